@@ -1,0 +1,178 @@
+//! Configuring a cluster and starting it for the first time.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use kube::config::AuthInfo;
+use rcgen::KeyPair;
+
+use super::endpoint::Endpoint;
+use super::etcd::Etcd;
+use super::pki::{Authority, new_key};
+use super::{Cluster, audit};
+use crate::server::Server;
+use crate::{Folder, Port, Program, program};
+
+const MASTERS: &[&str] = &["system:masters"];
+
+const API_SERVER_FLAGS: &[&str] = &[
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    // The endpoint reconciler refuses a loopback address.
+    "--endpoint-reconciler-type=none",
+    "--service-cluster-ip-range=10.0.0.0/24",
+    "--authorization-mode=RBAC",
+    "--client-ca-file=ca.crt",
+    "--tls-cert-file=server.crt",
+    "--tls-private-key-file=server.key",
+    "--service-account-key-file=tokens.pub",
+    "--service-account-signing-key-file=tokens.key",
+    // Streaming lists need progress notifications, which the pinned etcd lacks.
+    "--feature-gates=WatchList=false",
+    "--enable-priority-and-fairness=false",
+    "--profiling=false",
+];
+
+const CONTROLLER_MANAGER_FLAGS: &[&str] = &[
+    "--kubeconfig=controllers.kubeconfig",
+    "--controllers=garbage-collector-controller,namespace-controller,serviceaccount-controller,\
+     clusterrole-aggregation-controller",
+    "--kube-api-qps=1000",
+    "--kube-api-burst=2000",
+    "--leader-elect=false",
+    "--secure-port=0",
+];
+
+/// The options of a [`Cluster`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClusterBuilder {
+    name: String,
+    audit_log: bool,
+    controllers: bool,
+    api_server_flags: Vec<String>,
+}
+
+impl ClusterBuilder {
+    pub(super) fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            audit_log: false,
+            controllers: true,
+            api_server_flags: Vec::new(),
+        }
+    }
+
+    /// Records every request, for [`Cluster::audit_events`].
+    pub fn audit_log(mut self) -> Self {
+        self.audit_log = true;
+        self
+    }
+
+    /// Leaves out kube-controller-manager, and with it garbage collection, namespace deletion,
+    /// default ServiceAccounts and role aggregation.
+    pub fn without_controllers(mut self) -> Self {
+        self.controllers = false;
+        self
+    }
+
+    /// Passes a flag such as `--watch-cache=false` to kube-apiserver, after the sandbox's own.
+    pub fn api_server_flag(mut self, flag: impl Into<String>) -> Self {
+        self.api_server_flags.push(flag.into());
+        self
+    }
+
+    /// Starts the cluster and waits until it is ready.
+    pub async fn start(self) -> Result<Cluster> {
+        let folder = Arc::new(Folder::new(&self.name)?);
+        let port = Port::reserve()?;
+        let authority = Authority::new()?;
+        let endpoint = Endpoint {
+            name: self.name.clone(),
+            url: format!("https://{}", port.address()),
+            ca_pem: authority.pem().to_owned(),
+        };
+        let token_key = new_key()?;
+        write_keys(&folder, &authority, &token_key)?;
+        let admin = AuthInfo::from(authority.client("admin", MASTERS)?);
+        let kubeconfig = endpoint.kubeconfig(admin.clone(), "default")?;
+
+        let etcd = Etcd::new(folder.clone()).await?;
+        let api_server = self.api_server(&folder, &port, &endpoint, &etcd).await?;
+        let controllers = if self.controllers {
+            Some(controller_manager(&folder, &authority, &endpoint).await?)
+        } else {
+            None
+        };
+        let cluster = Cluster {
+            controllers,
+            api_server,
+            etcd,
+            kubeconfig: folder.write("admin.kubeconfig", kubeconfig)?,
+            kubectl: program(Program::Kubectl).await?,
+            helm: program(Program::Helm).await?,
+            token_public_key: token_key.public_key_pem(),
+            admin,
+            authority,
+            endpoint,
+            folder,
+            _port: port,
+        };
+        cluster.etcd.start().await?;
+        cluster.restart().await?;
+        Ok(cluster)
+    }
+
+    async fn api_server(
+        &self,
+        folder: &Folder,
+        port: &Port,
+        endpoint: &Endpoint,
+        etcd: &Etcd,
+    ) -> Result<Server> {
+        let mut flags = owned(API_SERVER_FLAGS);
+        flags.extend([
+            format!("--secure-port={}", port.number()),
+            format!("--etcd-servers={}", etcd.url()),
+            format!("--service-account-issuer={}", endpoint.url),
+        ]);
+        if self.audit_log {
+            folder.write("audit-policy.yaml", audit::POLICY)?;
+            flags.extend([
+                "--audit-policy-file=audit-policy.yaml".to_owned(),
+                format!("--audit-log-path={}", audit::LOG),
+                // In megabytes. Rotation would hide the early events.
+                "--audit-log-maxsize=100000".to_owned(),
+            ]);
+        }
+        flags.extend_from_slice(&self.api_server_flags);
+        Server::new(Program::KubeApiServer, folder, flags).await
+    }
+}
+
+async fn controller_manager(
+    folder: &Folder,
+    authority: &Authority,
+    endpoint: &Endpoint,
+) -> Result<Server> {
+    let identity = authority.client("system:kube-controller-manager", MASTERS)?;
+    let kubeconfig = endpoint.kubeconfig(identity.into(), "default")?;
+    folder.write("controllers.kubeconfig", kubeconfig)?;
+    let flags = owned(CONTROLLER_MANAGER_FLAGS);
+    Server::new(Program::KubeControllerManager, folder, flags).await
+}
+
+/// Writes the files that [`API_SERVER_FLAGS`] names.
+fn write_keys(folder: &Folder, authority: &Authority, token_key: &KeyPair) -> Result<()> {
+    let server = authority.server()?;
+    folder.write("ca.crt", authority.pem())?;
+    folder.write("server.crt", server.certificate)?;
+    folder.write("server.key", server.key)?;
+    folder.write("tokens.pub", token_key.public_key_pem())?;
+    folder.write("tokens.key", token_key.serialize_pem())?;
+    Ok(())
+}
+
+fn owned(flags: &[&str]) -> Vec<String> {
+    flags.iter().map(|&flag| flag.to_owned()).collect()
+}

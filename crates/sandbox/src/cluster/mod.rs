@@ -1,0 +1,140 @@
+//! A Kubernetes control plane made of plain processes.
+
+mod apply;
+mod audit;
+mod builder;
+mod endpoint;
+mod etcd;
+mod lifecycle;
+mod pki;
+#[cfg(test)]
+mod tests;
+mod users;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
+use kube::Client;
+use kube::config::AuthInfo;
+use tokio::process::Command;
+
+pub use self::audit::AuditEvent;
+pub use self::builder::ClusterBuilder;
+use self::endpoint::Endpoint;
+use self::etcd::Etcd;
+pub use self::etcd::Snapshot;
+use self::pki::Authority;
+use crate::server::Server;
+use crate::{Folder, Port};
+
+/// etcd, kube-apiserver with RBAC, and kube-controller-manager. It has no nodes, so no pod runs.
+pub struct Cluster {
+    // Fields drop in order: the servers must go before their folder and port.
+    controllers: Option<Server>,
+    api_server: Server,
+    etcd: Etcd,
+    endpoint: Endpoint,
+    authority: Authority,
+    admin: AuthInfo,
+    token_public_key: String,
+    kubeconfig: PathBuf,
+    kubectl: PathBuf,
+    helm: PathBuf,
+    folder: Arc<Folder>,
+    _port: Port,
+}
+
+impl Cluster {
+    /// Starts a cluster with the default options and waits until it is ready.
+    pub async fn start(name: &str) -> Result<Self> {
+        Self::builder(name).start().await
+    }
+
+    /// The options for a cluster called `name`.
+    pub fn builder(name: &str) -> ClusterBuilder {
+        ClusterBuilder::new(name)
+    }
+
+    /// The cluster's name, which is also that of the context in its kubeconfigs.
+    pub fn name(&self) -> &str {
+        &self.endpoint.name
+    }
+
+    /// The API server's URL.
+    pub fn server(&self) -> &str {
+        &self.endpoint.url
+    }
+
+    /// The certificate of the authority that signed the API server's.
+    pub fn ca_pem(&self) -> &str {
+        &self.endpoint.ca_pem
+    }
+
+    /// The `iss` claim of ServiceAccount tokens, and their default audience.
+    pub fn issuer(&self) -> &str {
+        &self.endpoint.url
+    }
+
+    /// The key that verifies this cluster's ServiceAccount tokens.
+    pub fn service_account_public_key_pem(&self) -> &str {
+        &self.token_public_key
+    }
+
+    /// The kubeconfig of the administrator, the user `admin` in `system:masters`.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// A new administrator's client, which never retries and lives on the calling runtime.
+    pub fn client(&self) -> Result<Client> {
+        self.endpoint.client(self.admin.clone())
+    }
+
+    /// Applies YAML documents in order, server-side, forcibly and as the administrator.
+    ///
+    /// An object that needs a namespace and names none goes to `default`. Any CRDs are established
+    /// when this returns. If the API server refuses an object, the error holds its [`kube::Error`].
+    pub async fn apply(&self, yaml: &str) -> Result<()> {
+        apply::apply(&self.client()?, yaml).await
+    }
+
+    /// A kubectl command that acts as the administrator.
+    pub fn kubectl(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        self.command(&self.kubectl, args)
+    }
+
+    /// A helm command that acts as the administrator.
+    pub fn helm(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        self.command(&self.helm, args)
+    }
+
+    /// The requests answered so far, oldest first. Needs [`ClusterBuilder::audit_log`].
+    ///
+    /// A request is logged just after its response is sent, so wait for the latest to appear.
+    pub fn audit_events(&self) -> Result<Vec<AuditEvent>> {
+        let log = fs::read(self.folder.path().join(audit::LOG))
+            .context("cannot read the audit log; build the cluster with `audit_log()`")?;
+        audit::parse(&log)
+    }
+
+    fn command(&self, program: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut command = Command::from(self.folder.command(program));
+        command
+            .args(args)
+            .env("KUBECONFIG", &self.kubeconfig)
+            .kill_on_drop(true);
+        command
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster")
+            .field("name", &self.name())
+            .field("server", &self.server())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,148 @@
+use std::time::Duration;
+
+use anyhow::ensure;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{Api, ResourceExt};
+
+use super::*;
+use crate::wait;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+const WIDGETS: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: widgets, kind: Widget}
+  versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+---
+# An empty document.
+---
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: first}
+";
+
+fn config_map(name: &str) -> String {
+    format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}")
+}
+
+async fn config_maps(cluster: &Cluster) -> Result<Vec<String>> {
+    let api = Api::<ConfigMap>::default_namespaced(cluster.client()?);
+    let list = api.list(&Default::default()).await?;
+    Ok(list.iter().map(ResourceExt::name_any).collect())
+}
+
+async fn run(mut command: Command) -> Result<String> {
+    let output = command.output().await?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{errors}");
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+async fn whoami(cluster: &Cluster, kubeconfig: &Path) -> Result<String> {
+    let format = "-ojsonpath={.status.userInfo.username} {.status.userInfo.groups}";
+    let mut command = cluster.kubectl(["auth", "whoami", format]);
+    command.env("KUBECONFIG", kubeconfig);
+    run(command).await
+}
+
+#[tokio::test]
+async fn data_survives_an_outage_and_goes_back_with_a_restore() -> Result<()> {
+    let cluster = Cluster::builder("outage").without_controllers();
+    let cluster = cluster.start().await?;
+    cluster.apply(&config_map("early")).await?;
+    let snapshot = cluster.snapshot().await?;
+    cluster.apply(&config_map("late")).await?;
+
+    cluster.pause()?;
+    let frozen = tokio::time::timeout(Duration::from_millis(200), config_maps(&cluster));
+    assert!(frozen.await.is_err());
+    cluster.resume()?;
+    assert_eq!(config_maps(&cluster).await?, ["early", "late"]);
+
+    cluster.stop().await?;
+    assert!(config_maps(&cluster).await.is_err());
+    cluster.restart().await?;
+    assert_eq!(config_maps(&cluster).await?, ["early", "late"]);
+
+    cluster.restore(&snapshot).await?;
+    assert_eq!(config_maps(&cluster).await?, ["early"]);
+    Ok(())
+}
+
+#[test]
+fn a_cluster_serves_its_users_after_its_first_runtime_is_gone() -> Result<()> {
+    let first = tokio::runtime::Runtime::new()?;
+    let start = first.spawn(Cluster::builder("shared").audit_log().start());
+    let cluster = first.block_on(start)??;
+    drop(first);
+
+    tokio::runtime::Runtime::new()?.block_on(async {
+        users_are_who_they_claim(&cluster).await?;
+        custom_resources_are_applied_and_collect_garbage(&cluster).await?;
+        requests_are_audited(&cluster).await?;
+        assert_eq!(run(cluster.helm(["list", "-ojson"])).await?.trim(), "[]");
+        Ok(())
+    })
+}
+
+async fn users_are_who_they_claim(cluster: &Cluster) -> Result<()> {
+    let user = cluster.user_kubeconfig("ada", &["a", "b", "c"])?;
+    let expected = r#"ada ["a","b","c","system:authenticated"]"#;
+    assert_eq!(whoami(cluster, &user).await?, expected);
+
+    let account = cluster.service_account_kubeconfig("default", "default");
+    let name = whoami(cluster, &account.await?).await?;
+    assert!(name.starts_with("system:serviceaccount:default:default "));
+    Ok(())
+}
+
+async fn custom_resources_are_applied_and_collect_garbage(cluster: &Cluster) -> Result<()> {
+    cluster.apply(WIDGETS).await?;
+    cluster.restart_controllers().await?;
+    let uid = run(cluster.kubectl(["get", "widget/first", "-ojsonpath={.metadata.uid}"])).await?;
+    let owned = format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: owned\n  ownerReferences:\n  \
+         - {{apiVersion: example.com/v1, kind: Widget, name: first, uid: '{uid}'}}"
+    );
+    cluster.apply(&owned).await?;
+    assert_eq!(config_maps(cluster).await?, ["owned"]);
+
+    run(cluster.kubectl(["delete", "widget/first"])).await?;
+    wait::until("garbage collection", PATIENCE, async || {
+        ensure!(config_maps(cluster).await?.is_empty());
+        Ok(())
+    })
+    .await
+}
+
+async fn requests_are_audited(cluster: &Cluster) -> Result<()> {
+    let expected = AuditEvent {
+        user: "admin".to_owned(),
+        verb: "create".to_owned(),
+        resource: Some("serviceaccounts".to_owned()),
+        subresource: Some("token".to_owned()),
+        namespace: Some("default".to_owned()),
+        name: Some("default".to_owned()),
+        code: 201,
+        uri: "/api/v1/namespaces/default/serviceaccounts/default/token?".to_owned(),
+    };
+    wait::until("the token request to be logged", PATIENCE, async || {
+        ensure!(cluster.audit_events()?.contains(&expected));
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_failed_start_shows_the_log() {
+    let cluster = Cluster::builder("broken").api_server_flag("--no-such-flag");
+    let error = cluster.start().await.unwrap_err().to_string();
+    assert!(error.contains("kube-apiserver did not start"), "{error}");
+    assert!(error.contains("unknown flag: --no-such-flag"), "{error}");
+}

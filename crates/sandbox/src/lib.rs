@@ -1,0 +1,30 @@
+//! Real servers on loopback for tests, the demo and benchmarks.
+//!
+//! A [`Cluster`] is etcd, kube-apiserver and kube-controller-manager; a [`Vault`] is Vault.
+//! [`program`] downloads pinned builds on first use. Three rules hold throughout:
+//!
+//! - **Nothing outlives its owner.** Every [`Process`] and [`Folder`] goes when it is dropped, or
+//!   when the process that made it ends, however that happens.
+//! - **Nothing is tied to a runtime.** Tests that each have their own can share a server in a
+//!   `static`.
+//! - **Nothing is inherited.** Children get an empty environment and a private `HOME`, so they
+//!   cannot find the caller's kubeconfig or credentials.
+
+mod cluster;
+mod folder;
+mod guardian;
+mod http;
+mod port;
+mod process;
+mod programs;
+mod server;
+mod vault;
+pub mod wait;
+
+pub use cluster::{AuditEvent, Cluster, ClusterBuilder, Snapshot};
+pub use folder::Folder;
+pub use port::Port;
+pub use process::Process;
+pub use programs::{Program, program};
+pub use reqwest::Method;
+pub use vault::Vault;

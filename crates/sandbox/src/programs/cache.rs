@@ -1,0 +1,131 @@
+//! Verifying, unpacking and keeping packages.
+//!
+//! A package's folder appears by one rename, so a folder that exists is complete.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rattler_package_streaming::read::{extract_conda_via_streaming, extract_tar_bz2};
+use ring::digest::{SHA256, digest};
+use tokio::task::spawn_blocking;
+
+use super::path_variable;
+use super::pins::{Format, Package};
+
+/// The folder that holds the cache.
+pub(super) fn root() -> Result<PathBuf> {
+    let root = path_variable("LANYARD_SANDBOX_CACHE")
+        .or_else(|| Some(path_variable("XDG_CACHE_HOME")?.join("lanyard-sandbox")))
+        .or_else(|| Some(std::env::home_dir()?.join(".cache/lanyard-sandbox")))
+        .context("there is no home folder to keep programs in; set LANYARD_SANDBOX_CACHE")?;
+    Ok(std::path::absolute(root)?)
+}
+
+/// The folder with the package's programs. Awaits `download` only if they are not cached.
+pub(super) async fn install(
+    root: &Path,
+    package: &'static Package,
+    download: impl Future<Output = Result<Vec<u8>>>,
+) -> Result<PathBuf> {
+    let folder = root.join(package.name);
+    if folder.is_dir() {
+        return Ok(folder);
+    }
+    let lock = lock(root, package).await.with_context(|| {
+        let root = root.display();
+        format!("cannot write to {root}; set LANYARD_SANDBOX_CACHE to a writable folder")
+    })?;
+    // Whoever held the lock before us may have done the work.
+    if folder.is_dir() {
+        return Ok(folder);
+    }
+    let archive = download.await?;
+    spawn_blocking(move || {
+        // This closure runs on if the caller is cancelled, so it must own the lock.
+        let _lock = lock;
+        verify(package, &archive)?;
+        unpack(package, &archive, &folder)
+            .with_context(|| format!("cannot unpack into {}", folder.display()))?;
+        Ok(folder)
+    })
+    .await?
+}
+
+async fn lock(root: &Path, package: &Package) -> Result<File> {
+    fs::create_dir_all(root)?;
+    let file = File::create(root.join(package.name).with_added_extension("lock"))?;
+    Ok(spawn_blocking(move || file.lock().map(|()| file)).await??)
+}
+
+fn verify(package: &Package, archive: &[u8]) -> Result<()> {
+    let actual = hex::encode(digest(&SHA256, archive));
+    ensure!(
+        actual == package.sha256,
+        "{} has the SHA-256 {actual}, not the pinned {}, and was discarded; check whether a proxy \
+         alters downloads",
+        package.file_name(),
+        package.sha256
+    );
+    Ok(())
+}
+
+fn unpack(package: &Package, archive: &[u8], folder: &Path) -> Result<()> {
+    // The name is fixed so that the remains of an interrupted run are found.
+    let staging = folder.with_added_extension("partial");
+    if staging.exists() {
+        fs::remove_dir_all(&staging)?;
+    }
+    let (all, kept) = (staging.join("all"), staging.join("kept"));
+    fs::create_dir_all(&kept)?;
+    match package.format {
+        Format::Conda => extract_conda_via_streaming(archive, &all)?,
+        Format::TarBz2 => extract_tar_bz2(archive, &all)?,
+    };
+    for program in package.programs {
+        let path = kept.join(program.name());
+        fs::rename(all.join("bin").join(program.name()), &path)
+            .with_context(|| format!("the package has no {program}"))?;
+        File::open(path)?.sync_all()?;
+    }
+    fs::rename(kept, folder)?;
+    Ok(fs::remove_dir_all(staging)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::bail;
+
+    use super::*;
+    use crate::{Folder, Program};
+
+    const PACKAGE: Package = Package {
+        name: "etcd-1.0-0",
+        format: Format::Conda,
+        sha256: "0000000000000000000000000000000000000000000000000000000000000000",
+        programs: &[Program::Etcd],
+    };
+
+    #[tokio::test]
+    async fn a_wrong_hash_is_refused_and_caches_nothing() -> Result<()> {
+        let root = Folder::new("cache")?;
+        let download = async { Ok(b"something else".to_vec()) };
+        let error = install(root.path(), &PACKAGE, download).await.unwrap_err();
+        assert!(error.to_string().contains("not the pinned 0000"), "{error}");
+        let left: Vec<_> = fs::read_dir(root.path())?
+            .map(|entry| entry.unwrap().file_name())
+            .collect();
+        assert_eq!(left, ["etcd-1.0-0.lock"]);
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn a_cached_package_is_not_downloaded() -> Result<()> {
+        let root = Folder::new("cache")?;
+        let folder = root.path().join(PACKAGE.name);
+        fs::create_dir(&folder)?;
+        let found = install(root.path(), &PACKAGE, async { bail!("offline") }).await?;
+        assert_eq!(found, folder);
+        Ok(())
+    }
+}

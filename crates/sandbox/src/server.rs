@@ -1,0 +1,88 @@
+//! A program that can be stopped and started again with the same arguments.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
+
+use crate::{Folder, Process, Program, program, wait};
+
+/// Generous, because many servers may be starting at once on a small machine.
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const TAIL_LINES: usize = 30;
+
+/// One server of the sandbox, running or not.
+#[derive(Debug)]
+pub(crate) struct Server {
+    program: Program,
+    path: PathBuf,
+    args: Vec<String>,
+    folder: PathBuf,
+    process: Mutex<Option<Process>>,
+}
+
+impl Server {
+    /// Prepares a server that runs in `folder`, so `args` may name files relative to it.
+    pub(crate) async fn new(which: Program, folder: &Folder, args: Vec<String>) -> Result<Self> {
+        Ok(Self {
+            program: which,
+            path: program(which).await?,
+            args,
+            folder: folder.path().to_owned(),
+            process: Mutex::new(None),
+        })
+    }
+
+    /// Starts the server, in place of any that is running, and waits until `probe` succeeds.
+    pub(crate) async fn start<F>(&self, probe: impl Fn() -> F) -> Result<()>
+    where
+        F: Future<Output = Result<()>>,
+    {
+        self.stop();
+        let mut command = Command::new(&self.path);
+        command.args(&self.args).current_dir(&self.folder);
+        let log = self.folder.join(format!("{}.log", self.program));
+        *self.process.lock() = Some(Process::spawn(command, log)?);
+
+        // An exit ends the wait at once, as a success that holds a failure.
+        let outcome = wait::until_send("it to be ready", START_TIMEOUT, || async {
+            match self.with_process(|process| Ok(process.exit_status()))? {
+                Some(status) => Ok(Err(anyhow!("it ended ({status})"))),
+                None => probe().await.map(Ok),
+            }
+        });
+        outcome.await.flatten().map_err(|error| {
+            let (program, tail) = (self.program, self.log_tail());
+            anyhow!("{program} did not start: {error:#}\nIts log ends:\n{tail}")
+        })
+    }
+
+    /// Kills the server, if it is running.
+    pub(crate) fn stop(&self) {
+        *self.process.lock() = None;
+    }
+
+    /// Freezes the server.
+    pub(crate) fn pause(&self) -> Result<()> {
+        self.with_process(Process::pause)
+    }
+
+    /// Undoes [`pause`](Self::pause).
+    pub(crate) fn resume(&self) -> Result<()> {
+        self.with_process(Process::resume)
+    }
+
+    fn log_tail(&self) -> String {
+        let log = self.with_process(|process| Ok(process.log()));
+        let lines: Vec<_> = log.as_deref().unwrap_or_default().lines().collect();
+        lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+    }
+
+    fn with_process<T>(&self, action: impl FnOnce(&Process) -> Result<T>) -> Result<T> {
+        let process = self.process.lock();
+        let stopped = || format!("{} is stopped; restart it first", self.program);
+        action(process.as_ref().with_context(stopped)?)
+    }
+}

@@ -1,0 +1,108 @@
+//! A Vault server.
+
+mod api;
+mod auth;
+mod kv;
+#[cfg(test)]
+mod tests;
+
+use anyhow::Result;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use self::api::Api;
+use crate::server::Server;
+use crate::{Folder, Port, Program};
+
+/// An unsealed Vault on plain HTTP, with KV version 2 at `secret` and version 1 at `kv1`.
+#[derive(Debug)]
+pub struct Vault {
+    // Fields drop in order: the server must go before its folder and port.
+    server: Server,
+    api: Api,
+    unseal_key: String,
+    _folder: Folder,
+    _port: Port,
+}
+
+#[derive(Deserialize)]
+struct Initialized {
+    keys: [String; 1],
+    root_token: String,
+}
+
+impl Vault {
+    /// Starts a Vault and waits until it is ready.
+    pub async fn start() -> Result<Self> {
+        let (folder, port) = (Folder::new("vault")?, Port::reserve()?);
+        let mut api = Api::new(format!("http://{}", port.address()))?;
+        let config = json!({
+            "storage": {"inmem": {}},
+            "listener": {"tcp": {"address": port.address(), "tls_disable": true}},
+            "api_addr": api.address,
+            "disable_clustering": true,
+            "disable_mlock": true,
+        });
+        folder.write("vault.json", config.to_string())?;
+        let args = vec!["server".to_owned(), "-config=vault.json".to_owned()];
+        let server = Server::new(Program::Vault, &folder, args).await?;
+        let probe = || async { api.get::<Value>("sys/seal-status").await.map(drop) };
+        server.start(probe).await?;
+
+        let one_key = json!({"secret_shares": 1, "secret_threshold": 1});
+        let Initialized {
+            keys: [unseal_key],
+            root_token,
+        } = api.send(Method::POST, "sys/init", Some(one_key)).await?;
+        api.token = root_token;
+        let vault = Self {
+            server,
+            api,
+            unseal_key,
+            _folder: folder,
+            _port: port,
+        };
+        vault.unseal().await?;
+        vault.mount_kv().await?;
+        Ok(vault)
+    }
+
+    /// The server's URL, with no trailing slash.
+    pub fn address(&self) -> &str {
+        &self.api.address
+    }
+
+    /// A token that may do anything.
+    pub fn root_token(&self) -> &str {
+        &self.api.token
+    }
+
+    /// Sends a request to `/v1/<path>` as root, and fails unless Vault answers with success.
+    ///
+    /// An empty answer reads as `null`.
+    pub async fn request(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
+        self.api.send(method, path, body).await
+    }
+
+    /// Seals Vault, which then answers 503. Its data and tokens are kept.
+    pub async fn seal(&self) -> Result<()> {
+        self.api.post("sys/seal", json!({})).await
+    }
+
+    /// Undoes [`seal`](Self::seal).
+    pub async fn unseal(&self) -> Result<()> {
+        let key = json!({"key": self.unseal_key});
+        self.api.post("sys/unseal", key).await
+    }
+
+    /// Freezes Vault. Connections are accepted and get no answer.
+    pub fn pause(&self) -> Result<()> {
+        self.server.pause()
+    }
+
+    /// Undoes [`pause`](Self::pause).
+    pub fn resume(&self) -> Result<()> {
+        self.server.resume()
+    }
+}
