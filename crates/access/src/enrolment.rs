@@ -1,0 +1,199 @@
+//! What adding a cluster makes on each side, and what it must not touch. Nothing here does I/O.
+//!
+//! ```text
+//! the hub: an Entry                       the cluster: an Account
+//!   ClusterProfile (inventory)              ServiceAccount and admission policy
+//!   credential Secret  ---- token of ---->  a RoleBinding in each listed namespace
+//! ```
+//!
+//! An instance has one account on a cluster, so a cluster can be in only one of its entries: two
+//! would narrow and revoke each other.
+
+mod account;
+mod entry;
+mod stored;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use account::{ACCESS_NAMESPACE, Account, DELIVERY_ROLE, access_namespace, delivery_role};
+pub use entry::{Entry, MANAGER};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use lanyard_api::GROUP;
+use lanyard_api::multicluster::{
+    AccessProvider, ClusterManager, ClusterProfile, ClusterProfileSpec, ClusterProfileStatus,
+    EXEC_EXTENSION, Endpoint, Extension, MANAGER_LABEL,
+};
+use lanyard_runtime::Key;
+use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label, is_label_value, is_metadata_key};
+use secrecy::{ExposeSecret, SecretString};
+pub use stored::Stored;
+use url::Url;
+
+use crate::credential::TOKEN_KEY;
+use crate::{Pin, Route, SECRET_READER, SecretReaderConfig};
+
+/// Something that must not be done, with what to do instead.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
+
+/// One cluster, as an administrator asks for it.
+#[derive(Clone, Debug)]
+pub struct Enrolment {
+    /// Its place on the hub.
+    pub entry: Entry,
+    /// The instance's identity on it.
+    pub account: Account,
+    /// The UID of its `kube-system`, which tells it apart under any address.
+    pub cluster_id: String,
+    /// How the operator reaches it.
+    pub endpoint: Endpoint,
+    /// Where the account may manage Secrets.
+    pub namespaces: BTreeSet<String>,
+    /// The profile's labels.
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Enrolment {
+    /// The way that the operator will take.
+    pub fn route(&self) -> Route {
+        Route { endpoint: self.endpoint.clone(), credential: self.entry.credential().name }
+    }
+
+    /// The credential Secret, pinned to the endpoint.
+    pub fn credential(&self, token: &SecretString, expires: Timestamp) -> Secret {
+        let stored = Stored {
+            profile: self.entry.profile.clone(),
+            account: self.account.clone(),
+            cluster_id: self.cluster_id.clone(),
+            endpoint: self.endpoint.clone(),
+            namespaces: self.namespaces.clone(),
+            expires,
+        };
+        let mut secret = stored.to_secret(self.entry.metadata(&self.entry.credential()));
+        let token = ByteString(token.expose_secret().into());
+        secret.data.get_or_insert_default().insert(TOKEN_KEY.to_owned(), token);
+        secret
+    }
+
+    /// The profile, without its status.
+    pub fn profile(&self) -> ClusterProfile {
+        let mut profile = ClusterProfile {
+            metadata: self.entry.metadata(&self.entry.profile),
+            spec: ClusterProfileSpec {
+                display_name: Some(self.entry.profile.name.clone()),
+                cluster_manager: ClusterManager { name: MANAGER.to_owned() },
+            },
+            status: None,
+        };
+        profile.labels_mut().extend(self.labels.clone());
+        profile.labels_mut().insert(MANAGER_LABEL.to_owned(), MANAGER.to_owned());
+        profile
+    }
+
+    /// `status` with this enrolment's access provider, and all else as it was.
+    pub fn status(&self, mut status: ClusterProfileStatus) -> ClusterProfileStatus {
+        let config = SecretReaderConfig { cluster_name: self.entry.credential().name };
+        let extension =
+            Extension { name: EXEC_EXTENSION.to_owned(), extension: serde_json::json!(config) };
+        let cluster = Some(Endpoint { extensions: vec![extension], ..self.endpoint.clone() });
+        status.access_providers.retain(|provider| provider.name != SECRET_READER);
+        status.access_providers.push(AccessProvider { name: SECRET_READER.to_owned(), cluster });
+        status
+    }
+
+    /// Refuses a second name for a cluster, and a second cluster for a name.
+    ///
+    /// A cluster that has moved keeps its ID and one that was rebuilt keeps its address, so either
+    /// may be added again.
+    pub fn check_against(&self, stored: &Stored) -> Result<(), Refusal> {
+        let Stored { profile, account, endpoint, .. } = stored;
+        let same_cluster = stored.is_for(&self.cluster_id, &self.endpoint);
+        let conflict = if *profile != self.entry.profile {
+            same_cluster.then(|| format!("this cluster was added as {profile}; use that name"))
+        } else if !same_cluster {
+            Some(format!(
+                "{profile} is another cluster, at {}; choose another name",
+                endpoint.server
+            ))
+        } else {
+            (*account != self.account).then(|| {
+                format!("{profile} was added with the account {account}; pass the same --hub-id")
+            })
+        };
+        conflict.map_or(Ok(()), |conflict| {
+            let Key { namespace, name } = profile;
+            Err(Refusal(format!(
+                "{conflict}, or first run `lanyard cluster remove {name} --inventory {namespace}`"
+            )))
+        })
+    }
+}
+
+/// Reads a cluster's name, which must suit both an object and a label.
+pub fn parse_name(text: &str) -> Result<String, Refusal> {
+    ensure(is_dns_label(text), DNS_LABEL_RULE)?;
+    Ok(text.to_owned())
+}
+
+/// Reads the name of a namespace in which to manage Secrets.
+pub fn parse_namespace(text: &str) -> Result<String, Refusal> {
+    let name = parse_name(text.trim())?;
+    ensure(
+        name != ACCESS_NAMESPACE,
+        "that namespace holds the accounts of all hubs; leave it out",
+    )?;
+    Ok(name)
+}
+
+/// Reads a profile's label from `key=value`.
+pub fn parse_label(text: &str) -> Result<(String, String), Refusal> {
+    let pair = text.split_once('=');
+    let pair = pair.filter(|(key, value)| is_metadata_key(key) && is_label_value(value));
+    let (key, value) = pair.ok_or_else(|| {
+        Refusal("write key=value, each of at most 63 letters, digits, '-', '_' and '.'".to_owned())
+    })?;
+    let ours =
+        key == MANAGER_LABEL || key.split_once('/').is_some_and(|(prefix, _)| prefix == GROUP);
+    ensure(!ours, "that label is Lanyard's own; choose another key")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+/// Refuses an endpoint that would expose a token, or whose profile would expose a password.
+pub fn check_endpoint(endpoint: &Endpoint) -> Result<(), Refusal> {
+    let plain = |text: &str, schemes: &[&str]| {
+        Url::parse(text).is_ok_and(|url| {
+            let extras =
+                !url.username().is_empty() || url.password().is_some() || url.query().is_some();
+            schemes.contains(&url.scheme()) && !extras
+        })
+    };
+    ensure(
+        plain(&endpoint.server, &["https"]),
+        "the server must be an https URL with no user and no query",
+    )?;
+    ensure(
+        endpoint.insecure_skip_tls_verify != Some(true),
+        "insecure-skip-tls-verify would let anyone take the token; give certificate-authority instead",
+    )?;
+    ensure(
+        endpoint.proxy_url.as_ref().is_none_or(|url| plain(url, &["http", "https", "socks5"])),
+        "proxy-url is published in the profile, so it must be an http, https or socks5 URL with \
+         no user and no query",
+    )
+}
+
+/// Whether two endpoints name one address. Private addresses repeat, so the proxy counts too.
+fn same_address(one: &Endpoint, other: &Endpoint) -> bool {
+    Pin { ca_sha256: None, ..Pin::to(one) }.admit(other).is_ok()
+}
+
+fn ensure(holds: bool, message: impl Into<String>) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(Refusal(message.into())) }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,90 @@
+//! What a credential Secret records beside its token.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use lanyard_api::multicluster::Endpoint;
+use lanyard_runtime::Key;
+use lanyard_runtime::names::is_dns_subdomain;
+
+use super::{Account, same_address};
+use crate::Pin;
+use crate::credential::{CLUSTER_LABEL, NAMESPACES_ANNOTATION};
+
+const INVENTORY_LABEL: &str = "lanyard.dev/inventory";
+const ACCOUNT: &str = "lanyard.dev/account";
+const CLUSTER_ID: &str = "lanyard.dev/cluster-id";
+const EXPIRES: &str = "lanyard.dev/expires";
+const TLS_SERVER_NAME: &str = "lanyard.dev/tls-server-name";
+const CA_KEY: &str = "ca.crt";
+
+/// Enough to revoke a token without its profile, which may be gone or may have been edited.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    /// The ClusterProfile that it serves.
+    pub profile: Key,
+    /// Whose token it is.
+    pub account: Account,
+    /// The UID of the cluster's `kube-system`.
+    pub cluster_id: String,
+    /// The pinned server.
+    pub endpoint: Endpoint,
+    /// The namespaces that `cluster add` bound.
+    pub namespaces: BTreeSet<String>,
+    /// When the token ends, by the cluster's clock.
+    pub expires: Timestamp,
+}
+
+impl Stored {
+    /// The record in `secret`, if `cluster add` wrote one.
+    pub fn read(secret: &Secret) -> Option<Self> {
+        let (labels, annotations) = (secret.labels(), secret.annotations());
+        let pin = Pin::read(annotations).ok()?;
+        let account = annotations.get(ACCOUNT).filter(|name| is_dns_subdomain(name))?;
+        let namespaces = annotations.get(NAMESPACES_ANNOTATION)?.split(',');
+        let ca = secret.data.as_ref().and_then(|data| data.get(CA_KEY));
+        Some(Self {
+            profile: Key::new(labels.get(INVENTORY_LABEL)?, labels.get(CLUSTER_LABEL)?),
+            account: Account { name: account.clone() },
+            cluster_id: annotations.get(CLUSTER_ID)?.clone(),
+            endpoint: Endpoint {
+                server: pin.server,
+                proxy_url: pin.proxy_url,
+                certificate_authority_data: ca.cloned(),
+                tls_server_name: annotations.get(TLS_SERVER_NAME).cloned(),
+                ..Default::default()
+            },
+            namespaces: namespaces.map(str::to_owned).collect(),
+            expires: annotations.get(EXPIRES)?.parse().ok()?,
+        })
+    }
+
+    /// Whether the token is for the cluster with this ID, or for the one at this address.
+    pub fn is_for(&self, cluster_id: &str, endpoint: &Endpoint) -> bool {
+        self.cluster_id == cluster_id || same_address(&self.endpoint, endpoint)
+    }
+
+    /// A Secret with this record and no token yet.
+    pub(super) fn to_secret(&self, metadata: ObjectMeta) -> Secret {
+        let ca = self.endpoint.certificate_authority_data.clone();
+        let data = ca.map(|pem| [(CA_KEY.to_owned(), pem)].into());
+        let mut secret = Secret { metadata, data, ..Default::default() };
+        let labels =
+            [(CLUSTER_LABEL, &self.profile.name), (INVENTORY_LABEL, &self.profile.namespace)];
+        secret.labels_mut().extend(labels.map(|(key, value)| (key.to_owned(), value.clone())));
+
+        let facts = [
+            (ACCOUNT, Some(self.account.name.clone())),
+            (CLUSTER_ID, Some(self.cluster_id.clone())),
+            (EXPIRES, Some(self.expires.to_string())),
+            (NAMESPACES_ANNOTATION, Some(Vec::from_iter(self.namespaces.clone()).join(","))),
+            (TLS_SERVER_NAME, self.endpoint.tls_server_name.clone()),
+        ];
+        let facts = facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        secret.annotations_mut().extend(facts.chain(Pin::to(&self.endpoint).annotations()));
+        secret
+    }
+}

@@ -1,0 +1,143 @@
+use super::*;
+use crate::credential;
+
+fn at(server: &str) -> Endpoint {
+    Endpoint { server: server.into(), ..Default::default() }
+}
+
+fn entry(instance: &str, inventory: &str, name: &str) -> Entry {
+    Entry { instance: Key::new("lanyard-system", instance), profile: Key::new(inventory, name) }
+}
+
+fn east() -> Enrolment {
+    Enrolment {
+        entry: entry("lanyard", "fleet", "east"),
+        account: Account::new("lanyard", "hub"),
+        cluster_id: "east-id".into(),
+        endpoint: Endpoint {
+            certificate_authority_data: Some(ByteString("ca".into())),
+            tls_server_name: Some("api.east.example".into()),
+            ..at("https://east.example")
+        },
+        namespaces: ["a".into(), "b".into()].into(),
+        labels: [("env".into(), "prod".into())].into(),
+    }
+}
+
+fn secret_of(enrolment: &Enrolment) -> Secret {
+    enrolment.credential(&"t0ken".into(), Timestamp::UNIX_EPOCH)
+}
+
+#[test]
+fn the_operator_accepts_what_is_published() {
+    let mut east = east();
+    east.endpoint.proxy_url = Some("socks5://proxy.example".into());
+    let profile =
+        ClusterProfile { status: Some(east.status(Default::default())), ..east.profile() };
+    let (route, secret) = (Route::of(&profile).unwrap(), secret_of(&east));
+    assert_eq!(route.credential, secret.name_any());
+    assert_eq!(Pin::read(secret.annotations()).unwrap().admit(&route.endpoint), Ok(()));
+    assert_eq!(credential::token(&secret).unwrap().expose_secret(), "t0ken");
+
+    let stored = Stored::read(&secret).unwrap();
+    assert_eq!((stored.endpoint, stored.namespaces), (east.endpoint, east.namespaces));
+}
+
+#[test]
+fn other_providers_stay_in_the_status() {
+    let provider = |name: &str| AccessProvider { name: name.into(), cluster: None };
+    let access_providers = vec![provider(SECRET_READER), provider("other")];
+    let status = east().status(ClusterProfileStatus { access_providers, ..Default::default() });
+    let found = status.access_providers.iter().map(|it| (it.name.as_str(), it.cluster.is_some()));
+    assert_eq!(Vec::from_iter(found), [("other", false), (SECRET_READER, true)]);
+}
+
+#[test]
+fn names_do_not_run_together() {
+    assert_ne!(entry("l", "a-b", "c").credential(), entry("l", "a", "b-c").credential());
+    assert_ne!(Account::new("a-b", "c").key(), Account::new("a", "b-c").key());
+    let longest = Account::new(&"a".repeat(63), &"b".repeat(63)).service_account();
+    assert!(longest.labels().values().all(|value| is_label_value(value)));
+}
+
+#[test]
+fn a_cluster_has_one_name_and_a_name_one_cluster() {
+    let stored = Stored::read(&secret_of(&east())).unwrap();
+    let proxied = Endpoint { proxy_url: Some("http://p.example".into()), ..east().endpoint };
+    let (here, there) = (at("https://EAST.example:443/"), at("https://west.example"));
+    let cases = [
+        ("fleet", "east", "east-id", &here, None),
+        ("fleet", "east", "east-id", &there, None),
+        ("fleet", "east", "rebuilt", &here, None),
+        ("fleet", "east", "west-id", &there, Some("is another cluster")),
+        ("fleet", "west", "west-id", &there, None),
+        ("fleet", "west", "west-id", &proxied, None),
+        ("other", "east", "west-id", &there, None),
+        ("fleet", "west", "east-id", &there, Some("was added as fleet/east")),
+        ("fleet", "west", "rebuilt", &here, Some("was added as fleet/east")),
+        ("other", "east", "east-id", &here, Some("was added as fleet/east")),
+    ];
+    for (inventory, name, id, endpoint, expected) in cases {
+        let asked = Enrolment {
+            entry: entry("lanyard", inventory, name),
+            cluster_id: id.into(),
+            endpoint: endpoint.clone(),
+            ..east()
+        };
+        match (asked.check_against(&stored), expected) {
+            (Ok(()), None) => {}
+            (Err(refusal), Some(text)) if refusal.0.contains(text) => {}
+            (found, _) => panic!("{inventory}/{name} {id} {}: {found:?}", endpoint.server),
+        }
+    }
+    let renamed_hub = Enrolment { account: Account::new("lanyard", "new"), ..east() };
+    assert!(renamed_hub.check_against(&stored).unwrap_err().0.contains("--hub-id"));
+}
+
+#[test]
+fn only_the_instance_that_added_a_cluster_owns_it() {
+    let (east, other) = (east(), entry("other", "fleet", "east"));
+    assert_eq!(east.entry.check_profile(&east.profile()), Ok(()));
+    assert_eq!(east.entry.check_credential(&secret_of(&east)), Ok(()));
+    assert!(other.check_profile(&east.profile()).unwrap_err().0.contains("lanyard-system/lanyard"));
+    assert!(other.check_credential(&secret_of(&east)).is_err());
+
+    let mut foreign = east.profile();
+    foreign.spec.cluster_manager.name = "ocm".into();
+    assert!(east.entry.check_profile(&foreign).unwrap_err().0.contains("manager ocm"));
+}
+
+#[test]
+fn an_account_knows_the_bindings_made_for_it() {
+    let account = east().account;
+    let ours = account.binding(DELIVERY_ROLE, "a");
+    let (mut renamed, mut unlabelled) = (ours.clone(), ours.clone());
+    renamed.metadata.name = Some("from-git".into());
+    unlabelled.metadata.labels = None;
+    let others = Account::new("lanyard", "hub2").binding(DELIVERY_ROLE, "a");
+    let bindings = [ours, renamed, unlabelled, others, account.revocation().1];
+    assert_eq!(bindings.map(|it| account.made(&it)), [true, false, false, false, false]);
+}
+
+#[test]
+fn labels_are_checked() {
+    assert_eq!(parse_label("example.com/a="), Ok(("example.com/a".into(), String::new())));
+    for bad in ["env", "=prod", "env=a b", "lanyard.dev/a=b", "x-k8s.io/cluster-manager=ocm"] {
+        assert!(parse_label(bad).is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn an_unsafe_endpoint_is_refused_without_being_quoted() {
+    assert_eq!(check_endpoint(&east().endpoint), Ok(()));
+    let cases = [
+        at("http://east.example"),
+        at("east.example:6443"),
+        at("https://me:hunter2@east.example"),
+        Endpoint { insecure_skip_tls_verify: Some(true), ..east().endpoint },
+        Endpoint { proxy_url: Some("http://me:hunter2@proxy.example".into()), ..east().endpoint },
+    ];
+    for endpoint in cases {
+        assert!(!check_endpoint(&endpoint).unwrap_err().0.contains("hunter2"), "{endpoint:?}");
+    }
+}

@@ -1,0 +1,35 @@
+//! `lanyard cluster`: the inventory.
+//!
+//! These commands observe and apply. What they make is decided in [`lanyard_access::enrolment`].
+
+mod add;
+mod hub;
+mod list;
+mod remote;
+mod remove;
+mod token;
+
+/// The subcommands of `lanyard cluster`.
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Let the instance manage Secrets in some namespaces of a cluster; run again to change or renew
+    Add(add::AddArgs),
+    /// Show the clusters, and whether each one's profile, credential and pin agree
+    List(list::ListArgs),
+    /// Revoke the instance's access to a cluster, keeping the Secrets delivered there
+    Remove(remove::RemoveArgs),
+}
+
+/// Runs one subcommand.
+pub async fn execute(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Add(args) => add::add(args).await,
+        Command::List(args) => list::list(args).await,
+        Command::Remove(args) => remove::remove(args).await,
+    }
+}
+
+/// The items with commas between them, as flags take them.
+fn joined(items: impl IntoIterator<Item: ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}

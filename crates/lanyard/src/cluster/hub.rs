@@ -1,0 +1,123 @@
+//! An installed instance, and its profiles and credentials.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use kube::ResourceExt;
+use lanyard_access::credential::CLUSTER_LABEL;
+use lanyard_access::enrolment::{Account, Enrolment, Entry, Stored};
+use lanyard_api::multicluster::ClusterProfile;
+use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::{Key, Kube, Scope, hub_id};
+
+use super::joined;
+use super::token::Token;
+use crate::args::{InstanceArgs, KubeArgs, UsageError};
+
+const HUB_ID_ANNOTATION: &str = "lanyard.dev/hub-id";
+const INVENTORY_ANNOTATION: &str = "lanyard.dev/inventory-namespaces";
+
+/// The flags that choose the hub and an instance on it.
+#[derive(clap::Args)]
+pub struct HubArgs {
+    #[command(flatten)]
+    kube: KubeArgs,
+    #[command(flatten)]
+    instance: InstanceArgs,
+}
+
+/// An instance, reached as the user.
+pub struct Hub {
+    /// The hub's API server.
+    pub kube: Kube,
+    /// The instance's ServiceAccount.
+    pub instance: Key,
+    /// The namespaces in which the instance reads profiles.
+    pub inventories: BTreeSet<String>,
+    hub_id: Option<String>,
+}
+
+impl HubArgs {
+    /// Finds the instance, whose ServiceAccount tells how it was installed.
+    pub async fn open(self) -> Result<Hub> {
+        let InstanceArgs { name, namespace, hub_id } = self.instance;
+        let hub_id = hub_id.filter(|id| !id.is_empty());
+        let scope = Scope { name, namespace, hub_id, ..Scope::default() };
+        let scope = scope.validated().map_err(|error| UsageError(error.to_string()))?;
+
+        let kube = Kube::new(self.kube.config().await?)?;
+        let instance = Key::new(&scope.namespace, &scope.name);
+        let account = kube.get::<ServiceAccount>(&instance).await.context("on the hub")?;
+        let account = account.with_context(|| {
+            format!(
+                "the instance {instance} is not installed on the hub; run `lanyard install`, or \
+                 choose another with --name and --namespace"
+            )
+        })?;
+        let setting = |key| account.annotations().get(key).filter(|value| !value.is_empty());
+        let inventories = setting(INVENTORY_ANNOTATION).unwrap_or(&scope.namespace);
+        Ok(Hub {
+            inventories: Namespaces::or_all(inventories.split(',')).listed().cloned().collect(),
+            hub_id: scope.hub_id.or_else(|| setting(HUB_ID_ANNOTATION).cloned()),
+            kube,
+            instance,
+        })
+    }
+}
+
+impl Hub {
+    /// The instance's account on any cluster.
+    pub async fn account(&self) -> Result<Account> {
+        Ok(Account::new(&self.instance.name, &hub_id(&self.kube, self.hub_id.as_deref()).await?))
+    }
+
+    /// The inventory `asked` for, or else the instance's only one.
+    pub fn inventory(&self, asked: Option<String>) -> Result<String, UsageError> {
+        let (instance, read) = (&self.instance, joined(&self.inventories));
+        match (asked, Vec::from_iter(&self.inventories).as_slice()) {
+            (Some(asked), _) if self.inventories.contains(&asked) => Ok(asked),
+            (Some(asked), _) => Err(UsageError(format!(
+                "--inventory: the instance {instance} does not read {asked}; choose one of {read}, \
+                 or install it again with --inventory-namespaces {read},{asked}"
+            ))),
+            (None, &[only]) => Ok(only.clone()),
+            (None, _) => Err(UsageError(format!(
+                "the instance {instance} reads the inventories {read}; choose one with --inventory"
+            ))),
+        }
+    }
+
+    /// The instance's entry for the profile at `profile`.
+    pub fn entry(&self, profile: Key) -> Entry {
+        Entry { instance: self.instance.clone(), profile }
+    }
+
+    /// What exists of an entry. This fails if either object is someone else's.
+    pub async fn owned(&self, entry: &Entry) -> Result<(Option<ClusterProfile>, Option<Secret>)> {
+        let profile = self.kube.get(&entry.profile).await.context("on the hub")?;
+        let credential = self.kube.get(&entry.credential()).await.context("on the hub")?;
+        profile.iter().try_for_each(|profile| entry.check_profile(profile))?;
+        credential.iter().try_for_each(|secret| entry.check_credential(secret))?;
+        Ok((profile, credential))
+    }
+
+    /// The instance's Secrets that are labelled as credentials.
+    pub async fn credentials(&self) -> Result<Vec<Secret>> {
+        self.kube.list(Some(&self.instance.namespace), CLUSTER_LABEL).await.context("on the hub")
+    }
+
+    /// The records of all clusters added to the instance.
+    pub async fn stored(&self) -> Result<Vec<Stored>> {
+        Ok(self.credentials().await?.iter().filter_map(Stored::read).collect())
+    }
+
+    /// Stores the token and then publishes the profile, so that no profile waits for its token.
+    pub async fn publish(&self, enrolment: &Enrolment, token: &Token) -> Result<()> {
+        self.kube.apply(&enrolment.credential(&token.value, token.expires)).await?;
+        let profile = self.kube.apply(&enrolment.profile()).await?;
+        let status = enrolment.status(profile.status.clone().unwrap_or_default());
+        self.kube.replace_status(&profile, &status).await?;
+        Ok(())
+    }
+}

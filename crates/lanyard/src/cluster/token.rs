@@ -1,0 +1,141 @@
+//! An account's token: getting one, and seeing what its cluster makes of it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use jiff::Timestamp;
+use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use kube::api::{ObjectMeta, PostParams};
+use kube::config::AuthInfo;
+use kube::core::PartialObjectMeta;
+use kube::{Api, Client, Config, ResourceExt};
+use lanyard_access::enrolment::Account;
+use lanyard_runtime::{ApiError, Fault, Kube};
+use secrecy::SecretString;
+use serde::de::IgnoredAny;
+use tokio::time::{Instant, sleep, timeout_at};
+
+/// The shortest lifetime that an API server grants.
+const SHORTEST: Duration = Duration::from_secs(600);
+/// The longest that it can be asked for.
+const LONGEST: Duration = Duration::from_secs(1 << 32);
+
+/// An API server follows new rules within moments, and remembers a good token for ten seconds.
+const PATIENCE: Duration = Duration::from_secs(30);
+const INTERVAL: Duration = Duration::from_millis(100);
+
+/// A token that a cluster has issued.
+pub struct Token {
+    /// The token itself.
+    pub value: SecretString,
+    /// The lifetime granted, which a cluster may cap.
+    pub lifetime: Duration,
+    /// Its end, by the cluster's clock.
+    pub expires: Timestamp,
+}
+
+/// Reads a lifetime such as `30d`.
+pub fn parse_lifetime(text: &str) -> Result<Duration, String> {
+    let lifetime = humantime::parse_duration(text).ok();
+    let lifetime = lifetime.filter(|lifetime| (SHORTEST..=LONGEST).contains(lifetime));
+    lifetime.ok_or_else(|| "use a duration from 10m to 100y, such as 12h or 30d".to_owned())
+}
+
+/// Asks for a token of `account`.
+pub async fn request(admin: &Kube, account: &Account, lifetime: Duration) -> Result<Token> {
+    let expiration_seconds = Some(lifetime.as_secs().try_into()?);
+    let spec = TokenRequestSpec { expiration_seconds, ..Default::default() };
+    let request = TokenRequest { spec, ..Default::default() };
+    let reply = admin.post::<ServiceAccount, _>(&account.key(), "token", &request).await?;
+    let status = reply.status.with_context(|| format!("{account} was given no token"))?;
+    let granted = reply.spec.expiration_seconds.map(i64::unsigned_abs);
+    Ok(Token {
+        value: status.token.into(),
+        lifetime: granted.map_or(lifetime, Duration::from_secs),
+        expires: status.expiration_timestamp.0,
+    })
+}
+
+/// `config` with `token` as its only identity.
+pub fn bearing(config: &Config, token: &SecretString) -> Config {
+    let mut config = config.clone();
+    config.auth_info = AuthInfo::default();
+    config.auth_info.token = Some(token.clone());
+    config
+}
+
+/// Whether the server of `config` accepts its credential.
+pub async fn is_accepted(config: &Config) -> Result<bool, ApiError> {
+    match Kube::new(config.clone())?.get_path::<IgnoredAny>("/api").await {
+        Ok(_) | Err(ApiError { fault: Fault::Forbidden(_), .. }) => Ok(true),
+        Err(ApiError { fault: Fault::Unauthenticated, .. }) => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Waits until the token in `config` reaches the Secrets of `namespaces` and cannot mint others.
+pub async fn prove(
+    config: &Config,
+    account: &Account,
+    namespaces: &BTreeSet<String>,
+) -> Result<()> {
+    let kube = Kube::new(config.clone())?;
+    // No Secret has this label, so none is read.
+    let none = account.selector();
+    for namespace in namespaces {
+        let list =
+            async || Ok(kube.list::<PartialObjectMeta<Secret>>(Some(namespace), &none).await?);
+        eventually(list).await.context("the new token does not work")?;
+    }
+    let Some(namespace) = namespaces.first() else { return Ok(()) };
+    let secrets = Api::namespaced(Client::try_from(config.clone())?, namespace);
+    let policy = account.policy().0.name_any();
+    let denied = eventually(async || minting_is_denied(&secrets).await).await;
+    denied.with_context(|| format!("ValidatingAdmissionPolicy {policy} is not in force"))
+}
+
+/// Waits until the token in `config` is no longer accepted.
+pub async fn wait_for_refusal(config: &Config) -> Result<()> {
+    eventually(async || match is_accepted(config).await? {
+        true => bail!("the cluster still accepts the stored token"),
+        false => Ok(()),
+    })
+    .await
+}
+
+/// A dry run meets admission like any request, and stores nothing.
+async fn minting_is_denied(secrets: &Api<Secret>) -> Result<()> {
+    let account = [("kubernetes.io/service-account.name".to_owned(), "default".to_owned())];
+    let secret = Secret {
+        metadata: ObjectMeta {
+            generate_name: Some("lanyard-check-".to_owned()),
+            annotations: Some(account.into()),
+            ..Default::default()
+        },
+        type_: Some("kubernetes.io/service-account-token".to_owned()),
+        ..Default::default()
+    };
+    match secrets.create(&PostParams { dry_run: true, ..Default::default() }, &secret).await {
+        // The cluster's own policies may answer before ours, which serves as well.
+        Err(kube::Error::Api(status)) if status.message.contains("denied request") => Ok(()),
+        Err(error) => Err(error.into()),
+        Ok(_) => bail!("the account could mint tokens; enable the API server's admission plugin"),
+    }
+}
+
+/// Repeats `check` until it succeeds, or fails with its last error.
+async fn eventually<T>(check: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    let mut last = anyhow!("the API server did not answer within {} s", PATIENCE.as_secs());
+    while Instant::now() < deadline {
+        match timeout_at(deadline, check()).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => last = error,
+            Err(_elapsed) => break,
+        }
+        sleep(INTERVAL).await;
+    }
+    Err(last)
+}
