@@ -1,0 +1,78 @@
+//! `cargo xtask demo`: the main job, on real servers, with the files in `examples/`.
+
+mod observe;
+mod servers;
+mod story;
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use lanyard_sandbox::Instance;
+
+use self::servers::Servers;
+use crate::build;
+
+// These agree with the files in `examples/`.
+const INSTANCE: &str = "lanyard";
+const HUB_ID: &str = "hub";
+const INVENTORY: &str = "fleet";
+const TEAM: &str = "team-a";
+
+/// The arguments of `cargo xtask demo`.
+#[derive(clap::Args)]
+pub struct DemoArgs {
+    /// Leave everything running until Ctrl-C, and print the kubeconfigs
+    #[arg(long)]
+    keep: bool,
+}
+
+/// Runs the demo. It fails unless each step is seen to happen.
+pub async fn run(args: DemoArgs) -> Result<()> {
+    let binary = build::lanyard()?;
+    let started = Instant::now();
+
+    heading("Starting a hub, the clusters east and west, and Vault");
+    let servers = Servers::start().await?;
+    for cluster in servers.clusters() {
+        say(format!("{:<6}{}", cluster.name(), cluster.server()));
+    }
+    say(format!("Vault {}", servers.vault.address()));
+
+    heading("Installing Lanyard on the hub");
+    let scope = ["--hub-id", HUB_ID, "--inventory-namespaces", INVENTORY];
+    say(format!("$ lanyard install {}", scope.join(" ")));
+    let instance = Instance::install(&binary, &servers.hub, INSTANCE, &scope).await?;
+    say("$ lanyard run");
+    let operator = instance.run(&[]).await?;
+    say(format!("The operator is ready, as {}.", instance.user()));
+
+    let told = story::tell(&servers, &instance).await;
+    told.with_context(|| {
+        format!("the demo failed; the operator's log:\n{}", operator.process.log())
+    })?;
+    heading(&format!("Done in {:.0} s", started.elapsed().as_secs_f64()));
+    if args.keep {
+        keep(&servers).await?;
+    }
+    Ok(())
+}
+
+async fn keep(servers: &Servers) -> Result<()> {
+    let interrupted = lanyard_runtime::termination()?;
+    heading("Running until Ctrl-C");
+    for cluster in servers.clusters() {
+        say(format!("{:<6}export KUBECONFIG={}", cluster.name(), cluster.kubeconfig().display()));
+    }
+    say(format!("Vault . {}", servers.write_vault_settings()?.display()));
+    say(format!("Try:  kubectl get syncedsecrets,secrets -n {TEAM}"));
+    interrupted.await;
+    Ok(())
+}
+
+fn heading(text: &str) {
+    println!("\n{text}");
+}
+
+fn say(text: impl AsRef<str>) {
+    text.as_ref().lines().for_each(|line| println!("  {line}"));
+}

@@ -1,0 +1,63 @@
+//! The servers, as a platform team would have them before Lanyard.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use lanyard_sandbox::{Cluster, Folder, Vault};
+
+use super::{INVENTORY, TEAM};
+
+/// A namespace that east and west have beside the team's.
+pub const PLATFORM: &str = "platform";
+
+/// Three clusters, and a Vault that trusts the hub's ServiceAccounts.
+pub struct Servers {
+    /// Where Lanyard runs.
+    pub hub: Cluster,
+    /// A cluster to deliver to.
+    pub east: Cluster,
+    /// Another.
+    pub west: Cluster,
+    /// Where the team keeps its secrets.
+    pub vault: Vault,
+    folder: Folder,
+}
+
+impl Servers {
+    /// Starts them all, with their namespaces and the team's Vault role.
+    pub async fn start() -> Result<Self> {
+        let member = |name| Cluster::builder(name).without_controllers().start();
+        let (hub, east, west, vault) = tokio::try_join!(
+            Cluster::start("hub"),
+            member("east"),
+            member("west"),
+            Vault::start()
+        )?;
+        for (cluster, other) in [(&hub, INVENTORY), (&east, PLATFORM), (&west, PLATFORM)] {
+            for name in [TEAM, other] {
+                let namespace =
+                    format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}");
+                cluster.apply(&namespace).await?;
+            }
+        }
+
+        let policy = format!(r#"path "secret/data/{TEAM}/*" {{ capabilities = ["read"] }}"#);
+        vault.policy(TEAM, &policy).await?;
+        vault.trust_cluster("jwt", &hub).await?;
+        let ttl = Duration::from_secs(600);
+        vault.jwt_role("jwt", TEAM, TEAM, "lanyard-delegate", "vault", &[TEAM], ttl).await?;
+        Ok(Self { hub, east, west, vault, folder: Folder::new("demo")? })
+    }
+
+    /// The hub, east and west.
+    pub fn clusters(&self) -> [&Cluster; 3] {
+        [&self.hub, &self.east, &self.west]
+    }
+
+    /// Writes a shell script that points `vault` at this server, so that its token is not printed.
+    pub fn write_vault_settings(&self) -> Result<PathBuf> {
+        let (address, token) = (self.vault.address(), self.vault.root_token());
+        self.folder.write("vault.sh", format!("export VAULT_ADDR={address} VAULT_TOKEN={token}\n"))
+    }
+}

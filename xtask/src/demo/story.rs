@@ -1,0 +1,77 @@
+//! The steps of the demo: refused, granted, delivered, rotated.
+
+use std::fs;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use lanyard_api::condition::ConditionStatus;
+use lanyard_sandbox::{Cluster, Instance, Vault};
+use serde_json::json;
+
+use super::servers::{PLATFORM, Servers};
+use super::{TEAM, heading, observe, say};
+
+/// The one thing in `examples/` that is replaced.
+const EXAMPLE_ADDRESS: &str = "https://vault.example:8200";
+
+/// Takes each step, and prints what is then observed.
+pub async fn tell(servers: &Servers, instance: &Instance<'_>) -> Result<()> {
+    let Servers { hub, east, west, vault, .. } = servers;
+
+    heading("Adding the clusters: team-a is bound by the command on east, and from Git on west");
+    add(instance, east, &format!("{PLATFORM},{TEAM}")).await?;
+    add(instance, west, PLATFORM).await?;
+    apply(west, "role-binding.yaml", vault).await?;
+    say("$ lanyard cluster list");
+    say(instance.admin(&["cluster", "list"]).await?.success()?);
+
+    heading("1. Refused: team-a asks for its password on every production cluster, with no grant");
+    let password = write_password(vault).await?;
+    apply(hub, "secret-source.yaml", vault).await?;
+    apply(hub, "synced-secret.yaml", vault).await?;
+    say(observe::status(hub, ConditionStatus::False, "RefNotPermitted", 0).await?);
+    say(observe::delivered(hub, &password).await?);
+    for cluster in [east, west] {
+        say(observe::absent(cluster, &password).await?);
+    }
+
+    heading("2. Granted: the fleet's administrator lets team-a select clusters");
+    apply(hub, "reference-grant.yaml", vault).await?;
+    say(observe::status(hub, ConditionStatus::True, "Synced", 2).await?);
+
+    heading("3. Delivered: the password is in team-a on each cluster, and in no other namespace");
+    for cluster in servers.clusters() {
+        say(observe::delivered(cluster, &password).await?);
+    }
+
+    heading("4. Rotated: the password changes in Vault, and every copy follows");
+    let password = write_password(vault).await?;
+    let written = Instant::now();
+    for cluster in servers.clusters() {
+        say(observe::delivered(cluster, &password).await?);
+    }
+    let seconds = written.elapsed().as_secs_f64();
+    say(format!("That took {seconds:.1} s, with the wait for the source's refreshInterval."));
+    Ok(())
+}
+
+async fn add(instance: &Instance<'_>, cluster: &Cluster, namespaces: &str) -> Result<()> {
+    let (name, flags) = (cluster.name(), ["--namespaces", namespaces, "--label", "env=prod"]);
+    say(format!("$ lanyard cluster add {name} --remote-kubeconfig ... {}", flags.join(" ")));
+    instance.add_cluster(cluster, &flags).await.map(drop)
+}
+
+async fn apply(cluster: &Cluster, example: &str, vault: &Vault) -> Result<()> {
+    let path = format!("examples/{example}");
+    say(format!("$ kubectl --context {} apply -f {path}", cluster.name()));
+    let yaml = fs::read_to_string(crate::root().join(&path));
+    let yaml = yaml.with_context(|| format!("cannot read {path}"))?;
+    cluster.apply(&yaml.replace(EXAMPLE_ADDRESS, vault.address())).await
+}
+
+async fn write_password(vault: &Vault) -> Result<String> {
+    let (path, password) = (format!("{TEAM}/apps/db"), format!("{:032x}", fastrand::u128(..)));
+    vault.put("secret", &path, &json!({"username": "app", "password": password})).await?;
+    say(format!("Vault secret/{path} holds {}", observe::fingerprint(password.as_bytes())));
+    Ok(password)
+}

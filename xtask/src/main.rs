@@ -1,0 +1,29 @@
+//! `cargo xtask`: the tasks of a checkout that need more than cargo.
+
+mod build;
+mod demo;
+
+use std::path::Path;
+
+use clap::Parser;
+
+/// Tasks for a checkout of Lanyard
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Carry a secret from Vault to three clusters, all started on this machine
+    Demo(demo::DemoArgs),
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Demo(args) => demo::run(args).await,
+    }
+}
+
+/// The top of the checkout.
+fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
