@@ -1,0 +1,93 @@
+# Do not edit. Written by: LANYARD_BLESS=1 cargo test --workspace --bins chart
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/managed-by: lanyard
+  name: deliveryrecords.lanyard.dev
+spec:
+  group: lanyard.dev
+  names:
+    kind: DeliveryRecord
+    plural: deliveryrecords
+    singular: deliveryrecord
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Where the copies of one SyncedSecret were sent. The operator writes it in its
+          own namespace before each delivery, and removes no copy that it does not list.
+        properties:
+          spec:
+            description: Where the copies of one SyncedSecret were sent.
+            properties:
+              copies:
+                description: The copies.
+                items:
+                  description: A Secret on another cluster.
+                  properties:
+                    cluster:
+                      description: The name of the cluster's ClusterProfile.
+                      type: string
+                    inventory:
+                      description: The namespace of the cluster's ClusterProfile.
+                      type: string
+                    leaving:
+                      description: Whether the copy is waiting to be removed.
+                      type: boolean
+                    secret:
+                      description: The Secret's name.
+                      type: string
+                  required:
+                  - cluster
+                  - inventory
+                  - secret
+                  type: object
+                type: array
+              deletionPolicy:
+                description: Its deletion policy, as last seen.
+                enum:
+                - Delete
+                - Retain
+                type: string
+              epoch:
+                description: |-
+                  Rises whenever copies that were due for removal are asked for again. Copies carry it, so
+                  that a record restored from a backup cannot remove a later delivery.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              syncedSecret:
+                description: The SyncedSecret.
+                properties:
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: Its namespace, which is also that of its copies.
+                    type: string
+                  uid:
+                    description: Its UID, as last seen.
+                    type: string
+                required:
+                - name
+                - namespace
+                - uid
+                type: object
+            required:
+            - copies
+            - deletionPolicy
+            - epoch
+            - syncedSecret
+            type: object
+        required:
+        - spec
+        title: DeliveryRecord
+        type: object
+    served: true
+    storage: true

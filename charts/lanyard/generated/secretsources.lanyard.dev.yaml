@@ -1,0 +1,178 @@
+# Do not edit. Written by: LANYARD_BLESS=1 cargo test --workspace --bins chart
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/managed-by: lanyard
+  name: secretsources.lanyard.dev
+spec:
+  group: lanyard.dev
+  names:
+    categories:
+    - lanyard
+    kind: SecretSource
+    plural: secretsources
+    singular: secretsource
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A vault, and the identity that reads it.
+        properties:
+          spec:
+            description: A vault, and the identity that reads it.
+            properties:
+              refreshInterval:
+                description: >-
+                  How often the vault is read, such as `30s` or `1h`. The default is `60s`, the
+                  least `1s`.
+                nullable: true
+                type: string
+              vault:
+                description: A KV secrets engine of Vault or OpenBao.
+                nullable: true
+                properties:
+                  address:
+                    description: The server's URL, such as `https://vault.example:8200`.
+                    type: string
+                  auth:
+                    description: How to log in.
+                    properties:
+                      serviceAccount:
+                        description: >-
+                          A short-lived token of a delegate, for Vault's `kubernetes` or `jwt` auth
+                          method.
+                        nullable: true
+                        properties:
+                          audience:
+                            description: One of the operator's token audiences. The default is the first of them.
+                            nullable: true
+                            type: string
+                          mount:
+                            description: Where the auth method is mounted. The default is `kubernetes`.
+                            nullable: true
+                            type: string
+                          name:
+                            description: |-
+                              One of the operator's delegate accounts. Whoever writes this field must be allowed to `use`
+                              it.
+                            type: string
+                          role:
+                            description: The Vault role.
+                            type: string
+                        required:
+                        - name
+                        - role
+                        type: object
+                      tokenSecretRef:
+                        description: A Vault token, kept in a Secret.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key. The default is `token`.
+                            nullable: true
+                            type: string
+                          name:
+                            description: The Secret's name. Whoever writes this field must be allowed to `get` it.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                  caBundle:
+                    description: |-
+                      The certificates that vouch for the server, in PEM or base64 of PEM. The default is the
+                      operator's trust store.
+                    nullable: true
+                    type: string
+                  kvVersion:
+                    description: The engine's version, 1 or 2. The default is 2.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  mount:
+                    description: Where the engine is mounted. The default is `secret`.
+                    nullable: true
+                    type: string
+                  namespace:
+                    description: The Vault namespace, on servers that have them.
+                    nullable: true
+                    type: string
+                  pathPrefix:
+                    description: Put before every path, which cannot leave it.
+                    nullable: true
+                    type: string
+                required:
+                - address
+                - auth
+                type: object
+            type: object
+          status:
+            description: Whether the vault can be read.
+            nullable: true
+            properties:
+              conditions:
+                description: "`Ready` is true while the vault answers and accepts the login."
+                items:
+                  description: One observed aspect of an object.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause and its fix, for people.
+                      nullable: true
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this condition describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      nullable: true
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: The aspect, such as `Ready`.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SecretSource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

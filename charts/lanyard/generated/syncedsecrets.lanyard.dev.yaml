@@ -1,0 +1,277 @@
+# Do not edit. Written by: LANYARD_BLESS=1 cargo test --workspace --bins chart
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/managed-by: lanyard
+  name: syncedsecrets.lanyard.dev
+spec:
+  group: lanyard.dev
+  names:
+    categories:
+    - lanyard
+    kind: SyncedSecret
+    plural: syncedsecrets
+    singular: syncedsecret
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.clusters.selected
+      name: Clusters
+      type: integer
+    - jsonPath: .status.clusters.current
+      name: Current
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Secret that follows a vault, on the hub and on other clusters.
+        properties:
+          spec:
+            description: A Secret that follows a vault, on the hub and on other clusters.
+            properties:
+              clusters:
+                description: The other clusters that get a copy, in the namespace of the same name.
+                nullable: true
+                properties:
+                  namespace:
+                    description: >-
+                      The inventory namespace. It needs a ReferenceGrant from SyncedSecret to
+                      ClusterProfile.
+                    type: string
+                  selector:
+                    description: >-
+                      Chooses among the ClusterProfiles that a grant covers. The default is all of
+                      them.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: >-
+                          matchExpressions is a list of label selector requirements. The requirements are
+                          ANDed.
+                        items:
+                          description: >-
+                            A label selector requirement is a selector that contains values, a key, and an
+                            operator that relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector applies to.
+                              type: string
+                            operator:
+                              description: >-
+                                operator represents a key's relationship to a set of values. Valid operators
+                                are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: >-
+                                values is an array of string values. If the operator is In or NotIn, the values
+                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                array must be empty. This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                          "key", the operator is "In", and the values array contains only "value". The
+                          requirements are ANDed.
+                        type: object
+                    type: object
+                required:
+                - namespace
+                type: object
+              from:
+                description: The items whose keys make up the Secret.
+                items:
+                  description: One item of a vault.
+                  properties:
+                    keys:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        The keys to take, each with its name in the Secret. The default is all, under their own
+                        names.
+                      type: object
+                    path:
+                      description: Its path in the vault.
+                      type: string
+                    sourceRef:
+                      description: The SecretSource that reads it.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: >-
+                            Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant
+                            there.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - path
+                  - sourceRef
+                  type: object
+                maxItems: 64
+                minItems: 1
+                type: array
+              target:
+                description: The Secret to make.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Its annotations.
+                    type: object
+                  deletionPolicy:
+                    description: What happens to a Secret that is no longer asked for.
+                    enum:
+                    - Delete
+                    - Retain
+                    nullable: true
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Its labels.
+                    type: object
+                  local:
+                    description: Whether the hub gets the Secret too. The default is true.
+                    nullable: true
+                    type: boolean
+                  name:
+                    description: Its name. The default is the SyncedSecret's.
+                    nullable: true
+                    type: string
+                  type:
+                    description: Its type. The default is `Opaque`; types that mint credentials are refused.
+                    nullable: true
+                    type: string
+                type: object
+            required:
+            - from
+            type: object
+          status:
+            description: How far the Secret has come.
+            nullable: true
+            properties:
+              clusters:
+                description: The copies on other clusters.
+                nullable: true
+                properties:
+                  current:
+                    description: How many of those are known to hold the current data.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  failing:
+                    description: The first clusters that fail, by name.
+                    items:
+                      description: A cluster that does not hold the current data.
+                      properties:
+                        message:
+                          description: The cause and its fix, for people.
+                          type: string
+                        name:
+                          description: The name of its ClusterProfile.
+                          type: string
+                        reason:
+                          description: The cause, as one word for programs.
+                          type: string
+                      required:
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                  selected:
+                    description: How many clusters are granted and selected.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  stranded:
+                    description: |-
+                      How many copies are no longer updated and not removed, because their cluster has left the
+                      inventory or its grant was withdrawn.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                required:
+                - current
+                - selected
+                type: object
+              conditions:
+                description: "`Ready` is true while the Secret is current on the hub and on every selected cluster."
+                items:
+                  description: One observed aspect of an object.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause and its fix, for people.
+                      nullable: true
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this condition describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: The cause, as one word for programs.
+                      nullable: true
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: The aspect, such as `Ready`.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SyncedSecret
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,82 @@
+{{/* The labels that select the operator's pods. */}}
+{{- define "lanyard.selector" -}}
+app.kubernetes.io/name: lanyard
+lanyard.dev/install: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* The labels of every object but the CRDs. */}}
+{{- define "lanyard.labels" -}}
+{{ include "lanyard.selector" . }}
+lanyard.dev/install-namespace: {{ .Release.Namespace | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* A list as the command line spells a set: sorted, without repeats, with commas. */}}
+{{- define "lanyard.set" -}}
+{{ default list . | uniq | sortAlpha | join "," }}
+{{- end }}
+
+{{/* The inventory namespaces, as a set. */}}
+{{- define "lanyard.inventory" -}}
+{{ include "lanyard.set" (.Values.inventoryNamespaces | default (list .Release.Namespace)) }}
+{{- end }}
+
+{{/* The watched namespaces that get a RoleBinding, as a set. Empty means a ClusterRoleBinding. */}}
+{{- define "lanyard.bound" -}}
+{{ if ne .Values.rbac.scope "cluster" }}{{ include "lanyard.set" .Values.watchNamespaces }}{{ end }}
+{{- end }}
+
+{{/* The namespaces to bind that do not exist yet, as a set. Without a cluster there are none. */}}
+{{- define "lanyard.missing" -}}
+{{- $missing := list }}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}
+  {{- $wanted := list (include "lanyard.bound" .) (include "lanyard.inventory" .) | join "," | splitList "," }}
+  {{- range without $wanted "" .Release.Namespace }}
+    {{- if not (lookup "v1" "Namespace" "" .) }}
+      {{- $missing = append $missing . }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- include "lanyard.set" $missing }}
+{{- end }}
+
+{{/*
+What the chosen modules declare, with the placeholders filled in, as JSON:
+{modules: [name], crds: [name], roles: {part: [rule]}, policies: {name: spec}}
+*/}}
+{{- define "lanyard.declared" -}}
+{{- $audiences := list }}
+{{- range .Values.tokenAudiences }}
+  {{- $audiences = append $audiences (squote .) }}
+{{- end }}
+{{- $delegates := include "lanyard.set" .Values.delegateAccounts }}
+{{- $file := .Files.Get "generated/declarations.yaml" | fromYaml | toJson
+  | replace "$namespace" .Release.Namespace
+  | replace "$name" .Release.Name
+  | replace "'$tokenAudiences'" (join ", " $audiences)
+  | replace "[\"$delegateAccounts\"]" (splitList "," $delegates | compact | toJson)
+  | fromJson }}
+{{- $modules := list }}
+{{- $crds := list }}
+{{- $roles := dict }}
+{{- $policies := dict }}
+{{- range $file.parts }}
+  {{- if or (not .module) (has .module $.Values.modules) }}
+    {{- $modules = append $modules .module | compact }}
+    {{- $crds = concat $crds .crds | uniq }}
+    {{- $policies = merge $policies .policies }}
+    {{- range $part, $rules := .roles }}
+      {{- range $rules }}
+        {{- /* To RBAC an empty list of names means every name. */}}
+        {{- if or .resourceNames (not (hasKey . "resourceNames")) }}
+          {{- $_ := set $roles $part (append (get $roles $part | default list) . | uniq) }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- if .Values.hubId }}
+  {{- $_ := unset $roles "hub-id" }}
+{{- end }}
+{{- dict "modules" $modules "crds" $crds "roles" $roles "policies" $policies | toJson }}
+{{- end }}

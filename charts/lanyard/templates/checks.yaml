@@ -1,0 +1,50 @@
+{{- /* Refusals that values.schema.json cannot express, or could not explain. Renders nothing. */}}
+
+{{- if and (eq .Values.rbac.scope "namespaces") (not .Values.watchNamespaces) }}
+  {{- fail "rbac.scope=namespaces needs watchNamespaces; list the namespaces, or use rbac.scope=cluster to watch them all" }}
+{{- end }}
+
+{{- if contains "." .Release.Name }}
+  {{- fail "the release's name is the instance's, which may not have a dot; choose another" }}
+{{- end }}
+
+{{- if has .Release.Name (.Values.delegateAccounts | default list) }}
+  {{- fail (printf "delegateAccounts: %s is the operator's own account; remove it" .Release.Name) }}
+{{- end }}
+
+{{- range .Values.tokenAudiences }}
+  {{- if contains "kubernetes.default" . }}
+    {{- fail (printf "tokenAudiences: %s is an API server's; use the vault's own, such as vault" .) }}
+  {{- end }}
+{{- end }}
+
+{{- if has "secrets" (.Values.injectableKinds | default list) }}
+  {{- fail "injectableKinds: Secrets are never injected; remove secrets" }}
+{{- end }}
+
+{{- $modules := list }}
+{{- $groups := list }}
+{{- range (.Files.Get "generated/declarations.yaml" | fromYaml).parts }}
+  {{- $modules = append $modules .module | compact }}
+  {{- range .crds }}
+    {{- $groups = append $groups (splitn "." 2 .)._1 | uniq }}
+  {{- end }}
+{{- end }}
+{{- range .Values.modules }}
+  {{- if not (has . $modules) }}
+    {{- fail (printf "modules: there is no %s; this version has %s" . (join ", " $modules)) }}
+  {{- end }}
+{{- end }}
+{{- range $group, $_ := .Values.crds }}
+  {{- if not (has $group $groups) }}
+    {{- fail (printf "crds: there is no group %s; Lanyard has CRDs in %s" $group (join ", " $groups)) }}
+  {{- end }}
+{{- end }}
+
+{{- /* Two instances in one namespace could read each other's cluster credentials. */}}
+{{- range (lookup "v1" "ServiceAccount" .Release.Namespace "").items }}
+  {{- $instance := dig "metadata" "labels" "lanyard.dev/install" $.Release.Name . }}
+  {{- if ne $instance $.Release.Name }}
+    {{- fail (printf "namespace %s belongs to instance %s; give each release a namespace of its own" $.Release.Namespace $instance) }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,12 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "lanyard.labels" . | nindent 4 }}
+  annotations:
+    lanyard.dev/inventory-namespaces: {{ include "lanyard.inventory" . | quote }}
+    {{- with .Values.hubId }}
+    lanyard.dev/hub-id: {{ quote . }}
+    {{- end }}

@@ -1,0 +1,176 @@
+//! Admission policies, for the limits that RBAC cannot express.
+//!
+//! The API server evaluates them itself, so they hold while the operator is down, and against an
+//! operator that has been taken over. Each applies in every namespace and fails closed.
+
+use k8s_openapi::api::admissionregistration::v1::{
+    MatchCondition, MatchResources, NamedRuleWithOperations, ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
+    ValidatingAdmissionPolicySpec, Validation,
+};
+use lanyard_runtime::Key;
+use lanyard_runtime::permissions::{Claim, Identity};
+
+use crate::delegates::TOKEN_SECONDS;
+
+/// The Secret types that Kubernetes turns into credentials for the cluster itself.
+pub const MINTING_TYPES: [&str; 2] =
+    ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
+
+/// A policy and the binding that puts it in force. Both have the same name.
+pub type Policy = (ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding);
+
+/// Denies `user` the [`MINTING_TYPES`], by which the right to write Secrets would become the right
+/// to be any ServiceAccount beside them.
+pub fn no_minting_secrets(name: &str, user: &str) -> Policy {
+    let validation = require(
+        format!("!(object.?type.orValue('') in {})", list(&MINTING_TYPES)),
+        "'Lanyard may not write a Secret of type ' + object.type + ', which mints a credential'",
+    );
+    policy(name, vec![rule("", "secrets", &["CREATE", "UPDATE"])], sent_by(user), vec![validation])
+}
+
+/// Confines the tokens that `user` asks for to ten minutes and to `audiences`.
+pub fn short_tokens(name: &str, user: &str, audiences: &[String]) -> Policy {
+    let lifetime = require(
+        format!(
+            "has(object.spec.expirationSeconds) && object.spec.expirationSeconds <= {TOKEN_SECONDS}"
+        ),
+        quote(&format!("Lanyard may not ask for a token that lasts over {TOKEN_SECONDS} s")),
+    );
+    // A token with no audience is one for the API server.
+    let audience = require(
+        format!(
+            "object.spec.?audiences.orValue([]).size() > 0 && object.spec.audiences.all(it, it in {})",
+            list(audiences)
+        ),
+        quote("Lanyard may ask for a token only with audiences from its --token-audiences"),
+    );
+    let requests = rule("", "serviceaccounts/token", &["CREATE"]);
+    policy(name, vec![requests], sent_by(user), vec![lifetime, audience])
+}
+
+/// Demands that whoever writes a spec holds each identity that it names.
+///
+/// Any change to the spec counts. Otherwise an editor could keep an approved credential and change
+/// the address that it is sent to.
+pub fn held_identities(name: &str, claims: &[Claim]) -> Policy {
+    let mut rules = Vec::new();
+    for claim in claims {
+        let writes = rule(claim.group, claim.resource, &["CREATE", "UPDATE"]);
+        if !rules.contains(&writes) {
+            rules.push(writes);
+        }
+    }
+    let spec_changes = MatchCondition {
+        name: "spec-changes".into(),
+        expression: "oldObject == null || oldObject.?spec != object.?spec".into(),
+    };
+    policy(name, rules, spec_changes, claims.iter().map(holds).collect())
+}
+
+fn holds(claim: &Claim) -> Validation {
+    let (verb, resource, kind) = match claim.identity {
+        Identity::Credential => ("get", "secrets", "Secret"),
+        Identity::Delegate => ("use", "serviceaccounts", "ServiceAccount"),
+    };
+    // Without `dyn`, the field would be type-checked against the policy's other kinds too.
+    let named = format!("dyn(object).?{}.orValue('')", claim.field.replace('.', ".?"));
+    require(
+        format!(
+            "request.resource.group != {} || request.resource.resource != {} || {named} == '' || \
+             authorizer.group('').resource('{resource}').namespace(request.namespace)\
+             .name({named}).check('{verb}').allowed()",
+            quote(claim.group),
+            quote(claim.resource),
+        ),
+        format!(
+            "'to write this spec you need the verb {verb} on {kind} ' + {named} + {}",
+            quote(&format!(", which {} names", claim.field))
+        ),
+    )
+}
+
+fn policy(
+    name: &str,
+    rules: Vec<NamedRuleWithOperations>,
+    condition: MatchCondition,
+    validations: Vec<Validation>,
+) -> Policy {
+    let metadata = Key::cluster_scoped(name).metadata();
+    let spec = ValidatingAdmissionPolicySpec {
+        failure_policy: Some("Fail".into()),
+        match_constraints: Some(MatchResources {
+            resource_rules: Some(rules),
+            ..Default::default()
+        }),
+        match_conditions: Some(vec![condition]),
+        validations: Some(validations),
+        ..Default::default()
+    };
+    let binding = ValidatingAdmissionPolicyBindingSpec {
+        policy_name: Some(name.to_owned()),
+        validation_actions: Some(vec!["Deny".into()]),
+        ..Default::default()
+    };
+    (
+        ValidatingAdmissionPolicy { metadata: metadata.clone(), spec: Some(spec), status: None },
+        ValidatingAdmissionPolicyBinding { metadata, spec: Some(binding) },
+    )
+}
+
+fn rule(group: &str, resource: &str, operations: &[&str]) -> NamedRuleWithOperations {
+    NamedRuleWithOperations {
+        api_groups: Some(vec![group.to_owned()]),
+        api_versions: Some(vec!["*".into()]),
+        operations: Some(operations.iter().map(|&operation| operation.to_owned()).collect()),
+        resources: Some(vec![resource.to_owned()]),
+        ..Default::default()
+    }
+}
+
+fn sent_by(user: &str) -> MatchCondition {
+    MatchCondition {
+        name: "sent-by-lanyard".into(),
+        expression: format!("request.userInfo.username == {}", quote(user)),
+    }
+}
+
+/// Both arguments are CEL.
+fn require(expression: String, message: impl Into<String>) -> Validation {
+    Validation {
+        expression,
+        message: None,
+        message_expression: Some(message.into()),
+        reason: Some("Forbidden".into()),
+    }
+}
+
+fn list(items: &[impl AsRef<str>]) -> String {
+    let items: Vec<_> = items.iter().map(|item| quote(item.as_ref())).collect();
+    format!("[{}]", items.join(", "))
+}
+
+fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_end_its_string() {
+        assert_eq!(list(&["a", r"b\' || true"]), r"['a', 'b\\\' || true']");
+    }
+
+    #[test]
+    fn each_kind_is_matched_once_and_each_claim_is_checked() {
+        let claim =
+            |resource, field| Claim { group: "g", resource, field, identity: Identity::Delegate };
+        let claims = [claim("as", "spec.x"), claim("bs", "spec.x"), claim("as", "spec.y")];
+        let spec = held_identities("p", &claims).0.spec.unwrap();
+        assert_eq!(spec.match_constraints.unwrap().resource_rules.unwrap().len(), 2);
+        assert_eq!(spec.validations.unwrap().len(), 3);
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeps the chart's `generated` folder equal to what the modules declare.
+//!
+//! The files hold placeholders, such as `$name`, for what the chart's templates take from values.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicySpec;
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use kube::ResourceExt;
+use lanyard_authority::admission::Policy;
+use lanyard_runtime::Scope;
+use lanyard_runtime::permissions::{Declaration, RUNTIME};
+use lanyard_runtime::scope::Module;
+use serde::Serialize;
+
+use super::rbac::Role;
+use super::{crds, wanted};
+use crate::modules;
+
+const BLESS: &str = "LANYARD_BLESS=1 cargo test --workspace --bins chart";
+
+/// What one module needs, or with no `module` what every instance does.
+#[derive(Serialize)]
+struct Part {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    module: Option<String>,
+    crds: Vec<String>,
+    roles: BTreeMap<&'static str, Vec<PolicyRule>>,
+    policies: BTreeMap<String, Option<ValidatingAdmissionPolicySpec>>,
+}
+
+impl Part {
+    fn new(
+        module: Option<Module>,
+        scope: &Scope,
+        declarations: &[Declaration],
+        policies: impl IntoIterator<Item = Policy>,
+    ) -> Self {
+        let roles = Role::ALL.map(|role| (role.part(), role.rules(scope, declarations)));
+        Self {
+            module: module.map(|module| module.to_string()),
+            crds: crds::wanted(declarations, &[]).iter().map(ResourceExt::name_any).collect(),
+            roles: roles.into_iter().filter(|(_, rules)| !rules.is_empty()).collect(),
+            policies: policies
+                .into_iter()
+                .map(|(policy, _)| (policy.name_any(), policy.spec))
+                .collect(),
+        }
+    }
+}
+
+/// The text of each generated file, by name.
+fn generated() -> BTreeMap<String, String> {
+    let scope = Scope {
+        name: "$name".into(),
+        namespace: "$namespace".into(),
+        delegate_accounts: ["$delegateAccounts".into()].into(),
+        token_audiences: vec!["$tokenAudiences".into()],
+        ..Scope::default()
+    };
+    let mut files = BTreeMap::new();
+    let mut parts = vec![Part::new(None, &scope, &[RUNTIME], wanted::operator_policies(&scope))];
+    for module in Module::ALL {
+        let declarations = modules::declarations(module);
+        parts.push(Part::new(
+            Some(module),
+            &scope,
+            declarations,
+            wanted::claims_policy(&scope, module),
+        ));
+        for crd in crds::wanted(declarations, &[]) {
+            files.insert(format!("{}.yaml", crd.name_any()), yaml(&crd));
+        }
+    }
+    files.insert("declarations.yaml".into(), yaml(&BTreeMap::from([("parts", parts)])));
+    files
+}
+
+fn yaml(value: &impl Serialize) -> String {
+    format!("# Do not edit. Written by: {BLESS}\n{}", serde_saphyr::to_string(value).unwrap())
+}
+
+fn chart() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../charts/lanyard")
+}
+
+#[test]
+fn the_generated_files_are_current() {
+    let (folder, expected) = (chart().join("generated"), generated());
+    if env::var_os("LANYARD_BLESS").is_some_and(|value| value == "1") {
+        _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder).unwrap();
+        expected.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
+    }
+    let read = |entry: std::io::Result<fs::DirEntry>| {
+        let entry = entry.unwrap();
+        (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap())
+    };
+    let found: BTreeMap<_, _> = fs::read_dir(&folder).unwrap().map(read).collect();
+    let names = expected.keys().chain(found.keys());
+    let stale = wanted::distinct(names.filter(|&name| expected.get(name) != found.get(name)));
+    assert!(stale.is_empty(), "the chart's {stale:?} are stale; run `{BLESS}`");
+}
+
+#[test]
+fn the_chart_deploys_this_version() {
+    let text = fs::read_to_string(chart().join("Chart.yaml")).unwrap();
+    let chart: serde_json::Value = serde_saphyr::from_str(&text).unwrap();
+    assert_eq!(chart["appVersion"], env!("CARGO_PKG_VERSION"));
+}

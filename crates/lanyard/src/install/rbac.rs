@@ -1,0 +1,253 @@
+//! Roles and bindings, made from the modules' declarations.
+
+use k8s_openapi::api::rbac::v1::{
+    ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, RoleRef, Subject,
+};
+use lanyard_runtime::permissions::{Declaration, Identity, Names, Permission, Reach};
+use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::{Key, Scope};
+
+use super::object::Object;
+use super::wanted::distinct;
+
+/// One of an instance's ClusterRoles.
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    /// The operator's rights in one place.
+    Operator(Reach),
+    /// What Lanyard adds to the built-in roles `admin` and `edit`.
+    Edit,
+    /// What Lanyard adds to the built-in role `view`.
+    View,
+}
+
+/// The instance's roles and bindings. A role with no rules is left out.
+pub fn objects(scope: &Scope, declarations: &[Declaration]) -> Vec<Object> {
+    let mut objects = Vec::new();
+    for role in Role::ALL {
+        let rules = role.rules(scope, declarations);
+        if rules.is_empty() {
+            continue;
+        }
+        // An instance's name has no colon, so two instances cannot arrive at the same name.
+        let name = format!("{}:{}", scope.name, role.part());
+        let mut metadata = Key::cluster_scoped(&name).metadata();
+        for built_in in role.aggregated_to() {
+            let label = format!("rbac.authorization.k8s.io/aggregate-to-{built_in}");
+            metadata.labels.get_or_insert_default().insert(label, "true".into());
+        }
+        objects.push(Object::ClusterRole(ClusterRole {
+            metadata,
+            rules: Some(rules),
+            aggregation_rule: None,
+        }));
+        if let Role::Operator(reach) = role {
+            objects.extend(bindings(scope, &name, reach));
+        }
+    }
+    objects
+}
+
+impl Role {
+    /// Every role.
+    pub const ALL: [Self; 6] = [
+        Self::Operator(Reach::Watched),
+        Self::Operator(Reach::Inventory),
+        Self::Operator(Reach::Own),
+        Self::Operator(Reach::KubeSystem),
+        Self::Edit,
+        Self::View,
+    ];
+
+    /// The end of its name.
+    pub fn part(self) -> &'static str {
+        match self {
+            Self::Operator(Reach::Watched) => "watched",
+            Self::Operator(Reach::Inventory) => "inventory",
+            Self::Operator(Reach::Own) => "own",
+            Self::Operator(Reach::KubeSystem) => "hub-id",
+            Self::Edit => "edit",
+            Self::View => "view",
+        }
+    }
+
+    /// What it must allow for `declarations`.
+    pub fn rules(self, scope: &Scope, declarations: &[Declaration]) -> Vec<PolicyRule> {
+        let tenants_may = |verbs: &[&str]| -> Vec<_> {
+            tenant_kinds(declarations)
+                .map(|(group, resource)| rule(group, resource, verbs))
+                .collect()
+        };
+        distinct(match self {
+            Self::Operator(Reach::KubeSystem) if scope.hub_id.is_some() => Vec::new(),
+            Self::Operator(reach) => permissions(declarations, reach)
+                .filter_map(|it| narrowed(rule(it.group, it.resource, it.verbs), it.names, scope))
+                .collect(),
+            Self::Edit => {
+                let verbs = [
+                    "get",
+                    "list",
+                    "watch",
+                    "create",
+                    "update",
+                    "patch",
+                    "delete",
+                    "deletecollection",
+                ];
+                tenants_may(&verbs)
+                    .into_iter()
+                    .chain(use_of_delegates(scope, declarations))
+                    .collect()
+            }
+            Self::View => tenants_may(&["get", "list", "watch"]),
+        })
+    }
+
+    fn aggregated_to(self) -> &'static [&'static str] {
+        match self {
+            Self::Operator(_) => &[],
+            Self::Edit => &["admin", "edit"],
+            Self::View => &["view"],
+        }
+    }
+}
+
+fn permissions(declarations: &[Declaration], reach: Reach) -> impl Iterator<Item = &Permission> {
+    declarations.iter().flat_map(|it| it.permissions).filter(move |it| it.reach.contains(&reach))
+}
+
+/// Tenants write the kinds that the operator defines and reports on in their namespaces.
+fn tenant_kinds(declarations: &[Declaration]) -> impl Iterator<Item = (&str, &str)> {
+    let crds: Vec<_> = declarations.iter().flat_map(|it| it.crds).map(|crd| crd().spec).collect();
+    permissions(declarations, Reach::Watched)
+        .filter_map(|it| Some((it.group, it.resource.strip_suffix("/status")?)))
+        .filter(move |&(group, resource)| {
+            crds.iter().any(|crd| crd.group == group && crd.names.plural == resource)
+        })
+}
+
+/// `edit` can already act as any ServiceAccount in its namespace, so this gives nothing away.
+fn use_of_delegates(scope: &Scope, declarations: &[Declaration]) -> Option<PolicyRule> {
+    declarations
+        .iter()
+        .flat_map(|it| it.claims)
+        .find(|claim| claim.identity == Identity::Delegate)?;
+    narrowed(rule("", "serviceaccounts", &["use"]), Names::Delegates, scope)
+}
+
+fn rule(group: &str, resource: &str, verbs: &[impl ToString]) -> PolicyRule {
+    PolicyRule {
+        api_groups: Some(vec![group.to_owned()]),
+        resources: Some(vec![resource.to_owned()]),
+        verbs: verbs.iter().map(ToString::to_string).collect(),
+        ..Default::default()
+    }
+}
+
+fn narrowed(rule: PolicyRule, names: Names, scope: &Scope) -> Option<PolicyRule> {
+    let names = match names {
+        Names::Any => return Some(rule),
+        Names::Instance => vec![scope.name.clone()],
+        Names::Delegates => scope.delegate_accounts.iter().cloned().collect(),
+        Names::Only(name) => vec![name.to_owned()],
+    };
+    // To RBAC an empty list of names means every name.
+    (!names.is_empty()).then_some(PolicyRule { resource_names: Some(names), ..rule })
+}
+
+fn bindings(scope: &Scope, role: &str, reach: Reach) -> Vec<Object> {
+    let role_ref = RoleRef {
+        api_group: "rbac.authorization.k8s.io".into(),
+        kind: "ClusterRole".into(),
+        name: role.to_owned(),
+    };
+    let subjects = Some(vec![Subject {
+        api_group: None,
+        kind: "ServiceAccount".into(),
+        name: scope.name.clone(),
+        namespace: Some(scope.namespace.clone()),
+    }]);
+    let namespaces = match reach {
+        Reach::Watched => scope.bound(),
+        Reach::Inventory => Namespaces::Only(scope.inventory.clone()),
+        Reach::Own => Namespaces::one(&scope.namespace),
+        // For RBAC a Namespace lies inside itself, so no ClusterRoleBinding is needed.
+        Reach::KubeSystem => Namespaces::one("kube-system"),
+    };
+    if namespaces == Namespaces::All {
+        let metadata = Key::cluster_scoped(role).metadata();
+        return vec![Object::ClusterRoleBinding(ClusterRoleBinding {
+            metadata,
+            role_ref,
+            subjects,
+        })];
+    }
+    let bind = |namespace| RoleBinding {
+        metadata: Key::new(namespace, role).metadata(),
+        role_ref: role_ref.clone(),
+        subjects: subjects.clone(),
+    };
+    namespaces.listed().map(bind).map(Object::RoleBinding).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_runtime::permissions::RUNTIME;
+    use lanyard_runtime::scope::RbacScope;
+
+    use super::*;
+
+    const DECLARATIONS: &[Declaration] = &[RUNTIME, lanyard_secrets::DECLARATION];
+
+    fn bound(scope: &Scope) -> Vec<String> {
+        let objects = objects(scope, DECLARATIONS);
+        objects.iter().filter(|it| it.role().is_some()).map(|it| it.key().to_string()).collect()
+    }
+
+    fn resources(role: Role, scope: &Scope) -> Vec<String> {
+        role.rules(scope, DECLARATIONS)
+            .into_iter()
+            .filter_map(|rule| rule.resources)
+            .flatten()
+            .collect()
+    }
+
+    #[test]
+    fn a_watch_list_is_bound_where_the_rbac_scope_says() {
+        let listed = Scope { watch: Namespaces::or_all(["a", "b"]), ..Scope::default() };
+        let always = ["lanyard-system/lanyard:inventory", "lanyard-system/lanyard:own"];
+        assert_eq!(
+            bound(&listed),
+            [
+                &["a/lanyard:watched", "b/lanyard:watched"][..],
+                &always,
+                &["kube-system/lanyard:hub-id"]
+            ]
+            .concat()
+        );
+        let wide = Scope { rbac: RbacScope::Cluster, hub_id: Some("hub".into()), ..listed };
+        assert_eq!(bound(&wide), [&["lanyard:watched"][..], &always].concat());
+    }
+
+    #[test]
+    fn no_delegates_means_no_right_and_not_every_account() {
+        let none = Scope { delegate_accounts: [].into(), ..Scope::default() };
+        let mentions_accounts = |scope| {
+            let mut resources = Role::ALL.into_iter().flat_map(|role| resources(role, scope));
+            resources.any(|resource| resource.starts_with("serviceaccounts"))
+        };
+        let default = Scope::default();
+        assert!(mentions_accounts(&default));
+        assert!(!mentions_accounts(&none));
+    }
+
+    #[test]
+    fn tenants_get_their_own_kinds_and_not_the_operators() {
+        let resources = resources(Role::Edit, &Scope::default());
+        assert!(resources.iter().any(|it| it == "syncedsecrets"), "{resources:?}");
+        assert!(
+            !resources.iter().any(|it| it == "deliveryrecords" || it.contains('/')),
+            "{resources:?}"
+        );
+    }
+}

@@ -1,0 +1,96 @@
+//! Observing a cluster, and taking the steps of a plan on it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::bail;
+use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::ResourceExt;
+use lanyard_runtime::{ApiError, Key, Kind, Kube};
+use tokio::time::{Instant, sleep};
+
+use super::object::{Object, typed};
+use super::owner::{Instance, NAME_LABEL};
+use super::plan::{Action, Observed, Step};
+
+const ESTABLISH_WITHIN: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What an install of `wanted` must take into account.
+pub async fn observe(
+    hub: &Kube,
+    instance: &Instance,
+    wanted: &[Object],
+) -> Result<Observed, ApiError> {
+    let mut objects = labelled(hub, instance).await?;
+    let seen: BTreeSet<_> = objects.iter().map(Object::id).collect();
+    for object in wanted.iter().filter(|object| !seen.contains(&object.id())) {
+        objects.extend(typed!(object, |_, wrap| hub.get(&object.key()).await?.map(wrap)));
+    }
+    let others = format!("{NAME_LABEL},{NAME_LABEL}!={}", instance.name);
+    objects.extend(list(hub, Some(&instance.namespace), &others, Object::ServiceAccount).await?);
+
+    let namespaces = hub.list::<Namespace>(None, "").await?;
+    let open = namespaces.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
+    Ok(Observed { objects, namespaces: open.map(ResourceExt::name_any).collect() })
+}
+
+/// The objects, in any namespace, that are labelled with the instance's name.
+pub async fn labelled(hub: &Kube, instance: &Instance) -> Result<Vec<Object>, ApiError> {
+    let labels = &format!("{NAME_LABEL}={}", instance.name);
+    let own = Some(instance.namespace.as_str());
+    let kinds = [
+        list(hub, own, labels, Object::ServiceAccount).await?,
+        list(hub, None, labels, Object::Policy).await?,
+        list(hub, None, labels, Object::PolicyBinding).await?,
+        list(hub, None, labels, Object::ClusterRole).await?,
+        list(hub, None, labels, Object::ClusterRoleBinding).await?,
+        list(hub, None, labels, Object::RoleBinding).await?,
+        list(hub, own, labels, Object::Deployment).await?,
+    ];
+    Ok(kinds.concat())
+}
+
+async fn list<K: Kind>(
+    hub: &Kube,
+    namespace: Option<&str>,
+    labels: &str,
+    wrap: fn(K) -> Object,
+) -> Result<Vec<Object>, ApiError> {
+    Ok(hub.list(namespace, labels).await?.into_iter().map(wrap).collect())
+}
+
+/// Takes one step.
+pub async fn take(hub: &Kube, step: &Step) -> Result<(), ApiError> {
+    match (step.action, &step.object) {
+        // CRDs are shared, so each write is conditional on what was observed.
+        (Action::Create, Object::Crd(crd)) => hub.create(crd).await.map(drop),
+        (Action::Update, Object::Crd(crd)) => hub.replace(crd).await.map(drop),
+        // Applying from the start is what lets a later install drop a field.
+        (Action::Create | Action::Update, object) => {
+            typed!(object, |it| hub.apply(it).await.map(drop))
+        }
+        (Action::Delete, object) => typed!(object, |it| hub.delete(it).await),
+    }
+}
+
+/// Waits until the API server serves each CRD among `objects`.
+pub async fn wait_for_crds(hub: &Kube, objects: &[Object]) -> anyhow::Result<()> {
+    let deadline = Instant::now() + ESTABLISH_WITHIN;
+    for crd in objects.iter().filter(|object| matches!(object, Object::Crd(_))).map(Object::key) {
+        while !is_established(hub, &crd).await? {
+            if Instant::now() >= deadline {
+                bail!("CRD {crd} is not established; `kubectl describe crd {crd}` says why");
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+    Ok(())
+}
+
+async fn is_established(hub: &Kube, key: &Key) -> Result<bool, ApiError> {
+    let crd = hub.get::<CustomResourceDefinition>(key).await?;
+    let conditions = crd.and_then(|crd| crd.status?.conditions).unwrap_or_default();
+    Ok(conditions.iter().any(|it| it.type_ == "Established" && it.status == "True"))
+}

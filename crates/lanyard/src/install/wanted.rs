@@ -1,0 +1,125 @@
+//! The objects that make up an instance.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
+use lanyard_authority::admission::{self, Policy};
+use lanyard_runtime::permissions::{Declaration, RUNTIME};
+use lanyard_runtime::scope::Module;
+use lanyard_runtime::{Key, Scope};
+
+use super::deployment::{Settings, deployment};
+use super::object::Object;
+use super::owner::Instance;
+use super::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, crds, rbac};
+use crate::modules;
+
+/// Every object of the instance, in the order in which to apply them.
+pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) -> Vec<Object> {
+    let modules = scope.modules.iter().flat_map(|&module| modules::declarations(module));
+    let declarations: Vec<Declaration> = [&RUNTIME].into_iter().chain(modules).copied().collect();
+
+    let mut owned = vec![Object::ServiceAccount(service_account(scope))];
+    let claims = scope.modules.iter().filter_map(|&module| claims_policy(scope, module));
+    for (policy, binding) in operator_policies(scope).into_iter().chain(claims) {
+        owned.extend([Object::Policy(policy), Object::PolicyBinding(binding)]);
+    }
+    owned.extend(rbac::objects(scope, &declarations));
+    owned.extend(deployment(scope, settings).map(Object::Deployment));
+    let instance = Instance::of(scope);
+    owned.iter_mut().for_each(|object| instance.mark(object.meta_mut()));
+
+    // These outlive the instance, so they do not carry its labels.
+    let crds = crds::wanted(&declarations, skipped_groups).into_iter().map(Object::Crd);
+    let metadata = Key::cluster_scoped(&scope.namespace).metadata();
+    let namespace = Object::Namespace(Namespace { metadata, ..Default::default() });
+
+    let mut objects: Vec<_> = crds.chain([namespace]).chain(owned).collect();
+    objects.sort_by_key(Object::stage);
+    objects
+}
+
+/// The policies that limit the operator, whichever modules it runs.
+pub fn operator_policies(scope: &Scope) -> [Policy; 2] {
+    let user = scope.user();
+    [
+        admission::no_minting_secrets(&policy_name(scope, "secret-types"), &user),
+        admission::short_tokens(&policy_name(scope, "tokens"), &user, &scope.token_audiences),
+    ]
+}
+
+/// The policy that limits the writers of a module's kinds, if those can name an identity.
+pub fn claims_policy(scope: &Scope, module: Module) -> Option<Policy> {
+    let claims: Vec<_> =
+        modules::declarations(module).iter().flat_map(|it| it.claims).copied().collect();
+    let name = policy_name(scope, &format!("claims.{module}"));
+    (!claims.is_empty()).then(|| admission::held_identities(&name, &claims))
+}
+
+/// An instance's name has no dot, so two instances cannot arrive at the same name.
+fn policy_name(scope: &Scope, part: &str) -> String {
+    format!("{}.{part}", scope.name)
+}
+
+/// Its annotations let `lanyard cluster` agree with the operator without being told the flags.
+fn service_account(scope: &Scope) -> ServiceAccount {
+    let mut annotations = BTreeMap::new();
+    annotations.insert(INVENTORY_ANNOTATION.into(), commas(&scope.inventory));
+    annotations.extend(scope.hub_id.clone().map(|id| (HUB_ID_ANNOTATION.into(), id)));
+    let mut metadata = Key::new(&scope.namespace, &scope.name).metadata();
+    metadata.annotations = Some(annotations);
+    ServiceAccount { metadata, ..Default::default() }
+}
+
+/// A list as flags and annotations spell it.
+pub fn commas(items: impl IntoIterator<Item: ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// `items` without repeats, in their order. Two modules may share a declaration.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = Vec::new();
+    for item in items {
+        if !seen.contains(&item) {
+            seen.push(item);
+        }
+    }
+    seen
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::install::deployment::tests::settings;
+
+    #[test]
+    fn instances_share_nothing_but_crds() {
+        let mut ids = BTreeSet::new();
+        for name in ["a", "a-inventory", "a-claims", "a-tokens"] {
+            let scope = Scope { name: name.into(), namespace: name.into(), ..Scope::default() };
+            let objects = objects(&scope, &settings(&["--image=i"]), &[]);
+            for object in objects.iter().filter(|object| !matches!(object, Object::Crd(_))) {
+                assert!(ids.insert(object.id()), "{object}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_chosen_modules_and_groups_get_crds() {
+        let groups = |scope: Scope, skipped: &[String]| {
+            distinct(objects(&scope, &settings(&[]), skipped).into_iter().filter_map(|object| {
+                match object {
+                    Object::Crd(crd) => Some(crd.spec.group),
+                    _ => None,
+                }
+            }))
+        };
+        let only = |module| Scope { modules: [module].into(), ..Scope::default() };
+        assert_eq!(groups(only(Module::Access), &[]), ["multicluster.x-k8s.io"]);
+        let skipped = ["lanyard.dev".to_owned()];
+        assert!(groups(only(Module::Secrets), &[]).contains(&skipped[0]));
+        assert!(!groups(only(Module::Secrets), &skipped).contains(&skipped[0]));
+    }
+}

@@ -1,0 +1,179 @@
+//! The admission policies, as the API server enforces them.
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::authentication::v1::TokenRequest;
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
+use kube::config::Kubeconfig;
+use kube::{Api, Client};
+use lanyard_api::lanyard::SecretSource;
+use lanyard_authority::admission::MINTING_TYPES;
+use lanyard_sandbox::{Cluster, Instance, wait};
+use serde_json::{Value, from_value, json};
+
+use crate::fleet::{EVENTUALLY, binary, create_namespaces, hub};
+
+/// Installs the instance `name`, which watches a new namespace of the same name.
+async fn install(name: &str, flags: &[&str]) -> Result<&'static Cluster> {
+    let hub = hub().await;
+    create_namespaces(hub, &[name]).await?;
+    Instance::install(binary(), hub, name, &[&["--watch-namespaces", name], flags].concat())
+        .await?;
+    Ok(hub)
+}
+
+async fn operator(hub: &Cluster, name: &str) -> Result<Client> {
+    let kubeconfig = hub.service_account_kubeconfig(&format!("{name}-system"), name).await?;
+    Ok(Kubeconfig::read_from(kubeconfig)?.try_into()?)
+}
+
+fn dry_run() -> PostParams {
+    PostParams { dry_run: true, field_manager: None }
+}
+
+/// Waits, since a policy or a right takes effect a moment after it is written.
+async fn denied<T>(message: &str, request: impl AsyncFn() -> kube::Result<T>) -> Result<()> {
+    wait::until(&format!("the denial {message:?}"), EVENTUALLY, async || {
+        let outcome = request().await.map(drop);
+        let denial = matches!(&outcome, Err(kube::Error::Api(it)) if it.code == 403 && it.message.contains(message));
+        ensure!(denial, "{outcome:?}");
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn the_operator_cannot_write_a_secret_that_mints_a_token() -> Result<()> {
+    let hub = install("minting", &[]).await?;
+    let secrets = Api::<Secret>::namespaced(operator(hub, "minting").await?, "minting");
+    let secret = |name: &str, type_: &str| -> Secret {
+        let annotations = json!({"kubernetes.io/service-account.name": "owner"});
+        from_value(json!({"metadata": {"name": name, "annotations": annotations}, "type": type_}))
+            .unwrap()
+    };
+    for type_ in MINTING_TYPES {
+        denied("mints a credential", async || {
+            secrets.create(&dry_run(), &secret("new", type_)).await
+        })
+        .await?;
+    }
+    secrets.create(&dry_run(), &secret("new", "Opaque")).await?;
+
+    // Others may write one, and the operator cannot change it.
+    let theirs = secret("theirs", MINTING_TYPES[1]);
+    Api::namespaced(hub.client()?, "minting").create(&PostParams::default(), &theirs).await?;
+    let theirs = secrets.get("theirs").await?;
+    denied("mints a credential", async || secrets.replace("theirs", &dry_run(), &theirs).await)
+        .await
+}
+
+#[tokio::test]
+async fn the_operators_tokens_are_short_and_for_the_vault() -> Result<()> {
+    let hub = install("tokens", &["--token-audiences", "vault,bao"]).await?;
+    hub.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: lanyard-delegate, namespace: tokens}}").await?;
+    let accounts = Api::<ServiceAccount>::namespaced(operator(hub, "tokens").await?, "tokens");
+    let ask = async |seconds: Option<i64>, audiences: &[&str]| {
+        let spec = json!({"expirationSeconds": seconds, "audiences": audiences});
+        let request: TokenRequest = from_value(json!({"spec": spec})).unwrap();
+        accounts.create_token_request("lanyard-delegate", &PostParams::default(), &request).await
+    };
+    for seconds in [Some(601), None] {
+        denied("over 600 s", async || ask(seconds, &["vault"]).await).await?;
+    }
+    for audiences in [&[][..], &["other"], &["vault", hub.issuer()]] {
+        denied("--token-audiences", async || ask(Some(600), audiences).await).await?;
+    }
+    ask(Some(600), &["vault"]).await?;
+    ask(Some(600), &["bao"]).await?;
+    hub.service_account_token("tokens", "lanyard-delegate", &[]).await.map(drop)
+}
+
+#[tokio::test]
+async fn naming_a_delegate_needs_use() -> Result<()> {
+    let auth = |name: &str| json!({"serviceAccount": {"name": name, "role": "team"}});
+    check_claim("delegate", "use", "serviceaccounts", auth).await
+}
+
+#[tokio::test]
+async fn naming_a_credential_needs_get() -> Result<()> {
+    check_claim("credential", "get", "secrets", |name| json!({"tokenSecretRef": {"name": name}}))
+        .await
+}
+
+/// Two users may write SecretSources. One of them has `verb` on the `resource` called `held`.
+async fn check_claim(
+    team: &str,
+    verb: &str,
+    resource: &str,
+    auth: fn(&str) -> Value,
+) -> Result<()> {
+    let team = &format!("claim-{team}");
+    let hub = install(team, &[]).await?;
+    let writes = "{apiGroups: [lanyard.dev], resources: [secretsources, secretsources/status], verbs: ['*']}";
+    let holds = format!(
+        "{{apiGroups: [''], resources: [{resource}], resourceNames: [held], verbs: [{verb}]}}"
+    );
+    let holder = user_with(hub, team, "holder", &[writes, &holds]).await?;
+    let other = user_with(hub, team, "other", &[writes]).await?;
+
+    let spec =
+        |name: &str| json!({"vault": {"address": "https://vault.example", "auth": auth(name)}});
+    let object = |name: &str, spec: Value| -> SecretSource {
+        from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap()
+    };
+    let patch = async |user: &Api<SecretSource>, name: &str, changes: Value| {
+        user.patch(name, &PatchParams::default().dry_run(), &Patch::Merge(changes)).await
+    };
+    let moved = || json!({"spec": {"vault": {"address": "https://elsewhere.example"}}});
+    let needs = &format!("you need the verb {verb} on");
+    let (named, real) = (object("named", spec("held")), PostParams::default());
+
+    denied(needs, async || other.create(&dry_run(), &named).await).await?;
+    let apply = PatchParams::apply("test").dry_run();
+    denied(needs, async || other.patch("named", &apply, &Patch::Apply(&named)).await).await?;
+    other.create(&real, &object("plain", json!({}))).await?;
+    denied(needs, async || patch(&other, "plain", json!({"spec": spec("held")})).await).await?;
+
+    Api::namespaced(hub.client()?, team).create(&dry_run(), &named).await?;
+    holder.create(&real, &named).await?;
+    patch(&holder, "named", moved()).await?;
+    denied(needs, async || patch(&holder, "named", json!({"spec": spec("another")})).await).await?;
+
+    denied(needs, async || patch(&other, "named", moved()).await).await?;
+    let metadata = json!({"labels": {"a": "b"}, "finalizers": ["example.com/wait"]});
+    patch(&other, "named", json!({"metadata": metadata})).await?;
+    let status = Patch::Merge(json!({"status": {"observedGeneration": 1}}));
+    other.patch_status("named", &PatchParams::default(), &status).await?;
+    patch(&other, "named", json!({"spec": {"vault": null}})).await?;
+
+    user_with(hub, team, "holder", &[writes]).await?;
+    denied(needs, async || patch(&holder, "named", moved()).await).await?;
+    other.delete("named", &DeleteParams::default()).await?;
+    Ok(())
+}
+
+/// A user whose only rights are `rules`, in the namespace `team`.
+async fn user_with(
+    hub: &Cluster,
+    team: &str,
+    user: &str,
+    rules: &[&str],
+) -> Result<Api<SecretSource>> {
+    hub.apply(&format!(
+        "
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{name: {user}, namespace: {team}}}
+rules: [{}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{name: {user}, namespace: {team}}}
+roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: Role, name: {user}}}
+subjects: [{{kind: User, name: {user}}}]
+",
+        rules.join(", ")
+    ))
+    .await?;
+    Ok(Api::namespaced(Kubeconfig::read_from(hub.user_kubeconfig(user, &[])?)?.try_into()?, team))
+}

@@ -1,0 +1,143 @@
+//! The chart, rendered and installed by the real helm.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use lanyard_sandbox::Exit;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{assert_refused, assert_rights, documents, helm, installed, kubectl, lanyard, words};
+use crate::fleet::{cli, create_namespaces, hub, start_member};
+
+/// The objects by kind and name, without the Namespace and the label that names the tool.
+fn comparable(yaml: &str) -> Result<BTreeMap<String, Value>> {
+    let objects = documents(yaml)?.into_iter().filter(|object| object["kind"] != "Namespace");
+    let entry = |mut object: Value| {
+        // Helm writes a schema's bound 0.0 as 0, which the real type reads alike.
+        if let Ok(crd) = CustomResourceDefinition::deserialize(&object) {
+            object = json!(crd);
+        }
+        object["metadata"]["labels"]["app.kubernetes.io/managed-by"].take();
+        let meta = &object["metadata"];
+        (format!("{} {} in {}", object["kind"], meta["name"], meta["namespace"]), object)
+    };
+    Ok(objects.map(entry).collect())
+}
+
+#[tokio::test]
+async fn it_renders_what_the_command_line_does() -> Result<()> {
+    let hub = hub().await;
+    let image = format!("--image lanyard:{}", env!("CARGO_PKG_VERSION"));
+    let cases = [
+        ("", "{}"),
+        (&image, r#"{"image": {"repository": "lanyard"}}"#),
+        ("--watch-namespaces b,a,b", r#"{"watchNamespaces": ["b", "a", "b"]}"#),
+        ("--rbac-scope cluster", r#"{"rbac": {"scope": "cluster"}}"#),
+        (
+            "--rbac-scope cluster --watch-namespaces a",
+            r#"{"rbac": {"scope": "cluster"}, "watchNamespaces": ["a"]}"#,
+        ),
+        (
+            "--rbac-scope namespaces --watch-namespaces a",
+            r#"{"rbac": {"scope": "namespaces"}, "watchNamespaces": ["a"]}"#,
+        ),
+        ("--modules access", r#"{"modules": ["access"]}"#),
+        ("--modules secrets", r#"{"modules": ["secrets"]}"#),
+        ("--skip-crds multicluster.x-k8s.io", r#"{"crds": {"multicluster.x-k8s.io": false}}"#),
+        (
+            "--image l:1 --delegate-accounts= --token-audiences= --injectable-kinds=",
+            r#"{"image": {"repository": "l", "tag": "1"},
+                "delegateAccounts": [], "tokenAudiences": [], "injectableKinds": []}"#,
+        ),
+        (
+            "--image l:1 --replicas 2 --log-level debug --allowed-hosts *.example,a:8200 --hub-id 7 \
+             --modules access,secrets --watch-namespaces 2,no --inventory-namespaces z,y \
+             --delegate-accounts e,d --token-audiences v,https://u --injectable-kinds b.c,a",
+            r#"{"image": {"repository": "l", "tag": "1"}, "replicas": 2, "logLevel": "debug",
+                "allowedHosts": ["*.example", "a:8200"], "hubId": "7",
+                "modules": ["access", "secrets"], "watchNamespaces": ["2", "no"],
+                "inventoryNamespaces": ["z", "y"], "delegateAccounts": ["e", "d"],
+                "tokenAudiences": ["v", "https://u"], "injectableKinds": ["b.c", "a"]}"#,
+        ),
+    ];
+    let scratch = cli();
+    for (flags, values) in cases {
+        let values =
+            format!("--values {}", scratch.folder().write("values.json", values)?.display());
+        let from_cli = comparable(&lanyard(hub, "manifests", "twin", flags).await?.success()?)?;
+        let from_chart = comparable(&helm(hub, "template", "twin", &values).await?.success()?)?;
+        assert_eq!(Vec::from_iter(from_cli.keys()), Vec::from_iter(from_chart.keys()), "{flags}");
+        assert_eq!(from_cli.keys().any(|id| id.contains("Deployment")), flags.contains("--image"));
+        for (id, object) in &from_cli {
+            assert_eq!(object, &from_chart[id], "{id} with {flags}");
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_bad_value_is_named() -> Result<()> {
+    let hub = hub().await;
+    let cases = [
+        ("watchNamespace={a}", "watchNamespace"),
+        ("watchNamespaces={A}", "watchNamespaces"),
+        ("rbac.scope=all", "scope"),
+        ("modules={encryption}", "there is no encryption"),
+        ("crds.gateway=false", "there is no group gateway"),
+        ("delegateAccounts={bad}", "the operator's own account"),
+        ("tokenAudiences={kubernetes.default.svc}", "an API server's"),
+        ("injectableKinds={secrets}", "never injected"),
+    ];
+    for (value, expected) in cases {
+        assert_refused(
+            &helm(hub, "template", "bad", &format!("--set {value}")).await?,
+            1,
+            expected,
+        );
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn releases_come_and_go_and_the_crds_stay() -> Result<()> {
+    let hub = &start_member("helm").await?;
+    create_namespaces(hub, &["a", "b"]).await?;
+    let crd_owners = async || {
+        let owner = r"{.items[*].metadata.annotations.meta\.helm\.sh/release-name}";
+        kubectl(hub, &format!("get crds -o jsonpath={owner}")).await
+    };
+
+    let flags = "--create-namespace --set watchNamespaces={a,b,later}";
+    let note = helm(hub, "install", "one", flags).await?.success()?;
+    for expected in ["bound by RoleBindings", "There is no Deployment", "not bound: later."] {
+        assert!(note.contains(expected), "{note}");
+    }
+    assert_rights(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", true)]).await?;
+    let owners = crd_owners().await?;
+    assert!(owners.starts_with("one one") && !owners.contains("two"), "{owners}");
+
+    let note = helm(hub, "install", "two", "--create-namespace --set image.repository=l")
+        .await?
+        .success()?;
+    assert!(!note.contains("WARNING") && !note.contains("no Deployment"), "{note}");
+    helm(hub, "upgrade", "one", "--set watchNamespaces={a}").await?.success()?;
+    assert_rights(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", false)]).await?;
+    let manifest = Exit::of(hub.helm(words("get manifest one -n one-system"))).await?.success()?;
+    assert!(manifest.contains("kind: CustomResourceDefinition"), "an upgrade must update its CRDs");
+
+    // Neither tool touches what the other installed.
+    for verb in ["install", "uninstall"] {
+        assert_refused(&lanyard(hub, verb, "one", "").await?, 1, "belongs to Helm release one");
+    }
+    lanyard(hub, "install", "three", "").await?.success()?;
+    assert_refused(&helm(hub, "install", "three", "").await?, 1, "cannot be imported");
+    let crowded = helm(hub, "install", "four", "--namespace three-system").await?;
+    assert_refused(&crowded, 1, "belongs to instance three");
+
+    Exit::of(hub.helm(words("uninstall one -n one-system"))).await?.success()?;
+    assert_eq!(installed(hub, "one").await?, "");
+    assert_eq!(crd_owners().await?, owners);
+    Ok(())
+}

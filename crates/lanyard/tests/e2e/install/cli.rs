@@ -1,0 +1,194 @@
+//! An instance's life under the command line.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{
+    assert_refused, assert_rights, assert_rights_of, documents, installed, kubectl, lanyard, words,
+};
+use crate::fleet::{cli, create_namespaces, hub};
+
+#[tokio::test]
+async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
+    let hub = hub().await;
+    create_namespaces(hub, &["narrow-a", "narrow-b"]).await?;
+    let install = async |flags| lanyard(hub, "install", "narrow", flags).await?.success();
+    let reads = async |a, b, other| {
+        let rights = [
+            ("get secrets -n narrow-a", a),
+            ("get secrets -n narrow-b", b),
+            ("get secrets -n default", other),
+        ];
+        assert_rights(hub, "narrow", &rights).await
+    };
+    let annotations = async || -> Result<Value> {
+        let get = "get serviceaccount narrow -n narrow-system -o jsonpath={.metadata.annotations}";
+        Ok(serde_json::from_str(&kubectl(hub, get).await?)?)
+    };
+
+    install("--hub-id blue --inventory-namespaces narrow-b,narrow-a").await?;
+    reads(true, true, true).await?;
+    let recorded = json!({"lanyard.dev/hub-id": "blue", "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b"});
+    assert_eq!(annotations().await?, recorded);
+
+    install("--watch-namespaces narrow-a,narrow-b").await?;
+    reads(true, true, false).await?;
+    assert_eq!(annotations().await?, json!({"lanyard.dev/inventory-namespaces": "narrow-system"}));
+
+    let before = installed(hub, "narrow").await?;
+    let planned = install("--watch-namespaces narrow-a --dry-run").await?;
+    assert_eq!(installed(hub, "narrow").await?, before);
+    assert_eq!(install("--watch-namespaces narrow-a").await?, planned);
+    reads(true, false, false).await
+}
+
+#[tokio::test]
+async fn a_namespace_that_comes_later_is_bound_by_installing_again() -> Result<()> {
+    let hub = hub().await;
+    let install = async || lanyard(hub, "install", "early", "--watch-namespaces early-later").await;
+    let exit = install().await?;
+    assert!(exit.stderr.contains("namespace early-later does not exist"), "{exit:?}");
+    exit.success()?;
+    assert_eq!(kubectl(hub, "get namespace early-later --ignore-not-found").await?, "");
+
+    create_namespaces(hub, &["early-later"]).await?;
+    install().await?.success()?;
+    assert_rights(hub, "early", &[("get secrets -n early-later", true)]).await
+}
+
+#[tokio::test]
+async fn two_instances_keep_to_themselves() -> Result<()> {
+    let hub = hub().await;
+    let pair = ["pair", "pair-inventory"];
+    for name in pair {
+        create_namespaces(hub, &[&format!("{name}-team")]).await?;
+        lanyard(hub, "install", name, &format!("--watch-namespaces {name}-team"))
+            .await?
+            .success()?;
+    }
+    for name in pair {
+        for owner in pair {
+            let [team, system] =
+                ["team", "system"].map(|it| format!("get secrets -n {owner}-{it}"));
+            assert_rights(hub, name, &[(&team, name == owner), (&system, name == owner)]).await?;
+        }
+    }
+
+    let clashes = [
+        ("install --name pair --namespace pair-other", "pass --namespace pair-system"),
+        ("uninstall --name pair --namespace pair-other", "pass --namespace pair-system"),
+        ("install --name pair-other --namespace pair-system", "belongs to instance pair;"),
+    ];
+    for (line, expected) in clashes {
+        assert_refused(&cli().run_on(hub, &words(line)).await?, 1, expected);
+    }
+
+    let neighbour = installed(hub, pair[1]).await?;
+    lanyard(hub, "uninstall", pair[0], "").await?.success()?;
+    assert_eq!(installed(hub, pair[1]).await?, neighbour);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_strangers_object_is_not_overwritten() -> Result<()> {
+    let hub = hub().await;
+    kubectl(hub, "create clusterrole squat:own --verb get --resource pods").await?;
+    assert_refused(&lanyard(hub, "install", "squat", "").await?, 1, "ClusterRole squat:own exists");
+    assert_eq!(installed(hub, "squat").await?, "");
+    Ok(())
+}
+
+#[tokio::test]
+async fn uninstalling_needs_no_watch_list_and_keeps_data() -> Result<()> {
+    let hub = hub().await;
+    create_namespaces(hub, &["gone-team"]).await?;
+    lanyard(hub, "install", "gone", "--watch-namespaces gone-team --image l:1").await?.success()?;
+    kubectl(hub, "create secret generic credential -n gone-system").await?;
+
+    assert_refused(&lanyard(hub, "install", "gone", "").await?, 1, "pass --image l:1 to keep it");
+    let planned = lanyard(hub, "uninstall", "gone", "--dry-run").await?.success()?;
+    assert!(planned.starts_with("delete Deployment gone-system/gone"), "{planned}");
+    lanyard(hub, "uninstall", "gone", "").await?.success()?;
+
+    assert_eq!(installed(hub, "gone").await?, "");
+    kubectl(hub, "get secret/credential crd/syncedsecrets.lanyard.dev -n gone-system").await?;
+    assert_eq!(
+        kubectl(hub, "get namespace gone-system -o jsonpath={.status.phase}").await?,
+        "Active"
+    );
+    assert_eq!(lanyard(hub, "uninstall", "gone", "").await?.success()?, "");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_pod_is_admitted_as_restricted() -> Result<()> {
+    let hub = hub().await;
+    lanyard(hub, "install", "strict", "--image l:1 --replicas 0").await?.success()?;
+    kubectl(hub, "label namespace strict-system pod-security.kubernetes.io/enforce=restricted")
+        .await?;
+    let spec =
+        kubectl(hub, "get deployment strict -n strict-system -o jsonpath={.spec.template.spec}")
+            .await?;
+    let spec: Value = serde_json::from_str(&spec)?;
+    assert_eq!(spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
+    let metadata = json!({"name": "strict", "namespace": "strict-system"});
+    hub.apply(
+        &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}).to_string(),
+    )
+    .await
+}
+
+#[tokio::test]
+async fn the_built_in_roles_cover_the_tenants_kinds() -> Result<()> {
+    let hub = hub().await;
+    create_namespaces(hub, &["roles-team"]).await?;
+    lanyard(hub, "install", "roles", "--delegate-accounts roles-delegate").await?.success()?;
+    for (role, writes) in [("admin", true), ("edit", true), ("view", false)] {
+        let user = format!("roles-{role}");
+        kubectl(
+            hub,
+            &format!("create rolebinding {user} --clusterrole {role} --user {user} -n roles-team"),
+        )
+        .await?;
+        let rights = [
+            ("list secretsources -n roles-team", true),
+            ("create syncedsecrets -n roles-team", writes),
+            ("use serviceaccounts/roles-delegate -n roles-team", writes),
+            ("use serviceaccounts/default -n roles-team", false),
+            ("patch syncedsecrets --subresource status -n roles-team", false),
+            ("list deliveryrecords -n roles-team", false),
+        ];
+        assert_rights_of(hub, &user, &rights).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn manifests_need_no_cluster_and_come_in_two_forms() -> Result<()> {
+    let yaml = cli().run(&["manifests"]).await?.success()?;
+    let list: Value =
+        serde_json::from_str(&cli().run(&["manifests", "-o", "json"]).await?.success()?)?;
+    assert_eq!(list["kind"], "List");
+    assert_eq!(list["items"][0]["kind"], "CustomResourceDefinition");
+    assert_eq!(list["items"], Value::from(documents(&yaml)?));
+    Ok(())
+}
+
+#[tokio::test]
+async fn wrong_usage_exits_2_before_any_cluster_is_sought() -> Result<()> {
+    let cases = [
+        ("manifests --rbac-scope namespaces", "--watch-namespaces"),
+        ("manifests -o table", "--output"),
+        ("install --watch-namespaces *", "--watch-namespaces"),
+        ("install --modules encryption", "--modules"),
+        ("install --skip-crds gateway", "gateway.networking.k8s.io"),
+        ("install --image l --log-level loud", "--log-level"),
+        ("install --image l --allowed-hosts https://vault.example", "--allowed-hosts"),
+        ("install --allowed-hosts vault.example", "--image"),
+        ("uninstall --name a.b", "--name"),
+    ];
+    for (line, expected) in cases {
+        assert_refused(&cli().run(&words(line)).await?, 2, expected);
+    }
+    Ok(())
+}
