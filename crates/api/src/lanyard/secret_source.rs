@@ -1,0 +1,106 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::condition::Condition;
+
+/// A vault, and the identity that reads it.
+#[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "lanyard.dev",
+    version = "v1alpha1",
+    kind = "SecretSource",
+    namespaced,
+    status = "SecretSourceStatus",
+    category = "lanyard",
+    doc = "A vault, and the identity that reads it.",
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretSourceSpec {
+    /// How often the vault is read, such as `30s` or `1h`. The default is `60s`, the least `1s`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refresh_interval: Option<String>,
+    /// A KV secrets engine of Vault or OpenBao.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vault: Option<VaultProvider>,
+}
+
+/// A KV secrets engine of Vault or OpenBao.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VaultProvider {
+    /// The server's URL, such as `https://vault.example:8200`.
+    pub address: String,
+    /// The certificates that vouch for the server, in PEM or base64 of PEM. The default is the
+    /// operator's trust store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_bundle: Option<String>,
+    /// The Vault namespace, on servers that have them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Where the engine is mounted. The default is `secret`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mount: Option<String>,
+    /// The engine's version, 1 or 2. The default is 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kv_version: Option<i64>,
+    /// Put before every path, which cannot leave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path_prefix: Option<String>,
+    /// How to log in.
+    pub auth: VaultAuth,
+}
+
+/// How to log in to Vault. Exactly one field is set.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VaultAuth {
+    /// A Vault token, kept in a Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token_secret_ref: Option<SecretKeyRef>,
+    /// A short-lived token of a delegate, for Vault's `kubernetes` or `jwt` auth method.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<ServiceAccountLogin>,
+}
+
+/// One value of a Secret in the same namespace.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct SecretKeyRef {
+    /// The Secret's name. Whoever writes this field must be allowed to `get` it.
+    pub name: String,
+    /// The key. The default is `token`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+/// A login as a ServiceAccount in the same namespace.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct ServiceAccountLogin {
+    /// One of the operator's delegate accounts. Whoever writes this field must be allowed to `use`
+    /// it.
+    pub name: String,
+    /// Where the auth method is mounted. The default is `kubernetes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mount: Option<String>,
+    /// The Vault role.
+    pub role: String,
+    /// One of the operator's token audiences. The default is the first of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audience: Option<String>,
+}
+
+/// Whether the vault can be read.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretSourceStatus {
+    /// The `metadata.generation` that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready` is true while the vault answers and accepts the login.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}

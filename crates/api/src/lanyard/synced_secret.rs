@@ -1,0 +1,148 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::condition::Condition;
+
+/// A Secret that follows a vault, on the hub and on other clusters.
+#[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "lanyard.dev",
+    version = "v1alpha1",
+    kind = "SyncedSecret",
+    namespaced,
+    status = "SyncedSecretStatus",
+    category = "lanyard",
+    doc = "A Secret that follows a vault, on the hub and on other clusters.",
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Clusters","type":"integer","jsonPath":".status.clusters.selected"}"#,
+    printcolumn = r#"{"name":"Current","type":"integer","jsonPath":".status.clusters.current"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+pub struct SyncedSecretSpec {
+    /// The items whose keys make up the Secret.
+    #[schemars(length(min = 1, max = 64))]
+    pub from: Vec<SourceItem>,
+    /// The Secret to make.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+    /// The other clusters that get a copy, in the namespace of the same name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<ClusterSelection>,
+}
+
+/// One item of a vault.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SourceItem {
+    /// The SecretSource that reads it.
+    pub source_ref: SourceRef,
+    /// Its path in the vault.
+    pub path: String,
+    /// The keys to take, each with its name in the Secret. The default is all, under their own
+    /// names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub keys: BTreeMap<String, String>,
+}
+
+/// A SecretSource.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct SourceRef {
+    /// Its name.
+    pub name: String,
+    /// Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+/// The Secret to make.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    /// Its name. The default is the SyncedSecret's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Its type. The default is `Opaque`; types that mint credentials are refused.
+    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    pub type_: Option<String>,
+    /// Its labels.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Its annotations.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+    /// Whether the hub gets the Secret too. The default is true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local: Option<bool>,
+    /// What happens to the Secret and its copies once they are no longer asked for: `Delete`, the
+    /// default, or `Retain`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+}
+
+/// What happens to a Secret that is no longer asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum DeletionPolicy {
+    /// It is removed.
+    #[default]
+    Delete,
+    /// It stays, and is no longer updated.
+    Retain,
+}
+
+/// Some clusters of an inventory.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct ClusterSelection {
+    /// The inventory namespace. It needs a ReferenceGrant from SyncedSecret to ClusterProfile.
+    pub namespace: String,
+    /// Chooses among the ClusterProfiles that a grant covers. The default is all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+}
+
+/// How far the Secret has come.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SyncedSecretStatus {
+    /// The `metadata.generation` that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready` is true while the Secret is current on the hub and on every selected cluster.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The copies on other clusters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<ClustersStatus>,
+}
+
+/// The copies on other clusters.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct ClustersStatus {
+    /// How many clusters are granted and selected.
+    pub selected: u32,
+    /// How many of those are known to hold the current data.
+    pub current: u32,
+    /// How many copies are no longer updated and not removed, because their cluster has left the
+    /// inventory or its grant was withdrawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stranded: Option<u32>,
+    /// The first clusters that fail, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failing: Vec<FailingCluster>,
+}
+
+/// A cluster that does not hold the current data.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct FailingCluster {
+    /// The name of its ClusterProfile.
+    pub name: String,
+    /// The cause, as one word for programs.
+    pub reason: String,
+    /// The cause and its fix, for people.
+    pub message: String,
+}

@@ -1,0 +1,340 @@
+//! Calls to one API server.
+//!
+//! kube's own `Api` has no deadlines, retries for minutes and logs replies that it cannot decode.
+//! This client keeps kube's transport and request builders, and does without those three.
+
+use std::time::Duration;
+
+use http::Method;
+use http_body_util::{BodyExt, Limited};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+};
+use kube::client::Body;
+use kube::core::{ApiResource, DynamicObject, ListMeta, Request};
+use kube::{Config, Resource};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::lease::Fence;
+use crate::{ApiError, Fault, Key};
+
+const DEADLINE: Duration = Duration::from_secs(10);
+const PAGE_SIZE: u32 = 250;
+const FIELD_MANAGER: &str = "lanyard";
+
+/// Room for a page of the largest objects, and a bound on what a broken server can send.
+const REPLY_LIMIT: usize = 384 << 20;
+
+/// A type that stands for one kind of object.
+pub trait Kind: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static {}
+
+impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static> Kind for K {}
+
+pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+/// A client whose every call has a deadline, and whose changes to objects are conditional.
+#[derive(Clone)]
+pub struct Kube {
+    client: kube::Client,
+    fence: Option<Fence>,
+}
+
+impl Kube {
+    /// A client for the server and identity in `config`. No connection is made yet.
+    pub fn new(mut config: Config) -> Result<Self, ApiError> {
+        config.default_retry = false;
+        let action = format!("set up a client for {}", config.cluster_url);
+        let client = kube::Client::try_from(config).map_err(|error| {
+            let fault = match error {
+                kube::Error::Auth(_) => Fault::of_transport(&error),
+                other => Fault::Malformed(other.to_string()),
+            };
+            ApiError { action, fault }
+        })?;
+        Ok(Self::from(client))
+    }
+
+    /// The same client, refusing to write while `fence` is shut.
+    pub fn fenced(self, fence: Option<Fence>) -> Self {
+        Self { fence, ..self }
+    }
+
+    /// Reads an object. `None` means that the server serves the kind and has no such object.
+    pub async fn get<K: Kind>(&self, key: &Key) -> Result<Option<K>, ApiError> {
+        let request = collection::<K>(key.scope()).get(&key.name, &GetParams::default());
+        absent_as_none(self.call(action::<K>("get", key), request).await)
+    }
+
+    /// Reads all objects of a kind that match a label selector, in one namespace or in all.
+    pub async fn list<K: Kind>(
+        &self,
+        namespace: Option<&str>,
+        labels: &str,
+    ) -> Result<Vec<K>, ApiError> {
+        let mut objects = Vec::new();
+        let listing = Listing::of::<K>(&K::version(&()), namespace, labels);
+        self.pages(&listing, |raw| {
+            objects.push(decode(raw.get().as_bytes())?);
+            Ok(())
+        })
+        .await?;
+        Ok(objects)
+    }
+
+    /// Creates an object, unless one of its name exists.
+    pub async fn create<K: Kind + Serialize>(&self, object: &K) -> Result<K, ApiError> {
+        let key = Key::of(object);
+        let request = encode(object)
+            .and_then(|body| collection::<K>(key.scope()).create(&post_params(), body));
+        self.call(action::<K>("create", &key), request).await
+    }
+
+    /// Replaces an object, unless it has changed since it was read.
+    pub async fn replace<K: Kind + Serialize>(&self, object: &K) -> Result<K, ApiError> {
+        let key = Key::of(object);
+        let request = encode(object)
+            .and_then(|body| collection::<K>(key.scope()).replace(&key.name, &post_params(), body));
+        self.call(action::<K>("update", &key), request).await
+    }
+
+    /// Replaces the status of `object`, unless the object has changed since it was read.
+    pub async fn replace_status<K: Kind>(
+        &self,
+        object: &K,
+        status: &impl Serialize,
+    ) -> Result<K, ApiError> {
+        let key = Key::of(object);
+        let operations = serde_json::json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": object.meta().resource_version},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
+        let request = collection::<K>(key.scope())
+            .patch_subresource("status", &key.name, &patch_params(), &Patch::Merge(operations))
+            .map(|mut request| {
+                let json_patch = http::HeaderValue::from_static("application/json-patch+json");
+                request.headers_mut().insert(http::header::CONTENT_TYPE, json_patch);
+                request
+            });
+        self.call(action::<K>("write the status of", &key), request).await
+    }
+
+    /// Merges `changes` into `object`, unless the object has changed since it was read.
+    pub async fn merge<K: Kind>(
+        &self,
+        object: &K,
+        mut changes: serde_json::Map<String, serde_json::Value>,
+    ) -> Result<K, ApiError> {
+        let key = Key::of(object);
+        let metadata = changes.entry("metadata").or_insert_with(|| serde_json::json!({}));
+        if let Some(metadata) = metadata.as_object_mut() {
+            metadata.insert("resourceVersion".into(), object.meta().resource_version.clone().into());
+        }
+        let request =
+            collection::<K>(key.scope()).patch(&key.name, &patch_params(), &Patch::Merge(changes));
+        self.call(action::<K>("patch", &key), request).await
+    }
+
+    /// Deletes `object`, unless it has changed since it was read. One that is gone is no error.
+    pub async fn delete<K: Kind>(&self, object: &K) -> Result<(), ApiError> {
+        let key = Key::of(object);
+        let preconditions = Preconditions {
+            uid: object.meta().uid.clone(),
+            resource_version: object.meta().resource_version.clone(),
+        };
+        let params = DeleteParams::background().preconditions(preconditions);
+        let request = collection::<K>(key.scope()).delete(&key.name, &params);
+        absent_as_none::<IgnoredAny>(self.call(action::<K>("delete", &key), request).await).map(drop)
+    }
+
+    /// Posts `body` to a subresource of the object of kind `K` at `key`.
+    pub async fn post<K: Kind, B: Serialize + DeserializeOwned>(
+        &self,
+        key: &Key,
+        subresource: &str,
+        body: &B,
+    ) -> Result<B, ApiError> {
+        let request = encode(body).and_then(|body| {
+            collection::<K>(key.scope()).create_subresource(subresource, &key.name, &post_params(), body)
+        });
+        self.call(format!("create {}/{subresource} {key}", K::plural(&())), request).await
+    }
+
+    /// Applies an object on the server's side, taking over the fields that it sets.
+    ///
+    /// This is unconditional, and so for commands that a person runs, never for the operator.
+    pub async fn apply<K: Kind + Serialize>(&self, object: &K) -> Result<K, ApiError> {
+        self.apply_as(&ApiResource::erase::<K>(&()), &Key::of(object), object).await
+    }
+
+    /// [`Kube::apply`] for an object whose kind is known only at run time.
+    pub async fn apply_as<T: DeserializeOwned>(
+        &self,
+        resource: &ApiResource,
+        key: &Key,
+        object: &impl Serialize,
+    ) -> Result<T, ApiError> {
+        let body = serde_json::to_value(object).map_err(kube::core::request::Error::SerializeBody);
+        let request = body.and_then(|body| {
+            Request::new(DynamicObject::url_path(resource, key.scope())).patch(
+                &key.name,
+                &PatchParams::apply(FIELD_MANAGER).force(),
+                &Patch::Apply(body),
+            )
+        });
+        self.call(format!("apply {} {key}", resource.plural), request).await
+    }
+
+    /// Reads a path that is no object's, such as `/version`.
+    pub async fn get_path<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        let request = http::Request::get(path).body(Vec::new());
+        let request = request.map_err(kube::core::request::Error::BuildRequest);
+        self.call(format!("get {path}"), request).await
+    }
+
+    /// Visits each object of a list, a page at a time, and returns the list's resource version.
+    pub(crate) async fn pages(
+        &self,
+        listing: &Listing,
+        mut visit: impl FnMut(&RawValue) -> Result<(), Fault>,
+    ) -> Result<String, ApiError> {
+        #[derive(Deserialize)]
+        struct Page<'a> {
+            metadata: ListMeta,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+
+        let failed = |fault| listing.error("list", fault);
+        let mut params = ListParams::default().limit(PAGE_SIZE);
+        params.label_selector = listing.labels.clone();
+        loop {
+            let reply = self.exchange(listing.list(&params)).await.map_err(failed)?;
+            let page: Page = decode(&reply).map_err(failed)?;
+            page.items.into_iter().flatten().try_for_each(&mut visit).map_err(failed)?;
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+
+    /// Sends a request whose reply goes on arriving. Only its start has a deadline.
+    pub(crate) async fn stream(&self, request: Built) -> Result<Body, Fault> {
+        within_deadline(self.send(request)).await
+    }
+
+    async fn call<T: DeserializeOwned>(&self, action: String, request: Built) -> Result<T, ApiError> {
+        let reply = self.exchange(request).await;
+        reply.and_then(|reply| decode(&reply)).map_err(|fault| ApiError { action, fault })
+    }
+
+    async fn exchange(&self, request: Built) -> Result<bytes::Bytes, Fault> {
+        within_deadline(async { collect(self.send(request).await?).await }).await
+    }
+
+    async fn send(&self, request: Built) -> Result<Body, Fault> {
+        let request = request.map_err(|error| Fault::Malformed(error.to_string()))?;
+        if request.method() != Method::GET && self.fence.as_ref().is_some_and(Fence::is_shut) {
+            return Err(Fault::NotLeader);
+        }
+        let sent = self.client.send(request.map(Body::from)).await;
+        let response = sent.map_err(|error| Fault::of_transport(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        Err(Fault::of_reply(status.as_u16(), &collect(response.into_body()).await?))
+    }
+}
+
+impl From<kube::Client> for Kube {
+    fn from(client: kube::Client) -> Self {
+        Self { client, fence: None }
+    }
+}
+
+/// What a list or a watch asks for.
+pub(crate) struct Listing {
+    requests: Request,
+    what: String,
+    labels: Option<String>,
+    metadata_only: bool,
+}
+
+impl Listing {
+    pub(crate) fn of<K: Kind>(version: &str, namespace: Option<&str>, labels: &str) -> Self {
+        let mut resource = ApiResource::erase::<K>(&());
+        resource.api_version = resource.api_version.replace(&resource.version, version);
+        let place = namespace.map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
+        Self {
+            requests: Request::new(DynamicObject::url_path(&resource, namespace)),
+            what: format!("{} in {place}", resource.plural),
+            labels: Some(labels.to_owned()).filter(|labels| !labels.is_empty()),
+            metadata_only: K::metadata_api(),
+        }
+    }
+
+    pub(crate) fn watch(&self, from: &str, seconds: u32) -> Built {
+        let mut params = kube::api::WatchParams::default().timeout(seconds);
+        params.label_selector = self.labels.clone();
+        if self.metadata_only {
+            self.requests.watch_metadata(&params, from)
+        } else {
+            self.requests.watch(&params, from)
+        }
+    }
+
+    pub(crate) fn error(&self, verb: &str, fault: Fault) -> ApiError {
+        ApiError { action: format!("{verb} {}", self.what), fault }
+    }
+
+    fn list(&self, params: &ListParams) -> Built {
+        if self.metadata_only { self.requests.list_metadata(params) } else { self.requests.list(params) }
+    }
+}
+
+pub(crate) fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault> {
+    serde_json::from_slice(json).map_err(|error| Fault::of_decoding(&error))
+}
+
+fn encode(object: &impl Serialize) -> Result<Vec<u8>, kube::core::request::Error> {
+    serde_json::to_vec(object).map_err(kube::core::request::Error::SerializeBody)
+}
+
+fn collection<K: Kind>(namespace: Option<&str>) -> Request {
+    Request::new(K::url_path(&(), namespace))
+}
+
+fn action<K: Kind>(verb: &str, key: &Key) -> String {
+    format!("{verb} {} {key}", K::plural(&()))
+}
+
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() }
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() }
+}
+
+fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(ApiError { fault: Fault::NotFound(_), .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+async fn collect(body: Body) -> Result<bytes::Bytes, Fault> {
+    let collected = Limited::new(body, REPLY_LIMIT).collect().await;
+    let broken = |error| Fault::Unreachable(format!("the API server's reply broke off: {error}"));
+    Ok(collected.map_err(broken)?.to_bytes())
+}
+
+async fn within_deadline<T>(call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| {
+        let seconds = DEADLINE.as_secs();
+        Err(Fault::Unreachable(format!("the API server did not answer within {seconds} s")))
+    })
+}

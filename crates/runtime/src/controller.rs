@@ -1,0 +1,68 @@
+//! The mirror, queue and reporter of one kind, wired together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::Resource;
+
+use crate::mirror::Watch;
+use crate::status::{Outcome, Reported};
+use crate::{Blocked, Change, Key, Mirror, Next, Operator, Queue, Reporter};
+
+/// Two instances that overlap would otherwise overwrite each other's status as fast as they can.
+const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);
+
+/// What every controller of a kind with a status has.
+pub struct Controller<K> {
+    /// Its objects.
+    pub objects: Mirror<K>,
+    /// The objects that need a pass. Every change to an object is pushed already.
+    pub queue: Queue<Key>,
+    reporter: Reporter,
+}
+
+impl<K: Reported> Controller<K> {
+    /// Starts following the objects that `watch` names.
+    pub fn start(operator: &Operator, watch: Watch) -> Self {
+        let (objects, queue) = (Mirror::<K>::start(watch), Queue::default());
+        let (finder, wake) = (objects.finder(), queue.clone());
+        objects.listen(move |change| match change {
+            Change::Object { key, old: Some(old), new: Some(new) } if asks_the_same(*old, *new) => {
+                wake.push_within((*key).clone(), FOREIGN_STATUS_DELAY);
+            }
+            Change::Object { key, .. } => wake.push((*key).clone()),
+            Change::Gap(_) => wake.extend(finder.keys(|key, _| change.touches(&key.namespace))),
+        });
+        Self { objects, queue, reporter: Reporter::new(operator) }
+    }
+
+    /// The object for a pass, or `None` if it is gone.
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<K>>, Blocked> {
+        let object = self.objects.get(key)?;
+        if object.is_none() {
+            self.reporter.forget(key);
+        }
+        Ok(object)
+    }
+
+    /// A listener for another mirror, which asks for a pass over each object that `affects` picks.
+    pub fn waker<T, F>(&self, affects: F) -> impl Fn(&Change<T>) + Send + Sync + use<K, T, F>
+    where
+        F: Fn(&Change<T>, &Key, &K) -> bool + Send + Sync,
+    {
+        let (finder, wake) = (self.objects.finder(), self.queue.clone());
+        move |change| wake.extend(finder.keys(|key, object| affects(change, key, object)))
+    }
+
+    /// See [`Reporter::report`].
+    pub async fn report(&self, object: &K, outcome: &Outcome, status: K::Status) -> Next {
+        self.reporter.report(&self.objects, object, outcome, status).await
+    }
+}
+
+/// Whether a change left everything that a pass reads as it was, status aside.
+fn asks_the_same(old: &impl Resource, new: &impl Resource) -> bool {
+    let (old, new) = (old.meta(), new.meta());
+    (&old.uid, old.generation, &old.labels, &old.annotations, &old.finalizers)
+        == (&new.uid, new.generation, &new.labels, &new.annotations, &new.finalizers)
+}

@@ -1,0 +1,113 @@
+//! Why a call to an API server failed.
+
+use std::error::Error;
+
+use kube::core::Status;
+
+/// A failed call. It never holds any part of an object's data.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot {action}: {fault}")]
+pub struct ApiError {
+    /// What was attempted, such as `get secrets team-a/db`.
+    pub action: String,
+    /// What went wrong.
+    pub fault: Fault,
+}
+
+/// What went wrong with a call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// No answer came in time, or the server said that it cannot answer now.
+    #[error("{0}")]
+    Unreachable(String),
+    /// 401.
+    #[error("the API server does not accept the credential")]
+    Unauthenticated,
+    /// 403.
+    #[error("{0}")]
+    Forbidden(String),
+    /// 404 for the object, or for its namespace.
+    #[error("{0}")]
+    NotFound(String),
+    /// 404 for the whole kind, which says nothing about any object.
+    #[error("the API server does not serve this kind; install its CustomResourceDefinition")]
+    NotServed,
+    /// 409: the object exists already, or is no longer the one that was read.
+    #[error("{0}")]
+    Conflict(String),
+    /// Any other refusal.
+    #[error("{0}")]
+    Rejected(String),
+    /// The request or the reply does not have the expected shape.
+    #[error("{0}")]
+    Malformed(String),
+    /// A write was held back because this process no longer holds the lease.
+    #[error("this replica is not the leader")]
+    NotLeader,
+}
+
+impl Fault {
+    pub(crate) fn of_reply(code: u16, body: &[u8]) -> Self {
+        match serde_json::from_slice::<Status>(body) {
+            Ok(status) => Self::of_status(Status { code, ..status }),
+            Err(_) => Self::of_status(Status { code, ..Status::default() }),
+        }
+    }
+
+    pub(crate) fn of_status(status: Status) -> Self {
+        let Status { code, message, details, .. } = status;
+        let message =
+            if message.is_empty() { format!("the server answered {code}") } else { message };
+        match code {
+            401 => Self::Unauthenticated,
+            403 => Self::Forbidden(message),
+            404 if details.is_some_and(|details| !details.name.is_empty()) => {
+                Self::NotFound(message)
+            }
+            404 => Self::NotServed,
+            409 => Self::Conflict(message),
+            429 | 502..=504 => Self::Unreachable(message),
+            _ => Self::Rejected(message),
+        }
+    }
+
+    pub(crate) fn of_transport(error: &kube::Error) -> Self {
+        // A failed plugin's error quotes its output, which may be a credential.
+        if matches!(error, kube::Error::Auth(_)) {
+            return Self::Rejected("the kubeconfig's credential could not be obtained".to_owned());
+        }
+        let mut cause: &dyn Error = error;
+        while let Some(deeper) = cause.source() {
+            cause = deeper;
+        }
+        Self::Unreachable(format!("the API server cannot be reached: {cause}"))
+    }
+
+    /// Serde's own message may quote a value, so only the position is kept.
+    pub(crate) fn of_decoding(error: &serde_json::Error) -> Self {
+        Self::Malformed(format!(
+            "the object does not have the expected shape, near byte {} of its JSON",
+            error.column()
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_kind_is_not_taken_for_a_missing_object() {
+        let object = br#"{"message":"gone","details":{"name":"db"}}"#;
+        assert_eq!(Fault::of_reply(404, object), Fault::NotFound("gone".into()));
+        assert_eq!(Fault::of_reply(404, br#"{"message":"no","details":{}}"#), Fault::NotServed);
+        assert_eq!(Fault::of_reply(404, b"404 page not found"), Fault::NotServed);
+    }
+
+    #[test]
+    fn a_decoding_fault_quotes_no_value() {
+        let error = serde_json::from_str::<u8>(r#""hunter2""#).unwrap_err();
+        assert!(error.to_string().contains("hunter2"));
+        assert!(!Fault::of_decoding(&error).to_string().contains("hunter2"));
+    }
+}

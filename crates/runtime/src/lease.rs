@@ -1,0 +1,147 @@
+//! Leader election on a Lease.
+//!
+//! No clock of another machine is trusted. A candidate takes the lease once it has seen it
+//! unchanged for its whole duration; the leader stops writing two thirds of that duration after it
+//! sent its last successful renewal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::backoff::jitter;
+use crate::{ApiError, Fault, Key, Kube};
+
+const RELEASE_DEADLINE: Duration = Duration::from_secs(2);
+
+/// Shuts by itself when the lease has not been renewed in time, even in a process that was frozen
+/// and has not yet noticed.
+#[derive(Clone)]
+pub struct Fence(Arc<Mutex<Instant>>);
+
+impl Fence {
+    pub(crate) fn is_shut(&self) -> bool {
+        Instant::now() >= self.shuts_at()
+    }
+
+    fn shuts_at(&self) -> Instant {
+        *self.0.lock()
+    }
+}
+
+/// One replica's part in the election.
+pub struct Election {
+    kube: Kube,
+    key: Key,
+    identity: String,
+    duration: Duration,
+    fence: Fence,
+    /// The version of the lease last seen in another's hands, and since when.
+    observed: Option<(Option<String>, Instant)>,
+}
+
+impl Election {
+    /// Joins the election for the Lease at `key`.
+    pub fn new(kube: Kube, key: Key, duration: Duration) -> Self {
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let identity = format!("{host}_{:016x}", fastrand::u64(..));
+        let fence = Fence(Arc::new(Mutex::new(Instant::now())));
+        Self { kube, key, identity, duration, fence, observed: None }
+    }
+
+    /// Waits until this replica leads, and returns the fence for this term's writes.
+    pub async fn acquire(&mut self) -> Fence {
+        // Tasks of an earlier term keep that term's fence, which stays shut.
+        self.fence = Fence(Arc::new(Mutex::new(Instant::now())));
+        let mut last_error = None;
+        loop {
+            match self.claim().await {
+                Ok(true) => return self.fence.clone(),
+                Ok(false) | Err(ApiError { fault: Fault::Conflict(_), .. }) => {}
+                Err(error) if last_error.as_ref() == Some(&error) => {}
+                Err(error) => {
+                    tracing::warn!(%error, "cannot stand for leader; trying again");
+                    last_error = Some(error);
+                }
+            }
+            sleep(jitter(self.duration / 7)).await;
+        }
+    }
+
+    /// Renews the lease, and returns once it is lost or could not be renewed in time.
+    pub async fn hold(&mut self) {
+        while !self.fence.is_shut() {
+            let (deadline, pause) = (self.fence.shuts_at(), self.duration / 7);
+            let renewal = async {
+                sleep(pause).await;
+                self.claim().await
+            };
+            match timeout_at(deadline, renewal).await {
+                Ok(Ok(true)) => {}
+                Ok(Err(error)) => tracing::warn!(%error, "cannot renew the lease"),
+                Ok(Ok(false)) | Err(_) => break,
+            }
+        }
+        *self.fence.0.lock() = Instant::now();
+    }
+
+    /// Gives the lease up, so that another replica need not wait for it to lapse.
+    pub async fn release(self) {
+        *self.fence.0.lock() = Instant::now();
+        let release = async {
+            let mut lease = self.kube.get::<Lease>(&self.key).await.ok()??;
+            let spec = lease.spec.as_mut()?;
+            spec.holder_identity.take().filter(|holder| *holder == self.identity)?;
+            self.kube.replace(&lease).await.ok()
+        };
+        // If this fails the lease lapses by itself.
+        _ = timeout(RELEASE_DEADLINE, release).await;
+    }
+
+    /// Takes or renews the lease, unless another replica holds it.
+    async fn claim(&mut self) -> Result<bool, ApiError> {
+        let sent = Instant::now();
+        match self.kube.get::<Lease>(&self.key).await? {
+            Some(lease) if self.is_anothers(&lease) => return Ok(false),
+            Some(lease) => {
+                let spec = Some(self.claimed(lease.spec.unwrap_or_default()));
+                self.kube.replace(&Lease { metadata: lease.metadata, spec }).await?
+            }
+            None => {
+                let spec = Some(self.claimed(LeaseSpec::default()));
+                self.kube.create(&Lease { metadata: self.key.metadata(), spec }).await?
+            }
+        };
+        *self.fence.0.lock() = sent + self.duration * 2 / 3;
+        Ok(true)
+    }
+
+    fn is_anothers(&mut self, lease: &Lease) -> bool {
+        let Some(spec) = &lease.spec else { return false };
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        if holder.is_empty() || holder == self.identity {
+            return false;
+        }
+        let version = &lease.metadata.resource_version;
+        self.observed.take_if(|(seen, _)| seen != version);
+        let (_, since) = self.observed.get_or_insert_with(|| (version.clone(), Instant::now()));
+        let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        since.elapsed() < seconds.map_or(self.duration, Duration::from_secs)
+    }
+
+    fn claimed(&self, mut spec: LeaseSpec) -> LeaseSpec {
+        let now = Some(MicroTime(Timestamp::now()));
+        if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
+            spec.acquire_time = now.clone();
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
+        }
+        let seconds = self.duration.as_millis().div_ceil(1000);
+        spec.lease_duration_seconds = Some(i32::try_from(seconds).unwrap_or(i32::MAX));
+        spec.renew_time = now;
+        spec
+    }
+}

@@ -1,0 +1,40 @@
+//! What every module needs to run against Kubernetes, written once.
+//!
+//! A [`Mirror`] follows one kind and says what changed. A [`Queue`] turns those changes into
+//! passes, one at a time for each object. A pass reads mirrors, writes through [`Kube`], which
+//! gives every call a deadline and stops writing when the [`lease`] lapses, and hands its
+//! [`Problem`], if any, to the [`Reporter`].
+//!
+//! ```text
+//! API server -> Mirror -> Queue -> a module's pass -> Kube, Reporter -> API server
+//! ```
+
+pub mod admin;
+pub mod backoff;
+mod client;
+mod controller;
+pub mod digest;
+mod error;
+mod key;
+pub mod lease;
+pub mod logging;
+pub mod metrics;
+pub mod mirror;
+pub mod names;
+mod operator;
+pub mod permissions;
+mod problem;
+mod queue;
+pub mod scope;
+pub mod status;
+
+pub use client::{Kind, Kube};
+pub use controller::Controller;
+pub use error::{ApiError, Fault};
+pub use key::Key;
+pub use mirror::{Change, Gap, Mirror};
+pub use operator::{Operator, Task, hub_id, spawn, termination};
+pub use problem::{Blocked, Problem, Reason};
+pub use queue::{Next, Queue};
+pub use scope::Scope;
+pub use status::Reporter;

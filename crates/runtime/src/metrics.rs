@@ -1,0 +1,181 @@
+//! Prometheus metrics. Labels hold names and fixed words, never a message.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::Next;
+
+/// The process's metrics. Modules add their own with [`Metrics::register`].
+#[derive(Clone)]
+pub struct Metrics(Arc<Families>);
+
+struct Families {
+    registry: Mutex<Registry>,
+    passes: Family<[(&'static str, &'static str); 2], Counter>,
+    pass_seconds: Family<[(&'static str, &'static str); 1], Histogram>,
+    watch_failing: Family<WatchLabels, Gauge>,
+    not_ready: Family<NotReadyLabels, Gauge>,
+    leader: Gauge,
+    /// The members of `watch_failing`, which a family cannot list.
+    failing_watches: Mutex<BTreeSet<WatchLabels>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EncodeLabelSet)]
+pub(crate) struct WatchLabels {
+    pub cluster: String,
+    pub resource: String,
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+pub(crate) struct NotReadyLabels {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub reason: String,
+}
+
+/// One series of a gauge, which is exported for as long as this value lives.
+pub struct Flag(Option<Box<dyn FnOnce() + Send + Sync>>);
+
+impl Flag {
+    /// Exports `value` under `labels`.
+    pub fn raise<L>(family: &Family<L, Gauge>, labels: L, value: i64) -> Self
+    where
+        L: Clone + Eq + Hash + Send + Sync + 'static,
+    {
+        family.get_or_create(&labels).set(value);
+        let family = family.clone();
+        Self(Some(Box::new(move || _ = family.remove(&labels))))
+    }
+}
+
+impl Drop for Flag {
+    fn drop(&mut self) {
+        if let Some(lower) = self.0.take() {
+            lower();
+        }
+    }
+}
+
+/// The metrics of one queue.
+#[derive(Clone)]
+pub struct PassMetrics {
+    done: Counter,
+    retried: Counter,
+    seconds: Histogram,
+}
+
+impl PassMetrics {
+    pub(crate) fn record(&self, next: Next, took: Duration) {
+        if next == Next::Retry { &self.retried } else { &self.done }.inc();
+        self.seconds.observe(took.as_secs_f64());
+    }
+}
+
+impl Metrics {
+    /// Adds a metric called `lanyard_<name>`, and returns it. Call this once for each name.
+    pub fn register<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
+        register(&mut self.0.registry.lock(), name, help, metric)
+    }
+
+    /// The metrics for the queue of one controller.
+    pub fn passes(&self, controller: &'static str) -> PassMetrics {
+        let controller = ("controller", controller);
+        let counter = |result| self.0.passes.get_or_create(&[controller, ("result", result)]).clone();
+        PassMetrics {
+            done: counter("done"),
+            retried: counter("retry"),
+            seconds: self.0.pass_seconds.get_or_create(&[controller]).clone(),
+        }
+    }
+
+    /// Records whether this replica is the one that acts.
+    pub fn set_leading(&self, leading: bool) {
+        self.0.leader.set(leading.into());
+    }
+
+    pub(crate) fn is_leading(&self) -> bool {
+        self.0.leader.get() != 0
+    }
+
+    pub(crate) fn watch_failing(&self, labels: WatchLabels) -> Flag {
+        let series = Flag::raise(&self.0.watch_failing, labels.clone(), 1);
+        self.0.failing_watches.lock().insert(labels.clone());
+        let families = self.0.clone();
+        Flag(Some(Box::new(move || {
+            families.failing_watches.lock().remove(&labels);
+            drop(series);
+        })))
+    }
+
+    pub(crate) fn failing_watches(&self) -> BTreeSet<WatchLabels> {
+        self.0.failing_watches.lock().clone()
+    }
+
+    pub(crate) fn not_ready(&self, labels: NotReadyLabels) -> Flag {
+        Flag::raise(&self.0.not_ready, labels, 1)
+    }
+
+    pub(crate) fn encode(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.0.registry.lock())?;
+        Ok(text)
+    }
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("lanyard");
+        let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 8));
+        let r = &mut registry;
+        Self(Arc::new(Families {
+            passes: register(r, "passes", "Passes over objects", Family::default()),
+            pass_seconds: register(
+                r,
+                "pass_duration_seconds",
+                "How long passes take",
+                Family::new_with_constructor(histogram),
+            ),
+            watch_failing: register(r, "watch_failing", "Watches that fail", Family::default()),
+            not_ready: register(r, "not_ready", "Objects that are not ready", Family::default()),
+            leader: register(r, "leader", "1 on the replica that acts", Gauge::default()),
+            failing_watches: Mutex::default(),
+            registry: Mutex::new(registry),
+        }))
+    }
+}
+
+fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_series_goes_with_its_flag() {
+        let metrics = Metrics::default();
+        let labels =
+            WatchLabels { cluster: String::new(), resource: "secrets".into(), namespace: "a".into() };
+        let series = r#"lanyard_watch_failing{cluster="",resource="secrets",namespace="a"} 1"#;
+        let flag = metrics.watch_failing(labels);
+        assert!(metrics.encode().unwrap().contains(series));
+        drop(flag);
+        assert!(!metrics.encode().unwrap().contains(series));
+        assert!(metrics.failing_watches().is_empty());
+    }
+}

@@ -1,0 +1,185 @@
+//! A local, always current copy of the objects of one kind.
+//!
+//! With a list of namespaces each has a watch and a store of its own, so that one without a
+//! binding leaves a [`Gap`] for that namespace and disturbs no other.
+
+mod feed;
+mod store;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Mutex, RwLock};
+
+use self::feed::Feed;
+use self::store::Store;
+use crate::metrics::Metrics;
+use crate::scope::Namespaces;
+use crate::{ApiError, Key, Kind, Kube, Task, spawn};
+
+/// Why a mirror cannot say what a namespace holds. A gap is never the same as absence.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Gap {
+    /// The mirror does not cover this namespace.
+    NotWatched(String),
+    /// The first list has not arrived.
+    Starting,
+    /// The list or the watch fails, or the object cannot be decoded.
+    Failed(ApiError),
+}
+
+/// What a mirror tells its listeners.
+#[derive(Debug)]
+pub enum Change<'a, T> {
+    /// Somebody else created, changed or deleted an object.
+    Object {
+        /// Which.
+        key: &'a Key,
+        /// What the mirror held before.
+        old: Option<&'a T>,
+        /// What it holds now.
+        new: Option<&'a T>,
+    },
+    /// A [`Gap`] opened, changed or closed, in one namespace or, with `None`, in all.
+    Gap(Option<&'a str>),
+}
+
+impl<T> Change<'_, T> {
+    /// Whether the change can affect what the mirror says about the object at `key`.
+    pub fn concerns(&self, key: &Key) -> bool {
+        match self {
+            Self::Object { key: changed, .. } => *changed == key,
+            Self::Gap(_) => self.touches(&key.namespace),
+        }
+    }
+
+    /// Whether the change can affect what the mirror says about `namespace`.
+    pub fn touches(&self, namespace: &str) -> bool {
+        match self {
+            Self::Object { key, .. } => key.namespace == namespace,
+            Self::Gap(place) => place.is_none_or(|place| place == namespace),
+        }
+    }
+}
+
+type Listener<T> = Box<dyn Fn(&Change<T>) + Send + Sync>;
+type Listeners<T> = Arc<RwLock<Vec<Listener<T>>>>;
+type Shard<T> = Arc<Mutex<Store<T>>>;
+
+/// The objects of kind `K`, each kept as a `T`. Dropping it ends its watches.
+pub struct Mirror<K, T = K> {
+    shards: BTreeMap<Option<String>, Shard<T>>,
+    keep: fn(K) -> Option<T>,
+    listeners: Listeners<T>,
+    _feeds: Vec<Task>,
+}
+
+/// Searches a mirror for as long as it lives.
+pub struct Finder<T>(Vec<Weak<Mutex<Store<T>>>>);
+
+impl<T> Finder<T> {
+    /// See [`Mirror::keys`].
+    pub fn keys(&self, mut chosen: impl FnMut(&Key, &T) -> bool) -> Vec<Key> {
+        self.find(|key, object| chosen(key, object).then(|| key.clone()))
+    }
+
+    /// What `pick` makes of each last known object.
+    pub fn find<U>(&self, mut pick: impl FnMut(&Key, &T) -> Option<U>) -> Vec<U> {
+        let shards = self.0.iter().filter_map(Weak::upgrade);
+        shards.flat_map(|shard| shard.lock().find(&mut pick)).collect()
+    }
+}
+
+/// What a mirror follows.
+pub struct Watch<'a> {
+    /// The cluster.
+    pub kube: &'a Kube,
+    /// The cluster's name in logs and metrics; empty for the hub.
+    pub cluster: &'a str,
+    /// Where to count failures.
+    pub metrics: &'a Metrics,
+    /// The namespaces.
+    pub namespaces: Namespaces,
+    /// A label selector; empty for all objects.
+    pub labels: &'a str,
+    /// The API versions to try, in order; empty for the type's own.
+    pub versions: &'static [&'static str],
+}
+
+impl<K: Kind> Mirror<K> {
+    /// Starts a mirror that keeps whole objects.
+    pub fn start(watch: Watch) -> Self {
+        Self::keeping(watch, Some)
+    }
+}
+
+impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
+    /// Starts a mirror that keeps what `keep` makes of each object, so that memory follows what
+    /// is managed.
+    pub fn keeping(watch: Watch, keep: fn(K) -> Option<T>) -> Self {
+        let places: Vec<_> = match &watch.namespaces {
+            Namespaces::All => vec![None],
+            Namespaces::Only(names) => names.iter().cloned().map(Some).collect(),
+        };
+        let listeners = Listeners::default();
+        let mut shards = BTreeMap::new();
+        let mut feeds = Vec::new();
+        for place in places {
+            let shard = Shard::default();
+            let feed = Feed::new(&watch, place.clone(), keep, shard.clone(), listeners.clone());
+            feeds.push(spawn(feed.run()));
+            shards.insert(place, shard);
+        }
+        Self { shards, keep, listeners, _feeds: feeds }
+    }
+
+    /// Calls `listener` on every change from now on, and once at the start as if a gap had closed.
+    pub fn listen(&self, listener: impl Fn(&Change<T>) + Send + Sync + 'static) {
+        let mut listeners = self.listeners.write();
+        listener(&Change::Gap(None));
+        listeners.push(Box::new(listener));
+    }
+
+    /// The object at `key`, or `None` if there is none.
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, Gap> {
+        self.shard(&key.namespace)?.lock().get(key)
+    }
+
+    /// The objects of one namespace, by name.
+    pub fn list(&self, namespace: &str) -> Result<Vec<(Key, Arc<T>)>, Gap> {
+        self.shard(namespace)?.lock().list(namespace)
+    }
+
+    /// The keys of the last known objects that `chosen` accepts, gap or no gap. For waking passes.
+    pub fn keys(&self, chosen: impl FnMut(&Key, &T) -> bool) -> Vec<Key> {
+        self.finder().keys(chosen)
+    }
+
+    /// [`Mirror::keys`] for a listener, which must not keep the mirror alive.
+    pub fn finder(&self) -> Finder<T> {
+        Finder(self.shards.values().map(Arc::downgrade).collect())
+    }
+
+    /// Takes in the result of our own write, so that the next pass does not see an older version
+    /// and the write's echo wakes nobody.
+    pub fn wrote(&self, object: K) {
+        let key = Key::of(&object);
+        if let Ok(shard) = self.shard(&key.namespace) {
+            let (version, kept) = feed::reduce(object, self.keep);
+            shard.lock().wrote(key, version, kept);
+        }
+    }
+
+    /// Takes in our own deletion of `object`, so that the next pass does not find it.
+    pub fn deleted(&self, object: &K) {
+        let key = Key::of(object);
+        if let Ok(shard) = self.shard(&key.namespace) {
+            shard.lock().deleted(&key, feed::version_of(object.meta()));
+        }
+    }
+
+    fn shard(&self, namespace: &str) -> Result<&Shard<T>, Gap> {
+        let shard = self.shards.get(&None).or_else(|| self.shards.get(&Some(namespace.to_owned())));
+        shard.ok_or_else(|| Gap::NotWatched(namespace.to_owned()))
+    }
+}

@@ -1,0 +1,250 @@
+//! The list and watch behind one store.
+//!
+//! A watch is never resumed. One that outlives a restore of etcd stays silent for good, so every
+//! watch that ends, for whatever reason, is followed by a fresh list.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use kube::api::ObjectMeta;
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::store::{Difference, Entry, Kept, Version};
+use super::{Change, Gap, Listeners, Shard, Watch};
+use crate::backoff::Backoff;
+use crate::client::{Listing, decode};
+use crate::metrics::{Flag, Metrics, WatchLabels};
+use crate::{ApiError, Fault, Key, Kind, Kube};
+
+/// kube refuses to ask for a watch of 295 s or more.
+const WATCH_SECONDS: std::ops::Range<u32> = 230..290;
+
+/// A healthy watch brings a bookmark about once a minute.
+const SILENCE_LIMIT: Duration = Duration::from_secs(150);
+
+/// A watch that ends sooner than this counts as a failure, so that relists back off.
+const SHORT_WATCH: Duration = Duration::from_secs(10);
+
+const EVENT_LIMIT: usize = 8 << 20;
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub(super) struct Feed<K, T> {
+    kube: Kube,
+    metrics: Metrics,
+    labels: WatchLabels,
+    namespace: Option<String>,
+    /// One for each API version to try.
+    listings: Vec<Listing>,
+    keep: fn(K) -> Option<T>,
+    shard: Shard<T>,
+    listeners: Listeners<T>,
+    failing: Option<Flag>,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    type_: EventType,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+/// The part of an object that can be decoded even when the rest cannot.
+#[derive(Deserialize)]
+struct Header {
+    metadata: Identity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Identity {
+    namespace: String,
+    name: String,
+    resource_version: String,
+}
+
+impl<K: Kind, T: Send + Sync> Feed<K, T> {
+    pub fn new(
+        watch: &Watch,
+        namespace: Option<String>,
+        keep: fn(K) -> Option<T>,
+        shard: Shard<T>,
+        listeners: Listeners<T>,
+    ) -> Self {
+        let own_version = K::version(&());
+        let own_version = [own_version.as_ref()];
+        let versions = if watch.versions.is_empty() { &own_version } else { watch.versions };
+        let listing = |version: &&str| Listing::of::<K>(version, namespace.as_deref(), watch.labels);
+        Self {
+            kube: watch.kube.clone(),
+            metrics: watch.metrics.clone(),
+            labels: WatchLabels {
+                cluster: watch.cluster.to_owned(),
+                resource: K::plural(&()).into_owned(),
+                namespace: namespace.clone().unwrap_or_default(),
+            },
+            listings: versions.iter().map(listing).collect(),
+            namespace,
+            keep,
+            shard,
+            listeners,
+            failing: None,
+        }
+    }
+
+    pub async fn run(mut self) {
+        let mut failures = 0_u32;
+        loop {
+            let started = Instant::now();
+            match self.open().await {
+                Ok((differences, events)) => {
+                    // The closing of a gap wakes everyone, so each object need not do so again.
+                    let reopened = self.set_failure(None);
+                    let news = differences.into_iter().filter(|(_, old, _)| !reopened || old.is_some());
+                    news.for_each(|difference| self.announce(difference));
+                    self.follow(events).await;
+                    if started.elapsed() > SHORT_WATCH {
+                        failures = 0;
+                    }
+                }
+                Err(error) => _ = self.set_failure(Some(error)),
+            }
+            failures = failures.saturating_add(1);
+            sleep(Backoff::API.after(failures)).await;
+        }
+    }
+
+    async fn open(&self) -> Result<(Vec<Difference<T>>, Body), ApiError> {
+        let mut unserved = ApiError { action: format!("list {}", K::plural(&())), fault: Fault::NotServed };
+        for listing in &self.listings {
+            match self.open_version(listing).await {
+                Err(error) if error.fault == Fault::NotServed => unserved = error,
+                other => return other,
+            }
+        }
+        Err(unserved)
+    }
+
+    async fn open_version(&self, listing: &Listing) -> Result<(Vec<Difference<T>>, Body), ApiError> {
+        let mut entries = BTreeMap::new();
+        let version = self
+            .kube
+            .pages(listing, |raw| {
+                let (key, version) = identify(raw)?;
+                let unchanged = self.shard.lock().unchanged(&key, version);
+                if let Some(kept) = unchanged.or_else(|| self.decode(&key, raw)) {
+                    entries.insert(key, Entry { version, kept: Some(kept) });
+                }
+                Ok(())
+            })
+            .await?;
+        let request = listing.watch(&version, fastrand::u32(WATCH_SECONDS));
+        let events = self.kube.stream(request).await.map_err(|fault| listing.error("watch", fault))?;
+        Ok((self.shard.lock().relisted(entries, parse(&version)), events))
+    }
+
+    /// Applies events until the watch ends, breaks, falls silent or makes no sense.
+    async fn follow(&self, mut events: Body) -> Option<()> {
+        let mut line = Vec::new();
+        loop {
+            let frame = timeout(SILENCE_LIMIT, events.frame()).await.ok()??.ok()?;
+            for piece in frame.data_ref()?.split_inclusive(|&byte| byte == b'\n') {
+                line.extend_from_slice(piece);
+                if line.ends_with(b"\n") {
+                    self.apply(decode(&std::mem::take(&mut line)).ok()?)?;
+                } else if line.len() > EVENT_LIMIT {
+                    return None;
+                }
+            }
+        }
+    }
+
+    fn apply(&self, event: Event) -> Option<()> {
+        match event.type_ {
+            EventType::Error => return None,
+            EventType::Bookmark => return Some(()),
+            EventType::Added | EventType::Modified | EventType::Deleted => {}
+        }
+        let (key, version) = identify(event.object).ok()?;
+        let exists = event.type_ != EventType::Deleted;
+        let kept = exists.then(|| self.decode(&key, event.object)).flatten();
+        let difference = self.shard.lock().observed(key, version, kept);
+        difference.into_iter().for_each(|difference| self.announce(difference));
+        Some(())
+    }
+
+    fn decode(&self, key: &Key, raw: &RawValue) -> Option<Kept<T>> {
+        match decode(raw.get().as_bytes()) {
+            Ok(object) => reduce(object, self.keep).1.map(|kept| Ok(Arc::new(kept))),
+            Err(fault) => {
+                let error = ApiError { action: format!("read {} {key}", K::plural(&())), fault };
+                tracing::warn!(%error, "ignoring a malformed object");
+                Some(Err(Box::new(error)))
+            }
+        }
+    }
+
+    /// Opens or closes the gap, and says whether that changed it.
+    fn set_failure(&mut self, error: Option<ApiError>) -> bool {
+        if !self.shard.lock().set_gap(error.clone().map(Gap::Failed)) {
+            return false;
+        }
+        let WatchLabels { cluster, resource, namespace } = &self.labels;
+        let was_failing = self.failing.take().is_some();
+        if let Some(error) = error {
+            tracing::warn!(cluster, resource, namespace, %error, "a watch fails and will be retried");
+            self.failing = Some(self.metrics.watch_failing(self.labels.clone()));
+        } else if was_failing {
+            tracing::info!(cluster, resource, namespace, "a watch has recovered");
+        }
+        self.tell(&Change::Gap(self.namespace.as_deref()));
+        true
+    }
+
+    fn announce(&self, (key, old, new): Difference<T>) {
+        self.tell(&Change::Object { key: &key, old: old.as_deref(), new: new.as_deref() });
+    }
+
+    fn tell(&self, change: &Change<T>) {
+        self.listeners.read().iter().for_each(|listener| listener(change));
+    }
+}
+
+/// Drops the bulky metadata that no module reads, then lets `keep` choose.
+pub(super) fn reduce<K: Kind, T>(mut object: K, keep: fn(K) -> Option<T>) -> (Version, Option<T>) {
+    let meta = object.meta_mut();
+    meta.managed_fields = None;
+    meta.annotations = meta.annotations.take().and_then(|mut annotations| {
+        annotations.remove(LAST_APPLIED);
+        Some(annotations).filter(|annotations| !annotations.is_empty())
+    });
+    (version_of(meta), keep(object))
+}
+
+pub(super) fn version_of(meta: &ObjectMeta) -> Version {
+    parse(meta.resource_version.as_deref().unwrap_or_default())
+}
+
+fn parse(version: &str) -> Version {
+    version.parse().unwrap_or_default()
+}
+
+fn identify(raw: &RawValue) -> Result<(Key, Version), Fault> {
+    let Header { metadata } = decode(raw.get().as_bytes())?;
+    Ok((Key::new(metadata.namespace, metadata.name), parse(&metadata.resource_version)))
+}

@@ -1,0 +1,194 @@
+//! What one watch has seen, merged with what we wrote ourselves.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Gap;
+use crate::{ApiError, Key};
+
+/// A resource version. Those of one kind are ordered, until etcd is restored and we relist.
+pub(super) type Version = u128;
+
+/// An object as kept, or why it could not be decoded.
+pub(super) type Kept<T> = Result<Arc<T>, Box<ApiError>>;
+
+pub(super) struct Entry<T> {
+    pub version: Version,
+    /// `None` after a write or deletion of ours that left nothing to keep, until its echo.
+    pub kept: Option<Kept<T>>,
+}
+
+/// A key, what was kept for it, and what is kept now.
+pub(super) type Difference<T> = (Key, Option<Arc<T>>, Option<Arc<T>>);
+
+pub(super) struct Store<T> {
+    entries: BTreeMap<Key, Entry<T>>,
+    /// The watch has delivered everything up to here.
+    seen: Version,
+    gap: Option<Gap>,
+}
+
+impl<T> Store<T> {
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, Gap> {
+        self.check()?;
+        let kept = self.entries.get(key).and_then(|entry| entry.kept.clone());
+        kept.transpose().map_err(|error| Gap::Failed(*error))
+    }
+
+    pub fn list(&self, namespace: &str) -> Result<Vec<(Key, Arc<T>)>, Gap> {
+        self.check()?;
+        let entries = self.entries.range(Key::new(namespace, "")..);
+        let entries = entries.take_while(|(key, _)| key.namespace == namespace);
+        Ok(entries.filter_map(|(key, entry)| Some((key.clone(), entry.value()?))).collect())
+    }
+
+    pub fn find<U>(&self, mut pick: impl FnMut(&Key, &T) -> Option<U>) -> Vec<U> {
+        self.entries.iter().filter_map(|(key, entry)| pick(key, &*entry.value()?)).collect()
+    }
+
+    /// The entry for `key` if it is still at `version`, so that a relist need not keep it twice.
+    pub fn unchanged(&self, key: &Key, version: Version) -> Option<Kept<T>> {
+        // After a gap the server may have been restored, and have reused the version.
+        let entry = self.entries.get(key).filter(|_| self.gap.is_none())?;
+        entry.kept.clone().filter(|_| entry.version == version)
+    }
+
+    /// Sets or clears the gap, and says whether that changed it.
+    pub fn set_gap(&mut self, gap: Option<Gap>) -> bool {
+        std::mem::replace(&mut self.gap, gap) != self.gap
+    }
+
+    /// Replaces everything with a fresh list.
+    pub fn relisted(&mut self, entries: BTreeMap<Key, Entry<T>>, at: Version) -> Vec<Difference<T>> {
+        let mut before = std::mem::replace(&mut self.entries, entries);
+        self.seen = at;
+        let mut differences = Vec::new();
+        for (key, entry) in &self.entries {
+            let old = before.remove(key);
+            if old.as_ref().is_none_or(|old| old.version != entry.version) {
+                differences.push((key.clone(), old.and_then(|old| old.value()), entry.value()));
+            }
+        }
+        differences.extend(before.into_iter().map(|(key, old)| (key, old.value(), None)));
+        differences
+    }
+
+    /// Takes in a watch event. `kept` is `None` for a deletion, or an object not worth keeping.
+    pub fn observed(&mut self, key: Key, version: Version, kept: Option<Kept<T>>) -> Option<Difference<T>> {
+        self.seen = version;
+        let known = self.entries.get(&key);
+        // Our own write is this event, or came after it.
+        if known.is_some_and(|known| known.version > version || (known.version == version && kept.is_some())) {
+            return None;
+        }
+        let old = match kept {
+            None => Some(self.entries.remove(&key)?),
+            kept => self.entries.insert(key.clone(), Entry { version, kept }),
+        };
+        let new = self.entries.get(&key).and_then(Entry::value);
+        Some((key, old.and_then(|old| old.value()), new))
+    }
+
+    pub fn wrote(&mut self, key: Key, version: Version, kept: Option<T>) {
+        if version > self.seen && self.entries.get(&key).is_none_or(|entry| entry.version < version) {
+            self.entries.insert(key, Entry { version, kept: kept.map(|kept| Ok(Arc::new(kept))) });
+        }
+    }
+
+    pub fn deleted(&mut self, key: &Key, version: Version) {
+        if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.version <= version) {
+            *entry = Entry { version, kept: None };
+        }
+    }
+
+    fn check(&self) -> Result<(), Gap> {
+        self.gap.clone().map_or(Ok(()), Err)
+    }
+}
+
+impl<T> Entry<T> {
+    fn value(&self) -> Option<Arc<T>> {
+        self.kept.as_ref()?.as_ref().ok().cloned()
+    }
+}
+
+impl<T> Default for Store<T> {
+    fn default() -> Self {
+        Self { entries: BTreeMap::new(), seen: 0, gap: Some(Gap::Starting) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn key() -> Key {
+        Key::new("team-a", "db")
+    }
+
+    fn live() -> Store<Version> {
+        let mut store = Store::default();
+        store.set_gap(None);
+        store
+    }
+
+    fn kept(value: Version) -> Option<Kept<Version>> {
+        Some(Ok(Arc::new(value)))
+    }
+
+    #[test]
+    fn a_gap_is_not_absence() {
+        assert_eq!(Store::<u8>::default().get(&key()), Err(Gap::Starting));
+        assert_eq!(live().get(&key()), Ok(None));
+    }
+
+    #[test]
+    fn the_echo_of_our_write_wakes_nobody() {
+        let mut store = live();
+        store.wrote(key(), 5, Some(5));
+        assert_eq!(store.observed(key(), 4, kept(4)), None);
+        assert_eq!(store.observed(key(), 5, kept(5)), None);
+        assert_eq!(store.observed(key(), 6, None), Some((key(), Some(Arc::new(5)), None)));
+    }
+
+    #[test]
+    fn a_relist_after_a_restore_goes_back_in_time() {
+        let mut store = live();
+        store.observed(key(), 90, kept(90));
+        let entries = [(key(), Entry { version: 10, kept: kept(10) })].into();
+        assert_eq!(store.relisted(entries, 20), [(key(), Some(Arc::new(90)), Some(Arc::new(10)))]);
+        store.wrote(key(), 21, Some(21));
+        assert_eq!(store.get(&key()), Ok(Some(Arc::new(21))));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        /// Each step of the history is a write or a deletion, and for some of them our own reply
+        /// arrives too, at any point before or after the watch event.
+        #[test]
+        fn replies_and_events_in_any_order_end_at_the_truth(
+            history in prop::collection::vec((any::<bool>(), prop::option::of(0..8usize)), 1..8),
+        ) {
+            let mut store = live();
+            let version = |step: usize| step as Version + 1;
+            for turn in 0..8 {
+                for (step, &(exists, _)) in history.iter().enumerate().filter(|(_, it)| it.1 == Some(turn)) {
+                    if exists {
+                        store.wrote(key(), version(step), Some(version(step)));
+                    } else {
+                        store.deleted(&key(), version(step) - 1);
+                    }
+                }
+                if let Some(&(exists, _)) = history.get(turn) {
+                    store.observed(key(), version(turn), kept(version(turn)).filter(|_| exists));
+                }
+            }
+            let last = history.len() - 1;
+            prop_assert_eq!(store.get(&key()), Ok(history[last].0.then(|| Arc::new(version(last)))));
+        }
+    }
+}

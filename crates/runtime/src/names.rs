@@ -1,0 +1,73 @@
+//! Kubernetes' rules for names, checked before a name enters a URL or an object.
+
+/// How to spell a namespace's name, for error messages.
+pub const DNS_LABEL_RULE: &str =
+    "use at most 63 lower-case letters, digits and '-', with a letter or digit at each end";
+
+/// How to spell most objects' names, for error messages.
+pub const DNS_SUBDOMAIN_RULE: &str =
+    "use at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end";
+
+/// Whether `name` can name a namespace.
+pub fn is_dns_label(name: &str) -> bool {
+    name.len() <= 63 && is_lower_case_word(name)
+}
+
+/// Whether `name` can name a Secret, or most other objects.
+pub fn is_dns_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_lower_case_word)
+}
+
+/// Whether `key` can be the key of a label or an annotation.
+pub fn is_metadata_key(key: &str) -> bool {
+    let name = match key.split_once('/') {
+        Some((prefix, name)) if is_dns_subdomain(prefix) => name,
+        Some(_) => return false,
+        None => key,
+    };
+    !name.is_empty() && is_label_value(name)
+}
+
+/// Whether `value` can be the value of a label.
+pub fn is_label_value(value: &str) -> bool {
+    value.is_empty() || (value.len() <= 63 && is_word(value, |c| c.is_ascii_alphanumeric(), "-_."))
+}
+
+fn is_lower_case_word(text: &str) -> bool {
+    is_word(text, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-")
+}
+
+fn is_word(text: &str, letter: fn(char) -> bool, inner: &str) -> bool {
+    text.starts_with(letter)
+        && text.ends_with(letter)
+        && text.chars().all(|c| letter(c) || inner.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_follow_the_api_servers_rules() {
+        // The text, then whether it is a DNS label, a DNS subdomain, a metadata key, a label value.
+        let cases = [
+            ("team-a", [true, true, true, true]),
+            ("a.b", [false, true, true, true]),
+            ("Team_A", [false, false, true, true]),
+            ("", [false, false, false, true]),
+            ("-a", [false, false, false, false]),
+            ("..", [false, false, false, false]),
+            ("a..b", [false, false, true, true]),
+            ("example.com/a", [false, false, true, false]),
+            ("Example.com/a", [false, false, false, false]),
+            ("a/b/c", [false, false, false, false]),
+            ("a?watch=1", [false, false, false, false]),
+            (&"a".repeat(64), [false, true, false, false]),
+            (&"a".repeat(254), [false, false, false, false]),
+        ];
+        for (text, expected) in cases {
+            let checks = [is_dns_label, is_dns_subdomain, is_metadata_key, is_label_value];
+            assert_eq!(checks.map(|check| check(text)), expected, "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! What a module needs from the cluster, declared beside its code.
+//!
+//! The RBAC, the admission policies and the chart are all made from these declarations.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+/// Everything that one part of the operator needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Declaration {
+    /// The kinds that must be served.
+    pub crds: &'static [fn() -> CustomResourceDefinition],
+    /// The rights that it uses.
+    pub permissions: &'static [Permission],
+    /// The fields through which a tenant puts an identity in the operator's hands.
+    pub claims: &'static [Claim],
+}
+
+/// One RBAC rule, and where it must hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Permission {
+    /// Where it must hold.
+    pub reach: &'static [Reach],
+    /// The API group; the core group is the empty string.
+    pub group: &'static str,
+    /// The resource's plural name, with its subresource if any.
+    pub resource: &'static str,
+    /// The verbs.
+    pub verbs: &'static [Verb],
+    /// The objects that it is narrowed to.
+    pub names: Names,
+    /// What the right is used for.
+    pub purpose: &'static str,
+}
+
+/// A place where a right must hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// Every watched namespace.
+    Watched,
+    /// Every inventory namespace.
+    Inventory,
+    /// The operator's own namespace.
+    Own,
+    /// `kube-system`, and only while the hub's ID is that namespace's UID.
+    KubeSystem,
+}
+
+/// The objects that a right is narrowed to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Names {
+    /// It is not narrowed.
+    Any,
+    /// The object named like the instance.
+    Instance,
+    /// The delegate accounts. With none configured the right is not granted at all.
+    Delegates,
+    /// One fixed name.
+    Only(&'static str),
+}
+
+/// An RBAC verb.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the variants are Kubernetes' own words")]
+pub enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+}
+
+impl std::fmt::Display for Verb {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+/// A field of a spec that names an identity. Whoever writes the spec must hold that identity too.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    /// The API group of the kind that has the field.
+    pub group: &'static str,
+    /// That kind's plural name.
+    pub resource: &'static str,
+    /// The field's path from the object's root, with dots, such as `spec.auth.name`.
+    pub field: &'static str,
+    /// What the field names.
+    pub identity: Identity,
+}
+
+/// What a [`Claim`] names, in the object's own namespace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// A Secret that holds a credential. The writer needs `get` on it.
+    Credential,
+    /// A delegate ServiceAccount. The writer needs `use` on it.
+    Delegate,
+}
+
+/// What the operator needs whichever modules it runs.
+pub const RUNTIME: Declaration = Declaration {
+    crds: &[],
+    claims: &[],
+    permissions: &[
+        Permission {
+            reach: &[Reach::Own],
+            group: "coordination.k8s.io",
+            resource: "leases",
+            verbs: &[Verb::Create],
+            names: Names::Any,
+            purpose: "create the lease that replicas share",
+        },
+        Permission {
+            reach: &[Reach::Own],
+            group: "coordination.k8s.io",
+            resource: "leases",
+            verbs: &[Verb::Get, Verb::Update],
+            names: Names::Instance,
+            purpose: "take and renew that lease",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "events",
+            verbs: &[Verb::Create],
+            names: Names::Any,
+            purpose: "report failures and recoveries",
+        },
+        Permission {
+            reach: &[Reach::KubeSystem],
+            group: "",
+            resource: "namespaces",
+            verbs: &[Verb::Get],
+            names: Names::Only("kube-system"),
+            purpose: "learn the hub's ID",
+        },
+    ],
+};

@@ -1,0 +1,159 @@
+//! Why something is not ready, in the one form that status, events, logs and metrics share.
+
+use std::fmt;
+
+use crate::{ApiError, Fault, Gap};
+
+const MESSAGE_LIMIT: usize = 1024;
+
+/// The `reason` of a condition that is not true. Programs rely on these words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    /// The spec cannot be carried out as written.
+    InvalidSpec,
+    /// No grant or setting allows the reference.
+    RefNotPermitted,
+    /// The reference points into a namespace that this instance does not read.
+    NamespaceNotWatched,
+    /// The operator lacks a right that it needs.
+    Forbidden,
+    /// The API server failed a call for another reason.
+    ApiError,
+    /// A stated limit was exceeded.
+    LimitExceeded,
+    /// The address is not one that the operator may call.
+    AddressNotAllowed,
+    /// The Secret or ServiceAccount that should give a credential is missing or unusable.
+    CredentialUnavailable,
+    /// The SecretSource does not exist.
+    SourceNotFound,
+    /// The vault does not answer, or is sealed.
+    SourceUnavailable,
+    /// The vault refuses the login or the read.
+    SourceDenied,
+    /// The vault has nothing at the path.
+    ItemNotFound,
+    /// The item lacks a key that the spec selects.
+    KeyNotFound,
+    /// The data cannot make a Secret of the requested type.
+    InvalidData,
+    /// A Secret of that name exists and is not ours, or cannot be changed as asked.
+    SecretConflict,
+    /// At least one selected cluster does not hold the current data.
+    ClustersNotCurrent,
+    /// The ClusterProfile offers no usable way to its cluster.
+    InvalidProfile,
+    /// The stored credential is not pinned to the server that the ClusterProfile names.
+    PinMismatch,
+    /// The cluster does not answer.
+    ClusterUnreachable,
+    /// The cluster does not accept the stored credential.
+    CredentialRejected,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A cause and its fix. The message holds no secret value, and nothing that differs from one try
+/// to the next: a changed message is a write.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    /// The cause, for programs.
+    pub reason: Reason,
+    message: String,
+}
+
+impl Problem {
+    /// A problem whose message is cut to a length that suits a status.
+    pub fn new(reason: Reason, message: impl fmt::Display) -> Self {
+        Self { reason, message: clip(message.to_string()) }
+    }
+
+    /// The same problem, saying first what it is about.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self::new(self.reason, format!("{subject}: {}", self.message))
+    }
+}
+
+pub(crate) fn clip(mut message: String) -> String {
+    if message.len() > MESSAGE_LIMIT {
+        message.truncate(message.floor_char_boundary(MESSAGE_LIMIT - 3));
+        message.push_str("...");
+    }
+    message
+}
+
+impl From<ApiError> for Problem {
+    fn from(error: ApiError) -> Self {
+        let reason = match error.fault {
+            Fault::Forbidden(_) => Reason::Forbidden,
+            _ => Reason::ApiError,
+        };
+        Self::new(reason, error)
+    }
+}
+
+/// Why a pass cannot go on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Blocked {
+    /// Something has not been read yet. Its arrival starts the next pass; status stays as it is.
+    Waiting,
+    /// Something is wrong, and status says what.
+    By(Problem),
+}
+
+impl Blocked {
+    /// All the values, or else the first problem. Waiting for one value hides no other's problem.
+    pub fn all<T>(results: Vec<Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let problem = results.iter().filter_map(|it| it.as_ref().err()).find(|it| **it != Self::Waiting);
+        problem.cloned().map_or_else(|| results.into_iter().collect(), Err)
+    }
+
+    /// The same, saying first what a problem is about.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        match self {
+            Self::Waiting => Self::Waiting,
+            Self::By(problem) => Self::By(problem.about(subject)),
+        }
+    }
+}
+
+impl From<Problem> for Blocked {
+    fn from(problem: Problem) -> Self {
+        Self::By(problem)
+    }
+}
+
+/// For mirrors of the hub.
+impl From<Gap> for Blocked {
+    fn from(gap: Gap) -> Self {
+        match gap {
+            // Watches return one by one after an outage of the hub. Reporting the stragglers
+            // would flip the status of every object twice.
+            Gap::Starting | Gap::Failed(ApiError { fault: Fault::Unreachable(_), .. }) => Self::Waiting,
+            Gap::Failed(error) => Self::By(error.into()),
+            Gap::NotWatched(namespace) => Self::By(Problem::new(
+                Reason::NamespaceNotWatched,
+                format!(
+                    "this instance does not read namespace {namespace}; add it to \
+                     --watch-namespaces or --inventory-namespaces"
+                ),
+            )),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_message_is_cut_between_characters() {
+        let message = Problem::new(Reason::InvalidSpec, "é".repeat(MESSAGE_LIMIT)).to_string();
+        assert_eq!(message, format!("{}...", "é".repeat(510)));
+    }
+}

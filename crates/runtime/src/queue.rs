@@ -1,0 +1,244 @@
+//! Turns a stream of "look at this again" into passes.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::fmt::Display;
+use std::hash::Hash;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use crate::backoff::Backoff;
+use crate::metrics::PassMetrics;
+use crate::{Key, Task, spawn};
+
+/// Enough passes at once to keep an API server busy, and few enough to be fair to its other users.
+const HUB_WIDTH: usize = 16;
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), most: Duration::from_secs(15) };
+
+/// What a pass wants to happen next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Next {
+    /// Nothing, until something changes.
+    Rest,
+    /// Another pass after this long, or sooner if something changes.
+    After(Duration),
+    /// Another pass, after a wait that grows with each failure in a row.
+    Retry,
+}
+
+/// The keys that need a pass.
+///
+/// A key has at most one pass at a time. Pushes that arrive during a pass cause one more.
+pub struct Queue<K>(Arc<Shared<K>>);
+
+struct Shared<K> {
+    state: Mutex<State<K>>,
+    changed: Notify,
+}
+
+struct State<K> {
+    ready: VecDeque<K>,
+    timers: BTreeSet<(Instant, K)>,
+    slots: HashMap<K, Slot>,
+}
+
+#[derive(Default)]
+struct Slot {
+    wanted: bool,
+    running: bool,
+    due: Option<Instant>,
+    failures: u32,
+}
+
+impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
+    /// Asks for a pass over `key`.
+    pub fn push(&self, key: K) {
+        self.0.state.lock().want(key);
+        self.0.changed.notify_one();
+    }
+
+    /// Asks for a pass over each of `keys`.
+    pub fn extend(&self, keys: impl IntoIterator<Item = K>) {
+        keys.into_iter().for_each(|key| self.push(key));
+    }
+
+    /// Asks for a pass over `key` within `wait`.
+    pub fn push_within(&self, key: K, wait: Duration) {
+        self.0.state.lock().schedule(key, Instant::now() + wait);
+        self.0.changed.notify_one();
+    }
+
+    /// Runs passes, at most `width` at once, until the future is dropped.
+    ///
+    /// A pass that panics is retried like one that failed.
+    pub async fn run<F>(&self, metrics: PassMetrics, width: usize, pass: impl Fn(K) -> F)
+    where
+        F: Future<Output = Next> + Send + 'static,
+    {
+        let mut running = JoinSet::new();
+        loop {
+            while running.len() < width {
+                let Some(key) = self.0.state.lock().start(Instant::now()) else { break };
+                let started = Instant::now();
+                let outcome = AssertUnwindSafe(pass(key.clone())).catch_unwind();
+                running.spawn(async move {
+                    let next = outcome.await.unwrap_or_else(|_| {
+                        tracing::error!(object = %key, "a pass panicked; please report this");
+                        Next::Retry
+                    });
+                    (key, next, started.elapsed())
+                });
+            }
+            let timer = self.0.state.lock().timers.first().map(|(due, _)| *due);
+            let timer = timer.filter(|_| running.len() < width);
+            tokio::select! {
+                Some(Ok((key, next, took))) = running.join_next() => {
+                    metrics.record(next, took);
+                    self.0.state.lock().finish(key, next, Instant::now());
+                }
+                () = self.0.changed.notified() => {}
+                () = tokio::time::sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
+            }
+        }
+    }
+}
+
+impl Queue<Key> {
+    /// Runs `pass` on `context` for each key, in a task of its own.
+    pub fn serve<C, F>(&self, metrics: PassMetrics, context: Arc<C>, pass: fn(Arc<C>, Key) -> F) -> Task
+    where
+        C: Send + Sync + 'static,
+        F: Future<Output = Next> + Send + 'static,
+    {
+        let queue = self.clone();
+        spawn(async move { queue.run(metrics, HUB_WIDTH, |key| pass(context.clone(), key)).await })
+    }
+}
+
+impl<K: Clone + Ord + Hash> State<K> {
+    fn want(&mut self, key: K) {
+        let slot = self.slots.entry(key.clone()).or_default();
+        if let Some(due) = slot.due.take() {
+            self.timers.remove(&(due, key.clone()));
+        }
+        if !std::mem::replace(&mut slot.wanted, true) && !slot.running {
+            self.ready.push_back(key);
+        }
+    }
+
+    fn start(&mut self, now: Instant) -> Option<K> {
+        while let Some((_, key)) = self.timers.first().filter(|(due, _)| *due <= now).cloned() {
+            self.want(key);
+        }
+        let key = self.ready.pop_front()?;
+        let slot = self.slots.entry(key.clone()).or_default();
+        (slot.wanted, slot.running) = (false, true);
+        Some(key)
+    }
+
+    fn finish(&mut self, key: K, next: Next, now: Instant) {
+        let slot = self.slots.entry(key.clone()).or_default();
+        slot.running = false;
+        slot.failures = if next == Next::Retry { slot.failures.saturating_add(1) } else { 0 };
+        if slot.wanted {
+            return self.ready.push_back(key);
+        }
+        let wait = match next {
+            Next::Rest if slot.due.is_none() => return _ = self.slots.remove(&key),
+            Next::Rest => return,
+            Next::After(wait) => wait,
+            Next::Retry => BACKOFF.after(slot.failures),
+        };
+        self.schedule(key, now + wait);
+    }
+
+    fn schedule(&mut self, key: K, due: Instant) {
+        let slot = self.slots.entry(key.clone()).or_default();
+        if slot.wanted || slot.due.is_some_and(|sooner| sooner <= due) {
+            return;
+        }
+        if let Some(later) = slot.due.replace(due) {
+            self.timers.remove(&(later, key.clone()));
+        }
+        self.timers.insert((due, key));
+    }
+}
+
+impl<K> Default for State<K> {
+    fn default() -> Self {
+        Self { ready: VecDeque::new(), timers: BTreeSet::new(), slots: HashMap::new() }
+    }
+}
+
+impl<K> Default for Queue<K> {
+    fn default() -> Self {
+        Self(Arc::new(Shared { state: Mutex::default(), changed: Notify::new() }))
+    }
+}
+
+impl<K> Clone for Queue<K> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+    use crate::metrics::Metrics;
+
+    #[test]
+    fn pushes_during_a_pass_cause_exactly_one_more() {
+        let (mut state, now) = (State::default(), Instant::now());
+        state.want("a");
+        state.want("a");
+        assert_eq!((state.start(now), state.start(now)), (Some("a"), None));
+        state.want("a");
+        state.want("a");
+        assert_eq!(state.start(now), None, "one pass at a time");
+        state.finish("a", Next::Rest, now);
+        assert_eq!((state.start(now), state.start(now)), (Some("a"), None));
+        state.finish("a", Next::Rest, now);
+        assert!(state.slots.is_empty(), "a key at rest takes no memory");
+    }
+
+    #[test]
+    fn a_failure_waits_unless_something_changes() {
+        let (mut state, now) = (State::default(), Instant::now());
+        state.want("a");
+        state.start(now);
+        state.finish("a", Next::Retry, now);
+        assert_eq!(state.start(now), None);
+        assert_eq!(state.start(now + BACKOFF.first), Some("a"));
+        state.finish("a", Next::Retry, now);
+        assert_eq!(state.start(now + BACKOFF.first), None, "the wait has doubled");
+        state.want("a");
+        assert_eq!(state.start(now), Some("a"));
+        assert!(state.timers.is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_panic_costs_one_pass() {
+        let queue = Queue::default();
+        let (passes, recovered) = (Arc::new(AtomicU32::new(0)), Arc::new(Notify::new()));
+        queue.push("a");
+        let run = queue.run(Metrics::default().passes("test"), 1, |_| {
+            let (passes, recovered) = (passes.clone(), recovered.clone());
+            async move {
+                assert!(passes.fetch_add(1, Ordering::SeqCst) > 0, "the first pass panics");
+                recovered.notify_one();
+                Next::Rest
+            }
+        });
+        tokio::select! { () = run => {}, () = recovered.notified() => {} }
+        assert_eq!(passes.load(Ordering::SeqCst), 2);
+    }
+}

@@ -1,0 +1,206 @@
+//! From the outcome of a pass to a condition, an event, a log line and a metric.
+
+use std::collections::HashMap;
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::metrics::{Flag, NotReadyLabels};
+use crate::problem::clip;
+use crate::{Fault, Key, Kind, Mirror, Next, Operator, Problem};
+
+/// The word and the sentence for an object that is ready.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Success {
+    /// The condition's reason.
+    pub reason: &'static str,
+    /// The condition's message.
+    pub message: String,
+}
+
+/// How a pass ended.
+pub type Outcome = Result<Success, Problem>;
+
+/// The `Ready` condition for `outcome`. Its transition time moves only when its status flips.
+pub fn ready(before: &[Condition], generation: Option<i64>, outcome: &Outcome) -> Condition {
+    let (status, reason, message) = match outcome {
+        Ok(success) => (ConditionStatus::True, success.reason.to_owned(), clip(success.message.clone())),
+        Err(problem) => (ConditionStatus::False, problem.reason.to_string(), problem.to_string()),
+    };
+    let unflipped = condition::find(before, READY).filter(|before| before.status == status);
+    let since = unflipped.and_then(|before| before.last_transition_time.clone());
+    Condition {
+        type_: READY.to_owned(),
+        status,
+        reason: Some(reason),
+        message: Some(message),
+        observed_generation: generation,
+        last_transition_time: Some(since.unwrap_or_else(now)),
+    }
+}
+
+/// The present, in the whole seconds that the API server keeps.
+pub fn now() -> Time {
+    let now = Timestamp::now();
+    Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
+}
+
+/// A kind whose status has conditions.
+pub trait Reported: Kind {
+    /// Its status.
+    type Status: Serialize + PartialEq + Sync;
+
+    /// The status as stored.
+    fn status(&self) -> Option<&Self::Status>;
+
+    /// The conditions as stored.
+    fn conditions(&self) -> &[Condition];
+}
+
+/// Tells the world how the objects of one kind are doing, and only when that changes.
+pub struct Reporter {
+    operator: Operator,
+    failing: Mutex<HashMap<Key, (Problem, Flag)>>,
+}
+
+impl Reporter {
+    /// A reporter for one kind.
+    pub fn new(operator: &Operator) -> Self {
+        Self { operator: operator.clone(), failing: Mutex::default() }
+    }
+
+    /// Writes `status` if it differs from the stored one, with an event if the object has begun to
+    /// fail, fails for a new reason, or has recovered.
+    pub async fn report<K: Reported>(
+        &self,
+        mirror: &Mirror<K>,
+        object: &K,
+        outcome: &Outcome,
+        status: K::Status,
+    ) -> Next {
+        let reference = object.object_ref(&());
+        self.track(&reference, outcome.as_ref().err());
+        if object.status() == Some(&status) {
+            return Next::Rest;
+        }
+        match self.operator.hub.replace_status(object, &status).await {
+            Ok(written) => mirror.wrote(written),
+            Err(error) => {
+                if !matches!(error.fault, Fault::Conflict(_) | Fault::NotFound(_)) {
+                    tracing::warn!(%error, "cannot write status");
+                }
+                return Next::Retry;
+            }
+        }
+        let before = condition::find(object.conditions(), READY);
+        let failed = before.filter(|before| before.status == ConditionStatus::False);
+        match (outcome, failed) {
+            (Ok(success), Some(_)) => self.event(reference, "Normal", success.reason, &success.message).await,
+            (Err(problem), _) if failed.and_then(|it| it.reason.clone()) != Some(problem.reason.to_string()) => {
+                self.warn(reference, problem).await;
+            }
+            _ => {}
+        }
+        Next::Rest
+    }
+
+    /// Logs and counts an object's problem, or its end. Returns whether that is news.
+    pub fn track(&self, object: &ObjectReference, problem: Option<&Problem>) -> bool {
+        let text = |field: &Option<String>| field.clone().unwrap_or_default();
+        let (kind, key) = (text(&object.kind), Key::new(text(&object.namespace), text(&object.name)));
+        let mut failing = self.failing.lock();
+        if failing.get(&key).map(|(known, _)| known) == problem {
+            return false;
+        }
+        failing.remove(&key);
+        let Some(problem) = problem else {
+            tracing::info!(kind, object = %key, "ready again");
+            return true;
+        };
+        let reason = problem.reason.to_string();
+        tracing::warn!(kind, object = %key, reason, cause = %problem, "not ready");
+        let Key { namespace, name } = key.clone();
+        let flag = self.operator.metrics.not_ready(NotReadyLabels { kind, namespace, name, reason });
+        failing.insert(key, (problem.clone(), flag));
+        true
+    }
+
+    /// Stops counting an object that is gone.
+    pub fn forget(&self, key: &Key) {
+        self.failing.lock().remove(key);
+    }
+
+    /// Records a warning event on `object`.
+    pub async fn warn(&self, object: ObjectReference, problem: &Problem) {
+        self.event(object, "Warning", &problem.reason.to_string(), &problem.to_string()).await;
+    }
+
+    /// Events are a courtesy: one that cannot be written is dropped.
+    async fn event(&self, object: ObjectReference, type_: &str, reason: &str, message: &str) {
+        let event = Event {
+            metadata: ObjectMeta {
+                name: Some(format!("lanyard.{:032x}", fastrand::u128(..))),
+                namespace: object.namespace.clone(),
+                ..Default::default()
+            },
+            involved_object: object,
+            type_: Some(type_.to_owned()),
+            reason: Some(reason.to_owned()),
+            message: Some(clip(message.to_owned())),
+            source: Some(EventSource { component: Some(self.operator.scope.name.clone()), host: None }),
+            count: Some(1),
+            first_timestamp: Some(now()),
+            last_timestamp: Some(now()),
+            ..Default::default()
+        };
+        if let Err(error) = self.operator.hub.create(&event).await {
+            tracing::debug!(%error, "dropped an event");
+        }
+    }
+}
+
+macro_rules! reported {
+    ($($kind:ty => $status:ty),* $(,)?) => {$(
+        impl Reported for $kind {
+            type Status = $status;
+
+            fn status(&self) -> Option<&$status> {
+                self.status.as_ref()
+            }
+
+            fn conditions(&self) -> &[Condition] {
+                self.status.as_ref().map_or(&[], |status| &status.conditions)
+            }
+        }
+    )*};
+}
+
+reported! {
+    lanyard_api::lanyard::SecretSource => lanyard_api::lanyard::SecretSourceStatus,
+    lanyard_api::lanyard::SyncedSecret => lanyard_api::lanyard::SyncedSecretStatus,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Reason;
+
+    #[test]
+    fn the_transition_time_moves_only_when_the_status_flips() {
+        let long_ago = Some(Time(Timestamp::UNIX_EPOCH));
+        let sealed = Err(Problem::new(Reason::SourceUnavailable, "sealed"));
+        let before = [Condition { last_transition_time: long_ago.clone(), ..ready(&[], Some(1), &sealed) }];
+
+        let denied = ready(&before, Some(2), &Err(Problem::new(Reason::SourceDenied, "403")));
+        assert_eq!(denied.last_transition_time, long_ago);
+        assert_eq!((denied.reason.as_deref(), denied.observed_generation), (Some("SourceDenied"), Some(2)));
+
+        let synced = ready(&before, Some(2), &Ok(Success { reason: "Synced", message: String::new() }));
+        assert_ne!(synced.last_transition_time, long_ago);
+    }
+}
