@@ -1,0 +1,208 @@
+//! Which addresses may be called. No I/O.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::str::FromStr;
+
+use url::{Host, Url};
+
+/// Clouds' metadata services that sit outside the link-local ranges.
+const METADATA_SERVICES: [IpAddr; 4] = [
+    IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
+    IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x23)),
+];
+
+/// The administrator's rule for tenants' addresses.
+#[derive(Clone, Debug, Default)]
+pub struct Guard {
+    allowed: Vec<HostPattern>,
+}
+
+/// An http or https URL that the guard has passed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address(pub(crate) Url);
+
+/// Why an address may not be called. It never repeats the address, which may hold a password.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// It is no http or https URL.
+    #[error("the address must be an http or https URL, such as https://vault.example:8200")]
+    NotHttp,
+    /// It has parts that a base URL does not.
+    #[error("the address may hold no user, password, query or fragment")]
+    NotPlain,
+    /// It is, or resolves to, an address where a cloud hands out the node's credentials.
+    #[error("the address is link-local or a cloud's metadata service, which is never called")]
+    LinkLocal,
+    /// It is not on the administrator's list.
+    #[error("{0} is not among the operator's --allowed-hosts; ask its administrator")]
+    NotAllowed(String),
+}
+
+impl Guard {
+    /// Confines addresses to `allowed`, or to no list if that is empty.
+    pub fn new(allowed: Vec<HostPattern>) -> Self {
+        Self { allowed }
+    }
+
+    /// Checks a base URL.
+    pub fn admit(&self, address: &str) -> Result<Address, Refusal> {
+        let url =
+            Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or(Refusal::NotHttp)?;
+        let (Some(host), Some(port)) = (url.host(), url.port_or_known_default()) else {
+            return Err(Refusal::NotHttp);
+        };
+        if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some()
+        {
+            return Err(Refusal::NotPlain);
+        }
+        match host {
+            Host::Ipv4(ip) => admit_ip(ip.into())?,
+            Host::Ipv6(ip) => admit_ip(ip.into())?,
+            Host::Domain(_) => {}
+        }
+        let host = host.to_string();
+        if !self.allowed.is_empty() && !self.allowed.iter().any(|it| it.matches(&host, port)) {
+            return Err(Refusal::NotAllowed(format!("{host}:{port}")));
+        }
+        Ok(Address(url))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+/// Checks an address that is about to be connected to.
+pub(crate) fn admit_ip(ip: IpAddr) -> Result<(), Refusal> {
+    let ip = match ip.to_canonical() {
+        // NAT64 carries an IPv4 address in the last 32 bits.
+        IpAddr::V6(ip) if ip.segments().starts_with(&[0x64, 0xff9b]) => {
+            Ipv4Addr::from(ip.to_bits() as u32).into()
+        }
+        other => other,
+    };
+    let link_local = match ip {
+        IpAddr::V4(ip) => ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_unicast_link_local(),
+    };
+    if link_local || METADATA_SERVICES.contains(&ip) { Err(Refusal::LinkLocal) } else { Ok(()) }
+}
+
+/// Whether a request, with its credential, may follow a redirect.
+pub(crate) fn may_follow(from: &Url, to: &Url) -> bool {
+    from.origin() == to.origin()
+}
+
+/// An entry of `--allowed-hosts`: `vault.example` or `*.example`, with an optional `:port`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostPattern {
+    host: String,
+    subdomains: bool,
+    port: Option<u16>,
+}
+
+impl HostPattern {
+    fn matches(&self, host: &str, port: u16) -> bool {
+        let host = host.trim_end_matches('.');
+        let named = match host.strip_suffix(&self.host) {
+            Some(prefix) if self.subdomains => prefix.ends_with('.'),
+            Some(prefix) => prefix.is_empty(),
+            None => false,
+        };
+        named && self.port.is_none_or(|allowed| allowed == port)
+    }
+}
+
+impl FromStr for HostPattern {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "write a host as vault.example or *.example, with an optional :port";
+        let text = text.trim();
+        let (text, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+            Some((host, port)) => (host, Some(port.parse().map_err(|_| FORM)?)),
+            None => (text, None),
+        };
+        let domain = text.strip_prefix("*.");
+        let host = Host::parse(domain.unwrap_or(text).trim_end_matches('.'))
+            .map_err(|_| FORM)?
+            .to_string();
+        if host.contains('*') {
+            return Err(FORM);
+        }
+        Ok(Self { host, subdomains: domain.is_some(), port })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_http_addresses_that_are_not_link_local_pass() {
+        let cases = [
+            ("https://vault.example:8200/behind/a/proxy", Ok(())),
+            ("http://127.0.0.1:8200", Ok(())),
+            ("http://[fd12::1]", Ok(())),
+            ("vault.example:8200", Err(Refusal::NotHttp)),
+            ("file:///etc/passwd", Err(Refusal::NotHttp)),
+            ("unix:///run/vault.sock", Err(Refusal::NotHttp)),
+            ("https://me:pw@vault.example", Err(Refusal::NotPlain)),
+            ("https://vault.example/?x=", Err(Refusal::NotPlain)),
+            ("https://vault.example/#", Err(Refusal::NotPlain)),
+            ("http://169.254.169.254", Err(Refusal::LinkLocal)),
+            ("http://2852039166", Err(Refusal::LinkLocal)),
+            ("http://0xa9.0xfe.0xa9.0xfe", Err(Refusal::LinkLocal)),
+            ("http://[::ffff:169.254.169.254]", Err(Refusal::LinkLocal)),
+            ("http://[64:ff9b::169.254.169.254]", Err(Refusal::LinkLocal)),
+            ("http://[fe80::1]", Err(Refusal::LinkLocal)),
+            ("http://[fd00:ec2::254]", Err(Refusal::LinkLocal)),
+        ];
+        for (address, expected) in cases {
+            assert_eq!(Guard::default().admit(address).map(drop), expected, "{address}");
+        }
+    }
+
+    #[test]
+    fn a_list_confines_hosts_and_ports() {
+        let list = ["Vault.example:8200", "*.corp.example", "[::1]"];
+        let guard = Guard::new(list.map(|pattern| pattern.parse().unwrap()).into());
+        let cases = [
+            ("https://vault.example:8200", true),
+            ("https://VAULT.example.:8200", true),
+            ("https://vault.example", false),
+            ("https://notvault.example:8200", false),
+            ("https://a.vault.example:8200", false),
+            ("https://a.b.corp.example:1", true),
+            ("https://corp.example", false),
+            ("https://evilcorp.example", false),
+            ("http://[::1]:9", true),
+        ];
+        for (address, allowed) in cases {
+            assert_eq!(guard.admit(address).is_ok(), allowed, "{address}");
+        }
+        for pattern in ["https://vault.example", "*", "a*.example", "vault.example:x", ""] {
+            assert!(pattern.parse::<HostPattern>().is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_redirect_stays_with_its_host_port_and_scheme() {
+        let from = Url::parse("https://vault.example/v1/a").unwrap();
+        let cases = [
+            ("https://vault.example/v1/b", true),
+            ("https://standby.example/v1/a", false),
+            ("https://vault.example:8201/v1/a", false),
+            ("http://vault.example/v1/a", false),
+        ];
+        for (to, allowed) in cases {
+            assert_eq!(may_follow(&from, &Url::parse(to).unwrap()), allowed, "{to}");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A small client for Vault and OpenBao. It knows no cluster, and keeps no token of its own.
+
+mod auth;
+mod error;
+mod kv;
+mod path;
+
+pub use auth::{Login, Token};
+pub use error::Error;
+pub use kv::{Engine, KvVersion, Pairs};
+use lanyard_net::{Reply, Request};
+pub use path::{InvalidPath, Path};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+/// One server.
+#[derive(Clone)]
+pub struct Vault {
+    client: lanyard_net::Client,
+    namespace: Option<String>,
+}
+
+impl Vault {
+    /// The server behind `client`, and the Vault namespace to work in, if it has them.
+    pub fn new(client: lanyard_net::Client, namespace: Option<String>) -> Self {
+        Self { client, namespace }
+    }
+
+    async fn send(
+        &self,
+        mut request: Request,
+        token: Option<&SecretString>,
+    ) -> Result<Reply, Error> {
+        if let Some(namespace) = &self.namespace {
+            request = request.header("x-vault-namespace", namespace)?;
+        }
+        if let Some(token) = token {
+            request = request.header("x-vault-token", token.expose_secret())?;
+        }
+        Ok(request.send().await?)
+    }
+}
+
+/// The body of a successful reply. Serde's own message may quote a value, so it is dropped.
+fn decode<'a, T: Deserialize<'a>>(reply: &'a Reply) -> Result<T, Error> {
+    if reply.status != 200 {
+        return Err(Error::of_reply(reply));
+    }
+    serde_json::from_slice(&reply.body).map_err(|_| Error::NotVault(reply.status))
+}

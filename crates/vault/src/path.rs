@@ -1,0 +1,71 @@
+//! Paths that cannot leave their prefix.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// A path of at least one segment, none of them empty, `.` or `..`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Path(String);
+
+/// A path that could mean something other than it says.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0:?} is not a valid path; write it as a/b, with no empty, '.' or '..' segment")]
+pub struct InvalidPath(String);
+
+impl Path {
+    /// A mount or a prefix, which people often write with a slash at either end.
+    pub fn folder(text: &str) -> Result<Self, InvalidPath> {
+        text.trim_matches('/').parse()
+    }
+
+    /// `path`, below this one.
+    pub fn join(&self, path: &Self) -> Self {
+        Self(format!("{self}/{path}"))
+    }
+
+    pub(crate) fn segments(&self) -> impl Iterator<Item = &str> {
+        self.0.split('/')
+    }
+}
+
+impl FromStr for Path {
+    type Err = InvalidPath;
+
+    fn from_str(text: &str) -> Result<Self, InvalidPath> {
+        let odd = |segment| matches!(segment, "" | "." | "..");
+        if text.split('/').any(odd) || text.contains(char::is_control) {
+            return Err(InvalidPath(text.to_owned()));
+        }
+        Ok(Self(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_cannot_climb() {
+        for text in ["", "/a", "a/", "a//b", "..", "a/../b", "./a", "a/.\t./b"] {
+            assert!(text.parse::<Path>().is_err(), "{text:?}");
+        }
+        for text in ["a", "a/b c/é", "a/..b", "%2e%2e"] {
+            assert_eq!(text.parse::<Path>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_folder_may_have_outer_slashes() {
+        assert_eq!(
+            Path::folder("/team-a/").unwrap().join(&"db".parse().unwrap()).to_string(),
+            "team-a/db"
+        );
+        assert!(Path::folder("team-a/../").is_err());
+    }
+}
