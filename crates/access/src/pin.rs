@@ -1,0 +1,132 @@
+//! The annotations that tie a stored credential to one server.
+
+use std::collections::BTreeMap;
+
+use lanyard_api::multicluster::Endpoint;
+use lanyard_runtime::digest::Digest;
+use lanyard_runtime::{Problem, Reason};
+use url::Url;
+
+const SERVER: &str = "lanyard.dev/server";
+const CA_SHA256: &str = "lanyard.dev/ca-sha256";
+const PROXY_URL: &str = "lanyard.dev/proxy-url";
+
+/// Where a credential may be sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pin {
+    /// The server's URL.
+    pub server: String,
+    /// The SHA-256 of the CA's PEM text. Without it the profile may name any CA.
+    pub ca_sha256: Option<String>,
+    /// The proxy. Without it there must be none: a proxy and a CA of the profile's choosing would
+    /// put its author in the middle of the connection.
+    pub proxy_url: Option<String>,
+}
+
+impl Pin {
+    /// The tightest pin that admits `endpoint`.
+    pub fn to(endpoint: &Endpoint) -> Self {
+        Self {
+            server: endpoint.server.clone(),
+            ca_sha256: endpoint
+                .certificate_authority_data
+                .as_ref()
+                .map(|pem| Digest::of(&pem.0).hex()),
+            proxy_url: endpoint.proxy_url.clone().filter(|url| !url.is_empty()),
+        }
+    }
+
+    /// The pin in a Secret's annotations.
+    pub fn read(annotations: &BTreeMap<String, String>) -> Result<Self, Problem> {
+        let value = |key| annotations.get(key).map(|value: &String| value.trim().to_owned());
+        let server = value(SERVER).ok_or_else(|| {
+            mismatch(format!("it is not pinned; annotate it {SERVER}=<the URL of its cluster>"))
+        })?;
+        Ok(Self { server, ca_sha256: value(CA_SHA256), proxy_url: value(PROXY_URL) })
+    }
+
+    /// The annotations that state this pin.
+    pub fn annotations(&self) -> BTreeMap<String, String> {
+        let values = [
+            (SERVER, Some(&self.server)),
+            (CA_SHA256, self.ca_sha256.as_ref()),
+            (PROXY_URL, self.proxy_url.as_ref()),
+        ];
+        values
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value?.clone())))
+            .collect()
+    }
+
+    /// Allows or refuses sending the credential to `endpoint`.
+    pub fn admit(&self, endpoint: &Endpoint) -> Result<(), Problem> {
+        let asked = Self::to(endpoint);
+        let differing = if !same_url(&self.server, &asked.server) {
+            Some(("server", SERVER))
+        } else if self
+            .ca_sha256
+            .as_ref()
+            .is_some_and(|ca| Some(ca.to_ascii_lowercase()) != asked.ca_sha256)
+        {
+            Some(("certificate authority", CA_SHA256))
+        } else if self.proxy_url != asked.proxy_url {
+            Some(("proxy", PROXY_URL))
+        } else {
+            None
+        };
+        differing.map_or(Ok(()), |(what, annotation)| {
+            Err(mismatch(format!(
+                "the profile names another {what} than the annotation {annotation} does; if the \
+                 cluster has moved, run `lanyard cluster add` again"
+            )))
+        })
+    }
+}
+
+fn same_url(one: &str, other: &str) -> bool {
+    let parse = |url: &str| Url::parse(url.trim_end_matches('/')).ok();
+    parse(one).is_some_and(|one| Some(one) == parse(other))
+}
+
+fn mismatch(message: String) -> Problem {
+    Problem::new(Reason::PinMismatch, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::ByteString;
+
+    use super::*;
+
+    fn endpoint(server: &str, ca: Option<&str>) -> Endpoint {
+        let certificate_authority_data = ca.map(|ca| ByteString(ca.into()));
+        Endpoint { server: server.into(), certificate_authority_data, ..Default::default() }
+    }
+
+    #[test]
+    fn a_credential_goes_only_where_it_is_pinned() {
+        let east = endpoint("https://east.example", Some("ca"));
+        let pin = Pin::read(&Pin::to(&east).annotations()).unwrap();
+        let cases = [
+            (east.clone(), true),
+            (endpoint("https://EAST.example:443/", Some("ca")), true),
+            (endpoint("https://east.example:6443", Some("ca")), false),
+            (endpoint("https://east.example.evil.example", Some("ca")), false),
+            (endpoint("https://east.example@evil.example", Some("ca")), false),
+            (endpoint("https://east.example/other/cluster", Some("ca")), false),
+            (endpoint("https://east.example", Some("another ca")), false),
+            (endpoint("https://east.example", None), false),
+            (Endpoint { proxy_url: Some("http://proxy.example".into()), ..east }, false),
+        ];
+        for (asked, admitted) in cases {
+            assert_eq!(pin.admit(&asked).is_ok(), admitted, "{asked:?}");
+        }
+    }
+
+    #[test]
+    fn the_ca_pin_is_optional_and_the_server_pin_is_not() {
+        let pin = Pin::read(&[(SERVER.into(), "https://east.example".into())].into()).unwrap();
+        assert_eq!(pin.admit(&endpoint("https://east.example", Some("any"))), Ok(()));
+        assert_eq!(Pin::read(&BTreeMap::new()).unwrap_err().reason, Reason::PinMismatch);
+    }
+}

@@ -1,0 +1,191 @@
+//! References that leave their namespace, and the ReferenceGrants that allow them.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use kube::Resource;
+use lanyard_api::gateway::{self, ReferenceGrant, ReferenceGrantSpec};
+use lanyard_runtime::mirror::Watch;
+use lanyard_runtime::{ApiError, Blocked, Change, Fault, Gap, Mirror, Operator, Problem, Reason};
+
+/// One end of a reference: a kind, in a namespace.
+#[derive(Clone, Debug)]
+pub struct Party<'a> {
+    group: Cow<'static, str>,
+    kind: Cow<'static, str>,
+    namespace: &'a str,
+}
+
+impl<'a> Party<'a> {
+    /// The objects of kind `K` in `namespace`.
+    pub fn of<K: Resource<DynamicType = ()>>(namespace: &'a str) -> Self {
+        Self { group: K::group(&()), kind: K::kind(&()), namespace }
+    }
+}
+
+/// The targets that one party may refer to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Coverage {
+    /// Every object of the kind in the namespace.
+    All,
+    /// These, which may be none.
+    Named(BTreeSet<String>),
+}
+
+impl Coverage {
+    /// What `grants`, all from the target's namespace, allow `from` to refer to.
+    pub fn of<'a>(
+        grants: impl IntoIterator<Item = &'a ReferenceGrantSpec>,
+        from: &Party,
+        to: &Party,
+    ) -> Self {
+        let names = grants
+            .into_iter()
+            .filter(|grant| {
+                let mut referrers = grant.from.iter();
+                referrers.any(|it| {
+                    it.group == from.group && it.kind == from.kind && it.namespace == from.namespace
+                })
+            })
+            .flat_map(|grant| &grant.to)
+            .filter(|target| target.group == to.group && target.kind == to.kind)
+            .map(|target| target.name.clone());
+        names.collect::<Option<_>>().map_or(Self::All, Self::Named)
+    }
+
+    /// Whether the object called `name` is covered.
+    pub fn covers(&self, name: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Named(names) => names.contains(name),
+        }
+    }
+}
+
+/// The grants in every namespace that a reference may point into.
+///
+/// Ask before reading the target: a refusal then reads the same whether or not the target exists.
+pub struct Grants(Mirror<ReferenceGrant, ReferenceGrantSpec>);
+
+impl Grants {
+    /// Starts following grants.
+    pub fn start(operator: &Operator) -> Self {
+        let watch =
+            Watch { versions: gateway::VERSIONS, ..operator.watch(operator.scope.readable()) };
+        Self(Mirror::keeping(watch, |grant| Some(grant.spec)))
+    }
+
+    /// Calls `listener` whenever an answer about some target namespace may have changed.
+    pub fn listen(&self, listener: impl Fn(&Change<ReferenceGrantSpec>) + Send + Sync + 'static) {
+        self.0.listen(listener);
+    }
+
+    /// Allows or refuses a reference to the object called `name`.
+    pub fn permit(&self, from: &Party, to: &Party, name: &str) -> Result<(), Blocked> {
+        if self.coverage(from, to)?.covers(name) {
+            Ok(())
+        } else {
+            Err(refusal(from, to, Some(name)).into())
+        }
+    }
+
+    /// What a selector may see. It is refused if that is nothing at all.
+    pub fn permit_selection(&self, from: &Party, to: &Party) -> Result<Coverage, Blocked> {
+        match self.coverage(from, to)? {
+            Coverage::Named(names) if names.is_empty() => Err(refusal(from, to, None).into()),
+            coverage => Ok(coverage),
+        }
+    }
+
+    fn coverage(&self, from: &Party, to: &Party) -> Result<Coverage, Gap> {
+        if from.namespace == to.namespace {
+            return Ok(Coverage::All);
+        }
+        let grants = match self.0.list(to.namespace) {
+            Err(Gap::Failed(ApiError { fault: Fault::NotServed, .. })) => Vec::new(),
+            other => other?,
+        };
+        Ok(Coverage::of(grants.iter().map(|(_, grant)| &**grant), from, to))
+    }
+}
+
+fn refusal(from: &Party, to: &Party, name: Option<&str>) -> Problem {
+    let name = name.map(|name| format!(", name: {name}")).unwrap_or_default();
+    Problem::new(
+        Reason::RefNotPermitted,
+        format!(
+            "no grant allows this reference; namespace {} needs a ReferenceGrant with from: \
+             [{{group: \"{}\", kind: {}, namespace: {}}}] and to: [{{group: \"{}\", kind: {}{name}}}]",
+            to.namespace, from.group, from.kind, from.namespace, to.group, to.kind,
+        ),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_api::gateway::{GrantFrom, GrantTo};
+    use lanyard_api::lanyard::{SecretSource, SyncedSecret};
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn grant(from: (&str, &str, &str), to: (&str, &str, Option<&str>)) -> ReferenceGrantSpec {
+        ReferenceGrantSpec {
+            from: vec![GrantFrom {
+                group: from.0.into(),
+                kind: from.1.into(),
+                namespace: from.2.into(),
+            }],
+            to: vec![GrantTo { group: to.0.into(), kind: to.1.into(), name: to.2.map(Into::into) }],
+        }
+    }
+
+    fn allows(grants: &[ReferenceGrantSpec]) -> bool {
+        let (from, to) = (Party::of::<SyncedSecret>("team-a"), Party::of::<SecretSource>("shared"));
+        Coverage::of(grants, &from, &to).covers("vault")
+    }
+
+    const FROM: (&str, &str, &str) = ("lanyard.dev", "SyncedSecret", "team-a");
+    const TO: (&str, &str, Option<&str>) = ("lanyard.dev", "SecretSource", None);
+
+    #[test]
+    fn one_grant_must_match_both_ends() {
+        let other_team = (FROM.0, FROM.1, "team-b");
+        let other_kind = (TO.0, "ClusterProfile", None);
+        let cases = [
+            ("no grant", vec![], false),
+            ("the whole kind", vec![grant(FROM, TO)], true),
+            ("that name", vec![grant(FROM, (TO.0, TO.1, Some("vault")))], true),
+            ("another name", vec![grant(FROM, (TO.0, TO.1, Some("other")))], false),
+            ("a star is no wildcard", vec![grant(FROM, (TO.0, TO.1, Some("*")))], false),
+            ("another namespace", vec![grant(other_team, TO)], false),
+            ("another referring kind", vec![grant((FROM.0, "PackageVariant", FROM.2), TO)], false),
+            ("another referring group", vec![grant(("", FROM.1, FROM.2), TO)], false),
+            ("another target group", vec![grant(FROM, ("", TO.1, None))], false),
+            ("halves of two grants", vec![grant(FROM, other_kind), grant(other_team, TO)], false),
+        ];
+        for (case, grants, allowed) in cases {
+            assert_eq!(allows(&grants), allowed, "{case}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn grants_together_allow_exactly_what_one_of_them_does(
+            grants in prop::collection::vec(
+                (
+                    select(&["team-a", "team-b"][..]),
+                    select(&["SecretSource", "Secret"][..]),
+                    select(&[None, Some("vault"), Some("other")][..]),
+                ).prop_map(|(team, kind, name)| grant((FROM.0, FROM.1, team), (TO.0, kind, name))),
+                0..5,
+            ),
+        ) {
+            prop_assert_eq!(allows(&grants), grants.chunks(1).any(allows));
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The only door across a namespace.
+//!
+//! The API server does not enforce ReferenceGrants, and the operator's own rights reach into every
+//! watched namespace, so the decisions made here are the only guard between tenants. Modules ask
+//! [`Grants`] before they read across a namespace, and [`Delegates`] to act as a tenant.
+
+pub mod admission;
+mod delegates;
+mod grants;
+
+pub use delegates::Delegates;
+pub use grants::{Coverage, Grants, Party};
+use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
+
+/// What a module that follows references needs in order to check them.
+pub const DECLARATION: Declaration = Declaration {
+    crds: &[lanyard_api::gateway::reference_grant_crd],
+    claims: &[],
+    permissions: &[Permission {
+        reach: &[Reach::Watched, Reach::Inventory],
+        group: "gateway.networking.k8s.io",
+        resource: "referencegrants",
+        verbs: &[Verb::List, Verb::Watch],
+        names: Names::Any,
+        purpose: "check references that leave a namespace",
+    }],
+};
