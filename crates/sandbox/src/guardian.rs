@@ -35,9 +35,7 @@ impl Guardian {
         let mut guardian = Self(shell);
         // The echoed line says that the traps are set.
         let mut output = guardian.0.stdout.take().context("/bin/sh has no output")?;
-        output
-            .read_exact(&mut [0])
-            .context("/bin/sh ended as soon as it started")?;
+        output.read_exact(&mut [0]).context("/bin/sh ended as soon as it started")?;
         Ok(guardian)
     }
 
@@ -77,9 +75,7 @@ mod tests {
         }
         let folder = Folder::new("owner")?;
         let mut command = Command::new(env::current_exe()?);
-        command
-            .args(["--nocapture", "when_their_owner_is_killed"])
-            .env(OWNER, "1");
+        command.args(["--nocapture", "when_their_owner_is_killed"]).env(OWNER, "1");
         let owner = Process::spawn(command, folder.path().join("owner.log"))?;
         let report = wait::until("the owner's report", PATIENCE, async || {
             let log = owner.log();

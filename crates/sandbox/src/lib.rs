@@ -14,6 +14,7 @@ mod cluster;
 mod folder;
 mod guardian;
 mod http;
+mod instance;
 mod port;
 mod process;
 mod programs;
@@ -23,6 +24,7 @@ pub mod wait;
 
 pub use cluster::{AuditEvent, Cluster, ClusterBuilder, Snapshot};
 pub use folder::Folder;
+pub use instance::{Cli, Exit, Instance, Operator};
 pub use port::Port;
 pub use process::Process;
 pub use programs::{Program, program};

@@ -20,20 +20,12 @@ impl Port {
     /// Reserves a free port.
     pub fn reserve() -> Result<Self> {
         // The BSDs let two sockets share a port only if their addresses differ.
-        let host = if cfg!(target_os = "linux") {
-            Ipv4Addr::LOCALHOST
-        } else {
-            Ipv4Addr::UNSPECIFIED
-        };
+        let host =
+            if cfg!(target_os = "linux") { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
         let socket = TcpSocket::new_v4().context("cannot open a socket")?;
         socket.set_reuseaddr(true)?;
-        socket
-            .bind((host, 0).into())
-            .context("cannot find a free port")?;
-        Ok(Self {
-            number: socket.local_addr()?.port(),
-            _reservation: socket,
-        })
+        socket.bind((host, 0).into()).context("cannot find a free port")?;
+        Ok(Self { number: socket.local_addr()?.port(), _reservation: socket })
     }
 
     /// The port's number.

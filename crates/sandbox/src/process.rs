@@ -48,11 +48,7 @@ impl Process {
             .process_group(guardian.group().as_raw_nonzero().get())
             .spawn()
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        Ok(Self {
-            child: Mutex::new(child),
-            log,
-            guardian,
-        })
+        Ok(Self { child: Mutex::new(child), log, guardian })
     }
 
     /// The process id.
@@ -148,10 +144,7 @@ mod tests {
         let mut command = Command::new("/usr/bin/env");
         command.env("WANTED", "yes");
         let process = Process::spawn(command, folder.path().join("log"))?;
-        wait::until("env", GRACE, async || {
-            process.exit_status().context("running")
-        })
-        .await?;
+        wait::until("env", GRACE, async || process.exit_status().context("running")).await?;
         let expected = format!("HOME={}\nWANTED=yes\n", folder.path().display());
         assert_eq!(process.log(), expected);
         Ok(())

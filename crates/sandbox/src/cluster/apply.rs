@@ -73,8 +73,7 @@ async fn apply_one(client: &Client, target: &Target, document: &Value) -> Result
         }
     };
     let params = PatchParams::apply(FIELD_MANAGER).force();
-    api.patch(&target.name, &params, &Patch::Apply(document))
-        .await?;
+    api.patch(&target.name, &params, &Patch::Apply(document)).await?;
     Ok(())
 }
 

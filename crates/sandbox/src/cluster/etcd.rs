@@ -71,9 +71,7 @@ impl Etcd {
 
     /// Saves a snapshot of the running etcd.
     pub(super) async fn snapshot(&self) -> Result<Snapshot> {
-        let snapshot = Snapshot {
-            folder: Folder::new("snapshot")?,
-        };
+        let snapshot = Snapshot { folder: Folder::new("snapshot")? };
         let flags = vec![format!("--endpoints={}", self.url())];
         self.etcdctl_snapshot("save", &snapshot, flags).await?;
         Ok(snapshot)

@@ -122,10 +122,7 @@ impl Cluster {
 
     fn command(&self, program: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut command = Command::from(self.folder.command(program));
-        command
-            .args(args)
-            .env("KUBECONFIG", &self.kubeconfig)
-            .kill_on_drop(true);
+        command.args(args).env("KUBECONFIG", &self.kubeconfig).kill_on_drop(true);
         command
     }
 }

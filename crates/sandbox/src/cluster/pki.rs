@@ -33,9 +33,7 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name = DistinguishedName::new();
-        params
-            .distinguished_name
-            .push(DnType::CommonName, AUTHORITY_NAME);
+        params.distinguished_name.push(DnType::CommonName, AUTHORITY_NAME);
         let issuer = CertifiedIssuer::self_signed(params, new_key()?)?;
         let pem = issuer.pem();
         Ok(Self { issuer, pem })

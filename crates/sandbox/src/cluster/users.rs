@@ -41,10 +41,7 @@ impl Cluster {
     /// A kubeconfig with a new token of an existing ServiceAccount, set to its namespace.
     pub async fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> Result<PathBuf> {
         let token = self.service_account_token(namespace, name, &[]).await?;
-        let user = AuthInfo {
-            token: Some(token.into()),
-            ..AuthInfo::default()
-        };
+        let user = AuthInfo { token: Some(token.into()), ..AuthInfo::default() };
         self.write_kubeconfig(user, namespace)
     }
 

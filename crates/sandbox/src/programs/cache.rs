@@ -112,9 +112,8 @@ mod tests {
         let download = async { Ok(b"something else".to_vec()) };
         let error = install(root.path(), &PACKAGE, download).await.unwrap_err();
         assert!(error.to_string().contains("not the pinned 0000"), "{error}");
-        let left: Vec<_> = fs::read_dir(root.path())?
-            .map(|entry| entry.unwrap().file_name())
-            .collect();
+        let left: Vec<_> =
+            fs::read_dir(root.path())?.map(|entry| entry.unwrap().file_name()).collect();
         assert_eq!(left, ["etcd-1.0-0.lock"]);
         Ok(())
     }

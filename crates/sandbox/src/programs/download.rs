@@ -12,11 +12,8 @@ use reqwest::{Client, Url};
 use super::pins::Package;
 use crate::http;
 
-const RETRY_DELAYS: [Duration; 3] = [
-    Duration::from_secs(1),
-    Duration::from_secs(3),
-    Duration::from_secs(9),
-];
+const RETRY_DELAYS: [Duration; 3] =
+    [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(9)];
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The package's archive, not yet verified.

@@ -78,9 +78,7 @@ fn find_in_assets(assets: &Path, program: Program) -> Result<Option<PathBuf>> {
 
 /// An environment variable as a path. An empty one counts as unset.
 fn path_variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 #[cfg(test)]

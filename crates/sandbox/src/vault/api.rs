@@ -25,11 +25,7 @@ pub(super) struct Api {
 impl Api {
     /// A connection that has no token yet.
     pub(super) fn new(address: String) -> Result<Self> {
-        Ok(Self {
-            client: http::client()?,
-            address,
-            token: String::new(),
-        })
+        Ok(Self { client: http::client()?, address, token: String::new() })
     }
 
     /// Reads `/v1/<path>`.
@@ -64,10 +60,7 @@ impl Api {
         let status = response.status();
         let text = response.text().await?;
         let text = text.trim();
-        ensure!(
-            status.is_success(),
-            "Vault answered {action} with {status}: {text}"
-        );
+        ensure!(status.is_success(), "Vault answered {action} with {status}: {text}");
         serde_json::from_str(if text.is_empty() { "null" } else { text })
             .with_context(|| format!("cannot parse Vault's answer to {action}"))
     }

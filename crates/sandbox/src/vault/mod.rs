@@ -51,18 +51,10 @@ impl Vault {
         server.start(probe).await?;
 
         let one_key = json!({"secret_shares": 1, "secret_threshold": 1});
-        let Initialized {
-            keys: [unseal_key],
-            root_token,
-        } = api.send(Method::POST, "sys/init", Some(one_key)).await?;
+        let Initialized { keys: [unseal_key], root_token } =
+            api.send(Method::POST, "sys/init", Some(one_key)).await?;
         api.token = root_token;
-        let vault = Self {
-            server,
-            api,
-            unseal_key,
-            _folder: folder,
-            _port: port,
-        };
+        let vault = Self { server, api, unseal_key, _folder: folder, _port: port };
         vault.unseal().await?;
         vault.mount_kv().await?;
         Ok(vault)

@@ -74,15 +74,9 @@ async fn every_way_to_log_in_works() -> Result<()> {
 
     let own = cluster.service_account_token("default", "app", &[]).await?;
     vault.trust_cluster("jwt", &cluster).await?;
-    vault
-        .jwt_role("jwt", "app", "default", "app", "vault", &["reader"], TTL)
-        .await?;
-    vault
-        .trust_cluster_by_token_review("k8s", &cluster, &own)
-        .await?;
-    vault
-        .kubernetes_role("k8s", "app", "default", "app", "vault", &["reader"], TTL)
-        .await?;
+    vault.jwt_role("jwt", "app", "default", "app", "vault", &["reader"], TTL).await?;
+    vault.trust_cluster_by_token_review("k8s", &cluster, &own).await?;
+    vault.kubernetes_role("k8s", "app", "default", "app", "vault", &["reader"], TTL).await?;
     let jwt = cluster.service_account_token("default", "app", &["vault"]);
     let jwt = jwt.await?;
     for mount in ["jwt", "k8s"] {

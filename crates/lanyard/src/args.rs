@@ -1,0 +1,12 @@
+//! Arguments that several commands share.
+
+mod kubeconfig;
+mod scope;
+
+pub use kubeconfig::{KubeArgs, load_config};
+pub use scope::{InstanceArgs, ScopeArgs};
+
+/// Wrong usage that clap cannot see by itself. It gives exit status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);

@@ -1,0 +1,69 @@
+//! Choosing a cluster as kubectl does.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+/// The flags that choose the hub.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct KubeArgs {
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl KubeArgs {
+    /// The chosen cluster and identity. A kubeconfig that is present but broken is an error, never
+    /// a reason to try the pod's identity.
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        if in_pod
+            && self.kubeconfig.is_none()
+            && self.context.is_none()
+            && !has_default_kubeconfig()
+        {
+            return Config::incluster().context("cannot use the pod's ServiceAccount");
+        }
+        load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await
+    }
+}
+
+/// One context of a kubeconfig; with no `path`, of the default one.
+pub async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
+    let what = path
+        .map_or("the default kubeconfig (pass --kubeconfig for another)".to_owned(), |path| {
+            format!("kubeconfig {}", path.display())
+        });
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+    let load = async {
+        let file = path.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
+        Config::from_custom_kubeconfig(file, &options).await
+    };
+    load.await.map_err(without_contents).with_context(|| format!("cannot use {what}"))
+}
+
+fn has_default_kubeconfig() -> bool {
+    std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty())
+        || std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists())
+}
+
+/// The parser's own message quotes the lines around a mistake, and those may hold a credential.
+fn without_contents(error: KubeconfigError) -> anyhow::Error {
+    match error {
+        KubeconfigError::Parse(error) => match error.location() {
+            Some(at) => anyhow!(
+                "it is not a valid kubeconfig, at line {}, column {}",
+                at.line(),
+                at.column()
+            ),
+            None => anyhow!("it is not a valid kubeconfig"),
+        },
+        other => anyhow!(other.to_string()),
+    }
+}

@@ -1,0 +1,83 @@
+//! The scope flags, which are the same on every command that has them.
+
+use std::collections::BTreeSet;
+
+use lanyard_runtime::Scope;
+use lanyard_runtime::scope::{Module, Namespaces, RbacScope};
+
+use super::UsageError;
+
+/// The flags that name an instance.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Scope")]
+pub struct InstanceArgs {
+    /// The instance, and its ServiceAccount
+    #[arg(long = "name", id = "instance", value_name = "NAME", default_value_t = Scope::default().name)]
+    pub name: String,
+    /// Where the instance runs and keeps cluster credentials
+    #[arg(long, default_value_t = Scope::default().namespace)]
+    pub namespace: String,
+    /// Marks what this hub owns on other clusters; set it to survive a rebuild [default: the UID
+    /// of kube-system]
+    #[arg(long, value_name = "ID")]
+    pub hub_id: Option<String>,
+}
+
+/// The flags that say what an instance does, and where.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Scope")]
+pub struct ScopeArgs {
+    #[command(flatten)]
+    instance: InstanceArgs,
+    /// The modules that get CRDs and rights, and that run
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Scope::default().modules)]
+    modules: Vec<Module>,
+    /// The namespaces to watch [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WATCH_NAMESPACE")]
+    watch_namespaces: Vec<String>,
+    /// How rights are bound: `cluster` by a ClusterRoleBinding, `namespaces` by a RoleBinding in
+    /// each watched namespace, `auto` by RoleBindings if there is a watch list
+    #[arg(long, value_name = "SCOPE", default_value_t = Scope::default().rbac)]
+    rbac_scope: RbacScope,
+    /// Administrators' shared namespaces, which are read even when they are not watched [default:
+    /// the instance's own]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    inventory_namespaces: Vec<String>,
+    /// The only ServiceAccounts that the operator may act as; empty for none
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Scope::default().delegate_accounts)]
+    delegate_accounts: Vec<String>,
+    /// The only audiences for which the operator asks a delegate's token
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Scope::default().token_audiences)]
+    token_audiences: Vec<String>,
+    /// What packages may read as the operator, as plural.group; never Secrets
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Scope::default().injectable_kinds)]
+    injectable_kinds: Vec<String>,
+}
+
+impl ScopeArgs {
+    /// The scope that the flags describe.
+    pub fn scope(self) -> Result<Scope, UsageError> {
+        let InstanceArgs { name, namespace, hub_id } = self.instance;
+        let mut inventory: BTreeSet<_> = trimmed(self.inventory_namespaces);
+        if inventory.is_empty() {
+            inventory.insert(namespace.clone());
+        }
+        let scope = Scope {
+            name,
+            namespace,
+            hub_id: hub_id.filter(|id| !id.is_empty()),
+            modules: self.modules.into_iter().collect(),
+            watch: Namespaces::or_all(self.watch_namespaces),
+            rbac: self.rbac_scope,
+            inventory,
+            delegate_accounts: trimmed(self.delegate_accounts),
+            token_audiences: trimmed(self.token_audiences),
+            injectable_kinds: trimmed(self.injectable_kinds),
+        };
+        scope.validated().map_err(|error| UsageError(error.to_string()))
+    }
+}
+
+fn trimmed<C: FromIterator<String>>(list: Vec<String>) -> C {
+    list.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
+}

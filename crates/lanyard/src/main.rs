@@ -1,0 +1,67 @@
+//! The `lanyard` command: arguments, wiring and output.
+
+mod args;
+mod cluster;
+mod install;
+mod modules;
+mod output;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::args::UsageError;
+
+/// Carries credentials, secrets and configuration across a Kubernetes fleet, always under a named
+/// identity that was granted exactly that.
+#[derive(Parser)]
+#[command(name = "lanyard", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print what `install` would apply, with no cluster
+    Manifests(install::ManifestsArgs),
+    /// Install an instance, or bring it in line with these flags
+    Install(install::InstallArgs),
+    /// Remove an instance, keeping CRDs, its namespace and users' data
+    Uninstall(install::UninstallArgs),
+    /// Run the operator
+    Run(run::RunArgs),
+    /// Manage the inventory of clusters
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    lanyard_net::install_tls_provider();
+    match execute(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+        }
+    }
+}
+
+/// One thread is enough for work that waits on the network, and keeps memory low.
+fn execute(command: Command) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Manifests(args) => install::manifests(args),
+            Command::Install(args) => install::install(args).await,
+            Command::Uninstall(args) => install::uninstall(args).await,
+            Command::Run(args) => run::run(args).await,
+            Command::Cluster(command) => cluster::execute(command).await,
+        }
+    });
+    // A hung name lookup must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,21 @@
+//! Writing to standard output.
+
+use std::io::{ErrorKind, Write};
+
+/// How a command that reports prints.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people
+    #[default]
+    Table,
+    /// For programs
+    Json,
+}
+
+/// Prints `text` and a newline. A reader that has gone, as with `| head`, is no error.
+pub fn line(text: impl std::fmt::Display) -> std::io::Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}

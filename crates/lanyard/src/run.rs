@@ -1,0 +1,148 @@
+//! `lanyard run`: the operator's life, from start-up through its terms as leader to shutdown.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use lanyard_access::Inventory;
+use lanyard_net::{Guard, HostPattern};
+use lanyard_runtime::admin::Admin;
+use lanyard_runtime::backoff::Backoff;
+use lanyard_runtime::lease::Election;
+use lanyard_runtime::metrics::Metrics;
+use lanyard_runtime::scope::Module;
+use lanyard_runtime::{Key, Kube, Operator, logging};
+use lanyard_secrets::Secrets;
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+use crate::args::{KubeArgs, ScopeArgs};
+
+/// The flags of `lanyard run`.
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// Where to serve /healthz, /readyz and /metrics; port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081", value_parser = listen_address)]
+    admin_address: SocketAddr,
+    /// Share a Lease with other replicas, and act only while holding it
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true", action = clap::ArgAction::Set)]
+    leader_elect: bool,
+    /// How long the others wait for a silent leader, which stops after two thirds of this
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
+    lease_duration: Duration,
+    /// The only hosts that tenants' addresses may name: `vault.example`, `*.example`, each with an
+    /// optional `:port` [default: any but link-local ones]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    allowed_hosts: Vec<HostPattern>,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+    /// How log lines are written
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    log_format: LogFormat,
+    #[command(flatten)]
+    kube: KubeArgs,
+    #[command(flatten)]
+    scope: ScopeArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Json,
+    Text,
+}
+
+/// Runs the operator until it is told to stop.
+pub async fn run(args: RunArgs) -> anyhow::Result<()> {
+    let scope = Arc::new(args.scope.scope()?);
+    let format = match args.log_format {
+        LogFormat::Json => logging::Format::Json,
+        LogFormat::Text => logging::Format::Text,
+    };
+    logging::start(args.log_level, format);
+    let termination = lanyard_runtime::termination().context("cannot catch signals")?;
+    raise_file_limit();
+
+    let hub_config = Arc::new(args.kube.config().await?);
+    let hub = Kube::new((*hub_config).clone())?;
+    let metrics = Metrics::default();
+    let admin = Admin::bind(args.admin_address, metrics.clone()).await.with_context(|| {
+        format!("cannot listen on {}; choose another --admin-address", args.admin_address)
+    })?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), instance = scope.name, address = %admin.address(), "serving probes and metrics");
+
+    let secrets = Secrets::new(Guard::new(args.allowed_hosts), &metrics);
+    let lease = Key::new(&scope.namespace, &scope.name);
+    let mut election =
+        args.leader_elect.then(|| Election::new(hub.clone(), lease, args.lease_duration));
+    let operate = async {
+        let hub_id = wait_for_hub_id(&hub, scope.hub_id.as_deref()).await.into();
+        admin.set_started();
+        let operator =
+            Operator { scope: scope.clone(), hub_id, hub, hub_config, fence: None, metrics };
+        let Some(election) = &mut election else { return act(operator, &secrets).await };
+        loop {
+            let fence = Some(election.acquire().await);
+            let term = Operator {
+                hub: operator.hub.clone().fenced(fence.clone()),
+                fence,
+                ..operator.clone()
+            };
+            tokio::select! { biased; () = election.hold() => {}, () = act(term, &secrets) => {} }
+            operator.metrics.set_leading(false);
+            tracing::warn!("lost the lease; standing by");
+        }
+    };
+    // Every write is atomic and the next start derives what is left, so nothing needs draining.
+    tokio::select! { () = operate => {}, () = termination => {} }
+    if let Some(election) = election {
+        election.release().await;
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// Runs the modules until the future is dropped.
+async fn act(operator: Operator, secrets: &Secrets) {
+    tracing::info!(hub_id = &*operator.hub_id, "leading");
+    operator.metrics.set_leading(true);
+    let runs = |module| operator.scope.modules.contains(&module);
+    let inventory = runs(Module::Access).then(|| Inventory::start(&operator));
+    let _secrets = runs(Module::Secrets).then(|| secrets.start(&operator, inventory.clone()));
+    std::future::pending().await
+}
+
+async fn wait_for_hub_id(hub: &Kube, configured: Option<&str>) -> String {
+    let mut failures = 0;
+    loop {
+        match lanyard_runtime::hub_id(hub, configured).await {
+            Ok(id) => return id,
+            Err(error) => {
+                tracing::warn!(%error, "cannot learn the hub's ID; run `lanyard install` with these flags, or set --hub-id");
+            }
+        }
+        failures += 1;
+        tokio::time::sleep(Backoff::API.after(failures)).await;
+    }
+}
+
+/// Each watch is a connection, and a list of namespaces soon needs more than the usual 1,024.
+fn raise_file_limit() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
+}
+
+fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
+    format!("{host}{text}")
+        .parse()
+        .map_err(|_| "write it as 127.0.0.1:8081, or :8081 for every interface")
+}
+
+fn lease_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = humantime::parse_duration(text).ok();
+    duration.filter(|it| (2..=3600).contains(&it.as_secs())).ok_or("use a duration from 2s to 1h")
+}

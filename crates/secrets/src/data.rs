@@ -1,0 +1,155 @@
+//! Secret data in memory, and the keys it goes under.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use zeroize::Zeroizing;
+
+const KEY_LIMIT: usize = 253;
+
+/// The keys and values of an item or a Secret.
+pub type Data = BTreeMap<String, Value>;
+
+/// A secret value: shared rather than copied, never printed, and wiped when the last user goes.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Value(Arc<Zeroizing<Vec<u8>>>);
+
+impl Value {
+    pub fn expose(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl<T: Into<Vec<u8>>> From<T> for Value {
+    fn from(bytes: T) -> Self {
+        Self(Arc::new(Zeroizing::new(bytes.into())))
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[redacted]")
+    }
+}
+
+/// Whether the API server accepts `key` in a Secret.
+pub fn is_key(key: &str) -> bool {
+    (1..=KEY_LIMIT).contains(&key.len())
+        && key.chars().all(is_key_char)
+        && key != "."
+        && !key.starts_with("..")
+}
+
+/// The Secret key for a vault's label: other characters go from both ends, and each run of them
+/// inside becomes one `-`. Case is kept.
+pub fn key_for(label: &str) -> Option<String> {
+    let runs: Vec<_> = label.split(|c| !is_key_char(c)).filter(|run| !run.is_empty()).collect();
+    let mut key = runs.join("-");
+    key.truncate(KEY_LIMIT);
+    Some(key).filter(|key| is_key(key))
+}
+
+fn is_key_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+/// Data, with notes on what could not be carried over as it was. Notes name keys, never values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Noted {
+    pub data: Data,
+    pub notes: Vec<String>,
+}
+
+impl Noted {
+    /// Adds a value under the key for `label`. One that cannot have a key is skipped.
+    pub fn add(&mut self, label: &str, value: Value) {
+        match key_for(label) {
+            Some(key) => self.insert(key, value),
+            None => self.note(format!("{label:?} is skipped because it gives no valid key")),
+        }
+    }
+
+    /// Adds a value, replacing any earlier one under `key`.
+    pub fn insert(&mut self, key: String, value: Value) {
+        if self.data.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
+            self.note(format!("several entries give the key {key}"));
+        }
+    }
+
+    pub fn note(&mut self, note: String) {
+        const NOTE_LIMIT: usize = 8;
+        if self.notes.len() < NOTE_LIMIT && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    pub fn data(pairs: &[(&str, &str)]) -> Data {
+        pairs.iter().map(|&(key, value)| (key.to_owned(), value.into())).collect()
+    }
+
+    pub fn seeded() -> ProptestConfig {
+        ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        }
+    }
+
+    #[test]
+    fn labels_become_keys() {
+        let cases = [
+            ("API Key", Some("API-Key")),
+            ("a - b", Some("a---b")),
+            ("a  b:c", Some("a-b-c")),
+            ("  lead/trail!! ", Some("lead-trail")),
+            ("pässwörd", Some("p-ssw-rd")),
+            ("éa", Some("a")),
+            (".dockerconfigjson", Some(".dockerconfigjson")),
+            (&"k".repeat(300), Some(&*"k".repeat(253))),
+            ("ключ", None),
+            ("", None),
+            (".", None),
+            ("..x", None),
+        ];
+        for (label, key) in cases {
+            assert_eq!(key_for(label).as_deref(), key, "{label:?}");
+        }
+    }
+
+    #[test]
+    fn skips_and_collisions_are_noted_by_name() {
+        let mut noted = Noted::default();
+        noted.add("..x", "one".into());
+        noted.add("a b", "two".into());
+        noted.add("a:b", "three".into());
+        assert_eq!(noted.data, data(&[("a-b", "three")]));
+        assert_eq!(
+            noted.notes,
+            [
+                r#""..x" is skipped because it gives no valid key"#,
+                "several entries give the key a-b"
+            ]
+        );
+        assert!(!format!("{noted:?}").contains("three"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_key_is_its_own_key(label in "[a-c. /é_-]{0,8}") {
+            if let Some(key) = key_for(&label) {
+                prop_assert_eq!(key_for(&key), Some(key));
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Reports copies that carry this hub's mark and have no record. They are never removed.
+//!
+//! A hub restored from a backup has forgotten its later deliveries, and `Retain` forgets on purpose.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::{self, StreamExt};
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::core::PartialObjectMeta;
+use lanyard_runtime::backoff::jitter;
+use lanyard_runtime::metrics::{Flag, Metrics};
+use lanyard_runtime::{Key, Task, spawn};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::{Deliveries, Destination, Records};
+use crate::secret::{Instance, Stamp};
+
+const INTERVAL: Duration = Duration::from_mins(10);
+
+/// Gives SyncedSecrets time to take their copies back first, and bounds how often sweeps run.
+const SETTLING: Duration = Duration::from_secs(5);
+const WIDTH: usize = 8;
+
+/// A profile, and a copy on its cluster.
+type Stray = (Key, Key);
+
+pub struct Strays(Family<[(&'static str, String); 3], Gauge>);
+
+impl Strays {
+    pub fn new(metrics: &Metrics) -> Self {
+        Self(metrics.register(
+            "unrecorded_copy",
+            "Copies on other clusters that no record lists",
+            Family::default(),
+        ))
+    }
+
+    /// Sweeps now and then, and whenever records may have been lost.
+    pub fn start(&self, deliveries: Arc<Deliveries>, records: Arc<Records>) -> Task {
+        let (family, loss) = (self.0.clone(), Arc::new(Notify::new()));
+        let notify = loss.clone();
+        records.on_loss(move || notify.notify_one());
+        spawn(async move {
+            let mut reported = BTreeMap::new();
+            loop {
+                _ = timeout(jitter(INTERVAL), loss.notified()).await;
+                sleep(SETTLING).await;
+                let found = sweep(&deliveries, &records).await;
+                reported.retain(|stray, _| found.contains(stray));
+                for stray in found {
+                    reported.entry(stray).or_insert_with_key(|(cluster, secret)| {
+                        tracing::warn!(%cluster, %secret, "a copy has no record; it is kept, and not updated");
+                        let Key { namespace, name } = secret.clone();
+                        Flag::raise(&family, [("cluster", cluster.to_string()), ("namespace", namespace), ("name", name)], 1)
+                    });
+                }
+            }
+        })
+    }
+}
+
+async fn sweep(deliveries: &Deliveries, records: &Records) -> BTreeSet<Stray> {
+    let clusters = deliveries.inventory.profiles().keys(|_, _| true);
+    let sweeps = stream::iter(clusters).map(|cluster| sweep_cluster(deliveries, records, cluster));
+    sweeps.buffer_unordered(WIDTH).flat_map(stream::iter).collect().await
+}
+
+/// What cannot be reached is skipped: the SyncedSecrets that need it say so already.
+async fn sweep_cluster(deliveries: &Deliveries, records: &Records, cluster: Key) -> Vec<Stray> {
+    let mut strays = Vec::new();
+    let Ok(connection) = deliveries.inventory.connect(&cluster).await else { return strays };
+    let instance = Instance::of(&deliveries.operator);
+    let mut namespaces = connection.namespaces.clone();
+    namespaces.extend(deliveries.namespaces(&cluster));
+    for namespace in namespaces {
+        let copies = connection
+            .kube
+            .list::<PartialObjectMeta<Secret>>(Some(&namespace), &instance.selector())
+            .await;
+        for copy in copies.into_iter().flatten() {
+            let (Some(owner), Some(stamp)) =
+                (instance.owner(copy.annotations()), Stamp::read(copy.annotations()))
+            else {
+                continue;
+            };
+            let Ok(record) = records.get(&owner.key) else { continue };
+            let destination = Destination { cluster: cluster.clone(), secret: copy.name_any() };
+            let recorded = record.is_some_and(|record| {
+                Records::stamp(&record).remembers(&stamp)
+                    && record.spec.copies.iter().any(|it| Destination::of(it) == destination)
+            });
+            if !recorded {
+                strays.push((cluster.clone(), Key::of(&copy)));
+            }
+        }
+    }
+    strays
+}

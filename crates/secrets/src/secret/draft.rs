@@ -1,0 +1,241 @@
+//! A Secret as it should be, checked before any cluster sees it.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use lanyard_authority::admission::MINTING_TYPES;
+use lanyard_runtime::digest::Digest;
+use lanyard_runtime::names::{
+    DNS_SUBDOMAIN_RULE, is_dns_subdomain, is_label_value, is_metadata_key,
+};
+use lanyard_runtime::{Key, Problem, Reason};
+use serde::de::IgnoredAny;
+
+use super::Owner;
+use super::marks::{self, MANAGED_ANNOTATIONS, MANAGED_LABELS};
+use crate::data::Data;
+
+pub const OPAQUE: &str = "Opaque";
+const SIZE_LIMIT: usize = 1 << 20;
+
+/// Metadata in these domains makes other controllers trust a Secret as a cluster's credential.
+const RESERVED_DOMAINS: [&str; 2] = ["lanyard.dev", "liqo.io"];
+
+type Metadata = BTreeMap<String, String>;
+
+/// Everything about a Secret but its data.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// Its namespace is the Secret's too.
+    pub owner: Owner,
+    pub name: String,
+    /// `None` or empty for `Opaque`.
+    pub type_: Option<String>,
+    pub labels: Metadata,
+    pub annotations: Metadata,
+}
+
+/// A Secret that the API server will accept and that its owner may ask for.
+#[derive(Debug)]
+pub struct Draft {
+    pub shape: Shape,
+    pub data: Data,
+    /// Equal to the [`fingerprint`] of a Secret that needs no change.
+    pub fingerprint: Digest,
+}
+
+impl Shape {
+    pub fn key(&self) -> Key {
+        Key::new(&self.owner.key.namespace, &self.name)
+    }
+
+    pub fn type_(&self) -> &str {
+        self.type_.as_deref().filter(|type_| !type_.is_empty()).unwrap_or(OPAQUE)
+    }
+
+    /// Whether a tenant is barred from setting `key` as a label or an annotation.
+    pub fn is_reserved(key: &str) -> bool {
+        let Some((domain, _)) = key.split_once('/') else { return false };
+        let within = |reserved| {
+            domain.strip_suffix(reserved).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
+        RESERVED_DOMAINS.into_iter().any(within)
+    }
+
+    /// Refuses what the API server would, and what a tenant may not ask for.
+    pub fn check(&self, operator_namespace: &str) -> Result<(), Problem> {
+        let refuse = |message| Err(Problem::new(Reason::InvalidSpec, message));
+        if !is_dns_subdomain(&self.name) {
+            return refuse(format!("{:?} cannot name a Secret; {DNS_SUBDOMAIN_RULE}", self.name));
+        }
+        if MINTING_TYPES.contains(&self.type_()) {
+            return refuse(format!(
+                "a Secret of type {} mints credentials; choose another type",
+                self.type_()
+            ));
+        }
+        let trusted = self.owner.key.namespace == operator_namespace;
+        for key in self.labels.keys().chain(self.annotations.keys()) {
+            if !is_metadata_key(key) {
+                return refuse(format!(
+                    "{key:?} cannot be the key of a label or an annotation; write it as example.com/name"
+                ));
+            }
+            if marks::ALL.contains(&key.as_str()) || (Self::is_reserved(key) && !trusted) {
+                return refuse(format!("the label or annotation {key} is reserved; remove it"));
+            }
+        }
+        match self.labels.iter().find(|(_, value)| !is_label_value(value)) {
+            Some((key, _)) => refuse(format!(
+                "the label {key} needs a value of at most 63 letters, digits and -_."
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Draft {
+    /// Fills a checked shape.
+    pub fn new(shape: Shape, data: Data) -> Result<Self, Problem> {
+        let size: usize = data.values().map(|value| value.expose().len()).sum();
+        if size > SIZE_LIMIT {
+            let message =
+                "the data is over a Secret's limit of 1 MiB; select fewer keys or split the item";
+            return Err(Problem::new(Reason::LimitExceeded, message));
+        }
+        check_type(shape.type_(), &data)?;
+        let values = data.iter().map(|(key, value)| (key, value.expose()));
+        let fingerprint =
+            digest(shape.type_(), values, shape.labels.iter(), shape.annotations.iter());
+        Ok(Self { shape, data, fingerprint })
+    }
+
+    pub fn secret_data(&self) -> Option<BTreeMap<String, ByteString>> {
+        let pairs =
+            self.data.iter().map(|(key, value)| (key.clone(), ByteString(value.expose().to_vec())));
+        Some(pairs.collect()).filter(|_| !self.data.is_empty())
+    }
+}
+
+/// A digest of the parts of `secret` that a draft decides.
+pub fn fingerprint(secret: &Secret) -> Digest {
+    let values = secret.data.iter().flatten().map(|(key, value)| (key, &value.0[..]));
+    let managed = |list, key: &String| managed_keys(secret, list).any(|listed| listed == key);
+    let labels = secret.labels().iter().filter(|(key, _)| managed(MANAGED_LABELS, key));
+    let annotations =
+        secret.annotations().iter().filter(|(key, _)| managed(MANAGED_ANNOTATIONS, key));
+    digest(secret.type_.as_deref().unwrap_or(OPAQUE), values, labels, annotations)
+}
+
+/// The keys in the annotation `list`.
+pub fn managed_keys<'a>(secret: &'a Secret, list: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    secret.annotations().get(list).into_iter().flat_map(|keys| keys.split(','))
+}
+
+fn digest<'a>(
+    type_: &str,
+    data: impl Iterator<Item = (&'a String, &'a [u8])>,
+    labels: impl Iterator<Item = (&'a String, &'a String)>,
+    annotations: impl Iterator<Item = (&'a String, &'a String)>,
+) -> Digest {
+    Digest::of_parts([
+        Digest::of(type_.as_bytes()),
+        Digest::of_parts(data.flat_map(|(key, value)| [key.as_bytes(), value])),
+        Digest::of_parts(labels.flat_map(|(key, value)| [key, value])),
+        Digest::of_parts(annotations.flat_map(|(key, value)| [key, value])),
+    ])
+}
+
+/// The API server checks this too, but its message can quote the data.
+fn check_type(type_: &str, data: &Data) -> Result<(), Problem> {
+    let has = |key| data.contains_key(key);
+    let has_object = |key| {
+        data.get(key).is_some_and(|value| {
+            serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(value.expose()).is_ok()
+        })
+    };
+    let needs = match type_ {
+        "kubernetes.io/tls" if !(has("tls.crt") && has("tls.key")) => {
+            "the keys tls.crt and tls.key"
+        }
+        "kubernetes.io/dockerconfigjson" if !has_object(".dockerconfigjson") => {
+            "a JSON object under the key .dockerconfigjson"
+        }
+        "kubernetes.io/dockercfg" if !has_object(".dockercfg") => {
+            "a JSON object under the key .dockercfg"
+        }
+        "kubernetes.io/basic-auth" if !(has("username") || has("password")) => {
+            "the key username or password"
+        }
+        "kubernetes.io/ssh-auth" if !has("ssh-privatekey") => "the key ssh-privatekey",
+        _ => return Ok(()),
+    };
+    let keys = data.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    Err(Problem::new(
+        Reason::InvalidData,
+        format!("a Secret of type {type_} needs {needs}, and the keys are [{keys}]"),
+    ))
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::data::tests::data;
+
+    pub fn shape() -> Shape {
+        let owner = Owner::synced(Key::new("team-a", "db"));
+        Shape { owner, name: "db".into(), type_: None, labels: [].into(), annotations: [].into() }
+    }
+
+    #[test]
+    fn a_tenant_cannot_ask_for_a_secret_with_authority() {
+        let labelled = |key: &str, value: &str| Shape {
+            labels: [(key.into(), value.into())].into(),
+            ..shape()
+        };
+        let typed = |type_: &str| Shape { type_: Some(type_.into()), ..shape() };
+        // The shape, then whether a tenant and the operator's own namespace may ask for it.
+        let cases = [
+            (labelled("app", "db"), true, true),
+            (labelled("notliqo.io/a", "b"), true, true),
+            (labelled("lanyard.dev/cluster", "east"), false, true),
+            (labelled("auth.liqo.io/identity", "b"), false, true),
+            (labelled("lanyard.dev/instance", "b"), false, false),
+            (labelled("a b", "c"), false, false),
+            (labelled("a", "b c"), false, false),
+            (typed("kubernetes.io/service-account-token"), false, false),
+            (typed("bootstrap.kubernetes.io/token"), false, false),
+            (Shape { name: "../db".into(), ..shape() }, false, false),
+        ];
+        for (shape, tenant, operator) in cases {
+            assert_eq!(
+                (shape.check("system").is_ok(), shape.check("team-a").is_ok()),
+                (tenant, operator),
+                "{shape:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn data_may_reach_one_mebibyte_and_not_pass_it() {
+        let draft = |size| Draft::new(shape(), data(&[("a", "x"), ("b", &"x".repeat(size - 1))]));
+        assert!(draft(SIZE_LIMIT).is_ok());
+        assert_eq!(draft(SIZE_LIMIT + 1).unwrap_err().reason, Reason::LimitExceeded);
+    }
+
+    #[test]
+    fn a_type_demands_its_keys() {
+        let cases = [
+            ("kubernetes.io/tls", data(&[("tls.crt", "c"), ("tls.key", "k")]), true),
+            ("kubernetes.io/tls", data(&[("tls.crt", "c")]), false),
+            ("kubernetes.io/dockerconfigjson", data(&[(".dockerconfigjson", "{}")]), true),
+            ("kubernetes.io/dockerconfigjson", data(&[(".dockerconfigjson", "hunter2")]), false),
+            ("example.com/own", data(&[]), true),
+        ];
+        for (type_, data, valid) in cases {
+            assert_eq!(check_type(type_, &data).is_ok(), valid, "{type_} {data:?}");
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! From a Secret as it is and a draft, to the one write that reconciles them. No I/O.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use lanyard_runtime::{Problem, Reason};
+
+use super::draft::{OPAQUE, managed_keys};
+use super::marks::{ADOPT, INSTANCE_LABEL, MANAGED_ANNOTATIONS, MANAGED_LABELS, OWNER, STAMP};
+use super::{Draft, Instance, Owner, OwnerKind, Stamp};
+
+/// What ties a Secret's life to its owner's.
+#[derive(Clone, Copy, Debug)]
+pub enum Placement<'a> {
+    /// On the hub: owner references, which are none if it is to be retained.
+    Local(&'a [OwnerReference]),
+    /// On another cluster: the record.
+    Copy(&'a Stamp),
+}
+
+/// The Secret to create.
+pub fn create(instance: &Instance, draft: &Draft, placement: Placement) -> Secret {
+    let type_ = Some(draft.shape.type_().to_owned());
+    fill(
+        Secret { metadata: draft.shape.key().metadata(), type_, ..Default::default() },
+        instance,
+        draft,
+        placement,
+    )
+}
+
+/// The Secret that replaces `found`, or `None` if that is as it should be.
+pub fn update(
+    instance: &Instance,
+    found: &Secret,
+    draft: &Draft,
+    placement: Placement,
+) -> Result<Option<Secret>, Problem> {
+    let name = &draft.shape.name;
+    let conflict = |message| Err(Problem::new(Reason::SecretConflict, message));
+    let mut secret = found.clone();
+    if instance.owner(found.annotations()).as_ref() != Some(&draft.shape.owner) {
+        if found.annotations().get(ADOPT).is_none_or(|adopt| adopt != "true") {
+            let whose = match Owner::claimed_by(found) {
+                Some(owner) if instance.owner(found.annotations()).is_some() => {
+                    format!("belongs to {owner}")
+                }
+                Some(_) => "belongs to another hub or instance".to_owned(),
+                None => "was not made by Lanyard".to_owned(),
+            };
+            return conflict(format!(
+                "Secret {name} exists and {whose}; choose another name, or annotate it {ADOPT}=true to hand it over"
+            ));
+        }
+        disown(&mut secret);
+    }
+    let type_ = found.type_.as_deref().unwrap_or(OPAQUE);
+    if type_ != draft.shape.type_() {
+        let wanted = draft.shape.type_();
+        return conflict(format!(
+            "Secret {name} has type {type_}, which cannot change to {wanted}; delete it to have it made anew"
+        ));
+    }
+    let secret = fill(secret, instance, draft, placement);
+    if found.immutable == Some(true) && secret.data != found.data {
+        return conflict(format!("Secret {name} is immutable; delete it to have it made anew"));
+    }
+    Ok(Some(secret).filter(|secret| secret != found))
+}
+
+/// Sets the references to owners of `kind`, leaving all others.
+pub fn set_references(secret: &mut Secret, kind: OwnerKind, wanted: &[OwnerReference]) {
+    let references = secret.owner_references_mut();
+    references.retain(|reference| {
+        wanted.contains(reference) || OwnerKind::named(&reference.kind) != Some(kind)
+    });
+    let missing: Vec<_> =
+        wanted.iter().filter(|reference| !references.contains(reference)).cloned().collect();
+    references.extend(missing);
+    secret.metadata.owner_references.take_if(|references| references.is_empty());
+}
+
+/// Cuts the ties to a former owner, whose deletion would otherwise take the Secret along.
+fn disown(secret: &mut Secret) {
+    secret.metadata.owner_references = None;
+    secret.annotations_mut().retain(|key, _| key != ADOPT && key != STAMP);
+}
+
+fn fill(mut secret: Secret, instance: &Instance, draft: &Draft, placement: Placement) -> Secret {
+    let shape = &draft.shape;
+    let managed = |list| managed_keys(&secret, list).map(str::to_owned).collect::<Vec<_>>();
+    let (old_labels, old_annotations) = (managed(MANAGED_LABELS), managed(MANAGED_ANNOTATIONS));
+
+    replace_keys(secret.labels_mut(), &old_labels, &shape.labels);
+    secret.labels_mut().insert(INSTANCE_LABEL.to_owned(), instance.label().to_owned());
+
+    let annotations = secret.annotations_mut();
+    replace_keys(annotations, &old_annotations, &shape.annotations);
+    annotations.insert(OWNER.to_owned(), instance.mark(&shape.owner));
+    for (list, metadata) in
+        [(MANAGED_LABELS, &shape.labels), (MANAGED_ANNOTATIONS, &shape.annotations)]
+    {
+        annotations.remove(list);
+        if !metadata.is_empty() {
+            annotations
+                .insert(list.to_owned(), metadata.keys().cloned().collect::<Vec<_>>().join(","));
+        }
+    }
+    match placement {
+        Placement::Copy(stamp) => _ = annotations.insert(STAMP.to_owned(), stamp.to_string()),
+        Placement::Local(references) => set_references(&mut secret, shape.owner.kind, references),
+    }
+    secret.data = draft.secret_data();
+    secret
+}
+
+fn replace_keys(
+    metadata: &mut BTreeMap<String, String>,
+    old: &[String],
+    new: &BTreeMap<String, String>,
+) {
+    metadata.retain(|key, _| !old.contains(key));
+    metadata.extend(new.clone());
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_runtime::Key;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::data::tests::{data, seeded};
+    use crate::secret::Shape;
+    use crate::secret::draft::fingerprint;
+    use crate::secret::draft::tests::shape;
+
+    const LOCAL: Placement = Placement::Local(&[]);
+
+    fn instance() -> Instance {
+        Instance::new("hub", "lanyard")
+    }
+
+    fn draft(shape: Shape) -> Draft {
+        Draft::new(shape, data(&[("password", "new")])).unwrap()
+    }
+
+    #[test]
+    fn a_secret_that_is_not_ours_is_refused_until_it_is_handed_over() {
+        let sibling = Shape { owner: Owner::synced(Key::new("team-a", "other")), ..shape() };
+        let cases = [
+            (Secret::default(), "was not made by Lanyard"),
+            (create(&instance(), &draft(sibling), LOCAL), "belongs to SyncedSecret other"),
+            (create(&Instance::new("other-hub", "lanyard"), &draft(shape()), LOCAL), "another hub"),
+        ];
+        for (mut found, whose) in cases {
+            let problem = update(&instance(), &found, &draft(shape()), LOCAL).unwrap_err();
+            assert!(problem.to_string().contains(whose), "{problem}");
+
+            found.annotations_mut().insert(ADOPT.into(), "true".into());
+            found.owner_references_mut().push(OwnerReference::default());
+            let adopted = update(&instance(), &found, &draft(shape()), LOCAL).unwrap().unwrap();
+            assert_eq!(instance().owner(adopted.annotations()), Some(shape().owner));
+            assert!(!adopted.annotations().contains_key(ADOPT), "nobody can take it back");
+            assert_eq!(adopted.owner_references(), []);
+        }
+    }
+
+    #[test]
+    fn a_type_is_never_changed_by_recreating() {
+        let found = create(&instance(), &draft(shape()), LOCAL);
+        let retyped = draft(Shape { type_: Some("example.com/own".into()), ..shape() });
+        assert_eq!(
+            update(&instance(), &found, &retyped, LOCAL).unwrap_err().reason,
+            Reason::SecretConflict
+        );
+    }
+
+    fn any_draft() -> impl Strategy<Value = Draft> {
+        let map = || prop::collection::btree_map("[a-c]", "[x-z]", 0..3);
+        (map(), map(), map()).prop_map(|(labels, annotations, values)| {
+            let data = values.into_iter().map(|(key, value)| (key, value.into())).collect();
+            Draft::new(Shape { labels, annotations, ..shape() }, data).unwrap()
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn one_write_reaches_the_draft_and_keeps_what_others_added(old in any_draft(), new in any_draft()) {
+            let add_theirs = |mut secret: Secret| {
+                secret.labels_mut().insert("theirs".into(), "1".into());
+                secret.annotations_mut().insert("theirs".into(), "2".into());
+                secret.owner_references_mut().push(OwnerReference::default());
+                secret
+            };
+            let found = add_theirs(create(&instance(), &old, LOCAL));
+            let written = update(&instance(), &found, &new, LOCAL).unwrap();
+            prop_assert_eq!(written.is_none(), fingerprint(&found) == new.fingerprint);
+
+            let written = written.unwrap_or(found);
+            prop_assert_eq!(&written, &add_theirs(create(&instance(), &new, LOCAL)));
+            prop_assert_eq!(fingerprint(&written), new.fingerprint);
+        }
+    }
+}

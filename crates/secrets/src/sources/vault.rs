@@ -1,0 +1,201 @@
+//! A SecretSource on Vault or OpenBao.
+
+use std::sync::Arc;
+
+use lanyard_api::lanyard::{SecretKeyRef, ServiceAccountLogin, VaultAuth, VaultProvider};
+use lanyard_runtime::{Problem, Reason};
+use lanyard_vault::{Engine, Error, KvVersion, Login, Pairs, Path, Vault};
+use secrecy::SecretString;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::credential::Credentials;
+use super::provider::{Network, Setback};
+use super::{Item, ItemRef};
+use crate::data::{Noted, is_key};
+
+pub struct VaultSource {
+    vault: Vault,
+    address: String,
+    engine: Engine,
+    prefix: Option<Path>,
+    method: Method,
+    credentials: Credentials,
+    session: Mutex<Option<Session>>,
+}
+
+enum Method {
+    Token(SecretKeyRef),
+    ServiceAccount(Path, ServiceAccountLogin),
+}
+
+struct Session {
+    token: Arc<SecretString>,
+    replace_at: Option<Instant>,
+    /// Whether this round has already got, or tried to get, a new token.
+    fresh: bool,
+}
+
+impl VaultSource {
+    pub fn new(
+        spec: &VaultProvider,
+        network: &Network,
+        credentials: Credentials,
+    ) -> Result<Self, Problem> {
+        let version = match spec.kv_version {
+            Some(1) => KvVersion::One,
+            Some(2) | None => KvVersion::Two,
+            Some(_) => return Err(invalid("kvVersion must be 1 or 2")),
+        };
+        let method = match &spec.auth {
+            VaultAuth { token_secret_ref: Some(token), service_account: None } => {
+                Method::Token(token.clone())
+            }
+            VaultAuth { token_secret_ref: None, service_account: Some(login) } => {
+                Method::ServiceAccount(
+                    folder("auth mount", login.mount.as_deref().unwrap_or("kubernetes"))?,
+                    login.clone(),
+                )
+            }
+            _ => {
+                return Err(invalid(
+                    "set exactly one of auth.tokenSecretRef and auth.serviceAccount",
+                ));
+            }
+        };
+        let prefix = spec.path_prefix.as_deref().filter(|prefix| !prefix.is_empty());
+        let client = network.client(&spec.address, spec.ca_bundle.as_deref())?;
+        Ok(Self {
+            address: client.address().to_string(),
+            vault: Vault::new(client, spec.namespace.clone()),
+            engine: Engine {
+                mount: folder("mount", spec.mount.as_deref().unwrap_or("secret"))?,
+                version,
+            },
+            prefix: prefix.map(|prefix| folder("pathPrefix", prefix)).transpose()?,
+            method,
+            credentials,
+            session: Mutex::default(),
+        })
+    }
+
+    /// A stored token is read again for every round, so that replacing it takes effect.
+    pub async fn begin(&mut self) -> Result<(), Setback> {
+        let session = self.session.get_mut();
+        let stored = matches!(self.method, Method::Token(_));
+        session.take_if(|it| stored || it.replace_at.is_some_and(|at| at <= Instant::now()));
+        if let Some(session) = session {
+            session.fresh = false;
+        }
+        self.token(None).await.map(drop)
+    }
+
+    pub async fn read(&self, item: &ItemRef) -> Result<Arc<Item>, Setback> {
+        let path: Path = item.path.parse().map_err(invalid)?;
+        let path = &self.prefix.as_ref().map_or(path.clone(), |prefix| prefix.join(&path));
+        let read = |token: Arc<SecretString>| async move {
+            self.vault.read(&token, &self.engine, path, None).await
+        };
+        let pairs =
+            self.call(format!("cannot read {}", self.engine.mount.join(path)), read).await?;
+        Ok(Arc::new(Item { content: content(pairs) }))
+    }
+
+    pub async fn check(&self) -> Result<(), Setback> {
+        let look_up = |token: Arc<SecretString>| async move { self.vault.look_up(&token).await };
+        self.call("cannot look up the token".to_owned(), look_up).await
+    }
+
+    /// Vault answers alike for an expired token and a denied path, so a denial earns one new login.
+    async fn call<T, F>(
+        &self,
+        action: String,
+        call: impl Fn(Arc<SecretString>) -> F,
+    ) -> Result<T, Setback>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let token = self.token(None).await?;
+        let mut result = call(token.clone()).await;
+        if matches!(result, Err(Error::Denied)) {
+            let renewed = self.token(Some(&token)).await?;
+            if !Arc::ptr_eq(&renewed, &token) {
+                result = call(renewed).await;
+            }
+        }
+        result.map_err(|error| self.setback(&action, error))
+    }
+
+    /// The token to use, which is a new one if the present one was `denied` and is not fresh.
+    async fn token(
+        &self,
+        denied: Option<&Arc<SecretString>>,
+    ) -> Result<Arc<SecretString>, Setback> {
+        let mut slot = self.session.lock().await;
+        if let Some(session) = &mut *slot {
+            if session.fresh || denied.is_none_or(|denied| !Arc::ptr_eq(denied, &session.token)) {
+                return Ok(session.token.clone());
+            }
+            session.fresh = true;
+        }
+        let session = self.log_in().await?;
+        let token = session.token.clone();
+        if let Some(old) = slot.replace(session) {
+            // A path that stays denied would otherwise leave a live token behind on every retry.
+            _ = self.vault.revoke(&old.token).await;
+        }
+        Ok(token)
+    }
+
+    async fn log_in(&self) -> Result<Session, Setback> {
+        let asked = Instant::now();
+        let (mount, login) = match &self.method {
+            Method::Token(reference) => {
+                let token = Arc::new(self.credentials.stored(reference).await?);
+                return Ok(Session { token, replace_at: None, fresh: true });
+            }
+            Method::ServiceAccount(mount, login) => {
+                let jwt = self.credentials.delegated(login).await?;
+                (mount, self.vault.login(mount, Login::Jwt { role: &login.role, jwt: &jwt }).await)
+            }
+        };
+        let token = login
+            .map_err(|error| self.setback(&format!("cannot log in to auth/{mount}"), error))?;
+        let replace_at = token.lifetime.map(|lifetime| asked + lifetime * 2 / 3);
+        Ok(Session { token: Arc::new(token.value), replace_at, fresh: true })
+    }
+
+    fn setback(&self, action: &str, error: Error) -> Setback {
+        let with = |reason| Setback::from(Problem::new(reason, &error));
+        let setback = match &error {
+            Error::Net(error) => error.clone().into(),
+            Error::RateLimited(asked) => Setback::rate_limited(&error, *asked),
+            Error::Sealed | Error::Unavailable(_) | Error::NotVault(_) => {
+                with(Reason::SourceUnavailable)
+            }
+            Error::Denied | Error::Refused(_) => with(Reason::SourceDenied),
+            Error::NoSecret | Error::Deleted => with(Reason::ItemNotFound),
+            Error::NoMount | Error::VersionedMount => with(Reason::InvalidSpec),
+        };
+        // An outage is the server's, and reads the same for every item.
+        if setback.is_outage() { setback.about(&self.address) } else { setback.about(action) }
+    }
+}
+
+/// A name that is a valid key already wins over one that only becomes that key.
+fn content(pairs: Pairs) -> Noted {
+    let (exact, altered): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|(name, _)| is_key(name));
+    let mut content = Noted::default();
+    for (name, value) in altered.into_iter().chain(exact) {
+        content.add(&name, value.as_bytes().into());
+    }
+    content
+}
+
+fn folder(field: &str, text: &str) -> Result<Path, Problem> {
+    Path::folder(text).map_err(|error| invalid(error).about(field))
+}
+
+fn invalid(message: impl std::fmt::Display) -> Problem {
+    Problem::new(Reason::InvalidSpec, message)
+}
