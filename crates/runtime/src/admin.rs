@@ -38,7 +38,11 @@ impl Admin {
     pub async fn bind(address: SocketAddr, metrics: Metrics) -> std::io::Result<Self> {
         let listener = TcpListener::bind(address).await?;
         let pages = Arc::new(Pages { metrics, started: AtomicBool::new(false) });
-        Ok(Self { address: listener.local_addr()?, _server: spawn(serve(listener, pages.clone())), pages })
+        Ok(Self {
+            address: listener.local_addr()?,
+            _server: spawn(serve(listener, pages.clone())),
+            pages,
+        })
     }
 
     /// Where it listens.
@@ -64,7 +68,8 @@ async fn serve(listener: TcpListener, pages: Arc<Pages>) {
         let service = service_fn(move |request: http::Request<_>| {
             std::future::ready(Ok::<_, Infallible>(pages.respond(request.uri().path())))
         });
-        let exchange = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+        let exchange =
+            http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         exchanges.spawn(tokio::time::timeout(EXCHANGE_DEADLINE, exchange));
     }
 }
@@ -73,17 +78,27 @@ impl Pages {
     fn respond(&self, path: &str) -> Response<String> {
         let (status, content_type, body) = match path {
             "/healthz" => (StatusCode::OK, PLAIN_TEXT, "ok\n".to_owned()),
-            "/readyz" if self.started.load(Ordering::Relaxed) => (StatusCode::OK, PLAIN_TEXT, self.readiness()),
-            "/readyz" => (StatusCode::SERVICE_UNAVAILABLE, PLAIN_TEXT, "waiting for the hub\n".to_owned()),
+            "/readyz" if self.started.load(Ordering::Relaxed) => {
+                (StatusCode::OK, PLAIN_TEXT, self.readiness())
+            }
+            "/readyz" => {
+                (StatusCode::SERVICE_UNAVAILABLE, PLAIN_TEXT, "waiting for the hub\n".to_owned())
+            }
             "/metrics" => match self.metrics.encode() {
                 Ok(text) => (StatusCode::OK, OPEN_METRICS, text),
                 Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, PLAIN_TEXT, format!("{error}\n")),
             },
-            _ => (StatusCode::NOT_FOUND, PLAIN_TEXT, "try /healthz, /readyz or /metrics\n".to_owned()),
+            _ => (
+                StatusCode::NOT_FOUND,
+                PLAIN_TEXT,
+                "try /healthz, /readyz or /metrics\n".to_owned(),
+            ),
         };
         let mut response = Response::new(body);
         *response.status_mut() = status;
-        response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
+        response
+            .headers_mut()
+            .insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
         response
     }
 
@@ -91,8 +106,11 @@ impl Pages {
     fn readiness(&self) -> String {
         let role = if self.metrics.is_leading() { "ok: leading\n" } else { "ok: standing by\n" };
         let failing = self.metrics.failing_watches().into_iter().map(|watch| {
-            let or = |name: String, otherwise: &str| if name.is_empty() { otherwise.to_owned() } else { name };
-            let (namespace, cluster) = (or(watch.namespace, "all namespaces"), or(watch.cluster, "the hub"));
+            let or = |name: String, otherwise: &str| {
+                if name.is_empty() { otherwise.to_owned() } else { name }
+            };
+            let (namespace, cluster) =
+                (or(watch.namespace, "all namespaces"), or(watch.cluster, "the hub"));
             format!("cannot watch {} in {namespace} on {cluster}\n", watch.resource)
         });
         std::iter::once(role.to_owned()).chain(failing).collect()

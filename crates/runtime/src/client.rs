@@ -129,7 +129,8 @@ impl Kube {
         let key = Key::of(object);
         let metadata = changes.entry("metadata").or_insert_with(|| serde_json::json!({}));
         if let Some(metadata) = metadata.as_object_mut() {
-            metadata.insert("resourceVersion".into(), object.meta().resource_version.clone().into());
+            metadata
+                .insert("resourceVersion".into(), object.meta().resource_version.clone().into());
         }
         let request =
             collection::<K>(key.scope()).patch(&key.name, &patch_params(), &Patch::Merge(changes));
@@ -145,7 +146,8 @@ impl Kube {
         };
         let params = DeleteParams::background().preconditions(preconditions);
         let request = collection::<K>(key.scope()).delete(&key.name, &params);
-        absent_as_none::<IgnoredAny>(self.call(action::<K>("delete", &key), request).await).map(drop)
+        absent_as_none::<IgnoredAny>(self.call(action::<K>("delete", &key), request).await)
+            .map(drop)
     }
 
     /// Posts `body` to a subresource of the object of kind `K` at `key`.
@@ -156,7 +158,12 @@ impl Kube {
         body: &B,
     ) -> Result<B, ApiError> {
         let request = encode(body).and_then(|body| {
-            collection::<K>(key.scope()).create_subresource(subresource, &key.name, &post_params(), body)
+            collection::<K>(key.scope()).create_subresource(
+                subresource,
+                &key.name,
+                &post_params(),
+                body,
+            )
         });
         self.call(format!("create {}/{subresource} {key}", K::plural(&())), request).await
     }
@@ -225,7 +232,11 @@ impl Kube {
         within_deadline(self.send(request)).await
     }
 
-    async fn call<T: DeserializeOwned>(&self, action: String, request: Built) -> Result<T, ApiError> {
+    async fn call<T: DeserializeOwned>(
+        &self,
+        action: String,
+        request: Built,
+    ) -> Result<T, ApiError> {
         let reply = self.exchange(request).await;
         reply.and_then(|reply| decode(&reply)).map_err(|fault| ApiError { action, fault })
     }
@@ -267,7 +278,8 @@ impl Listing {
     pub(crate) fn of<K: Kind>(version: &str, namespace: Option<&str>, labels: &str) -> Self {
         let mut resource = ApiResource::erase::<K>(&());
         resource.api_version = resource.api_version.replace(&resource.version, version);
-        let place = namespace.map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
+        let place =
+            namespace.map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
         Self {
             requests: Request::new(DynamicObject::url_path(&resource, namespace)),
             what: format!("{} in {place}", resource.plural),
@@ -291,7 +303,11 @@ impl Listing {
     }
 
     fn list(&self, params: &ListParams) -> Built {
-        if self.metadata_only { self.requests.list_metadata(params) } else { self.requests.list(params) }
+        if self.metadata_only {
+            self.requests.list_metadata(params)
+        } else {
+            self.requests.list(params)
+        }
     }
 }
 

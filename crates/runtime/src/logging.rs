@@ -17,7 +17,8 @@ pub enum Format {
 /// Starts logging. Only Lanyard's own lines pass, at any level: libraries log what they send and
 /// receive, and that includes secrets.
 pub fn start(level: Level, format: Format) {
-    let registry = tracing_subscriber::registry().with(Targets::new().with_target("lanyard", level));
+    let registry =
+        tracing_subscriber::registry().with(Targets::new().with_target("lanyard", level));
     let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     // This fails only if logging has been started already, and then that logger stays.
     _ = match format {

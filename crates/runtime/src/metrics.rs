@@ -93,7 +93,8 @@ impl Metrics {
     /// The metrics for the queue of one controller.
     pub fn passes(&self, controller: &'static str) -> PassMetrics {
         let controller = ("controller", controller);
-        let counter = |result| self.0.passes.get_or_create(&[controller, ("result", result)]).clone();
+        let counter =
+            |result| self.0.passes.get_or_create(&[controller, ("result", result)]).clone();
         PassMetrics {
             done: counter("done"),
             retried: counter("retry"),
@@ -169,8 +170,11 @@ mod tests {
     #[test]
     fn a_series_goes_with_its_flag() {
         let metrics = Metrics::default();
-        let labels =
-            WatchLabels { cluster: String::new(), resource: "secrets".into(), namespace: "a".into() };
+        let labels = WatchLabels {
+            cluster: String::new(),
+            resource: "secrets".into(),
+            namespace: "a".into(),
+        };
         let series = r#"lanyard_watch_failing{cluster="",resource="secrets",namespace="a"} 1"#;
         let flag = metrics.watch_failing(labels);
         assert!(metrics.encode().unwrap().contains(series));

@@ -41,7 +41,14 @@ pub struct Operator {
 impl Operator {
     /// A watch of all objects in `namespaces` on the hub.
     pub fn watch(&self, namespaces: Namespaces) -> Watch<'_> {
-        Watch { kube: &self.hub, cluster: "", metrics: &self.metrics, namespaces, labels: "", versions: &[] }
+        Watch {
+            kube: &self.hub,
+            cluster: "",
+            metrics: &self.metrics,
+            namespaces,
+            labels: "",
+            versions: &[],
+        }
     }
 }
 

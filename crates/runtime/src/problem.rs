@@ -109,7 +109,8 @@ pub enum Blocked {
 impl Blocked {
     /// All the values, or else the first problem. Waiting for one value hides no other's problem.
     pub fn all<T>(results: Vec<Result<T, Self>>) -> Result<Vec<T>, Self> {
-        let problem = results.iter().filter_map(|it| it.as_ref().err()).find(|it| **it != Self::Waiting);
+        let problem =
+            results.iter().filter_map(|it| it.as_ref().err()).find(|it| **it != Self::Waiting);
         problem.cloned().map_or_else(|| results.into_iter().collect(), Err)
     }
 
@@ -134,7 +135,9 @@ impl From<Gap> for Blocked {
         match gap {
             // Watches return one by one after an outage of the hub. Reporting the stragglers
             // would flip the status of every object twice.
-            Gap::Starting | Gap::Failed(ApiError { fault: Fault::Unreachable(_), .. }) => Self::Waiting,
+            Gap::Starting | Gap::Failed(ApiError { fault: Fault::Unreachable(_), .. }) => {
+                Self::Waiting
+            }
             Gap::Failed(error) => Self::By(error.into()),
             Gap::NotWatched(namespace) => Self::By(Problem::new(
                 Reason::NamespaceNotWatched,

@@ -19,7 +19,8 @@ use crate::{Key, Task, spawn};
 
 /// Enough passes at once to keep an API server busy, and few enough to be fair to its other users.
 const HUB_WIDTH: usize = 16;
-const BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), most: Duration::from_secs(15) };
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(50), most: Duration::from_secs(15) };
 
 /// What a pass wants to happen next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,7 +112,12 @@ impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
 
 impl Queue<Key> {
     /// Runs `pass` on `context` for each key, in a task of its own.
-    pub fn serve<C, F>(&self, metrics: PassMetrics, context: Arc<C>, pass: fn(Arc<C>, Key) -> F) -> Task
+    pub fn serve<C, F>(
+        &self,
+        metrics: PassMetrics,
+        context: Arc<C>,
+        pass: fn(Arc<C>, Key) -> F,
+    ) -> Task
     where
         C: Send + Sync + 'static,
         F: Future<Output = Next> + Send + 'static,
@@ -150,8 +156,12 @@ impl<K: Clone + Ord + Hash> State<K> {
             return self.ready.push_back(key);
         }
         let wait = match next {
-            Next::Rest if slot.due.is_none() => return _ = self.slots.remove(&key),
-            Next::Rest => return,
+            Next::Rest => {
+                if slot.due.is_none() {
+                    self.slots.remove(&key);
+                }
+                return;
+            }
             Next::After(wait) => wait,
             Next::Retry => BACKOFF.after(slot.failures),
         };

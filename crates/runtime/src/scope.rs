@@ -74,10 +74,14 @@ impl Scope {
             .chain(self.watch.listed().map(|name| ("--watch-namespaces", name)))
             .chain(self.inventory.iter().map(|name| ("--inventory-namespaces", name)));
         for (flag, value) in labels {
-            ensure(is_dns_label(value), format!("{flag}: {value:?} is not valid; {DNS_LABEL_RULE}"))?;
+            ensure(
+                is_dns_label(value),
+                format!("{flag}: {value:?} is not valid; {DNS_LABEL_RULE}"),
+            )?;
         }
         for account in &self.delegate_accounts {
-            let message = format!("--delegate-accounts: {account:?} is not valid; {DNS_SUBDOMAIN_RULE}");
+            let message =
+                format!("--delegate-accounts: {account:?} is not valid; {DNS_SUBDOMAIN_RULE}");
             ensure(is_dns_subdomain(account), message)?;
         }
         ensure(
@@ -88,17 +92,25 @@ impl Scope {
             let plain = |c: char| c.is_ascii_alphanumeric() || "-_.:/@".contains(c);
             ensure(
                 !audience.is_empty() && audience.chars().all(plain),
-                format!("--token-audiences: {audience:?} is not valid; use letters, digits and -_.:/@"),
+                format!(
+                    "--token-audiences: {audience:?} is not valid; use letters, digits and -_.:/@"
+                ),
             )?;
             ensure(
                 !audience.contains("kubernetes.default"),
-                format!("--token-audiences: {audience} is an API server's; use the vault's own, such as vault"),
+                format!(
+                    "--token-audiences: {audience} is an API server's; use the vault's own, such as vault"
+                ),
             )?;
         }
         for kind in &self.injectable_kinds {
-            let message = format!("--injectable-kinds: {kind:?} is not valid; write it as plural.group");
+            let message =
+                format!("--injectable-kinds: {kind:?} is not valid; write it as plural.group");
             ensure(is_dns_subdomain(kind), message)?;
-            ensure(kind != "secrets", "--injectable-kinds: Secrets are never injected; remove secrets")?;
+            ensure(
+                kind != "secrets",
+                "--injectable-kinds: Secrets are never injected; remove secrets",
+            )?;
         }
         ensure(!self.modules.is_empty(), "--modules: name at least one of secrets and access")?;
         ensure(
@@ -248,7 +260,11 @@ mod tests {
         ];
         for (rbac, watch, bound) in cases {
             let scope = Scope { rbac, watch: watch.clone(), ..Scope::default() };
-            assert_eq!(scope.validated().ok().map(|scope| scope.bound()), bound, "{rbac} {watch:?}");
+            assert_eq!(
+                scope.validated().ok().map(|scope| scope.bound()),
+                bound,
+                "{rbac} {watch:?}"
+            );
         }
     }
 
@@ -259,7 +275,10 @@ mod tests {
             ("--name", Scope { name: "My App".into(), ..base() }),
             ("--hub-id", Scope { hub_id: Some("a/b".into()), ..base() }),
             ("--watch-namespaces", Scope { watch: Namespaces::one("*"), ..base() }),
-            ("--delegate-accounts", Scope { delegate_accounts: ["lanyard".into()].into(), ..base() }),
+            (
+                "--delegate-accounts",
+                Scope { delegate_accounts: ["lanyard".into()].into(), ..base() },
+            ),
             ("--token-audiences", Scope { token_audiences: vec!["a'b".into()], ..base() }),
             (
                 "--token-audiences",

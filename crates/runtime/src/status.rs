@@ -29,7 +29,9 @@ pub type Outcome = Result<Success, Problem>;
 /// The `Ready` condition for `outcome`. Its transition time moves only when its status flips.
 pub fn ready(before: &[Condition], generation: Option<i64>, outcome: &Outcome) -> Condition {
     let (status, reason, message) = match outcome {
-        Ok(success) => (ConditionStatus::True, success.reason.to_owned(), clip(success.message.clone())),
+        Ok(success) => {
+            (ConditionStatus::True, success.reason.to_owned(), clip(success.message.clone()))
+        }
         Err(problem) => (ConditionStatus::False, problem.reason.to_string(), problem.to_string()),
     };
     let unflipped = condition::find(before, READY).filter(|before| before.status == status);
@@ -100,8 +102,12 @@ impl Reporter {
         let before = condition::find(object.conditions(), READY);
         let failed = before.filter(|before| before.status == ConditionStatus::False);
         match (outcome, failed) {
-            (Ok(success), Some(_)) => self.event(reference, "Normal", success.reason, &success.message).await,
-            (Err(problem), _) if failed.and_then(|it| it.reason.clone()) != Some(problem.reason.to_string()) => {
+            (Ok(success), Some(_)) => {
+                self.event(reference, "Normal", success.reason, &success.message).await
+            }
+            (Err(problem), _)
+                if failed.and_then(|it| it.reason.clone()) != Some(problem.reason.to_string()) =>
+            {
                 self.warn(reference, problem).await;
             }
             _ => {}
@@ -112,7 +118,8 @@ impl Reporter {
     /// Logs and counts an object's problem, or its end. Returns whether that is news.
     pub fn track(&self, object: &ObjectReference, problem: Option<&Problem>) -> bool {
         let text = |field: &Option<String>| field.clone().unwrap_or_default();
-        let (kind, key) = (text(&object.kind), Key::new(text(&object.namespace), text(&object.name)));
+        let (kind, key) =
+            (text(&object.kind), Key::new(text(&object.namespace), text(&object.name)));
         let mut failing = self.failing.lock();
         if failing.get(&key).map(|(known, _)| known) == problem {
             return false;
@@ -125,7 +132,8 @@ impl Reporter {
         let reason = problem.reason.to_string();
         tracing::warn!(kind, object = %key, reason, cause = %problem, "not ready");
         let Key { namespace, name } = key.clone();
-        let flag = self.operator.metrics.not_ready(NotReadyLabels { kind, namespace, name, reason });
+        let flag =
+            self.operator.metrics.not_ready(NotReadyLabels { kind, namespace, name, reason });
         failing.insert(key, (problem.clone(), flag));
         true
     }
@@ -152,7 +160,10 @@ impl Reporter {
             type_: Some(type_.to_owned()),
             reason: Some(reason.to_owned()),
             message: Some(clip(message.to_owned())),
-            source: Some(EventSource { component: Some(self.operator.scope.name.clone()), host: None }),
+            source: Some(EventSource {
+                component: Some(self.operator.scope.name.clone()),
+                host: None,
+            }),
             count: Some(1),
             first_timestamp: Some(now()),
             last_timestamp: Some(now()),
@@ -194,13 +205,18 @@ mod tests {
     fn the_transition_time_moves_only_when_the_status_flips() {
         let long_ago = Some(Time(Timestamp::UNIX_EPOCH));
         let sealed = Err(Problem::new(Reason::SourceUnavailable, "sealed"));
-        let before = [Condition { last_transition_time: long_ago.clone(), ..ready(&[], Some(1), &sealed) }];
+        let before =
+            [Condition { last_transition_time: long_ago.clone(), ..ready(&[], Some(1), &sealed) }];
 
         let denied = ready(&before, Some(2), &Err(Problem::new(Reason::SourceDenied, "403")));
         assert_eq!(denied.last_transition_time, long_ago);
-        assert_eq!((denied.reason.as_deref(), denied.observed_generation), (Some("SourceDenied"), Some(2)));
+        assert_eq!(
+            (denied.reason.as_deref(), denied.observed_generation),
+            (Some("SourceDenied"), Some(2))
+        );
 
-        let synced = ready(&before, Some(2), &Ok(Success { reason: "Synced", message: String::new() }));
+        let synced =
+            ready(&before, Some(2), &Ok(Success { reason: "Synced", message: String::new() }));
         assert_ne!(synced.last_transition_time, long_ago);
     }
 }

@@ -89,7 +89,8 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         let own_version = K::version(&());
         let own_version = [own_version.as_ref()];
         let versions = if watch.versions.is_empty() { &own_version } else { watch.versions };
-        let listing = |version: &&str| Listing::of::<K>(version, namespace.as_deref(), watch.labels);
+        let listing =
+            |version: &&str| Listing::of::<K>(version, namespace.as_deref(), watch.labels);
         Self {
             kube: watch.kube.clone(),
             metrics: watch.metrics.clone(),
@@ -115,7 +116,8 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
                 Ok((differences, events)) => {
                     // The closing of a gap wakes everyone, so each object need not do so again.
                     let reopened = self.set_failure(None);
-                    let news = differences.into_iter().filter(|(_, old, _)| !reopened || old.is_some());
+                    let news =
+                        differences.into_iter().filter(|(_, old, _)| !reopened || old.is_some());
                     news.for_each(|difference| self.announce(difference));
                     self.follow(events).await;
                     if started.elapsed() > SHORT_WATCH {
@@ -130,7 +132,8 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     async fn open(&self) -> Result<(Vec<Difference<T>>, Body), ApiError> {
-        let mut unserved = ApiError { action: format!("list {}", K::plural(&())), fault: Fault::NotServed };
+        let mut unserved =
+            ApiError { action: format!("list {}", K::plural(&())), fault: Fault::NotServed };
         for listing in &self.listings {
             match self.open_version(listing).await {
                 Err(error) if error.fault == Fault::NotServed => unserved = error,
@@ -140,7 +143,10 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         Err(unserved)
     }
 
-    async fn open_version(&self, listing: &Listing) -> Result<(Vec<Difference<T>>, Body), ApiError> {
+    async fn open_version(
+        &self,
+        listing: &Listing,
+    ) -> Result<(Vec<Difference<T>>, Body), ApiError> {
         let mut entries = BTreeMap::new();
         let version = self
             .kube
@@ -154,7 +160,8 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             })
             .await?;
         let request = listing.watch(&version, fastrand::u32(WATCH_SECONDS));
-        let events = self.kube.stream(request).await.map_err(|fault| listing.error("watch", fault))?;
+        let events =
+            self.kube.stream(request).await.map_err(|fault| listing.error("watch", fault))?;
         Ok((self.shard.lock().relisted(entries, parse(&version)), events))
     }
 

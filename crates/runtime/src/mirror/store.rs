@@ -59,7 +59,11 @@ impl<T> Store<T> {
     }
 
     /// Replaces everything with a fresh list.
-    pub fn relisted(&mut self, entries: BTreeMap<Key, Entry<T>>, at: Version) -> Vec<Difference<T>> {
+    pub fn relisted(
+        &mut self,
+        entries: BTreeMap<Key, Entry<T>>,
+        at: Version,
+    ) -> Vec<Difference<T>> {
         let mut before = std::mem::replace(&mut self.entries, entries);
         self.seen = at;
         let mut differences = Vec::new();
@@ -74,11 +78,18 @@ impl<T> Store<T> {
     }
 
     /// Takes in a watch event. `kept` is `None` for a deletion, or an object not worth keeping.
-    pub fn observed(&mut self, key: Key, version: Version, kept: Option<Kept<T>>) -> Option<Difference<T>> {
+    pub fn observed(
+        &mut self,
+        key: Key,
+        version: Version,
+        kept: Option<Kept<T>>,
+    ) -> Option<Difference<T>> {
         self.seen = version;
         let known = self.entries.get(&key);
         // Our own write is this event, or came after it.
-        if known.is_some_and(|known| known.version > version || (known.version == version && kept.is_some())) {
+        if known.is_some_and(|known| {
+            known.version > version || (known.version == version && kept.is_some())
+        }) {
             return None;
         }
         let old = match kept {
@@ -90,7 +101,8 @@ impl<T> Store<T> {
     }
 
     pub fn wrote(&mut self, key: Key, version: Version, kept: Option<T>) {
-        if version > self.seen && self.entries.get(&key).is_none_or(|entry| entry.version < version) {
+        if version > self.seen && self.entries.get(&key).is_none_or(|entry| entry.version < version)
+        {
             self.entries.insert(key, Entry { version, kept: kept.map(|kept| Ok(Arc::new(kept))) });
         }
     }

@@ -1,0 +1,73 @@
+//! The servers that tests share, each started on first use.
+//!
+//! A test keeps to instance names and namespaces of its own, and runs no operator here without a
+//! watch list. One that stops, seals or restores a server starts its own.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use lanyard_sandbox::{Cli, Cluster, Instance, Vault};
+use tokio::sync::OnceCell;
+
+/// For what is bound to happen, however busy the machine.
+pub const EVENTUALLY: Duration = Duration::from_secs(60);
+
+/// The binary under test.
+pub fn binary() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_lanyard"))
+}
+
+/// The binary, with a scratch folder.
+pub fn cli() -> Cli {
+    Cli::new(binary()).expect("a scratch folder")
+}
+
+/// The shared hub, with Lanyard's CRDs and an audit log.
+pub async fn hub() -> &'static Cluster {
+    static HUB: OnceCell<Cluster> = OnceCell::const_new();
+    HUB.get_or_try_init(start_hub).await.expect("the hub starts")
+}
+
+/// A hub for one test, with Lanyard's CRDs and an audit log.
+pub async fn start_hub() -> Result<Cluster> {
+    let hub = Cluster::builder("hub").audit_log().start().await?;
+    let first = Instance::install(binary(), &hub, "first", &[]).await?;
+    first.admin(&["uninstall"]).await?.success()?;
+    // The garbage collector would take half a minute to notice the new kinds.
+    hub.restart_controllers().await?;
+    Ok(hub)
+}
+
+/// A shared cluster to deliver to.
+pub async fn east() -> &'static Cluster {
+    static EAST: OnceCell<Cluster> = OnceCell::const_new();
+    EAST.get_or_try_init(|| start_member("east")).await.expect("east starts")
+}
+
+/// Another shared cluster to deliver to.
+pub async fn west() -> &'static Cluster {
+    static WEST: OnceCell<Cluster> = OnceCell::const_new();
+    WEST.get_or_try_init(|| start_member("west")).await.expect("west starts")
+}
+
+/// A cluster to deliver to, for one test.
+pub async fn start_member(name: &str) -> Result<Cluster> {
+    Cluster::builder(name).without_controllers().start().await
+}
+
+/// The shared Vault.
+pub async fn vault() -> &'static Vault {
+    static VAULT: OnceCell<Vault> = OnceCell::const_new();
+    VAULT.get_or_try_init(Vault::start).await.expect("Vault starts")
+}
+
+/// Creates namespaces.
+pub async fn create_namespaces(cluster: &Cluster, names: &[&str]) -> Result<()> {
+    for name in names {
+        cluster
+            .apply(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}"))
+            .await?;
+    }
+    Ok(())
+}

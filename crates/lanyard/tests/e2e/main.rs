@@ -1,0 +1,16 @@
+//! The real binary against real servers. One test binary, because each link costs.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is a test")]
+
+mod admission;
+mod cluster;
+mod delivery;
+mod faults;
+mod fleet;
+mod install;
+mod leadership;
+mod place;
+mod removal;
+mod scene;
+mod specs;
+mod vault;

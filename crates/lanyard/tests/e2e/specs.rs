@@ -1,0 +1,154 @@
+//! Specs that cannot be carried out, and Secrets that are somebody else's.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use lanyard_api::lanyard::{SecretSource, SyncedSecret};
+use serde_json::json;
+
+use crate::fleet::{self, EVENTUALLY};
+use crate::scene::{MARKER, Scene, all_clusters, message, password};
+
+#[tokio::test]
+async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Result<()> {
+    let scene = Scene::shared("specs").await?;
+    scene.put("big", json!({"a": MARKER.repeat(50_000), "b": MARKER.repeat(50_000)})).await?;
+    scene.vault.put("secret", "specs-outside", &json!({"password": MARKER})).await?;
+    let operator = scene.run().await?;
+    scene.a.ask("db", json!({})).await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+
+    let from = |path: &str, keys| json!({"from": [{"sourceRef": {"name": "vault"}, "path": path, "keys": keys}]});
+    let selector = json!({"matchExpressions": [{"key": "env", "operator": "Near"}]});
+    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    let cases = [
+        (from("../specs-outside", json!({})), "InvalidSpec", "'..' segment"),
+        (from("%2e%2e/specs-outside", json!({})), "ItemNotFound", "no secret at this path"),
+        (from("db", json!({"pasword": "p"})), "KeyNotFound", "its keys are [password]"),
+        (from("db", json!({"password": "a b"})), "InvalidSpec", "cannot be a Secret's key"),
+        (from("big", json!({})), "LimitExceeded", "1 MiB"),
+        (json!({"target": {"name": "Not_A_Name"}}), "InvalidSpec", "cannot name a Secret"),
+        (
+            json!({"target": {"type": "kubernetes.io/service-account-token"}}),
+            "InvalidSpec",
+            "mints credentials",
+        ),
+        (json!({"target": {"type": "kubernetes.io/tls"}}), "InvalidData", "tls.crt"),
+        (json!({"target": {"type": "example.com/other"}}), "SecretConflict", "cannot change"),
+        (json!({"target": {"labels": {"lanyard.dev/cluster": "east"}}}), "InvalidSpec", "reserved"),
+        (
+            json!({"clusters": {"namespace": scene.fleet.namespace, "selector": selector}}),
+            "InvalidSpec",
+            "clusters.selector",
+        ),
+    ];
+    for (spec, reason, hint) in cases {
+        scene.a.ask("db", spec).await?;
+        let failing = scene.a.synced("db", reason, EVENTUALLY).await?;
+        assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
+        scene.a.still_has_password("db", 1).await?;
+    }
+
+    scene.a.ask("db", from("db", json!({"password": "DB_PASSWORD"}))).await?;
+    scene.a.holds("db", &[("DB_PASSWORD", &password(1))], EVENTUALLY).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_foreign_secret_is_untouched_until_it_is_handed_over() -> Result<()> {
+    let scene = Scene::shared("foreign").await?;
+    let east = scene.join(fleet::east().await).await?;
+    let theirs =
+        json!({"metadata": {"labels": {"team": "theirs"}}, "stringData": {"theirs": "data"}});
+    let mut before = Vec::new();
+    for place in [&scene.a, &east] {
+        before.push(place.apply::<Secret>("db", theirs.clone()).await?);
+    }
+    let operator = scene.run().await?;
+    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    let spec = json!({"target": {"labels": {"app": "db"}}, "clusters": scene.prod()});
+    scene.a.ask("db", spec.clone()).await?;
+    scene.a.synced("db", "SecretConflict", EVENTUALLY).await?;
+    scene
+        .a
+        .sees("db", EVENTUALLY, |it: &SyncedSecret| {
+            let clusters = it.status.as_ref().and_then(|status| status.clusters.as_ref());
+            clusters.is_some_and(|it| {
+                it.failing.iter().any(|failing| failing.reason == "SecretConflict")
+            })
+        })
+        .await?;
+    scene.a.delete::<SyncedSecret>("db").await?;
+    scene.forgets("db").await?;
+    assert_eq!([scene.a.secret("db").await?, east.secret("db").await?], &before[..]);
+
+    scene.a.ask("db", spec).await?;
+    for place in [&scene.a, &east] {
+        place
+            .merge::<Secret>(
+                "db",
+                json!({"metadata": {"annotations": {"lanyard.dev/adopt": "true"}}}),
+            )
+            .await?;
+        place.has_password("db", 1, EVENTUALLY).await?;
+    }
+    scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    for place in [&scene.a, &east] {
+        let secret = place.secret("db").await?;
+        assert_eq!(secret.labels().keys().collect::<Vec<_>>(), ["lanyard.dev/instance", "team"]);
+    }
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_source_that_cannot_be_used_says_why() -> Result<()> {
+    let scene = Scene::shared("sources").await?;
+    let token = json!({"tokenSecretRef": {"name": "vault-token"}});
+    let login = |name, audience| json!({"serviceAccount": {"name": name, "role": "r", "audience": audience}});
+    scene.a.apply::<Secret>("wrong", json!({"stringData": {"token": MARKER}})).await?;
+    let cases = [
+        (json!({"auth": {}}), "InvalidSpec", "exactly one"),
+        (json!({"auth": token, "kvVersion": 3}), "InvalidSpec", "kvVersion"),
+        (json!({"auth": token, "pathPrefix": "a/../b"}), "InvalidSpec", "pathPrefix"),
+        (json!({"auth": token, "address": "vault:8200"}), "AddressNotAllowed", "http or https"),
+        (
+            json!({"auth": token, "address": scene.hub.server()}),
+            "AddressNotAllowed",
+            "--allowed-hosts",
+        ),
+        (
+            json!({"auth": {"tokenSecretRef": {"name": "absent"}}}),
+            "CredentialUnavailable",
+            "no Secret",
+        ),
+        (
+            json!({"auth": {"tokenSecretRef": {"name": "wrong", "key": "k"}}}),
+            "CredentialUnavailable",
+            "key k",
+        ),
+        (json!({"auth": {"tokenSecretRef": {"name": "wrong"}}}), "SourceDenied", "expired"),
+        (json!({"auth": login("default", "vault")}), "RefNotPermitted", "--delegate-accounts"),
+        (
+            json!({"auth": login("lanyard-delegate", "other")}),
+            "RefNotPermitted",
+            "--token-audiences",
+        ),
+        (
+            json!({"auth": login("lanyard-delegate", "vault")}),
+            "CredentialUnavailable",
+            "does not exist",
+        ),
+    ];
+    let operator = scene
+        .instance
+        .run(&["--allowed-hosts", scene.vault.address().trim_start_matches("http://")])
+        .await?;
+    for (vault, reason, hint) in cases {
+        scene.source_with(&scene.a, "tried", vault).await?;
+        let failing = scene.a.reports::<SecretSource>("tried", reason, EVENTUALLY).await?;
+        assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
+    }
+    scene.a.reports::<SecretSource>("vault", "Available", EVENTUALLY).await?;
+    scene.finish(operator).await
+}
