@@ -14,9 +14,7 @@ use lanyard_runtime::{Key, Kube, Scope, hub_id};
 use super::joined;
 use super::token::Token;
 use crate::args::{InstanceArgs, KubeArgs, UsageError};
-
-const HUB_ID_ANNOTATION: &str = "lanyard.dev/hub-id";
-const INVENTORY_ANNOTATION: &str = "lanyard.dev/inventory-namespaces";
+use crate::install::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION};
 
 /// The flags that choose the hub and an instance on it.
 #[derive(clap::Args)]
