@@ -1,7 +1,8 @@
 //! Real servers on loopback for tests, the demo and benchmarks.
 //!
 //! A [`Cluster`] is etcd, kube-apiserver and kube-controller-manager; a [`Vault`] is Vault.
-//! [`program`] downloads pinned builds on first use. Three rules hold throughout:
+//! [`program`] downloads pinned builds on first use. Only [`connect`] is a stand-in. Three rules
+//! hold throughout:
 //!
 //! - **Nothing outlives its owner.** Every [`Process`] and [`Folder`] goes when it is dropped, or
 //!   when the process that made it ends, however that happens.
@@ -11,6 +12,7 @@
 //!   cannot find the caller's kubeconfig or credentials.
 
 mod cluster;
+pub mod connect;
 mod folder;
 mod guardian;
 mod http;
