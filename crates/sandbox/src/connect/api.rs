@@ -7,7 +7,7 @@ use url::form_urlencoded;
 
 use super::reply::{self, Refusal, Reply};
 use super::store::Store;
-use super::vault::Vault;
+use super::vault::{Stored, Vault};
 use super::wire::is_id;
 
 const HEALTH: &str = r#"{"name":"1Password Connect API","version":"1.7.1","dependencies":[{"service":"sqlite","status":"ACTIVE"},{"service":"sync","status":"ACTIVE"}]}"#;
@@ -75,12 +75,18 @@ fn read_item(vault: &Vault, id: &str, rest: &[&str]) -> Answer {
     let stored = vault.item(id).ok_or_else(|| missing("item", id))?;
     match *rest {
         [] => Ok(reply::json(stored.full.clone())),
-        ["files"] => Ok(reply::json(stored.files.clone())),
-        ["files", id, "content"] => {
-            let file = stored.item.files.iter().find(|file| file.id == id);
-            let file = file.ok_or_else(|| missing("file", id))?;
-            Ok(reply::ok("application/octet-stream", file.content.clone()))
-        }
+        ["files"] => Ok(reply::array(stored.files.iter())),
+        ["files", id, ref rest @ ..] => read_file(stored, id, rest),
+        _ => Err(no_route()),
+    }
+}
+
+fn read_file(stored: &Stored, id: &str, rest: &[&str]) -> Answer {
+    let found = stored.item.files.iter().zip(&stored.files).find(|(file, _)| file.id == id);
+    let (file, details) = found.ok_or_else(|| missing("file", id))?;
+    match rest {
+        [] => Ok(reply::json(details.clone())),
+        ["content"] => Ok(reply::ok("application/octet-stream", file.content.clone())),
         _ => Err(no_route()),
     }
 }

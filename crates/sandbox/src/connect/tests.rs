@@ -52,7 +52,10 @@ async fn a_summary_has_no_secrets_and_the_item_has_all() {
 
     let full = server.items(&format!("/{id}")).await;
     assert_eq!(full["fields"][0]["value"], "hunter2");
-    let file = server.request(full["files"][0]["content_path"].as_str().unwrap());
+    let details = &full["files"][0];
+    let path = format!("/{id}/files/{}", details["id"].as_str().unwrap());
+    assert_eq!(server.items(&path).await, *details);
+    let file = server.request(details["content_path"].as_str().unwrap());
     assert_eq!(file.send().await.unwrap().bytes().await.unwrap(), [0, 255][..]);
 }
 

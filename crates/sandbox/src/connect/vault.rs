@@ -25,7 +25,8 @@ pub(super) struct Stored {
     pub(super) item: Item,
     pub(super) summary: Bytes,
     pub(super) full: Bytes,
-    pub(super) files: Bytes,
+    /// In the order of the item's files.
+    pub(super) files: Vec<Bytes>,
 }
 
 impl Vault {
@@ -98,7 +99,7 @@ impl Stored {
         let full = FullItem::new(&summary, item);
         Self {
             summary: to_json(&summary),
-            files: to_json(&full.files),
+            files: full.files.iter().map(to_json).collect(),
             full: to_json(&full),
             item: item.clone(),
             history,
