@@ -13,6 +13,9 @@ pub const CLUSTER_LABEL: &str = "lanyard.dev/cluster";
 /// The annotation that lists, with commas, the namespaces that `cluster add` bound.
 pub const NAMESPACES_ANNOTATION: &str = "lanyard.dev/namespaces";
 
+/// The annotation that says, with `true`, that the credential may restart workloads.
+pub const RESTARTS_ANNOTATION: &str = "lanyard.dev/allow-restarts";
+
 /// The bearer token in `secret`, without the newline that editors add.
 pub fn token(secret: &Secret) -> Result<SecretString, Problem> {
     token_under(secret, TOKEN_KEY)

@@ -14,7 +14,7 @@ use lanyard_runtime::{
 };
 use parking_lot::Mutex;
 
-use crate::credential::{self, NAMESPACES_ANNOTATION};
+use crate::credential::{self, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION};
 use crate::{Pin, Route};
 
 /// The ClusterProfiles of the inventory namespaces. Those anywhere else are never read.
@@ -35,6 +35,8 @@ pub struct Connection {
     pub kube: Kube,
     /// The namespaces that `cluster add` bound. More may have been bound since.
     pub namespaces: BTreeSet<String>,
+    /// Whether the credential may restart workloads.
+    pub restarts: bool,
     route: Route,
     credential_version: Option<String>,
 }
@@ -119,6 +121,7 @@ impl Inventory {
         Ok(Connection {
             kube: kube.fenced(self.operator.fence.clone()),
             namespaces: bound.listed().cloned().collect(),
+            restarts: secret.annotations().get(RESTARTS_ANNOTATION).is_some_and(|it| it == "true"),
             route,
             credential_version: secret.metadata.resource_version,
         })

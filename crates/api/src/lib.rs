@@ -7,6 +7,7 @@ pub mod condition;
 pub mod gateway;
 pub mod lanyard;
 pub mod multicluster;
+pub mod onepassword;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 

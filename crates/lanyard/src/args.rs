@@ -2,9 +2,11 @@
 
 mod kubeconfig;
 mod scope;
+mod secrets;
 
 pub use kubeconfig::{KubeArgs, load_config};
 pub use scope::{InstanceArgs, ScopeArgs};
+pub use secrets::SecretsArgs;
 
 /// Wrong usage that clap cannot see by itself. It gives exit status 2.
 #[derive(Debug, thiserror::Error)]

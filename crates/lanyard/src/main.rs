@@ -35,6 +35,8 @@ enum Command {
     /// Manage the inventory of clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
+    #[command(name = lanyard_secrets::RENDER_COMMAND, hide = true)]
+    Render,
 }
 
 fn main() -> ExitCode {
@@ -59,6 +61,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Uninstall(args) => install::uninstall(args).await,
             Command::Run(args) => run::run(args).await,
             Command::Cluster(command) => cluster::execute(command).await,
+            Command::Render => Ok(lanyard_secrets::render_in_child()?),
         }
     });
     // A hung name lookup must not hold up the exit.

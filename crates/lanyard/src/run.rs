@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::Context;
 use lanyard_access::Inventory;
-use lanyard_net::{Guard, HostPattern};
 use lanyard_runtime::admin::Admin;
 use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::lease::Election;
@@ -16,7 +15,7 @@ use lanyard_runtime::{Key, Kube, Operator, logging};
 use lanyard_secrets::Secrets;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::args::{KubeArgs, ScopeArgs};
+use crate::args::{KubeArgs, ScopeArgs, SecretsArgs, UsageError};
 
 /// The flags of `lanyard run`.
 #[derive(clap::Args)]
@@ -30,16 +29,14 @@ pub struct RunArgs {
     /// How long the others wait for a silent leader, which stops after two thirds of this
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
     lease_duration: Duration,
-    /// The only hosts that tenants' addresses may name: `vault.example`, `*.example`, each with an
-    /// optional `:port` [default: any but link-local ones]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    allowed_hosts: Vec<HostPattern>,
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
     /// How log lines are written
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     log_format: LogFormat,
+    #[command(flatten)]
+    secrets: SecretsArgs,
     #[command(flatten)]
     kube: KubeArgs,
     #[command(flatten)]
@@ -60,18 +57,19 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         LogFormat::Text => logging::Format::Text,
     };
     logging::start(args.log_level, format);
+    let metrics = Metrics::default();
+    let secrets = Secrets::new(args.secrets.settings()?, &metrics)
+        .map_err(|it| UsageError(it.to_string()))?;
     let termination = lanyard_runtime::termination().context("cannot catch signals")?;
     raise_file_limit();
 
     let hub_config = Arc::new(args.kube.config().await?);
     let hub = Kube::new((*hub_config).clone())?;
-    let metrics = Metrics::default();
     let admin = Admin::bind(args.admin_address, metrics.clone()).await.with_context(|| {
         format!("cannot listen on {}; choose another --admin-address", args.admin_address)
     })?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), instance = scope.name, address = %admin.address(), "serving probes and metrics");
 
-    let secrets = Secrets::new(Guard::new(args.allowed_hosts), &metrics);
     let lease = Key::new(&scope.namespace, &scope.name);
     let mut election =
         args.leader_elect.then(|| Election::new(hub.clone(), lease, args.lease_duration));

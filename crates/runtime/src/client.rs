@@ -124,11 +124,12 @@ impl Kube {
     pub async fn merge<K: Kind>(
         &self,
         object: &K,
-        mut changes: serde_json::Map<String, serde_json::Value>,
+        mut changes: serde_json::Value,
     ) -> Result<K, ApiError> {
         let key = Key::of(object);
-        let metadata = changes.entry("metadata").or_insert_with(|| serde_json::json!({}));
-        if let Some(metadata) = metadata.as_object_mut() {
+        let metadata =
+            changes.as_object_mut().map(|it| it.entry("metadata").or_insert(serde_json::json!({})));
+        if let Some(serde_json::Value::Object(metadata)) = metadata {
             metadata
                 .insert("resourceVersion".into(), object.meta().resource_version.clone().into());
         }

@@ -46,6 +46,26 @@ pub enum Fault {
     NotLeader,
 }
 
+impl ApiError {
+    /// The same error with each of `secrets` blanked in the server's words. An admission policy or
+    /// webhook can quote the object that it denies.
+    pub fn redacting(mut self, secrets: impl IntoIterator<Item = String>) -> Self {
+        if let Fault::Forbidden(message)
+        | Fault::Rejected(message)
+        | Fault::Conflict(message)
+        | Fault::NotFound(message)
+        | Fault::Unreachable(message) = &mut self.fault
+        {
+            // Blanking every `a` or `1` would hide the cause and no secret.
+            let mut secrets: Vec<_> =
+                secrets.into_iter().filter(|secret| secret.len() >= 4).collect();
+            secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+            secrets.iter().for_each(|secret| *message = message.replace(secret, "[redacted]"));
+        }
+        self
+    }
+}
+
 impl Fault {
     pub(crate) fn of_reply(code: u16, body: &[u8]) -> Self {
         match serde_json::from_slice::<Status>(body) {

@@ -29,16 +29,22 @@ pub enum Reason {
     SourceNotFound,
     /// The vault does not answer, or is sealed.
     SourceUnavailable,
+    /// The vault asks for fewer requests.
+    RateLimited,
     /// The vault refuses the login or the read.
     SourceDenied,
     /// The vault has nothing at the path.
     ItemNotFound,
     /// The item lacks a key that the spec selects.
     KeyNotFound,
+    /// A template cannot be rendered.
+    TemplateFailed,
     /// The data cannot make a Secret of the requested type.
     InvalidData,
     /// A Secret of that name exists and is not ours, or cannot be changed as asked.
     SecretConflict,
+    /// The Secret is asked for only on other clusters, and none is selected.
+    NoClusterSelected,
     /// At least one selected cluster does not hold the current data.
     ClustersNotCurrent,
     /// The ClusterProfile offers no usable way to its cluster.

@@ -108,7 +108,7 @@ impl Reporter {
             (Err(problem), _)
                 if failed.and_then(|it| it.reason.clone()) != Some(problem.reason.to_string()) =>
             {
-                self.warn(reference, problem).await;
+                self.warn(reference, &problem.reason.to_string(), problem).await;
             }
             _ => {}
         }
@@ -144,8 +144,8 @@ impl Reporter {
     }
 
     /// Records a warning event on `object`.
-    pub async fn warn(&self, object: ObjectReference, problem: &Problem) {
-        self.event(object, "Warning", &problem.reason.to_string(), &problem.to_string()).await;
+    pub async fn warn(&self, object: ObjectReference, reason: &str, problem: &Problem) {
+        self.event(object, "Warning", reason, &problem.to_string()).await;
     }
 
     /// Events are a courtesy: one that cannot be written is dropped.
@@ -192,6 +192,7 @@ macro_rules! reported {
 }
 
 reported! {
+    lanyard_api::onepassword::OnePasswordItem => lanyard_api::onepassword::OnePasswordItemStatus,
     lanyard_api::lanyard::SecretSource => lanyard_api::lanyard::SecretSourceStatus,
     lanyard_api::lanyard::SyncedSecret => lanyard_api::lanyard::SyncedSecretStatus,
 }

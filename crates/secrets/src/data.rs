@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use lanyard_runtime::digest::Digest;
+use lanyard_runtime::{Problem, Reason};
 use zeroize::Zeroizing;
 
 const KEY_LIMIT: usize = 253;
@@ -31,6 +33,31 @@ impl fmt::Debug for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("[redacted]")
     }
+}
+
+/// The bytes that count towards a Secret's limit.
+pub fn size(data: &Data) -> usize {
+    data.values().map(|value| value.expose().len()).sum()
+}
+
+/// For comparing data in memory.
+pub fn digest(data: &Data) -> Digest {
+    Digest::of_parts(data.iter().flat_map(|(key, value)| [key.as_bytes(), value.expose()]))
+}
+
+/// The keys, for a message.
+pub fn listed(data: &Data) -> String {
+    format!("[{}]", data.keys().map(String::as_str).collect::<Vec<_>>().join(", "))
+}
+
+/// The value for `label`, which may be spelled as in the vault or as a key.
+pub fn select<'a>(data: &'a Data, label: &str) -> Result<&'a Value, Problem> {
+    key_for(label).and_then(|key| data.get(&key)).ok_or_else(|| {
+        Problem::new(
+            Reason::KeyNotFound,
+            format!("there is no key {label:?}; the keys are {}", listed(data)),
+        )
+    })
 }
 
 /// Whether the API server accepts `key` in a Secret.

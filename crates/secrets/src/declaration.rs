@@ -3,15 +3,18 @@
 use kube::CustomResourceExt;
 use lanyard_api::GROUP;
 use lanyard_api::lanyard::{DeliveryRecord, SecretSource, SyncedSecret};
+use lanyard_api::onepassword;
 use lanyard_runtime::permissions::Verb::{Create, Delete, Get, List, Patch, Update, Watch};
 use lanyard_runtime::permissions::{Claim, Declaration, Identity, Names, Permission, Reach};
 
 /// What the secrets module needs.
 pub const DECLARATION: Declaration = Declaration {
-    crds: &[SecretSource::crd, SyncedSecret::crd, DeliveryRecord::crd],
+    crds: &[SecretSource::crd, SyncedSecret::crd, DeliveryRecord::crd, onepassword::item_crd],
     claims: &[
         source_names("spec.vault.auth.tokenSecretRef.name", Identity::Credential),
         source_names("spec.vault.auth.serviceAccount.name", Identity::Delegate),
+        source_names("spec.vault.auth.appRole.secretIdRef.name", Identity::Credential),
+        source_names("spec.onePasswordConnect.tokenSecretRef.name", Identity::Credential),
     ],
     permissions: &[
         Permission {
@@ -77,6 +80,54 @@ pub const DECLARATION: Declaration = Declaration {
             verbs: &[List, Watch, Create, Update, Delete],
             names: Names::Any,
             purpose: "record each copy before it is delivered",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "onepassword.com",
+            resource: "onepassworditems",
+            verbs: &[List, Watch, Patch],
+            names: Names::Any,
+            purpose: "know which Secrets are asked for, and release the 1Password operator's finalizer",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "onepassword.com",
+            resource: "onepassworditems/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "report on them",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "apps",
+            resource: "deployments",
+            verbs: &[List, Watch, Patch],
+            names: Names::Any,
+            purpose: "read their annotations, release that finalizer, and restart them",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "apps",
+            resource: "statefulsets",
+            verbs: &[List, Patch],
+            names: Names::Any,
+            purpose: "restart those that opt in",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "apps",
+            resource: "daemonsets",
+            verbs: &[List, Patch],
+            names: Names::Any,
+            purpose: "restart those that opt in",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "namespaces",
+            verbs: &[Get],
+            names: Names::Any,
+            purpose: "read a namespace's restart setting, and see whether it is a peer's",
         },
     ],
 };

@@ -19,6 +19,7 @@ use self::outlet::{Outlet, Parcel};
 pub use self::records::Records;
 pub use self::strays::Strays;
 use crate::secret::{Draft, Stamp};
+use crate::{Engine, Settings};
 
 /// One Secret on one cluster. Its namespace is its owner's.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +61,7 @@ pub enum Progress {
 
 pub struct Deliveries {
     operator: Operator,
+    settings: Arc<Settings>,
     inventory: Arc<Inventory>,
     /// Where the owner of a copy is woken when its progress changes.
     owners: Queue<Key>,
@@ -74,9 +76,10 @@ struct State {
 }
 
 impl Deliveries {
-    pub fn start(operator: &Operator, inventory: Arc<Inventory>, owners: Queue<Key>) -> Arc<Self> {
+    pub fn start(engine: &Engine, inventory: Arc<Inventory>, owners: Queue<Key>) -> Arc<Self> {
         let deliveries = Arc::new(Self {
-            operator: operator.clone(),
+            operator: engine.operator.clone(),
+            settings: engine.settings.clone(),
             inventory,
             owners,
             state: Mutex::default(),
@@ -102,8 +105,7 @@ impl Deliveries {
         owner: &Key,
         jobs: BTreeMap<Destination, Job>,
     ) -> BTreeMap<Destination, Progress> {
-        let parcel =
-            |copy: &Destination| Parcel { owner: owner.name.clone(), secret: copy.secret.clone() };
+        let parcel = |copy: &Destination| Parcel::of(owner, copy);
         let State { outlets, assigned } = &mut *self.state.lock();
         let before = assigned.remove(owner).unwrap_or_default();
         let mut progress = BTreeMap::new();
@@ -131,6 +133,14 @@ impl Deliveries {
             assigned.insert(owner.clone(), progress.keys().cloned().collect());
         }
         progress
+    }
+
+    /// Whether `copy` of the SyncedSecret at `owner` has been delivered.
+    pub fn is_current(&self, owner: &Key, copy: &Destination) -> bool {
+        let state = self.state.lock();
+        let outlet =
+            state.outlets.get(&copy.cluster).and_then(|outlets| outlets.get(&owner.namespace));
+        outlet.is_some_and(|outlet| outlet.is_current(&Parcel::of(owner, copy)))
     }
 
     /// The namespaces of `cluster` that have an outlet.

@@ -1,28 +1,35 @@
 //! From a team's vault to its namespace, on every cluster it is granted.
 //!
 //! ```text
-//! SecretSource -> sources -> synced -> secret::Shelf        (the hub)
-//!                              \-----> delivery -> Shelf    (each other cluster)
+//!             /-> onepassword ---------\
+//! sources ---<                          >-> Shelf on the hub ---------\
+//!             \-> synced (template) ---/                               >-> restart
+//!                    \-> delivery --------> Shelf on another cluster -/
 //! ```
 //!
-//! A pass never waits for a vault or for another cluster. Each source is polled, and each cluster
-//! served, by a task of its own that wakes the pass when it has news, so one that hangs holds up
-//! nobody else.
+//! A pass never waits for a vault, a template or another cluster. Each of those is served by a task
+//! of its own that wakes the pass when it has news, so one that hangs holds up nobody else.
 
 mod data;
 mod declaration;
 mod delivery;
+mod onepassword;
+mod restart;
 mod secret;
+mod settings;
 mod sources;
 mod synced;
+mod template;
+mod workload;
 
 use std::sync::Arc;
 
 pub use declaration::DECLARATION;
 use lanyard_access::Inventory;
-use lanyard_net::{Guard, Transports};
 use lanyard_runtime::metrics::Metrics;
-use lanyard_runtime::{Operator, Task};
+use lanyard_runtime::{Operator, Problem, Task};
+pub use settings::{DefaultToken, Settings, parse_switch};
+pub use template::{RENDER_COMMAND, render_in_child};
 
 use crate::delivery::Strays;
 use crate::secret::Shelf;
@@ -30,23 +37,40 @@ use crate::sources::{Network, Sources};
 
 /// The secrets module. It outlives the operator's terms as leader.
 pub struct Secrets {
+    settings: Arc<Settings>,
     network: Arc<Network>,
     strays: Strays,
 }
 
+/// What the controllers of one term share.
+#[derive(Clone)]
+struct Engine {
+    operator: Operator,
+    settings: Arc<Settings>,
+    sources: Arc<Sources>,
+    /// Our Secrets on the hub.
+    shelf: Arc<Shelf>,
+}
+
 impl Secrets {
-    /// The module, calling only addresses that `guard` admits.
-    pub fn new(guard: Guard, metrics: &Metrics) -> Self {
-        let network = Arc::new(Network::new(guard, Transports::default(), metrics));
-        Self { network, strays: Strays::new(metrics) }
+    /// The module. This fails if the default token's settings cannot be used.
+    pub fn new(settings: Settings, metrics: &Metrics) -> Result<Self, Problem> {
+        let network = Arc::new(Network::new(&settings, metrics)?);
+        Ok(Self { settings: Arc::new(settings), network, strays: Strays::new(metrics) })
     }
 
     /// Runs the module until the tasks are dropped. Without `inventory` it serves the hub alone.
     pub fn start(&self, operator: &Operator, inventory: Option<Arc<Inventory>>) -> Vec<Task> {
-        let (sources, polling) = Sources::start(operator, self.network.clone());
-        let shelf = Arc::new(Shelf::start(operator, operator.watch(operator.scope.watch.clone())));
-        let mut tasks = synced::start(operator, &sources, &shelf, inventory, &self.strays);
-        tasks.push(polling);
+        let (sources, polling) =
+            Sources::start(operator, self.settings.clone(), self.network.clone());
+        let shelf =
+            Arc::new(Shelf::start(operator, operator.watch(operator.scope.watch.clone()), true));
+        let engine =
+            Engine { operator: operator.clone(), settings: self.settings.clone(), sources, shelf };
+        let mut tasks =
+            vec![polling, restart::start(operator, &self.settings, &engine.shelf, "hub")];
+        tasks.extend(synced::start(&engine, inventory, &self.strays));
+        tasks.extend(onepassword::start(&engine));
         tasks
     }
 }

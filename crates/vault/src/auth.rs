@@ -17,6 +17,13 @@ pub enum Login<'a> {
         /// The token.
         jwt: &'a SecretString,
     },
+    /// The two halves of an AppRole.
+    AppRole {
+        /// The public half.
+        role_id: &'a str,
+        /// The secret half.
+        secret_id: &'a SecretString,
+    },
 }
 
 /// A token from a login.
@@ -46,6 +53,10 @@ impl Vault {
             Login::Jwt { role, jwt } => {
                 (serde_json::json!({"role": role, "jwt": jwt.expose_secret()}), jwt)
             }
+            Login::AppRole { role_id, secret_id } => (
+                serde_json::json!({"role_id": role_id, "secret_id": secret_id.expose_secret()}),
+                secret_id,
+            ),
         };
         let path = ["v1", "auth"].into_iter().chain(mount.segments()).chain(["login"]);
         let reply = self.send(self.client.post(path, body.to_string().into()), None).await?;

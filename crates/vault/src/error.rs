@@ -29,7 +29,7 @@ pub enum Error {
     Refused(String),
     /// There is nothing at the path.
     #[error(
-        "there is no secret at this path; check the path, and that kvVersion matches the mount"
+        "there is no secret at this path; check the path, its version if pinned, and that kvVersion matches the mount"
     )]
     NoSecret,
     /// The version has been deleted or destroyed.

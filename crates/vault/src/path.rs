@@ -3,13 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+const LENGTH_LIMIT: usize = 1024;
+
 /// A path of at least one segment, none of them empty, `.` or `..`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Path(String);
 
 /// A path that could mean something other than it says.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{0:?} is not a valid path; write it as a/b, with no empty, '.' or '..' segment")]
+#[error(
+    "{0:?} is not a valid path; write it as a/b, in at most {LENGTH_LIMIT} printable bytes and with no empty, '.' or '..' segment"
+)]
 pub struct InvalidPath(String);
 
 impl Path {
@@ -33,8 +37,12 @@ impl FromStr for Path {
 
     fn from_str(text: &str) -> Result<Self, InvalidPath> {
         let odd = |segment| matches!(segment, "" | "." | "..");
-        if text.split('/').any(odd) || text.contains(char::is_control) {
-            return Err(InvalidPath(text.to_owned()));
+        // Vault refuses what does not print, such as a zero-width space. Debug output escapes those.
+        let unprintable = |c: char| {
+            c.is_control() || (!c.is_alphanumeric() && c.escape_debug().nth(1) == Some('u'))
+        };
+        if text.len() > LENGTH_LIMIT || text.split('/').any(odd) || text.contains(unprintable) {
+            return Err(InvalidPath(text.chars().take(100).collect()));
         }
         Ok(Self(text.to_owned()))
     }
@@ -52,7 +60,18 @@ mod tests {
 
     #[test]
     fn a_path_cannot_climb() {
-        for text in ["", "/a", "a/", "a//b", "..", "a/../b", "./a", "a/.\t./b"] {
+        for text in [
+            "",
+            "/a",
+            "a/",
+            "a//b",
+            "..",
+            "a/../b",
+            "./a",
+            "a/.\t./b",
+            "a\u{200b}",
+            &"a".repeat(1025),
+        ] {
             assert!(text.parse::<Path>().is_err(), "{text:?}");
         }
         for text in ["a", "a/b c/é", "a/..b", "%2e%2e"] {

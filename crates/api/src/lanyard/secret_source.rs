@@ -26,6 +26,26 @@ pub struct SecretSourceSpec {
     /// A KV secrets engine of Vault or OpenBao.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vault: Option<VaultProvider>,
+    /// A 1Password Connect server, instead of `vault`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub one_password_connect: Option<ConnectProvider>,
+}
+
+/// A 1Password Connect server.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConnectProvider {
+    /// The server's URL, without `/v1`.
+    pub address: String,
+    /// The certificates that vouch for the server, in PEM or base64 of PEM. The default is the
+    /// operator's trust store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_bundle: Option<String>,
+    /// An access token of that server.
+    pub token_secret_ref: SecretKeyRef,
+    /// The vaults that may be read, by name or ID. The default is all that the token can read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vaults: Vec<String>,
 }
 
 /// A KV secrets engine of Vault or OpenBao.
@@ -64,6 +84,22 @@ pub struct VaultAuth {
     /// A short-lived token of a delegate, for Vault's `kubernetes` or `jwt` auth method.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service_account: Option<ServiceAccountLogin>,
+    /// A role ID and a secret ID, for Vault's `approle` auth method.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app_role: Option<AppRoleLogin>,
+}
+
+/// A login with an AppRole.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AppRoleLogin {
+    /// Where the auth method is mounted. The default is `approle`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mount: Option<String>,
+    /// The role ID.
+    pub role_id: String,
+    /// The secret ID, which is read again for every login.
+    pub secret_id_ref: SecretKeyRef,
 }
 
 /// One value of a Secret in the same namespace.
@@ -71,7 +107,7 @@ pub struct VaultAuth {
 pub struct SecretKeyRef {
     /// The Secret's name. Whoever writes this field must be allowed to `get` it.
     pub name: String,
-    /// The key. The default is `token`.
+    /// The key. The default is `token`, or for a secret ID `secretId`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 }

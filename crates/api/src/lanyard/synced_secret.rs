@@ -41,8 +41,12 @@ pub struct SyncedSecretSpec {
 pub struct SourceItem {
     /// The SecretSource that reads it.
     pub source_ref: SourceRef,
-    /// Its path in the vault.
+    /// Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`.
     pub path: String,
+    /// The version to read, from a KV version 2 engine. The default is the latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub version: Option<i64>,
     /// The keys to take, each with its name in the Secret. The default is all, under their own
     /// names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -75,6 +79,16 @@ pub struct Target {
     /// Its annotations.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
+    /// More keys, each made by a Jinja template from the keys of `from`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub template: BTreeMap<String, String>,
+    /// Whether the Secret gets only the keys of `template` and `registries`, and not those of
+    /// `from`. The default is true with `registries`, and false otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template_only: Option<bool>,
+    /// Makes an image pull Secret with a login for each of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub registries: Vec<Registry>,
     /// Whether the hub gets the Secret too. The default is true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub local: Option<bool>,
@@ -82,6 +96,21 @@ pub struct Target {
     /// default, or `Retain`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
+}
+
+/// A login to an image registry.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Registry {
+    /// The registry, as image names spell it.
+    #[schemars(length(min = 1))]
+    pub server: String,
+    /// The key of `from` that holds the user's name. The default is `username`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub username_key: Option<String>,
+    /// The key of `from` that holds the password. The default is `password`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub password_key: Option<String>,
 }
 
 /// What happens to a Secret that is no longer asked for.
@@ -115,6 +144,9 @@ pub struct SyncedSecretStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// The deletion policy that is in force, on the hub and for the copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
     /// The copies on other clusters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<ClustersStatus>,

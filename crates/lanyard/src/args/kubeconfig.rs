@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
@@ -42,10 +42,20 @@ pub async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::
         });
     let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
     let load = async {
-        let file = path.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
-        Config::from_custom_kubeconfig(file, &options).await
+        let file = path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(explain)?;
+        let contexts: Vec<_> = file.contexts.iter().map(|context| context.name.as_str()).collect();
+        ensure!(!contexts.is_empty(), "it is empty, or has no contexts");
+        let chosen = context.or(file.current_context.as_deref()).filter(|name| !name.is_empty());
+        let missing =
+            chosen.map_or("no current context".to_owned(), |name| format!("no context {name}"));
+        ensure!(
+            chosen.is_some_and(|name| contexts.contains(&name)),
+            "it has {missing}; choose one of {}",
+            contexts.join(", ")
+        );
+        Config::from_custom_kubeconfig(file, &options).await.map_err(explain)
     };
-    load.await.map_err(without_contents).with_context(|| format!("cannot use {what}"))
+    load.await.with_context(|| format!("cannot use {what}"))
 }
 
 fn has_default_kubeconfig() -> bool {
@@ -54,7 +64,7 @@ fn has_default_kubeconfig() -> bool {
 }
 
 /// The parser's own message quotes the lines around a mistake, and those may hold a credential.
-fn without_contents(error: KubeconfigError) -> anyhow::Error {
+fn explain(error: KubeconfigError) -> anyhow::Error {
     match error {
         KubeconfigError::Parse(error) => match error.location() {
             Some(at) => anyhow!(
@@ -64,6 +74,7 @@ fn without_contents(error: KubeconfigError) -> anyhow::Error {
             ),
             None => anyhow!("it is not a valid kubeconfig"),
         },
+        KubeconfigError::ReadConfig(error, _) => anyhow!(error),
         other => anyhow!(other.to_string()),
     }
 }

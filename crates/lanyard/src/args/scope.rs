@@ -15,7 +15,7 @@ pub struct InstanceArgs {
     #[arg(long = "name", id = "instance", value_name = "NAME", default_value_t = Scope::default().name)]
     pub name: String,
     /// Where the instance runs and keeps cluster credentials
-    #[arg(long, default_value_t = Scope::default().namespace)]
+    #[arg(long, short, default_value_t = Scope::default().namespace)]
     pub namespace: String,
     /// Marks what this hub owns on other clusters; set it to survive a rebuild [default: the UID
     /// of kube-system]
@@ -32,9 +32,9 @@ pub struct ScopeArgs {
     /// The modules that get CRDs and rights, and that run
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Scope::default().modules)]
     modules: Vec<Module>,
-    /// The namespaces to watch [default: all]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WATCH_NAMESPACE")]
-    watch_namespaces: Vec<String>,
+    /// The namespaces to watch [default: $WATCH_NAMESPACE, or else all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    watch_namespaces: Option<Vec<String>>,
     /// How rights are bound: `cluster` by a ClusterRoleBinding, `namespaces` by a RoleBinding in
     /// each watched namespace, `auto` by RoleBindings if there is a watch list
     #[arg(long, value_name = "SCOPE", default_value_t = Scope::default().rbac)]
@@ -62,12 +62,22 @@ impl ScopeArgs {
         if inventory.is_empty() {
             inventory.insert(namespace.clone());
         }
+        let watch = match self.watch_namespaces.map(Namespaces::or_all) {
+            // An unset shell variable must not turn into rights over the whole cluster.
+            Some(Namespaces::All) => {
+                return Err(UsageError("--watch-namespaces is empty; list the namespaces, or leave it out to watch all".into()));
+            }
+            Some(listed) => listed,
+            None => {
+                Namespaces::or_all(std::env::var("WATCH_NAMESPACE").unwrap_or_default().split(','))
+            }
+        };
         let scope = Scope {
             name,
             namespace,
             hub_id: hub_id.filter(|id| !id.is_empty()),
             modules: self.modules.into_iter().collect(),
-            watch: Namespaces::or_all(self.watch_namespaces),
+            watch,
             rbac: self.rbac_scope,
             inventory,
             delegate_accounts: trimmed(self.delegate_accounts),

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
 use crate::place::Place;
-use crate::scene::{Scene, message, password, shows};
+use crate::scene::{Scene, message, password, polls, shows};
 
 #[tokio::test]
 async fn a_sealed_or_hung_vault_stops_only_its_own_secrets() -> Result<()> {
@@ -28,6 +28,7 @@ async fn a_sealed_or_hung_vault_stops_only_its_own_secrets() -> Result<()> {
     assert!(message(&failing).contains("sealed"), "{}", message(&failing));
     scene.a.reports::<SecretSource>("vault", "SourceUnavailable", EVENTUALLY).await?;
     shows(&operator, "/metrics", r#"name="db",reason="SourceUnavailable"} 1"#).await?;
+    polls(&operator, 6).await?;
     neighbour.rotate(2).await?;
     scene.b.has_password("db", 2, EVENTUALLY).await?;
     scene.a.still_has_password("db", 1).await?;
@@ -47,10 +48,12 @@ async fn a_sealed_or_hung_vault_stops_only_its_own_secrets() -> Result<()> {
             .into_iter()
             .filter_map(|it| it.reason)
             .collect();
-        reasons.retain(|reason| reason != "RefNotPermitted");
+        // The SyncedSecret may have been seen a moment before its grant, which is one more of each.
+        let early = reasons.iter().filter(|reason| *reason == "RefNotPermitted").count();
         reasons.sort();
-        reasons.dedup();
-        anyhow::ensure!(reasons == ["SourceUnavailable", "Synced"], "{reasons:?}");
+        let expected =
+            [vec!["RefNotPermitted"; early], vec!["SourceUnavailable"], vec!["Synced"; early + 1]];
+        anyhow::ensure!(reasons == expected.concat(), "{reasons:?}");
         Ok(())
     })
     .await?;
@@ -197,5 +200,28 @@ async fn a_cluster_wide_instance_waits_for_a_missing_grant_crd() -> Result<()> {
     instance.reinstall().await?;
     scene.a.grant(&scene.b, json!({"group": "lanyard.dev", "kind": "SecretSource"})).await?;
     scene.b.has_password("db", 1, EVENTUALLY).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_guests_bad_paths_do_not_take_a_shared_source_down() -> Result<()> {
+    let scene = Scene::shared("guest").await?;
+    scene.a.grant(&scene.b, json!({"group": "lanyard.dev", "kind": "SecretSource"})).await?;
+    scene.a.ask("db", json!({})).await?;
+    let operator = scene.run().await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+
+    let source = json!({"namespace": scene.a.namespace, "name": "vault"});
+    for (name, odd) in [("unprintable", "\u{200b}".to_owned()), ("long", "x".repeat(2000))] {
+        let from: Vec<_> = (0..64)
+            .map(|index| json!({"sourceRef": source, "path": format!("{index}{odd}")}))
+            .collect();
+        scene.b.ask(name, json!({"from": from})).await?;
+        let failing = scene.b.synced(name, "InvalidSpec", EVENTUALLY).await?;
+        assert!(message(&failing).contains("not a valid path"), "{}", message(&failing));
+    }
+    polls(&operator, 4).await?;
+    let log = operator.process.log();
+    assert!(!log.contains(&format!(r#""object":"{}/"#, scene.a.namespace)), "{log}");
     scene.finish(operator).await
 }

@@ -3,6 +3,7 @@
 //! A test keeps to instance names and namespaces of its own, and runs no operator here without a
 //! watch list. One that stops, seals or restores a server starts its own.
 
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -60,6 +61,20 @@ pub async fn start_member(name: &str) -> Result<Cluster> {
 pub async fn vault() -> &'static Vault {
     static VAULT: OnceCell<Vault> = OnceCell::const_new();
     VAULT.get_or_try_init(Vault::start).await.expect("Vault starts")
+}
+
+/// A file that another project wrote, from the folder `shared/upstream` beside the checkout.
+///
+/// Where that is absent the test says so and is skipped, except under CI.
+pub fn upstream(path: &str) -> Option<String> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/upstream").join(path);
+    let found = std::fs::read_to_string(&path).ok();
+    if found.is_none() {
+        assert!(std::env::var_os("CI").is_none(), "CI needs {}", path.display());
+        // Not `eprintln!`, which the test harness would swallow.
+        _ = writeln!(std::io::stderr(), "skipped: there is no {}", path.display());
+    }
+    found
 }
 
 /// Creates namespaces.

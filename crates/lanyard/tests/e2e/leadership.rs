@@ -22,8 +22,8 @@ async fn a_frozen_leader_is_replaced_and_puts_back_no_old_value() -> Result<()> 
 
     first.process.pause()?;
     scene.rotate(2).await?;
-    let written =
-        scene.a.has_password("db", 2, EVENTUALLY).await.and(scene.a.secret("db").await)?;
+    scene.a.has_password("db", 2, EVENTUALLY).await?;
+    let written = scene.a.settled("db").await?;
     shows(&second, "/metrics", "lanyard_leader 1").await?;
     first.process.resume()?;
     shows(&first, "/readyz", "standing by").await?;

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Patch, PatchParams};
-use kube::{Api, Resource};
+use kube::{Api, Resource, ResourceExt};
 use lanyard_api::condition::{self, ConditionStatus, READY};
 use lanyard_api::gateway::ReferenceGrant;
 use lanyard_api::lanyard::SyncedSecret;
@@ -17,6 +17,7 @@ use lanyard_sandbox::{Cluster, wait};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::fleet::EVENTUALLY;
 use crate::scene::{password, ready};
 
 /// A kind that lives in a namespace.
@@ -115,6 +116,14 @@ impl<'a> Place<'a> {
         let found = self.data(name).await?.and_then(|mut data| data.remove("password"));
         ensure!(found == Some(password(version)), "{} holds {found:?}", self.describe(name));
         Ok(())
+    }
+
+    /// Waits until every restart that a Secret's last change calls for has been done.
+    pub async fn settled(&self, name: &str) -> Result<Secret> {
+        self.sees(name, EVENTUALLY, |secret: &Secret| {
+            !secret.annotations().contains_key("lanyard.dev/restart-pending")
+        })
+        .await
     }
 
     /// Waits until an object does not exist.

@@ -2,13 +2,16 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
-use lanyard_api::lanyard::SyncedSecret;
+use kube::api::DeleteParams;
+use lanyard_api::lanyard::{DeletionPolicy, SyncedSecret};
 use lanyard_api::multicluster::ClusterProfile;
+use lanyard_sandbox::Exit;
 use serde_json::json;
 
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{Scene, message, shows};
+use crate::scene::{Scene, all_clusters, message, shows};
 
 #[tokio::test]
 async fn deleting_removes_the_copies_with_or_without_the_grant_and_waits_for_an_absent_cluster()
@@ -88,6 +91,10 @@ async fn retain_keeps_everything_even_when_set_while_the_source_fails() -> Resul
         .ask("db", json!({"target": {"deletionPolicy": "Retain"}, "clusters": scene.prod()}))
         .await?;
     scene.a.synced("db", "ItemNotFound", EVENTUALLY).await?;
+    let in_force = |it: &SyncedSecret| {
+        it.status.as_ref().and_then(|status| status.deletion_policy) == Some(DeletionPolicy::Retain)
+    };
+    scene.a.sees("db", EVENTUALLY, in_force).await?;
     assert_eq!(scene.a.secret("db").await?.owner_references(), []);
     scene.a.delete::<SyncedSecret>("db").await?;
     scene.forgets("db").await?;
@@ -97,6 +104,11 @@ async fn retain_keeps_everything_even_when_set_while_the_source_fails() -> Resul
     // Ownership goes by name, so a new SyncedSecret takes both back.
     scene.rotate(2).await?;
     scene.deliver().await?;
+    east.still_has_password("db", 2).await?;
+
+    scene.a.api::<SyncedSecret>().delete("db", &DeleteParams::orphan()).await?;
+    scene.forgets("db").await?;
+    scene.a.still_has_password("db", 2).await?;
     east.still_has_password("db", 2).await?;
     scene.finish(operator).await
 }
@@ -141,7 +153,7 @@ async fn a_restored_hub_deletes_nothing_and_two_hubs_share_a_cluster() -> Result
     let twin = Scene::new("restore", fleet::hub().await, vault, &[]).await?;
     twin.join(east.cluster).await?;
     let twin_operator = twin.run().await?;
-    twin.fleet.grant(&twin.a, crate::scene::all_clusters()).await?;
+    twin.fleet.grant(&twin.a, all_clusters()).await?;
     for name in ["db", "theirs"] {
         twin.a.ask(name, json!({"clusters": twin.prod()})).await?;
     }
@@ -154,5 +166,57 @@ async fn a_restored_hub_deletes_nothing_and_two_hubs_share_a_cluster() -> Result
     assert_eq!(east.secret("db").await?.uid(), ours);
     scene.a.synced("db", "Synced", EVENTUALLY).await?;
     twin.finish(twin_operator).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn deleting_a_teams_namespace_removes_its_copies_or_says_that_it_could_not() -> Result<()> {
+    let scene = Scene::shared("offboard").await?;
+    let east = scene.join(fleet::east().await).await?;
+    scene.source(&scene.b).await?;
+    scene.fleet.grant(&scene.b, all_clusters()).await?;
+    scene.b.ask("db", json!({"clusters": scene.prod()})).await?;
+    let operator = scene.run().await?;
+    scene.deliver().await?;
+    scene.b.synced("db", "Synced", EVENTUALLY).await?;
+    let delete = async |namespace: &str| {
+        Exit::of(scene.hub.kubectl(["delete", "namespace", namespace])).await?.success()
+    };
+
+    // The namespace's controller may take the operator's binding first.
+    scene.a.delete::<RoleBinding>("offboard:watched").await?;
+    delete(&scene.a.namespace).await?;
+    scene.forgets("db").await?;
+    assert_eq!(east.data("db").await?, None);
+
+    operator.process.kill()?;
+    delete(&scene.b.namespace).await?;
+    let operator = scene.run().await?;
+    shows(
+        &operator,
+        "/metrics",
+        r#"kind="DeliveryRecord",namespace="offboard-system",name="offboard-b.db""#,
+    )
+    .await?;
+    scene.b.on(east.cluster).still_has_password("db", 1).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_renamed_copy_stays_until_its_successor_is_there() -> Result<()> {
+    let scene = Scene::shared("rename").await?;
+    let east = scene.join(fleet::east().await).await?;
+    let operator = scene.run().await?;
+    scene.deliver().await?;
+
+    east.apply::<Secret>("taken", json!({})).await?;
+    scene.a.ask("db", json!({"target": {"name": "taken"}, "clusters": scene.prod()})).await?;
+    scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+    scene.rotate_and_settle(2).await?;
+    east.still_has_password("db", 1).await?;
+
+    east.delete::<Secret>("taken").await?;
+    east.lacks::<Secret>("db", EVENTUALLY).await?;
+    east.still_has_password("taken", 2).await?;
     scene.finish(operator).await
 }

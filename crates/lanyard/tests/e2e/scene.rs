@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{Event, Secret};
 use lanyard_api::condition::{self, Condition, READY};
 use lanyard_api::lanyard::{DeliveryRecord, SecretSource, SyncedSecret};
+use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_runtime::status::Reported;
 use lanyard_sandbox::{Cluster, Instance, Operator, Vault, wait};
 use serde_json::{Value, json};
@@ -190,6 +191,8 @@ impl<'a> Scene<'a> {
             let all = Default::default();
             told += &serde_json::to_string(&place.api::<Event>().list(&all).await?.items)?;
             told += &serde_json::to_string(&place.api::<SyncedSecret>().list(&all).await?.items)?;
+            told +=
+                &serde_json::to_string(&place.api::<OnePasswordItem>().list(&all).await?.items)?;
             told += &serde_json::to_string(&place.api::<SecretSource>().list(&all).await?.items)?;
         }
         let encoded = serde_json::to_string(&k8s_openapi::ByteString(MARKER[..12].into()))?;

@@ -1,9 +1,11 @@
 //! Specs that cannot be carried out, and Secrets that are somebody else's.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use kube::api::PostParams;
 use lanyard_api::lanyard::{SecretSource, SyncedSecret};
+use lanyard_sandbox::wait;
 use serde_json::json;
 
 use crate::fleet::{self, EVENTUALLY};
@@ -24,7 +26,7 @@ async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Res
     let cases = [
         (from("../specs-outside", json!({})), "InvalidSpec", "'..' segment"),
         (from("%2e%2e/specs-outside", json!({})), "ItemNotFound", "no secret at this path"),
-        (from("db", json!({"pasword": "p"})), "KeyNotFound", "its keys are [password]"),
+        (from("db", json!({"pasword": "p"})), "KeyNotFound", "the keys are [password]"),
         (from("db", json!({"password": "a b"})), "InvalidSpec", "cannot be a Secret's key"),
         (from("big", json!({})), "LimitExceeded", "1 MiB"),
         (json!({"target": {"name": "Not_A_Name"}}), "InvalidSpec", "cannot name a Secret"),
@@ -48,6 +50,9 @@ async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Res
         assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
         scene.a.still_has_password("db", 1).await?;
     }
+
+    scene.a.ask("nowhere", json!({"target": {"local": false}, "clusters": scene.prod()})).await?;
+    scene.a.synced("nowhere", "NoClusterSelected", EVENTUALLY).await?;
 
     scene.a.ask("db", from("db", json!({"password": "DB_PASSWORD"}))).await?;
     scene.a.holds("db", &[("DB_PASSWORD", &password(1))], EVENTUALLY).await?;
@@ -150,5 +155,41 @@ async fn a_source_that_cannot_be_used_says_why() -> Result<()> {
         assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
     }
     scene.a.reports::<SecretSource>("vault", "Available", EVENTUALLY).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_denial_that_quotes_the_secret_is_reported_without_it() -> Result<()> {
+    let scene = Scene::shared("quoted").await?;
+    let policy = "
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: quoting}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: quoted-a}}
+    resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]
+  validations: [{expression: 'false', messageExpression: \"'too weak: ' + object.data.password\"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: quoting}
+spec: {policyName: quoting, validationActions: [Deny]}";
+    scene.hub.apply(policy).await?;
+    let probe: Secret = serde_json::from_value(
+        json!({"metadata": {"name": "probe"}, "data": {"password": "cHJvYmU="}}),
+    )?;
+    wait::until("the policy to quote a value", EVENTUALLY, async || {
+        let dry_run = PostParams { dry_run: true, ..Default::default() };
+        let outcome = scene.a.api().create(&dry_run, &probe).await;
+        ensure!(outcome.is_err_and(|error| error.to_string().contains("too weak: cHJvYmU=")));
+        Ok(())
+    })
+    .await?;
+
+    let operator = scene.run().await?;
+    scene.a.ask("db", json!({})).await?;
+    let failing = scene.a.synced("db", "ApiError", EVENTUALLY).await?;
+    assert!(message(&failing).ends_with("too weak: [redacted]"), "{}", message(&failing));
     scene.finish(operator).await
 }

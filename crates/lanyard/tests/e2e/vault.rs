@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
-use lanyard_api::lanyard::SecretSource;
+use lanyard_api::lanyard::{SecretSource, SyncedSecret};
 use lanyard_sandbox::{Cluster, Exit, Method};
 use serde_json::json;
 
@@ -145,5 +145,37 @@ async fn a_token_that_would_open_the_hub_is_not_sent_out() -> Result<()> {
         "{}",
         message(&refused)
     );
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn an_app_role_reads_a_pinned_version_and_a_refresh_does_not_wait_for_the_poll() -> Result<()>
+{
+    let scene = Scene::shared("approle").await?;
+    let (role_id, secret_id) = scene.vault.app_role("approle", &["approle"]).await?;
+    scene.a.apply::<Secret>("role", json!({"stringData": {"secretId": secret_id}})).await?;
+    let auth = json!({"appRole": {"roleId": role_id, "secretIdRef": {"name": "role"}}});
+    scene.source_with(&scene.a, "vault", json!({"auth": auth})).await?;
+    scene.a.merge::<SecretSource>("vault", json!({"spec": {"refreshInterval": "1h"}})).await?;
+    scene.rotate(2).await?;
+    let pinned = |version| json!({"from": [{"sourceRef": {"name": "vault"}, "path": "db", "version": version}]});
+    scene.a.ask("pinned", pinned(1)).await?;
+    scene.a.ask("db", json!({})).await?;
+    let operator = scene.run().await?;
+    scene.a.has_password("pinned", 1, EVENTUALLY).await?;
+    scene.a.has_password("db", 2, EVENTUALLY).await?;
+
+    let refresh = |value| json!({"metadata": {"annotations": {"lanyard.dev/refresh": value}}});
+    scene.rotate(3).await?;
+    scene.a.merge::<SyncedSecret>("db", refresh("now")).await?;
+    scene.a.has_password("db", 3, EVENTUALLY).await?;
+    scene.rotate(4).await?;
+    scene.a.merge::<SecretSource>("vault", refresh("again")).await?;
+    scene.a.has_password("db", 4, EVENTUALLY).await?;
+    scene.a.still_has_password("pinned", 1).await?;
+
+    scene.a.ask("pinned", pinned(9)).await?;
+    scene.a.synced("pinned", "ItemNotFound", EVENTUALLY).await?;
+    assert!(!operator.process.log().contains(&secret_id));
     scene.finish(operator).await
 }

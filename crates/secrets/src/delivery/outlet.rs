@@ -10,8 +10,9 @@ use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Blocked, Change, Gap, Key, Next, Operator, Queue, Task, spawn};
 use parking_lot::Mutex;
 
-use super::{Deliveries, Job, Progress};
+use super::{Deliveries, Destination, Job, Progress};
 use crate::secret::{Failure, Held, Owner, Placement, Shelf};
+use crate::{Settings, restart};
 
 const WIDTH: usize = 4;
 
@@ -22,6 +23,12 @@ pub struct Parcel {
     pub secret: String,
 }
 
+impl Parcel {
+    pub fn of(owner: &Key, copy: &Destination) -> Self {
+        Self { owner: owner.name.clone(), secret: copy.secret.clone() }
+    }
+}
+
 pub struct Outlet {
     worker: Arc<Worker>,
     _task: Task,
@@ -29,19 +36,28 @@ pub struct Outlet {
 
 struct Worker {
     operator: Operator,
+    settings: Arc<Settings>,
     inventory: Arc<Inventory>,
     owners: Queue<Key>,
     cluster: Key,
     namespace: String,
     queue: Queue<Parcel>,
     jobs: Mutex<HashMap<Parcel, (Job, Progress)>>,
-    link: Mutex<Option<(Arc<Connection>, Arc<Shelf>)>>,
+    link: Mutex<Option<Link>>,
+}
+
+/// What lasts as long as one connection.
+struct Link {
+    connection: Arc<Connection>,
+    shelf: Arc<Shelf>,
+    _restarts: Option<Task>,
 }
 
 impl Outlet {
     pub fn start(deliveries: &Deliveries, cluster: &Key, namespace: &str) -> Self {
         let worker = Arc::new(Worker {
             operator: deliveries.operator.clone(),
+            settings: deliveries.settings.clone(),
             inventory: deliveries.inventory.clone(),
             owners: deliveries.owners.clone(),
             cluster: cluster.clone(),
@@ -72,6 +88,10 @@ impl Outlet {
         progress
     }
 
+    pub fn is_current(&self, parcel: &Parcel) -> bool {
+        matches!(self.worker.jobs.lock().get(parcel), Some((_, Progress::Current)))
+    }
+
     /// Drops a parcel's job, and says how many are left.
     pub fn cancel(&self, parcel: &Parcel) -> usize {
         let mut jobs = self.worker.jobs.lock();
@@ -94,7 +114,11 @@ impl Worker {
         let Some((job, _)) = self.jobs.lock().get(&parcel).cloned() else { return Next::Rest };
         let owner = Key::new(&self.namespace, &parcel.owner);
         let (result, done, failed): (_, _, fn(_) -> _) = match &job {
-            Job::Hold => return Next::Rest,
+            Job::Hold => {
+                // A restart that is owed must not wait for the source to return.
+                _ = self.shelf().await;
+                return Next::Rest;
+            }
             Job::Deliver(draft, stamp) => {
                 let deliver = async {
                     self.shelf()
@@ -141,20 +165,16 @@ impl Worker {
     async fn shelf(self: &Arc<Self>) -> Result<Arc<Shelf>, Blocked> {
         let connection = self.inventory.connect(&self.cluster).await;
         let mut link = self.link.lock();
-        link.take_if(|(known, _)| !connection.as_ref().is_ok_and(|it| Arc::ptr_eq(it, known)));
+        link.take_if(|link| !connection.as_ref().is_ok_and(|it| Arc::ptr_eq(it, &link.connection)));
         let connection = connection?;
-        let (_, shelf) =
-            link.get_or_insert_with(|| (connection.clone(), Arc::new(self.open(&connection))));
-        Ok(shelf.clone())
+        Ok(link.get_or_insert_with(|| self.open(connection)).shelf.clone())
     }
 
-    fn open(self: &Arc<Self>, connection: &Connection) -> Shelf {
+    fn open(self: &Arc<Self>, connection: Arc<Connection>) -> Link {
         let cluster = self.cluster.to_string();
         let watch = self.operator.watch(Namespaces::one(&self.namespace));
-        let shelf = Shelf::start(
-            &self.operator,
-            Watch { kube: &connection.kube, cluster: &cluster, ..watch },
-        );
+        let watch = Watch { kube: &connection.kube, cluster: &cluster, ..watch };
+        let shelf = Arc::new(Shelf::start(&self.operator, watch, connection.restarts));
         let worker = Arc::downgrade(self);
         shelf.listen(move |change| {
             let Some(worker) = worker.upgrade() else { return };
@@ -165,7 +185,10 @@ impl Worker {
             };
             worker.queue.extend(old.iter().chain(new).map(parcel));
         });
-        shelf
+        let restarts = connection
+            .restarts
+            .then(|| restart::start(&self.operator, &self.settings, &shelf, &cluster));
+        Link { connection, shelf, _restarts: restarts }
     }
 }
 
@@ -181,7 +204,8 @@ impl Job {
     fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Deliver(one, stamp), Self::Deliver(other, other_stamp)) => {
-                one.fingerprint == other.fingerprint && stamp == other_stamp
+                (one.fingerprint, one.frozen, stamp)
+                    == (other.fingerprint, other.frozen, other_stamp)
             }
             (Self::Remove(stamp), Self::Remove(other_stamp)) => stamp == other_stamp,
             (Self::Hold, Self::Hold) => true,

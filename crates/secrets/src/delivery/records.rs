@@ -60,7 +60,12 @@ impl Records {
 
     /// The record of the SyncedSecret at `owner`.
     pub fn get(&self, owner: &Key) -> Result<Option<Arc<DeliveryRecord>>, Gap> {
-        self.mirror.get(&Key::new(&self.namespace, name(owner)))
+        self.mirror.get(&self.key(owner))
+    }
+
+    /// Where that record is.
+    pub fn key(&self, owner: &Key) -> Key {
+        Key::new(&self.namespace, name(owner))
     }
 
     /// The stamp for copies made under `record`.
@@ -89,7 +94,7 @@ impl Records {
                     .await?
             }
             None => {
-                let metadata = Key::new(&self.namespace, name(owner)).metadata();
+                let metadata = self.key(owner).metadata();
                 self.hub.create(&DeliveryRecord { metadata, spec }).await?
             }
         };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use lanyard_api::onepassword::IGNORE_TAG;
 use lanyard_authority::admission::MINTING_TYPES;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::{
@@ -15,10 +16,10 @@ use serde::de::IgnoredAny;
 
 use super::Owner;
 use super::marks::{self, MANAGED_ANNOTATIONS, MANAGED_LABELS};
-use crate::data::Data;
+use crate::data::{self, Data};
 
 pub const OPAQUE: &str = "Opaque";
-const SIZE_LIMIT: usize = 1 << 20;
+pub const SIZE_LIMIT: usize = 1 << 20;
 
 /// Metadata in these domains makes other controllers trust a Secret as a cluster's credential.
 const RESERVED_DOMAINS: [&str; 2] = ["lanyard.dev", "liqo.io"];
@@ -42,8 +43,16 @@ pub struct Shape {
 pub struct Draft {
     pub shape: Shape,
     pub data: Data,
-    /// Equal to the [`fingerprint`] of a Secret that needs no change.
-    pub fingerprint: Digest,
+    /// Whether a Secret that exists keeps the data that it has.
+    pub frozen: bool,
+    pub fingerprint: Fingerprint,
+}
+
+/// Digests of the parts of a Secret that a draft decides.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fingerprint {
+    pub data: Digest,
+    pub shape: Digest,
 }
 
 impl Shape {
@@ -55,13 +64,14 @@ impl Shape {
         self.type_.as_deref().filter(|type_| !type_.is_empty()).unwrap_or(OPAQUE)
     }
 
-    /// Whether a tenant is barred from setting `key` as a label or an annotation.
-    pub fn is_reserved(key: &str) -> bool {
-        let Some((domain, _)) = key.split_once('/') else { return false };
+    /// Whether `key` may be asked for as a label or an annotation. Only the operator's own
+    /// namespace is `trusted`.
+    pub fn may_set(key: &str, trusted: bool) -> bool {
+        let domain = key.split_once('/').map_or("", |(domain, _)| domain);
         let within = |reserved| {
             domain.strip_suffix(reserved).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
         };
-        RESERVED_DOMAINS.into_iter().any(within)
+        !marks::ALL.contains(&key) && (trusted || !RESERVED_DOMAINS.into_iter().any(within))
     }
 
     /// Refuses what the API server would, and what a tenant may not ask for.
@@ -83,7 +93,7 @@ impl Shape {
                     "{key:?} cannot be the key of a label or an annotation; write it as example.com/name"
                 ));
             }
-            if marks::ALL.contains(&key.as_str()) || (Self::is_reserved(key) && !trusted) {
+            if !Self::may_set(key, trusted) {
                 return refuse(format!("the label or annotation {key} is reserved; remove it"));
             }
         }
@@ -99,17 +109,27 @@ impl Shape {
 impl Draft {
     /// Fills a checked shape.
     pub fn new(shape: Shape, data: Data) -> Result<Self, Problem> {
-        let size: usize = data.values().map(|value| value.expose().len()).sum();
-        if size > SIZE_LIMIT {
+        if data::size(&data) > SIZE_LIMIT {
             let message =
                 "the data is over a Secret's limit of 1 MiB; select fewer keys or split the item";
             return Err(Problem::new(Reason::LimitExceeded, message));
         }
         check_type(shape.type_(), &data)?;
-        let values = data.iter().map(|(key, value)| (key, value.expose()));
-        let fingerprint =
-            digest(shape.type_(), values, shape.labels.iter(), shape.annotations.iter());
-        Ok(Self { shape, data, fingerprint })
+        let fingerprint = Fingerprint {
+            data: data::digest(&data),
+            shape: shape_digest(shape.type_(), shape.labels.iter(), shape.annotations.iter()),
+        };
+        Ok(Self { shape, data, frozen: false, fingerprint })
+    }
+
+    pub fn frozen(self, frozen: bool) -> Self {
+        Self { frozen, ..self }
+    }
+
+    /// What status should add to "current".
+    pub fn note(&self) -> Option<String> {
+        self.frozen
+            .then(|| format!("its data is not updated while an item has the tag {IGNORE_TAG}"))
     }
 
     pub fn secret_data(&self) -> Option<BTreeMap<String, ByteString>> {
@@ -119,14 +139,18 @@ impl Draft {
     }
 }
 
-/// A digest of the parts of `secret` that a draft decides.
-pub fn fingerprint(secret: &Secret) -> Digest {
-    let values = secret.data.iter().flatten().map(|(key, value)| (key, &value.0[..]));
-    let managed = |list, key: &String| managed_keys(secret, list).any(|listed| listed == key);
-    let labels = secret.labels().iter().filter(|(key, _)| managed(MANAGED_LABELS, key));
-    let annotations =
-        secret.annotations().iter().filter(|(key, _)| managed(MANAGED_ANNOTATIONS, key));
-    digest(secret.type_.as_deref().unwrap_or(OPAQUE), values, labels, annotations)
+impl Fingerprint {
+    pub fn of(secret: &Secret) -> Self {
+        let managed = |list, key: &String| managed_keys(secret, list).any(|listed| listed == key);
+        let labels = secret.labels().iter().filter(|(key, _)| managed(MANAGED_LABELS, key));
+        let annotations =
+            secret.annotations().iter().filter(|(key, _)| managed(MANAGED_ANNOTATIONS, key));
+        let values = secret.data.iter().flatten();
+        Self {
+            data: Digest::of_parts(values.flat_map(|(key, value)| [key.as_bytes(), &value.0])),
+            shape: shape_digest(secret.type_.as_deref().unwrap_or(OPAQUE), labels, annotations),
+        }
+    }
 }
 
 /// The keys in the annotation `list`.
@@ -134,15 +158,13 @@ pub fn managed_keys<'a>(secret: &'a Secret, list: &str) -> impl Iterator<Item = 
     secret.annotations().get(list).into_iter().flat_map(|keys| keys.split(','))
 }
 
-fn digest<'a>(
+fn shape_digest<'a>(
     type_: &str,
-    data: impl Iterator<Item = (&'a String, &'a [u8])>,
     labels: impl Iterator<Item = (&'a String, &'a String)>,
     annotations: impl Iterator<Item = (&'a String, &'a String)>,
 ) -> Digest {
     Digest::of_parts([
         Digest::of(type_.as_bytes()),
-        Digest::of_parts(data.flat_map(|(key, value)| [key.as_bytes(), value])),
         Digest::of_parts(labels.flat_map(|(key, value)| [key, value])),
         Digest::of_parts(annotations.flat_map(|(key, value)| [key, value])),
     ])
@@ -172,10 +194,10 @@ fn check_type(type_: &str, data: &Data) -> Result<(), Problem> {
         "kubernetes.io/ssh-auth" if !has("ssh-privatekey") => "the key ssh-privatekey",
         _ => return Ok(()),
     };
-    let keys = data.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let keys = data::listed(data);
     Err(Problem::new(
         Reason::InvalidData,
-        format!("a Secret of type {type_} needs {needs}, and the keys are [{keys}]"),
+        format!("a Secret of type {type_} needs {needs}, and the keys are {keys}"),
     ))
 }
 

@@ -26,9 +26,12 @@ pub const MANAGED_ANNOTATIONS: &str = "lanyard.dev/managed-annotations";
 /// Set to `true` by a person, to let Lanyard take a Secret over. Doing so removes it.
 pub const ADOPT: &str = "lanyard.dev/adopt";
 
+/// The random ID of a change of data, until the workloads that use the Secret have been seen to.
+pub const RESTART_PENDING: &str = "lanyard.dev/restart-pending";
+
 /// The keys that no spec may set, even in the operator's namespace.
-pub const ALL: [&str; 6] =
-    [INSTANCE_LABEL, OWNER, STAMP, MANAGED_LABELS, MANAGED_ANNOTATIONS, ADOPT];
+pub const ALL: [&str; 7] =
+    [INSTANCE_LABEL, OWNER, STAMP, MANAGED_LABELS, MANAGED_ANNOTATIONS, ADOPT, RESTART_PENDING];
 
 /// One instance on one hub.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,10 +84,13 @@ pub struct Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OwnerKind {
     SyncedSecret,
+    OnePasswordItem,
+    /// All the Deployments that ask for one Secret. The owner's name is the Secret's.
+    Deployment,
 }
 
 impl OwnerKind {
-    const ALL: [Self; 1] = [Self::SyncedSecret];
+    const ALL: [Self; 3] = [Self::SyncedSecret, Self::OnePasswordItem, Self::Deployment];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| format!("{kind:?}") == name)

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
+use lanyard_api::onepassword::{ITEM_PATH, ITEM_VERSION};
 use lanyard_runtime::{Problem, Reason};
 
 use super::draft::{OPAQUE, managed_keys};
 use super::marks::{ADOPT, INSTANCE_LABEL, MANAGED_ANNOTATIONS, MANAGED_LABELS, OWNER, STAMP};
-use super::{Draft, Instance, Owner, OwnerKind, Stamp};
+use super::standing::Standing;
+use super::{Draft, Instance, OwnerKind, Stamp};
 
 /// What ties a Secret's life to its owner's.
 #[derive(Clone, Copy, Debug)]
@@ -22,52 +24,42 @@ pub enum Placement<'a> {
 
 /// The Secret to create.
 pub fn create(instance: &Instance, draft: &Draft, placement: Placement) -> Secret {
-    let type_ = Some(draft.shape.type_().to_owned());
-    fill(
-        Secret { metadata: draft.shape.key().metadata(), type_, ..Default::default() },
-        instance,
-        draft,
-        placement,
-    )
+    let secret = Secret {
+        metadata: draft.shape.key().metadata(),
+        type_: Some(draft.shape.type_().to_owned()),
+        data: draft.secret_data(),
+        ..Default::default()
+    };
+    describe(secret, instance, draft, placement)
 }
 
-/// The Secret that replaces `found`, or `None` if that is as it should be.
+/// `found` as it should be, which may be as it is.
 pub fn update(
     instance: &Instance,
     found: &Secret,
+    standing: Standing,
     draft: &Draft,
     placement: Placement,
-) -> Result<Option<Secret>, Problem> {
-    let name = &draft.shape.name;
-    let conflict = |message| Err(Problem::new(Reason::SecretConflict, message));
+) -> Result<Secret, Problem> {
+    let refuse = |why: String| {
+        let message = format!("Secret {} {why}; delete it to have it made anew", draft.shape.name);
+        Err(Problem::new(Reason::SecretConflict, message))
+    };
+    let (type_, wanted) = (found.type_.as_deref().unwrap_or(OPAQUE), draft.shape.type_());
+    if type_ != wanted {
+        return refuse(format!("has type {type_}, which cannot change to {wanted}"));
+    }
     let mut secret = found.clone();
-    if instance.owner(found.annotations()).as_ref() != Some(&draft.shape.owner) {
-        if found.annotations().get(ADOPT).is_none_or(|adopt| adopt != "true") {
-            let whose = match Owner::claimed_by(found) {
-                Some(owner) if instance.owner(found.annotations()).is_some() => {
-                    format!("belongs to {owner}")
-                }
-                Some(_) => "belongs to another hub or instance".to_owned(),
-                None => "was not made by Lanyard".to_owned(),
-            };
-            return conflict(format!(
-                "Secret {name} exists and {whose}; choose another name, or annotate it {ADOPT}=true to hand it over"
-            ));
-        }
+    if standing == Standing::HandedOver {
         disown(&mut secret);
     }
-    let type_ = found.type_.as_deref().unwrap_or(OPAQUE);
-    if type_ != draft.shape.type_() {
-        let wanted = draft.shape.type_();
-        return conflict(format!(
-            "Secret {name} has type {type_}, which cannot change to {wanted}; delete it to have it made anew"
-        ));
+    if !draft.frozen {
+        secret.data = draft.secret_data();
     }
-    let secret = fill(secret, instance, draft, placement);
     if found.immutable == Some(true) && secret.data != found.data {
-        return conflict(format!("Secret {name} is immutable; delete it to have it made anew"));
+        return refuse("is immutable".to_owned());
     }
-    Ok(Some(secret).filter(|secret| secret != found))
+    Ok(describe(secret, instance, draft, placement))
 }
 
 /// Sets the references to owners of `kind`, leaving all others.
@@ -85,10 +77,18 @@ pub fn set_references(secret: &mut Secret, kind: OwnerKind, wanted: &[OwnerRefer
 /// Cuts the ties to a former owner, whose deletion would otherwise take the Secret along.
 fn disown(secret: &mut Secret) {
     secret.metadata.owner_references = None;
-    secret.annotations_mut().retain(|key, _| key != ADOPT && key != STAMP);
+    secret
+        .annotations_mut()
+        .retain(|key, _| ![ADOPT, STAMP, ITEM_PATH, ITEM_VERSION].contains(&key.as_str()));
 }
 
-fn fill(mut secret: Secret, instance: &Instance, draft: &Draft, placement: Placement) -> Secret {
+/// Sets our part of the metadata, and leaves the rest.
+fn describe(
+    mut secret: Secret,
+    instance: &Instance,
+    draft: &Draft,
+    placement: Placement,
+) -> Secret {
     let shape = &draft.shape;
     let managed = |list| managed_keys(&secret, list).map(str::to_owned).collect::<Vec<_>>();
     let (old_labels, old_annotations) = (managed(MANAGED_LABELS), managed(MANAGED_ANNOTATIONS));
@@ -112,7 +112,6 @@ fn fill(mut secret: Secret, instance: &Instance, draft: &Draft, placement: Place
         Placement::Copy(stamp) => _ = annotations.insert(STAMP.to_owned(), stamp.to_string()),
         Placement::Local(references) => set_references(&mut secret, shape.owner.kind, references),
     }
-    secret.data = draft.secret_data();
     secret
 }
 
@@ -132,14 +131,25 @@ mod tests {
 
     use super::*;
     use crate::data::tests::{data, seeded};
-    use crate::secret::Shape;
-    use crate::secret::draft::fingerprint;
+    use crate::secret::draft::Fingerprint;
     use crate::secret::draft::tests::shape;
+    use crate::secret::{Owner, Shape};
 
     const LOCAL: Placement = Placement::Local(&[]);
 
     fn instance() -> Instance {
         Instance::new("hub", "lanyard")
+    }
+
+    fn update(
+        instance: &Instance,
+        found: &Secret,
+        draft: &Draft,
+        placement: Placement,
+    ) -> Result<Option<Secret>, Problem> {
+        let standing = Standing::of(instance, found, &draft.shape.owner, placement)?;
+        Ok(Some(super::update(instance, found, standing, draft, placement)?)
+            .filter(|secret| secret != found))
     }
 
     fn draft(shape: Shape) -> Draft {
@@ -198,11 +208,11 @@ mod tests {
             };
             let found = add_theirs(create(&instance(), &old, LOCAL));
             let written = update(&instance(), &found, &new, LOCAL).unwrap();
-            prop_assert_eq!(written.is_none(), fingerprint(&found) == new.fingerprint);
+            prop_assert_eq!(written.is_none(), Fingerprint::of(&found) == new.fingerprint);
 
             let written = written.unwrap_or(found);
             prop_assert_eq!(&written, &add_theirs(create(&instance(), &new, LOCAL)));
-            prop_assert_eq!(fingerprint(&written), new.fingerprint);
+            prop_assert_eq!(Fingerprint::of(&written), new.fingerprint);
         }
     }
 }

@@ -1,36 +1,40 @@
 //! Our Secrets on one cluster.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
-use lanyard_runtime::digest::Digest;
 use lanyard_runtime::mirror::Watch;
 use lanyard_runtime::{
     ApiError, Blocked, Change, Fault, Gap, Key, Kind, Kube, Mirror, Operator, Problem, Queue,
 };
+use parking_lot::Mutex;
 
-use super::draft::fingerprint;
-use super::{Draft, Instance, Owner, OwnerKind, Placement, Stamp, plan};
+use super::drift::Drift;
+use super::marks::RESTART_PENDING;
+use super::standing::{self, Standing};
+use super::{Draft, Held, Instance, Owner, OwnerKind, PendingRestart, Placement, plan};
 
 /// How often a write that lost a race is planned anew before the pass gives up.
 const ATTEMPTS: usize = 3;
+
+/// Secrets that change in one poll should cost a workload that uses them all one restart.
+const RESTART_DELAY: Duration = Duration::from_millis(500);
 
 /// Watches only the Secrets that carry our label, and keeps none of their data.
 pub struct Shelf {
     kube: Kube,
     instance: Instance,
     held: Mirror<Secret, Held>,
-}
-
-/// Enough of a Secret to tell, without a request, that it needs no change.
-pub struct Held {
-    pub owner: Owner,
-    fingerprint: Digest,
-    /// Of the owner's whole mark, which also names the hub and the instance.
-    mark: Digest,
-    stamp: Option<Stamp>,
-    /// The UIDs in the references to owners of the owner's kind.
-    references: Vec<String>,
+    drift: Arc<Mutex<Drift>>,
+    /// Whether a change of data is marked, so that workloads restart for it.
+    restarts: bool,
+    marked: Queue<Key>,
 }
 
 /// Why a Secret is not as it should be.
@@ -42,11 +46,50 @@ pub enum Failure {
 }
 
 impl Shelf {
-    pub fn start(operator: &Operator, watch: Watch) -> Self {
+    pub fn start(operator: &Operator, watch: Watch, restarts: bool) -> Self {
         let instance = Instance::of(operator);
         let kube = watch.kube.clone();
         let held = Mirror::keeping(Watch { labels: &instance.selector(), ..watch }, Held::of);
-        Self { kube, instance, held }
+        let shelf = Self {
+            kube,
+            instance,
+            held,
+            drift: Arc::default(),
+            restarts,
+            marked: Queue::default(),
+        };
+        if restarts {
+            shelf.follow_changes();
+        }
+        shelf
+    }
+
+    /// Notices drift, and marks that an earlier leader left.
+    fn follow_changes(&self) {
+        let (finder, drift, marked) = (self.held.finder(), self.drift.clone(), self.marked.clone());
+        let due =
+            move |key: &Key| marked.push_within(Key::cluster_scoped(&key.namespace), RESTART_DELAY);
+        self.listen(move |change| match *change {
+            Change::Gap(_) => finder.keys(|_, held| held.restart.is_some()).iter().for_each(&due),
+            // A new mark is a write of ours, seen before its reply or in place of one.
+            Change::Object { key, old, new: Some(new) }
+                if new.restart.is_some() && old.is_none_or(|old| old.restart != new.restart) =>
+            {
+                drift.lock().ended(key);
+                due(key);
+            }
+            Change::Object { key, old: Some(old), new }
+                if new.is_none_or(|new| new.fingerprint.data != old.fingerprint.data) =>
+            {
+                drift.lock().began(key, old.fingerprint.data);
+            }
+            Change::Object { .. } => {}
+        });
+    }
+
+    /// The cluster.
+    pub fn kube(&self) -> &Kube {
+        &self.kube
     }
 
     /// Calls `listener` whenever somebody else touches one of our Secrets, or a gap changes.
@@ -54,12 +97,14 @@ impl Shelf {
         self.held.listen(listener);
     }
 
-    /// Pushes the owner of a touched Secret, if it is of `kind`, and all `owners` when a gap changes.
-    pub fn wake_owners<K: Kind, T: Send + Sync + 'static>(
+    /// Pushes the owner of a touched Secret, if it is of `kind`. When a gap changes it pushes what
+    /// `owner_of` makes of each of `owners`.
+    pub fn wake_owners<K: Kind>(
         &self,
         kind: OwnerKind,
-        owners: &Mirror<K, T>,
+        owners: &Mirror<K>,
         queue: &Queue<Key>,
+        owner_of: fn(&Key, &K) -> Option<Key>,
     ) {
         let (owners, queue) = (owners.finder(), queue.clone());
         self.listen(move |change| match change {
@@ -69,7 +114,9 @@ impl Shelf {
                     owners.filter(|owner| owner.kind == kind).map(|owner| owner.key.clone()),
                 );
             }
-            Change::Gap(_) => queue.extend(owners.keys(|key, _| change.touches(&key.namespace))),
+            Change::Gap(_) => queue.extend(
+                owners.find(|key, it| owner_of(key, it).filter(|_| change.touches(&key.namespace))),
+            ),
         });
     }
 
@@ -82,37 +129,103 @@ impl Shelf {
     ) -> Result<(), Failure> {
         let key = draft.shape.key();
         let held = self.held.get(&key).map_err(Failure::Gap)?;
-        if held.as_ref().is_some_and(|held| held.matches(&self.instance, draft, placement)) {
-            return Ok(());
-        }
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let blind = likely_new && held.is_none() && attempt == 1;
-            let found = if blind { None } else { self.kube.get::<Secret>(&key).await? };
-            let written = match found {
-                None => self.kube.create(&plan::create(&self.instance, draft, placement)).await,
-                Some(found) => match plan::update(&self.instance, &found, draft, placement)
-                    .map_err(Failure::Refused)?
-                {
-                    Some(secret) => self.kube.replace(&secret).await,
-                    None => return Ok(()),
-                },
-            };
-            match written {
-                Err(ApiError { fault: Fault::Conflict(_), .. }) if attempt < ATTEMPTS => {}
-                written => {
-                    self.held.wrote(written?);
-                    tracing::debug!(secret = %key, "wrote a Secret");
-                    return Ok(());
+        let settled =
+            self.drift.lock().before(&key).is_none_or(|data| data == draft.fingerprint.data);
+        if !settled
+            || !held.as_ref().is_some_and(|held| held.matches(&self.instance, draft, placement))
+        {
+            let mut result = self.write(draft, placement, likely_new && held.is_none()).await;
+            for _ in 1..ATTEMPTS {
+                if let Err(Failure::Api(ApiError { fault: Fault::Conflict(_), .. })) = result {
+                    result = self.write(draft, placement, false).await;
                 }
             }
+            result?;
         }
+        // The next edit may have been seen already, while the reply to our write was on its way.
+        let edited = matches!(self.held.get(&key), Ok(Some(held)) if held.fingerprint.data != draft.fingerprint.data);
+        let mut drift = self.drift.lock();
+        drift.ended(&key);
+        if self.restarts && edited && !draft.frozen {
+            drift.began(&key, draft.fingerprint.data);
+        }
+        Ok(())
     }
 
-    /// The Secrets that `owner` has here. This looks at all of them.
-    pub fn owned_by(&self, owner: &Owner) -> Vec<Key> {
-        self.held.keys(|key, held| held.owner == *owner && key.namespace == owner.key.namespace)
+    async fn write(
+        &self,
+        draft: &Draft,
+        placement: Placement<'_>,
+        blind: bool,
+    ) -> Result<(), Failure> {
+        let key = draft.shape.key();
+        let found = if blind { None } else { self.kube.get::<Secret>(&key).await? };
+        let standing = found
+            .as_ref()
+            .map(|found| Standing::of(&self.instance, found, &draft.shape.owner, placement));
+        let found = found.as_ref().zip(standing.transpose()?);
+        let mut secret = match found {
+            Some((found, standing)) => {
+                plan::update(&self.instance, found, standing, draft, placement)?
+            }
+            None => plan::create(&self.instance, draft, placement),
+        };
+        let marking =
+            self.restarts && standing::changes_data(found, self.drift.lock().before(&key), draft);
+        if marking {
+            secret
+                .annotations_mut()
+                .insert(RESTART_PENDING.to_owned(), format!("{:016x}", fastrand::u64(..)));
+        }
+        let written = match found {
+            Some((found, _)) if *found == secret => return Ok(()),
+            Some(_) => self.kube.replace(&secret).await,
+            None => self.kube.create(&secret).await,
+        };
+        let written = written.map_err(|error| {
+            redacted(error, found.iter().map(|(found, _)| *found).chain([&secret]))
+        })?;
+        tracing::debug!(secret = %key, "wrote a Secret");
+        // The echo of a handover is left to wake the former owner.
+        if !matches!(found, Some((_, Standing::HandedOver))) {
+            self.held.wrote(written);
+        }
+        if marking {
+            self.marked.push_within(Key::cluster_scoped(key.namespace), RESTART_DELAY);
+        }
+        Ok(())
+    }
+
+    /// The namespaces in which some Secret has been marked.
+    pub fn marked_namespaces(&self) -> &Queue<Key> {
+        &self.marked
+    }
+
+    /// The marks in `namespace`, by the Secret's name.
+    pub fn pending_restarts(&self, namespace: &str) -> BTreeMap<String, PendingRestart> {
+        let here =
+            |key: &Key, held: &Held| held.restart.clone().filter(|_| key.namespace == namespace);
+        self.held
+            .finder()
+            .find(|key, held| here(key, held).map(|it| (key.name.clone(), it)))
+            .into_iter()
+            .collect()
+    }
+
+    /// Takes the mark of `change` off a Secret. That of a later change stays.
+    pub async fn unmark(&self, key: &Key, change: &str) -> Result<(), ApiError> {
+        let Some(mut secret) = self.kube.get::<Secret>(key).await? else { return Ok(()) };
+        if secret.annotations_mut().remove(RESTART_PENDING).is_some_and(|mark| mark == change) {
+            // Not taken into the mirror, where it could hide an edit that came just before it.
+            self.kube.replace(&secret).await.map_err(|error| redacted(error, [&secret]))?;
+        }
+        Ok(())
+    }
+
+    /// The Secrets that `owner` has here. This looks at all of its namespace's.
+    pub fn owned_by(&self, owner: &Owner) -> Result<Vec<Key>, Failure> {
+        let held = self.held.list(&owner.key.namespace).map_err(Failure::Gap)?;
+        Ok(held.into_iter().filter(|(_, held)| held.owner == *owner).map(|(key, _)| key).collect())
     }
 
     /// Sets the owner references of a Secret of `owner`'s, without touching its data.
@@ -122,14 +235,15 @@ impl Shelf {
         owner: &Owner,
         references: &[OwnerReference],
     ) -> Result<(), ApiError> {
-        if matches!(self.held.get(key), Ok(Some(held)) if held.refers_to(references)) {
+        if !matches!(self.held.get(key), Ok(Some(held)) if held.owner == *owner && !held.refers_to(references))
+        {
             return Ok(());
         }
         let Some(found) = self.read(key, owner).await? else { return Ok(()) };
         let mut secret = found.clone();
         plan::set_references(&mut secret, owner.kind, references);
         if secret != found {
-            self.held.wrote(self.kube.replace(&secret).await?);
+            self.kube.replace(&secret).await.map_err(|error| redacted(error, [&secret]))?;
         }
         Ok(())
     }
@@ -143,7 +257,7 @@ impl Shelf {
     ) -> Result<(), ApiError> {
         let Some(found) = self.read(key, owner).await? else { return Ok(()) };
         if Held::of(found.clone()).is_some_and(|held| removable(&held)) {
-            self.kube.delete(&found).await?;
+            self.kube.delete(&found).await.map_err(|error| redacted(error, [&found]))?;
             self.held.deleted(&found);
             tracing::info!(secret = %key, %owner, "removed a Secret that is no longer asked for");
         }
@@ -156,44 +270,17 @@ impl Shelf {
     }
 }
 
-impl Held {
-    fn of(secret: Secret) -> Option<Self> {
-        let owner = Owner::claimed_by(&secret)?;
-        let references = secret.owner_references().iter();
-        let references = references.filter(|it| OwnerKind::named(&it.kind) == Some(owner.kind));
-        Some(Self {
-            fingerprint: fingerprint(&secret),
-            mark: Digest::of(secret.annotations().get(super::marks::OWNER)?.as_bytes()),
-            stamp: Stamp::read(secret.annotations()),
-            references: references.map(|reference| reference.uid.clone()).collect(),
-            owner,
-        })
-    }
+fn redacted<'a>(error: ApiError, secrets: impl IntoIterator<Item = &'a Secret>) -> ApiError {
+    let values =
+        secrets.into_iter().flat_map(|secret| secret.data.iter().flat_map(BTreeMap::values));
+    error.redacting(values.flat_map(|value| {
+        [BASE64_STANDARD.encode(&value.0), String::from_utf8_lossy(&value.0).into()]
+    }))
+}
 
-    /// Whether it is a copy that a record with `stamp` knows of. A hub that is in its own
-    /// inventory may hold one Secret as both copy and original, and that is not the record's.
-    pub fn is_copy_under(&self, stamp: &Stamp) -> bool {
-        self.references.is_empty() && self.stamp.as_ref().is_some_and(|own| stamp.remembers(own))
-    }
-
-    /// Whether it is an original, and no copy, that goes when the owner with `uid` goes.
-    pub fn depends_on(&self, uid: &str) -> bool {
-        self.stamp.is_none() && self.references.iter().any(|reference| reference == uid)
-    }
-
-    fn refers_to(&self, references: &[OwnerReference]) -> bool {
-        self.references.len() == references.len()
-            && references.iter().all(|it| self.references.contains(&it.uid))
-    }
-
-    fn matches(&self, instance: &Instance, draft: &Draft, placement: Placement) -> bool {
-        let placed = match placement {
-            Placement::Local(references) => self.refers_to(references),
-            Placement::Copy(stamp) => self.stamp.as_ref() == Some(stamp),
-        };
-        placed
-            && self.fingerprint == draft.fingerprint
-            && self.mark == Digest::of(instance.mark(&draft.shape.owner).as_bytes())
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::Refused(problem)
     }
 }
 

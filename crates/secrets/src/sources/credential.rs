@@ -23,6 +23,15 @@ impl Credentials {
 
     /// Reads a token afresh. Watching for it instead would mean watching every Secret.
     pub async fn stored(&self, reference: &SecretKeyRef) -> Result<SecretString, Problem> {
+        self.stored_under(reference, TOKEN_KEY).await
+    }
+
+    /// [`Credentials::stored`], with another default for the key.
+    pub async fn stored_under(
+        &self,
+        reference: &SecretKeyRef,
+        default_key: &str,
+    ) -> Result<SecretString, Problem> {
         let name = &reference.name;
         if !is_dns_subdomain(name) {
             return Err(Problem::new(
@@ -37,7 +46,7 @@ impl Credentials {
                 format!("there is no Secret {key}; create it"),
             )
         })?;
-        token_under(&secret, reference.key.as_deref().unwrap_or(TOKEN_KEY))
+        token_under(&secret, reference.key.as_deref().unwrap_or(default_key))
             .map_err(|it| it.about(format!("Secret {key}")))
     }
 

@@ -4,35 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::stream::{self, StreamExt};
 use lanyard_runtime::backoff::{Backoff, jitter};
 use lanyard_runtime::{Blocked, Key, Problem, Queue, Task, spawn};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::provider::{Network, Provider, Setback};
-use crate::data::Noted;
-
-/// The most requests that one source has in flight.
-const WIDTH: usize = 8;
+use super::item::{Item, ItemRef, Read};
+use super::network::Network;
+use super::provider::Provider;
+use super::round;
 
 /// Subscriptions that arrive together share a round, and no tenant can make rounds spin.
 const ROUND_GAP: Duration = Duration::from_millis(100);
 
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), most: Duration::from_secs(30) };
-
-/// An item at a source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ItemRef {
-    pub path: String,
-}
-
-/// What an item holds.
-#[derive(Debug, Default, PartialEq)]
-pub struct Item {
-    pub content: Noted,
-}
 
 type Reading = Result<Arc<Item>, Problem>;
 
@@ -54,12 +40,16 @@ struct State {
     entries: HashMap<Arc<ItemRef>, Entry>,
     health: Option<Result<(), Problem>>,
     subscriptions: u64,
+    /// A whole round has been asked for, even if there is nothing to read.
+    refreshing: bool,
 }
 
 struct Entry {
     reading: Option<Reading>,
     /// To be read in the next round, without waiting for the interval.
     demanded: bool,
+    /// See [`Read::forced`].
+    forced: bool,
     readers: Vec<Reader>,
 }
 
@@ -78,7 +68,7 @@ pub struct Subscription {
 
 /// Which items a round reads.
 #[derive(Clone, Copy, PartialEq)]
-enum Round {
+enum Due {
     Demanded,
     DemandedAndFailed,
     All,
@@ -104,6 +94,14 @@ impl Poller {
         self.board.state.lock().health.clone()
     }
 
+    /// Reads every item again now.
+    pub fn refresh(&self) {
+        let mut state = self.board.state.lock();
+        state.entries.values_mut().for_each(|entry| entry.forced = true);
+        state.refreshing = true;
+        self.board.demand.notify_one();
+    }
+
     /// Has `key` pushed to `queue` whenever the item, or the reason it cannot be read, changes.
     pub fn subscribe(
         self: &Arc<Self>,
@@ -118,7 +116,7 @@ impl Poller {
         let item = entry.key().clone();
         let entry = entry.or_insert_with(|| {
             self.board.demand.notify_one();
-            Entry { reading: None, demanded: true, readers: Vec::with_capacity(1) }
+            Entry { reading: None, demanded: true, forced: false, readers: Vec::with_capacity(1) }
         });
         entry.readers.push(Reader { subscription: id, queue: queue.clone(), key: key.clone() });
         Subscription { poller: self.clone(), item, id }
@@ -128,6 +126,15 @@ impl Poller {
 impl Subscription {
     pub fn is_to(&self, poller: &Arc<Poller>, item: &ItemRef) -> bool {
         Arc::ptr_eq(&self.poller, poller) && *self.item == *item
+    }
+
+    /// Reads the item again now.
+    pub fn refresh(&self) {
+        let board = &self.poller.board;
+        if let Some(entry) = board.state.lock().entries.get_mut(&self.item) {
+            (entry.demanded, entry.forced) = (true, true);
+            board.demand.notify_one();
+        }
     }
 
     /// The outcome of the latest read.
@@ -163,20 +170,27 @@ async fn poll(
             .await
             .is_ok();
         let now = Instant::now();
-        let round = if now >= all_at {
+        let round = if std::mem::take(&mut board.state.lock().refreshing) || now >= all_at {
             all_at = now + jitter(interval);
-            Round::All
+            Due::All
         } else if retry_at.is_some_and(|at| now >= at) {
-            Round::DemandedAndFailed
+            Due::DemandedAndFailed
         } else {
-            Round::Demanded
+            Due::Demanded
         };
-        let items = board.state.lock().due(round);
-        if round == Round::Demanded && items.is_empty() {
+        let reads = board.state.lock().due(round);
+        if round == Due::Demanded && reads.is_empty() {
             continue;
         }
 
-        let (health, pause) = board.read(&mut provider, &items).await;
+        let publish = |item: &ItemRef, reading| board.state.lock().publish(item, reading);
+        let health = match round::read(&mut provider, &reads, publish).await {
+            // A token may be allowed to read and not to look itself up.
+            Err(unwell) if unwell.lookup_denied && board.state.lock().any(Result::is_ok) => Ok(()),
+            health => health,
+        };
+        let pause = health.as_ref().err().and_then(|unwell| unwell.pause);
+        let health = health.map_err(|unwell| unwell.problem);
         network.count_poll(health.is_ok());
         let failing = health.is_err() || board.state.lock().any(Result::is_err);
         if board.state.lock().health.replace(health.clone()) != Some(health) {
@@ -192,77 +206,26 @@ async fn poll(
             failures + 1
         };
         let retry = Instant::now() + RETRY.after(failures);
-        let pending = retry_at.filter(|_| round == Round::Demanded);
+        let pending = retry_at.filter(|_| round == Due::Demanded);
         retry_at = failing.then(|| pending.map_or(retry, |pending| pending.min(retry)));
         sleep(pause.unwrap_or_default().max(ROUND_GAP)).await;
     }
 }
 
-impl Board {
-    /// One round. Returns the source's health, and the pause that the vault asked for.
-    async fn read(
-        &self,
-        provider: &mut Provider,
-        items: &[Arc<ItemRef>],
-    ) -> (Result<(), Problem>, Option<Duration>) {
-        if let Err(Setback { problem, pause }) = provider.begin().await {
-            items.iter().for_each(|item| self.state.lock().publish(item, Err(problem.clone())));
-            return (Err(problem), pause);
-        }
-        let provider = &*provider;
-        let outage = Mutex::new(Outage::default());
-        let reads = stream::iter(items).for_each_concurrent(WIDTH, |item| async {
-            let certain = outage.lock().certain();
-            let result = match certain {
-                Some(setback) => Err(setback),
-                None => provider.read(item).await,
-            };
-            outage.lock().record(result.as_ref().err());
-            self.state.lock().publish(item, result.map_err(|setback| setback.problem));
-        });
-        reads.await;
-
-        let outage = outage.into_inner().latest;
-        let pause = outage.as_ref().and_then(|setback| setback.pause);
-        let health = match outage {
-            _ if self.state.lock().any(Result::is_ok) => Ok(()),
-            Some(setback) => Err(setback),
-            None => provider.check().await,
-        };
-        let pause = pause.or(health.as_ref().err().and_then(|setback| setback.pause));
-        (health.map_err(|setback| setback.problem), pause)
-    }
-}
-
-/// Spares a vault that is down, or that asks for a pause, the rest of a round.
-#[derive(Default)]
-struct Outage {
-    latest: Option<Setback>,
-    in_a_row: usize,
-}
-
-impl Outage {
-    fn record(&mut self, setback: Option<&Setback>) {
-        if self.certain().is_none() {
-            let setback = setback.filter(|setback| setback.is_outage());
-            self.in_a_row = setback.map_or(0, |_| self.in_a_row + 1);
-            self.latest = setback.cloned().or(self.latest.take());
-        }
-    }
-
-    fn certain(&self) -> Option<Setback> {
-        self.latest.clone().filter(|setback| self.in_a_row >= WIDTH || setback.pause.is_some())
-    }
-}
-
 impl State {
-    fn due(&mut self, round: Round) -> Vec<Arc<ItemRef>> {
+    fn due(&mut self, round: Due) -> Vec<Read> {
         let mut due = Vec::new();
         for (item, entry) in &mut self.entries {
             let failed = matches!(entry.reading, Some(Err(_)));
             let demanded = std::mem::take(&mut entry.demanded);
-            if demanded || round == Round::All || (failed && round == Round::DemandedAndFailed) {
-                due.push(item.clone());
+            if demanded || round == Due::All || (failed && round == Due::DemandedAndFailed) {
+                let previous =
+                    entry.reading.as_ref().and_then(|reading| reading.as_ref().ok()).cloned();
+                due.push(Read {
+                    item: item.clone(),
+                    previous,
+                    forced: std::mem::take(&mut entry.forced),
+                });
             }
         }
         // A few items that always hang must not make the same others look like an outage each time.

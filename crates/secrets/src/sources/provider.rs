@@ -4,15 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lanyard_api::lanyard::SecretSourceSpec;
-use lanyard_net::{Client, Guard, Transports};
-use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Problem, Reason};
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 
+use super::connect::{ConnectSource, Token};
 use super::credential::Credentials;
+use super::item::{Item, Read};
+use super::network::Network;
 use super::vault::VaultSource;
-use super::{Item, ItemRef};
+use crate::Settings;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 const INTERVALS: std::ops::RangeInclusive<Duration> =
@@ -22,37 +21,12 @@ const INTERVALS: std::ops::RangeInclusive<Duration> =
 const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_mins(15);
 
-/// The way out to vaults.
-pub struct Network {
-    guard: Guard,
-    transports: Transports,
-    polls: Family<[(&'static str, &'static str); 1], Counter>,
-}
-
-impl Network {
-    pub fn new(guard: Guard, transports: Transports, metrics: &Metrics) -> Self {
-        let polls =
-            metrics.register("source_polls", "Rounds of reading from vaults", Family::default());
-        Self { guard, transports, polls }
-    }
-
-    pub(super) fn client(&self, address: &str, ca_bundle: Option<&str>) -> Result<Client, Problem> {
-        let address = self
-            .guard
-            .admit(address)
-            .map_err(|refusal| Problem::new(Reason::AddressNotAllowed, refusal))?;
-        self.transports.client(address, ca_bundle).map_err(|error| Setback::from(error).problem)
-    }
-
-    pub(super) fn count_poll(&self, healthy: bool) {
-        self.polls.get_or_create(&[("result", if healthy { "ok" } else { "failed" })]).inc();
-    }
-}
-
 /// A failed call to a vault.
 #[derive(Clone, Debug)]
 pub struct Setback {
     pub problem: Problem,
+    /// Whether other items are likely to fail in the same way.
+    pub outage: bool,
     /// How long the vault wants to be left alone.
     pub pause: Option<Duration>,
 }
@@ -60,22 +34,21 @@ pub struct Setback {
 impl Setback {
     pub fn rate_limited(message: impl std::fmt::Display, asked: Option<Duration>) -> Self {
         let pause = Some(asked.unwrap_or(DEFAULT_PAUSE).min(LONGEST_PAUSE));
-        Self { problem: Problem::new(Reason::SourceUnavailable, message), pause }
+        Self { problem: Problem::new(Reason::RateLimited, message), outage: true, pause }
+    }
+
+    pub fn outage(problem: Problem) -> Self {
+        Self { problem, outage: true, pause: None }
     }
 
     pub fn about(self, subject: impl std::fmt::Display) -> Self {
         Self { problem: self.problem.about(subject), ..self }
     }
-
-    /// Whether other items are likely to fail in the same way.
-    pub fn is_outage(&self) -> bool {
-        self.problem.reason == Reason::SourceUnavailable
-    }
 }
 
 impl From<Problem> for Setback {
     fn from(problem: Problem) -> Self {
-        Self { problem, pause: None }
+        Self { problem, outage: false, pause: None }
     }
 }
 
@@ -85,7 +58,9 @@ impl From<lanyard_net::Error> for Setback {
         let reason = match error {
             Refused(_) | Redirected => Reason::AddressNotAllowed,
             BadCaBundle | BadHeader(_) => Reason::InvalidSpec,
-            Unreachable(_) | TimedOut => Reason::SourceUnavailable,
+            Unreachable(_) | TimedOut => {
+                return Self::outage(Problem::new(Reason::SourceUnavailable, error));
+            }
             TooLarge => Reason::LimitExceeded,
         };
         Problem::new(reason, error).into()
@@ -93,18 +68,32 @@ impl From<lanyard_net::Error> for Setback {
 }
 
 pub enum Provider {
-    Vault(VaultSource),
+    Vault(Box<VaultSource>),
+    Connect(Box<ConnectSource>),
 }
 
 impl Provider {
     pub fn new(
         spec: &SecretSourceSpec,
+        settings: &Settings,
         network: &Network,
         credentials: Credentials,
     ) -> Result<Self, Problem> {
-        match &spec.vault {
-            Some(vault) => Ok(Self::Vault(VaultSource::new(vault, network, credentials)?)),
-            None => Err(Problem::new(Reason::InvalidSpec, "it names no vault; set spec.vault")),
+        match (&spec.vault, &spec.one_password_connect) {
+            (Some(vault), None) => {
+                Ok(Self::Vault(Box::new(VaultSource::new(vault, network, credentials)?)))
+            }
+            (None, Some(connect)) => Ok(Self::Connect(Box::new(ConnectSource::new(
+                network.client(&connect.address, connect.ca_bundle.as_deref())?,
+                Token::Stored(credentials, connect.token_secret_ref.clone()),
+                connect.vaults.clone(),
+                settings.allow_empty_values,
+                refresh_interval(spec)?,
+            )))),
+            _ => Err(Problem::new(
+                Reason::InvalidSpec,
+                "set exactly one of vault and onePasswordConnect",
+            )),
         }
     }
 
@@ -112,12 +101,14 @@ impl Provider {
     pub async fn begin(&mut self) -> Result<(), Setback> {
         match self {
             Self::Vault(vault) => vault.begin().await,
+            Self::Connect(connect) => connect.begin().await,
         }
     }
 
-    pub async fn read(&self, item: &ItemRef) -> Result<Arc<Item>, Setback> {
+    pub async fn read(&self, read: &Read) -> Result<Arc<Item>, Setback> {
         match self {
-            Self::Vault(vault) => vault.read(item).await,
+            Self::Vault(vault) => vault.read(&read.item).await,
+            Self::Connect(connect) => connect.read(read).await,
         }
     }
 
@@ -125,7 +116,13 @@ impl Provider {
     pub async fn check(&self) -> Result<(), Setback> {
         match self {
             Self::Vault(vault) => vault.check().await,
+            Self::Connect(connect) => connect.check().await,
         }
+    }
+
+    /// Whether [`Provider::begin`] has shown as much already.
+    pub fn begins_with_a_check(&self) -> bool {
+        matches!(self, Self::Connect(_))
     }
 }
 

@@ -11,7 +11,14 @@ use super::{Item, ItemRef, Poller};
 
 pub struct Subscriptions {
     queue: Queue<Key>,
-    by_object: Mutex<HashMap<Key, Vec<Subscription>>>,
+    by_object: Mutex<HashMap<Key, Reader>>,
+}
+
+#[derive(Default)]
+struct Reader {
+    subscriptions: Vec<Subscription>,
+    /// The last seen value of the refresh annotation.
+    refresh: Option<String>,
 }
 
 impl Subscriptions {
@@ -20,25 +27,32 @@ impl Subscriptions {
         Self { queue: queue.clone(), by_object: Mutex::default() }
     }
 
-    /// Makes `wanted` the items of the object at `key`, and returns what they hold, in order.
+    /// Makes `wanted` the items of the object at `key`, and returns what they hold, in order. A new
+    /// value of `refresh` has them read again.
     pub fn read(
         &self,
         key: &Key,
         wanted: Vec<(Arc<Poller>, ItemRef)>,
+        refresh: Option<&String>,
     ) -> Vec<Result<Arc<Item>, Blocked>> {
         let mut by_object = self.by_object.lock();
-        let mut before = by_object.remove(key).unwrap_or_default();
-        let subscribe = |(poller, item): (Arc<Poller>, ItemRef)| match before
-            .iter()
-            .position(|it| it.is_to(&poller, &item))
-        {
-            Some(index) => before.swap_remove(index),
-            None => poller.subscribe(item, &self.queue, key),
+        let reader = by_object.entry(key.clone()).or_default();
+        if refresh.is_some() && reader.refresh.as_ref() != refresh {
+            reader.subscriptions.iter().for_each(Subscription::refresh);
+        }
+        let mut before = std::mem::take(&mut reader.subscriptions);
+        let subscribe = |(poller, item): (Arc<Poller>, ItemRef)| {
+            let kept = before.iter().position(|it| it.is_to(&poller, &item));
+            kept.map_or_else(
+                || poller.subscribe(item, &self.queue, key),
+                |index| before.swap_remove(index),
+            )
         };
-        let subscriptions: Vec<_> = wanted.into_iter().map(subscribe).collect();
-        let items = subscriptions.iter().map(Subscription::latest).collect();
-        by_object.insert(key.clone(), subscriptions);
-        items
+        *reader = Reader {
+            subscriptions: wanted.into_iter().map(subscribe).collect(),
+            refresh: refresh.cloned(),
+        };
+        reader.subscriptions.iter().map(Subscription::latest).collect()
     }
 
     /// Stops reading for the object at `key`. Values that nobody else reads are dropped.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use lanyard_api::lanyard::{SecretKeyRef, ServiceAccountLogin, VaultAuth, VaultProvider};
+use lanyard_api::lanyard::{
+    AppRoleLogin, SecretKeyRef, ServiceAccountLogin, VaultAuth, VaultProvider,
+};
 use lanyard_runtime::{Problem, Reason};
 use lanyard_vault::{Engine, Error, KvVersion, Login, Pairs, Path, Vault};
 use secrecy::SecretString;
@@ -10,8 +12,9 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::credential::Credentials;
-use super::provider::{Network, Setback};
-use super::{Item, ItemRef};
+use super::item::{Item, ItemRef};
+use super::network::Network;
+use super::provider::Setback;
 use crate::data::{Noted, is_key};
 
 pub struct VaultSource {
@@ -27,6 +30,7 @@ pub struct VaultSource {
 enum Method {
     Token(SecretKeyRef),
     ServiceAccount(Path, ServiceAccountLogin),
+    AppRole(Path, AppRoleLogin),
 }
 
 struct Session {
@@ -47,19 +51,19 @@ impl VaultSource {
             Some(2) | None => KvVersion::Two,
             Some(_) => return Err(invalid("kvVersion must be 1 or 2")),
         };
-        let method = match &spec.auth {
-            VaultAuth { token_secret_ref: Some(token), service_account: None } => {
-                Method::Token(token.clone())
+        let mount = |mount: &Option<String>, default| {
+            folder("auth mount", mount.as_deref().unwrap_or(default))
+        };
+        let VaultAuth { token_secret_ref, service_account, app_role } = spec.auth.clone();
+        let method = match (token_secret_ref, service_account, app_role) {
+            (Some(token), None, None) => Method::Token(token),
+            (None, Some(login), None) => {
+                Method::ServiceAccount(mount(&login.mount, "kubernetes")?, login)
             }
-            VaultAuth { token_secret_ref: None, service_account: Some(login) } => {
-                Method::ServiceAccount(
-                    folder("auth mount", login.mount.as_deref().unwrap_or("kubernetes"))?,
-                    login.clone(),
-                )
-            }
+            (None, None, Some(login)) => Method::AppRole(mount(&login.mount, "approle")?, login),
             _ => {
                 return Err(invalid(
-                    "set exactly one of auth.tokenSecretRef and auth.serviceAccount",
+                    "set exactly one of tokenSecretRef, serviceAccount and appRole in auth",
                 ));
             }
         };
@@ -91,14 +95,17 @@ impl VaultSource {
     }
 
     pub async fn read(&self, item: &ItemRef) -> Result<Arc<Item>, Setback> {
+        if item.version.is_some() && self.engine.version == KvVersion::One {
+            return Err(invalid("a KV version 1 engine keeps no versions; remove version").into());
+        }
         let path: Path = item.path.parse().map_err(invalid)?;
         let path = &self.prefix.as_ref().map_or(path.clone(), |prefix| prefix.join(&path));
         let read = |token: Arc<SecretString>| async move {
-            self.vault.read(&token, &self.engine, path, None).await
+            self.vault.read(&token, &self.engine, path, item.version).await
         };
         let pairs =
             self.call(format!("cannot read {}", self.engine.mount.join(path)), read).await?;
-        Ok(Arc::new(Item { content: content(pairs) }))
+        Ok(Arc::new(Item { content: content(pairs), origin: None }))
     }
 
     pub async fn check(&self) -> Result<(), Setback> {
@@ -158,6 +165,15 @@ impl VaultSource {
                 let jwt = self.credentials.delegated(login).await?;
                 (mount, self.vault.login(mount, Login::Jwt { role: &login.role, jwt: &jwt }).await)
             }
+            Method::AppRole(mount, AppRoleLogin { role_id, secret_id_ref, .. }) => {
+                let secret_id = self.credentials.stored_under(secret_id_ref, "secretId").await?;
+                (
+                    mount,
+                    self.vault
+                        .login(mount, Login::AppRole { role_id, secret_id: &secret_id })
+                        .await,
+                )
+            }
         };
         let token = login
             .map_err(|error| self.setback(&format!("cannot log in to auth/{mount}"), error))?;
@@ -171,14 +187,14 @@ impl VaultSource {
             Error::Net(error) => error.clone().into(),
             Error::RateLimited(asked) => Setback::rate_limited(&error, *asked),
             Error::Sealed | Error::Unavailable(_) | Error::NotVault(_) => {
-                with(Reason::SourceUnavailable)
+                Setback::outage(Problem::new(Reason::SourceUnavailable, &error))
             }
             Error::Denied | Error::Refused(_) => with(Reason::SourceDenied),
             Error::NoSecret | Error::Deleted => with(Reason::ItemNotFound),
             Error::NoMount | Error::VersionedMount => with(Reason::InvalidSpec),
         };
         // An outage is the server's, and reads the same for every item.
-        if setback.is_outage() { setback.about(&self.address) } else { setback.about(action) }
+        if setback.outage { setback.about(&self.address) } else { setback.about(action) }
     }
 }
 

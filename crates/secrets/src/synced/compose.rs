@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use lanyard_api::lanyard::{DeletionPolicy, SourceItem, SyncedSecret, SyncedSecretSpec};
+use lanyard_api::lanyard::{DeletionPolicy, SourceItem, SyncedSecret, SyncedSecretSpec, Target};
 use lanyard_runtime::{Key, Problem, Reason};
 
-use crate::data::{Noted, is_key, key_for};
+use super::forms::{self, REGISTRY_KEY, REGISTRY_TYPE, TLS_TYPE};
+use crate::data::{self, Data, Noted, is_key};
 use crate::secret::{Owner, Shape};
 use crate::sources::Item;
 
@@ -16,7 +17,9 @@ pub fn shape(synced: &SyncedSecret) -> Shape {
     Shape {
         owner: Owner::synced(Key::of(synced)),
         name: target.name.unwrap_or_else(|| synced.name_any()),
-        type_: target.type_,
+        type_: target
+            .type_
+            .or_else(|| (!target.registries.is_empty()).then(|| REGISTRY_TYPE.to_owned())),
         labels: target.labels,
         annotations: target.annotations,
     }
@@ -38,24 +41,35 @@ pub fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
             "target.local is false and there are no clusters; set one or the other".to_owned(),
         );
     }
-    let mut renamed = BTreeSet::new();
-    for key in spec.from.iter().flat_map(|from| from.keys.values()) {
-        if !is_key(key) {
-            return refuse(format!(
-                "{key:?} cannot be a Secret's key; use letters, digits and -_."
-            ));
+    let target = spec.target.clone().unwrap_or_default();
+    let renamed: Vec<_> = spec.from.iter().flat_map(|from| from.keys.values()).collect();
+    if let Some(key) =
+        renamed.iter().copied().chain(target.template.keys()).find(|key| !is_key(key))
+    {
+        return refuse(format!("{key:?} cannot be a Secret's key; use letters, digits and -_."));
+    }
+    let mut seen = BTreeSet::new();
+    if let Some(key) = renamed.into_iter().find(|key| !seen.insert(*key)) {
+        return refuse(format!(
+            "two entries of keys are renamed to {key}; give each a name of its own"
+        ));
+    }
+    if target.registries.is_empty() {
+        if target.template_only == Some(true) && target.template.is_empty() {
+            return refuse(
+                "target.templateOnly leaves nothing without target.template; add one".to_owned(),
+            );
         }
-        if !renamed.insert(key) {
-            return refuse(format!(
-                "two entries of keys are renamed to {key}; give each a name of its own"
-            ));
-        }
+    } else if target.template.contains_key(REGISTRY_KEY) {
+        return refuse(format!(
+            "target.registries and target.template both make {REGISTRY_KEY}; keep one"
+        ));
     }
     Ok(())
 }
 
 /// Merges the items, which are in the order of `from`. A later one wins a key.
-pub fn content(from: &[SourceItem], items: &[Arc<Item>]) -> Result<Noted, Problem> {
+pub fn merge(from: &[SourceItem], items: &[Arc<Item>]) -> Result<Noted, Problem> {
     let mut merged = Noted::default();
     for (from, item) in from.iter().zip(items) {
         let Noted { data, notes } = &item.content;
@@ -64,17 +78,28 @@ pub fn content(from: &[SourceItem], items: &[Arc<Item>]) -> Result<Noted, Proble
             data.iter().for_each(|(key, value)| merged.insert(key.clone(), value.clone()));
         }
         for (selected, renamed) in &from.keys {
-            let value = key_for(selected).and_then(|key| data.get(&key)).ok_or_else(|| {
-                let known = data.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-                Problem::new(
-                    Reason::KeyNotFound,
-                    format!("{} has no key {selected:?}; its keys are [{known}]", from.path),
-                )
-            })?;
+            let value =
+                data::select(data, selected).map_err(|problem| problem.about(&from.path))?;
             merged.insert(renamed.clone(), value.clone());
         }
     }
     Ok(merged)
+}
+
+/// The Secret's data, from what was `read` and what its templates `rendered`.
+pub fn finish(target: &Target, mut read: Noted, mut rendered: Data) -> Result<Noted, Problem> {
+    if !target.registries.is_empty() {
+        rendered
+            .insert(REGISTRY_KEY.to_owned(), forms::docker_config(&target.registries, &read.data)?);
+    }
+    if target.template_only.unwrap_or(!target.registries.is_empty()) {
+        read.data.clear();
+    }
+    read.data.extend(rendered);
+    if target.type_.as_deref() == Some(TLS_TYPE) {
+        read.notes.extend(forms::check_tls(&read.data)?);
+    }
+    Ok(read)
 }
 
 #[cfg(test)]
@@ -93,7 +118,7 @@ mod tests {
     }
 
     fn item(pairs: &[(&str, &str)]) -> Arc<Item> {
-        Arc::new(Item { content: Noted { data: data(pairs), notes: vec![] } })
+        Arc::new(Item { content: Noted { data: data(pairs), notes: vec![] }, origin: None })
     }
 
     #[test]
@@ -103,7 +128,7 @@ mod tests {
             item(&[("API-Key", "k"), ("user", "one"), ("unwanted", "x")]),
             item(&[("user", "two")]),
         ];
-        let merged = content(&spec.from, &items).unwrap();
+        let merged = merge(&spec.from, &items).unwrap();
         assert_eq!(merged.data, data(&[("TOKEN", "k"), ("user", "two")]));
         assert_eq!(merged.notes, ["several entries give the key user"]);
     }
@@ -111,12 +136,12 @@ mod tests {
     #[test]
     fn an_unknown_key_is_named_beside_the_known_ones() {
         let spec = spec(&[json!({"pasword": "p"})], json!({}));
-        let problem = content(&spec.from, &[item(&[("password", "hunter2")])]).unwrap_err();
+        let problem = merge(&spec.from, &[item(&[("password", "hunter2")])]).unwrap_err();
         assert_eq!(
             problem,
             Problem::new(
                 Reason::KeyNotFound,
-                r#"db has no key "pasword"; its keys are [password]"#
+                r#"db: there is no key "pasword"; the keys are [password]"#
             )
         );
     }
@@ -127,6 +152,15 @@ mod tests {
             (spec(&[json!({"a": "no spaces"})], json!({})), "cannot be a Secret's key"),
             (spec(&[json!({"a": "x"}), json!({"b": "x"})], json!({})), "renamed to x"),
             (spec(&[json!({})], json!({"local": false})), "no clusters"),
+            (spec(&[json!({})], json!({"template": {"..a": ""}})), "cannot be a Secret's key"),
+            (spec(&[json!({})], json!({"templateOnly": true})), "leaves nothing"),
+            (
+                spec(
+                    &[json!({})],
+                    json!({"registries": [{"server": "a"}], "template": {REGISTRY_KEY: ""}}),
+                ),
+                "keep one",
+            ),
         ];
         for (spec, expected) in cases {
             let problem = check(&spec).unwrap_err();

@@ -19,6 +19,8 @@ pub struct Wish<'a> {
     pub selected: &'a BTreeSet<Key>,
     /// Whether there is data to deliver.
     pub deliverable: bool,
+    /// Whether a cluster holds the Secret under its present name.
+    pub succeeded: &'a dyn Fn(&Key) -> bool,
     /// Whether the owner could have selected a cluster. If not, leaving it out is not their act.
     pub selectable: &'a dyn Fn(&Key) -> bool,
 }
@@ -36,8 +38,8 @@ pub fn revise(before: Option<&DeliveryRecordSpec>, wish: Wish) -> DeliveryRecord
             revived |= std::mem::take(&mut copy.leaving);
             missing.remove(&cluster);
         } else {
-            // A renamed Secret goes only when its successor can come.
-            copy.leaving |= wish.deliverable;
+            // A renamed Secret goes only when its successor has come.
+            copy.leaving |= (wish.succeeded)(&cluster);
         }
     }
     let new = missing.into_iter().filter(|_| wish.deliverable);
@@ -86,6 +88,7 @@ mod tests {
         selected: Vec<&'static str>,
         selectable: Vec<&'static str>,
         deliverable: bool,
+        succeeded: bool,
     }
 
     fn both() -> Situation {
@@ -97,6 +100,7 @@ mod tests {
             selected: clusters.clone(),
             selectable: clusters,
             deliverable: true,
+            succeeded: false,
         }
     }
 
@@ -111,6 +115,7 @@ mod tests {
             secret: now.secret,
             selected: &now.selected.iter().map(|&name| Key::new("fleet", name)).collect(),
             deliverable: now.deliverable,
+            succeeded: &|_| now.succeeded,
             selectable: &|cluster| now.selectable.contains(&cluster.name.as_str()),
         };
         revise(before, wish)
@@ -146,8 +151,13 @@ mod tests {
                 "east/db west/db",
             ),
             (
-                "renamed",
+                "being renamed",
                 Situation { secret: "new", ..both() },
+                "east/db west/db east/new west/new",
+            ),
+            (
+                "renamed",
+                Situation { secret: "new", succeeded: true, ..both() },
                 "-east/db -west/db east/new west/new",
             ),
             (
@@ -187,6 +197,7 @@ mod tests {
                 selected,
                 selectable,
                 deliverable,
+                succeeded: deliverable,
             },
         )
     }

@@ -25,9 +25,14 @@ pub fn conclude(
     synced: &SyncedSecret,
     local: Result<Vec<String>, Blocked>,
     tally: Result<Option<Tally>, Blocked>,
+    policy_holds_locally: bool,
 ) -> Option<(Outcome, SyncedSecretStatus)> {
     let found = tally.as_ref().ok().and_then(Option::as_ref);
     let remote = match &tally {
+        Ok(Some(Tally { selected: 0, refusal: None, .. })) if !compose::is_local(&synced.spec) => {
+            let message = "the Secret is nowhere: target.local is false, and no granted cluster matches; check clusters.selector";
+            Err(Problem::new(Reason::NoClusterSelected, message).into())
+        }
         Ok(tally) => tally.as_ref().map_or(Ok(()), Tally::verdict),
         Err(blocked) => Err(blocked.clone()),
     };
@@ -43,11 +48,15 @@ pub fn conclude(
     };
     let observed_generation = synced.metadata.generation;
     let ready = status::ready(synced.conditions(), observed_generation, &outcome);
+    let policy_before = synced.status.as_ref().and_then(|status| status.deletion_policy);
+    let in_force = policy_holds_locally && tally.is_ok();
+    let deletion_policy =
+        in_force.then(|| compose::deletion_policy(&synced.spec)).or(policy_before);
     // A failure is told at once. Its counts wait until they have stopped moving.
     let told = condition::find(synced.conditions(), READY).is_some_and(|told| {
         told.reason == ready.reason && told.observed_generation == observed_generation
     });
-    if unsettled && told {
+    if unsettled && told && deletion_policy == policy_before {
         return None;
     }
     let clusters = match &tally {
@@ -56,7 +65,15 @@ pub fn conclude(
             .map(Tally::status),
         Err(_) => synced.status.as_ref().and_then(|status| status.clusters.clone()),
     };
-    Some((outcome, SyncedSecretStatus { observed_generation, conditions: vec![ready], clusters }))
+    Some((
+        outcome,
+        SyncedSecretStatus {
+            observed_generation,
+            conditions: vec![ready],
+            deletion_policy,
+            clusters,
+        },
+    ))
 }
 
 fn summary(synced: &SyncedSecret, tally: Option<&Tally>, notes: Vec<String>) -> String {
@@ -77,7 +94,11 @@ fn summary(synced: &SyncedSecret, tally: Option<&Tally>, notes: Vec<String>) -> 
 }
 
 fn counted(clusters: usize) -> String {
-    format!("{clusters} cluster{}", if clusters == 1 { "" } else { "s" })
+    match clusters {
+        0 => "no cluster, since no granted one matches the selector".to_owned(),
+        1 => "1 cluster".to_owned(),
+        _ => format!("{clusters} clusters"),
+    }
 }
 
 impl Tally {
@@ -178,10 +199,20 @@ mod tests {
             ),
         ];
         for (tally, expected) in cases {
-            let message = conclude(&synced(), Ok(vec![]), tally)
+            let message = conclude(&synced(), Ok(vec![]), tally, true)
                 .and_then(|(_, it)| it.conditions[0].message.clone());
             assert_eq!(message.as_deref(), expected);
         }
+    }
+
+    #[test]
+    fn the_policy_is_reported_only_once_it_holds() {
+        let policy = |local, tally| {
+            conclude(&synced(), Err(down().into()), tally, local).unwrap().1.deletion_policy
+        };
+        assert_eq!(policy(true, tally(0, &[])), Some(Default::default()));
+        assert_eq!(policy(false, tally(0, &[])), None);
+        assert_eq!(policy(true, Err(down().into())), None);
     }
 
     #[test]
@@ -190,16 +221,16 @@ mod tests {
         let mut progress = vec![Progress::Failed(down()); 30];
         progress[0] = Progress::Pending;
         synced.status =
-            conclude(&synced, Ok(vec![]), tally(30, &progress)).map(|(_, status)| status);
+            conclude(&synced, Ok(vec![]), tally(30, &progress), true).map(|(_, status)| status);
         assert_eq!(
             synced.status.as_ref().unwrap().clusters.as_ref().unwrap().failing.len(),
             FAILING_LIMIT
         );
 
         progress[1] = Progress::Current;
-        assert!(conclude(&synced, Ok(vec![]), tally(30, &progress)).is_none());
+        assert!(conclude(&synced, Ok(vec![]), tally(30, &progress), true).is_none());
         progress[0] = Progress::Current;
-        let (_, settled) = conclude(&synced, Ok(vec![]), tally(30, &progress)).unwrap();
+        let (_, settled) = conclude(&synced, Ok(vec![]), tally(30, &progress), true).unwrap();
         assert_eq!(settled.clusters.unwrap().current, 2);
     }
 }

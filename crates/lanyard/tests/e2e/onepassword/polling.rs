@@ -1,0 +1,121 @@
+//! What polling Connect costs, and what its failures do.
+
+use anyhow::Result;
+use lanyard_api::onepassword::OnePasswordItem;
+use lanyard_sandbox::connect::Fault;
+use serde_json::json;
+
+use super::{Account, DB, login};
+use crate::fleet::EVENTUALLY;
+use crate::scene::{Scene, message, polls};
+
+#[tokio::test]
+async fn an_idle_poll_is_one_request_and_a_change_fetches_one_item() -> Result<()> {
+    let (scene, account) = (Scene::shared("op-polls").await?, Account::start()?);
+    let names: Vec<_> = (0..20).map(|index| format!("item-{index}")).collect();
+    for name in &names {
+        account.put(&login(name, 1));
+        for place in [&scene.a, &scene.b] {
+            place.item(name, &format!("vaults/Team/items/{name}"), json!({})).await?;
+        }
+    }
+    let operator = account.run(&scene, &[]).await?;
+    for name in &names {
+        scene.a.item_reports(name, "Synced").await?;
+        scene.b.item_reports(name, "Synced").await?;
+    }
+    let fetched = || {
+        account
+            .connect
+            .requests()
+            .into_iter()
+            .filter(|path| path.contains("/items/"))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(fetched().len(), names.len(), "two namespaces share each fetch");
+
+    polls(&operator, 1).await?;
+    let (before, writes) = (account.connect.request_count(), scene.writes()?);
+    polls(&operator, 3).await?;
+    let idle = account.connect.requests().split_off(before);
+    let lists = idle.iter().filter(|path| *path != "/v1/vaults").count();
+    assert!(idle.len() >= 2 && lists <= 1, "only the occasional relist is more: {idle:?}");
+    assert_eq!(scene.writes()?, writes);
+
+    let id = account.put(&login("item-7", 2));
+    scene.b.has_password("item-7", 2, EVENTUALLY).await?;
+    assert_eq!(
+        fetched().split_off(names.len()),
+        [format!("/v1/vaults/{}/items/{id}", account.vault)]
+    );
+
+    // An edit that does not raise the vault's version is found by the slower relist.
+    account.connect.put_quietly(&account.vault, &login("item-7", 3));
+    scene.b.has_password("item-7", 3, EVENTUALLY).await?;
+    assert!(account.connect.requests().iter().all(|path| !path.contains("filter")));
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn ready_follows_every_poll_and_no_error_becomes_a_guess() -> Result<()> {
+    let (scene, account) = (Scene::shared("op-faults").await?, Account::start()?);
+    // An item whose title is the other's ID is what a fallback would find.
+    account.put(&login(&account.db, 99));
+    account.put(&login("files", 1).file("late", "content"));
+    scene.a.item("db", &format!("vaults/Team/items/{}", account.db), json!({})).await?;
+    scene.a.item("titled", DB, json!({})).await?;
+    account.connect.fail("/content", Fault::Status(500));
+    scene.a.item("files", "vaults/Team/items/files", json!({})).await?;
+    let operator = account.run(&scene, &[]).await?;
+    scene.a.has_password("db", 1, EVENTUALLY).await?;
+    assert!(
+        message(&scene.a.item_reports("files", "SourceUnavailable").await?)
+            .contains("download a file")
+    );
+    assert_eq!(scene.a.data("files").await?, None);
+    account.connect.heal();
+    scene.a.item_reports("files", "Synced").await?;
+
+    let faults = [
+        ("", Fault::Html(502), "SourceUnavailable"),
+        ("", Fault::Status(401), "SourceDenied"),
+        ("", Fault::RateLimit { seconds: 1 }, "RateLimited"),
+        (account.db.as_str(), Fault::Status(500), "SourceUnavailable"),
+    ];
+    for (version, (path, fault, reason)) in (2..).zip(faults) {
+        account.connect.fail(path, fault);
+        account.put(&login("db", version));
+        scene.a.item_reports("db", reason).await?;
+        scene.a.still_has_password("db", version - 1).await?;
+        account.connect.heal();
+        scene.a.item_reports("db", "Synced").await?;
+        scene.a.still_has_password("db", version).await?;
+    }
+
+    scene.a.has_password("titled", 5, EVENTUALLY).await?;
+    account.connect.remove(&account.vault, &account.db);
+    scene.a.item_reports("titled", "ItemNotFound").await?;
+    scene.a.still_has_password("titled", 5).await?;
+    account.put(&login("db", 6));
+    scene.a.has_password("titled", 6, EVENTUALLY).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_refresh_trusts_no_version_and_does_not_wait() -> Result<()> {
+    let (scene, account) = (Scene::shared("op-refresh").await?, Account::start()?);
+    scene.a.item("db", DB, json!({})).await?;
+    let operator = account.run(&scene, &["--polling-interval=1h"]).await?;
+    scene.a.has_password("db", 1, EVENTUALLY).await?;
+
+    account.connect.put_quietly(&account.vault, &login("db", 2));
+    scene
+        .a
+        .merge::<OnePasswordItem>(
+            "db",
+            json!({"metadata": {"annotations": {"lanyard.dev/refresh": "1"}}}),
+        )
+        .await?;
+    scene.a.has_password("db", 2, EVENTUALLY).await?;
+    scene.finish(operator).await
+}

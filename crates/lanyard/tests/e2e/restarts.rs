@@ -1,0 +1,191 @@
+//! Workloads restart exactly once for each change of data.
+
+use anyhow::Result;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::api::PostParams;
+use lanyard_api::onepassword::{AUTO_RESTART, ITEM_VERSION};
+use lanyard_sandbox::{Exit, wait};
+use serde_json::{Value, json};
+
+use crate::fleet::{self, EVENTUALLY};
+use crate::onepassword::{Account, DB, login, workload};
+use crate::place::{Namespaced, Place};
+use crate::scene::{Scene, shows};
+
+fn says(answer: &str) -> Value {
+    json!({AUTO_RESTART: answer})
+}
+
+/// Nothing but a restart changes these workloads, and each raises the generation by one.
+async fn restarts<K: Namespaced>(place: &Place<'_>, name: &str) -> Result<i64> {
+    Ok(place.api::<K>().get(name).await?.meta().generation.unwrap() - 1)
+}
+
+async fn arrives(place: &Place<'_>, name: &str, version: u32) -> Result<()> {
+    place.has_password(name, version, EVENTUALLY).await?;
+    place.settled(name).await.map(drop)
+}
+
+#[tokio::test]
+async fn the_first_setting_decides_and_other_kinds_must_opt_in_themselves() -> Result<()> {
+    let (scene, account) = (Scene::shared("restart-rules").await?, Account::start()?);
+    let (a, b) = (&scene.a, &scene.b);
+    let annotate = ["annotate", "namespace", &b.namespace, &format!("{AUTO_RESTART}=false")];
+    Exit::of(scene.hub.kubectl(annotate)).await?.success()?;
+    for (name, annotations) in [("silent", json!({})), ("yes", says("T")), ("no", says("false"))] {
+        for place in [a, b] {
+            place.item(name, DB, json!({"metadata": {"annotations": annotations}})).await?;
+        }
+    }
+    let deployments = [
+        (a, "default", json!({}), vec!["silent"], 1),
+        (a, "refuses", says("no"), vec!["silent"], 0),
+        (a, "overruled", says("false"), vec!["yes"], 1),
+        (a, "vetoed", says("true"), vec!["no"], 0),
+        (a, "several", json!({}), vec!["no", "yes", "silent"], 1),
+        (a, "unrelated", says("true"), vec!["other"], 0),
+        (b, "namespace", json!({}), vec!["silent"], 0),
+        (b, "insists", says("1"), vec!["silent"], 1),
+    ];
+    for (place, name, annotations, uses, _) in &deployments {
+        place.apply::<Deployment>(name, workload(annotations.clone(), uses)).await?;
+    }
+    let opting = [("in", json!({"lanyard.dev/auto-restart": "true"}), 1), ("out", json!({}), 0)];
+    for (name, annotations, _) in &opting {
+        a.apply::<StatefulSet>(name, workload(annotations.clone(), &["yes"])).await?;
+        a.apply::<DaemonSet>(name, workload(annotations.clone(), &["yes"])).await?;
+    }
+    let operator = account.run_with(&scene, &[], &[("AUTO_RESTART", "true")]).await?;
+
+    for version in [1, 2] {
+        account.put(&login("db", version));
+        for (place, name) in
+            [a, b].into_iter().flat_map(|place| ["silent", "yes", "no"].map(|name| (place, name)))
+        {
+            arrives(place, name, version).await?;
+        }
+    }
+    for (place, name, _, _, expected) in deployments {
+        assert_eq!(restarts::<Deployment>(place, name).await?, expected, "{name}");
+    }
+    for (name, _, expected) in opting {
+        assert_eq!(
+            [restarts::<StatefulSet>(a, name).await?, restarts::<DaemonSet>(a, name).await?],
+            [expected; 2],
+            "{name}"
+        );
+    }
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn only_new_data_restarts_and_by_whatever_path_it_comes() -> Result<()> {
+    let (scene, account) = (Scene::shared("restart-once").await?, Account::start()?);
+    let a = &scene.a;
+    a.item("db", DB, json!({})).await?;
+    a.apply::<Deployment>("app", workload(says("true"), &["db"])).await?;
+    let operator = account.run(&scene, &[]).await?;
+    arrives(a, "db", 1).await?;
+
+    account.put(&login("db", 1).tag("new"));
+    a.sees("db", EVENTUALLY, |secret: &Secret| secret.annotations()[ITEM_VERSION] == "2").await?;
+    a.merge::<Secret>("db", json!({"stringData": {"password": "edited"}})).await?;
+    arrives(a, "db", 1).await?;
+    a.delete::<Secret>("db").await?;
+    arrives(a, "db", 1).await?;
+    assert_eq!(restarts::<Deployment>(a, "app").await?, 0);
+
+    account.put(&login("other", 2));
+    a.item("db", "vaults/Team/items/other", json!({})).await?;
+    arrives(a, "db", 2).await?;
+    assert_eq!(restarts::<Deployment>(a, "app").await?, 1);
+
+    operator.process.kill()?;
+    account.put(&login("other", 3));
+    let operator = account.run(&scene, &[]).await?;
+    arrives(a, "db", 3).await?;
+    assert_eq!(restarts::<Deployment>(a, "app").await?, 2);
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_crash_between_two_restarts_loses_neither_and_repeats_neither() -> Result<()> {
+    let (scene, account) = (Scene::shared("restart-crash").await?, Account::start()?);
+    let a = &scene.a;
+    a.item("db", DB, json!({})).await?;
+    a.apply::<Deployment>("free", workload(says("true"), &["db"])).await?;
+    let blocked = a.apply::<Deployment>("blocked", workload(says("true"), &["db"])).await?;
+    let policy = "
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: restart-crash}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: restart-crash-a}}
+    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments], resourceNames: [blocked]}]
+  validations: [{expression: 'false'}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: restart-crash}
+spec: {policyName: restart-crash, validationActions: [Deny]}";
+    scene.hub.apply(policy).await?;
+    wait::until("the policy", EVENTUALLY, async || {
+        let dry_run = PostParams { dry_run: true, ..Default::default() };
+        anyhow::ensure!(a.api().replace("blocked", &dry_run, &blocked).await.is_err());
+        Ok(())
+    })
+    .await?;
+    let operator = account.run(&scene, &[]).await?;
+    arrives(a, "db", 1).await?;
+
+    account.put(&login("db", 2));
+    shows(
+        &operator,
+        "/metrics",
+        r#"lanyard_not_ready{kind="Restarts",namespace="restart-crash-a""#,
+    )
+    .await?;
+    operator.process.kill()?;
+    assert_eq!(
+        [restarts::<Deployment>(a, "free").await?, restarts::<Deployment>(a, "blocked").await?],
+        [1, 0]
+    );
+
+    Exit::of(scene.hub.kubectl(["delete", "validatingadmissionpolicybinding", "restart-crash"]))
+        .await?
+        .success()?;
+    let operator = account.run(&scene, &[]).await?;
+    arrives(a, "db", 2).await?;
+    assert_eq!(
+        [restarts::<Deployment>(a, "free").await?, restarts::<Deployment>(a, "blocked").await?],
+        [1, 1]
+    );
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn another_cluster_restarts_only_if_it_was_added_for_that() -> Result<()> {
+    let scene = Scene::shared("restart-fleet").await?;
+    let east = scene.join_with(fleet::east().await, &["--allow-restarts"]).await?;
+    let west = scene.join(fleet::west().await).await?;
+    for place in [&scene.a, &east, &west] {
+        place.apply::<Deployment>("app", workload(json!({}), &["db"])).await?;
+        place.apply::<StatefulSet>("app", workload(says("true"), &["db"])).await?;
+    }
+    let operator = scene.instance.run(&["--auto-restart"]).await?;
+    scene.deliver().await?;
+
+    scene.rotate(2).await?;
+    for (place, expected) in [(&scene.a, 1), (&east, 1), (&west, 0)] {
+        arrives(place, "db", 2).await?;
+        let counts = [
+            restarts::<Deployment>(place, "app").await?,
+            restarts::<StatefulSet>(place, "app").await?,
+        ];
+        assert_eq!(counts, [expected; 2], "{}", place.cluster.name());
+    }
+    scene.finish(operator).await
+}

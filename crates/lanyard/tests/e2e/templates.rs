@@ -1,0 +1,125 @@
+//! Templates, several sources in one Secret, and the ready forms.
+
+use anyhow::Result;
+use lanyard_api::lanyard::SecretSource;
+use lanyard_sandbox::connect::Item;
+use serde_json::{Value, json};
+
+use crate::fleet::{self, EVENTUALLY};
+use crate::onepassword::Account;
+use crate::scene::{MARKER, Scene, all_clusters, message, password};
+
+#[tokio::test]
+async fn a_template_joins_two_vaults_and_follows_both() -> Result<()> {
+    let (scene, account) = (Scene::shared("template").await?, Account::start()?);
+    let east = scene.join(fleet::east().await).await?;
+    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    account.put(&Item::new("user").field("User Name", "app@shop"));
+    scene
+        .a
+        .apply::<k8s_openapi::api::core::v1::Secret>(
+            "connect",
+            json!({"stringData": {"token": account.token}}),
+        )
+        .await?;
+    let connect =
+        json!({"address": account.connect.address(), "tokenSecretRef": {"name": "connect"}});
+    scene
+        .a
+        .apply::<SecretSource>(
+            "connect",
+            json!({"spec": {"refreshInterval": "1s", "onePasswordConnect": connect}}),
+        )
+        .await?;
+    let from = json!([
+        {"sourceRef": {"name": "vault"}, "path": "db", "keys": {"password": "DB_PASSWORD"}},
+        {"sourceRef": {"name": "connect"}, "path": "vaults/Team/items/user", "keys": {"User Name": "user"}},
+    ]);
+    let template =
+        json!({"url": "postgres://{{ user | urlencode }}:{{ DB_PASSWORD | urlencode }}@db"});
+    let spec = |only| json!({"from": from, "target": {"template": template, "templateOnly": only}, "clusters": scene.prod()});
+    scene.a.ask("db", spec(false)).await?;
+    let operator = scene.run().await?;
+    let url = format!("postgres://app%40shop:{}@db", password(1));
+    east.holds(
+        "db",
+        &[("DB_PASSWORD", &password(1)), ("user", "app@shop"), ("url", &url)],
+        EVENTUALLY,
+    )
+    .await?;
+
+    scene.a.ask("db", spec(true)).await?;
+    scene.rotate(2).await?;
+    account.put(&Item::new("user").field("User Name", "new"));
+    for place in [&scene.a, &east] {
+        place
+            .holds("db", &[("url", &format!("postgres://new:{}@db", password(2)))], EVENTUALLY)
+            .await?;
+    }
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -> Result<()> {
+    let scene = Scene::shared("greedy").await?;
+    let operator = scene.run().await?;
+    let with = |template: &str| json!({"target": {"templateOnly": true, "template": {"password": template}}});
+    scene.a.ask("db", with("{{ password }}")).await?;
+    scene.a.has_password("db", 1, EVENTUALLY).await?;
+
+    let doubling =
+        format!("{{% set s = password %}}{}{{{{ s | length }}}}", "{% set s = s ~ s %}".repeat(40));
+    let spinning = "{% set s = 'a ' * 400000 %}{% for i in range(9999) %}{% set t = s | upper | lower | title %}{% endfor %}";
+    let cases = [
+        ("{{ pasword }}", "TemplateFailed", "template password: line 1"),
+        ("{{ password | int }}", "TemplateFailed", "invalid operation"),
+        ("{{ password * 100000 }}", "LimitExceeded", "1 MiB"),
+        (&doubling, "LimitExceeded", "64 MiB"),
+        (spinning, "LimitExceeded", "2 s"),
+    ];
+    for (template, reason, hint) in cases {
+        scene.a.ask("db", with(template)).await?;
+        let failing = scene.a.synced("db", reason, EVENTUALLY).await?;
+        assert!(message(&failing).contains(hint), "{template}: {}", message(&failing));
+        scene.a.still_has_password("db", 1).await?;
+    }
+
+    scene.a.ask("db", with("{{ 'x' * 1048576 }}")).await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn registry_credentials_and_tls_secrets_have_a_ready_form() -> Result<()> {
+    let scene = Scene::shared("forms").await?;
+    let [old, new] =
+        [(); 2].map(|()| rcgen::generate_simple_self_signed(["a.example".to_owned()]).unwrap());
+    let (certificate, key) = (old.cert.pem(), old.signing_key.serialize_pem());
+    scene.put("registry", json!({"username": "robot", "password": MARKER})).await?;
+    scene.put("tls", json!({"certificate": certificate, "key": key})).await?;
+    let from = |path, keys| json!([{"sourceRef": {"name": "vault"}, "path": path, "keys": keys}]);
+    let registries = json!({"registries": [{"server": "registry.example"}]});
+    scene.a.ask("pull", json!({"from": from("registry", json!({})), "target": registries})).await?;
+    let pair = from("tls", json!({"certificate": "tls.crt", "key": "tls.key"}));
+    scene.a.ask("tls", json!({"from": pair, "target": {"type": "kubernetes.io/tls"}})).await?;
+    let operator = scene.run().await?;
+
+    scene.a.synced("pull", "Synced", EVENTUALLY).await?;
+    assert_eq!(
+        scene.a.secret("pull").await?.type_.as_deref(),
+        Some("kubernetes.io/dockerconfigjson")
+    );
+    let data = scene.a.data("pull").await?.unwrap();
+    assert_eq!(data.keys().collect::<Vec<_>>(), [".dockerconfigjson"]);
+    assert_eq!(
+        serde_json::from_str::<Value>(&data[".dockerconfigjson"])?["auths"]["registry.example"]["password"],
+        MARKER
+    );
+
+    let good = [("tls.crt", certificate.as_str()), ("tls.key", &key)];
+    scene.a.holds("tls", &good, EVENTUALLY).await?;
+    scene.put("tls", json!({"certificate": new.cert.pem(), "key": key})).await?;
+    scene.a.synced("tls", "InvalidData", EVENTUALLY).await?;
+    assert_eq!(scene.a.data("tls").await?.unwrap()["tls.crt"], certificate);
+    scene.finish(operator).await
+}

@@ -1,0 +1,161 @@
+//! Restarts the workloads that use a changed Secret, once for each change.
+//!
+//! 1. The write that changes a Secret's data also marks it with a random ID for that change.
+//! 2. The patch that restarts a workload also notes that ID on the workload.
+//! 3. When every workload has been seen to, the mark is taken off.
+//!
+//! Each step is one conditional write, so a crash between them neither loses nor repeats a restart.
+//! The ID says nothing about the data. Workloads are listed only when there is a mark.
+
+pub mod policy;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use lanyard_api::onepassword::LAST_RESTARTED;
+use lanyard_runtime::{ApiError, Fault, Key, Next, Operator, Problem, Reporter, Task};
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use crate::Settings;
+use crate::secret::{PendingRestart, Shelf};
+use crate::workload::{DaemonSet, Deployment, StatefulSet, Workload};
+
+/// On a workload: the changes, with commas, that its last restart was for.
+const RESTARTED_FOR: &str = "lanyard.dev/restarted-for";
+
+struct Restarter {
+    shelf: Arc<Shelf>,
+    cluster: String,
+    by_default: bool,
+    reporter: Reporter,
+}
+
+/// One pass over a namespace.
+struct Pass<'a> {
+    restarter: &'a Restarter,
+    namespace: &'a str,
+    /// By the Secret's name.
+    pending: BTreeMap<String, PendingRestart>,
+    namespace_default: OnceCell<bool>,
+}
+
+/// Serves the marks on one shelf until the task is dropped.
+pub fn start(operator: &Operator, settings: &Settings, shelf: &Arc<Shelf>, cluster: &str) -> Task {
+    let restarter = Restarter {
+        shelf: shelf.clone(),
+        cluster: cluster.to_owned(),
+        by_default: settings.auto_restart,
+        reporter: Reporter::new(operator),
+    };
+    shelf.marked_namespaces().serve(
+        operator.metrics.passes("restart"),
+        Arc::new(restarter),
+        Restarter::pass,
+    )
+}
+
+impl Restarter {
+    async fn pass(self: Arc<Self>, namespace: Key) -> Next {
+        let pending = self.shelf.pending_restarts(&namespace.name);
+        let pass = Pass {
+            restarter: &self,
+            namespace: &namespace.name,
+            pending,
+            namespace_default: OnceCell::new(),
+        };
+        let result = pass.run().await;
+        if let Err(ApiError { fault: Fault::Conflict(_), .. }) = result {
+            return Next::Retry;
+        }
+        let subject = ObjectReference {
+            kind: Some("Restarts".to_owned()),
+            namespace: Some(namespace.name.clone()),
+            name: Some(self.cluster.clone()),
+            ..Default::default()
+        };
+        let problem = result.err().map(Problem::from);
+        self.reporter.track(&subject, problem.as_ref());
+        problem.map_or(Next::Rest, |_| Next::Retry)
+    }
+}
+
+impl Pass<'_> {
+    async fn run(&self) -> Result<(), ApiError> {
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        let (deployments, stateful_sets, daemon_sets) = tokio::join!(
+            self.restart_all::<Deployment>(),
+            self.restart_all::<StatefulSet>(),
+            self.restart_all::<DaemonSet>()
+        );
+        deployments.and(stateful_sets).and(daemon_sets)?;
+        for (name, pending) in &self.pending {
+            self.restarter.shelf.unmark(&Key::new(self.namespace, name), &pending.change).await?;
+        }
+        Ok(())
+    }
+
+    /// A workload that cannot be restarted does not keep the others waiting.
+    async fn restart_all<W: Workload>(&self) -> Result<(), ApiError> {
+        let mut result = Ok(());
+        for workload in self.restarter.shelf.kube().list::<W>(Some(self.namespace), "").await? {
+            result = result.and(self.restart(&workload).await);
+        }
+        result
+    }
+
+    async fn restart<W: Workload>(&self, workload: &W) -> Result<(), ApiError> {
+        let done: Vec<_> = workload
+            .annotations()
+            .get(RESTARTED_FOR)
+            .into_iter()
+            .flat_map(|it| it.split(','))
+            .collect();
+        let used: BTreeMap<_, _> =
+            workload.secrets().iter().filter_map(|name| self.pending.get_key_value(name)).collect();
+        let mut due = false;
+        for pending in used.values().filter(|pending| !done.contains(&pending.change.as_str())) {
+            due |= match policy::decide(
+                pending.auto_restart,
+                policy::setting(workload.annotations()),
+                W::OPTS_IN,
+            ) {
+                Some(answer) => answer,
+                None => self.namespace_default().await?,
+            };
+        }
+        if !due || workload.meta().deletion_timestamp.is_some() {
+            return Ok(());
+        }
+        let changes =
+            used.values().map(|pending| pending.change.as_str()).collect::<Vec<_>>().join(",");
+        let patch = json!({
+            "metadata": {"annotations": {RESTARTED_FOR: changes}},
+            "spec": {"template": {"metadata": {"annotations": {LAST_RESTARTED: Timestamp::now().to_string()}}}},
+        });
+        self.restarter.shelf.kube().merge(workload, patch).await?;
+        let (cluster, kind) = (&self.restarter.cluster, W::kind(&()));
+        tracing::info!(cluster, %kind, object = %Key::of(workload), "restarted for a changed Secret");
+        Ok(())
+    }
+
+    async fn namespace_default(&self) -> Result<bool, ApiError> {
+        let read = || async {
+            let namespace = self
+                .restarter
+                .shelf
+                .kube()
+                .get::<Namespace>(&Key::cluster_scoped(self.namespace))
+                .await?;
+            Ok(namespace
+                .and_then(|it| policy::setting(it.annotations()))
+                .unwrap_or(self.restarter.by_default))
+        };
+        self.namespace_default.get_or_try_init(read).await.copied()
+    }
+}

@@ -1,0 +1,78 @@
+//! Enough of a Secret to tell, without a request, that it needs no change.
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use lanyard_runtime::digest::Digest;
+
+use super::draft::Fingerprint;
+use super::marks::{OWNER, RESTART_PENDING};
+use super::{Draft, Instance, Owner, OwnerKind, Placement, Stamp};
+use crate::restart::policy;
+
+pub struct Held {
+    pub owner: Owner,
+    pub(super) fingerprint: Fingerprint,
+    pub(super) restart: Option<PendingRestart>,
+    /// Of the owner's whole mark, which also names the hub and the instance.
+    mark: Digest,
+    stamp: Option<Stamp>,
+    /// The UIDs in the references to owners of the owner's kind.
+    references: Vec<String>,
+}
+
+/// A change of data for which workloads may still have to restart.
+#[derive(Clone, PartialEq)]
+pub struct PendingRestart {
+    /// The change's random ID.
+    pub change: String,
+    /// What the Secret's own annotations say.
+    pub auto_restart: Option<bool>,
+}
+
+impl Held {
+    pub(super) fn of(secret: Secret) -> Option<Self> {
+        let (owner, annotations) = (Owner::claimed_by(&secret)?, secret.annotations());
+        let references = secret.owner_references().iter();
+        let references = references.filter(|it| OwnerKind::named(&it.kind) == Some(owner.kind));
+        let pending = |change: &String| PendingRestart {
+            change: change.clone(),
+            auto_restart: policy::setting(annotations),
+        };
+        Some(Self {
+            fingerprint: Fingerprint::of(&secret),
+            restart: annotations.get(RESTART_PENDING).map(pending),
+            mark: Digest::of(annotations.get(OWNER)?.as_bytes()),
+            stamp: Stamp::read(annotations),
+            references: references.map(|reference| reference.uid.clone()).collect(),
+            owner,
+        })
+    }
+
+    /// Whether it is a copy that a record with `stamp` knows of. A hub that is in its own
+    /// inventory may hold one Secret as both copy and original, and that is not the record's.
+    pub fn is_copy_under(&self, stamp: &Stamp) -> bool {
+        self.references.is_empty() && self.stamp.as_ref().is_some_and(|own| stamp.remembers(own))
+    }
+
+    /// Whether it is an original, and no copy, that goes when the owner with `uid` goes.
+    pub fn depends_on(&self, uid: &str) -> bool {
+        self.stamp.is_none() && self.references.iter().any(|reference| reference == uid)
+    }
+
+    pub(super) fn refers_to(&self, references: &[OwnerReference]) -> bool {
+        self.references.len() == references.len()
+            && references.iter().all(|it| self.references.contains(&it.uid))
+    }
+
+    pub(super) fn matches(&self, instance: &Instance, draft: &Draft, placement: Placement) -> bool {
+        let placed = match placement {
+            Placement::Local(references) => self.refers_to(references),
+            Placement::Copy(stamp) => self.stamp.as_ref() == Some(stamp),
+        };
+        placed
+            && self.fingerprint.shape == draft.fingerprint.shape
+            && (draft.frozen || self.fingerprint.data == draft.fingerprint.data)
+            && self.mark == Digest::of(instance.mark(&draft.shape.owner).as_bytes())
+    }
+}

@@ -1,0 +1,46 @@
+//! What an administrator sets for the secrets module.
+
+use std::time::Duration;
+
+use lanyard_net::Guard;
+use lanyard_runtime::scope::Namespaces;
+use secrecy::SecretString;
+
+/// The settings of the secrets module.
+#[derive(Debug, Default)]
+pub struct Settings {
+    /// The addresses that tenants may name.
+    pub guard: Guard,
+    /// What serves OnePasswordItems in a namespace that has no source of its own.
+    pub default_token: Option<DefaultToken>,
+    /// Whether Deployments restart where no annotation says.
+    pub auto_restart: bool,
+    /// Whether a OnePasswordItem's annotations go on its Secret, as its labels do.
+    pub copy_annotations: bool,
+    /// Whether a 1Password item's empty values get keys.
+    pub allow_empty_values: bool,
+}
+
+/// The operator's own way into 1Password Connect.
+#[derive(Debug)]
+pub struct DefaultToken {
+    /// The server's URL.
+    pub address: String,
+    /// The certificates that vouch for it, in PEM, instead of the system's.
+    pub ca_bundle: Option<String>,
+    /// The token.
+    pub token: SecretString,
+    /// How often the server is polled.
+    pub interval: Duration,
+    /// The namespaces that it serves.
+    pub namespaces: Namespaces,
+}
+
+/// Reads a yes or no as the 1Password operator spells them.
+pub fn parse_switch(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "t" | "1" => Some(true),
+        "false" | "f" | "0" => Some(false),
+        _ => None,
+    }
+}
