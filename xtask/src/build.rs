@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+const PACKAGE: &str = "kube-lanyard";
 const BINARY: &str = "lanyard";
 
 /// What `cargo run` tells a program about its own package. Build scripts watch these, so passing
@@ -25,11 +26,21 @@ struct Target {
     name: String,
 }
 
-/// Builds the binary with the cargo that runs this task, and returns its path.
+/// Builds the binary for debugging, and returns its path.
 pub fn lanyard() -> Result<PathBuf> {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // `--workspace` chooses the features that the tests and this task were built with.
-    cargo.args(["build", "--workspace", "--bin", BINARY]);
+    build(&["--workspace"])
+}
+
+/// Builds the binary as `cargo install` would, and returns its path.
+pub fn release() -> Result<PathBuf> {
+    build(&["--release", "--package", PACKAGE])
+}
+
+/// Builds with the cargo that runs this task.
+fn build(flags: &[&str]) -> Result<PathBuf> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.args(["build", "--bin", BINARY]).args(flags);
     cargo.arg("--message-format=json-render-diagnostics");
     for (name, _) in env::vars_os() {
         if OWN_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

@@ -1,5 +1,6 @@
 //! `cargo xtask`: the tasks of a checkout that need more than cargo.
 
+mod bench;
 mod build;
 mod demo;
 
@@ -13,12 +14,15 @@ use clap::Parser;
 enum Task {
     /// Carry a secret from Vault to three clusters, all started on this machine
     Demo(demo::DemoArgs),
+    /// Measure the operator's time, traffic and memory, each beside its floor (Linux only)
+    Bench(bench::BenchArgs),
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(args) => demo::run(args).await,
+        Task::Bench(args) => bench::run(args).await,
     }
 }
 

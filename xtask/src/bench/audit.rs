@@ -1,0 +1,86 @@
+//! Counting the operator's requests in the API server's audit log.
+//!
+//! The log is long and slow to parse, so it is read once, at the end. Until then, marks in it say
+//! where each phase begins.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lanyard_sandbox::{AuditEvent, Cluster, wait};
+
+const MARK: &str = "/version?phase=";
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A stretch of the benchmark.
+#[derive(Clone, Copy, Debug)]
+pub enum Phase {
+    /// The operator's first sync, in the run with this number.
+    Sync(u32),
+    /// The floor's writes, likewise.
+    Floor(u32),
+    /// The operator's second start.
+    Restart,
+    /// Polls that find no change.
+    Idle,
+    /// Whatever is not counted.
+    Pause,
+    /// Nothing comes after this.
+    End,
+}
+
+/// Requests to the API server.
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    /// All of them. A watch is one.
+    pub requests: usize,
+    /// Those that ask for a change, whether or not it is made.
+    pub writes: usize,
+}
+
+/// The whole log.
+pub struct Log(Vec<AuditEvent>);
+
+impl Phase {
+    /// Ends the phase before, and begins this one.
+    pub async fn begin(self, cluster: &Cluster) -> Result<()> {
+        let request = http::Request::get(self.mark()).body(Vec::new())?;
+        cluster.client()?.request_text(request).await.context("cannot mark the audit log")?;
+        Ok(())
+    }
+
+    fn mark(self) -> String {
+        match self {
+            Self::Sync(run) => format!("{MARK}sync-{run}"),
+            Self::Floor(run) => format!("{MARK}floor-{run}"),
+            other => format!("{MARK}{other:?}"),
+        }
+    }
+}
+
+impl Log {
+    /// Ends the last phase and reads the log.
+    pub async fn read(cluster: &Cluster) -> Result<Self> {
+        Phase::End.begin(cluster).await?;
+        wait::until("the end of the audit log", PATIENCE, async || {
+            let log = Self(cluster.audit_events()?);
+            log.start(Phase::End)?;
+            Ok(log)
+        })
+        .await
+    }
+
+    /// What `user` sent during `phase`.
+    pub fn traffic(&self, phase: Phase, user: &str) -> Result<Traffic> {
+        let events = self.0.iter().skip(self.start(phase)? + 1);
+        let during = events.take_while(|event| !event.uri.starts_with(MARK));
+        let sent = during.filter(|event| event.user == user);
+        let is_write = |event: &&AuditEvent| !matches!(&*event.verb, "get" | "list" | "watch");
+        Ok(Traffic { requests: sent.clone().count(), writes: sent.filter(is_write).count() })
+    }
+
+    fn start(&self, phase: Phase) -> Result<usize> {
+        let mark = phase.mark();
+        let position = self.0.iter().position(|event| event.uri == mark);
+        position.with_context(|| format!("the audit log lacks the mark of {phase:?}"))
+    }
+}

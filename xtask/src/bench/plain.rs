@@ -1,0 +1,128 @@
+//! The floor's client: prepared bytes over TLS, with a thread for each connection.
+//!
+//! This task is built without optimisation. Built so, kube's client takes a fifth of the processors
+//! from the API server, which would raise the floor and flatter the operator.
+
+use std::io::{BufRead, BufReader, Read, Write as _};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+use std::{iter, thread};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use http::header::CONTENT_TYPE;
+use lanyard_sandbox::Cluster;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+
+use super::bulk::{WIDTH, Write};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Requests to one API server, ready to go.
+pub struct Batch {
+    address: SocketAddr,
+    tls: Arc<ClientConfig>,
+    requests: Vec<Vec<u8>>,
+    next: AtomicUsize,
+}
+
+impl Batch {
+    /// Prepares `writes` to `cluster` by the holder of `token`.
+    pub fn new(cluster: &Cluster, token: &str, writes: &[Write]) -> Result<Self> {
+        let address = cluster.server().trim_start_matches("https://").parse()?;
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(cluster.ca_pem().as_bytes())?)?;
+        let provider = CryptoProvider::get_default().context("there is no TLS provider")?;
+        let tls = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let requests = writes.iter().map(|write| encode(write, address, token));
+        Ok(Self {
+            address,
+            tls: Arc::new(tls),
+            requests: requests.collect::<Result<_>>()?,
+            next: AtomicUsize::new(0),
+        })
+    }
+
+    /// Sends them in order, [`WIDTH`] at once, and blocks until all have succeeded.
+    pub fn send(self) -> Result<()> {
+        thread::scope(|scope| {
+            let workers = [(); WIDTH].map(|()| scope.spawn(|| self.work()));
+            workers.into_iter().try_for_each(|worker| {
+                worker.join().map_err(|_| anyhow!("a thread of the floor's client panicked"))?
+            })
+        })
+    }
+
+    fn work(&self) -> Result<()> {
+        let socket = TcpStream::connect(self.address)?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
+        let session = ClientConnection::new(self.tls.clone(), self.address.ip().into())?;
+        let mut stream = BufReader::new(StreamOwned::new(session, socket));
+        let take = || self.requests.get(self.next.fetch_add(1, Ordering::Relaxed));
+        for request in iter::from_fn(take) {
+            stream.get_mut().write_all(request)?;
+            skip_reply(&mut stream)?;
+        }
+        Ok(())
+    }
+}
+
+fn encode(write: &Write, host: SocketAddr, token: &str) -> Result<Vec<u8>> {
+    let content_type = write.headers().get(CONTENT_TYPE).context("a write has no content type")?;
+    let head = format!(
+        "{} {} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\n\
+         Content-Type: {}\r\nContent-Length: {}\r\n\r\n",
+        write.method(),
+        write.uri(),
+        content_type.to_str()?,
+        write.body().len(),
+    );
+    Ok([head.as_bytes(), write.body()].concat())
+}
+
+/// Reads past a reply as Go's server writes it, and fails unless it is a success.
+fn skip_reply(stream: &mut impl BufRead) -> Result<()> {
+    let status = read_line(stream)?;
+    ensure!(status.starts_with("HTTP/1.1 2"), "the API server answered {status:?} to a write");
+    let mut length = None;
+    loop {
+        let header = read_line(stream)?;
+        if header.is_empty() {
+            break;
+        }
+        if let Some(value) = header.strip_prefix("Content-Length: ") {
+            length = Some(value.parse()?);
+        }
+    }
+    if let Some(length) = length {
+        return skip(stream, length);
+    }
+    // The body comes in chunks, each followed by a line break, and the last one is empty.
+    loop {
+        let length = usize::from_str_radix(&read_line(stream)?, 16)?;
+        skip(stream, length + 2)?;
+        if length == 0 {
+            return Ok(());
+        }
+    }
+}
+
+fn read_line(stream: &mut impl BufRead) -> Result<String> {
+    let mut line = String::new();
+    stream.read_line(&mut line)?;
+    ensure!(line.ends_with("\r\n"), "the API server's reply broke off");
+    line.truncate(line.len() - 2);
+    Ok(line)
+}
+
+fn skip(stream: &mut impl Read, length: usize) -> Result<()> {
+    Ok(stream.read_exact(&mut vec![0; length])?)
+}

@@ -1,0 +1,60 @@
+//! What Linux says about the machine and its processes.
+
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+
+/// The unit of the times in `/proc`, whatever the kernel's own rate.
+const TICK: Duration = Duration::from_millis(10);
+
+/// A process's resident memory, in KiB.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    /// At this moment.
+    pub resident: u64,
+    /// The most so far.
+    pub peak: u64,
+}
+
+/// The number of cores that this process may use, and their model.
+pub fn machine() -> Result<String> {
+    let processors = read("cpuinfo")?;
+    let model = value(&processors, "model name").unwrap_or("an unnamed processor");
+    Ok(format!("{} cores of {model}", thread::available_parallelism()?))
+}
+
+/// The memory of the process `pid`.
+pub fn memory(pid: u32) -> Result<Memory> {
+    let status = read(&format!("{pid}/status"))?;
+    let kib = |name| {
+        let number = value(&status, name).and_then(|text| text.strip_suffix(" kB")?.parse().ok());
+        number.with_context(|| format!("process {pid} has no {name}"))
+    };
+    Ok(Memory { resident: kib("VmRSS")?, peak: kib("VmHWM")? })
+}
+
+/// The processor time that all threads of `pid` have had, in the kernel and outside it.
+pub fn cpu_time(pid: u32) -> Result<Duration> {
+    let stat = read(&format!("{pid}/stat"))?;
+    // The second field is a name, which may hold spaces. The times are the 14th and the 15th.
+    let (_, from_third) = stat.rsplit_once(") ").context("a process has no name")?;
+    let ticks = from_third.split(' ').skip(11).take(2).map(str::parse::<u32>);
+    Ok(TICK * ticks.sum::<Result<u32, _>>()?)
+}
+
+/// The processor time of this process.
+pub fn own_cpu_time() -> Result<Duration> {
+    cpu_time(std::process::id())
+}
+
+fn read(file: &str) -> Result<String> {
+    fs::read_to_string(format!("/proc/{file}"))
+        .with_context(|| format!("cannot read /proc/{file}; the benchmark needs Linux"))
+}
+
+/// The value of the first line `name: value`.
+fn value<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let mut pairs = text.lines().filter_map(|line| line.split_once(':'));
+    pairs.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
+}

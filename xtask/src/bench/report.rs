@@ -1,0 +1,180 @@
+//! The figures as Markdown.
+
+use std::time::Duration;
+
+use super::bulk::WIDTH;
+use super::measure::{Figures, IDLE_POLLS, Run};
+use super::proc::Memory;
+use super::rig::{UNRELATED_KIB, UNRELATED_SECRETS};
+
+/// What is measured, Lanyard's figure, the floor's, and what the floor is.
+type Row = [String; 4];
+
+/// The table for one count of items.
+pub fn table(figures: &Figures) -> String {
+    let runs = match figures.runs.len() {
+        1 => "one run".to_owned(),
+        runs => format!("median of {runs} runs"),
+    };
+    let title = format!("{} OnePasswordItems, {runs}", number(figures.count));
+    let rows = [time_rows(figures), traffic_rows(figures), memory_rows(figures)].concat();
+    markdown([&title, "Lanyard", "Floor", "The floor is"], &rows)
+}
+
+/// The table that compares what an item costs at two counts.
+pub fn growth(small: &Figures, large: &Figures) -> String {
+    let row = |name: &str, unit: &str, total: fn(&Figures) -> f64| {
+        let [small, large] = [small, large].map(|figures| total(figures) / figures.count as f64);
+        let [from, to] = [small, large].map(|each| format!("{each:.2} {unit}"));
+        [name.to_owned(), from, to, format!("{:.2}", large / small)]
+    };
+    let rows = [
+        row("Time", "ms", |it| millis(of_runs(it, |run| run.sync.time))),
+        row("The floor's time", "ms", |it| millis(of_runs(it, |run| run.floor.time))),
+        row("Processor time", "ms", |it| millis(of_runs(it, |run| run.sync.start.cpu_time))),
+        row("Memory at rest, above an empty operator's", "KiB", |it| {
+            synced_memory(it).resident as f64 - it.empty.resident as f64
+        }),
+        row("Peak memory, above an empty operator's", "KiB", |it| {
+            synced_memory(it).peak as f64 - it.empty.peak as f64
+        }),
+    ];
+    let [from, to] = [small, large].map(|figures| format!("At {} items", number(figures.count)));
+    markdown(["For each item", &from, &to, "Ratio"], &rows)
+}
+
+fn time_rows(figures: &Figures) -> Vec<Row> {
+    let time = of_runs(figures, |run| run.sync.time);
+    let floor = of_runs(figures, |run| run.floor.time);
+    vec![
+        [
+            "All Secrets and statuses written".into(),
+            format!("{} ({:.2} x the floor)", seconds(time), time.div_duration_f64(floor)),
+            seconds(floor),
+            format!("the same writes from a plain client, {WIDTH} at once"),
+        ],
+        [
+            "Processor time".into(),
+            format!(
+                "{}, and {} for the Connect stand-in and the observer",
+                seconds(of_runs(figures, |run| run.sync.start.cpu_time)),
+                seconds(of_runs(figures, |run| run.sync.rig_cpu_time)),
+            ),
+            seconds(of_runs(figures, |run| run.floor.cpu_time)),
+            "that client".into(),
+        ],
+    ]
+}
+
+fn traffic_rows(figures: &Figures) -> Vec<Row> {
+    let Figures { count, restart, restart_traffic, idle_requests, idle_traffic, .. } = figures;
+    vec![
+        [
+            "Requests to Connect".into(),
+            number(of_runs(figures, |run| run.sync.start.connect_requests)),
+            number(count + 2),
+            "two lists, and each item once".into(),
+        ],
+        [
+            "Requests to the API server / writes among them".into(),
+            pair(
+                of_runs(figures, |run| run.traffic.requests),
+                of_runs(figures, |run| run.traffic.writes),
+            ),
+            pair(
+                of_runs(figures, |run| run.floor_traffic.requests),
+                of_runs(figures, |run| run.floor_traffic.writes),
+            ),
+            "that client".into(),
+        ],
+        [
+            "One idle poll: requests to Connect / writes".into(),
+            // Rounded up, so that a single write shows.
+            pair(median(idle_requests.iter().copied()), idle_traffic.writes.div_ceil(IDLE_POLLS)),
+            pair(1, 0),
+            "one list of vaults".into(),
+        ],
+        [
+            "Restart with nothing to change: writes".into(),
+            format!(
+                "{}, with {} requests to Connect and {} to the API server",
+                number(restart_traffic.writes),
+                number(restart.connect_requests),
+                number(restart_traffic.requests),
+            ),
+            number(0),
+            "no write".into(),
+        ],
+    ]
+}
+
+fn memory_rows(figures: &Figures) -> Vec<Row> {
+    let (crowded, alone) = (figures.crowded.memory, figures.restart.memory);
+    let more = mib(crowded.resident) - mib(alone.resident);
+    vec![
+        [
+            "Resident memory".into(),
+            memory(synced_memory(figures)),
+            memory(figures.empty),
+            "the operator with no items".into(),
+        ],
+        [
+            format!("With {} unrelated Secrets of {UNRELATED_KIB} KiB", number(UNRELATED_SECRETS)),
+            format!("{}: {more:+.1} MiB", memory(crowded)),
+            memory(alone),
+            "the same restart without them".into(),
+        ],
+    ]
+}
+
+fn synced_memory(figures: &Figures) -> Memory {
+    Memory {
+        resident: of_runs(figures, |run| run.sync.start.memory.resident),
+        peak: of_runs(figures, |run| run.sync.start.memory.peak),
+    }
+}
+
+/// The median of a figure over the runs.
+fn of_runs<T: Copy + Default + Ord>(figures: &Figures, figure: fn(&Run) -> T) -> T {
+    median(figures.runs.iter().map(figure))
+}
+
+/// The middle value, or the higher of the middle two.
+fn median<T: Copy + Default + Ord>(values: impl Iterator<Item = T>) -> T {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    values.get(values.len() / 2).copied().unwrap_or_default()
+}
+
+fn markdown(head: [&str; 4], rows: &[Row]) -> String {
+    let lines = [head.join(" | "), ["---"; 4].join(" | ")].into_iter();
+    let lines = lines.chain(rows.iter().map(|row| row.join(" | ")));
+    lines.map(|line| format!("| {line} |")).collect::<Vec<_>>().join("\n")
+}
+
+fn number(value: usize) -> String {
+    match value {
+        ..1000 => value.to_string(),
+        _ => format!("{},{:03}", number(value / 1000), value % 1000),
+    }
+}
+
+fn pair(first: usize, second: usize) -> String {
+    format!("{} / {}", number(first), number(second))
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{:.2} s", time.as_secs_f64())
+}
+
+fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1000.0
+}
+
+fn memory(Memory { resident, peak }: Memory) -> String {
+    format!("{:.1} MiB (peak {:.1})", mib(resident), mib(peak))
+}
+
+fn mib(kib: u64) -> f64 {
+    kib as f64 / 1024.0
+}
