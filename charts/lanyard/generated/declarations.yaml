@@ -84,6 +84,7 @@ parts:
   - secretsources.lanyard.dev
   - syncedsecrets.lanyard.dev
   - deliveryrecords.lanyard.dev
+  - onepassworditems.onepassword.com
   - referencegrants.gateway.networking.k8s.io
   roles:
     edit:
@@ -104,6 +105,19 @@ parts:
       - lanyard.dev
       resources:
       - secretsources
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - onepassword.com
+      resources:
+      - onepassworditems
       verbs:
       - get
       - list
@@ -178,6 +192,14 @@ parts:
       - get
       - list
       - watch
+    - apiGroups:
+      - onepassword.com
+      resources:
+      - onepassworditems
+      verbs:
+      - get
+      - list
+      - watch
     watched:
     - apiGroups:
       - lanyard.dev
@@ -226,6 +248,48 @@ parts:
       verbs:
       - create
     - apiGroups:
+      - onepassword.com
+      resources:
+      - onepassworditems
+      verbs:
+      - list
+      - watch
+      - patch
+    - apiGroups:
+      - onepassword.com
+      resources:
+      - onepassworditems/status
+      verbs:
+      - patch
+    - apiGroups:
+      - apps
+      resources:
+      - deployments
+      verbs:
+      - list
+      - watch
+      - patch
+    - apiGroups:
+      - apps
+      resources:
+      - statefulsets
+      verbs:
+      - list
+      - patch
+    - apiGroups:
+      - apps
+      resources:
+      - daemonsets
+      verbs:
+      - list
+      - patch
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - get
+    - apiGroups:
       - gateway.networking.k8s.io
       resources:
       - referencegrants
@@ -263,6 +327,82 @@ parts:
           '' ||
           authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(dyn(object).?spec.?vault.?auth.?serviceAccount.?name.orValue('')).check('use').allowed()
         messageExpression: "'to write this spec you need the verb use on ServiceAccount ' + dyn(object).?spec.?vault.?auth.?serviceAccount.?name.orValue('') + ', which spec.vault.auth.serviceAccount.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' ||
+          dyn(object).?spec.?vault.?auth.?appRole.?secretIdRef.?name.orValue('') == '' ||
+          authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?vault.?auth.?appRole.?secretIdRef.?name.orValue('')).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?vault.?auth.?appRole.?secretIdRef.?name.orValue('') + ', which spec.vault.auth.appRole.secretIdRef.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' ||
+          dyn(object).?spec.?onePasswordConnect.?tokenSecretRef.?name.orValue('') == '' ||
+          authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?onePasswordConnect.?tokenSecretRef.?name.orValue('')).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?onePasswordConnect.?tokenSecretRef.?name.orValue('') + ', which spec.onePasswordConnect.tokenSecretRef.name names'"
+        reason: Forbidden
+    $name.restarts:
+      failurePolicy: Fail
+      matchConditions:
+      - expression: request.userInfo.username == 'system:serviceaccount:$namespace:$name'
+        name: sent-by-lanyard
+      matchConstraints:
+        resourceRules:
+        - apiGroups:
+          - apps
+          apiVersions:
+          - "*"
+          operations:
+          - UPDATE
+          resources:
+          - deployments
+        - apiGroups:
+          - apps
+          apiVersions:
+          - "*"
+          operations:
+          - UPDATE
+          resources:
+          - statefulsets
+        - apiGroups:
+          - apps
+          apiVersions:
+          - "*"
+          operations:
+          - UPDATE
+          resources:
+          - daemonsets
+      validations:
+      - expression: "[dyn(oldObject).?spec.orValue({}), dyn(object).?spec.orValue({})].all(side, side.all(key, key in ['template'] || dyn(oldObject).?spec.orValue({})[?key] == dyn(object).?spec.orValue({})[?key]))"
+        messageExpression: "'Lanyard may only restart a workload, not change its spec'"
+        reason: Forbidden
+      - expression: "[dyn(oldObject).?spec.?template.orValue({}), dyn(object).?spec.?template.orValue({})].all(side, side.all(key, key in ['metadata'] || dyn(oldObject).?spec.?template.orValue({})[?key] == dyn(object).?spec.?template.orValue({})[?key]))"
+        messageExpression: "'Lanyard may only restart a workload, not change its spec.template'"
+        reason: Forbidden
+      - expression: "[dyn(oldObject).?spec.?template.?metadata.orValue({}), dyn(object).?spec.?template.?metadata.orValue({})].all(side, side.all(key, key in ['annotations'] || dyn(oldObject).?spec.?template.?metadata.orValue({})[?key] == dyn(object).?spec.?template.?metadata.orValue({})[?key]))"
+        messageExpression: "'Lanyard may only restart a workload, not change its spec.template.metadata'"
+        reason: Forbidden
+      - expression: "[dyn(oldObject).?spec.?template.?metadata.?annotations.orValue({}), dyn(object).?spec.?template.?metadata.?annotations.orValue({})].all(side, side.all(key, key in ['operator.1password.io/last-restarted'] || dyn(oldObject).?spec.?template.?metadata.?annotations.orValue({})[?key] == dyn(object).?spec.?template.?metadata.?annotations.orValue({})[?key]))"
+        messageExpression: "'Lanyard may only restart a workload, not change its spec.template.metadata.annotations'"
+        reason: Forbidden
+      - expression: "[dyn(oldObject).?metadata.?annotations.orValue({}), dyn(object).?metadata.?annotations.orValue({})].all(side, side.all(key, key in ['lanyard.dev/restarted-for', 'deprecated.daemonset.template.generation'] || dyn(oldObject).?metadata.?annotations.orValue({})[?key] == dyn(object).?metadata.?annotations.orValue({})[?key]))"
+        messageExpression: "'Lanyard may only restart a workload, not change its metadata.annotations'"
+        reason: Forbidden
+      - expression: dyn(oldObject).?metadata.?labels == dyn(object).?metadata.?labels
+        messageExpression: "'Lanyard may only restart a workload, not change its metadata.labels'"
+        reason: Forbidden
+      - expression: >-
+          dyn(oldObject).?metadata.?ownerReferences ==
+          dyn(object).?metadata.?ownerReferences
+        messageExpression: "'Lanyard may only restart a workload, not change its metadata.ownerReferences'"
+        reason: Forbidden
+      - expression: >-
+          dyn(object).?metadata.?finalizers.orValue([]) ==
+          dyn(oldObject).?metadata.?finalizers.orValue([]) || dyn(object).?metadata.?finalizers.orValue([]) ==
+          dyn(oldObject).?metadata.?finalizers.orValue([]).filter(it, it !=
+          'onepassword.com/finalizer.secret')
+        messageExpression: "'Lanyard may only restart a workload, not change its metadata.finalizers'"
         reason: Forbidden
 - module: access
   crds:

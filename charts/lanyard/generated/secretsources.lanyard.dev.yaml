@@ -36,6 +36,43 @@ spec:
           spec:
             description: A vault, and the identity that reads it.
             properties:
+              onePasswordConnect:
+                description: A 1Password Connect server, instead of `vault`.
+                nullable: true
+                properties:
+                  address:
+                    description: The server's URL, without `/v1`.
+                    type: string
+                  caBundle:
+                    description: |-
+                      The certificates that vouch for the server, in PEM or base64 of PEM. The default is the
+                      operator's trust store.
+                    nullable: true
+                    type: string
+                  tokenSecretRef:
+                    description: An access token of that server.
+                    properties:
+                      key:
+                        description: The key. The default is `token`, or for a secret ID `secretId`.
+                        nullable: true
+                        type: string
+                      name:
+                        description: The Secret's name. Whoever writes this field must be allowed to `get` it.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  vaults:
+                    description: >-
+                      The vaults that may be read, by name or ID. The default is all that the token
+                      can read.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - address
+                - tokenSecretRef
+                type: object
               refreshInterval:
                 description: >-
                   How often the vault is read, such as `30s` or `1h`. The default is `60s`, the
@@ -52,6 +89,34 @@ spec:
                   auth:
                     description: How to log in.
                     properties:
+                      appRole:
+                        description: A role ID and a secret ID, for Vault's `approle` auth method.
+                        nullable: true
+                        properties:
+                          mount:
+                            description: Where the auth method is mounted. The default is `approle`.
+                            nullable: true
+                            type: string
+                          roleId:
+                            description: The role ID.
+                            type: string
+                          secretIdRef:
+                            description: The secret ID, which is read again for every login.
+                            properties:
+                              key:
+                                description: The key. The default is `token`, or for a secret ID `secretId`.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The Secret's name. Whoever writes this field must be allowed to `get` it.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - roleId
+                        - secretIdRef
+                        type: object
                       serviceAccount:
                         description: >-
                           A short-lived token of a delegate, for Vault's `kubernetes` or `jwt` auth
@@ -83,7 +148,7 @@ spec:
                         nullable: true
                         properties:
                           key:
-                            description: The key. The default is `token`.
+                            description: The key. The default is `token`, or for a secret ID `secretId`.
                             nullable: true
                             type: string
                           name:

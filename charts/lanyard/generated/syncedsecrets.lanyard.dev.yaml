@@ -113,7 +113,7 @@ spec:
                         names.
                       type: object
                     path:
-                      description: Its path in the vault.
+                      description: Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`.
                       type: string
                     sourceRef:
                       description: The SecretSource that reads it.
@@ -130,6 +130,12 @@ spec:
                       required:
                       - name
                       type: object
+                    version:
+                      description: The version to read, from a KV version 2 engine. The default is the latest.
+                      format: int64
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
                   required:
                   - path
                   - sourceRef
@@ -166,6 +172,38 @@ spec:
                     description: Its name. The default is the SyncedSecret's.
                     nullable: true
                     type: string
+                  registries:
+                    description: Makes an image pull Secret with a login for each of these.
+                    items:
+                      description: A login to an image registry.
+                      properties:
+                        passwordKey:
+                          description: The key of `from` that holds the password. The default is `password`.
+                          nullable: true
+                          type: string
+                        server:
+                          description: The registry, as image names spell it.
+                          minLength: 1
+                          type: string
+                        usernameKey:
+                          description: The key of `from` that holds the user's name. The default is `username`.
+                          nullable: true
+                          type: string
+                      required:
+                      - server
+                      type: object
+                    type: array
+                  template:
+                    additionalProperties:
+                      type: string
+                    description: More keys, each made by a Jinja template from the keys of `from`.
+                    type: object
+                  templateOnly:
+                    description: |-
+                      Whether the Secret gets only the keys of `template` and `registries`, and not those of
+                      `from`. The default is true with `registries`, and false otherwise.
+                    nullable: true
+                    type: boolean
                   type:
                     description: Its type. The default is `Opaque`; types that mint credentials are refused.
                     nullable: true
@@ -261,6 +299,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deletionPolicy:
+                description: What happens to a Secret that is no longer asked for.
+                enum:
+                - Delete
+                - Retain
+                nullable: true
+                type: string
               observedGeneration:
                 description: The `metadata.generation` that this status describes.
                 format: int64

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! the hub: an Entry                       the cluster: an Account
-//!   ClusterProfile (inventory)              ServiceAccount and admission policy
-//!   credential Secret  ---- token of ---->  a RoleBinding in each listed namespace
+//!   ClusterProfile (inventory)              ServiceAccount and admission policies
+//!   credential Secret  ---- token of ---->  RoleBindings in each listed namespace
 //! ```
 //!
 //! An instance has one account on a cluster, so a cluster can be in only one of its entries: two
@@ -15,10 +15,11 @@ mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use account::{ACCESS_NAMESPACE, Account, DELIVERY_ROLE, access_namespace, delivery_role};
+pub use account::{ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, access_namespace};
 pub use entry::{Entry, MANAGER};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::GROUP;
@@ -29,7 +30,7 @@ use lanyard_api::multicluster::{
 use lanyard_runtime::Key;
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label, is_label_value, is_metadata_key};
 use secrecy::{ExposeSecret, SecretString};
-pub use stored::Stored;
+pub use stored::{Stored, allows_restarts};
 use url::Url;
 
 use crate::credential::TOKEN_KEY;
@@ -53,6 +54,8 @@ pub struct Enrolment {
     pub endpoint: Endpoint,
     /// Where the account may manage Secrets.
     pub namespaces: BTreeSet<String>,
+    /// Whether it may restart workloads there too.
+    pub allow_restarts: bool,
     /// The profile's labels.
     pub labels: BTreeMap<String, String>,
 }
@@ -63,6 +66,20 @@ impl Enrolment {
         Route { endpoint: self.endpoint.clone(), credential: self.entry.credential().name }
     }
 
+    /// The ClusterRoles that the account gets.
+    pub fn roles(&self) -> Vec<ClusterRole> {
+        let restarts = self.allow_restarts.then(account::restarts_role);
+        [account::delivery_role()].into_iter().chain(restarts).collect()
+    }
+
+    /// The binding of each of those roles in each namespace.
+    pub fn bindings(&self) -> Vec<RoleBinding> {
+        let bind = |role: ClusterRole| {
+            self.namespaces.iter().map(move |it| self.account.binding(&role.name_any(), it))
+        };
+        self.roles().into_iter().flat_map(bind).collect()
+    }
+
     /// The credential Secret, pinned to the endpoint.
     pub fn credential(&self, token: &SecretString, expires: Timestamp) -> Secret {
         let stored = Stored {
@@ -71,6 +88,7 @@ impl Enrolment {
             cluster_id: self.cluster_id.clone(),
             endpoint: self.endpoint.clone(),
             namespaces: self.namespaces.clone(),
+            allow_restarts: self.allow_restarts,
             expires,
         };
         let mut secret = stored.to_secret(self.entry.metadata(&self.entry.credential()));

@@ -8,6 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
     ValidatingAdmissionPolicySpec, Validation,
 };
+use lanyard_api::onepassword::{FINALIZER, LAST_RESTARTED};
 use lanyard_runtime::Key;
 use lanyard_runtime::permissions::{Claim, Identity};
 
@@ -16,6 +17,15 @@ use crate::delegates::TOKEN_SECONDS;
 /// The Secret types that Kubernetes turns into credentials for the cluster itself.
 pub const MINTING_TYPES: [&str; 2] =
     ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
+
+/// The kinds in the group `apps` that Lanyard can restart.
+pub const WORKLOADS: [&str; 3] = ["deployments", "statefulsets", "daemonsets"];
+
+/// The annotation in which Lanyard records what it last restarted a workload for.
+pub const RESTARTED_FOR: &str = "lanyard.dev/restarted-for";
+
+/// The API server itself counts this up whenever a DaemonSet's template changes.
+const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
 /// A policy and the binding that puts it in force. Both have the same name.
 pub type Policy = (ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding);
@@ -50,6 +60,60 @@ pub fn short_tokens(name: &str, user: &str, audiences: &[String]) -> Policy {
     policy(name, vec![requests], sent_by(user), vec![lifetime, audience])
 }
 
+/// Lets `user` restart the [`WORKLOADS`] and release the 1Password operator's finalizer, and change
+/// nothing else. Otherwise the right to patch one would be the right to run any pod.
+///
+/// Metadata is held too: injectors act on annotations, one annotation rolls a Deployment back, and
+/// a false owner has the garbage collector delete it.
+pub fn only_restarts(name: &str, user: &str) -> Policy {
+    let checks = [
+        same_except("spec", &["template"]),
+        same_except("spec.template", &["metadata"]),
+        same_except("spec.template.metadata", &["annotations"]),
+        same_except("spec.template.metadata.annotations", &[LAST_RESTARTED]),
+        same_except("metadata.annotations", &[RESTARTED_FOR, TEMPLATE_GENERATION]),
+        same("metadata.labels"),
+        same("metadata.ownerReferences"),
+        same_or_without("metadata.finalizers", FINALIZER),
+    ];
+    let rules = WORKLOADS.map(|resource| rule("apps", resource, &["UPDATE"]));
+    policy(name, rules.into(), sent_by(user), checks.into())
+}
+
+fn same(path: &str) -> Validation {
+    let [old, new] = old_and_new(path);
+    keeps(path, format!("{old} == {new}"))
+}
+
+/// Goes by the keys that are there, so that it covers fields which Kubernetes has yet to add.
+fn same_except(path: &str, free: &[&str]) -> Validation {
+    let [old, new] = old_and_new(path).map(|map| format!("{map}.orValue({{}})"));
+    let kept = format!("key in {} || {old}[?key] == {new}[?key]", list(free));
+    keeps(path, format!("[{old}, {new}].all(side, side.all(key, {kept}))"))
+}
+
+fn same_or_without(path: &str, item: &str) -> Validation {
+    let [old, new] = old_and_new(path).map(|items| format!("{items}.orValue([])"));
+    keeps(path, format!("{new} == {old} || {new} == {old}.filter(it, it != {})", quote(item)))
+}
+
+fn keeps(path: &str, expression: String) -> Validation {
+    require(
+        expression,
+        quote(&format!("Lanyard may only restart a workload, not change its {path}")),
+    )
+}
+
+fn old_and_new(path: &str) -> [String; 2] {
+    ["oldObject", "object"].map(|root| optional(root, path))
+}
+
+/// The field of `root` at the dotted `path`, if it is there. Without `dyn`, the path would be
+/// type-checked against each of the policy's kinds.
+fn optional(root: &str, path: &str) -> String {
+    format!("dyn({root}).?{}", path.replace('.', ".?"))
+}
+
 /// Demands that whoever writes a spec holds each identity that it names.
 ///
 /// Any change to the spec counts. Otherwise an editor could keep an approved credential and change
@@ -74,8 +138,7 @@ fn holds(claim: &Claim) -> Validation {
         Identity::Credential => ("get", "secrets", "Secret"),
         Identity::Delegate => ("use", "serviceaccounts", "ServiceAccount"),
     };
-    // Without `dyn`, the field would be type-checked against the policy's other kinds too.
-    let named = format!("dyn(object).?{}.orValue('')", claim.field.replace('.', ".?"));
+    let named = format!("{}.orValue('')", optional("object", claim.field));
     require(
         format!(
             "request.resource.group != {} || request.resource.resource != {} || {named} == '' || \

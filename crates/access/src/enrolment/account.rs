@@ -2,14 +2,11 @@
 
 use std::fmt;
 
-use k8s_openapi::api::admissionregistration::v1::{
-    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
-};
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use lanyard_authority::admission::no_minting_secrets;
+use lanyard_authority::admission::{Policy, WORKLOADS, no_minting_secrets, only_restarts};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 
@@ -18,6 +15,9 @@ pub const ACCESS_NAMESPACE: &str = "lanyard-access";
 
 /// The ClusterRole that delivery needs. Its name is fixed, so that a team can be bound from Git.
 pub const DELIVERY_ROLE: &str = "lanyard-delivery";
+
+/// The ClusterRole that restarts need. Its name is fixed for the same reason.
+pub const RESTARTS_ROLE: &str = "lanyard-restarts";
 
 /// Marks what `cluster add` made, with a digest of the account's name or with [`SHARED`]. The
 /// labels of `install` are avoided: the cluster may be a hub too, which prunes by them.
@@ -56,12 +56,14 @@ impl Account {
     }
 
     /// The policy that keeps the right to write Secrets from yielding other accounts' tokens.
-    pub fn policy(&self) -> (ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding) {
-        let user = format!("system:serviceaccount:{ACCESS_NAMESPACE}:{}", self.name);
-        let (mut policy, mut binding) = no_minting_secrets(&self.named_for(DELIVERY_ROLE), &user);
-        policy.labels_mut().insert(OWNER_LABEL.to_owned(), self.mark());
-        binding.labels_mut().insert(OWNER_LABEL.to_owned(), self.mark());
-        (policy, binding)
+    pub fn delivery_policy(&self) -> Policy {
+        self.policy(DELIVERY_ROLE, no_minting_secrets)
+    }
+
+    /// Every policy that limits it. Each is needed even where its role is not bound, since a
+    /// binding may come from Git at any time.
+    pub fn policies(&self) -> [Policy; 2] {
+        [self.policy(RESTARTS_ROLE, only_restarts), self.delivery_policy()]
     }
 
     /// The right to delete itself, by which its token can revoke itself.
@@ -69,7 +71,7 @@ impl Account {
         let key = Key::new(ACCESS_NAMESPACE, self.named_for("lanyard-revocation"));
         let rule = PolicyRule {
             resource_names: Some(vec![self.name.clone()]),
-            ..rule("serviceaccounts", &["delete"])
+            ..rule("", &["serviceaccounts"], &["delete"])
         };
         let role = Role { metadata: marked(&key, self.mark()), rules: Some(vec![rule]) };
         (role, self.binding_to::<Role>(&key, &key.name))
@@ -91,6 +93,14 @@ impl Account {
     /// Whether `existing` bears the owner's mark of `wanted`, and so may be changed or deleted.
     pub fn may_replace<K: Resource>(existing: &K, wanted: &K) -> bool {
         existing.labels().get(OWNER_LABEL) == wanted.labels().get(OWNER_LABEL)
+    }
+
+    fn policy(&self, role: &str, limit: fn(&str, &str) -> Policy) -> Policy {
+        let user = format!("system:serviceaccount:{ACCESS_NAMESPACE}:{}", self.name);
+        let (mut policy, mut binding) = limit(&self.named_for(role), &user);
+        policy.labels_mut().insert(OWNER_LABEL.to_owned(), self.mark());
+        binding.labels_mut().insert(OWNER_LABEL.to_owned(), self.mark());
+        (policy, binding)
     }
 
     fn binding_to<K: Resource<DynamicType = ()>>(&self, key: &Key, role: &str) -> RoleBinding {
@@ -134,19 +144,28 @@ pub fn access_namespace() -> Namespace {
 }
 
 /// The ClusterRole [`DELIVERY_ROLE`].
-pub fn delivery_role() -> ClusterRole {
-    ClusterRole {
-        metadata: marked(&Key::cluster_scoped(DELIVERY_ROLE), SHARED.to_owned()),
-        rules: Some(vec![rule("secrets", &["get", "list", "watch", "create", "update", "delete"])]),
-        aggregation_rule: None,
-    }
+pub(super) fn delivery_role() -> ClusterRole {
+    let verbs = ["get", "list", "watch", "create", "update", "delete"];
+    shared_role(DELIVERY_ROLE, vec![rule("", &["secrets"], &verbs)])
 }
 
-fn rule(resource: &str, verbs: &[&str]) -> PolicyRule {
+/// The ClusterRole [`RESTARTS_ROLE`]. A Namespace is read for its auto-restart setting.
+pub(super) fn restarts_role() -> ClusterRole {
+    let workloads = rule("apps", &WORKLOADS, &["list", "patch"]);
+    shared_role(RESTARTS_ROLE, vec![workloads, rule("", &["namespaces"], &["get"])])
+}
+
+fn shared_role(name: &str, rules: Vec<PolicyRule>) -> ClusterRole {
+    let metadata = marked(&Key::cluster_scoped(name), SHARED.to_owned());
+    ClusterRole { metadata, rules: Some(rules), aggregation_rule: None }
+}
+
+fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
+    let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
     PolicyRule {
-        api_groups: Some(vec![String::new()]),
-        resources: Some(vec![resource.to_owned()]),
-        verbs: verbs.iter().map(|&verb| verb.to_owned()).collect(),
+        api_groups: Some(vec![group.to_owned()]),
+        resources: Some(owned(resources)),
+        verbs: owned(verbs),
         ..Default::default()
     }
 }

@@ -12,7 +12,7 @@ use lanyard_runtime::names::is_dns_subdomain;
 
 use super::{Account, same_address};
 use crate::Pin;
-use crate::credential::{CLUSTER_LABEL, NAMESPACES_ANNOTATION};
+use crate::credential::{CLUSTER_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION};
 
 const INVENTORY_LABEL: &str = "lanyard.dev/inventory";
 const ACCOUNT: &str = "lanyard.dev/account";
@@ -34,6 +34,8 @@ pub struct Stored {
     pub endpoint: Endpoint,
     /// The namespaces that `cluster add` bound.
     pub namespaces: BTreeSet<String>,
+    /// Whether the operator may restart workloads with the token.
+    pub allow_restarts: bool,
     /// When the token ends, by the cluster's clock.
     pub expires: Timestamp,
 }
@@ -58,6 +60,7 @@ impl Stored {
                 ..Default::default()
             },
             namespaces: namespaces.map(str::to_owned).collect(),
+            allow_restarts: allows_restarts(secret),
             expires: annotations.get(EXPIRES)?.parse().ok()?,
         })
     }
@@ -81,10 +84,16 @@ impl Stored {
             (CLUSTER_ID, Some(self.cluster_id.clone())),
             (EXPIRES, Some(self.expires.to_string())),
             (NAMESPACES_ANNOTATION, Some(Vec::from_iter(self.namespaces.clone()).join(","))),
+            (RESTARTS_ANNOTATION, self.allow_restarts.then(|| "true".to_owned())),
             (TLS_SERVER_NAME, self.endpoint.tls_server_name.clone()),
         ];
         let facts = facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         secret.annotations_mut().extend(facts.chain(Pin::to(&self.endpoint).annotations()));
         secret
     }
+}
+
+/// Whether a credential, whoever stored it, is marked for restarting workloads.
+pub fn allows_restarts(secret: &Secret) -> bool {
+    secret.annotations().get(RESTARTS_ANNOTATION).is_some_and(|value| value == "true")
 }

@@ -20,6 +20,7 @@ fn east() -> Enrolment {
             ..at("https://east.example")
         },
         namespaces: ["a".into(), "b".into()].into(),
+        allow_restarts: false,
         labels: [("env".into(), "prod".into())].into(),
     }
 }
@@ -41,6 +42,16 @@ fn the_operator_accepts_what_is_published() {
 
     let stored = Stored::read(&secret).unwrap();
     assert_eq!((stored.endpoint, stored.namespaces), (east.endpoint, east.namespaces));
+}
+
+#[test]
+fn restarts_are_bound_and_recorded_only_when_allowed() {
+    for (allow_restarts, bound) in [(false, &[][..]), (true, &["a", "b"])] {
+        let east = Enrolment { allow_restarts, ..east() };
+        let bindings = east.bindings().into_iter().filter(|it| it.role_ref.name == RESTARTS_ROLE);
+        assert_eq!(Vec::from_iter(bindings.filter_map(|it| it.namespace())), bound);
+        assert_eq!(Stored::read(&secret_of(&east)).unwrap().allow_restarts, allow_restarts);
+    }
 }
 
 #[test]

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use lanyard_access::enrolment::{
-    DELIVERY_ROLE, Enrolment, check_endpoint, parse_label, parse_name, parse_namespace,
+    DELIVERY_ROLE, Enrolment, RESTARTS_ROLE, check_endpoint, parse_label, parse_name,
+    parse_namespace,
 };
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{ApiError, Fault, Key};
@@ -36,6 +37,9 @@ pub struct AddArgs {
     /// All the namespaces in which the instance may manage Secrets; they must exist
     #[arg(long, required = true, value_name = "LIST", value_delimiter = ',', value_parser = parse_namespace)]
     namespaces: Vec<String>,
+    /// Also let the instance restart workloads in those namespaces when their Secrets change
+    #[arg(long)]
+    allow_restarts: bool,
     /// A label for selectors to match; repeat it for more
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_label)]
     labels: Vec<(String, String)>,
@@ -71,16 +75,16 @@ pub async fn add(args: AddArgs) -> Result<()> {
         cluster_id: remote.id.clone(),
         endpoint: Endpoint { server, ..remote.endpoint.clone() },
         namespaces: args.namespaces.into_iter().collect(),
+        allow_restarts: args.allow_restarts,
         labels,
     };
-    let Enrolment { account, namespaces, .. } = &enrolment;
     let there = || format!("at {}", remote.endpoint.server);
 
     check_hub(&hub, &enrolment).await?;
-    remote.check(account, namespaces).await.with_context(there)?;
+    remote.check(&enrolment).await.with_context(there)?;
 
-    let unbound = remote.grant(account, namespaces).await.with_context(there)?;
-    let token = token::request(&remote.kube, account, args.token_lifetime).await;
+    let unbound = remote.grant(&enrolment).await.with_context(there)?;
+    let token = token::request(&remote.kube, &enrolment.account, args.token_lifetime).await;
     let token = token.with_context(there)?;
     prove(&remote, &enrolment, &token).await?;
     hub.publish(&enrolment, &token).await.context("on the hub")?;
@@ -111,7 +115,7 @@ async fn check_hub(hub: &Hub, enrolment: &Enrolment) -> Result<()> {
 /// Tries the token as the operator will, or else at the administrator's address: the operator's
 /// may be one that only the hub can reach.
 async fn prove(remote: &Remote, enrolment: &Enrolment, token: &Token) -> Result<()> {
-    let Enrolment { account, namespaces, endpoint: Endpoint { server, .. }, .. } = enrolment;
+    let server = &enrolment.endpoint.server;
     let published = enrolment.route().config(token.value.clone())?;
     let config = match token::is_accepted(&published).await {
         Ok(true) => published,
@@ -125,7 +129,7 @@ async fn prove(remote: &Remote, enrolment: &Enrolment, token: &Token) -> Result<
         }
         Err(error) => return Err(error).with_context(|| format!("at {server}")),
     };
-    token::prove(&config, account, namespaces).await
+    token::prove(&config, enrolment).await
 }
 
 fn summary(
@@ -143,18 +147,24 @@ fn summary(
     if token.lifetime.as_secs() < asked.as_secs() {
         lifetime += &format!(" (the cluster's limit; {} was asked for)", spell(asked));
     }
+    let (restarts, roles) = if enrolment.allow_restarts {
+        ("allowed", format!("ClusterRoles {DELIVERY_ROLE} and {RESTARTS_ROLE}"))
+    } else {
+        ("not allowed; see --allow-restarts", format!("ClusterRole {DELIVERY_ROLE}"))
+    };
     let Key { namespace, name } = account.key();
     format!(
         "\
 Added {profile}.
   Server:      {server}
   Namespaces:  {bound}
+  Restarts:    {restarts}
   Credential:  Secret {credential}
   Token:       lasts {lifetime}, until {expires}
 
 The operator does not renew the token. Run this command again before then to renew it.
 
-To add a team from Git, bind ClusterRole {DELIVERY_ROLE} in its namespace to:
+To add a team from Git, bind {roles} in its namespace to:
   subjects:
   - kind: ServiceAccount
     namespace: {namespace}

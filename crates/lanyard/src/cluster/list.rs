@@ -7,7 +7,7 @@ use comfy_table::{Table, presets};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_access::enrolment::{MANAGER, Stored, parse_name};
+use lanyard_access::enrolment::{MANAGER, Stored, allows_restarts, parse_name};
 use lanyard_access::{Pin, Route, credential};
 use lanyard_api::multicluster::{ClusterProfile, MANAGER_LABEL};
 use lanyard_runtime::{Key, Problem, Reason};
@@ -32,6 +32,7 @@ pub struct ListArgs {
 
 /// One cluster. Its fields are the keys of the JSON output.
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Row {
     name: String,
     inventory: String,
@@ -39,6 +40,7 @@ struct Row {
     server: Option<String>,
     labels: BTreeMap<String, String>,
     namespaces: BTreeSet<String>,
+    allow_restarts: bool,
     expires: Option<Timestamp>,
     /// `OK`, or the reason that the operator would give.
     status: String,
@@ -93,6 +95,7 @@ impl Row {
             server: server(profile),
             labels,
             namespaces: stored.map(|stored| stored.namespaces).unwrap_or_default(),
+            allow_restarts: secret.is_some_and(allows_restarts),
             expires,
             status: problem.as_ref().map_or("OK".to_owned(), |it| it.reason.to_string()),
             message: problem.map(|problem| problem.to_string()),
@@ -108,6 +111,7 @@ impl Row {
             manager: MANAGER.to_owned(),
             server: Some(stored.endpoint.server),
             namespaces: stored.namespaces,
+            allow_restarts: stored.allow_restarts,
             expires: Some(stored.expires),
             status: Reason::InvalidProfile.to_string(),
             message: Some(message.to_owned()),
@@ -147,8 +151,17 @@ fn server(profile: &ClusterProfile) -> Option<String> {
 
 fn table(rows: &[Row]) -> String {
     let mut table = Table::new();
-    let header =
-        ["NAME", "INVENTORY", "MANAGER", "SERVER", "LABELS", "NAMESPACES", "EXPIRES", "STATUS"];
+    let header = [
+        "NAME",
+        "INVENTORY",
+        "MANAGER",
+        "SERVER",
+        "LABELS",
+        "NAMESPACES",
+        "RESTARTS",
+        "EXPIRES",
+        "STATUS",
+    ];
     table.load_style(presets::NOTHING).set_header(header);
     for row in rows {
         let cells = [
@@ -158,6 +171,7 @@ fn table(rows: &[Row]) -> String {
             joined(&row.server),
             joined(row.labels.iter().map(|(key, value)| format!("{key}={value}"))),
             joined(&row.namespaces),
+            if row.allow_restarts { "yes" } else { "no" }.to_owned(),
             joined(row.expires),
             row.status.clone(),
         ];

@@ -7,11 +7,9 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::Config;
 use kube::config::Kubeconfig;
-use kube::{Config, ResourceExt};
-use lanyard_access::enrolment::{
-    Account, DELIVERY_ROLE, access_namespace, check_endpoint, delivery_role,
-};
+use lanyard_access::enrolment::{Account, Enrolment, access_namespace, check_endpoint};
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{Key, Kind, Kube, hub_id};
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -44,14 +42,14 @@ impl Remote {
     }
 
     /// Refuses namespaces that are missing, and objects of ours that are someone else's.
-    pub async fn check(&self, account: &Account, namespaces: &BTreeSet<String>) -> Result<()> {
+    pub async fn check(&self, enrolment: &Enrolment) -> Result<()> {
+        let Enrolment { account, namespaces, .. } = enrolment;
         let mut missing = Vec::new();
         for name in namespaces {
             let namespace = self.kube.get::<Namespace>(&Key::cluster_scoped(name)).await?;
             if namespace.is_none_or(|it| it.metadata.deletion_timestamp.is_some()) {
                 missing.push(name);
             }
-            self.ours(&account.binding(DELIVERY_ROLE, name)).await?;
         }
         ensure!(
             missing.is_empty(),
@@ -59,69 +57,81 @@ impl Remote {
              --namespaces",
             joined(missing)
         );
-        let ((policy, enforcement), (role, binding)) = (account.policy(), account.revocation());
-        self.ours(&delivery_role()).await?;
+        for (policy, enforcement) in account.policies() {
+            self.ours(&policy).await?;
+            self.ours(&enforcement).await?;
+        }
+        for role in enrolment.roles() {
+            self.ours(&role).await?;
+        }
+        for binding in enrolment.bindings() {
+            self.ours(&binding).await?;
+        }
+        let (role, binding) = account.revocation();
         self.ours(&account.service_account()).await?;
-        self.ours(&policy).await?;
-        self.ours(&enforcement).await?;
         self.ours(&role).await?;
         self.ours(&binding).await.map(drop)
     }
 
-    /// Makes the account, bound in `namespaces` alone. Returns the namespaces that it lost.
-    pub async fn grant(
-        &self,
-        account: &Account,
-        namespaces: &BTreeSet<String>,
-    ) -> Result<BTreeSet<String>> {
-        // The policy comes first and narrowing before widening, so that wherever this is cut short
+    /// Makes the account, with the enrolment's bindings alone. Returns the namespaces that it lost.
+    pub async fn grant(&self, enrolment: &Enrolment) -> Result<BTreeSet<String>> {
+        let Enrolment { account, namespaces, .. } = enrolment;
+        // The policies come first and narrowing before widening, so that wherever this is cut short
         // the account has no more than it had or was asked to have.
-        let ((policy, enforcement), (role, binding)) = (account.policy(), account.revocation());
-        self.kube.apply(&policy).await?;
-        self.kube.apply(&enforcement).await?;
-        let unbound = self.unbind(account, namespaces).await?;
+        for (policy, enforcement) in account.policies() {
+            self.kube.apply(&policy).await?;
+            self.kube.apply(&enforcement).await?;
+        }
+        let bindings = enrolment.bindings();
+        let narrowed = self.unbind(account, &bindings).await?;
 
         let home = access_namespace();
         if self.kube.get::<Namespace>(&Key::of(&home)).await?.is_none() {
             self.kube.apply(&home).await?;
         }
+        let (role, binding) = account.revocation();
         self.kube.apply(&account.service_account()).await?;
         self.kube.apply(&role).await?;
         self.kube.apply(&binding).await?;
-        self.kube.apply(&delivery_role()).await?;
-        for namespace in namespaces {
-            self.kube.apply(&account.binding(DELIVERY_ROLE, namespace)).await?;
+        for role in enrolment.roles() {
+            self.kube.apply(&role).await?;
         }
-        Ok(unbound)
+        for binding in &bindings {
+            self.kube.apply(binding).await?;
+        }
+        Ok(&narrowed - namespaces)
     }
 
     /// Deletes the account, which ends all its tokens, and the rights made for it.
     pub async fn revoke(&self, account: &Account) -> Result<()> {
         let (role, binding) = account.revocation();
         self.delete(&account.service_account()).await?;
-        self.unbind(account, &BTreeSet::new()).await?;
+        self.unbind(account, &[]).await?;
         self.delete(&binding).await?;
         self.delete(&role).await
     }
 
-    /// Deletes the account's admission policy.
-    pub async fn delete_policy(&self, account: &Account) -> Result<()> {
-        let (policy, enforcement) = account.policy();
-        self.delete(&enforcement).await?;
-        self.delete(&policy).await
+    /// Deletes the account's admission policies.
+    pub async fn delete_policies(&self, account: &Account) -> Result<()> {
+        for (policy, enforcement) in account.policies() {
+            self.delete(&enforcement).await?;
+            self.delete(&policy).await?;
+        }
+        Ok(())
     }
 
-    /// Deletes the bindings made earlier outside `keep`, and returns their namespaces.
-    async fn unbind(&self, account: &Account, keep: &BTreeSet<String>) -> Result<BTreeSet<String>> {
-        let mut unbound = BTreeSet::new();
+    /// Deletes the bindings made earlier that are not in `keep`, and returns their namespaces.
+    async fn unbind(&self, account: &Account, keep: &[RoleBinding]) -> Result<BTreeSet<String>> {
+        let keep = BTreeSet::from_iter(keep.iter().map(Key::of));
+        let mut narrowed = BTreeSet::new();
         for binding in self.kube.list::<RoleBinding>(None, &account.selector()).await? {
-            let namespace = binding.namespace().unwrap_or_default();
-            if account.made(&binding) && !keep.contains(&namespace) {
+            let key = Key::of(&binding);
+            if account.made(&binding) && !keep.contains(&key) {
                 self.kube.delete(&binding).await?;
-                unbound.insert(namespace);
+                narrowed.insert(key.namespace);
             }
         }
-        Ok(unbound)
+        Ok(narrowed)
     }
 
     async fn delete<K: Kind>(&self, object: &K) -> Result<()> {

@@ -23,7 +23,7 @@ pub struct RemoveArgs {
     /// The namespace of the profile [default: the only one to which NAME was added]
     #[arg(long, value_name = "NAMESPACE", value_parser = parse_name)]
     inventory: Option<String>,
-    /// An administrator's kubeconfig for the cluster, to remove the bindings and the policy too
+    /// An administrator's kubeconfig for the cluster, to remove the bindings and the policies too
     #[arg(long, value_name = "FILE")]
     remote_kubeconfig: Option<PathBuf>,
     /// The context in that file [default: its current one]
@@ -105,7 +105,7 @@ async fn revoke(secret: Option<&Secret>) -> Result<String> {
         Err(error) => return Err(error).context(format!("at {}", route.endpoint.server)),
     };
     Ok(format!(
-        "{outcome}\nIts bindings and admission policy remain; to remove them, run this again with \
+        "{outcome}\nIts bindings and admission policies remain; to remove them, run this again with \
          --remote-kubeconfig."
     ))
 }
@@ -135,10 +135,10 @@ async fn clean_up(
         None => hub.account().await?,
     };
     remote.revoke(&account).await?;
-    // Bindings from Git remain, so the policy is needed for as long as the token works.
+    // Bindings from Git remain, so the policies are needed for as long as the token works.
     if let Some(token) = secret.and_then(|secret| credential::token(secret).ok()) {
         token::wait_for_refusal(&token::bearing(&remote.config, &token)).await?;
     }
-    remote.delete_policy(&account).await?;
-    Ok(format!("Deleted ServiceAccount {account}, its bindings and its admission policy."))
+    remote.delete_policies(&account).await?;
+    Ok(format!("Deleted ServiceAccount {account}, its bindings and its admission policies."))
 }

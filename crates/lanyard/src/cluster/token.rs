@@ -1,17 +1,17 @@
 //! An account's token: getting one, and seeing what its cluster makes of it.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::api::{ObjectMeta, PostParams};
 use kube::config::AuthInfo;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Config, ResourceExt};
-use lanyard_access::enrolment::Account;
+use lanyard_access::enrolment::{Account, Enrolment};
 use lanyard_runtime::{ApiError, Fault, Kube};
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
@@ -75,23 +75,25 @@ pub async fn is_accepted(config: &Config) -> Result<bool, ApiError> {
     }
 }
 
-/// Waits until the token in `config` reaches the Secrets of `namespaces` and cannot mint others.
-pub async fn prove(
-    config: &Config,
-    account: &Account,
-    namespaces: &BTreeSet<String>,
-) -> Result<()> {
+/// Waits until the token in `config` has its rights in each namespace and cannot mint others.
+pub async fn prove(config: &Config, enrolment: &Enrolment) -> Result<()> {
+    let Enrolment { account, namespaces, .. } = enrolment;
     let kube = Kube::new(config.clone())?;
-    // No Secret has this label, so none is read.
+    // No Secret or Deployment has this label, so none is read.
     let none = account.selector();
     for namespace in namespaces {
-        let list =
-            async || Ok(kube.list::<PartialObjectMeta<Secret>>(Some(namespace), &none).await?);
+        let list = async || {
+            kube.list::<PartialObjectMeta<Secret>>(Some(namespace), &none).await?;
+            if enrolment.allow_restarts {
+                kube.list::<PartialObjectMeta<Deployment>>(Some(namespace), &none).await?;
+            }
+            Ok(())
+        };
         eventually(list).await.context("the new token does not work")?;
     }
     let Some(namespace) = namespaces.first() else { return Ok(()) };
     let secrets = Api::namespaced(Client::try_from(config.clone())?, namespace);
-    let policy = account.policy().0.name_any();
+    let policy = account.delivery_policy().0.name_any();
     let denied = eventually(async || minting_is_denied(&secrets).await).await;
     denied.with_context(|| format!("ValidatingAdmissionPolicy {policy} is not in force"))
 }

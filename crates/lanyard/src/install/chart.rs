@@ -68,7 +68,7 @@ fn generated() -> BTreeMap<String, String> {
             Some(module),
             &scope,
             declarations,
-            wanted::claims_policy(&scope, module),
+            wanted::module_policies(&scope, module),
         ));
         for crd in crds::wanted(declarations, &[]) {
             files.insert(format!("{}.yaml", crd.name_any()), yaml(&crd));

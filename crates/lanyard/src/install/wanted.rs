@@ -20,8 +20,8 @@ pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) ->
     let declarations: Vec<Declaration> = [&RUNTIME].into_iter().chain(modules).copied().collect();
 
     let mut owned = vec![Object::ServiceAccount(service_account(scope))];
-    let claims = scope.modules.iter().filter_map(|&module| claims_policy(scope, module));
-    for (policy, binding) in operator_policies(scope).into_iter().chain(claims) {
+    let limits = scope.modules.iter().flat_map(|&module| module_policies(scope, module));
+    for (policy, binding) in operator_policies(scope).into_iter().chain(limits) {
         owned.extend([Object::Policy(policy), Object::PolicyBinding(binding)]);
     }
     owned.extend(rbac::objects(scope, &declarations));
@@ -48,8 +48,15 @@ pub fn operator_policies(scope: &Scope) -> [Policy; 2] {
     ]
 }
 
+/// The policies that come with a module.
+pub fn module_policies(scope: &Scope, module: Module) -> impl Iterator<Item = Policy> {
+    let restarts = (module == Module::Secrets)
+        .then(|| admission::only_restarts(&policy_name(scope, "restarts"), &scope.user()));
+    restarts.into_iter().chain(claims_policy(scope, module))
+}
+
 /// The policy that limits the writers of a module's kinds, if those can name an identity.
-pub fn claims_policy(scope: &Scope, module: Module) -> Option<Policy> {
+fn claims_policy(scope: &Scope, module: Module) -> Option<Policy> {
     let claims: Vec<_> =
         modules::declarations(module).iter().flat_map(|it| it.claims).copied().collect();
     let name = policy_name(scope, &format!("claims.{module}"));

@@ -1,9 +1,10 @@
 //! The admission policies, as the API server enforces them.
 
 use anyhow::{Result, ensure};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::authentication::v1::TokenRequest;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams};
 use kube::config::Kubeconfig;
 use kube::{Api, Client};
 use lanyard_api::lanyard::SecretSource;
@@ -89,23 +90,117 @@ async fn the_operators_tokens_are_short_and_for_the_vault() -> Result<()> {
 }
 
 #[tokio::test]
+async fn the_operator_can_only_restart_a_workload() -> Result<()> {
+    let hub = install("restarts", &[]).await?;
+    check_only_restarts(hub, operator(hub, "restarts").await?, "restarts").await
+}
+
+/// Checks that `user` can restart each kind of workload in `namespace`, and change nothing else.
+pub async fn check_only_restarts(cluster: &Cluster, user: Client, namespace: &str) -> Result<()> {
+    const UPSTREAMS: &str = "onepassword.com/finalizer.secret";
+    const ANOTHERS: &str = "example.com/wait";
+    let kinds = [
+        (ApiResource::erase::<Deployment>(&()), json!({"replicas": 0})),
+        (ApiResource::erase::<StatefulSet>(&()), json!({"replicas": 0})),
+        (ApiResource::erase::<DaemonSet>(&()), json!({"updateStrategy": {"type": "OnDelete"}})),
+    ];
+    let metadata = |fields| json!({"metadata": fields});
+    let template = |fields| json!({"spec": {"template": fields}});
+    let annotated = |annotations| metadata(json!({"annotations": annotations}));
+    let finalized = |finalizers: &[&str]| metadata(json!({"finalizers": finalizers}));
+    let restart = |time: &str| {
+        let mut patch = template(annotated(json!({"operator.1password.io/last-restarted": time})));
+        patch["metadata"] = json!({"annotations": {"lanyard.dev/restarted-for": time}});
+        patch
+    };
+    let pod = |image| json!({"spec": {"containers": [{"name": "app", "image": image}]}});
+    let owner = json!({"apiVersion": "v1", "kind": "Secret", "name": "gone", "uid": "1"});
+    let changes = [
+        ("spec", json!({"spec": {"minReadySeconds": 5}})),
+        ("spec.template", template(pod("other"))),
+        ("spec.template", template(json!({"spec": {"serviceAccountName": "admin"}}))),
+        ("spec.template.metadata", template(metadata(json!({"labels": {"a": "b"}})))),
+        ("spec.template.metadata.annotations", template(annotated(json!({"inject": "yes"})))),
+        ("metadata.annotations", annotated(json!({"inject": "yes"}))),
+        ("metadata.labels", metadata(json!({"labels": {"a": "b"}}))),
+        ("metadata.ownerReferences", metadata(json!({"ownerReferences": [owner]}))),
+        ("metadata.finalizers", finalized(&[UPSTREAMS])),
+        ("metadata.finalizers", finalized(&[UPSTREAMS, ANOTHERS, "example.com/more"])),
+    ];
+
+    for (kind, own_change) in kinds {
+        let [admin, user] = [cluster.client()?, user.clone()]
+            .map(|client| Api::<DynamicObject>::namespaced_with(client, namespace, &kind));
+        let merge = async |api: &Api<DynamicObject>, patch: &Value| {
+            api.patch("app", &PatchParams::default(), &Patch::Merge(patch)).await
+        };
+        let refuses = async |path: &str, patch: &Value| {
+            let (trial, patch) = (PatchParams::default().dry_run(), Patch::Merge(patch));
+            let message = format!("not change its {path}");
+            denied(&message, async || user.patch("app", &trial, &patch).await).await
+        };
+        let mut workload = DynamicObject::new("app", &kind).data(template(pod("app")));
+        workload.metadata.finalizers = Some(vec![UPSTREAMS.into(), ANOTHERS.into()]);
+        workload.data["spec"]["selector"] = json!({"matchLabels": {"app": "a"}});
+        workload.data["spec"]["template"]["metadata"] = json!({"labels": {"app": "a"}});
+        admin.create(&PostParams::default(), &workload).await?;
+
+        refuses("spec", &json!({"spec": own_change})).await?;
+        for (path, patch) in &changes {
+            refuses(path, patch).await?;
+        }
+        merge(&user, &restart("first")).await?;
+
+        // Others are not limited, and what they set stays.
+        merge(&admin, &template(annotated(json!({"inject": "no"})))).await?;
+        for value in [json!("yes"), Value::Null] {
+            let patch = template(annotated(json!({"inject": value})));
+            refuses("spec.template.metadata.annotations", &patch).await?;
+        }
+        merge(&user, &restart("second")).await?;
+
+        merge(&user, &finalized(&[ANOTHERS])).await?;
+        merge(&admin, &finalized(&[UPSTREAMS])).await?;
+        admin.delete("app", &DeleteParams::default()).await?;
+        merge(&user, &finalized(&[])).await?;
+        assert!(admin.get_opt("app").await?.is_none(), "the {} is not released", kind.kind);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn naming_a_delegate_needs_use() -> Result<()> {
-    let auth = |name: &str| json!({"serviceAccount": {"name": name, "role": "team"}});
-    check_claim("delegate", "use", "serviceaccounts", auth).await
+    let source = |name: &str| json!({"auth": {"serviceAccount": {"name": name, "role": "team"}}});
+    check_claim("delegate", ("use", "serviceaccounts"), "vault", source).await
 }
 
 #[tokio::test]
 async fn naming_a_credential_needs_get() -> Result<()> {
-    check_claim("credential", "get", "secrets", |name| json!({"tokenSecretRef": {"name": name}}))
-        .await
+    let source = |name: &str| json!({"auth": {"tokenSecretRef": {"name": name}}});
+    check_claim("credential", ("get", "secrets"), "vault", source).await
+}
+
+#[tokio::test]
+async fn naming_a_secret_id_needs_get() -> Result<()> {
+    let source =
+        |name: &str| json!({"auth": {"appRole": {"roleId": "r", "secretIdRef": {"name": name}}}});
+    check_claim("secret-id", ("get", "secrets"), "vault", source).await
+}
+
+#[tokio::test]
+async fn naming_a_connect_token_needs_get() -> Result<()> {
+    let source = |name: &str| json!({"tokenSecretRef": {"name": name}});
+    check_claim("connect", ("get", "secrets"), "onePasswordConnect", source).await
 }
 
 /// Two users may write SecretSources. One of them has `verb` on the `resource` called `held`.
+///
+/// `source` gives the settings of `provider`, the address aside, that name an identity.
 async fn check_claim(
     team: &str,
-    verb: &str,
-    resource: &str,
-    auth: fn(&str) -> Value,
+    (verb, resource): (&str, &str),
+    provider: &str,
+    source: fn(&str) -> Value,
 ) -> Result<()> {
     let team = &format!("claim-{team}");
     let hub = install(team, &[]).await?;
@@ -116,15 +211,18 @@ async fn check_claim(
     let holder = user_with(hub, team, "holder", &[writes, &holds]).await?;
     let other = user_with(hub, team, "other", &[writes]).await?;
 
-    let spec =
-        |name: &str| json!({"vault": {"address": "https://vault.example", "auth": auth(name)}});
+    let spec = |name: &str| {
+        let mut settings = source(name);
+        settings["address"] = "https://vault.example".into();
+        json!({provider: settings})
+    };
     let object = |name: &str, spec: Value| -> SecretSource {
         from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap()
     };
     let patch = async |user: &Api<SecretSource>, name: &str, changes: Value| {
         user.patch(name, &PatchParams::default().dry_run(), &Patch::Merge(changes)).await
     };
-    let moved = || json!({"spec": {"vault": {"address": "https://elsewhere.example"}}});
+    let moved = || json!({"spec": {provider: {"address": "https://elsewhere.example"}}});
     let needs = &format!("you need the verb {verb} on");
     let (named, real) = (object("named", spec("held")), PostParams::default());
 
@@ -144,7 +242,7 @@ async fn check_claim(
     patch(&other, "named", json!({"metadata": metadata})).await?;
     let status = Patch::Merge(json!({"status": {"observedGeneration": 1}}));
     other.patch_status("named", &PatchParams::default(), &status).await?;
-    patch(&other, "named", json!({"spec": {"vault": null}})).await?;
+    patch(&other, "named", json!({"spec": {provider: null}})).await?;
 
     user_with(hub, team, "holder", &[writes]).await?;
     denied(needs, async || patch(&holder, "named", moved()).await).await?;

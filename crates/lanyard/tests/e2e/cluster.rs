@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
 use kube::config::Kubeconfig;
@@ -15,6 +16,7 @@ use lanyard_sandbox::{Cluster, Exit, Instance, Port, wait};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
+use crate::admission::check_only_restarts;
 use crate::fleet::{self, EVENTUALLY};
 
 /// An instance `<name>` on the shared hub, whose account on any cluster is `<name>.hub`.
@@ -70,10 +72,14 @@ impl Setup {
         admin(self.hub).get(&key).await?.context("no credential")
     }
 
-    /// A client made from the profile and the stored token, as the operator makes it.
-    async fn connect(&self, name: &str) -> Result<Kube> {
+    /// A connection made from the profile and the stored token, as the operator makes it.
+    async fn config(&self, name: &str) -> Result<kube::Config> {
         let token = credential::token(&self.credential(name).await?)?;
-        Ok(Kube::new(Route::of(&self.profile(name).await?)?.config(token)?)?)
+        Ok(Route::of(&self.profile(name).await?)?.config(token)?)
+    }
+
+    async fn connect(&self, name: &str) -> Result<Kube> {
+        Ok(Kube::new(self.config(name).await?)?)
     }
 
     /// The version of each of this instance's objects on `cluster` and, in a second map, the hub.
@@ -167,6 +173,7 @@ async fn the_token_manages_secrets_in_the_listed_namespaces_and_nothing_else() -
         assert!(!may_list::<Secret>(&kube, namespace).await?, "{namespace:?}");
     }
     assert!(!may_list::<ConfigMap>(&kube, Some(a)).await?);
+    assert!(!may_list::<Deployment>(&kube, Some(a)).await?);
     assert!(!may_list::<RoleBinding>(&kube, Some(a)).await?);
     let metadata = Key::new("lanyard-access", "another.hub").metadata();
     let refusal = kube.delete(&ServiceAccount { metadata, ..Default::default() }).await;
@@ -200,6 +207,42 @@ async fn a_rerun_renews_and_narrows_and_spares_what_others_made() -> Result<()> 
     let labels = json!({"env": "test", "x-k8s.io/cluster-manager": "lanyard"});
     assert_eq!(json!(setup.profile("east").await?.labels()), labels);
     assert!(may_list::<Secret>(&neighbour.connect("east").await?, Some(b)).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn restarts_are_allowed_while_the_flag_is_given() -> Result<()> {
+    let east = fleet::east().await;
+    let setup = Setup::new("cl-restart", east).await?;
+    let [a, b, _] = &setup.teams;
+    let output = setup.add(east, &format!("--namespaces {a} --allow-restarts")).await?;
+    assert!(output.contains("lanyard-delivery and lanyard-restarts"), "{output}");
+    let stored = setup.credential("east").await?;
+    assert_eq!(stored.annotations()["lanyard.dev/allow-restarts"], "true");
+    assert_eq!(setup.list().await?[0]["allowRestarts"], true);
+    let table = setup.run("list", None).await?.success()?;
+    assert!(table.contains("RESTARTS") && table.contains(" yes "), "{table}");
+
+    let kube = setup.connect("east").await?;
+    assert!(kube.get::<Namespace>(&Key::cluster_scoped(a)).await?.is_some());
+    assert!(!may_list::<Deployment>(&kube, Some(b)).await?);
+    check_only_restarts(east, setup.config("east").await?.try_into()?, a).await?;
+
+    let output = setup.add(east, &format!("--namespaces {a}")).await?;
+    assert!(output.contains("not allowed") && !output.contains("no longer"), "{output}");
+    let stored = setup.credential("east").await?;
+    assert!(!stored.annotations().contains_key("lanyard.dev/allow-restarts"));
+    assert_eq!(setup.list().await?[0]["allowRestarts"], false);
+    wait::until("the right to end", EVENTUALLY, async || {
+        ensure!(!may_list::<Deployment>(&kube, Some(a)).await?, "it remains");
+        Ok(())
+    })
+    .await?;
+    assert!(may_list::<Secret>(&kube, Some(a)).await?);
+
+    // A binding from Git may remain, so the policy does.
+    let policy = "ValidatingAdmissionPolicyBinding /lanyard-restarts.cl-restart.hub";
+    assert!(setup.versions(east).await?[0].contains_key(policy));
     Ok(())
 }
 
@@ -315,7 +358,7 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
     let expected = json!({
         "name": "east", "inventory": fleet, "manager": "lanyard", "server": east.server(),
         "labels": {"env": "prod"}, "namespaces": [a], "status": "OK", "message": null,
-        "expires": secret.annotations()["lanyard.dev/expires"],
+        "allowRestarts": false, "expires": secret.annotations()["lanyard.dev/expires"],
     });
     assert_eq!(rows[0], expected);
     assert_eq!([&rows[1]["server"], &rows[1]["status"]], [west.server(), "OK"]);
@@ -374,7 +417,7 @@ async fn remove_with_a_kubeconfig_leaves_only_what_was_there() -> Result<()> {
     let setup = Setup::new("cl-clean", east).await?;
     setup.bind_from_git(east, &setup.teams[1]).await?;
     let before = setup.versions(east).await?;
-    setup.add(east, &format!("--namespaces {}", setup.teams[0])).await?;
+    setup.add(east, &format!("--namespaces {} --allow-restarts", setup.teams[0])).await?;
     let kube = setup.connect("east").await?;
 
     setup.run("remove east", Some(east.kubeconfig())).await?.success()?;
