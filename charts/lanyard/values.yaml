@@ -36,6 +36,28 @@ injectableKinds:
 # optional :port. Empty: any but link-local ones.
 allowedHosts: []
 
+onePassword:
+  # The default Connect token: a Secret in the release's namespace, and the key in it.
+  # With no name there is no such token.
+  token:
+    name: ""
+    key: token
+  # The Connect server to which that token is sent. Empty: http://onepassword-connect:8080.
+  connectHost: ""
+  # A Secret in the release's namespace whose tls.crt is trusted for that server.
+  caSecret: ""
+  # The only namespaces that the default token serves. Empty: all that are watched.
+  defaultTokenNamespaces: []
+  # How often items are checked for changes, in seconds.
+  pollingInterval: 600
+  # Copy an OnePasswordItem's annotations to its Secret.
+  enableAnnotations: false
+  # Keep an item's empty fields as empty keys.
+  allowEmptyValues: false
+
+# Restart a Deployment when a Secret that it uses changes, unless an annotation says otherwise.
+autoRestart: false
+
 # error, warn, info or debug.
 logLevel: info
 
@@ -59,3 +81,4 @@ crds:
   lanyard.dev: true
   gateway.networking.k8s.io: true
   multicluster.x-k8s.io: true
+  onepassword.com: true

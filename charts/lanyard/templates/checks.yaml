@@ -22,6 +22,12 @@
   {{- fail "injectableKinds: Secrets are never injected; remove secrets" }}
 {{- end }}
 
+{{- range list "connectHost" "caSecret" "defaultTokenNamespaces" }}
+  {{- if and (get $.Values.onePassword .) (not $.Values.onePassword.token.name) }}
+    {{- fail (printf "onePassword.%s is for the default token, and there is none; name its Secret in onePassword.token.name" .) }}
+  {{- end }}
+{{- end }}
+
 {{- $modules := list }}
 {{- $groups := list }}
 {{- range (.Files.Get "generated/declarations.yaml" | fromYaml).parts }}

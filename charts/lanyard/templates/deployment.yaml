@@ -1,5 +1,6 @@
 {{- /* The twin of crates/lanyard/src/install/deployment.rs. A test compares the two. */}}
 {{- if .Values.image.repository }}
+{{- $op := .Values.onePassword }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -45,9 +46,38 @@ spec:
         {{- with .Values.allowedHosts }}
         - --allowed-hosts={{ join "," . }}
         {{- end }}
+        {{- with $op.defaultTokenNamespaces }}
+        - --default-token-namespaces={{ join "," . }}
+        {{- end }}
+        {{- if $op.caSecret }}
+        - --connect-ca-file=/etc/lanyard/connect-ca/tls.crt
+        {{- end }}
+        {{- if $op.enableAnnotations }}
+        - --enable-annotations
+        {{- end }}
+        {{- if $op.allowEmptyValues }}
+        - --allow-empty-values
+        {{- end }}
         env:
         - name: WATCH_NAMESPACE
           value: {{ include "lanyard.set" .Values.watchNamespaces | quote }}
+        - name: POLLING_INTERVAL
+          value: {{ int64 $op.pollingInterval | quote }}
+        - name: AUTO_RESTART
+          value: {{ quote .Values.autoRestart }}
+        {{- if $op.token.name }}
+        - name: OP_CONNECT_HOST
+          value: {{ $op.connectHost | default "http://onepassword-connect:8080" | quote }}
+        - name: OP_CONNECT_TOKEN
+          valueFrom:
+            secretKeyRef:
+              name: {{ quote $op.token.name }}
+              key: {{ quote $op.token.key }}
+        {{- end }}
+        {{- if $op.caSecret }}
+        volumeMounts:
+        - {name: connect-ca, mountPath: /etc/lanyard/connect-ca, readOnly: true}
+        {{- end }}
         ports:
         - {name: admin, containerPort: 8081}
         livenessProbe:
@@ -64,4 +94,11 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
+      {{- with $op.caSecret }}
+      volumes:
+      - name: connect-ca
+        secret:
+          secretName: {{ quote . }}
+          items: [{key: tls.crt, path: tls.crt}]
+      {{- end }}
 {{- end }}

@@ -12,6 +12,7 @@ mod chart;
 mod crds;
 mod deployment;
 mod object;
+mod onepassword;
 mod owner;
 mod plan;
 mod rbac;
@@ -162,7 +163,17 @@ impl Contents {
     fn objects(self) -> Result<(Instance, Vec<Object>), UsageError> {
         let scope = self.scope.scope()?;
         warn_if_fixed(&scope);
+        warn_if_shared(&self.settings);
         Ok((Instance::of(&scope), wanted::objects(&scope, &self.settings, &self.skip_crds)))
+    }
+}
+
+fn warn_if_shared(settings: &Settings) {
+    if settings.one_password.shares_token_with_all() {
+        eprintln!(
+            "warning: the default Connect token serves every watched namespace, so each can read \
+             all of its vaults; narrow that with --default-token-namespaces"
+        );
     }
 }
 

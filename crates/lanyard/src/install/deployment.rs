@@ -11,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use lanyard_net::HostPattern;
 use lanyard_runtime::{Key, Scope};
 
+use super::onepassword::OnePassword;
 use super::owner::Instance;
 use super::wanted::commas;
 
@@ -34,6 +35,9 @@ pub struct Settings {
     /// How much the operator logs
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["error", "warn", "info", "debug"], requires = "image")]
     log_level: String,
+    /// The settings for OnePasswordItems.
+    #[command(flatten)]
+    pub one_password: OnePassword,
 }
 
 /// The Deployment, if there is an image to run.
@@ -53,6 +57,7 @@ pub fn deployment(scope: &Scope, settings: &Settings) -> Option<Deployment> {
             ..Default::default()
         }),
         containers: vec![container],
+        volumes: settings.one_password.ca_volume().map(|(volume, _)| vec![volume]),
         ..Default::default()
     };
     let spec = DeploymentSpec {
@@ -87,15 +92,19 @@ fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
     if !settings.allowed_hosts.is_empty() {
         arguments.push(format!("--allowed-hosts={}", commas(&settings.allowed_hosts)));
     }
+    arguments.extend(settings.one_password.arguments());
     arguments
 }
 
-fn environment(scope: &Scope) -> Vec<EnvVar> {
+fn environment(scope: &Scope, settings: &Settings) -> Vec<EnvVar> {
     // Not a flag, which would win over a later `kubectl set env`.
-    let variables = [("WATCH_NAMESPACE", commas(scope.watch.listed()))];
-    variables
-        .map(|(name, value)| EnvVar { name: name.into(), value: Some(value), value_from: None })
-        .into()
+    let watched = variable("WATCH_NAMESPACE", commas(scope.watch.listed()));
+    [watched].into_iter().chain(settings.one_password.environment()).collect()
+}
+
+/// A variable with a plain value.
+pub fn variable(name: &str, value: impl ToString) -> EnvVar {
+    EnvVar { name: name.into(), value: Some(value.to_string()), value_from: None }
 }
 
 fn container(image: String, scope: &Scope, settings: &Settings) -> Container {
@@ -104,7 +113,8 @@ fn container(image: String, scope: &Scope, settings: &Settings) -> Container {
         name: "lanyard".into(),
         image: Some(image),
         args: Some(arguments(scope, settings)),
-        env: Some(environment(scope)),
+        env: Some(environment(scope, settings)),
+        volume_mounts: settings.one_password.ca_volume().map(|(_, mount)| vec![mount]),
         ports: Some(vec![ContainerPort {
             name: Some(ADMIN_PORT_NAME.into()),
             container_port: ADMIN_PORT,
@@ -162,8 +172,16 @@ pub mod tests {
     #[test]
     fn run_accepts_the_arguments() {
         let scope = Scope { hub_id: Some("hub".into()), ..Scope::default() };
-        let settings =
-            settings(&["--image=i", "--allowed-hosts=*.example,b:8200", "--log-level=debug"]);
+        let settings = settings(&[
+            "--image=i",
+            "--allowed-hosts=*.example,b:8200",
+            "--log-level=debug",
+            "--connect-token-secret=t",
+            "--connect-ca-secret=c",
+            "--default-token-namespaces=a,b",
+            "--enable-annotations",
+            "--allow-empty-values",
+        ]);
         let command = ["lanyard".to_owned()].into_iter().chain(arguments(&scope, &settings));
         assert!(matches!(
             crate::Cli::try_parse_from(command).unwrap().command,
@@ -188,7 +206,7 @@ pub mod tests {
         let mut flags = arguments(&scope, &settings(&[]));
         let others = ["--leader-elect", "--admin-address", "--log-level"];
         flags.retain(|flag| !others.iter().any(|other| flag.starts_with(other)));
-        let watched = environment(&scope).remove(0).value.unwrap();
+        let watched = environment(&scope, &settings(&[])).remove(0).value.unwrap();
         flags.push(format!("--watch-namespaces={watched}"));
         assert_eq!(Flags::<ScopeArgs>::try_parse_from(flags).unwrap().args.scope().unwrap(), scope);
     }

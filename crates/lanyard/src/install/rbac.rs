@@ -243,11 +243,11 @@ mod tests {
 
     #[test]
     fn tenants_get_their_own_kinds_and_not_the_operators() {
-        let resources = resources(Role::Edit, &Scope::default());
-        assert!(resources.iter().any(|it| it == "syncedsecrets"), "{resources:?}");
-        assert!(
-            !resources.iter().any(|it| it == "deliveryrecords" || it.contains('/')),
-            "{resources:?}"
-        );
+        for (role, others) in [(Role::View, &[][..]), (Role::Edit, &["serviceaccounts"])] {
+            let mut found = resources(role, &Scope::default());
+            found.retain(|it| !others.contains(&it.as_str()));
+            found.sort();
+            assert_eq!(found, ["onepassworditems", "secretsources", "syncedsecrets"], "{role:?}");
+        }
     }
 }

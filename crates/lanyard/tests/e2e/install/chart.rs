@@ -61,6 +61,20 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
                 "inventoryNamespaces": ["z", "y"], "delegateAccounts": ["e", "d"],
                 "tokenAudiences": ["v", "https://u"], "injectableKinds": ["b.c", "a"]}"#,
         ),
+        ("--skip-crds onepassword.com", r#"{"crds": {"onepassword.com": false}}"#),
+        (
+            "--image l:1 --connect-token-secret op",
+            r#"{"image": {"repository": "l", "tag": "1"}, "onePassword": {"token": {"name": "op"}}}"#,
+        ),
+        (
+            "--image l:1 --connect-token-secret 1 --connect-token-key no --connect-ca-secret 2 \
+             --connect-host https://op.example --default-token-namespaces b,a --auto-restart \
+             --polling-interval 1000000 --enable-annotations --allow-empty-values",
+            r#"{"image": {"repository": "l", "tag": "1"}, "autoRestart": true, "onePassword": {
+                "token": {"name": "1", "key": "no"}, "caSecret": "2",
+                "connectHost": "https://op.example", "defaultTokenNamespaces": ["b", "a"],
+                "pollingInterval": 1000000, "enableAnnotations": true, "allowEmptyValues": true}}"#,
+        ),
     ];
     let scratch = cli();
     for (flags, values) in cases {
@@ -89,6 +103,14 @@ async fn a_bad_value_is_named() -> Result<()> {
         ("delegateAccounts={bad}", "the operator's own account"),
         ("tokenAudiences={kubernetes.default.svc}", "an API server's"),
         ("injectableKinds={secrets}", "never injected"),
+        ("onePassword.connectHost=https://op.example", "onePassword.token.name"),
+        ("onePassword.caSecret=ca", "onePassword.token.name"),
+        ("onePassword.defaultTokenNamespaces={a}", "onePassword.token.name"),
+        ("onePassword.token.name=op,onePassword.connectHost=op:8080", "connectHost"),
+        ("onePassword.token.value=t0ken", "value"),
+        ("onePassword.pollingInterval=0", "pollingInterval"),
+        ("onePassword.pollingInterval=2592001", "pollingInterval"),
+        ("autoRestart=yes", "autoRestart"),
     ];
     for (value, expected) in cases {
         assert_refused(
@@ -122,6 +144,11 @@ async fn releases_come_and_go_and_the_crds_stay() -> Result<()> {
         .await?
         .success()?;
     assert!(!note.contains("WARNING") && !note.contains("no Deployment"), "{note}");
+    for (served, warns) in [("", true), (",onePassword.defaultTokenNamespaces={a}", false)] {
+        let flags = format!("--set image.repository=l,onePassword.token.name=op{served}");
+        let note = helm(hub, "upgrade", "two", &flags).await?.success()?;
+        assert_eq!(note.contains("serves every watched namespace"), warns, "{note}");
+    }
     helm(hub, "upgrade", "one", "--set watchNamespaces={a}").await?.success()?;
     assert_rights(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", false)]).await?;
     let manifest = Exit::of(hub.helm(words("get manifest one -n one-system"))).await?.success()?;

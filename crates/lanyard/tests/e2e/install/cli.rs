@@ -123,7 +123,8 @@ async fn uninstalling_needs_no_watch_list_and_keeps_data() -> Result<()> {
 #[tokio::test]
 async fn the_pod_is_admitted_as_restricted() -> Result<()> {
     let hub = hub().await;
-    lanyard(hub, "install", "strict", "--image l:1 --replicas 0").await?.success()?;
+    let flags = "--image l:1 --replicas 0 --connect-token-secret op --connect-ca-secret ca";
+    lanyard(hub, "install", "strict", flags).await?.success()?;
     kubectl(hub, "label namespace strict-system pod-security.kubernetes.io/enforce=restricted")
         .await?;
     let spec =
@@ -136,6 +137,49 @@ async fn the_pod_is_admitted_as_restricted() -> Result<()> {
         &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}).to_string(),
     )
     .await
+}
+
+#[tokio::test]
+async fn the_default_token_is_passed_only_if_named_and_by_reference() -> Result<()> {
+    let render = async |flags: &str| -> Result<(Value, bool)> {
+        let exit = cli().run(&words(&format!("manifests --image l:1 {flags}"))).await?;
+        let warned = exit.stderr.contains("serves every watched namespace");
+        let deployment = documents(&exit.success()?)?.pop().unwrap();
+        Ok((deployment["spec"]["template"]["spec"]["containers"][0]["env"].clone(), warned))
+    };
+    let mut expected = vec![
+        json!({"name": "WATCH_NAMESPACE", "value": ""}),
+        json!({"name": "POLLING_INTERVAL", "value": "600"}),
+        json!({"name": "AUTO_RESTART", "value": "false"}),
+    ];
+    assert_eq!(render("").await?, (json!(expected), false));
+
+    let token = json!({"secretKeyRef": {"name": "op", "key": "token"}});
+    expected.extend([
+        json!({"name": "OP_CONNECT_HOST", "value": "http://onepassword-connect:8080"}),
+        json!({"name": "OP_CONNECT_TOKEN", "valueFrom": token}),
+    ]);
+    assert_eq!(render("--connect-token-secret op").await?, (json!(expected), true));
+    let narrowed = render("--connect-token-secret op --default-token-namespaces a").await?;
+    assert_eq!(narrowed, (json!(expected), false));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_operator_has_no_rights_on_pods_services_or_config_maps() -> Result<()> {
+    let hub = hub().await;
+    lanyard(hub, "install", "modest", "").await?.success()?;
+    assert_rights(hub, "modest", &[("patch deployments -n default", true)]).await?;
+    // Every role but the one for the hub's ID holds in the instance's own namespace.
+    let list = "auth can-i --list -n modest-system --as system:serviceaccount:modest-system:modest";
+    let rights = kubectl(hub, list).await?;
+    let resources = Vec::from_iter(rights.lines().filter_map(|line| line.split([' ', '/']).next()));
+    assert!(resources.contains(&"secrets"), "{rights}");
+    for resource in ["pods", "services", "configmaps", "*", "*.*"] {
+        assert!(!resources.contains(&resource), "{rights}");
+    }
+    let writes = ["create deployments", "delete deployments", "patch namespaces"];
+    assert_rights(hub, "modest", &writes.map(|right| (right, false))).await
 }
 
 #[tokio::test]
@@ -153,6 +197,8 @@ async fn the_built_in_roles_cover_the_tenants_kinds() -> Result<()> {
         let rights = [
             ("list secretsources -n roles-team", true),
             ("create syncedsecrets -n roles-team", writes),
+            ("list onepassworditems -n roles-team", true),
+            ("create onepassworditems -n roles-team", writes),
             ("use serviceaccounts/roles-delegate -n roles-team", writes),
             ("use serviceaccounts/default -n roles-team", false),
             ("patch syncedsecrets --subresource status -n roles-team", false),
@@ -185,6 +231,15 @@ async fn wrong_usage_exits_2_before_any_cluster_is_sought() -> Result<()> {
         ("install --image l --log-level loud", "--log-level"),
         ("install --image l --allowed-hosts https://vault.example", "--allowed-hosts"),
         ("install --allowed-hosts vault.example", "--image"),
+        ("install --connect-token-secret op", "--image"),
+        ("install --image l --connect-token-secret Op", "--connect-token-secret"),
+        ("install --image l --connect-host https://op.example", "--connect-token-secret"),
+        ("install --image l --connect-ca-secret ca", "--connect-token-secret"),
+        ("install --image l --connect-token-secret op --connect-host op:8080", "http or https"),
+        ("install --image l --connect-token-secret op --connect-token-key a/b", "use letters"),
+        ("install --image l --connect-token-secret op --default-token-namespaces=", "lower-case"),
+        ("install --image l --polling-interval 0", "--polling-interval"),
+        ("install --image l --polling-interval 2592001", "--polling-interval"),
         ("uninstall --name a.b", "--name"),
     ];
     for (line, expected) in cases {
