@@ -16,6 +16,7 @@ use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::onepassword::LAST_RESTARTED;
+use lanyard_authority::admission::RESTARTED_FOR;
 use lanyard_runtime::{ApiError, Fault, Key, Next, Operator, Problem, Reporter, Task};
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -23,9 +24,6 @@ use tokio::sync::OnceCell;
 use crate::Settings;
 use crate::secret::{PendingRestart, Shelf};
 use crate::workload::{DaemonSet, Deployment, StatefulSet, Workload};
-
-/// On a workload: the changes, with commas, that its last restart was for.
-const RESTARTED_FOR: &str = "lanyard.dev/restarted-for";
 
 struct Restarter {
     shelf: Arc<Shelf>,
