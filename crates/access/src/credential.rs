@@ -1,20 +1,102 @@
-//! The Secret in the operator's namespace that holds one cluster's credential.
+//! A credential, and the Secret in the operator's namespace that holds one cluster's.
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
 use lanyard_runtime::{Problem, Reason};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
 
 /// The data key of the bearer token.
 pub const TOKEN_KEY: &str = "token";
 
+/// The data key of a kubeconfig, in a Secret from which a profile is published.
+pub const KUBECONFIG_KEY: &str = "kubeconfig";
+
+/// The data key of the cluster's CA, in PEM.
+pub const CA_KEY: &str = "ca.crt";
+
 /// The label that marks a credential, with its cluster's name as the value.
 pub const CLUSTER_LABEL: &str = "lanyard.dev/cluster";
+
+/// The label that names the inventory of the cluster's profile.
+pub const INVENTORY_LABEL: &str = "lanyard.dev/inventory";
 
 /// The annotation that lists, with commas, the namespaces that `cluster add` bound.
 pub const NAMESPACES_ANNOTATION: &str = "lanyard.dev/namespaces";
 
 /// The annotation that says, with `true`, that the credential may restart workloads.
 pub const RESTARTS_ANNOTATION: &str = "lanyard.dev/allow-restarts";
+
+/// The annotation with the name to expect in the server's certificate.
+pub const TLS_SERVER_NAME_ANNOTATION: &str = "lanyard.dev/tls-server-name";
+
+/// The annotation, in place of a token, with the audience that the cluster accepts from the hub.
+pub const AUDIENCE_ANNOTATION: &str = "lanyard.dev/audience";
+
+/// The annotation by which `cluster remove` has the operator let go of the cluster.
+pub const REMOVING_ANNOTATION: &str = "lanyard.dev/removing";
+
+/// What proves an identity to an API server: a token, a certificate, or both.
+#[derive(Clone, Debug, Default)]
+pub struct Credential {
+    /// A bearer token.
+    pub token: Option<SecretString>,
+    /// A client certificate.
+    pub certificate: Option<ClientCertificate>,
+    /// When to stop using it. With `None` it is used until it is refused.
+    pub expires: Option<Timestamp>,
+}
+
+/// A client certificate with its key, both in PEM.
+#[derive(Clone, Debug)]
+pub struct ClientCertificate {
+    /// The certificate, and any intermediates after it.
+    pub chain: String,
+    /// Its private key.
+    pub key: SecretString,
+}
+
+impl Credential {
+    /// A credential that expires when the first of its parts says that it does.
+    pub fn new(token: Option<SecretString>, certificate: Option<ClientCertificate>) -> Self {
+        let ends =
+            [token.as_ref().and_then(token_end), certificate.as_ref().and_then(certificate_end)];
+        Self { expires: ends.into_iter().flatten().min(), token, certificate }
+    }
+
+    /// The same credential, unless it has expired by `now`.
+    pub fn valid_at(self, now: Timestamp) -> Result<Self, Problem> {
+        match self.expires.filter(|end| *end <= now) {
+            Some(end) => Err(Problem::new(
+                Reason::CredentialExpired,
+                format!("it expired at {end}; replace it, or run `lanyard cluster add` again"),
+            )),
+            None => Ok(self),
+        }
+    }
+}
+
+/// The `exp` of a token that is a JWT. The signature is the server's to check.
+fn token_end(token: &SecretString) -> Option<Timestamp> {
+    #[derive(Deserialize)]
+    struct Claims {
+        exp: f64,
+    }
+    let [_, claims, _] = token.expose_secret().split('.').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let Claims { exp } =
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?;
+    Timestamp::from_second(exp as i64).ok()
+}
+
+fn certificate_end(certificate: &ClientCertificate) -> Option<Timestamp> {
+    let chain = crate::endpoint::certificates(certificate.chain.as_bytes())?;
+    let (_, leaf) = x509_parser::parse_x509_certificate(chain.first()?).ok()?;
+    Timestamp::from_second(leaf.validity().not_after.timestamp()).ok()
+}
 
 /// The bearer token in `secret`, without the newline that editors add.
 pub fn token(secret: &Secret) -> Result<SecretString, Problem> {
@@ -25,20 +107,27 @@ pub fn token(secret: &Secret) -> Result<SecretString, Problem> {
 pub fn token_under(secret: &Secret, key: &str) -> Result<SecretString, Problem> {
     let unusable =
         |why| Problem::new(Reason::CredentialUnavailable, format!("its key {key} {why}"));
-    let bytes = secret.data.as_ref().and_then(|data| data.get(key));
-    let token = bytes.map(|bytes| bytes.0.trim_ascii()).unwrap_or_default();
-    if token.is_empty() {
-        return Err(unusable("is missing or empty"));
-    }
-    let text =
-        str::from_utf8(token).ok().filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
-    text.map(SecretString::from).ok_or_else(|| unusable("holds characters that no token has"))
+    let token = clean_token(value(secret, key).unwrap_or_default()).map_err(unusable)?;
+    token.ok_or_else(|| unusable("is missing or empty"))
+}
+
+/// One value of a Secret.
+pub fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
+    Some(&secret.data.as_ref()?.get(key)?.0)
+}
+
+/// `bytes` as a token that can go in a header, or `None` if they are blank.
+pub(crate) fn clean_token(bytes: &[u8]) -> Result<Option<SecretString>, &'static str> {
+    let text = str::from_utf8(bytes.trim_ascii())
+        .ok()
+        .filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
+    let text = text.ok_or("holds characters that no token has")?;
+    Ok((!text.is_empty()).then(|| text.into()))
 }
 
 #[cfg(test)]
 mod tests {
     use k8s_openapi::ByteString;
-    use secrecy::ExposeSecret;
 
     use super::*;
 
@@ -55,6 +144,37 @@ mod tests {
             let data = [(TOKEN_KEY.to_owned(), ByteString(stored.into()))];
             let found = token(&Secret { data: Some(data.into()), ..Default::default() }).ok();
             assert_eq!(found.as_ref().map(ExposeSecret::expose_secret), expected, "{stored:?}");
+        }
+    }
+
+    #[test]
+    fn a_credential_ends_with_the_first_of_its_parts() {
+        let jwt = |end: &str| {
+            let claims = format!(r#"{{"exp": {}}}"#, end.parse::<Timestamp>().unwrap().as_second());
+            Some(format!("h.{}.s", BASE64_URL_SAFE_NO_PAD.encode(claims)).into())
+        };
+        let mut params = rcgen::CertificateParams::default();
+        params.not_after = rcgen::date_time_ymd(2030, 1, 1);
+        let chain = params.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem();
+        let certificate = || Some(ClientCertificate { chain: chain.clone(), key: "key".into() });
+        let cases = [
+            (Credential::new(Some("opaque".into()), None), None),
+            (
+                Credential::new(jwt("2029-01-01T00:00:00Z"), certificate()),
+                Some("2029-01-01T00:00:00Z"),
+            ),
+            (
+                Credential::new(jwt("2031-01-01T00:00:00Z"), certificate()),
+                Some("2030-01-01T00:00:00Z"),
+            ),
+        ];
+        for (credential, end) in cases {
+            assert_eq!(credential.expires.map(|end| end.to_string()).as_deref(), end);
+            let late = credential.valid_at("2030-01-01T00:00:00Z".parse().unwrap());
+            assert_eq!(
+                late.err().map(|problem| problem.reason),
+                end.map(|_| Reason::CredentialExpired)
+            );
         }
     }
 }

@@ -14,27 +14,23 @@ mod entry;
 mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 pub use account::{ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, access_namespace};
 pub use entry::{Entry, MANAGER};
-use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
-use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::GROUP;
-use lanyard_api::multicluster::{
-    AccessProvider, ClusterManager, ClusterProfile, ClusterProfileSpec, ClusterProfileStatus,
-    EXEC_EXTENSION, Endpoint, Extension, MANAGER_LABEL,
-};
+use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, Endpoint, MANAGER_LABEL};
+use lanyard_authority::Token;
 use lanyard_runtime::Key;
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label, is_label_value, is_metadata_key};
-use secrecy::{ExposeSecret, SecretString};
 pub use stored::{Stored, allows_restarts};
 use url::Url;
 
-use crate::credential::TOKEN_KEY;
-use crate::{Pin, Route, SECRET_READER, SecretReaderConfig};
+use crate::manager::renewal::{self, LIFETIME_ANNOTATION};
+use crate::{Pin, Reader, Route};
 
 /// Something that must not be done, with what to do instead.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -63,7 +59,11 @@ pub struct Enrolment {
 impl Enrolment {
     /// The way that the operator will take.
     pub fn route(&self) -> Route {
-        Route { endpoint: self.endpoint.clone(), credential: self.entry.credential().name }
+        Route {
+            endpoint: self.endpoint.clone(),
+            credential: self.entry.credential().name,
+            reader: Reader::Token,
+        }
     }
 
     /// The ClusterRoles that the account gets.
@@ -80,8 +80,9 @@ impl Enrolment {
         self.roles().into_iter().flat_map(bind).collect()
     }
 
-    /// The credential Secret, pinned to the endpoint.
-    pub fn credential(&self, token: &SecretString, expires: Timestamp) -> Secret {
+    /// The credential Secret, pinned to the endpoint, with `token`. Its successors are asked for
+    /// with `lifetime`.
+    pub fn credential(&self, token: &Token, lifetime: Duration) -> Secret {
         let stored = Stored {
             profile: self.entry.profile.clone(),
             account: self.account.clone(),
@@ -89,38 +90,28 @@ impl Enrolment {
             endpoint: self.endpoint.clone(),
             namespaces: self.namespaces.clone(),
             allow_restarts: self.allow_restarts,
-            expires,
+            expires: token.stated_end,
         };
         let mut secret = stored.to_secret(self.entry.metadata(&self.entry.credential()));
-        let token = ByteString(token.expose_secret().into());
-        secret.data.get_or_insert_default().insert(TOKEN_KEY.to_owned(), token);
+        // The operator publishes the profile's labels from here.
+        secret.labels_mut().extend(self.labels.clone());
+        secret
+            .annotations_mut()
+            .insert(LIFETIME_ANNOTATION.to_owned(), format!("{}s", lifetime.as_secs()));
+        renewal::store(&mut secret, token);
         secret
     }
 
     /// The profile, without its status.
     pub fn profile(&self) -> ClusterProfile {
-        let mut profile = ClusterProfile {
-            metadata: self.entry.metadata(&self.entry.profile),
-            spec: ClusterProfileSpec {
-                display_name: Some(self.entry.profile.name.clone()),
-                cluster_manager: ClusterManager { name: MANAGER.to_owned() },
-            },
-            status: None,
-        };
+        let mut profile = self.entry.new_profile();
         profile.labels_mut().extend(self.labels.clone());
-        profile.labels_mut().insert(MANAGER_LABEL.to_owned(), MANAGER.to_owned());
         profile
     }
 
     /// `status` with this enrolment's access provider, and all else as it was.
-    pub fn status(&self, mut status: ClusterProfileStatus) -> ClusterProfileStatus {
-        let config = SecretReaderConfig { cluster_name: self.entry.credential().name };
-        let extension =
-            Extension { name: EXEC_EXTENSION.to_owned(), extension: serde_json::json!(config) };
-        let cluster = Some(Endpoint { extensions: vec![extension], ..self.endpoint.clone() });
-        status.access_providers.retain(|provider| provider.name != SECRET_READER);
-        status.access_providers.push(AccessProvider { name: SECRET_READER.to_owned(), cluster });
-        status
+    pub fn status(&self, status: ClusterProfileStatus) -> ClusterProfileStatus {
+        self.route().offered_in(status)
     }
 
     /// Refuses a second name for a cluster, and a second cluster for a name.

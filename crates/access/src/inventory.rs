@@ -14,22 +14,27 @@ use lanyard_runtime::{
 };
 use parking_lot::Mutex;
 
-use crate::credential::{self, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION};
-use crate::{Pin, Route};
+use crate::Route;
+use crate::built_in::BuiltIn;
+use crate::consumer::session::Session;
+use crate::consumer::{Consumer, Plan};
+use crate::credential::{NAMESPACES_ANNOTATION, REMOVING_ANNOTATION, RESTARTS_ANNOTATION};
+use crate::route::BUILT_IN;
+
+/// A Secret in the operator's namespace, without its data, which is read when it is needed.
+pub(crate) type Described = PartialObjectMeta<Secret>;
 
 /// The ClusterProfiles of the inventory namespaces. Those anywhere else are never read.
 pub struct Inventory {
-    operator: Operator,
+    pub(crate) operator: Operator,
+    consumer: Arc<Consumer>,
+    built_in: Arc<BuiltIn>,
     profiles: Mirror<ClusterProfile>,
-    /// Only each Secret's version, to notice a change. Its data is read when it is needed.
-    credentials: Mirror<PartialObjectMeta<Secret>, Option<String>>,
-    connections: Arc<Mutex<HashMap<Key, Slot>>>,
+    pub(crate) credentials: Mirror<Described>,
+    connections: Arc<Mutex<HashMap<Key, Arc<Connection>>>>,
 }
 
-/// Locked while a connection is being made, so that it is made once.
-type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
-
-/// A client for one cluster. A changed profile or credential gives a new one.
+/// A client for one cluster. A changed profile or credential Secret gives a new one.
 pub struct Connection {
     /// The client.
     pub kube: Kube,
@@ -37,28 +42,63 @@ pub struct Connection {
     pub namespaces: BTreeSet<String>,
     /// Whether the credential may restart workloads.
     pub restarts: bool,
-    route: Route,
-    credential_version: Option<String>,
+    session: Session,
+    /// What it was made from.
+    origin: (Way, Option<String>),
+}
+
+#[derive(Clone, PartialEq)]
+enum Way {
+    BuiltIn(Box<Route>),
+    Plugin(Box<Plan>),
+}
+
+impl Way {
+    /// The file's order comes first. A built-in name is never run as a program, because only the
+    /// built-in provider is sure to demand a pin.
+    fn of(consumer: &Consumer, profile: &ClusterProfile) -> Result<Self, Problem> {
+        match consumer.file().choose(profile) {
+            Some((provider, endpoint)) if BUILT_IN.contains(&provider.name.as_str()) => {
+                Route::secure(&provider.name, endpoint).map(Box::new).map(Self::BuiltIn)
+            }
+            Some((provider, endpoint)) => {
+                Ok(Self::Plugin(Box::new(Plan::new(provider, endpoint)?)))
+            }
+            None => Route::of(profile).map(Box::new).map(Self::BuiltIn),
+        }
+    }
+
+    fn credential(&self) -> Option<&str> {
+        match self {
+            Self::BuiltIn(route) => Some(&route.credential),
+            Self::Plugin(_) => None,
+        }
+    }
 }
 
 impl Inventory {
     /// Starts following profiles and credentials.
-    pub fn start(operator: &Operator) -> Arc<Self> {
+    pub fn start(operator: &Operator, consumer: Arc<Consumer>) -> Arc<Self> {
         let scope = &operator.scope;
         let inventory = operator.watch(Namespaces::Only(scope.inventory.clone()));
         let profiles = Mirror::start(Watch { versions: multicluster::VERSIONS, ..inventory });
-        let credentials = Mirror::keeping(
-            operator.watch(Namespaces::one(&scope.namespace)),
-            |secret: PartialObjectMeta<Secret>| Some(secret.metadata.resource_version),
-        );
-        let connections = Arc::<Mutex<HashMap<Key, Slot>>>::default();
+        let credentials = Mirror::start(operator.watch(Namespaces::one(&scope.namespace)));
+        let connections = Arc::<Mutex<HashMap<_, _>>>::default();
         let closing = connections.clone();
         profiles.listen(move |change| {
             if let Change::Object { key, new: None, .. } = change {
-                closing.lock().remove(key);
+                closing.lock().remove(*key);
             }
         });
-        Arc::new(Self { operator: operator.clone(), profiles, credentials, connections })
+        let built_in = Arc::new(BuiltIn::new(operator));
+        Arc::new(Self {
+            operator: operator.clone(),
+            consumer,
+            built_in,
+            profiles,
+            credentials,
+            connections,
+        })
     }
 
     /// The profiles.
@@ -73,11 +113,11 @@ impl Inventory {
             Change::Object { key, .. } => tell(key),
             Change::Gap(_) => profiles.keys(|_, _| true).iter().for_each(&tell),
         });
-        let profiles = self.profiles.finder();
+        let (profiles, consumer) = (self.profiles.finder(), self.consumer.clone());
         self.credentials.listen(move |change| {
             let affected = profiles.keys(|_, profile| match change {
                 Change::Object { key, .. } => {
-                    Route::of(profile).is_ok_and(|route| route.credential == key.name)
+                    Way::of(&consumer, profile).is_ok_and(|way| way.credential() == Some(&key.name))
                 }
                 Change::Gap(_) => true,
             });
@@ -85,46 +125,58 @@ impl Inventory {
         });
     }
 
-    /// The connection to the cluster of the profile at `key`.
+    /// The connection to the cluster of the profile at `key`, once it has a credential.
     pub async fn connect(&self, key: &Key) -> Result<Arc<Connection>, Blocked> {
-        let gone =
-            || Problem::new(Reason::InvalidProfile, format!("there is no ClusterProfile {key}"));
-        let route = Route::of(&*self.profiles.get(key)?.ok_or_else(gone)?)?;
-        let credential = Key::new(&self.operator.scope.namespace, &route.credential);
-        let version = self.credentials.get(&credential)?;
-
-        let slot = self.connections.lock().entry(key.clone()).or_default().clone();
-        let mut slot = slot.lock().await;
-        slot.take_if(|open| {
-            open.route != route || Some(&open.credential_version) != version.as_deref()
-        });
-        if let Some(open) = &*slot {
-            return Ok(open.clone());
-        }
-        let opened = self.open(route, &credential).await;
-        let opened = opened.map_err(|problem| problem.about(format!("credential {credential}")))?;
-        Ok(slot.insert(Arc::new(opened)).clone())
+        let connection = self.connection(key).inspect_err(|blocked| {
+            if *blocked != Blocked::Waiting {
+                self.connections.lock().remove(key);
+            }
+        })?;
+        connection.session.ready().await?;
+        Ok(connection)
     }
 
-    async fn open(&self, route: Route, credential: &Key) -> Result<Connection, Problem> {
-        let secret = self.operator.hub.get::<Secret>(credential).await?.ok_or_else(|| {
-            Problem::new(
-                Reason::CredentialUnavailable,
-                "there is no such Secret; run `lanyard cluster add`",
-            )
-        })?;
-        Pin::read(secret.annotations())?.admit(&route.endpoint)?;
-        let kube = Kube::new(route.config(credential::token(&secret)?)?)?;
+    fn connection(&self, key: &Key) -> Result<Arc<Connection>, Blocked> {
+        let gone =
+            || Problem::new(Reason::InvalidProfile, format!("there is no ClusterProfile {key}"));
+        let profile = self.profiles.get(key)?.ok_or_else(gone)?;
+        let way = Way::of(&self.consumer, &profile)?;
+        let credential =
+            way.credential().map(|name| Key::new(&self.operator.scope.namespace, name));
+        let secret = credential.map(|key| self.credentials.get(&key)).transpose()?.flatten();
+        // A cluster that a plugin opens has no Secret of ours, so its profile speaks for it.
+        let settings = secret.as_ref().map_or(profile.annotations(), |secret| secret.annotations());
+        if settings.contains_key(REMOVING_ANNOTATION) {
+            let message = "the cluster is being removed; finish with `lanyard cluster remove`, or run `lanyard cluster add` again";
+            return Err(Problem::new(Reason::CredentialUnavailable, message).into());
+        }
+        let restarts = settings.get(RESTARTS_ANNOTATION).is_some_and(|it| it == "true");
+        let origin = (way, secret.as_ref().and_then(|secret| secret.resource_version()));
+
+        let mut connections = self.connections.lock();
+        if let Some(open) =
+            connections.get(key).filter(|open| open.origin == origin && open.restarts == restarts)
+        {
+            return Ok(open.clone());
+        }
+        let session = match origin.0.clone() {
+            Way::BuiltIn(route) => self.built_in.session(*route)?,
+            Way::Plugin(plan) => self.consumer.client(*plan)?,
+        };
+        tracing::debug!(cluster = %key, "connecting");
         let bound = Namespaces::or_all(
-            secret.annotations().get(NAMESPACES_ANNOTATION).iter().flat_map(|it| it.split(',')),
+            settings.get(NAMESPACES_ANNOTATION).iter().flat_map(|it| it.split(',')),
         );
-        Ok(Connection {
-            kube: kube.fenced(self.operator.fence.clone()),
+        let kube = Kube::from(session.client()).fenced(self.operator.fence.clone());
+        let connection = Arc::new(Connection {
+            kube,
             namespaces: bound.listed().cloned().collect(),
-            restarts: secret.annotations().get(RESTARTS_ANNOTATION).is_some_and(|it| it == "true"),
-            route,
-            credential_version: secret.metadata.resource_version,
-        })
+            restarts,
+            session,
+            origin,
+        });
+        connections.insert(key.clone(), connection.clone());
+        Ok(connection)
     }
 }
 
@@ -132,9 +184,10 @@ impl Connection {
     /// A failed call to another cluster, as a cause and its fix.
     pub fn explain(error: ApiError) -> Problem {
         let (reason, fix) = match error.fault {
+            Fault::Credential(problem) => return problem,
             Fault::Unreachable(_) => (Reason::ClusterUnreachable, ""),
             Fault::Unauthenticated => {
-                (Reason::CredentialRejected, "; run `lanyard cluster add` again")
+                (Reason::CredentialRejected, "; replace it, or run `lanyard cluster add` again")
             }
             Fault::Forbidden(_) => {
                 (Reason::Forbidden, "; name the namespace in `lanyard cluster add --namespaces`")

@@ -6,18 +6,25 @@
 //! ```
 //!
 //! Whoever writes a profile chooses both the destination and the credential, so the [`Pin`] on the
-//! credential has the last word.
+//! credential has the last word. [`consumer`] reaches clusters through exec plugins instead, and is
+//! meant for other controllers too.
 
+mod built_in;
+pub mod consumer;
 pub mod credential;
+mod endpoint;
 pub mod enrolment;
+pub mod exec;
 mod inventory;
+pub mod kubeconfig;
+pub mod manager;
 mod pin;
 mod route;
 
 pub use inventory::{Connection, Inventory};
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
 pub use pin::Pin;
-pub use route::{Route, SECRET_READER, SecretReaderConfig};
+pub use route::{BUILT_IN, HUB_TOKEN, KUBECONFIG_READER, Pinning, Reader, Route, SECRET_READER};
 
 /// What the access module needs.
 pub const DECLARATION: Declaration = Declaration {
@@ -28,17 +35,33 @@ pub const DECLARATION: Declaration = Declaration {
             reach: &[Reach::Inventory],
             group: "multicluster.x-k8s.io",
             resource: "clusterprofiles",
-            verbs: &[Verb::List, Verb::Watch],
+            verbs: &[Verb::List, Verb::Watch, Verb::Create, Verb::Update],
             names: Names::Any,
-            purpose: "know the clusters",
+            purpose: "know the clusters, and publish those that a credential is labelled for",
+        },
+        Permission {
+            reach: &[Reach::Inventory],
+            group: "multicluster.x-k8s.io",
+            resource: "clusterprofiles/status",
+            verbs: &[Verb::Patch],
+            names: Names::Any,
+            purpose: "say how those are reached, and how they are",
+        },
+        Permission {
+            reach: &[Reach::Own],
+            group: "",
+            resource: "serviceaccounts/token",
+            verbs: &[Verb::Create],
+            names: Names::Instance,
+            purpose: "show a ten-minute token to a cluster that trusts the hub",
         },
         Permission {
             reach: &[Reach::Own],
             group: "",
             resource: "secrets",
-            verbs: &[Verb::Get, Verb::List, Verb::Watch],
+            verbs: &[Verb::Get, Verb::List, Verb::Watch, Verb::Update],
             names: Names::Any,
-            purpose: "read cluster credentials and notice when they change",
+            purpose: "read cluster credentials, notice when they change, and renew them",
         },
     ],
 };

@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason};
 use url::Url;
+
+use crate::credential::{self, CA_KEY, TLS_SERVER_NAME_ANNOTATION};
 
 const SERVER: &str = "lanyard.dev/server";
 const CA_SHA256: &str = "lanyard.dev/ca-sha256";
@@ -45,6 +50,31 @@ impl Pin {
         Ok(Self { server, ca_sha256: value(CA_SHA256), proxy_url: value(PROXY_URL) })
     }
 
+    /// Whether a Secret's annotations hold any part of a pin.
+    pub fn is_stated(annotations: &BTreeMap<String, String>) -> bool {
+        [SERVER, CA_SHA256, PROXY_URL].iter().any(|key| annotations.contains_key(*key))
+    }
+
+    /// The endpoint that `secret` is pinned to, with the CA that it keeps beside its token.
+    pub fn endpoint(secret: &Secret) -> Result<Endpoint, Problem> {
+        let pin = Self::read(secret.annotations())?;
+        let endpoint = Endpoint {
+            server: pin.server.clone(),
+            proxy_url: pin.proxy_url.clone(),
+            certificate_authority_data: credential::value(secret, CA_KEY)
+                .map(|pem| ByteString(pem.into())),
+            tls_server_name: secret.annotations().get(TLS_SERVER_NAME_ANNOTATION).cloned(),
+            ..Default::default()
+        };
+        let differs = |_| {
+            mismatch(format!(
+                "its annotations {SERVER} and {CA_SHA256} must be a URL and the SHA-256 of its key {CA_KEY}"
+            ))
+        };
+        pin.admit(&endpoint).map_err(differs)?;
+        Ok(endpoint)
+    }
+
     /// The annotations that state this pin.
     pub fn annotations(&self) -> BTreeMap<String, String> {
         let values = [
@@ -60,6 +90,9 @@ impl Pin {
 
     /// Allows or refuses sending the credential to `endpoint`.
     pub fn admit(&self, endpoint: &Endpoint) -> Result<(), Problem> {
+        if endpoint.insecure_skip_tls_verify == Some(true) {
+            return Err(mismatch("a pinned credential is not sent with insecure-skip-tls-verify; give the cluster's CA".into()));
+        }
         let asked = Self::to(endpoint);
         let differing = if !same_url(&self.server, &asked.server) {
             Some(("server", SERVER))
@@ -94,8 +127,6 @@ fn mismatch(message: String) -> Problem {
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::ByteString;
-
     use super::*;
 
     fn endpoint(server: &str, ca: Option<&str>) -> Endpoint {

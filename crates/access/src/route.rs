@@ -1,100 +1,217 @@
-//! From a ClusterProfile to an endpoint that is safe to call, and the name of its credential.
+//! The providers that find a credential in a Secret, shared by the operator and by the plugins.
 
-use kube::Config;
-use kube::config::AuthInfo;
-use lanyard_api::multicluster::{ClusterProfile, EXEC_EXTENSION, Endpoint};
-use lanyard_runtime::names::is_dns_subdomain;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use kube::{Config, ResourceExt};
+use lanyard_api::multicluster::{
+    AccessProvider, ClusterProfile, ClusterProfileStatus, EXEC_EXTENSION, Endpoint, Extension,
+};
+use lanyard_runtime::names::{is_dns_label, is_dns_subdomain};
 use lanyard_runtime::{Problem, Reason};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use url::Url;
+
+use crate::Pin;
+use crate::credential::{self, Credential};
+use crate::endpoint::{self, invalid};
+use crate::kubeconfig::StoredContext;
 
 /// The access provider that reads a token from a Secret.
 pub const SECRET_READER: &str = "secretreader";
 
-/// The payload of a `secretreader` entry's exec extension.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SecretReaderConfig {
-    /// The name of the credential Secret.
-    pub cluster_name: String,
-}
+/// The access provider that reads a kubeconfig from a Secret.
+pub const KUBECONFIG_READER: &str = "kubeconfig-secretreader";
 
-/// How a profile says its cluster is reached.
+/// The access provider that shows a short-lived token of the hub's.
+pub const HUB_TOKEN: &str = "lanyard-token";
+
+/// The providers that the operator has built in, in the order in which it prefers them.
+pub const BUILT_IN: [&str; 3] = [SECRET_READER, KUBECONFIG_READER, HUB_TOKEN];
+
+/// How a profile says its cluster is reached, by one of the [`BUILT_IN`] providers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Route {
     /// Where the cluster is.
     pub endpoint: Endpoint,
-    /// The name of the credential Secret, in the operator's namespace.
+    /// The name of the credential Secret.
     pub credential: String,
+    /// What is in that Secret.
+    pub reader: Reader,
+}
+
+/// What a credential Secret holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reader {
+    /// A token.
+    Token,
+    /// A kubeconfig.
+    Kubeconfig {
+        /// The Secret's namespace, if the profile asks for another than the reader's own.
+        namespace: Option<String>,
+        /// The data key.
+        key: String,
+        /// The context, if another than the current one.
+        context: Option<String>,
+    },
+    /// Nothing secret: a pin, and the audience for a token of the hub's.
+    HubToken,
+}
+
+/// Whether a token with no pin may be released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pinning {
+    /// It may not.
+    Required,
+    /// It may, as by the stock plugin. A pin that is there is still obeyed.
+    Optional,
+}
+
+/// The payload of the exec extension, for any of the three providers.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Settings {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    cluster_name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    key: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    namespace: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    context: String,
 }
 
 impl Route {
     /// The route of `profile`, unless it has none or asks for something unsafe.
     pub fn of(profile: &ClusterProfile) -> Result<Self, Problem> {
-        let endpoint =
-            profile.provider(SECRET_READER).and_then(|provider| provider.cluster.clone());
-        let endpoint = endpoint.ok_or_else(|| {
+        let offered = BUILT_IN
+            .into_iter()
+            .find_map(|name| Some((name, profile.provider(name)?.cluster.as_ref()?)));
+        let (provider, endpoint) = offered.ok_or_else(|| {
             invalid(format!(
-                "its status has no access provider {SECRET_READER}; run `lanyard cluster add`"
+                "its status has no access provider among {} and those of the provider file; run `lanyard cluster add`",
+                BUILT_IN.join(", ")
             ))
         })?;
-        let config = endpoint
-            .extension(EXEC_EXTENSION)
-            .and_then(|it| SecretReaderConfig::deserialize(it).ok());
-        let credential =
-            config.map(|config| config.cluster_name).filter(|name| is_dns_subdomain(name));
-        let credential = credential.ok_or_else(|| {
-            invalid(format!(
-                "its extension {EXEC_EXTENSION} needs a clusterName that names a Secret"
-            ))
-        })?;
-        if endpoint.insecure_skip_tls_verify == Some(true) {
-            return Err(invalid(
-                "it sets insecure-skip-tls-verify; give certificate-authority-data instead",
-            ));
-        }
-        let plain = |url: &Url| {
-            url.username().is_empty() && url.password().is_none() && url.query().is_none()
-        };
-        if !Url::parse(&endpoint.server).is_ok_and(|url| url.scheme() == "https" && plain(&url)) {
-            return Err(invalid("its server must be an https URL with no user and no query"));
-        }
-        Ok(Self { endpoint, credential })
+        Self::secure(provider, endpoint)
     }
 
-    /// A client configuration, built field by field so that a profile can name no program or file.
-    pub fn config(&self, token: SecretString) -> Result<Config, Problem> {
-        // The pin was checked on the parsed URL, so the connection uses that parser's reading too.
-        let uri = |field: &str, url: &str| {
-            let parsed =
-                Url::parse(url).ok().and_then(|url| url.as_str().parse::<http::Uri>().ok());
-            parsed.ok_or_else(|| invalid(format!("its {field} is not a URL")))
+    /// [`Route::by`], refusing an endpoint without checked TLS.
+    pub(crate) fn secure(provider: &str, endpoint: &Endpoint) -> Result<Self, Problem> {
+        endpoint::check_secure(endpoint)?;
+        Self::by(provider, endpoint)
+    }
+
+    /// The route that `endpoint`'s exec extension describes for the provider called `provider`.
+    pub fn by(provider: &str, endpoint: &Endpoint) -> Result<Self, Problem> {
+        let settings =
+            endpoint.extension(EXEC_EXTENSION).and_then(|it| Settings::deserialize(it).ok());
+        let Settings { cluster_name, name, key, namespace, context } = settings.unwrap_or_default();
+        let needs = |what: &str| invalid(format!("its extension {EXEC_EXTENSION} needs {what}"));
+        let given = |text: String| Some(text).filter(|text| !text.is_empty());
+        let (field, credential, reader) = match provider {
+            KUBECONFIG_READER if key.is_empty() => return Err(needs("a key")),
+            KUBECONFIG_READER if !namespace.is_empty() && !is_dns_label(&namespace) => {
+                return Err(needs("a valid namespace, or none"));
+            }
+            KUBECONFIG_READER => (
+                "name",
+                name,
+                Reader::Kubeconfig { namespace: given(namespace), key, context: given(context) },
+            ),
+            HUB_TOKEN => ("clusterName", cluster_name, Reader::HubToken),
+            _ => ("clusterName", cluster_name, Reader::Token),
         };
-        let Endpoint { server, certificate_authority_data, tls_server_name, proxy_url, .. } =
-            &self.endpoint;
-        let proxy_url = proxy_url.as_deref().filter(|url| !url.is_empty());
-        let mut config = Config::new(uri("server", server)?);
-        config.root_cert =
-            certificate_authority_data.as_ref().map(|pem| certificates(&pem.0)).transpose()?;
-        config.tls_server_name = tls_server_name.clone().filter(|name| !name.is_empty());
-        config.proxy_url = proxy_url.map(|url| uri("proxy-url", url)).transpose()?;
-        config.auth_info = AuthInfo { token: Some(token), ..Default::default() };
+        if !is_dns_subdomain(&credential) {
+            return Err(needs(&format!("a {field} that names a Secret")));
+        }
+        Ok(Self { endpoint: endpoint.clone(), credential, reader })
+    }
+
+    /// The entry of a profile's status that gives this route.
+    pub fn provider(&self) -> AccessProvider {
+        let named = Settings { cluster_name: self.credential.clone(), ..Default::default() };
+        let (name, settings) = match self.reader.clone() {
+            Reader::Token => (SECRET_READER, named),
+            Reader::HubToken => (HUB_TOKEN, named),
+            Reader::Kubeconfig { namespace, key, context } => {
+                let (namespace, context) =
+                    (namespace.unwrap_or_default(), context.unwrap_or_default());
+                (
+                    KUBECONFIG_READER,
+                    Settings {
+                        name: self.credential.clone(),
+                        key,
+                        namespace,
+                        context,
+                        ..Default::default()
+                    },
+                )
+            }
+        };
+        let extension =
+            Extension { name: EXEC_EXTENSION.to_owned(), extension: serde_json::json!(settings) };
+        AccessProvider {
+            name: name.to_owned(),
+            cluster: Some(Endpoint { extensions: vec![extension], ..self.endpoint.clone() }),
+        }
+    }
+
+    /// `status` with this route as its only built-in provider, and all else as it was.
+    pub fn offered_in(&self, mut status: ClusterProfileStatus) -> ClusterProfileStatus {
+        status.access_providers.retain(|provider| !BUILT_IN.contains(&provider.name.as_str()));
+        status.access_providers.push(self.provider());
+        status
+    }
+
+    /// The namespace of the credential Secret: `own`, or one of `allowed` if the profile asks.
+    pub fn namespace<'a>(&'a self, own: &'a str, allowed: &[String]) -> Result<&'a str, Problem> {
+        match &self.reader {
+            Reader::Kubeconfig { namespace: Some(asked), .. }
+                if asked == own || allowed.contains(asked) =>
+            {
+                Ok(asked)
+            }
+            Reader::Kubeconfig { namespace: Some(asked), .. } => Err(Problem::new(
+                Reason::RefNotPermitted,
+                format!(
+                    "the profile asks for a Secret in namespace {asked}; credentials are read from {own}, so move it there"
+                ),
+            )),
+            _ => Ok(own),
+        }
+    }
+
+    /// The credential in `secret`, if it may go to this route's endpoint and has not expired.
+    ///
+    /// For [`Reader::HubToken`] the pin is checked and the credential is empty.
+    pub fn release(
+        &self,
+        secret: &Secret,
+        pinning: Pinning,
+        now: Timestamp,
+    ) -> Result<Credential, Problem> {
+        let pins_itself = matches!(self.reader, Reader::Kubeconfig { .. });
+        if Pin::is_stated(secret.annotations()) || (pinning == Pinning::Required && !pins_itself) {
+            Pin::read(secret.annotations())?.admit(&self.endpoint)?;
+        }
+        let credential = match &self.reader {
+            Reader::Token => Credential::new(Some(credential::token(secret)?), None),
+            Reader::Kubeconfig { key, context, .. } => {
+                StoredContext::read(secret, key, context.as_deref())?.release(&self.endpoint)?
+            }
+            Reader::HubToken => Credential::default(),
+        };
+        credential.valid_at(now)
+    }
+
+    /// A client configuration for this route's endpoint, with `token` as its identity.
+    pub fn config(&self, token: SecretString) -> Result<Config, Problem> {
+        let mut config = endpoint::config(&self.endpoint)?;
+        config.auth_info.token = Some(token);
         Ok(config)
     }
-}
-
-fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, Problem> {
-    let parsed: Result<Vec<_>, _> =
-        CertificateDer::pem_slice_iter(pem).map(|der| der.map(|der| der.to_vec())).collect();
-    let found = parsed.ok().filter(|certificates| !certificates.is_empty());
-    found.ok_or_else(|| invalid("its certificate-authority-data is not a certificate in PEM"))
-}
-
-fn invalid(why: impl std::fmt::Display) -> Problem {
-    Problem::new(Reason::InvalidProfile, format!("the ClusterProfile cannot be used: {why}"))
 }
 
 #[cfg(test)]
@@ -103,22 +220,23 @@ mod tests {
 
     use super::*;
 
-    fn provider(server: &str, credential: &str) -> Value {
-        let extensions =
-            json!([{"name": EXEC_EXTENSION, "extension": {"clusterName": credential}}]);
-        json!({"name": SECRET_READER, "cluster": {"server": server, "extensions": extensions}})
+    fn provider(name: &str, server: &str, settings: Value) -> Value {
+        let extensions = json!([{"name": EXEC_EXTENSION, "extension": settings}]);
+        json!({"name": name, "cluster": {"server": server, "extensions": extensions}})
+    }
+
+    fn token(server: &str, credential: &str) -> Value {
+        provider(SECRET_READER, server, json!({"clusterName": credential}))
     }
 
     fn route(status: Value) -> Result<Route, Problem> {
-        let profile =
-            json!({"metadata": {}, "spec": {"clusterManager": {"name": "m"}}, "status": status});
+        let profile = json!({"metadata": {"name": "a"}, "spec": {"clusterManager": {"name": "m"}}, "status": status});
         Route::of(&serde_json::from_value(profile).unwrap())
     }
 
     #[test]
     fn access_providers_win_over_credential_providers() {
-        let (old, new) =
-            (provider("https://a.example", "old"), provider("https://a.example", "new"));
+        let (old, new) = (token("https://a.example", "old"), token("https://a.example", "new"));
         assert_eq!(route(json!({"credentialProviders": [old]})).unwrap().credential, "old");
         let both = json!({"credentialProviders": [old], "accessProviders": [new]});
         assert_eq!(route(both).unwrap().credential, "new");
@@ -126,19 +244,57 @@ mod tests {
 
     #[test]
     fn an_unsafe_profile_is_refused() {
-        let mut unchecked = provider("https://a.example", "a");
+        let mut unchecked = token("https://a.example", "a");
         unchecked["cluster"]["insecure-skip-tls-verify"] = json!(true);
+        let kubeconfig = |settings| provider(KUBECONFIG_READER, "https://a.example", settings);
         let cases = [
             (json!({"name": "another"}), "no access provider"),
             (json!({"name": SECRET_READER}), "no access provider"),
-            (provider("http://a.example", "a"), "https"),
-            (provider("https://user@a.example", "a"), "no user"),
-            (provider("https://a.example", "../../kube-system/secrets/x"), "clusterName"),
+            (token("http://a.example", "a"), "https"),
+            (token("https://user@a.example", "a"), "no user"),
+            (token("https://a.example", "../../kube-system/secrets/x"), "clusterName"),
+            (token("https://a.example", ""), "clusterName"),
+            (kubeconfig(json!({"name": "a"})), "a key"),
+            (kubeconfig(json!({"name": "a", "key": "k", "namespace": "../x"})), "namespace"),
             (unchecked, "insecure-skip-tls-verify"),
         ];
         for (provider, expected) in cases {
             let problem = route(json!({"accessProviders": [provider]})).unwrap_err();
             assert!(problem.to_string().contains(expected), "{problem}");
+        }
+    }
+
+    #[test]
+    fn another_namespace_must_be_on_the_readers_own_list() {
+        let entry = provider(
+            KUBECONFIG_READER,
+            "https://a.example",
+            json!({"name": "a", "key": "k", "namespace": "other"}),
+        );
+        let route = route(json!({"accessProviders": [entry]})).unwrap();
+        assert_eq!(json!(route.provider()), entry);
+        assert_eq!(route.namespace("own", &[]).unwrap_err().reason, Reason::RefNotPermitted);
+        assert_eq!(route.namespace("own", &["other".into()]), Ok("other"));
+    }
+
+    #[test]
+    fn a_pin_is_always_obeyed_and_may_be_demanded() {
+        let route = route(json!({"accessProviders": [token("https://a.example", "a")]})).unwrap();
+        // The annotations, then whether the token is released where a pin is optional and required.
+        let cases = [
+            (json!({}), [true, false]),
+            (json!({"lanyard.dev/server": "https://a.example"}), [true, true]),
+            (json!({"lanyard.dev/server": "https://b.example"}), [false, false]),
+            (json!({"lanyard.dev/ca-sha256": "half a pin"}), [false, false]),
+        ];
+        for (annotations, expected) in cases {
+            let secret = serde_json::from_value(
+                json!({"metadata": {"annotations": annotations}, "data": {"token": "dA=="}}),
+            )
+            .unwrap();
+            let released = [Pinning::Optional, Pinning::Required]
+                .map(|it| route.release(&secret, it, Timestamp::MIN).is_ok());
+            assert_eq!(released, expected, "{annotations}");
         }
     }
 }

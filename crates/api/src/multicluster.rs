@@ -15,6 +15,12 @@ pub const VERSIONS: &[&str] = &["v1alpha1", "v1alpha2"];
 /// The label that repeats a profile's `spec.clusterManager.name`.
 pub const MANAGER_LABEL: &str = "x-k8s.io/cluster-manager";
 
+/// The condition that says whether a cluster's API server is ready.
+pub const CONTROL_PLANE_HEALTHY: &str = "ControlPlaneHealthy";
+
+/// Lanyard's condition that says whether the stored token's renewal is on schedule.
+pub const CREDENTIAL_RENEWED: &str = "CredentialRenewed";
+
 /// The extension whose payload configures a credential provider for one cluster.
 pub const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 

@@ -12,7 +12,9 @@ use lanyard_api::onepassword::{FINALIZER, LAST_RESTARTED};
 use lanyard_runtime::Key;
 use lanyard_runtime::permissions::{Claim, Identity};
 
-use crate::delegates::TOKEN_SECONDS;
+use lanyard_runtime::scope::CLUSTER_AUDIENCE_PREFIX;
+
+use crate::Token;
 
 /// The Secret types that Kubernetes turns into credentials for the cluster itself.
 pub const MINTING_TYPES: [&str; 2] =
@@ -40,21 +42,25 @@ pub fn no_minting_secrets(name: &str, user: &str) -> Policy {
     policy(name, vec![rule("", "secrets", &["CREATE", "UPDATE"])], sent_by(user), vec![validation])
 }
 
-/// Confines the tokens that `user` asks for to ten minutes and to `audiences`.
+/// Confines the tokens that `user` asks for to ten minutes, and to `audiences` for a delegate or
+/// to clusters' audiences for itself.
 pub fn short_tokens(name: &str, user: &str, audiences: &[String]) -> Policy {
+    let seconds = Token::SHORTEST.as_secs();
     let lifetime = require(
-        format!(
-            "has(object.spec.expirationSeconds) && object.spec.expirationSeconds <= {TOKEN_SECONDS}"
-        ),
-        quote(&format!("Lanyard may not ask for a token that lasts over {TOKEN_SECONDS} s")),
+        format!("has(object.spec.expirationSeconds) && object.spec.expirationSeconds <= {seconds}"),
+        quote(&format!("Lanyard may not ask for a token that lasts over {seconds} s")),
     );
     // A token with no audience is one for the API server.
     let audience = require(
         format!(
-            "object.spec.?audiences.orValue([]).size() > 0 && object.spec.audiences.all(it, it in {})",
+            "object.spec.?audiences.orValue([]).size() > 0 && object.spec.audiences.all(it, \
+             'system:serviceaccount:' + request.namespace + ':' + request.name == request.userInfo.username \
+             ? it.startsWith('{CLUSTER_AUDIENCE_PREFIX}') : it in {})",
             list(audiences)
         ),
-        quote("Lanyard may ask for a token only with audiences from its --token-audiences"),
+        quote(
+            "Lanyard may ask for a token only with audiences from its --token-audiences, or for itself with that of a cluster",
+        ),
     );
     let requests = rule("", "serviceaccounts/token", &["CREATE"]);
     policy(name, vec![requests], sent_by(user), vec![lifetime, audience])

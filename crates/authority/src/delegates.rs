@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
-use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Config;
 use kube::config::AuthInfo;
+use lanyard_runtime::scope::CLUSTER_AUDIENCE_PREFIX;
 use lanyard_runtime::{ApiError, Fault, Key, Kube, Operator, Problem, Reason, Scope};
 use parking_lot::Mutex;
 use secrecy::SecretString;
-use serde::de::IgnoredAny;
 
-/// The shortest lifetime that the API server grants.
-pub(crate) const TOKEN_SECONDS: i64 = 600;
+use crate::Token;
 
 /// Hands out tokens of the ServiceAccounts that tenants have set aside for the operator.
 pub struct Delegates {
@@ -37,41 +34,43 @@ impl Delegates {
         audience: Option<&str>,
     ) -> Result<SecretString, Problem> {
         let audience = permit(&self.operator.scope, account, audience)?;
-        let token = self.request(&Key::new(namespace, account), audience).await?;
-        if self.opens_hub(audience, &token).await? {
-            return Err(Problem::new(
-                Reason::RefNotPermitted,
-                format!(
-                    "the hub's API server accepts tokens for audience {audience}, so none is sent \
-                     out; give the vault an audience of its own in --token-audiences"
-                ),
-            ));
-        }
-        Ok(token)
+        Ok(self.request(&Key::new(namespace, account), audience).await?.value)
     }
 
-    async fn request(&self, account: &Key, audience: &str) -> Result<SecretString, Problem> {
-        let request = TokenRequest {
-            spec: TokenRequestSpec {
-                audiences: vec![audience.to_owned()],
-                expiration_seconds: Some(TOKEN_SECONDS),
-                bound_object_ref: None,
-            },
-            ..Default::default()
-        };
-        let unavailable = |why| {
-            Problem::new(Reason::CredentialUnavailable, format!("ServiceAccount {account} {why}"))
-        };
-        match self.operator.hub.post::<ServiceAccount, _>(account, "token", &request).await {
-            Ok(reply) => reply
-                .status
-                .map(|status| status.token.into())
-                .ok_or_else(|| unavailable("was given no token")),
-            Err(ApiError { fault: Fault::NotFound(_), .. }) => {
-                Err(unavailable("does not exist; create it"))
-            }
-            Err(error) => Err(error.into()),
+    /// A ten-minute token of the operator's own account, for a cluster that trusts the hub.
+    pub async fn own_token(&self, audience: &str) -> Result<Token, Problem> {
+        if !audience.starts_with(CLUSTER_AUDIENCE_PREFIX) {
+            let message = format!(
+                "a cluster's audience must start with {CLUSTER_AUDIENCE_PREFIX}, as {CLUSTER_AUDIENCE_PREFIX}east does"
+            );
+            return Err(Problem::new(Reason::RefNotPermitted, message));
         }
+        self.request(&Key::new(&self.operator.scope.namespace, &self.operator.scope.name), audience)
+            .await
+    }
+
+    async fn request(&self, account: &Key, audience: &str) -> Result<Token, Problem> {
+        let token = match Token::request(
+            &self.operator.hub,
+            account,
+            Some(audience),
+            Token::SHORTEST,
+        )
+        .await
+        {
+            Err(ApiError { fault: Fault::NotFound(_), .. }) => {
+                let message = format!("ServiceAccount {account} does not exist; create it");
+                return Err(Problem::new(Reason::CredentialUnavailable, message));
+            }
+            other => other?,
+        };
+        if self.opens_hub(audience, &token.value).await? {
+            let message = format!(
+                "the hub's API server accepts tokens for audience {audience}, so none is sent out; use another audience"
+            );
+            return Err(Problem::new(Reason::RefNotPermitted, message));
+        }
+        Ok(token)
     }
 
     /// An API server does not publish its audiences, so the first token of each is tried on it.
@@ -82,8 +81,8 @@ impl Delegates {
         let mut config = Config::clone(&self.operator.hub_config);
         config.auth_info = AuthInfo { token: Some(token.clone()), ..Default::default() };
         let bearer = Kube::new(config)?;
-        let accepted = match bearer.get_path::<IgnoredAny>("/api").await {
-            Ok(_) | Err(ApiError { fault: Fault::Forbidden(_), .. }) => true,
+        let accepted = match bearer.touch("/api").await {
+            Ok(()) | Err(ApiError { fault: Fault::Forbidden(_), .. }) => true,
             Err(ApiError { fault: Fault::Unauthenticated, .. }) => false,
             Err(error) => return Err(error),
         };

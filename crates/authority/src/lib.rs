@@ -7,10 +7,12 @@
 pub mod admission;
 mod delegates;
 mod grants;
+mod token;
 
 pub use delegates::Delegates;
 pub use grants::{Coverage, Grants, Party};
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
+pub use token::Token;
 
 /// What a module that follows references needs in order to check them.
 pub const DECLARATION: Declaration = Declaration {

@@ -1,9 +1,11 @@
 //! Arguments that several commands share.
 
+mod access;
 mod kubeconfig;
 mod scope;
 mod secrets;
 
+pub use access::AccessArgs;
 pub use kubeconfig::{KubeArgs, load_config};
 pub use scope::{InstanceArgs, ScopeArgs};
 pub use secrets::SecretsArgs;

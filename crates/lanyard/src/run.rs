@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use lanyard_access::Inventory;
+use lanyard_access::consumer::Consumer;
+use lanyard_access::manager::Manager;
 use lanyard_runtime::admin::Admin;
 use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::lease::Election;
@@ -15,7 +17,7 @@ use lanyard_runtime::{Key, Kube, Operator, logging};
 use lanyard_secrets::Secrets;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::args::{KubeArgs, ScopeArgs, SecretsArgs, UsageError};
+use crate::args::{AccessArgs, KubeArgs, ScopeArgs, SecretsArgs, UsageError};
 
 /// The flags of `lanyard run`.
 #[derive(clap::Args)]
@@ -36,6 +38,8 @@ pub struct RunArgs {
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     log_format: LogFormat,
     #[command(flatten)]
+    access: AccessArgs,
+    #[command(flatten)]
     secrets: SecretsArgs,
     #[command(flatten)]
     kube: KubeArgs,
@@ -47,6 +51,13 @@ pub struct RunArgs {
 enum LogFormat {
     Json,
     Text,
+}
+
+/// The parts of the modules that outlive a term as leader.
+struct Modules {
+    consumer: Arc<Consumer>,
+    manager: Manager,
+    secrets: Secrets,
 }
 
 /// Runs the operator until it is told to stop.
@@ -65,6 +76,9 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
 
     let hub_config = Arc::new(args.kube.config().await?);
     let hub = Kube::new((*hub_config).clone())?;
+    let identity = args.kube.identity(&scope.namespace)?;
+    let manager = Manager::new(args.access.health_interval, &metrics);
+    let modules = Modules { consumer: Arc::new(args.access.consumer(identity)?), manager, secrets };
     let admin = Admin::bind(args.admin_address, metrics.clone()).await.with_context(|| {
         format!("cannot listen on {}; choose another --admin-address", args.admin_address)
     })?;
@@ -78,7 +92,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         admin.set_started();
         let operator =
             Operator { scope: scope.clone(), hub_id, hub, hub_config, fence: None, metrics };
-        let Some(election) = &mut election else { return act(operator, &secrets).await };
+        let Some(election) = &mut election else { return act(operator, &modules).await };
         loop {
             let fence = Some(election.acquire().await);
             let term = Operator {
@@ -86,7 +100,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
                 fence,
                 ..operator.clone()
             };
-            tokio::select! { biased; () = election.hold() => {}, () = act(term, &secrets) => {} }
+            tokio::select! { biased; () = election.hold() => {}, () = act(term, &modules) => {} }
             operator.metrics.set_leading(false);
             tracing::warn!("lost the lease; standing by");
         }
@@ -101,12 +115,15 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
 }
 
 /// Runs the modules until the future is dropped.
-async fn act(operator: Operator, secrets: &Secrets) {
+async fn act(operator: Operator, modules: &Modules) {
     tracing::info!(hub_id = &*operator.hub_id, "leading");
     operator.metrics.set_leading(true);
     let runs = |module| operator.scope.modules.contains(&module);
-    let inventory = runs(Module::Access).then(|| Inventory::start(&operator));
-    let _secrets = runs(Module::Secrets).then(|| secrets.start(&operator, inventory.clone()));
+    let inventory =
+        runs(Module::Access).then(|| Inventory::start(&operator, modules.consumer.clone()));
+    let _manager = inventory.as_ref().map(|inventory| modules.manager.start(inventory));
+    let _secrets =
+        runs(Module::Secrets).then(|| modules.secrets.start(&operator, inventory.clone()));
     std::future::pending().await
 }
 

@@ -196,9 +196,13 @@ impl Kube {
 
     /// Reads a path that is no object's, such as `/version`.
     pub async fn get_path<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
-        let request = http::Request::get(path).body(Vec::new());
-        let request = request.map_err(kube::core::request::Error::BuildRequest);
-        self.call(format!("get {path}"), request).await
+        self.call(format!("get {path}"), plain_get(path)).await
+    }
+
+    /// Sees that a path such as `/readyz` answers with success.
+    pub async fn touch(&self, path: &str) -> Result<(), ApiError> {
+        let reply = self.exchange(plain_get(path)).await;
+        reply.map(drop).map_err(|fault| ApiError { action: format!("get {path}"), fault })
     }
 
     /// Visits each object of a list, a page at a time, and returns the list's resource version.
@@ -318,6 +322,10 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Fault>
 
 fn encode(object: &impl Serialize) -> Result<Vec<u8>, kube::core::request::Error> {
     serde_json::to_vec(object).map_err(kube::core::request::Error::SerializeBody)
+}
+
+fn plain_get(path: &str) -> Built {
+    http::Request::get(path).body(Vec::new()).map_err(kube::core::request::Error::BuildRequest)
 }
 
 fn collection<K: Kind>(namespace: Option<&str>) -> Request {

@@ -4,6 +4,8 @@ use std::error::Error;
 
 use kube::core::Status;
 
+use crate::Problem;
+
 /// A failed call. It never holds any part of an object's data.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot {action}: {fault}")]
@@ -20,6 +22,9 @@ pub enum Fault {
     /// No answer came in time, or the server said that it cannot answer now.
     #[error("{0}")]
     Unreachable(String),
+    /// There was no credential to send.
+    #[error("{0}")]
+    Credential(Problem),
     /// 401.
     #[error("the API server does not accept the credential")]
     Unauthenticated,
@@ -99,6 +104,9 @@ impl Fault {
         let mut cause: &dyn Error = error;
         while let Some(deeper) = cause.source() {
             cause = deeper;
+        }
+        if let Some(problem) = cause.downcast_ref::<Problem>() {
+            return Self::Credential(problem.clone());
         }
         Self::Unreachable(format!("the API server cannot be reached: {cause}"))
     }

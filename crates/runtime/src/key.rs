@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Resource;
 
 /// An object's namespace and name.
@@ -37,6 +38,12 @@ impl Key {
             namespace: self.scope().map(str::to_owned),
             ..Default::default()
         }
+    }
+
+    /// A reference to the `kind` with this key, for reporting on it.
+    pub fn reference(&self, kind: &str) -> ObjectReference {
+        let (namespace, name) = (Some(self.namespace.clone()), Some(self.name.clone()));
+        ObjectReference { kind: Some(kind.to_owned()), namespace, name, ..Default::default() }
     }
 
     pub(crate) fn scope(&self) -> Option<&str> {

@@ -170,6 +170,16 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
         }
     }
 
+    /// [`Mirror::wrote`], for a write that other controllers of ours must hear of.
+    pub fn wrote_aloud(&self, object: K) {
+        let key = Key::of(&object);
+        let old = self.get(&key).ok().flatten();
+        self.wrote(object);
+        let new = self.get(&key).ok().flatten();
+        let change = Change::Object { key: &key, old: old.as_deref(), new: new.as_deref() };
+        self.listeners.read().iter().for_each(|listener| listener(&change));
+    }
+
     /// Takes in our own deletion of `object`, so that the next pass does not find it.
     pub fn deleted(&self, object: &K) {
         let key = Key::of(object);

@@ -8,6 +8,22 @@ pub const DNS_LABEL_RULE: &str =
 pub const DNS_SUBDOMAIN_RULE: &str =
     "use at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end";
 
+/// Keys, or prefixes of keys, by which a deployment tool claims an object.
+const OWNERSHIP: [&str; 12] = [
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+    "applyset.kubernetes.io/",
+    "argocd.argoproj.io/installation-id",
+    "argocd.argoproj.io/instance",
+    "argocd.argoproj.io/tracking-id",
+    "config.k8s.io/owning-inventory",
+    "helm.toolkit.fluxcd.io/",
+    "kapp.k14s.io/",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kustomize.toolkit.fluxcd.io/",
+    "meta.helm.sh/",
+];
+
 /// Whether `name` can name a namespace.
 pub fn is_dns_label(name: &str) -> bool {
     name.len() <= 63 && is_lower_case_word(name)
@@ -31,6 +47,12 @@ pub fn is_metadata_key(key: &str) -> bool {
 /// Whether `value` can be the value of a label.
 pub fn is_label_value(value: &str) -> bool {
     value.is_empty() || (value.len() <= 63 && is_word(value, |c| c.is_ascii_alphanumeric(), "-_."))
+}
+
+/// Whether a deployment tool claims objects by this label or annotation. Copied to an object that
+/// the tool did not make, it invites pruning.
+pub fn claims_ownership(key: &str) -> bool {
+    OWNERSHIP.iter().any(|claim| key == *claim || (claim.ends_with('/') && key.starts_with(claim)))
 }
 
 fn is_lower_case_word(text: &str) -> bool {

@@ -53,6 +53,12 @@ pub enum Reason {
     PinMismatch,
     /// The cluster does not answer.
     ClusterUnreachable,
+    /// The cluster's API server answers, and says that it is not ready.
+    ClusterUnhealthy,
+    /// The stored credential is past its own end.
+    CredentialExpired,
+    /// A credential plugin failed, hung or broke the protocol.
+    PluginFailed,
     /// The cluster does not accept the stored credential.
     CredentialRejected,
 }

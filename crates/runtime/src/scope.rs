@@ -6,6 +6,9 @@ use std::str::FromStr;
 
 use crate::names::{DNS_LABEL_RULE, DNS_SUBDOMAIN_RULE, is_dns_label, is_dns_subdomain};
 
+/// What the audience of a cluster that trusts the hub starts with. No delegate's token has one.
+pub const CLUSTER_AUDIENCE_PREFIX: &str = "lanyard:";
+
 /// The settings that `manifests`, `install`, `uninstall` and `run` share.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope {
@@ -97,7 +100,8 @@ impl Scope {
                 ),
             )?;
             ensure(
-                !audience.contains("kubernetes.default"),
+                !audience.contains("kubernetes.default")
+                    && !audience.starts_with(CLUSTER_AUDIENCE_PREFIX),
                 format!(
                     "--token-audiences: {audience} is an API server's; use the vault's own, such as vault"
                 ),

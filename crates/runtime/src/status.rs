@@ -26,18 +26,28 @@ pub struct Success {
 /// How a pass ended.
 pub type Outcome = Result<Success, Problem>;
 
-/// The `Ready` condition for `outcome`. Its transition time moves only when its status flips.
+/// The `Ready` condition for `outcome`.
 pub fn ready(before: &[Condition], generation: Option<i64>, outcome: &Outcome) -> Condition {
-    let (status, reason, message) = match outcome {
-        Ok(success) => {
-            (ConditionStatus::True, success.reason.to_owned(), clip(success.message.clone()))
-        }
-        Err(problem) => (ConditionStatus::False, problem.reason.to_string(), problem.to_string()),
+    let status = if outcome.is_ok() { ConditionStatus::True } else { ConditionStatus::False };
+    condition(READY, status, before, generation, outcome)
+}
+
+/// A condition that `outcome` explains. Its transition time moves only when its status flips.
+pub fn condition(
+    type_: &str,
+    status: ConditionStatus,
+    before: &[Condition],
+    generation: Option<i64>,
+    outcome: &Outcome,
+) -> Condition {
+    let (reason, message) = match outcome {
+        Ok(success) => (success.reason.to_owned(), clip(success.message.clone())),
+        Err(problem) => (problem.reason.to_string(), problem.to_string()),
     };
-    let unflipped = condition::find(before, READY).filter(|before| before.status == status);
+    let unflipped = condition::find(before, type_).filter(|before| before.status == status);
     let since = unflipped.and_then(|before| before.last_transition_time.clone());
     Condition {
-        type_: READY.to_owned(),
+        type_: type_.to_owned(),
         status,
         reason: Some(reason),
         message: Some(message),

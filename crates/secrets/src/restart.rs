@@ -12,7 +12,7 @@ pub mod policy;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::onepassword::LAST_RESTARTED;
@@ -69,12 +69,7 @@ impl Restarter {
         if let Err(ApiError { fault: Fault::Conflict(_), .. }) = result {
             return Next::Retry;
         }
-        let subject = ObjectReference {
-            kind: Some("Restarts".to_owned()),
-            namespace: Some(namespace.name.clone()),
-            name: Some(self.cluster.clone()),
-            ..Default::default()
-        };
+        let subject = Key::new(&namespace.name, &self.cluster).reference("Restarts");
         let problem = result.err().map(Problem::from);
         self.reporter.track(&subject, problem.as_ref());
         problem.map_or(Next::Rest, |_| Next::Retry)

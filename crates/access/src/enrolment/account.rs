@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
+use k8s_openapi::api::core::v1::{Namespace, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use lanyard_authority::admission::{Policy, WORKLOADS, no_minting_secrets, only_restarts};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
+use lanyard_runtime::names::is_dns_subdomain;
 
 /// The namespace that holds every hub's account.
 pub const ACCESS_NAMESPACE: &str = "lanyard-access";
@@ -34,6 +35,12 @@ impl Account {
     /// The account of `instance` on the hub `hub_id`. Neither holds a dot, so no two pairs clash.
     pub fn new(instance: &str, hub_id: &str) -> Self {
         Self { name: format!("{instance}.{hub_id}") }
+    }
+
+    /// The account whose token a credential Secret says that it holds.
+    pub fn named_in(secret: &Secret) -> Option<Self> {
+        let name = secret.annotations().get(super::stored::ACCOUNT)?;
+        is_dns_subdomain(name).then(|| Self { name: name.clone() })
     }
 
     /// Where the ServiceAccount is.
@@ -66,14 +73,19 @@ impl Account {
         [self.policy(RESTARTS_ROLE, only_restarts), self.delivery_policy()]
     }
 
-    /// The right to delete itself, by which its token can revoke itself.
+    /// The rights to delete itself and to get its own tokens, by which a token can revoke or renew
+    /// itself.
     pub fn revocation(&self) -> (Role, RoleBinding) {
         let key = Key::new(ACCESS_NAMESPACE, self.named_for("lanyard-revocation"));
-        let rule = PolicyRule {
+        let on_itself = |resource, verb| PolicyRule {
             resource_names: Some(vec![self.name.clone()]),
-            ..rule("", &["serviceaccounts"], &["delete"])
+            ..rule("", &[resource], &[verb])
         };
-        let role = Role { metadata: marked(&key, self.mark()), rules: Some(vec![rule]) };
+        let rules = vec![
+            on_itself("serviceaccounts", "delete"),
+            on_itself("serviceaccounts/token", "create"),
+        ];
+        let role = Role { metadata: marked(&key, self.mark()), rules: Some(rules) };
         (role, self.binding_to::<Role>(&key, &key.name))
     }
 

@@ -3,7 +3,9 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use lanyard_api::multicluster::ClusterProfile;
+use lanyard_api::multicluster::{
+    ClusterManager, ClusterProfile, ClusterProfileSpec, MANAGER_LABEL,
+};
 use lanyard_runtime::Key;
 
 use super::{Refusal, ensure};
@@ -28,6 +30,29 @@ impl Entry {
     pub fn credential(&self) -> Key {
         let Key { namespace: inventory, name } = &self.profile;
         Key::new(&self.instance.namespace, format!("cluster.{inventory}.{name}"))
+    }
+
+    /// The profile, with no labels of the user's and no status.
+    pub fn new_profile(&self) -> ClusterProfile {
+        let labels = Some([(MANAGER_LABEL.to_owned(), MANAGER.to_owned())].into());
+        let spec = ClusterProfileSpec {
+            display_name: Some(self.profile.name.clone()),
+            cluster_manager: ClusterManager { name: MANAGER.to_owned() },
+        };
+        ClusterProfile {
+            metadata: ObjectMeta { labels, ..self.metadata(&self.profile) },
+            spec,
+            status: None,
+        }
+    }
+
+    /// `profile` as this instance's, if it names Lanyard as its manager and is no other instance's.
+    pub fn claim(&self, mut profile: ClusterProfile) -> Result<ClusterProfile, Refusal> {
+        profile
+            .annotations_mut()
+            .entry(ADDED_BY.to_owned())
+            .or_insert_with(|| self.instance.to_string());
+        self.check_profile(&profile).map(|()| profile)
     }
 
     /// Refuses a profile that this instance did not publish.

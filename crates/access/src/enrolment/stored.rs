@@ -8,18 +8,17 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::Key;
-use lanyard_runtime::names::is_dns_subdomain;
 
 use super::{Account, same_address};
 use crate::Pin;
-use crate::credential::{CLUSTER_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION};
+use crate::credential::{
+    CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION,
+    TLS_SERVER_NAME_ANNOTATION,
+};
+use crate::manager::renewal::EXPIRES_ANNOTATION;
 
-const INVENTORY_LABEL: &str = "lanyard.dev/inventory";
-const ACCOUNT: &str = "lanyard.dev/account";
+pub(super) const ACCOUNT: &str = "lanyard.dev/account";
 const CLUSTER_ID: &str = "lanyard.dev/cluster-id";
-const EXPIRES: &str = "lanyard.dev/expires";
-const TLS_SERVER_NAME: &str = "lanyard.dev/tls-server-name";
-const CA_KEY: &str = "ca.crt";
 
 /// Enough to revoke a token without its profile, which may be gone or may have been edited.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,23 +44,22 @@ impl Stored {
     pub fn read(secret: &Secret) -> Option<Self> {
         let (labels, annotations) = (secret.labels(), secret.annotations());
         let pin = Pin::read(annotations).ok()?;
-        let account = annotations.get(ACCOUNT).filter(|name| is_dns_subdomain(name))?;
         let namespaces = annotations.get(NAMESPACES_ANNOTATION)?.split(',');
         let ca = secret.data.as_ref().and_then(|data| data.get(CA_KEY));
         Some(Self {
             profile: Key::new(labels.get(INVENTORY_LABEL)?, labels.get(CLUSTER_LABEL)?),
-            account: Account { name: account.clone() },
+            account: Account::named_in(secret)?,
             cluster_id: annotations.get(CLUSTER_ID)?.clone(),
             endpoint: Endpoint {
                 server: pin.server,
                 proxy_url: pin.proxy_url,
                 certificate_authority_data: ca.cloned(),
-                tls_server_name: annotations.get(TLS_SERVER_NAME).cloned(),
+                tls_server_name: annotations.get(TLS_SERVER_NAME_ANNOTATION).cloned(),
                 ..Default::default()
             },
             namespaces: namespaces.map(str::to_owned).collect(),
             allow_restarts: allows_restarts(secret),
-            expires: annotations.get(EXPIRES)?.parse().ok()?,
+            expires: annotations.get(EXPIRES_ANNOTATION)?.parse().ok()?,
         })
     }
 
@@ -82,10 +80,10 @@ impl Stored {
         let facts = [
             (ACCOUNT, Some(self.account.name.clone())),
             (CLUSTER_ID, Some(self.cluster_id.clone())),
-            (EXPIRES, Some(self.expires.to_string())),
+            (EXPIRES_ANNOTATION, Some(self.expires.to_string())),
             (NAMESPACES_ANNOTATION, Some(Vec::from_iter(self.namespaces.clone()).join(","))),
             (RESTARTS_ANNOTATION, self.allow_restarts.then(|| "true".to_owned())),
-            (TLS_SERVER_NAME, self.endpoint.tls_server_name.clone()),
+            (TLS_SERVER_NAME_ANNOTATION, self.endpoint.tls_server_name.clone()),
         ];
         let facts = facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         secret.annotations_mut().extend(facts.chain(Pin::to(&self.endpoint).annotations()));

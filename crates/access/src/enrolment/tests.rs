@@ -1,5 +1,10 @@
+use k8s_openapi::ByteString;
+use k8s_openapi::jiff::Timestamp;
+use lanyard_api::multicluster::AccessProvider;
+use secrecy::ExposeSecret;
+
 use super::*;
-use crate::credential;
+use crate::{SECRET_READER, credential};
 
 fn at(server: &str) -> Endpoint {
     Endpoint { server: server.into(), ..Default::default() }
@@ -26,7 +31,9 @@ fn east() -> Enrolment {
 }
 
 fn secret_of(enrolment: &Enrolment) -> Secret {
-    enrolment.credential(&"t0ken".into(), Timestamp::UNIX_EPOCH)
+    let (asked, lifetime) = (Timestamp::UNIX_EPOCH, Token::SHORTEST);
+    enrolment
+        .credential(&Token { value: "t0ken".into(), asked, lifetime, stated_end: asked }, lifetime)
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use lanyard_access::consumer::HubIdentity;
 
 /// The flags that choose the hub.
 #[derive(clap::Args)]
@@ -22,15 +23,33 @@ impl KubeArgs {
     /// The chosen cluster and identity. A kubeconfig that is present but broken is an error, never
     /// a reason to try the pod's identity.
     pub async fn config(&self) -> anyhow::Result<Config> {
-        let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
-        if in_pod
-            && self.kubeconfig.is_none()
-            && self.context.is_none()
-            && !has_default_kubeconfig()
-        {
+        if self.uses_pod() {
             return Config::incluster().context("cannot use the pod's ServiceAccount");
         }
         load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await
+    }
+
+    /// The same identity, spelled out so that a plugin finds it from any folder, and whatever
+    /// becomes of the file's current context.
+    pub fn identity(&self, namespace: &str) -> anyhow::Result<HubIdentity> {
+        if self.uses_pod() {
+            return Ok(HubIdentity::in_cluster(namespace));
+        }
+        let paths = self.kubeconfig.clone().map_or_else(default_paths, |path| vec![path]);
+        let paths = paths.into_iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+        let current =
+            || paths.iter().find_map(|path| Kubeconfig::read_from(path).ok()?.current_context);
+        let context = self.context.clone().or_else(current);
+        Ok(HubIdentity {
+            kubeconfig: Some(std::env::join_paths(&paths)?),
+            context,
+            namespace: namespace.to_owned(),
+        })
+    }
+
+    fn uses_pod(&self) -> bool {
+        let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        in_pod && self.kubeconfig.is_none() && self.context.is_none() && default_paths().is_empty()
     }
 }
 
@@ -58,9 +77,16 @@ pub async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::
     load.await.with_context(|| format!("cannot use {what}"))
 }
 
-fn has_default_kubeconfig() -> bool {
-    std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty())
-        || std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists())
+/// `$KUBECONFIG`, or else `~/.kube/config` if that exists.
+fn default_paths() -> Vec<PathBuf> {
+    match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+        Some(paths) => {
+            std::env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty()).collect()
+        }
+        None => Vec::from_iter(
+            std::env::home_dir().map(|home| home.join(".kube/config")).filter(|it| it.exists()),
+        ),
+    }
 }
 
 /// The parser's own message quotes the lines around a mistake, and those may hold a credential.

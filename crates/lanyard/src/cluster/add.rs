@@ -11,12 +11,13 @@ use lanyard_access::enrolment::{
     parse_namespace,
 };
 use lanyard_api::multicluster::Endpoint;
+use lanyard_authority::Token;
 use lanyard_runtime::{ApiError, Fault, Key};
 
 use super::hub::{Hub, HubArgs};
 use super::joined;
 use super::remote::Remote;
-use super::token::{self, Token};
+use super::token;
 use crate::args::UsageError;
 use crate::output;
 
@@ -84,10 +85,10 @@ pub async fn add(args: AddArgs) -> Result<()> {
     remote.check(&enrolment).await.with_context(there)?;
 
     let unbound = remote.grant(&enrolment).await.with_context(there)?;
-    let token = token::request(&remote.kube, &enrolment.account, args.token_lifetime).await;
+    let token = Token::request(&remote.kube, &enrolment.account.key(), None, args.token_lifetime).await;
     let token = token.with_context(there)?;
     prove(&remote, &enrolment, &token).await?;
-    hub.publish(&enrolment, &token).await.context("on the hub")?;
+    hub.publish(&enrolment, &token, args.token_lifetime).await.context("on the hub")?;
     Ok(output::line(summary(&enrolment, &unbound, &token, args.token_lifetime))?)
 }
 
@@ -162,7 +163,7 @@ Added {profile}.
   Credential:  Secret {credential}
   Token:       lasts {lifetime}, until {expires}
 
-The operator does not renew the token. Run this command again before then to renew it.
+The operator renews the token every day, or after a third of its life if that is sooner.
 
 To add a team from Git, bind {roles} in its namespace to:
   subjects:
@@ -172,7 +173,7 @@ To add a team from Git, bind {roles} in its namespace to:
         profile = entry.profile,
         server = endpoint.server,
         credential = entry.credential(),
-        expires = token.expires,
+        expires = token.stated_end,
     )
 }
 

@@ -1,6 +1,7 @@
 //! An installed instance, and its profiles and credentials.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
@@ -8,11 +9,11 @@ use kube::ResourceExt;
 use lanyard_access::credential::CLUSTER_LABEL;
 use lanyard_access::enrolment::{Account, Enrolment, Entry, Stored};
 use lanyard_api::multicluster::ClusterProfile;
+use lanyard_authority::Token;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{Key, Kube, Scope, hub_id};
+use lanyard_runtime::{ApiError, Fault, Key, Kube, Scope, hub_id};
 
 use super::joined;
-use super::token::Token;
 use crate::args::{InstanceArgs, KubeArgs, UsageError};
 use crate::install::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION};
 
@@ -111,11 +112,21 @@ impl Hub {
     }
 
     /// Stores the token and then publishes the profile, so that no profile waits for its token.
-    pub async fn publish(&self, enrolment: &Enrolment, token: &Token) -> Result<()> {
-        self.kube.apply(&enrolment.credential(&token.value, token.expires)).await?;
-        let profile = self.kube.apply(&enrolment.profile()).await?;
-        let status = enrolment.status(profile.status.clone().unwrap_or_default());
-        self.kube.replace_status(&profile, &status).await?;
-        Ok(())
+    pub async fn publish(&self, enrolment: &Enrolment, token: &Token, lifetime: Duration) -> Result<()> {
+        const ATTEMPTS: usize = 5;
+        self.kube.apply(&enrolment.credential(token, lifetime)).await?;
+        let offer = async || {
+            let profile = self.kube.apply(&enrolment.profile()).await?;
+            let status = enrolment.status(profile.status.clone().unwrap_or_default());
+            self.kube.replace_status(&profile, &status).await.map(drop)
+        };
+        // A running operator sees the credential and writes the same profile.
+        for _ in 1..ATTEMPTS {
+            match offer().await {
+                Err(ApiError { fault: Fault::Conflict(_), .. }) => {}
+                other => return Ok(other?),
+            }
+        }
+        Ok(offer().await?)
     }
 }

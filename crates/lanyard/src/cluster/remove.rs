@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_access::enrolment::{Entry, Stored, check_endpoint, parse_name};
-use lanyard_access::{Pin, Route, credential};
+use lanyard_access::{Pin, Reader, Route, credential};
 use lanyard_runtime::{ApiError, Fault, Key, Kube};
 
 use super::hub::{Hub, HubArgs};
@@ -95,7 +95,7 @@ async fn revoke(secret: Option<&Secret>) -> Result<String> {
         Stored::read(secret).context("its credential has lost labels or annotations")?;
     check_endpoint(&endpoint)?;
     Pin::read(secret.annotations())?.admit(&endpoint)?;
-    let route = Route { endpoint, credential: secret.name_any() };
+    let route = Route { endpoint, credential: secret.name_any(), reader: Reader::Token };
     let kube = Kube::new(route.config(credential::token(secret)?)?)?;
     let outcome = match kube.delete(&account.service_account()).await {
         Ok(()) => format!("Deleted ServiceAccount {account}, which revokes its tokens."),

@@ -3,59 +3,31 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
-use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
 use kube::config::AuthInfo;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Config, ResourceExt};
-use lanyard_access::enrolment::{Account, Enrolment};
+use lanyard_access::enrolment::Enrolment;
+use lanyard_authority::Token;
 use lanyard_runtime::{ApiError, Fault, Kube};
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
 use tokio::time::{Instant, sleep, timeout_at};
 
-/// The shortest lifetime that an API server grants.
-const SHORTEST: Duration = Duration::from_secs(600);
-/// The longest that it can be asked for.
+/// The longest lifetime that an API server can be asked for.
 const LONGEST: Duration = Duration::from_secs(1 << 32);
 
 /// An API server follows new rules within moments, and remembers a good token for ten seconds.
 const PATIENCE: Duration = Duration::from_secs(30);
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// A token that a cluster has issued.
-pub struct Token {
-    /// The token itself.
-    pub value: SecretString,
-    /// The lifetime granted, which a cluster may cap.
-    pub lifetime: Duration,
-    /// Its end, by the cluster's clock.
-    pub expires: Timestamp,
-}
-
 /// Reads a lifetime such as `30d`.
 pub fn parse_lifetime(text: &str) -> Result<Duration, String> {
     let lifetime = humantime::parse_duration(text).ok();
-    let lifetime = lifetime.filter(|lifetime| (SHORTEST..=LONGEST).contains(lifetime));
+    let lifetime = lifetime.filter(|lifetime| (Token::SHORTEST..=LONGEST).contains(lifetime));
     lifetime.ok_or_else(|| "use a duration from 10m to 100y, such as 12h or 30d".to_owned())
-}
-
-/// Asks for a token of `account`.
-pub async fn request(admin: &Kube, account: &Account, lifetime: Duration) -> Result<Token> {
-    let expiration_seconds = Some(lifetime.as_secs().try_into()?);
-    let spec = TokenRequestSpec { expiration_seconds, ..Default::default() };
-    let request = TokenRequest { spec, ..Default::default() };
-    let reply = admin.post::<ServiceAccount, _>(&account.key(), "token", &request).await?;
-    let status = reply.status.with_context(|| format!("{account} was given no token"))?;
-    let granted = reply.spec.expiration_seconds.map(i64::unsigned_abs);
-    Ok(Token {
-        value: status.token.into(),
-        lifetime: granted.map_or(lifetime, Duration::from_secs),
-        expires: status.expiration_timestamp.0,
-    })
 }
 
 /// `config` with `token` as its only identity.

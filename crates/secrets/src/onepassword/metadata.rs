@@ -5,27 +5,11 @@ use std::collections::BTreeMap;
 use kube::ResourceExt;
 use lanyard_api::onepassword::{AUTO_RESTART, OnePasswordItem};
 use lanyard_runtime::Key;
+use lanyard_runtime::names::claims_ownership;
 
 use crate::parse_switch;
 use crate::secret::{Owner, OwnerKind, Shape};
 use crate::sources::REFRESH;
-
-/// Keys, or prefixes of keys, by which a deployment tool claims an object. On a Secret that the tool
-/// did not make they invite pruning.
-const OWNERSHIP: [&str; 12] = [
-    "app.kubernetes.io/instance",
-    "app.kubernetes.io/managed-by",
-    "applyset.kubernetes.io/",
-    "argocd.argoproj.io/installation-id",
-    "argocd.argoproj.io/instance",
-    "argocd.argoproj.io/tracking-id",
-    "config.k8s.io/owning-inventory",
-    "helm.toolkit.fluxcd.io/",
-    "kapp.k14s.io/",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "kustomize.toolkit.fluxcd.io/",
-    "meta.helm.sh/",
-];
 
 /// The Secret's shape, and notes on what was left out. Nothing in the metadata can block the Secret.
 pub fn shape(
@@ -55,10 +39,6 @@ pub fn shape(
     }
     let (name, owner) = (key.name.clone(), Owner { kind: OwnerKind::OnePasswordItem, key });
     (Shape { owner, name, type_: item.type_.clone(), labels, annotations }, notes)
-}
-
-fn claims_ownership(key: &str) -> bool {
-    OWNERSHIP.iter().any(|claim| key == *claim || (claim.ends_with('/') && key.starts_with(claim)))
 }
 
 #[cfg(test)]

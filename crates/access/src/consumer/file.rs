@@ -1,0 +1,311 @@
+//! The provider file: which plugins a consumer has.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lanyard_api::multicluster::{ClusterProfile, Endpoint};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::exec::ApiVersion;
+
+const SIZE_LIMIT: u64 = 1 << 20;
+
+/// The providers of a consumer, in the order in which it prefers them.
+#[derive(Clone, Debug, Default)]
+pub struct ProviderFile {
+    providers: Vec<Provider>,
+    warnings: Vec<String>,
+}
+
+/// A provider file that cannot be used. It quotes no value, since `env` may hold secrets.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct FileError(String);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Provider {
+    pub name: String,
+    pub api_version: ApiVersion,
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: Variables,
+    pub provide_cluster_info: bool,
+    pub args_policy: ArgsPolicy,
+    pub env_policy: EnvPolicy,
+    /// The only variables that a profile may set, if there is a list.
+    pub profile_env_allowed: Option<Vec<String>>,
+    /// The only variables that are inherited, if there is a list.
+    pub inherit_env: Option<Vec<String>>,
+    pub allow_insecure: bool,
+}
+
+/// Variables whose values may be secrets.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Variables(pub BTreeMap<String, String>);
+
+impl std::fmt::Debug for Variables {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub(crate) enum ArgsPolicy {
+    #[default]
+    #[serde(alias = "")]
+    Ignore,
+    Append,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub(crate) enum EnvPolicy {
+    #[default]
+    #[serde(alias = "")]
+    Ignore,
+    AppendIfNotExists,
+    Replace,
+    #[serde(other)]
+    Unknown,
+}
+
+/// One object of the file. Go matches keys whatever their case, so files in use have any.
+struct Object<'a> {
+    path: String,
+    fields: BTreeMap<String, (&'a str, &'a Value)>,
+}
+
+impl ProviderFile {
+    /// Reads the file at `path`.
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        let read = || {
+            let text = std::io::read_to_string(std::io::Read::take(
+                std::fs::File::open(path)?,
+                SIZE_LIMIT + 1,
+            ))?;
+            if text.len() as u64 > SIZE_LIMIT {
+                Err(std::io::Error::other("it is over the limit of 1 MiB"))
+            } else {
+                Ok(text)
+            }
+        };
+        let parsed = read()
+            .map_err(|error| FileError(error.to_string()))
+            .and_then(|text| Self::parse(&text));
+        parsed.map_err(|error| FileError(format!("provider file {}: {error}", path.display())))
+    }
+
+    /// Reads a provider file's text: JSON, or the same in YAML.
+    pub fn parse(text: &str) -> Result<Self, FileError> {
+        let text = text.trim_start_matches('\u{feff}');
+        let root: Value = serde_json::from_str(text).or_else(|json| {
+            serde_saphyr::from_str(text).map_err(|yaml| {
+                let in_yaml = yaml.location().filter(|_| !text.trim_start().starts_with('{'));
+                let line = in_yaml.map_or(json.line() as u64, |at| at.line());
+                FileError(format!("line {line}: this is neither JSON nor YAML"))
+            })
+        })?;
+        let mut file = Self::default();
+        let mut root = Object::new("the file".to_owned(), &root)?;
+        for entry in root.objects("providers")?.ok_or_else(|| root.lacks("providers"))? {
+            let provider = provider(entry, &mut file.warnings)?;
+            if file.names().contains(&provider.name.as_str()) {
+                file.warnings.push(format!(
+                    "provider {} is listed again; only the first is used",
+                    provider.name
+                ));
+            }
+            file.providers.push(provider);
+        }
+        root.finish(&mut file.warnings);
+        Ok(file)
+    }
+
+    /// What was odd about the file, such as keys that mean nothing.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The providers' names.
+    pub fn names(&self) -> Vec<&str> {
+        self.providers.iter().map(|provider| provider.name.as_str()).collect()
+    }
+
+    /// The file's order decides, not the profile's.
+    pub(crate) fn choose<'a>(
+        &'a self,
+        profile: &'a ClusterProfile,
+    ) -> Option<(&'a Provider, &'a Endpoint)> {
+        self.providers
+            .iter()
+            .find_map(|it| Some((it, profile.provider(&it.name)?.cluster.as_ref()?)))
+    }
+}
+
+fn provider(mut entry: Object, warnings: &mut Vec<String>) -> Result<Provider, FileError> {
+    let mut exec = entry.object("execConfig")?;
+    let mut env = Variables::default();
+    for mut variable in exec.objects("env")?.unwrap_or_default() {
+        env.0
+            .insert(variable.word("name")?, variable.get("value", "a string")?.unwrap_or_default());
+        variable.finish(warnings);
+    }
+    let versions = "client.authentication.k8s.io/v1 or client.authentication.k8s.io/v1beta1";
+    let provider = Provider {
+        name: entry.word("name")?,
+        api_version: exec.get("apiVersion", versions)?.ok_or_else(|| exec.lacks("apiVersion"))?,
+        command: exec.word("command")?,
+        args: exec.get("args", "a list of strings")?.unwrap_or_default(),
+        env,
+        provide_cluster_info: exec.get("provideClusterInfo", "true or false")?.unwrap_or_default(),
+        args_policy: entry.get("profileSourcedCLIArgsPolicy", "a string")?.unwrap_or_default(),
+        env_policy: entry.get("profileSourcedEnvVarsPolicy", "a string")?.unwrap_or_default(),
+        profile_env_allowed: entry.get("profileSourcedEnvVarsAllowed", "a list of names")?,
+        inherit_env: entry.get("inheritEnv", "a list of names")?,
+        allow_insecure: entry.get("allowInsecure", "true or false")?.unwrap_or_default(),
+    };
+    if provider.args_policy == ArgsPolicy::Unknown || provider.env_policy == EnvPolicy::Unknown {
+        warnings.push(format!(
+            "{} has an unknown policy, so a profile with that extension will be refused",
+            entry.path
+        ));
+    }
+    // A controller has nobody to ask, so these mean nothing.
+    for key in ["interactiveMode", "installHint"] {
+        exec.get::<IgnoredAny>(key, "anything")?;
+    }
+    exec.finish(warnings);
+    entry.finish(warnings);
+    Ok(provider)
+}
+
+impl<'a> Object<'a> {
+    fn new(path: String, value: &'a Value) -> Result<Self, FileError> {
+        let fields =
+            value.as_object().ok_or_else(|| FileError(format!("{path} must be an object")))?;
+        Ok(Self {
+            path,
+            fields: fields
+                .iter()
+                .map(|(key, value)| (key.to_lowercase(), (key.as_str(), value)))
+                .collect(),
+        })
+    }
+
+    fn take(&mut self, key: &str) -> Option<&'a Value> {
+        self.fields
+            .remove(&key.to_lowercase())
+            .map(|(_, value)| value)
+            .filter(|value| !value.is_null())
+    }
+
+    fn get<T: Deserialize<'a>>(
+        &mut self,
+        key: &str,
+        expected: &str,
+    ) -> Result<Option<T>, FileError> {
+        let value = self.take(key).map(T::deserialize).transpose();
+        value.map_err(|_| FileError(format!("{key} of {} must be {expected}", self.path)))
+    }
+
+    fn word(&mut self, key: &str) -> Result<String, FileError> {
+        self.get::<String>(key, "a string")?
+            .filter(|word| !word.is_empty())
+            .ok_or_else(|| self.lacks(key))
+    }
+
+    fn object(&mut self, key: &str) -> Result<Self, FileError> {
+        Self::new(format!("{}.{key}", self.path), self.take(key).ok_or_else(|| self.lacks(key))?)
+    }
+
+    fn objects(&mut self, key: &str) -> Result<Option<Vec<Self>>, FileError> {
+        let Some(value) = self.take(key) else { return Ok(None) };
+        let list = value
+            .as_array()
+            .ok_or_else(|| FileError(format!("{key} of {} must be a list", self.path)))?;
+        let prefix =
+            if self.path.ends_with("the file") { String::new() } else { format!("{}.", self.path) };
+        list.iter()
+            .enumerate()
+            .map(|(index, value)| Self::new(format!("{prefix}{key}[{index}]"), value))
+            .collect::<Result<_, _>>()
+            .map(Some)
+    }
+
+    fn lacks(&self, key: &str) -> FileError {
+        FileError(format!("{} needs {key}", self.path))
+    }
+
+    fn finish(self, warnings: &mut Vec<String>) {
+        warnings.extend(
+            self.fields.values().map(|(key, _)| {
+                format!("{} has the unknown key {key}, which is ignored", self.path)
+            }),
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = r#"{"providers": [{"name": "a", "execConfig": {
+        "apiVersion": "client.authentication.k8s.io/v1", "command": "plugin", "args": null,
+        "env": [{"name": "KEY", "value": "hunter2"}], "interactiveMode": "Always"}}]}"#;
+
+    #[test]
+    fn spelling_and_encoding_change_nothing() {
+        let yaml = "# a comment\nproviders:\n- name: a\n  execConfig:\n    apiVersion: client.authentication.k8s.io/v1\n    \
+                    command: plugin\n    env: [{name: KEY, value: hunter2}]\n  profileSourcedCLIArgsPolicy: ''";
+        let variants = [
+            format!("\u{feff}{}", FILE.replace('\n', "\r\n\t")),
+            FILE.replace("apiVersion", "APIVersion")
+                .replace("command", "Command")
+                .replace("value", "Value"),
+            yaml.to_owned(),
+        ];
+        for text in variants {
+            let file = ProviderFile::parse(&text).unwrap();
+            assert_eq!(
+                (&file.providers, file.warnings()),
+                (&ProviderFile::parse(FILE).unwrap().providers, &[][..]),
+                "{text}"
+            );
+            assert!(!format!("{file:?}").contains("hunter2"));
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_located_and_not_quoted() {
+        let cases = [
+            (FILE.replace("\"Always\"}", "\"Always\""), "line 3: this is neither JSON nor YAML"),
+            (FILE.replace("\"plugin\"", "\"\""), "providers[0].execConfig needs command"),
+            (
+                FILE.replace("null", "\"hunter2\""),
+                "args of providers[0].execConfig must be a list of strings",
+            ),
+            (
+                FILE.replace("/v1", "/v1alpha1"),
+                "apiVersion of providers[0].execConfig must be client",
+            ),
+            (FILE.replace("providers", "provider"), "the file needs providers"),
+            (String::new(), "the file must be an object"),
+        ];
+        for (text, expected) in cases {
+            let error = ProviderFile::parse(&text).unwrap_err().to_string();
+            assert!(error.starts_with(expected) && !error.contains("hunter2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_is_a_warning() {
+        let file = ProviderFile::parse(&FILE.replace("\"args\"", "\"arguments\"")).unwrap();
+        assert_eq!(
+            file.warnings(),
+            ["providers[0].execConfig has the unknown key arguments, which is ignored"]
+        );
+    }
+}

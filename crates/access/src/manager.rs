@@ -1,0 +1,289 @@
+//! Keeps the profiles that this instance manages: publishes them from credential Secrets, renews
+//! their tokens and reports their health. Other managers' profiles are only ever read.
+
+mod health;
+mod publication;
+pub mod renewal;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use kube::{Resource, ResourceExt};
+use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus};
+use lanyard_runtime::backoff::jitter;
+use lanyard_runtime::metrics::{Flag, Metrics};
+use lanyard_runtime::{
+    ApiError, Blocked, Change, Fault, Key, Next, Problem, Queue, Reason, Reporter, Task, spawn,
+};
+use parking_lot::Mutex;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+
+use self::publication::Publication;
+pub use self::publication::profile_of;
+use crate::Inventory;
+use crate::credential::REMOVING_ANNOTATION;
+use crate::enrolment::Entry;
+use crate::inventory::Described;
+
+/// Passes wait on other clusters, so there is room for many to hang at once.
+const WIDTH: usize = 256;
+
+/// The part of the access module that writes. It outlives the operator's terms as leader.
+#[derive(Clone)]
+pub struct Manager {
+    interval: Duration,
+    expiry: Family<[(&'static str, String); 1], Gauge>,
+}
+
+struct Term {
+    manager: Manager,
+    inventory: Arc<Inventory>,
+    /// What each credential last said, with its resource version, so that it is read once.
+    known: Mutex<HashMap<Key, Known>>,
+    reporter: Reporter,
+}
+
+struct Known {
+    version: Option<String>,
+    publication: Result<Arc<Publication>, Problem>,
+    _expiry: Option<Flag>,
+}
+
+impl Manager {
+    /// A manager that checks each cluster's health every `interval`.
+    pub fn new(interval: Duration, metrics: &Metrics) -> Self {
+        let help = "When a cluster's stored credential ends, in seconds since 1970";
+        Self {
+            interval,
+            expiry: metrics.register(
+                "credential_expiry_timestamp_seconds",
+                help,
+                Family::default(),
+            ),
+        }
+    }
+
+    /// Runs until the task is dropped. A pass is over one profile, which need not exist yet.
+    pub fn start(&self, inventory: &Arc<Inventory>) -> Task {
+        let (queue, operator) = (Queue::default(), &inventory.operator);
+        let wake = queue.clone();
+        inventory.listen(move |profile| wake.push(profile.clone()));
+        let named = || {
+            let (credentials, scope, wake) =
+                (inventory.credentials.finder(), operator.scope.clone(), queue.clone());
+            move || wake.extend(credentials.find(|_, secret| profile_of(secret, &scope.inventory)))
+        };
+        let (wake_named, scope, wake) = (named(), operator.scope.clone(), queue.clone());
+        inventory.credentials.listen(move |change| match change {
+            Change::Object { old, new, .. } => wake
+                .extend(old.iter().chain(new).filter_map(|it| profile_of(*it, &scope.inventory))),
+            Change::Gap(_) => wake_named(),
+        });
+        let wake_named = named();
+        inventory.profiles().listen(move |change| {
+            if let Change::Gap(_) = change {
+                wake_named();
+            }
+        });
+
+        let metrics = operator.metrics.passes("clusterprofile");
+        let term = Arc::new(Term {
+            manager: self.clone(),
+            inventory: inventory.clone(),
+            known: Mutex::default(),
+            reporter: Reporter::new(operator),
+        });
+        spawn(async move { queue.run(metrics, WIDTH, |key| term.clone().pass(key)).await })
+    }
+}
+
+impl Term {
+    async fn pass(self: Arc<Self>, key: Key) -> Next {
+        let subject = key.reference("ClusterProfile");
+        let (problem, next) = match self.keep(&key).await {
+            Ok(None) => {
+                self.known.lock().remove(&key);
+                self.reporter.forget(&key);
+                return Next::Rest;
+            }
+            Ok(Some(Ok(()))) => (None, Next::After(jitter(self.manager.interval))),
+            Ok(Some(Err(problem))) | Err(Blocked::By(problem)) => (Some(problem), Next::Retry),
+            Err(Blocked::Waiting) => return Next::Retry,
+        };
+        self.reporter.track(&subject, problem.as_ref());
+        next
+    }
+
+    /// How the cluster is doing, or `None` if its profile is not ours to keep.
+    async fn keep(&self, key: &Key) -> Result<Option<Result<(), Problem>>, Blocked> {
+        let (inventory, scope) = (&self.inventory, &self.inventory.operator.scope);
+        let entry =
+            Entry { instance: Key::new(&scope.namespace, &scope.name), profile: key.clone() };
+        let credential = self.credential_of(key)?;
+        if credential
+            .as_ref()
+            .is_some_and(|secret| secret.annotations().contains_key(REMOVING_ANNOTATION))
+        {
+            return Ok(None);
+        }
+        if credential.is_some() && !scope.inventory.contains(&key.namespace) {
+            let message = format!(
+                "a credential is labelled for it, but its label lanyard.dev/inventory must name one of the inventories {:?}",
+                scope.inventory
+            );
+            return Err(Problem::new(Reason::NamespaceNotWatched, message).into());
+        }
+        let found = inventory
+            .profiles()
+            .get(key)
+            .or_else(|gap| if credential.is_some() { Err(gap) } else { Ok(None) })?;
+        let publication = match &credential {
+            Some(secret) => Some(self.read(key, secret).await?),
+            None => self.known.lock().remove(key).and(None),
+        };
+        let profile = match (&publication, found) {
+            (Some(Ok(publication)), found) => self.publish(&entry, publication, found).await?,
+            (_, Some(profile)) if entry.check_profile(&profile).is_ok() => profile,
+            (Some(Err(problem)), _) => return Err(problem.clone().into()),
+            (None, _) => return Ok(None),
+        };
+
+        let health = match &publication {
+            Some(Err(problem)) => Err(problem.clone()),
+            _ => health::probe(inventory, key).await?,
+        };
+        let renewal = match (publication.and_then(Result::ok), &credential) {
+            (Some(publication), Some(secret)) if publication.renewable && health.is_ok() => {
+                Some(self.renew(secret).await?)
+            }
+            _ => None,
+        };
+        self.write_status(&profile, health::status(&profile, &health, renewal.as_ref())).await?;
+        Ok(Some(health.and(renewal.unwrap_or(Ok(())))))
+    }
+
+    /// The one Secret that is labelled for the profile at `key`.
+    fn credential_of(&self, key: &Key) -> Result<Option<Arc<Described>>, Blocked> {
+        let scope = &self.inventory.operator.scope;
+        let labelled = self
+            .inventory
+            .credentials
+            .keys(|_, secret| profile_of(secret, &scope.inventory).as_ref() == Some(key));
+        match &labelled[..] {
+            // An unread namespace must not look like one without credentials.
+            [] => Ok(self.inventory.credentials.get(&Key::new(&scope.namespace, ""))?),
+            [only] => Ok(self.inventory.credentials.get(only)?),
+            [one, other, ..] => {
+                let message = format!(
+                    "the Secrets {one} and {other} are both labelled as its credential; keep one"
+                );
+                Err(Problem::new(Reason::SecretConflict, message).into())
+            }
+        }
+    }
+
+    async fn read(
+        &self,
+        key: &Key,
+        described: &Described,
+    ) -> Result<Result<Arc<Publication>, Problem>, Blocked> {
+        if let Some(known) =
+            self.known.lock().get(key).filter(|it| it.version == described.resource_version())
+        {
+            return Ok(known.publication.clone());
+        }
+        let secret = self.secret(described).await?;
+        let publication = Publication::of(&secret)
+            .map(Arc::new)
+            .map_err(|it| it.about(format!("credential {}", Key::of(&secret))));
+        let mut known = self.known.lock();
+        known.remove(key);
+        let end = publication.as_ref().ok().and_then(|publication| publication.expires);
+        let flag = end.map(|end| {
+            Flag::raise(&self.manager.expiry, [("cluster", key.to_string())], end.as_second())
+        });
+        known.insert(
+            key.clone(),
+            Known {
+                version: secret.resource_version(),
+                publication: publication.clone(),
+                _expiry: flag,
+            },
+        );
+        Ok(publication)
+    }
+
+    /// Makes the profile, its labels and its access provider follow the credential.
+    async fn publish(
+        &self,
+        entry: &Entry,
+        publication: &Publication,
+        found: Option<Arc<ClusterProfile>>,
+    ) -> Result<Arc<ClusterProfile>, Blocked> {
+        let hub = &self.inventory.operator.hub;
+        let wanted = publication.profile(entry, found.as_deref())?;
+        let profile = match found {
+            Some(found) if found.metadata == wanted.metadata => found,
+            Some(_) => self.took_in(hub.replace(&wanted).await)?,
+            None => self.took_in(hub.create(&wanted).await)?,
+        };
+        let status = publication.status(profile.status.clone().unwrap_or_default());
+        self.write_status(&profile, status).await
+    }
+
+    async fn renew(&self, described: &Described) -> Result<Result<(), Problem>, Blocked> {
+        if !renewal::is_due(described.annotations(), Timestamp::now()) {
+            return Ok(Ok(()));
+        }
+        let operator = &self.inventory.operator;
+        let renewed = match renewal::renew(operator, self.secret(described).await?).await {
+            Ok(renewed) => renewed,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        // Left to its echo, which has this cluster reconnect.
+        operator.hub.replace(&renewed).await.map_err(retry_on_conflict)?;
+        tracing::info!(credential = %Key::of(&renewed), "renewed a cluster's token");
+        Ok(Ok(()))
+    }
+
+    async fn write_status(
+        &self,
+        profile: &Arc<ClusterProfile>,
+        status: ClusterProfileStatus,
+    ) -> Result<Arc<ClusterProfile>, Blocked> {
+        if profile.status.as_ref() == Some(&status) {
+            return Ok(profile.clone());
+        }
+        self.took_in(self.inventory.operator.hub.replace_status(&**profile, &status).await)
+    }
+
+    fn took_in(
+        &self,
+        written: Result<ClusterProfile, ApiError>,
+    ) -> Result<Arc<ClusterProfile>, Blocked> {
+        let written = written.map_err(retry_on_conflict)?;
+        self.inventory.profiles().wrote_aloud(written.clone());
+        Ok(Arc::new(written))
+    }
+
+    async fn secret(&self, described: &impl Resource) -> Result<Secret, Blocked> {
+        self.inventory
+            .operator
+            .hub
+            .get(&Key::of(described))
+            .await
+            .map_err(retry_on_conflict)?
+            .ok_or(Blocked::Waiting)
+    }
+}
+
+fn retry_on_conflict(error: ApiError) -> Blocked {
+    match error.fault {
+        Fault::Conflict(_) => Blocked::Waiting,
+        _ => Problem::from(error).into(),
+    }
+}

@@ -1,0 +1,118 @@
+//! A stored token asks its cluster for its own successor.
+//!
+//! Renewal comes early, so that an outage of the hub, or last week's backup, finds a token with
+//! most of its life ahead of it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use lanyard_authority::Token;
+use lanyard_runtime::{ApiError, Fault, Kube, Operator, Problem, Reason};
+use secrecy::ExposeSecret;
+
+use crate::credential::{self, TOKEN_KEY};
+use crate::enrolment::Account;
+use crate::{Connection, Pin, Reader, Route, endpoint};
+
+/// The lifetime to ask for. A credential without it is not renewed.
+pub const LIFETIME_ANNOTATION: &str = "lanyard.dev/token-lifetime";
+
+/// When the token ends, by its cluster's clock. For people; nothing is timed from it.
+pub const EXPIRES_ANNOTATION: &str = "lanyard.dev/expires";
+
+/// When to renew, by the clock of whoever asked for the token. Without it, now.
+pub const RENEW_AT_ANNOTATION: &str = "lanyard.dev/renew-at";
+
+const DAILY: Duration = Duration::from_hours(24);
+
+pub(super) fn is_asked_for(annotations: &BTreeMap<String, String>) -> bool {
+    annotations.contains_key(LIFETIME_ANNOTATION)
+}
+
+/// A time over two days off was written by a wrong clock, and counts as due.
+pub(super) fn is_due(annotations: &BTreeMap<String, String>, now: Timestamp) -> bool {
+    let at = annotations.get(RENEW_AT_ANNOTATION).and_then(|at| at.parse::<Timestamp>().ok());
+    let wait = at.and_then(|at| Duration::try_from(at.duration_since(now)).ok());
+    wait.is_none_or(|wait| wait > DAILY * 2)
+}
+
+/// Puts `token` into `secret`, to be renewed after a day or a third of its life, if that is sooner.
+pub fn store(secret: &mut Secret, token: &Token) {
+    secret
+        .data
+        .get_or_insert_default()
+        .insert(TOKEN_KEY.to_owned(), ByteString(token.value.expose_secret().into()));
+    let renew_at = token.asked.saturating_add(DAILY.min(token.lifetime / 3)).unwrap_or(token.asked);
+    let times = [(EXPIRES_ANNOTATION, token.stated_end), (RENEW_AT_ANNOTATION, renew_at)];
+    secret
+        .annotations_mut()
+        .extend(times.map(|(key, time)| (key.to_owned(), format!("{time:.0}"))));
+}
+
+/// `secret` with a new token that has been seen to work. The address is the pin's, not a profile's.
+pub(super) async fn renew(operator: &Operator, mut secret: Secret) -> Result<Secret, Problem> {
+    let incomplete = || {
+        let message = format!(
+            "renewal needs the annotations lanyard.dev/account and {LIFETIME_ANNOTATION}, such as 30d"
+        );
+        Problem::new(Reason::InvalidSpec, message)
+    };
+    let account = Account::named_in(&secret).ok_or_else(incomplete)?;
+    let lifetime = secret
+        .annotations()
+        .get(LIFETIME_ANNOTATION)
+        .and_then(|it| humantime::parse_duration(it).ok());
+    let route = Route {
+        endpoint: Pin::endpoint(&secret)?,
+        credential: secret.name_any(),
+        reader: Reader::Token,
+    };
+    endpoint::check_secure(&route.endpoint)?;
+    let client =
+        |token| Ok::<_, Problem>(Kube::new(route.config(token)?)?.fenced(operator.fence.clone()));
+
+    let old = client(credential::token(&secret)?)?;
+    let token = Token::request(&old, &account.key(), None, lifetime.ok_or_else(incomplete)?)
+        .await
+        .map_err(|error| match error {
+            ApiError { fault: Fault::Forbidden(_), .. } => {
+                Problem::new(Reason::Forbidden, format!("{error}; run `lanyard cluster add` again"))
+            }
+            other => Connection::explain(other),
+        })?;
+    client(token.value.clone())?.touch("/api").await.map_err(Connection::explain)?;
+    store(&mut secret, &token);
+    Ok(secret)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn renewal_comes_after_a_day_or_a_third_of_the_life_granted() {
+        let at = |hours: i64| Timestamp::from_second(hours * 3600 + 1).unwrap();
+        for (granted, due) in [(720, 24), (72, 24), (6, 2)] {
+            // The cluster's clock is years off, and that changes nothing.
+            let token = Token {
+                value: "t".into(),
+                asked: at(0),
+                lifetime: Duration::from_hours(granted),
+                stated_end: at(99_999),
+            };
+            let mut secret = Secret::default();
+            store(&mut secret, &token);
+            let due_at = |hours| is_due(secret.annotations(), at(hours));
+            assert_eq!(
+                [due_at(due - 1), due_at(due + 1), due_at(-100)],
+                [false, true, true],
+                "{granted} h"
+            );
+        }
+        assert!(is_due(&BTreeMap::new(), at(0)));
+    }
+}
