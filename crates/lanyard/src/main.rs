@@ -2,11 +2,13 @@
 
 mod args;
 mod cluster;
+mod credential;
 mod install;
 mod modules;
 mod output;
 mod run;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -35,20 +37,36 @@ enum Command {
     /// Manage the inventory of clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
+    /// Exec credential plugins, and what helps to set them up
+    #[command(subcommand)]
+    Credential(credential::Command),
     #[command(name = lanyard_secrets::RENDER_COMMAND, hide = true)]
     Render,
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::parse_from(arguments()).command;
     lanyard_net::install_tls_provider();
     match execute(command) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<credential::Failure>() => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
+}
+
+/// The command line, with a stock plugin's file name spelled out as the command that replaces it.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if let Some(command) = arguments.first().and_then(|name| credential::stock_command(name)) {
+        arguments.splice(..1, ["lanyard", "credential", command].map(OsString::from));
+    }
+    arguments
 }
 
 /// One thread is enough for work that waits on the network, and keeps memory low.
@@ -61,6 +79,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Uninstall(args) => install::uninstall(args).await,
             Command::Run(args) => run::run(args).await,
             Command::Cluster(command) => cluster::execute(command).await,
+            Command::Credential(command) => credential::execute(command).await,
             Command::Render => Ok(lanyard_secrets::render_in_child()?),
         }
     });
