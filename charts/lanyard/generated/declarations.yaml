@@ -74,10 +74,8 @@ parts:
       - expression: has(object.spec.expirationSeconds) && object.spec.expirationSeconds <= 600
         messageExpression: "'Lanyard may not ask for a token that lasts over 600 s'"
         reason: Forbidden
-      - expression: >-
-          object.spec.?audiences.orValue([]).size() > 0 && object.spec.audiences.all(it,
-          it in ['$tokenAudiences'])
-        messageExpression: "'Lanyard may ask for a token only with audiences from its --token-audiences'"
+      - expression: "object.spec.?audiences.orValue([]).size() > 0 && object.spec.audiences.all(it, 'system:serviceaccount:' + request.namespace + ':' + request.name == request.userInfo.username ? it.startsWith('lanyard:') : it in ['$tokenAudiences'])"
+        messageExpression: "'Lanyard may ask for a token only with audiences from its --token-audiences, or for itself with that of a cluster'"
         reason: Forbidden
 - module: secrets
   crds:
@@ -416,7 +414,23 @@ parts:
       verbs:
       - list
       - watch
+      - create
+      - update
+    - apiGroups:
+      - multicluster.x-k8s.io
+      resources:
+      - clusterprofiles/status
+      verbs:
+      - patch
     own:
+    - apiGroups:
+      - ""
+      resourceNames:
+      - $name
+      resources:
+      - serviceaccounts/token
+      verbs:
+      - create
     - apiGroups:
       - ""
       resources:
@@ -425,4 +439,5 @@ parts:
       - get
       - list
       - watch
+      - update
   policies: {}

@@ -80,3 +80,26 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
 {{- end }}
 {{- dict "modules" $modules "crds" $crds "roles" $roles "policies" $policies | toJson }}
 {{- end }}
+
+{{/*
+The other instances, as JSON: {name: {namespace, watch: [name], watchesAll, inventory: [name]}}
+They are found by their ClusterRoles, since a tenant can put any label on a ServiceAccount.
+*/}}
+{{- define "lanyard.neighbours" -}}
+{{- $found := dict }}
+{{- range (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "").items }}
+  {{- $name := dig "metadata" "labels" "lanyard.dev/install" $.Release.Name . }}
+  {{- $namespace := dig "metadata" "labels" "lanyard.dev/install-namespace" $.Release.Namespace . }}
+  {{- if and (ne $name $.Release.Name) (ne $namespace $.Release.Namespace) (not (hasKey $found $name)) }}
+    {{- with dig "metadata" "annotations" dict (lookup "v1" "ServiceAccount" $namespace $name) }}
+      {{- $watch := get . "lanyard.dev/watch-namespaces" }}
+      {{- $_ := set $found $name (dict
+        "namespace" $namespace
+        "watch" (splitList "," $watch | compact)
+        "watchesAll" (and (hasKey . "lanyard.dev/watch-namespaces") (not $watch))
+        "inventory" (get . "lanyard.dev/inventory-namespaces" | splitList "," | compact)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toJson $found }}
+{{- end }}

@@ -13,7 +13,7 @@
 {{- end }}
 
 {{- range .Values.tokenAudiences }}
-  {{- if contains "kubernetes.default" . }}
+  {{- if or (contains "kubernetes.default" .) (hasPrefix "lanyard:" .) }}
     {{- fail (printf "tokenAudiences: %s is an API server's; use the vault's own, such as vault" .) }}
   {{- end }}
 {{- end }}
@@ -52,5 +52,16 @@
   {{- $instance := dig "metadata" "labels" "lanyard.dev/install" $.Release.Name . }}
   {{- if ne $instance $.Release.Name }}
     {{- fail (printf "namespace %s belongs to instance %s; give each release a namespace of its own" $.Release.Namespace $instance) }}
+  {{- end }}
+{{- end }}
+
+{{- /* So could one that lists the other's namespace. */}}
+{{- $listed := concat (.Values.watchNamespaces | default list) (include "lanyard.inventory" . | splitList ",") }}
+{{- range $name, $other := include "lanyard.neighbours" . | fromJson }}
+  {{- if has $other.namespace $listed }}
+    {{- fail (printf "namespace %s holds the cluster credentials of instance %s; leave it out of watchNamespaces and inventoryNamespaces" $other.namespace $name) }}
+  {{- end }}
+  {{- if has $.Release.Namespace (concat $other.watch $other.inventory) }}
+    {{- fail (printf "instance %s reads namespace %s, and so could read the cluster credentials kept there; choose another namespace" $name $.Release.Namespace) }}
   {{- end }}
 {{- end }}

@@ -11,6 +11,7 @@
 mod chart;
 mod crds;
 mod deployment;
+mod neighbours;
 mod object;
 mod onepassword;
 mod owner;
@@ -34,6 +35,9 @@ pub const HUB_ID_ANNOTATION: &str = "lanyard.dev/hub-id";
 
 /// On an instance's ServiceAccount: its `--inventory-namespaces`.
 pub const INVENTORY_ANNOTATION: &str = "lanyard.dev/inventory-namespaces";
+
+/// On an instance's ServiceAccount: its `--watch-namespaces`, or nothing for all.
+const WATCH_ANNOTATION: &str = "lanyard.dev/watch-namespaces";
 
 /// Instances share CRDs, so installs that run at once can each undo the other's plan a few times.
 const ATTEMPTS: usize = 10;
@@ -109,8 +113,14 @@ pub fn manifests(args: ManifestsArgs) -> anyhow::Result<()> {
 
 /// Brings an instance in line with the flags.
 pub async fn install(args: InstallArgs) -> anyhow::Result<()> {
-    let (instance, wanted) = args.contents.objects()?;
+    let (scope, wanted) = args.contents.objects()?;
+    let instance = Instance::of(&scope);
     let hub = Kube::new(args.kube.config().await?)?;
+    let neighbours = server::neighbours(&hub, &instance).await?;
+    neighbours.iter().try_for_each(|neighbour| neighbour.check(&scope))?;
+    for warning in neighbours.iter().filter_map(|neighbour| neighbour.overlap(&scope)) {
+        eprintln!("warning: {warning}");
+    }
     converge(&hub, args.dry_run, async || {
         let observed = server::observe(&hub, &instance, &wanted).await?;
         Ok(plan::install(&instance, &wanted, &observed, args.take_over_crds)?)
@@ -160,11 +170,12 @@ async fn converge(
 }
 
 impl Contents {
-    fn objects(self) -> Result<(Instance, Vec<Object>), UsageError> {
+    fn objects(self) -> Result<(Scope, Vec<Object>), UsageError> {
         let scope = self.scope.scope()?;
         warn_if_fixed(&scope);
         warn_if_shared(&self.settings);
-        Ok((Instance::of(&scope), wanted::objects(&scope, &self.settings, &self.skip_crds)))
+        let objects = wanted::objects(&scope, &self.settings, &self.skip_crds);
+        Ok((scope, objects))
     }
 }
 

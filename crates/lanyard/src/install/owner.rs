@@ -15,7 +15,7 @@ pub const NAME_LABEL: &str = "lanyard.dev/install";
 const NAMESPACE_LABEL: &str = "lanyard.dev/install-namespace";
 
 /// One installation. Its name is unique in the cluster, and it has its namespace to itself.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Instance {
     /// Its `--name`.
     pub name: String,
@@ -38,6 +38,12 @@ impl Instance {
     /// The instance that `scope` describes.
     pub fn of(scope: &Scope) -> Self {
         Self { name: scope.name.clone(), namespace: scope.namespace.clone() }
+    }
+
+    /// The instance that an object is labelled for, whichever tool installed it.
+    pub fn named_in(meta: &ObjectMeta) -> Option<Self> {
+        let (name, namespace) = (label(meta, NAME_LABEL)?, label(meta, NAMESPACE_LABEL)?);
+        Some(Self { name: name.into(), namespace: namespace.into() })
     }
 
     /// The labels that select its pods.
@@ -66,14 +72,12 @@ impl Instance {
 impl Owner {
     /// The owner of an object.
     pub fn of(meta: &ObjectMeta) -> Self {
-        match (label(meta, MANAGED_BY), label(meta, NAME_LABEL), label(meta, NAMESPACE_LABEL)) {
-            (Some(MANAGER), Some(name), Some(namespace)) => {
-                Self::Instance(Instance { name: name.into(), namespace: namespace.into() })
-            }
-            (Some("Helm"), name, _) => {
+        match (label(meta, MANAGED_BY), Instance::named_in(meta)) {
+            (Some(MANAGER), Some(instance)) => Self::Instance(instance),
+            (Some("Helm"), _) => {
                 let release =
                     meta.annotations.as_ref().and_then(|it| it.get("meta.helm.sh/release-name"));
-                Self::Helm(release.cloned().or(name.map(Into::into)))
+                Self::Helm(release.cloned().or(label(meta, NAME_LABEL).map(Into::into)))
             }
             _ => Self::Stranger,
         }

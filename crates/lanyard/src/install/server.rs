@@ -4,15 +4,19 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::bail;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
+use k8s_openapi::api::rbac::v1::ClusterRole;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
+use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{ApiError, Key, Kind, Kube};
 use tokio::time::{Instant, sleep};
 
+use super::neighbours::Neighbour;
 use super::object::{Object, typed};
 use super::owner::{Instance, NAME_LABEL};
 use super::plan::{Action, Observed, Step};
+use super::{INVENTORY_ANNOTATION, WATCH_ANNOTATION};
 
 const ESTABLISH_WITHIN: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -28,12 +32,35 @@ pub async fn observe(
     for object in wanted.iter().filter(|object| !seen.contains(&object.id())) {
         objects.extend(typed!(object, |_, wrap| hub.get(&object.key()).await?.map(wrap)));
     }
-    let others = format!("{NAME_LABEL},{NAME_LABEL}!={}", instance.name);
+    let others = others(instance);
     objects.extend(list(hub, Some(&instance.namespace), &others, Object::ServiceAccount).await?);
 
     let namespaces = hub.list::<Namespace>(None, "").await?;
     let open = namespaces.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
     Ok(Observed { objects, namespaces: open.map(ResourceExt::name_any).collect() })
+}
+
+/// The other instances. They are found by their ClusterRoles, since a tenant can put any label on a
+/// ServiceAccount.
+pub async fn neighbours(hub: &Kube, instance: &Instance) -> Result<Vec<Neighbour>, ApiError> {
+    let roles = hub.list::<ClusterRole>(None, &others(instance)).await?;
+    let instances =
+        BTreeSet::from_iter(roles.iter().filter_map(|it| Instance::named_in(&it.metadata)));
+    let mut neighbours = Vec::new();
+    for instance in instances {
+        let key = Key::new(&instance.namespace, &instance.name);
+        let Some(account) = hub.get::<ServiceAccount>(&key).await? else { continue };
+        let recorded = |key| Some(Namespaces::or_all(account.annotations().get(key)?.split(',')));
+        let inventory =
+            recorded(INVENTORY_ANNOTATION).iter().flat_map(Namespaces::listed).cloned().collect();
+        neighbours.push(Neighbour { instance, watch: recorded(WATCH_ANNOTATION), inventory });
+    }
+    Ok(neighbours)
+}
+
+/// The label selector for the objects of all other instances.
+fn others(instance: &Instance) -> String {
+    format!("{NAME_LABEL},{NAME_LABEL}!={}", instance.name)
 }
 
 /// The objects, in any namespace, that are labelled with the instance's name.

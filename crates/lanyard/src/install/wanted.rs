@@ -11,7 +11,7 @@ use lanyard_runtime::{Key, Scope};
 use super::deployment::{Settings, deployment};
 use super::object::Object;
 use super::owner::Instance;
-use super::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, crds, rbac};
+use super::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, WATCH_ANNOTATION, crds, rbac};
 use crate::modules;
 
 /// Every object of the instance, in the order in which to apply them.
@@ -68,10 +68,11 @@ fn policy_name(scope: &Scope, part: &str) -> String {
     format!("{}.{part}", scope.name)
 }
 
-/// Its annotations let `lanyard cluster` agree with the operator without being told the flags.
+/// Its annotations tell `lanyard cluster`, and the installs of other instances, what the flags were.
 fn service_account(scope: &Scope) -> ServiceAccount {
     let mut annotations = BTreeMap::new();
     annotations.insert(INVENTORY_ANNOTATION.into(), commas(&scope.inventory));
+    annotations.insert(WATCH_ANNOTATION.into(), commas(scope.watch.listed()));
     annotations.extend(scope.hub_id.clone().map(|id| (HUB_ID_ANNOTATION.into(), id)));
     let mut metadata = Key::new(&scope.namespace, &scope.name).metadata();
     metadata.annotations = Some(annotations);

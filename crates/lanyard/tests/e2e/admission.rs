@@ -74,19 +74,45 @@ async fn the_operators_tokens_are_short_and_for_the_vault() -> Result<()> {
     hub.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: lanyard-delegate, namespace: tokens}}").await?;
     let accounts = Api::<ServiceAccount>::namespaced(operator(hub, "tokens").await?, "tokens");
     let ask = async |seconds: Option<i64>, audiences: &[&str]| {
-        let spec = json!({"expirationSeconds": seconds, "audiences": audiences});
-        let request: TokenRequest = from_value(json!({"spec": spec})).unwrap();
-        accounts.create_token_request("lanyard-delegate", &PostParams::default(), &request).await
+        ask_token(&accounts, "lanyard-delegate", seconds, audiences).await
     };
     for seconds in [Some(601), None] {
         denied("over 600 s", async || ask(seconds, &["vault"]).await).await?;
     }
-    for audiences in [&[][..], &["other"], &["vault", hub.issuer()]] {
+    for audiences in [&[][..], &["other"], &["lanyard:east"], &["vault", hub.issuer()]] {
         denied("--token-audiences", async || ask(Some(600), audiences).await).await?;
     }
     ask(Some(600), &["vault"]).await?;
     ask(Some(600), &["bao"]).await?;
     hub.service_account_token("tokens", "lanyard-delegate", &[]).await.map(drop)
+}
+
+#[tokio::test]
+async fn the_operators_own_tokens_are_short_and_for_a_cluster() -> Result<()> {
+    let hub = install("itself", &[]).await?;
+    let accounts =
+        Api::<ServiceAccount>::namespaced(operator(hub, "itself").await?, "itself-system");
+    let ask = async |seconds, audiences: &[&str]| {
+        ask_token(&accounts, "itself", Some(seconds), audiences).await
+    };
+    denied("over 600 s", async || ask(601, &["lanyard:east"]).await).await?;
+    let also_the_hub = ["lanyard:east", hub.issuer()];
+    for audiences in [&[][..], &["vault"], &also_the_hub] {
+        denied("that of a cluster", async || ask(600, audiences).await).await?;
+    }
+    ask(600, &["lanyard:east"]).await?;
+    Ok(())
+}
+
+async fn ask_token(
+    accounts: &Api<ServiceAccount>,
+    name: &str,
+    seconds: Option<i64>,
+    audiences: &[&str],
+) -> kube::Result<TokenRequest> {
+    let spec = json!({"expirationSeconds": seconds, "audiences": audiences});
+    let request: TokenRequest = from_value(json!({"spec": spec})).unwrap();
+    accounts.create_token_request(name, &PostParams::default(), &request).await
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod chart;
 mod cli;
 mod crds;
+mod neighbours;
 mod scope;
 
 use anyhow::{Result, ensure};

@@ -102,6 +102,7 @@ async fn a_bad_value_is_named() -> Result<()> {
         ("crds.gateway=false", "there is no group gateway"),
         ("delegateAccounts={bad}", "the operator's own account"),
         ("tokenAudiences={kubernetes.default.svc}", "an API server's"),
+        ("tokenAudiences={lanyard:east}", "an API server's"),
         ("injectableKinds={secrets}", "never injected"),
         ("onePassword.connectHost=https://op.example", "onePassword.token.name"),
         ("onePassword.caSecret=ca", "onePassword.token.name"),
@@ -143,7 +144,8 @@ async fn releases_come_and_go_and_the_crds_stay() -> Result<()> {
     let note = helm(hub, "install", "two", "--create-namespace --set image.repository=l")
         .await?
         .success()?;
-    assert!(!note.contains("WARNING") && !note.contains("no Deployment"), "{note}");
+    assert!(note.contains("instance one also watches a,b,later,"), "{note}");
+    assert!(note.matches("WARNING").count() == 1 && !note.contains("no Deployment"), "{note}");
     for (served, warns) in [("", true), (",onePassword.defaultTokenNamespaces={a}", false)] {
         let flags = format!("--set image.repository=l,onePassword.token.name=op{served}");
         let note = helm(hub, "upgrade", "two", &flags).await?.success()?;

@@ -28,12 +28,15 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
 
     install("--hub-id blue --inventory-namespaces narrow-b,narrow-a").await?;
     reads(true, true, true).await?;
-    let recorded = json!({"lanyard.dev/hub-id": "blue", "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b"});
+    let recorded = json!({"lanyard.dev/hub-id": "blue", "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b", "lanyard.dev/watch-namespaces": ""});
     assert_eq!(annotations().await?, recorded);
 
     install("--watch-namespaces narrow-a,narrow-b").await?;
     reads(true, true, false).await?;
-    assert_eq!(annotations().await?, json!({"lanyard.dev/inventory-namespaces": "narrow-system"}));
+    assert_eq!(
+        annotations().await?,
+        json!({"lanyard.dev/inventory-namespaces": "narrow-system", "lanyard.dev/watch-namespaces": "narrow-a,narrow-b"})
+    );
 
     let before = installed(hub, "narrow").await?;
     let planned = install("--watch-namespaces narrow-a --dry-run").await?;
@@ -223,6 +226,7 @@ async fn manifests_need_no_cluster_and_come_in_two_forms() -> Result<()> {
 #[tokio::test]
 async fn wrong_usage_exits_2_before_any_cluster_is_sought() -> Result<()> {
     let cases = [
+        ("manifests --token-audiences lanyard:east", "--token-audiences"),
         ("manifests --rbac-scope namespaces", "--watch-namespaces"),
         ("manifests -o table", "--output"),
         ("install --watch-namespaces *", "--watch-namespaces"),

@@ -17,6 +17,7 @@ const CELLS: [(&str, bool, bool); 5] = [
 
 async fn assert_cell(hub: &Cluster, name: &str, cluster_wide: bool) -> Result<()> {
     let own = format!("update leases/{name} -n {name}-system");
+    let renew = format!("update secrets -n {name}-system");
     let rights = [
         ("update secrets -n cell-a", true),
         ("update secrets -n cell-b", true),
@@ -24,6 +25,10 @@ async fn assert_cell(hub: &Cluster, name: &str, cluster_wide: bool) -> Result<()
         (&own, true),
         ("create serviceaccounts/lanyard-delegate --subresource token -n cell-a", true),
         ("create serviceaccounts/default --subresource token -n cell-a", false),
+        ("create clusterprofiles -n cell-fleet", true),
+        ("delete clusterprofiles -n cell-fleet", false),
+        ("create clusterprofiles -n cell-a", false),
+        (&renew, true),
         ("update secrets -n cell-fleet", cluster_wide),
         ("get secrets -n cell-other", cluster_wide),
         ("list secrets --all-namespaces", cluster_wide),

@@ -1,0 +1,52 @@
+//! What both tools make of the other instances on a hub.
+
+use anyhow::Result;
+
+use super::{assert_refused, helm, installed, lanyard};
+use crate::fleet::{create_namespaces, start_member};
+
+#[tokio::test]
+async fn an_overlap_is_warned_of_and_anothers_own_namespace_is_refused() -> Result<()> {
+    let hub = &start_member("neighbours").await?;
+    create_namespaces(hub, &["a", "b"]).await?;
+    lanyard(hub, "install", "first", "--watch-namespaces a,third-system").await?.success()?;
+    // A tenant's labels make no instance.
+    let forged = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: x, namespace: b,
+                   labels: {lanyard.dev/install: x, lanyard.dev/install-namespace: b}}}";
+    hub.apply(forged).await?;
+
+    // The instance, its watch list, the exit status, and what is said.
+    let cases = [
+        ("second", "b", 0, None),
+        ("second", "a,b", 0, Some("instance first also watches a,")),
+        ("second", "", 0, Some("instance first also watches a,third-system,")),
+        ("second", "b,first-system", 1, Some("holds the cluster credentials of instance first")),
+        ("third", "b", 1, Some("instance first reads namespace third-system")),
+    ];
+    for (name, list, code, expected) in cases {
+        let flag =
+            if list.is_empty() { String::new() } else { format!("--watch-namespaces {list}") };
+        let value = if list.is_empty() {
+            String::new()
+        } else {
+            format!("--set watchNamespaces={{{list}}}")
+        };
+        let by_cli = lanyard(hub, "install", name, &format!("--dry-run {flag}")).await?;
+        let by_helm = helm(hub, "install", name, &format!("--dry-run=server {value}")).await?;
+        for exit in [by_cli, by_helm] {
+            let said = format!("{}{}", exit.stdout, exit.stderr);
+            assert_eq!(exit.code, Some(code), "{list}: {}", exit.stderr);
+            assert_eq!(
+                said.contains(expected.unwrap_or("also watches")),
+                expected.is_some(),
+                "{list}: {}",
+                exit.stderr
+            );
+        }
+    }
+
+    let refused = lanyard(hub, "install", "second", "--inventory-namespaces first-system").await?;
+    assert_refused(&refused, 1, "holds the cluster credentials");
+    assert_eq!(installed(hub, "second").await?, "");
+    Ok(())
+}
