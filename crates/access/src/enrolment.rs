@@ -44,8 +44,9 @@ pub struct Enrolment {
     pub entry: Entry,
     /// The instance's identity on it.
     pub account: Account,
-    /// The UID of its `kube-system`, which tells it apart under any address.
-    pub cluster_id: String,
+    /// The UID of its `kube-system`, which tells it apart under any address. Unknown if the
+    /// cluster has not been called.
+    pub cluster_id: Option<String>,
     /// How the operator reaches it.
     pub endpoint: Endpoint,
     /// Where the account may manage Secrets.
@@ -83,6 +84,13 @@ impl Enrolment {
     /// The credential Secret, pinned to the endpoint, with `token`. Its successors are asked for
     /// with `lifetime`.
     pub fn credential(&self, token: &Token, lifetime: Duration) -> Secret {
+        let mut secret = self.empty_credential(lifetime);
+        renewal::store(&mut secret, token);
+        secret
+    }
+
+    /// The same without the fields that renewal rewrites, so that Git can carry it.
+    pub fn empty_credential(&self, lifetime: Duration) -> Secret {
         let stored = Stored {
             profile: self.entry.profile.clone(),
             account: self.account.clone(),
@@ -90,7 +98,6 @@ impl Enrolment {
             endpoint: self.endpoint.clone(),
             namespaces: self.namespaces.clone(),
             allow_restarts: self.allow_restarts,
-            expires: token.stated_end,
         };
         let mut secret = stored.to_secret(self.entry.metadata(&self.entry.credential()));
         // The operator publishes the profile's labels from here.
@@ -98,7 +105,6 @@ impl Enrolment {
         secret
             .annotations_mut()
             .insert(LIFETIME_ANNOTATION.to_owned(), format!("{}s", lifetime.as_secs()));
-        renewal::store(&mut secret, token);
         secret
     }
 
@@ -120,7 +126,7 @@ impl Enrolment {
     /// may be added again.
     pub fn check_against(&self, stored: &Stored) -> Result<(), Refusal> {
         let Stored { profile, account, endpoint, .. } = stored;
-        let same_cluster = stored.is_for(&self.cluster_id, &self.endpoint);
+        let same_cluster = stored.is_for(self.cluster_id.as_deref(), &self.endpoint);
         let conflict = if *profile != self.entry.profile {
             same_cluster.then(|| format!("this cluster was added as {profile}; use that name"))
         } else if !same_cluster {

@@ -4,7 +4,9 @@
 
 mod add;
 mod hub;
+mod kubeconfig;
 mod list;
+mod manifests;
 mod remote;
 mod remove;
 mod token;
@@ -14,9 +16,11 @@ mod token;
 pub enum Command {
     /// Let the instance manage Secrets in some namespaces of a cluster; run again to change or renew
     Add(add::AddArgs),
-    /// Show the clusters, and whether each one's profile, credential and pin agree
+    /// Print a kubeconfig for a cluster; it holds no credential, and asks the hub for one
+    Kubeconfig(kubeconfig::KubeconfigArgs),
+    /// Show the clusters, with their health and the state of their credentials
     List(list::ListArgs),
-    /// Revoke the instance's access to a cluster, keeping the Secrets delivered there
+    /// Revoke the instance's access to a cluster, and with --purge delete its copies there
     Remove(remove::RemoveArgs),
 }
 
@@ -24,6 +28,7 @@ pub enum Command {
 pub async fn execute(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Add(args) => add::add(args).await,
+        Command::Kubeconfig(args) => kubeconfig::kubeconfig(args).await,
         Command::List(args) => list::list(args).await,
         Command::Remove(args) => remove::remove(args).await,
     }

@@ -14,6 +14,7 @@ mod data;
 mod declaration;
 mod delivery;
 mod onepassword;
+mod purge;
 mod restart;
 mod secret;
 mod settings;
@@ -28,6 +29,7 @@ pub use declaration::DECLARATION;
 use lanyard_access::Inventory;
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Operator, Problem, Task};
+pub use purge::{Purge, PurgeError, Purged};
 pub use settings::{DefaultToken, Settings, parse_switch};
 pub use template::{RENDER_COMMAND, render_in_child};
 
@@ -68,7 +70,7 @@ impl Secrets {
         let engine =
             Engine { operator: operator.clone(), settings: self.settings.clone(), sources, shelf };
         let mut tasks =
-            vec![polling, restart::start(operator, &self.settings, &engine.shelf, "hub")];
+            vec![polling, restart::start(operator, &self.settings, &engine.shelf, None)];
         tasks.extend(synced::start(&engine, inventory, &self.strays));
         tasks.extend(onepassword::start(&engine));
         tasks

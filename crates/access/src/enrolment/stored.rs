@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::jiff::Timestamp;
+
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use lanyard_api::multicluster::Endpoint;
@@ -15,7 +15,6 @@ use crate::credential::{
     CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION,
     TLS_SERVER_NAME_ANNOTATION,
 };
-use crate::manager::renewal::EXPIRES_ANNOTATION;
 
 pub(super) const ACCOUNT: &str = "lanyard.dev/account";
 const CLUSTER_ID: &str = "lanyard.dev/cluster-id";
@@ -27,20 +26,18 @@ pub struct Stored {
     pub profile: Key,
     /// Whose token it is.
     pub account: Account,
-    /// The UID of the cluster's `kube-system`.
-    pub cluster_id: String,
+    /// The UID of the cluster's `kube-system`, unless the credential came from Git.
+    pub cluster_id: Option<String>,
     /// The pinned server.
     pub endpoint: Endpoint,
     /// The namespaces that `cluster add` bound.
     pub namespaces: BTreeSet<String>,
     /// Whether the operator may restart workloads with the token.
     pub allow_restarts: bool,
-    /// When the token ends, by the cluster's clock.
-    pub expires: Timestamp,
 }
 
 impl Stored {
-    /// The record in `secret`, if `cluster add` wrote one.
+    /// The record in `secret`, if `cluster add` wrote or printed one.
     pub fn read(secret: &Secret) -> Option<Self> {
         let (labels, annotations) = (secret.labels(), secret.annotations());
         let pin = Pin::read(annotations).ok()?;
@@ -49,7 +46,7 @@ impl Stored {
         Some(Self {
             profile: Key::new(labels.get(INVENTORY_LABEL)?, labels.get(CLUSTER_LABEL)?),
             account: Account::named_in(secret)?,
-            cluster_id: annotations.get(CLUSTER_ID)?.clone(),
+            cluster_id: annotations.get(CLUSTER_ID).cloned(),
             endpoint: Endpoint {
                 server: pin.server,
                 proxy_url: pin.proxy_url,
@@ -59,13 +56,13 @@ impl Stored {
             },
             namespaces: namespaces.map(str::to_owned).collect(),
             allow_restarts: allows_restarts(secret),
-            expires: annotations.get(EXPIRES_ANNOTATION)?.parse().ok()?,
         })
     }
 
     /// Whether the token is for the cluster with this ID, or for the one at this address.
-    pub fn is_for(&self, cluster_id: &str, endpoint: &Endpoint) -> bool {
-        self.cluster_id == cluster_id || same_address(&self.endpoint, endpoint)
+    pub fn is_for(&self, cluster_id: Option<&str>, endpoint: &Endpoint) -> bool {
+        (cluster_id.is_some() && self.cluster_id.as_deref() == cluster_id)
+            || same_address(&self.endpoint, endpoint)
     }
 
     /// A Secret with this record and no token yet.
@@ -79,8 +76,7 @@ impl Stored {
 
         let facts = [
             (ACCOUNT, Some(self.account.name.clone())),
-            (CLUSTER_ID, Some(self.cluster_id.clone())),
-            (EXPIRES_ANNOTATION, Some(self.expires.to_string())),
+            (CLUSTER_ID, self.cluster_id.clone()),
             (NAMESPACES_ANNOTATION, Some(Vec::from_iter(self.namespaces.clone()).join(","))),
             (RESTARTS_ANNOTATION, self.allow_restarts.then(|| "true".to_owned())),
             (TLS_SERVER_NAME_ANNOTATION, self.endpoint.tls_server_name.clone()),

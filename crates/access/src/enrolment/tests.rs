@@ -18,7 +18,7 @@ fn east() -> Enrolment {
     Enrolment {
         entry: entry("lanyard", "fleet", "east"),
         account: Account::new("lanyard", "hub"),
-        cluster_id: "east-id".into(),
+        cluster_id: Some("east-id".into()),
         endpoint: Endpoint {
             certificate_authority_data: Some(ByteString("ca".into())),
             tls_server_name: Some("api.east.example".into()),
@@ -98,7 +98,7 @@ fn a_cluster_has_one_name_and_a_name_one_cluster() {
     for (inventory, name, id, endpoint, expected) in cases {
         let asked = Enrolment {
             entry: entry("lanyard", inventory, name),
-            cluster_id: id.into(),
+            cluster_id: Some(id.into()),
             endpoint: endpoint.clone(),
             ..east()
         };
@@ -158,4 +158,17 @@ fn an_unsafe_endpoint_is_refused_without_being_quoted() {
     for endpoint in cases {
         assert!(!check_endpoint(&endpoint).unwrap_err().0.contains("hunter2"), "{endpoint:?}");
     }
+}
+
+#[test]
+fn clusters_from_git_are_told_apart_by_address() {
+    let from_git = Enrolment { cluster_id: None, ..east() };
+    let stored = Stored::read(&from_git.empty_credential(Token::SHORTEST)).unwrap();
+    assert_eq!(east().check_against(&stored), Ok(()));
+    let twin = Enrolment { entry: entry("lanyard", "fleet", "west"), ..from_git };
+    assert!(twin.check_against(&stored).is_err());
+    assert_eq!(
+        Enrolment { endpoint: at("https://west.example"), ..twin }.check_against(&stored),
+        Ok(())
+    );
 }

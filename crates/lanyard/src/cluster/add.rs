@@ -16,7 +16,8 @@ use lanyard_runtime::{ApiError, Fault, Key};
 
 use super::hub::{Hub, HubArgs};
 use super::joined;
-use super::remote::Remote;
+use super::manifests::{self, Side};
+use super::remote::{Remote, read_kubeconfig};
 use super::token;
 use crate::args::UsageError;
 use crate::output;
@@ -53,6 +54,9 @@ pub struct AddArgs {
     /// How long the token should last; the cluster may grant less
     #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = token::parse_lifetime)]
     token_lifetime: Duration,
+    /// Change nothing, and print the manifests for Git: of both sides, or of one
+    #[arg(long, value_name = "SIDE", value_enum, num_args = 0..=1, require_equals = true, default_missing_value = "both")]
+    print: Option<Side>,
     #[command(flatten)]
     hub: HubArgs,
 }
@@ -68,24 +72,34 @@ pub async fn add(args: AddArgs) -> Result<()> {
     }
     let hub = args.hub.open().await?;
     let entry = hub.entry(Key::new(hub.inventory(args.inventory)?, args.cluster));
-    let remote = Remote::open(&args.remote_kubeconfig, args.remote_context.as_deref()).await?;
-    let server = args.server.unwrap_or_else(|| remote.endpoint.server.clone());
-    let enrolment = Enrolment {
+    let (config, endpoint) =
+        read_kubeconfig(&args.remote_kubeconfig, args.remote_context.as_deref()).await?;
+    let server = args.server.unwrap_or_else(|| endpoint.server.clone());
+    let mut enrolment = Enrolment {
         entry,
         account: hub.account().await?,
-        cluster_id: remote.id.clone(),
-        endpoint: Endpoint { server, ..remote.endpoint.clone() },
+        cluster_id: None,
+        endpoint: Endpoint { server, ..endpoint.clone() },
         namespaces: args.namespaces.into_iter().collect(),
         allow_restarts: args.allow_restarts,
         labels,
     };
+    if let Some(side) = args.print {
+        check_hub(&hub, &enrolment).await?;
+        return Ok(output::line(
+            manifests::render(side, &enrolment, args.token_lifetime)?.trim_end(),
+        )?);
+    }
+    let remote = Remote::open(config, endpoint).await?;
+    enrolment.cluster_id = Some(remote.id.clone());
     let there = || format!("at {}", remote.endpoint.server);
 
     check_hub(&hub, &enrolment).await?;
     remote.check(&enrolment).await.with_context(there)?;
 
     let unbound = remote.grant(&enrolment).await.with_context(there)?;
-    let token = Token::request(&remote.kube, &enrolment.account.key(), None, args.token_lifetime).await;
+    let token =
+        Token::request(&remote.kube, &enrolment.account.key(), None, args.token_lifetime).await;
     let token = token.with_context(there)?;
     prove(&remote, &enrolment, &token).await?;
     hub.publish(&enrolment, &token, args.token_lifetime).await.context("on the hub")?;

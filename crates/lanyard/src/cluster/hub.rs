@@ -3,19 +3,25 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
-use lanyard_access::credential::CLUSTER_LABEL;
+use lanyard_access::Route;
+use lanyard_access::consumer::HubIdentity;
+use lanyard_access::credential::{CLUSTER_LABEL, REMOVING_ANNOTATION};
 use lanyard_access::enrolment::{Account, Enrolment, Entry, Stored};
+use lanyard_access::manager::profile_of;
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::Token;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{ApiError, Fault, Key, Kube, Scope, hub_id};
+use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
+use serde_json::json;
 
 use super::joined;
 use crate::args::{InstanceArgs, KubeArgs, UsageError};
 use crate::install::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION};
+
+const ATTEMPTS: usize = 10;
 
 /// The flags that choose the hub and an instance on it.
 #[derive(clap::Args)]
@@ -34,6 +40,8 @@ pub struct Hub {
     pub instance: Key,
     /// The namespaces in which the instance reads profiles.
     pub inventories: BTreeSet<String>,
+    /// How a plugin can reach the hub as the same user.
+    pub identity: HubIdentity,
     hub_id: Option<String>,
 }
 
@@ -59,6 +67,7 @@ impl HubArgs {
         Ok(Hub {
             inventories: Namespaces::or_all(inventories.split(',')).listed().cloned().collect(),
             hub_id: scope.hub_id.or_else(|| setting(HUB_ID_ANNOTATION).cloned()),
+            identity: self.kube.identity(&scope.namespace)?,
             kube,
             instance,
         })
@@ -66,9 +75,14 @@ impl HubArgs {
 }
 
 impl Hub {
+    /// The ID that marks what this hub owns on other clusters.
+    pub async fn id(&self) -> Result<String> {
+        Ok(hub_id(&self.kube, self.hub_id.as_deref()).await?)
+    }
+
     /// The instance's account on any cluster.
     pub async fn account(&self) -> Result<Account> {
-        Ok(Account::new(&self.instance.name, &hub_id(&self.kube, self.hub_id.as_deref()).await?))
+        Ok(Account::new(&self.instance.name, &self.id().await?))
     }
 
     /// The inventory `asked` for, or else the instance's only one.
@@ -98,7 +112,33 @@ impl Hub {
         let credential = self.kube.get(&entry.credential()).await.context("on the hub")?;
         profile.iter().try_for_each(|profile| entry.check_profile(profile))?;
         credential.iter().try_for_each(|secret| entry.check_credential(secret))?;
+        for secret in self.credentials().await? {
+            let key = Key::of(&secret);
+            if key != entry.credential()
+                && profile_of(&secret, &self.inventories).as_ref() == Some(&entry.profile)
+            {
+                bail!(
+                    "{} is published from Secret {key}, which `lanyard cluster add` did not make; delete that Secret first",
+                    entry.profile
+                );
+            }
+        }
         Ok((profile, credential))
+    }
+
+    /// The profiles of all the instance's inventories.
+    pub async fn profiles(&self) -> Result<Vec<ClusterProfile>> {
+        let mut profiles = Vec::new();
+        for inventory in &self.inventories {
+            profiles.extend(self.kube.list(Some(inventory), "").await.context("on the hub")?);
+        }
+        Ok(profiles)
+    }
+
+    /// The Secret that the operator would read for `route`.
+    pub async fn secret_of(&self, route: &Route) -> Result<Option<Secret>> {
+        let key = Key::new(route.namespace(&self.instance.namespace, &[])?, &route.credential);
+        self.kube.get(&key).await.context("on the hub")
     }
 
     /// The instance's Secrets that are labelled as credentials.
@@ -112,21 +152,61 @@ impl Hub {
     }
 
     /// Stores the token and then publishes the profile, so that no profile waits for its token.
-    pub async fn publish(&self, enrolment: &Enrolment, token: &Token, lifetime: Duration) -> Result<()> {
-        const ATTEMPTS: usize = 5;
+    pub async fn publish(
+        &self,
+        enrolment: &Enrolment,
+        token: &Token,
+        lifetime: Duration,
+    ) -> Result<()> {
         self.kube.apply(&enrolment.credential(token, lifetime)).await?;
+        self.set_removing(&enrolment.entry, false).await?;
         let offer = async || {
             let profile = self.kube.apply(&enrolment.profile()).await?;
             let status = enrolment.status(profile.status.clone().unwrap_or_default());
             self.kube.replace_status(&profile, &status).await.map(drop)
         };
-        // A running operator sees the credential and writes the same profile.
-        for _ in 1..ATTEMPTS {
-            match offer().await {
-                Err(ApiError { fault: Fault::Conflict(_), .. }) => {}
-                other => return Ok(other?),
-            }
-        }
-        Ok(offer().await?)
+        Ok(despite_conflicts(offer).await?)
     }
+
+    /// Has the operator let go of a cluster, or take it up again. Returns the credential as it is
+    /// then, which may hold a newer token.
+    pub async fn set_removing(
+        &self,
+        entry: &Entry,
+        removing: bool,
+    ) -> Result<Option<Secret>, ApiError> {
+        despite_conflicts(async || match self.kube.get::<Secret>(&entry.credential()).await? {
+            Some(secret) if secret.annotations().contains_key(REMOVING_ANNOTATION) != removing => {
+                let annotations = json!({REMOVING_ANNOTATION: removing.then_some("true")});
+                self.kube
+                    .merge(&secret, json!({"metadata": {"annotations": annotations}}))
+                    .await
+                    .map(Some)
+            }
+            other => Ok(other),
+        })
+        .await
+    }
+
+    /// Deletes the object at `key` as it is now, if `is_ours` still holds.
+    pub async fn delete<K: Kind>(&self, key: &Key, is_ours: impl Fn(&K) -> bool) -> Result<()> {
+        let delete = async || match self.kube.get::<K>(key).await?.filter(&is_ours) {
+            Some(object) => self.kube.delete(&object).await,
+            None => Ok(()),
+        };
+        despite_conflicts(delete).await.context("on the hub")
+    }
+}
+
+/// Repeats a read and a write for as long as a running operator writes in between.
+pub async fn despite_conflicts<T>(
+    write: impl AsyncFn() -> Result<T, ApiError>,
+) -> Result<T, ApiError> {
+    for _ in 1..ATTEMPTS {
+        match write().await {
+            Err(ApiError { fault: Fault::Conflict(_), .. }) => {}
+            other => return other,
+        }
+    }
+    write().await
 }

@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use lanyard_access::credential::{self, Credential};
 use lanyard_access::enrolment::{MANAGER, Stored, allows_restarts, parse_name};
-use lanyard_access::{Pin, Route, credential};
-use lanyard_api::multicluster::{ClusterProfile, MANAGER_LABEL};
+use lanyard_access::manager::profile_of;
+use lanyard_access::{BUILT_IN, Pin, Pinning, Route};
+use lanyard_api::condition::{self, Condition, ConditionStatus};
+use lanyard_api::multicluster::{
+    AccessProvider, CONTROL_PLANE_HEALTHY, CREDENTIAL_RENEWED, ClusterProfile, MANAGER_LABEL,
+};
 use lanyard_runtime::{Key, Problem, Reason};
 use serde::Serialize;
 
@@ -42,16 +47,21 @@ struct Row {
     namespaces: BTreeSet<String>,
     allow_restarts: bool,
     expires: Option<Timestamp>,
-    /// `OK`, or the reason that the operator would give.
+    /// `OK`, `Plugin`, or the reason that the operator would give.
     status: String,
     message: Option<String>,
+    /// The condition `ControlPlaneHealthy`, as the profile's manager last wrote it.
+    health: Option<Condition>,
+    version: Option<String>,
+    /// The condition `CredentialRenewed`, while it is false.
+    renewal_failure: Option<Condition>,
 }
 
 /// Prints what the hub knows. No other cluster is called.
 pub async fn list(args: ListArgs) -> Result<()> {
     let hub = args.hub.open().await?;
     let only = args.inventory.map(|asked| hub.inventory(Some(asked))).transpose()?;
-    let mut rows = observe(&hub).await.context("on the hub")?;
+    let mut rows = observe(&hub).await?;
     rows.retain(|row| only.as_ref().is_none_or(|only| *only == row.inventory));
     Ok(output::line(match args.output {
         Format::Json => serde_json::to_string_pretty(&rows)?,
@@ -65,88 +75,124 @@ pub async fn list(args: ListArgs) -> Result<()> {
 async fn observe(hub: &Hub) -> Result<Vec<Row>> {
     let secrets = hub.credentials().await?;
     // A credential whose profile is missing still opens its cluster, so it is shown too.
-    let orphans = secrets.iter().filter_map(Stored::read);
-    let mut rows = BTreeMap::from_iter(orphans.map(|it| (it.profile.clone(), Row::orphan(it))));
+    let orphans = secrets.iter().filter_map(|it| Some((profile_of(it, &hub.inventories)?, it)));
+    let mut rows =
+        BTreeMap::from_iter(orphans.map(|(key, it)| (key.clone(), Row::orphan(key, it))));
     let labelled = BTreeMap::from_iter(secrets.into_iter().map(|it| (it.name_any(), it)));
-    for inventory in &hub.inventories {
-        for profile in hub.kube.list::<ClusterProfile>(Some(inventory), "").await? {
-            let secret = match Route::of(&profile).map(|route| route.credential) {
-                Ok(name) if labelled.contains_key(&name) => labelled.get(&name).cloned(),
-                Ok(name) => hub.kube.get(&Key::new(&hub.instance.namespace, name)).await?,
-                Err(_) => None,
-            };
-            rows.insert(Key::of(&profile), Row::of(&profile, secret.as_ref()));
-        }
+    for profile in hub.profiles().await? {
+        let own = |route: Route| {
+            route.namespace(&hub.instance.namespace, &[]).map(drop).map(|()| route.clone())
+        };
+        let row = match Route::of(&profile).and_then(own) {
+            Ok(route) => match labelled.get(&route.credential) {
+                Some(secret) => Row::routed(&profile, &route, Some(secret)),
+                None => Row::routed(&profile, &route, hub.secret_of(&route).await?.as_ref()),
+            },
+            Err(_) if needs_plugin(&profile) => {
+                Row { status: "Plugin".to_owned(), ..Row::of(&profile) }
+            }
+            Err(problem) => Row::of(&profile).failing(&problem),
+        };
+        rows.insert(Key::of(&profile), row);
     }
     Ok(rows.into_values().collect())
 }
 
 impl Row {
-    fn of(profile: &ClusterProfile, secret: Option<&Secret>) -> Self {
-        let stored = secret.and_then(Stored::read);
-        let expires = stored.as_ref().map(|stored| stored.expires);
-        let problem = check(profile, secret, expires).err();
+    /// What the profile itself says.
+    fn of(profile: &ClusterProfile) -> Self {
         let mut labels = profile.labels().clone();
         labels.remove(MANAGER_LABEL);
+        let status = profile.status.clone().unwrap_or_default();
+        let condition = |type_| condition::find(&status.conditions, type_).cloned();
         Self {
             name: profile.name_any(),
             inventory: profile.namespace().unwrap_or_default(),
             manager: profile.spec.cluster_manager.name.clone(),
-            server: server(profile),
+            server: providers(profile).find_map(|it| Some(it.cluster.as_ref()?.server.clone())),
             labels,
-            namespaces: stored.map(|stored| stored.namespaces).unwrap_or_default(),
-            allow_restarts: secret.is_some_and(allows_restarts),
-            expires,
-            status: problem.as_ref().map_or("OK".to_owned(), |it| it.reason.to_string()),
-            message: problem.map(|problem| problem.to_string()),
-        }
-    }
-
-    fn orphan(stored: Stored) -> Self {
-        let message = "a token is stored, but the instance reads no such profile; run `lanyard \
-                       cluster add` again, or `lanyard cluster remove`";
-        Self {
-            name: stored.profile.name,
-            inventory: stored.profile.namespace,
-            manager: MANAGER.to_owned(),
-            server: Some(stored.endpoint.server),
-            namespaces: stored.namespaces,
-            allow_restarts: stored.allow_restarts,
-            expires: Some(stored.expires),
-            status: Reason::InvalidProfile.to_string(),
-            message: Some(message.to_owned()),
+            status: "OK".to_owned(),
+            health: condition(CONTROL_PLANE_HEALTHY),
+            renewal_failure: condition(CREDENTIAL_RENEWED)
+                .filter(|it| it.status == ConditionStatus::False),
+            version: status.version.and_then(|version| version.kubernetes),
             ..Self::default()
         }
     }
-}
 
-/// The operator's own checks before it connects, and the token's expiry.
-fn check(
-    profile: &ClusterProfile,
-    secret: Option<&Secret>,
-    expires: Option<Timestamp>,
-) -> Result<(), Problem> {
-    let route = Route::of(profile)?;
-    let about = |problem: Problem| problem.about(format!("credential {}", route.credential));
-    let again =
-        |reason, why| about(Problem::new(reason, format!("{why}; run `lanyard cluster add`")));
-    let secret =
-        secret.ok_or_else(|| again(Reason::CredentialUnavailable, "there is no such Secret"))?;
-    Pin::read(secret.annotations()).and_then(|pin| pin.admit(&route.endpoint)).map_err(about)?;
-    route.config(credential::token(secret).map_err(about)?)?;
-    if expires.is_some_and(|expires| expires <= Timestamp::now()) {
-        return Err(again(Reason::CredentialRejected, "its token has expired"));
+    /// A profile with a built-in provider, judged as the operator judges it before it connects.
+    fn routed(profile: &ClusterProfile, route: &Route, secret: Option<&Secret>) -> Self {
+        let missing = || {
+            Problem::new(
+                Reason::CredentialUnavailable,
+                "there is no such Secret; run `lanyard cluster add`",
+            )
+        };
+        // Released as of long ago, so that an expired one still shows its end.
+        let released = secret
+            .ok_or_else(missing)
+            .and_then(|it| route.release(it, Pinning::Required, Timestamp::MIN));
+        let row = Self {
+            server: Some(route.endpoint.server.clone()),
+            expires: released.as_ref().ok().and_then(|it| it.expires),
+            ..Self::of(profile).with_rights(secret)
+        };
+        match released.and_then(|it| it.valid_at(Timestamp::now())) {
+            Ok(_) => row,
+            Err(problem) => row.failing(&problem.about(format!("credential {}", route.credential))),
+        }
     }
-    Ok(())
+
+    fn orphan(profile: Key, secret: &Secret) -> Self {
+        let message = "a credential is stored, but the instance reads no such profile; start the \
+                       operator, or run `lanyard cluster add` again or `lanyard cluster remove`";
+        let row = Self {
+            name: profile.name,
+            inventory: profile.namespace,
+            manager: MANAGER.to_owned(),
+            server: Pin::read(secret.annotations()).ok().map(|pin| pin.server),
+            expires: Credential::new(credential::token(secret).ok(), None).expires,
+            ..Self::default()
+        };
+        row.with_rights(Some(secret)).failing(&Problem::new(Reason::InvalidProfile, message))
+    }
+
+    fn with_rights(self, secret: Option<&Secret>) -> Self {
+        let namespaces = secret.and_then(Stored::read).map(|it| it.namespaces).unwrap_or_default();
+        Self { namespaces, allow_restarts: secret.is_some_and(allows_restarts), ..self }
+    }
+
+    fn failing(self, problem: &Problem) -> Self {
+        Self { status: problem.reason.to_string(), message: Some(problem.to_string()), ..self }
+    }
+
+    /// What the table has no room for.
+    fn notes(&self) -> impl Iterator<Item = String> {
+        let said = |condition: &Condition| condition.message.clone();
+        let unhealthy = self.health.as_ref().filter(|it| it.status != ConditionStatus::True);
+        let renewal =
+            self.renewal_failure.as_ref().and_then(said).map(|it| format!("renewal fails: {it}"));
+        let notes =
+            self.message.clone().or_else(|| unhealthy.and_then(said)).into_iter().chain(renewal);
+        notes.map(|note| format!("\n\n{}/{}: {note}", self.inventory, self.name))
+    }
 }
 
-/// The address that the operator would call, or else the first that the profile offers.
-fn server(profile: &ClusterProfile) -> Option<String> {
-    Route::of(profile).ok().map(|route| route.endpoint.server).or_else(|| {
-        let status = profile.status.as_ref()?;
-        let mut providers = status.access_providers.iter().chain(&status.credential_providers);
-        providers.find_map(|provider| Some(provider.cluster.as_ref()?.server.clone()))
-    })
+fn providers(profile: &ClusterProfile) -> impl Iterator<Item = &AccessProvider> {
+    profile.status.iter().flat_map(|it| it.access_providers.iter().chain(&it.credential_providers))
+}
+
+/// Whether it offers a way in, and none that is built in. The provider file is not known here.
+fn needs_plugin(profile: &ClusterProfile) -> bool {
+    providers(profile).any(|it| it.cluster.is_some())
+        && !providers(profile).any(|it| BUILT_IN.contains(&it.name.as_str()))
+}
+
+fn health(condition: &Condition) -> String {
+    match condition.status {
+        ConditionStatus::True => "Healthy".to_owned(),
+        status => condition.reason.clone().unwrap_or_else(|| format!("{status:?}")),
+    }
 }
 
 fn table(rows: &[Row]) -> String {
@@ -159,6 +205,8 @@ fn table(rows: &[Row]) -> String {
         "LABELS",
         "NAMESPACES",
         "RESTARTS",
+        "VERSION",
+        "HEALTH",
         "EXPIRES",
         "STATUS",
     ];
@@ -172,7 +220,9 @@ fn table(rows: &[Row]) -> String {
             joined(row.labels.iter().map(|(key, value)| format!("{key}={value}"))),
             joined(&row.namespaces),
             if row.allow_restarts { "yes" } else { "no" }.to_owned(),
-            joined(row.expires),
+            joined(&row.version),
+            joined(row.health.as_ref().map(health)),
+            joined(row.expires) + row.renewal_failure.as_ref().map_or("", |_| " (not renewed)"),
             row.status.clone(),
         ];
         table.add_row(cells.map(|cell| if cell.is_empty() { "-".to_owned() } else { cell }));
@@ -180,8 +230,5 @@ fn table(rows: &[Row]) -> String {
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    let notes = rows.iter().filter_map(|Row { inventory, name, message, .. }| {
-        Some(format!("\n\n{inventory}/{name}: {}", message.as_ref()?))
-    });
-    table.trim_fmt() + &notes.collect::<String>()
+    table.trim_fmt() + &rows.iter().flat_map(Row::notes).collect::<String>()
 }

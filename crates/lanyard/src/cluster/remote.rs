@@ -30,12 +30,8 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// Connects through one context of a kubeconfig, unless that is unsafe.
-    pub async fn open(path: &Path, context: Option<&str>) -> Result<Self> {
-        let config = load_config(Some(path), context).await?;
-        let unusable = || format!("cannot use kubeconfig {}", path.display());
-        let endpoint = endpoint(path, context, &config).with_context(unusable)?;
-        check_endpoint(&endpoint).with_context(unusable)?;
+    /// Connects with what [`read_kubeconfig`] found.
+    pub async fn open(config: Config, endpoint: Endpoint) -> Result<Self> {
         let kube = Kube::new(config.clone())?;
         let id = hub_id(&kube, None).await.with_context(|| format!("at {}", endpoint.server))?;
         Ok(Self { kube, config, endpoint, id })
@@ -152,6 +148,15 @@ impl Remote {
         );
         Ok(existing)
     }
+}
+
+/// One context of a kubeconfig and its endpoint, unless that is unsafe. The cluster is not called.
+pub async fn read_kubeconfig(path: &Path, context: Option<&str>) -> Result<(Config, Endpoint)> {
+    let config = load_config(Some(path), context).await?;
+    let unusable = || format!("cannot use kubeconfig {}", path.display());
+    let endpoint = endpoint(path, context, &config).with_context(unusable)?;
+    check_endpoint(&endpoint).with_context(unusable)?;
+    Ok((config, endpoint))
 }
 
 /// `config` may have taken its proxy from this machine's environment, so the file is asked too.

@@ -1,4 +1,8 @@
-//! `lanyard cluster add`, `list` and `remove`.
+//! `lanyard cluster`.
+
+mod git;
+mod kubeconfig;
+mod purge;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -70,6 +74,18 @@ impl Setup {
     async fn credential(&self, name: &str) -> Result<Secret> {
         let key = Key::new(self.instance.namespace(), format!("cluster.{}.{name}", self.fleet));
         admin(self.hub).get(&key).await?.context("no credential")
+    }
+
+    async fn is_being_removed(&self, name: &str) -> Result<bool> {
+        Ok(self.credential(name).await?.annotations().contains_key(credential::REMOVING_ANNOTATION))
+    }
+
+    /// Gives the profile's one access provider another name.
+    async fn rename_provider(&self, name: &str, provider: &str) -> Result<()> {
+        let profile = self.profile(name).await?;
+        let mut status = profile.status.clone().unwrap_or_default();
+        status.access_providers[0].name = provider.into();
+        Ok(admin(self.hub).replace_status(&profile, &status).await.map(drop)?)
     }
 
     /// A connection made from the profile and the stored token, as the operator makes it.
@@ -359,6 +375,7 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
         "name": "east", "inventory": fleet, "manager": "lanyard", "server": east.server(),
         "labels": {"env": "prod"}, "namespaces": [a], "status": "OK", "message": null,
         "allowRestarts": false, "expires": secret.annotations()["lanyard.dev/expires"],
+        "health": null, "version": null, "renewalFailure": null,
     });
     assert_eq!(rows[0], expected);
     assert_eq!([&rows[1]["server"], &rows[1]["status"]], [west.server(), "OK"]);
@@ -367,14 +384,31 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
     assert!(table.lines().count() == 2 && table.contains("env=prod"), "{table}");
 
     let hub = admin(setup.hub);
-    for (annotation, value, status) in [
-        ("lanyard.dev/expires", "2020-01-01T00:00:00Z", "CredentialRejected"),
-        ("lanyard.dev/server", west.server(), "PinMismatch"),
-    ] {
-        secret.annotations_mut().insert(annotation.into(), value.into());
-        secret = hub.replace(&secret).await?;
-        assert_eq!(setup.list().await?[0]["status"], status);
-    }
+    let profile = setup.profile("east").await?;
+    let mut status = json!(profile.status);
+    let condition = |type_, reason| json!({"type": type_, "status": "False", "reason": reason, "message": "why", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    status["conditions"] = json!([
+        condition("ControlPlaneHealthy", "ClusterUnhealthy"),
+        condition("CredentialRenewed", "Forbidden")
+    ]);
+    hub.replace_status(&profile, &status).await?;
+    let table = setup.run("list", None).await?.success()?;
+    assert!(
+        table.contains(" ClusterUnhealthy ") && table.contains("east: renewal fails: why"),
+        "{table}"
+    );
+    setup.rename_provider("east", "other").await?;
+    assert_eq!(setup.list().await?[0]["status"], "Plugin");
+    setup.rename_provider("east", "secretreader").await?;
+
+    // Its claims are {"exp":1}.
+    secret.string_data = Some([("token".into(), "h.eyJleHAiOjF9.s".into())].into());
+    secret = hub.replace(&secret).await?;
+    let row = &setup.list().await?[0];
+    assert_eq!([&row["status"], &row["expires"]], ["CredentialExpired", "1970-01-01T00:00:01Z"]);
+    secret.annotations_mut().insert("lanyard.dev/server".into(), west.server().into());
+    secret = hub.replace(&secret).await?;
+    assert_eq!(setup.list().await?[0]["status"], "PinMismatch");
     hub.delete(&secret).await?;
     hub.delete(&hub.get::<ClusterProfile>(&Key::new(lab, "east")).await?.unwrap()).await?;
     let rows = setup.list().await?;
@@ -437,6 +471,7 @@ async fn a_cluster_that_is_away_is_forgotten_only_by_force() -> Result<()> {
 
     far.stop().await?;
     assert_refused(&setup.run("remove far", None).await?, 1, "--force");
+    assert!(!setup.is_being_removed("far").await?);
     assert_eq!(setup.list().await?[0]["status"], "OK");
     let forced = setup.run("remove far --force", None).await?;
     assert!(forced.code == Some(0) && forced.stderr.contains("not revoked"), "{forced:?}");

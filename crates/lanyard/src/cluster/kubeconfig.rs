@@ -1,0 +1,129 @@
+//! `lanyard cluster kubeconfig`.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, anyhow};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use kube::config::{ExecConfig, ExecInteractiveMode};
+use lanyard_access::consumer::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE, HubIdentity};
+use lanyard_access::credential::AUDIENCE_ANNOTATION;
+use lanyard_access::enrolment::parse_name;
+use lanyard_access::{Pinning, Reader, Route};
+use lanyard_api::multicluster::{ClusterProfile, Endpoint};
+use lanyard_runtime::Key;
+use serde_json::json;
+
+use super::hub::{Hub, HubArgs};
+use super::joined;
+use crate::args::UsageError;
+use crate::output;
+
+/// The arguments of `lanyard cluster kubeconfig`.
+#[derive(clap::Args)]
+pub struct KubeconfigArgs {
+    /// The cluster's name in the inventory
+    #[arg(value_name = "NAME")]
+    cluster: String,
+    /// The namespace of the profile [default: the only inventory that has NAME]
+    #[arg(long, value_name = "NAMESPACE", value_parser = parse_name)]
+    inventory: Option<String>,
+    #[command(flatten)]
+    hub: HubArgs,
+}
+
+/// Prints a kubeconfig whose user is this program, asking the hub as the caller does now.
+pub async fn kubeconfig(args: KubeconfigArgs) -> Result<()> {
+    let hub = args.hub.open().await?;
+    let name = &args.cluster;
+    let profile = find(&hub, name, args.inventory).await?;
+    let unusable = || format!("cannot use ClusterProfile {}", Key::of(&profile));
+    let route = Route::of(&profile).with_context(unusable)?;
+    let exec = exec(plugin(&hub, &route).await.with_context(unusable)?, &hub.identity)?;
+    // A path in a profile is one on some other machine.
+    let cluster = route.provider().cluster.map(|it| Endpoint { certificate_authority: None, ..it });
+    let file = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": {"exec": exec}}],
+    });
+    Ok(output::line(serde_saphyr::to_string(&file)?.trim_end())?)
+}
+
+async fn find(hub: &Hub, name: &str, inventory: Option<String>) -> Result<ClusterProfile> {
+    let only = inventory.map(|asked| hub.inventory(Some(asked))).transpose()?;
+    let mut found = hub.profiles().await?;
+    found.retain(|it| it.name_any() == name && (only.is_none() || it.namespace() == only));
+    if found.len() > 1 {
+        let inventories = joined(found.iter().filter_map(ResourceExt::namespace));
+        let message =
+            format!("{name} is in the inventories {inventories}; choose one with --inventory");
+        return Err(UsageError(message).into());
+    }
+    found.pop().with_context(|| format!("there is no cluster {name}; see `lanyard cluster list`"))
+}
+
+/// The arguments of the plugin that serves `route`, its identity aside.
+async fn plugin(hub: &Hub, route: &Route) -> Result<Vec<String>> {
+    let secret;
+    let words = match route.reader {
+        Reader::Token => vec!["secret", "--require-pin"],
+        Reader::Kubeconfig { .. } => vec!["kubeconfig-secret"],
+        Reader::HubToken => {
+            // This plugin reads no Secret, so the pin is checked now.
+            secret = hub
+                .secret_of(route)
+                .await?
+                .with_context(|| format!("there is no Secret {}", route.credential))?;
+            route.release(&secret, Pinning::Required, Timestamp::now())?;
+            let audience = secret.annotations().get(AUDIENCE_ANNOTATION);
+            let audience = audience.with_context(|| {
+                format!("Secret {} needs the annotation {AUDIENCE_ANNOTATION}", route.credential)
+            })?;
+            let (account, server) = (&hub.instance.name, &route.endpoint.server);
+            vec!["token", "--service-account", account, "--audience", audience, "--server", server]
+        }
+    };
+    Ok(["credential"].into_iter().chain(words).map(str::to_owned).collect())
+}
+
+fn exec(mut args: Vec<String>, identity: &HubIdentity) -> Result<ExecConfig> {
+    let text = |path: &std::ffi::OsStr| {
+        path.to_str().map(str::to_owned).ok_or_else(|| {
+            anyhow!("{} is not UTF-8, which a kubeconfig needs; rename it", path.display())
+        })
+    };
+    let HubIdentity { kubeconfig, context, namespace } = identity;
+    let settings = [
+        ("--kubeconfig", HUB_KUBECONFIG, kubeconfig.as_deref().map(text).transpose()?),
+        ("--context", HUB_CONTEXT, context.clone()),
+        ("--namespace", HUB_NAMESPACE, Some(namespace.clone())),
+    ];
+    // The flag takes one path, and all three settings must come from one source.
+    let several = kubeconfig.as_ref().is_some_and(|paths| std::env::split_paths(paths).count() > 1);
+    let mut env = Vec::new();
+    for (flag, variable, value) in settings {
+        match value {
+            Some(value) if several => env.push(HashMap::from([
+                ("name".to_owned(), variable.to_owned()),
+                ("value".to_owned(), value),
+            ])),
+            Some(value) => args.extend([flag.to_owned(), value]),
+            None => {}
+        }
+    }
+    args.extend(kubeconfig.is_none().then(|| "--in-cluster".to_owned()));
+    let program = std::env::current_exe().context("cannot find this program's path")?;
+    Ok(ExecConfig {
+        api_version: Some("client.authentication.k8s.io/v1".to_owned()),
+        command: Some(text(program.as_os_str())?),
+        args: Some(args),
+        env: several.then_some(env),
+        interactive_mode: Some(ExecInteractiveMode::Never),
+        provide_cluster_info: true,
+        ..Default::default()
+    })
+}

@@ -1,0 +1,74 @@
+//! `lanyard cluster add --print`: what `add` would make, as YAML for Git.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use lanyard_access::credential::TOKEN_KEY;
+use lanyard_access::enrolment::{Enrolment, access_namespace};
+use lanyard_access::manager::renewal::RENEW_AT_ANNOTATION;
+use serde::Serialize;
+use serde_json::json;
+
+/// Whose manifests to print.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Side {
+    /// The cluster's, then the hub's
+    Both,
+    /// The credential Secret, without a token
+    Hub,
+    /// The account and its rights
+    Remote,
+}
+
+/// The manifests of `side`, each side under a comment that says where it goes.
+pub fn render(side: Side, enrolment: &Enrolment, lifetime: Duration) -> Result<String> {
+    Ok(match side {
+        Side::Both => format!("{}\n{}", remote(enrolment)?, hub(enrolment, lifetime)?),
+        Side::Hub => hub(enrolment, lifetime)?,
+        Side::Remote => remote(enrolment)?,
+    })
+}
+
+/// The policies come first, so that the account never has a right without its limits.
+fn remote(enrolment: &Enrolment) -> Result<String> {
+    let Enrolment { entry, account, endpoint, .. } = enrolment;
+    let mut text =
+        format!("# ===== For the cluster {}, at {} =====\n", entry.profile.name, endpoint.server);
+    for (policy, enforcement) in account.policies() {
+        text += &documents([policy])?;
+        text += &documents([enforcement])?;
+    }
+    let (role, binding) = account.revocation();
+    text += &documents([access_namespace()])?;
+    text += &documents([account.service_account()])?;
+    text += &documents([role])?;
+    text += &documents(enrolment.roles())?;
+    text += &documents([binding].into_iter().chain(enrolment.bindings()))?;
+    Ok(text)
+}
+
+fn hub(enrolment: &Enrolment, lifetime: Duration) -> Result<String> {
+    let (account, secret) = (enrolment.account.key(), enrolment.entry.credential());
+    // To sed, `&` is the line that it read. Without a time for renewal, that is due at once.
+    let patch = json!({"metadata": {"annotations": {RENEW_AT_ANNOTATION: null}}, "stringData": {TOKEN_KEY: "&"}});
+    Ok(format!(
+        "\
+# ===== For the hub =====
+# Once both sides are applied, put in a first token, with your contexts for REMOTE and HUB. The
+# operator replaces it at once. Keep it, and the annotations that the operator adds, out of Git.
+#
+#   kubectl --context REMOTE create token {} -n {} --duration 1h |
+#     sed 's|.*|{patch}|' |
+#     kubectl --context HUB patch secret {} -n {} --type merge --patch-file /dev/stdin
+{}",
+        account.name,
+        account.namespace,
+        secret.name,
+        secret.namespace,
+        documents([enrolment.empty_credential(lifetime)])?
+    ))
+}
+
+fn documents(objects: impl IntoIterator<Item: Serialize>) -> Result<String> {
+    objects.into_iter().map(|it| Ok(format!("---\n{}", serde_saphyr::to_string(&it)?))).collect()
+}

@@ -1,0 +1,97 @@
+//! Clusters that are added from the manifests of `cluster add --print`.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use lanyard_sandbox::{Cluster, Exit, Port, wait};
+
+use super::{Setup, edited};
+use crate::fleet::{self, EVENTUALLY};
+use crate::place::Place;
+use crate::scene::Scene;
+
+/// Runs the command in the comment of the hub's `manifests`.
+async fn put_first_token(manifests: &str, hub: &Cluster, remote: &Cluster) -> Result<()> {
+    let lines = manifests.lines().filter_map(|line| line.strip_prefix("#   "));
+    let mut script = Vec::from_iter(lines).join("\n");
+    for (context, cluster) in [("HUB", hub), ("REMOTE", remote)] {
+        let kubectl = cluster.kubectl(["version"]).as_std().get_program().to_owned();
+        let real =
+            format!("'{}' --kubeconfig '{}'", kubectl.display(), cluster.kubeconfig().display());
+        script = script.replace(&format!("kubectl --context {context}"), &real);
+    }
+    let cli = fleet::cli();
+    let mut shell = cli.folder().command("/bin/sh");
+    shell.args(["-c", &script]).env("PATH", "/usr/bin:/bin");
+    Exit::of(shell).await?.success().map(drop)
+}
+
+#[tokio::test]
+async fn a_secret_reaches_a_cluster_from_git_and_git_does_not_undo_a_renewal() -> Result<()> {
+    let (scene, east) = (Scene::shared("cl-git").await?, fleet::east().await);
+    fleet::create_namespaces(east, &[&scene.a.namespace]).await?;
+    let operator = scene.run().await?;
+    let flags = ["--namespaces", &scene.a.namespace, "--label=env=prod"];
+    let print =
+        async |side: &str| scene.instance.add_cluster(east, &[&flags[..], &[side]].concat()).await;
+    let (here, there) = (print("--print=hub").await?, print("--print=remote").await?);
+    assert_eq!(print("--print").await?, format!("{there}\n{here}"));
+    east.apply(&there).await?;
+    scene.hub.apply(&here).await?;
+    put_first_token(&here, scene.hub, east).await?;
+
+    scene.deliver().await?;
+    scene.a.on(east).still_has_password("db", 1).await?;
+    let (own, name) =
+        (Place::new(scene.hub, scene.instance.namespace()), "cluster.cl-git-fleet.east");
+    let is_renewed = |it: &Secret| it.annotations().contains_key("lanyard.dev/renew-at");
+    let renewed = own.sees(name, EVENTUALLY, is_renewed).await?;
+    scene.hub.apply(&here).await?;
+    let kept = own.secret(name).await?;
+    assert!(kept.data == renewed.data && is_renewed(&kept));
+
+    wait::until("the cluster's health in the list", EVENTUALLY, async || {
+        let table = scene.instance.admin(&["cluster", "list"]).await?.success()?;
+        let row = table.lines().nth(1).context("no row")?;
+        ensure!([" v1.", " Healthy ", " OK"].iter().all(|it| row.contains(it)), "{table}");
+        Ok(())
+    })
+    .await?;
+    let removed = scene.instance.admin(&["cluster", "remove", "east"]).await?.success()?;
+    assert!(removed.contains("revokes its tokens"), "{removed}");
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_credential_without_a_token_can_be_listed_removed_and_added_over() -> Result<()> {
+    let east = fleet::east().await;
+    let setup = Setup::new("cl-empty", east).await?;
+    let flags = format!("--namespaces {}", setup.teams[0]);
+    let before = setup.versions(east).await?;
+    let (cli, closed) = (fleet::cli(), Port::reserve()?);
+    let away = edited(east, |it| it.server = Some(format!("https://{}", closed.address())))?;
+    let line = format!("add east --inventory {} {flags} --print", setup.fleet);
+    setup.run(&line, Some(&cli.folder().write("away", away)?)).await?.success()?;
+    let manifest = setup.add(east, &format!("{flags} --print=hub")).await?;
+    assert_eq!(setup.versions(east).await?, before);
+
+    setup.hub.apply(&manifest).await?;
+    let row = &setup.list().await?[0];
+    assert!(row["server"] == east.server() && row["expires"].is_null(), "{row}");
+    setup.run("remove east", None).await?.success()?;
+    assert_eq!(setup.versions(east).await?, before);
+
+    // As after a removal that was cut short.
+    setup
+        .hub
+        .apply(
+            &manifest
+                .replace("  annotations:\n", "  annotations:\n    lanyard.dev/removing: 'true'\n"),
+        )
+        .await?;
+    assert!(setup.is_being_removed("east").await?);
+    setup.add(east, &flags).await?;
+    assert!(!setup.is_being_removed("east").await?);
+    assert_eq!(setup.list().await?[0]["status"], "OK");
+    Ok(())
+}
