@@ -1,0 +1,127 @@
+//! A cluster that trusts the hub as an issuer, so that no credential is stored.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
+use lanyard_access::enrolment::DELIVERY_ROLE;
+use lanyard_api::condition::{self, Condition, ConditionStatus};
+use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
+use lanyard_sandbox::{Cluster, wait};
+use serde_json::json;
+
+use super::rig::{Plugin, Store, bind, endpoint};
+use crate::fleet::{self, EVENTUALLY, create_namespaces};
+use crate::place::Place;
+use crate::scene::Scene;
+
+const AUDIENCE: &str = "lanyard:trusting";
+
+/// Starts a cluster with what `credential trust` prints, and does on the hub what that advises.
+async fn start_trusting(hub: &Cluster, flags: &[&str]) -> Result<Cluster> {
+    let cli = fleet::cli();
+    let args = [&["credential", "trust", "--audience", AUDIENCE], flags].concat();
+    let printed = cli.run_on(hub, &args).await?.success()?;
+    let (role, group) = ("system:service-account-issuer-discovery", "system:unauthenticated");
+    assert!(printed.contains(role) && printed.contains(group), "{printed}");
+    let binding = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "issuer-discovery"},
+        "roleRef": {"kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "Group", "name": group}],
+    });
+    hub.apply(&binding.to_string()).await?;
+    let file = cli.folder().write("authentication.yaml", printed)?;
+    let flag = format!("--authentication-config={}", file.display());
+    Cluster::builder("trusting").without_controllers().api_server_flag(flag).start().await
+}
+
+fn health(profile: &ClusterProfile) -> Option<&Condition> {
+    condition::find(&profile.status.as_ref()?.conditions, CONTROL_PLANE_HEALTHY)
+}
+
+#[tokio::test]
+async fn kubectl_and_the_operator_reach_a_cluster_that_trusts_the_hub() -> Result<()> {
+    let scene = Scene::shared("federated").await?;
+    let (name, namespace) = (scene.name(), scene.instance.namespace());
+    let account = format!("--service-account={namespace}/{name}");
+    let trusting = start_trusting(scene.hub, &[&account]).await?;
+    let user = format!("hub:{}", scene.instance.user());
+
+    let admin = format!("--kubeconfig={}", scene.hub.kubeconfig().display());
+    let plugin = |namespace, account, audience| {
+        let who = ["--namespace", namespace, "--service-account", account, "--audience", audience];
+        let args = [&["token", &admin, "--server", trusting.server()], &who[..]].concat();
+        Plugin::new(&trusting, &args, json!({"audience": "the profile's", "clusterName": "other"}))
+    };
+    let proper = plugin(namespace, name, AUDIENCE);
+    assert_eq!(
+        wait::until("the hub's keys", EVENTUALLY, async || proper.user().await).await?,
+        user
+    );
+    let stranger = Store::new("federated-stranger").await?;
+    for other in
+        [plugin(namespace, name, "lanyard:other"), plugin(stranger.namespace(), "reader", AUDIENCE)]
+    {
+        let error = other.user().await.unwrap_err().to_string();
+        assert!(error.contains("Unauthorized"), "{error}");
+    }
+
+    create_namespaces(&trusting, &[&scene.a.namespace]).await?;
+    let rule = json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]});
+    let role = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "metadata": {"name": DELIVERY_ROLE},
+        "rules": [rule],
+    });
+    trusting.apply(&role.to_string()).await?;
+    let there = scene.a.on(&trusting);
+    bind(&there, DELIVERY_ROLE, &user).await?;
+    for (cluster, audience, env) in
+        [("trusting", AUDIENCE, "prod"), ("unprefixed", "vault", "test")]
+    {
+        let metadata = json!({
+            "labels": {"lanyard.dev/cluster": cluster, "env": env},
+            "annotations": {"lanyard.dev/server": trusting.server(), "lanyard.dev/audience": audience},
+        });
+        let secret = json!({"metadata": metadata, "stringData": {"ca.crt": trusting.ca_pem()}});
+        Place::new(scene.hub, namespace).apply::<Secret>(cluster, secret).await?;
+    }
+    let operator = scene.run().await?;
+    let is_healthy = |it: &_| health(it).is_some_and(|it| it.status == ConditionStatus::True);
+    scene.fleet.sees("trusting", EVENTUALLY, is_healthy).await?;
+    scene.deliver().await?;
+    there.still_has_password("db", 1).await?;
+    let is_refused = |it: &_| {
+        let message = health(it).and_then(|it| it.message.as_ref());
+        !is_healthy(it) && message.is_some_and(|it| it.contains("must start with lanyard:"))
+    };
+    scene.fleet.sees("unprefixed", EVENTUALLY, is_refused).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn no_token_is_made_for_the_hub_itself_or_for_an_unsafe_destination() -> Result<()> {
+    let store = Store::new("token-refusals").await?;
+    let hub = store.place.cluster;
+    let plugin = |audience, flags: &[&str]| {
+        let args = [&["token", "--service-account=reader", "--audience", audience], flags].concat();
+        store.plugin(&args, json!({}))
+    };
+    for audience in [hub.issuer(), "https://kubernetes.default.svc"] {
+        plugin(audience, &[]).refuses(&["[lanyard-token]", "API server's default"]).await?;
+        let trust =
+            fleet::cli().run_on(hub, &["credential", "trust", "--audience", audience]).await?;
+        assert_eq!((trust.code, trust.stdout.as_str()), (Some(2), ""));
+    }
+    plugin(AUDIENCE, &["--require-pin"]).refuses(&["add --server"]).await?;
+    plugin(AUDIENCE, &["--server", hub.server()]).refuses(&["another server"]).await?;
+
+    let mut plugin = plugin(AUDIENCE, &[]);
+    assert!(plugin.reply().await?["status"]["token"].is_string());
+    plugin.endpoint["insecure-skip-tls-verify"] = true.into();
+    plugin.refuses(&["insecure-skip-tls-verify"]).await?;
+    plugin.endpoint = endpoint(store.east);
+    plugin.endpoint["server"] = store.east.server().replace("https", "http").into();
+    plugin.refuses(&["must be an https URL"]).await
+}
