@@ -1,73 +1,95 @@
-//! `cargo xtask bench`: what syncing `OnePasswordItem`s costs, each figure beside its floor.
+//! `cargo xtask bench`: what Lanyard costs, each figure beside a floor from the same run.
 //!
-//! It fails if the operator's outcome is wrong, and never because of a figure.
+//! It fails if an outcome is wrong, and never because of a figure.
 
-mod audit;
 mod bulk;
-mod floor;
+mod credential;
+mod fleet;
 mod items;
-mod measure;
-mod operator;
 mod plain;
+mod plugin;
 mod proc;
-mod progress;
-mod report;
-mod resource;
-mod rig;
+mod table;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::value_parser;
-use lanyard_sandbox::Cluster;
+use lanyard_sandbox::Operator;
 
-use self::rig::Rig;
 use crate::build;
-
-/// Up to this many items, a run is short enough to be noisy and cheap enough to repeat.
-const FEW_ITEMS: u32 = 1000;
 
 /// The arguments of `cargo xtask bench`.
 #[derive(clap::Args)]
 pub struct BenchArgs {
+    /// The parts to run [default: all]
+    #[arg(long, value_name = "PART,...", value_delimiter = ',')]
+    only: Vec<Part>,
     /// How many OnePasswordItems to sync; each count gets a cluster and a table of its own
     #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1000,10000")]
     #[arg(value_parser = value_parser!(u32).range(1..=50_000))]
     items: Vec<u32>,
-    /// How often to time the operator and the floor [default: 3 up to 1,000 items, else 1]
+    /// How many calls of the plugin to time
+    #[arg(long, value_name = "N", default_value_t = 300)]
+    #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
+    calls: u32,
+    /// How many ClusterProfiles to deliver to
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(value_parser = value_parser!(u32).range(3..=300))]
+    profiles: u32,
+    /// How often to time the operator and the floor [default: 5 for the fleet, 3 up to 1,000
+    /// items, else 1]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=25))]
     runs: Option<u32>,
     /// The binary to measure [default: a release build of this checkout]
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// The plugin's floor [default: a release build of xtask/floor]
+    #[arg(long, value_name = "PATH")]
+    floor_binary: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// Syncing OnePasswordItems
+    Items,
+    /// One call of the credential plugin
+    Plugin,
+    /// Delivering one change to many clusters
+    Fleet,
 }
 
 /// Runs the benchmark. Markdown goes to the standard output, and progress to the standard error.
-pub async fn run(mut args: BenchArgs) -> Result<()> {
+pub async fn run(args: BenchArgs) -> Result<()> {
     let machine = proc::machine()?;
-    let binary = match &args.binary {
-        Some(path) => {
-            fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()))?
-        }
-        None => build::release()?,
-    };
-    args.items.sort_unstable();
-    args.items.dedup();
+    let wanted = |part| args.only.is_empty() || args.only.contains(&part);
+    let binary = given_or(args.binary.as_deref(), build::release)?;
+    let floor = wanted(Part::Plugin).then(|| given_or(args.floor_binary.as_deref(), build::floor));
+    let floor = floor.transpose()?;
 
     println!("Measured on {machine}.");
-    let mut smaller = None;
-    for count in args.items {
-        let runs = args.runs.unwrap_or(if count <= FEW_ITEMS { 3 } else { 1 });
-        // Controllers would only add the same work to the operator's time and to the floor's.
-        let cluster = Cluster::builder("bench").audit_log().without_controllers().start().await?;
-        let rig = Rig::new(&binary, &cluster, count as usize).await?;
-        let figures = measure::all(&rig, runs).await?;
-        println!("\n{}", report::table(&figures));
-        if let Some(smaller) = &smaller {
-            println!("\n{}", report::growth(smaller, &figures));
-        }
-        smaller = Some(figures);
+    if wanted(Part::Items) {
+        items::run(&binary, args.items.iter().copied().collect(), args.runs).await?;
+    }
+    if let Some(floor) = floor {
+        plugin::run(&binary, &floor, args.calls).await?;
+    }
+    if wanted(Part::Fleet) {
+        fleet::run(&binary, args.profiles as usize, args.runs).await?;
     }
     Ok(())
+}
+
+fn given_or(path: Option<&Path>, build: fn() -> Result<PathBuf>) -> Result<PathBuf> {
+    path.map_or_else(build, |path| {
+        fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()))
+    })
+}
+
+/// The end of the operator's log, for an error.
+fn last_words(operator: &Operator) -> String {
+    let log = operator.process.log();
+    let lines: Vec<_> = log.lines().collect();
+    format!("the operator's log ends:\n{}", lines[lines.len().saturating_sub(10)..].join("\n"))
 }

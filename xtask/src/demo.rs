@@ -11,12 +11,7 @@ use lanyard_sandbox::Instance;
 
 use self::servers::Servers;
 use crate::build;
-
-// These agree with the files in `examples/`.
-const INSTANCE: &str = "lanyard";
-const HUB_ID: &str = "hub";
-const INVENTORY: &str = "fleet";
-const TEAM: &str = "team-a";
+use crate::example::{HUB_ID, INSTANCE, INVENTORY, TEAM};
 
 /// The arguments of `cargo xtask demo`.
 #[derive(clap::Args)]

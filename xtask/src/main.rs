@@ -3,6 +3,7 @@
 mod bench;
 mod build;
 mod demo;
+mod example;
 
 use std::path::Path;
 
@@ -14,7 +15,7 @@ use clap::Parser;
 enum Task {
     /// Carry a secret from Vault to three clusters, all started on this machine
     Demo(demo::DemoArgs),
-    /// Measure the operator's time, traffic and memory, each beside its floor (Linux only)
+    /// Measure Lanyard's time, traffic and memory, each beside its floor (Linux only)
     Bench(bench::BenchArgs),
 }
 

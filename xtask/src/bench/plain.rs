@@ -22,17 +22,26 @@ use super::bulk::{WIDTH, Write};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Requests to one API server, ready to go.
-pub struct Batch {
+/// An API server, and who calls it.
+pub struct Caller {
     address: SocketAddr,
     tls: Arc<ClientConfig>,
+    token: String,
+}
+
+/// One connection, kept open.
+pub struct Connection(BufReader<StreamOwned<ClientConnection, TcpStream>>);
+
+/// Requests to one API server, ready to go.
+pub struct Batch {
+    caller: Caller,
     requests: Vec<Vec<u8>>,
     next: AtomicUsize,
 }
 
-impl Batch {
-    /// Prepares `writes` to `cluster` by the holder of `token`.
-    pub fn new(cluster: &Cluster, token: &str, writes: &[Write]) -> Result<Self> {
+impl Caller {
+    /// The holder of `token`, calling `cluster`.
+    pub fn new(cluster: &Cluster, token: &str) -> Result<Self> {
         let address = cluster.server().trim_start_matches("https://").parse()?;
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(cluster.ca_pem().as_bytes())?)?;
@@ -41,51 +50,70 @@ impl Batch {
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
-        let requests = writes.iter().map(|write| encode(write, address, token));
-        Ok(Self {
-            address,
-            tls: Arc::new(tls),
-            requests: requests.collect::<Result<_>>()?,
-            next: AtomicUsize::new(0),
-        })
+        Ok(Self { address, tls: Arc::new(tls), token: token.to_owned() })
     }
 
-    /// Sends them in order, [`WIDTH`] at once, and blocks until all have succeeded.
-    pub fn send(self) -> Result<()> {
-        thread::scope(|scope| {
-            let workers = [(); WIDTH].map(|()| scope.spawn(|| self.work()));
-            workers.into_iter().try_for_each(|worker| {
-                worker.join().map_err(|_| anyhow!("a thread of the floor's client panicked"))?
-            })
-        })
-    }
-
-    fn work(&self) -> Result<()> {
+    /// Opens a connection. Its handshake comes with the first request.
+    pub fn connect(&self) -> Result<Connection> {
         let socket = TcpStream::connect(self.address)?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(TIMEOUT))?;
         let session = ClientConnection::new(self.tls.clone(), self.address.ip().into())?;
-        let mut stream = BufReader::new(StreamOwned::new(session, socket));
-        let take = || self.requests.get(self.next.fetch_add(1, Ordering::Relaxed));
-        for request in iter::from_fn(take) {
-            stream.get_mut().write_all(request)?;
-            skip_reply(&mut stream)?;
-        }
-        Ok(())
+        Ok(Connection(BufReader::new(StreamOwned::new(session, socket))))
+    }
+
+    /// The bytes that ask for `write`.
+    pub fn encode(&self, write: &Write) -> Result<Vec<u8>> {
+        let Self { address, token, .. } = self;
+        let kind = write.headers().get(CONTENT_TYPE).context("a write has no content type")?;
+        let head = format!(
+            "{} {} HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\
+             Content-Type: {}\r\nContent-Length: {}\r\n\r\n",
+            write.method(),
+            write.uri(),
+            kind.to_str()?,
+            write.body().len(),
+        );
+        Ok([head.as_bytes(), write.body()].concat())
     }
 }
 
-fn encode(write: &Write, host: SocketAddr, token: &str) -> Result<Vec<u8>> {
-    let content_type = write.headers().get(CONTENT_TYPE).context("a write has no content type")?;
-    let head = format!(
-        "{} {} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\n\
-         Content-Type: {}\r\nContent-Length: {}\r\n\r\n",
-        write.method(),
-        write.uri(),
-        content_type.to_str()?,
-        write.body().len(),
-    );
-    Ok([head.as_bytes(), write.body()].concat())
+impl Connection {
+    /// Sends an encoded request, and blocks until it has succeeded.
+    pub fn send(&mut self, request: &[u8]) -> Result<()> {
+        self.0.get_mut().write_all(request)?;
+        skip_reply(&mut self.0)
+    }
+}
+
+impl Batch {
+    /// Prepares `writes` to `cluster` by the holder of `token`.
+    pub fn new(cluster: &Cluster, token: &str, writes: &[Write]) -> Result<Self> {
+        let caller = Caller::new(cluster, token)?;
+        let requests = writes.iter().map(|write| caller.encode(write)).collect::<Result<_>>()?;
+        Ok(Self { caller, requests, next: AtomicUsize::new(0) })
+    }
+
+    /// Sends them in order, [`WIDTH`] at once, and blocks until all have succeeded.
+    pub fn send(self) -> Result<()> {
+        at_once([|| self.work(); WIDTH])
+    }
+
+    fn work(&self) -> Result<()> {
+        let mut connection = self.caller.connect()?;
+        let take = || self.requests.get(self.next.fetch_add(1, Ordering::Relaxed));
+        iter::from_fn(take).try_for_each(|request| connection.send(request))
+    }
+}
+
+/// Gives each job a thread, and blocks until all have ended.
+pub fn at_once(jobs: impl IntoIterator<Item: FnOnce() -> Result<()> + Send>) -> Result<()> {
+    thread::scope(|scope| {
+        let workers: Vec<_> = jobs.into_iter().map(|job| scope.spawn(job)).collect();
+        workers.into_iter().try_for_each(|worker| {
+            worker.join().map_err(|_| anyhow!("a thread of the floor's client panicked"))?
+        })
+    })
 }
 
 /// Reads past a reply as Go's server writes it, and fails unless it is a success.

@@ -36,16 +36,32 @@ pub fn memory(pid: u32) -> Result<Memory> {
 
 /// The processor time that all threads of `pid` have had, in the kernel and outside it.
 pub fn cpu_time(pid: u32) -> Result<Duration> {
-    let stat = read(&format!("{pid}/stat"))?;
-    // The second field is a name, which may hold spaces. The times are the 14th and the 15th.
-    let (_, from_third) = stat.rsplit_once(") ").context("a process has no name")?;
-    let ticks = from_third.split(' ').skip(11).take(2).map(str::parse::<u32>);
-    Ok(TICK * ticks.sum::<Result<u32, _>>()?)
+    times(pid, 14)
 }
 
 /// The processor time of this process.
 pub fn own_cpu_time() -> Result<Duration> {
     cpu_time(std::process::id())
+}
+
+/// The processor time of the children whose end this process has waited for.
+pub fn children_cpu_time() -> Result<Duration> {
+    times(std::process::id(), 16)
+}
+
+/// Whether the main thread of `pid` is blocked in a call on its standard output.
+pub fn waits_for_stdout(pid: u32) -> Result<bool> {
+    // The call's number comes first and differs between processors. Its first argument does not.
+    Ok(read(&format!("{pid}/syscall"))?.split(' ').nth(1) == Some("0x1"))
+}
+
+/// The sum of the field of `stat` with this number, counted from 1, and the next.
+fn times(pid: u32, field: usize) -> Result<Duration> {
+    let stat = read(&format!("{pid}/stat"))?;
+    // The second field is a name, which may hold spaces.
+    let (_, from_third) = stat.rsplit_once(") ").context("a process has no name")?;
+    let ticks = from_third.split(' ').skip(field - 3).take(2).map(str::parse::<u32>);
+    Ok(TICK * ticks.sum::<Result<u32, _>>()?)
 }
 
 fn read(file: &str) -> Result<String> {

@@ -11,7 +11,7 @@ use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_sandbox::{Cluster, wait};
 
-use super::TEAM;
+use crate::example::TEAM;
 
 const NAME: &str = "db";
 const KEY: &str = "DB_PASSWORD";

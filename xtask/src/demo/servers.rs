@@ -1,12 +1,11 @@
 //! The servers, as a platform team would have them before Lanyard.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
 use lanyard_sandbox::{Cluster, Folder, Vault};
 
-use super::{INVENTORY, TEAM};
+use crate::example::{self, INVENTORY, TEAM};
 
 /// A namespace that east and west have beside the team's.
 pub const PLATFORM: &str = "platform";
@@ -35,18 +34,10 @@ impl Servers {
             Vault::start()
         )?;
         for (cluster, other) in [(&hub, INVENTORY), (&east, PLATFORM), (&west, PLATFORM)] {
-            for name in [TEAM, other] {
-                let namespace =
-                    format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}");
-                cluster.apply(&namespace).await?;
-            }
+            example::namespaces(cluster, &[TEAM, other]).await?;
         }
 
-        let policy = format!(r#"path "secret/data/{TEAM}/*" {{ capabilities = ["read"] }}"#);
-        vault.policy(TEAM, &policy).await?;
-        vault.trust_cluster("jwt", &hub).await?;
-        let ttl = Duration::from_secs(600);
-        vault.jwt_role("jwt", TEAM, TEAM, "lanyard-delegate", "vault", &[TEAM], ttl).await?;
+        example::trust(&vault, &hub).await?;
         Ok(Self { hub, east, west, vault, folder: Folder::new("demo")? })
     }
 

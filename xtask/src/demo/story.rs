@@ -1,18 +1,14 @@
 //! The steps of the demo: refused, granted, delivered, rotated.
 
-use std::fs;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use lanyard_api::condition::ConditionStatus;
 use lanyard_sandbox::{Cluster, Instance, Vault};
-use serde_json::json;
 
 use super::servers::{PLATFORM, Servers};
-use super::{TEAM, heading, observe, say};
-
-/// The one thing in `examples/` that is replaced.
-const EXAMPLE_ADDRESS: &str = "https://vault.example:8200";
+use super::{heading, observe, say};
+use crate::example::{self, ITEM, TEAM};
 
 /// Takes each step, and prints what is then observed.
 pub async fn tell(servers: &Servers, instance: &Instance<'_>) -> Result<()> {
@@ -61,17 +57,13 @@ async fn add(instance: &Instance<'_>, cluster: &Cluster, namespaces: &str) -> Re
     instance.add_cluster(cluster, &flags).await.map(drop)
 }
 
-async fn apply(cluster: &Cluster, example: &str, vault: &Vault) -> Result<()> {
-    let path = format!("examples/{example}");
-    say(format!("$ kubectl --context {} apply -f {path}", cluster.name()));
-    let yaml = fs::read_to_string(crate::root().join(&path));
-    let yaml = yaml.with_context(|| format!("cannot read {path}"))?;
-    cluster.apply(&yaml.replace(EXAMPLE_ADDRESS, vault.address())).await
+async fn apply(cluster: &Cluster, file: &str, vault: &Vault) -> Result<()> {
+    say(format!("$ kubectl --context {} apply -f examples/{file}", cluster.name()));
+    cluster.apply(&example::read(file, vault)?).await
 }
 
 async fn write_password(vault: &Vault) -> Result<String> {
-    let (path, password) = (format!("{TEAM}/apps/db"), format!("{:032x}", fastrand::u128(..)));
-    vault.put("secret", &path, &json!({"username": "app", "password": password})).await?;
-    say(format!("Vault secret/{path} holds {}", observe::fingerprint(password.as_bytes())));
+    let password = example::write_password(vault).await?;
+    say(format!("Vault secret/{TEAM}/{ITEM} holds {}", observe::fingerprint(password.as_bytes())));
     Ok(password)
 }

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use lanyard_sandbox::{Operator, wait};
 use tokio::time::sleep;
 
-use super::proc::{self, Memory};
 use super::rig::Rig;
+use crate::bench::last_words;
+use crate::bench::proc::{self, Memory};
 
 /// The operator is at rest when it does nothing for this long.
 const QUIET: Duration = Duration::from_millis(750);
@@ -102,8 +103,6 @@ impl<'a> Running<'a> {
     }
 
     fn last_words(&self) -> String {
-        let log = self.operator.process.log();
-        let lines: Vec<_> = log.lines().collect();
-        format!("its log ends:\n{}", lines[lines.len().saturating_sub(10)..].join("\n"))
+        last_words(&self.operator)
     }
 }

@@ -1,24 +1,19 @@
 //! The figures as Markdown.
 
-use std::time::Duration;
-
-use super::bulk::WIDTH;
 use super::measure::{Figures, IDLE_POLLS, Run};
-use super::proc::Memory;
 use super::rig::{UNRELATED_KIB, UNRELATED_SECRETS};
-
-/// What is measured, Lanyard's figure, the floor's, and what the floor is.
-type Row = [String; 4];
+use crate::bench::bulk::WIDTH;
+use crate::bench::proc::Memory;
+use crate::bench::table::{
+    Row, beside_floors, markdown, median, mib, millis, number, runs, seconds,
+};
 
 /// The table for one count of items.
 pub fn table(figures: &Figures) -> String {
-    let runs = match figures.runs.len() {
-        1 => "one run".to_owned(),
-        runs => format!("median of {runs} runs"),
-    };
+    let runs = runs(figures.runs.len());
     let title = format!("{} OnePasswordItems, {runs}", number(figures.count));
     let rows = [time_rows(figures), traffic_rows(figures), memory_rows(figures)].concat();
-    markdown([&title, "Lanyard", "Floor", "The floor is"], &rows)
+    beside_floors(&title, &rows)
 }
 
 /// The table that compares what an item costs at two counts.
@@ -139,42 +134,10 @@ fn of_runs<T: Copy + Default + Ord>(figures: &Figures, figure: fn(&Run) -> T) ->
     median(figures.runs.iter().map(figure))
 }
 
-/// The middle value, or the higher of the middle two.
-fn median<T: Copy + Default + Ord>(values: impl Iterator<Item = T>) -> T {
-    let mut values: Vec<_> = values.collect();
-    values.sort_unstable();
-    values.get(values.len() / 2).copied().unwrap_or_default()
-}
-
-fn markdown(head: [&str; 4], rows: &[Row]) -> String {
-    let lines = [head.join(" | "), ["---"; 4].join(" | ")].into_iter();
-    let lines = lines.chain(rows.iter().map(|row| row.join(" | ")));
-    lines.map(|line| format!("| {line} |")).collect::<Vec<_>>().join("\n")
-}
-
-fn number(value: usize) -> String {
-    match value {
-        ..1000 => value.to_string(),
-        _ => format!("{},{:03}", number(value / 1000), value % 1000),
-    }
-}
-
 fn pair(first: usize, second: usize) -> String {
     format!("{} / {}", number(first), number(second))
 }
 
-fn seconds(time: Duration) -> String {
-    format!("{:.2} s", time.as_secs_f64())
-}
-
-fn millis(time: Duration) -> f64 {
-    time.as_secs_f64() * 1000.0
-}
-
 fn memory(Memory { resident, peak }: Memory) -> String {
     format!("{:.1} MiB (peak {:.1})", mib(resident), mib(peak))
-}
-
-fn mib(kib: u64) -> f64 {
-    kib as f64 / 1024.0
 }

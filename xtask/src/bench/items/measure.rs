@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 
 use super::audit::{Log, Phase, Traffic};
 use super::floor::{self, Floor};
-use super::items::{self, Synced};
+use super::logins::{self, Synced};
 use super::operator::Running;
-use super::proc::{self, Memory};
 use super::progress::Progress;
 use super::rig::Rig;
+use crate::bench::proc::{self, Memory};
 
 /// So long that no poll falls among the requests of a start.
 const SLOW_POLLS: Duration = Duration::from_hours(1);
@@ -89,7 +89,7 @@ pub async fn all(rig: &Rig<'_>, runs: u32) -> Result<Figures> {
             step("a restart, and idle polls");
             steady =
                 Some((during(rig, Phase::Restart, start(rig, count)).await?, idle(rig).await?));
-            items::verify(&rig.admin, &rig.logins).await?;
+            logins::verify(&rig.admin, &rig.logins).await?;
         }
         step(&format!("the floor, run {run} of {runs}"));
         rig.reset().await?;
@@ -147,7 +147,7 @@ async fn first_sync(rig: &Rig<'_>) -> Result<(FirstSync, Vec<Synced>)> {
         start = settle(&operator, count) => start?,
         Err(error) = progress.follow() => return Err(error),
     };
-    let synced = items::verify(&rig.admin, &rig.logins).await?;
+    let synced = logins::verify(&rig.admin, &rig.logins).await?;
     let last = synced.iter().try_fold(0, |last, it| anyhow::Ok(it.revision()?.max(last)))?;
     let done = progress.reached(last).context("the operator wrote after it seemed at rest")?;
     Ok((FirstSync { time: done - operator.started, rig_cpu_time, start }, synced))

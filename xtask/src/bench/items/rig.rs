@@ -12,9 +12,9 @@ use lanyard_runtime::{Key, Kind};
 use lanyard_sandbox::connect::Connect;
 use lanyard_sandbox::{Cluster, Instance};
 
-use super::bulk::{self, Write};
-use super::items::{Login, NAMESPACES, VAULT, namespace};
+use super::logins::{Login, NAMESPACES, VAULT, namespace};
 use super::resource::OnePasswordItem;
+use crate::bench::bulk::{self, Write};
 
 /// How many Secrets that are none of the operator's business are put beside its own.
 pub const UNRELATED_SECRETS: usize = 10_000;

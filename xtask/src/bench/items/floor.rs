@@ -10,12 +10,12 @@ use lanyard_runtime::Key;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::bulk::{self, Write};
-use super::items::{self, Synced};
-use super::plain::Batch;
-use super::proc;
+use super::logins::{self, Synced};
 use super::resource::OnePasswordItem;
 use super::rig::Rig;
+use crate::bench::bulk::{self, Write};
+use crate::bench::plain::Batch;
+use crate::bench::proc;
 
 /// What the bare writes took.
 pub struct Floor {
@@ -29,7 +29,7 @@ pub struct Floor {
 ///
 /// The client has the operator's identity, so its writes meet the same checks.
 pub async fn measure(rig: &Rig<'_>, synced: &[Synced]) -> Result<Floor> {
-    let owners = items::list::<OnePasswordItem>(&rig.admin).await?;
+    let owners = logins::list::<OnePasswordItem>(&rig.admin).await?;
     let mut writes = Vec::new();
     for Synced { resource, secret } in synced {
         let owner = owners.get(&Key::of(resource)).context("a OnePasswordItem is gone")?;
