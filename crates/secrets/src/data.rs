@@ -10,22 +10,35 @@ use zeroize::Zeroizing;
 
 const KEY_LIMIT: usize = 253;
 
+/// The most data that a Secret holds.
+pub const SIZE_LIMIT: usize = 1 << 20;
+
+/// The most of one item that is kept in memory, for selecting keys from.
+pub const ITEM_LIMIT: usize = 2 * SIZE_LIMIT;
+
 /// The keys and values of an item or a Secret.
 pub type Data = BTreeMap<String, Value>;
 
 /// A secret value: shared rather than copied, never printed, and wiped when the last user goes.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Value(Arc<Zeroizing<Vec<u8>>>);
+pub struct Value(Option<Arc<Zeroizing<Vec<u8>>>>);
 
 impl Value {
+    /// Stands for a value that is too large to keep. It is empty and fits in no Secret.
+    pub const OVERSIZE: Self = Self(None);
+
     pub fn expose(&self) -> &[u8] {
-        &self.0
+        self.0.as_ref().map_or(&[], |bytes| bytes)
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.as_ref().map_or(usize::MAX, |bytes| bytes.len())
     }
 }
 
 impl<T: Into<Vec<u8>>> From<T> for Value {
     fn from(bytes: T) -> Self {
-        Self(Arc::new(Zeroizing::new(bytes.into())))
+        Self(Some(Arc::new(Zeroizing::new(bytes.into()))))
     }
 }
 
@@ -37,7 +50,7 @@ impl fmt::Debug for Value {
 
 /// The bytes that count towards a Secret's limit.
 pub fn size(data: &Data) -> usize {
-    data.values().map(|value| value.expose().len()).sum()
+    data.values().map(Value::size).fold(0, usize::saturating_add)
 }
 
 /// For comparing data in memory.
@@ -52,7 +65,14 @@ pub fn listed(data: &Data) -> String {
 
 /// The value for `label`, which may be spelled as in the vault or as a key.
 pub fn select<'a>(data: &'a Data, label: &str) -> Result<&'a Value, Problem> {
-    key_for(label).and_then(|key| data.get(&key)).ok_or_else(|| {
+    let found = key_for(label).and_then(|key| data.get(&key));
+    if found == Some(&Value::OVERSIZE) {
+        let message = format!(
+            "the value of {label:?} is over the limit of 1 MiB, or its item over that of 2 MiB"
+        );
+        return Err(Problem::new(Reason::LimitExceeded, message));
+    }
+    found.ok_or_else(|| {
         Problem::new(
             Reason::KeyNotFound,
             format!("there is no key {label:?}; the keys are {}", listed(data)),
@@ -102,6 +122,20 @@ impl Noted {
         if self.data.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
             self.note(format!("several entries give the key {key}"));
         }
+    }
+
+    /// Lets go of the largest values, until the rest is within the limits.
+    pub fn bounded(mut self) -> Self {
+        let mut values: Vec<_> = self.data.values_mut().collect();
+        values.sort_by_key(|value| value.size());
+        let mut total = 0_usize;
+        for value in values {
+            total = total.saturating_add(value.size());
+            if value.size() > SIZE_LIMIT || total > ITEM_LIMIT {
+                *value = Value::OVERSIZE;
+            }
+        }
+        self
     }
 
     pub fn note(&mut self, note: String) {
@@ -167,6 +201,26 @@ pub mod tests {
             ]
         );
         assert!(!format!("{noted:?}").contains("three"));
+    }
+
+    #[test]
+    fn an_items_small_values_stay_usable_beside_large_ones() {
+        let sized = |key: &str, size| (key.to_owned(), Value::from(vec![0; size]));
+        let data = [
+            sized("small", 1),
+            sized("a", SIZE_LIMIT),
+            sized("b", SIZE_LIMIT),
+            sized("huge", SIZE_LIMIT + 1),
+        ]
+        .into();
+        let Noted { data, .. } = Noted { data, notes: vec![] }.bounded();
+        let sizes = ["small", "a", "b", "huge"]
+            .map(|key| select(&data, key).map(Value::size).map_err(|it| it.reason));
+        assert_eq!(
+            sizes,
+            [Ok(1), Ok(SIZE_LIMIT), Err(Reason::LimitExceeded), Err(Reason::LimitExceeded)]
+        );
+        assert_eq!(size(&data), usize::MAX);
     }
 
     proptest! {

@@ -1,6 +1,6 @@
 //! Restarts the workloads that use a changed Secret, once for each change.
 //!
-//! 1. The write that changes a Secret's data also marks it with a random ID for that change.
+//! 1. The write that changes a Secret's data also marks it with an ID for that change.
 //! 2. The patch that restarts a workload also notes that ID on the workload.
 //! 3. When every workload has been seen to, the mark is taken off.
 //!
@@ -12,7 +12,7 @@ pub mod policy;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::onepassword::LAST_RESTARTED;
@@ -27,7 +27,8 @@ use crate::workload::{DaemonSet, Deployment, StatefulSet, Workload};
 
 struct Restarter {
     shelf: Arc<Shelf>,
-    cluster: String,
+    /// `None` for the hub.
+    cluster: Option<String>,
     by_default: bool,
     reporter: Reporter,
 }
@@ -41,11 +42,24 @@ struct Pass<'a> {
     namespace_default: OnceCell<bool>,
 }
 
+/// A step that failed.
+struct Failure {
+    error: ApiError,
+    workload: Option<ObjectReference>,
+    /// The Secrets whose marks must stay because of it.
+    secrets: Vec<String>,
+}
+
 /// Serves the marks on one shelf until the task is dropped.
-pub fn start(operator: &Operator, settings: &Settings, shelf: &Arc<Shelf>, cluster: &str) -> Task {
+pub fn start(
+    operator: &Operator,
+    settings: &Settings,
+    shelf: &Arc<Shelf>,
+    cluster: Option<&str>,
+) -> Task {
     let restarter = Restarter {
         shelf: shelf.clone(),
-        cluster: cluster.to_owned(),
+        cluster: cluster.map(str::to_owned),
         by_default: settings.auto_restart,
         reporter: Reporter::new(operator),
     };
@@ -65,41 +79,74 @@ impl Restarter {
             pending,
             namespace_default: OnceCell::new(),
         };
-        let result = pass.run().await;
-        if let Err(ApiError { fault: Fault::Conflict(_), .. }) = result {
-            return Next::Retry;
+        let failures = pass.run().await;
+        // A write that lost a race is no problem, and only needs another pass.
+        let real = failures.iter().find(|it| !matches!(it.error.fault, Fault::Conflict(_)));
+        let problem = real.map(|failure| Problem::from(failure.error.clone()));
+        let subject = Key::new(&namespace.name, self.cluster()).reference("Restarts");
+        if self.reporter.track(&subject, problem.as_ref())
+            && self.cluster.is_none()
+            && let Some((workload, problem)) = real.and_then(|it| it.workload.clone()).zip(problem)
+        {
+            self.reporter.warn(workload, "RestartFailed", &problem).await;
         }
-        let subject = Key::new(&namespace.name, &self.cluster).reference("Restarts");
-        let problem = result.err().map(Problem::from);
-        self.reporter.track(&subject, problem.as_ref());
-        problem.map_or(Next::Rest, |_| Next::Retry)
+        if failures.is_empty() { Next::Rest } else { Next::Retry }
+    }
+
+    fn cluster(&self) -> &str {
+        self.cluster.as_deref().unwrap_or("hub")
     }
 }
 
 impl Pass<'_> {
-    async fn run(&self) -> Result<(), ApiError> {
+    async fn run(&self) -> Vec<Failure> {
         if self.pending.is_empty() {
-            return Ok(());
+            return Vec::new();
         }
-        let (deployments, stateful_sets, daemon_sets) = tokio::join!(
+        let kinds = tokio::join!(
             self.restart_all::<Deployment>(),
             self.restart_all::<StatefulSet>(),
             self.restart_all::<DaemonSet>()
         );
-        deployments.and(stateful_sets).and(daemon_sets)?;
+        let mut failures: Vec<_> = [kinds.0, kinds.1, kinds.2].into_iter().flatten().collect();
         for (name, pending) in &self.pending {
-            self.restarter.shelf.unmark(&Key::new(self.namespace, name), &pending.change).await?;
+            if !failures.iter().any(|failure| failure.secrets.contains(name))
+                && let Err(error) = self
+                    .restarter
+                    .shelf
+                    .unmark(&Key::new(self.namespace, name), &pending.change)
+                    .await
+            {
+                failures.push(Failure { error, workload: None, secrets: Vec::new() });
+            }
         }
-        Ok(())
+        failures
     }
 
     /// A workload that cannot be restarted does not keep the others waiting.
-    async fn restart_all<W: Workload>(&self) -> Result<(), ApiError> {
-        let mut result = Ok(());
-        for workload in self.restarter.shelf.kube().list::<W>(Some(self.namespace), "").await? {
-            result = result.and(self.restart(&workload).await);
+    async fn restart_all<W: Workload>(&self) -> Vec<Failure> {
+        let workloads = match self.restarter.shelf.kube().list::<W>(Some(self.namespace), "").await
+        {
+            Ok(workloads) => workloads,
+            Err(error) => {
+                return vec![Failure {
+                    error,
+                    workload: None,
+                    secrets: self.pending.keys().cloned().collect(),
+                }];
+            }
+        };
+        let mut failures = Vec::new();
+        for workload in workloads {
+            if let Err(error) = self.restart(&workload).await {
+                failures.push(Failure {
+                    error,
+                    workload: Some(workload.object_ref(&())),
+                    secrets: workload.secrets(),
+                });
+            }
         }
-        result
+        failures
     }
 
     async fn restart<W: Workload>(&self, workload: &W) -> Result<(), ApiError> {
@@ -112,7 +159,10 @@ impl Pass<'_> {
         let used: BTreeMap<_, _> =
             workload.secrets().iter().filter_map(|name| self.pending.get_key_value(name)).collect();
         let mut due = false;
-        for pending in used.values().filter(|pending| !done.contains(&pending.change.as_str())) {
+        let created = workload.meta().creation_timestamp.as_ref();
+        for pending in
+            used.values().filter(|it| !done.contains(&it.change.as_str()) && !it.precedes(created))
+        {
             due |= match policy::decide(
                 pending.auto_restart,
                 policy::setting(workload.annotations()),
@@ -132,7 +182,7 @@ impl Pass<'_> {
             "spec": {"template": {"metadata": {"annotations": {LAST_RESTARTED: Timestamp::now().to_string()}}}},
         });
         self.restarter.shelf.kube().merge(workload, patch).await?;
-        let (cluster, kind) = (&self.restarter.cluster, W::kind(&()));
+        let (cluster, kind) = (self.restarter.cluster(), W::kind(&()));
         tracing::info!(cluster, %kind, object = %Key::of(workload), "restarted for a changed Secret");
         Ok(())
     }

@@ -8,7 +8,7 @@ mod plan;
 mod shelf;
 mod standing;
 
-pub use draft::{Draft, SIZE_LIMIT, Shape};
+pub use draft::{Draft, Shape};
 pub use held::{Held, PendingRestart};
 pub use marks::{Instance, Owner, OwnerKind, Stamp};
 pub use plan::Placement;

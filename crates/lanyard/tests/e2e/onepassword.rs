@@ -6,11 +6,13 @@ mod migration;
 mod polling;
 mod teams;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
 use lanyard_api::onepassword::{ITEM_NAME, ITEM_PATH, OnePasswordItem};
-use lanyard_sandbox::Operator;
 use lanyard_sandbox::connect::{Connect, Item};
+use lanyard_sandbox::{Operator, wait};
 use serde_json::{Value, json};
 
 use crate::fleet::EVENTUALLY;
@@ -84,6 +86,21 @@ pub fn workload(annotations: Value, uses: &[&str]) -> Value {
     let pod = json!({"containers": [{"name": "app", "image": "app", "envFrom": from}]});
     let template = json!({"metadata": {"labels": {"app": "a"}}, "spec": pod});
     json!({"metadata": {"annotations": annotations}, "spec": {"selector": {"matchLabels": {"app": "a"}}, "template": template}})
+}
+
+/// Waits for an event on a Deployment.
+pub async fn warned(place: &Place<'_>, deployment: &str, reason: &str, hint: &str) -> Result<()> {
+    wait::until("a warning", EVENTUALLY, async || {
+        let filter = ListParams::default()
+            .fields(&format!("involvedObject.name={deployment},reason={reason}"));
+        let events = place.api::<Event>().list(&filter).await?;
+        ensure!(
+            events.iter().any(|event| event.message.as_ref().is_some_and(|it| it.contains(hint))),
+            "{events:?}"
+        );
+        Ok(())
+    })
+    .await
 }
 
 impl Place<'_> {

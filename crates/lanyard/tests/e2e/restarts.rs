@@ -34,7 +34,11 @@ async fn the_first_setting_decides_and_other_kinds_must_opt_in_themselves() -> R
     let (a, b) = (&scene.a, &scene.b);
     let annotate = ["annotate", "namespace", &b.namespace, &format!("{AUTO_RESTART}=false")];
     Exit::of(scene.hub.kubectl(annotate)).await?.success()?;
-    for (name, annotations) in [("silent", json!({})), ("yes", says("T")), ("no", says("false"))] {
+    for (name, annotations) in [
+        ("silent", json!({})),
+        ("yes", json!({"lanyard.dev/auto-restart": "T"})),
+        ("no", says("false")),
+    ] {
         for place in [a, b] {
             place.item(name, DB, json!({"metadata": {"annotations": annotations}})).await?;
         }
@@ -148,6 +152,10 @@ spec: {policyName: restart-crash, validationActions: [Deny]}";
         r#"lanyard_not_ready{kind="Restarts",namespace="restart-crash-a""#,
     )
     .await?;
+    crate::onepassword::warned(a, "blocked", "RestartFailed", "denied").await?;
+    // Nor does the restart go with the Secret.
+    a.delete::<Secret>("db").await?;
+    a.has_password("db", 2, EVENTUALLY).await?;
     operator.process.kill()?;
     assert_eq!(
         [restarts::<Deployment>(a, "free").await?, restarts::<Deployment>(a, "blocked").await?],

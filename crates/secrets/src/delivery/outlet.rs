@@ -187,7 +187,7 @@ impl Worker {
         });
         let restarts = connection
             .restarts
-            .then(|| restart::start(&self.operator, &self.settings, &shelf, &cluster));
+            .then(|| restart::start(&self.operator, &self.settings, &shelf, Some(&cluster)));
         Link { connection, shelf, _restarts: restarts }
     }
 }

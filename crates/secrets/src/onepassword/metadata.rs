@@ -8,6 +8,7 @@ use lanyard_runtime::Key;
 use lanyard_runtime::names::claims_ownership;
 
 use crate::parse_switch;
+use crate::restart::policy::OWN_AUTO_RESTART;
 use crate::secret::{Owner, OwnerKind, Shape};
 use crate::sources::REFRESH;
 
@@ -23,14 +24,22 @@ pub fn shape(
     let mut copy = |metadata: &BTreeMap<String, String>, all: bool| {
         let mut copied = metadata.clone();
         copied.retain(|key, _| {
-            (all || key == AUTO_RESTART) && key != REFRESH && !claims_ownership(key)
+            (all || key == AUTO_RESTART)
+                && key != REFRESH
+                && key != OWN_AUTO_RESTART
+                && !claims_ownership(key)
         });
         let reserved = copied.extract_if(.., |key, _| !Shape::may_set(key, trusted));
         notes.extend(reserved.map(|(key, _)| format!("{key} is reserved and is not copied")));
         copied
     };
-    let (labels, annotations) =
+    let (labels, mut annotations) =
         (copy(item.labels(), true), copy(item.annotations(), copy_annotations));
+    annotations.extend(
+        item.annotations()
+            .get(OWN_AUTO_RESTART)
+            .map(|value| (AUTO_RESTART.to_owned(), value.clone())),
+    );
     if annotations
         .get(AUTO_RESTART)
         .is_some_and(|value| !value.is_empty() && parse_switch(value).is_none())

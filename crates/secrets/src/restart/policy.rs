@@ -7,7 +7,7 @@ use lanyard_api::onepassword::AUTO_RESTART;
 use crate::parse_switch;
 
 /// Means the same as the 1Password operator's annotation, for those who never used that.
-const OWN_AUTO_RESTART: &str = "lanyard.dev/auto-restart";
+pub const OWN_AUTO_RESTART: &str = "lanyard.dev/auto-restart";
 
 /// What an object's annotations say, if anything. A word that is not a yes is a no.
 pub fn setting(annotations: &BTreeMap<String, String>) -> Option<bool> {

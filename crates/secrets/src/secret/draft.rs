@@ -16,10 +16,9 @@ use serde::de::IgnoredAny;
 
 use super::Owner;
 use super::marks::{self, MANAGED_ANNOTATIONS, MANAGED_LABELS};
-use crate::data::{self, Data};
+use crate::data::{self, Data, SIZE_LIMIT};
 
 pub const OPAQUE: &str = "Opaque";
-pub const SIZE_LIMIT: usize = 1 << 20;
 
 /// Metadata in these domains makes other controllers trust a Secret as a cluster's credential.
 const RESERVED_DOMAINS: [&str; 2] = ["lanyard.dev", "liqo.io"];

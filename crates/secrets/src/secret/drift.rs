@@ -11,23 +11,32 @@ use lanyard_runtime::digest::Digest;
 const MEMORY: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
-pub struct Drift(HashMap<Key, (Digest, Instant)>);
+pub struct Drift(HashMap<Key, (Before, Instant)>);
+
+/// A Secret as it was when we last had it right.
+#[derive(Clone)]
+pub struct Before {
+    pub data: Digest,
+    /// The mark that was deleted with it, whose restarts are still owed.
+    pub owed: Option<String>,
+}
 
 impl Drift {
-    /// Notes that the Secret had `data`, unless it had drifted already.
-    pub fn began(&mut self, key: &Key, data: Digest) {
+    /// Notes what the Secret was. If it had drifted already, the earlier data stands.
+    pub fn began(&mut self, key: &Key, before: Before) {
         if self.0.len().is_power_of_two() {
             self.0.retain(|_, (_, since)| since.elapsed() < MEMORY);
         }
-        self.0.entry(key.clone()).or_insert((data, Instant::now()));
+        let (known, _) = self.0.entry(key.clone()).or_insert((before.clone(), Instant::now()));
+        known.owed = before.owed.or(known.owed.take());
     }
 
     pub fn ended(&mut self, key: &Key) {
         self.0.remove(key);
     }
 
-    /// The data before the drift, if there is drift.
-    pub fn before(&self, key: &Key) -> Option<Digest> {
-        self.0.get(key).map(|(data, _)| *data)
+    /// The Secret before the drift, if there is drift.
+    pub fn before(&self, key: &Key) -> Option<Before> {
+        self.0.get(key).map(|(before, _)| before.clone())
     }
 }

@@ -1,7 +1,8 @@
 //! Enough of a Secret to tell, without a request, that it needs no change.
 
 use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_runtime::digest::Digest;
 
@@ -24,10 +25,26 @@ pub struct Held {
 /// A change of data for which workloads may still have to restart.
 #[derive(Clone, PartialEq)]
 pub struct PendingRestart {
-    /// The change's random ID.
+    /// The change's ID: its time, and a random part.
     pub change: String,
     /// What the Secret's own annotations say.
     pub auto_restart: Option<bool>,
+}
+
+impl PendingRestart {
+    pub(super) fn new_change() -> String {
+        format!("{}-{:016x}", Timestamp::now().as_second(), fastrand::u64(..))
+    }
+
+    /// Whether a workload that was `created` then has had the new data from its start. The two
+    /// times are from different clocks, and a needless restart is better than a lost one.
+    pub fn precedes(&self, created: Option<&Time>) -> bool {
+        const SKEW_SECONDS: i64 = 60;
+        let changed = self.change.split('-').next().and_then(|second| second.parse::<i64>().ok());
+        changed.zip(created).is_some_and(|(changed, created)| {
+            created.0.as_second() > changed.saturating_add(SKEW_SECONDS)
+        })
+    }
 }
 
 impl Held {
@@ -74,5 +91,18 @@ impl Held {
             && self.fingerprint.shape == draft.fingerprint.shape
             && (draft.frozen || self.fingerprint.data == draft.fingerprint.data)
             && self.mark == Digest::of(instance.mark(&draft.shape.owner).as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clearly_later_workload_is_spared() {
+        let pending = PendingRestart { change: "1000-ab".into(), auto_restart: None };
+        let spared = [900, 1030, 1100]
+            .map(|second| pending.precedes(Some(&Time(Timestamp::from_second(second).unwrap()))));
+        assert_eq!(spared, [false, false, true]);
     }
 }

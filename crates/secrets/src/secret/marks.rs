@@ -26,7 +26,7 @@ pub const MANAGED_ANNOTATIONS: &str = "lanyard.dev/managed-annotations";
 /// Set to `true` by a person, to let Lanyard take a Secret over. Doing so removes it.
 pub const ADOPT: &str = "lanyard.dev/adopt";
 
-/// The random ID of a change of data, until the workloads that use the Secret have been seen to.
+/// The ID of a change of data, until the workloads that use the Secret have been seen to.
 pub const RESTART_PENDING: &str = "lanyard.dev/restart-pending";
 
 /// The keys that no spec may set, even in the operator's namespace.

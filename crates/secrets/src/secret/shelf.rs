@@ -15,7 +15,7 @@ use lanyard_runtime::{
 };
 use parking_lot::Mutex;
 
-use super::drift::Drift;
+use super::drift::{Before, Drift};
 use super::marks::RESTART_PENDING;
 use super::standing::{self, Standing};
 use super::{Draft, Held, Instance, Owner, OwnerKind, PendingRestart, Placement, plan};
@@ -81,7 +81,9 @@ impl Shelf {
             Change::Object { key, old: Some(old), new }
                 if new.is_none_or(|new| new.fingerprint.data != old.fingerprint.data) =>
             {
-                drift.lock().began(key, old.fingerprint.data);
+                let owed =
+                    old.restart.as_ref().filter(|_| new.is_none()).map(|it| it.change.clone());
+                drift.lock().began(key, Before { data: old.fingerprint.data, owed });
             }
             Change::Object { .. } => {}
         });
@@ -130,7 +132,7 @@ impl Shelf {
         let key = draft.shape.key();
         let held = self.held.get(&key).map_err(Failure::Gap)?;
         let settled =
-            self.drift.lock().before(&key).is_none_or(|data| data == draft.fingerprint.data);
+            self.drift.lock().before(&key).is_none_or(|it| it.data == draft.fingerprint.data);
         if !settled
             || !held.as_ref().is_some_and(|held| held.matches(&self.instance, draft, placement))
         {
@@ -147,7 +149,7 @@ impl Shelf {
         let mut drift = self.drift.lock();
         drift.ended(&key);
         if self.restarts && edited && !draft.frozen {
-            drift.began(&key, draft.fingerprint.data);
+            drift.began(&key, Before { data: draft.fingerprint.data, owed: None });
         }
         Ok(())
     }
@@ -170,13 +172,13 @@ impl Shelf {
             }
             None => plan::create(&self.instance, draft, placement),
         };
-        let marking =
-            self.restarts && standing::changes_data(found, self.drift.lock().before(&key), draft);
-        if marking {
-            secret
-                .annotations_mut()
-                .insert(RESTART_PENDING.to_owned(), format!("{:016x}", fastrand::u64(..)));
-        }
+        let before = self.drift.lock().before(&key);
+        let changes = self.restarts
+            && standing::changes_data(found, before.as_ref().map(|it| it.data), draft);
+        let mark =
+            changes.then(PendingRestart::new_change).or(before.and_then(|before| before.owed));
+        let marking = mark.is_some();
+        secret.annotations_mut().extend(mark.map(|mark| (RESTART_PENDING.to_owned(), mark)));
         let written = match found {
             Some((found, _)) if *found == secret => return Ok(()),
             Some(_) => self.kube.replace(&secret).await,

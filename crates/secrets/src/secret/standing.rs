@@ -35,6 +35,15 @@ impl Standing {
         if found.annotations().get(ADOPT).is_some_and(|adopt| adopt == "true") {
             return Ok(Self::HandedOver);
         }
+        if owner.kind == OwnerKind::OnePasswordItem
+            && let Some(heir @ Owner { kind: OwnerKind::SyncedSecret, .. }) = &marked
+        {
+            let message = format!(
+                "Secret {} belongs to {heir}; if it was handed over, delete this item",
+                found.name_any()
+            );
+            return Err(Problem::new(Reason::SecretConflict, message));
+        }
         let whose = match marked {
             Some(Owner { kind: OwnerKind::Deployment, .. }) => {
                 "is asked for by a Deployment".to_owned()
@@ -90,7 +99,7 @@ pub fn changes_data(
                     .get(key)
                     .is_some_and(|theirs| Some(theirs) != draft.shape.annotations.get(key))
             };
-            moved(ITEM_VERSION).then(|| Fingerprint::of(found).data)
+            (moved(ITEM_VERSION) || moved(ITEM_PATH)).then(|| Fingerprint::of(found).data)
         }
     };
     before.is_some_and(|before| before != draft.fingerprint.data)
@@ -189,5 +198,8 @@ mod tests {
                 "{case}"
             );
         }
+        let of_a_deleted_item =
+            secret(json!({"annotations": {ITEM_VERSION: "1", ITEM_PATH: "gone"}}));
+        assert!(changes_data(Some((&of_a_deleted_item, Inherited)), None, &draft("new", "1")));
     }
 }

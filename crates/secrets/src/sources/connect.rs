@@ -27,12 +27,11 @@ use self::wire::Vault;
 use super::credential::Credentials;
 use super::item::{Item, Origin, Read};
 use super::provider::Setback;
+use crate::data::{ITEM_LIMIT, SIZE_LIMIT, Value};
 
 /// Connect does not promise that every edit raises a vault's content version, so its items are
 /// listed anyway after this many intervals.
 const RELIST_INTERVALS: u32 = 12;
-
-const FILES_LIMIT: usize = 32 << 20;
 
 /// Where the token comes from.
 pub enum Token {
@@ -138,17 +137,14 @@ impl ConnectSource {
             return Ok(previous.clone());
         }
         let item = session.connect.item(&vault.id, &summary.id).await?;
-        let (mut files, mut size) = (Vec::new(), 0);
+        let (mut files, mut room) = (Vec::new(), ITEM_LIMIT);
         for file in &item.files {
-            let content = session.connect.file(&vault.id, &summary.id, &file.id).await?;
-            size += content.expose().len();
-            if size > FILES_LIMIT {
-                let message = format!(
-                    "the item's files are over the limit of {} MiB; move some to another item",
-                    FILES_LIMIT >> 20
-                );
-                return Err(Problem::new(Reason::LimitExceeded, message).into());
+            if room == 0 || file.size.is_some_and(|size| size > room.min(SIZE_LIMIT)) {
+                files.push(Value::OVERSIZE);
+                continue;
             }
+            let content = session.connect.file(&vault.id, &summary.id, &file.id).await?;
+            room = room.saturating_sub(content.size());
             files.push(content);
         }
         let origin = Origin {

@@ -18,6 +18,9 @@ use super::round;
 /// Subscriptions that arrive together share a round, and no tenant can make rounds spin.
 const ROUND_GAP: Duration = Duration::from_millis(100);
 
+/// A refresh skips every cache, and anyone who reads through a source can ask for one.
+const REFRESH_GAP: Duration = Duration::from_secs(1);
+
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), most: Duration::from_secs(30) };
 
 type Reading = Result<Arc<Item>, Problem>;
@@ -40,6 +43,8 @@ struct State {
     entries: HashMap<Arc<ItemRef>, Entry>,
     health: Option<Result<(), Problem>>,
     subscriptions: u64,
+    /// Why nothing is being read, while the vault is being left alone.
+    paused: Option<Problem>,
     /// A whole round has been asked for, even if there is nothing to read.
     refreshing: bool,
 }
@@ -111,12 +116,12 @@ impl Poller {
     ) -> Subscription {
         let mut state = self.board.state.lock();
         state.subscriptions += 1;
-        let id = state.subscriptions;
+        let (id, reading) = (state.subscriptions, state.paused.clone().map(Err));
         let entry = state.entries.entry(Arc::new(item));
         let item = entry.key().clone();
         let entry = entry.or_insert_with(|| {
             self.board.demand.notify_one();
-            Entry { reading: None, demanded: true, forced: false, readers: Vec::with_capacity(1) }
+            Entry { reading, demanded: true, forced: false, readers: Vec::with_capacity(1) }
         });
         entry.readers.push(Reader { subscription: id, queue: queue.clone(), key: key.clone() });
         Subscription { poller: self.clone(), item, id }
@@ -189,7 +194,8 @@ async fn poll(
             Err(unwell) if unwell.lookup_denied && board.state.lock().any(Result::is_ok) => Ok(()),
             health => health,
         };
-        let pause = health.as_ref().err().and_then(|unwell| unwell.pause);
+        let pause =
+            health.as_ref().err().and_then(|unwell| Some((unwell.pause?, unwell.problem.clone())));
         let health = health.map_err(|unwell| unwell.problem);
         network.count_poll(health.is_ok());
         let failing = health.is_err() || board.state.lock().any(Result::is_err);
@@ -208,7 +214,10 @@ async fn poll(
         let retry = Instant::now() + RETRY.after(failures);
         let pending = retry_at.filter(|_| round == Due::Demanded);
         retry_at = failing.then(|| pending.map_or(retry, |pending| pending.min(retry)));
-        sleep(pause.unwrap_or_default().max(ROUND_GAP)).await;
+        let gap = if reads.iter().any(|read| read.forced) { REFRESH_GAP } else { ROUND_GAP };
+        board.state.lock().pause(pause.as_ref().map(|(_, why)| why));
+        sleep(pause.map_or(gap, |(pause, _)| pause.max(gap))).await;
+        board.state.lock().pause(None);
     }
 }
 
@@ -238,6 +247,16 @@ impl State {
         if entry.reading.as_ref() != Some(&reading) {
             entry.reading = Some(reading);
             entry.readers.iter().for_each(|reader| reader.queue.push(reader.key.clone()));
+        }
+    }
+
+    /// During a pause, an item that has not been read says why, instead of nothing.
+    fn pause(&mut self, why: Option<&Problem>) {
+        self.paused = why.cloned();
+        let Some(why) = why else { return };
+        let unread = self.entries.iter().filter(|(_, entry)| entry.reading.is_none());
+        for item in unread.map(|(item, _)| item.clone()).collect::<Vec<_>>() {
+            self.publish(&item, Err(why.clone()));
         }
     }
 

@@ -205,7 +205,7 @@ fn content(pairs: Pairs) -> Noted {
     for (name, value) in altered.into_iter().chain(exact) {
         content.add(&name, value.as_bytes().into());
     }
-    content
+    content.bounded()
 }
 
 fn folder(field: &str, text: &str) -> Result<Path, Problem> {

@@ -18,8 +18,7 @@ use tokio::process::Command;
 use zeroize::Zeroizing;
 
 use super::{Templates, language};
-use crate::data::Data;
-use crate::secret::SIZE_LIMIT;
+use crate::data::{Data, SIZE_LIMIT};
 
 /// The hidden subcommand that must call [`render_in_child`].
 pub const RENDER_COMMAND: &str = "render-templates";

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use minijinja::value::ValueKind;
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use minijinja::value::{Rest, ValueKind};
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, filters,
+};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
@@ -37,7 +39,7 @@ pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, String> {
     let keys: BTreeMap<_, _> =
         data.iter().map(|(key, value)| (key.as_str(), value_of(value.expose().to_vec()))).collect();
     let mut context = keys.clone();
-    context.insert(ALL_KEYS, Value::from_iter(keys));
+    context.entry(ALL_KEYS).or_insert_with(|| Value::from_iter(keys));
     let text = template.render(Value::from_iter(context)).map_err(|error| {
         let plain =
             std::error::Error::source(&error).and_then(|source| source.downcast_ref::<Plain>());
@@ -47,7 +49,13 @@ pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, String> {
                 format!("it uses a name that is not defined; the keys are {}", data::listed(data))
             }
             (_, ErrorKind::OutOfFuel) => format!("it takes over the limit of {STEP_LIMIT} steps"),
-            (_, kind) => kind.to_string(),
+            (_, kind) => match data
+                .keys()
+                .find(|key| key.contains(['-', '.']) && source.contains(&format!(" {key}")))
+            {
+                Some(key) => format!("{kind}; write that key as {ALL_KEYS}[\"{key}\"]"),
+                None => kind.to_string(),
+            },
         };
         located(&error, &cause)
     })?;
@@ -69,6 +77,9 @@ fn environment(binary: Arc<Mutex<Vec<Vec<u8>>>>) -> Environment<'static> {
     environment.set_keep_trailing_newline(true);
     environment.set_fuel(Some(STEP_LIMIT));
     environment.set_formatter(move |output, state, value| {
+        if matches!(value.kind(), ValueKind::Map | ValueKind::Seq) {
+            defined(value)?;
+        }
         if value.kind() != ValueKind::Bytes {
             return minijinja::escape_formatter(output, state, value);
         }
@@ -98,6 +109,16 @@ fn environment(binary: Arc<Mutex<Vec<Vec<u8>>>>) -> Environment<'static> {
             .map(Value::from_serialize)
             .map_err(|_| failure("fromjson was given what is not JSON"))
     });
+    // These would take a name that is not defined for an empty string.
+    for (name, lenient) in [
+        ("join", Value::from_function(filters::join)),
+        ("format", Value::from_function(filters::format)),
+    ] {
+        environment.add_filter(name, move |state: &State, arguments: Rest<Value>| {
+            arguments.iter().try_for_each(defined)?;
+            lenient.call(state, &arguments)
+        });
+    }
     environment
 }
 
@@ -117,7 +138,7 @@ fn defined(value: &Value) -> Result<(), Error> {
         ValueKind::Map => {
             value.try_iter()?.map(|key| value.get_item(&key)).collect::<Result<_, _>>()?
         }
-        ValueKind::Seq => value.try_iter()?.collect(),
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.collect(),
         _ => Vec::new(),
     };
     members.iter().try_for_each(defined)
@@ -149,12 +170,13 @@ mod tests {
 
     #[test]
     fn values_are_quoted_only_as_asked() {
-        let cases: [(&str, &[u8]); 8] = [
+        let cases: [(&str, &[u8]); 9] = [
             ("{{ password }}\n", b"hunter2 /@\"<\n"),
             ("db://app:{{ password | urlencode }}@db", b"db://app:hunter2%20%2F%40%22%3C@db"),
             ("{{ {'p': password} | tojson }}", br#"{"p":"hunter2 /@\"<"}"#),
             ("{{ data['tls.crt'] | b64encode }}", b"Y2VydA=="),
             ("{{ (config | fromjson).port + 1 }}", b"5433"),
+            ("{{ ['%s' | format(1), 2] | join(':') }}", b"1:2"),
             ("{{ blob | b64decode }}", b"\xff\x00"),
             ("{{ absent | default('none') }}", b"none"),
             ("{% for key in data %}{{ key }} {% endfor %}", b"blob config password tls.crt "),
@@ -176,6 +198,9 @@ mod tests {
             ("{{ pasword | upper }}", "not defined"),
             ("{{ 'a' ~ pasword }}", "not defined"),
             ("{{ {'p': [pasword]} | tojson }}", "not defined"),
+            ("{{ [password, pasword] | join(':') }}", "not defined"),
+            ("{{ '%s' | format(data.pasword) }}", "not defined"),
+            ("{{ {'p': pasword} }}", "not defined"),
             ("{{ password", "line 1: unexpected end of input"),
             ("{{ password | int }}", "invalid operation"),
             ("{{ [1] | map(password) | list }}", "unknown filter"),
@@ -192,6 +217,16 @@ mod tests {
             let error = render(template, &sample()).expect_err(template);
             assert!(error.contains(expected) && !error.contains("hunter2"), "{template}: {error}");
         }
+    }
+
+    #[test]
+    fn awkward_key_names_can_be_used() {
+        assert_eq!(
+            render("{{ data }}", &data(&[("data", "own"), ("other", "x")])).unwrap(),
+            b"own"
+        );
+        let error = render("{{ API-Key }}", &data(&[("API-Key", "k")])).unwrap_err();
+        assert!(error.contains(r#"data["API-Key"]"#), "{error}");
     }
 
     proptest! {

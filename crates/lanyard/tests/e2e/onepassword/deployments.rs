@@ -1,33 +1,16 @@
 //! Secrets that Deployments ask for by annotation.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Event, Secret};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use kube::api::ListParams;
 use lanyard_api::onepassword::{AUTO_RESTART, ITEM_NAME};
 use lanyard_sandbox::connect::Fault;
-use lanyard_sandbox::wait;
 use serde_json::json;
 
-use super::{Account, DB, asking, login, workload};
+use super::{Account, DB, asking, login, warned, workload};
 use crate::fleet::EVENTUALLY;
-use crate::place::Place;
 use crate::scene::{Scene, polls};
-
-async fn warned(place: &Place<'_>, deployment: &str, hint: &str) -> Result<()> {
-    wait::until("a warning", EVENTUALLY, async || {
-        let filter = ListParams::default()
-            .fields(&format!("involvedObject.name={deployment},reason=ReconcileError"));
-        let events = place.api::<Event>().list(&filter).await?;
-        ensure!(
-            events.iter().any(|event| event.message.as_ref().is_some_and(|it| it.contains(hint))),
-            "{events:?}"
-        );
-        Ok(())
-    })
-    .await
-}
 
 #[tokio::test]
 async fn a_shared_secret_has_an_owner_for_each_deployment_and_goes_with_the_last() -> Result<()> {
@@ -58,11 +41,11 @@ async fn a_shared_secret_has_an_owner_for_each_deployment_and_goes_with_the_last
         .a
         .apply::<Deployment>("rival", workload(asking("vaults/Team/items/other", "my-secret"), &[]))
         .await?;
-    warned(&scene.a, "rival", "follows the item of Deployment first").await?;
+    warned(&scene.a, "rival", "ReconcileError", "follows the item of Deployment first").await?;
     scene.a.delete::<Deployment>("rival").await?;
 
     account.connect.fail("", Fault::Status(503));
-    warned(&scene.a, "first", "unavailable").await?;
+    warned(&scene.a, "first", "ReconcileError", "unavailable").await?;
     scene.a.apply::<Deployment>("second", workload(asking(DB, "my-secret"), &[])).await?;
     scene
         .a

@@ -119,3 +119,21 @@ async fn a_refresh_trusts_no_version_and_does_not_wait() -> Result<()> {
     scene.a.has_password("db", 2, EVENTUALLY).await?;
     scene.finish(operator).await
 }
+
+#[tokio::test]
+async fn a_large_file_is_not_downloaded_and_a_pause_is_told_to_newcomers() -> Result<()> {
+    let (scene, account) = (Scene::shared("op-limits").await?, Account::start()?);
+    account.put(&login("db", 1).file("large", vec![0; (1 << 20) + 1]));
+    scene.a.item("db", DB, json!({})).await?;
+    let operator = account.run(&scene, &[]).await?;
+    scene.a.item_reports("db", "LimitExceeded").await?;
+    assert!(account.connect.requests().iter().all(|path| !path.contains("/files/")));
+
+    account.connect.fail("", Fault::RateLimit { seconds: 600 });
+    scene.a.item_reports("db", "RateLimited").await?;
+    let requests = account.connect.request_count();
+    scene.b.item("new", "vaults/Team/items/new", json!({})).await?;
+    scene.b.item_reports("new", "RateLimited").await?;
+    assert_eq!(account.connect.request_count(), requests);
+    scene.finish(operator).await
+}

@@ -23,12 +23,12 @@ pub fn content(item: &Item, files: Vec<Value>, allow_empty: bool) -> Noted {
     for (label, value) in files.chain(urls).chain(fields) {
         // URLs often have no label, which is not worth a note.
         if let Some(label) = label.as_deref().filter(|label| !label.is_empty())
-            && (allow_empty || !value.expose().is_empty())
+            && (allow_empty || value.size() > 0)
         {
             content.add(label, value);
         }
     }
-    content
+    content.bounded()
 }
 
 #[cfg(test)]

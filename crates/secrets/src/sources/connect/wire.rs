@@ -73,6 +73,7 @@ pub struct Field {
 pub struct File {
     pub id: String,
     pub name: Option<String>,
+    pub size: Option<usize>,
 }
 
 fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
