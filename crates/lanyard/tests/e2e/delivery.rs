@@ -54,13 +54,14 @@ async fn at_rest_and_on_restart_nothing_is_written() -> Result<()> {
     scene.deliver().await?;
     scene.b.ask("refused", json!({})).await?;
     scene.b.synced("refused", "SourceNotFound", EVENTUALLY).await?;
+    crate::access::health(&scene, "east", "Healthy").await?;
     polls(&operator, 1).await?;
     let (writes, copy) = (scene.writes()?, east.secret("db").await?);
     assert!(!writes.is_empty());
 
     polls(&operator, 2).await?;
     scene.finish(operator).await?;
-    let operator = scene.run().await?;
+    let operator = scene.instance.run(&["--health-interval=1s"]).await?;
     polls(&operator, 3).await?;
     assert_eq!(scene.writes()?, writes);
     assert_eq!(east.secret("db").await?.resource_version(), copy.resource_version());
@@ -146,7 +147,7 @@ async fn clusters_need_a_grant_and_withdrawing_it_deletes_nothing() -> Result<()
 }
 
 #[tokio::test]
-async fn a_tenants_profile_is_ignored_and_a_redirected_one_gets_no_credential() -> Result<()> {
+async fn a_tenants_profile_is_ignored() -> Result<()> {
     let scene = Scene::shared("profiles").await?;
     let east = scene.join(fleet::east().await).await?;
     let operator = scene.run().await?;
@@ -162,19 +163,6 @@ async fn a_tenants_profile_is_ignored_and_a_redirected_one_gets_no_credential() 
     assert_eq!(scene.deliver().await?.status.unwrap().clusters.unwrap().selected, 1);
     assert_eq!(east.data("own").await?, None);
 
-    let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-    listener.set_nonblocking(true)?;
-    let mut moved = json!({"status": real.status});
-    moved["status"]["accessProviders"][0]["cluster"]["server"] =
-        format!("https://{}", listener.local_addr()?).into();
-    let profiles = scene.fleet.api::<ClusterProfile>();
-    profiles.patch_status("east", &PatchParams::default(), &Patch::Merge(moved)).await?;
-    let failing = scene.a.synced("db", "ClustersNotCurrent", PROMPTLY).await?;
-    assert_eq!(failing.status.unwrap().clusters.unwrap().failing[0].reason, "PinMismatch");
-    assert!(listener.accept().is_err(), "the other server was called");
-
-    profiles.patch_status("east", &PatchParams::default(), &status).await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
     scene.finish(operator).await
 }
 

@@ -6,7 +6,6 @@ use k8s_openapi::api::rbac::v1::RoleBinding;
 use serde_json::json;
 
 use crate::fleet::EVENTUALLY;
-use crate::place::Place;
 use crate::scene::{Scene, shows};
 
 const ELECT: &[&str] = &["--leader-elect", "--lease-duration=3s"];
@@ -34,8 +33,7 @@ async fn a_frozen_leader_is_replaced_and_puts_back_no_old_value() -> Result<()> 
     scene.rotate(3).await?;
     scene.a.has_password("db", 3, EVENTUALLY).await?;
     scene.finish(first).await?;
-    let lease =
-        Place::new(scene.hub, scene.instance.namespace()).api::<Lease>().get("frozen").await?;
+    let lease = scene.own().api::<Lease>().get("frozen").await?;
     assert_eq!(lease.spec.unwrap().holder_identity, None);
     Ok(())
 }
@@ -46,7 +44,7 @@ async fn a_leader_that_cannot_renew_steps_down_and_returns() -> Result<()> {
     let operator = scene.instance.run(ELECT).await?;
     shows(&operator, "/metrics", "lanyard_leader 1").await?;
 
-    Place::new(scene.hub, scene.instance.namespace()).delete::<RoleBinding>("deposed:own").await?;
+    scene.own().delete::<RoleBinding>("deposed:own").await?;
     shows(&operator, "/metrics", "lanyard_leader 0").await?;
     scene.a.ask("db", json!({})).await?;
     shows(&operator, "/healthz", "ok").await?;

@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is a test")]
 
+mod access;
 mod admission;
 mod cluster;
 mod delivery;
@@ -11,6 +12,7 @@ mod install;
 mod leadership;
 mod onepassword;
 mod place;
+mod plugins;
 mod removal;
 mod restarts;
 mod scene;

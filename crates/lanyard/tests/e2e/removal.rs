@@ -52,12 +52,15 @@ async fn deselecting_and_renaming_remove_copies_and_a_lost_profile_does_not() ->
     let operator = scene.run().await?;
     scene.deliver().await?;
 
+    crate::access::health(&scene, "west", "Healthy").await?;
     let label = |env| json!({"metadata": {"labels": {"env": env}}});
     scene.fleet.merge::<ClusterProfile>("west", label("test")).await?;
     west.lacks::<Secret>("db", EVENTUALLY).await?;
     scene.fleet.merge::<ClusterProfile>("west", label("prod")).await?;
     west.has_password("db", 1, EVENTUALLY).await?;
 
+    scene.own().delete::<Secret>(&scene.credential("west")).await?;
+    crate::access::health(&scene, "west", "CredentialUnavailable").await?;
     scene.fleet.delete::<ClusterProfile>("west").await?;
     scene
         .a

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{Event, Secret};
 use lanyard_api::condition::{self, Condition, READY};
 use lanyard_api::lanyard::{DeliveryRecord, SecretSource, SyncedSecret};
+use lanyard_api::multicluster::ClusterProfile;
 use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_runtime::status::Reported;
 use lanyard_sandbox::{Cluster, Instance, Operator, Vault, wait};
@@ -80,6 +81,16 @@ impl<'a> Scene<'a> {
 
     pub fn name(&self) -> &str {
         self.instance.name()
+    }
+
+    /// The operator's namespace.
+    pub fn own(&self) -> Place<'a> {
+        Place::new(self.hub, self.instance.namespace())
+    }
+
+    /// The name of the Secret there that `cluster add` made for `cluster`.
+    pub fn credential(&self, cluster: &str) -> String {
+        format!("cluster.{}.{cluster}", self.fleet.namespace)
     }
 
     /// Gives `place` a SecretSource called `vault`, with a token for this scene's secrets.
@@ -161,8 +172,9 @@ impl<'a> Scene<'a> {
 
     /// Waits until the record of team a's `name` is gone, and so nothing is left to remove.
     pub async fn forgets(&self, name: &str) -> Result<()> {
-        let own = Place::new(self.hub, self.instance.namespace());
-        own.lacks::<DeliveryRecord>(&format!("{}.{name}", self.a.namespace), EVENTUALLY).await
+        self.own()
+            .lacks::<DeliveryRecord>(&format!("{}.{name}", self.a.namespace), EVENTUALLY)
+            .await
     }
 
     /// The operator's requests to the hub that change something, its Lease aside.
@@ -195,6 +207,9 @@ impl<'a> Scene<'a> {
                 &serde_json::to_string(&place.api::<OnePasswordItem>().list(&all).await?.items)?;
             told += &serde_json::to_string(&place.api::<SecretSource>().list(&all).await?.items)?;
         }
+        told += &serde_json::to_string(
+            &self.fleet.api::<ClusterProfile>().list(&Default::default()).await?.items,
+        )?;
         let encoded = serde_json::to_string(&k8s_openapi::ByteString(MARKER[..12].into()))?;
         let as_bytes = format!("{:?}", MARKER.as_bytes());
         // Vault's tokens start with `hvs.`, and Kubernetes' with `eyJhbGci`.

@@ -1,0 +1,203 @@
+//! The profiles that the operator manages: publishing, health and renewal.
+
+use anyhow::Result;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use lanyard_api::condition::ConditionStatus;
+use lanyard_api::multicluster::{CREDENTIAL_RENEWED, ClusterProfile};
+use lanyard_sandbox::Cluster;
+use serde_json::json;
+
+use super::{condition, health};
+use crate::fleet::{self, EVENTUALLY, create_namespaces};
+use crate::place::Place;
+use crate::scene::{Scene, message, shows};
+
+const RENEW_AT: &str = "lanyard.dev/renew-at";
+const QUICK: &[&str] = &["--health-interval=1s", "--log-level=debug"];
+
+fn hours_until_renewal(secret: &Secret) -> f64 {
+    let at: Timestamp = secret.annotations()[RENEW_AT].parse().unwrap();
+    (at.duration_since(Timestamp::now()).as_secs_f64() / 3600.0).round()
+}
+
+#[tokio::test]
+async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_granted() -> Result<()>
+{
+    let scene = Scene::shared("renewal").await?;
+    let capped = Cluster::builder("capped")
+        .without_controllers()
+        .api_server_flag("--service-account-max-token-expiration=6h");
+    let capped = capped.start().await?;
+    let (there, _) = (scene.join(&capped).await?, scene.join(fleet::east().await).await?);
+    let (own, name) = (scene.own(), scene.credential("capped"));
+    assert_eq!(hours_until_renewal(&own.secret(&scene.credential("east")).await?), 24.0);
+    let operator = scene.instance.run(QUICK).await?;
+    scene.deliver().await?;
+    assert_eq!(health(&scene, "capped", "Healthy").await?.status, ConditionStatus::True);
+    let version =
+        scene.fleet.api::<ClusterProfile>().get("capped").await?.status.unwrap().version.unwrap();
+    assert_eq!(version.kubernetes, Some(capped.client()?.apiserver_version().await?.git_version));
+    shows(
+        &operator,
+        "/metrics",
+        r#"lanyard_credential_expiry_timestamp_seconds{cluster="renewal-fleet/capped"}"#,
+    )
+    .await?;
+
+    let due = json!({"metadata": {"annotations": {RENEW_AT: "2000-01-01T00:00:00Z"}}});
+    let before = own.merge::<Secret>(&name, due.clone()).await?;
+    let renewed = own.sees(&name, EVENTUALLY, |secret: &Secret| secret.data != before.data).await?;
+    assert_eq!(hours_until_renewal(&renewed), 2.0);
+    scene.rotate(2).await?;
+    there.has_password("db", 2, EVENTUALLY).await?;
+    let log = operator.process.log();
+    let connections = |cluster| {
+        log.lines().filter(|line| line.contains("connecting") && line.contains(cluster)).count()
+    };
+    assert!(
+        connections("fleet/capped") > 1 && connections("fleet/east") == 1,
+        "only that cluster reconnects: {log}"
+    );
+    assert!(!log.contains("ClustersNotCurrent"), "{log}");
+
+    let accounts = Place::new(&capped, "lanyard-access");
+    let binding = accounts.api::<RoleBinding>().list(&Default::default()).await?.items.remove(0);
+    accounts.delete::<RoleBinding>(&binding.name_any()).await?;
+    let before = own.merge::<Secret>(&name, due).await?;
+    assert_eq!(
+        condition(&scene, "capped", CREDENTIAL_RENEWED, "Forbidden").await?.status,
+        ConditionStatus::False
+    );
+    assert_eq!(own.secret(&name).await?.data, before.data);
+    scene.join(&capped).await?;
+    condition(&scene, "capped", CREDENTIAL_RENEWED, "OnSchedule").await?;
+
+    capped.stop().await?;
+    assert_eq!(
+        health(&scene, "capped", "ClusterUnreachable").await?.status,
+        ConditionStatus::False
+    );
+    capped.restart().await?;
+    health(&scene, "capped", "Healthy").await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn an_expired_or_refused_token_is_named_and_mended_by_adding_the_cluster_again() -> Result<()>
+{
+    let scene = Scene::shared("expired").await?;
+    let east = scene.join(fleet::east().await).await?;
+    let operator = scene.instance.run(QUICK).await?;
+    scene.deliver().await?;
+
+    // No server issues a token for under ten minutes, so this one only says {"exp":946684800}.
+    let expired = "e30.eyJleHAiOjk0NjY4NDgwMH0.c2ln";
+    for (version, token, reason, hint) in [
+        (2, expired, "CredentialExpired", "expired at 2000-01-01"),
+        (3, "revoked", "CredentialRejected", "does not accept"),
+    ] {
+        scene
+            .own()
+            .merge::<Secret>(&scene.credential("east"), json!({"stringData": {"token": token}}))
+            .await?;
+        let unknown = health(&scene, "east", reason).await?;
+        assert_eq!(unknown.status, ConditionStatus::Unknown);
+        let failing = scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+        for told in [message(&failing), &unknown.message.unwrap()] {
+            assert!(told.contains(hint) && told.contains("lanyard cluster add"), "{told}");
+        }
+        scene.rotate(version).await?;
+        scene.join(east.cluster).await?;
+        east.has_password("db", version, EVENTUALLY).await?;
+        health(&scene, "east", "Healthy").await?;
+        scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    }
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_labelled_secret_is_enough_and_its_profile_is_kept_true() -> Result<()> {
+    let scene = Scene::shared("from-git").await?;
+    let (east, west) = (fleet::east().await, fleet::west().await);
+    create_namespaces(east, &[&scene.a.namespace]).await?;
+    let labels = |name| json!({"lanyard.dev/cluster": name, "env": "prod"});
+    let kubeconfig =
+        std::fs::read_to_string(east.user_kubeconfig("from-git", &["system:masters"])?)?;
+    let with_kubeconfig =
+        json!({"metadata": {"labels": labels("east")}, "stringData": {"kubeconfig": kubeconfig}});
+    scene.own().apply::<Secret>("any-name", with_kubeconfig).await?;
+    let unpinned = json!({"metadata": {"labels": labels("west")}, "data": {"ca.crt": ByteString(west.ca_pem().into())}});
+    scene.own().apply::<Secret>("unpinned", unpinned).await?;
+    let operator = scene.instance.run(QUICK).await?;
+
+    health(&scene, "east", "Healthy").await?;
+    scene.deliver().await?;
+    scene.a.on(east).still_has_password("db", 1).await?;
+    shows(
+        &operator,
+        "/metrics",
+        r#"kind="ClusterProfile",namespace="from-git-fleet",name="west",reason="PinMismatch""#,
+    )
+    .await?;
+
+    let profiles = scene.fleet.api::<ClusterProfile>();
+    let published = profiles.get("east").await?.status.unwrap().access_providers;
+    let as_published =
+        |it: &ClusterProfile| it.status.as_ref().is_some_and(|it| it.access_providers == published);
+    profiles
+        .patch_status(
+            "east",
+            &PatchParams::default(),
+            &Patch::Merge(json!({"status": {"accessProviders": []}})),
+        )
+        .await?;
+    scene.fleet.sees("east", EVENTUALLY, as_published).await?;
+    scene.fleet.delete::<ClusterProfile>("east").await?;
+    assert_eq!(scene.fleet.sees("east", EVENTUALLY, as_published).await?.labels()["env"], "prod");
+    scene.a.on(east).still_has_password("db", 1).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn the_main_job_runs_under_upstreams_crds_and_under_the_newer_profile_version_alone()
+-> Result<()> {
+    let crds = [
+        "crds/multicluster.x-k8s.io_clusterprofiles.yaml",
+        "crds/gateway.networking.k8s.io_referencegrants.yaml",
+    ];
+    let Some(crds) = crds.into_iter().map(fleet::upstream).collect::<Option<Vec<_>>>() else {
+        return Ok(());
+    };
+    let hub = fleet::start_member("upstream").await?;
+    for crd in &crds {
+        hub.apply(crd).await?;
+    }
+    let scene = Scene::new("upstream-fleet", &hub, fleet::vault().await, &[]).await?;
+    let east = scene.join(fleet::east().await).await?;
+    let operator = scene.run().await?;
+    scene.deliver().await?;
+    health(&scene, "east", "Healthy").await?;
+    operator.process.kill()?;
+
+    let mut crd: serde_json::Value = serde_saphyr::from_str(&crds[0])?;
+    let mut newer = crd["spec"]["versions"][0].clone();
+    (newer["name"], newer["storage"], crd["spec"]["versions"][0]["served"]) =
+        ("v1alpha2".into(), false.into(), false.into());
+    crd["spec"]["versions"].as_array_mut().unwrap().push(newer);
+    hub.apply(&crd.to_string()).await?;
+    lanyard_sandbox::wait::until("v1alpha1 to go", EVENTUALLY, async || {
+        anyhow::ensure!(
+            scene.fleet.api::<ClusterProfile>().list(&Default::default()).await.is_err()
+        );
+        Ok(())
+    })
+    .await?;
+    scene.rotate(2).await?;
+    let _operator = scene.run().await?;
+    east.has_password("db", 2, EVENTUALLY).await
+}

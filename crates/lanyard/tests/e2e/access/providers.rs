@@ -1,0 +1,152 @@
+//! The operator on other managers' profiles, with built-in providers and with plugins.
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::Secret;
+use lanyard_api::lanyard::SyncedSecret;
+use lanyard_api::multicluster::ClusterProfile;
+use lanyard_sandbox::wait;
+use serde_json::{Value, json};
+
+use super::{Script, profile, publish};
+use crate::fleet::{self, EVENTUALLY};
+use crate::scene::{MARKER, Scene, all_clusters};
+
+fn provider_file(script: &Script, providers: Value) -> Result<String> {
+    let file = script.0.write("providers.json", json!({"providers": providers}).to_string())?;
+    Ok(format!("--clusterprofile-provider-file={}", file.display()))
+}
+
+async fn fails_with(scene: &Scene<'_>, cluster: &str, reason: &str) -> Result<()> {
+    let named = |synced: &SyncedSecret| {
+        let mut failing =
+            synced.status.iter().flat_map(|it| &it.clusters).flat_map(|it| &it.failing);
+        failing.any(|it| it.name == cluster && it.reason == reason)
+    };
+    scene.a.sees("db", EVENTUALLY, named).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_profile_gets_no_credential_that_is_not_pinned_to_its_server() -> Result<()> {
+    let scene = Scene::shared("redirect").await?;
+    let east = scene.join(fleet::east().await).await?;
+    let kubeconfig = std::fs::read_to_string(east.cluster.kubeconfig())?;
+    let unpinned = json!({"stringData": {"token": MARKER, "value": kubeconfig}});
+    scene.own().apply::<Secret>("unpinned", unpinned.clone()).await?;
+    scene.a.apply::<Secret>("unpinned", unpinned).await?;
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+    listener.set_nonblocking(true)?;
+    let cases = [
+        ("stolen", "secretreader", json!({"clusterName": scene.credential("east")}), "PinMismatch"),
+        ("unpinned", "secretreader", json!({"clusterName": "unpinned"}), "PinMismatch"),
+        (
+            "kubeconfig",
+            "kubeconfig-secretreader",
+            json!({"name": "unpinned", "key": "value"}),
+            "PinMismatch",
+        ),
+        (
+            "tenants",
+            "kubeconfig-secretreader",
+            json!({"name": "unpinned", "key": "value", "namespace": scene.a.namespace}),
+            "RefNotPermitted",
+        ),
+        (
+            "federated",
+            "lanyard-token",
+            json!({"clusterName": "unpinned", "audience": "lanyard:east"}),
+            "PinMismatch",
+        ),
+    ];
+    let mut published = Vec::new();
+    for (name, provider, settings, _) in &cases {
+        let mut profile = profile(east.cluster, provider, settings.clone());
+        profile["status"]["accessProviders"][0]["cluster"]["server"] =
+            format!("https://{}", listener.local_addr()?).into();
+        published.push(publish(&scene, name, profile).await?);
+    }
+    // The stock plugin demands no pin, so its name in a provider file must not make it run.
+    let stock = Script::answering()?;
+    let file = provider_file(&stock, json!([stock.provider("secretreader")]))?;
+    let operator = scene.instance.run(&[&file, "--health-interval=1s"]).await?;
+    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
+
+    east.has_password("db", 1, EVENTUALLY).await?;
+    for ((name, .., reason), published) in cases.into_iter().zip(published) {
+        fails_with(&scene, name, reason).await?;
+        let now = scene.fleet.api::<ClusterProfile>().get(name).await?;
+        assert_eq!(now.metadata, published.metadata, "another manager's profile is only read");
+    }
+    assert!(listener.accept().is_err(), "the other server was called");
+    assert_eq!(stock.runs(), 0);
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster() -> Result<()> {
+    let scene = Scene::shared("plugged").await?;
+    let (working, hung) =
+        (Script::answering()?, Script::new("sleep 600 & echo $! >> helpers; wait")?);
+    let mut places = Vec::new();
+    for (cluster, script, provider) in
+        [(fleet::east().await, &working, "working"), (fleet::west().await, &hung, "hung")]
+    {
+        // `cluster add` is only the quickest way to an account with the right bindings.
+        places.push(scene.join(cluster).await?);
+        let credential = scene.credential(cluster.name());
+        script.answer(json!({"token": scene.own().data(&credential).await?.unwrap()["token"]}))?;
+        scene.own().delete::<Secret>(&credential).await?;
+        scene.fleet.delete::<ClusterProfile>(cluster.name()).await?;
+        publish(&scene, cluster.name(), profile(cluster, provider, json!({"zone": "a"}))).await?;
+    }
+    let file =
+        provider_file(&working, json!([working.provider("working"), hung.provider("hung")]))?;
+    let env = [
+        ("KUBECONFIG", "/ambient"),
+        ("OP_CONNECT_TOKEN", MARKER),
+        ("OP_CONNECT_HOST", scene.vault.address()),
+        ("CLOUD_ROLE", "kept"),
+    ];
+    let operator = scene.instance.spawn(&[&file], &env).await?;
+    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
+
+    for version in [1, 2] {
+        scene.rotate(version).await?;
+        places[0].has_password("db", version, EVENTUALLY).await?;
+    }
+    assert_eq!((working.runs(), hung.runs()), (1, 1));
+    let environment = working.read("environment");
+    let value = |name: &str| {
+        environment.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+    };
+    assert_eq!(["KUBECONFIG", "OP_CONNECT_TOKEN"].map(value), [None; 2]);
+    let told = ["CLOUD_ROLE", "LANYARD_HUB_NAMESPACE", "LANYARD_REQUIRE_PIN"].map(value);
+    assert_eq!(told, [Some("kept"), Some(scene.instance.namespace()), Some("true")]);
+    let request: Value = serde_json::from_str(value("KUBERNETES_EXEC_INFO").unwrap())?;
+    assert_eq!(request["spec"]["cluster"]["config"], json!({"zone": "a"}));
+    let whoami = [
+        "auth",
+        "whoami",
+        "--output=jsonpath={.status.userInfo.username}",
+        "--kubeconfig",
+        value("LANYARD_HUB_KUBECONFIG").unwrap(),
+    ];
+    assert_eq!(
+        lanyard_sandbox::Exit::of(scene.hub.kubectl(whoami)).await?.success()?,
+        scene.instance.user()
+    );
+
+    fails_with(&scene, "west", "PluginFailed").await?;
+    hung.rewrite("cat answer")?;
+    let helper = hung.read("helpers").lines().next().unwrap().to_owned();
+    wait::until("the plugin's own child to be killed", EVENTUALLY, async || {
+        let state = std::fs::read_to_string(format!("/proc/{helper}/stat")).unwrap_or_default();
+        ensure!(state.is_empty() || state.contains(") Z "), "{state}");
+        Ok(())
+    })
+    .await?;
+    places[1].has_password("db", 2, EVENTUALLY).await?;
+    scene.finish(operator).await
+}
