@@ -44,8 +44,16 @@ enum Command {
     Render,
 }
 
+/// Exec credential plugins, and what helps to set them up
+#[derive(Parser)]
+#[command(bin_name = "lanyard credential", max_term_width = 100)]
+struct CredentialCli {
+    #[command(subcommand)]
+    command: credential::Command,
+}
+
 fn main() -> ExitCode {
-    let command = Cli::parse_from(arguments()).command;
+    let command = parse(arguments());
     lanyard_net::install_tls_provider();
     match execute(command) {
         Ok(()) => ExitCode::SUCCESS,
@@ -57,6 +65,16 @@ fn main() -> ExitCode {
             eprintln!("error: {error:#}");
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
+    }
+}
+
+/// A plugin is a new process for every call, so it is spared setting up the other commands' flags.
+fn parse(arguments: Vec<OsString>) -> Command {
+    match &arguments[..] {
+        [_, rest @ ..] if rest.first().is_some_and(|word| word == "credential") => {
+            Command::Credential(CredentialCli::parse_from(rest).command)
+        }
+        all => Cli::parse_from(all).command,
     }
 }
 

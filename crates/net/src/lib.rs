@@ -9,9 +9,13 @@ mod guard;
 
 pub use client::{Client, Error, Reply, Request, Transports};
 pub use guard::{Address, Guard, HostPattern, Refusal};
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 
 /// Makes ring the process's TLS provider, unless it already has one.
 #[expect(deprecated, reason = "the alternative adds 40 ms to the start of every process")]
 pub fn install_tls_provider() {
-    _ = rustls::crypto::ring::default_provider().install_default();
+    let mut provider = rustls::crypto::ring::default_provider();
+    // The first group is the one that a handshake tries. The default, P-384, takes milliseconds.
+    provider.kx_groups = vec![X25519, SECP256R1, SECP384R1];
+    _ = provider.install_default();
 }

@@ -16,9 +16,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [kubeconfig, namespace, name] = &args[..] else {
         return Err("usage: lanyard-floor KUBECONFIG NAMESPACE NAME".into());
     };
-    #[expect(deprecated, reason = "it is the provider that the product uses")]
-    let provider = rustls::crypto::ring::default_provider();
-    _ = provider.install_default();
+    // The same provider and key exchange as the product, so that the floor is not raised.
+    lanyard_net::install_tls_provider();
 
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
