@@ -1,5 +1,7 @@
 //! A credential, and the Secret in the operator's namespace that holds one cluster's.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use k8s_openapi::api::core::v1::Secret;
@@ -109,6 +111,11 @@ pub fn token_under(secret: &Secret, key: &str) -> Result<SecretString, Problem> 
         |why| Problem::new(Reason::CredentialUnavailable, format!("its key {key} {why}"));
     let token = clean_token(value(secret, key).unwrap_or_default()).map_err(unusable)?;
     token.ok_or_else(|| unusable("is missing or empty"))
+}
+
+/// Whether the annotations of a credential, or of a profile that a plugin opens, allow restarts.
+pub fn allows_restarts(annotations: &BTreeMap<String, String>) -> bool {
+    annotations.get(RESTARTS_ANNOTATION).is_some_and(|value| value == "true")
 }
 
 /// One value of a Secret.

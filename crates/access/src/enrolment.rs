@@ -26,7 +26,7 @@ use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, Endpoint, 
 use lanyard_authority::Token;
 use lanyard_runtime::Key;
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label, is_label_value, is_metadata_key};
-pub use stored::{Stored, allows_restarts};
+pub use stored::Stored;
 use url::Url;
 
 use crate::manager::renewal::{self, LIFETIME_ANNOTATION};

@@ -18,7 +18,7 @@ use crate::Route;
 use crate::built_in::BuiltIn;
 use crate::consumer::session::Session;
 use crate::consumer::{Consumer, Plan};
-use crate::credential::{NAMESPACES_ANNOTATION, REMOVING_ANNOTATION, RESTARTS_ANNOTATION};
+use crate::credential::{NAMESPACES_ANNOTATION, REMOVING_ANNOTATION, allows_restarts};
 use crate::route::BUILT_IN;
 
 /// A Secret in the operator's namespace, without its data, which is read when it is needed.
@@ -150,7 +150,7 @@ impl Inventory {
             let message = "the cluster is being removed; finish with `lanyard cluster remove`, or run `lanyard cluster add` again";
             return Err(Problem::new(Reason::CredentialUnavailable, message).into());
         }
-        let restarts = settings.get(RESTARTS_ANNOTATION).is_some_and(|it| it == "true");
+        let restarts = allows_restarts(settings);
         let origin = (way, secret.as_ref().and_then(|secret| secret.resource_version()));
 
         let mut connections = self.connections.lock();
@@ -185,6 +185,9 @@ impl Connection {
     pub fn explain(error: ApiError) -> Problem {
         let (reason, fix) = match error.fault {
             Fault::Credential(problem) => return problem,
+            Fault::Unreachable(ref why) if why.contains("UnknownIssuer") => {
+                (Reason::ClusterUnreachable, "; give the cluster's CA")
+            }
             Fault::Unreachable(_) => (Reason::ClusterUnreachable, ""),
             Fault::Unauthenticated => {
                 (Reason::CredentialRejected, "; replace it, or run `lanyard cluster add` again")

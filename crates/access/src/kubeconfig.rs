@@ -93,6 +93,20 @@ fn parse(text: &str, context: Option<&str>) -> Result<StoredContext, String> {
     if cluster.insecure_skip_tls_verify == Some(true) {
         return Err("sets insecure-skip-tls-verify; give certificate-authority-data instead".into());
     }
+    if user.exec.is_some() || user.auth_provider.is_some() || user.token_file.is_some() {
+        return Err(
+            "names a program or a file; exec, auth-provider and tokenFile are never followed"
+                .into(),
+        );
+    }
+    // Dropping it would give the connection more rights than the file means to.
+    if user.impersonate.is_some()
+        || user.impersonate_groups.as_ref().is_some_and(|it| !it.is_empty())
+    {
+        return Err(
+            "impersonates, which a credential cannot carry; store the other user's own".into()
+        );
+    }
     let ca = decode(
         "certificate-authority",
         cluster.certificate_authority_data.as_deref(),
@@ -112,13 +126,15 @@ fn parse(text: &str, context: Option<&str>) -> Result<StoredContext, String> {
         (Some(chain), Some(key)) => Some(ClientCertificate { chain, key: key.into() }),
         (None, None) => None,
         _ => {
-            return Err("has a certificate without its key, or a key without its certificate".into());
+            return Err(
+                "has a certificate without its key, or a key without its certificate".into()
+            );
         }
     };
     let token = user.token.as_ref().map(ExposeSecret::expose_secret).unwrap_or_default();
     let token = clean_token(token.as_bytes()).map_err(|why| format!("has a token that {why}"))?;
     if token.is_none() && certificate.is_none() {
-        return Err("has no inline token or certificate; exec, auth-provider and tokenFile are never followed".into());
+        return Err("has no token and no certificate".into());
     }
     let endpoint = Endpoint {
         server: cluster.server.ok_or("names no server")?,
@@ -151,7 +167,8 @@ mod tests {
     fn only_inline_credentials_and_checked_tls_are_accepted() {
         let token = || json!({"token": "hunter2"});
         let cases = [
-            (json!({}), json!({"exec": {"command": "sh"}}), "never followed"),
+            (json!({}), json!({"token": "hunter2", "exec": {"command": "sh"}}), "never followed"),
+            (json!({}), json!({"token": "hunter2", "as": "nobody"}), "impersonates"),
             (json!({}), json!({"tokenFile": "/etc/passwd"}), "never followed"),
             (json!({}), json!({"client-certificate": "/a", "client-key": "/b"}), "names a file"),
             (

@@ -23,7 +23,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
 use self::publication::Publication;
-pub use self::publication::profile_of;
+pub use self::publication::{check_credential, profile_of};
 use crate::Inventory;
 use crate::credential::REMOVING_ANNOTATION;
 use crate::enrolment::Entry;
@@ -157,8 +157,8 @@ impl Term {
             _ => health::probe(inventory, key).await?,
         };
         let renewal = match (publication.and_then(Result::ok), &credential) {
-            (Some(publication), Some(secret)) if publication.renewable && health.is_ok() => {
-                Some(self.renew(secret).await?)
+            (Some(publication), Some(secret)) if publication.renewable => {
+                Some(self.renew(secret, &health).await?)
             }
             _ => None,
         };
@@ -235,9 +235,22 @@ impl Term {
         self.write_status(&profile, status).await
     }
 
-    async fn renew(&self, described: &Described) -> Result<Result<(), Problem>, Blocked> {
+    /// A cluster that is not ready may still issue a token, so only one that is away is not asked.
+    async fn renew(
+        &self,
+        described: &Described,
+        health: &health::Health,
+    ) -> Result<Result<(), Problem>, Blocked> {
         if !renewal::is_due(described.annotations(), Timestamp::now()) {
             return Ok(Ok(()));
+        }
+        if let Err(
+            problem @ Problem {
+                reason: Reason::ClusterUnreachable | Reason::CredentialExpired, ..
+            },
+        ) = health
+        {
+            return Ok(Err(problem.clone()));
         }
         let operator = &self.inventory.operator;
         let renewed = match renewal::renew(operator, self.secret(described).await?).await {

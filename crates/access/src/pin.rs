@@ -66,10 +66,11 @@ impl Pin {
             tls_server_name: secret.annotations().get(TLS_SERVER_NAME_ANNOTATION).cloned(),
             ..Default::default()
         };
+        if !pin.server.starts_with("https://") || Url::parse(&pin.server).is_err() {
+            return Err(mismatch(format!("its annotation {SERVER} must be an https URL")));
+        }
         let differs = |_| {
-            mismatch(format!(
-                "its annotations {SERVER} and {CA_SHA256} must be a URL and the SHA-256 of its key {CA_KEY}"
-            ))
+            mismatch(format!("its annotation {CA_SHA256} must be the SHA-256 of its key {CA_KEY}"))
         };
         pin.admit(&endpoint).map_err(differs)?;
         Ok(endpoint)

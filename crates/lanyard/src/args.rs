@@ -6,7 +6,7 @@ mod scope;
 mod secrets;
 
 pub use access::AccessArgs;
-pub use kubeconfig::{KubeArgs, load_config};
+pub use kubeconfig::{KubeArgs, load_config, read_merged};
 pub use scope::{InstanceArgs, ScopeArgs};
 pub use secrets::SecretsArgs;
 

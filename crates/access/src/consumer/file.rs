@@ -101,6 +101,9 @@ impl ProviderFile {
     /// Reads a provider file's text: JSON, or the same in YAML.
     pub fn parse(text: &str) -> Result<Self, FileError> {
         let text = text.trim_start_matches('\u{feff}');
+        if text.trim().is_empty() {
+            return Err(FileError("it is empty".to_owned()));
+        }
         let root: Value = serde_json::from_str(text).or_else(|json| {
             serde_saphyr::from_str(text).map_err(|yaml| {
                 let in_yaml = yaml.location().filter(|_| !text.trim_start().starts_with('{'));
@@ -292,7 +295,7 @@ mod tests {
                 "apiVersion of providers[0].execConfig must be client",
             ),
             (FILE.replace("providers", "provider"), "the file needs providers"),
-            (String::new(), "the file must be an object"),
+            (String::new(), "it is empty"),
         ];
         for (text, expected) in cases {
             let error = ProviderFile::parse(&text).unwrap_err().to_string();

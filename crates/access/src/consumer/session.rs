@@ -3,6 +3,7 @@
 //! kube's own exec support never acts on a 401, freezes a token that has no expiry, drops a token
 //! that comes with a certificate and has no deadline, so it is never handed a plugin.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -156,6 +157,8 @@ impl Session {
 
     /// In a task, so that a caller with a short deadline does not kill a slow plugin every time.
     fn start_fetch(&self) {
+        // Held until the task is stored, so that another thread's later task is not dropped for it.
+        let mut task = self.fetching.lock();
         if !self
             .shared
             .state
@@ -164,12 +167,15 @@ impl Session {
             return;
         }
         let shared = self.shared.clone();
-        *self.fetching.lock() = Some(spawn(async move {
+        *task = Some(spawn(async move {
             let last = shared.state.borrow().last.as_ref().map(|(ended, _)| *ended);
             if let Some(ended) = last {
                 sleep_until(ended + PAUSE).await;
             }
-            let fetched = (shared.fetch)().await.and_then(|credential| shared.prepare(credential));
+            let fetched = AssertUnwindSafe(async { shared.prepare((shared.fetch)().await?) });
+            let fetched = fetched.catch_unwind().await.unwrap_or_else(|_| {
+                Err(Problem::new(Reason::CredentialUnavailable, "fetching the credential panicked"))
+            });
             shared.state.send_modify(|state| {
                 state.last = Some((Instant::now(), fetched.as_ref().err().cloned()));
                 state.current = fetched.ok().map(Arc::new).or(state.current.take());

@@ -12,7 +12,7 @@ use lanyard_runtime::Key;
 use super::{Account, same_address};
 use crate::Pin;
 use crate::credential::{
-    CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION,
+    self, CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION,
     TLS_SERVER_NAME_ANNOTATION,
 };
 
@@ -55,7 +55,7 @@ impl Stored {
                 ..Default::default()
             },
             namespaces: namespaces.map(str::to_owned).collect(),
-            allow_restarts: allows_restarts(secret),
+            allow_restarts: credential::allows_restarts(secret.annotations()),
         })
     }
 
@@ -63,6 +63,14 @@ impl Stored {
     pub fn is_for(&self, cluster_id: Option<&str>, endpoint: &Endpoint) -> bool {
         (cluster_id.is_some() && self.cluster_id.as_deref() == cluster_id)
             || same_address(&self.endpoint, endpoint)
+    }
+
+    /// [`Stored::is_for`], or else whether nothing tells the two apart but their addresses. A
+    /// cluster that came from Git has no recorded ID, and its administrator may use another address.
+    pub fn may_be_for(&self, cluster_id: &str, endpoint: &Endpoint) -> bool {
+        let ca = &self.endpoint.certificate_authority_data;
+        let same_ca = ca.is_some() && *ca == endpoint.certificate_authority_data;
+        self.is_for(Some(cluster_id), endpoint) || (self.cluster_id.is_none() && same_ca)
     }
 
     /// A Secret with this record and no token yet.
@@ -85,9 +93,4 @@ impl Stored {
         secret.annotations_mut().extend(facts.chain(Pin::to(&self.endpoint).annotations()));
         secret
     }
-}
-
-/// Whether a credential, whoever stored it, is marked for restarting workloads.
-pub fn allows_restarts(secret: &Secret) -> bool {
-    secret.annotations().get(RESTARTS_ANNOTATION).is_some_and(|value| value == "true")
 }

@@ -24,7 +24,8 @@ pub async fn probe(inventory: &Inventory, key: &Key) -> Result<Health, Blocked> 
         kube.get_path::<Info>("/version").await
     };
     Ok(asked.await.map(|info| info.git_version).map_err(|error| match error {
-        ApiError { fault: Fault::Rejected(_) | Fault::Forbidden(_), .. } => Problem::new(
+        ApiError { fault: Fault::Forbidden(_), .. } => Problem::from(error),
+        ApiError { fault: Fault::Rejected(_), .. } => Problem::new(
             Reason::ClusterUnhealthy,
             "the API server answers and is not ready; see its /readyz?verbose",
         ),
@@ -71,6 +72,7 @@ pub fn status(
             renewal.clone().map(|()| success("OnSchedule", "the token is not due for renewal")),
         );
     }
+    status.conditions.retain(|it| it.type_ != CREDENTIAL_RENEWED || renewal.is_some());
     if let Ok(version) = health {
         status.version = Some(ClusterVersion { kubernetes: Some(version.clone()) });
     }

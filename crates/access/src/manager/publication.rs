@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, MANAGER_LABEL};
-use lanyard_runtime::names::{claims_ownership, is_dns_subdomain};
+use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, claims_ownership, is_dns_subdomain};
 use lanyard_runtime::{Key, Problem, Reason};
 
 use super::renewal;
@@ -33,13 +33,23 @@ pub struct Publication {
 /// The profile that `secret` is labelled for. With several `inventories` and no label to choose
 /// one, its namespace is empty.
 pub fn profile_of(secret: &impl Resource, inventories: &BTreeSet<String>) -> Option<Key> {
-    let name = secret.labels().get(CLUSTER_LABEL).filter(|name| is_dns_subdomain(name))?;
+    let name = secret.labels().get(CLUSTER_LABEL)?;
     let only = inventories.first().filter(|_| inventories.len() == 1);
     Some(Key::new(secret.labels().get(INVENTORY_LABEL).or(only).cloned().unwrap_or_default(), name))
 }
 
+/// Why no profile can be published from `secret`, if that is so.
+pub fn check_credential(secret: &Secret) -> Result<(), Problem> {
+    Publication::of(secret).map(drop)
+}
+
 impl Publication {
     pub fn of(secret: &Secret) -> Result<Self, Problem> {
+        if secret.labels().get(CLUSTER_LABEL).is_some_and(|name| !is_dns_subdomain(name)) {
+            let message =
+                format!("its label {CLUSTER_LABEL} cannot name a profile; {DNS_SUBDOMAIN_RULE}");
+            return Err(Problem::new(Reason::InvalidSpec, message));
+        }
         let (endpoint, reader) = if credential::value(secret, KUBECONFIG_KEY).is_some() {
             let reader = Reader::Kubeconfig {
                 namespace: None,

@@ -35,10 +35,9 @@ impl KubeArgs {
         if self.uses_pod() {
             return Ok(HubIdentity::in_cluster(namespace));
         }
-        let paths = self.kubeconfig.clone().map_or_else(default_paths, |path| vec![path]);
+        let paths = self.kubeconfig.clone().map_or_else(existing_default_paths, |path| vec![path]);
         let paths = paths.into_iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
-        let current =
-            || paths.iter().find_map(|path| Kubeconfig::read_from(path).ok()?.current_context);
+        let current = || read_merged(&paths).ok()?.current_context;
         let context = self.context.clone().or_else(current);
         Ok(HubIdentity {
             kubeconfig: Some(std::env::join_paths(&paths)?),
@@ -55,13 +54,12 @@ impl KubeArgs {
 
 /// One context of a kubeconfig; with no `path`, of the default one.
 pub async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Config> {
-    let what = path
-        .map_or("the default kubeconfig (pass --kubeconfig for another)".to_owned(), |path| {
-            format!("kubeconfig {}", path.display())
-        });
+    // Like kubectl, go without those of the default files that do not exist.
+    let paths = path.map_or_else(existing_default_paths, |path| vec![path.to_owned()]);
+    ensure!(!paths.is_empty(), "there is no kubeconfig; pass --kubeconfig");
+    let file = read_merged(&paths)?;
     let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
     let load = async {
-        let file = path.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(explain)?;
         let contexts: Vec<_> = file.contexts.iter().map(|context| context.name.as_str()).collect();
         ensure!(!contexts.is_empty(), "it is empty, or has no contexts");
         let chosen = context.or(file.current_context.as_deref()).filter(|name| !name.is_empty());
@@ -72,9 +70,24 @@ pub async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::
             "it has {missing}; choose one of {}",
             contexts.join(", ")
         );
-        Config::from_custom_kubeconfig(file, &options).await.map_err(explain)
+        Config::from_custom_kubeconfig(file.clone(), &options).await.map_err(explain)
     };
-    load.await.with_context(|| format!("cannot use {what}"))
+    let names: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    load.await.with_context(|| format!("cannot use kubeconfig {}", names.join(", ")))
+}
+
+/// Kubeconfig files as one, in which the first to set something wins.
+pub fn read_merged(paths: &[PathBuf]) -> anyhow::Result<Kubeconfig> {
+    paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
+        let merged = Kubeconfig::read_from(path).and_then(|file| merged.merge(file));
+        merged
+            .map_err(explain)
+            .with_context(|| format!("cannot read kubeconfig {}", path.display()))
+    })
+}
+
+fn existing_default_paths() -> Vec<PathBuf> {
+    default_paths().into_iter().filter(|path| path.exists()).collect()
 }
 
 /// `$KUBECONFIG`, or else `~/.kube/config` if that exists.

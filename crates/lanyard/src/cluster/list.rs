@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_access::credential::{self, Credential};
-use lanyard_access::enrolment::{MANAGER, Stored, allows_restarts, parse_name};
-use lanyard_access::manager::profile_of;
+use lanyard_access::enrolment::{MANAGER, Stored, parse_name};
+use lanyard_access::manager::{check_credential, profile_of};
 use lanyard_access::{BUILT_IN, Pin, Pinning, Route};
 use lanyard_api::condition::{self, Condition, ConditionStatus};
 use lanyard_api::multicluster::{
@@ -111,6 +111,7 @@ impl Row {
             manager: profile.spec.cluster_manager.name.clone(),
             server: providers(profile).find_map(|it| Some(it.cluster.as_ref()?.server.clone())),
             labels,
+            allow_restarts: credential::allows_restarts(profile.annotations()),
             status: "OK".to_owned(),
             health: condition(CONTROL_PLANE_HEALTHY),
             renewal_failure: condition(CREDENTIAL_RENEWED)
@@ -154,12 +155,21 @@ impl Row {
             expires: Credential::new(credential::token(secret).ok(), None).expires,
             ..Self::default()
         };
-        row.with_rights(Some(secret)).failing(&Problem::new(Reason::InvalidProfile, message))
+        let unpublishable = check_credential(secret)
+            .err()
+            .map(|it| it.about(format!("credential {}", secret.name_any())));
+        row.with_rights(Some(secret)).failing(
+            &unpublishable.unwrap_or_else(|| Problem::new(Reason::InvalidProfile, message)),
+        )
     }
 
     fn with_rights(self, secret: Option<&Secret>) -> Self {
         let namespaces = secret.and_then(Stored::read).map(|it| it.namespaces).unwrap_or_default();
-        Self { namespaces, allow_restarts: secret.is_some_and(allows_restarts), ..self }
+        Self {
+            namespaces,
+            allow_restarts: secret.is_some_and(|it| credential::allows_restarts(it.annotations())),
+            ..self
+        }
     }
 
     fn failing(self, problem: &Problem) -> Self {

@@ -1,6 +1,6 @@
 //! `lanyard cluster remove`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
@@ -61,17 +61,30 @@ pub async fn remove(args: RemoveArgs) -> Result<()> {
         )),
         false => None,
     };
+    // A wrong file is a mistake to correct. Only a cluster that is away is a case for `--force`.
     let remote = match &args.remote_kubeconfig {
-        Some(path) => open(&hub, &entry, path, args.remote_context.as_deref()).await.map(Some),
+        Some(path) => {
+            let (config, endpoint) = read_kubeconfig(path, args.remote_context.as_deref()).await?;
+            Remote::open(config, endpoint).await.map(Some)
+        }
         None => Ok(None),
     };
+    if let Ok(Some(remote)) = &remote {
+        check_is_entrys(&hub, &entry, remote).await?;
+    }
+    if !known {
+        output::line(format!(
+            "The hub has no cluster {}; clearing what is left on it.",
+            entry.profile
+        ))?;
+    }
 
-    let removal = Removal { hub, entry, purge };
+    let mut removal = Removal { hub, entry, purge, force: args.force };
     let left = match remote {
         Ok(remote) => removal.leave(remote.as_ref()).await,
         Err(error) => Err(error),
     };
-    let Removal { hub, entry, purge } = &removal;
+    let Removal { hub, entry, purge, .. } = &removal;
     let purge = purge.as_ref().filter(|_| left.is_ok());
     match left {
         Ok(outcome) => output::line(outcome)?,
@@ -87,7 +100,7 @@ pub async fn remove(args: RemoveArgs) -> Result<()> {
             }
             bail!(
                 "cannot revoke access to {}, so the hub keeps it: {error:#}\n\
-                 Try again when the cluster answers, or with its --remote-kubeconfig. To forget it \
+                 If it is away, try again later; if it refuses the token, pass its --remote-kubeconfig. To forget it \
                  without revoking the token, pass --force.",
                 entry.profile
             )
@@ -99,7 +112,9 @@ pub async fn remove(args: RemoveArgs) -> Result<()> {
         output::line(format!("Removed {} and its credential from the hub.", entry.profile))?;
     }
     if purge.is_none() {
-        output::line("Secrets delivered to the cluster stay there, and are no longer updated.")?;
+        output::line(
+            "Any Secrets delivered to the cluster stay there, and are no longer updated.",
+        )?;
     }
     Ok(())
 }
@@ -107,18 +122,26 @@ pub async fn remove(args: RemoveArgs) -> Result<()> {
 struct Removal {
     hub: Hub,
     entry: Entry,
+    /// Taken away if it fails and is forced past.
     purge: Option<Purge>,
+    force: bool,
 }
 
 impl Removal {
     /// Does the cluster's part: as its administrator if there is a `remote`, or else with the token.
-    async fn leave(&self, remote: Option<&Remote>) -> Result<String> {
+    async fn leave(&mut self, remote: Option<&Remote>) -> Result<String> {
         let secret = self.hub.set_removing(&self.entry, true).await.context("on the hub")?;
         let secret = secret.as_ref();
         if let Some(purge) = &self.purge {
             let kube = remote.map_or_else(|| connect(secret), |remote| Ok(remote.kube.clone()))?;
             let bound = secret.and_then(Stored::read).map(|it| it.namespaces).unwrap_or_default();
-            report(&purge.delete_copies(&kube, bound).await.context("cannot purge it")?)?;
+            match purge.delete_copies(&kube, bound).await.context("cannot purge it") {
+                Err(error) if self.force => {
+                    eprintln!("warning: {error:#}");
+                    self.purge = None;
+                }
+                purged => report(&purged?)?,
+            }
         }
         match remote {
             Some(remote) => clean_up(&self.hub, remote, secret).await,
@@ -202,13 +225,11 @@ async fn revoke(secret: Option<&Secret>) -> Result<String> {
     ))
 }
 
-/// Connects as an administrator, unless the kubeconfig is for another cluster than the entry's.
-async fn open(hub: &Hub, entry: &Entry, path: &Path, context: Option<&str>) -> Result<Remote> {
-    let (config, endpoint) = read_kubeconfig(path, context).await?;
-    let remote = Remote::open(config, endpoint).await?;
+/// Refuses a kubeconfig for another cluster than the entry's.
+async fn check_is_entrys(hub: &Hub, entry: &Entry, remote: &Remote) -> Result<()> {
     // The account has the same name on every cluster, so the wrong kubeconfig would cut off another.
     for stored in hub.stored().await? {
-        let is_there = stored.is_for(Some(&remote.id), &remote.endpoint);
+        let is_there = stored.may_be_for(&remote.id, &remote.endpoint);
         if stored.profile == entry.profile {
             ensure!(
                 is_there,
@@ -219,7 +240,7 @@ async fn open(hub: &Hub, entry: &Entry, path: &Path, context: Option<&str>) -> R
             ensure!(!is_there, "the kubeconfig is for the cluster {}", stored.profile);
         }
     }
-    Ok(remote)
+    Ok(())
 }
 
 /// Removes all that was made for the account, even after the hub has forgotten the cluster.

@@ -5,11 +5,10 @@ mod pod;
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::KubeConfigOptions;
 use lanyard_access::consumer::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE};
 use lanyard_runtime::Kube;
 use lanyard_runtime::names::is_dns_label;
@@ -17,6 +16,7 @@ use lanyard_runtime::names::is_dns_label;
 use self::choice::{Choice, Login, Surroundings};
 pub use self::choice::{IdentityArgs, Source, list};
 use super::nesting;
+use crate::args::read_merged;
 
 /// An identity whose files have been read. The hub has not been asked anything.
 pub struct Identity {
@@ -99,7 +99,8 @@ async fn open(login: &Login) -> Result<(String, Config)> {
     let Login::Kubeconfig { paths, context } = login else {
         return Ok((login.to_string(), pod::config()?));
     };
-    let file = merged(paths)?;
+    ensure!(!paths.is_empty(), "no kubeconfig is named");
+    let file = read_merged(paths)?;
     let context =
         context.clone().or_else(|| file.current_context.clone()).filter(|it| !it.is_empty());
     let context = context.context("the kubeconfig has no current context; add --context")?;
@@ -119,16 +120,4 @@ async fn open(login: &Login) -> Result<(String, Config)> {
     let mut config = config.map_err(|error| anyhow!("the kubeconfig cannot be used: {error}"))?;
     config.auth_info.exec.iter_mut().try_for_each(nesting::guard)?;
     Ok((name, config))
-}
-
-fn merged(paths: &[PathBuf]) -> Result<Kubeconfig> {
-    ensure!(!paths.is_empty(), "no kubeconfig is named");
-    paths.iter().try_fold(Kubeconfig::default(), |merged, path| match Kubeconfig::read_from(path) {
-        Ok(file) => Ok(merged.merge(file)?),
-        Err(KubeconfigError::ReadConfig(error, _)) => {
-            bail!("cannot read {}: {error}", path.display())
-        }
-        // The parser's own message quotes the file.
-        Err(_) => bail!("{} is not a valid kubeconfig", path.display()),
-    })
 }

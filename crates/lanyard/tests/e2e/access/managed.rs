@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use lanyard_api::condition::ConditionStatus;
 use lanyard_api::multicluster::{CREDENTIAL_RENEWED, ClusterProfile};
-use lanyard_sandbox::Cluster;
+use lanyard_sandbox::{Cluster, Exit};
 use serde_json::json;
 
 use super::{condition, health};
@@ -68,7 +68,7 @@ async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_gr
     let accounts = Place::new(&capped, "lanyard-access");
     let binding = accounts.api::<RoleBinding>().list(&Default::default()).await?.items.remove(0);
     accounts.delete::<RoleBinding>(&binding.name_any()).await?;
-    let before = own.merge::<Secret>(&name, due).await?;
+    let before = own.merge::<Secret>(&name, due.clone()).await?;
     assert_eq!(
         condition(&scene, "capped", CREDENTIAL_RENEWED, "Forbidden").await?.status,
         ConditionStatus::False
@@ -77,7 +77,23 @@ async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_gr
     scene.join(&capped).await?;
     condition(&scene, "capped", CREDENTIAL_RENEWED, "OnSchedule").await?;
 
+    // A cluster whose health cannot be seen still renews.
+    let roles = ["system:discovery", "system:public-info-viewer"];
+    let narrow = [
+        "patch",
+        "clusterrole",
+        roles[0],
+        roles[1],
+        r#"--patch={"rules": [{"nonResourceURLs": ["/api"], "verbs": ["get"]}]}"#,
+    ];
+    Exit::of(capped.kubectl(narrow)).await?.success()?;
+    assert_eq!(health(&scene, "capped", "Forbidden").await?.status, ConditionStatus::Unknown);
+    let before = own.merge::<Secret>(&name, due.clone()).await?;
+    own.sees(&name, EVENTUALLY, |secret: &Secret| secret.data != before.data).await?;
+
     capped.stop().await?;
+    own.merge::<Secret>(&name, due).await?;
+    condition(&scene, "capped", CREDENTIAL_RENEWED, "ClusterUnreachable").await?;
     assert_eq!(
         health(&scene, "capped", "ClusterUnreachable").await?.status,
         ConditionStatus::False
@@ -144,6 +160,17 @@ async fn a_labelled_secret_is_enough_and_its_profile_is_kept_true() -> Result<()
         r#"kind="ClusterProfile",namespace="from-git-fleet",name="west",reason="PinMismatch""#,
     )
     .await?;
+
+    scene
+        .own()
+        .apply::<Secret>("misnamed", json!({"metadata": {"labels": labels("Prod_1")}}))
+        .await?;
+    shows(&operator, "/metrics", r#"name="Prod_1",reason="InvalidSpec""#).await?;
+    let listed = scene.instance.admin(&["cluster", "list"]).await?.success()?;
+    assert!(
+        listed.contains("it is not pinned") && listed.contains("cannot name a profile"),
+        "{listed}"
+    );
 
     let profiles = scene.fleet.api::<ClusterProfile>();
     let published = profiles.get("east").await?.status.unwrap().access_providers;

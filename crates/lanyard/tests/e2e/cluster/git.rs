@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_sandbox::{Cluster, Exit, Port, wait};
 
-use super::{Setup, edited};
+use super::{Setup, assert_refused, edited};
 use crate::fleet::{self, EVENTUALLY};
 use crate::place::Place;
 use crate::scene::Scene;
@@ -93,5 +93,32 @@ async fn a_credential_without_a_token_can_be_listed_removed_and_added_over() -> 
     setup.add(east, &flags).await?;
     assert!(!setup.is_being_removed("east").await?);
     assert_eq!(setup.list().await?[0]["status"], "OK");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_slip_in_the_name_or_the_file_revokes_and_forgets_nothing() -> Result<()> {
+    let east = fleet::east().await;
+    let setup = Setup::new("cl-slip", east).await?;
+    let alias = east.server().replace("127.0.0.1", "localhost");
+    let print = async |side| {
+        setup
+            .add(east, &format!("--namespaces {} --server {alias} --print={side}", setup.teams[0]))
+            .await
+    };
+    east.apply(&print("remote").await?).await?;
+    setup.hub.apply(&print("hub").await?).await?;
+    let before = setup.versions(east).await?;
+
+    let mistyped = setup
+        .run(&format!("remove esat --inventory {}", setup.fleet), Some(east.kubeconfig()))
+        .await?;
+    assert_refused(&mistyped, 1, "is for the cluster cl-slip-fleet/east");
+    for wrong in ["absent.yaml".as_ref(), fleet::west().await.kubeconfig()] {
+        assert_refused(&setup.run("remove east --force", Some(wrong)).await?, 1, "kubeconfig");
+    }
+    assert_eq!(setup.versions(east).await?, before);
+    setup.run("remove east", Some(east.kubeconfig())).await?.success()?;
+    assert_eq!(setup.list().await?.len(), 0);
     Ok(())
 }
