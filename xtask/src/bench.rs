@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::value_parser;
-use lanyard_sandbox::Operator;
+use lanyard_sandbox::{Folder, Operator};
 
 use crate::build;
 
@@ -64,8 +64,10 @@ enum Part {
 pub async fn run(args: BenchArgs) -> Result<()> {
     let machine = proc::machine()?;
     let wanted = |part| args.only.is_empty() || args.only.contains(&part);
-    let binary = given_or(args.binary.as_deref(), build::release)?;
-    let floor = wanted(Part::Plugin).then(|| given_or(args.floor_binary.as_deref(), build::floor));
+    let folder = Folder::new("bench")?;
+    let binary = installed(&folder, "lanyard", args.binary.as_deref(), build::release)?;
+    let floor = wanted(Part::Plugin)
+        .then(|| installed(&folder, "floor", args.floor_binary.as_deref(), build::floor));
     let floor = floor.transpose()?;
 
     println!("Measured on {machine}.");
@@ -81,10 +83,18 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     Ok(())
 }
 
-fn given_or(path: Option<&Path>, build: fn() -> Result<PathBuf>) -> Result<PathBuf> {
-    path.map_or_else(build, |path| {
-        fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()))
-    })
+/// A copy of the `given` binary, or else of a new build. Linux counts more of a file as resident
+/// while it is cached as the linker wrote it, which an installed one is not.
+fn installed(
+    folder: &Folder,
+    name: &str,
+    given: Option<&Path>,
+    build: fn() -> Result<PathBuf>,
+) -> Result<PathBuf> {
+    let (source, copy) =
+        (given.map_or_else(build, |path| Ok(path.to_owned()))?, folder.path().join(name));
+    fs::copy(&source, &copy).with_context(|| format!("cannot copy {}", source.display()))?;
+    Ok(copy)
 }
 
 /// The end of the operator's log, for an error.
