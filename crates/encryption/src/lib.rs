@@ -1,6 +1,7 @@
 //! Encryption at rest: enable, rotate and disable it with no failed read, and prove it in etcd.
 
 pub mod etcd;
+pub mod file;
 pub mod key;
 pub mod kubeadm;
 pub mod resource;
