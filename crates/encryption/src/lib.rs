@@ -3,6 +3,7 @@
 pub mod etcd;
 pub mod file;
 pub mod key;
+pub mod kms;
 pub mod kubeadm;
 pub mod resource;
 pub mod shell;

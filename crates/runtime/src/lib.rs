@@ -14,6 +14,7 @@ pub mod backoff;
 mod client;
 mod controller;
 pub mod digest;
+pub mod document;
 mod error;
 mod key;
 pub mod lease;

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lanyard_api::multicluster::{ClusterProfile, Endpoint};
+use lanyard_runtime::document::{self, Document};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::exec::ApiVersion;
-
-const SIZE_LIMIT: u64 = 1 << 20;
 
 /// The providers of a consumer, in the order in which it prefers them.
 #[derive(Clone, Debug, Default)]
@@ -81,36 +80,18 @@ struct Object<'a> {
 impl ProviderFile {
     /// Reads the file at `path`.
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        let read = || {
-            let text = std::io::read_to_string(std::io::Read::take(
-                std::fs::File::open(path)?,
-                SIZE_LIMIT + 1,
-            ))?;
-            if text.len() as u64 > SIZE_LIMIT {
-                Err(std::io::Error::other("it is over the limit of 1 MiB"))
-            } else {
-                Ok(text)
-            }
-        };
-        let parsed = read()
-            .map_err(|error| FileError(error.to_string()))
-            .and_then(|text| Self::parse(&text));
+        let parsed = Self::from_document(Document::read(path));
         parsed.map_err(|error| FileError(format!("provider file {}: {error}", path.display())))
     }
 
     /// Reads a provider file's text: JSON, or the same in YAML.
     pub fn parse(text: &str) -> Result<Self, FileError> {
-        let text = text.trim_start_matches('\u{feff}');
-        if text.trim().is_empty() {
-            return Err(FileError("it is empty".to_owned()));
-        }
-        let root: Value = serde_json::from_str(text).or_else(|json| {
-            serde_saphyr::from_str(text).map_err(|yaml| {
-                let in_yaml = yaml.location().filter(|_| !text.trim_start().starts_with('{'));
-                let line = in_yaml.map_or(json.line() as u64, |at| at.line());
-                FileError(format!("line {line}: this is neither JSON nor YAML"))
-            })
-        })?;
+        Self::from_document(Document::parse(text.as_bytes()))
+    }
+
+    fn from_document(document: Result<Document, document::Error>) -> Result<Self, FileError> {
+        let root = document.and_then(|document| document.decode::<Value>());
+        let root = root.map_err(|error| FileError(error.to_string()))?;
         let mut file = Self::default();
         let mut root = Object::new("the file".to_owned(), &root)?;
         for entry in root.objects("providers")?.ok_or_else(|| root.lacks("providers"))? {
@@ -284,7 +265,7 @@ mod tests {
     #[test]
     fn a_mistake_is_located_and_not_quoted() {
         let cases = [
-            (FILE.replace("\"Always\"}", "\"Always\""), "line 3: this is neither JSON nor YAML"),
+            (FILE.replace("\"Always\"}", "\"Always\""), "line 3, column "),
             (FILE.replace("\"plugin\"", "\"\""), "providers[0].execConfig needs command"),
             (
                 FILE.replace("null", "\"hunter2\""),

@@ -1,0 +1,193 @@
+//! Reads a YAML or JSON file that a person wrote.
+//!
+//! Any file may hold a secret, in any place, so an [`Error`] says where and why and quotes no
+//! value. Unquoted words mean what they mean to Kubernetes, which reads YAML 1.1: `on` is true and
+//! `010` is eight.
+
+mod decode;
+mod portable;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use zeroize::Zeroizing;
+
+pub use scalar::quote;
+use tree::Node;
+
+const SIZE_LIMIT: u64 = 1 << 20;
+
+/// One parsed file.
+pub struct Document {
+    text: Zeroizing<String>,
+    root: Node,
+    /// The first thing that Kubernetes' own parser would refuse or read differently.
+    unportable: Option<Error>,
+}
+
+/// What is wrong with a file, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Error {
+    at: Option<Position>,
+    path: String,
+    cause: String,
+}
+
+/// Both count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Position {
+    line: usize,
+    column: usize,
+}
+
+impl Document {
+    /// Reads the file at `path`, of at most 1 MiB. Errors leave naming it to the caller.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let mut bytes = Zeroizing::new(Vec::new());
+        std::fs::File::open(path)
+            .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes))
+            .map_err(Error::new)?;
+        if bytes.len() as u64 > SIZE_LIMIT {
+            return Err(Error::new("it is over the limit of 1 MiB"));
+        }
+        Self::parse(&bytes)
+    }
+
+    /// Parses UTF-8, or UTF-16 with a byte order mark. Refuses a repeated field, a second
+    /// document, and nesting deeper than 128.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let text = unicode(bytes)?;
+        let json = text.trim_start().starts_with('{').then(|| check_json(&text));
+        let (root, unportable) = match json {
+            // JSON may be indented with tabs, and has none anywhere else.
+            Some(Ok(())) => (tree::build(&Zeroizing::new(text.replace('\t', " ")))?.0, None),
+            Some(Err(error)) => match tree::build(&text) {
+                Ok((root, _)) => (root, Some(error)),
+                Err(_) => return Err(error),
+            },
+            None => {
+                let (root, unportable) = tree::build(&text)?;
+                let unportable = portable::check_text(&text, root.at).or(unportable);
+                (root, unportable)
+            }
+        };
+        Ok(Self { text, root, unportable })
+    }
+
+    /// The file's text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The content as a `T`. Nothing is coerced: `1` is no string and `"true"` no boolean.
+    ///
+    /// A message that `T` makes itself, with `Error::custom`, must quote no value either.
+    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        T::deserialize(&self.root)
+    }
+
+    /// Fails unless a Kubernetes component that is given [`text`](Self::text) reads the same.
+    pub fn check_portable(&self) -> Result<(), Error> {
+        self.unportable.clone().map_or(Ok(()), Err)
+    }
+
+    /// An error about the field at `path`, such as `hosts[0].name`. If the field is absent, the
+    /// position is that of the nearest thing around it.
+    pub fn error(&self, path: &str, cause: impl fmt::Display) -> Error {
+        let mut node = &self.root;
+        for step in path.split(['.', '[']) {
+            let Some(child) = node.child(step) else { break };
+            node = child;
+        }
+        Error { path: path.to_owned(), ..Error::at(node.at, cause) }
+    }
+}
+
+impl Error {
+    /// An error about a file as a whole.
+    pub fn new(cause: impl fmt::Display) -> Self {
+        Self { at: None, path: String::new(), cause: cause.to_string() }
+    }
+
+    /// The same without its line and column, for text that nobody has seen.
+    #[must_use]
+    pub fn without_position(self) -> Self {
+        Self { at: None, ..self }
+    }
+
+    fn at(position: Position, cause: impl fmt::Display) -> Self {
+        Self { at: Some(position), ..Self::new(cause) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Position { line, column }) = self.at {
+            write!(f, "line {line}, column {column}: ")?;
+        }
+        if !self.path.is_empty() {
+            write!(f, "{}: ", self.path)?;
+        }
+        f.write_str(&self.cause)
+    }
+}
+
+impl Position {
+    /// Where whatever follows `text` begins.
+    fn after(text: &str) -> Self {
+        let last = text.rsplit('\n').next().unwrap_or_default();
+        Self { line: text.matches('\n').count() + 1, column: last.chars().count() + 1 }
+    }
+}
+
+fn unicode(bytes: &[u8]) -> Result<Zeroizing<String>, Error> {
+    const CAUSE: &str = "this is not Unicode text; save the file as UTF-8";
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
+        text.ok().filter(|_| rest.is_empty()).ok_or_else(|| Error::new(CAUSE))
+    };
+    let text = Zeroizing::new(match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        _ => match bytes.utf8_chunks().next() {
+            Some(chunk) if !chunk.invalid().is_empty() => {
+                return Err(Error::at(Position::after(chunk.valid()), CAUSE));
+            }
+            chunk => chunk.map_or("", |it| it.valid()).trim_start_matches('\u{feff}').to_owned(),
+        },
+    });
+    // The parser may take a NUL for the end of the file.
+    match text.split_once('\0') {
+        Some((before, _)) => Err(Error::at(Position::after(before), CAUSE)),
+        None => Ok(text),
+    }
+}
+
+fn check_json(text: &str) -> Result<(), Error> {
+    serde_json::from_str(text).map(|IgnoredAny| ()).map_err(|error| {
+        // With no type to miss, this is an error of syntax, and those quote nothing.
+        let message = error.to_string();
+        let cause = message.split(" at line ").next().unwrap_or_default();
+        Error::at(
+            Position { line: error.line(), column: error.column().max(1) },
+            format_args!("a file that opens with a brace must be JSON, with no comments: {cause}"),
+        )
+    })
+}
+
+/// A field's name for a message, unless it could be a secret that has slipped out of its place.
+fn shown(name: &str) -> &str {
+    // The shortest key, of 16 bytes, takes 22 characters.
+    let harmless = (1..=20).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c))
+        && name.chars().filter(char::is_ascii_uppercase).count() <= 4;
+    if harmless { name } else { "(name withheld)" }
+}

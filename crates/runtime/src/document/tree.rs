@@ -1,0 +1,233 @@
+//! From the parser's events to a tree that knows where each value stood.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, Span, StrInput,
+    StructureStyle,
+};
+use zeroize::Zeroizing;
+
+use super::{Error, Position, portable, scalar, shown};
+
+const DEPTH_LIMIT: usize = 128;
+/// How many bytes of memory, roughly, anchors and aliases may add.
+const ALIAS_BUDGET: usize = 16 << 20;
+
+#[derive(Clone)]
+pub(super) struct Node {
+    pub at: Position,
+    pub value: Value,
+}
+
+#[derive(Clone)]
+pub(super) enum Value {
+    Null,
+    Bool(bool),
+    Integer(i128),
+    Float(f64),
+    Text(Zeroizing<String>),
+    List(Vec<Node>),
+    Map(Vec<Field>),
+}
+
+#[derive(Clone)]
+pub(super) struct Field {
+    pub at: Position,
+    pub name: String,
+    pub node: Node,
+}
+
+struct Builder<'a> {
+    text: &'a str,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: BTreeMap<usize, Node>,
+    spent: usize,
+    unportable: Option<Error>,
+}
+
+/// The only document in `text`, and the first part of it that is not portable.
+pub(super) fn build(text: &str) -> Result<(Node, Option<Error>), Error> {
+    let mut options = Options::default();
+    options.emit_anchor_events = true;
+    options.emit_comments = false;
+    let parser = Parser::new_from_str_with_options(text, options);
+    let mut builder =
+        Builder { text, parser, anchors: BTreeMap::new(), spent: 0, unportable: None };
+    let root = builder.node(0, false)?;
+    while let Some(next) = builder.node(0, false)? {
+        if !matches!(next.value, Value::Null) {
+            return Err(Error::at(next.at, "a second document starts here; keep only one"));
+        }
+    }
+    let root = root.filter(|root| !matches!(root.value, Value::Null));
+    Ok((root.ok_or_else(|| Error::new("it is empty"))?, builder.unportable))
+}
+
+impl<'a> Builder<'a> {
+    /// The next event that starts or ends a node.
+    fn event(&mut self, in_flow: bool) -> Result<Option<(Event<'a>, Span)>, Error> {
+        while let Some(next) = self.parser.next_event() {
+            let (event, span) = next.map_err(|error| syntax(&error))?;
+            let source = span.slice(self.text).unwrap_or_default();
+            if let Some(cause) = portable::check_event(&event, source, in_flow) {
+                self.unportable.get_or_insert_with(|| Error::at(span.start.into(), cause));
+            }
+            if event.is_node() || matches!(event, Event::SequenceEnd | Event::MappingEnd) {
+                return Ok(Some((event, span)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next node, or `None` at the end of a collection or of the text.
+    fn node(&mut self, depth: usize, in_flow: bool) -> Result<Option<Node>, Error> {
+        self.event(in_flow)?.map_or(Ok(None), |(event, span)| self.finish(&event, span, depth))
+    }
+
+    fn finish(&mut self, event: &Event, span: Span, depth: usize) -> Result<Option<Node>, Error> {
+        let at = span.start.into();
+        let tagged = event.tag().map(|tag| tag.is_yaml_core_schema_tag("str"));
+        if tagged.is_some_and(|is_string| !is_string || event.scalar().is_none()) {
+            return Err(Error::at(at, "tags are not supported; quote a value that starts with !"));
+        }
+        let value = match event {
+            Event::Scalar(text, ScalarStyle::Plain, ..) if tagged.is_none() => scalar::plain(text),
+            Event::Scalar(text, ..) => Value::Text(text.to_string().into()),
+            Event::SequenceStart(style, ..) => {
+                let (depth, mut items) = (nest(depth, 1, at)?, Vec::new());
+                while let Some(item) = self.node(depth, matches!(style, StructureStyle::Flow))? {
+                    items.push(item);
+                }
+                Value::List(items)
+            }
+            Event::MappingStart(style, ..) => {
+                Value::Map(self.fields(nest(depth, 1, at)?, matches!(style, StructureStyle::Flow))?)
+            }
+            Event::Alias(id) => {
+                let node = self.anchors.get(id).cloned();
+                let node =
+                    node.ok_or_else(|| Error::at(at, "an alias is inside its own anchor"))?;
+                nest(depth, node.height(), at)?;
+                self.spend(&node, at)?;
+                node.value
+            }
+            _ => return Ok(None),
+        };
+        let node = Node { at, value };
+        if let Some(id) = event.anchor_id() {
+            self.spend(&node, at)?;
+            self.anchors.insert(id, node.clone());
+        }
+        Ok(Some(node))
+    }
+
+    fn fields(&mut self, depth: usize, in_flow: bool) -> Result<Vec<Field>, Error> {
+        let (mut fields, mut names, mut merged) = (Vec::new(), BTreeSet::new(), Vec::new());
+        while let Some((event, span)) = self.event(in_flow)? {
+            let Some(Node { at, .. }) = self.finish(&event, span, depth)? else { break };
+            let unnamed = || Error::at(at, "a field's name must be plain text");
+            let (name, style) = event.scalar().ok_or_else(unnamed)?;
+            let node = self.node(depth, in_flow)?.ok_or_else(unnamed)?;
+            if !names.insert(name.to_owned()) {
+                return Err(repeated(at, name));
+            }
+            if (name, style) != ("<<", ScalarStyle::Plain) {
+                fields.push(Field { at, name: name.to_owned(), node });
+                continue;
+            }
+            self.unportable.get_or_insert_with(|| Error::at(at, portable::MERGE));
+            merged = merge(node)?;
+            // Parsers disagree on whether a merge overrides what stands before it.
+            if let Some(field) = merged.iter().find(|field| names.contains(&field.name)) {
+                return Err(repeated(at, &field.name));
+            }
+        }
+        fields.extend(merged.into_iter().filter(|field| names.insert(field.name.clone())));
+        Ok(fields)
+    }
+
+    fn spend(&mut self, node: &Node, at: Position) -> Result<(), Error> {
+        self.spent += node.weight();
+        if self.spent > ALIAS_BUDGET {
+            return Err(Error::at(at, "aliases expand to more than 16 MiB; use fewer"));
+        }
+        Ok(())
+    }
+}
+
+impl Node {
+    /// The field `step`, or for `N]` the item at that index.
+    pub fn child(&self, step: &str) -> Option<&Self> {
+        match &self.value {
+            Value::List(items) => items.get(step.strip_suffix(']')?.parse::<usize>().ok()?),
+            Value::Map(fields) => fields.iter().find(|it| it.name == step).map(|it| &it.node),
+            _ => None,
+        }
+    }
+
+    fn height(&self) -> usize {
+        match &self.value {
+            Value::List(items) => 1 + items.iter().map(Self::height).max().unwrap_or(0),
+            Value::Map(fields) => 1 + fields.iter().map(|it| it.node.height()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    fn weight(&self) -> usize {
+        let inner = match &self.value {
+            Value::Text(text) => text.len(),
+            Value::List(items) => items.iter().map(Self::weight).sum(),
+            Value::Map(fields) => fields.iter().map(|it| it.name.len() + it.node.weight()).sum(),
+            _ => 0,
+        };
+        size_of::<Field>() + inner
+    }
+}
+
+impl From<Marker> for Position {
+    fn from(marker: Marker) -> Self {
+        Self { line: marker.line(), column: marker.col() + 1 }
+    }
+}
+
+/// The fields that `<<: node` brings, the first of each name winning.
+fn merge(node: Node) -> Result<Vec<Field>, Error> {
+    let sources = if let Value::List(items) = node.value { items } else { vec![node] };
+    let mut merged = Vec::new();
+    for source in sources {
+        let Value::Map(fields) = source.value else {
+            return Err(Error::at(source.at, "only a mapping can be merged"));
+        };
+        merged.extend(fields);
+    }
+    Ok(merged)
+}
+
+fn nest(depth: usize, more: usize, at: Position) -> Result<usize, Error> {
+    Some(depth + more)
+        .filter(|depth| *depth <= DEPTH_LIMIT)
+        .ok_or_else(|| Error::at(at, format_args!("this is nested more than {DEPTH_LIMIT} deep")))
+}
+
+fn repeated(at: Position, name: &str) -> Error {
+    Error::at(at, format_args!("the field {} is given twice; keep one", shown(name)))
+}
+
+fn syntax(error: &ScanError) -> Error {
+    let cause = match error.kind() {
+        ErrorKind::UnexpectedCharacter { .. } | ErrorKind::Custom(_) => {
+            "a character is out of place".to_owned()
+        }
+        ErrorKind::UnknownAnchor => {
+            "an alias has no anchor; quote a value that starts with *".to_owned()
+        }
+        ErrorKind::MappingValueNotAllowed
+        | ErrorKind::ExpectedBlockMappingKey
+        | ErrorKind::ExpectedBlockSequenceEntry => {
+            format!("{}; check the indentation", error.kind())
+        }
+        kind => kind.to_string(),
+    };
+    Error::at((*error.marker()).into(), format_args!("this is neither JSON nor YAML: {cause}"))
+}
