@@ -1,6 +1,7 @@
 //! Reading and writing documents as Kubernetes reads them.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use lanyard_runtime::document::Document;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -9,13 +10,7 @@ use serde_json::{Map, Value};
 pub(super) type Rest = Map<String, Value>;
 
 pub(super) fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let text = str::from_utf8(bytes).context("it is not UTF-8")?.trim_start_matches('\u{feff}');
-    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
-    let value: Value = match serde_json::from_str(text) {
-        Ok(value) => value,
-        Err(_) => serde_saphyr::from_str_with_options(text, options)?,
-    };
-    Ok(serde_json::from_value(value)?)
+    Ok(Document::parse(bytes)?.decode()?)
 }
 
 /// The document as YAML with sorted keys, which is how kubeadm writes it.
