@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod demo;
 mod example;
+mod node_test;
 
 use std::path::Path;
 
@@ -17,6 +18,8 @@ enum Task {
     Demo(demo::DemoArgs),
     /// Measure Lanyard's time, traffic and memory, each beside its floor (Linux only)
     Bench(bench::BenchArgs),
+    /// Test Lanyard on a real kubeadm node, contained on this machine (root only)
+    NodeTest(node_test::NodeTestArgs),
 }
 
 #[tokio::main]
@@ -24,6 +27,7 @@ async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(args) => demo::run(args).await,
         Task::Bench(args) => bench::run(args).await,
+        Task::NodeTest(args) => node_test::run(args).await,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Verifying, unpacking and keeping packages.
 //!
-//! A package's folder appears by one rename, so a folder that exists is complete.
+//! Each program appears by one rename, so a program that exists is complete.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -29,7 +29,7 @@ pub(super) async fn install(
     download: impl Future<Output = Result<Vec<u8>>>,
 ) -> Result<PathBuf> {
     let folder = root.join(package.name);
-    if folder.is_dir() {
+    if is_cached(package, &folder) {
         return Ok(folder);
     }
     let lock = lock(root, package).await.with_context(|| {
@@ -37,7 +37,7 @@ pub(super) async fn install(
         format!("cannot write to {root}; set LANYARD_SANDBOX_CACHE to a writable folder")
     })?;
     // Whoever held the lock before us may have done the work.
-    if folder.is_dir() {
+    if is_cached(package, &folder) {
         return Ok(folder);
     }
     let archive = download.await?;
@@ -50,6 +50,10 @@ pub(super) async fn install(
         Ok(folder)
     })
     .await?
+}
+
+fn is_cached(package: &Package, folder: &Path) -> bool {
+    package.programs.iter().all(|program| folder.join(program.name()).is_file())
 }
 
 async fn lock(root: &Path, package: &Package) -> Result<File> {
@@ -76,19 +80,17 @@ fn unpack(package: &Package, archive: &[u8], folder: &Path) -> Result<()> {
     if staging.exists() {
         fs::remove_dir_all(&staging)?;
     }
-    let (all, kept) = (staging.join("all"), staging.join("kept"));
-    fs::create_dir_all(&kept)?;
+    fs::create_dir_all(&staging)?;
+    fs::create_dir_all(folder)?;
     match package.format {
-        Format::Conda => extract_conda_via_streaming(archive, &all)?,
-        Format::TarBz2 => extract_tar_bz2(archive, &all)?,
+        Format::Conda => extract_conda_via_streaming(archive, &staging)?,
+        Format::TarBz2 => extract_tar_bz2(archive, &staging)?,
     };
     for program in package.programs {
-        let path = kept.join(program.name());
-        fs::rename(all.join("bin").join(program.name()), &path)
-            .with_context(|| format!("the package has no {program}"))?;
-        File::open(path)?.sync_all()?;
+        let path = staging.join("bin").join(program.name());
+        File::open(&path).with_context(|| format!("the package has no {program}"))?.sync_all()?;
+        fs::rename(path, folder.join(program.name()))?;
     }
-    fs::rename(kept, folder)?;
     Ok(fs::remove_dir_all(staging)?)
 }
 
@@ -119,10 +121,12 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_cached_package_is_not_downloaded() -> Result<()> {
+    async fn a_package_is_downloaded_only_if_a_program_is_missing() -> Result<()> {
         let root = Folder::new("cache")?;
         let folder = root.path().join(PACKAGE.name);
         fs::create_dir(&folder)?;
+        assert!(install(root.path(), &PACKAGE, async { bail!("offline") }).await.is_err());
+        fs::write(folder.join("etcd"), "")?;
         let found = install(root.path(), &PACKAGE, async { bail!("offline") }).await?;
         assert_eq!(found, folder);
         Ok(())

@@ -22,8 +22,14 @@ pub enum Program {
     KubeApiServer,
     /// `kube-controller-manager`
     KubeControllerManager,
+    /// `kube-scheduler`
+    KubeScheduler,
+    /// `kubeadm`
+    Kubeadm,
     /// `kubectl`
     Kubectl,
+    /// `kubelet`
+    Kubelet,
     /// `vault`
     Vault,
 }
@@ -37,7 +43,10 @@ impl Program {
             Self::Helm => "helm",
             Self::KubeApiServer => "kube-apiserver",
             Self::KubeControllerManager => "kube-controller-manager",
+            Self::KubeScheduler => "kube-scheduler",
+            Self::Kubeadm => "kubeadm",
             Self::Kubectl => "kubectl",
+            Self::Kubelet => "kubelet",
             Self::Vault => "vault",
         }
     }

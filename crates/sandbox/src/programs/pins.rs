@@ -53,11 +53,18 @@ const KUBERNETES_CLIENT: Package = Package {
     programs: &[Program::Kubectl],
 };
 
+const KUBERNETES_NODE: Package = Package {
+    name: "kubernetes-node-1.34.3-h6950dcc_0",
+    format: Format::Conda,
+    sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+    programs: &[Program::Kubeadm, Program::Kubelet],
+};
+
 const KUBERNETES_SERVER: Package = Package {
     name: "kubernetes-server-1.34.3-h6950dcc_0",
     format: Format::Conda,
     sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-    programs: &[Program::KubeApiServer, Program::KubeControllerManager],
+    programs: &[Program::KubeApiServer, Program::KubeControllerManager, Program::KubeScheduler],
 };
 
 const VAULT: Package = Package {
@@ -77,7 +84,10 @@ pub(super) fn package(program: Program, os: &str, arch: &str) -> Result<&'static
     Ok(match program {
         Program::Etcd | Program::Etcdctl => &ETCD,
         Program::Helm => &HELM,
-        Program::KubeApiServer | Program::KubeControllerManager => &KUBERNETES_SERVER,
+        Program::KubeApiServer | Program::KubeControllerManager | Program::KubeScheduler => {
+            &KUBERNETES_SERVER
+        }
+        Program::Kubeadm | Program::Kubelet => &KUBERNETES_NODE,
         Program::Kubectl => &KUBERNETES_CLIENT,
         Program::Vault => &VAULT,
     })
