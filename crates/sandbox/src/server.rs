@@ -16,7 +16,7 @@ const TAIL_LINES: usize = 30;
 /// One server of the sandbox, running or not.
 #[derive(Debug)]
 pub(crate) struct Server {
-    program: Program,
+    program: &'static str,
     path: PathBuf,
     args: Vec<String>,
     folder: PathBuf,
@@ -26,13 +26,18 @@ pub(crate) struct Server {
 impl Server {
     /// Prepares a server that runs in `folder`, so `args` may name files relative to it.
     pub(crate) async fn new(which: Program, folder: &Folder, args: Vec<String>) -> Result<Self> {
-        Ok(Self {
-            program: which,
-            path: program(which).await?,
-            args,
-            folder: folder.path().to_owned(),
-            process: Mutex::new(None),
-        })
+        Ok(Self::at(which.name(), program(which).await?, folder, args))
+    }
+
+    /// [`new`](Self::new) for a program that the machine supplies.
+    pub(crate) fn at(
+        name: &'static str,
+        path: PathBuf,
+        folder: &Folder,
+        args: Vec<String>,
+    ) -> Self {
+        let folder = folder.path().to_owned();
+        Self { program: name, path, args, folder, process: Mutex::new(None) }
     }
 
     /// Starts the server, in place of any that is running, and waits until `probe` succeeds.
@@ -40,17 +45,32 @@ impl Server {
     where
         F: Future<Output = Result<()>>,
     {
-        self.stop();
+        self.spawn()?;
+        self.ready(probe).await
+    }
+
+    /// Starts the server, in place of any that is running.
+    pub(crate) fn spawn(&self) -> Result<()> {
+        let mut process = self.process.lock();
+        *process = None;
         let mut command = Command::new(&self.path);
         command.args(&self.args).current_dir(&self.folder);
         let log = self.folder.join(format!("{}.log", self.program));
-        *self.process.lock() = Some(Process::spawn(command, log)?);
+        *process = Some(Process::spawn(command, log)?);
+        Ok(())
+    }
 
+    /// Waits until `probe` succeeds.
+    pub(crate) async fn ready<F>(&self, probe: impl Fn() -> F) -> Result<()>
+    where
+        F: Future<Output = Result<()>>,
+    {
         // An exit ends the wait at once, as a success that holds a failure.
         let outcome = wait::until_send("it to be ready", START_TIMEOUT, || async {
-            match self.with_process(|process| Ok(process.exit_status()))? {
-                Some(status) => Ok(Err(anyhow!("it ended ({status})"))),
-                None => probe().await.map(Ok),
+            match self.with_process(|process| Ok(process.exit_status())) {
+                Err(stopped) => Ok(Err(stopped)),
+                Ok(Some(status)) => Ok(Err(anyhow!("it ended ({status})"))),
+                Ok(None) => probe().await.map(Ok),
             }
         });
         outcome.await.flatten().map_err(|error| {
@@ -62,6 +82,12 @@ impl Server {
     /// Kills the server, if it is running.
     pub(crate) fn stop(&self) {
         *self.process.lock() = None;
+    }
+
+    /// The server's process id, while it runs.
+    pub(crate) fn pid(&self) -> Option<u32> {
+        let process = self.process.lock();
+        process.as_ref().filter(|process| process.exit_status().is_none()).map(Process::pid)
     }
 
     /// Freezes the server.

@@ -13,7 +13,7 @@ use super::{Cluster, audit};
 use crate::server::Server;
 use crate::{Folder, Port, Program, program};
 
-const MASTERS: &[&str] = &["system:masters"];
+pub(super) const MASTERS: &[&str] = &["system:masters"];
 
 const API_SERVER_FLAGS: &[&str] = &[
     "--bind-address=127.0.0.1",
@@ -130,12 +130,7 @@ impl ClusterBuilder {
         endpoint: &Endpoint,
         etcd: &Etcd,
     ) -> Result<Server> {
-        let mut flags = owned(API_SERVER_FLAGS);
-        flags.extend([
-            format!("--secure-port={}", port.number()),
-            format!("--etcd-servers={}", etcd.url()),
-            format!("--service-account-issuer={}", endpoint.url),
-        ]);
+        let mut flags = api_server_flags(port, &endpoint.url, etcd);
         if self.audit_log {
             folder.write("audit-policy.yaml", audit::POLICY)?;
             flags.extend([
@@ -148,6 +143,20 @@ impl ClusterBuilder {
         flags.extend_from_slice(&self.api_server_flags);
         Server::new(Program::KubeApiServer, folder, flags).await
     }
+}
+
+/// The flags that every API server has.
+pub(super) fn api_server_flags(port: &Port, issuer: &str, etcd: &Etcd) -> Vec<String> {
+    let mut flags = owned(API_SERVER_FLAGS);
+    flags.push(format!("--secure-port={}", port.number()));
+    flags.push(format!("--service-account-issuer={issuer}"));
+    flags.extend(etcd.client_flags([
+        "etcd-servers",
+        "etcd-cafile",
+        "etcd-certfile",
+        "etcd-keyfile",
+    ]));
+    flags
 }
 
 async fn controller_manager(
@@ -163,7 +172,11 @@ async fn controller_manager(
 }
 
 /// Writes the files that [`API_SERVER_FLAGS`] names.
-fn write_keys(folder: &Folder, authority: &Authority, token_key: &KeyPair) -> Result<()> {
+pub(super) fn write_keys(
+    folder: &Folder,
+    authority: &Authority,
+    token_key: &KeyPair,
+) -> Result<()> {
     let server = authority.server()?;
     folder.write("ca.crt", authority.pem())?;
     folder.write("server.crt", server.certificate)?;

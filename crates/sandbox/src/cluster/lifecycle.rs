@@ -62,7 +62,8 @@ impl Cluster {
     }
 }
 
-async fn api_server_ready(client: &Client) -> Result<()> {
+/// Succeeds once the API server is ready for use.
+pub(super) async fn api_server_ready(client: &Client) -> Result<()> {
     let request = http::Request::get("/readyz").body(Vec::new())?;
     client.request_text(request).await?;
     // Readiness does not wait for the built-in namespaces.

@@ -3,6 +3,7 @@
 mod apply;
 mod audit;
 mod builder;
+mod control_plane;
 mod endpoint;
 mod etcd;
 mod lifecycle;
@@ -23,6 +24,7 @@ use tokio::process::Command;
 
 pub use self::audit::AuditEvent;
 pub use self::builder::ClusterBuilder;
+pub use self::control_plane::{ApiServer, ControlPlane, ControlPlaneBuilder, Loading};
 use self::endpoint::Endpoint;
 use self::etcd::Etcd;
 pub use self::etcd::Snapshot;

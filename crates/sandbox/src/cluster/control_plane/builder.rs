@@ -1,0 +1,91 @@
+//! Configuring a control plane and starting it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::{ApiServer, ControlPlane, Loading};
+use crate::Folder;
+use crate::cluster::builder::MASTERS;
+use crate::cluster::etcd::Etcd;
+use crate::cluster::pki::{Authority, new_key};
+
+/// The options of a [`ControlPlane`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ControlPlaneBuilder {
+    servers: usize,
+    loading: Loading,
+    exceptions: BTreeMap<usize, Loading>,
+    config: String,
+    flags: Vec<String>,
+}
+
+impl ControlPlaneBuilder {
+    pub(super) fn new() -> Self {
+        Self {
+            servers: 2,
+            loading: Loading::Restart,
+            exceptions: BTreeMap::new(),
+            config: ControlPlane::IDENTITY_ONLY.to_owned(),
+            flags: Vec::new(),
+        }
+    }
+
+    /// Sets the number of API servers.
+    pub fn servers(mut self, count: usize) -> Self {
+        self.servers = count;
+        self
+    }
+
+    /// Sets how the servers load their encryption configuration.
+    pub fn loading(mut self, loading: Loading) -> Self {
+        self.loading = loading;
+        self
+    }
+
+    /// Sets that for one server, counting from 0.
+    pub fn loading_of(mut self, index: usize, loading: Loading) -> Self {
+        self.exceptions.insert(index, loading);
+        self
+    }
+
+    /// Sets the encryption configuration with which every server starts.
+    pub fn config(mut self, text: impl Into<String>) -> Self {
+        self.config = text.into();
+        self
+    }
+
+    /// Passes a flag to every kube-apiserver, after the sandbox's own.
+    pub fn api_server_flag(mut self, flag: impl Into<String>) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// Starts the control plane and waits until every server is ready.
+    pub async fn start(self) -> Result<ControlPlane> {
+        ensure!(self.servers > 0, "a control plane needs a server");
+        let folder = Arc::new(Folder::new("control-plane")?);
+        let authority = Authority::new()?;
+        let mut plane = ControlPlane {
+            servers: Vec::new(),
+            etcd: Etcd::with_tls(folder.clone()).await?,
+            admin: authority.client("admin", MASTERS)?.into(),
+            token_key: new_key()?,
+            flags: self.flags,
+            authority,
+            folder,
+        };
+        plane.etcd.start().await?;
+        for index in 0..self.servers {
+            let loading = self.exceptions.get(&index).copied().unwrap_or(self.loading);
+            let server = ApiServer::new(&plane, loading, &self.config).await?;
+            plane.servers.push(server);
+        }
+        // Servers that fill an empty etcd together race, and the loser may exit.
+        plane.servers[0].start().await?;
+        super::start_all(&plane.servers[1..]).await?;
+        Ok(plane)
+    }
+}
