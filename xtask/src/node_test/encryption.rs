@@ -58,7 +58,7 @@ impl Scene<'_> {
         root.write(DIRECTORY.trim_start_matches('/'), "")?;
         self.node.import_folder(&reference, root.path(), &[]).await?;
 
-        let exit = self.lanyard(&["enable", "--yes", "--timeout", "30s"]).await?;
+        let exit = self.lanyard(&["enable", "--yes", "--timeout", "40s"]).await?;
         ensure!(exit.code != Some(0), "Lanyard reports success");
         ensure!(observe::manifest(self.node).await? == before, "the manifest is not as it was");
         ensure!(self.manifest_names().await? == names, "a file was left in {MANIFESTS}");

@@ -1,9 +1,10 @@
 //! Looking at the node with Kubernetes' own tools, never through Lanyard.
 
+use std::fs;
+
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
-use lanyard_sandbox::Folder;
-use lanyard_sandbox::node::Node;
+use lanyard_sandbox::{Exit, Folder, Node};
 
 pub const MANIFESTS: &str = "/etc/kubernetes/manifests";
 
@@ -41,12 +42,11 @@ pub async fn rebuilt_manifest(node: &Node) -> Result<String> {
     let folder = Folder::new("rebuild")?;
     let init = serde_saphyr::to_string(&init)?;
     let config = folder.write("kubeadm.yaml", format!("{init}---\n{cluster}"))?;
-    let config = format!("--config={}", config.display());
-    let phase = ["init", "phase", "control-plane", "apiserver", "--dry-run", &config];
-    let output = node.run("kubeadm", &phase).await?;
-    // The manifest is indented by a tab, between lines of progress.
-    let lines = output.lines().filter_map(|line| line.strip_prefix('\t'));
-    Ok(lines.map(|line| format!("{line}\n")).collect())
+    let mut kubeadm = node.command("kubeadm");
+    kubeadm.args(["init", "phase", "control-plane", "apiserver", "--dry-run", "--config"]);
+    kubeadm.arg(config).env("KUBEADM_INIT_DRYRUN_DIR", folder.path());
+    Exit::of(kubeadm).await?.success()?;
+    fs::read_to_string(folder.path().join("kube-apiserver.yaml")).context("kubeadm wrote nothing")
 }
 
 /// The pod of a manifest.

@@ -14,14 +14,13 @@ fn pod(flags: &[&str], binds: &[Bind]) -> Value {
     let volumes =
         binds.iter().map(|(name, path, _)| json!({"name": name, "hostPath": {"path": path}}));
     let mounts = binds.iter().map(|(name, _, path)| json!({"name": name, "mountPath": path}));
+    let mounts = Value::from_iter(mounts);
     json!({
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"name": "kube-apiserver"},
         "spec": {
-            "containers": [
-                {"name": "kube-apiserver", "command": command, "volumeMounts": Value::from_iter(mounts)},
-            ],
+            "containers": [{"name": "kube-apiserver", "command": command, "volumeMounts": mounts}],
             "volumes": Value::from_iter(volumes),
         },
     })
@@ -240,7 +239,11 @@ fn cluster(version: &str, api_server: &Value) -> Value {
 fn the_cluster_configuration_follows_the_manifest() {
     let needs = needs(FILE, &["/run/kms/a.sock"]);
     let manifest = parse(parse(pod(&[], &[])).provide(&needs).unwrap().unwrap());
-    let volume = |name: &str, path: &str, kind: &str| json!({"name": name, "hostPath": path, "mountPath": path, "readOnly": true, "pathType": kind});
+    let volume = |name: &str, path: &str, kind: &str| {
+        let mut volume = json!({"name": name, "hostPath": path, "mountPath": path});
+        (volume["readOnly"], volume["pathType"]) = (json!(true), json!(kind));
+        volume
+    };
     let file = volume("encryption-config", DIRECTORY, "DirectoryOrCreate");
     let socket = volume("kms-socket", "/run/kms", "DirectoryOrCreate");
     let audit = volume("audit", "/var/log/audit", "Directory");
@@ -265,9 +268,16 @@ fn the_cluster_configuration_follows_the_manifest() {
             "v1beta4",
             json!({
                 "extraArgs": [arg(CONFIG_FLAG, "/old"), arg("v", "2")],
-                "extraVolumes": [volume("one", FILE, "File"), audit, volume("kms", "/run/kms/a.sock", "Socket")],
+                "extraVolumes": [
+                    volume("one", FILE, "File"),
+                    audit,
+                    volume("kms", "/run/kms/a.sock", "Socket"),
+                ],
             }),
-            json!({"extraArgs": [arg("v", "2"), path, reload], "extraVolumes": [audit, file, socket]}),
+            json!({
+                "extraArgs": [arg("v", "2"), path, reload],
+                "extraVolumes": [audit, file, socket],
+            }),
         ),
     ] {
         let text = cluster(version, &before).to_string();

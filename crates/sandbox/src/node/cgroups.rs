@@ -65,7 +65,7 @@ impl Cgroups {
         let created = Self { hierarchies, _guardian: Guardian::spawn(REMOVE, &args)?, groups };
         for group in &created.groups {
             fs::create_dir(group).with_context(|| format!("cannot create {}", group.display()))?;
-            // A cpuset starts with no processors and no memory, and admits nobody until it has both.
+            // A new cpuset admits nobody until it is given processors and memory.
             for file in ["cpuset.cpus", "cpuset.mems"] {
                 if let Ok(inherited) = fs::read(group.with_file_name(file)) {
                     fs::write(group.join(file), inherited)?;

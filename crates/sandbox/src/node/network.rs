@@ -39,5 +39,6 @@ pub(super) async fn connect(machine: &Machine) -> Result<()> {
 pub(super) fn pod_network() -> Value {
     let routes = json!([{"dst": "0.0.0.0/0"}]);
     let addresses = json!({"type": "host-local", "ranges": [[{"subnet": PODS}]], "routes": routes});
-    json!({"cniVersion": "1.0.0", "name": "sandbox", "plugins": [{"type": "ptp", "ipam": addresses}]})
+    let plugin = json!({"type": "ptp", "ipam": addresses});
+    json!({"cniVersion": "1.0.0", "name": "sandbox", "plugins": [plugin]})
 }
