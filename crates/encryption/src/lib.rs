@@ -2,6 +2,7 @@
 
 pub mod etcd;
 pub mod file;
+pub mod hosts;
 pub mod key;
 pub mod kms;
 pub mod kubeadm;

@@ -178,7 +178,10 @@ fn check_json(text: &str) -> Result<(), Error> {
         let cause = message.split(" at line ").next().unwrap_or_default();
         Error::at(
             Position { line: error.line(), column: error.column().max(1) },
-            format_args!("a file that opens with a brace must be JSON, with no comments: {cause}"),
+            format_args!(
+                "a file that opens with a brace must be JSON, with no comment or trailing comma: \
+                 {cause}"
+            ),
         )
     })
 }

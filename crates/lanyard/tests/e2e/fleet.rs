@@ -4,7 +4,7 @@
 //! watch list. One that stops, seals or restores a server starts its own.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -67,8 +67,13 @@ pub async fn vault() -> &'static Vault {
 ///
 /// Where that is absent the test says so and is skipped, except under CI.
 pub fn upstream(path: &str) -> Option<String> {
+    upstream_path(path).map(|path| std::fs::read_to_string(path).expect("a readable file"))
+}
+
+/// Where such a file or folder is, by the same rule.
+pub fn upstream_path(path: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/upstream").join(path);
-    let found = std::fs::read_to_string(&path).ok();
+    let found = path.exists().then(|| path.clone());
     if found.is_none() {
         assert!(std::env::var_os("CI").is_none(), "CI needs {}", path.display());
         // Not `eprintln!`, which the test harness would swallow.

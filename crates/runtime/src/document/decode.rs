@@ -75,6 +75,7 @@ impl de::Error for Error {
 fn plainly(expected: &str) -> &str {
     match expected {
         "a boolean" => "true or false",
+        "a borrowed string" => "a string",
         "a sequence" => "a list",
         "a map" => "a mapping",
         "path string" => "a path",

@@ -68,7 +68,7 @@ impl<'a> Builder<'a> {
     /// The next event that starts or ends a node.
     fn event(&mut self, in_flow: bool) -> Result<Option<(Event<'a>, Span)>, Error> {
         while let Some(next) = self.parser.next_event() {
-            let (event, span) = next.map_err(|error| syntax(&error))?;
+            let (event, span) = next.map_err(|error| syntax(&error, self.text))?;
             let source = span.slice(self.text).unwrap_or_default();
             if let Some(cause) = portable::check_event(&event, source, in_flow) {
                 self.unportable.get_or_insert_with(|| Error::at(span.start.into(), cause));
@@ -214,8 +214,18 @@ fn repeated(at: Position, name: &str) -> Error {
     Error::at(at, format_args!("the field {} is given twice; keep one", shown(name)))
 }
 
-fn syntax(error: &ScanError) -> Error {
+fn syntax(error: &ScanError, text: &str) -> Error {
+    // The parser may stumble only on the line after the mistake.
+    let near = |slip: fn(&str) -> bool| {
+        let lines = text.lines().take(error.marker().line());
+        lines.skip(error.marker().line().saturating_sub(2)).any(slip)
+    };
     let cause = match error.kind() {
+        _ if near(|line| line.starts_with("```")) => "delete the Markdown fence".to_owned(),
+        _ if near(|line| line.contains('\u{a0}')) => {
+            "this line or the one before has a no-break space; use a plain one".to_owned()
+        }
+        _ if text.trim_start().starts_with("//") => "JSON has no comments; delete them".to_owned(),
         ErrorKind::UnexpectedCharacter { .. } | ErrorKind::Custom(_) => {
             "a character is out of place".to_owned()
         }
