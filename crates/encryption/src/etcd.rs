@@ -174,6 +174,15 @@ impl Etcd {
     }
 }
 
+impl Failure {
+    fn broken(error: &(dyn std::error::Error + 'static)) -> Self {
+        Self::Passing(format!(
+            "the connection to etcd broke ({}); check its address and the client certificate",
+            root_cause(error)
+        ))
+    }
+}
+
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         let message = status.message();
@@ -184,10 +193,7 @@ impl From<Status> for Failure {
             Code::OutOfRange if message.contains("future revision") => Self::FutureRevision,
             Code::OutOfRange if message.contains("too large") => Self::TooLarge,
             Code::ResourceExhausted if message.contains("larger than max") => Self::TooLarge,
-            _ if broken => Self::Passing(format!(
-                "the connection to etcd broke ({}); check its address and the client certificate",
-                root_cause(&status)
-            )),
+            _ if broken => Self::broken(&status),
             Code::Unavailable | Code::Cancelled | Code::Internal | Code::DeadlineExceeded => {
                 Self::Passing(format!("etcd is unavailable: {message}"))
             }

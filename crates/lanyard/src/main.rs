@@ -4,6 +4,7 @@ mod args;
 mod cluster;
 mod credential;
 mod install;
+mod kms;
 mod modules;
 mod output;
 mod run;
@@ -40,6 +41,8 @@ enum Command {
     /// Exec credential plugins, and what helps to set them up
     #[command(subcommand)]
     Credential(credential::Command),
+    /// Run a KMS v2 plugin that keeps its key in Vault
+    Kms(kms::KmsArgs),
     #[command(name = lanyard_secrets::RENDER_COMMAND, hide = true)]
     Render,
 }
@@ -98,6 +101,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Run(args) => run::run(args).await,
             Command::Cluster(command) => cluster::execute(command).await,
             Command::Credential(command) => credential::execute(command).await,
+            Command::Kms(args) => kms::run(args).await,
             Command::Render => Ok(lanyard_secrets::render_in_child()?),
         }
     });

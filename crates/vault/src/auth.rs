@@ -46,6 +46,12 @@ struct Auth {
     lease_duration: u32,
 }
 
+impl Auth {
+    fn lifetime(&self) -> Option<Duration> {
+        Some(Duration::from_secs(self.lease_duration.into())).filter(|it| !it.is_zero())
+    }
+}
+
 impl Vault {
     /// Logs in at the auth method mounted at `mount`.
     pub async fn login(&self, mount: &Path, login: Login<'_>) -> Result<Token, Error> {
@@ -61,9 +67,15 @@ impl Vault {
         let path = ["v1", "auth"].into_iter().chain(mount.segments()).chain(["login"]);
         let reply = self.send(self.client.post(path, body.to_string().into()), None).await?;
         let LoginReply { auth } = decode(&reply).map_err(|error| error.without(shown))?;
-        let lifetime =
-            Some(Duration::from_secs(auth.lease_duration.into())).filter(|it| !it.is_zero());
-        Ok(Token { value: auth.client_token, lifetime })
+        Ok(Token { lifetime: auth.lifetime(), value: auth.client_token })
+    }
+
+    /// Extends `token`'s life, and returns the lifetime granted from this moment.
+    pub async fn renew(&self, token: &SecretString) -> Result<Option<Duration>, Error> {
+        let request = self.client.post(["v1", "auth", "token", "renew-self"], Vec::new());
+        decode::<LoginReply>(&self.send(request, Some(token)).await?)
+            .map(|reply| reply.auth.lifetime())
+            .map_err(|error| error.without(token))
     }
 
     /// Ends `token`'s life.

@@ -57,7 +57,9 @@ impl Error {
     /// The server's words go into a status, and it may have echoed the credential it was shown.
     pub(crate) fn without(self, shown: &SecretString) -> Self {
         match self {
-            Self::Refused(why) => Self::Refused(why.replace(shown.expose_secret(), "[redacted]")),
+            Self::Refused(why) if !shown.expose_secret().is_empty() => {
+                Self::Refused(why.replace(shown.expose_secret(), "[redacted]"))
+            }
             other => other,
         }
     }

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use secrecy::SecretString;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-use crate::{Error, Path, Vault, decode};
+use crate::{Error, Path, Vault, Wrapped, decode};
 
 /// A KV engine.
 #[derive(Clone, Debug)]
@@ -29,11 +28,6 @@ pub enum KvVersion {
 
 /// A secret's keys and values. Strings are as stored; anything else is compact JSON.
 pub type Pairs = BTreeMap<String, Zeroizing<String>>;
-
-#[derive(Deserialize)]
-struct Wrapped<T> {
-    data: T,
-}
 
 type RawPairs<'a> = BTreeMap<String, &'a RawValue>;
 

@@ -4,6 +4,7 @@ mod auth;
 mod error;
 mod kv;
 mod path;
+mod transit;
 
 pub use auth::{Login, Token};
 pub use error::Error;
@@ -12,6 +13,7 @@ use lanyard_net::{Reply, Request};
 pub use path::{InvalidPath, Path};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+pub use transit::{Hmac, TransitKey};
 
 /// One server.
 #[derive(Clone)]
@@ -39,6 +41,12 @@ impl Vault {
         }
         Ok(request.send().await?)
     }
+}
+
+/// The envelope around most replies.
+#[derive(Deserialize)]
+struct Wrapped<T> {
+    data: T,
 }
 
 /// The body of a successful reply. Serde's own message may quote a value, so it is dropped.

@@ -61,7 +61,7 @@ async fn handshake(
     let mut builder = http2::Builder::new(TokioExecutor::new());
     builder.initial_stream_window_size(WINDOW).initial_connection_window_size(WINDOW);
     let (connection, driver) =
-        builder.handshake(TokioIo::new(stream)).await.map_err(|it| unreachable(&it))?;
+        builder.handshake(TokioIo::new(stream)).await.map_err(|it| Failure::broken(&it))?;
     // It ends with the last handle, and its failure reaches the calls in flight.
     tokio::spawn(driver);
     Ok(connection)

@@ -47,6 +47,14 @@ impl Vault {
         Ok(issued.auth.client_token)
     }
 
+    /// A new token with no policy but `policy`, which lapses unless renewed within each `period`.
+    pub async fn periodic_token(&self, policy: &str, period: Duration) -> Result<String> {
+        let period = format!("{}s", period.as_secs());
+        let body = json!({"policies": [policy], "no_default_policy": true, "period": period});
+        let issued: Issued = self.api.send(Method::POST, "auth/token/create", Some(body)).await?;
+        Ok(issued.auth.client_token)
+    }
+
     /// Sets up JWT auth at `auth_mount`, verifying the cluster's tokens with its public key.
     pub async fn trust_cluster(&self, auth_mount: &str, cluster: &Cluster) -> Result<()> {
         let config = json!({
@@ -139,11 +147,14 @@ impl Vault {
         Ok((id.data.role_id, secret.data.secret_id))
     }
 
-    /// Mounts an auth method, unless an earlier or concurrent caller has.
     async fn enable_auth(&self, mount: &str, method: &str) -> Result<()> {
-        let path = format!("sys/auth/{mount}");
-        match self.api.post(&path, json!({"type": method})).await {
-            Err(error) if self.api.get::<Value>(&path).await.is_err() => Err(error),
+        self.enable(&format!("sys/auth/{mount}"), method).await
+    }
+
+    /// Mounts an auth method or an engine, unless an earlier or concurrent caller has.
+    pub(super) async fn enable(&self, path: &str, kind: &str) -> Result<()> {
+        match self.api.post(path, json!({"type": kind})).await {
+            Err(error) if self.api.get::<Value>(path).await.is_err() => Err(error),
             _ => Ok(()),
         }
     }

@@ -5,6 +5,7 @@ mod auth;
 mod kv;
 #[cfg(test)]
 mod tests;
+mod transit;
 
 use anyhow::Result;
 use reqwest::Method;

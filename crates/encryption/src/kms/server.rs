@@ -1,0 +1,81 @@
+//! gRPC on the plugin's socket.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::server::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use prost::Message;
+use tonic::Status;
+use tonic::body::Body;
+use tonic_prost::ProstCodec;
+
+use super::wire::{DECRYPT, ENCRYPT, STATUS};
+use super::{Error, Plugin, Socket};
+
+/// The protocol allows 32 KiB of annotations and little else.
+const REQUEST_LIMIT: usize = 64 << 10;
+const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
+
+/// Answers until the future is dropped.
+pub async fn serve(plugin: &Arc<Plugin>, socket: &Socket) {
+    loop {
+        match socket.accept().await {
+            Ok(stream) => {
+                let plugin = plugin.clone();
+                let service = hyper::service::service_fn(move |it| route(plugin.clone(), it));
+                let builder = http2::Builder::new(TokioExecutor::new());
+                tokio::spawn(builder.serve_connection(TokioIo::new(stream), service));
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+async fn route(
+    plugin: Arc<Plugin>,
+    request: http::Request<Incoming>,
+) -> Result<http::Response<Body>, Infallible> {
+    Ok(match request.uri().path() {
+        STATUS => unary(request, |()| plugin.status()).await,
+        ENCRYPT => unary(request, |message| plugin.encrypt(message)).await,
+        DECRYPT => unary(request, |message| plugin.decrypt(message)).await,
+        _ => Status::unimplemented("this plugin speaks KMS v2; set apiVersion: v2").into_http(),
+    })
+}
+
+async fn unary<Q, R, F>(
+    request: http::Request<Incoming>,
+    answer: impl Fn(Q) -> F,
+) -> http::Response<Body>
+where
+    Q: Message + Default + 'static,
+    R: Message + 'static,
+    F: Future<Output = Result<R, Error>>,
+{
+    let service = tower::service_fn(|request: tonic::Request<Q>| {
+        let answer = answer(request.into_inner());
+        async { answer.await.map(tonic::Response::new).map_err(Status::from) }
+    });
+    let grpc = tonic::server::Grpc::new(ProstCodec::<R, Q>::default());
+    grpc.max_decoding_message_size(REQUEST_LIMIT).unary(service, request).await
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        use lanyard_vault::Error::{Denied, Refused};
+        let status = match error {
+            Error::Foreign => Self::invalid_argument,
+            Error::TimedOut(_) => Self::deadline_exceeded,
+            Error::Vault(Denied) => Self::permission_denied,
+            Error::Vault(Refused(_)) => Self::failed_precondition,
+            _ => Self::unavailable,
+        };
+        status(error.to_string())
+    }
+}
