@@ -7,6 +7,8 @@ mod admission;
 mod cluster;
 mod delivery;
 mod encryption_etcd;
+mod encryption_ssh;
+mod encryption_files;
 mod faults;
 mod fleet;
 mod install;
