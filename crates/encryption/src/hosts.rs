@@ -150,6 +150,16 @@ impl ControlPlane {
 }
 
 impl KubeOne {
+    /// KubeOne rebuilds the API server's flags from its manifest at every upgrade.
+    pub(crate) fn require_enabled(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.enabled,
+            "KubeOne's next upgrade would take encryption's flags away, and with them every \
+             encrypted value; set features.encryptionProviders to `enable: true` in its manifest"
+        );
+        Ok(())
+    }
+
     /// Where KubeOne keeps the configuration on each host.
     pub fn config_file(&self) -> PathBuf {
         let custom = if self.custom { "custom-" } else { "" };

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::rand::{SecureRandom, SystemRandom};
 use zeroize::Zeroizing;
 
@@ -100,6 +101,12 @@ impl Key {
             Self::Local(key) => Label::Local(key.cipher, key.name.clone()),
             Self::Kms(kms) => Label::Kms(kms.version, kms.name.clone()),
         }
+    }
+
+    /// Whether this is the key of the manual's examples, which everybody knows.
+    pub fn is_example(&self) -> bool {
+        let mark = BASE64_STANDARD.decode("EXAMPLE/ONLY");
+        matches!((self, mark), (Self::Local(key), Ok(mark)) if key.secret.0.starts_with(&mark))
     }
 
     /// Whether `other` has this key's label, yet may be unable to read its values.

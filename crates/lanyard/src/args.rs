@@ -2,11 +2,13 @@
 
 mod access;
 mod kubeconfig;
+mod log;
 mod scope;
 mod secrets;
 
 pub use access::AccessArgs;
 pub use kubeconfig::{KubeArgs, load_config, read_merged};
+pub use log::LogArgs;
 pub use scope::{InstanceArgs, ScopeArgs};
 pub use secrets::SecretsArgs;
 

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lanyard_encryption::kms::{
     Credentials, Plugin, Socket, TransitKey, Vault, VaultPath, socket_path,
 };
 use lanyard_net::{Guard, Transports};
-use lanyard_runtime::logging::{self, Format};
 
-use crate::args::UsageError;
+use crate::args::{LogArgs, UsageError};
 
 /// The flags of `lanyard kms`.
 #[derive(clap::Args)]
@@ -49,18 +47,14 @@ pub struct KmsArgs {
     /// How long a call may take; keep it below the provider's timeout
     #[arg(long, value_name = "DURATION", default_value = "2500ms", value_parser = timeout)]
     timeout: Duration,
-    /// error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: tracing::Level,
-    /// How log lines are written
-    #[arg(long, value_name = "FORMAT", default_value = "json", value_parser = log_format())]
-    log_format: Format,
+    #[command(flatten)]
+    log: LogArgs,
 }
 
 /// Runs the plugin until it is told to stop.
 pub async fn run(args: KmsArgs) -> anyhow::Result<()> {
     let (credentials, vault) = (args.credentials()?, args.vault()?);
-    logging::start(args.log_level, args.log_format);
+    args.log.start();
     let termination = lanyard_runtime::termination().context("cannot catch signals")?;
     let socket = Socket::bind(&args.listen).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), socket = %args.listen.display(), "serving KMS v2");
@@ -120,11 +114,6 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
     let duration = humantime::parse_duration(text).ok();
     let allowed = |it: &Duration| (100..=10_000).contains(&it.as_millis());
     duration.filter(allowed).ok_or("use a duration from 100ms to 10s")
-}
-
-fn log_format() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["json", "text"])
-        .map(|name| if name == "json" { Format::Json } else { Format::Text })
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod args;
 mod cluster;
 mod credential;
+mod encryption;
 mod install;
 mod kms;
 mod modules;
@@ -41,6 +42,8 @@ enum Command {
     /// Exec credential plugins, and what helps to set them up
     #[command(subcommand)]
     Credential(credential::Command),
+    /// Encryption at rest: enable, rotate, disable and prove it
+    Encryption(encryption::EncryptionArgs),
     /// Run a KMS v2 plugin that keeps its key in Vault
     Kms(kms::KmsArgs),
     #[command(name = lanyard_secrets::RENDER_COMMAND, hide = true)]
@@ -102,6 +105,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Cluster(command) => cluster::execute(command).await,
             Command::Credential(command) => credential::execute(command).await,
             Command::Kms(args) => kms::run(args).await,
+            Command::Encryption(args) => encryption::execute(args).await,
             Command::Render => Ok(lanyard_secrets::render_in_child()?),
         }
     });

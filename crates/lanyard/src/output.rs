@@ -2,6 +2,8 @@
 
 use std::io::{ErrorKind, Write};
 
+use comfy_table::{Table, presets};
+
 /// How a command that reports prints.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -18,4 +20,20 @@ pub fn line(text: impl std::fmt::Display) -> std::io::Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other,
     }
+}
+
+/// Aligned columns, with a dash in each empty cell.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    for cells in rows {
+        table.add_row(cells.map(|cell| if cell.is_empty() { "-".to_owned() } else { cell }));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
 }

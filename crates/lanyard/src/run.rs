@@ -13,11 +13,11 @@ use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::lease::Election;
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::scope::Module;
-use lanyard_runtime::{Key, Kube, Operator, logging};
+use lanyard_runtime::{Key, Kube, Operator};
 use lanyard_secrets::Secrets;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::args::{AccessArgs, KubeArgs, ScopeArgs, SecretsArgs, UsageError};
+use crate::args::{AccessArgs, KubeArgs, LogArgs, ScopeArgs, SecretsArgs, UsageError};
 
 /// The flags of `lanyard run`.
 #[derive(clap::Args)]
@@ -31,12 +31,8 @@ pub struct RunArgs {
     /// How long the others wait for a silent leader, which stops after two thirds of this
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
     lease_duration: Duration,
-    /// error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: tracing::Level,
-    /// How log lines are written
-    #[arg(long, value_name = "FORMAT", default_value = "json")]
-    log_format: LogFormat,
+    #[command(flatten)]
+    log: LogArgs,
     #[command(flatten)]
     access: AccessArgs,
     #[command(flatten)]
@@ -45,12 +41,6 @@ pub struct RunArgs {
     kube: KubeArgs,
     #[command(flatten)]
     scope: ScopeArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Json,
-    Text,
 }
 
 /// The parts of the modules that outlive a term as leader.
@@ -63,11 +53,7 @@ struct Modules {
 /// Runs the operator until it is told to stop.
 pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     let scope = Arc::new(args.scope.scope()?);
-    let format = match args.log_format {
-        LogFormat::Json => logging::Format::Json,
-        LogFormat::Text => logging::Format::Text,
-    };
-    logging::start(args.log_level, format);
+    args.log.start();
     let metrics = Metrics::default();
     let secrets = Secrets::new(args.secrets.settings()?, &metrics)
         .map_err(|it| UsageError(it.to_string()))?;

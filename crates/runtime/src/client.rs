@@ -13,6 +13,7 @@ use kube::api::{
 use kube::client::Body;
 use kube::core::{ApiResource, DynamicObject, ListMeta, Request};
 use kube::{Config, Resource};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -185,7 +186,7 @@ impl Kube {
     ) -> Result<T, ApiError> {
         let body = serde_json::to_value(object).map_err(kube::core::request::Error::SerializeBody);
         let request = body.and_then(|body| {
-            Request::new(DynamicObject::url_path(resource, key.scope())).patch(
+            requests(resource, key).patch(
                 &key.name,
                 &PatchParams::apply(FIELD_MANAGER).force(),
                 &Patch::Apply(body),
@@ -199,10 +200,32 @@ impl Kube {
         self.call(format!("get {path}"), plain_get(path)).await
     }
 
+    /// Reads a path whose reply is not JSON, such as `/metrics` or `/readyz`.
+    pub async fn get_bytes(&self, path: &str) -> Result<bytes::Bytes, ApiError> {
+        let reply = self.exchange(plain_get(path)).await;
+        reply.map_err(|fault| ApiError { action: format!("get {path}"), fault })
+    }
+
     /// Sees that a path such as `/readyz` answers with success.
     pub async fn touch(&self, path: &str) -> Result<(), ApiError> {
-        let reply = self.exchange(plain_get(path)).await;
-        reply.map(drop).map_err(|fault| ApiError { action: format!("get {path}"), fault })
+        self.get_bytes(path).await.map(drop)
+    }
+
+    /// Has the server read an object from etcd, past its cache. One that is gone is no error.
+    pub async fn reread(&self, resource: &ApiResource, key: &Key) -> Result<(), ApiError> {
+        let request = requests(resource, key).get_metadata(&escaped(key), &GetParams::default());
+        let action = format!("get {} {key}", resource.plural);
+        absent_as_none::<IgnoredAny>(self.call(action, request).await).map(drop)
+    }
+
+    /// Has the server store an object again, unchanged, if it is not under the current key. One
+    /// that is gone is no error.
+    pub async fn rewrite(&self, resource: &ApiResource, key: &Key) -> Result<(), ApiError> {
+        let nothing = Patch::Merge(serde_json::Map::new());
+        let request =
+            requests(resource, key).patch_metadata(&escaped(key), &patch_params(), &nothing);
+        let action = format!("rewrite {} {key}", resource.plural);
+        absent_as_none::<IgnoredAny>(self.call(action, request).await).map(drop)
     }
 
     /// Visits each object of a list, a page at a time, and returns the list's resource version.
@@ -330,6 +353,15 @@ fn plain_get(path: &str) -> Built {
 
 fn collection<K: Kind>(namespace: Option<&str>) -> Request {
     Request::new(K::url_path(&(), namespace))
+}
+
+fn requests(resource: &ApiResource, key: &Key) -> Request {
+    Request::new(DynamicObject::url_path(resource, key.scope()))
+}
+
+/// Some kinds, such as roles, allow nearly any character in a name.
+fn escaped(key: &Key) -> String {
+    utf8_percent_encode(&key.name, NON_ALPHANUMERIC).to_string()
 }
 
 fn action<K: Kind>(verb: &str, key: &Key) -> String {

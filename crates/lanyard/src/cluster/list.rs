@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use comfy_table::{Table, presets};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -206,7 +205,6 @@ fn health(condition: &Condition) -> String {
 }
 
 fn table(rows: &[Row]) -> String {
-    let mut table = Table::new();
     let header = [
         "NAME",
         "INVENTORY",
@@ -220,9 +218,8 @@ fn table(rows: &[Row]) -> String {
         "EXPIRES",
         "STATUS",
     ];
-    table.load_style(presets::NOTHING).set_header(header);
-    for row in rows {
-        let cells = [
+    let cells = |row: &Row| {
+        [
             row.name.clone(),
             row.inventory.clone(),
             row.manager.clone(),
@@ -234,11 +231,8 @@ fn table(rows: &[Row]) -> String {
             joined(row.health.as_ref().map(health)),
             joined(row.expires) + row.renewal_failure.as_ref().map_or("", |_| " (not renewed)"),
             row.status.clone(),
-        ];
-        table.add_row(cells.map(|cell| if cell.is_empty() { "-".to_owned() } else { cell }));
-    }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    table.trim_fmt() + &rows.iter().flat_map(Row::notes).collect::<String>()
+        ]
+    };
+    output::table(header, rows.iter().map(cells))
+        + &rows.iter().flat_map(Row::notes).collect::<String>()
 }

@@ -1,0 +1,74 @@
+//! One API server, asked at its own address and never through a load balancer.
+
+use anyhow::{Context, Result, anyhow};
+use kube::Config;
+use lanyard_runtime::{ApiError, Fault, Kube};
+
+use super::Report;
+use crate::shell::Tunnel;
+use crate::site::Host;
+
+/// A client for one host's API server.
+pub struct ApiServer {
+    pub kube: Kube,
+    _tunnel: Option<Tunnel>,
+}
+
+/// What came of asking a server.
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Report(Report),
+    /// It is down, or cannot be reached, for this reason.
+    Silence(String),
+}
+
+impl ApiServer {
+    /// The server of `host`, under the identity in `config`. `None` if the host defines none yet.
+    pub async fn of(host: &Host, config: &Config) -> Result<Option<Self>> {
+        let mut config = config.clone();
+        let mut tunnel = None;
+        if let Some(url) = &host.spec.api_server {
+            config.cluster_url = url.as_str().parse()?;
+        } else {
+            let Some(manifest) = host.manifest().await? else { return Ok(None) };
+            let unknown = |flag| {
+                format!("the static pod on {} has no usable --{flag}; set its apiServer", host.name)
+            };
+            let address = manifest.parsed.flag("advertise-address").and_then(|it| it.parse().ok());
+            let address = address.with_context(|| unknown("advertise-address"))?;
+            let port = manifest.parsed.flag("secure-port").map_or(Ok(6443), str::parse);
+            let own = std::net::SocketAddr::new(address, port.context(unknown("secure-port"))?);
+            // That address is usually private, so it is reached the way its host is.
+            tunnel = host.tunnel(&own.ip().to_string(), own.port()).await?;
+            let dialled = tunnel.as_ref().map_or(own, Tunnel::address);
+            config.cluster_url = format!("https://{dialled}").parse()?;
+            config.tls_server_name = Some(own.ip().to_string());
+            config.proxy_url = None;
+        }
+        Ok(Some(Self { kube: Kube::new(config)?, _tunnel: tunnel }))
+    }
+
+    /// Scrapes the server. A refusal is an error; only no answer at all is silence.
+    pub async fn ask(&self) -> Result<Answer> {
+        match self.kube.get_bytes("/metrics").await {
+            Ok(text) => Report::parse(&String::from_utf8_lossy(&text))
+                .map(Answer::Report)
+                .context("its /metrics are not those of an API server"),
+            Err(ApiError { fault: Fault::Unreachable(why), .. }) => Ok(Answer::Silence(why)),
+            Err(error) => Err(anyhow!("{error}; use a cluster administrator's kubeconfig")),
+        }
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        self.kube.touch("/readyz").await.is_ok()
+    }
+}
+
+impl Answer {
+    pub fn report(&self) -> Option<&Report> {
+        match self {
+            Self::Report(report) => Some(report),
+            Self::Silence(_) => None,
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The cluster's etcd, reached the way that its first host reaches it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures::{Stream, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::Namespace;
+use lanyard_runtime::{Key, Kube};
+use url::Url;
+
+use super::Catalog;
+use crate::etcd::{Etcd, EtcdError, Stored, Tls};
+use crate::hosts::EtcdSpec;
+use crate::key::{Key as Provider, Label};
+use crate::kubeadm::Manifest;
+use crate::layout::Layout;
+use crate::resource::Resource;
+use crate::shell::Tunnel;
+use crate::site::{Host, Site};
+use crate::stored::{Census, Form};
+
+/// etcd, and where in it the cluster's objects are.
+pub struct Store {
+    pub etcd: Etcd,
+    /// Ends in a slash.
+    prefix: String,
+    /// Resources that `--etcd-servers-overrides` sends to another etcd.
+    elsewhere: Vec<Resource>,
+    _tunnel: Option<Tunnel>,
+}
+
+impl Store {
+    pub async fn open(site: &Site) -> Result<Self> {
+        let mut found = None;
+        for host in &site.hosts {
+            if found.is_none() {
+                found = host.manifest().await?.map(|manifest| (host, manifest.parsed));
+            }
+        }
+        let elsewhere =
+            found.as_ref().map(|(_, manifest)| overridden(manifest)).unwrap_or_default();
+        let (host, spec) = match (site.hosts.first().zip(site.plane.etcd.clone()), found) {
+            (Some(given), _) => given,
+            (None, Some((host, manifest))) => (host, described(&manifest)?),
+            (None, None) => bail!("no static pod says where etcd is; add `etcd` to the hosts file"),
+        };
+        let mut failure = anyhow!("no endpoint is given");
+        for endpoint in &spec.endpoints {
+            match connect(host, &spec, endpoint).await {
+                Ok((etcd, tunnel)) => {
+                    let prefix = format!("/{}/", spec.prefix.trim_matches('/')).replace("//", "/");
+                    return Ok(Self { etcd, prefix, elsewhere, _tunnel: tunnel });
+                }
+                Err(error) => failure = error.context(endpoint.to_string()),
+            }
+        }
+        Err(failure.context(format!("cannot reach etcd from {}", host.name)))
+    }
+
+    /// An empty or a foreign etcd would prove anything.
+    pub async fn require_behind(&self, kube: &Kube) -> Result<()> {
+        let served = kube.get::<Namespace>(&Key::cluster_scoped("kube-system")).await?;
+        let served = served.map(|it| it.metadata).unwrap_or_default();
+        let stored = self.etcd.get(&format!("{}namespaces/kube-system", self.prefix)).await?;
+        let same = |stored: Stored| {
+            let uid = served.uid.unwrap_or_default();
+            Some(stored.modified.to_string()) == served.resource_version
+                && (Form::of(&stored.value).label != Label::Identity
+                    || String::from_utf8_lossy(&stored.value).contains(&uid))
+        };
+        ensure!(
+            stored.is_some_and(same),
+            "its objects are not those under {} in this etcd; check `etcd` in the hosts file",
+            self.prefix
+        );
+        Ok(())
+    }
+
+    /// Refuses a layout with keys for a resource whose values cannot be counted here.
+    pub fn require_sight_of(&self, layout: &Layout) -> Result<()> {
+        let keyed =
+            |it: &&Resource| layout.ring_of(it).keys().any(|key| *key != Provider::Identity);
+        match self.elsewhere.iter().find(keyed) {
+            Some(resource) => bail!(
+                "--etcd-servers-overrides keeps {resource} in another etcd, where nothing can be \
+                 proven; give that resource `identity` alone"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Counts every value, at one revision.
+    pub async fn census(&self, catalog: &Catalog) -> Result<Census> {
+        let counted = match self.count(catalog).await {
+            Err(EtcdError::Compacted) => self.count(catalog).await,
+            other => other,
+        };
+        counted.context("cannot count the values in etcd")
+    }
+
+    /// The objects of one resource and their forms, a page in memory at a time.
+    pub fn objects<'a>(
+        &'a self,
+        catalog: &'a Catalog,
+        resource: &Resource,
+    ) -> impl Stream<Item = Result<(Key, Form), EtcdError>> + use<'a> {
+        let scan = self.etcd.scan(&format!("{}{}/", self.prefix, catalog.folder(resource)));
+        let pages = stream::try_unfold(scan, async |mut scan| {
+            Ok::<_, EtcdError>(scan.page().await?.map(|page| (page, scan)))
+        });
+        let objects = move |page: Vec<Stored>| {
+            let object = |it: &Stored| Some(Ok((self.locate(catalog, it)?.1, Form::of(&it.value))));
+            stream::iter(page.iter().filter_map(object).collect::<Vec<_>>())
+        };
+        pages.map_ok(objects).try_flatten()
+    }
+
+    async fn count(&self, catalog: &Catalog) -> Result<Census, EtcdError> {
+        let (mut census, mut scan) = (Census::default(), self.etcd.scan(&self.prefix));
+        while let Some(page) = scan.page().await? {
+            for stored in page {
+                let form = Form::of(&stored.value);
+                match self.locate(catalog, &stored) {
+                    Some((resource, object)) => census.count(resource, form, object),
+                    None if form.label == Label::Identity => {}
+                    None => *census.strays.entry(form.label).or_default() += 1,
+                }
+            }
+        }
+        Ok(Census { revision: scan.revision(), ..census })
+    }
+
+    fn locate(&self, catalog: &Catalog, stored: &Stored) -> Option<(Resource, Key)> {
+        catalog.locate(str::from_utf8(&stored.key).ok()?.strip_prefix(&self.prefix)?)
+    }
+}
+
+async fn connect(host: &Host, spec: &EtcdSpec, endpoint: &Url) -> Result<(Etcd, Option<Tunnel>)> {
+    let read = async |path: &Option<PathBuf>| {
+        let Some(path) = path else { return Ok(None) };
+        let file = host.shell.read(path).await?;
+        anyhow::Ok(Some(file.with_context(|| format!("there is no {}", path.display()))?.bytes))
+    };
+    let name = endpoint.host_str().context("it names no host")?;
+    let port = endpoint.port_or_known_default().context("it names no port")?;
+    let mut tls = None;
+    if endpoint.scheme() == "https" {
+        let (ca, certificate, key) =
+            futures::try_join!(read(&spec.ca_file), read(&spec.cert_file), read(&spec.key_file))?;
+        tls = Some(Tls {
+            server_name: name.trim_matches(['[', ']']).to_owned(),
+            ca: ca.context("no caFile is given")?.to_vec(),
+            identity: certificate.map(|it| it.to_vec()).zip(key),
+        });
+    }
+    let tunnel = host.tunnel(name, port).await?;
+    let address = tunnel.as_ref().map_or(format!("{name}:{port}"), |it| it.address().to_string());
+    let etcd = Etcd::connect(&address, tls).await?;
+    etcd.revision().await?;
+    Ok((etcd, tunnel))
+}
+
+fn described(manifest: &Manifest) -> Result<EtcdSpec> {
+    let unusable = "the static pod has no usable --etcd-servers; add `etcd` to the hosts file";
+    let servers = manifest.flag("etcd-servers").context(unusable)?.split(',');
+    let file = |flag| manifest.on_host(manifest.flag(flag)?.as_ref());
+    Ok(EtcdSpec {
+        endpoints: servers.map(Url::parse).collect::<Result<_, _>>().context(unusable)?,
+        ca_file: file("etcd-cafile"),
+        cert_file: file("etcd-certfile"),
+        key_file: file("etcd-keyfile"),
+        prefix: manifest.flag("etcd-prefix").unwrap_or("/registry").to_owned(),
+    })
+}
+
+/// The flag reads `group/resource#server;server,group/resource#server`.
+fn overridden(manifest: &Manifest) -> Vec<Resource> {
+    let overrides = manifest.flag("etcd-servers-overrides").unwrap_or_default().split(',');
+    let names = overrides.filter_map(|it| it.split_once('#')?.0.split_once('/'));
+    names.map(|(group, plural)| Resource::new(group, plural)).collect()
+}

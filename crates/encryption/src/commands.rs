@@ -1,0 +1,15 @@
+//! The commands. Each observes, asks the planner, and reports or applies.
+
+mod backup;
+mod change;
+mod preflight;
+mod prune;
+mod status;
+mod verify;
+mod wording;
+
+pub use self::backup::{Backup, restore};
+pub use self::change::change;
+pub use self::prune::{Compaction, prune};
+pub use self::status::{HostStatus, RingStatus, Status, Unfinished};
+pub use self::verify::{Count, Verdict};

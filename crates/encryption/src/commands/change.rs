@@ -1,0 +1,184 @@
+//! `enable`, `rotate`, `disable` and `apply`: widen, switch the writer, rewrite and prove.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::preflight;
+use super::wording::{describe, headline};
+use crate::cluster::{Action, Cluster, Failures, Survey, last_operation, running};
+use crate::console::{self, Console, joined};
+use crate::goal::{Goal, Request, Situation, Verb};
+use crate::key::Label;
+use crate::layout::Layout;
+use crate::plan::{Phase, Step};
+use crate::run::{Amendment, Run};
+use crate::site::{Hash, Operation, Proof};
+use crate::stored::Form;
+
+/// How often a step may come up again with nothing gained. A KMS key is reported a moment before
+/// it is written with, so once is ordinary.
+const MOST_SETBACKS: u32 = 4;
+
+/// Carries out `request`, or goes on from wherever an earlier run stopped.
+pub async fn change(
+    cluster: &Cluster,
+    request: Request,
+    console: &dyn Console,
+    timeout: Duration,
+) -> Result<()> {
+    let site = &cluster.site;
+    let (mut run, mut survey) = Run::begin(cluster, console, timeout).await?;
+    let recorded = last_operation(&survey.members).cloned();
+    let last = site.goal_of(recorded.as_ref()).await?;
+    let last = last.as_ref().zip(recorded.as_ref().map(|it| it.proof.is_some()));
+    let current = survey.observed.prevailing();
+    let rotating = matches!(request, Request::Rotate(_));
+    let goal = Situation { plane: &site.plane, current: &current, last }.goal(request)?;
+    let layout = goal.layout();
+    if rotating && !layout.remote_writers().is_empty() {
+        run.until_plugins_agree(&survey.members, &layout, true).await?;
+        survey = cluster.survey().await?;
+    }
+
+    let steps = survey.observed.converge(&layout)?;
+    let mut archive = site.archive().await?;
+    preflight::check(cluster, &survey, &archive, &goal).await?;
+    let mut plan = steps.iter().map(|step| describe(step, &survey)).collect::<Result<Vec<_>>>()?;
+    if Amendment::find(&survey.members).await?.is_some() {
+        plan.push("Add the flags and mounts to kubeadm-config, which upgrades go by.".to_owned());
+    }
+    if plan.is_empty() {
+        console.say(if rotating && last.is_none_or(|(_, reached)| reached) {
+            "Nothing to do: every value is under the KMS's newest key. Rotate the key there first."
+        } else {
+            "Nothing to do."
+        });
+        let known = last.is_some_and(|(last, reached)| reached && last.layout() == layout);
+        if known || console.is_dry_run() {
+            return Ok(());
+        }
+    } else if !run.propose(&plan, &mut survey).await? {
+        return Ok(());
+    }
+
+    // A new key is safe on every host before any server hears of it.
+    let hash = Hash::of(goal.file.text().as_bytes());
+    archive.insert(hash.clone(), goal.file.clone());
+    site.spread(&archive).await?;
+    let serial = recorded.map_or(1, |it| it.serial + 1);
+    let operation = Operation { serial, verb: goal.verb, goal: hash, proof: None };
+    site.record(&operation).await?;
+
+    let survey = converge(&mut run, survey, &goal).await?;
+    survey.require_samples_read().await?;
+    site.record(&Operation { proof: Some(survey.proof()), ..operation }).await?;
+    conclude(console, &survey, &goal);
+    Ok(())
+}
+
+/// Takes one step at a time, each from a new survey, and returns the one that leaves none.
+async fn converge<'a>(
+    run: &mut Run<'a>,
+    mut survey: Survey<'a>,
+    goal: &Goal,
+) -> Result<Survey<'a>> {
+    let layout = goal.layout();
+    let (mut previous, mut setbacks) = (None, 0);
+    loop {
+        if let Some(amendment) = Amendment::find(&survey.members).await? {
+            amendment.apply().await?;
+            run.console.say("Added the flags and mounts to kubeadm-config");
+        }
+        let Some(step) = survey.observed.converge(&layout)?.into_iter().next() else {
+            return Ok(survey);
+        };
+        if previous.replace(step.clone()).is_some_and(|previous| !is_ahead(&step, &previous)) {
+            setbacks += 1;
+            ensure!(
+                setbacks <= MOST_SETBACKS,
+                "this step does not hold: {}; see whether an API server that is not in the hosts \
+                 file writes to this etcd, or something else changes the files",
+                headline(&step)
+            );
+            tokio::time::sleep(Duration::from_secs(setbacks.into())).await;
+        }
+        run.console.say(&headline(&step));
+        // A server is neither ready nor in touch with a plugin before it has the keys.
+        if !matches!(step, Step::Load(Phase::Widen, _)) && survey.observed.all_read(&layout) {
+            run.until_ready(&survey.members).await?;
+            run.until_plugins_agree(&survey.members, &layout, false).await?;
+        }
+        match &step {
+            Step::Load(_, next) => {
+                run.roll_out(&survey, &survey.file_for(next, Some(&goal.file))?).await?;
+            }
+            Step::Rewrite(_) => rewrite(run, &survey, &layout).await?,
+        }
+        survey = run.cluster.survey().await?;
+    }
+}
+
+fn is_ahead(step: &Step, previous: &Step) -> bool {
+    match (step, previous) {
+        (Step::Rewrite(left), Step::Rewrite(had)) => {
+            left.values().sum::<u64>() < had.values().sum()
+        }
+        (Step::Load(..), Step::Rewrite(_)) => false,
+        _ => step != previous,
+    }
+}
+
+async fn rewrite(run: &Run<'_>, survey: &Survey<'_>, layout: &Layout) -> Result<()> {
+    let remote_keys = &survey.observed.remote_keys;
+    let stale = survey.observed.census.stale(layout, remote_keys);
+    let servers: Vec<_> = running(&survey.members).map(|(_, kube)| kube).collect();
+    let through = (run.cluster.store().await?, &survey.catalog, &servers[..]);
+    let bar = console::bar("Rewriting", stale.values().sum());
+    let mut failures = Failures::default();
+    for resource in stale.keys() {
+        let writer = layout.ring_of(resource).writer();
+        let is_stale = |form: &Form| !form.is_under(writer, remote_keys);
+        // What a pass does not reach, the next survey finds.
+        Action::Rewrite.on_each(through, resource, is_stale, &bar, &mut failures).await?;
+    }
+    if failures.0.is_empty() {
+        return Ok(());
+    }
+    bail!(
+        "some objects are still under their old key, which is kept; let these be updated, or \
+         delete them, and run this again:\n  {}",
+        failures.0.join("\n  ")
+    )
+}
+
+fn conclude(console: &dyn Console, survey: &Survey, goal: &Goal) {
+    let (census, current) = (&survey.observed.census, survey.observed.prevailing());
+    let encrypted = census.tallies().filter(|(_, form, _)| form.label != Label::Identity);
+    let encrypted: u64 = encrypted.map(|(_, _, tally)| tally.count).sum();
+    console.say(&format!(
+        "Proven at etcd revision {}: every current value is under its writer, and {encrypted} are \
+         encrypted.",
+        census.revision
+    ));
+    if goal.verb != Verb::Disable && encrypted > 0 {
+        console
+            .say("Keep a copy of the keys outside the cluster: `lanyard encryption export FILE`.");
+    }
+    let spare = current.beyond(&goal.layout()).into_iter().map(|(_, label)| label);
+    let spare = BTreeSet::from_iter(spare);
+    if !spare.is_empty() {
+        let spare = joined(spare);
+        console.say(&format!("Still read, until `lanyard encryption prune`: {spare}."));
+    }
+}
+
+impl Survey<'_> {
+    /// This moment, as one at which nothing was stale.
+    pub(super) fn proof(&self) -> Proof {
+        let mut files = Vec::from_iter(self.members.iter().filter_map(|it| it.seen.disk.hash()));
+        files.dedup();
+        Proof { revision: self.observed.census.revision, files }
+    }
+}

@@ -1,0 +1,70 @@
+//! What is refused before anything is touched, beyond what the planner refuses.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+
+use crate::cluster::{Cluster, Survey, running};
+use crate::file::Configuration;
+use crate::goal::Goal;
+use crate::key::{KmsVersion, Label};
+use crate::plan::Refusal;
+use crate::site::Hash;
+
+/// Sees that the servers will accept `goal`, and that it means what its author thinks.
+pub async fn check(
+    cluster: &Cluster,
+    survey: &Survey<'_>,
+    archive: &BTreeMap<Hash, Configuration>,
+    goal: &Goal,
+) -> Result<()> {
+    let (layout, current) = (goal.layout(), survey.observed.prevailing());
+    cluster.store().await?.require_sight_of(&layout)?;
+
+    if let Some(key) = layout.writers().keys().find(|key| key.is_example()) {
+        bail!(
+            "{} is the example's key; make your own: head -c 32 /dev/urandom | base64",
+            key.label()
+        );
+    }
+
+    let files = survey.members.iter().filter_map(|member| member.seen.disk.configuration());
+    let named: Vec<_> =
+        files.flat_map(|file| file.entries()).flat_map(|it| &it.selectors).collect();
+    let mut selectors = goal.file.entries().iter().flat_map(|entry| &entry.selectors);
+    if let Some(unknown) = selectors.find(|it| !survey.catalog.knows(it) && !named.contains(it)) {
+        bail!(
+            "this cluster stores no {unknown}, so nothing would be encrypted under that name; \
+             write it as plural.group, as `kubectl api-resources -o name` does, or install its \
+             CustomResourceDefinition first"
+        );
+    }
+
+    // An older snapshot could not be told apart from today's values.
+    let reused = archive.values().filter_map(|file| layout.clash(&file.into()));
+    let is_new = |label: &Label| current.keys().all(|key| key.label() != *label);
+    if let Some(label) = reused.filter(is_new).find(|label| matches!(label, Label::Local(..))) {
+        return Err(Refusal::NameReused(label).into());
+    }
+
+    let mut added = layout.plugins().filter(|it| current.plugins().all(|old| old.name != it.name));
+    let outdated = added.find(|plugin| plugin.version == KmsVersion::V1);
+    for (member, _) in running(&survey.members) {
+        let (name, allowed) = (&member.host.name, member.seen.report().map(|it| it.allows_kms_v1));
+        if let Some(plugin) = outdated.filter(|_| allowed != Some(true)) {
+            bail!(
+                "the KMS provider {} is of the first version, which the API server of {name} has \
+                 switched off; add `apiVersion: v2` to it",
+                plugin.name
+            );
+        }
+        // A server that has loaded a plugin reaches it, wherever its mounts may put the socket.
+        let loaded = member.seen.known.clone().unwrap_or_default();
+        let wanted = layout.reading_all_of([&current]);
+        let new = wanted.plugins().filter(|it| loaded.plugins().all(|old| old.name != it.name));
+        if let Some(socket) = member.host.missing_socket(&member.seen.disk, new).await? {
+            bail!("there is no {} on {name}; start the KMS plugin there first", socket.display());
+        }
+    }
+    Ok(())
+}

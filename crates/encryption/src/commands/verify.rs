@@ -1,0 +1,132 @@
+//! `verify`: the proof, from etcd itself. It changes nothing.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::cluster::{Action, Cluster, Failures, Member, agreed_remote_keys, running};
+use crate::console;
+use crate::key::{Key, Label};
+use crate::layout::Layout;
+use crate::resource::Resource;
+use crate::stored::{Census, Form, RemoteKeys};
+
+/// What etcd holds, and whether that is right. Its fields are the keys of the JSON output.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verdict {
+    /// Whether every covered value is under its writer, and can be read.
+    pub verified: bool,
+    /// The revision that was counted.
+    pub revision: i64,
+    /// The values of Secrets, and of every resource that is covered or has encrypted values.
+    pub counts: Vec<Count>,
+    /// What is wrong.
+    pub problems: Vec<String>,
+}
+
+/// The values of one resource under one key.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Count {
+    /// The resource.
+    pub resource: String,
+    /// The key, by name.
+    pub key: String,
+    /// Under KMS v2, the start of the digest of the remote key's ID.
+    pub remote_key: Option<String>,
+    /// How many values there are.
+    pub count: u64,
+    /// Whether every server writes with this key.
+    pub current: bool,
+}
+
+/// A layout that a server runs with or would start with, and words for which that is.
+type View = (String, Layout);
+
+impl Verdict {
+    /// Counts every value in etcd, and has the API servers read every one that is covered.
+    pub async fn of(cluster: &Cluster) -> Result<Self> {
+        cluster.site.require_all()?;
+        let members = cluster.members().await?;
+        let (catalog, store) = (cluster.catalog(&members).await?, cluster.store().await?);
+        let census = store.census(&catalog).await?;
+        let views: Vec<_> = members.iter().flat_map(views_of).collect();
+        views.iter().try_for_each(|(_, layout)| store.require_sight_of(layout))?;
+        let mut verdict = Self::judge(&census, &views, &agreed_remote_keys(&members));
+        for Member { host, seen, .. } in &members {
+            verdict.problems.extend(seen.server().err().map(|why| format!("{}: {why}", host.name)));
+        }
+
+        let covered = || census.tallies().filter(|(it, _, _)| is_covered(it, &census, &views));
+        let mut failures = Failures::default();
+        let servers: Vec<_> = running(&members).map(|(_, kube)| kube).collect();
+        for (member, kube) in running(&members) {
+            for (resource, _, tally) in covered() {
+                let read = Action::Read.on(kube, &catalog, resource, &tally.sample).await;
+                failures.0.extend(read.err().map(|why| format!("{}: {why}", member.host.name)));
+            }
+        }
+        if failures.0.is_empty() {
+            let bar = console::bar("Reading", covered().map(|(_, _, tally)| tally.count).sum());
+            for resource in BTreeSet::from_iter(covered().map(|(resource, _, _)| resource)) {
+                let through = (store, &catalog, &servers[..]);
+                if !Action::Read.on_each(through, resource, |_| true, &bar, &mut failures).await? {
+                    failures
+                        .0
+                        .push(format!("etcd was compacted while {resource} were read; try again"));
+                }
+            }
+        }
+        verdict.problems.extend(failures.0);
+        Ok(Self { verified: verdict.problems.is_empty(), ..verdict })
+    }
+
+    fn judge(census: &Census, views: &[View], remote_keys: &RemoteKeys) -> Self {
+        let (mut counts, mut problems) = (Vec::new(), Vec::new());
+        let secrets = Resource::new("", "secrets");
+        for (resource, form, tally) in census.tallies() {
+            if *resource != secrets && !is_covered(resource, census, views) {
+                continue;
+            }
+            let Form { label, remote_key } = form;
+            let rings = || views.iter().map(|(whose, layout)| (whose, layout.ring_of(resource)));
+            let current = rings().all(|(_, ring)| form.is_under(ring.writer(), remote_keys));
+            let values = format!("{} of the {resource} are under {label}", tally.count);
+            if let Some((whose, _)) = rings().find(|(_, ring)| !ring.reads(label)) {
+                problems.push(format!(
+                    "{values}, which {whose} lacks; restart no API server, and run \
+                     `lanyard encryption restore-keys`"
+                ));
+            } else if remote_key.is_some() && !remote_keys.contains_key(label) {
+                problems.push(format!("{values}, whose plugins do not all name the same key"));
+            } else if !current {
+                problems.push(format!(
+                    "{values}, not under the key that writes them now; run `lanyard encryption apply`"
+                ));
+            }
+            counts.push(Count {
+                resource: resource.to_string(),
+                key: label.to_string(),
+                remote_key: remote_key.as_ref().map(ToString::to_string),
+                count: tally.count,
+                current,
+            });
+        }
+        Self { verified: false, revision: census.revision, counts, problems }
+    }
+}
+
+fn views_of(Member { host, seen, .. }: &Member) -> impl Iterator<Item = View> + use<> {
+    let loaded = seen.server().ok().and_then(|server| server.loaded).or(seen.known.clone());
+    let loaded = loaded.map(|it| (format!("the API server of {}", host.name), it));
+    let disk = seen.on_disk().ok().flatten().map(|it| (format!("the file on {}", host.name), it));
+    loaded.into_iter().chain(disk)
+}
+
+fn is_covered(resource: &Resource, census: &Census, views: &[View]) -> bool {
+    let keyed = |layout: &Layout| layout.ring_of(resource).keys().any(|it| *it != Key::Identity);
+    let mut forms = census.resources.get(resource).into_iter().flat_map(|forms| forms.keys());
+    views.iter().any(|(_, layout)| keyed(layout)) || forms.any(|it| it.label != Label::Identity)
+}

@@ -1,0 +1,92 @@
+use super::*;
+use crate::fixture::{file, key, layout};
+use crate::hosts::KubeOne;
+
+fn enable(selector: &str, cipher: Option<Cipher>) -> Request {
+    Request::Enable(vec![selector.parse().unwrap()], cipher)
+}
+
+fn goal_on(plane: &ControlPlane, current: &str, request: Request) -> Result<Goal> {
+    Situation { plane, current: &layout(current), last: None }.goal(request)
+}
+
+fn goal(current: &str, request: Request) -> Result<Goal> {
+    goal_on(&ControlPlane::this_machine(), current, request)
+}
+
+fn writer(goal: &Goal, selector: &str) -> Key {
+    goal.layout().ring(&selector.parse().unwrap()).writer().clone()
+}
+
+fn cipher(goal: &Goal, selector: &str) -> Option<Cipher> {
+    if let Key::Local(key) = writer(goal, selector) { Some(key.cipher) } else { None }
+}
+
+#[test]
+fn enabling_leaves_alone_what_is_encrypted_already() {
+    let all = goal("secrets=a; configmaps=-,b", enable("*.*", None)).unwrap();
+    assert_eq!(writer(&all, "secrets"), key("a"));
+    assert_eq!(cipher(&all, "pods"), Some(Cipher::Secretbox));
+    assert_eq!(writer(&all, "configmaps"), writer(&all, "pods"));
+
+    let other = goal("secrets=K", enable("secrets", Some(Cipher::AesGcm))).unwrap();
+    assert_eq!(cipher(&other, "secrets"), Some(Cipher::AesGcm));
+}
+
+#[test]
+fn rotating_keeps_separate_keys_separate_and_remote_keys_in_place() {
+    let rotated = goal("secrets,pods=a; configmaps=b; *.apps=K", Request::Rotate(None)).unwrap();
+    assert_ne!(writer(&rotated, "secrets"), key("a"));
+    assert_eq!(writer(&rotated, "secrets"), writer(&rotated, "pods"));
+    assert_ne!(writer(&rotated, "secrets"), writer(&rotated, "configmaps"));
+    assert_eq!(writer(&rotated, "deployments.apps"), key("K"));
+    assert!(goal("secrets=-,a", Request::Rotate(None)).is_err());
+}
+
+#[test]
+fn an_unfinished_command_makes_no_second_key() {
+    let plane = ControlPlane::this_machine();
+    for (current, request) in
+        [("secrets=-", enable("secrets", None)), ("secrets=a", Request::Rotate(None))]
+    {
+        let first = goal(current, request.clone()).unwrap();
+        let situation =
+            Situation { plane: &plane, current: &layout(current), last: Some((&first, false)) };
+        for again in [request, Request::Apply(None)] {
+            assert_eq!(situation.goal(again).unwrap().layout(), first.layout());
+        }
+    }
+}
+
+#[test]
+fn a_rotation_waits_for_another_command_to_finish() {
+    let (plane, current) = (ControlPlane::this_machine(), layout("secrets=a,-"));
+    let last = Goal { verb: Verb::Enable, file: file("secrets=a").unwrap() };
+    let situation = Situation { plane: &plane, current: &current, last: Some((&last, false)) };
+    let error = situation.goal(Request::Rotate(None)).unwrap_err().to_string();
+    assert!(error.contains("`lanyard encryption enable` has not finished"), "{error}");
+}
+
+#[test]
+fn a_kubeone_cluster_stays_as_its_next_upgrade_expects() {
+    let plane = |enabled, wanted| ControlPlane {
+        kubeone: Some(KubeOne { enabled, custom: matches!(wanted, Wanted::Custom(_)) }),
+        wanted: Some(wanted),
+        ..ControlPlane::this_machine()
+    };
+    let generated = plane(true, Wanted::On);
+    let enabled = goal_on(&generated, "secrets=-", Request::Apply(None)).unwrap();
+    assert_eq!(cipher(&enabled, "secrets"), Some(Cipher::AesCbc));
+
+    let custom = plane(true, Wanted::Custom(file("secrets=a").unwrap()));
+    assert!(goal_on(&custom, "secrets=b", Request::Apply(None)).is_ok());
+    for (plane, request, cause) in [
+        (&generated, enable("secrets", Some(Cipher::Secretbox)), "expects aescbc"),
+        (&generated, Request::Apply(file("secrets=K")), "expects aescbc"),
+        (&custom, Request::Rotate(None), "would overwrite"),
+        (&plane(false, Wanted::Off), enable("secrets", None), "enable: true"),
+    ] {
+        let error = goal_on(plane, "secrets=a", request).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -1,0 +1,102 @@
+//! A run that may change a cluster: the only one, for as long as it lasts.
+
+mod barrier;
+mod kubeadm_config;
+mod rollout;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use tokio::time::Instant;
+
+pub use self::kubeadm_config::Amendment;
+use crate::cluster::{Cluster, Member, Survey};
+use crate::console::{self, Console};
+use crate::site::Locks;
+
+const POLL: Duration = Duration::from_millis(250);
+
+/// What the commands that change a cluster share.
+pub struct Run<'a> {
+    pub cluster: &'a Cluster,
+    pub console: &'a dyn Console,
+    /// How long a server gets to come back, or to load a file.
+    timeout: Duration,
+    locks: Locks,
+}
+
+impl<'a> Run<'a> {
+    /// Takes the locks, sees any interrupted restart through, and surveys the cluster.
+    pub async fn begin(
+        cluster: &'a Cluster,
+        console: &'a dyn Console,
+        timeout: Duration,
+    ) -> Result<(Self, Survey<'a>)> {
+        let site = &cluster.site;
+        site.require_all()?;
+        if let Some(kubeone) = &site.plane.kubeone {
+            kubeone.require_enabled()?;
+            let expected = kubeone.config_file();
+            if let Some(host) = site.hosts.iter().find(|host| host.config_file != expected) {
+                bail!(
+                    "{} uses {}, but KubeOne's next upgrade would use {}; first have KubeOne \
+                     apply a manifest that holds the keys in use",
+                    host.name,
+                    host.config_file.display(),
+                    expected.display()
+                );
+            }
+        }
+        site.require_any().await?;
+        let locks = if console.is_dry_run() { Locks::none() } else { site.lock().await? };
+        let run = Self { cluster, console, timeout, locks };
+        let mut surprised = false;
+        loop {
+            let mut members = cluster.members().await?;
+            let pending = members.iter().any(|member| member.seen.disk.pending().is_some());
+            if run.recover(&members).await? {
+                members = cluster.members().await?;
+            }
+            match run.first_survey(members).await {
+                // The restart that an earlier run set off may have come in the middle of it.
+                Err(_) if pending && !surprised => surprised = true,
+                survey => return Ok((run, survey?)),
+            }
+        }
+    }
+
+    async fn first_survey(&self, members: Vec<Member<'a>>) -> Result<Survey<'a>> {
+        let survey = self.cluster.survey_of(members).await?;
+        survey.observed.check()?;
+        self.cluster.store().await?.require_sight_of(&survey.observed.prevailing())?;
+        survey.require_samples_read().await?;
+        Ok(survey)
+    }
+
+    /// Shows a plan, and says whether to carry it out. `survey` is renewed if the answer was slow.
+    pub async fn propose(&self, plan: &[String], survey: &mut Survey<'a>) -> Result<bool> {
+        let asked = Instant::now();
+        let agreed = self.console.propose(plan)?;
+        if agreed && asked.elapsed() > POLL {
+            *survey = self.cluster.survey().await?;
+        }
+        Ok(agreed)
+    }
+}
+
+/// Tries `check` until it gives no reason to wait. An error from it ends the wait at once.
+pub async fn wait(
+    what: &str,
+    limit: Duration,
+    mut check: impl AsyncFnMut() -> Result<Option<String>>,
+) -> Result<()> {
+    let (started, mut spinner) = (Instant::now(), None);
+    while let Some(reason) = check().await? {
+        let waited = humantime::format_duration(limit);
+        ensure!(started.elapsed() < limit, "waited {waited} for {what}, but {reason}");
+        spinner.get_or_insert_with(|| console::spinner(&format!("Waiting for {what}")));
+        // A scrape is dear, so a long wait asks less often.
+        tokio::time::sleep((started.elapsed() / 10).clamp(POLL, POLL * 8)).await;
+    }
+    Ok(())
+}

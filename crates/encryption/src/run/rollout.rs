@@ -1,0 +1,186 @@
+//! Making servers load a file, and putting back what they had if they cannot.
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::future::join_all;
+
+use super::Run;
+use crate::cluster::{Answer, ApiServer, Member, Survey};
+use crate::file::Configuration;
+use crate::hosts::{Load, Runs};
+use crate::layout::Layout;
+use crate::site::{Hash, Host, Push, Stage};
+
+/// What one host needs in order to run with a layout.
+pub struct Change<'a> {
+    member: &'a Member<'a>,
+    /// Its static pod's new manifest, if that lacks a flag or a mount.
+    manifest: Option<String>,
+}
+
+impl<'a> Survey<'a> {
+    /// A change for each host that does not have `layout` yet.
+    pub fn changes(&'a self, layout: &Layout) -> Result<Vec<Change<'a>>> {
+        let members = self.members.iter().zip(&self.observed.servers);
+        let change = |(member, _): (&'a Member, _)| {
+            let Member { host, seen, .. } = member;
+            let manifest = seen.disk.manifest.as_ref();
+            let manifest = manifest.map(|it| it.parsed.provide(&host.needs(layout))).transpose();
+            Ok(Change { member, manifest: manifest.context(host.name.clone())?.flatten() })
+        };
+        members.filter(|(_, server)| !server.has(layout)).map(change).collect()
+    }
+
+    /// A file that means `layout`: the user's own, or one that a host has, before a new one.
+    pub fn file_for(&self, layout: &Layout, own: Option<&Configuration>) -> Result<Configuration> {
+        let held = self.members.iter().filter_map(|member| member.seen.disk.configuration());
+        let found = own.into_iter().chain(held).find(|file| Layout::from(*file) == *layout);
+        found.cloned().or_else(|| layout.compose()).context(crate::plan::Refusal::Inexpressible)
+    }
+}
+
+impl Change<'_> {
+    /// Whether the server is down for a while.
+    pub fn restarts(&self) -> bool {
+        self.member.seen.report().is_some()
+            && (self.manifest.is_some() || restart_command(self.member.host).is_some())
+    }
+}
+
+impl Run<'_> {
+    /// Has every server load `file`: those that reload together, the others one at a time.
+    pub async fn roll_out(&mut self, survey: &Survey<'_>, file: &Configuration) -> Result<()> {
+        let changes = survey.changes(&file.into())?;
+        let (restarting, others): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.restarts());
+        for change in restarting {
+            self.locks.require_held()?;
+            self.load(change, file).await?;
+        }
+        self.locks.require_held()?;
+        // Each runs to its end, so that none is left half way for another's failure.
+        join_all(others.iter().map(|change| self.load(change, file))).await.into_iter().collect()
+    }
+
+    /// Closes the records of pushes that took effect, and brings back a server that an earlier run
+    /// left down. Says whether it changed anything.
+    pub(super) async fn recover(&self, members: &[Member<'_>]) -> Result<bool> {
+        let mut changed = false;
+        for Member { host, api, seen } in members {
+            let Some((api, push)) = api.zip(seen.disk.push.as_ref()) else { continue };
+            let in_force = seen.loaded().is_ok_and(|loaded| loaded == push.wrote);
+            match seen.report() {
+                Some(_) if push.stage == Stage::Settled || self.console.is_dry_run() => continue,
+                Some(_) if in_force && api.is_ready().await => settle(host, push).await?,
+                _ if seen.disk.pending().is_none() || !seen.disk.is_ours() => continue,
+                // It still runs with the old file, and the plan will take it from there.
+                Some(_) if !in_force => continue,
+                Some(_) => self.see_through(host, api, push, Ok(()), false).await?,
+                None => {
+                    let plan = format!("Finish the interrupted restart of {}.", host.name);
+                    if !self.console.propose(&[plan])? {
+                        bail!("the rest can be planned only once {} is back", host.name);
+                    }
+                    // The file may not have been written yet, and then it is the old one that loads.
+                    let wrote = seen.disk.hash().filter(|_| !seen.disk.is_unconfigured());
+                    let push = Push { wrote, ..push.clone() };
+                    self.see_through(host, api, &push, self.restart(host).await, false).await?;
+                }
+            }
+            changed = true;
+        }
+        Ok(changed)
+    }
+
+    async fn load(&self, change: &Change<'_>, file: &Configuration) -> Result<()> {
+        let Member { host, api, seen } = change.member;
+        let (disk, bytes) = (&seen.disk, file.text().as_bytes());
+        let replaced_manifest = disk.manifest.as_ref().filter(|_| change.manifest.is_some());
+        let push = Push {
+            stage: if seen.report().is_some() { Stage::Loading } else { Stage::Joining },
+            wrote: Some(Hash::of(bytes)),
+            replaced: disk.hash().filter(|_| disk.is_ours() || seen.loaded() == Ok(disk.hash())),
+            before: seen.report().zip(seen.loaded().ok()).map(|(it, loaded)| it.before(loaded)),
+            manifest: (disk.pending().and_then(|earlier| earlier.manifest.clone()))
+                .or(replaced_manifest.map(|it| String::from_utf8_lossy(&it.bytes).into_owned())),
+        };
+        host.put(disk, &push, Some(bytes), change.manifest.as_deref()).await?;
+        let Some(api) = api.filter(|_| push.stage == Stage::Loading) else {
+            self.console
+                .say(&format!("  {} has the file; its API server is not running", host.name));
+            return Ok(());
+        };
+        self.see_through(host, api, &push, self.restart(host).await, change.restarts()).await
+    }
+
+    /// Waits until the server has taken `push`, or else undoes it.
+    async fn see_through(
+        &self,
+        host: &Host,
+        api: &ApiServer,
+        push: &Push,
+        restarted: Result<()>,
+        anew: bool,
+    ) -> Result<()> {
+        let loaded = match restarted {
+            Ok(()) => self.until_loaded(host, api, push, anew).await,
+            failed => failed,
+        };
+        let Err(cause) = loaded else {
+            self.console.say(&format!("  {} has loaded it, and is ready", host.name));
+            return settle(host, push).await;
+        };
+        self.console.say(&format!("  {} did not take it; putting back what it had", host.name));
+        Err(match self.roll_back(host, api, push).await {
+            Ok(()) => anyhow!(
+                "{cause:#}; it runs as before and no key was dropped; its log has the reason, and \
+                 may show keys"
+            ),
+            Err(error) => anyhow!("{cause:#}; putting back what it had failed too: {error:#}"),
+        })
+    }
+
+    /// Going back is safe: no later step has been taken, and the old file kept the rule too.
+    async fn roll_back(&self, host: &Host, api: &ApiServer, push: &Push) -> Result<()> {
+        let previous =
+            push.before.as_ref().context("it is not known what that was")?.loaded.clone();
+        let mut bytes = None;
+        if let Some(hash) = &previous {
+            bytes = Some(host.ledger().archived(hash).await?.context("it is not in the archive")?);
+        }
+        let answer = api.ask().await.ok();
+        let report = answer.as_ref().and_then(Answer::report);
+        let before = report.map(|it| it.before(it.loaded_after(push).cloned()));
+        let untouched = before.as_ref().is_some_and(|before| before.loaded == previous);
+        let undo = Push {
+            // So that no later run takes this for a push, and undoes it in turn.
+            stage: Stage::Settled,
+            wrote: previous,
+            replaced: push.wrote.clone(),
+            before,
+            manifest: None,
+        };
+        let bytes = bytes.as_ref().map(|bytes| &bytes[..]);
+        host.put(&host.read().await?, &undo, bytes, push.manifest.as_deref()).await?;
+        if !untouched {
+            self.restart(host).await?;
+        }
+        self.until_loaded(host, api, &undo, false).await
+    }
+
+    /// A static pod restarts by itself, and a server that reloads needs no restart.
+    async fn restart(&self, host: &Host) -> Result<()> {
+        let Some(command) = restart_command(host) else { return Ok(()) };
+        let ran = host.shell.run(command, self.timeout).await;
+        ran.with_context(|| format!("the restartCommand of {} failed", host.name))
+    }
+}
+
+async fn settle(host: &Host, push: &Push) -> Result<()> {
+    host.ledger().set_push(&Push { stage: Stage::Settled, ..push.clone() }).await
+}
+
+fn restart_command(host: &Host) -> Option<&[String]> {
+    match &host.spec.runs {
+        Runs::Service { load: Load::Restart(command), .. } => Some(command),
+        _ => None,
+    }
+}

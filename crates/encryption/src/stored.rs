@@ -1,0 +1,155 @@
+//! What a value in etcd says about its key, and how many values say what.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use lanyard_runtime::digest::Digest;
+use prost::Message;
+
+use crate::key::{Cipher, Key, KmsVersion, Label};
+use crate::layout::Layout;
+use crate::resource::Resource;
+
+/// How a value is stored.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Form {
+    /// The key that it names.
+    pub label: Label,
+    /// Under KMS v2, the version of the plugin's key.
+    pub remote_key: Option<RemoteKey>,
+}
+
+/// A KMS key's ID as metrics give it: `sha256:` and a digest.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RemoteKey(pub String);
+
+/// The remote key that all servers write with, by KMS provider.
+pub type RemoteKeys = BTreeMap<Label, RemoteKey>;
+
+/// The values in etcd at one revision.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    /// That revision.
+    pub revision: i64,
+    /// The values of each resource.
+    pub resources: BTreeMap<Resource, BTreeMap<Form, Tally>>,
+    /// Encrypted values that belong to no resource that is known, and so cannot be rewritten.
+    pub strays: BTreeMap<Label, u64>,
+}
+
+/// The values of one resource that have one form.
+#[derive(Clone, Debug)]
+pub struct Tally {
+    /// How many there are.
+    pub count: u64,
+    /// One of them.
+    pub sample: lanyard_runtime::Key,
+}
+
+/// The part of KMS v2's `EncryptedObject` that names the remote key.
+#[derive(Message)]
+struct Envelope {
+    #[prost(string, tag = "2")]
+    key_id: String,
+}
+
+impl Form {
+    /// The form of a value as it lies in etcd.
+    pub fn of(value: &[u8]) -> Self {
+        let Some(rest) = value.strip_prefix(b"k8s:enc:") else { return Label::Identity.into() };
+        let parts: Vec<_> = rest.splitn(4, |&byte| byte == b':').collect();
+        let &[provider, version, name, body] = &parts[..] else { return Label::Foreign.into() };
+        let Ok(name) = String::from_utf8(name.to_vec()) else { return Label::Foreign.into() };
+        let cipher = Cipher::ALL.into_iter().find(|cipher| cipher.name().as_bytes() == provider);
+        match (cipher, provider, version) {
+            (Some(cipher), _, b"v1") => Label::Local(cipher, name).into(),
+            (_, b"kms", b"v1") => Label::Kms(KmsVersion::V1, name).into(),
+            (_, b"kms", b"v2") => Self {
+                label: Label::Kms(KmsVersion::V2, name),
+                remote_key: Envelope::decode(body).ok().map(|it| RemoteKey::of(&it.key_id)),
+            },
+            _ => Label::Foreign.into(),
+        }
+    }
+
+    /// Whether writing the value again would leave it in this form.
+    pub fn is_under(&self, writer: &Key, remote_keys: &RemoteKeys) -> bool {
+        let current = remote_keys.get(&self.label);
+        self.label == writer.label() && (current.is_none() || current == self.remote_key.as_ref())
+    }
+}
+
+impl From<Label> for Form {
+    fn from(label: Label) -> Self {
+        Self { label, remote_key: None }
+    }
+}
+
+impl RemoteKey {
+    fn of(id: &str) -> Self {
+        Self(format!("sha256:{}", Digest::of(id.as_bytes()).hex()))
+    }
+}
+
+impl fmt::Display for RemoteKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.19}", self.0)
+    }
+}
+
+impl Census {
+    /// Counts one more value.
+    pub fn count(&mut self, resource: Resource, form: Form, object: lanyard_runtime::Key) {
+        let forms = self.resources.entry(resource).or_default();
+        forms.entry(form).or_insert(Tally { count: 0, sample: object }).count += 1;
+    }
+
+    /// Every resource and form.
+    pub fn tallies(&self) -> impl Iterator<Item = (&Resource, &Form, &Tally)> {
+        self.resources.iter().flat_map(|(resource, forms)| {
+            forms.iter().map(move |(form, tally)| (resource, form, tally))
+        })
+    }
+
+    /// How many values of each resource are not under the writer that `layout` gives it.
+    pub fn stale(&self, layout: &Layout, remote_keys: &RemoteKeys) -> BTreeMap<Resource, u64> {
+        let mut stale = BTreeMap::new();
+        for (resource, form, tally) in self.tallies() {
+            if !form.is_under(layout.ring_of(resource).writer(), remote_keys) {
+                *stale.entry(resource.clone()).or_default() += tally.count;
+            }
+        }
+        stale
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_names_its_key() {
+        let cases: [(&[u8], &str); 8] = [
+            (b"k8s\0\n\x02v1", "identity"),
+            (br#"{"kind":"k8s:enc:aescbc:v1:k:"}"#, "identity"),
+            (b"k8s:enc:aescbc:v1:key1:\xff:\x00", "aescbc:key1"),
+            (b"k8s:enc:secretbox:v1:a b:", "secretbox:a b"),
+            (b"k8s:enc:kms:v1:old:\x00", "kms-v1:old"),
+            (b"k8s:enc:kms:v2:vault:\xff", "kms:vault"),
+            (b"k8s:enc:aesgcm:v2:key1:", "an unknown provider"),
+            (b"k8s:enc:aesgcm", "an unknown provider"),
+        ];
+        for (value, label) in cases {
+            assert_eq!(Form::of(value).label.to_string(), label);
+        }
+    }
+
+    #[test]
+    fn a_value_under_an_older_remote_key_is_not_under_its_writer() {
+        let writer = crate::fixture::key("K");
+        let form = Form::of(b"k8s:enc:kms:v2:K:\x0a\x01x\x12\x02v1");
+        let newest = |id| RemoteKeys::from([(writer.label(), RemoteKey::of(id))]);
+        assert!(form.is_under(&writer, &newest("v1")));
+        assert!(!form.is_under(&writer, &newest("v2")));
+    }
+}

@@ -1,0 +1,182 @@
+//! `lanyard encryption`: arguments and output for [`lanyard_encryption::commands`].
+
+mod report;
+mod terminal;
+
+use std::fs::{self, OpenOptions};
+use std::io::{IsTerminal, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use lanyard_encryption::commands::{self, Backup, Compaction, Status, Verdict};
+use lanyard_encryption::file::Configuration;
+use lanyard_encryption::hosts::ControlPlane;
+use lanyard_encryption::key::Cipher;
+use lanyard_encryption::resource::Selector;
+use lanyard_encryption::{Cluster, Request, Site};
+use secrecy::zeroize::Zeroizing;
+
+use self::terminal::Terminal;
+use crate::args::{KubeArgs, UsageError};
+use crate::output::Format;
+
+/// The arguments of `lanyard encryption`.
+#[derive(clap::Args)]
+#[command(mut_arg("kubeconfig", |arg| arg.global(true)), mut_arg("context", |arg| arg.global(true)))]
+pub struct EncryptionArgs {
+    #[command(subcommand)]
+    command: Command,
+    /// A ControlPlane file or a KubeOneCluster manifest [default: this machine's kubeadm layout]
+    #[arg(long, value_name = "FILE", global = true)]
+    hosts: Option<PathBuf>,
+    #[command(flatten)]
+    kube: KubeArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show each host's file and keys, drift, and any command that has not finished
+    Status(ReportArgs),
+    /// Count the values in etcd by key, and see that each is under its writer and can be read
+    Verify(ReportArgs),
+    /// Encrypt resources with a new local key
+    Enable {
+        /// The provider [default: secretbox; on KubeOne, aescbc]
+        #[arg(long, value_name = "NAME", value_parser = cipher())]
+        provider: Option<Cipher>,
+        /// What to encrypt: plural.group, *.group or *.*
+        #[arg(long, value_name = "NAMES", value_delimiter = ',', default_value = "secrets")]
+        resources: Vec<Selector>,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Replace the local keys, and move values to the newest key of a KMS
+    Rotate {
+        /// Change to this provider [default: keep each key's own]
+        #[arg(long, value_name = "NAME", value_parser = cipher())]
+        provider: Option<Cipher>,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Store everything in clear again
+    Disable(RunArgs),
+    /// Go safely to your own EncryptionConfiguration
+    Apply {
+        /// The file [default: the hosts file's features; with none, finish and bring hosts in line]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Drop the keys that nothing needs, once etcd has compacted; they stay archived on the hosts
+    Prune {
+        /// Compact etcd now; clients that are behind must then list again
+        #[arg(long, conflicts_with = "wait")]
+        compact: bool,
+        /// Wait for etcd to be compacted, for up to 15 minutes
+        #[arg(long)]
+        wait: bool,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Write every current and retired key to a file, in clear, for a backup
+    Export {
+        /// A new file [default: standard output, unless that is a terminal]
+        file: Option<PathBuf>,
+    },
+    /// Put retired keys back as readers, for an older etcd snapshot; no API server need run
+    RestoreKeys {
+        /// Also take the keys of this export or EncryptionConfiguration
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        terminal: Terminal,
+    },
+}
+
+#[derive(clap::Args)]
+struct ReportArgs {
+    /// How to print
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(clap::Args)]
+struct RunArgs {
+    #[command(flatten)]
+    terminal: Terminal,
+    /// How long an API server gets to load a file before it is given back its old one
+    #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+}
+
+/// Runs one subcommand.
+pub async fn execute(args: EncryptionArgs) -> Result<()> {
+    let plane =
+        args.hosts.as_deref().map_or(Ok(ControlPlane::this_machine()), ControlPlane::read)?;
+    let cluster = async |plane| {
+        let config = args.kube.config().await?;
+        Cluster::new(Site::open(plane).await, &config).await
+    };
+    let (request, run) = match args.command {
+        Command::Enable { provider, resources, run } => (Request::Enable(resources, provider), run),
+        Command::Rotate { provider, run } => (Request::Rotate(provider), run),
+        Command::Disable(run) => (Request::Disable, run),
+        Command::Apply { file, run } => {
+            let file = file.map(|path| read(&path, |it| Ok(Configuration::parse(it)?)));
+            (Request::Apply(file.transpose()?), run)
+        }
+        Command::Status(how) => {
+            return report::status(&Status::of(&cluster(plane).await?).await?, how.output);
+        }
+        Command::Verify(how) => {
+            return report::verdict(&Verdict::of(&cluster(plane).await?).await?, how.output);
+        }
+        Command::Prune { compact, wait, run } => {
+            let compaction = match (compact, wait) {
+                (true, _) => Compaction::Force,
+                (_, true) => Compaction::Wait,
+                _ => Compaction::Require,
+            };
+            let cluster = cluster(plane).await?;
+            return commands::prune(&cluster, compaction, &run.terminal, run.timeout).await;
+        }
+        Command::Export { file } => return export(plane, file).await,
+        Command::RestoreKeys { file, terminal } => {
+            let given =
+                file.map(|path| read(&path, Backup::parse)).transpose()?.unwrap_or_default();
+            return commands::restore(&Site::open(plane).await, given, &terminal).await;
+        }
+    };
+    commands::change(&cluster(plane).await?, request, &run.terminal, run.timeout).await
+}
+
+async fn export(plane: ControlPlane, file: Option<PathBuf>) -> Result<()> {
+    let file = file.filter(|path| path != Path::new("-"));
+    ensure!(
+        file.is_some() || !std::io::stdout().is_terminal(),
+        UsageError("keys are not shown on a terminal; name a file, or use a pipe".to_owned())
+    );
+    let text = Backup::take(&Site::open(plane).await).await?.text()?;
+    let Some(path) = file else { return Ok(std::io::stdout().write_all(text.as_bytes())?) };
+    // An older export may hold keys that the hosts no longer have.
+    let written = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+    let written = written.and_then(|mut it| it.write_all(text.as_bytes()).and(it.sync_all()));
+    written.with_context(|| format!("cannot write the new file {}", path.display()))?;
+    Ok(crate::output::line(format!(
+        "Wrote {}. It holds the keys in clear: keep it outside the cluster, and apart from etcd's \
+         snapshots.",
+        path.display()
+    ))?)
+}
+
+fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
+    let bytes = fs::read(path).map(Zeroizing::new).map_err(anyhow::Error::from);
+    bytes.and_then(|it| parse(&it)).with_context(|| format!("cannot use {}", path.display()))
+}
+
+fn cipher() -> impl TypedValueParser<Value = Cipher> {
+    PossibleValuesParser::new(Cipher::ALL.map(Cipher::name))
+        .try_map(|name| Cipher::ALL.into_iter().find(|it| it.name() == name).ok_or("unknown"))
+}
