@@ -4,6 +4,7 @@
 
 mod bulk;
 mod credential;
+mod encryption;
 mod fleet;
 mod items;
 mod plain;
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::value_parser;
-use lanyard_sandbox::{Folder, Operator};
+use lanyard_sandbox::{Folder, Operator, Process};
 
 use crate::build;
 
@@ -38,8 +39,12 @@ pub struct BenchArgs {
     #[arg(long, value_name = "N", default_value_t = 100)]
     #[arg(value_parser = value_parser!(u32).range(3..=300))]
     profiles: u32,
-    /// How often to time the operator and the floor [default: 5 for the fleet, 3 up to 1,000
-    /// items, else 1]
+    /// How many Secrets to rewrite; each count gets a control plane and a table of its own
+    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "2000,20000")]
+    #[arg(value_parser = value_parser!(u32).range(1..=50_000))]
+    secrets: Vec<u32>,
+    /// How often to time Lanyard and the floor [default: 5 for the fleet, 3 up to 1,000 items or
+    /// 2,000 Secrets, else 1]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=25))]
     runs: Option<u32>,
     /// The binary to measure [default: a release build of this checkout]
@@ -58,6 +63,8 @@ enum Part {
     Plugin,
     /// Delivering one change to many clusters
     Fleet,
+    /// Rewriting every Secret under a new encryption key
+    Encryption,
 }
 
 /// Runs the benchmark. Markdown goes to the standard output, and progress to the standard error.
@@ -80,6 +87,9 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     if wanted(Part::Fleet) {
         fleet::run(&binary, args.profiles as usize, args.runs).await?;
     }
+    if wanted(Part::Encryption) {
+        encryption::run(&binary, args.secrets.iter().copied().collect(), args.runs).await?;
+    }
     Ok(())
 }
 
@@ -99,7 +109,12 @@ fn installed(
 
 /// The end of the operator's log, for an error.
 fn last_words(operator: &Operator) -> String {
-    let log = operator.process.log();
+    format!("the operator's log ends:\n{}", tail(&operator.process))
+}
+
+/// The last lines that `process` printed.
+fn tail(process: &Process) -> String {
+    let log = process.log();
     let lines: Vec<_> = log.lines().collect();
-    format!("the operator's log ends:\n{}", lines[lines.len().saturating_sub(10)..].join("\n"))
+    lines[lines.len().saturating_sub(10)..].join("\n")
 }

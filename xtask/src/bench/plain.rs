@@ -5,13 +5,16 @@
 
 use std::io::{BufRead, BufReader, Read, Write as _};
 use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{iter, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use http::header::CONTENT_TYPE;
+use kube::Config;
+use kube::client::ConfigExt;
+use kube::config::Kubeconfig;
 use lanyard_sandbox::Cluster;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
@@ -23,10 +26,11 @@ use super::bulk::{WIDTH, Write};
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An API server, and who calls it.
+#[derive(Clone)]
 pub struct Caller {
     address: SocketAddr,
     tls: Arc<ClientConfig>,
-    token: String,
+    token: Option<String>,
 }
 
 /// One connection, kept open.
@@ -50,7 +54,16 @@ impl Caller {
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
-        Ok(Self { address, tls: Arc::new(tls), token: token.to_owned() })
+        Ok(Self { address, tls: Arc::new(tls), token: Some(token.to_owned()) })
+    }
+
+    /// The holder of the client certificate in a kubeconfig, calling its server.
+    pub async fn of_kubeconfig(path: &Path) -> Result<Self> {
+        let kubeconfig = Kubeconfig::read_from(path)?;
+        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+        let address = config.cluster_url.authority().context("a kubeconfig names no server")?;
+        let tls = Arc::new(config.rustls_client_config()?);
+        Ok(Self { address: address.as_str().parse()?, tls, token: None })
     }
 
     /// Opens a connection. Its handshake comes with the first request.
@@ -65,15 +78,15 @@ impl Caller {
     /// The bytes that ask for `write`.
     pub fn encode(&self, write: &Write) -> Result<Vec<u8>> {
         let Self { address, token, .. } = self;
-        let kind = write.headers().get(CONTENT_TYPE).context("a write has no content type")?;
-        let head = format!(
-            "{} {} HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\
-             Content-Type: {}\r\nContent-Length: {}\r\n\r\n",
-            write.method(),
-            write.uri(),
-            kind.to_str()?,
-            write.body().len(),
-        );
+        let mut head =
+            format!("{} {} HTTP/1.1\r\nHost: {address}\r\n", write.method(), write.uri());
+        if let Some(token) = token {
+            head += &format!("Authorization: Bearer {token}\r\n");
+        }
+        for (name, value) in write.headers() {
+            head += &format!("{name}: {}\r\n", value.to_str()?);
+        }
+        head += &format!("Content-Length: {}\r\n\r\n", write.body().len());
         Ok([head.as_bytes(), write.body()].concat())
     }
 }
@@ -89,7 +102,11 @@ impl Connection {
 impl Batch {
     /// Prepares `writes` to `cluster` by the holder of `token`.
     pub fn new(cluster: &Cluster, token: &str, writes: &[Write]) -> Result<Self> {
-        let caller = Caller::new(cluster, token)?;
+        Self::by(Caller::new(cluster, token)?, writes)
+    }
+
+    /// Prepares `writes` by `caller`.
+    pub fn by(caller: Caller, writes: &[Write]) -> Result<Self> {
         let requests = writes.iter().map(|write| caller.encode(write)).collect::<Result<_>>()?;
         Ok(Self { caller, requests, next: AtomicUsize::new(0) })
     }
@@ -119,7 +136,7 @@ pub fn at_once(jobs: impl IntoIterator<Item: FnOnce() -> Result<()> + Send>) -> 
 /// Reads past a reply as Go's server writes it, and fails unless it is a success.
 fn skip_reply(stream: &mut impl BufRead) -> Result<()> {
     let status = read_line(stream)?;
-    ensure!(status.starts_with("HTTP/1.1 2"), "the API server answered {status:?} to a write");
+    ensure!(status.starts_with("HTTP/1.1 2"), "the API server answered {status:?}");
     let mut length = None;
     loop {
         let header = read_line(stream)?;
