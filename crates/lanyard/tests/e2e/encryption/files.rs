@@ -10,7 +10,7 @@ use lanyard_sandbox::{Folder, Port, Process, Program, program, wait};
 
 use crate::fleet::{EVENTUALLY, upstream_path};
 
-const EXAMPLE: &str = include_str!("../../../../examples/encryption/custom.yaml");
+const EXAMPLE: &str = include_str!("../../../../../examples/encryption/custom.yaml");
 const JSON: &str = r#"{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration",
 	"resources": [{"resources": ["secrets"], "providers": [{"identity": {}}]}]}"#;
 const IDENTITY: &str = "identity: {}";
