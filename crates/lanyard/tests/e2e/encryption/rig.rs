@@ -99,7 +99,8 @@ impl Rig {
 /// Creates or changes a Secret, so that its field `value` holds `value`.
 pub async fn put(secrets: &Api<Secret>, name: &str, value: &str) -> kube::Result<Secret> {
     let data = json!({"value": ByteString(value.into())});
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "data": data});
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data});
     secrets.patch(name, &PatchParams::apply("test"), &Patch::Apply(secret)).await
 }
 
