@@ -13,7 +13,6 @@ use kube::api::{
 use kube::client::Body;
 use kube::core::{ApiResource, DynamicObject, ListMeta, Request};
 use kube::{Config, Resource};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -213,7 +212,7 @@ impl Kube {
 
     /// Has the server read an object from etcd, past its cache. One that is gone is no error.
     pub async fn reread(&self, resource: &ApiResource, key: &Key) -> Result<(), ApiError> {
-        let request = requests(resource, key).get_metadata(&escaped(key), &GetParams::default());
+        let request = requests(resource, key).get_metadata(&key.name, &GetParams::default());
         let action = format!("get {} {key}", resource.plural);
         absent_as_none::<IgnoredAny>(self.call(action, request).await).map(drop)
     }
@@ -222,8 +221,7 @@ impl Kube {
     /// that is gone is no error.
     pub async fn rewrite(&self, resource: &ApiResource, key: &Key) -> Result<(), ApiError> {
         let nothing = Patch::Merge(serde_json::Map::new());
-        let request =
-            requests(resource, key).patch_metadata(&escaped(key), &patch_params(), &nothing);
+        let request = requests(resource, key).patch_metadata(&key.name, &patch_params(), &nothing);
         let action = format!("rewrite {} {key}", resource.plural);
         absent_as_none::<IgnoredAny>(self.call(action, request).await).map(drop)
     }
@@ -357,11 +355,6 @@ fn collection<K: Kind>(namespace: Option<&str>) -> Request {
 
 fn requests(resource: &ApiResource, key: &Key) -> Request {
     Request::new(DynamicObject::url_path(resource, key.scope()))
-}
-
-/// Some kinds, such as roles, allow nearly any character in a name.
-fn escaped(key: &Key) -> String {
-    utf8_percent_encode(&key.name, NON_ALPHANUMERIC).to_string()
 }
 
 fn action<K: Kind>(verb: &str, key: &Key) -> String {
