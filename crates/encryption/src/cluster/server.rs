@@ -11,7 +11,7 @@ use crate::site::Host;
 /// A client for one host's API server.
 pub struct ApiServer {
     pub kube: Kube,
-    _tunnel: Option<Tunnel>,
+    tunnel: Option<Tunnel>,
 }
 
 /// What came of asking a server.
@@ -45,7 +45,7 @@ impl ApiServer {
             config.tls_server_name = Some(own.ip().to_string());
             config.proxy_url = None;
         }
-        Ok(Some(Self { kube: Kube::new(config)?, _tunnel: tunnel }))
+        Ok(Some(Self { kube: Kube::new(config)?, tunnel }))
     }
 
     /// Scrapes the server. A refusal is an error; only no answer at all is silence.
@@ -54,7 +54,9 @@ impl ApiServer {
             Ok(text) => Report::parse(&String::from_utf8_lossy(&text))
                 .map(Answer::Report)
                 .context("its /metrics are not those of an API server"),
-            Err(ApiError { fault: Fault::Unreachable(why), .. }) => Ok(Answer::Silence(why)),
+            Err(ApiError { fault: Fault::Unreachable(why), .. }) => {
+                Ok(Answer::Silence(self.tunnel.as_ref().and_then(Tunnel::refusal).unwrap_or(why)))
+            }
             Err(error) => Err(anyhow!("{error}; use a cluster administrator's kubeconfig")),
         }
     }

@@ -155,9 +155,10 @@ async fn connect(host: &Host, spec: &EtcdSpec, endpoint: &Url) -> Result<(Etcd, 
     }
     let tunnel = host.tunnel(name, port).await?;
     let address = tunnel.as_ref().map_or(format!("{name}:{port}"), |it| it.address().to_string());
-    let etcd = Etcd::connect(&address, tls).await?;
-    etcd.revision().await?;
-    Ok((etcd, tunnel))
+    match Etcd::connect(&address, tls).await {
+        Ok(etcd) => Ok((etcd, tunnel)),
+        Err(error) => Err(tunnel.and_then(|it| it.refusal()).map_or(error, anyhow::Error::msg)),
+    }
 }
 
 fn described(manifest: &Manifest) -> Result<EtcdSpec> {

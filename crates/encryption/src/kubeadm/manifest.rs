@@ -10,7 +10,6 @@ use super::yaml::{self, Rest};
 use super::{CONFIG_FLAG, Needs, RELOAD_FLAG, flags};
 
 const CONTAINER: &str = "kube-apiserver";
-const RESTARTED: &str = "lanyard.dev/restarted";
 const KUBEONE_DIRECTORY: &str = "/etc/kubernetes/encryption-providers";
 
 /// The static pod of an API server. Edits keep every other field, but not comments.
@@ -24,16 +23,7 @@ pub struct Manifest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Pod {
     kind: String,
-    metadata: Metadata,
     spec: Spec,
-    #[serde(flatten)]
-    rest: Rest,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Metadata {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    annotations: Option<Rest>,
     #[serde(flatten)]
     rest: Rest,
 }
@@ -135,16 +125,6 @@ impl Manifest {
             needs.config_file.display()
         );
         (edited != *self).then(|| yaml::write(&edited.pod)).transpose()
-    }
-
-    /// The manifest with `stamp` in an annotation. A new stamp makes the kubelet restart the pod.
-    pub fn restarted(&self, stamp: &str) -> Result<String> {
-        let mut pod = self.pod.clone();
-        let annotations = pod.metadata.annotations.get_or_insert_default();
-        let repeated = annotations.get(RESTARTED).is_some_and(|old| old == stamp);
-        let stamp = if repeated { format!("{stamp}+1") } else { stamp.to_owned() };
-        annotations.insert(RESTARTED.into(), stamp.into());
-        yaml::write(&pod)
     }
 
     /// The encryption file, as the API server names it.

@@ -215,14 +215,15 @@ spec:\r
 }
 
 #[test]
-fn a_restart_always_changes_the_manifest_and_keeps_strings_strings() {
+fn an_edit_keeps_strings_strings() {
     let stamps =
         "yes n Off ~ null 0644 089 0o7 0x1F 0b1 1_000 1__0 1_ +1 1e3 .5 1_0.5 .inf 2026-01-02";
     for stamp in stamps.split(' ').chain(["2026-01-02T03:04:05Z"]) {
-        let text = parse(pod(&[], &[])).restarted(stamp).unwrap();
+        let mut pod = pod(&[], &[]);
+        pod["metadata"]["annotations"] = json!({"note": stamp});
+        let text = parse(pod).provide(&needs(FILE, &[])).unwrap().unwrap();
         let quoted = [format!("'{stamp}'"), format!("\"{stamp}\"")];
         assert!(quoted.iter().any(|quoted| text.contains(quoted)), "{text}");
-        assert_ne!(parse(&text).restarted(stamp).unwrap(), text);
     }
 }
 

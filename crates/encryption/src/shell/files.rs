@@ -30,9 +30,6 @@ done"#;
 
 const EXISTS: &str = r#"present "$1" || exit $no"#;
 
-const REMOVE: &str = r#"[ -L "$1" ] || present "$1" || exit 0
-rm -f "$1"; sync "${1%/*}/""#;
-
 /// Takes the path, the digest of the input, and what is expected there.
 ///
 /// The lock on the folder makes the comparison and the rename one step among writers like this.
@@ -103,11 +100,6 @@ impl Shell {
     /// Whether anything is at `path`, following links.
     pub async fn exists(&self, path: &Path) -> Result<bool> {
         Ok(self.on_path("look for", EXISTS, path, &[], &[]).await?.is_some())
-    }
-
-    /// Removes a file or a link, if it is there.
-    pub async fn remove(&self, path: &Path) -> Result<()> {
-        self.on_path("remove", REMOVE, path, &[], &[]).await.map(drop)
     }
 
     /// Replaces a file, or a link's target, atomically and durably.

@@ -89,8 +89,7 @@ async fn a_write_is_private_and_conditional() -> Result<()> {
     assert!(contents.bytes.is_empty());
     assert!((contents.changed - stat.ctime() as f64 - stat.ctime_nsec() as f64 / 1e9).abs() < 1e-3);
     assert_eq!(shell.list(&inner).await?, ["file"]);
-    shell.remove(&path).await?;
-    shell.remove(&path).await?;
+    fs::remove_file(&path)?;
     assert!(!shell.exists(&path).await?);
     Ok(())
 }

@@ -30,7 +30,7 @@ impl Tunnel {
     /// Why the host last refused to forward a connection, which its client sees only as a close.
     pub fn refusal(&self) -> Option<String> {
         let said = self.connection.last_words();
-        said.split_once("open failed: ").map(|(_, reason)| reason.to_owned())
+        said.split_once("open failed: ").map(|(_, why)| format!("ssh cannot forward to it: {why}"))
     }
 }
 

@@ -61,7 +61,7 @@ async fn exercise_files(shell: &Shell) -> Result<()> {
     let copy = folder.path().join("$copy");
     let command = ["cp", path.to_str().unwrap(), copy.to_str().unwrap()].map(str::to_owned);
     shell.run(&command, PATIENCE).await?;
-    shell.remove(&path).await?;
+    std::fs::remove_file(&path)?;
     assert!(shell.exists(&copy).await? && !shell.exists(&path).await?);
 
     let _lock = shell.lock(&copy).await?.unwrap();
