@@ -30,6 +30,11 @@ pub struct Site {
 pub struct Locks(Vec<Lock>);
 
 impl Site {
+    /// Refuses a change that the hosts file alone rules out, before any host is logged in to.
+    pub fn require_changeable(plane: &ControlPlane) -> Result<()> {
+        plane.kubeone.iter().try_for_each(|kubeone| kubeone.require_enabled())
+    }
+
     /// Connects to every host that answers.
     pub async fn open(plane: ControlPlane) -> Self {
         let opened = join_all(plane.hosts.iter().map(Host::open)).await;

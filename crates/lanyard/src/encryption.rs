@@ -149,6 +149,7 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
             return commands::restore(&Site::open(plane).await, given, &terminal).await;
         }
     };
+    Site::require_changeable(&plane)?;
     commands::change(&cluster(plane).await?, request, &run.terminal, run.timeout).await
 }
 

@@ -54,6 +54,8 @@ impl Catalog {
             anyhow::Ok((group, version, built_in, list.resources))
         });
         let mut catalog = Self::default();
+        // No APIService announces the group of APIServices.
+        catalog.add(ApiResource::erase::<APIService>(&()), true);
         for (group, version, built_in, resources) in
             listed.buffered(4).try_collect::<Vec<_>>().await?
         {
