@@ -25,7 +25,7 @@ pub enum Request {
     Apply(Option<Configuration>),
 }
 
-/// The command that set a goal.
+/// A command that changes a cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "the variants are the commands' names")]
@@ -34,6 +34,7 @@ pub enum Verb {
     Rotate,
     Disable,
     Apply,
+    Prune,
 }
 
 /// Where a command is going. Its readers are those that `prune` keeps.

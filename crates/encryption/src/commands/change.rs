@@ -55,7 +55,8 @@ pub async fn change(
         } else {
             "Nothing to do."
         });
-        let known = last.is_some_and(|(last, reached)| reached && last.layout() == layout);
+        let known = last.is_some_and(|(last, _)| last.layout() == layout)
+            && recorded.as_ref().is_some_and(|it| it.unfinished().is_none());
         if known || console.is_dry_run() {
             return Ok(());
         }
@@ -68,7 +69,7 @@ pub async fn change(
     archive.insert(hash.clone(), goal.file.clone());
     site.spread(&archive).await?;
     let serial = recorded.map_or(1, |it| it.serial + 1);
-    let operation = Operation { serial, verb: goal.verb, goal: hash, proof: None };
+    let operation = Operation { serial, verb: goal.verb, goal: hash, proof: None, pruning: false };
     site.record(&operation).await?;
 
     let survey = converge(&mut run, survey, &goal).await?;
@@ -158,8 +159,7 @@ fn conclude(console: &dyn Console, survey: &Survey, goal: &Goal) {
     let encrypted = census.tallies().filter(|(_, form, _)| form.label != Label::Identity);
     let encrypted: u64 = encrypted.map(|(_, _, tally)| tally.count).sum();
     console.say(&format!(
-        "Proven at etcd revision {}: every current value is under its writer, and {encrypted} are \
-         encrypted.",
+        "Proven at etcd revision {}: every current value is under its writer; encrypted values: {encrypted}.",
         census.revision
     ));
     if goal.verb != Verb::Disable && encrypted > 0 {

@@ -49,6 +49,9 @@ pub async fn prune(
     let steps = survey.observed.narrow(keep.as_ref())?;
     let [step @ Step::Load(_, narrowed)] = &steps[..] else {
         console.say("Nothing to do: every reader is needed.");
+        if let Some(operation) = recorded.filter(|it| it.pruning && !console.is_dry_run()) {
+            site.record(&Operation { pruning: false, ..operation }).await?;
+        }
         return Ok(());
     };
     let file = survey.file_for(narrowed, kept)?;
@@ -70,11 +73,12 @@ pub async fn prune(
             },
         );
     }
+    let (verb, goal) = (Verb::Apply, Hash::of(file.text().as_bytes()));
+    let first = Operation { serial: 0, verb, goal, proof: None, pruning: false };
+    let operation = Operation { proof: Some(proof), ..recorded.unwrap_or(first) };
     if earlier.is_none() && !console.is_dry_run() {
         // Or else each try would wait for a newer revision than the last.
-        let (verb, goal) = (Verb::Apply, Hash::of(file.text().as_bytes()));
-        let first = Operation { serial: 0, verb, goal, proof: None };
-        site.record(&Operation { proof: Some(proof), ..recorded.unwrap_or(first) }).await?;
+        site.record(&operation).await?;
     }
     ensure!(
         compaction != Compaction::Require || console.is_dry_run() || compacted().await?,
@@ -97,10 +101,12 @@ pub async fn prune(
         "the cluster changed in the meantime, and no key was dropped; run this again"
     );
     console.say(&headline(step));
+    site.record(&Operation { pruning: true, ..operation.clone() }).await?;
     run.roll_out(&survey, &file).await?;
     let survey = cluster.survey().await?;
     survey.observed.check()?;
     survey.require_samples_read().await?;
+    site.record(&Operation { pruning: false, ..operation }).await?;
     let dropped = BTreeSet::from_iter(current.beyond(narrowed).into_iter().map(|(_, it)| it));
     console.say(&format!(
         "Dropped {}. `lanyard encryption restore-keys` brings them back for an older snapshot.",

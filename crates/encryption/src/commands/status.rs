@@ -9,6 +9,7 @@ use super::wording::headline;
 use crate::cluster::{Cluster, Member, last_operation};
 use crate::goal::Verb;
 use crate::layout::Layout;
+use crate::plan::{Phase, Step};
 use crate::run::Amendment;
 
 /// The state of a control plane. Its fields are the keys of the JSON output.
@@ -82,8 +83,8 @@ impl Status {
             status.drift.extend(amiss(member, &host).map(|what| format!("{}: {what}", host.name)));
             status.hosts.push(host);
         }
-        let operation = last_operation(&members).filter(|it| it.proof.is_none());
-        status.unfinished = operation.map(|it| Unfinished { command: it.verb, next_step: None });
+        let command = last_operation(&members).and_then(|operation| operation.unfinished());
+        status.unfinished = command.map(|command| Unfinished { command, next_step: None });
         let clear = members.iter().all(|member| member.seen.server().is_ok());
         if clear
             && cluster.site.unreachable.is_empty()
@@ -109,7 +110,9 @@ impl Status {
         observed.check()?;
         if let Some(unfinished) = &mut self.unfinished {
             let goal = cluster.site.goal_of(last_operation(&survey.members)).await?;
-            if let Some(goal) = goal {
+            if unfinished.command == Verb::Prune {
+                unfinished.next_step = Some(headline(&Step::Load(Phase::Narrow, current)));
+            } else if let Some(goal) = goal {
                 let next = observed.converge(&goal.layout())?.first().map(headline);
                 unfinished.next_step = next.or(Some("Record the proof".to_owned()));
             }

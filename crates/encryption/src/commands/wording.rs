@@ -26,7 +26,7 @@ pub fn headline(step: &Step) -> String {
             "Rewrite what is stale, and prove it".to_owned()
         }
         Step::Rewrite(stale) => {
-            let counts = stale.iter().map(|(resource, count)| format!("{count} {resource}"));
+            let counts = stale.iter().map(|(resource, count)| format!("{resource} ({count})"));
             format!("Rewrite {}, and prove it in etcd", joined(counts))
         }
     }

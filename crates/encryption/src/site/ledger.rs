@@ -31,6 +31,8 @@ pub struct Operation {
     pub goal: Hash,
     /// Present once the goal is reached.
     pub proof: Option<Proof>,
+    /// Whether readers have begun to be dropped since, and are not gone from every server.
+    pub pruning: bool,
 }
 
 /// When every value was seen under its writer.
@@ -97,7 +99,12 @@ impl std::fmt::Display for Hash {
 impl Operation {
     /// The newest of the hosts' records. It is unfinished while any host says so.
     pub fn latest<'a>(records: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
-        records.into_iter().max_by_key(|record| (record.serial, record.proof.is_none()))
+        records.into_iter().max_by_key(|record| (record.serial, record.unfinished().is_some()))
+    }
+
+    /// The command that has not come to its end.
+    pub fn unfinished(&self) -> Option<Verb> {
+        if self.proof.is_none() { Some(self.verb) } else { self.pruning.then_some(Verb::Prune) }
     }
 }
 

@@ -121,7 +121,7 @@ async fn a_rotation_that_is_killed_in_every_phase_ends_with_one_new_key() -> Res
     assert_eq!(rig.restarts(), [2, 1]);
 
     kill_at("cp-2", PRUNE).await?;
-    assert_eq!(rig.run(&["status"]).await?.code, Some(1));
+    refused(&rig, &["status"], "Unfinished: prune").await?;
     rig.run(PRUNE).await?.success()?;
     assert!(rig.files().iter().flatten().all(|file| !file.contains(OLD)));
     assert!(rig.keys() == keys);
