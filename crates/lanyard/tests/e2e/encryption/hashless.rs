@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::CryptoProvider;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
 use super::rig::Rig;
@@ -30,7 +31,9 @@ pub async fn hide_hashes(rig: &mut Rig) -> Result<()> {
     let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
     let key = PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
     lanyard_net::install_tls_provider();
-    let tls = ServerConfig::builder()
+    let provider = CryptoProvider::get_default().unwrap().clone();
+    let tls = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![own.cert.der().clone()], key)?;
     let tls = TlsAcceptor::from(Arc::new(tls));
