@@ -44,6 +44,8 @@ pub struct HostStatus {
     pub ready: bool,
     /// The keys in force or, where that is not known, those on disk.
     pub resources: Vec<RingStatus>,
+    /// Whether those are the keys in force.
+    pub in_force: bool,
 }
 
 /// The keys of one resource, or of a wildcard, by name.
@@ -145,6 +147,9 @@ impl HostStatus {
                 _ => false,
             },
             resources: RingStatus::all(&layout),
+            in_force: seen
+                .loaded()
+                .is_ok_and(|it| seen.known.is_some() || it.is_none() && !configured),
         }
     }
 }

@@ -34,10 +34,11 @@ fn status_text(status: &Status) -> String {
             yes_or_no(host.ready),
         ]
     });
-    let keys = status.hosts.iter().flat_map(|HostStatus { name, resources, .. }| {
-        resources
-            .iter()
-            .map(|it| [name.clone(), it.resource.clone(), it.writer.clone(), it.readers.join(", ")])
+    let keys = status.hosts.iter().flat_map(|HostStatus { name, resources, in_force, .. }| {
+        let name = if *in_force { name.clone() } else { format!("{name} (on disk)") };
+        resources.iter().map(move |it| {
+            [name.clone(), it.resource.clone(), it.writer.clone(), it.readers.join(", ")]
+        })
     });
     let mut parts = vec![
         output::table(["HOST", "FILE", "ON DISK", "LOADED", "READY"], files),

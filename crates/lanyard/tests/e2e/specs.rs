@@ -1,6 +1,7 @@
 //! Specs that cannot be carried out, and Secrets that are somebody else's.
 
 use anyhow::{Result, ensure};
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::PostParams;
@@ -191,5 +192,28 @@ spec: {policyName: quoting, validationActions: [Deny]}";
     scene.a.ask("db", json!({})).await?;
     let failing = scene.a.synced("db", "ApiError", EVENTUALLY).await?;
     assert!(message(&failing).ends_with("too weak: [redacted]"), "{}", message(&failing));
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn an_https_source_is_reached_only_under_its_own_ca() -> Result<()> {
+    let scene = Scene::shared("tls").await?;
+    let operator = scene.run().await?;
+    // The hub is the sandbox's TLS server. An answer from it shows that the handshake succeeded.
+    let (own, other) = (scene.hub.ca_pem(), fleet::east().await.ca_pem());
+    let cases = [
+        (json!(own), "SourceUnavailable", "is not what Vault sends"),
+        (json!(ByteString(own.into())), "SourceUnavailable", "is not what Vault sends"),
+        (json!(other), "SourceUnavailable", "invalid peer certificate"),
+        (json!(null), "SourceUnavailable", "cannot be reached"),
+        (json!("not a certificate"), "InvalidSpec", "caBundle"),
+    ];
+    for (ca, reason, hint) in cases {
+        let auth = json!({"tokenSecretRef": {"name": "vault-token"}});
+        let vault = json!({"address": scene.hub.server(), "caBundle": ca, "auth": auth});
+        scene.source_with(&scene.a, "vault", vault).await?;
+        let failing = scene.a.reports::<SecretSource>("vault", reason, EVENTUALLY).await?;
+        assert!(message(&failing).contains(hint), "{hint}: {}", message(&failing));
+    }
     scene.finish(operator).await
 }
