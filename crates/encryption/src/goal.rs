@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +12,7 @@ use crate::file::Configuration;
 use crate::hosts::{ControlPlane, Wanted};
 use crate::key::{Cipher, Key};
 use crate::layout::{Layout, Ring};
-use crate::resource::Selector;
+use crate::resource::{Resource, Selector};
 
 /// A command that changes writers.
 #[derive(Clone, Debug)]
@@ -59,6 +61,7 @@ pub struct Situation<'a> {
 impl Situation<'_> {
     /// The goal of `request`. That of an unfinished run is taken up, with the key that it made.
     pub fn goal(&self, request: Request) -> Result<Goal> {
+        let generated = !matches!(request, Request::Apply(_));
         let goal = match request {
             Request::Enable(selectors, cipher) => self.enable(&selectors, cipher)?,
             Request::Rotate(cipher) => self.rotate(cipher)?,
@@ -72,19 +75,62 @@ impl Situation<'_> {
             },
         };
         self.check_kubeone(&goal.layout())?;
+        ensure!(
+            !generated
+                || self
+                    .own_file()
+                    .is_none_or(|it| Layout::from(it).writers() == goal.layout().writers()),
+            "the hosts file names an encryptionConfig, and the next `apply` would go back to it; \
+             change that file, and run `lanyard encryption apply`"
+        );
         Ok(goal)
+    }
+
+    /// Refuses to store `decrypted` in clear only because the hosts happen to write so, as those
+    /// do that were rebuilt.
+    pub fn require_meant(&self, request: &Request, decrypted: &BTreeSet<Resource>) -> Result<()> {
+        let stated = match request {
+            Request::Disable | Request::Apply(Some(_)) => true,
+            Request::Apply(None) => {
+                matches!(self.plane.wanted, Some(Wanted::Off | Wanted::Custom(_)))
+            }
+            Request::Enable(..) | Request::Rotate(_) => false,
+        };
+        let last = self.last.map(|(goal, _)| goal.layout());
+        let meant = |it: &Resource| {
+            last.as_ref().is_some_and(|last| *last.ring_of(it).writer() == Key::Identity)
+        };
+        match decrypted.iter().find(|it| !stated && !meant(it)) {
+            Some(resource) => bail!(
+                "etcd has encrypted {resource}, but the API servers write them in clear; run \
+                 `lanyard encryption enable --resources {}`, or `disable` if that is meant",
+                Vec::from_iter(decrypted.iter().map(ToString::to_string)).join(",")
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the writers in force are those that the hosts file's features ask for.
+    pub fn meets_features(&self) -> bool {
+        let wanted = self.plane.wanted.as_ref().map(|_| self.goal(Request::Apply(None)));
+        wanted
+            .and_then(Result::ok)
+            .is_none_or(|goal| goal.layout().writers() == self.current.writers())
     }
 
     /// The file whose readers `prune` keeps: the user's own, as long as its writers are in force.
     pub fn kept(&self) -> Option<&Configuration> {
-        let wanted = match &self.plane.wanted {
-            Some(Wanted::Custom(file)) => Some(file),
-            _ => None,
-        };
         let last = self.last.map(|(goal, _)| &goal.file);
         let in_force =
             |file: &&Configuration| Layout::from(*file).writers() == self.current.writers();
-        wanted.filter(in_force).or(last.filter(in_force))
+        self.own_file().filter(in_force).or(last.filter(in_force))
+    }
+
+    fn own_file(&self) -> Option<&Configuration> {
+        match &self.plane.wanted {
+            Some(Wanted::Custom(file)) => Some(file),
+            _ => None,
+        }
     }
 
     fn unfinished(&self) -> Option<&Goal> {

@@ -131,17 +131,18 @@ impl Layout {
         Self::classes([self, other]).into_iter().flat_map(extra).collect()
     }
 
-    /// A label that stands for one key here and for another in `other`.
-    pub fn clash(&self, other: &Self) -> Option<Label> {
-        fn among<'a>(mut ours: impl Iterator<Item = &'a Key>, theirs: &[&Key]) -> Option<Label> {
-            ours.find(|key| theirs.iter().any(|other| key.clashes_with(other))).map(Key::label)
+    /// The labels that stand for one key here and for another in `other`.
+    pub fn clashes(&self, other: &Self) -> BTreeSet<Label> {
+        let mut labels = BTreeSet::new();
+        for class in Self::classes([self, other]) {
+            // A KMS provider's name holds for the whole file.
+            let plugins = other.keys().filter(|key| matches!(key, Key::Kms(_)));
+            for theirs in other.ring(&class).keys().chain(plugins) {
+                let ours = self.ring(&class).keys();
+                labels.extend(ours.filter(|key| key.clashes_with(theirs)).map(Key::label));
+            }
         }
-        let in_class = |class: Selector| {
-            among(self.ring(&class).keys(), &Vec::from_iter(other.ring(&class).keys()))
-        };
-        let plugins = self.keys().filter(|key| matches!(key, Key::Kms(_)));
-        among(plugins, &Vec::from_iter(other.keys()))
-            .or_else(|| Self::classes([self, other]).into_iter().find_map(in_class))
+        labels
     }
 }
 

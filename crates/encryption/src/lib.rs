@@ -32,4 +32,5 @@ mod stored;
 pub use cluster::Cluster;
 pub use console::Console;
 pub use goal::{Request, Verb};
+pub use run::Options;
 pub use site::Site;

@@ -75,8 +75,8 @@ pub enum Refusal {
     },
     /// The servers' files give one name to two keys.
     #[error(
-        "the hosts' files give the name {0} to different keys, so stored values do not say which \
-         they need; make the files agree by hand"
+        "the hosts' files, on disk or as loaded, give the name {0} to different keys; restart no \
+         API server, and copy back the file that wrote the values from <file>.lanyard/archive"
     )]
     HostsClash(Label),
     /// The goal gives a known name to another key.
@@ -122,7 +122,7 @@ impl Observed {
     /// dropped; none is left when that is proven.
     pub fn converge(&self, goal: &Layout) -> Result<Vec<Step>, Refusal> {
         self.check()?;
-        if let Some(label) = self.views().find_map(|view| goal.clash(view)) {
+        if let Some(label) = self.views().find_map(|view| goal.clashes(view).pop_first()) {
             return Err(Refusal::NameReused(label));
         }
         let switched = goal.reading_all_of(self.views());
@@ -159,7 +159,7 @@ impl Observed {
         let narrowed =
             Layout::build(Layout::classes([&current].into_iter().chain(keep)), |class| {
                 let kept = |key: &&Key| {
-                    self.census.strays.contains_key(&key.label())
+                    self.census.strays.keys().any(|stray| stray.may_need(class, key))
                         || keep.is_some_and(|keep| keep.ring(class).reads(&key.label()))
                 };
                 Ring::new(current.ring(class).writer(), current.ring(class).keys().filter(kept))
@@ -189,7 +189,9 @@ impl Observed {
 
     /// Sees that the servers' keys, taken together, read everything and in one way only.
     pub fn check(&self) -> Result<(), Refusal> {
-        let clash = self.views().find_map(|one| self.views().find_map(|other| one.clash(other)));
+        let clash = self
+            .views()
+            .find_map(|one| self.views().find_map(|other| one.clashes(other).pop_first()));
         if let Some(label) = clash {
             return Err(Refusal::HostsClash(label));
         }

@@ -10,11 +10,20 @@ use anyhow::{Result, bail, ensure};
 use tokio::time::Instant;
 
 pub use self::kubeadm_config::Amendment;
-use crate::cluster::{Cluster, Member, Survey};
+use crate::cluster::{Cluster, Member, Survey, last_operation};
 use crate::console::{self, Console};
 use crate::site::Locks;
 
 const POLL: Duration = Duration::from_millis(250);
+
+/// How a command that changes a cluster goes about it.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// How long a server gets to come back, or to load a file.
+    pub timeout: Duration,
+    /// Hosts that took part before, and are gone for good.
+    pub without: Vec<String>,
+}
 
 /// What the commands that change a cluster share.
 pub struct Run<'a> {
@@ -30,7 +39,7 @@ impl<'a> Run<'a> {
     pub async fn begin(
         cluster: &'a Cluster,
         console: &'a dyn Console,
-        timeout: Duration,
+        options: &Options,
     ) -> Result<(Self, Survey<'a>)> {
         let site = &cluster.site;
         site.require_all()?;
@@ -49,10 +58,19 @@ impl<'a> Run<'a> {
         }
         site.require_any().await?;
         let locks = if console.is_dry_run() { Locks::none() } else { site.lock().await? };
-        let run = Self { cluster, console, timeout, locks };
+        let run = Self { cluster, console, timeout: options.timeout, locks };
         let mut surprised = false;
         loop {
             let mut members = cluster.members().await?;
+            let missing =
+                last_operation(&members).into_iter().flat_map(|it| site.missing_since(it));
+            if let Some(name) = missing.map(|it| &it.name).find(|it| !options.without.contains(it))
+            {
+                bail!(
+                    "{name} took part in the last change, and would come back with its old keys; \
+                     list it in --hosts, or pass --without {name} if it is gone for good"
+                );
+            }
             let pending = members.iter().any(|member| member.seen.disk.pending().is_some());
             if run.recover(&members).await? {
                 members = cluster.members().await?;

@@ -11,9 +11,9 @@ use futures::future::{join_all, try_join_all};
 #[cfg(test)]
 pub use self::host::File;
 pub use self::host::{Disk, Host};
-pub use self::ledger::{Before, Hash, Operation, Proof, Push, Stage};
+pub use self::ledger::{Before, Hash, Operation, Participant, Proof, Push, Stage};
 use crate::file::Configuration;
-use crate::goal::Goal;
+use crate::goal::{Goal, Verb};
 use crate::hosts::ControlPlane;
 use crate::kubeadm::DEFAULT_CONFIG_FILE;
 use crate::shell::Lock;
@@ -133,6 +133,44 @@ impl Site {
     pub(crate) async fn goal_of(&self, operation: Option<&Operation>) -> Result<Option<Goal>> {
         let Some(Operation { verb, goal, .. }) = operation else { return Ok(None) };
         Ok(self.archived(goal).await?.map(|file| Goal { verb: *verb, file }))
+    }
+
+    /// The record of a new goal for these hosts.
+    pub(crate) fn operation_after(
+        &self,
+        last: Option<&Operation>,
+        verb: Verb,
+        goal: &Configuration,
+    ) -> Operation {
+        Operation {
+            serial: last.map_or(1, |last| last.serial + 1),
+            verb,
+            goal: Hash::of(goal.text().as_bytes()),
+            proof: None,
+            pruning: false,
+            hosts: self.participants(),
+        }
+    }
+
+    /// The hosts that took part in `operation`, and are not among these.
+    pub(crate) fn missing_since<'a>(
+        &self,
+        operation: &'a Operation,
+    ) -> impl Iterator<Item = &'a Participant> {
+        let present = self.participants();
+        operation.hosts.iter().filter(move |old| {
+            !present
+                .iter()
+                .any(|it| it.hostname == old.hostname && it.config_file == old.config_file)
+        })
+    }
+
+    pub(crate) fn participants(&self) -> Vec<Participant> {
+        Vec::from_iter(self.hosts.iter().map(|host| Participant {
+            name: host.name.clone(),
+            hostname: host.shell.hostname().to_owned(),
+            config_file: host.config_file.clone(),
+        }))
     }
 
     pub(crate) async fn record(&self, operation: &Operation) -> Result<()> {

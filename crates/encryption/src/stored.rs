@@ -1,14 +1,14 @@
 //! What a value in etcd says about its key, and how many values say what.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use lanyard_runtime::digest::Digest;
 use prost::Message;
 
 use crate::key::{Cipher, Key, KmsVersion, Label};
-use crate::layout::Layout;
-use crate::resource::Resource;
+use crate::layout::{Layout, Ring};
+use crate::resource::{Resource, Selector};
 
 /// How a value is stored.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,8 +33,17 @@ pub struct Census {
     pub revision: i64,
     /// The values of each resource.
     pub resources: BTreeMap<Resource, BTreeMap<Form, Tally>>,
-    /// Encrypted values that belong to no resource that is known, and so cannot be rewritten.
-    pub strays: BTreeMap<Label, u64>,
+    /// The values of resources that are not served, and so cannot be rewritten.
+    pub strays: BTreeMap<Stray, u64>,
+}
+
+/// Values in a folder of etcd that no served resource has, such as that of an API that is off.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stray {
+    /// The folder, which is usually the resource's plural.
+    pub folder: String,
+    /// Their key.
+    pub label: Label,
 }
 
 /// The values of one resource that have one form.
@@ -97,7 +106,44 @@ impl fmt::Display for RemoteKey {
     }
 }
 
+impl Stray {
+    /// Whether these values may be read with `key` of the ring for `class`. Their group is unknown.
+    pub fn may_need(&self, class: &Selector, key: &Key) -> bool {
+        let other = matches!(class, Selector::Exact(it) if it.plural != self.folder);
+        key.label() == self.label && !(other && self.label == Label::Identity)
+    }
+
+    /// Whether these values are surely covered by `layout`, and under another key than its writer.
+    pub fn is_stale(&self, layout: &Layout) -> bool {
+        let named = |it: &Selector| matches!(it, Selector::Exact(it) if it.plural == self.folder);
+        let ring = layout.rings().find(|(selector, _)| named(selector)).map(|(_, ring)| ring);
+        let is_writer = |(_, ring): (_, &Ring)| ring.writer().label() == self.label;
+        let in_a_group =
+            layout.rings().filter(|it| matches!(it.0, Selector::Group(_))).any(is_writer);
+        ring.unwrap_or(layout.ring(&Selector::All)).writer().label() != self.label && !in_a_group
+    }
+}
+
 impl Census {
+    /// A line for each folder of strays that is not under its writer in `layout`.
+    pub fn stale_strays(&self, layout: &Layout) -> Vec<String> {
+        let stale = self.strays.iter().filter(|(stray, _)| stray.is_stale(layout));
+        Vec::from_iter(stale.map(|(Stray { folder, label }, count)| {
+            format!(
+                "{count} of the values in etcd's folder {folder} stay under {label}, because no API \
+                 serves them; switch it on and run `lanyard encryption apply`, or delete them"
+            )
+        }))
+    }
+
+    /// The resources with encrypted values that `layout` writes in clear.
+    pub fn decrypted_by(&self, layout: &Layout) -> BTreeSet<Resource> {
+        let decrypted = self.tallies().filter(|(resource, form, _)| {
+            form.label != Label::Identity && *layout.ring_of(resource).writer() == Key::Identity
+        });
+        decrypted.map(|(resource, _, _)| resource.clone()).collect()
+    }
+
     /// Counts one more value.
     pub fn count(&mut self, resource: Resource, form: Form, object: lanyard_runtime::Key) {
         let forms = self.resources.entry(resource).or_default();

@@ -16,7 +16,7 @@ use lanyard_encryption::file::Configuration;
 use lanyard_encryption::hosts::ControlPlane;
 use lanyard_encryption::key::Cipher;
 use lanyard_encryption::resource::Selector;
-use lanyard_encryption::{Cluster, Request, Site};
+use lanyard_encryption::{Cluster, Options, Request, Site};
 use secrecy::zeroize::Zeroizing;
 
 use self::terminal::Terminal;
@@ -109,6 +109,15 @@ struct RunArgs {
     /// How long an API server gets to load a file before it is given back its old one
     #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = humantime::parse_duration)]
     timeout: Duration,
+    /// Go on without a host that took part before, and is gone for good
+    #[arg(long, value_name = "HOST")]
+    without: Vec<String>,
+}
+
+impl RunArgs {
+    fn options(&self) -> Options {
+        Options { timeout: self.timeout, without: self.without.clone() }
+    }
 }
 
 /// Runs one subcommand.
@@ -140,7 +149,7 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
                 _ => Compaction::Require,
             };
             let cluster = cluster(plane).await?;
-            return commands::prune(&cluster, compaction, &run.terminal, run.timeout).await;
+            return commands::prune(&cluster, compaction, &run.terminal, &run.options()).await;
         }
         Command::Export { file } => return export(plane, file).await,
         Command::RestoreKeys { file, terminal } => {
@@ -150,7 +159,7 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
         }
     };
     Site::require_changeable(&plane)?;
-    commands::change(&cluster(plane).await?, request, &run.terminal, run.timeout).await
+    commands::change(&cluster(plane).await?, request, &run.terminal, &run.options()).await
 }
 
 async fn export(plane: ControlPlane, file: Option<PathBuf>) -> Result<()> {
@@ -159,10 +168,19 @@ async fn export(plane: ControlPlane, file: Option<PathBuf>) -> Result<()> {
         file.is_some() || !std::io::stdout().is_terminal(),
         UsageError("keys are not shown on a terminal; name a file, or use a pipe".to_owned())
     );
-    let text = Backup::take(&Site::open(plane).await).await?.text()?;
-    let Some(path) = file else { return Ok(std::io::stdout().write_all(text.as_bytes())?) };
+    let (backup, lacking) = Backup::take(&Site::open(plane).await).await?;
+    let text = backup.text()?;
+    match file {
+        Some(path) => write_new(&path, &text)?,
+        None => std::io::stdout().write_all(text.as_bytes())?,
+    }
+    ensure!(lacking.is_empty(), "the export is written, but lacks {}", lacking.join("; and "));
+    Ok(())
+}
+
+fn write_new(path: &Path, text: &str) -> Result<()> {
     // An older export may hold keys that the hosts no longer have.
-    let written = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
+    let written = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
     let written = written.and_then(|mut it| it.write_all(text.as_bytes()).and(it.sync_all()));
     written.with_context(|| format!("cannot write the new file {}", path.display()))?;
     Ok(crate::output::line(format!(

@@ -61,6 +61,14 @@ impl ApiServer {
         }
     }
 
+    /// Whether its KMS plugins pass their health check. Those of the first version have one each.
+    pub async fn reaches_plugins(&self) -> bool {
+        match self.kube.touch("/readyz/kms-providers").await {
+            Err(ApiError { fault: Fault::NotServed, .. }) => self.is_ready().await,
+            other => other.is_ok(),
+        }
+    }
+
     pub async fn is_ready(&self) -> bool {
         self.kube.touch("/readyz").await.is_ok()
     }

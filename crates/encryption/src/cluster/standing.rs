@@ -32,9 +32,15 @@ pub enum Doubt {
     )]
     Missing,
     #[error(
-        "its API server runs with {0}, which is not what it would restart with, and may hold a \
-         key that is nowhere else; do not restart it, and put that file back or run \
-         `lanyard encryption restore-keys`"
+        "its file was edited after its API server loaded it; do not restart it, and copy back \
+         archive/{}.yaml from the folder <file>.lanyard, or run `lanyard encryption restore-keys`",
+        .0.0
+    )]
+    Edited(Hash),
+    #[error(
+        "its API server runs with {0}, not with the file on disk, and may hold a key that is \
+         nowhere else; do not restart it, and put that file back, or else restart it yourself once \
+         you are sure that the file has every key that `lanyard encryption verify` counts"
     )]
     Differs(Hash),
     #[error(
@@ -94,11 +100,12 @@ impl Seen {
                 let loaded = match self.loaded()? {
                     None => Layout::default(),
                     Some(hash) => {
+                        let known = self.known.clone().ok_or(Doubt::Differs(hash.clone()))?;
                         // Only a difference of our own making is understood.
-                        let explained =
-                            self.disk.is_ours() || self.disk.hash() == Some(hash.clone());
-                        let known = self.known.clone().filter(|_| explained);
-                        known.ok_or(Doubt::Differs(hash))?
+                        if disk.as_ref() != Some(&known) && !self.disk.is_ours() {
+                            return Err(Doubt::Edited(hash));
+                        }
+                        known
                     }
                 };
                 Ok(Server { disk, loaded: Some(loaded) })
@@ -157,7 +164,7 @@ mod tests {
         let cases = [
             (seen(10.0, Some(NEW), false), Ok(NEW)),
             (seen(10.0, Some(OLD), true), Ok(OLD)),
-            (seen(10.0, Some(OLD), false), Err(Doubt::Differs(hash(OLD).unwrap()))),
+            (seen(10.0, Some(OLD), false), Err(Doubt::Edited(hash(OLD).unwrap()))),
             (seen(10.0, Some("pods=c"), true), Err(Doubt::Differs(hash("pods=c").unwrap()))),
             (seen(10.0, None, true), Ok(OLD)),
             (seen(99.5, None, true), Ok(NEW)),
@@ -169,6 +176,12 @@ mod tests {
             let loaded = seen.server().map(|server| server.loaded.unwrap());
             assert_eq!(loaded, expected.map(layout), "case {number}");
         }
+    }
+
+    #[test]
+    fn an_edit_that_changes_no_meaning_raises_no_doubt() {
+        let seen = Seen { known: Some(layout(NEW)), ..seen(10.0, Some(OLD), false) };
+        assert!(seen.server().unwrap().has(&layout(NEW)));
     }
 
     #[test]

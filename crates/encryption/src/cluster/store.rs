@@ -17,7 +17,10 @@ use crate::layout::Layout;
 use crate::resource::Resource;
 use crate::shell::Tunnel;
 use crate::site::{Host, Site};
-use crate::stored::{Census, Form};
+use crate::stored::{Census, Form, Stray};
+
+/// Folders in which the API server keeps no objects, and which it never encrypts.
+const BOOKKEEPING: [&str; 3] = ["masterleases", "peerserverleases", "ranges"];
 
 /// etcd, and where in it the cluster's objects are.
 pub struct Store {
@@ -122,8 +125,16 @@ impl Store {
                 let form = Form::of(&stored.value);
                 match self.locate(catalog, &stored) {
                     Some((resource, object)) => census.count(resource, form, object),
-                    None if form.label == Label::Identity => {}
-                    None => *census.strays.entry(form.label).or_default() += 1,
+                    None => {
+                        let path = String::from_utf8_lossy(&stored.key[self.prefix.len()..]);
+                        let folder = path.split('/').next().unwrap_or_default().to_owned();
+                        if form.label != Label::Identity || !BOOKKEEPING.contains(&&*folder) {
+                            *census
+                                .strays
+                                .entry(Stray { folder, label: form.label })
+                                .or_default() += 1;
+                        }
+                    }
                 }
             }
         }

@@ -13,7 +13,7 @@ use crate::goal::{Goal, Request, Situation, Verb};
 use crate::key::Label;
 use crate::layout::Layout;
 use crate::plan::{Phase, Step};
-use crate::run::{Amendment, Run};
+use crate::run::{Amendment, Options, Run};
 use crate::site::{Hash, Operation, Proof};
 use crate::stored::Form;
 
@@ -26,17 +26,20 @@ pub async fn change(
     cluster: &Cluster,
     request: Request,
     console: &dyn Console,
-    timeout: Duration,
+    options: &Options,
 ) -> Result<()> {
     let site = &cluster.site;
-    let (mut run, mut survey) = Run::begin(cluster, console, timeout).await?;
+    let (mut run, mut survey) = Run::begin(cluster, console, options).await?;
     let recorded = last_operation(&survey.members).cloned();
     let last = site.goal_of(recorded.as_ref()).await?;
     let last = last.as_ref().zip(recorded.as_ref().map(|it| it.proof.is_some()));
     let current = survey.observed.prevailing();
     let rotating = matches!(request, Request::Rotate(_));
-    let goal = Situation { plane: &site.plane, current: &current, last }.goal(request)?;
+    let situation = Situation { plane: &site.plane, current: &current, last };
+    let goal = situation.goal(request.clone())?;
     let layout = goal.layout();
+    let decrypted = survey.observed.census.decrypted_by(&layout);
+    situation.require_meant(&request, &decrypted)?;
     if rotating && !layout.remote_writers().is_empty() {
         run.until_plugins_agree(&survey.members, &layout, true).await?;
         survey = cluster.survey().await?;
@@ -46,6 +49,9 @@ pub async fn change(
     let mut archive = site.archive().await?;
     preflight::check(cluster, &survey, &archive, &goal).await?;
     let mut plan = steps.iter().map(|step| describe(step, &survey)).collect::<Result<Vec<_>>>()?;
+    if let Some(rewrite) = plan.last_mut().filter(|_| !decrypted.is_empty()) {
+        rewrite.push_str(&format!("\nThis stores {} IN CLEAR.", joined(&decrypted)));
+    }
     if Amendment::find(&survey.members).await?.is_some() {
         plan.push("Add the flags and mounts to kubeadm-config, which upgrades go by.".to_owned());
     }
@@ -56,7 +62,9 @@ pub async fn change(
             "Nothing to do."
         });
         let known = last.is_some_and(|(last, _)| last.layout() == layout)
-            && recorded.as_ref().is_some_and(|it| it.unfinished().is_none());
+            && recorded
+                .as_ref()
+                .is_some_and(|it| it.unfinished().is_none() && it.hosts == site.participants());
         if known || console.is_dry_run() {
             return Ok(());
         }
@@ -65,11 +73,11 @@ pub async fn change(
     }
 
     // A new key is safe on every host before any server hears of it.
-    let hash = Hash::of(goal.file.text().as_bytes());
-    archive.insert(hash.clone(), goal.file.clone());
+    let held = survey.members.iter().filter_map(|member| member.seen.disk.configuration());
+    let files = held.chain([&goal.file]);
+    archive.extend(files.map(|file| (Hash::of(file.text().as_bytes()), file.clone())));
     site.spread(&archive).await?;
-    let serial = recorded.map_or(1, |it| it.serial + 1);
-    let operation = Operation { serial, verb: goal.verb, goal: hash, proof: None, pruning: false };
+    let operation = site.operation_after(recorded.as_ref(), goal.verb, &goal.file);
     site.record(&operation).await?;
 
     let survey = converge(&mut run, survey, &goal).await?;
@@ -159,9 +167,13 @@ fn conclude(console: &dyn Console, survey: &Survey, goal: &Goal) {
     let encrypted = census.tallies().filter(|(_, form, _)| form.label != Label::Identity);
     let encrypted: u64 = encrypted.map(|(_, _, tally)| tally.count).sum();
     console.say(&format!(
-        "Proven at etcd revision {}: every current value is under its writer; encrypted values: {encrypted}.",
+        "Proven at etcd revision {}: every object that is served is under its writer; encrypted: \
+         {encrypted}.",
         census.revision
     ));
+    for strays in census.stale_strays(&current) {
+        console.say(&format!("But {strays}."));
+    }
     if goal.verb != Verb::Disable && encrypted > 0 {
         console
             .say("Keep a copy of the keys outside the cluster: `lanyard encryption export FILE`.");

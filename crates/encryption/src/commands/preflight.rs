@@ -41,7 +41,7 @@ pub async fn check(
     }
 
     // An older snapshot could not be told apart from today's values.
-    let reused = archive.values().filter_map(|file| layout.clash(&file.into()));
+    let reused = archive.values().flat_map(|file| layout.clashes(&file.into()));
     let is_new = |label: &Label| current.keys().all(|key| key.label() != *label);
     if let Some(label) = reused.filter(is_new).find(|label| matches!(label, Label::Local(..))) {
         return Err(Refusal::NameReused(label).into());

@@ -11,8 +11,8 @@ use crate::console::{Console, joined};
 use crate::goal::{Situation, Verb};
 use crate::layout::Layout;
 use crate::plan::Step;
-use crate::run::{Run, wait};
-use crate::site::{Hash, Operation, Proof};
+use crate::run::{Options, Run, wait};
+use crate::site::{Operation, Proof};
 
 /// API servers compact every five minutes, up to the revision of five minutes earlier.
 const COMPACTION_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -34,9 +34,9 @@ pub async fn prune(
     cluster: &Cluster,
     compaction: Compaction,
     console: &dyn Console,
-    timeout: Duration,
+    options: &Options,
 ) -> Result<()> {
-    let (mut run, mut survey) = Run::begin(cluster, console, timeout).await?;
+    let (mut run, mut survey) = Run::begin(cluster, console, options).await?;
     let (site, etcd) = (&cluster.site, &cluster.store().await?.etcd);
     let recorded = last_operation(&survey.members).cloned();
     if let Some(Operation { verb, proof: None, .. }) = recorded {
@@ -73,9 +73,8 @@ pub async fn prune(
             },
         );
     }
-    let (verb, goal) = (Verb::Apply, Hash::of(file.text().as_bytes()));
-    let first = Operation { serial: 0, verb, goal, proof: None, pruning: false };
-    let operation = Operation { proof: Some(proof), ..recorded.unwrap_or(first) };
+    let operation = recorded.unwrap_or_else(|| site.operation_after(None, Verb::Apply, &file));
+    let operation = Operation { proof: Some(proof), hosts: site.participants(), ..operation };
     if earlier.is_none() && !console.is_dry_run() {
         // Or else each try would wait for a newer revision than the last.
         site.record(&operation).await?;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::wording::headline;
 use crate::cluster::{Cluster, Member, last_operation};
-use crate::goal::Verb;
+use crate::goal::{Situation, Verb};
 use crate::layout::Layout;
 use crate::plan::{Phase, Step};
 use crate::run::Amendment;
@@ -122,6 +122,10 @@ impl Status {
         }
         if !observed.servers.iter().all(|server| server.has(&current)) {
             note("the hosts do not all have the same keys");
+        }
+        let situation = Situation { plane: &cluster.site.plane, current: &current, last: None };
+        if !situation.meets_features() {
+            note("the writers are not those that the hosts file's features ask for");
         }
         for (resource, count) in observed.census.stale(&current, &observed.remote_keys) {
             note(&format!("{count} of the {resource} in etcd are not under their writer"));

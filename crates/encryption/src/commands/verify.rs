@@ -114,6 +114,7 @@ impl Verdict {
                 current,
             });
         }
+        problems.extend(views.iter().take(1).flat_map(|(_, layout)| census.stale_strays(layout)));
         Self { verified: false, revision: census.revision, counts, problems }
     }
 }

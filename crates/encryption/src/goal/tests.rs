@@ -90,3 +90,32 @@ fn a_kubeone_cluster_stays_as_its_next_upgrade_expects() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_rotation_that_the_next_apply_would_undo_is_refused() {
+    let wanted = Some(Wanted::Custom(file("secrets=a").unwrap()));
+    let plane = ControlPlane { wanted, ..ControlPlane::this_machine() };
+    let error = goal_on(&plane, "secrets=a", Request::Rotate(None)).unwrap_err().to_string();
+    assert!(error.contains("would go back to it"), "{error}");
+    let meets =
+        |now| Situation { plane: &plane, current: &layout(now), last: None }.meets_features();
+    assert!(meets("secrets=a,b") && !meets("secrets=b,a"));
+}
+
+#[test]
+fn nothing_is_decrypted_unless_somebody_asked_for_that() {
+    let (plane, current) = (ControlPlane::this_machine(), layout("secrets=-,a"));
+    let last = |text| Goal { verb: Verb::Apply, file: file(text).unwrap() };
+    for (request, last, allowed) in [
+        (Request::Apply(None), None, false),
+        (Request::Apply(None), Some(last("secrets=a")), false),
+        (enable("pods", None), None, false),
+        (Request::Apply(None), Some(last("secrets=-")), true),
+        (Request::Disable, None, true),
+    ] {
+        let situation =
+            Situation { plane: &plane, current: &current, last: last.as_ref().zip(Some(true)) };
+        let verdict = situation.require_meant(&request, &[Resource::new("", "secrets")].into());
+        assert_eq!(verdict.is_ok(), allowed, "{request:?} after {last:?}");
+    }
+}

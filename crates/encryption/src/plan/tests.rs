@@ -1,5 +1,6 @@
 use super::*;
 use crate::fixture::{key, layout};
+use crate::stored::Stray;
 
 /// Running servers, and one Secret under each of the keys in `stored`.
 fn observed(files: &[&str], stored: &[&str]) -> Observed {
@@ -109,9 +110,15 @@ fn what_has_no_safe_way_is_refused() {
 fn narrowing_keeps_what_is_asked_for_and_what_strays_need() {
     let mut state = observed(&["secrets=c,b,a,-"], &["c"]);
     assert_eq!(state.narrow(None).unwrap(), [load(Phase::Narrow, "secrets=c")]);
-    state.census.strays.insert(key("a").label(), 1);
+    let stray = |folder: &str, name| Stray { folder: folder.into(), label: key(name).label() };
+    state.census.strays.extend([(stray("gone", "a"), 1), (stray("jobs", "-"), 1)]);
     let steps = state.narrow(Some(&layout("secrets=c,-")));
     assert_eq!(steps.unwrap(), [load(Phase::Narrow, "secrets=c,a,-")]);
+
+    // They are in clear, and a wildcard may cover them once their API is switched on again.
+    let mut wide = observed(&["secrets=c,-; *.*=b,a,-"], &["c"]);
+    wide.census.strays.insert(stray("jobs", "-"), 1);
+    assert_eq!(wide.narrow(None).unwrap(), [load(Phase::Narrow, "secrets=c; *.*=b,-")]);
 }
 
 #[test]

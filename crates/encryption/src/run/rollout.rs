@@ -1,12 +1,13 @@
 //! Making servers load a file, and putting back what they had if they cannot.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::join_all;
 
 use super::Run;
 use crate::cluster::{Answer, ApiServer, Member, Survey};
 use crate::file::Configuration;
 use crate::hosts::{Load, Runs};
+use crate::key::Label;
 use crate::layout::Layout;
 use crate::site::{Hash, Host, Push, Stage};
 
@@ -39,6 +40,23 @@ impl<'a> Survey<'a> {
 }
 
 impl Change<'_> {
+    /// While a KMS is away, a server reads only by the data keys that it has in memory.
+    async fn require_plugins(&self, survey: &Survey<'_>) -> Result<()> {
+        let Member { host, api, seen } = self.member;
+        let loaded = seen.known.clone().unwrap_or_default();
+        let relies = survey.observed.census.tallies().any(|(resource, form, _)| {
+            matches!(form.label, Label::Kms(..)) && loaded.ring_of(resource).reads(&form.label)
+        });
+        let Some(api) = api.filter(|_| relies) else { return Ok(()) };
+        ensure!(
+            api.reaches_plugins().await,
+            "the API server of {} cannot use its KMS plugin, and a restart would cost it the data \
+             keys that it has cached; restart none, bring the KMS back, and run this again",
+            host.name
+        );
+        Ok(())
+    }
+
     /// Whether the server is down for a while.
     pub fn restarts(&self) -> bool {
         self.member.seen.report().is_some()
@@ -53,6 +71,7 @@ impl Run<'_> {
         let (restarting, others): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.restarts());
         for change in restarting {
             self.locks.require_held()?;
+            change.require_plugins(survey).await?;
             self.load(change, file).await?;
         }
         self.locks.require_held()?;

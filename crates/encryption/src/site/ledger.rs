@@ -33,6 +33,17 @@ pub struct Operation {
     pub proof: Option<Proof>,
     /// Whether readers have begun to be dropped since, and are not gone from every server.
     pub pruning: bool,
+    /// The hosts that took part.
+    pub hosts: Vec<Participant>,
+}
+
+/// A host, by what stays the same when another hosts file describes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Participant {
+    pub name: String,
+    pub hostname: String,
+    pub config_file: PathBuf,
 }
 
 /// When every value was seen under its writer.
@@ -153,7 +164,7 @@ impl<'a> Ledger<'a> {
         Ok(names.iter().filter_map(|name| Some(Hash(name.strip_suffix(".yaml")?.into()))).collect())
     }
 
-    fn path_of(&self, hash: &Hash) -> PathBuf {
+    pub fn path_of(&self, hash: &Hash) -> PathBuf {
         self.folder.join("archive").join(format!("{}.yaml", hash.0))
     }
 

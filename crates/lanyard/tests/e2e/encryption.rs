@@ -7,6 +7,7 @@ mod files;
 mod hashless;
 mod keys;
 mod life;
+mod outages;
 mod rig;
 mod ssh;
 mod traffic;

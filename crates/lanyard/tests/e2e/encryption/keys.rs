@@ -68,6 +68,23 @@ async fn a_pruned_or_lost_key_comes_back() -> Result<()> {
     reads_seeds(&rig, SEEDS).await?;
     assert_eq!(assert_mended(&rig).await?, rotated);
 
+    // A rebuilt host writes in clear, and nothing is decrypted for that.
+    server.stop();
+    fs::remove_dir_all(server.config_file().with_added_extension("lanyard"))?;
+    fs::write(server.config_file(), ControlPlane::IDENTITY_ONLY)?;
+    rig.run(&["restore-keys", "keys.json", "--yes"]).await?.success()?;
+    server.start().await?;
+    assert_eq!(assert_mended(&rig).await?, rotated);
+
+    // A secret is altered under its name.
+    let good = fs::read_to_string(server.config_file())?;
+    let name = rotated.split(':').nth(4).context("a key's name")?;
+    fs::write(server.config_file(), file("secrets", &[&key(name, OTHER)]))?;
+    let exit = rig.run(RESTORE).await?;
+    assert!(exit.code == Some(1) && exit.stderr.contains("is not restored"), "{exit:?}");
+    fs::write(server.config_file(), good + "# A note changes nothing.\n")?;
+    rig.run(&["status"]).await?.success()?;
+
     // The key in use is dropped by hand: first from the file, and then from memory too.
     fs::write(server.config_file(), &config)?;
     refused(&rig, ROTATE, "do not restart it").await?;
@@ -121,11 +138,18 @@ async fn an_unsafe_file_is_refused_and_a_removed_resource_is_decrypted() -> Resu
     }
     drop(stranger);
     rig.hosts = rig.plane.hosts_file(None)?;
+    rig.run(&["apply", "--yes"]).await?.success()?;
+    let mut fewer = rig.plane.hosts(None);
+    fewer["hosts"].as_array_mut().unwrap().pop();
+    rig.hosts = rig.plane.write_hosts(&fewer)?;
+    refused(&rig, ROTATE, "cp-2 took part in the last change").await?;
+    rig.run(&["rotate", "--dry-run", "--without=cp-2"]).await?.success()?;
+    rig.hosts = rig.plane.hosts_file(None)?;
     rig.run(&["status"]).await?.success()?;
 
     let (traffic, goal) = (Traffic::start(&rig.plane)?, file("configmaps", &[&old]));
     rig.cli.folder().write("goal.yaml", &goal)?;
-    rig.run(apply).await?.success()?;
+    assert!(rig.run(apply).await?.success()?.contains("This stores secrets IN CLEAR"));
     assert_eq!(Vec::from_iter(rig.labels(SECRETS).await?.into_keys()), [PLAIN]);
     assert_eq!(Vec::from_iter(rig.labels("/registry/configmaps/").await?.into_keys()), [OLD_LABEL]);
     rig.run(PRUNE).await?.success()?;

@@ -1,0 +1,177 @@
+//! `restore-keys`. It needs no API server and no etcd.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Backup;
+use crate::console::{Console, joined};
+use crate::file::Configuration;
+use crate::goal::Verb;
+use crate::key::{Key, Label};
+use crate::layout::{Layout, Ring};
+use crate::plan::Refusal;
+use crate::site::{Disk, Hash, Host, Operation, Push, Site, Stage};
+
+const NO_KEYS: &str =
+    "the hosts have archived no keys; name a file from `lanyard encryption export`";
+
+type Files = BTreeMap<Hash, Configuration>;
+
+/// Why a key cannot be put back.
+enum Obstacle {
+    /// The file gives its name to another key than this archived one does.
+    Clash(Hash),
+    Other(String),
+}
+
+/// Adds every key of the hosts' archives, and of `given`, to each host's file as a reader. No writer
+/// changes, no key is dropped, and no server that has keys is restarted.
+pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Result<()> {
+    site.require_all()?;
+    require_known_paths(site).await?;
+    let mut files = site.archive().await?;
+    files.extend(given.files);
+    ensure!(!files.is_empty(), NO_KEYS);
+    let _locks = if console.is_dry_run() { None } else { Some(site.lock().await?) };
+    let disks = site.disks().await?;
+    let held = disks.iter().filter_map(Disk::configuration);
+    files.extend(held.map(|file| (Hash::of(file.text().as_bytes()), file.clone())));
+    let own: Vec<_> = disks.iter().map(|disk| in_force(disk, &files)).collect();
+    let usual = own.iter().flatten().next().cloned().or(given.current.as_ref().map(Layout::from));
+    let usual = usual.context(NO_KEYS)?;
+
+    let (mut plan, mut changes, mut clash) = (Vec::new(), Vec::new(), None);
+    for ((host, disk), own) in site.hosts.iter().zip(&disks).zip(own) {
+        let base = own.unwrap_or(usual.clone());
+        let (restored, left_out) = widened(host, disk, base.clone(), &files).await?;
+        for (label, obstacle) in left_out {
+            match obstacle {
+                Obstacle::Clash(hash) => clash = Some((host, label, hash)),
+                Obstacle::Other(why) => {
+                    console.say(&format!("On {}, {label} is left out: {why}.", host.name));
+                }
+            }
+        }
+        let intact = disk.configuration().is_some() || disk.is_unconfigured();
+        if restored != base || !intact {
+            let had = if intact { base } else { Layout::default() };
+            let added = BTreeSet::from_iter(restored.beyond(&had).into_iter().map(|(_, it)| it));
+            let (name, path) = (&host.name, host.config_file.display());
+            plan.push(format!("On {name}, let {path} read {}.", joined(added)));
+            changes.push((host, disk, restored));
+        }
+    }
+
+    if !changes.is_empty() {
+        if !console.propose(&plan)? {
+            return Ok(());
+        }
+        site.spread(&files).await?;
+        keep_encrypting(site, &disks, &usual, given.current).await?;
+        for (host, disk, layout) in &changes {
+            put(host, disk, layout).await?;
+        }
+    }
+    if let Some((host, label, hash)) = clash {
+        bail!(
+            "{label} is not restored: the file on {} gives that name another secret or socket than \
+             {} does; restart no API server, and copy that file back if the change was a mistake",
+            host.name,
+            host.ledger().path_of(&hash).display()
+        );
+    }
+    console.say(if changes.is_empty() {
+        "Nothing to do: every host's file has all the keys that it can take."
+    } else {
+        "The files are written. Start the API servers if they are down, and then run \
+         `lanyard encryption apply`, which has them load the keys and rewrites what is old."
+    });
+    Ok(())
+}
+
+/// A manifest is often moved aside for a restore, and then the file's path would be a guess.
+async fn require_known_paths(site: &Site) -> Result<()> {
+    let traces = |disk: &Disk| disk.config.is_some() || disk.push.is_some();
+    if site.plane.kubeone.is_some() || site.disks().await?.iter().any(traces) {
+        return Ok(());
+    }
+    site.require_any().await.context("put back any manifest that you have moved aside")
+}
+
+/// A rebuilt host writes in clear. With the earlier goal on record, `apply` goes back to that
+/// instead of decrypting what was restored.
+async fn keep_encrypting(
+    site: &Site,
+    disks: &[Disk],
+    now: &Layout,
+    exported: Option<Configuration>,
+) -> Result<()> {
+    let recorded = Operation::latest(disks.iter().filter_map(|disk| disk.operation.as_ref()));
+    let last = site.goal_of(recorded).await?.map(|goal| goal.file);
+    let Some(goal) = last.or(exported) else { return Ok(()) };
+    let clear = |layout: &Layout, class| *layout.ring(class).writer() == Key::Identity;
+    let meant = Layout::from(&goal);
+    if !Layout::classes([&meant, now]).iter().any(|it| clear(now, it) && !clear(&meant, it)) {
+        return Ok(());
+    }
+    site.record(&site.operation_after(recorded, Verb::Apply, &goal)).await
+}
+
+async fn put(host: &Host, disk: &Disk, layout: &Layout) -> Result<()> {
+    let file = layout.compose().context(Refusal::Inexpressible)?;
+    let bytes = file.text().as_bytes();
+    let pod = disk.manifest.as_ref().filter(|_| disk.is_unconfigured());
+    let pod = pod.map(|it| it.parsed.provide(&host.needs(layout))).transpose()?.flatten();
+    let wrote = Some(Hash::of(bytes));
+    let push = Push { stage: Stage::Settled, wrote, replaced: None, before: None, manifest: None };
+    host.put(disk, &push, Some(bytes), pod.as_deref()).await
+}
+
+/// What a host would start with or, if its file is lost or invalid, what it was last given.
+fn in_force(disk: &Disk, files: &Files) -> Option<Layout> {
+    if disk.is_unconfigured() {
+        return Some(Layout::default());
+    }
+    let last = || files.get(disk.push.as_ref()?.wrote.as_ref()?);
+    disk.configuration().or_else(last).map(Layout::from)
+}
+
+/// `layout` with each key of `files` that it can take, and why it cannot take the others.
+async fn widened(
+    host: &Host,
+    disk: &Disk,
+    mut layout: Layout,
+    files: &Files,
+) -> Result<(Layout, BTreeMap<Label, Obstacle>)> {
+    let mut left_out = BTreeMap::new();
+    for (hash, file) in files {
+        let source = Layout::from(file);
+        let labels = BTreeSet::from_iter(source.keys().map(Key::label).chain([Label::Identity]));
+        for label in labels {
+            let only = Layout::build(Layout::classes([&layout, &source]), |class| {
+                let keys = source.ring(class).keys().filter(|key| key.label() == label);
+                Ring::new(layout.ring(class).writer(), keys)
+            });
+            let wider = layout.reading_all_of([&only]);
+            let new = only.plugins().filter(|it| layout.plugins().all(|old| old.name != it.name));
+            let obstacle = if layout.clashes(&source).contains(&label) {
+                Obstacle::Clash(hash.clone())
+            } else if wider == layout {
+                continue;
+            } else if let Some(socket) = host.missing_socket(disk, new).await? {
+                let socket = socket.display();
+                Obstacle::Other(format!(
+                    "there is no {socket}; start its plugin, and run this again"
+                ))
+            } else if wider.compose().is_none() {
+                Obstacle::Other("no file can list it for both the old and the new resources".into())
+            } else {
+                layout = wider;
+                continue;
+            };
+            left_out.insert(label, obstacle);
+        }
+    }
+    Ok((layout, left_out))
+}
