@@ -18,13 +18,6 @@ const NO_KEYS: &str =
 
 type Files = BTreeMap<Hash, Configuration>;
 
-/// Why a key cannot be put back.
-enum Obstacle {
-    /// The file gives its name to another key than this archived one does.
-    Clash(Hash),
-    Other(String),
-}
-
 /// Adds every key of the hosts' archives, and of `given`, to each host's file as a reader. No writer
 /// changes, no key is dropped, and no server that has keys is restarted.
 pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Result<()> {
@@ -35,23 +28,21 @@ pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Resul
     ensure!(!files.is_empty(), NO_KEYS);
     let _locks = if console.is_dry_run() { None } else { Some(site.lock().await?) };
     let disks = site.disks().await?;
+    for (host, disk) in site.hosts.iter().zip(&disks) {
+        require_unaltered(host, disk, &files)?;
+    }
     let held = disks.iter().filter_map(Disk::configuration);
     files.extend(held.map(|file| (Hash::of(file.text().as_bytes()), file.clone())));
     let own: Vec<_> = disks.iter().map(|disk| in_force(disk, &files)).collect();
     let usual = own.iter().flatten().next().cloned().or(given.current.as_ref().map(Layout::from));
     let usual = usual.context(NO_KEYS)?;
 
-    let (mut plan, mut changes, mut clash) = (Vec::new(), Vec::new(), None);
+    let (mut plan, mut changes) = (Vec::new(), Vec::new());
     for ((host, disk), own) in site.hosts.iter().zip(&disks).zip(own) {
         let base = own.unwrap_or(usual.clone());
         let (restored, left_out) = widened(host, disk, base.clone(), &files).await?;
-        for (label, obstacle) in left_out {
-            match obstacle {
-                Obstacle::Clash(hash) => clash = Some((host, label, hash)),
-                Obstacle::Other(why) => {
-                    console.say(&format!("On {}, {label} is left out: {why}.", host.name));
-                }
-            }
+        for (label, why) in left_out {
+            console.say(&format!("On {}, {label} is left out: {why}.", host.name));
         }
         let intact = disk.configuration().is_some() || disk.is_unconfigured();
         if restored != base || !intact {
@@ -63,30 +54,41 @@ pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Resul
         }
     }
 
-    if !changes.is_empty() {
-        if !console.propose(&plan)? {
-            return Ok(());
-        }
-        site.spread(&files).await?;
-        keep_encrypting(site, &disks, &usual, given.current).await?;
-        for (host, disk, layout) in &changes {
-            put(host, disk, layout).await?;
-        }
+    if changes.is_empty() {
+        console.say("Nothing to do: every host's file has all the keys that it can take.");
+        return Ok(());
     }
-    if let Some((host, label, hash)) = clash {
-        bail!(
-            "{label} is not restored: the file on {} gives that name another secret or socket than \
-             {} does; restart no API server, and copy that file back if the change was a mistake",
-            host.name,
-            host.ledger().path_of(&hash).display()
-        );
+    if !console.propose(&plan)? {
+        return Ok(());
     }
-    console.say(if changes.is_empty() {
-        "Nothing to do: every host's file has all the keys that it can take."
-    } else {
+    site.spread(&files).await?;
+    keep_encrypting(site, &disks, &usual, given.current).await?;
+    for (host, disk, layout) in &changes {
+        put(host, disk, layout).await?;
+    }
+    console.say(
         "The files are written. Start the API servers if they are down, and then run \
-         `lanyard encryption apply`, which has them load the keys and rewrites what is old."
-    });
+         `lanyard encryption apply`, which has them load the keys and rewrites what is old.",
+    );
+    Ok(())
+}
+
+/// Refuses a file with a key that `files` know only with another secret.
+fn require_unaltered(host: &Host, disk: &Disk, files: &Files) -> Result<()> {
+    let layout = disk.configuration().map(Layout::from).unwrap_or_default();
+    let known =
+        |key: &&Key| files.values().any(|file| Layout::from(file).keys().any(|it| it == *key));
+    let altered = BTreeSet::from_iter(layout.keys().filter(|key| !known(key)).map(Key::label));
+    for (hash, file) in files {
+        if let Some(label) = layout.clashes(&file.into()).intersection(&altered).next() {
+            bail!(
+                "{label} is not restored: the file on {} gives that name another secret or socket; \
+                 restart no API server, and copy back the file that you named, or else {}",
+                host.name,
+                host.ledger().path_of(hash).display()
+            );
+        }
+    }
     Ok(())
 }
 
@@ -143,9 +145,9 @@ async fn widened(
     disk: &Disk,
     mut layout: Layout,
     files: &Files,
-) -> Result<(Layout, BTreeMap<Label, Obstacle>)> {
+) -> Result<(Layout, BTreeMap<Label, String>)> {
     let mut left_out = BTreeMap::new();
-    for (hash, file) in files {
+    for file in files.values() {
         let source = Layout::from(file);
         let labels = BTreeSet::from_iter(source.keys().map(Key::label).chain([Label::Identity]));
         for label in labels {
@@ -156,16 +158,13 @@ async fn widened(
             let wider = layout.reading_all_of([&only]);
             let new = only.plugins().filter(|it| layout.plugins().all(|old| old.name != it.name));
             let obstacle = if layout.clashes(&source).contains(&label) {
-                Obstacle::Clash(hash.clone())
+                "its name belongs to another key now".to_owned()
             } else if wider == layout {
                 continue;
             } else if let Some(socket) = host.missing_socket(disk, new).await? {
-                let socket = socket.display();
-                Obstacle::Other(format!(
-                    "there is no {socket}; start its plugin, and run this again"
-                ))
+                format!("there is no {}; start its plugin, and run this again", socket.display())
             } else if wider.compose().is_none() {
-                Obstacle::Other("no file can list it for both the old and the new resources".into())
+                "no file can list it for both the old and the new resources".to_owned()
             } else {
                 layout = wider;
                 continue;

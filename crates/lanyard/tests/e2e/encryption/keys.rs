@@ -80,8 +80,7 @@ async fn a_pruned_or_lost_key_comes_back() -> Result<()> {
     let good = fs::read_to_string(server.config_file())?;
     let name = rotated.split(':').nth(4).context("a key's name")?;
     fs::write(server.config_file(), file("secrets", &[&key(name, OTHER)]))?;
-    let exit = rig.run(RESTORE).await?;
-    assert!(exit.code == Some(1) && exit.stderr.contains("is not restored"), "{exit:?}");
+    refused(&rig, RESTORE, "is not restored").await?;
     fs::write(server.config_file(), good + "# A note changes nothing.\n")?;
     rig.run(&["status"]).await?.success()?;
 
