@@ -6,6 +6,7 @@
 pub mod condition;
 pub mod gateway;
 pub mod lanyard;
+pub mod liqo;
 pub mod multicluster;
 pub mod onepassword;
 

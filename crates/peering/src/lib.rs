@@ -1,0 +1,3 @@
+//! Two clusters agree on identity and quota, by handshake or from Git.
+
+pub mod names;
