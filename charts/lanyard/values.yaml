@@ -4,7 +4,8 @@
 # Empty: the UID of kube-system.
 hubId: ""
 
-# The modules that get CRDs and rights, and that run.
+# The modules that get CRDs and rights, and that run: secrets, access, peering-consumer,
+# peering-provider, or peering for both.
 modules: [secrets, access]
 
 # The namespaces to watch. Empty: all.
@@ -55,6 +56,30 @@ onePassword:
   # Keep an item's empty fields as empty keys.
   allowEmptyValues: false
 
+peering:
+  # This cluster's name among its peers. Empty: the hub's ID.
+  clusterId: ""
+  # The kind of key that a consumer makes for itself: ed25519 or ecdsa.
+  keyType: ed25519
+  # This cluster's API server, as peers reach it. A provider with an image needs it.
+  advertiseAddress: ""
+  # A ConfigMap in the release's namespace whose ca.crt vouches for that address.
+  # Empty: the CA that the operator itself trusts.
+  advertiseCaConfigMap: ""
+  # That address is publicly trusted, so peers get no CA.
+  advertisePublicCa: false
+  # The most that one consumer gets across its slices, such as [cpu=8, memory=32Gi]. Empty: no limit.
+  tenantCeiling: []
+  # What a slice gets of each resource that it does not name.
+  sliceDefaults: [cpu=4, memory=8Gi, pods=110, ephemeral-storage=20Gi]
+  # How long a peer's certificate lasts, in m, h or d; at least 10m.
+  certificateLifetime: 30d
+  # The ClusterRole that a slice's user gets in the slice's namespace.
+  sliceRole: lanyard-slice-workloads
+  # Bring the ClusterRoles liqo-remote-controlplane and lanyard-slice-workloads. Helm leaves out one
+  # that is not this release's; for tools that only render the chart, set this to false instead.
+  sharedRoles: true
+
 # Restart a Deployment when a Secret that it uses changes, unless an annotation says otherwise.
 autoRestart: false
 
@@ -79,6 +104,7 @@ resources:
 # such as Argo CD, cannot see that: for them, set to false each group that something else installs.
 crds:
   lanyard.dev: true
+  authentication.liqo.io: true
   gateway.networking.k8s.io: true
   multicluster.x-k8s.io: true
   onepassword.com: true

@@ -441,3 +441,576 @@ parts:
       - watch
       - update
   policies: {}
+- module: peering-consumer
+  crds:
+  - identities.authentication.liqo.io
+  - resourceslices.authentication.liqo.io
+  - renews.authentication.liqo.io
+  - clusterprofiles.multicluster.x-k8s.io
+  roles:
+    inventory:
+    - apiGroups:
+      - multicluster.x-k8s.io
+      resources:
+      - clusterprofiles
+      verbs:
+      - get
+      - create
+    - apiGroups:
+      - multicluster.x-k8s.io
+      resources:
+      - clusterprofiles/status
+      verbs:
+      - patch
+    own:
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - get
+      - create
+    - apiGroups:
+      - ""
+      resources:
+      - configmaps
+      verbs:
+      - get
+      - create
+      - update
+    watched:
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+    - apiGroups:
+      - ""
+      resources:
+      - configmaps
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - get
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - identities
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+      - delete
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - identities/status
+      verbs:
+      - patch
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - resourceslices
+      verbs:
+      - list
+      - watch
+      - patch
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - resourceslices/status
+      verbs:
+      - patch
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - renews
+      verbs:
+      - list
+      - watch
+      - create
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - renews/status
+      verbs:
+      - patch
+    - apiGroups:
+      - offloading.liqo.io
+      resources:
+      - namespacemaps
+      verbs:
+      - list
+      - watch
+    - apiGroups:
+      - offloading.liqo.io
+      resources:
+      - namespacemaps/status
+      verbs:
+      - patch
+  policies: {}
+- module: peering-provider
+  crds:
+  - tenants.authentication.liqo.io
+  - resourceslices.authentication.liqo.io
+  - renews.authentication.liqo.io
+  roles:
+    cluster:
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - list
+      - watch
+      - create
+      - patch
+    - apiGroups:
+      - ""
+      resources:
+      - resourcequotas
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+    - apiGroups:
+      - rbac.authorization.k8s.io
+      resources:
+      - rolebindings
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+      - delete
+    - apiGroups:
+      - rbac.authorization.k8s.io
+      resources:
+      - clusterrolebindings
+      verbs:
+      - list
+      - watch
+    - apiGroups:
+      - rbac.authorization.k8s.io
+      resourceNames:
+      - liqo-remote-controlplane
+      resources:
+      - clusterroles
+      verbs:
+      - bind
+    - apiGroups:
+      - rbac.authorization.k8s.io
+      resourceNames:
+      - $sliceRole
+      resources:
+      - clusterroles
+      verbs:
+      - bind
+    - apiGroups:
+      - certificates.k8s.io
+      resources:
+      - certificatesigningrequests
+      verbs:
+      - list
+      - watch
+      - create
+    - apiGroups:
+      - certificates.k8s.io
+      resources:
+      - certificatesigningrequests/approval
+      verbs:
+      - update
+    - apiGroups:
+      - certificates.k8s.io
+      resourceNames:
+      - kubernetes.io/kube-apiserver-client
+      resources:
+      - signers
+      verbs:
+      - approve
+    - apiGroups:
+      - authorization.k8s.io
+      resources:
+      - subjectaccessreviews
+      verbs:
+      - create
+    own:
+    - apiGroups:
+      - ""
+      resources:
+      - configmaps
+      verbs:
+      - get
+      - create
+      - update
+    watched:
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - tenants
+      verbs:
+      - list
+      - watch
+      - patch
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - tenants/status
+      verbs:
+      - patch
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - resourceslices
+      verbs:
+      - list
+      - watch
+      - patch
+      - delete
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - resourceslices/status
+      verbs:
+      - patch
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - renews
+      verbs:
+      - list
+      - watch
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - renews/status
+      verbs:
+      - patch
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+  shared:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      annotations:
+        argocd.argoproj.io/sync-options: Delete=false,Prune=false
+        helm.sh/resource-policy: keep
+      labels:
+        app.kubernetes.io/managed-by: lanyard
+        app.kubernetes.io/name: remote-controlplane
+      name: liqo-remote-controlplane
+    rules:
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - resourceslices
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - authentication.liqo.io
+      resources:
+      - renews
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - offloading.liqo.io
+      resources:
+      - namespacemaps
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      annotations:
+        argocd.argoproj.io/sync-options: Delete=false,Prune=false
+        helm.sh/resource-policy: keep
+      labels:
+        app.kubernetes.io/managed-by: lanyard
+      name: lanyard-slice-workloads
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - pods
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - ""
+      resources:
+      - configmaps
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - ""
+      resources:
+      - pods/log
+      verbs:
+      - get
+    - apiGroups:
+      - ""
+      resources:
+      - pods/exec
+      verbs:
+      - get
+      - create
+    - apiGroups:
+      - ""
+      resources:
+      - pods/attach
+      verbs:
+      - get
+      - create
+    - apiGroups:
+      - ""
+      resources:
+      - pods/portforward
+      verbs:
+      - get
+      - create
+    - apiGroups:
+      - ""
+      resources:
+      - events
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - ""
+      resources:
+      - resourcequotas
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - apps
+      resources:
+      - deployments
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - apps
+      resources:
+      - replicasets
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - apps
+      resources:
+      - statefulsets
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - apps
+      resources:
+      - deployments/scale
+      verbs:
+      - get
+      - update
+      - patch
+    - apiGroups:
+      - apps
+      resources:
+      - replicasets/scale
+      verbs:
+      - get
+      - update
+      - patch
+    - apiGroups:
+      - apps
+      resources:
+      - statefulsets/scale
+      verbs:
+      - get
+      - update
+      - patch
+    - apiGroups:
+      - batch
+      resources:
+      - jobs
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - batch
+      resources:
+      - cronjobs
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - events.k8s.io
+      resources:
+      - events
+      verbs:
+      - get
+      - list
+      - watch
+  policies:
+    $name.peers:
+      failurePolicy: Fail
+      matchConditions:
+      - expression: "'liqo.io' in request.userInfo.?groups.orValue([])"
+        name: sent-by-a-peer
+      matchConstraints:
+        resourceRules:
+        - apiGroups:
+          - authentication.liqo.io
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+          resources:
+          - resourceslices
+        - apiGroups:
+          - authentication.liqo.io
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+          resources:
+          - renews
+        - apiGroups:
+          - offloading.liqo.io
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+          resources:
+          - namespacemaps
+      validations:
+      - expression: >-
+          oldObject == null ||
+          (dyn(oldObject).?metadata.?labels[?'liqo.io/replicated'].orValue('') == 'true' &&
+          dyn(oldObject).?metadata.?labels[?'liqo.io/replication'].orValue('') != 'true')
+        messageExpression: "'a peer may write only objects labelled liqo.io/replicated=true and not liqo.io/replication=true'"
+        reason: Forbidden
+      - expression: >-
+          object == null ||
+          (dyn(object).?metadata.?labels[?'liqo.io/replicated'].orValue('') == 'true' &&
+          dyn(object).?metadata.?labels[?'liqo.io/replication'].orValue('') != 'true')
+        messageExpression: "'a peer may write only objects labelled liqo.io/replicated=true and not liqo.io/replication=true'"
+        reason: Forbidden
+      - expression: >-
+          request.operation != 'UPDATE' ||
+          dyn(oldObject).?metadata.?labels[?'liqo.io/remote-cluster-id'] == dyn(object).?metadata.?labels[?'liqo.io/remote-cluster-id']
+        messageExpression: "'a peer may not change liqo.io/remote-cluster-id'"
+        reason: Forbidden
+      - expression: >-
+          request.operation != 'UPDATE' ||
+          dyn(oldObject).?metadata.?annotations[?'liqo.io/cordon'] == dyn(object).?metadata.?annotations[?'liqo.io/cordon']
+        messageExpression: "'a peer may not change liqo.io/cordon'"
+        reason: Forbidden
+      - expression: >-
+          request.operation != 'UPDATE' ||
+          dyn(oldObject).?metadata.?annotations[?'liqo.io/cordon-tenant'] == dyn(object).?metadata.?annotations[?'liqo.io/cordon-tenant']
+        messageExpression: "'a peer may not change liqo.io/cordon-tenant'"
+        reason: Forbidden

@@ -4,7 +4,7 @@ app.kubernetes.io/name: lanyard
 lanyard.dev/install: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* The labels of every object but the CRDs. */}}
+{{/* The labels of every object that instances do not share. */}}
 {{- define "lanyard.labels" -}}
 {{ include "lanyard.selector" . }}
 lanyard.dev/install-namespace: {{ .Release.Namespace | quote }}
@@ -40,9 +40,33 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- include "lanyard.set" $missing }}
 {{- end }}
 
+{{/* The chosen modules, as a set, with peering spelled out. */}}
+{{- define "lanyard.modules" -}}
+{{- $modules := without .Values.modules "peering" }}
+{{- if has "peering" .Values.modules }}
+  {{- $modules = concat $modules (list "peering-consumer" "peering-provider") }}
+{{- end }}
+{{- include "lanyard.set" $modules }}
+{{- end }}
+
+{{/*
+Something, if this release may write an object that instances share: one that is absent, or its
+own. Takes a list of the root and the object.
+*/}}
+{{- define "lanyard.mayWrite" -}}
+{{- $release := (first .).Release }}
+{{- $object := last . }}
+{{- $found := lookup $object.apiVersion $object.kind "" $object.metadata.name }}
+{{- $ours := and
+  (eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" $found) $release.Service)
+  (eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $found) $release.Name)
+  (eq (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $found) $release.Namespace) }}
+{{- if or (not $found) $ours }}true{{ end }}
+{{- end }}
+
 {{/*
 What the chosen modules declare, with the placeholders filled in, as JSON:
-{modules: [name], crds: [name], roles: {part: [rule]}, policies: {name: spec}}
+{modules: [name], crds: [name], roles: {part: [rule]}, shared: [ClusterRole], policies: {name: spec}}
 */}}
 {{- define "lanyard.declared" -}}
 {{- $audiences := list }}
@@ -53,17 +77,21 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
 {{- $file := .Files.Get "generated/declarations.yaml" | fromYaml | toJson
   | replace "$namespace" .Release.Namespace
   | replace "$name" .Release.Name
+  | replace "$sliceRole" .Values.peering.sliceRole
   | replace "'$tokenAudiences'" (join ", " $audiences)
   | replace "[\"$delegateAccounts\"]" (splitList "," $delegates | compact | toJson)
   | fromJson }}
 {{- $modules := list }}
 {{- $crds := list }}
+{{- $chosen := include "lanyard.modules" . | splitList "," }}
+{{- $shared := list }}
 {{- $roles := dict }}
 {{- $policies := dict }}
 {{- range $file.parts }}
-  {{- if or (not .module) (has .module $.Values.modules) }}
+  {{- if or (not .module) (has .module $chosen) }}
     {{- $modules = append $modules .module | compact }}
     {{- $crds = concat $crds .crds | uniq }}
+    {{- $shared = concat $shared (.shared | default list) }}
     {{- $policies = merge $policies .policies }}
     {{- range $part, $rules := .roles }}
       {{- range $rules }}
@@ -78,7 +106,7 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
 {{- if .Values.hubId }}
   {{- $_ := unset $roles "hub-id" }}
 {{- end }}
-{{- dict "modules" $modules "crds" $crds "roles" $roles "policies" $policies | toJson }}
+{{- dict "modules" $modules "crds" $crds "roles" $roles "shared" $shared "policies" $policies | toJson }}
 {{- end }}
 
 {{/*

@@ -4,6 +4,20 @@
   {{- fail "rbac.scope=namespaces needs watchNamespaces; list the namespaces, or use rbac.scope=cluster to watch them all" }}
 {{- end }}
 
+{{- $chosen := include "lanyard.modules" . | splitList "," }}
+{{- if has "peering-provider" $chosen }}
+  {{- if include "lanyard.bound" . }}
+    {{- fail "modules: peering-provider needs rights across the cluster, which RoleBindings cannot give; add rbac.scope=cluster to the watch list, or use peering-consumer alone" }}
+  {{- end }}
+  {{- if and .Values.image.repository (not .Values.peering.advertiseAddress) }}
+    {{- fail "peering.advertiseAddress is not set, and a pod's own address for the API server is of no use to a peer; set it to the one that peers reach" }}
+  {{- end }}
+{{- end }}
+
+{{- if and .Values.peering.advertiseCaConfigMap .Values.peering.advertisePublicCa }}
+  {{- fail "peering.advertiseCaConfigMap and peering.advertisePublicCa contradict each other; set one" }}
+{{- end }}
+
 {{- if contains "." .Release.Name }}
   {{- fail "the release's name is the instance's, which may not have a dot; choose another" }}
 {{- end }}
@@ -36,7 +50,7 @@
     {{- $groups = append $groups (splitn "." 2 .)._1 | uniq }}
   {{- end }}
 {{- end }}
-{{- range .Values.modules }}
+{{- range $chosen }}
   {{- if not (has . $modules) }}
     {{- fail (printf "modules: there is no %s; this version has %s" . (join ", " $modules)) }}
   {{- end }}

@@ -1,6 +1,10 @@
 {{- /* The twin of crates/lanyard/src/install/deployment.rs. A test compares the two. */}}
 {{- if .Values.image.repository }}
 {{- $op := .Values.onePassword }}
+{{- $peering := .Values.peering }}
+{{- $modules := (include "lanyard.declared" . | fromJson).modules }}
+{{- $peers := or (has "peering-consumer" $modules) (has "peering-provider" $modules) }}
+{{- $peeringCa := and $peers $peering.advertiseCaConfigMap }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -33,7 +37,7 @@ spec:
         - --admin-address=:8081
         - --name={{ .Release.Name }}
         - --namespace={{ .Release.Namespace }}
-        - --modules={{ (include "lanyard.declared" . | fromJson).modules | join "," }}
+        - --modules={{ join "," $modules }}
         - --rbac-scope={{ .Values.rbac.scope }}
         - --inventory-namespaces={{ include "lanyard.inventory" . }}
         - --delegate-accounts={{ include "lanyard.set" .Values.delegateAccounts }}
@@ -58,6 +62,29 @@ spec:
         {{- if $op.allowEmptyValues }}
         - --allow-empty-values
         {{- end }}
+        {{- if has "peering-provider" $modules }}
+        - {{ printf "--slice-role=%s" $peering.sliceRole | quote }}
+        {{- end }}
+        {{- if $peers }}
+        - --key-type={{ $peering.keyType }}
+        - --slice-defaults={{ join "," $peering.sliceDefaults }}
+        - --certificate-lifetime={{ $peering.certificateLifetime }}
+        {{- with $peering.clusterId }}
+        - --cluster-id={{ . }}
+        {{- end }}
+        {{- with $peering.advertiseAddress }}
+        - {{ printf "--advertise-address=https://%s" (trimPrefix "https://" .) | quote }}
+        {{- end }}
+        {{- with $peering.tenantCeiling }}
+        - --tenant-ceiling={{ join "," . }}
+        {{- end }}
+        {{- if $peering.advertisePublicCa }}
+        - --advertise-public-ca
+        {{- end }}
+        {{- if $peeringCa }}
+        - --advertise-ca-file=/etc/lanyard/advertise-ca/ca.crt
+        {{- end }}
+        {{- end }}
         env:
         - name: WATCH_NAMESPACE
           value: {{ include "lanyard.set" .Values.watchNamespaces | quote }}
@@ -74,9 +101,14 @@ spec:
               name: {{ quote $op.token.name }}
               key: {{ quote $op.token.key }}
         {{- end }}
-        {{- if $op.caSecret }}
+        {{- if or $op.caSecret $peeringCa }}
         volumeMounts:
+        {{- if $op.caSecret }}
         - {name: connect-ca, mountPath: /etc/lanyard/connect-ca, readOnly: true}
+        {{- end }}
+        {{- if $peeringCa }}
+        - {name: advertise-ca, mountPath: /etc/lanyard/advertise-ca, readOnly: true}
+        {{- end }}
         {{- end }}
         ports:
         - {name: admin, containerPort: 8081}
@@ -94,11 +126,19 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
-      {{- with $op.caSecret }}
+      {{- if or $op.caSecret $peeringCa }}
       volumes:
+      {{- with $op.caSecret }}
       - name: connect-ca
         secret:
           secretName: {{ quote . }}
           items: [{key: tls.crt, path: tls.crt}]
+      {{- end }}
+      {{- with $peeringCa }}
+      - name: advertise-ca
+        configMap:
+          name: {{ quote . }}
+          items: [{key: ca.crt, path: ca.crt}]
+      {{- end }}
       {{- end }}
 {{- end }}

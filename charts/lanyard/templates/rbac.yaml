@@ -3,6 +3,7 @@
   "watched" (include "lanyard.bound" . | splitList ",")
   "inventory" (include "lanyard.inventory" . | splitList ",")
   "own" (list .Release.Namespace)
+  "cluster" (list "")
   "hub-id" (list "kube-system") }}
 {{- $aggregatedTo := dict "edit" (list "admin" "edit") "view" (list "view") }}
 {{- $missing := include "lanyard.missing" . | splitList "," | compact }}

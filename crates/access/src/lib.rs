@@ -29,6 +29,7 @@ pub use route::{BUILT_IN, HUB_TOKEN, KUBECONFIG_READER, Pinning, Reader, Route, 
 /// What the access module needs.
 pub const DECLARATION: Declaration = Declaration {
     crds: &[lanyard_api::multicluster::cluster_profile_crd],
+    for_tenants: false,
     claims: &[],
     permissions: &[
         Permission {

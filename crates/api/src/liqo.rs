@@ -7,6 +7,10 @@ mod slice;
 mod tenant;
 
 use k8s_openapi::ByteString;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSON,
+};
+use kube::CustomResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +24,13 @@ pub use self::tenant::{AuthzPolicy, Tenant, TenantCondition, TenantSpec, TenantS
 
 /// The API group.
 pub const GROUP: &str = "authentication.liqo.io";
+
+/// The API group of Liqo's NamespaceMaps, which Lanyard copies and does not define.
+pub const OFFLOADING_GROUP: &str = "offloading.liqo.io";
+
+/// The kinds that a consumer copies to its provider, by group and plural name.
+pub const REPLICATED_KINDS: [(&str, &str); 3] =
+    [(GROUP, "resourceslices"), (GROUP, "renews"), (OFFLOADING_GROUP, "namespacemaps")];
 
 const CLUSTER_ID: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
@@ -70,4 +81,36 @@ pub struct LocalRef {
     /// Its name.
     #[serde(default)]
     pub name: String,
+}
+
+/// The definition of Tenant.
+pub fn tenant_crd() -> CustomResourceDefinition {
+    with_optional_spec(Tenant::crd())
+}
+
+/// The definition of Identity.
+pub fn identity_crd() -> CustomResourceDefinition {
+    with_optional_spec(Identity::crd())
+}
+
+/// The definition of ResourceSlice.
+pub fn slice_crd() -> CustomResourceDefinition {
+    with_optional_spec(ResourceSlice::crd())
+}
+
+/// The definition of Renew.
+pub fn renew_crd() -> CustomResourceDefinition {
+    with_optional_spec(Renew::crd())
+}
+
+/// Liqo's definitions accept an object with no spec. The default keeps such an object readable.
+fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    let versions = crd.spec.versions.iter_mut();
+    for schema in versions.filter_map(|it| it.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+        schema.required = None;
+        if let Some(spec) = schema.properties.as_mut().and_then(|it| it.get_mut("spec")) {
+            spec.default = Some(JSON(serde_json::json!({})));
+        }
+    }
+    crd
 }

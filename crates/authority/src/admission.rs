@@ -120,6 +120,57 @@ fn optional(root: &str, path: &str) -> String {
     format!("dyn({root}).?{}", path.replace('.', ".?"))
 }
 
+/// What peers copy into this cluster.
+#[derive(Clone, Copy, Debug)]
+pub struct Copies {
+    /// The group that every peer is in.
+    pub group: &'static str,
+    /// The kinds, by API group and plural name.
+    pub kinds: &'static [(&'static str, &'static str)],
+    /// The label that, with `true`, marks a copy.
+    pub copy_label: &'static str,
+    /// The label that, with `true`, marks one of this cluster's own requests.
+    pub original_label: &'static str,
+    /// The labels that a peer may not change.
+    pub fixed_labels: &'static [&'static str],
+    /// The annotations that a peer may not change.
+    pub fixed_annotations: &'static [&'static str],
+}
+
+/// Confines peers to their copies. Where two clusters consume from each other, one namespace holds
+/// both a peer's copies and this cluster's own requests, and RBAC cannot tell them apart.
+pub fn only_copies(name: &str, copies: &Copies) -> Policy {
+    let entry = |root: &str, map: &str, key: &str| {
+        format!("{}[?{}]", optional(root, &format!("metadata.{map}")), quote(key))
+    };
+    let Copies { copy_label, original_label, .. } = copies;
+    let is_copy = ["oldObject", "object"].map(|root| {
+        let [copy, original] = [copy_label, original_label].map(|key| entry(root, "labels", key));
+        require(
+            format!("{root} == null || ({copy}.orValue('') == 'true' && {original}.orValue('') != 'true')"),
+            quote(&format!(
+                "a peer may write only objects labelled {copy_label}=true and not {original_label}=true"
+            )),
+        )
+    });
+    let labels = copies.fixed_labels.iter().map(|key| ("labels", key));
+    let annotations = copies.fixed_annotations.iter().map(|key| ("annotations", key));
+    let fixed = labels.chain(annotations).map(|(map, key)| {
+        let [old, new] = ["oldObject", "object"].map(|root| entry(root, map, key));
+        require(
+            format!("request.operation != 'UPDATE' || {old} == {new}"),
+            quote(&format!("a peer may not change {key}")),
+        )
+    });
+    let sent_by_peer = MatchCondition {
+        name: "sent-by-a-peer".into(),
+        expression: format!("{} in request.userInfo.?groups.orValue([])", quote(copies.group)),
+    };
+    let writes = |&(group, resource)| rule(group, resource, &["CREATE", "UPDATE", "DELETE"]);
+    let rules = copies.kinds.iter().map(writes).collect();
+    policy(name, rules, sent_by_peer, is_copy.into_iter().chain(fixed).collect())
+}
+
 /// Demands that whoever writes a spec holds each identity that it names.
 ///
 /// Any change to the spec counts. Otherwise an editor could keep an approved credential and change

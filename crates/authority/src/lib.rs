@@ -17,6 +17,7 @@ pub use token::Token;
 /// What a module that follows references needs in order to check them.
 pub const DECLARATION: Declaration = Declaration {
     crds: &[lanyard_api::gateway::reference_grant_crd],
+    for_tenants: false,
     claims: &[],
     permissions: &[Permission {
         reach: &[Reach::Watched, Reach::Inventory],

@@ -18,6 +18,7 @@ mod owner;
 mod plan;
 mod rbac;
 mod server;
+mod shared;
 mod wanted;
 
 use lanyard_runtime::scope::Namespaces;

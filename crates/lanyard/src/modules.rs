@@ -8,5 +8,7 @@ pub fn declarations(module: Module) -> &'static [Declaration] {
     match module {
         Module::Secrets => &[lanyard_secrets::DECLARATION, lanyard_authority::DECLARATION],
         Module::Access => &[lanyard_access::DECLARATION],
+        Module::PeeringConsumer => &[lanyard_peering::CONSUMER],
+        Module::PeeringProvider => &[lanyard_peering::PROVIDER],
     }
 }

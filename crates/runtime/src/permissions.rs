@@ -9,6 +9,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 pub struct Declaration {
     /// The kinds that must be served.
     pub crds: &'static [fn() -> CustomResourceDefinition],
+    /// Whether the built-in roles `admin`, `edit` and `view` gain those of its kinds that it
+    /// reports on in watched namespaces. If not, they are for administrators alone.
+    pub for_tenants: bool,
     /// The rights that it uses.
     pub permissions: &'static [Permission],
     /// The fields through which a tenant puts an identity in the operator's hands.
@@ -43,6 +46,8 @@ pub enum Reach {
     Own,
     /// `kube-system`, and only while the hub's ID is that namespace's UID.
     KubeSystem,
+    /// The whole cluster, whatever is watched.
+    Cluster,
 }
 
 /// The objects that a right is narrowed to.
@@ -54,6 +59,8 @@ pub enum Names {
     Instance,
     /// The delegate accounts. With none configured the right is not granted at all.
     Delegates,
+    /// The ClusterRole that slices' users get.
+    SliceRole,
     /// One fixed name.
     Only(&'static str),
 }
@@ -70,6 +77,8 @@ pub enum Verb {
     Update,
     Patch,
     Delete,
+    Bind,
+    Approve,
 }
 
 impl std::fmt::Display for Verb {
@@ -103,6 +112,7 @@ pub enum Identity {
 /// What the operator needs whichever modules it runs.
 pub const RUNTIME: Declaration = Declaration {
     crds: &[],
+    for_tenants: false,
     claims: &[],
     permissions: &[
         Permission {

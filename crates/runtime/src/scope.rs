@@ -9,6 +9,9 @@ use crate::names::{DNS_LABEL_RULE, DNS_SUBDOMAIN_RULE, is_dns_label, is_dns_subd
 /// What the audience of a cluster that trusts the hub starts with. No delegate's token has one.
 pub const CLUSTER_AUDIENCE_PREFIX: &str = "lanyard:";
 
+/// The ClusterRole for slices that comes with the provider.
+pub const DEFAULT_SLICE_ROLE: &str = "lanyard-slice-workloads";
+
 /// The settings that `manifests`, `install`, `uninstall` and `run` share.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope {
@@ -32,6 +35,8 @@ pub struct Scope {
     pub token_audiences: Vec<String>,
     /// What packages may read as the operator, as `plural.group`.
     pub injectable_kinds: BTreeSet<String>,
+    /// The ClusterRole that a slice's user gets in the slice's namespace.
+    pub slice_role: String,
 }
 
 /// A part of the operator that can be switched on.
@@ -41,6 +46,10 @@ pub enum Module {
     Secrets,
     /// From a ClusterProfile to a connection.
     Access,
+    /// Asks other clusters for an identity and for slices.
+    PeeringConsumer,
+    /// Grants them to other clusters.
+    PeeringProvider,
 }
 
 /// Every namespace, or a list.
@@ -116,11 +125,21 @@ impl Scope {
                 "--injectable-kinds: Secrets are never injected; remove secrets",
             )?;
         }
-        ensure(!self.modules.is_empty(), "--modules: name at least one of secrets and access")?;
+        ensure(
+            self.slice_role.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && self.slice_role.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c)),
+            format!("--slice-role: {:?} is not valid; name a ClusterRole", self.slice_role),
+        )?;
+        ensure(!self.modules.is_empty(), format!("--modules: name at least one of {MODULES}"))?;
         ensure(
             self.rbac != RbacScope::Namespaces || self.watch != Namespaces::All,
             "--rbac-scope=namespaces needs --watch-namespaces; list the namespaces, or use \
              --rbac-scope=cluster to watch them all",
+        )?;
+        ensure(
+            !self.modules.contains(&Module::PeeringProvider) || self.bound() == Namespaces::All,
+            "--modules: peering-provider needs rights across the cluster, which RoleBindings cannot \
+             give; add --rbac-scope=cluster to the watch list, or use peering-consumer alone",
         )?;
         Ok(self)
     }
@@ -182,17 +201,35 @@ impl Namespaces {
     }
 }
 
+const MODULES: &str = "secrets, access, peering-consumer, peering-provider and peering (both)";
+
 impl Module {
     /// Every module of this version.
-    pub const ALL: [Self; 2] = [Self::Secrets, Self::Access];
+    pub const ALL: [Self; 4] =
+        [Self::Secrets, Self::Access, Self::PeeringConsumer, Self::PeeringProvider];
+
+    /// Both sides of peering.
+    pub const PEERING: [Self; 2] = [Self::PeeringConsumer, Self::PeeringProvider];
+
+    /// Its name in `--modules`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Secrets => "secrets",
+            Self::Access => "access",
+            Self::PeeringConsumer => "peering-consumer",
+            Self::PeeringProvider => "peering-provider",
+        }
+    }
+
+    /// The modules that one entry of `--modules` stands for.
+    pub fn named(text: &str) -> Result<Vec<Self>, ScopeError> {
+        if text.trim() == "peering" { Ok(Self::PEERING.into()) } else { Ok(vec![text.parse()?]) }
+    }
 }
 
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Secrets => "secrets",
-            Self::Access => "access",
-        })
+        f.write_str(self.name())
     }
 }
 
@@ -200,8 +237,8 @@ impl FromStr for Module {
     type Err = ScopeError;
 
     fn from_str(text: &str) -> Result<Self, ScopeError> {
-        let found = Self::ALL.into_iter().find(|module| module.to_string() == text.trim());
-        found.ok_or_else(|| ScopeError("this version has the modules secrets and access".into()))
+        let found = Self::ALL.into_iter().find(|module| module.name() == text.trim());
+        found.ok_or_else(|| ScopeError(format!("this version has the modules {MODULES}")))
     }
 }
 
@@ -243,6 +280,7 @@ impl Default for Scope {
                 "clusterprofiles.multicluster.x-k8s.io",
                 "workloadclusters.infra.nephio.org",
             ]),
+            slice_role: DEFAULT_SLICE_ROLE.into(),
         }
     }
 }
@@ -290,6 +328,12 @@ mod tests {
             ),
             ("--injectable-kinds", Scope { injectable_kinds: ["secrets".into()].into(), ..base() }),
             ("--modules", Scope { modules: [].into(), ..base() }),
+            (
+                "--modules",
+                Scope { modules: Module::PEERING.into(), watch: Namespaces::one("a"), ..base() },
+            ),
+            ("--slice-role", Scope { slice_role: String::new(), ..base() }),
+            ("--slice-role", Scope { slice_role: "a/b".into(), ..base() }),
         ];
         for (flag, scope) in cases {
             let error = scope.validated().unwrap_err().to_string();

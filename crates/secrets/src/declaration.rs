@@ -10,6 +10,7 @@ use lanyard_runtime::permissions::{Claim, Declaration, Identity, Names, Permissi
 /// What the secrets module needs.
 pub const DECLARATION: Declaration = Declaration {
     crds: &[SecretSource::crd, SyncedSecret::crd, DeliveryRecord::crd, onepassword::item_crd],
+    for_tenants: true,
     claims: &[
         source_names("spec.vault.auth.tokenSecretRef.name", Identity::Credential),
         source_names("spec.vault.auth.serviceAccount.name", Identity::Delegate),

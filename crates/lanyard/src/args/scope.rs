@@ -29,9 +29,10 @@ pub struct InstanceArgs {
 pub struct ScopeArgs {
     #[command(flatten)]
     instance: InstanceArgs,
-    /// The modules that get CRDs and rights, and that run
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Scope::default().modules)]
-    modules: Vec<Module>,
+    /// The modules that get CRDs and rights, and that run: secrets, access, peering-consumer,
+    /// peering-provider, or peering for both
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Module::named, default_values = Scope::default().modules.into_iter().map(Module::name))]
+    modules: Vec<Modules>,
     /// The namespaces to watch [default: $WATCH_NAMESPACE, or else all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     watch_namespaces: Option<Vec<String>>,
@@ -52,7 +53,13 @@ pub struct ScopeArgs {
     /// What packages may read as the operator, as plural.group; never Secrets
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Scope::default().injectable_kinds)]
     injectable_kinds: Vec<String>,
+    /// The ClusterRole that a provider gives a slice's user in the slice's namespace
+    #[arg(long, value_name = "NAME", default_value_t = Scope::default().slice_role)]
+    slice_role: String,
 }
+
+/// What one name stands for. Spelled out, clap would take it for a group of values.
+type Modules = Vec<Module>;
 
 impl ScopeArgs {
     /// The scope that the flags describe.
@@ -76,13 +83,14 @@ impl ScopeArgs {
             name,
             namespace,
             hub_id: hub_id.filter(|id| !id.is_empty()),
-            modules: self.modules.into_iter().collect(),
+            modules: self.modules.into_iter().flatten().collect(),
             watch,
             rbac: self.rbac_scope,
             inventory,
             delegate_accounts: trimmed(self.delegate_accounts),
             token_audiences: trimmed(self.token_audiences),
             injectable_kinds: trimmed(self.injectable_kinds),
+            slice_role: self.slice_role,
         };
         scope.validated().map_err(|error| UsageError(error.to_string()))
     }

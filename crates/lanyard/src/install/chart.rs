@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicySpec;
-use k8s_openapi::api::rbac::v1::PolicyRule;
+use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use kube::ResourceExt;
 use lanyard_authority::admission::Policy;
 use lanyard_runtime::Scope;
@@ -16,7 +16,7 @@ use lanyard_runtime::scope::Module;
 use serde::Serialize;
 
 use super::rbac::Role;
-use super::{crds, wanted};
+use super::{crds, shared, wanted};
 use crate::modules;
 
 const BLESS: &str = "LANYARD_BLESS=1 cargo test --workspace --bins chart";
@@ -28,6 +28,8 @@ struct Part {
     module: Option<String>,
     crds: Vec<String>,
     roles: BTreeMap<&'static str, Vec<PolicyRule>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    shared: Vec<ClusterRole>,
     policies: BTreeMap<String, Option<ValidatingAdmissionPolicySpec>>,
 }
 
@@ -43,6 +45,7 @@ impl Part {
             module: module.map(|module| module.to_string()),
             crds: crds::wanted(declarations, &[]).iter().map(ResourceExt::name_any).collect(),
             roles: roles.into_iter().filter(|(_, rules)| !rules.is_empty()).collect(),
+            shared: module.into_iter().flat_map(shared::roles).collect(),
             policies: policies
                 .into_iter()
                 .map(|(policy, _)| (policy.name_any(), policy.spec))
@@ -58,6 +61,7 @@ fn generated() -> BTreeMap<String, String> {
         namespace: "$namespace".into(),
         delegate_accounts: ["$delegateAccounts".into()].into(),
         token_audiences: vec!["$tokenAudiences".into()],
+        slice_role: "$sliceRole".into(),
         ..Scope::default()
     };
     let mut files = BTreeMap::new();

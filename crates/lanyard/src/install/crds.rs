@@ -12,20 +12,11 @@ use super::plan::Refusal;
 use super::wanted::distinct;
 use crate::modules;
 
-/// Deleting a CRD deletes every object of its kind, so no tool that applies these may do it.
-const KEEP: [(&str, &str); 2] = [
-    ("helm.sh/resource-policy", "keep"),
-    ("argocd.argoproj.io/sync-options", "Delete=false,Prune=false"),
-];
-
 /// The CRDs of `declarations`, except those in `skipped_groups`.
 pub fn wanted(declarations: &[Declaration], skipped_groups: &[String]) -> Vec<Crd> {
     let mut crds = distinct(declarations.iter().flat_map(|it| it.crds).map(|crd| crd()));
     crds.retain(|crd| !skipped_groups.contains(&crd.spec.group));
-    for crd in &mut crds {
-        owner::mark_managed(&mut crd.metadata);
-        crd.annotations_mut().extend(KEEP.map(|(key, value)| (key.into(), value.into())));
-    }
+    crds.iter_mut().for_each(|crd| owner::mark_shared(&mut crd.metadata));
     crds
 }
 

@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use lanyard_net::HostPattern;
+use lanyard_runtime::scope::Module;
 use lanyard_runtime::{Key, Scope};
 
 use super::onepassword::OnePassword;
@@ -93,6 +94,9 @@ fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
         arguments.push(format!("--allowed-hosts={}", commas(&settings.allowed_hosts)));
     }
     arguments.extend(settings.one_password.arguments());
+    if scope.modules.contains(&Module::PeeringProvider) {
+        arguments.push(format!("--slice-role={}", scope.slice_role));
+    }
     arguments
 }
 
@@ -153,7 +157,7 @@ fn host_pattern(text: &str) -> Result<String, String> {
 #[cfg(test)]
 pub mod tests {
     use clap::Parser;
-    use lanyard_runtime::scope::{Module, Namespaces, RbacScope};
+    use lanyard_runtime::scope::{Namespaces, RbacScope};
 
     use super::*;
     use crate::args::ScopeArgs;
@@ -195,13 +199,14 @@ pub mod tests {
             name: "a".into(),
             namespace: "b".into(),
             hub_id: Some("c".into()),
-            modules: [Module::Access].into(),
+            modules: [Module::Access, Module::PeeringProvider].into(),
             watch: Namespaces::or_all(["d", "e"]),
             rbac: RbacScope::Cluster,
             inventory: ["f".into()].into(),
             delegate_accounts: [].into(),
             token_audiences: vec!["h".into(), "g".into()],
             injectable_kinds: [].into(),
+            slice_role: "i".into(),
         };
         let mut flags = arguments(&scope, &settings(&[]));
         let others = ["--leader-elect", "--admin-address", "--log-level"];

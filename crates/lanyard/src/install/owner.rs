@@ -14,6 +14,13 @@ const MANAGER: &str = "lanyard";
 pub const NAME_LABEL: &str = "lanyard.dev/install";
 const NAMESPACE_LABEL: &str = "lanyard.dev/install-namespace";
 
+/// Deleting a CRD deletes every object of its kind, and deleting a shared role cuts off every
+/// instance's peers, so no tool that applies these may do it.
+const KEEP: [(&str, &str); 2] = [
+    ("helm.sh/resource-policy", "keep"),
+    ("argocd.argoproj.io/sync-options", "Delete=false,Prune=false"),
+];
+
 /// One installation. Its name is unique in the cluster, and it has its namespace to itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Instance {
@@ -95,12 +102,18 @@ impl fmt::Display for Owner {
     }
 }
 
-/// Labels an object as Lanyard's, but no instance's.
-pub fn mark_managed(meta: &mut ObjectMeta) {
+/// Marks an object as Lanyard's, but no instance's, and as never to be deleted.
+pub fn mark_shared(meta: &mut ObjectMeta) {
+    mark_managed(meta);
+    let keep = KEEP.map(|(key, value)| (key.into(), value.into()));
+    meta.annotations.get_or_insert_default().extend(keep);
+}
+
+fn mark_managed(meta: &mut ObjectMeta) {
     meta.labels.get_or_insert_default().insert(MANAGED_BY.into(), MANAGER.into());
 }
 
-/// Whether an object has the label of [`mark_managed`].
+/// Whether an object is labelled as Lanyard's.
 pub fn is_managed(meta: &ObjectMeta) -> bool {
     label(meta, MANAGED_BY) == Some(MANAGER)
 }

@@ -81,6 +81,9 @@ pub fn install(
             (Object::Crd(crd), Some(Object::Crd(found))) => {
                 plan.update_crd(crd, found, take_over_crds)?
             }
+            (Object::ClusterRole(_), Some(found)) if !instance.owns(object.meta()) => {
+                plan.update_shared(object, found)
+            }
             (_, Some(found)) if instance.owns(found.meta()) => plan.update(object, found),
             // It may be the binding from Git; and if not, one tenant must not block an install.
             (_, Some(found)) if elsewhere => plan.notes.push(format!(
@@ -126,6 +129,17 @@ impl Plan {
             self.push(Action::Delete, found);
             self.push(Action::Create, wanted);
         }
+    }
+
+    fn update_shared(&mut self, wanted: &Object, found: &Object) {
+        if owner::is_managed(found.meta()) {
+            return self.push(Action::Update, wanted);
+        }
+        self.notes.push(format!(
+            "{found} belongs to {} and is left as it is, so peers get what it grants; to use \
+             Lanyard's, delete it and install again",
+            Owner::of(found.meta())
+        ));
     }
 
     fn update_crd(

@@ -10,6 +10,13 @@ use lanyard_runtime::{Key, Scope};
 use super::object::Object;
 use super::wanted::distinct;
 
+/// The verbs that read.
+pub const READ: &[&str] = &["get", "list", "watch"];
+
+/// The verbs that read and write.
+pub const WRITE: &[&str] =
+    &["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
+
 /// One of an instance's ClusterRoles.
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
@@ -50,11 +57,12 @@ pub fn objects(scope: &Scope, declarations: &[Declaration]) -> Vec<Object> {
 
 impl Role {
     /// Every role.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Operator(Reach::Watched),
         Self::Operator(Reach::Inventory),
         Self::Operator(Reach::Own),
         Self::Operator(Reach::KubeSystem),
+        Self::Operator(Reach::Cluster),
         Self::Edit,
         Self::View,
     ];
@@ -66,6 +74,7 @@ impl Role {
             Self::Operator(Reach::Inventory) => "inventory",
             Self::Operator(Reach::Own) => "own",
             Self::Operator(Reach::KubeSystem) => "hub-id",
+            Self::Operator(Reach::Cluster) => "cluster",
             Self::Edit => "edit",
             Self::View => "view",
         }
@@ -83,23 +92,11 @@ impl Role {
             Self::Operator(reach) => permissions(declarations, reach)
                 .filter_map(|it| narrowed(rule(it.group, it.resource, it.verbs), it.names, scope))
                 .collect(),
-            Self::Edit => {
-                let verbs = [
-                    "get",
-                    "list",
-                    "watch",
-                    "create",
-                    "update",
-                    "patch",
-                    "delete",
-                    "deletecollection",
-                ];
-                tenants_may(&verbs)
-                    .into_iter()
-                    .chain(use_of_delegates(scope, declarations))
-                    .collect()
-            }
-            Self::View => tenants_may(&["get", "list", "watch"]),
+            Self::Edit => tenants_may(WRITE)
+                .into_iter()
+                .chain(use_of_delegates(scope, declarations))
+                .collect(),
+            Self::View => tenants_may(READ),
         })
     }
 
@@ -118,7 +115,8 @@ fn permissions(declarations: &[Declaration], reach: Reach) -> impl Iterator<Item
 
 /// Tenants write the kinds that the operator defines and reports on in their namespaces.
 fn tenant_kinds(declarations: &[Declaration]) -> impl Iterator<Item = (&str, &str)> {
-    let crds: Vec<_> = declarations.iter().flat_map(|it| it.crds).map(|crd| crd().spec).collect();
+    let open = declarations.iter().filter(|it| it.for_tenants);
+    let crds: Vec<_> = open.flat_map(|it| it.crds).map(|crd| crd().spec).collect();
     permissions(declarations, Reach::Watched)
         .filter_map(|it| Some((it.group, it.resource.strip_suffix("/status")?)))
         .filter(move |&(group, resource)| {
@@ -135,7 +133,8 @@ fn use_of_delegates(scope: &Scope, declarations: &[Declaration]) -> Option<Polic
     narrowed(rule("", "serviceaccounts", &["use"]), Names::Delegates, scope)
 }
 
-fn rule(group: &str, resource: &str, verbs: &[impl ToString]) -> PolicyRule {
+/// A rule for one resource.
+pub fn rule(group: &str, resource: &str, verbs: &[impl ToString]) -> PolicyRule {
     PolicyRule {
         api_groups: Some(vec![group.to_owned()]),
         resources: Some(vec![resource.to_owned()]),
@@ -149,6 +148,7 @@ fn narrowed(rule: PolicyRule, names: Names, scope: &Scope) -> Option<PolicyRule>
         Names::Any => return Some(rule),
         Names::Instance => vec![scope.name.clone()],
         Names::Delegates => scope.delegate_accounts.iter().cloned().collect(),
+        Names::SliceRole => vec![scope.slice_role.clone()],
         Names::Only(name) => vec![name.to_owned()],
     };
     // To RBAC an empty list of names means every name.
@@ -173,6 +173,7 @@ fn bindings(scope: &Scope, role: &str, reach: Reach) -> Vec<Object> {
         Reach::Own => Namespaces::one(&scope.namespace),
         // For RBAC a Namespace lies inside itself, so no ClusterRoleBinding is needed.
         Reach::KubeSystem => Namespaces::one("kube-system"),
+        Reach::Cluster => Namespaces::All,
     };
     if namespaces == Namespaces::All {
         let metadata = Key::cluster_scoped(role).metadata();
@@ -239,6 +240,14 @@ mod tests {
         let default = Scope::default();
         assert!(mentions_accounts(&default));
         assert!(!mentions_accounts(&none));
+    }
+
+    #[test]
+    fn tenants_get_nothing_of_peering() {
+        let peering = [lanyard_peering::CONSUMER, lanyard_peering::PROVIDER];
+        for role in [Role::Edit, Role::View] {
+            assert_eq!(role.rules(&Scope::default(), &peering), [], "{role:?}");
+        }
     }
 
     #[test]

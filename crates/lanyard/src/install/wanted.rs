@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
-use lanyard_authority::admission::{self, Policy};
+use lanyard_api::liqo::REPLICATED_KINDS;
+use lanyard_authority::admission::{self, Copies, Policy};
+use lanyard_peering::names;
 use lanyard_runtime::permissions::{Declaration, RUNTIME};
 use lanyard_runtime::scope::Module;
 use lanyard_runtime::{Key, Scope};
@@ -11,8 +13,17 @@ use lanyard_runtime::{Key, Scope};
 use super::deployment::{Settings, deployment};
 use super::object::Object;
 use super::owner::Instance;
-use super::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, WATCH_ANNOTATION, crds, rbac};
+use super::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, WATCH_ANNOTATION, crds, rbac, shared};
 use crate::modules;
+
+const PEERS_COPIES: Copies = Copies {
+    group: names::CONTROL_PLANE_GROUP,
+    kinds: &REPLICATED_KINDS,
+    copy_label: names::REPLICATED,
+    original_label: names::REPLICATION,
+    fixed_labels: &[names::PEER],
+    fixed_annotations: &[names::CORDON, names::CORDON_TENANT],
+};
 
 /// Every object of the instance, in the order in which to apply them.
 pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) -> Vec<Object> {
@@ -33,8 +44,9 @@ pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) ->
     let crds = crds::wanted(&declarations, skipped_groups).into_iter().map(Object::Crd);
     let metadata = Key::cluster_scoped(&scope.namespace).metadata();
     let namespace = Object::Namespace(Namespace { metadata, ..Default::default() });
+    let roles = scope.modules.iter().flat_map(|&it| shared::roles(it)).map(Object::ClusterRole);
 
-    let mut objects: Vec<_> = crds.chain([namespace]).chain(owned).collect();
+    let mut objects: Vec<_> = crds.chain([namespace]).chain(roles).chain(owned).collect();
     objects.sort_by_key(Object::stage);
     objects
 }
@@ -52,7 +64,9 @@ pub fn operator_policies(scope: &Scope) -> [Policy; 2] {
 pub fn module_policies(scope: &Scope, module: Module) -> impl Iterator<Item = Policy> {
     let restarts = (module == Module::Secrets)
         .then(|| admission::only_restarts(&policy_name(scope, "restarts"), &scope.user()));
-    restarts.into_iter().chain(claims_policy(scope, module))
+    let peers = (module == Module::PeeringProvider)
+        .then(|| admission::only_copies(&policy_name(scope, "peers"), &PEERS_COPIES));
+    restarts.into_iter().chain(peers).chain(claims_policy(scope, module))
 }
 
 /// The policy that limits the writers of a module's kinds, if those can name an identity.

@@ -1,0 +1,292 @@
+//! What each side of peering needs from its own cluster.
+//!
+//! No kind here is for tenants: whoever can write an Identity gets the cluster's private key.
+
+use lanyard_api::liqo::{self, GROUP, OFFLOADING_GROUP};
+use lanyard_api::multicluster::cluster_profile_crd;
+use lanyard_runtime::permissions::Verb::{
+    Approve, Bind, Create, Delete, Get, List, Patch, Update, Watch,
+};
+use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach};
+
+use crate::names::CONTROL_PLANE_ROLE;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const CERTIFICATES: &str = "certificates.k8s.io";
+
+const CLUSTER_ID: Permission = Permission {
+    reach: &[Reach::Own],
+    group: "",
+    resource: "configmaps",
+    verbs: &[Get, Create, Update],
+    names: Names::Any,
+    purpose: "publish the cluster's ID",
+};
+
+/// What the consumer needs.
+pub const CONSUMER: Declaration = Declaration {
+    crds: &[liqo::identity_crd, liqo::slice_crd, liqo::renew_crd, cluster_profile_crd],
+    for_tenants: false,
+    claims: &[],
+    permissions: &[
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "secrets",
+            verbs: &[List, Watch, Create, Update],
+            names: Names::Any,
+            purpose: "sign nonces, read credentials from Git, and keep the kubeconfigs of Identities",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "configmaps",
+            verbs: &[List, Watch, Create, Update],
+            names: Names::Any,
+            purpose: "keep what is known of each provider",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "namespaces",
+            verbs: &[Get],
+            names: Names::Any,
+            purpose: "learn which provider a tenant namespace is for",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "identities",
+            verbs: &[List, Watch, Create, Update, Delete],
+            names: Names::Any,
+            purpose: "keep the certificates that providers issue",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "identities/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "name their Secrets",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "resourceslices",
+            verbs: &[List, Watch, Patch],
+            names: Names::Any,
+            purpose: "complete slices, and copy them to their providers",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "resourceslices/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "bring back the providers' verdicts",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "renews",
+            verbs: &[List, Watch, Create],
+            names: Names::Any,
+            purpose: "ask for newer certificates",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "renews/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "bring back the answers",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: OFFLOADING_GROUP,
+            resource: "namespacemaps",
+            verbs: &[List, Watch],
+            names: Names::Any,
+            purpose: "copy Liqo's NamespaceMaps to their providers",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: OFFLOADING_GROUP,
+            resource: "namespacemaps/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "bring back their status",
+        },
+        Permission {
+            reach: &[Reach::Own],
+            group: "",
+            resource: "secrets",
+            verbs: &[Get, Create],
+            names: Names::Any,
+            purpose: "keep the cluster's key",
+        },
+        CLUSTER_ID,
+        Permission {
+            reach: &[Reach::Inventory],
+            group: "multicluster.x-k8s.io",
+            resource: "clusterprofiles",
+            verbs: &[Get, Create],
+            names: Names::Any,
+            purpose: "publish each provider",
+        },
+        Permission {
+            reach: &[Reach::Inventory],
+            group: "multicluster.x-k8s.io",
+            resource: "clusterprofiles/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "say how it is",
+        },
+    ],
+};
+
+/// What the provider needs. Approving client certificates amounts to an administrator's rights.
+pub const PROVIDER: Declaration = Declaration {
+    crds: &[liqo::tenant_crd, liqo::slice_crd, liqo::renew_crd],
+    for_tenants: false,
+    claims: &[],
+    permissions: &[
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "tenants",
+            verbs: &[List, Watch, Patch],
+            names: Names::Any,
+            purpose: "know the consumers, and clean up after each",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "tenants/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "hand them their certificates",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "resourceslices",
+            verbs: &[List, Watch, Patch, Delete],
+            names: Names::Any,
+            purpose: "know what they ask for, and cordon or drain it",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "resourceslices/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "give the verdict",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "renews",
+            verbs: &[List, Watch],
+            names: Names::Any,
+            purpose: "know who asks for a newer certificate",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "renews/status",
+            verbs: &[Patch],
+            names: Names::Any,
+            purpose: "answer them",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "secrets",
+            verbs: &[List, Watch, Create, Update],
+            names: Names::Any,
+            purpose: "keep nonces and the certificates that were issued",
+        },
+        CLUSTER_ID,
+        Permission {
+            reach: &[Reach::Cluster],
+            group: "",
+            resource: "namespaces",
+            verbs: &[List, Watch, Create, Patch],
+            names: Names::Any,
+            purpose: "find tenant namespaces, and give each slice a namespace",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: "",
+            resource: "resourcequotas",
+            verbs: &[List, Watch, Create, Update],
+            names: Names::Any,
+            purpose: "hold each slice to what it was granted",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: RBAC,
+            resource: "rolebindings",
+            verbs: &[List, Watch, Create, Update, Delete],
+            names: Names::Any,
+            purpose: "grant and revoke consumers' access",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: RBAC,
+            resource: "clusterrolebindings",
+            verbs: &[List, Watch],
+            names: Names::Any,
+            purpose: "refuse a cluster ID that already has rights",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: RBAC,
+            resource: "clusterroles",
+            verbs: &[Bind],
+            names: Names::Only(CONTROL_PLANE_ROLE),
+            purpose: "let a consumer ask for slices",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: RBAC,
+            resource: "clusterroles",
+            verbs: &[Bind],
+            names: Names::SliceRole,
+            purpose: "let it use them",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: CERTIFICATES,
+            resource: "certificatesigningrequests",
+            verbs: &[List, Watch, Create],
+            names: Names::Any,
+            purpose: "have the cluster sign consumers' certificates",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: CERTIFICATES,
+            resource: "certificatesigningrequests/approval",
+            verbs: &[Update],
+            names: Names::Any,
+            purpose: "approve those requests",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: CERTIFICATES,
+            resource: "signers",
+            verbs: &[Approve],
+            names: Names::Only("kubernetes.io/kube-apiserver-client"),
+            purpose: "approve them for client certificates alone",
+        },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: "authorization.k8s.io",
+            resource: "subjectaccessreviews",
+            verbs: &[Create],
+            names: Names::Any,
+            purpose: "find access that is left after a drain",
+        },
+    ],
+};
