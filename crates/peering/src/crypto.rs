@@ -3,6 +3,7 @@
 //! Nothing here does I/O. An error states its cause and never holds a key.
 
 mod certificate;
+mod der;
 mod key_pair;
 mod public_key;
 mod request;
@@ -12,7 +13,6 @@ mod tests;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pem::{EncodeConfig, LineEnding, Pem};
 use ring::rand::{SecureRandom, SystemRandom};
-use yasna::DERWriterSeq;
 use zeroize::Zeroizing;
 
 pub use self::certificate::Certificate;
@@ -54,9 +54,4 @@ fn to_pem(label: &str, der: &[u8]) -> String {
 fn from_pem(label: &str, text: &[u8]) -> Option<Vec<u8>> {
     let mut blocks = pem::parse_many(text).ok()?.into_iter();
     blocks.find(|block| block.tag() == label).map(Pem::into_contents)
-}
-
-/// A SEQUENCE in DER.
-fn sequence(fields: impl FnOnce(&mut DERWriterSeq)) -> Vec<u8> {
-    yasna::construct_der(|writer| writer.write_sequence(fields))
 }

@@ -11,7 +11,7 @@ use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair as _, RsaKeyPa
 use zeroize::Zeroizing;
 
 use super::public_key::Algorithm;
-use super::{NO_RANDOMNESS, PublicKey, Subject, from_pem, random, request, to_pem};
+use super::{NO_RANDOMNESS, PublicKey, Subject, der, from_pem, random, request, to_pem};
 
 const LABEL: &str = "PRIVATE KEY";
 const MALFORMED: &str = "the private key is malformed";
@@ -161,7 +161,7 @@ fn ed25519_v1(seed: &[u8; 32]) -> Zeroizing<Vec<u8>> {
 }
 
 fn algorithm_of(pkcs8: &[u8]) -> Result<Option<Algorithm>, String> {
-    let identifier = yasna::parse_der(pkcs8, |key| {
+    let identifier = der::parse(pkcs8, |key| {
         key.read_sequence(|fields| {
             fields.next().read_u8()?;
             let identifier = fields.next().read_der()?;
@@ -169,5 +169,5 @@ fn algorithm_of(pkcs8: &[u8]) -> Result<Option<Algorithm>, String> {
             Ok(identifier)
         })
     });
-    Ok(Algorithm::of_key(&identifier.map_err(|_| MALFORMED)?))
+    Ok(Algorithm::of_key(&identifier.ok_or(MALFORMED)?))
 }

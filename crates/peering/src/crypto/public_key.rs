@@ -2,9 +2,9 @@
 
 use ring::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use yasna::models::ObjectIdentifier;
-use yasna::{ASN1Error, ASN1ErrorKind, ASN1Result, BERReader, DERWriter};
 
-use super::{from_pem, sequence, to_pem};
+use super::der::{self, read_bits, sequence, write_bits};
+use super::{from_pem, to_pem};
 
 const LABEL: &str = "PUBLIC KEY";
 
@@ -103,10 +103,10 @@ impl PublicKey {
 
     pub(super) fn from_der(der: &[u8]) -> Result<Self, String> {
         const MALFORMED: &str = "the public key is malformed";
-        let (identifier, bytes) = yasna::parse_der(der, |info| {
+        let (identifier, bytes) = der::parse(der, |info| {
             info.read_sequence(|info| Ok((info.next().read_der()?, read_bits(info.next())?)))
         })
-        .map_err(|_| MALFORMED)?;
+        .ok_or(MALFORMED)?;
         let algorithm = Algorithm::of_key(&identifier)
             .ok_or("the public key is not one of Ed25519, P-256, P-384 or RSA")?;
         let is_point = |size: usize| bytes.len() == 1 + 2 * size && bytes.starts_with(&[4]);
@@ -141,16 +141,6 @@ impl PublicKey {
     }
 }
 
-/// Reads a BIT STRING of whole bytes.
-pub(super) fn read_bits(reader: BERReader) -> ASN1Result<Vec<u8>> {
-    let (bytes, bits) = reader.read_bitvec_bytes()?;
-    if bits == bytes.len() * 8 { Ok(bytes) } else { Err(ASN1Error::new(ASN1ErrorKind::Invalid)) }
-}
-
-pub(super) fn write_bits(writer: DERWriter, bytes: &[u8]) {
-    writer.write_bitvec_bytes(bytes, bytes.len() * 8);
-}
-
 fn identifier(oids: &[&[u64]]) -> Vec<u8> {
     sequence(|fields| {
         for oid in oids {
@@ -163,10 +153,9 @@ fn identifier(oids: &[&[u64]]) -> Vec<u8> {
 }
 
 fn modulus_bits(key: &[u8]) -> Option<usize> {
-    let ((modulus, positive), _exponent) = yasna::parse_der(key, |key| {
+    let ((modulus, positive), _exponent) = der::parse(key, |key| {
         key.read_sequence(|key| Ok((key.next().read_bigint_bytes()?, key.next().read_u32()?)))
-    })
-    .ok()?;
+    })?;
     let padding = modulus.first().filter(|_| positive)?.leading_zeros();
     Some(modulus.len() * 8 - padding as usize)
 }

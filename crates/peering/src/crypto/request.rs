@@ -4,12 +4,12 @@
 //! group. So a request passes only in a form that no two parsers can read differently.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use yasna::models::{ObjectIdentifier, TaggedDerValue};
+use yasna::models::TaggedDerValue;
 use yasna::tags::{TAG_PRINTABLESTRING, TAG_UTF8STRING};
 use yasna::{ASN1Result, BERReader, PCBit};
 
-use super::public_key::{read_bits, write_bits};
-use super::{KeyPair, PublicKey, sequence, to_pem};
+use super::der::{self, read_bits, sequence, write_bits};
+use super::{KeyPair, PublicKey, to_pem};
 use crate::names::{CONTROL_PLANE_GROUP, slice_user};
 
 const LABEL: &str = "CERTIFICATE REQUEST";
@@ -17,8 +17,10 @@ const LABEL: &str = "CERTIFICATE REQUEST";
 const LARGEST: usize = 8192;
 const LONGEST_QUOTE: usize = 64;
 
-const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
-const ORGANISATION: &[u64] = &[2, 5, 4, 10];
+/// The object identifier 2.5.4.3, in DER.
+const COMMON_NAME: &[u8] = &[6, 3, 0x55, 4, 3];
+/// 2.5.4.10.
+const ORGANISATION: &[u8] = &[6, 3, 0x55, 4, 10];
 /// An empty `[0]`, where a request would ask for extensions.
 const NO_ATTRIBUTES: &[u8] = &[0xa0, 0];
 
@@ -52,7 +54,7 @@ pub fn check_request(pem: &[u8], subject: &Subject) -> Result<PublicKey, String>
     let der = only_block(pem).ok_or_else(|| {
         format!("the request is not exactly one {LABEL} block in PEM form, with nothing around it")
     })?;
-    let request = yasna::parse_der(&der, Request::read).map_err(|_| MALFORMED)?;
+    let request = der::parse(&der, Request::read).ok_or(MALFORMED)?;
     // Whatever the reader overlooked or forgave is missing when it is written again.
     if request.der() != der {
         return Err(MALFORMED.to_owned());
@@ -72,10 +74,10 @@ pub fn check_request(pem: &[u8], subject: &Subject) -> Result<PublicKey, String>
 
 /// The request of `key` for `subject`, in Go's order and string types.
 pub(super) fn write(key: &KeyPair, subject: &Subject) -> Result<Vec<u8>, String> {
-    let part = |oid, text: &str| {
+    let part = |oid: &[u8], text: &str| {
         let tag = if is_printable(text) { TAG_PRINTABLESTRING } else { TAG_UTF8STRING };
         let value = TaggedDerValue::from_tag_and_bytes(tag, text.into());
-        vec![(ObjectIdentifier::from_slice(oid), value)]
+        vec![(oid.to_vec(), value)]
     };
     let body = Body {
         name: vec![part(ORGANISATION, &subject.group), part(COMMON_NAME, &subject.user)],
@@ -88,7 +90,7 @@ pub(super) fn write(key: &KeyPair, subject: &Subject) -> Result<Vec<u8>, String>
 }
 
 /// A relative distinguished name, which can hold several values.
-type NamePart = Vec<(ObjectIdentifier, TaggedDerValue)>;
+type NamePart = Vec<(Vec<u8>, TaggedDerValue)>;
 
 struct Request {
     body: Body,
@@ -126,7 +128,7 @@ impl Request {
 impl Body {
     fn read(reader: BERReader) -> ASN1Result<Self> {
         let pair = |pair: BERReader| {
-            pair.read_sequence(|pair| Ok((pair.next().read_oid()?, pair.next().read_tagged_der()?)))
+            pair.read_sequence(|pair| Ok((pair.next().read_der()?, pair.next().read_tagged_der()?)))
         };
         reader.read_sequence(|fields| {
             let _version = fields.next().read_u8()?;
@@ -144,7 +146,7 @@ impl Body {
                 writer.write_set_of(|pairs| {
                     for (oid, value) in part {
                         pairs.next().write_sequence(|pair| {
-                            pair.next().write_oid(oid);
+                            pair.next().write_der(oid);
                             pair.next().write_tagged_der(value);
                         });
                     }
@@ -173,11 +175,12 @@ fn only_block(pem: &[u8]) -> Option<Vec<u8>> {
 fn check_name(name: &[NamePart], subject: &Subject) -> Result<(), String> {
     let (mut users, mut groups) = (Vec::new(), Vec::new());
     for (oid, value) in name.iter().flatten() {
-        let found = match oid.components().as_slice() {
+        let found = match oid.as_slice() {
             COMMON_NAME => &mut users,
             ORGANISATION => &mut groups,
             _ => {
-                let field = quoted(&oid.to_string());
+                let oid = der::parse(oid, |oid| oid.read_oid());
+                let field = quoted(&oid.map(|oid| oid.to_string()).unwrap_or_default());
                 return Err(format!("the request's subject has a field besides CN and O: {field}"));
             }
         };

@@ -144,6 +144,11 @@ fn unusable_keys_are_refused_with_the_cause() {
     for (key, cause) in [(RSA.to_owned(), "neither"), (short.pem(), "malformed")] {
         assert!(PublicKey::parse(key.as_bytes()).unwrap_err().contains(cause), "{cause}");
     }
+    let endless = [&[0x30, 0x88][..], &[0xff; 8]].concat();
+    for fields in [&endless[..], &[0x30, 0, 3, 1, 5], &[0x30, 0, 3, 0]] {
+        let key = to_pem("PUBLIC KEY", &tagged(0x30, &[fields]));
+        assert!(PublicKey::parse(key.as_bytes()).unwrap_err().contains("malformed"));
+    }
     assert_refused(include_str!("testdata/rsa-1024.csr"), "1024 bits");
 }
 
@@ -173,8 +178,8 @@ fn a_request_names_one_user_and_one_group() {
         assert_refused(&named(name), cause);
     }
     // OCTET STRING, T61String, IA5String, BMPString, and a UTF8String in pieces.
-    for tag in [0x04, 0x14, 0x16, 0x1e, 0x2c] {
-        let user = tagged(0x31, &[&field(CN, tag, "c")]);
+    for (tag, text) in [(0x04, "c"), (0x14, "c"), (0x16, "c"), (0x1e, "\0c"), (0x2c, "\x0c\x01c")] {
+        let user = tagged(0x31, &[&field(CN, tag, text)]);
         assert_refused(&named(&[&user, group]), "not a valid PrintableString");
     }
 }
@@ -189,6 +194,7 @@ fn a_request_holds_nothing_else() {
         *der.iter_mut().nth_back(from_end).unwrap() ^= byte;
         to_pem(REQUEST, &der)
     };
+    let huge_oid = tagged(0x06, &[&[0x81], &[0xff; 8], &[0x7f]]);
     let extended = params(&["example.com".to_owned()]);
     let extended = extended.serialize_request(&rcgen::KeyPair::generate().unwrap()).unwrap();
     for (request, cause) in [
@@ -206,6 +212,9 @@ fn a_request_holds_nothing_else() {
         (forge(0, &name, &[]), "DER"),
         (forge(0, &name, &[0xa0, 0, 0xa0, 0]), "DER"),
         (forge(0, &name, &tagged(0xa0, &[&field(OU, UTF8, "x")])), "attribute"),
+        (forge(0, &name, &[&[0xa0, 0x88][..], &[0xff; 8]].concat()), "DER"),
+        (forge(0, &name, &[0xbf, 0, 0]), "DER"),
+        (named(&[&tagged(0x31, &[&tagged(0x30, &[&huge_oid, &[UTF8, 0]])])]), "besides"),
         (extended.pem().unwrap(), "extension"),
         (changed(10, 1), "not made by its key"),
         (changed(67, 1), "signature algorithm"),
