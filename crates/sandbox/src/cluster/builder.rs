@@ -1,6 +1,7 @@
 //! Configuring a cluster and starting it for the first time.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use kube::config::AuthInfo;
@@ -33,14 +34,18 @@ const API_SERVER_FLAGS: &[&str] = &[
     "--profiling=false",
 ];
 
-const CONTROLLER_MANAGER_FLAGS: &[&str] = &[
-    "--kubeconfig=controllers.kubeconfig",
-    "--controllers=garbage-collector-controller,namespace-controller,serviceaccount-controller,\
-     clusterrole-aggregation-controller",
-    "--kube-api-qps=1000",
-    "--kube-api-burst=2000",
-    "--leader-elect=false",
-    "--secure-port=0",
+const CONTROLLER_MANAGER_FLAGS: &[&str] =
+    &["--kubeconfig=controllers.kubeconfig", "--leader-elect=false", "--secure-port=0"];
+
+const HIGH_RATE_LIMITS: &[&str] = &["--kube-api-qps=1000", "--kube-api-burst=2000"];
+
+const CONTROLLERS: &str = "--controllers=garbage-collector-controller,namespace-controller,\
+                           serviceaccount-controller,clusterrole-aggregation-controller";
+
+const PROVIDER_FLAGS: &[&str] = &[
+    "--controllers=certificatesigningrequest-signing-controller,resourcequota-controller",
+    "--cluster-signing-cert-file=ca.crt",
+    "--cluster-signing-key-file=ca.key",
 ];
 
 /// The options of a [`Cluster`].
@@ -50,7 +55,10 @@ pub struct ClusterBuilder {
     name: String,
     audit_log: bool,
     controllers: bool,
+    provider: bool,
+    default_rate_limits: bool,
     api_server_flags: Vec<String>,
+    controller_manager_flags: Vec<String>,
 }
 
 impl ClusterBuilder {
@@ -59,7 +67,10 @@ impl ClusterBuilder {
             name: name.to_owned(),
             audit_log: false,
             controllers: true,
+            provider: false,
+            default_rate_limits: false,
             api_server_flags: Vec::new(),
+            controller_manager_flags: Vec::new(),
         }
     }
 
@@ -82,6 +93,33 @@ impl ClusterBuilder {
         self
     }
 
+    /// Has kube-controller-manager keep ResourceQuotas, and sign with the cluster's authority the
+    /// CertificateSigningRequests that somebody else approves.
+    pub fn provider(mut self) -> Self {
+        self.provider = true;
+        self
+    }
+
+    /// Sets the longest life of a certificate that a [`provider`](Self::provider) signs.
+    pub fn signing_duration(self, life: Duration) -> Self {
+        self.controller_manager_flag(format!("--cluster-signing-duration={}ms", life.as_millis()))
+    }
+
+    /// Leaves kube-controller-manager at its own rate limits, which the sandbox otherwise raises.
+    pub fn default_rate_limits(mut self) -> Self {
+        self.default_rate_limits = true;
+        self
+    }
+
+    /// Passes a flag to kube-controller-manager, which overrides the sandbox's own.
+    ///
+    /// Lists of controllers add up. Leave one out with `--controllers=-resourcequota-controller`
+    /// or `--controllers=-certificatesigningrequest-signing-controller`.
+    pub fn controller_manager_flag(mut self, flag: impl Into<String>) -> Self {
+        self.controller_manager_flags.push(flag.into());
+        self
+    }
+
     /// Starts the cluster and waits until it is ready.
     pub async fn start(self) -> Result<Cluster> {
         let folder = Arc::new(Folder::new(&self.name)?);
@@ -100,7 +138,7 @@ impl ClusterBuilder {
         let etcd = Etcd::new(folder.clone()).await?;
         let api_server = self.api_server(&folder, &port, &endpoint, &etcd).await?;
         let controllers = if self.controllers {
-            Some(controller_manager(&folder, &authority, &endpoint).await?)
+            Some(self.controller_manager(&folder, &authority, &endpoint).await?)
         } else {
             None
         };
@@ -143,6 +181,29 @@ impl ClusterBuilder {
         flags.extend_from_slice(&self.api_server_flags);
         Server::new(Program::KubeApiServer, folder, flags).await
     }
+
+    async fn controller_manager(
+        &self,
+        folder: &Folder,
+        authority: &Authority,
+        endpoint: &Endpoint,
+    ) -> Result<Server> {
+        let identity = authority.client("system:kube-controller-manager", MASTERS)?;
+        let kubeconfig = endpoint.kubeconfig(identity.into(), "default")?;
+        folder.write("controllers.kubeconfig", kubeconfig)?;
+        let mut flags = owned(CONTROLLER_MANAGER_FLAGS);
+        if !self.default_rate_limits {
+            flags.extend(owned(HIGH_RATE_LIMITS));
+        }
+        // The last value of a flag counts, but the first mention of a controller.
+        flags.extend_from_slice(&self.controller_manager_flags);
+        flags.push(CONTROLLERS.to_owned());
+        if self.provider {
+            folder.write("ca.key", authority.key_pem())?;
+            flags.extend(owned(PROVIDER_FLAGS));
+        }
+        Server::new(Program::KubeControllerManager, folder, flags).await
+    }
 }
 
 /// The flags that every API server has.
@@ -157,18 +218,6 @@ pub(super) fn api_server_flags(port: &Port, issuer: &str, etcd: &Etcd) -> Vec<St
         "etcd-keyfile",
     ]));
     flags
-}
-
-async fn controller_manager(
-    folder: &Folder,
-    authority: &Authority,
-    endpoint: &Endpoint,
-) -> Result<Server> {
-    let identity = authority.client("system:kube-controller-manager", MASTERS)?;
-    let kubeconfig = endpoint.kubeconfig(identity.into(), "default")?;
-    folder.write("controllers.kubeconfig", kubeconfig)?;
-    let flags = owned(CONTROLLER_MANAGER_FLAGS);
-    Server::new(Program::KubeControllerManager, folder, flags).await
 }
 
 /// Writes the files that [`API_SERVER_FLAGS`] names.

@@ -10,11 +10,16 @@ use super::{Cluster, Snapshot};
 impl Cluster {
     /// Kills the API server and the controllers. Connections are refused until a restart.
     pub async fn stop(&self) -> Result<()> {
+        self.stop_controllers();
+        self.api_server.stop();
+        Ok(())
+    }
+
+    /// Kills kube-controller-manager, until [`restart_controllers`](Self::restart_controllers).
+    pub fn stop_controllers(&self) {
         if let Some(controllers) = &self.controllers {
             controllers.stop();
         }
-        self.api_server.stop();
-        Ok(())
     }
 
     /// Starts the API server and the controllers afresh, on the same port with the same data.

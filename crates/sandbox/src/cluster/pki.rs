@@ -44,6 +44,11 @@ impl Authority {
         &self.pem
     }
 
+    /// The authority's private key.
+    pub(super) fn key_pem(&self) -> String {
+        self.issuer.key().serialize_pem()
+    }
+
     /// An identity for a server on loopback.
     pub(super) fn server(&self) -> Result<Identity> {
         let key = new_key()?;

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use k8s_openapi::api::core::v1::ConfigMap;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::{Api, ResourceExt};
 
 use super::*;
@@ -137,6 +139,42 @@ async fn requests_are_audited(cluster: &Cluster) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+#[tokio::test]
+async fn a_provider_signs_what_is_approved_and_keeps_quotas() -> Result<()> {
+    let cluster = Cluster::builder("provider").provider().signing_duration(PATIENCE * 30);
+    let cluster = cluster.start().await?;
+    let key = pki::new_key()?;
+    let mut params = rcgen::CertificateParams::default();
+    params.distinguished_name.push(rcgen::DnType::CommonName, "ada");
+    let request = BASE64_STANDARD.encode(params.serialize_request(&key)?.pem()?);
+    let objects = format!(
+        "apiVersion: certificates.k8s.io/v1\nkind: CertificateSigningRequest\n\
+         metadata: {{name: ada}}\nspec: {{request: {request}, usages: [client auth], \
+         signerName: kubernetes.io/kube-apiserver-client}}\n---\n\
+         apiVersion: v1\nkind: ResourceQuota\nmetadata: {{name: one}}\nspec: {{hard: {{pods: 1}}}}"
+    );
+    cluster.apply(&objects).await?;
+    run(cluster.kubectl(["create", "rolebinding", "ada", "--clusterrole=edit", "--user=ada"]))
+        .await?;
+    run(cluster.kubectl(["wait", "quota/one", "--for=jsonpath={.status.used.pods}=0"])).await?;
+
+    let requests = Api::<CertificateSigningRequest>::all(cluster.client()?);
+    let signed = async || requests.get("ada").await?.status.and_then(|s| s.certificate).context("");
+    assert!(signed().await.is_err(), "it was signed without approval");
+    run(cluster.kubectl(["certificate", "approve", "ada"])).await?;
+    let certificate = String::from_utf8(wait::until("a certificate", PATIENCE, signed).await?.0)?;
+
+    let ada = pki::Identity { certificate, key: key.serialize_pem() };
+    let kubeconfig = cluster.endpoint.kubeconfig(ada.into(), "default")?;
+    let pods = Api::<Pod>::default_namespaced(Cluster::client_from(kubeconfig.as_bytes()).await?);
+    let pod = "{metadata: {generateName: p}, spec: {containers: [{name: c, image: none}]}}";
+    let pod = serde_saphyr::from_str(pod)?;
+    pods.create(&Default::default(), &pod).await?;
+    let error = pods.create(&Default::default(), &pod).await.unwrap_err();
+    assert!(error.to_string().contains("exceeded quota"), "{error}");
+    Ok(())
 }
 
 #[tokio::test]

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::ServiceAccount;
-use kube::Api;
 use kube::api::PostParams;
-use kube::config::AuthInfo;
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
 
 use super::Cluster;
+use crate::http;
 
 const TOKEN_SECONDS: i64 = 6 * 60 * 60;
 
@@ -48,6 +49,18 @@ impl Cluster {
     /// A kubeconfig with a client certificate for `user` in `groups`.
     pub fn user_kubeconfig(&self, user: &str, groups: &[&str]) -> Result<PathBuf> {
         self.write_kubeconfig(self.authority.client(user, groups)?.into(), "default")
+    }
+
+    /// A client for the text of a kubeconfig, in its context's namespace. It never retries.
+    pub async fn client_from(kubeconfig: &[u8]) -> Result<Client> {
+        http::install_tls_provider();
+        let kubeconfig = Kubeconfig::from_yaml(str::from_utf8(kubeconfig)?)?;
+        let options = KubeConfigOptions::default();
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
+        // kube takes a proxy from the environment, and every server here is on loopback.
+        config.proxy_url = None;
+        config.default_retry = false;
+        Ok(Client::try_from(config)?)
     }
 
     fn write_kubeconfig(&self, user: AuthInfo, namespace: &str) -> Result<PathBuf> {
