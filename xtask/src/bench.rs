@@ -7,6 +7,7 @@ mod credential;
 mod encryption;
 mod fleet;
 mod items;
+mod peering;
 mod plain;
 mod plugin;
 mod proc;
@@ -43,8 +44,12 @@ pub struct BenchArgs {
     #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "2000,20000")]
     #[arg(value_parser = value_parser!(u32).range(1..=50_000))]
     secrets: Vec<u32>,
-    /// How often to time Lanyard and the floor [default: 5 for the fleet, 3 up to 1,000 items or
-    /// 2,000 Secrets, else 1]
+    /// How many ResourceSlices to ask for at once
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1000))]
+    slices: u32,
+    /// How often to time Lanyard and the floor [default: 5 for the fleet, 3 for peering and up to
+    /// 1,000 items or 2,000 Secrets, else 1]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=25))]
     runs: Option<u32>,
     /// The binary to measure [default: a release build of this checkout]
@@ -65,6 +70,8 @@ enum Part {
     Fleet,
     /// Rewriting every Secret under a new encryption key
     Encryption,
+    /// Establishing a peering and granting slices
+    Peering,
 }
 
 /// Runs the benchmark. Markdown goes to the standard output, and progress to the standard error.
@@ -89,6 +96,9 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     }
     if wanted(Part::Encryption) {
         encryption::run(&binary, args.secrets.iter().copied().collect(), args.runs).await?;
+    }
+    if wanted(Part::Peering) {
+        peering::run(&binary, args.slices as usize, args.runs).await?;
     }
     Ok(())
 }

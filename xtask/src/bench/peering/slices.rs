@@ -1,0 +1,89 @@
+//! Asking for slices and using them.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::{Pod, Secret, ServiceAccount};
+use kube::api::PostParams;
+use kube::{Api, ResourceExt};
+use lanyard_api::liqo::{Amount, Aspect, ResourceSlice, ResourceSliceSpec, Verdict};
+use lanyard_peering::names;
+use lanyard_runtime::Key;
+use lanyard_sandbox::{Cluster, wait};
+use serde_json::json;
+use tokio::task::spawn_blocking;
+
+use super::arrivals::{Batch, PATIENCE, is_enforced};
+use crate::bench::bulk;
+use crate::bench::plain::{self, Caller};
+
+/// What each slice asks for.
+pub const AMOUNTS: [(&str, &str); 3] = [("cpu", "1"), ("memory", "1Gi"), ("pods", "10")];
+
+/// The time until the whole of `batch` is usable.
+///
+/// The floor creates no pods, so the clock stops when all that a pod needs is there and the last
+/// slice has created one. The others must then do so at their first try.
+pub async fn time(consumer: &Cluster, provider: &Cluster, batch: Batch) -> Result<Duration> {
+    let writes = batch.names().map(|name| bulk::create(&slice(provider.name(), &name)));
+    let caller = Caller::of_kubeconfig(consumer.kubeconfig()).await?;
+    let writes = plain::Batch::by(caller, &writes.collect::<Result<Vec<_>>>()?)?;
+    let (here, there) = (consumer.client()?, provider.client()?);
+    let accepted = batch.watch(&here, is_accepted).await?;
+    let secrets = batch.watch(&here, |secret| kubeconfig(secret).is_some()).await?;
+    let quotas = batch.watch(&there, is_enforced).await?;
+    let accounts = batch.watch(&there, |it: &ServiceAccount| it.name_any() == "default").await?;
+
+    let started = Instant::now();
+    let sent = async { spawn_blocking(|| writes.send()).await? };
+    let ((), _, secrets, ..) = tokio::try_join!(sent, accepted, secrets, quotas, accounts)?;
+    let (last, others) = secrets.split_last().context("there are no slices")?;
+    wait::until("the last slice's pod", PATIENCE, async || create_pod(last).await).await?;
+    let time = started.elapsed();
+
+    for secret in others {
+        create_pod(secret).await?;
+    }
+    Ok(time)
+}
+
+fn slice(provider: &str, name: &str) -> ResourceSlice {
+    let key = Key::new(names::tenant_namespace(provider), name);
+    let labels = [(names::REPLICATION, "true"), (names::REMOTE_ID, provider)];
+    let resources = AMOUNTS.map(|(name, amount)| (name.into(), Amount::Text(amount.into())));
+    ResourceSlice {
+        metadata: names::labelled(&key, &labels),
+        spec: ResourceSliceSpec { resources: resources.into(), ..ResourceSliceSpec::default() },
+        status: None,
+    }
+}
+
+fn is_accepted(slice: &ResourceSlice) -> bool {
+    let verdict = |aspect| slice.status.as_ref()?.verdict(aspect);
+    [Aspect::Authentication, Aspect::Resources].map(verdict) == [Some(Verdict::Accepted); 2]
+}
+
+fn kubeconfig(secret: &Secret) -> Option<&[u8]> {
+    Some(&secret.data.as_ref()?.get("kubeconfig")?.0)
+}
+
+async fn create_pod(secret: &Secret) -> Result<()> {
+    let amounts = json!({"cpu": "100m", "memory": "64Mi", "ephemeral-storage": "64Mi"});
+    let pod: Pod = serde_json::from_value(json!({
+        "metadata": {"name": "work"},
+        "spec": {"containers": [{
+            "name": "work",
+            "image": "work",
+            "resources": {"requests": amounts, "limits": amounts},
+            "securityContext": {
+                "runAsNonRoot": true,
+                "allowPrivilegeEscalation": false,
+                "capabilities": {"drop": ["ALL"]},
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        }]},
+    }))?;
+    let client = Cluster::client_from(kubeconfig(secret).unwrap_or_default()).await?;
+    let created = Api::default_namespaced(client).create(&PostParams::default(), &pod).await;
+    created.map(drop).with_context(|| format!("Secret {} cannot create a pod", secret.name_any()))
+}
