@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use lanyard_runtime::{Problem, Reason};
@@ -58,6 +58,15 @@ pub struct ClientCertificate {
     pub chain: String,
     /// Its private key.
     pub key: SecretString,
+}
+
+impl ClientCertificate {
+    /// Makes this the identity of `config`.
+    pub(crate) fn show_in(&self, config: &mut kube::Config) {
+        config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(&self.chain));
+        config.auth_info.client_key_data =
+            Some(BASE64_STANDARD.encode(self.key.expose_secret()).into());
+    }
 }
 
 impl Credential {

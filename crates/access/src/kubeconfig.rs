@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use kube::Config;
 use kube::config::Kubeconfig;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{Problem, Reason};
@@ -32,6 +33,21 @@ impl StoredContext {
                 format!("the kubeconfig under its key {key} {why}"),
             )
         })
+    }
+
+    /// The credential that it holds.
+    pub fn credential(&self) -> &Credential {
+        &self.credential
+    }
+
+    /// A configuration that shows the credential to the kubeconfig's own server, over checked TLS.
+    pub fn config(&self) -> Result<Config, Problem> {
+        let unusable = |why| Problem::new(Reason::CredentialUnavailable, why);
+        crate::enrolment::check_endpoint(&self.endpoint).map_err(unusable)?;
+        let mut config = endpoint::config(&self.endpoint)?;
+        config.auth_info.token = self.credential.token.clone();
+        self.credential.certificate.iter().for_each(|it| it.show_in(&mut config));
+        Ok(config)
     }
 
     /// The credential, if `asked` is the kubeconfig's own server, with its own CA and proxy.

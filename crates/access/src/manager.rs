@@ -1,7 +1,7 @@
 //! Keeps the profiles that this instance manages: publishes them from credential Secrets, renews
 //! their tokens and reports their health. Other managers' profiles are only ever read.
 
-mod health;
+pub mod health;
 mod publication;
 pub mod renewal;
 

@@ -58,6 +58,10 @@ pub const ID_CONFIG_MAP: &str = "liqo-clusterid-configmap";
 pub const NONCE_SECRET: &str = "liqo-nonce";
 /// The consumer's Secret with `nonce` and `signedNonce`.
 pub const SIGNED_NONCE_SECRET: &str = "liqo-signed-nonce";
+/// The consumer's ConfigMap that lists the copies which it has made.
+pub const RECORD: &str = "lanyard-replicated";
+/// With `true`, marks that ConfigMap.
+pub const RECORD_LABEL: &str = "lanyard.dev/replicated";
 /// The ClusterRole of a consumer's control plane, in its tenant namespace.
 pub const CONTROL_PLANE_ROLE: &str = "liqo-remote-controlplane";
 /// The RoleBinding to that role.
@@ -115,6 +119,21 @@ pub fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
 /// Whether a label is `true`.
 pub fn is_marked(object: &impl Resource, key: &str) -> bool {
     label(object, key) == Some("true")
+}
+
+/// Whether `owner` is among the owners of `object`.
+pub fn is_owned_by(object: &impl Resource, owner: &impl Resource) -> bool {
+    object.owner_references().iter().any(|it| Some(&it.uid) == owner.meta().uid.as_ref())
+}
+
+/// The metadata of a new object with these labels, which goes when `owner` does.
+pub fn owned(
+    key: &Key,
+    labels: &[(&str, &str)],
+    owner: &impl Resource<DynamicType = ()>,
+) -> ObjectMeta {
+    let owner_references = Some(Vec::from_iter(owner.controller_owner_ref(&())));
+    ObjectMeta { owner_references, ..labelled(key, labels) }
 }
 
 /// The metadata of a new object with these labels.

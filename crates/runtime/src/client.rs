@@ -99,6 +99,20 @@ impl Kube {
         self.call(action::<K>("update", &key), request).await
     }
 
+    /// Replaces a subresource, such as `approval`, unless the object has changed since it was read.
+    pub async fn replace_part<K: Kind + Serialize>(
+        &self,
+        object: &K,
+        subresource: &str,
+    ) -> Result<K, ApiError> {
+        let key = Key::of(object);
+        let request = encode(object).and_then(|body| {
+            let requests = collection::<K>(key.scope());
+            requests.replace_subresource(subresource, &key.name, &post_params(), body)
+        });
+        self.call(format!("update {}/{subresource} {key}", K::plural(&())), request).await
+    }
+
     /// Replaces the status of `object`, unless the object has changed since it was read.
     pub async fn replace_status<K: Kind>(
         &self,

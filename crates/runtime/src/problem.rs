@@ -61,6 +61,24 @@ pub enum Reason {
     PluginFailed,
     /// The cluster does not accept the stored credential.
     CredentialRejected,
+    /// A certificate is near its end, and has not been renewed.
+    CredentialExpiring,
+    /// An object of that name exists and is not ours, or two objects claim one place.
+    NameConflict,
+    /// The object is not in its peer's tenant namespace, or the Tenant cannot be admitted.
+    InvalidTenant,
+    /// The tenant namespace has no nonce.
+    NonceNotFound,
+    /// The signature is not that of the nonce by the Tenant's key.
+    SignatureVerificationFailed,
+    /// The certificate request is not exactly the one that may be signed.
+    InvalidCSR,
+    /// No certificate could be had, or the one given cannot be used.
+    AuthParamsFailed,
+    /// A drained tenant still has access, by a binding that is not ours.
+    AccessRemains,
+    /// A copy on another cluster is not on record, and is left alone.
+    UnrecordedCopy,
 }
 
 impl fmt::Display for Reason {

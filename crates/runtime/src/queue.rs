@@ -33,6 +33,16 @@ pub enum Next {
     Retry,
 }
 
+impl Next {
+    /// What satisfies both wishes.
+    pub fn sooner(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::After(one), Self::After(other)) => Self::After(one.min(other)),
+            _ => self.max(other),
+        }
+    }
+}
+
 /// The keys that need a pass.
 ///
 /// A key has at most one pass at a time. Pushes that arrive during a pass cause one more.

@@ -7,8 +7,6 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use futures::future::{BoxFuture, FutureExt};
 use futures::stream::StreamExt;
 use http::header::{AUTHORIZATION, HeaderValue};
@@ -223,11 +221,7 @@ impl Shared {
 
     fn connect(&self, certificate: Option<ClientCertificate>) -> Option<kube::Client> {
         let mut config = self.config.clone();
-        if let Some(ClientCertificate { chain, key }) = certificate {
-            config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(chain));
-            config.auth_info.client_key_data =
-                Some(BASE64_STANDARD.encode(key.expose_secret()).into());
-        }
+        certificate.iter().for_each(|it| it.show_in(&mut config));
         kube::Client::try_from(config).ok()
     }
 }

@@ -6,31 +6,35 @@ use lanyard_api::multicluster::{
     CONTROL_PLANE_HEALTHY, CREDENTIAL_RENEWED, ClusterProfile, ClusterProfileStatus, ClusterVersion,
 };
 use lanyard_runtime::status::{self, Outcome, Success};
-use lanyard_runtime::{ApiError, Blocked, Fault, Key, Problem, Reason};
+use lanyard_runtime::{ApiError, Blocked, Fault, Key, Kube, Problem, Reason};
 
 use crate::{Connection, Inventory};
 
 /// The cluster's version, if it is ready and accepts the credential.
 pub type Health = Result<String, Problem>;
 
-pub async fn probe(inventory: &Inventory, key: &Key) -> Result<Health, Blocked> {
-    let kube = match inventory.connect(key).await {
-        Ok(connection) => connection.kube.clone(),
-        Err(Blocked::By(problem)) => return Ok(Err(problem)),
-        Err(Blocked::Waiting) => return Err(Blocked::Waiting),
-    };
+pub(super) async fn probe(inventory: &Inventory, key: &Key) -> Result<Health, Blocked> {
+    match inventory.connect(key).await {
+        Ok(connection) => Ok(ask(&connection.kube, Connection::explain).await),
+        Err(Blocked::By(problem)) => Ok(Err(problem)),
+        Err(Blocked::Waiting) => Err(Blocked::Waiting),
+    }
+}
+
+/// Asks a cluster. `explain` gives the fix for a call that does not get through.
+pub async fn ask(kube: &Kube, explain: fn(ApiError) -> Problem) -> Health {
     let asked = async {
         kube.touch("/readyz").await?;
         kube.get_path::<Info>("/version").await
     };
-    Ok(asked.await.map(|info| info.git_version).map_err(|error| match error {
+    asked.await.map(|info| info.git_version).map_err(|error| match error {
         ApiError { fault: Fault::Forbidden(_), .. } => Problem::from(error),
         ApiError { fault: Fault::Rejected(_), .. } => Problem::new(
             Reason::ClusterUnhealthy,
             "the API server answers and is not ready; see its /readyz?verbose",
         ),
-        other => Connection::explain(other),
-    }))
+        other => explain(other),
+    })
 }
 
 /// The profile's status with what was found. All else stays, the last known version too.

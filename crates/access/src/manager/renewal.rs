@@ -33,20 +33,29 @@ pub(super) fn is_asked_for(annotations: &BTreeMap<String, String>) -> bool {
     annotations.contains_key(LIFETIME_ANNOTATION)
 }
 
-/// A time over two days off was written by a wrong clock, and counts as due.
 pub(super) fn is_due(annotations: &BTreeMap<String, String>, now: Timestamp) -> bool {
-    let at = annotations.get(RENEW_AT_ANNOTATION).and_then(|at| at.parse::<Timestamp>().ok());
-    let wait = at.and_then(|at| Duration::try_from(at.duration_since(now)).ok());
-    wait.is_none_or(|wait| wait > DAILY * 2)
+    due_in(annotations, now).is_none()
 }
 
-/// Puts `token` into `secret`, to be renewed after a day or a third of its life, if that is sooner.
+/// How long it is until renewal, unless that is due. A time over two days off was written by a
+/// wrong clock, and counts as due.
+pub fn due_in(annotations: &BTreeMap<String, String>, now: Timestamp) -> Option<Duration> {
+    let at = annotations.get(RENEW_AT_ANNOTATION)?.parse::<Timestamp>().ok()?;
+    Duration::try_from(at.duration_since(now)).ok().filter(|wait| *wait <= DAILY * 2)
+}
+
+/// A day after a credential was `asked` for, or a third of its `lifetime` if that is sooner.
+pub fn time_for(asked: Timestamp, lifetime: Duration) -> Timestamp {
+    asked.saturating_add(DAILY.min(lifetime / 3)).unwrap_or(asked)
+}
+
+/// Puts `token` into `secret`, with the time of its renewal.
 pub fn store(secret: &mut Secret, token: &Token) {
     secret
         .data
         .get_or_insert_default()
         .insert(TOKEN_KEY.to_owned(), ByteString(token.value.expose_secret().into()));
-    let renew_at = token.asked.saturating_add(DAILY.min(token.lifetime / 3)).unwrap_or(token.asked);
+    let renew_at = time_for(token.asked, token.lifetime);
     let times = [(EXPIRES_ANNOTATION, token.stated_end), (RENEW_AT_ANNOTATION, renew_at)];
     secret
         .annotations_mut()

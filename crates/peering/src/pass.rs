@@ -1,0 +1,208 @@
+//! What a pass over one tenant namespace has found, and who gets to hear of it.
+//!
+//! A tenant namespace is the unit of work for both roles. Decisions within one never race, as a
+//! ceiling needs, and one peer's trouble is not another's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
+use lanyard_runtime::metrics::{Flag, Metrics};
+use lanyard_runtime::{
+    ApiError, Blocked, Change, Fault, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason,
+    Reporter,
+};
+use parking_lot::Mutex;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+
+const AT_ONCE: usize = 16;
+
+/// When each peering's credential ends.
+pub type Expiries = Family<[(&'static str, String); 2], Gauge>;
+
+/// One pass. A step that is blocked is noted, and the others go on.
+pub struct Pass {
+    pub namespace: String,
+    next: Mutex<Next>,
+    problems: Mutex<Vec<(ObjectReference, Problem)>>,
+    expiry: Mutex<Option<(String, Timestamp)>>,
+}
+
+/// Turns the findings of one role's passes into events, logs and metrics, when they change.
+pub struct Journal {
+    operator: Operator,
+    role: &'static str,
+    expiries: Expiries,
+    /// One for each kind, since objects of two kinds may share a name.
+    reporters: Mutex<HashMap<Option<String>, Arc<Reporter>>>,
+    last: Mutex<HashMap<String, (Vec<ObjectReference>, Option<Flag>)>>,
+}
+
+impl Pass {
+    pub fn over(key: Key) -> Self {
+        let (next, problems, expiry) = (Mutex::new(Next::Rest), Mutex::default(), Mutex::default());
+        Self { namespace: key.name, next, problems, expiry }
+    }
+
+    pub fn key(&self, name: impl Into<String>) -> Key {
+        Key::new(&self.namespace, name)
+    }
+
+    /// The objects of `mirror` in this namespace that are not being deleted, oldest first.
+    pub fn list<K: Kind>(&self, mirror: &Mirror<K>) -> Result<Vec<Arc<K>>, Blocked> {
+        let listed = mirror.list(&self.namespace)?.into_iter().map(|(_, object)| object);
+        let mut objects: Vec<_> =
+            listed.filter(|it| it.meta().deletion_timestamp.is_none()).collect();
+        objects.sort_by_key(|object| object.meta().creation_timestamp.clone());
+        Ok(objects)
+    }
+
+    pub fn again(&self, next: Next) {
+        let mut held = self.next.lock();
+        *held = held.sooner(next);
+    }
+
+    /// Notes what is wrong with an object. Only its first problem is told.
+    pub fn blame(&self, object: &impl Kind, problem: Problem) {
+        // A change to an object mends the other kinds, and brings a pass by itself.
+        use Reason::{ApiError, ClusterUnreachable, CredentialRejected, Forbidden, NameConflict};
+        if matches!(
+            problem.reason,
+            ApiError | ClusterUnreachable | CredentialRejected | Forbidden | NameConflict
+        ) {
+            self.again(Next::Retry);
+        }
+        let (object, mut problems) = (object.object_ref(&()), self.problems.lock());
+        if problems.iter().all(|(blamed, _)| blamed.uid != object.uid) {
+            problems.push((object, problem));
+        }
+    }
+
+    /// What a step for `object` gave, unless it was blocked.
+    pub fn note<T>(&self, object: &impl Kind, outcome: Result<T, Blocked>) -> Option<T> {
+        match outcome {
+            Ok(value) => return Some(value),
+            Err(Blocked::Waiting) => self.again(Next::Retry),
+            Err(Blocked::By(problem)) => self.blame(object, problem),
+        }
+        None
+    }
+
+    pub fn expires(&self, peer: &str, at: Timestamp) {
+        *self.expiry.lock() = Some((peer.to_owned(), at));
+    }
+}
+
+impl Journal {
+    pub fn new(operator: &Operator, role: &'static str, expiries: &Expiries) -> Self {
+        let (operator, expiries) = (operator.clone(), expiries.clone());
+        Self { operator, role, expiries, reporters: Mutex::default(), last: Mutex::default() }
+    }
+
+    /// Ends a pass. One that could not see everything says nothing about what it missed.
+    pub async fn close(&self, pass: Pass, outcome: Result<(), Blocked>) -> Next {
+        if let Err(blocked) = outcome {
+            if let Blocked::By(problem) = blocked {
+                tracing::debug!(namespace = pass.namespace, %problem, "a pass is held up");
+            }
+            return Next::Retry;
+        }
+        let problems = pass.problems.into_inner();
+        let blamed: Vec<_> = problems.iter().map(|(object, _)| object.clone()).collect();
+        let before = self.last.lock().remove(&pass.namespace).map(|(objects, _)| objects);
+        let mended = |old: &&ObjectReference| blamed.iter().all(|object| object.uid != old.uid);
+        for object in before.iter().flatten().filter(mended) {
+            self.reporter(object).track(object, None);
+        }
+        let expiry = pass.expiry.into_inner().map(|(peer, at)| {
+            let labels = [("role", self.role.to_owned()), ("peer", peer)];
+            Flag::raise(&self.expiries, labels, at.as_second())
+        });
+        if !blamed.is_empty() || expiry.is_some() {
+            self.last.lock().insert(pass.namespace, (blamed, expiry));
+        }
+        for (object, problem) in problems {
+            let reporter = self.reporter(&object);
+            if reporter.track(&object, Some(&problem)) {
+                reporter.warn(object, &problem.reason.to_string(), &problem).await;
+            }
+        }
+        pass.next.into_inner()
+    }
+
+    fn reporter(&self, object: &ObjectReference) -> Arc<Reporter> {
+        let new = || Arc::new(Reporter::new(&self.operator));
+        self.reporters.lock().entry(object.kind.clone()).or_insert_with(new).clone()
+    }
+}
+
+pub fn register_expiries(metrics: &Metrics) -> Expiries {
+    let help = "When the control-plane credential of a peering ends, in seconds since 1970";
+    metrics.register("peering_expiry_timestamp_seconds", help, Family::default())
+}
+
+/// Asks for a pass over the namespace that `place` gives for each object that changes.
+pub fn wake<K: Kind>(
+    mirror: &Mirror<K>,
+    queue: &Queue<Key>,
+    place: impl Fn(&K) -> Option<String> + Send + Sync + 'static,
+) {
+    let (finder, queue) = (mirror.finder(), queue.clone());
+    mirror.listen(move |change| {
+        let places = match change {
+            Change::Object { old, new, .. } => {
+                old.iter().chain(new).filter_map(|it| place(it)).collect()
+            }
+            Change::Gap(_) => finder.find(|_, object| place(object)),
+        };
+        queue.extend(places.into_iter().map(Key::cluster_scoped));
+    });
+}
+
+/// Runs the steps of one pass, some at a time.
+pub async fn together(steps: Vec<BoxFuture<'_, ()>>) {
+    stream::iter(steps).buffer_unordered(AT_ONCE).collect::<()>().await;
+}
+
+/// Takes in the result of a write. One that lost a race is tried again without a word.
+pub fn written<K: Kind + Clone>(
+    mirror: &Mirror<K>,
+    result: Result<K, ApiError>,
+) -> Result<K, Blocked> {
+    result.inspect(|object| mirror.wrote(object.clone())).map_err(raced)
+}
+
+/// [`written`] for a creation, whose conflict is with an object that the mirror does not show.
+pub fn created<K: Kind + Clone>(
+    mirror: &Mirror<K>,
+    result: Result<K, ApiError>,
+) -> Result<K, Blocked> {
+    match result {
+        Err(error @ ApiError { fault: Fault::Conflict(_), .. }) => Err(taken(error).into()),
+        other => written(mirror, other),
+    }
+}
+
+/// [`written`] for a deletion.
+pub fn deleted<K: Kind>(
+    mirror: &Mirror<K>,
+    object: &K,
+    result: Result<(), ApiError>,
+) -> Result<(), Blocked> {
+    result.map(|()| mirror.deleted(object)).map_err(raced)
+}
+
+pub fn raced(error: ApiError) -> Blocked {
+    match error.fault {
+        Fault::Conflict(_) | Fault::NotFound(_) => Blocked::Waiting,
+        _ => Problem::from(error).into(),
+    }
+}
+
+pub fn taken(what: impl std::fmt::Display) -> Problem {
+    Problem::new(Reason::NameConflict, format!("{what}, and is not Lanyard's; remove or rename it"))
+}

@@ -1,0 +1,210 @@
+//! Certificates, from the cluster's own signer. No pass waits for it: the signature brings another.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::certificates::v1::{
+    CertificateSigningRequest as Request, CertificateSigningRequestCondition as Condition,
+    CertificateSigningRequestSpec,
+};
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use lanyard_access::credential::value;
+use lanyard_access::manager::renewal::{self, RENEW_AT_ANNOTATION};
+use lanyard_api::liqo::AuthParams;
+use lanyard_runtime::digest::Digest;
+use lanyard_runtime::{Blocked, Key, Kind, Next, Problem, Reason};
+
+use super::Provider;
+use super::tenant::Admitted;
+use crate::Ca;
+use crate::crypto::Certificate;
+use crate::names::{self, MADE_FOR, PEER, REQUEST_LABEL, SLICE};
+use crate::pass::{Pass, created, taken, written};
+
+const SIGNER: &str = "kubernetes.io/kube-apiserver-client";
+const USAGES: [&str; 3] = ["digital signature", "key encipherment", "client auth"];
+
+/// When a request was made, by this cluster's operator's own clock.
+const ASKED: &str = "lanyard.dev/asked";
+
+/// How long a signer may take before that is worth telling.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// A request that has been checked.
+pub struct Order<'a> {
+    pub tenant: &'a Admitted,
+    pub slice: Option<&'a str>,
+    pub csr: &'a [u8],
+}
+
+impl Provider {
+    /// The Secret in which the certificate of a Tenant or a slice is kept.
+    pub(super) fn cache_key(pass: &Pass, slice: Option<&str>) -> Key {
+        let suffix = slice.map(|name| format!("-{name}")).unwrap_or_default();
+        pass.key(format!("liqo-remote-certificate{suffix}"))
+    }
+
+    /// The identity for `order`, once there is a certificate. The old one stands during a renewal.
+    pub(super) async fn issue(
+        &self,
+        pass: &Pass,
+        owner: &impl Kind,
+        order: &Order<'_>,
+    ) -> Result<Option<AuthParams>, Blocked> {
+        let key = Self::cache_key(pass, order.slice);
+        let found = self.secrets.get(&key)?.map(|secret| (*secret).clone());
+        let fits =
+            |it: &Secret| names::is_owned_by(it, owner) && value(it, "csr") == Some(order.csr);
+        let mut cached = found.clone().filter(fits);
+        let due_in =
+            |it: &Option<Secret>| renewal::due_in(it.as_ref()?.annotations(), Timestamp::now());
+        if due_in(&cached).is_none() {
+            let renewed = self.renew(pass, owner, order, found).await;
+            // What was just stored may be due already, and then nothing else would bring a pass.
+            if let Some(renewed) = pass.note(owner, renewed).flatten() {
+                pass.again(Next::After(due_in(&Some(renewed.clone())).unwrap_or(PATIENCE / 20)));
+                cached = Some(renewed);
+            }
+        }
+        pass.again(due_in(&cached).map_or(Next::Rest, Next::After));
+        let Some(pem) = cached.as_ref().and_then(|secret| value(secret, "certificate")) else {
+            return Ok(None);
+        };
+        if order.slice.is_none()
+            && let Ok(certificate) = Certificate::parse(pem)
+        {
+            pass.expires(&order.tenant.id, certificate.not_after);
+        }
+        Ok(Some(self.params(order.tenant, pem)))
+    }
+
+    /// Takes the request for the successor of what `cache` holds one step further.
+    async fn renew(
+        &self,
+        pass: &Pass,
+        owner: &impl Kind,
+        order: &Order<'_>,
+        cache: Option<Secret>,
+    ) -> Result<Option<Secret>, Blocked> {
+        let hub = &self.operator.hub;
+        let wanted = self.request(pass, owner, order, cache.as_ref());
+        let name = wanted.name_any();
+        let mut request = match self.requests.get(&Key::of(&wanted))? {
+            Some(found) => (*found).clone(),
+            None => created(&self.requests, hub.create(&wanted).await)?,
+        };
+        let asks = |it: &Request| {
+            let spec = it.spec.clone();
+            (spec.request, spec.signer_name, spec.usages, spec.expiration_seconds)
+        };
+        if asks(&request) != asks(&wanted) {
+            return Err(taken(format!("CertificateSigningRequest {name} exists")).into());
+        }
+        let asked = request.annotations().get(ASKED).and_then(|time| time.parse().ok());
+        let asked: Timestamp = asked.unwrap_or_default();
+        let failed = |why: String| {
+            Problem::new(
+                Reason::AuthParamsFailed,
+                format!("CertificateSigningRequest {name} {why}"),
+            )
+        };
+
+        let status = request.status.get_or_insert_default();
+        let conditions = status.conditions.get_or_insert_default();
+        if let Some(refusal) =
+            conditions.iter().find(|it| ["Denied", "Failed"].contains(&&*it.type_))
+        {
+            let why = refusal.message.clone().unwrap_or_default();
+            return Err(
+                failed(format!("is {}: {why}; delete it to try again", refusal.type_)).into()
+            );
+        }
+        let Some(pem) = status.certificate.clone().filter(|pem| !pem.0.is_empty()) else {
+            if conditions.iter().all(|it| it.type_ != "Approved") {
+                conditions.push(approval());
+                written(&self.requests, hub.replace_part(&request, "approval").await)?;
+            } else if Timestamp::now().duration_since(asked).unsigned_abs() >= PATIENCE {
+                let why =
+                    format!("is approved but not signed; this cluster needs a signer for {SIGNER}");
+                return Err(failed(why).into());
+            }
+            pass.again(Next::After(PATIENCE));
+            return Ok(None);
+        };
+
+        let certificate =
+            Certificate::parse(&pem.0).map_err(|why| failed(format!("is unusable: {why}")))?;
+        let key = Self::cache_key(pass, order.slice);
+        let mut metadata = names::owned(&key, &[(PEER, &order.tenant.id)], owner);
+        let renew_at = renewal::time_for(asked, certificate.lifetime()).to_string();
+        metadata.annotations = Some(names::map(&[(RENEW_AT_ANNOTATION, &renew_at)]));
+        metadata.resource_version = cache.as_ref().and_then(Secret::resource_version);
+        let data = [("csr".into(), ByteString(order.csr.to_vec())), ("certificate".into(), pem)];
+        let secret = Secret { metadata, data: Some(data.into()), ..Default::default() };
+        Ok(Some(match cache {
+            Some(_) => written(&self.secrets, hub.replace(&secret).await)?,
+            None => created(&self.secrets, hub.create(&secret).await)?,
+        }))
+    }
+
+    /// Its name follows from what it is for and what it replaces, so a crash makes no second one.
+    fn request(
+        &self,
+        pass: &Pass,
+        owner: &impl Kind,
+        order: &Order,
+        cache: Option<&Secret>,
+    ) -> Request {
+        let seconds = i32::try_from(self.settings.lifetime.as_secs()).unwrap_or(i32::MAX);
+        let uid = owner.uid().unwrap_or_default();
+        let previous = cache.and_then(|secret| value(secret, "certificate")).unwrap_or_default();
+        let digest =
+            Digest::of_parts([uid.as_bytes(), order.csr, previous, &seconds.to_be_bytes()]);
+        let mut labels = vec![(REQUEST_LABEL, "true"), (MADE_FOR, &pass.namespace)];
+        labels.extend(order.slice.map(|slice| (SLICE, slice)));
+        let key = Key::cluster_scoped(format!("liqo-identity-{}", digest.short()));
+        let mut metadata = names::labelled(&key, &labels);
+        metadata.annotations = Some(names::map(&[(ASKED, &Timestamp::now().to_string())]));
+        let spec = CertificateSigningRequestSpec {
+            request: ByteString(order.csr.to_vec()),
+            signer_name: SIGNER.to_owned(),
+            usages: Some(USAGES.map(str::to_owned).into()),
+            expiration_seconds: Some(seconds),
+            ..Default::default()
+        };
+        Request { metadata, spec, status: None }
+    }
+
+    fn params(&self, tenant: &Admitted, certificate: &[u8]) -> AuthParams {
+        let own = &self.operator.hub_config;
+        let encode = |der: &Vec<u8>| {
+            let lines = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+            pem::encode_config(&pem::Pem::new("CERTIFICATE", der.clone()), lines).into_bytes()
+        };
+        let ca = match &self.settings.ca {
+            Ca::Own => own.root_cert.as_ref().map(|roots| roots.iter().flat_map(encode).collect()),
+            Ca::Public => None,
+            Ca::Pem(pem) => Some(pem.clone()),
+        };
+        let own_address = || own.cluster_url.to_string().trim_end_matches('/').to_owned();
+        AuthParams {
+            api_server: Some(self.settings.address.clone().unwrap_or_else(own_address)),
+            ca: ca.map(ByteString),
+            signed_crt: Some(ByteString(certificate.to_vec())),
+            proxy_url: tenant.proxy_url.clone(),
+            aws_config: None,
+        }
+    }
+}
+
+fn approval() -> Condition {
+    Condition {
+        type_: "Approved".into(),
+        status: "True".into(),
+        reason: Some("IdentityManagerApproval".into()),
+        message: Some("It names a verified tenant's own identity, and nothing else".into()),
+        ..Default::default()
+    }
+}

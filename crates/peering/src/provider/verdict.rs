@@ -1,0 +1,88 @@
+//! A slice's status, built afresh from what was decided. No I/O.
+
+use lanyard_api::liqo::{
+    Amount, Aspect, AuthParams, ResourceSlice, ResourceSliceStatus, SliceCondition, Verdict,
+};
+use lanyard_runtime::status::now;
+
+use super::allot::Share;
+use crate::names::{self, SLICE_NAMESPACE};
+
+/// Where a slice's resources stand.
+pub enum Resources<'a> {
+    /// Lanyard has decided, and the namespace is there if it can be used.
+    Decided(&'a Share, Option<String>),
+    /// Its class is another controller's.
+    Theirs,
+}
+
+/// Neither a certificate nor resources.
+pub fn denied(slice: &ResourceSlice, why: &str) -> ResourceSliceStatus {
+    let both = [Aspect::Authentication, Aspect::Resources];
+    let conditions = both.map(|aspect| condition(slice, aspect, Verdict::Denied, why)).into();
+    ResourceSliceStatus { conditions, ..Default::default() }
+}
+
+/// The status of a slice whose identity is in order. What is still under way has no condition.
+pub fn accepted(
+    slice: &ResourceSlice,
+    auth_params: Option<AuthParams>,
+    resources: Resources,
+) -> ResourceSliceStatus {
+    let mut status = match resources {
+        Resources::Decided(share, namespace) => decided(slice, share, namespace),
+        Resources::Theirs => {
+            let ours = |it: &ResourceSliceStatus| it.node_labels.contains_key(SLICE_NAMESPACE);
+            let mut status = slice.status.clone().filter(|it| !ours(it)).unwrap_or_default();
+            let was_denied = status.verdict(Aspect::Authentication) == Some(Verdict::Denied);
+            status.conditions.retain(|it| it.aspect == Aspect::Resources && !was_denied);
+            status
+        }
+    };
+    if auth_params.is_some() {
+        let issued = "the certificate is issued";
+        status
+            .conditions
+            .insert(0, condition(slice, Aspect::Authentication, Verdict::Accepted, issued));
+    }
+    ResourceSliceStatus { auth_params, ..status }
+}
+
+fn decided(slice: &ResourceSlice, share: &Share, namespace: Option<String>) -> ResourceSliceStatus {
+    let mut status = ResourceSliceStatus::default();
+    if let Some((granted, namespace)) = share.granted.as_ref().zip(namespace.as_ref()) {
+        status.node_labels = names::map(&[(SLICE_NAMESPACE, namespace)]);
+        for (name, amount) in granted.iter() {
+            let asked =
+                slice.spec.resources.get(name).filter(|it| it.to_string().parse() == Ok(amount));
+            let spelled = asked.map_or(amount.to_string(), Amount::to_string);
+            status.resources.insert(name.to_owned(), Amount::Text(spelled));
+        }
+    }
+    let (verdict, message) = match (&share.refusal, namespace) {
+        (Some(why), Some(_)) => (Verdict::Denied, format!("{why}; it keeps what it had")),
+        (Some(why), None) => (Verdict::Denied, why.clone()),
+        (None, Some(namespace)) => (Verdict::Accepted, format!("its namespace is {namespace}")),
+        (None, None) => return status,
+    };
+    status.conditions.push(condition(slice, Aspect::Resources, verdict, &message));
+    status
+}
+
+fn condition(
+    slice: &ResourceSlice,
+    aspect: Aspect,
+    status: Verdict,
+    message: &str,
+) -> SliceCondition {
+    let before = slice.status.as_ref().and_then(|stored| stored.condition(aspect));
+    let since =
+        before.filter(|it| it.status == status).and_then(|it| it.last_transition_time.clone());
+    SliceCondition {
+        aspect,
+        status,
+        reason: Some(format!("ResourceSlice{aspect:?}{status:?}")),
+        message: Some(message.to_owned()),
+        last_transition_time: Some(since.unwrap_or_else(now)),
+    }
+}
