@@ -57,7 +57,7 @@ onePassword:
   allowEmptyValues: false
 
 peering:
-  # This cluster's name among its peers. Empty: the hub's ID.
+  # This cluster's name among its peers. Empty: the one it had before, or the hub's ID.
   clusterId: ""
   # The kind of key that a consumer makes for itself: ed25519 or ecdsa.
   keyType: ed25519

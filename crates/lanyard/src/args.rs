@@ -3,12 +3,14 @@
 mod access;
 mod kubeconfig;
 mod log;
+mod peering;
 mod scope;
 mod secrets;
 
 pub use access::AccessArgs;
 pub use kubeconfig::{KubeArgs, load_config, read_merged};
 pub use log::LogArgs;
+pub use peering::PeeringArgs;
 pub use scope::{InstanceArgs, ScopeArgs};
 pub use secrets::SecretsArgs;
 

@@ -15,6 +15,7 @@ mod neighbours;
 mod object;
 mod onepassword;
 mod owner;
+mod peering;
 mod plan;
 mod rbac;
 mod server;
@@ -173,6 +174,7 @@ async fn converge(
 impl Contents {
     fn objects(self) -> Result<(Scope, Vec<Object>), UsageError> {
         let scope = self.scope.scope()?;
+        self.settings.check(&scope)?;
         warn_if_fixed(&scope);
         warn_if_shared(&self.settings);
         let objects = wanted::objects(&scope, &self.settings, &self.skip_crds);

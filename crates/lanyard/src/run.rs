@@ -8,6 +8,7 @@ use anyhow::Context;
 use lanyard_access::Inventory;
 use lanyard_access::consumer::Consumer;
 use lanyard_access::manager::Manager;
+use lanyard_peering::Peering;
 use lanyard_runtime::admin::Admin;
 use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::lease::Election;
@@ -17,7 +18,7 @@ use lanyard_runtime::{Key, Kube, Operator};
 use lanyard_secrets::Secrets;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::args::{AccessArgs, KubeArgs, LogArgs, ScopeArgs, SecretsArgs, UsageError};
+use crate::args::{AccessArgs, KubeArgs, LogArgs, PeeringArgs, ScopeArgs, SecretsArgs, UsageError};
 
 /// The flags of `lanyard run`.
 #[derive(clap::Args)]
@@ -38,6 +39,8 @@ pub struct RunArgs {
     #[command(flatten)]
     secrets: SecretsArgs,
     #[command(flatten)]
+    peering: PeeringArgs,
+    #[command(flatten)]
     kube: KubeArgs,
     #[command(flatten)]
     scope: ScopeArgs,
@@ -48,6 +51,7 @@ struct Modules {
     consumer: Arc<Consumer>,
     manager: Manager,
     secrets: Secrets,
+    peering: Peering,
 }
 
 /// Runs the operator until it is told to stop.
@@ -57,6 +61,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     let metrics = Metrics::default();
     let secrets = Secrets::new(args.secrets.settings()?, &metrics)
         .map_err(|it| UsageError(it.to_string()))?;
+    let peering = Peering::new(args.peering.settings(args.access.health_interval)?, &metrics);
     let termination = lanyard_runtime::termination().context("cannot catch signals")?;
     raise_file_limit();
 
@@ -64,7 +69,8 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     let hub = Kube::new((*hub_config).clone())?;
     let identity = args.kube.identity(&scope.namespace)?;
     let manager = Manager::new(args.access.health_interval, &metrics);
-    let modules = Modules { consumer: Arc::new(args.access.consumer(identity)?), manager, secrets };
+    let modules =
+        Modules { consumer: Arc::new(args.access.consumer(identity)?), manager, secrets, peering };
     let admin = Admin::bind(args.admin_address, metrics.clone()).await.with_context(|| {
         format!("cannot listen on {}; choose another --admin-address", args.admin_address)
     })?;
@@ -110,6 +116,7 @@ async fn act(operator: Operator, modules: &Modules) {
     let _manager = inventory.as_ref().map(|inventory| modules.manager.start(inventory));
     let _secrets =
         runs(Module::Secrets).then(|| modules.secrets.start(&operator, inventory.clone()));
+    let _peering = modules.peering.start(&operator);
     std::future::pending().await
 }
 

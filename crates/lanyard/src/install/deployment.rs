@@ -9,12 +9,13 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use lanyard_net::HostPattern;
-use lanyard_runtime::scope::Module;
 use lanyard_runtime::{Key, Scope};
 
 use super::onepassword::OnePassword;
 use super::owner::Instance;
+use super::peering::Peering;
 use super::wanted::commas;
+use crate::args::UsageError;
 
 const ADMIN_PORT: i32 = 8081;
 const ADMIN_PORT_NAME: &str = "admin";
@@ -39,11 +40,25 @@ pub struct Settings {
     /// The settings for OnePasswordItems.
     #[command(flatten)]
     pub one_password: OnePassword,
+    #[command(flatten)]
+    peering: Peering,
+}
+
+impl Settings {
+    /// Refuses a Deployment that could not do its work.
+    pub fn check(&self, scope: &Scope) -> Result<(), UsageError> {
+        if self.image.is_some() { self.peering.check(scope) } else { Ok(()) }
+    }
 }
 
 /// The Deployment, if there is an image to run.
 pub fn deployment(scope: &Scope, settings: &Settings) -> Option<Deployment> {
-    let container = container(settings.image.clone()?, scope, settings);
+    let cas = [settings.one_password.ca_volume(), settings.peering.ca_volume(scope)];
+    let (volumes, mounts): (Vec<_>, Vec<_>) = cas.into_iter().flatten().unzip();
+    let container = Container {
+        volume_mounts: (!mounts.is_empty()).then_some(mounts),
+        ..container(settings.image.clone()?, scope, settings)
+    };
     let labels = Some(Instance::of(scope).selector());
     let pod = PodSpec {
         service_account_name: Some(scope.name.clone()),
@@ -58,7 +73,7 @@ pub fn deployment(scope: &Scope, settings: &Settings) -> Option<Deployment> {
             ..Default::default()
         }),
         containers: vec![container],
-        volumes: settings.one_password.ca_volume().map(|(volume, _)| vec![volume]),
+        volumes: (!volumes.is_empty()).then_some(volumes),
         ..Default::default()
     };
     let spec = DeploymentSpec {
@@ -94,9 +109,7 @@ fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
         arguments.push(format!("--allowed-hosts={}", commas(&settings.allowed_hosts)));
     }
     arguments.extend(settings.one_password.arguments());
-    if scope.modules.contains(&Module::PeeringProvider) {
-        arguments.push(format!("--slice-role={}", scope.slice_role));
-    }
+    arguments.extend(settings.peering.arguments(scope));
     arguments
 }
 
@@ -118,7 +131,6 @@ fn container(image: String, scope: &Scope, settings: &Settings) -> Container {
         image: Some(image),
         args: Some(arguments(scope, settings)),
         env: Some(environment(scope, settings)),
-        volume_mounts: settings.one_password.ca_volume().map(|(_, mount)| vec![mount]),
         ports: Some(vec![ContainerPort {
             name: Some(ADMIN_PORT_NAME.into()),
             container_port: ADMIN_PORT,
@@ -157,7 +169,7 @@ fn host_pattern(text: &str) -> Result<String, String> {
 #[cfg(test)]
 pub mod tests {
     use clap::Parser;
-    use lanyard_runtime::scope::{Namespaces, RbacScope};
+    use lanyard_runtime::scope::{Module, Namespaces, RbacScope};
 
     use super::*;
     use crate::args::ScopeArgs;
@@ -175,7 +187,8 @@ pub mod tests {
 
     #[test]
     fn run_accepts_the_arguments() {
-        let scope = Scope { hub_id: Some("hub".into()), ..Scope::default() };
+        let scope =
+            Scope { hub_id: Some("hub".into()), modules: Module::ALL.into(), ..Scope::default() };
         let settings = settings(&[
             "--image=i",
             "--allowed-hosts=*.example,b:8200",
@@ -185,6 +198,10 @@ pub mod tests {
             "--default-token-namespaces=a,b",
             "--enable-annotations",
             "--allow-empty-values",
+            "--cluster-id=c",
+            "--advertise-address=a.example",
+            "--advertise-ca-configmap=c",
+            "--tenant-ceiling=cpu=8,memory=32Gi",
         ]);
         let command = ["lanyard".to_owned()].into_iter().chain(arguments(&scope, &settings));
         assert!(matches!(
@@ -209,7 +226,14 @@ pub mod tests {
             slice_role: "i".into(),
         };
         let mut flags = arguments(&scope, &settings(&[]));
-        let others = ["--leader-elect", "--admin-address", "--log-level"];
+        let others = [
+            "--leader-elect",
+            "--admin-address",
+            "--log-level",
+            "--key-type",
+            "--slice-defaults",
+            "--certificate-lifetime",
+        ];
         flags.retain(|flag| !others.iter().any(|other| flag.starts_with(other)));
         let watched = environment(&scope, &settings(&[])).remove(0).value.unwrap();
         flags.push(format!("--watch-namespaces={watched}"));

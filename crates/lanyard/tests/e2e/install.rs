@@ -4,6 +4,7 @@ mod chart;
 mod cli;
 mod crds;
 mod neighbours;
+mod peering;
 mod scope;
 
 use anyhow::{Result, ensure};

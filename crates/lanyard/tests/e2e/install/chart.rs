@@ -75,6 +75,32 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
                 "connectHost": "https://op.example", "defaultTokenNamespaces": ["b", "a"],
                 "pollingInterval": 1000000, "enableAnnotations": true, "allowEmptyValues": true}}"#,
         ),
+        ("--modules peering", r#"{"modules": ["peering"]}"#),
+        (
+            "--image l:1 --modules peering-consumer --watch-namespaces a",
+            r#"{"image": {"repository": "l", "tag": "1"}, "modules": ["peering-consumer"],
+                "watchNamespaces": ["a"]}"#,
+        ),
+        (
+            "--image l:1 --modules peering-provider --advertise-address https://a.example \
+             --advertise-public-ca --rbac-scope cluster --watch-namespaces a \
+             --skip-crds authentication.liqo.io",
+            r#"{"image": {"repository": "l", "tag": "1"}, "modules": ["peering-provider"],
+                "peering": {"advertiseAddress": "https://a.example", "advertisePublicCa": true},
+                "rbac": {"scope": "cluster"}, "watchNamespaces": ["a"],
+                "crds": {"authentication.liqo.io": false}}"#,
+        ),
+        (
+            "--image l:1 --modules peering,access,secrets --cluster-id 7 --key-type ecdsa \
+             --advertise-address a.example:6443 --advertise-ca-configmap 3 --slice-role a:b \
+             --tenant-ceiling pods=9,cpu=500m --slice-defaults cpu=1 --certificate-lifetime 12h \
+             --connect-token-secret op --connect-ca-secret ca",
+            r#"{"image": {"repository": "l", "tag": "1"}, "modules": ["peering", "access", "secrets"],
+                "onePassword": {"token": {"name": "op"}, "caSecret": "ca"}, "peering": {
+                "clusterId": "7", "keyType": "ecdsa", "advertiseAddress": "a.example:6443",
+                "advertiseCaConfigMap": "3", "sliceRole": "a:b", "certificateLifetime": "12h",
+                "tenantCeiling": ["pods=9", "cpu=500m"], "sliceDefaults": ["cpu=1"]}}"#,
+        ),
     ];
     let scratch = cli();
     for (flags, values) in cases {

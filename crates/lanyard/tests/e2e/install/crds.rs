@@ -1,9 +1,11 @@
 //! CRDs that other projects define too.
 
 use anyhow::Result;
+use lanyard_sandbox::Cluster;
+use serde_json::{Value, json};
 
 use super::{kubectl, lanyard};
-use crate::fleet::start_member;
+use crate::fleet::{start_member, upstream};
 
 const GRANTS: &str = "referencegrants.gateway.networking.k8s.io";
 const PROFILES: &str = "clusterprofiles.multicluster.x-k8s.io";
@@ -62,4 +64,88 @@ async fn they_are_left_alone_unless_taken_over() -> Result<()> {
     install("").await?.success()?;
     assert_eq!(get(PROFILES, ".spec.names.shortNames[0]").await?, "theirs");
     Ok(())
+}
+
+/// Every field of Liqo's kinds, and each kind with none.
+fn liqo_objects() -> Vec<Value> {
+    let auth = json!({
+        "apiServer": "a", "ca": "YQ==", "signedCRT": "YQ==", "proxyURL": "p",
+        "awsConfig": {"awsUserArn": "a", "awsAccessKeyID": "b", "awsSecretAccessKey": "c", "awsRegion": "d", "awsClusterName": "e"},
+    });
+    let amounts = json!({"cpu": 4, "memory": "8Gi"});
+    let kinds = [
+        (
+            "Tenant",
+            json!({"clusterID": "c", "authzPolicy": "TolerateNoHandshake", "publicKey": "YQ==", "csr": "YQ==", "signature": "YQ==", "proxyURL": "p", "tenantCondition": "Drained"}),
+            json!({"tenantNamespace": "n", "authParams": auth}),
+        ),
+        (
+            "Identity",
+            json!({"clusterID": "p", "type": "ControlPlane", "authParams": auth, "namespace": "n"}),
+            json!({"kubeconfigSecretRef": {"name": "s"}}),
+        ),
+        (
+            "Renew",
+            json!({"consumerClusterID": "c", "identityType": "any", "publicKey": "YQ==", "csr": "YQ==", "resourceSliceRef": {"name": "s"}}),
+            json!({"authParams": auth}),
+        ),
+        (
+            "ResourceSlice",
+            json!({"consumerClusterID": "c", "providerClusterID": "p", "class": "", "resources": amounts, "csr": "YQ=="}),
+            json!({
+                "conditions": [{"type": "Resources", "status": "Denied", "reason": "r", "message": "m", "lastTransitionTime": "2026-01-01T00:00:00Z"}],
+                "resources": amounts, "authParams": auth, "nodeLabels": {"a": "b"}, "nodeSelector": {"a": "b"},
+                "storageClasses": [{"storageClassName": "s", "default": true}],
+                "ingressClasses": [{"ingressClassName": "i"}],
+                "loadBalancerClasses": [{"loadBalancerClassName": "l"}],
+            }),
+        ),
+    ];
+    let objects = kinds.into_iter().flat_map(|(kind, spec, status)| {
+        let version = "authentication.liqo.io/v1beta1";
+        let named = |name| json!({"name": name, "namespace": "default"});
+        [
+            json!({"apiVersion": version, "kind": kind, "metadata": named("bare")}),
+            json!({"apiVersion": version, "kind": kind, "metadata": named("full"), "spec": spec, "status": status}),
+        ]
+    });
+    objects.collect()
+}
+
+/// Writes those objects, checks that nothing is pruned, and deletes them.
+async fn assert_keeps_liqo_objects(hub: &Cluster) -> Result<()> {
+    for object in liqo_objects() {
+        hub.apply(&object.to_string()).await?;
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+        let it = format!("{kind}.authentication.liqo.io {name}");
+        if name == "full" {
+            let patch = format!("patch {it} --subresource status --type merge -o json -p {object}");
+            let stored: Value = serde_json::from_str(&kubectl(hub, &patch).await?)?;
+            assert_eq!((&stored["spec"], &stored["status"]), (&object["spec"], &object["status"]));
+        }
+    }
+    kubectl(hub, "delete liqo --all").await.map(drop)
+}
+
+#[tokio::test]
+async fn ours_for_peering_keep_every_field() -> Result<()> {
+    let hub = &start_member("ours").await?;
+    lanyard(hub, "install", "crds", "--modules peering").await?.success()?;
+    assert_keeps_liqo_objects(hub).await
+}
+
+#[tokio::test]
+async fn liqos_own_stay_and_take_the_same_objects() -> Result<()> {
+    let files = ["identities", "renews", "resourceslices", "tenants"]
+        .map(|plural| upstream(&format!("crds/authentication.liqo.io_{plural}.yaml")));
+    let Some(files) = files.into_iter().collect::<Option<Vec<_>>>() else { return Ok(()) };
+    let hub = &start_member("liqo").await?;
+    for file in files {
+        hub.apply(&file).await?;
+    }
+    let exit = lanyard(hub, "install", "crds", "--modules peering").await?;
+    assert_eq!(exit.stderr.matches("liqo.io belongs to someone else").count(), 4, "{exit:?}");
+    exit.success()?;
+    assert_keeps_liqo_objects(hub).await
 }
