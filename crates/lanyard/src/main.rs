@@ -8,6 +8,7 @@ mod install;
 mod kms;
 mod modules;
 mod output;
+mod peering;
 mod run;
 
 use std::ffi::OsString;
@@ -39,6 +40,9 @@ enum Command {
     /// Manage the inventory of clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
+    /// Peer with another cluster: agree on identity and quota
+    #[command(subcommand)]
+    Peering(peering::Command),
     /// Exec credential plugins, and what helps to set them up
     #[command(subcommand)]
     Credential(credential::Command),
@@ -104,6 +108,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Run(args) => run::run(args).await,
             Command::Cluster(command) => cluster::execute(command).await,
             Command::Credential(command) => credential::execute(command).await,
+            Command::Peering(command) => peering::execute(command).await,
             Command::Kms(args) => kms::run(args).await,
             Command::Encryption(args) => encryption::execute(args).await,
             Command::Render => Ok(lanyard_secrets::render_in_child()?),

@@ -1,0 +1,175 @@
+//! The consumer's steps: the request, and putting the grant to use.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Config, Resource, ResourceExt};
+use lanyard_access::credential::value;
+use lanyard_access::enrolment::check_endpoint;
+use lanyard_api::liqo::{AuthParams, Identity, IdentitySpec, IdentityType, ResourceSlice};
+use lanyard_api::multicluster::Endpoint;
+use lanyard_peering::crypto::{KeyPair, Subject, is_nonce};
+use lanyard_peering::names;
+use lanyard_runtime::names::is_dns_label;
+use lanyard_runtime::{Key, Kube};
+
+use super::{check_addressee, usable};
+use crate::peering::documents::{Grant, Invitation, Message, Request};
+use crate::peering::objects::{self, CONTROL_PLANE, KUBECONFIG, NONCE, SIGNATURE};
+use crate::peering::side::{Role, STARTING, Side, check_distinct};
+use crate::peering::wait::{Progress, Wait};
+
+/// The cluster's keys, unless it cannot have a handshake with `provider`.
+pub async fn check(side: &Side, provider: &str) -> Result<KeyPair> {
+    check_distinct(&side.id, provider)?;
+    let labels = format!("{}={CONTROL_PLANE},{}={provider}", names::IDENTITY_TYPE, names::PEER);
+    for secret in side.list::<Secret>(None, &labels).await? {
+        if !secret.owner_references().iter().any(|owner| owner.kind == Identity::kind(&())) {
+            bail!(
+                "Secret {} is a credential for {provider} already, and a second would block both; \
+                 delete it to have a handshake",
+                Key::of(&secret)
+            );
+        }
+    }
+    let key = Key::new(&side.namespace, names::KEYS_SECRET);
+    let look = async || {
+        let Some(secret) = side.kube.get::<Secret>(&key).await? else {
+            let hint = objects::is_running(Role::Consumer.module());
+            return Ok(Progress::Pending(format!("there is no Secret {key}; {hint}")));
+        };
+        let keys = KeyPair::parse(value(&secret, "privateKey").unwrap_or_default());
+        keys.map(Progress::Done).map_err(|why| anyhow!("Secret {key} cannot be used: {why}"))
+    };
+    Wait::of(STARTING).until("the cluster's keys", look).await
+}
+
+/// Has the operator sign an invitation's nonce.
+pub async fn request(
+    side: &Side,
+    invitation: &Message<Invitation>,
+    namespace: Option<&str>,
+    wait: Wait,
+) -> Result<Message<Request>> {
+    check_addressee(invitation, side, Role::Consumer)?;
+    let (provider, nonce) = (&invitation.provider, invitation.spec.nonce.as_bytes());
+    ensure!(is_nonce(nonce), "the invitation holds no nonce; ask for a new one");
+    let keys = check(side, provider).await?;
+    let namespace = side.ensure_namespace(provider, namespace, wait).await?;
+
+    let key = Key::new(namespace, names::SIGNED_NONCE_SECRET);
+    let mark = (names::SIGNED_NONCE_LABEL, "true");
+    let unsigned = objects::secret(&key, provider, mark, &[(NONCE, nonce)]);
+    let look = async || {
+        let Some(mut secret) = side.kube.get::<Secret>(&key).await? else {
+            return Ok(side.why(&side.kube.create(&unsigned).await?, Role::Consumer).await);
+        };
+        let signature = value(&secret, SIGNATURE);
+        let is_stale = value(&secret, NONCE) != Some(nonce)
+            || signature.is_some_and(|it| !keys.public().verifies(nonce, it));
+        if is_stale {
+            secret.labels_mut().extend(unsigned.labels().clone());
+            secret.data.clone_from(&unsigned.data);
+            side.kube.replace(&secret).await?;
+        } else if let Some(signature) = signature {
+            return Ok(Progress::Done(ByteString(signature.to_vec())));
+        }
+        Ok(side.why(&secret, Role::Consumer).await)
+    };
+    let signature = wait.until("the nonce to be signed", look).await?;
+    let csr = keys.request(&Subject::control_plane(&side.id)).map_err(anyhow::Error::msg)?;
+    let request =
+        Request { public_key: keys.public().pem(), csr: String::from_utf8(csr)?, signature };
+    Ok(Message::new(&side.id, provider, request))
+}
+
+/// Makes the Identity, waits until its kubeconfig works on the provider, and says so.
+pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<String> {
+    check_addressee(grant, side, Role::Consumer)?;
+    let (provider, Grant { api_server, certificate, .. }) = (&grant.provider, &grant.spec);
+    let keys = check(side, provider).await?;
+    let expires = usable(certificate.as_bytes(), &side.id, keys.public())
+        .map_err(|why| {
+            anyhow!("the grant's certificate is of no use, as {why}; ask for a new one")
+        })?
+        .not_after;
+    let spec = identity_spec(grant).context("the grant cannot be used")?;
+    let namespace = side.tenant_namespace(provider).await?.with_context(|| {
+        format!("this cluster made no request to {provider}; start with an invitation from there")
+    })?;
+
+    let key = Key::new(namespace.name_any(), names::control_plane_identity(provider));
+    let write = async || {
+        Ok(Progress::Done(match side.kube.get::<Identity>(&key).await? {
+            Some(identity) if identity.spec == spec => identity,
+            Some(identity) => {
+                side.kube.replace(&Identity { spec: spec.clone(), ..identity }).await?
+            }
+            None => {
+                let metadata = names::labelled(&key, &[(names::PEER, provider)]);
+                side.kube.create(&Identity { metadata, spec: spec.clone(), status: None }).await?
+            }
+        }))
+    };
+    let identity = wait.until("the Identity", write).await?;
+
+    let secret = Key::new(&key.namespace, names::kubeconfig_secret(&key.name));
+    let look = async || {
+        let secret = side.kube.get::<Secret>(&secret).await?;
+        let Some(secret) = secret.filter(|it| objects::credential(it).is_ok()) else {
+            return Ok(side.why(&identity, Role::Consumer).await);
+        };
+        let (kube, namespace) = connect(&secret).await?;
+        Ok(match kube.list::<ResourceSlice>(Some(&namespace), "").await {
+            Ok(_) => Progress::Done(()),
+            Err(error) => Progress::Pending(format!(
+                "it does not work at {api_server}: {error}; `lanyard peering status` tells more"
+            )),
+        })
+    };
+    wait.until("the kubeconfig", look).await?;
+    Ok(format!(
+        "{} is a consumer of {provider}, at {api_server}. Its certificate lasts until {expires}, and \
+         renews itself.\nAsk for slices in namespace {}.",
+        side.id, key.namespace
+    ))
+}
+
+/// A client with the consumer's own credential, and the namespace in which that has rights.
+pub async fn connect(secret: &Secret) -> Result<(Kube, String)> {
+    let unusable = || format!("Secret {} cannot be used", Key::of(secret));
+    // Vetted first, since loading a kubeconfig follows the programs and files that it names.
+    objects::credential(secret).with_context(unusable)?;
+    let text = String::from_utf8_lossy(value(secret, KUBECONFIG).unwrap_or_default());
+    // The loader's own messages could quote the file.
+    let file = Kubeconfig::from_yaml(&text).ok().with_context(unusable)?;
+    let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+    let namespace = secret.annotations().get(names::REMOTE_NAMESPACE);
+    let namespace = namespace.filter(|it| is_dns_label(it)).with_context(unusable)?;
+    Ok((Kube::new(config.ok().with_context(unusable)?)?, namespace.clone()))
+}
+
+fn identity_spec(grant: &Message<Grant>) -> Result<IdentitySpec> {
+    let Grant { namespace, api_server, proxy_url, ca, certificate } = &grant.spec;
+    let bytes = |pem: &String| ByteString(pem.clone().into());
+    ensure!(is_dns_label(namespace), "its namespace is not a valid name");
+    check_endpoint(&Endpoint {
+        server: api_server.clone(),
+        proxy_url: proxy_url.clone(),
+        certificate_authority_data: ca.as_ref().map(bytes),
+        ..Default::default()
+    })?;
+    Ok(IdentitySpec {
+        cluster_id: Some(grant.provider.clone()),
+        type_: Some(IdentityType::ControlPlane),
+        namespace: Some(namespace.clone()),
+        auth_params: Some(AuthParams {
+            api_server: Some(api_server.clone()),
+            ca: ca.as_ref().map(bytes),
+            signed_crt: Some(bytes(certificate)),
+            proxy_url: proxy_url.clone(),
+            aws_config: None,
+        }),
+    })
+}

@@ -1,0 +1,136 @@
+//! All that one cluster knows of its peerings.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::core::v1::{Event, Namespace, ResourceQuota, Secret};
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::{Resource, ResourceExt};
+use lanyard_api::liqo::{Identity, ResourceSlice, Tenant};
+use lanyard_api::multicluster::ClusterProfile;
+use lanyard_peering::names::{self, is_marked, label};
+
+use crate::peering::objects::{self, is_credential, is_going};
+use crate::peering::side::{Role, Side};
+
+/// A cluster's objects. A list that is `None` could not be read.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    pub id: String,
+    pub tenant_namespaces: Vec<Namespace>,
+    pub slice_namespaces: Vec<Namespace>,
+    pub secrets: Vec<Secret>,
+    pub tenants: Vec<Tenant>,
+    pub identities: Vec<Identity>,
+    pub slices: Vec<ResourceSlice>,
+    pub events: Vec<Event>,
+    pub requests: Vec<CertificateSigningRequest>,
+    pub bindings: Option<Vec<RoleBinding>>,
+    pub quotas: Option<Vec<ResourceQuota>>,
+    pub profiles: Option<Vec<ClusterProfile>>,
+    /// Why something could not be read.
+    pub unseen: Vec<String>,
+}
+
+impl Snapshot {
+    /// Reads a cluster, going without what the chain can do without.
+    pub async fn take(side: &Side) -> Result<Self> {
+        let marked = format!("{}=true", names::TENANT_NAMESPACE);
+        let (tenant_namespaces, slice_namespaces, secrets, tenants, identities, slices) = futures::try_join!(
+            side.list::<Namespace>(None, &marked),
+            side.list(None, names::MADE_FOR),
+            side.list(None, names::PEER),
+            side.list(None, ""),
+            side.list(None, ""),
+            side.list(None, ""),
+        )?;
+        let mut seen = Self {
+            id: side.id.clone(),
+            tenant_namespaces,
+            slice_namespaces,
+            secrets,
+            tenants,
+            identities,
+            slices,
+            ..Self::default()
+        };
+        seen.requests = seen.keep(side.list(None, names::REQUEST_LABEL).await).unwrap_or_default();
+        seen.quotas = seen.keep(side.list(None, names::MADE_FOR).await);
+        seen.profiles = seen.keep(side.list(None, "").await);
+        seen.bindings = seen.keep(side.list(None, "").await);
+        for name in Vec::from_iter(seen.tenant_namespaces.iter().map(ResourceExt::name_any)) {
+            let events = seen.keep(side.list(Some(&name), "").await);
+            seen.events.extend(events.unwrap_or_default());
+        }
+        Ok(seen)
+    }
+
+    fn keep<T>(&mut self, read: Result<T>) -> Option<T> {
+        read.map_err(|error| self.unseen.push(format!("on {}: {error:#}", self.id))).ok()
+    }
+
+    /// The peers to which this cluster is `role`, by any trace of a peering.
+    pub fn peers(&self, role: Role) -> BTreeSet<&str> {
+        let secrets = self.secrets.iter().filter(|it| match role {
+            Role::Consumer => is_credential(it) || is_marked(*it, names::SIGNED_NONCE_LABEL),
+            _ => is_marked(*it, names::NONCE_LABEL),
+        });
+        let mut peers = BTreeSet::from_iter(secrets.filter_map(|it| label(it, names::PEER)));
+        if let Role::Consumer = role {
+            let originals = self.slices.iter().filter(|it| is_marked(*it, names::REPLICATION));
+            peers.extend(originals.filter_map(|it| label(it, names::REMOTE_ID)));
+            peers.extend(self.identities.iter().filter_map(|it| it.spec.cluster_id.as_deref()));
+        } else {
+            peers.extend(self.tenants.iter().filter_map(|it| it.spec.cluster_id.as_deref()));
+        }
+        peers
+    }
+
+    /// The name of the one tenant namespace for `peer`, or else what is wrong.
+    pub fn tenant_namespace(&self, peer: &str) -> Result<String, String> {
+        let found = self.tenant_namespaces.iter().filter(|it| names::peer_of(*it) == Some(peer));
+        match &Vec::from_iter(found)[..] {
+            [] => Err(format!("there is none for {peer}; {SET_UP}")),
+            [only] if is_going(*only) => Err(format!("it is being deleted; {SET_UP}")),
+            [only] => Ok(only.name_any()),
+            several => Err(format!(
+                "{} are all labelled for {peer}; take {} off all but one",
+                Vec::from_iter(several.iter().map(|it| it.name_any())).join(", "),
+                names::PEER
+            )),
+        }
+    }
+
+    /// The operator's warning about `object`, or else that it has said nothing.
+    pub fn why(&self, object: &impl Resource, role: Role) -> String {
+        objects::warning(&self.events, object)
+            .unwrap_or_else(|| format!("it has no answer; {}", objects::is_running(role.module())))
+    }
+
+    /// What is wrong with the newest CSR of a tenant's control plane, or of one of its slices.
+    pub fn unsigned(&self, namespace: &str, slice: Option<&str>) -> Option<String> {
+        let requests = self.requests.iter().filter(|it| {
+            label(*it, names::MADE_FOR) == Some(namespace) && label(*it, names::SLICE) == slice
+        });
+        let request = requests.max_by_key(|it| it.creation_timestamp())?;
+        let status = request.status.as_ref().filter(|it| it.certificate.is_none())?;
+        let has = |type_| status.conditions.iter().flatten().any(|it| it.type_ == type_);
+        (has("Approved") && !has("Failed")).then(|| {
+            format!(
+                "CertificateSigningRequest {} is approved but not signed; give \
+                 kube-controller-manager --cluster-signing-cert-file and --cluster-signing-key-file",
+                request.name_any()
+            )
+        })
+    }
+}
+
+/// The fix for a peering that has not been set up.
+pub const SET_UP: &str =
+    "run `lanyard peering establish`, or apply what `lanyard peering prepare` prints";
+
+/// The objects in one namespace.
+pub fn within<'a, K: Resource>(objects: &'a [K], namespace: &str) -> impl Iterator<Item = &'a K> {
+    objects.iter().filter(move |it| it.meta().namespace.as_deref() == Some(namespace))
+}
