@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Pod, Secret, ServiceAccount};
 use kube::api::PostParams;
+use kube::config::Kubeconfig;
 use kube::{Api, ResourceExt};
 use lanyard_api::liqo::{Amount, Aspect, ResourceSlice, ResourceSliceSpec, Verdict};
 use lanyard_peering::names;
@@ -30,7 +31,7 @@ pub async fn time(consumer: &Cluster, provider: &Cluster, batch: Batch) -> Resul
     let writes = plain::Batch::by(caller, &writes.collect::<Result<Vec<_>>>()?)?;
     let (here, there) = (consumer.client()?, provider.client()?);
     let accepted = batch.watch(&here, is_accepted).await?;
-    let secrets = batch.watch(&here, |secret| kubeconfig(secret).is_some()).await?;
+    let secrets = batch.watch(&here, names_a_namespace).await?;
     let quotas = batch.watch(&there, is_enforced).await?;
     let accounts = batch.watch(&there, |it: &ServiceAccount| it.name_any() == "default").await?;
 
@@ -61,6 +62,13 @@ fn slice(provider: &str, name: &str) -> ResourceSlice {
 fn is_accepted(slice: &ResourceSlice) -> bool {
     let verdict = |aspect| slice.status.as_ref()?.verdict(aspect);
     [Aspect::Authentication, Aspect::Resources].map(verdict) == [Some(Verdict::Accepted); 2]
+}
+
+/// A slice's certificate can arrive before its namespace does.
+fn names_a_namespace(secret: &Secret) -> bool {
+    let text = kubeconfig(secret).and_then(|bytes| str::from_utf8(bytes).ok());
+    let file = text.and_then(|text| Kubeconfig::from_yaml(text).ok()).unwrap_or_default();
+    file.contexts.into_iter().any(|named| named.context.is_some_and(|it| it.namespace.is_some()))
 }
 
 fn kubeconfig(secret: &Secret) -> Option<&[u8]> {
