@@ -242,11 +242,10 @@ impl<'a> Chain<'a> {
             (Some(profile), Some(health)) if health.status == ConditionStatus::True => {
                 Ok(format!("ClusterProfile {} is healthy", Key::of(profile)))
             }
-            (_, Some(health)) => Err([health.reason.clone(), health.message.clone()]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(": ")),
+            (_, Some(health)) => {
+                let why = health.message.clone().or(health.reason.clone());
+                Err(why.unwrap_or("the provider is not healthy".to_owned()))
+            }
             (_, None) => {
                 Err(format!("nothing is reported yet; {}", is_running(Role::Consumer.module())))
             }

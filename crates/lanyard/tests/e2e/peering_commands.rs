@@ -1,0 +1,223 @@
+//! `lanyard peering`, between two clusters that each run an operator.
+
+use anyhow::{Result, ensure};
+use lanyard_sandbox::{Cli, Cluster, Exit, Instance, Operator, wait};
+use serde_json::Value;
+
+use crate::fleet::{self, EVENTUALLY};
+
+const SLICE: &str = include_str!("../../../../examples/peering/slice.yaml");
+
+/// The consumer `laptop` and the provider `datacentre`, as in the examples.
+struct Pair {
+    cli: Cli,
+    consumer: Cluster,
+    provider: Cluster,
+    _operators: [Operator; 2],
+}
+
+impl Pair {
+    async fn start(provider_flags: &[&str]) -> Result<Self> {
+        let builder = Cluster::builder("datacentre").provider();
+        let builder =
+            provider_flags.iter().fold(builder, |it, &flag| it.controller_manager_flag(flag));
+        let (consumer, provider) = tokio::try_join!(Cluster::start("laptop"), builder.start())?;
+        let run = async |cluster: &Cluster, modules: &str| {
+            let instance =
+                Instance::install(fleet::binary(), cluster, "lanyard", &[modules]).await?;
+            instance.run(&["--cluster-id", cluster.name()]).await
+        };
+        let (ours, theirs) = tokio::try_join!(
+            run(&consumer, "--modules=peering-consumer"),
+            run(&provider, "--modules=peering-provider")
+        )?;
+        Ok(Self { cli: fleet::cli(), consumer, provider, _operators: [ours, theirs] })
+    }
+
+    /// Runs `lanyard peering <line>` as an administrator who sees one cluster.
+    async fn on(&self, cluster: &Cluster, line: &str) -> Result<Exit> {
+        let args = Vec::from_iter(["peering"].into_iter().chain(line.split(' ')));
+        self.cli.run_on(cluster, &args).await
+    }
+
+    /// The same on the consumer, with the provider in sight.
+    async fn both(&self, line: &str) -> Result<Exit> {
+        let remote = self.provider.kubeconfig().display();
+        self.on(&self.consumer, &format!("{line} --remote-kubeconfig={remote}")).await
+    }
+
+    /// The status of both sides, once nothing is missing.
+    async fn whole(&self) -> Result<Value> {
+        let status = async || self.both("status -o json").await?.success();
+        Ok(serde_json::from_str(&wait::until("a whole peering", EVENTUALLY, status).await?)?)
+    }
+
+    /// Waits until the namespace that a slice left behind admits no pod.
+    async fn has_no_quota(&self) -> Result<()> {
+        wait::until("a quota of nothing", EVENTUALLY, async || {
+            let get = "get resourcequotas -A -o jsonpath={.items[*].spec.hard.pods}";
+            let pods = kubectl(&self.provider, get).await?;
+            ensure!(pods == "0", "it admits {pods}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Every object of a handshake, with its version.
+    async fn versions(&self) -> Result<String> {
+        let get = "get -A -l liqo.io/remote-cluster-id --no-headers \
+                   -o custom-columns=:.metadata.name,:.metadata.resourceVersion";
+        Ok(kubectl(&self.consumer, &format!("{get} namespaces,secrets,identities")).await?
+            + &kubectl(&self.provider, &format!("{get} namespaces,secrets,tenants")).await?)
+    }
+}
+
+async fn kubectl(cluster: &Cluster, line: &str) -> Result<String> {
+    Exit::of(cluster.kubectl(line.split_whitespace())).await?.success()
+}
+
+#[track_caller]
+fn assert_refused(exit: &Exit, why: &str) {
+    assert!(exit.code == Some(1) && exit.stderr.contains(why), "expected {why:?}: {exit:?}");
+}
+
+#[tokio::test]
+async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
+    let pair = Pair::start(&[]).await?;
+    let (consumer, provider) = (&pair.consumer, &pair.provider);
+    for (cluster, line, file) in [
+        (provider, "establish invite laptop", "invitation"),
+        (consumer, "establish request invitation", "request"),
+        (provider, "establish grant request --ceiling cpu=8", "grant"),
+    ] {
+        let text = pair.on(cluster, line).await?.success()?;
+        assert!(!text.contains("PRIVATE"), "{text}");
+        pair.cli.folder().write(file, text)?;
+    }
+    assert_refused(&pair.on(consumer, "establish accept request").await?, "PeeringGrant");
+    assert_refused(&pair.on(provider, "establish accept grant").await?, "for the consumer laptop");
+    pair.on(consumer, "establish accept grant").await?.success()?;
+    consumer.apply(SLICE).await?;
+    assert_eq!(pair.whole().await?["peerings"][0]["slices"][0]["resources"], "Accepted");
+
+    pair.on(provider, "cordon laptop").await?.success()?;
+    let before = pair.versions().await?;
+    pair.both("establish").await?.success()?;
+    assert_eq!(pair.versions().await?, before);
+    let peering = &pair.whole().await?["peerings"][0];
+    assert!(peering["condition"] == "Cordoned" && peering["ceiling"] == "cpu=8", "{peering}");
+
+    pair.on(provider, "drain laptop").await?.success()?;
+    assert_refused(&pair.both("establish").await?, "is drained");
+    let bind =
+        "create rolebinding extra -n liqo-tenant-laptop --clusterrole liqo-remote-controlplane";
+    kubectl(provider, &format!("{bind} --user laptop")).await?;
+    assert_refused(&pair.on(provider, "drain laptop").await?, "can still create slices");
+    kubectl(provider, "delete rolebinding extra -n liqo-tenant-laptop").await?;
+    pair.on(provider, "activate laptop").await?.success()?;
+
+    // A new nonce makes the old signature worthless.
+    kubectl(provider, "delete secret liqo-nonce -n liqo-tenant-laptop").await?;
+    pair.both("establish").await?.success()?;
+    pair.whole().await?;
+
+    pair.on(consumer, "remove datacentre").await?.success()?;
+    assert_eq!(
+        kubectl(provider, "get resourceslices.authentication.liqo.io -A -o name").await?,
+        ""
+    );
+    let said = pair.on(provider, "remove --consumer laptop").await?.success()?;
+    assert!(said.contains("Kept namespace slice-batch-"), "{said}");
+    pair.has_no_quota().await?;
+    let said = pair.both("remove --purge").await?.success()?;
+    assert!(said.contains("Deleted namespace slice-batch-"), "{said}");
+
+    pair.both("establish").await?.success()?;
+    assert_eq!(pair.whole().await?["peerings"][0]["ceiling"], Value::Null);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_missing_signer_is_named_and_a_dead_provider_can_be_left() -> Result<()> {
+    let pair =
+        Pair::start(&["--controllers=-certificatesigningrequest-signing-controller"]).await?;
+    let (consumer, provider) = (&pair.consumer, &pair.provider);
+    fleet::create_namespaces(consumer, &["taken"]).await?;
+    assert_refused(
+        &pair.both("establish --tenant-namespace taken").await?,
+        "is no tenant namespace",
+    );
+    assert_refused(&pair.both("establish -n taken").await?, "the one in lanyard-system");
+
+    wait::until("the unsigned request in the status", EVENTUALLY, async || {
+        ensure!(pair.both("establish --timeout 1s").await?.code == Some(1));
+        let exit = pair.both("status").await?;
+        let first = "First missing link: certificate, on datacentre: CertificateSigningRequest";
+        ensure!(exit.code == Some(1) && exit.stdout.contains(first), "{exit:?}");
+        Ok(())
+    })
+    .await?;
+
+    provider.stop().await?;
+    let exit = pair.both("status").await?;
+    assert!(exit.stdout.contains("Not seen: the other cluster"), "{exit:?}");
+    assert_refused(&pair.both("remove").await?, "--force");
+    for _ in 0..2 {
+        let said = pair.on(consumer, "remove datacentre --force").await?.success()?;
+        assert!(said.contains("remove --consumer laptop"), "{said}");
+    }
+    assert!(pair.on(consumer, "status").await?.success()?.contains("no peerings"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn prepared_manifests_make_a_whole_peering() -> Result<()> {
+    let pair = Pair::start(&[]).await?;
+    let (consumer, provider) = (&pair.consumer, &pair.provider);
+    provider.apply(&pair.both("prepare --side provider").await?.success()?).await?;
+    let credential =
+        provider.service_account_kubeconfig("liqo-tenant-laptop", "lanyard-peer").await?;
+    let line =
+        format!("prepare --side consumer --slice batch --credential {}", credential.display());
+    consumer.apply(&pair.both(&line).await?.success()?).await?;
+    let peering = &pair.whole().await?["peerings"][0];
+    assert_eq!(peering["policy"], "TolerateNoHandshake");
+    assert_eq!(peering["slices"][0]["authentication"], "Accepted");
+    assert_refused(&pair.both("establish").await?, "a second would block both");
+
+    let said = pair.both("remove").await?.success()?;
+    assert_eq!(said.matches("`establish` did not make").count(), 2, "{said}");
+    pair.has_no_quota().await?;
+    for cluster in [consumer, provider] {
+        assert!(pair.on(cluster, "status").await?.success()?.contains("no peerings"));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_rerun_repairs_an_expired_identity_and_takes_a_new_key_only_when_told() -> Result<()> {
+    let pair = Pair::start(&["--cluster-signing-duration=10s"]).await?;
+    let (consumer, provider) = (&pair.consumer, &pair.provider);
+    pair.both("establish").await?.success()?;
+    pair.on(provider, "drain laptop").await?.success()?;
+    wait::until("the expiry in the status", EVENTUALLY, async || {
+        let exit = pair.on(consumer, "status").await?;
+        ensure!(exit.stdout.contains("expired at"), "{exit:?}");
+        Ok(())
+    })
+    .await?;
+    pair.on(provider, "activate laptop").await?.success()?;
+    pair.both("establish").await?.success()?;
+    pair.whole().await?;
+
+    // Bare Ed25519 bytes, as if the Tenant were from before the consumer was rebuilt.
+    let other = format!(r#"{{"spec":{{"publicKey":"{}="}}}}"#, "A".repeat(43));
+    kubectl(
+        provider,
+        &format!("patch tenant laptop -n liqo-tenant-laptop --type merge -p {other}"),
+    )
+    .await?;
+    assert_refused(&pair.both("establish").await?, "--replace-key");
+    pair.both("establish --replace-key").await?.success()?;
+    pair.whole().await.map(drop)
+}
