@@ -1,13 +1,14 @@
-//! `cargo xtask demo`: the main job, on real servers, with the files in `examples/`.
+//! `cargo xtask demo`: the main job and a peering, on real servers, with the files in `examples/`.
 
 mod observe;
+mod peering;
 mod servers;
 mod story;
 
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use lanyard_sandbox::Instance;
+use lanyard_sandbox::{Cli, Instance};
 
 use self::servers::Servers;
 use crate::build;
@@ -34,14 +35,25 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     say(format!("Vault {}", servers.vault.address()));
 
     heading("Installing Lanyard on the hub");
-    let scope = ["--hub-id", HUB_ID, "--inventory-namespaces", INVENTORY];
+    let modules = "--modules=secrets,access,peering-consumer";
+    let scope = ["--hub-id", HUB_ID, "--inventory-namespaces", INVENTORY, modules];
     say(format!("$ lanyard install {}", scope.join(" ")));
     let instance = Instance::install(&binary, &servers.hub, INSTANCE, &scope).await?;
     say("$ lanyard run");
     let operator = instance.run(&[]).await?;
     say(format!("The operator is ready, as {}.", instance.user()));
 
-    let told = story::tell(&servers, &instance).await;
+    say("On east: $ lanyard install --modules=peering-provider, and $ lanyard run");
+    let lender =
+        Instance::install(&binary, &servers.east, INSTANCE, &["--modules=peering-provider"]);
+    let lender = lender.await?;
+    let _provider = lender.run(&[&format!("--cluster-id={}", peering::PROVIDER)]).await?;
+
+    let told = async {
+        story::tell(&servers, &instance).await?;
+        peering::tell(&servers, &instance, &Cli::new(&binary)?).await
+    };
+    let told = told.await;
     told.with_context(|| {
         format!("the demo failed; the operator's log:\n{}", operator.process.log())
     })?;

@@ -3,13 +3,14 @@
 //! A tenant namespace is the unit of work for both roles. Decisions within one never race, as a
 //! ceiling needs, and one peer's trouble is not another's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
+use lanyard_runtime::digest::Digest;
 use lanyard_runtime::metrics::{Flag, Metrics};
 use lanyard_runtime::{
     ApiError, Blocked, Change, Fault, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason,
@@ -30,6 +31,15 @@ pub struct Pass {
     next: Mutex<Next>,
     problems: Mutex<Vec<(ObjectReference, Problem)>>,
     expiry: Mutex<Option<(String, Timestamp)>>,
+    /// The inputs of the checks that came out well, in the last pass and in this one.
+    settled: (HashSet<Digest>, Mutex<HashSet<Digest>>),
+}
+
+/// What is kept of a namespace's last pass.
+struct Last {
+    blamed: Vec<ObjectReference>,
+    settled: HashSet<Digest>,
+    _expiry: Option<Flag>,
 }
 
 /// Turns the findings of one role's passes into events, logs and metrics, when they change.
@@ -39,15 +49,10 @@ pub struct Journal {
     expiries: Expiries,
     /// One for each kind, since objects of two kinds may share a name.
     reporters: Mutex<HashMap<Option<String>, Arc<Reporter>>>,
-    last: Mutex<HashMap<String, (Vec<ObjectReference>, Option<Flag>)>>,
+    last: Mutex<HashMap<String, Last>>,
 }
 
 impl Pass {
-    pub fn over(key: Key) -> Self {
-        let (next, problems, expiry) = (Mutex::new(Next::Rest), Mutex::default(), Mutex::default());
-        Self { namespace: key.name, next, problems, expiry }
-    }
-
     pub fn key(&self, name: impl Into<String>) -> Key {
         Key::new(&self.namespace, name)
     }
@@ -92,6 +97,20 @@ impl Pass {
         None
     }
 
+    /// Whether a check of exactly these inputs came out well in the last pass. A change to one
+    /// slice thus costs no cryptography for the others.
+    pub fn is_settled(&self, inputs: Digest) -> bool {
+        let settled = self.settled.0.contains(&inputs);
+        if settled {
+            self.settle(inputs);
+        }
+        settled
+    }
+
+    pub fn settle(&self, inputs: Digest) {
+        self.settled.1.lock().insert(inputs);
+    }
+
     pub fn expires(&self, peer: &str, at: Timestamp) {
         *self.expiry.lock() = Some((peer.to_owned(), at));
     }
@@ -101,6 +120,18 @@ impl Journal {
     pub fn new(operator: &Operator, role: &'static str, expiries: &Expiries) -> Self {
         let (operator, expiries) = (operator.clone(), expiries.clone());
         Self { operator, role, expiries, reporters: Mutex::default(), last: Mutex::default() }
+    }
+
+    /// Begins a pass over the namespace that `key` names.
+    pub fn open(&self, key: Key) -> Pass {
+        let settled = self.last.lock().get_mut(&key.name).map(|it| std::mem::take(&mut it.settled));
+        Pass {
+            namespace: key.name,
+            next: Mutex::new(Next::Rest),
+            problems: Mutex::default(),
+            expiry: Mutex::default(),
+            settled: (settled.unwrap_or_default(), Mutex::default()),
+        }
     }
 
     /// Ends a pass. One that could not see everything says nothing about what it missed.
@@ -113,7 +144,7 @@ impl Journal {
         }
         let problems = pass.problems.into_inner();
         let blamed: Vec<_> = problems.iter().map(|(object, _)| object.clone()).collect();
-        let before = self.last.lock().remove(&pass.namespace).map(|(objects, _)| objects);
+        let before = self.last.lock().remove(&pass.namespace).map(|last| last.blamed);
         let mended = |old: &&ObjectReference| blamed.iter().all(|object| object.uid != old.uid);
         for object in before.iter().flatten().filter(mended) {
             self.reporter(object).track(object, None);
@@ -122,8 +153,9 @@ impl Journal {
             let labels = [("role", self.role.to_owned()), ("peer", peer)];
             Flag::raise(&self.expiries, labels, at.as_second())
         });
-        if !blamed.is_empty() || expiry.is_some() {
-            self.last.lock().insert(pass.namespace, (blamed, expiry));
+        let settled = pass.settled.1.into_inner();
+        if !blamed.is_empty() || !settled.is_empty() || expiry.is_some() {
+            self.last.lock().insert(pass.namespace, Last { blamed, settled, _expiry: expiry });
         }
         for (object, problem) in problems {
             let reporter = self.reporter(&object);

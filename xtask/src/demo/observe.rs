@@ -15,7 +15,8 @@ use crate::example::TEAM;
 
 const NAME: &str = "db";
 const KEY: &str = "DB_PASSWORD";
-const PATIENCE: Duration = Duration::from_secs(60);
+/// For what is bound to happen.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Stands for a value in the output. The demo's values are random, so it gives nothing away.
 pub fn fingerprint(value: &[u8]) -> String {

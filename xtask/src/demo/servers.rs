@@ -14,7 +14,7 @@ pub const PLATFORM: &str = "platform";
 pub struct Servers {
     /// Where Lanyard runs.
     pub hub: Cluster,
-    /// A cluster to deliver to.
+    /// A cluster to deliver to, and to peer with.
     pub east: Cluster,
     /// Another.
     pub west: Cluster,
@@ -26,11 +26,10 @@ pub struct Servers {
 impl Servers {
     /// Starts them all, with their namespaces and the team's Vault role.
     pub async fn start() -> Result<Self> {
-        let member = |name| Cluster::builder(name).without_controllers().start();
         let (hub, east, west, vault) = tokio::try_join!(
             Cluster::start("hub"),
-            member("east"),
-            member("west"),
+            Cluster::builder("east").provider().start(),
+            Cluster::builder("west").without_controllers().start(),
             Vault::start()
         )?;
         for (cluster, other) in [(&hub, INVENTORY), (&east, PLATFORM), (&west, PLATFORM)] {

@@ -10,6 +10,7 @@ use lanyard_api::liqo::{
     Aspect, Identity, IdentitySpec, IdentityStatus, IdentityType, LocalRef, RenewSpec, RenewStatus,
     ResourceSliceSpec, ResourceSliceStatus, Verdict,
 };
+use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Blocked, Key, Next, Problem, Reason};
 use serde_json::json;
 
@@ -114,22 +115,30 @@ impl Consumer {
         with: &Peering<'_>,
         identity: &Identity,
     ) -> Result<(), Blocked> {
-        let (hub, wanted) =
-            (&self.operator.hub, kubeconfig::secret(identity, with.provider, with.keys)?);
-        let key = Key::of(&wanted);
-        match self.secrets.get(&key)? {
+        let key = with.pass.key(names::kubeconfig_secret(&identity.name_any()));
+        let (hub, found) = (&self.operator.hub, self.secrets.get(&key)?);
+        let versions =
+            [identity.resource_version(), found.as_ref().and_then(|it| it.resource_version())];
+        let others = [identity.name_any(), with.provider.to_owned(), with.keys.public().pem()];
+        let inputs =
+            Digest::of_parts(versions.map(Option::unwrap_or_default).into_iter().chain(others));
+        if with.pass.is_settled(inputs) {
+            return Ok(());
+        }
+        let wanted = kubeconfig::secret(identity, with.provider, with.keys)?;
+        match &found {
             None => _ = created(&self.secrets, hub.create(&wanted).await)?,
             Some(found) if !found.owner_references().iter().any(|it| it.kind == "Identity") => {
                 return Err(taken(format!("Secret {key} exists")).into());
             }
             Some(found) => {
-                let mut secret = Secret { data: wanted.data.clone(), ..(*found).clone() };
+                let mut secret = Secret { data: wanted.data.clone(), ..(**found).clone() };
                 secret.labels_mut().extend(wanted.labels().clone());
                 secret.metadata.owner_references = wanted.metadata.owner_references.clone();
                 if let Some(annotations) = wanted.metadata.annotations {
                     secret.annotations_mut().extend(annotations);
                 }
-                if secret != *found {
+                if secret != **found {
                     written(&self.secrets, hub.replace(&secret).await)?;
                 }
             }
@@ -137,6 +146,10 @@ impl Consumer {
         let status = IdentityStatus { kubeconfig_secret_ref: Some(LocalRef { name: key.name }) };
         if identity.status.as_ref() != Some(&status) {
             written(&self.identities, hub.replace_status(identity, &status).await)?;
+        }
+        // A missing Secret has no version by which to tell one loss from the next.
+        if found.is_some() {
+            with.pass.settle(inputs);
         }
         Ok(())
     }

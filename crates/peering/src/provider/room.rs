@@ -59,14 +59,14 @@ impl Provider {
         Ok(rooms)
     }
 
-    /// Gives a slice its room. Returns the namespace once the slice's user is bound in it.
+    /// Gives a slice its room. Says whether the slice's user is bound in it.
     pub(super) async fn open(
         &self,
         pass: &Pass,
         (consumer, slice): (&str, &ResourceSlice),
         room: Option<&Room>,
         (granted, ceiling): (&Amounts, &Amounts),
-    ) -> Result<Option<String>, Blocked> {
+    ) -> Result<bool, Blocked> {
         let (hub, name) = (&self.operator.hub, slice.name_any());
         let place = names::slice_namespace(consumer, &name);
         let labels = [(MADE_FOR, &*pass.namespace), (SLICE, &name)];
@@ -84,7 +84,7 @@ impl Provider {
                     taken(format!("namespace {} is labelled for it", other.name_any())).into()
                 );
             }
-            Some(leaving) if leaving.metadata.deletion_timestamp.is_some() => return Ok(None),
+            Some(leaving) if leaving.metadata.deletion_timestamp.is_some() => return Ok(false),
             // The provider may ask for more than baseline, and not for less.
             Some(lax)
                 if !matches!(names::label(lax, POD_SECURITY), Some("baseline" | "restricted")) =>
@@ -113,7 +113,7 @@ impl Provider {
         let (role, user) = (&self.operator.scope.slice_role, names::slice_user(consumer, &name));
         let binding = bindings::of_user(names::labelled(&key, &labels), role, &user);
         self.bind(pass, &key, usable.then_some(binding)).await?;
-        quota.map(|_| usable.then_some(place))
+        quota.map(|_| usable)
     }
 
     /// Locks a room's user out, and lets no pod start. What runs there is the provider's to remove.

@@ -7,6 +7,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::liqo::{ResourceSlice, ResourceSliceStatus, TenantCondition};
+use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Blocked, Next, Problem, Reason};
 use serde_json::json;
 
@@ -18,6 +19,7 @@ use super::room::Room;
 use super::tenant::Admitted;
 use super::verdict::{self, Resources};
 use crate::Amounts;
+use crate::crypto::PublicKey;
 use crate::names::{self, CORDON, CORDON_TENANT};
 use crate::pass::{Pass, deleted, together, written};
 
@@ -120,9 +122,22 @@ impl Provider {
                 let why = format!("the name {user} is in use on the provider; rename the slice");
                 Fate::Denied(Problem::new(Reason::InvalidCSR, why))
             }
-            (_, Some(csr)) => tenant
-                .vouch_for(slice, &csr.0)
-                .map_or_else(Fate::Denied, |()| Fate::Served(tenant, &csr.0)),
+            (_, Some(csr)) => {
+                let key = tenant.key.as_ref().map(PublicKey::pem).unwrap_or_default();
+                let inputs = Digest::of_parts([
+                    user.as_bytes(),
+                    tenant.id.as_bytes(),
+                    key.as_bytes(),
+                    &csr.0,
+                ]);
+                if !pass.is_settled(inputs)
+                    && let Err(problem) = tenant.vouch_for(slice, &csr.0)
+                {
+                    return Ok(Fate::Denied(problem));
+                }
+                pass.settle(inputs);
+                Fate::Served(tenant, &csr.0)
+            }
         })
     }
 
@@ -172,12 +187,16 @@ impl Provider {
 
         let name = slice.name_any();
         let params = self.issue(pass, &slice, &Order { tenant, slice: Some(&name), csr }).await?;
-        let mut namespace = None;
+        let mut usable = false;
         if let Some(granted) = share.and_then(|share| share.granted.as_ref()) {
-            namespace = self.open(pass, (&tenant.id, &slice), room, (granted, ceiling)).await?;
+            usable = self.open(pass, (&tenant.id, &slice), room, (granted, ceiling)).await?;
         }
-        let resources =
-            share.map_or(Resources::Theirs, |share| Resources::Decided(share, namespace));
+        let namespace = names::slice_namespace(&tenant.id, &name);
+        let resources = share.map_or(Resources::Theirs, |share| Resources::Decided {
+            share,
+            namespace,
+            usable,
+        });
         let status = verdict::accepted(&slice, params, resources);
 
         let complete = status.conditions.len() == 1 + usize::from(share.is_some());

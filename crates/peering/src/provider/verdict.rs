@@ -10,8 +10,8 @@ use crate::names::{self, SLICE_NAMESPACE};
 
 /// Where a slice's resources stand.
 pub enum Resources<'a> {
-    /// Lanyard has decided, and the namespace is there if it can be used.
-    Decided(&'a Share, Option<String>),
+    /// Lanyard has decided. The slice's user is bound in the namespace if it is `usable`.
+    Decided { share: &'a Share, namespace: String, usable: bool },
     /// Its class is another controller's.
     Theirs,
 }
@@ -30,7 +30,9 @@ pub fn accepted(
     resources: Resources,
 ) -> ResourceSliceStatus {
     let mut status = match resources {
-        Resources::Decided(share, namespace) => decided(slice, share, namespace),
+        Resources::Decided { share, namespace, usable } => {
+            decided(slice, share, &namespace, usable)
+        }
         Resources::Theirs => {
             let ours = |it: &ResourceSliceStatus| it.node_labels.contains_key(SLICE_NAMESPACE);
             let mut status = slice.status.clone().filter(|it| !ours(it)).unwrap_or_default();
@@ -48,10 +50,18 @@ pub fn accepted(
     ResourceSliceStatus { auth_params, ..status }
 }
 
-fn decided(slice: &ResourceSlice, share: &Share, namespace: Option<String>) -> ResourceSliceStatus {
+fn decided(
+    slice: &ResourceSlice,
+    share: &Share,
+    namespace: &str,
+    usable: bool,
+) -> ResourceSliceStatus {
     let mut status = ResourceSliceStatus::default();
-    if let Some((granted, namespace)) = share.granted.as_ref().zip(namespace.as_ref()) {
+    // Known from the start, so that the consumer's first kubeconfig points there.
+    if share.granted.is_some() {
         status.node_labels = names::map(&[(SLICE_NAMESPACE, namespace)]);
+    }
+    if let Some(granted) = share.granted.as_ref().filter(|_| usable) {
         for (name, amount) in granted.iter() {
             let asked =
                 slice.spec.resources.get(name).filter(|it| it.to_string().parse() == Ok(amount));
@@ -59,11 +69,11 @@ fn decided(slice: &ResourceSlice, share: &Share, namespace: Option<String>) -> R
             status.resources.insert(name.to_owned(), Amount::Text(spelled));
         }
     }
-    let (verdict, message) = match (&share.refusal, namespace) {
-        (Some(why), Some(_)) => (Verdict::Denied, format!("{why}; it keeps what it had")),
-        (Some(why), None) => (Verdict::Denied, why.clone()),
-        (None, Some(namespace)) => (Verdict::Accepted, format!("its namespace is {namespace}")),
-        (None, None) => return status,
+    let (verdict, message) = match (&share.refusal, usable) {
+        (Some(why), true) => (Verdict::Denied, format!("{why}; it keeps what it had")),
+        (Some(why), false) => (Verdict::Denied, why.clone()),
+        (None, true) => (Verdict::Accepted, format!("its namespace is {namespace}")),
+        (None, false) => return status,
     };
     status.conditions.push(condition(slice, Aspect::Resources, verdict, &message));
     status
