@@ -1,0 +1,148 @@
+//! What a slice is worth after a handshake.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::{Pod, ResourceQuota, Secret};
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::ResourceExt;
+use kube::api::Patch;
+use lanyard_api::liqo::{Identity, ResourceSlice, Tenant, Verdict};
+use lanyard_peering::names::{self, CEILING, CORDON_TENANT, SLICE_OBJECTS};
+use lanyard_sandbox::wait;
+use serde_json::json;
+
+use super::objects::{has, list, locked_out, slice_secret, verdicts};
+use super::rig::{CONSUMER, Pair, clusters};
+use crate::fleet::EVENTUALLY;
+
+#[tokio::test]
+async fn a_handshake_ends_with_slices_that_are_held_to_their_grants() -> Result<()> {
+    let clusters = clusters(|it| it).await?;
+    let pair = Pair::established(&clusters, &["--key-type=ecdsa"]).await?;
+    let key = rcgen::KeyPair::from_pem(pair.keys().await?.private_pem())?;
+    assert_eq!(key.algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
+
+    pair.ask("one", json!({"cpu": 1, "example.com/gpu": "2"})).await?;
+    let granted = json!(pair.granted("one", "1").await?.status);
+    assert_eq!(granted["resources"]["example.com/gpu"], "2");
+    assert_eq!(granted["resources"]["memory"], "8Gi");
+    pair.assert_confined("one").await?;
+    let profile = pair.health("Healthy").await?;
+    assert_eq!(profile.spec.cluster_manager.name, names::PROFILE_MANAGER);
+    assert!(profile.status.is_some_and(|status| status.version.is_some()));
+
+    rests(&pair).await.context("at rest")?;
+    mends(&pair).await.context("after meddling")?;
+    ceiling(&pair).await.context("under a ceiling")?;
+    cordon(&pair).await.context("under a cordon")?;
+    deletion(&pair).await.context("after a deletion")?;
+    pair.finish().await
+}
+
+async fn rests(pair: &Pair<'_>) -> Result<()> {
+    let (here, there) = (&pair.consumer.place, &pair.provider.place);
+    let users = [pair.consumer.instance.user(), pair.provider.instance.user(), CONSUMER.into()];
+    let writes = || -> Result<Vec<String>> {
+        let mut events = [here.cluster.audit_events()?, there.cluster.audit_events()?].concat();
+        events.retain(|it| users.contains(&it.user));
+        events.retain(|it| !["get", "list", "watch"].contains(&&*it.verb));
+        Ok(events.iter().map(|it| format!("{} {}", it.verb, it.uri)).collect())
+    };
+    let probes = || -> Result<usize> {
+        let events = there.cluster.audit_events()?;
+        Ok(events.iter().filter(|it| it.user == CONSUMER && it.uri.starts_with("/version")).count())
+    };
+    let probed = async |rounds| {
+        let wanted = probes()? + rounds;
+        wait::until("more health checks", EVENTUALLY, async || {
+            ensure!(probes()? >= wanted, "too few");
+            Ok(())
+        })
+        .await
+    };
+    probed(1).await?;
+    let before = writes()?;
+    assert!(!before.is_empty());
+    // Both sides make a pass, and find nothing to do.
+    let note = json!({"metadata": {"annotations": {"note": "a"}}});
+    here.merge::<ResourceSlice>("one", note.clone()).await?;
+    there.merge::<Tenant>(CONSUMER, note).await?;
+    probed(3).await?;
+    assert_eq!(writes()?, before);
+    Ok(())
+}
+
+async fn mends(pair: &Pair<'_>) -> Result<()> {
+    let (here, there, room) = (&pair.consumer.place, &pair.provider.place, pair.room("one"));
+    let forged = Patch::Merge(json!({"status": {"resources": {"cpu": "64"}}}));
+    for side in [there, here] {
+        side.api::<ResourceSlice>().patch_status("one", &Default::default(), &forged).await?;
+        let honest = |it: &ResourceSlice| json!(it.status)["resources"]["cpu"] == "1";
+        side.sees("one", EVENTUALLY, honest).await?;
+    }
+
+    let stranger = json!({"subjects": [{"kind": "User", "name": "stranger"}]});
+    for (place, name, user) in [
+        (there, names::CONTROL_PLANE_BINDING, CONSUMER),
+        (&room, SLICE_OBJECTS, &names::slice_user(CONSUMER, "one")),
+    ] {
+        place.merge::<RoleBinding>(name, stranger.clone()).await?;
+        let only = |it: &RoleBinding| it.subjects.iter().flatten().map(|it| &it.name).eq([user]);
+        place.sees(name, EVENTUALLY, only).await?;
+    }
+    room.merge::<ResourceQuota>(SLICE_OBJECTS, json!({"spec": {"hard": {"cpu": "64"}}})).await?;
+    let one = |it: &ResourceQuota| json!(it.spec)["hard"]["cpu"] == "1";
+    room.sees(SLICE_OBJECTS, EVENTUALLY, one).await?;
+
+    // What is no longer asked for does not linger.
+    pair.ask("one", json!({"cpu": 1})).await?;
+    let gone = |it: &ResourceSlice| json!(it.status)["resources"]["example.com/gpu"].is_null();
+    here.sees("one", EVENTUALLY, gone).await?;
+    pair.granted("one", "1").await.map(drop)
+}
+
+async fn ceiling(pair: &Pair<'_>) -> Result<()> {
+    let ceiling = json!({"metadata": {"annotations": {CEILING: "cpu=3"}}});
+    pair.provider.place.merge::<Tenant>(CONSUMER, ceiling).await?;
+    pair.ask("two", json!({"cpu": "3"})).await?;
+    pair.denied("two", "cpu: it needs 3, other slices hold 1, and the ceiling is 3").await?;
+    assert!(!has::<RoleBinding>(&pair.room("two"), SLICE_OBJECTS).await?);
+    pair.ask("two", json!({"cpu": "1500m"})).await?;
+    pair.granted("two", "1500m").await?;
+    let two = pair.usable("two").await?;
+    locked_out::<Pod>(&two, &pair.room("one").namespace).await
+}
+
+async fn cordon(pair: &Pair<'_>) -> Result<()> {
+    let there = &pair.provider.place;
+    let marked = |it: &ResourceSlice| it.annotations().contains_key(CORDON_TENANT);
+    pair.set_condition("Cordoned").await?;
+    there.sees("one", EVENTUALLY, marked).await?;
+    let unmark = json!({"metadata": {"annotations": {CORDON_TENANT: null}}});
+    there.merge::<ResourceSlice>("one", unmark).await?;
+    there.sees("one", EVENTUALLY, marked).await?;
+
+    pair.ask("three", json!({"cpu": "500m"})).await?;
+    let three = pair.denied("three", "cordoned").await?;
+    assert_eq!(verdicts(&three), [Some(Verdict::Denied); 2]);
+    assert!(three.status.is_some_and(|status| status.auth_params.is_none()));
+    pair.granted("one", "1").await?;
+    pair.usable("one").await?;
+
+    pair.set_condition("Active").await?;
+    there.sees("one", EVENTUALLY, |it| !marked(it)).await?;
+    pair.granted("three", "500m").await.map(drop)
+}
+
+async fn deletion(pair: &Pair<'_>) -> Result<()> {
+    let (here, there, room) = (&pair.consumer.place, &pair.provider.place, pair.room("one"));
+    let client = pair.usable("one").await?;
+    here.delete::<ResourceSlice>("one").await?;
+    there.lacks::<ResourceSlice>("one", EVENTUALLY).await?;
+    room.lacks::<RoleBinding>(SLICE_OBJECTS, EVENTUALLY).await?;
+    locked_out::<Pod>(&client, &room.namespace).await?;
+    here.lacks::<Identity>(&names::slice_identity("one"), EVENTUALLY).await?;
+    here.lacks::<Secret>(&slice_secret("one"), EVENTUALLY).await?;
+    there.lacks::<Secret>("liqo-remote-certificate-one", EVENTUALLY).await?;
+    assert_eq!(list::<Pod>(&room.cluster.client()?, &room.namespace).await?, 1);
+    Ok(())
+}
