@@ -1014,3 +1014,35 @@ parts:
           dyn(oldObject).?metadata.?annotations[?'liqo.io/cordon-tenant'] == dyn(object).?metadata.?annotations[?'liqo.io/cordon-tenant']
         messageExpression: "'a peer may not change liqo.io/cordon-tenant'"
         reason: Forbidden
+    $name.slices:
+      failurePolicy: Fail
+      matchConditions:
+      - expression: "true"
+        name: always
+      matchConstraints:
+        namespaceSelector:
+          matchExpressions:
+          - key: lanyard.dev/slice
+            operator: Exists
+        resourceRules:
+        - apiGroups:
+          - ""
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - pods
+      validations:
+      - expression: "!object.spec.?priorityClassName.orValue('').startsWith('system-')"
+        messageExpression: "'a slice\\'s pod may not have a system priority'"
+        reason: Forbidden
+      - expression: oldObject != null || object.spec.?nodeName.orValue('') == ''
+        messageExpression: "'a slice\\'s pod may not name its node'"
+        reason: Forbidden
+      - expression: >-
+          object.spec.?tolerations.orValue([]).all(it, !(it.?key.orValue('') in ['',
+          'node-role.kubernetes.io/control-plane']))
+        messageExpression: "'a slice\\'s pod may not tolerate every taint, or that of the control plane'"
+        reason: Forbidden

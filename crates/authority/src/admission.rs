@@ -8,6 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
     ValidatingAdmissionPolicySpec, Validation,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use lanyard_api::onepassword::{FINALIZER, LAST_RESTARTED};
 use lanyard_runtime::Key;
 use lanyard_runtime::permissions::{Claim, Identity};
@@ -84,6 +85,36 @@ pub fn only_restarts(name: &str, user: &str) -> Policy {
     ];
     let rules = WORKLOADS.map(|resource| rule("apps", resource, &["UPDATE"]));
     policy(name, rules.into(), sent_by(user), checks.into())
+}
+
+/// Keeps the pods in namespaces with `label` from outranking others, and off the control plane.
+/// Neither Pod Security nor a quota of amounts does.
+pub fn modest_pods(name: &str, label: &str) -> Policy {
+    let checks = [
+        (
+            "!object.spec.?priorityClassName.orValue('').startsWith('system-')",
+            "have a system priority",
+        ),
+        ("oldObject != null || object.spec.?nodeName.orValue('') == ''", "name its node"),
+        (
+            "object.spec.?tolerations.orValue([]).all(it, \
+             !(it.?key.orValue('') in ['', 'node-role.kubernetes.io/control-plane']))",
+            "tolerate every taint, or that of the control plane",
+        ),
+    ];
+    let checks = checks.map(|(holds, what)| {
+        require(holds.into(), quote(&format!("a slice's pod may not {what}")))
+    });
+    let always = MatchCondition { name: "always".into(), expression: "true".into() };
+    let (mut policy, binding) =
+        policy(name, vec![rule("", "pods", &["CREATE", "UPDATE"])], always, checks.into());
+    let labelled =
+        LabelSelectorRequirement { key: label.into(), operator: "Exists".into(), values: None };
+    if let Some(matches) = policy.spec.as_mut().and_then(|spec| spec.match_constraints.as_mut()) {
+        matches.namespace_selector =
+            Some(LabelSelector { match_expressions: Some(vec![labelled]), match_labels: None });
+    }
+    (policy, binding)
 }
 
 fn same(path: &str) -> Validation {

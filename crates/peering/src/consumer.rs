@@ -19,6 +19,7 @@ use futures::FutureExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::{Resource, ResourceExt};
 use lanyard_api::liqo::{Identity, IdentityType};
+use lanyard_runtime::digest::Digest;
 use lanyard_runtime::mirror::Watch;
 use lanyard_runtime::{
     Blocked, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason, Task, spawn,
@@ -64,6 +65,8 @@ struct Peering<'a> {
     pass: &'a Pass,
     provider: &'a str,
     keys: &'a KeyPair,
+    /// A digest of the public key.
+    key_mark: &'a str,
 }
 
 impl Consumer {
@@ -122,7 +125,8 @@ impl Consumer {
             return if found.is_some() { self.refuse_all(pass) } else { Ok(()) };
         };
         let keys = own::keys(&self.operator, self.settings.key_type).await?;
-        let with = &Peering { pass, provider, keys: &keys };
+        let key_mark = &Digest::of(keys.public().pem().as_bytes()).short();
+        let with = &Peering { pass, provider, keys: &keys, key_mark };
 
         for nonce in self.secrets_with(pass, provider, (SIGNED_NONCE_LABEL, "true"))? {
             pass.note(&*nonce, self.sign_nonce(with, &nonce).await);

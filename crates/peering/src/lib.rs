@@ -104,7 +104,11 @@ impl Peering {
 }
 
 /// Sees that the cluster has an ID and, as a consumer, a key.
-async fn introduce(operator: &Operator, settings: &Settings, keyed: bool) -> Result<String, Problem> {
+async fn introduce(
+    operator: &Operator,
+    settings: &Settings,
+    keyed: bool,
+) -> Result<String, Problem> {
     if keyed {
         own::keys(operator, settings.key_type).await?;
     }

@@ -7,6 +7,7 @@ mod allot;
 mod bindings;
 mod control_plane;
 mod issuer;
+mod leftover;
 mod room;
 mod slices;
 mod tenant;
@@ -25,7 +26,7 @@ use lanyard_runtime::{
     Blocked, Change, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason, Task,
 };
 
-pub use self::bindings::leftover_access;
+pub use self::leftover::leftover_access;
 use self::tenant::Surroundings;
 pub use self::tenant::verify;
 use crate::Settings;

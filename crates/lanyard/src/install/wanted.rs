@@ -64,9 +64,13 @@ pub fn operator_policies(scope: &Scope) -> [Policy; 2] {
 pub fn module_policies(scope: &Scope, module: Module) -> impl Iterator<Item = Policy> {
     let restarts = (module == Module::Secrets)
         .then(|| admission::only_restarts(&policy_name(scope, "restarts"), &scope.user()));
-    let peers = (module == Module::PeeringProvider)
-        .then(|| admission::only_copies(&policy_name(scope, "peers"), &PEERS_COPIES));
-    restarts.into_iter().chain(peers).chain(claims_policy(scope, module))
+    let peers = (module == Module::PeeringProvider).then(|| {
+        [
+            admission::only_copies(&policy_name(scope, "peers"), &PEERS_COPIES),
+            admission::modest_pods(&policy_name(scope, "slices"), lanyard_peering::names::SLICE),
+        ]
+    });
+    restarts.into_iter().chain(peers.into_iter().flatten()).chain(claims_policy(scope, module))
 }
 
 /// The policy that limits the writers of a module's kinds, if those can name an identity.

@@ -63,7 +63,7 @@ pub async fn set(args: ConditionArgs, condition: TenantCondition) -> Result<()> 
     Ok(output::line(format_args!("{consumer} {result}."))?)
 }
 
-/// Fails if someone can still ask for slices in the tenant namespace of `consumer`.
+/// Fails if `consumer` has any access left.
 pub async fn check_revoked(side: &Side, namespace: &str, consumer: &str) -> Result<()> {
     let look = async || {
         let left = lanyard_peering::leftover_access(&side.kube, namespace, consumer).await?;
@@ -71,9 +71,9 @@ pub async fn check_revoked(side: &Side, namespace: &str, consumer: &str) -> Resu
             Progress::Done(())
         } else {
             Progress::Pending(format!(
-                "{} can still create slices in namespace {namespace}, by a binding that Lanyard \
-                 did not make; delete that binding, in Git too if it comes from there",
-                left.join(", ")
+                "{}; Lanyard did not make those bindings, so delete them, in Git too if they \
+                 come from there",
+                left.join("; ")
             ))
         })
     };

@@ -147,7 +147,7 @@ async fn remove_provider(
     })
     .await?;
     say(format!("Removed the provider {provider} from {}.", side.id))?;
-    release(side, &namespace, provider).await.map(drop)
+    release(side, &namespace, provider).await
 }
 
 async fn await_copies(credential: &Secret, wait: Wait) -> Result<()> {
@@ -164,7 +164,6 @@ async fn await_copies(credential: &Secret, wait: Wait) -> Result<()> {
 /// The provider's side.
 async fn remove_consumer(side: &Side, consumer: &str, purge: bool, wait: Wait) -> Result<()> {
     let namespace = side.tenant_namespace(consumer).await?;
-    let mut kept = None;
     if let Some(namespace) = &namespace {
         let name = namespace.name_any();
         let (scope, made_for) = (Some(name.as_str()), format!("{}={name}", names::MADE_FOR));
@@ -183,8 +182,12 @@ async fn remove_consumer(side: &Side, consumer: &str, purge: bool, wait: Wait) -
             Ok(deleted.concat())
         })
         .await?;
-        say(format!("Removed the consumer {consumer} from {}.", side.id))?;
-        kept = release(side, namespace, consumer).await?.then_some(name);
+        say(format!(
+            "Removed the consumer {consumer} from {}. Until they end, its certificates would work \
+             again in a new peering of that ID; after a leak, give it another --cluster-id.",
+            side.id
+        ))?;
+        release(side, namespace, consumer).await?;
     } else {
         say(format!("{} has no tenant namespace for the consumer {consumer}.", side.id))?;
     }
@@ -201,16 +204,14 @@ async fn remove_consumer(side: &Side, consumer: &str, purge: bool, wait: Wait) -
             say(format!("Kept namespace {name} of the slice {slice}; --purge deletes it."))?;
         }
     }
-    match kept {
-        Some(namespace) => check_revoked(side, &namespace, consumer).await,
-        None => Ok(()),
-    }
+    let name = namespace.map_or_else(|| names::tenant_namespace(consumer), |it| it.name_any());
+    check_revoked(side, &name, consumer).await
 }
 
-/// Deletes a tenant namespace that `establish` made and that no peering uses. True if it stays.
-async fn release(side: &Side, namespace: &Namespace, peer: &str) -> Result<bool> {
+/// Deletes a tenant namespace that `establish` made and that no peering uses.
+async fn release(side: &Side, namespace: &Namespace, peer: &str) -> Result<()> {
     if is_going(namespace) {
-        return Ok(false);
+        return Ok(());
     }
     let name = namespace.name_any();
     let scope = Some(name.as_str());
@@ -224,9 +225,9 @@ async fn release(side: &Side, namespace: &Namespace, peer: &str) -> Result<bool>
         "`establish` did not make"
     } else {
         side.kube.delete(namespace).await?;
-        return Ok(false);
+        return say(format!("Deleted namespace {name} on {}, which `establish` made.", side.id));
     };
-    say(format!("Kept namespace {name} on {}, which {why}.", side.id)).map(|()| true)
+    say(format!("Kept namespace {name} on {}, which {why}.", side.id))
 }
 
 /// Deletes until a pass finds nothing, since an operator may be a moment behind.

@@ -114,6 +114,13 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     kubectl(provider, &format!("{bind} --user laptop")).await?;
     assert_refused(&pair.on(provider, "drain laptop").await?, "can still create slices");
     kubectl(provider, "delete rolebinding extra -n liqo-tenant-laptop").await?;
+    kubectl(provider, "create rolebinding aside -n default --clusterrole view --group laptop")
+        .await?;
+    assert_refused(
+        &pair.on(provider, "drain laptop").await?,
+        "default/aside names the group laptop",
+    );
+    kubectl(provider, "delete rolebinding aside -n default").await?;
     pair.on(provider, "activate laptop").await?.success()?;
 
     // A new nonce makes the old signature worthless.

@@ -21,6 +21,9 @@ use crate::crypto::{Subject, is_nonce};
 use crate::names::{self, LONGEST_SLICE_NAME, PEER, REMOTE_ID, REPLICATION, SLICE_NAME};
 use crate::pass::{created, deleted, taken, written};
 
+/// On a slice: which key the request that we filled in is for.
+const REQUESTED_WITH: &str = "lanyard.dev/requested-with";
+
 impl Consumer {
     /// The same key makes TLS signatures, so it signs nothing here that is not plainly a nonce.
     pub(super) async fn sign_nonce(
@@ -43,7 +46,7 @@ impl Consumer {
         Ok(())
     }
 
-    /// Fills in what a slice's author leaves out. What is there is never replaced.
+    /// Fills in what a slice's author leaves out. Only our own request for an earlier key is replaced.
     pub(super) async fn complete(
         &self,
         with: &Peering<'_>,
@@ -56,16 +59,22 @@ impl Consumer {
             ))
             .into());
         }
+        let outdated =
+            slice.annotations().get(REQUESTED_WITH).is_some_and(|it| it != with.key_mark);
         let request = || with.keys.request(&Subject::slice(&self.id, &name)).map(ByteString);
-        let mut lacking = fields(&ResourceSliceSpec {
-            consumer_cluster_id: Some(self.id.clone()),
-            provider_cluster_id: Some(with.provider.to_owned()),
-            csr: (!has_request(slice)).then(request).transpose().map_err(invalid)?,
+        let csr = (outdated || !has_request(slice)).then(request).transpose().map_err(invalid)?;
+        let lacks = |field| slice.spec.get(field).is_none_or(|value| value == "");
+        let mark = csr.as_ref().map(|_| names::map(&[(REQUESTED_WITH, with.key_mark)]));
+        let spec = fields(&ResourceSliceSpec {
+            consumer_cluster_id: lacks("consumerClusterID").then(|| self.id.clone()),
+            provider_cluster_id: lacks("providerClusterID").then(|| with.provider.to_owned()),
+            csr,
             ..Default::default()
         });
-        lacking.retain(|field, _| slice.spec.get(field).is_none_or(|value| value == ""));
-        if !lacking.is_empty() {
-            written(&self.slices, self.operator.hub.merge(slice, json!({"spec": lacking})).await)?;
+        if !spec.is_empty() {
+            let changes =
+                json!({"metadata": {"annotations": mark.unwrap_or_default()}, "spec": spec});
+            written(&self.slices, self.operator.hub.merge(slice, changes).await)?;
         }
         Ok(())
     }
@@ -119,7 +128,7 @@ impl Consumer {
         let (hub, found) = (&self.operator.hub, self.secrets.get(&key)?);
         let versions =
             [identity.resource_version(), found.as_ref().and_then(|it| it.resource_version())];
-        let others = [identity.name_any(), with.provider.to_owned(), with.keys.public().pem()];
+        let others = [identity.name_any(), with.provider.to_owned(), with.key_mark.to_owned()];
         let inputs =
             Digest::of_parts(versions.map(Option::unwrap_or_default).into_iter().chain(others));
         if with.pass.is_settled(inputs) {

@@ -89,13 +89,13 @@ pub fn allot(
 
 /// What each slice keeps of its grant. Only a ceiling that has been lowered takes one away.
 fn keep(claims: &[Claim], ceiling: &Amounts) -> Vec<Option<Amounts>> {
-    let frozen = claims.iter().filter(|claim| claim.wanted.is_err()).flat_map(|claim| &claim.held);
-    let mut total = frozen.fold(Amounts::default(), |sum, it| sum.zip(it, u128::saturating_add));
+    let mut total = Amounts::default();
     let keep = |claim: &Claim| {
         let mut kept = claim.held.clone()?;
-        let Ok(wanted) = &claim.wanted else { return Some(kept) };
-        kept.0.retain(|name, _| wanted.0.contains_key(name));
-        kept.0.iter_mut().for_each(|(name, amount)| *amount = wanted.of(name).min(*amount));
+        if let Ok(wanted) = &claim.wanted {
+            kept.0.retain(|name, _| wanted.0.contains_key(name));
+            kept.0.iter_mut().for_each(|(name, amount)| *amount = wanted.of(name).min(*amount));
+        }
         let with = total.zip(&kept, u128::saturating_add);
         let fits = ceiling.iter().all(|(name, most)| kept.of(name).0 == 0 || with.of(name) <= most);
         fits.then(|| total = with).and(Some(kept))
@@ -162,9 +162,16 @@ mod tests {
     #[test]
     fn a_cordon_keeps_what_is_and_grants_nothing() {
         let claim = |held| Claim { name: "a".into(), held, wanted: Err(Frozen::Cordoned) };
-        let shares = allot(&[claim(Some(cpu(9))), claim(None)], &BTreeMap::new(), &cpu(1));
+        let shares = allot(&[claim(Some(cpu(9))), claim(None)], &BTreeMap::new(), &cpu(10));
         assert_eq!(cpus(&shares), [Some(9), None]);
         assert!(shares[0].refusal.is_none() && shares[1].refusal.is_some());
+    }
+
+    #[test]
+    fn an_invalid_request_is_no_shelter_from_a_lowered_ceiling() {
+        let claim = |held, wanted| Claim { name: "a".into(), held: Some(cpu(held)), wanted };
+        let claims = [claim(2, Ok(cpu(2))), claim(6, Err(Frozen::Invalid("a typo".into())))];
+        assert_eq!(cpus(&allot(&claims, &BTreeMap::new(), &cpu(3))), [Some(2), None]);
     }
 
     proptest! {

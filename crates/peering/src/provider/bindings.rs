@@ -1,19 +1,16 @@
 //! The provider's own RoleBindings, and what those of others give away.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
-};
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding, RoleRef, Subject};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use lanyard_api::liqo::{self, Tenant, TenantCondition};
-use lanyard_runtime::{ApiError, Blocked, Key, Kube};
+use lanyard_api::liqo::{Tenant, TenantCondition};
+use lanyard_runtime::{Blocked, Key};
 
 use super::Provider;
 use super::tenant::Admitted;
-use crate::names::{self, CONTROL_PLANE_GROUP, MADE_FOR, PEER, PEER_USER};
+use crate::names::{self, MADE_FOR, PEER, PEER_USER};
 use crate::pass::{Pass, created, deleted, taken, written};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -52,7 +49,8 @@ impl Provider {
     ) -> Result<bool, Blocked> {
         let (hub, mut found) = (&self.operator.hub, self.bindings.get(key)?);
         let grants = |it: &RoleBinding| (it.role_ref.clone(), it.subjects.clone());
-        if let Some(foreign) = found.as_deref().filter(|it| !is_ours(pass, it)) {
+        let made = |it: &RoleBinding| it.labels().contains_key(MADE_FOR) || is_ours(pass, it);
+        if let Some(foreign) = found.as_deref().filter(|it| !made(it)) {
             let serves = wanted.as_ref().is_none_or(|wanted| grants(wanted) == grants(foreign));
             return if serves {
                 Ok(false)
@@ -71,6 +69,7 @@ impl Provider {
             (None, Some(wanted)) => created(&self.bindings, hub.create(&wanted).await)?,
             (Some(found), Some(mut wanted)) => {
                 if grants(&found) == grants(&wanted)
+                    && names::label(&*found, MADE_FOR) == Some(&pass.namespace)
                     && found.owner_references() == wanted.owner_references()
                 {
                     return Ok(false);
@@ -132,48 +131,4 @@ fn is_ours(pass: &Pass, binding: &RoleBinding) -> bool {
     let here = binding.namespace().as_ref() == Some(&pass.namespace);
     names::label(binding, MADE_FOR) == Some(&pass.namespace)
         || (here && binding.owner_references().iter().any(|owner| owner.kind == "Tenant"))
-}
-
-/// Who can create slices in a tenant namespace, as the API server answers, among the consumer's
-/// control plane and everyone who is bound there.
-pub async fn leftover_access(
-    kube: &Kube,
-    namespace: &str,
-    consumer: &str,
-) -> Result<Vec<String>, ApiError> {
-    let own = (Some(consumer.to_owned()), Some(CONTROL_PLANE_GROUP.to_owned()));
-    let mut suspects = BTreeSet::from([own]);
-    let bindings = kube.list::<RoleBinding>(Some(namespace), "").await?;
-    for Subject { kind, name, namespace: home, .. } in
-        bindings.into_iter().flat_map(|it| it.subjects).flatten()
-    {
-        let home = home.as_deref().unwrap_or(namespace);
-        suspects.insert(match kind.as_str() {
-            "Group" => (None, Some(name)),
-            "User" => (Some(name), None),
-            _ => (Some(format!("system:serviceaccount:{home}:{name}")), None),
-        });
-    }
-    let mut left = BTreeSet::new();
-    for (user, group) in suspects {
-        let resource_attributes = Some(ResourceAttributes {
-            group: Some(liqo::GROUP.into()),
-            resource: Some("resourceslices".into()),
-            verb: Some("create".into()),
-            namespace: Some(namespace.into()),
-            ..Default::default()
-        });
-        let groups = group.clone().map(|group| vec![group]);
-        let spec = SubjectAccessReviewSpec {
-            user: user.clone(),
-            groups,
-            resource_attributes,
-            ..Default::default()
-        };
-        let review = kube.create(&SubjectAccessReview { spec, ..Default::default() }).await?;
-        if review.status.is_some_and(|status| status.allowed) {
-            left.extend(user.or(group.map(|group| format!("the group {group}"))));
-        }
-    }
-    Ok(left.into_iter().collect())
 }

@@ -101,11 +101,7 @@ impl Provider {
         let left = leftover_access(&self.operator.hub, &pass.namespace, &admitted.id).await;
         let left = left.map_err(Problem::from)?;
         if !left.is_empty() {
-            let message = format!(
-                "it is drained, yet {} can still create slices here, which are denied; remove the \
-                 bindings that allow it",
-                left.join(", ")
-            );
+            let message = format!("it is drained, yet {}; remove those bindings", left.join("; "));
             pass.blame(tenant, Problem::new(Reason::AccessRemains, message));
             pass.again(Next::After(self.settings.health_interval));
         }

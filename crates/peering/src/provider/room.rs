@@ -59,6 +59,19 @@ impl Provider {
         Ok(rooms)
     }
 
+    /// Takes over the rooms that a consumer had under an earlier tenant namespace.
+    pub(super) async fn adopt_rooms(&self, pass: &Pass, consumer: &str) -> Result<(), Blocked> {
+        for (key, room) in self.rooms.list("")? {
+            let strayed = names::label(&*room, MADE_FOR) != Some(&pass.namespace);
+            let slice = names::label(&*room, SLICE).filter(|_| strayed);
+            if slice.is_some_and(|slice| names::slice_namespace(consumer, slice) == key.name) {
+                let label = json!({"metadata": {"labels": {MADE_FOR: pass.namespace}}});
+                written(&self.rooms, self.operator.hub.merge(&*room, label).await)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Gives a slice its room. Says whether the slice's user is bound in it.
     pub(super) async fn open(
         &self,
@@ -103,7 +116,7 @@ impl Provider {
             [(GRANTED, granted.to_string()), (GRANTED_TO, slice.uid().unwrap_or_default())];
         let blank =
             ResourceQuota { metadata: names::labelled(&key, &labels), ..Default::default() };
-        let quota = self.limit(found.cloned().unwrap_or(blank), &limits, &record).await;
+        let quota = self.limit(pass, found.cloned().unwrap_or(blank), &limits, &record).await;
 
         // Until the quota's controller has counted, pods of any size are admitted.
         let enforced =
@@ -122,22 +135,27 @@ impl Provider {
         let Some(quota) = room.quota.as_deref() else { return Ok(()) };
         let mut nothing = allowed(quota).zip(&Amounts::default(), u128::min);
         nothing.0.insert("pods".to_owned(), Milli(0));
-        self.limit(quota.clone(), &nothing, &[]).await.map(drop)
+        self.limit(pass, quota.clone(), &nothing, &[]).await.map(drop)
     }
 
     async fn limit(
         &self,
+        pass: &Pass,
         found: ResourceQuota,
         limits: &Amounts,
         record: &[(&str, String)],
     ) -> Result<ResourceQuota, Blocked> {
         let (hub, mut quota) = (&self.operator.hub, found.clone());
+        quota.labels_mut().insert(MADE_FOR.to_owned(), pass.namespace.clone());
         let annotations = quota.annotations_mut();
         annotations.retain(|key, _| key != GRANTED && key != GRANTED_TO);
         annotations.extend(record.iter().map(|(key, value)| ((*key).to_owned(), value.clone())));
         let scoped = |it: &ResourceQuotaSpec| it.scopes.is_some() || it.scope_selector.is_some();
         let whole = found.spec.as_ref().is_some_and(|spec| !scoped(spec));
-        if whole && allowed(&found) == *limits && quota.annotations() == found.annotations() {
+        if whole
+            && allowed(&found) == *limits
+            && (quota.labels(), quota.annotations()) == (found.labels(), found.annotations())
+        {
             return Ok(found);
         }
         let hard =

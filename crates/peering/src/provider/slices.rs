@@ -42,6 +42,9 @@ impl Provider {
         pass: &Pass,
         tenant: Option<&Admitted>,
     ) -> Result<(), Blocked> {
+        if let Some(tenant) = tenant {
+            self.adopt_rooms(pass, &tenant.id).await?;
+        }
         let (slices, rooms) = (pass.list(&self.slices)?, self.rooms_of(pass)?);
         if slices.is_empty() && rooms.is_empty() {
             return Ok(());
@@ -76,7 +79,7 @@ impl Provider {
         together(closing.collect()).await;
         let serving = slices.iter().zip(fates).map(|(slice, fate)| {
             let name = slice.name_any();
-            let place = (rooms.get(&name), shares.get(&name), &ceiling);
+            let place = (rooms.get(&name), shares.get(&name));
             async move { _ = pass.note(&**slice, self.serve(pass, slice, fate, place).await) }
                 .boxed()
         });
@@ -142,10 +145,12 @@ impl Provider {
     }
 
     fn claim(&self, slice: &ResourceSlice, room: Option<&Room>, tenant: &Admitted) -> Claim {
-        let cordoned = slice
-            .annotations()
-            .get(CORDON)
-            .is_some_and(|it| !["false", "False", "0"].contains(&&**it));
+        // The consumer can get rid of a slice's annotation, and not of its namespace's.
+        let marks =
+            [slice.annotations()].into_iter().chain(room.map(|it| it.namespace.annotations()));
+        let cordoned = marks
+            .filter_map(|it| it.get(CORDON))
+            .any(|it| !["false", "False", "0"].contains(&&**it));
         let wanted = if cordoned || tenant.condition == TenantCondition::Cordoned {
             Err(Frozen::Cordoned)
         } else if tenant.ceiling.is_err() {
@@ -162,7 +167,7 @@ impl Provider {
         pass: &Pass,
         slice: &ResourceSlice,
         fate: Fate<'_>,
-        (room, share, ceiling): (Option<&Room>, Option<&Share>, &Amounts),
+        (room, share): (Option<&Room>, Option<&Share>),
     ) -> Result<(), Blocked> {
         let hub = &self.operator.hub;
         let (tenant, csr) = match fate {
@@ -187,11 +192,22 @@ impl Provider {
 
         let name = slice.name_any();
         let params = self.issue(pass, &slice, &Order { tenant, slice: Some(&name), csr }).await?;
-        let mut usable = false;
+        let (mut usable, mut blocked) = (false, None);
         if let Some(granted) = share.and_then(|share| share.granted.as_ref()) {
-            usable = self.open(pass, (&tenant.id, &slice), room, (granted, ceiling)).await?;
+            // While the ceiling cannot be read, what the quota limits stays limited.
+            let capped =
+                tenant.ceiling.clone().ok().or(room.map(Room::occupied)).unwrap_or_default();
+            match self.open(pass, (&tenant.id, &slice), room, (granted, &capped)).await {
+                Err(Blocked::By(problem)) if problem.reason == Reason::NameConflict => {
+                    let why = "its namespace, or something in it, is taken on the provider";
+                    blocked = Some(Share { granted: None, refusal: Some(why.to_owned()) });
+                    pass.blame(&slice, problem);
+                }
+                opened => usable = opened?,
+            }
         }
-        let namespace = names::slice_namespace(&tenant.id, &name);
+        let (share, namespace) =
+            (blocked.as_ref().or(share), names::slice_namespace(&tenant.id, &name));
         let resources = share.map_or(Resources::Theirs, |share| Resources::Decided {
             share,
             namespace,

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{Pod, ResourceQuota, Secret};
 use k8s_openapi::api::rbac::v1::RoleBinding;
-use kube::ResourceExt;
 use kube::api::Patch;
+use kube::{Api, ResourceExt};
 use lanyard_api::liqo::{Identity, ResourceSlice, Tenant, Verdict};
 use lanyard_peering::names::{self, CEILING, CORDON_TENANT, SLICE_OBJECTS};
 use lanyard_sandbox::wait;
@@ -30,11 +30,13 @@ async fn a_handshake_ends_with_slices_that_are_held_to_their_grants() -> Result<
     assert_eq!(profile.spec.cluster_manager.name, names::PROFILE_MANAGER);
     assert!(profile.status.is_some_and(|status| status.version.is_some()));
 
+    no_rank(&pair).await.context("with a bold pod")?;
     rests(&pair).await.context("at rest")?;
     mends(&pair).await.context("after meddling")?;
     ceiling(&pair).await.context("under a ceiling")?;
     cordon(&pair).await.context("under a cordon")?;
     deletion(&pair).await.context("after a deletion")?;
+    new_key(&pair).await.context("with a new key")?;
     pair.finish().await
 }
 
@@ -109,7 +111,44 @@ async fn ceiling(pair: &Pair<'_>) -> Result<()> {
     pair.ask("two", json!({"cpu": "1500m"})).await?;
     pair.granted("two", "1500m").await?;
     let two = pair.usable("two").await?;
-    locked_out::<Pod>(&two, &pair.room("one").namespace).await
+    locked_out::<Pod>(&two, &pair.room("one").namespace).await?;
+
+    // A resource that is capped and not granted stays at zero, even while the ceiling has a typo.
+    let (there, room) = (&pair.provider.place, pair.room("two"));
+    let ceiling = |text: &str| json!({"metadata": {"annotations": {CEILING: text}}});
+    let zero = |it: &ResourceQuota| json!(it.spec)["hard"]["requests.example.com/gpu"] == "0";
+    there.merge::<Tenant>(CONSUMER, ceiling("cpu=3,example.com/gpu=1")).await?;
+    room.sees(SLICE_OBJECTS, EVENTUALLY, zero).await?;
+    there.merge::<Tenant>(CONSUMER, ceiling("cpu=3,example.com/gpu=1,memory=1GB")).await?;
+    pair.denied("two", "cannot read the tenant's ceiling; it keeps what it had").await?;
+    assert!(zero(&room.api::<ResourceQuota>().get(SLICE_OBJECTS).await?));
+    there.merge::<Tenant>(CONSUMER, ceiling("cpu=3")).await?;
+    pair.granted("two", "1500m").await.map(drop)
+}
+
+async fn no_rank(pair: &Pair<'_>) -> Result<()> {
+    let pods = Api::<Pod>::namespaced(pair.usable("one").await?, &pair.room("one").namespace);
+    for (field, value, cause) in [
+        ("priorityClassName", json!("system-node-critical"), "have a system priority"),
+        ("nodeName", json!("cp-1"), "name its node"),
+        ("tolerations", json!([{"operator": "Exists"}]), "tolerate every taint"),
+    ] {
+        let spec = json!({"containers": [{"name": "a", "image": "a"}], field: value});
+        let pod = serde_json::from_value(json!({"metadata": {"name": "bold"}, "spec": spec}))?;
+        let error = pods.create(&Default::default(), &pod).await.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    Ok(())
+}
+
+/// A request for a key that the cluster no longer has is made anew.
+async fn new_key(pair: &Pair<'_>) -> Result<()> {
+    let here = &pair.consumer.place;
+    let before = here.api::<ResourceSlice>().get("two").await?.spec.csr;
+    let own = Api::<Secret>::namespaced(here.cluster.client()?, pair.consumer.instance.namespace());
+    own.delete(names::KEYS_SECRET, &Default::default()).await?;
+    here.merge::<ResourceSlice>("two", json!({"metadata": {"annotations": {"note": "b"}}})).await?;
+    here.sees("two", EVENTUALLY, |it: &ResourceSlice| it.spec.csr != before).await.map(drop)
 }
 
 async fn cordon(pair: &Pair<'_>) -> Result<()> {
