@@ -9,7 +9,7 @@ mod write;
 
 use std::fmt;
 
-use lanyard_runtime::document::{self, Document};
+use lanyard_document::Document;
 use zeroize::Zeroizing;
 
 pub use selector::SelectorError;
@@ -39,7 +39,7 @@ pub struct Configuration {
 /// Where and why a file is refused. It quotes no value, since a key can be in any field.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(transparent)]
-pub struct FileError(#[from] document::Error);
+pub struct FileError(#[from] lanyard_document::Error);
 
 impl Configuration {
     /// Reads a file's bytes. Text that an API server might read differently is refused.
@@ -53,7 +53,7 @@ impl Configuration {
             .map_err(|FileError(error)| error.without_position())?;
         if written.entries != entries {
             let cause = "a resource's plural has a dot or is a wildcard; name its group apart";
-            return Err(document::Error::new(cause).into());
+            return Err(lanyard_document::Error::new(cause).into());
         }
         Ok(written)
     }

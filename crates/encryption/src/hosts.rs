@@ -9,7 +9,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use lanyard_runtime::document::{Document, Error};
+use lanyard_document::{Document, Error};
 use serde::Deserialize;
 use url::Url;
 

@@ -8,6 +8,7 @@ mod install;
 mod kms;
 mod modules;
 mod output;
+mod package;
 mod peering;
 mod run;
 
@@ -46,6 +47,9 @@ enum Command {
     /// Exec credential plugins, and what helps to set them up
     #[command(subcommand)]
     Credential(credential::Command),
+    /// Work on kpt packages
+    #[command(subcommand)]
+    Package(package::Command),
     /// Encryption at rest: enable, rotate, disable and prove it
     Encryption(encryption::EncryptionArgs),
     /// Run a KMS v2 plugin that keeps its key in Vault
@@ -111,6 +115,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Peering(command) => peering::execute(command).await,
             Command::Kms(args) => kms::run(args).await,
             Command::Encryption(args) => encryption::execute(args).await,
+            Command::Package(command) => package::execute(command),
             Command::Render => Ok(lanyard_secrets::render_in_child()?),
         }
     });

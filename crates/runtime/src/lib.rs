@@ -14,7 +14,6 @@ pub mod backoff;
 mod client;
 mod controller;
 pub mod digest;
-pub mod document;
 mod error;
 mod key;
 pub mod lease;

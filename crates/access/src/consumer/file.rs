@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lanyard_api::multicluster::{ClusterProfile, Endpoint};
-use lanyard_runtime::document::{self, Document};
+use lanyard_document::Document;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -89,7 +89,9 @@ impl ProviderFile {
         Self::from_document(Document::parse(text.as_bytes()))
     }
 
-    fn from_document(document: Result<Document, document::Error>) -> Result<Self, FileError> {
+    fn from_document(
+        document: Result<Document, lanyard_document::Error>,
+    ) -> Result<Self, FileError> {
         let root = document.and_then(|document| document.decode::<Value>());
         let root = root.map_err(|error| FileError(error.to_string()))?;
         let mut file = Self::default();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use lanyard_runtime::document::Document;
+use lanyard_document::Document;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 

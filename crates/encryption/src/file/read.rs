@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
-use lanyard_runtime::document::{Document, Error};
+use lanyard_document::{Document, Error};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 

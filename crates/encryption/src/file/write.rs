@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use lanyard_runtime::document::quote;
+use lanyard_document::quote;
 use zeroize::Zeroizing;
 
 use super::{API_VERSION, Entry, KIND, duration};

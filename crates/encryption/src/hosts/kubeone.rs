@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lanyard_runtime::document::{Document, Error};
+use lanyard_document::{Document, Error};
 use serde::Deserialize;
 
 use super::{ControlPlane, HostSpec, KubeOne, Runs, Wanted, check_hosts, ssh};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lanyard_runtime::document::{Document, Error};
+use lanyard_document::{Document, Error};
 use serde::{Deserialize, Deserializer};
 use url::Url;
 

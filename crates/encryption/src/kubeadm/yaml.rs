@@ -1,7 +1,7 @@
 //! Reading and writing documents as Kubernetes reads them.
 
 use anyhow::{Result, ensure};
-use lanyard_runtime::document::Document;
+use lanyard_document::Document;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};

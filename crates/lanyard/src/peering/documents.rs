@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use k8s_openapi::ByteString;
-use lanyard_runtime::document::{Document, Error};
+use lanyard_document::{Document, Error};
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

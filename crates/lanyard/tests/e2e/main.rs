@@ -18,6 +18,7 @@ mod peering_commands;
 mod place;
 mod plugins;
 mod removal;
+mod render;
 mod restarts;
 mod scene;
 mod specs;

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use zeroize::Zeroizing;
 
-pub use scalar::quote;
+pub use scalar::{Word, quote};
 use tree::Node;
 
 const SIZE_LIMIT: u64 = 1 << 20;

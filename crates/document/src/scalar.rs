@@ -2,6 +2,30 @@
 
 use super::tree::Value;
 
+/// What a word without quotes is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are YAML's own")]
+pub enum Word {
+    Null,
+    Bool(bool),
+    Integer(i128),
+    Float,
+    Text,
+}
+
+impl Word {
+    /// What Kubernetes takes `text` for.
+    pub fn of(text: &str) -> Self {
+        match plain(text) {
+            Value::Null => Self::Null,
+            Value::Bool(truth) => Self::Bool(truth),
+            Value::Integer(number) => Self::Integer(number),
+            Value::Float(_) => Self::Float,
+            Value::Text(_) | Value::List(_) | Value::Map(_) => Self::Text,
+        }
+    }
+}
+
 /// `text` as a YAML value outside brackets, quoted if a parser could take it for anything else.
 pub fn quote(text: &str) -> String {
     let safe = text.starts_with(|c: char| c.is_ascii_alphabetic())

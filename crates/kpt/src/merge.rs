@@ -1,0 +1,135 @@
+//! Three-way merge: what upstream changed since `base` is made in `local`.
+//!
+//! Where both changed a value upstream wins, as with kpt, but each local value that is lost is listed.
+
+mod keys;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use self::keys::Keys;
+use self::tree::Merger;
+use crate::identity::{self, Identity};
+use crate::{Error, Node, Object, Package, kptfile, path, yaml};
+
+/// A local value that a merge replaced or removed.
+#[derive(Clone, Debug)]
+pub struct Loss {
+    /// The object as it was locally.
+    object: Object,
+    field: String,
+    /// `None` if the local change was to delete the field.
+    value: Option<Node>,
+}
+
+/// An object's identity, with its file where the identity alone is not enough.
+type Pairing = (Identity, Option<String>);
+
+/// The merged package, and what it lost of `local`.
+pub fn merge(
+    base: &Package,
+    upstream: &Package,
+    local: &Package,
+) -> Result<(Package, Vec<Loss>), Error> {
+    let mut sides = [base.objects()?, upstream.objects()?, local.objects()?];
+    let mut merged = other_files([base, upstream, local], &sides)?;
+    // Or else the stamps would count as local changes.
+    sides.iter_mut().flatten().for_each(identity::stamp);
+    let repeated: BTreeSet<_> = sides.iter().flat_map(|side| repeated(side)).collect();
+    let pairing = |object: &Object| {
+        let identity = Identity::of(object);
+        (identity.clone(), repeated.contains(&identity).then(|| object.path.clone()))
+    };
+    let [bases, upstreams, locals] = sides.each_ref().map(|side| index(side, pairing));
+    let (bases, upstreams, locals) = (bases?, upstreams?, locals?);
+
+    let (mut objects, mut losses) = (Vec::new(), Vec::new());
+    for ours in &sides[2] {
+        let base = bases.get(&pairing(ours)).map(|it| &it.root);
+        let Some(theirs) = upstreams.get(&pairing(ours)) else {
+            objects.extend((base != Some(&ours.root)).then(|| ours.clone()));
+            continue;
+        };
+        let mut merger = Merger::default();
+        let keys = Keys::of(ours, sides.iter().rev().flatten());
+        let root = merger.merge([base, Some(&theirs.root), Some(&ours.root)], keys, "");
+        let mut object =
+            Object { root: root.map_err(|it| it.about(ours))?.unwrap_or_default(), ..ours.clone() };
+        if kptfile::is_at(&ours.path) {
+            kptfile::keep_own(&mut object, ours);
+            merger.lost.retain(|(field, _)| !kptfile::is_own(field));
+        }
+        losses.extend(merger.lost.into_iter().map(|(field, value)| Loss {
+            object: ours.clone(),
+            field,
+            value,
+        }));
+        objects.push(object);
+    }
+    let is_new =
+        |it: &&Object| !bases.contains_key(&pairing(it)) && !locals.contains_key(&pairing(it));
+    objects.extend(sides[1].iter().filter(is_new).cloned());
+    merged.store(&objects)?;
+    Ok((merged, losses))
+}
+
+/// `local`, with upstream's new files and its changes to those that hold no objects.
+fn other_files(
+    [base, upstream, local]: [&Package; 3],
+    sides: &[Vec<Object>; 3],
+) -> Result<Package, Error> {
+    let of_objects: BTreeSet<_> = sides.iter().flatten().map(|object| &object.path).collect();
+    let mut merged = Package::default();
+    for path in BTreeSet::from_iter(local.files().keys().chain(upstream.files().keys())) {
+        let [base, theirs, ours] = [base, upstream, local].map(|side| side.files().get(path));
+        let follows = ours == base && (ours.is_none() || !of_objects.contains(path));
+        if let Some(file) = if follows { theirs } else { ours } {
+            merged.insert(path, file.clone())?;
+        }
+    }
+    Ok(merged)
+}
+
+fn repeated(side: &[Object]) -> Vec<Identity> {
+    let mut seen = BTreeSet::new();
+    side.iter().map(Identity::of).filter(|identity| !seen.insert(identity.clone())).collect()
+}
+
+fn index(
+    side: &[Object],
+    pairing: impl Fn(&Object) -> Pairing,
+) -> Result<BTreeMap<Pairing, &Object>, Error> {
+    let mut index = BTreeMap::new();
+    for object in side {
+        if index.insert(pairing(object), object).is_some() {
+            return Err(Error::new("it is there twice, so it cannot be merged").about(object));
+        }
+    }
+    Ok(index)
+}
+
+impl Loss {
+    /// Whether `objects` have the value again, as they do if a function sets it.
+    pub(crate) fn is_mended_in(&self, objects: &mut [Object]) -> bool {
+        let same = |it: &&mut Object| {
+            it.path == self.object.path && Identity::of(it) == Identity::of(&self.object)
+        };
+        let found =
+            objects.iter_mut().find(same).map(|it| path::find(&mut it.root, &self.field, false));
+        found.is_some_and(|found| found.as_deref() == self.value.as_ref())
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let was = match &self.value {
+            None => "deleted".to_owned(),
+            Some(_) if self.object.kind() == "Secret" => "set".to_owned(),
+            Some(value) => yaml::flow(value),
+        };
+        write!(f, "{}: {} was {was}", self.object, self.field)
+    }
+}

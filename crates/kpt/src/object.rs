@@ -1,0 +1,93 @@
+//! One Kubernetes object of a package.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::yaml::{self, Node};
+use crate::{Error, Value};
+
+pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+
+/// A document with an `apiVersion` and a `kind`.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// Its file, from the package's root.
+    pub path: String,
+    /// Its data.
+    pub root: Node,
+    /// Its place among the documents of that file, and its text there.
+    pub(crate) source: Option<(usize, Arc<str>)>,
+}
+
+impl Object {
+    /// An object that is to be added to the file at `path`.
+    pub fn new(path: &str, root: Node) -> Self {
+        Self { path: path.to_owned(), root, source: None }
+    }
+
+    /// Its `apiVersion`.
+    pub fn api_version(&self) -> &str {
+        self.root.text_at(&["apiVersion"]).unwrap_or_default()
+    }
+
+    /// Its API group and version; the core group is the empty string.
+    pub fn group_version(&self) -> (&str, &str) {
+        self.api_version().split_once('/').unwrap_or(("", self.api_version()))
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> &str {
+        self.root.text_at(&["kind"]).unwrap_or_default()
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        self.root.text_at(&["metadata", "name"]).unwrap_or_default()
+    }
+
+    /// Its namespace, or the empty string.
+    pub fn namespace(&self) -> &str {
+        self.root.text_at(&["metadata", "namespace"]).unwrap_or_default()
+    }
+
+    /// One of its `labels` or `annotations`.
+    pub fn meta(&self, map: &str, key: &str) -> Option<String> {
+        self.root.at(&["metadata", map, key])?.scalar()
+    }
+
+    /// Whether it only configures the package, and is not to be applied.
+    pub fn is_local_config(&self) -> bool {
+        self.meta("annotations", LOCAL_CONFIG).is_some_and(|value| value != "false")
+    }
+
+    /// Whether it is one of Kubernetes' own `kinds`.
+    pub(crate) fn is_built_in(&self, kinds: &[&str]) -> bool {
+        let (group, _) = self.group_version();
+        (!group.contains('.') || group.ends_with(".k8s.io")) && kinds.contains(&self.kind())
+    }
+
+    /// Sets the text at each place that `path` names; see [`Node::each`].
+    pub(crate) fn set(&mut self, path: &str, text: &str, create: bool) {
+        self.root.each(path, create).into_iter().for_each(|node| node.value = Value::from(text));
+    }
+
+    pub(crate) fn annotate(&mut self, key: &str, text: &str) {
+        for annotations in self.root.each("metadata/annotations", true) {
+            annotations.field(key, true).into_iter().for_each(|it| it.value = Value::from(text));
+        }
+    }
+
+    /// Its document, with everything as it was written but for what has changed.
+    pub(crate) fn text(&self) -> Result<String, Error> {
+        match &self.source {
+            Some((_, text)) => yaml::patch(text, &self.root).map_err(|error| error.about(self)),
+            None => Ok(yaml::emit(&self.root)),
+        }
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} {}", self.path, self.kind(), self.name())
+    }
+}

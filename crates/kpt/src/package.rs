@@ -1,0 +1,257 @@
+//! A package's files, and the objects in them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use regex::Regex;
+
+use crate::yaml::{Node, parse};
+use crate::{Error, Object, kptfile};
+
+const MOST_FILES: usize = 10_000;
+const IGNORE_FILE: &str = ".krmignore";
+const BOM: &str = "\u{feff}";
+
+/// The files under a package's root, subpackages included.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Package {
+    files: BTreeMap<String, File>,
+    bytes: usize,
+}
+
+/// A file. One that holds no object, or none that changed, is never touched.
+#[derive(Clone, Debug, PartialEq)]
+pub struct File {
+    /// What it holds.
+    pub bytes: Arc<[u8]>,
+    /// Its mode, as Git has it.
+    pub mode: u32,
+}
+
+impl File {
+    /// The mode of an ordinary file.
+    pub const PLAIN: u32 = 0o100_644;
+    /// The mode of a symbolic link, which is carried along and never followed.
+    pub const LINK: u32 = 0o120_000;
+}
+
+impl Package {
+    /// The most that its files may hold together.
+    pub const MOST_BYTES: usize = 64 << 20;
+
+    /// Adds or replaces a file, unless that would pass a limit.
+    pub fn insert(&mut self, path: &str, file: File) -> Result<(), Error> {
+        if path.split('/').any(|part| ["", ".", "..", ".git"].contains(&part)) {
+            return Err(Error::new(format!("{path} is no path inside a package")));
+        }
+        let old = self.files.get(path).map(|old| old.bytes.len());
+        let bytes = self.bytes - old.unwrap_or(0) + file.bytes.len();
+        if bytes > Self::MOST_BYTES || self.files.len() + usize::from(old.is_none()) > MOST_FILES {
+            return Err(Error::new("the package is over the limit of 64 MiB or 10,000 files"));
+        }
+        self.bytes = bytes;
+        self.files.insert(path.to_owned(), file);
+        Ok(())
+    }
+
+    /// Its files, by path.
+    pub fn files(&self) -> &BTreeMap<String, File> {
+        &self.files
+    }
+
+    /// The objects in its YAML files and Kptfiles, but for those that a `.krmignore` names.
+    pub fn objects(&self) -> Result<Vec<Object>, Error> {
+        let mut objects = Vec::new();
+        for (path, file) in self.yaml_files() {
+            for (index, (text, root)) in documents(path, file)?.into_iter().enumerate() {
+                let source = Some((index, text));
+                objects.extend(root.map(|root| Object { path: path.clone(), root, source }));
+            }
+        }
+        Ok(objects)
+    }
+
+    /// Makes these its objects. A file goes with its last object. On an error nothing has changed.
+    pub fn store(&mut self, objects: &[Object]) -> Result<(), Error> {
+        let mut by_path: BTreeMap<_, Vec<_>> =
+            self.yaml_files().map(|(path, _)| (path, Vec::new())).collect();
+        objects.iter().for_each(|object| by_path.entry(&object.path).or_default().push(object));
+        let mut stored = self.clone();
+        for (path, objects) in by_path {
+            match rewritten(path, self.files.get(path), objects)? {
+                Some(file) => stored.insert(path, file)?,
+                None => stored.bytes -= stored.files.remove(path).map_or(0, |it| it.bytes.len()),
+            }
+        }
+        *self = stored;
+        Ok(())
+    }
+
+    fn yaml_files(&self) -> impl Iterator<Item = (&String, &File)> {
+        let ignored = self.ignored();
+        self.files.iter().filter(move |(path, file)| {
+            let yaml = path.ends_with(".yaml") || path.ends_with(".yml") || kptfile::is_at(path);
+            yaml && file.mode != File::LINK && !ignored.iter().any(|it| it.is_match(path))
+        })
+    }
+
+    /// A line of a `.krmignore` is a name or a path, in which `*` stands for any part of a name.
+    fn ignored(&self) -> Vec<Regex> {
+        let mut patterns = Vec::new();
+        for (path, file) in &self.files {
+            let Some(folder) = path.strip_suffix(IGNORE_FILE) else { continue };
+            let text = String::from_utf8_lossy(&file.bytes);
+            for line in
+                text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'))
+            {
+                let line = line.trim_end_matches('/');
+                let anywhere = if line.contains('/') { "" } else { "(.*/)?" };
+                let name = regex::escape(line.trim_start_matches('/'))
+                    .replace(r"\*\*", ".*")
+                    .replace(r"\*", "[^/]*");
+                patterns.extend(Regex::new(&format!(
+                    "^{}{anywhere}{name}(/|$)",
+                    regex::escape(folder)
+                )));
+            }
+        }
+        patterns
+    }
+}
+
+/// A document's text, and its data if it is an object.
+type Document = (Arc<str>, Option<Node>);
+
+/// A file's documents, with LF for line ends and no byte order mark.
+fn documents(path: &str, file: &File) -> Result<Vec<Document>, Error> {
+    let text =
+        str::from_utf8(&file.bytes).map_err(|_| Error::new("it is not UTF-8").about(path))?;
+    let mut parts: Vec<(usize, String)> = Vec::new();
+    for (number, line) in text.strip_prefix(BOM).unwrap_or(text).lines().enumerate() {
+        if parts.is_empty() || starts_document(line) {
+            parts.push((number, String::new()));
+        }
+        parts.last_mut().into_iter().for_each(|(_, part)| part.extend([line, "\n"]));
+    }
+    let read = |(offset, text): (usize, String)| {
+        let root = parse(&text)
+            .map_err(|it| Error::new(format!("{path}, line {}: {}", offset + it.line, it.cause)))?;
+        let is_object =
+            |root: &Node| ["apiVersion", "kind"].iter().all(|it| root.text_at(&[it]).is_some());
+        Ok((text.into(), root.map(|(root, _)| root).filter(is_object)))
+    };
+    parts.into_iter().map(read).collect()
+}
+
+/// The file that holds `objects` and all else that `old` held; none if its objects are all gone.
+fn rewritten(
+    path: &str,
+    old: Option<&File>,
+    mut objects: Vec<&Object>,
+) -> Result<Option<File>, Error> {
+    let before = old.map(|file| documents(path, file)).transpose()?.unwrap_or_default();
+    if objects.is_empty() {
+        return Ok(old.filter(|_| before.iter().all(|(_, root)| root.is_none())).cloned());
+    }
+    let mut texts = Vec::new();
+    for (index, (text, root)) in before.iter().enumerate() {
+        let here =
+            |it: &&Object| it.source.as_ref().is_some_and(|it| it.0 == index && it.1 == *text);
+        match objects.iter().position(here) {
+            Some(at) => texts.push(objects.remove(at).text()?),
+            None if root.is_none() => texts.push(text.to_string()),
+            None => {}
+        }
+    }
+    for added in objects {
+        texts.push(added.text()?);
+    }
+    if texts.iter().map(String::as_str).eq(before.iter().map(|(text, _)| &**text)) {
+        return Ok(old.cloned());
+    }
+
+    let mut text = String::new();
+    for part in &texts {
+        let marked = text.is_empty() || part.lines().next().is_some_and(starts_document);
+        text.extend([if marked { "" } else { "---\n" }, part]);
+    }
+    let old_bytes = old.map_or(&[][..], |file| &file.bytes);
+    if old_bytes.windows(2).any(|pair| pair == b"\r\n") {
+        text = text.replace('\n', "\r\n");
+    }
+    if old_bytes.starts_with(BOM.as_bytes()) {
+        text.insert_str(0, BOM);
+    }
+    Ok(Some(File { bytes: text.into_bytes().into(), mode: old.map_or(File::PLAIN, |it| it.mode) }))
+}
+
+fn starts_document(line: &str) -> bool {
+    line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";
+
+    pub fn package(files: &[(&str, &str)]) -> Package {
+        let mut package = Package::default();
+        for (path, text) in files {
+            package.insert(path, File { bytes: text.as_bytes().into(), mode: 0o100_755 }).unwrap();
+        }
+        package
+    }
+
+    #[test]
+    fn an_edit_keeps_all_that_it_does_not_concern() {
+        let saved = |name: &str| {
+            let text = format!(
+                "# licence\n---\n{}--- # two\n{MAP}---\nplain: yaml\n",
+                MAP.replace(": a", name)
+            );
+            format!("{BOM}{}", text.replace('\n', "\r\n"))
+        };
+        let others = [
+            ("same.yaml", MAP.trim_end()),
+            ("x.md", "a: b: c"),
+            ("t/x.yaml", "{{"),
+            (".krmignore", "t/"),
+        ];
+        let with = |text: &str| package(&[&others[..], &[("a.yaml", text)]].concat());
+        let mut edited = with(&saved(": a"));
+        let mut objects = edited.objects().unwrap();
+        assert_eq!(objects.len(), 3);
+        objects[0].set("metadata/name", "b", false);
+        edited.store(&objects).unwrap();
+        assert_eq!(edited, with(&saved(": b")));
+    }
+
+    #[test]
+    fn objects_come_and_go_with_their_files() {
+        let mut edited = package(&[("a.yaml", MAP), ("b.yaml", MAP)]);
+        let kept = edited.objects().unwrap().remove(0);
+        edited.store(&[Object::new("a.yaml", kept.root.clone()), kept]).unwrap();
+        assert_eq!(edited, package(&[("a.yaml", &format!("{MAP}---\n{MAP}"))]));
+    }
+
+    #[test]
+    fn invalid_yaml_is_named_by_file_and_line() {
+        let error =
+            package(&[("sub/a.yaml", &format!("{MAP}---\nb: c: d\n"))]).objects().unwrap_err();
+        assert!(error.to_string().starts_with("sub/a.yaml, line 6: "), "{error}");
+    }
+
+    #[test]
+    fn a_package_has_limits() {
+        let file = |size| File { bytes: vec![0; size].into(), mode: File::PLAIN };
+        let mut package = Package::default();
+        assert!(package.insert("../a", file(0)).is_err());
+        assert!(
+            package.insert("a", file(Package::MOST_BYTES)).is_ok()
+                && package.insert("b", file(1)).is_err()
+        );
+        assert!((1..MOST_FILES).all(|name| package.insert(&name.to_string(), file(0)).is_ok()));
+        assert!(package.insert("b", file(0)).is_err());
+    }
+}

@@ -1,0 +1,92 @@
+//! Filling the places that a blueprint leaves open with objects from a cluster.
+
+use std::collections::BTreeSet;
+
+use crate::{Error, Node, Object, Package, gates, kptfile};
+
+const MARK: &str = "kpt.dev/config-injection";
+const INJECTED: &str = "kpt.dev/injected-resource";
+
+/// A place that asks for an object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Point {
+    /// The `apiVersion` that the object must have.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Whether the package is held until it has one.
+    pub required: bool,
+    condition: String,
+}
+
+/// An object from a cluster.
+#[derive(Clone, Debug)]
+pub struct Injected(pub Node);
+
+/// The points of `package`, for which the caller is to find objects.
+pub fn points(package: &Package) -> Result<Vec<Point>, Error> {
+    package.objects()?.iter().filter_map(|object| Point::of(object).transpose()).collect()
+}
+
+impl Point {
+    fn of(object: &Object) -> Result<Option<Self>, Error> {
+        let required = match object.meta("annotations", MARK).as_deref() {
+            None => return Ok(None),
+            Some("required") => true,
+            Some("optional") => false,
+            Some(_) => {
+                return Err(
+                    Error::new(format!("{MARK} must be required or optional")).about(object)
+                );
+            }
+        };
+        let (api_version, kind) = (object.api_version().to_owned(), object.kind().to_owned());
+        let condition = format!("config.injection.{kind}.{}", object.name());
+        Ok(Some(Self { api_version, kind, required, condition }))
+    }
+
+    /// The one field that is copied. A Secret has none, whatever it is made to look like.
+    fn field(&self) -> Option<&'static str> {
+        match (&*self.api_version, &*self.kind) {
+            ("v1", "Secret") => None,
+            ("v1", "ConfigMap") => Some("data"),
+            _ => Some("spec"),
+        }
+    }
+}
+
+/// A point whose object has gone keeps its data, and loses its condition.
+pub fn inject(objects: &mut [Object], found: &[Injected]) -> Result<(), Error> {
+    let (mut outcomes, mut types) = (Vec::new(), BTreeSet::new());
+    for object in objects.iter_mut() {
+        let Some(point) = Point::of(object)? else { continue };
+        if !types.insert(point.condition.clone()) {
+            return Err(Error::new("another injection point has its kind and name").about(object));
+        }
+        let fits = |it: &&Node| {
+            it.text_at(&["apiVersion"]) == Some(&point.api_version)
+                && it.text_at(&["kind"]) == Some(&point.kind)
+        };
+        let source = found.iter().map(|it| &it.0).find(fits).and_then(|source| {
+            let field = point.field()?;
+            Some((source.text_at(&["metadata", "name"])?, field, source.at(&[field])?))
+        });
+        if let Some((name, field, value)) = source {
+            object.root.put(field, Some(value.clone()));
+            object.annotate(INJECTED, name);
+        }
+        outcomes.push((point, source.map(|(name, ..)| name)));
+    }
+    let root = kptfile::root(objects)?;
+    for (point, source) in outcomes {
+        let (reason, message) = match source {
+            Some(name) => ("ConfigInjected", format!("{} {name} is injected", point.kind)),
+            None => ("NoResourceSelected", format!("no injector gives a {}", point.kind)),
+        };
+        gates::set(root, &point.condition, source.is_some(), (reason, &message));
+        if point.required {
+            gates::require(root, &point.condition);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,266 @@
+//! From one document's text to its tree, and to where each part of that stands.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, StructureStyle};
+
+use super::{Node, Value};
+
+const DEPTH_LIMIT: usize = 128;
+/// How many values aliases may add to a document.
+const ALIAS_BUDGET: usize = 100_000;
+
+/// Why a document cannot be read.
+#[derive(Debug)]
+pub struct Flaw {
+    /// Counted from 1, within the document.
+    pub line: usize,
+    pub cause: String,
+}
+
+/// Where a value stands.
+pub struct Shape {
+    pub span: Range<usize>,
+    pub form: Form,
+}
+
+pub enum Form {
+    Scalar(ScalarStyle),
+    Flow,
+    /// A mapping or a list, with a slot for each of its members.
+    Block(Vec<Slot>),
+    /// An alias, an anchor or a tag, whose editing could change other places.
+    Shared,
+}
+
+/// A field, or an item.
+pub struct Slot {
+    /// Where its name or its dash is.
+    pub start: usize,
+    /// Just past its colon or its dash.
+    pub opened: usize,
+    pub shape: Shape,
+}
+
+impl Slot {
+    pub fn end(&self) -> usize {
+        self.shape.span.end.max(self.opened)
+    }
+
+    /// The rest of the line on which its comment would be.
+    pub fn margin(&self, text: &str) -> Option<Range<usize>> {
+        let start = match self.shape.form {
+            Form::Scalar(ScalarStyle::Literal | ScalarStyle::Folded) => return None,
+            Form::Block(_) => self.opened,
+            _ => self.end(),
+        };
+        let margin = start..line_end(text, start);
+        let rest = text.get(margin.clone())?.trim_start();
+        (rest.is_empty() || rest.starts_with('#')).then_some(margin)
+    }
+}
+
+/// The document in `text`; `None` if there are only comments.
+pub fn parse(text: &str) -> Result<Option<(Node, Shape)>, Flaw> {
+    let parser = Parser::new_from_str(text);
+    let mut reader = Reader { text, parser, anchors: BTreeMap::new(), aliased: 0 };
+    let root = reader.node(0, 0)?;
+    match reader.event()? {
+        Some((_, span)) => Err(flaw(span, "a second document must start with ---")),
+        None => Ok(root),
+    }
+}
+
+pub fn line_end(text: &str, from: usize) -> usize {
+    text.get(from..).and_then(|rest| rest.find('\n')).map_or(text.len(), |at| from + at)
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: BTreeMap<usize, Node>,
+    aliased: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn event(&mut self) -> Result<Option<(Event<'a>, Span)>, Flaw> {
+        for next in self.parser.by_ref() {
+            let (event, span) = next.map_err(|error| Flaw {
+                line: error.marker().line(),
+                cause: error.kind().to_string(),
+            })?;
+            if event.is_node() || matches!(event, Event::SequenceEnd | Event::MappingEnd) {
+                return Ok(Some((event, span)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next value, which stands after `from`; `None` at the end of a collection.
+    fn node(&mut self, from: usize, depth: usize) -> Result<Option<(Node, Shape)>, Flaw> {
+        self.event()?.map_or(Ok(None), |(event, span)| self.finish(&event, span, from, depth))
+    }
+
+    fn finish(
+        &mut self,
+        event: &Event,
+        span: Span,
+        from: usize,
+        depth: usize,
+    ) -> Result<Option<(Node, Shape)>, Flaw> {
+        if depth > DEPTH_LIMIT {
+            return Err(flaw(span, "it is nested deeper than the limit of 128"));
+        }
+        let (mut node, mut shape) = match event {
+            Event::Scalar(text, style, _, tag) => {
+                let quoted = *style != ScalarStyle::Plain
+                    || tag.as_ref().is_some_and(|it| it.is_yaml_core_schema_tag("str"));
+                let value = if quoted { Value::from(&**text) } else { Value::plain(text) };
+                let written = self.trimmed(span).filter(|it| {
+                    quoted || self.text[it.clone()].starts_with(text.chars().next().unwrap_or(' '))
+                });
+                let shape =
+                    Shape { span: written.unwrap_or(from..from), form: Form::Scalar(*style) };
+                (Node { value, note: None, quoted }, shape)
+            }
+            Event::SequenceStart(style, ..) => {
+                self.collection(Value::List(Vec::new()), *style, span, from, depth)?
+            }
+            Event::MappingStart(style, ..) => {
+                self.collection(Value::Map(IndexMap::new()), *style, span, from, depth)?
+            }
+            Event::Alias(id) => {
+                let node = self
+                    .anchors
+                    .get(id)
+                    .ok_or_else(|| flaw(span, "an alias is inside its anchor"))?;
+                let (weight, height) = measure(node);
+                self.aliased += weight;
+                if self.aliased > ALIAS_BUDGET || depth + height > DEPTH_LIMIT {
+                    return Err(flaw(
+                        span,
+                        "its aliases expand past the limit of 100,000 values, 128 deep",
+                    ));
+                }
+                (
+                    node.clone(),
+                    Shape { span: self.trimmed(span).unwrap_or(from..from), form: Form::Shared },
+                )
+            }
+            _ => return Ok(None),
+        };
+        node.note = None;
+        if let Some(id) = event.anchor_id() {
+            self.anchors.insert(id, node.clone());
+        }
+        if event.anchor_id().is_some() || event.tag().is_some() {
+            shape.form = Form::Shared;
+        }
+        Ok(Some((node, shape)))
+    }
+
+    fn collection(
+        &mut self,
+        mut value: Value,
+        style: StructureStyle,
+        opening: Span,
+        from: usize,
+        depth: usize,
+    ) -> Result<(Node, Shape), Flaw> {
+        let block = matches!(style, StructureStyle::Block);
+        let (mut slots, mut inherited) = (Vec::<Slot>::new(), None);
+        let closing = loop {
+            let cursor = slots.last().map_or(from, Slot::end);
+            let Some((event, span)) = self.event()? else { break opening };
+            let (name, start, opened, member) = match (&event, &value) {
+                (Event::SequenceEnd | Event::MappingEnd, _) => break span,
+                (_, Value::List(_)) => {
+                    let dash = if block { self.sign(cursor, '-') } else { cursor };
+                    let opened = self.text.ceil_char_boundary(dash + 1);
+                    (None, dash, opened, self.finish(&event, span, opened, depth + 1)?)
+                }
+                (Event::Scalar(name, ..), _) => {
+                    let key = self.trimmed(span).unwrap_or(cursor..cursor);
+                    let opened = if block {
+                        self.text.ceil_char_boundary(self.sign(key.end, ':') + 1)
+                    } else {
+                        key.end
+                    };
+                    (Some(name.to_string()), key.start, opened, self.node(opened, depth + 1)?)
+                }
+                _ => return Err(flaw(span, "a field's name must be plain text")),
+            };
+            let (mut node, shape) = member.ok_or_else(|| flaw(span, "a value is missing"))?;
+            let slot = Slot { start, opened, shape };
+            let margin = slot.margin(self.text).filter(|_| block);
+            let note = margin.and_then(|margin| self.text[margin].trim().strip_prefix('#'));
+            node.note = note.map(|note| note.trim().to_owned());
+            slots.push(slot);
+            match (&mut value, name) {
+                (Value::Map(_), Some(name)) if name == "<<" => inherited = Some(node),
+                (Value::Map(fields), Some(name)) if fields.contains_key(&name) => {
+                    return Err(flaw(span, &format!("the field {name:.64} is given twice")));
+                }
+                (Value::Map(fields), Some(name)) => _ = fields.insert(name, node),
+                (Value::List(items), _) => items.push(node),
+                _ => {}
+            }
+        };
+        let span =
+            match (slots.first().zip(slots.last()), opening.byte_range().zip(closing.byte_range()))
+            {
+                (Some((first, last)), _) if block => first.start..last.end(),
+                (_, Some((opening, closing))) => {
+                    opening.start..self.text.ceil_char_boundary(closing.start + 1)
+                }
+                _ => from..from,
+            };
+        let mut form = if block { Form::Block(slots) } else { Form::Flow };
+        if let (Value::Map(fields), Some(inherited)) = (&mut value, inherited) {
+            let sources = std::iter::once(&inherited).chain(inherited.items());
+            for (name, node) in sources.filter_map(Node::fields).flatten() {
+                fields.entry(name.clone()).or_insert_with(|| node.clone());
+            }
+            form = Form::Shared;
+        }
+        Ok((value.into(), Shape { span, form }))
+    }
+
+    /// The bytes of `span` without the blanks after them, if there are any.
+    fn trimmed(&self, span: Span) -> Option<Range<usize>> {
+        let range = span.byte_range()?;
+        let length = self.text.get(range.clone())?.trim_end_matches([' ', '\t', '\n']).len();
+        (length > 0).then(|| range.start..range.start + length)
+    }
+
+    /// The next `wanted` after `from` that is in no comment, anchor or tag.
+    fn sign(&self, from: usize, wanted: char) -> usize {
+        let mut skipping: &[char] = &[];
+        for (at, c) in self.text.get(from..).unwrap_or_default().char_indices() {
+            match c {
+                _ if skipping.contains(&c) => skipping = &[],
+                _ if !skipping.is_empty() => {}
+                '#' => skipping = &['\n'],
+                '&' | '!' => skipping = &[' ', '\n'],
+                _ if c == wanted => return from + at,
+                _ => {}
+            }
+        }
+        from
+    }
+}
+
+/// How much a tree holds, counting 64 bytes of text as a value, and how deep it is.
+fn measure(node: &Node) -> (usize, usize) {
+    let own = if let Value::Text(text) = &node.value { 1 + text.len() / 64 } else { 1 };
+    let members = node.items().iter().chain(node.fields().into_iter().flat_map(IndexMap::values));
+    members
+        .map(measure)
+        .fold((own, 0), |(weight, height), it| (weight + it.0, height.max(it.1 + 1)))
+}
+
+fn flaw(span: Span, cause: &str) -> Flaw {
+    Flaw { line: span.start.line(), cause: cause.to_owned() }
+}

@@ -1,0 +1,49 @@
+//! A package in a folder.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use lanyard_kpt::{File, Package};
+
+/// The files under `root`, but for Git's own. Links are not followed.
+pub fn read(root: &Path) -> Result<Package> {
+    let (mut package, mut folders) = (Package::default(), vec![String::new()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(root.join(&folder))? {
+            let entry = entry?;
+            let name =
+                entry.file_name().into_string().ok().context("a file's name is not UTF-8")?;
+            let (path, metadata) = (format!("{folder}{name}"), entry.metadata()?);
+            let mut bytes = Vec::new();
+            if name == ".git" {
+                continue;
+            } else if metadata.is_dir() {
+                folders.push(path + "/");
+            } else if metadata.is_symlink() {
+                let bytes = fs::read_link(entry.path())?.into_os_string().into_vec().into();
+                package.insert(&path, File { bytes, mode: File::LINK })?;
+            } else if metadata.is_file() {
+                // One byte too many is enough for a refusal.
+                let limit = Package::MOST_BYTES as u64 + 1;
+                let read = fs::File::open(entry.path())
+                    .and_then(|it| it.take(limit).read_to_end(&mut bytes));
+                read.with_context(|| format!("cannot read {path}"))?;
+                package.insert(&path, File { bytes: bytes.into(), mode: metadata.mode() })?;
+            }
+        }
+    }
+    Ok(package)
+}
+
+/// Replaces a file in one step, so that a crash leaves either the old one or the new.
+pub fn replace(path: &Path, file: &File) -> Result<()> {
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().context("it is in no folder")?)?;
+    new.write_all(&file.bytes)?;
+    new.as_file().set_permissions(fs::Permissions::from_mode(file.mode))?;
+    new.persist(path)?;
+    Ok(())
+}
