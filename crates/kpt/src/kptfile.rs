@@ -22,7 +22,7 @@ pub fn folder_of(path: &str) -> Option<&str> {
 /// The Kptfile of the package itself.
 pub fn root(objects: &mut [Object]) -> Result<&mut Object, Error> {
     let root = objects.iter_mut().find(|object| object.path == NAME);
-    root.ok_or_else(|| Error::new("it has no Kptfile, so it is no package"))
+    root.ok_or_else(|| Error::new("its Kptfile is missing, or has no apiVersion and kind"))
 }
 
 /// Whether the field at `path` says which package this is, and so never comes from upstream.

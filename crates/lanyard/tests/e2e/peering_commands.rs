@@ -136,6 +136,11 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     let said = pair.on(provider, "remove --consumer laptop").await?.success()?;
     assert!(said.contains("Kept namespace slice-batch-"), "{said}");
     pair.has_no_quota().await?;
+
+    // The namespace that was kept serves again, whatever the tenant namespace is called.
+    pair.both("establish --remote-tenant-namespace other").await?.success()?;
+    consumer.apply(SLICE).await?;
+    assert_eq!(pair.whole().await?["peerings"][0]["slices"][0]["resources"], "Accepted");
     let said = pair.both("remove --purge").await?.success()?;
     assert!(said.contains("Deleted namespace slice-batch-"), "{said}");
 
