@@ -1,8 +1,8 @@
 //! Real servers on loopback for tests, the demo and benchmarks.
 //!
-//! A [`Cluster`] is etcd, kube-apiserver and kube-controller-manager; a [`Vault`] is Vault.
-//! [`program`] downloads pinned builds on first use. Only [`connect`] is a stand-in. Three rules
-//! hold throughout:
+//! A [`Cluster`] is etcd, kube-apiserver and kube-controller-manager; a [`Vault`] is Vault; a
+//! [`GitServer`] is the machine's Git. [`program`] downloads pinned builds on first use. Only
+//! [`connect`] is a stand-in. Three rules hold throughout:
 //!
 //! - **Nothing outlives its owner.** Every [`Process`] and [`Folder`] goes when it is dropped, or
 //!   when the process that made it ends, however that happens.
@@ -14,10 +14,13 @@
 mod cluster;
 pub mod connect;
 mod folder;
+pub mod git;
 mod guardian;
 mod http;
 mod instance;
+mod listener;
 pub mod node;
+mod pki;
 mod port;
 mod process;
 mod programs;
@@ -29,6 +32,7 @@ pub mod wait;
 pub use cluster::{ApiServer, ControlPlane, ControlPlaneBuilder, Loading};
 pub use cluster::{AuditEvent, Cluster, ClusterBuilder, Snapshot};
 pub use folder::Folder;
+pub use git::{GitRepository, GitServer};
 pub use instance::{Cli, Exit, Instance, Operator};
 pub use node::Node;
 pub use port::Port;

@@ -9,8 +9,8 @@ use rcgen::KeyPair;
 
 use super::endpoint::Endpoint;
 use super::etcd::Etcd;
-use super::pki::{Authority, new_key};
 use super::{Cluster, audit};
+use crate::pki::{Authority, new_key};
 use crate::server::Server;
 use crate::{Folder, Port, Program, program};
 

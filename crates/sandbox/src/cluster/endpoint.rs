@@ -7,8 +7,8 @@ use kube::config::{
 };
 use kube::{Client, Config};
 
-use super::pki::Identity;
 use crate::http;
+use crate::pki::Identity;
 
 /// Where an API server is and how to recognise it.
 pub(super) struct Endpoint {

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::pki::Authority;
+use crate::pki::Authority;
 use crate::server::Server;
 use crate::{Folder, Port, Program, http, program};
 

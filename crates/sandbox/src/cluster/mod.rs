@@ -7,7 +7,6 @@ mod control_plane;
 mod endpoint;
 mod etcd;
 mod lifecycle;
-mod pki;
 #[cfg(test)]
 mod tests;
 mod users;
@@ -28,7 +27,7 @@ pub use self::control_plane::{ApiServer, ControlPlane, ControlPlaneBuilder, Load
 use self::endpoint::Endpoint;
 use self::etcd::Etcd;
 pub use self::etcd::Snapshot;
-use self::pki::Authority;
+use crate::pki::Authority;
 use crate::server::Server;
 use crate::{Folder, Port};
 

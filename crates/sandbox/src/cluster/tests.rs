@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::{Api, ResourceExt};
 
 use super::*;
+use crate::pki;
 use crate::wait;
 
 const PATIENCE: Duration = Duration::from_secs(20);

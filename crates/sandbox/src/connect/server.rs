@@ -1,50 +1,33 @@
-//! HTTP on a thread of its own, so that it depends on no caller's runtime.
+//! The stand-in's HTTP server.
 
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime;
-use tokio::sync::Notify;
+use tokio::net::TcpStream;
 
 use super::reply::Reply;
 use super::{State, api};
+use crate::listener::Listener;
 
-/// The listener and its connections, all closed by the time that a drop returns.
+/// A server on a free port, which stops when it is dropped.
 pub(super) struct Server {
     url: String,
-    stop: Arc<Notify>,
-    thread: Option<JoinHandle<()>>,
+    _listener: Listener,
 }
 
 impl Server {
     pub(super) fn start(state: Arc<State>) -> Result<Self> {
-        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-            .context("cannot listen on loopback")?;
-        listener.set_nonblocking(true)?;
-        let url = format!("http://{}", listener.local_addr()?);
-
-        let runtime = runtime::Builder::new_current_thread().enable_io().build()?;
-        let listener = {
-            let _inside = runtime.enter();
-            TcpListener::from_std(listener)?
-        };
-        runtime.spawn(accept(listener, state));
-        let stop = Arc::new(Notify::new());
-        let stopped = stop.clone().notified_owned();
-        let thread = thread::Builder::new()
-            .name("connect".to_owned())
-            .spawn(move || runtime.block_on(stopped))
-            .context("cannot start the server's thread")?;
-        Ok(Self { url, stop, thread: Some(thread) })
+        let any_port = (Ipv4Addr::LOCALHOST, 0).into();
+        let listener =
+            Listener::start("connect", any_port, move |stream| serve(stream, state.clone()))?;
+        Ok(Self { url: format!("http://{}", listener.address()), _listener: listener })
     }
 
     pub(super) fn url(&self) -> &str {
@@ -52,24 +35,8 @@ impl Server {
     }
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.stop.notify_one();
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-async fn accept(listener: TcpListener, state: Arc<State>) {
-    loop {
-        if let Ok((stream, _)) = listener.accept().await {
-            tokio::spawn(serve(stream, state.clone()));
-        }
-    }
-}
-
 /// Serves one connection. Its errors are the client's to notice.
 async fn serve(stream: TcpStream, state: Arc<State>) {
-    let _ = stream.set_nodelay(true);
     let service = service_fn(|request| respond(&state, request));
     let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
 }

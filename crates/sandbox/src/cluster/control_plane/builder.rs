@@ -9,7 +9,7 @@ use super::{ApiServer, ControlPlane, Loading};
 use crate::Folder;
 use crate::cluster::builder::MASTERS;
 use crate::cluster::etcd::Etcd;
-use crate::cluster::pki::{Authority, new_key};
+use crate::pki::{Authority, new_key};
 
 /// The options of a [`ControlPlane`].
 #[derive(Clone, Debug)]

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 pub use self::api_server::{ApiServer, Loading};
 pub use self::builder::ControlPlaneBuilder;
 use super::etcd::Etcd;
-use super::pki::Authority;
 use super::{Snapshot, apply};
+use crate::pki::Authority;
 use crate::{Folder, Sshd};
 
 /// API servers that share an etcd, which demands a client certificate. It has no controllers.

@@ -1,4 +1,4 @@
-//! A cluster's certificate authority.
+//! A certificate authority for servers on loopback and their users.
 
 use anyhow::Result;
 use rcgen::{
@@ -16,20 +16,20 @@ const ORGANIZATION: &[u64] = &[2, 5, 4, 10];
 const ECDSA_WITH_SHA256: &[u64] = &[1, 2, 840, 10045, 4, 3, 2];
 
 /// A certificate and its private key, both in PEM.
-pub(super) struct Identity {
-    pub(super) certificate: String,
-    pub(super) key: String,
+pub(crate) struct Identity {
+    pub(crate) certificate: String,
+    pub(crate) key: String,
 }
 
-/// Signs the API server's certificate and those of its users.
-pub(super) struct Authority {
+/// Signs a server's certificate and those of its users.
+pub(crate) struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     pem: String,
 }
 
 impl Authority {
     /// Creates an authority with a new key.
-    pub(super) fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name = DistinguishedName::new();
@@ -40,17 +40,17 @@ impl Authority {
     }
 
     /// The authority's own certificate.
-    pub(super) fn pem(&self) -> &str {
+    pub(crate) fn pem(&self) -> &str {
         &self.pem
     }
 
     /// The authority's private key.
-    pub(super) fn key_pem(&self) -> String {
+    pub(crate) fn key_pem(&self) -> String {
         self.issuer.key().serialize_pem()
     }
 
     /// An identity for a server on loopback.
-    pub(super) fn server(&self) -> Result<Identity> {
+    pub(crate) fn server(&self) -> Result<Identity> {
         let key = new_key()?;
         let params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
         Ok(Identity {
@@ -63,7 +63,7 @@ impl Authority {
     ///
     /// Each group is an organization in the subject, and rcgen allows only one of those, so this
     /// writes the certificate of RFC 5280, section 4.1, itself.
-    pub(super) fn client(&self, user: &str, groups: &[&str]) -> Result<Identity> {
+    pub(crate) fn client(&self, user: &str, groups: &[&str]) -> Result<Identity> {
         let key = new_key()?;
         let body = yasna::construct_der(|der| {
             der.write_sequence(|body| {
@@ -94,7 +94,7 @@ impl Authority {
 }
 
 /// A new P-256 key, which signs with [`ECDSA_WITH_SHA256`].
-pub(super) fn new_key() -> Result<KeyPair> {
+pub(crate) fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
