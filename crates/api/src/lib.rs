@@ -9,6 +9,7 @@ pub mod lanyard;
 pub mod liqo;
 pub mod multicluster;
 pub mod onepassword;
+pub mod porch;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Config;
 use kube::config::AuthInfo;
 use lanyard_runtime::scope::CLUSTER_AUDIENCE_PREFIX;
@@ -37,6 +38,15 @@ impl Delegates {
         Ok(self.request(&Key::new(namespace, account), audience).await?.value)
     }
 
+    /// The hub, as a delegate. `namespace` must be that of the object whose spec names `account`.
+    pub async fn act_as(&self, namespace: &str, account: &str) -> Result<Kube, Problem> {
+        permit_account(&self.operator.scope, account)?;
+        // Impersonation works for an account that is gone, with whatever is still bound to its name.
+        let (hub, key) = (&self.operator.hub, Key::new(namespace, account));
+        hub.get::<ServiceAccount>(&key).await?.ok_or_else(|| missing(&key))?;
+        Ok(hub.impersonating(&format!("system:serviceaccount:{namespace}:{account}"))?)
+    }
+
     /// A ten-minute token of the operator's own account, for a cluster that trusts the hub.
     pub async fn own_token(&self, audience: &str) -> Result<Token, Problem> {
         if !audience.starts_with(CLUSTER_AUDIENCE_PREFIX) {
@@ -58,10 +68,7 @@ impl Delegates {
         )
         .await
         {
-            Err(ApiError { fault: Fault::NotFound(_), .. }) => {
-                let message = format!("ServiceAccount {account} does not exist; create it");
-                return Err(Problem::new(Reason::CredentialUnavailable, message));
-            }
+            Err(ApiError { fault: Fault::NotFound(_), .. }) => return Err(missing(account)),
             other => other?,
         };
         if self.opens_hub(audience, &token.value).await? {
@@ -93,17 +100,7 @@ impl Delegates {
 
 /// The audience to ask for, if the settings allow this account and this audience.
 fn permit<'a>(scope: &'a Scope, account: &str, audience: Option<&str>) -> Result<&'a str, Problem> {
-    let refuse = |what: String, flag: &str, allowed: Vec<&str>| {
-        let message = format!(
-            "{what} is not among the operator's {flag} ({}); use one of those",
-            allowed.join(", ")
-        );
-        Problem::new(Reason::RefNotPermitted, message)
-    };
-    if !scope.delegate_accounts.contains(account) {
-        let allowed = scope.delegate_accounts.iter().map(String::as_str).collect();
-        return Err(refuse(format!("ServiceAccount {account}"), "--delegate-accounts", allowed));
-    }
+    permit_account(scope, account)?;
     let audiences = || scope.token_audiences.iter().map(String::as_str);
     audiences().find(|allowed| audience.is_none_or(|asked| asked == *allowed)).ok_or_else(|| {
         refuse(
@@ -112,6 +109,26 @@ fn permit<'a>(scope: &'a Scope, account: &str, audience: Option<&str>) -> Result
             audiences().collect(),
         )
     })
+}
+
+fn permit_account(scope: &Scope, account: &str) -> Result<(), Problem> {
+    if scope.delegate_accounts.contains(account) {
+        return Ok(());
+    }
+    let allowed = scope.delegate_accounts.iter().map(String::as_str).collect();
+    Err(refuse(format!("ServiceAccount {account}"), "--delegate-accounts", allowed))
+}
+
+fn refuse(what: String, flag: &str, allowed: Vec<&str>) -> Problem {
+    let allowed = allowed.join(", ");
+    let message =
+        format!("{what} is not among the operator's {flag} ({allowed}); use one of those");
+    Problem::new(Reason::RefNotPermitted, message)
+}
+
+fn missing(account: &Key) -> Problem {
+    let message = format!("ServiceAccount {account} does not exist; create it");
+    Problem::new(Reason::CredentialUnavailable, message)
 }
 
 #[cfg(test)]

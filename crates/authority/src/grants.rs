@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use kube::Resource;
+use kube::core::ApiResource;
 use lanyard_api::gateway::{self, ReferenceGrant, ReferenceGrantSpec};
 use lanyard_runtime::mirror::Watch;
 use lanyard_runtime::{ApiError, Blocked, Change, Fault, Gap, Mirror, Operator, Problem, Reason};
@@ -11,15 +12,25 @@ use lanyard_runtime::{ApiError, Blocked, Change, Fault, Gap, Mirror, Operator, P
 /// One end of a reference: a kind, in a namespace.
 #[derive(Clone, Debug)]
 pub struct Party<'a> {
-    group: Cow<'static, str>,
-    kind: Cow<'static, str>,
-    namespace: &'a str,
+    group: Cow<'a, str>,
+    kind: Cow<'a, str>,
+    /// The namespace.
+    pub namespace: &'a str,
 }
 
 impl<'a> Party<'a> {
     /// The objects of kind `K` in `namespace`.
     pub fn of<K: Resource<DynamicType = ()>>(namespace: &'a str) -> Self {
         Self { group: K::group(&()), kind: K::kind(&()), namespace }
+    }
+
+    /// The same, for a kind that is known only at run time.
+    pub fn of_kind(resource: &'a ApiResource, namespace: &'a str) -> Self {
+        Self {
+            group: resource.group.as_str().into(),
+            kind: resource.kind.as_str().into(),
+            namespace,
+        }
     }
 }
 

@@ -7,11 +7,13 @@
 pub mod admission;
 mod delegates;
 mod grants;
+mod reader;
 mod token;
 
 pub use delegates::Delegates;
 pub use grants::{Coverage, Grants, Party};
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
+pub use reader::{Reader, Referrer, Selection};
 pub use token::Token;
 
 /// What a module that follows references needs in order to check them.

@@ -10,5 +10,6 @@ pub fn declarations(module: Module) -> &'static [Declaration] {
         Module::Access => &[lanyard_access::DECLARATION],
         Module::PeeringConsumer => &[lanyard_peering::CONSUMER],
         Module::PeeringProvider => &[lanyard_peering::PROVIDER],
+        Module::Packages => &[lanyard_packages::DECLARATION, lanyard_authority::DECLARATION],
     }
 }

@@ -30,6 +30,9 @@ pub enum Refusal {
     /// It is no http or https URL.
     #[error("the address must be an http or https URL, such as https://vault.example:8200")]
     NotHttp,
+    /// It is no address of a Git repository.
+    #[error("the address must be an http, https or ssh URL with a path, or user@host:path")]
+    NotGit,
     /// It has parts that a base URL does not.
     #[error("the address may hold no user, password, query or fragment")]
     NotPlain,
@@ -59,7 +62,12 @@ impl Guard {
         {
             return Err(Refusal::NotPlain);
         }
-        match host {
+        self.admit_host(&host.to_owned(), port)?;
+        Ok(Address(url))
+    }
+
+    pub(crate) fn admit_host(&self, host: &Host, port: u16) -> Result<(), Refusal> {
+        match *host {
             Host::Ipv4(ip) => admit_ip(ip.into())?,
             Host::Ipv6(ip) => admit_ip(ip.into())?,
             Host::Domain(_) => {}
@@ -68,7 +76,7 @@ impl Guard {
         if !self.allowed.is_empty() && !self.allowed.iter().any(|it| it.matches(&host, port)) {
             return Err(Refusal::NotAllowed(format!("{host}:{port}")));
         }
-        Ok(Address(url))
+        Ok(())
     }
 }
 

@@ -5,9 +5,11 @@
 //! proxy, and bounds each call in time and size.
 
 mod client;
+mod git;
 mod guard;
 
 pub use client::{Client, Error, Reply, Request, Transports};
+pub use git::{GitAddress, Transport};
 pub use guard::{Address, Guard, HostPattern, Refusal};
 use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 

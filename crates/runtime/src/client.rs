@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use http::Method;
+use http::{HeaderValue, Method};
 use http_body_util::{BodyExt, Limited};
 use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
@@ -32,6 +32,9 @@ pub trait Kind: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 's
 
 impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static> Kind for K {}
 
+/// The metadata of an object of any kind, for [`Kube::list_as`] and [`crate::Mirror::of_kind`].
+pub type AnyMetadata = kube::core::PartialObjectMeta<k8s_openapi::api::core::v1::ConfigMap>;
+
 pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// A client whose every call has a deadline, and whose changes to objects are conditional.
@@ -39,6 +42,7 @@ pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Erro
 pub struct Kube {
     client: kube::Client,
     fence: Option<Fence>,
+    impersonated: Option<HeaderValue>,
 }
 
 impl Kube {
@@ -61,6 +65,15 @@ impl Kube {
         Self { fence, ..self }
     }
 
+    /// The same connection, acting as `user`.
+    pub fn impersonating(&self, user: &str) -> Result<Self, ApiError> {
+        let header = HeaderValue::from_str(user).map_err(|error| ApiError {
+            action: format!("act as {user}"),
+            fault: Fault::Malformed(error.to_string()),
+        })?;
+        Ok(Self { impersonated: Some(header), ..self.clone() })
+    }
+
     /// Reads an object. `None` means that the server serves the kind and has no such object.
     pub async fn get<K: Kind>(&self, key: &Key) -> Result<Option<K>, ApiError> {
         let request = collection::<K>(key.scope()).get(&key.name, &GetParams::default());
@@ -73,8 +86,28 @@ impl Kube {
         namespace: Option<&str>,
         labels: &str,
     ) -> Result<Vec<K>, ApiError> {
+        self.list_as(&ApiResource::erase::<K>(&()), namespace, labels).await
+    }
+
+    /// [`Kube::get`] for an object whose kind is known only at run time.
+    pub async fn get_as<T: DeserializeOwned>(
+        &self,
+        resource: &ApiResource,
+        key: &Key,
+    ) -> Result<Option<T>, ApiError> {
+        let request = requests(resource, key).get(&key.name, &GetParams::default());
+        absent_as_none(self.call(format!("get {} {key}", resource.plural), request).await)
+    }
+
+    /// [`Kube::list`] for a kind that is known only at run time, and is read as a `K`.
+    pub async fn list_as<K: Kind>(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+        labels: &str,
+    ) -> Result<Vec<K>, ApiError> {
         let mut objects = Vec::new();
-        let listing = Listing::of::<K>(&K::version(&()), namespace, labels);
+        let listing = Listing::of::<K>(resource, &resource.version, namespace, labels);
         self.pages(&listing, |raw| {
             objects.push(decode(raw.get().as_bytes())?);
             Ok(())
@@ -127,7 +160,7 @@ impl Kube {
         let request = collection::<K>(key.scope())
             .patch_subresource("status", &key.name, &patch_params(), &Patch::Merge(operations))
             .map(|mut request| {
-                let json_patch = http::HeaderValue::from_static("application/json-patch+json");
+                let json_patch = HeaderValue::from_static("application/json-patch+json");
                 request.headers_mut().insert(http::header::CONTENT_TYPE, json_patch);
                 request
             });
@@ -286,7 +319,10 @@ impl Kube {
     }
 
     async fn send(&self, request: Built) -> Result<Body, Fault> {
-        let request = request.map_err(|error| Fault::Malformed(error.to_string()))?;
+        let mut request = request.map_err(|error| Fault::Malformed(error.to_string()))?;
+        if let Some(user) = &self.impersonated {
+            request.headers_mut().insert("Impersonate-User", user.clone());
+        }
         if request.method() != Method::GET && self.fence.as_ref().is_some_and(Fence::is_shut) {
             return Err(Fault::NotLeader);
         }
@@ -302,7 +338,7 @@ impl Kube {
 
 impl From<kube::Client> for Kube {
     fn from(client: kube::Client) -> Self {
-        Self { client, fence: None }
+        Self { client, fence: None, impersonated: None }
     }
 }
 
@@ -315,8 +351,13 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub(crate) fn of<K: Kind>(version: &str, namespace: Option<&str>, labels: &str) -> Self {
-        let mut resource = ApiResource::erase::<K>(&());
+    pub(crate) fn of<K: Kind>(
+        resource: &ApiResource,
+        version: &str,
+        namespace: Option<&str>,
+        labels: &str,
+    ) -> Self {
+        let mut resource = resource.clone();
         resource.api_version = resource.api_version.replace(&resource.version, version);
         let place =
             namespace.map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));

@@ -24,7 +24,8 @@ const RELEASE_DEADLINE: Duration = Duration::from_secs(2);
 pub struct Fence(Arc<Mutex<Instant>>);
 
 impl Fence {
-    pub(crate) fn is_shut(&self) -> bool {
+    /// Whether the lease has lapsed, so that nothing may be written.
+    pub fn is_shut(&self) -> bool {
         Instant::now() >= self.shuts_at()
     }
 

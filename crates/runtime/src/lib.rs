@@ -11,6 +11,7 @@
 
 pub mod admin;
 pub mod backoff;
+pub mod child;
 mod client;
 mod controller;
 pub mod digest;
@@ -28,7 +29,7 @@ mod queue;
 pub mod scope;
 pub mod status;
 
-pub use client::{Kind, Kube};
+pub use client::{AnyMetadata, Kind, Kube};
 pub use controller::Controller;
 pub use error::{ApiError, Fault};
 pub use key::Key;

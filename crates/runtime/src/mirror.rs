@@ -9,6 +9,7 @@ mod store;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
+use kube::core::ApiResource;
 use parking_lot::{Mutex, RwLock};
 
 use self::feed::Feed;
@@ -117,6 +118,11 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
     /// Starts a mirror that keeps what `keep` makes of each object, so that memory follows what
     /// is managed.
     pub fn keeping(watch: Watch, keep: fn(K) -> Option<T>) -> Self {
+        Self::of_kind(&ApiResource::erase::<K>(&()), watch, keep)
+    }
+
+    /// [`Mirror::keeping`] for a kind that is known only at run time, and is read as a `K`.
+    pub fn of_kind(resource: &ApiResource, watch: Watch, keep: fn(K) -> Option<T>) -> Self {
         let places: Vec<_> = match &watch.namespaces {
             Namespaces::All => vec![None],
             Namespaces::Only(names) => names.iter().cloned().map(Some).collect(),
@@ -126,7 +132,8 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
         let mut feeds = Vec::new();
         for place in places {
             let shard = Shard::default();
-            let feed = Feed::new(&watch, place.clone(), keep, shard.clone(), listeners.clone());
+            let feed =
+                Feed::new(resource, &watch, place.clone(), keep, shard.clone(), listeners.clone());
             feeds.push(spawn(feed.run()));
             shards.insert(place, shard);
         }

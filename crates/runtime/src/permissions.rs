@@ -61,6 +61,9 @@ pub enum Names {
     Delegates,
     /// The ClusterRole that slices' users get.
     SliceRole,
+    /// It is not narrowed, and stands for each of the injectable kinds, not for its own group and
+    /// resource.
+    InjectableKinds,
     /// One fixed name.
     Only(&'static str),
 }
@@ -79,6 +82,8 @@ pub enum Verb {
     Delete,
     Bind,
     Approve,
+    Impersonate,
+    Use,
 }
 
 impl std::fmt::Display for Verb {

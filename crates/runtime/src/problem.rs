@@ -79,6 +79,20 @@ pub enum Reason {
     AccessRemains,
     /// A copy on another cluster is not on record, and is left alone.
     UnrecordedCopy,
+    /// The Repository does not exist.
+    RepositoryNotFound,
+    /// The Git server does not answer, refuses the credential, or lacks the branch.
+    RepositoryUnavailable,
+    /// The Git server refuses a push.
+    PushRefused,
+    /// The blueprint has no such revision.
+    UpstreamNotFound,
+    /// A package cannot be read, merged or rendered.
+    InvalidPackage,
+    /// Somebody has proposed to delete the package, so it is left alone.
+    DeletionProposed,
+    /// A set selects objects of a kind that the API server does not serve.
+    NoMatchingTargets,
 }
 
 impl fmt::Display for Reason {

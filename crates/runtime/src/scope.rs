@@ -50,6 +50,8 @@ pub enum Module {
     PeeringConsumer,
     /// Grants them to other clusters.
     PeeringProvider,
+    /// From a blueprint to a Git package for each cluster.
+    Packages,
 }
 
 /// Every namespace, or a list.
@@ -201,12 +203,13 @@ impl Namespaces {
     }
 }
 
-const MODULES: &str = "secrets, access, peering-consumer, peering-provider and peering (both)";
+const MODULES: &str =
+    "secrets, access, packages, peering-consumer, peering-provider and peering (both)";
 
 impl Module {
     /// Every module of this version.
-    pub const ALL: [Self; 4] =
-        [Self::Secrets, Self::Access, Self::PeeringConsumer, Self::PeeringProvider];
+    pub const ALL: [Self; 5] =
+        [Self::Secrets, Self::Access, Self::PeeringConsumer, Self::PeeringProvider, Self::Packages];
 
     /// Both sides of peering.
     pub const PEERING: [Self; 2] = [Self::PeeringConsumer, Self::PeeringProvider];
@@ -218,6 +221,7 @@ impl Module {
             Self::Access => "access",
             Self::PeeringConsumer => "peering-consumer",
             Self::PeeringProvider => "peering-provider",
+            Self::Packages => "packages",
         }
     }
 

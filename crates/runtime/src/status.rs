@@ -205,6 +205,9 @@ reported! {
     lanyard_api::onepassword::OnePasswordItem => lanyard_api::onepassword::OnePasswordItemStatus,
     lanyard_api::lanyard::SecretSource => lanyard_api::lanyard::SecretSourceStatus,
     lanyard_api::lanyard::SyncedSecret => lanyard_api::lanyard::SyncedSecretStatus,
+    lanyard_api::porch::Repository => lanyard_api::porch::RepositoryStatus,
+    lanyard_api::porch::PackageVariant => lanyard_api::porch::PackageVariantStatus,
+    lanyard_api::porch::PackageVariantSet => lanyard_api::porch::PackageVariantSetStatus,
 }
 
 #[cfg(test)]

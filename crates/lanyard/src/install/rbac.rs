@@ -145,7 +145,7 @@ pub fn rule(group: &str, resource: &str, verbs: &[impl ToString]) -> PolicyRule 
 
 fn narrowed(rule: PolicyRule, names: Names, scope: &Scope) -> Option<PolicyRule> {
     let names = match names {
-        Names::Any => return Some(rule),
+        Names::Any | Names::InjectableKinds => return Some(rule),
         Names::Instance => vec![scope.name.clone()],
         Names::Delegates => scope.delegate_accounts.iter().cloned().collect(),
         Names::SliceRole => vec![scope.slice_role.clone()],

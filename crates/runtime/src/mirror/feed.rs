@@ -10,6 +10,7 @@ use std::time::Duration;
 use http_body_util::BodyExt;
 use kube::api::ObjectMeta;
 use kube::client::Body;
+use kube::core::ApiResource;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
@@ -80,23 +81,24 @@ struct Identity {
 
 impl<K: Kind, T: Send + Sync> Feed<K, T> {
     pub fn new(
+        resource: &ApiResource,
         watch: &Watch,
         namespace: Option<String>,
         keep: fn(K) -> Option<T>,
         shard: Shard<T>,
         listeners: Listeners<T>,
     ) -> Self {
-        let own_version = K::version(&());
-        let own_version = [own_version.as_ref()];
+        let own_version = [resource.version.as_str()];
         let versions = if watch.versions.is_empty() { &own_version } else { watch.versions };
-        let listing =
-            |version: &&str| Listing::of::<K>(version, namespace.as_deref(), watch.labels);
+        let listing = |version: &&str| {
+            Listing::of::<K>(resource, version, namespace.as_deref(), watch.labels)
+        };
         Self {
             kube: watch.kube.clone(),
             metrics: watch.metrics.clone(),
             labels: WatchLabels {
                 cluster: watch.cluster.to_owned(),
-                resource: K::plural(&()).into_owned(),
+                resource: resource.plural.clone(),
                 namespace: namespace.clone().unwrap_or_default(),
             },
             listings: versions.iter().map(listing).collect(),
@@ -133,7 +135,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
 
     async fn open(&self) -> Result<(Vec<Difference<T>>, Body), ApiError> {
         let mut unserved =
-            ApiError { action: format!("list {}", K::plural(&())), fault: Fault::NotServed };
+            ApiError { action: format!("list {}", self.labels.resource), fault: Fault::NotServed };
         for listing in &self.listings {
             match self.open_version(listing).await {
                 Err(error) if error.fault == Fault::NotServed => unserved = error,
@@ -199,7 +201,8 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         match decode(raw.get().as_bytes()) {
             Ok(object) => reduce(object, self.keep).1.map(|kept| Ok(Arc::new(kept))),
             Err(fault) => {
-                let error = ApiError { action: format!("read {} {key}", K::plural(&())), fault };
+                let error =
+                    ApiError { action: format!("read {} {key}", self.labels.resource), fault };
                 tracing::warn!(%error, "ignoring a malformed object");
                 Some(Err(Box::new(error)))
             }

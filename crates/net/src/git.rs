@@ -1,0 +1,154 @@
+//! The address of a Git repository, for which the `git` program makes the connection.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use url::{Host, Url};
+
+use crate::guard::admit_ip;
+use crate::{Error, Guard, Refusal};
+
+/// An address that the guard has passed, spelled so that `git` reads it as the guard did.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GitAddress {
+    text: String,
+    path: String,
+    /// How it is reached.
+    pub transport: Transport,
+    /// Its host.
+    pub host: Host,
+    /// Its port.
+    pub port: u16,
+}
+
+/// A protocol that `git` may speak.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the variants are the protocols' names")]
+pub enum Transport {
+    Http,
+    Https,
+    Ssh,
+}
+
+impl Guard {
+    /// Checks an http, https or ssh URL, or `user@host:path`.
+    pub fn admit_git(&self, address: &str) -> Result<GitAddress, Refusal> {
+        let address = address.trim();
+        let parsed = match address.split_once("://") {
+            Some(("http", _)) => over_http(address, Transport::Http),
+            Some(("https", _)) => over_http(address, Transport::Https),
+            Some(("ssh", rest)) => over_ssh(address, rest.split_once('/')),
+            Some(_) => Err(Refusal::NotGit),
+            None => over_ssh(address, address.split_once(':').filter(|it| it.0.contains('@'))),
+        }?;
+        self.admit_host(&parsed.host, parsed.port)?;
+        Ok(parsed)
+    }
+}
+
+fn over_http(address: &str, transport: Transport) -> Result<GitAddress, Refusal> {
+    let url = Url::parse(address).map_err(|_| Refusal::NotGit)?;
+    if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some() {
+        return Err(Refusal::NotPlain);
+    }
+    let (host, port) = url.host().zip(url.port_or_known_default()).ok_or(Refusal::NotGit)?;
+    let text = url.as_str().trim_end_matches('/').to_owned();
+    Ok(GitAddress { text, path: url.path().to_owned(), transport, host: host.to_owned(), port })
+}
+
+/// Both parts reach a command line, so they are held to plain characters and begin no option.
+fn over_ssh(address: &str, parts: Option<(&str, &str)>) -> Result<GitAddress, Refusal> {
+    let (login, path) = parts.ok_or(Refusal::NotGit)?;
+    let plain = |text: &str, more: &str| {
+        !text.is_empty()
+            && !text.starts_with('-')
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c) || more.contains(c))
+    };
+    let (user, server) = login.split_once('@').unwrap_or(("git", login));
+    if user.contains(':') {
+        return Err(Refusal::NotPlain);
+    }
+    let (host, port) = match server.rsplit_once(':').filter(|_| !server.ends_with(']')) {
+        Some((host, port)) => (host, port.parse().map_err(|_| Refusal::NotGit)?),
+        None => (server, 22),
+    };
+    if !plain(user, "") || !plain(host, "[]:") || !plain(path, "/~+") {
+        return Err(Refusal::NotGit);
+    }
+    let host = Host::parse(host).map_err(|_| Refusal::NotGit)?;
+    let (text, path) = (address.trim_end_matches('/').to_owned(), path.to_owned());
+    Ok(GitAddress { text, path, transport: Transport::Ssh, host, port })
+}
+
+impl GitAddress {
+    /// The host and path, which are the same by whichever protocol the repository is reached.
+    pub fn identity(&self) -> String {
+        format!("{}/{}", self.host, self.path.trim_matches('/').trim_end_matches(".git"))
+    }
+
+    /// What the host resolves to, once checked. Connect to these, not to the name, which could
+    /// change its answer.
+    pub async fn resolve(&self) -> Result<Vec<IpAddr>, Error> {
+        let found: Vec<IpAddr> = match &self.host {
+            Host::Ipv4(ip) => vec![(*ip).into()],
+            Host::Ipv6(ip) => vec![(*ip).into()],
+            Host::Domain(name) => {
+                let found = tokio::net::lookup_host((name.as_str(), self.port)).await;
+                let unknown = |_| Error::Unreachable(format!("the name {name} does not resolve"));
+                found.map_err(unknown)?.map(|it| it.ip()).collect()
+            }
+        };
+        found.iter().try_for_each(|&ip| admit_ip(ip))?;
+        Ok(found)
+    }
+}
+
+impl fmt::Display for GitAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_repository_has_one_identity() {
+        let spellings = [
+            "https://git.example/org/repo.git",
+            "http://GIT.example:8080/org/repo/",
+            "ssh://git@git.example:2222/org/repo.git",
+            "git@git.example:org/repo",
+        ];
+        for address in spellings {
+            let admitted = Guard::default().admit_git(address).unwrap();
+            assert_eq!(admitted.identity(), "git.example/org/repo", "{address}");
+        }
+    }
+
+    #[test]
+    fn only_plain_addresses_of_allowed_servers_pass() {
+        let guard = Guard::new(vec!["git.example".parse().unwrap()]);
+        let cases = [
+            ("file:///srv/repo", Refusal::NotGit),
+            ("/srv/repo", Refusal::NotGit),
+            ("git://git.example/repo", Refusal::NotGit),
+            ("ext::true", Refusal::NotGit),
+            ("ssh://-oOption@git.example/repo", Refusal::NotGit),
+            ("git@git.example:-repo", Refusal::NotGit),
+            ("git@git.example:a b", Refusal::NotGit),
+            ("https://user:password@git.example/repo", Refusal::NotPlain),
+            ("ssh://user:password@git.example/repo", Refusal::NotPlain),
+            ("http://169.254.0.7/repo", Refusal::LinkLocal),
+            ("ssh://git@[fe80::1]/repo", Refusal::LinkLocal),
+            ("git@2851995655:repo", Refusal::LinkLocal),
+            ("git@other.example:repo", Refusal::NotAllowed("other.example:22".into())),
+        ];
+        for (address, refusal) in cases {
+            assert_eq!(guard.admit_git(address), Err(refusal), "{address}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! What the packages module needs from the hub.
+
+use kube::CustomResourceExt;
+use lanyard_api::porch::{GROUP, PackageVariant, PackageVariantSet, Repository};
+use lanyard_runtime::permissions::Verb::{
+    Create, Delete, Get, Impersonate, List, Patch, Update, Use, Watch,
+};
+use lanyard_runtime::permissions::{Claim, Declaration, Identity, Names, Permission, Reach};
+
+/// What the packages module needs.
+pub const DECLARATION: Declaration = Declaration {
+    crds: &[Repository::crd, PackageVariant::crd, PackageVariantSet::crd],
+    for_tenants: true,
+    claims: &[
+        names("repositories", "spec.git.secretRef.name", Identity::Credential),
+        names("packagevariants", "spec.serviceAccountName", Identity::Delegate),
+        names("packagevariantsets", "spec.serviceAccountName", Identity::Delegate),
+    ],
+    permissions: &[
+        Permission {
+            reach: &[Reach::Watched, Reach::Inventory],
+            group: GROUP,
+            resource: "repositories",
+            verbs: &[List, Watch],
+            names: Names::Any,
+            purpose: "know the Git repositories",
+        },
+        reports_on("repositories/status"),
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "packagevariants",
+            verbs: &[List, Watch, Create, Update, Patch, Delete],
+            names: Names::Any,
+            purpose: "know which packages are asked for, hold a deletion, and keep a set's variants",
+        },
+        reports_on("packagevariants/status"),
+        Permission {
+            reach: &[Reach::Watched],
+            group: GROUP,
+            resource: "packagevariantsets",
+            verbs: &[List, Watch],
+            names: Names::Any,
+            purpose: "know which variants are asked for",
+        },
+        reports_on("packagevariantsets/status"),
+        Permission {
+            reach: &[Reach::Watched, Reach::Inventory],
+            group: "",
+            resource: "secrets",
+            verbs: &[Get],
+            names: Names::Any,
+            purpose: "read a Repository's credential",
+        },
+        Permission {
+            reach: &[Reach::Watched, Reach::Inventory],
+            group: "",
+            resource: "",
+            verbs: &[Get, List, Watch],
+            names: Names::InjectableKinds,
+            purpose: "inject and select objects, and notice when they change",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "serviceaccounts",
+            verbs: &[Get, Impersonate, Use],
+            names: Names::Delegates,
+            purpose: "read as a tenant's delegate, and name it in a set's variants",
+        },
+        Permission {
+            reach: &[Reach::Watched],
+            group: "",
+            resource: "namespaces",
+            verbs: &[Get],
+            names: Names::Any,
+            purpose: "let a variant go if it would hold up its namespace's deletion",
+        },
+    ],
+};
+
+const fn names(resource: &'static str, field: &'static str, identity: Identity) -> Claim {
+    Claim { group: GROUP, resource, field, identity }
+}
+
+const fn reports_on(resource: &'static str) -> Permission {
+    Permission {
+        reach: &[Reach::Watched],
+        group: GROUP,
+        resource,
+        verbs: &[Patch],
+        names: Names::Any,
+        purpose: "report on them",
+    }
+}

@@ -1,0 +1,3 @@
+//! x
+mod declaration;
+pub use declaration::DECLARATION;
