@@ -3,6 +3,7 @@
 mod access;
 mod kubeconfig;
 mod log;
+mod packages;
 mod peering;
 mod scope;
 mod secrets;
@@ -10,6 +11,7 @@ mod secrets;
 pub use access::AccessArgs;
 pub use kubeconfig::{KubeArgs, load_config, read_merged};
 pub use log::LogArgs;
+pub use packages::{FunctionArgs, PackagesArgs};
 pub use peering::PeeringArgs;
 pub use scope::{InstanceArgs, ScopeArgs};
 pub use secrets::SecretsArgs;

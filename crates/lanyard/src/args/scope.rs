@@ -29,8 +29,8 @@ pub struct InstanceArgs {
 pub struct ScopeArgs {
     #[command(flatten)]
     instance: InstanceArgs,
-    /// The modules that get CRDs and rights, and that run: secrets, access, peering-consumer,
-    /// peering-provider, or peering for both
+    /// The modules that get CRDs and rights, and that run: secrets, access, packages,
+    /// peering-consumer, peering-provider, or peering for both
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Module::named, default_values = Scope::default().modules.into_iter().map(Module::name))]
     modules: Vec<Modules>,
     /// The namespaces to watch [default: $WATCH_NAMESPACE, or else all]
