@@ -1,5 +1,6 @@
 //! The functions of kpt's catalogue that are built in, and so need no container.
 
+mod budget;
 mod metadata;
 mod namespace;
 mod replacements;
@@ -7,13 +8,12 @@ mod setters;
 #[cfg(test)]
 mod tests;
 
-use crate::{Error, Node, Object};
-
-/// Where the catalogue is published. An image with no slash is from there too.
-const CATALOGUES: [&str; 2] = ["ghcr.io/kptdev/krm-functions-catalog/", "gcr.io/kpt-fn/"];
+pub use self::budget::Budget;
+use self::budget::Cost;
+use crate::{Error, Node, Object, image};
 
 /// A function, which edits the objects that it is given.
-pub type Code = fn(&Config, &mut [&mut Object]) -> Result<(), Error>;
+pub type Code = fn(&Config, &mut [&mut Object], &mut Budget) -> Result<(), Error>;
 
 /// A function's configuration.
 pub enum Config {
@@ -25,8 +25,7 @@ pub enum Config {
 
 /// The code that stands in for `image`, whatever its version.
 pub fn built_in(image: &str) -> Option<Code> {
-    let name = CATALOGUES.iter().find_map(|it| image.strip_prefix(it)).unwrap_or(image);
-    Some(match name.split([':', '@']).next().filter(|_| !name.contains('/'))? {
+    Some(match image::in_catalogue(image)? {
         "apply-replacements" => replacements::apply,
         "apply-setters" => setters::apply,
         "set-annotations" => metadata::set_annotations,
@@ -37,6 +36,20 @@ pub fn built_in(image: &str) -> Option<Code> {
 }
 
 impl Config {
+    /// A program's `functionConfig`, if it is to have one.
+    pub fn object(self) -> Result<Option<Node>, Error> {
+        let data = match self {
+            Self::File(root) => return Ok(Some(root)),
+            Self::Data(data) if data.fields().is_none() => return Ok(None),
+            Self::Data(data) => data,
+        };
+        let texts = pairs(Some(&data))?;
+        let mut map = Node::map([("apiVersion", "v1"), ("kind", "ConfigMap")]);
+        map.put("metadata", Some(Node::map([("name", "function-input")])));
+        map.put("data", Some(Node::map(texts.iter().map(|(name, text)| (*name, &**text)))));
+        Ok(Some(map))
+    }
+
     /// The data of a ConfigMap.
     fn data(&self) -> Option<&Node> {
         match self {

@@ -1,53 +1,115 @@
 //! Readiness gates, and the conditions that meet them, in a package's own Kptfile.
 
-use crate::{Error, Node, Object, Package, Value, kptfile};
+use std::fmt;
 
-/// The condition types that keep `package` from being published.
-pub fn unmet_gates(package: &Package) -> Result<Vec<String>, Error> {
-    let mut objects = package.objects()?;
-    let root = &kptfile::root(&mut objects)?.root;
-    let list = |path: &[&str]| root.at(path).map_or(&[][..], Node::items);
-    let met = |type_: &&str| {
-        let mut conditions = list(&["status", "conditions"]).iter();
-        conditions.any(|it| {
-            it.text_at(&["type"]) == Some(type_) && it.text_at(&["status"]) == Some("True")
-        })
+use crate::{Node, Object, Value};
+
+/// The condition that every function has run.
+pub const RENDERED: &str = "Rendered";
+/// The condition that a person has seen what a merge lost.
+pub const MERGE_REVIEWED: &str = "MergeReviewed";
+
+/// A list in a Kptfile, and the field that tells its entries apart.
+#[derive(Clone, Copy)]
+pub struct List {
+    pub path: [&'static str; 2],
+    key: &'static str,
+}
+
+pub const CONDITIONS: List = List { path: ["status", "conditions"], key: "type" };
+pub const GATES: List = List { path: ["info", "readinessGates"], key: "conditionType" };
+
+/// A readiness gate that is not met.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gate {
+    /// The type of the condition that it waits for.
+    pub condition: String,
+    /// That condition's message, which may be empty.
+    pub message: String,
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.message {
+            "" => f.write_str(&self.condition),
+            message => write!(f, "{} ({message})", self.condition),
+        }
+    }
+}
+
+/// The gates that keep the package from being published.
+pub fn unmet(kptfile: &Object) -> Vec<Gate> {
+    let gate = |type_: &str| Gate {
+        condition: type_.to_owned(),
+        message: message(kptfile, type_).unwrap_or_default().to_owned(),
     };
-    let gates =
-        list(&["info", "readinessGates"]).iter().filter_map(|it| it.text_at(&["conditionType"]));
-    Ok(gates.filter(|type_| !met(type_)).map(str::to_owned).collect())
+    GATES.types(kptfile).filter(|type_| !holds(kptfile, type_)).map(gate).collect()
+}
+
+/// Whether a condition is true.
+pub fn holds(kptfile: &Object, type_: &str) -> bool {
+    CONDITIONS.get(kptfile, type_).is_some_and(|it| it.text_at(&["status"]) == Some("True"))
+}
+
+/// A condition's message.
+pub fn message<'a>(kptfile: &'a Object, type_: &str) -> Option<&'a str> {
+    CONDITIONS.get(kptfile, type_)?.text_at(&["message"])
 }
 
 /// Sets a condition, with its reason and message.
 pub fn set(kptfile: &mut Object, type_: &str, holds: bool, (reason, message): (&str, &str)) {
     let status = if holds { "True" } else { "False" };
     let fields = [("type", type_), ("status", status), ("reason", reason), ("message", message)];
-    put(
-        kptfile,
-        ["status", "conditions"],
-        "type",
-        Node::map(fields.into_iter().filter(|it| !it.1.is_empty())),
-    );
+    CONDITIONS.put(kptfile, Node::map(fields.into_iter().filter(|it| !it.1.is_empty())));
 }
 
 /// Makes a condition a gate.
 pub fn require(kptfile: &mut Object, type_: &str) {
-    put(
-        kptfile,
-        ["info", "readinessGates"],
-        "conditionType",
-        Node::map([("conditionType", type_)]),
-    );
+    GATES.put(kptfile, Node::map([(GATES.key, type_)]));
 }
 
-/// Puts `entry` in a list that is sorted by `key`, in place of any with its key.
-fn put(kptfile: &mut Object, [parent, name]: [&str; 2], key: &str, entry: Node) {
-    let Some(list) = kptfile.root.field(parent, true).and_then(|it| it.field(name, true)) else {
-        return;
-    };
-    let mut entries = list.items().to_vec();
-    entries.retain(|it| it.at(&[key]) != entry.at(&[key]));
-    entries.push(entry);
-    entries.sort_by(|one, other| one.text_at(&[key]).cmp(&other.text_at(&[key])));
-    list.value = Value::List(entries);
+impl List {
+    pub fn types(self, kptfile: &Object) -> impl Iterator<Item = &str> {
+        self.entries(kptfile).iter().filter_map(move |it| it.text_at(&[self.key]))
+    }
+
+    pub fn get<'a>(self, kptfile: &'a Object, type_: &str) -> Option<&'a Node> {
+        self.entries(kptfile).iter().find(|it| it.text_at(&[self.key]) == Some(type_))
+    }
+
+    /// Puts `entry` in place of any with its key, and sorts the list if that is a change.
+    pub fn put(self, kptfile: &mut Object, entry: Node) {
+        if self.entries(kptfile).contains(&entry) {
+            return;
+        }
+        let mut entries = self.entries(kptfile).to_vec();
+        entries.retain(|it| it.at(&[self.key]) != entry.at(&[self.key]));
+        entries.push(entry);
+        entries.sort_by(|one, other| one.text_at(&[self.key]).cmp(&other.text_at(&[self.key])));
+        self.replace(kptfile, entries);
+    }
+
+    pub fn remove(self, kptfile: &mut Object, type_: &str) {
+        if self.get(kptfile, type_).is_some() {
+            let mut entries = self.entries(kptfile).to_vec();
+            entries.retain(|it| it.text_at(&[self.key]) != Some(type_));
+            self.replace(kptfile, entries);
+        }
+    }
+
+    pub fn entries(self, kptfile: &Object) -> &[Node] {
+        kptfile.root.at(&self.path).map_or(&[], Node::items)
+    }
+
+    /// Makes these its entries. An empty list is removed.
+    pub fn replace(self, kptfile: &mut Object, entries: Vec<Node>) {
+        let [parent, name] = self.path;
+        if entries.is_empty() {
+            kptfile.root.prune(&self.path);
+        } else if let Some(list) =
+            kptfile.root.field(parent, true).and_then(|it| it.field(name, true))
+        {
+            list.value = Value::List(entries);
+        }
+    }
 }

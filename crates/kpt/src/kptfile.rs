@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use crate::{Error, Node, Object};
 
-const NAME: &str = "Kptfile";
+pub const NAME: &str = "Kptfile";
 
 /// Whether `path` is a Kptfile's.
 pub fn is_at(path: &str) -> bool {
@@ -48,6 +48,9 @@ pub struct Function {
     /// Its `configMap`, whose values are text however they were written.
     #[serde(skip)]
     pub data: Option<Node>,
+    /// Whether it is a validator, and so changes nothing.
+    #[serde(skip)]
+    pub validates: bool,
     config_map: Option<IgnoredAny>,
     #[serde(rename = "name")]
     _name: IgnoredAny,
@@ -68,8 +71,14 @@ struct Selector {
     annotations: BTreeMap<String, String>,
 }
 
-/// The `mutators` or the `validators` of a Kptfile.
-pub fn functions(kptfile: &Object, list: &str) -> Result<Vec<Function>, Error> {
+/// The mutators of a Kptfile, and then its validators.
+pub fn pipeline(kptfile: &Object) -> Result<Vec<Function>, Error> {
+    let mut all = functions(kptfile, "mutators")?;
+    all.extend(functions(kptfile, "validators")?);
+    Ok(all)
+}
+
+fn functions(kptfile: &Object, list: &str) -> Result<Vec<Function>, Error> {
     let read = |(index, entry): (usize, &Node)| {
         let place = format!("{}: pipeline.{list}[{index}]", kptfile.path);
         let function: Function = entry.decode().map_err(|error| error.about(&place))?;
@@ -79,13 +88,22 @@ pub fn functions(kptfile: &Object, list: &str) -> Result<Vec<Function>, Error> {
         if function.config_path.is_some() && function.config_map.is_some() {
             return Err(Error::new("give only one of configPath and configMap").about(place));
         }
-        Ok(Function { data: entry.at(&["configMap"]).cloned(), ..function })
+        Ok(Function {
+            data: entry.at(&["configMap"]).cloned(),
+            validates: list == "validators",
+            ..function
+        })
     };
     let entries = kptfile.root.at(&["pipeline", list]).map_or(&[][..], Node::items);
     entries.iter().enumerate().map(read).collect()
 }
 
 impl Function {
+    /// Its image or its command.
+    pub fn name(&self) -> &str {
+        self.image.as_deref().or(self.exec.as_deref()).unwrap_or_default()
+    }
+
     /// Whether it is given `object`.
     pub fn takes(&self, object: &Object) -> bool {
         let excludes = |it: &Selector| *it != Selector::default() && it.matches(object);

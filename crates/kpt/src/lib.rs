@@ -6,21 +6,28 @@
 mod functions;
 mod gates;
 mod identity;
+mod image;
 mod kptfile;
 mod merge;
 mod object;
 mod package;
 mod path;
 mod render;
+mod resource_list;
+mod script;
+mod summary;
 mod variant;
 mod yaml;
 
-pub use gates::unmet_gates;
+pub use gates::Gate;
+pub use image::{canonical_image, is_starlark};
 pub use merge::{Loss, merge};
 pub use object::Object;
 pub use package::{File, Package};
-pub use render::render;
-pub use variant::{Injected, Origin, Point, Variant, points};
+pub use render::{Programs, render};
+pub use script::run_starlark;
+pub use summary::Summary;
+pub use variant::{Blueprint, Injected, Origin, Point, Variant, points};
 pub use yaml::{Node, Value};
 
 /// What is wrong with a package, and where.

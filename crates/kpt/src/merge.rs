@@ -34,8 +34,18 @@ pub fn merge(
     upstream: &Package,
     local: &Package,
 ) -> Result<(Package, Vec<Loss>), Error> {
-    let mut sides = [base.objects()?, upstream.objects()?, local.objects()?];
-    let mut merged = other_files([base, upstream, local], &sides)?;
+    let sides = [base.objects()?, upstream.objects()?, local.objects()?];
+    let (mut merged, objects, losses) = merge_objects([base, upstream, local], sides)?;
+    merged.store(&objects)?;
+    Ok((merged, losses))
+}
+
+/// The merged files, the merged objects that are yet to be stored in them, and the losses.
+pub fn merge_objects(
+    packages: [&Package; 3],
+    mut sides: [Vec<Object>; 3],
+) -> Result<(Package, Vec<Object>, Vec<Loss>), Error> {
+    let merged = other_files(packages, &sides)?;
     // Or else the stamps would count as local changes.
     sides.iter_mut().flatten().for_each(identity::stamp);
     let repeated: BTreeSet<_> = sides.iter().flat_map(|side| repeated(side)).collect();
@@ -72,8 +82,7 @@ pub fn merge(
     let is_new =
         |it: &&Object| !bases.contains_key(&pairing(it)) && !locals.contains_key(&pairing(it));
     objects.extend(sides[1].iter().filter(is_new).cloned());
-    merged.store(&objects)?;
-    Ok((merged, losses))
+    Ok((merged, objects, losses))
 }
 
 /// `local`, with upstream's new files and its changes to those that hold no objects.

@@ -1,9 +1,10 @@
 //! One Kubernetes object of a package.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::yaml::{self, Node};
+use crate::yaml::{self, Document, Node};
 use crate::{Error, Value};
 
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
@@ -15,8 +16,8 @@ pub struct Object {
     pub path: String,
     /// Its data.
     pub root: Node,
-    /// Its place among the documents of that file, and its text there.
-    pub(crate) source: Option<(usize, Arc<str>)>,
+    /// Its place among the documents of that file, and how it was read there.
+    pub(crate) source: Option<(usize, Arc<Document>)>,
 }
 
 impl Object {
@@ -77,11 +78,21 @@ impl Object {
         }
     }
 
+    /// Whether its data differs from what was read.
+    pub(crate) fn is_changed(&self) -> bool {
+        self.source.as_ref().and_then(|(_, document)| document.root()) != Some(&self.root)
+    }
+
+    /// What objects are in order of. New ones come last in their file.
+    pub(crate) fn position(&self) -> (&str, usize) {
+        (&self.path, self.source.as_ref().map_or(usize::MAX, |(index, _)| *index))
+    }
+
     /// Its document, with everything as it was written but for what has changed.
-    pub(crate) fn text(&self) -> Result<String, Error> {
+    pub(crate) fn text(&self) -> Result<Cow<'_, str>, Error> {
         match &self.source {
-            Some((_, text)) => yaml::patch(text, &self.root).map_err(|error| error.about(self)),
-            None => Ok(yaml::emit(&self.root)),
+            Some((_, document)) => document.patch(&self.root).map_err(|error| error.about(self)),
+            None => Ok(yaml::emit(&self.root).into()),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-use crate::yaml::{Node, parse};
+use crate::yaml::{Document, Node};
 use crate::{Error, Object, kptfile};
 
 const MOST_FILES: usize = 10_000;
@@ -17,6 +17,13 @@ const BOM: &str = "\u{feff}";
 pub struct Package {
     files: BTreeMap<String, File>,
     bytes: usize,
+}
+
+/// A package with the documents of its YAML files, which storing objects then need not read again.
+#[derive(Debug)]
+pub struct Parsed {
+    package: Package,
+    documents: BTreeMap<String, Vec<Arc<Document>>>,
 }
 
 /// A file. One that holds no object, or none that changed, is never touched.
@@ -61,37 +68,45 @@ impl Package {
 
     /// The objects in its YAML files and Kptfiles, but for those that a `.krmignore` names.
     pub fn objects(&self) -> Result<Vec<Object>, Error> {
-        let mut objects = Vec::new();
-        for (path, file) in self.yaml_files() {
-            for (index, (text, root)) in documents(path, file)?.into_iter().enumerate() {
-                let source = Some((index, text));
-                objects.extend(root.map(|root| Object { path: path.clone(), root, source }));
-            }
-        }
-        Ok(objects)
+        Ok(self.parse()?.objects())
     }
 
     /// Makes these its objects. A file goes with its last object. On an error nothing has changed.
     pub fn store(&mut self, objects: &[Object]) -> Result<(), Error> {
-        let mut by_path: BTreeMap<_, Vec<_>> =
-            self.yaml_files().map(|(path, _)| (path, Vec::new())).collect();
-        objects.iter().for_each(|object| by_path.entry(&object.path).or_default().push(object));
-        let mut stored = self.clone();
-        for (path, objects) in by_path {
-            match rewritten(path, self.files.get(path), objects)? {
-                Some(file) => stored.insert(path, file)?,
-                None => stored.bytes -= stored.files.remove(path).map_or(0, |it| it.bytes.len()),
-            }
+        *self = self.parse()?.with(objects)?;
+        Ok(())
+    }
+
+    pub(crate) fn parse(&self) -> Result<Parsed, Error> {
+        let read = |(path, file): (&String, _)| Ok((path.clone(), documents(path, file)?));
+        let documents = self.yaml_files().map(read).collect::<Result<_, Error>>()?;
+        Ok(Parsed { package: self.clone(), documents })
+    }
+
+    /// Its own Kptfile, for which no other file is read.
+    pub(crate) fn kptfile(&self) -> Result<Object, Error> {
+        let file = self.files.get(kptfile::NAME).filter(|file| file.mode != File::LINK);
+        let read = file.map(|file| documents(kptfile::NAME, file)).transpose()?.unwrap_or_default();
+        kptfile::root(&mut Vec::from_iter(objects_in(kptfile::NAME, &read))).cloned()
+    }
+
+    /// Refuses to put objects in a link, in a folder's place or under a file.
+    fn check_writable(&self, path: &str) -> Result<(), Error> {
+        let folder = format!("{path}/");
+        let next = self.files.range(folder.clone()..).next();
+        if self.files.get(path).is_some_and(|file| file.mode == File::LINK)
+            || next.is_some_and(|(next, _)| next.starts_with(&folder))
+            || path.match_indices('/').any(|(at, _)| self.files.contains_key(&path[..at]))
+        {
+            return Err(Error::new("a link, a folder or another file is in its way").about(path));
         }
-        *self = stored;
         Ok(())
     }
 
     fn yaml_files(&self) -> impl Iterator<Item = (&String, &File)> {
         let ignored = self.ignored();
         self.files.iter().filter(move |(path, file)| {
-            let yaml = path.ends_with(".yaml") || path.ends_with(".yml") || kptfile::is_at(path);
-            yaml && file.mode != File::LINK && !ignored.iter().any(|it| it.is_match(path))
+            is_yaml(path) && file.mode != File::LINK && !ignored.iter().any(|it| it.is_match(path))
         })
     }
 
@@ -119,11 +134,57 @@ impl Package {
     }
 }
 
-/// A document's text, and its data if it is an object.
-type Document = (Arc<str>, Option<Node>);
+impl Parsed {
+    /// See [`Package::objects`].
+    pub fn objects(&self) -> Vec<Object> {
+        self.documents.iter().flat_map(|(path, documents)| objects_in(path, documents)).collect()
+    }
+
+    /// The package with these as its objects. Only a document that changes is parsed, to check it.
+    pub fn with(&self, objects: &[Object]) -> Result<Package, Error> {
+        let mut by_path = BTreeMap::from_iter(self.documents.keys().map(|path| (path, Vec::new())));
+        objects.iter().for_each(|object| by_path.entry(&object.path).or_default().push(object));
+        let mut stored = self.package.clone();
+        for (path, objects) in by_path {
+            let old = self.package.files.get(path);
+            let file = match self.documents.get(path) {
+                Some(before) => rewritten(old, before, objects)?,
+                None => {
+                    stored.check_writable(path)?;
+                    let ignored = old.map(|file| documents(path, file)).transpose()?;
+                    rewritten(old, &ignored.unwrap_or_default(), objects)?
+                }
+            };
+            match file {
+                Some(file) => stored.insert(path, file)?,
+                None => stored.bytes -= stored.files.remove(path).map_or(0, |it| it.bytes.len()),
+            }
+        }
+        Ok(stored)
+    }
+}
+
+/// Whether a file of this name can hold objects.
+pub fn is_yaml(path: &str) -> bool {
+    path.ends_with(".yaml") || path.ends_with(".yml") || kptfile::is_at(path)
+}
+
+fn objects_in(path: &str, documents: &[Arc<Document>]) -> impl Iterator<Item = Object> {
+    documents.iter().enumerate().filter_map(move |(index, document)| {
+        let (root, source) = (object_in(document)?.clone(), Some((index, Arc::clone(document))));
+        Some(Object { path: path.to_owned(), root, source })
+    })
+}
+
+/// A document's data, if it is an object.
+fn object_in(document: &Document) -> Option<&Node> {
+    document
+        .root()
+        .filter(|root| ["apiVersion", "kind"].iter().all(|it| root.text_at(&[it]).is_some()))
+}
 
 /// A file's documents, with LF for line ends and no byte order mark.
-fn documents(path: &str, file: &File) -> Result<Vec<Document>, Error> {
+fn documents(path: &str, file: &File) -> Result<Vec<Arc<Document>>, Error> {
     let text =
         str::from_utf8(&file.bytes).map_err(|_| Error::new("it is not UTF-8").about(path))?;
     let mut parts: Vec<(usize, String)> = Vec::new();
@@ -134,39 +195,37 @@ fn documents(path: &str, file: &File) -> Result<Vec<Document>, Error> {
         parts.last_mut().into_iter().for_each(|(_, part)| part.extend([line, "\n"]));
     }
     let read = |(offset, text): (usize, String)| {
-        let root = parse(&text)
-            .map_err(|it| Error::new(format!("{path}, line {}: {}", offset + it.line, it.cause)))?;
-        let is_object =
-            |root: &Node| ["apiVersion", "kind"].iter().all(|it| root.text_at(&[it]).is_some());
-        Ok((text.into(), root.map(|(root, _)| root).filter(is_object)))
+        Document::read(text)
+            .map(Arc::new)
+            .map_err(|it| Error::new(format!("{path}, line {}: {}", offset + it.line, it.cause)))
     };
     parts.into_iter().map(read).collect()
 }
 
 /// The file that holds `objects` and all else that `old` held; none if its objects are all gone.
 fn rewritten(
-    path: &str,
     old: Option<&File>,
+    before: &[Arc<Document>],
     mut objects: Vec<&Object>,
 ) -> Result<Option<File>, Error> {
-    let before = old.map(|file| documents(path, file)).transpose()?.unwrap_or_default();
     if objects.is_empty() {
-        return Ok(old.filter(|_| before.iter().all(|(_, root)| root.is_none())).cloned());
+        return Ok(old.filter(|_| before.iter().all(|it| object_in(it).is_none())).cloned());
     }
     let mut texts = Vec::new();
-    for (index, (text, root)) in before.iter().enumerate() {
-        let here =
-            |it: &&Object| it.source.as_ref().is_some_and(|it| it.0 == index && it.1 == *text);
+    for (index, document) in before.iter().enumerate() {
+        let here = |it: &&Object| {
+            it.source.as_ref().is_some_and(|it| it.0 == index && it.1.text() == document.text())
+        };
         match objects.iter().position(here) {
             Some(at) => texts.push(objects.remove(at).text()?),
-            None if root.is_none() => texts.push(text.to_string()),
+            None if object_in(document).is_none() => texts.push(document.text().into()),
             None => {}
         }
     }
     for added in objects {
         texts.push(added.text()?);
     }
-    if texts.iter().map(String::as_str).eq(before.iter().map(|(text, _)| &**text)) {
+    if texts.iter().map(|text| &**text).eq(before.iter().map(|it| it.text())) {
         return Ok(old.cloned());
     }
 

@@ -8,7 +8,7 @@ pub fn find<'a>(root: &'a mut Node, path: &str, create: bool) -> Option<&'a mut 
 }
 
 /// Splits at the dots that are outside brackets.
-fn steps(path: &str) -> Vec<&str> {
+pub fn steps(path: &str) -> Vec<&str> {
     let mut inside = false;
     let steps = path.split(|c| {
         inside = (inside || c == '[') && c != ']';

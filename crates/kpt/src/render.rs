@@ -1,136 +1,150 @@
 //! Running the pipelines of a package and its subpackages.
 
-use crate::functions::{self, Config};
+mod exchange;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use self::exchange::Exchange;
+use crate::functions::{self, Budget, Code, Config};
 use crate::kptfile::{self, Function};
-use crate::{Error, Object, Package};
+use crate::{Error, Node, Object, Package, resource_list, yaml};
 
 const TOP_DOWN: &str = "kpt.dev/bfs-rendering";
+
+/// The functions that are not built in, or that are to be run in place of one that is.
+pub trait Programs: Sync {
+    /// Whether it can run `image`, which is as the Kptfile has it.
+    fn has(&self, image: &str) -> bool;
+
+    /// Gives `image` a ResourceList, and returns the one that it writes or why it failed.
+    fn run(&self, image: &str, resource_list: &[u8]) -> Result<Vec<u8>, String>;
+}
+
+/// How a function is run.
+enum Runner<'a> {
+    Program(&'a dyn Programs, &'a str),
+    BuiltIn(Code),
+}
 
 /// Renders `package` in place, subpackages first. If a function fails, nothing has changed.
 ///
 /// Returns the functions that cannot be run here. Each ends its own pipeline, whose later functions
 /// may depend on it.
-pub fn render(package: &mut Package) -> Result<Vec<String>, Error> {
-    let mut objects = package.objects()?;
-    let root = kptfile::root(&mut objects)?;
-    let top_down = root.meta("annotations", TOP_DOWN).is_some_and(|value| value == "true");
-    let mut kptfiles =
-        Vec::from_iter((0..objects.len()).filter(|&at| kptfile::is_at(&objects[at].path)));
-    kptfiles.sort_by_key(|&at| objects[at].path.matches('/').count());
-    if !top_down {
-        kptfiles.reverse();
-    }
-
-    let mut unavailable = Vec::new();
-    for at in kptfiles {
-        let kptfile = objects[at].clone();
-        let (mutators, validators) = (
-            kptfile::functions(&kptfile, "mutators")?,
-            kptfile::functions(&kptfile, "validators")?,
-        );
-        let mut held = false;
-        for (index, function) in mutators.iter().chain(&validators).enumerate() {
-            let name =
-                function.image.as_ref().or(function.exec.as_ref()).cloned().unwrap_or_default();
-            let ran = match function.image.as_deref().and_then(functions::built_in) {
-                None => {
-                    held = true;
-                    unavailable.extend((!unavailable.contains(&name)).then_some(name));
-                    continue;
-                }
-                Some(_) if held => continue,
-                Some(code) if index < mutators.len() => run(code, function, &kptfile, &mut objects),
-                Some(code) => run(code, function, &kptfile, &mut objects.clone()),
-            };
-            ran.map_err(|error| error.about(format!("{}: {name}", kptfile.path)))?;
-        }
-    }
-    package.store(&objects)?;
+pub fn render(package: &mut Package, programs: &dyn Programs) -> Result<Vec<String>, Error> {
+    let parsed = package.parse()?;
+    let mut objects = parsed.objects();
+    let unavailable = run_pipelines(&mut objects, programs)?;
+    *package = parsed.with(&objects)?;
     Ok(unavailable)
 }
 
-fn run(
-    code: functions::Code,
-    function: &Function,
-    kptfile: &Object,
-    objects: &mut [Object],
-) -> Result<(), Error> {
-    let folder = kptfile::folder_of(&kptfile.path).unwrap_or_default();
-    let config = match &function.config_path {
-        // From the objects as they are now, since an earlier function may have edited it.
-        Some(path) => {
-            let path = format!("{folder}{}", path.trim_start_matches("./"));
-            match &Vec::from_iter(objects.iter().filter(|object| object.path == path))[..] {
-                [only] => Config::File(only.root.clone()),
-                _ => {
-                    return Err(Error::new(format!(
-                        "its configPath {path} must hold exactly one object"
-                    )));
+/// [`render`], for objects in memory.
+pub fn run_pipelines(
+    objects: &mut Vec<Object>,
+    programs: &dyn Programs,
+) -> Result<Vec<String>, Error> {
+    let root = kptfile::root(objects)?;
+    let top_down = root.meta("annotations", TOP_DOWN).is_some_and(|value| value == "true");
+    let mut paths = Vec::from_iter(kptfiles(objects).map(|it| it.path.clone()));
+    paths.dedup();
+    paths.sort_by_key(|path| path.matches('/').count());
+    if !top_down {
+        paths.reverse();
+    }
+
+    let (mut unavailable, mut budget) = (Vec::new(), Budget::default());
+    for path in paths {
+        // A parent that went first may have deleted it.
+        let Some(kptfile) = objects.iter().find(|it| it.path == path) else { continue };
+        let folder = kptfile::folder_of(&path).unwrap_or_default();
+        let mut held = false;
+        for function in kptfile::pipeline(kptfile)? {
+            let name = function.name();
+            match Runner::of(&function, programs) {
+                None => {
+                    held = true;
+                    if !unavailable.iter().any(|it| it == name) {
+                        unavailable.push(name.to_owned());
+                    }
                 }
+                Some(_) if held => {}
+                Some(runner) => runner
+                    .run(&function, folder, objects, &mut budget)
+                    .map_err(|error| error.about(format!("{path}: {name}")))?,
             }
         }
-        None => Config::Data(function.data.clone().unwrap_or_default()),
-    };
-    let taken = objects.iter_mut().filter(|it| it.path.starts_with(folder) && function.takes(it));
-    code(&config, &mut taken.collect::<Vec<_>>())
+    }
+    Ok(unavailable)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::package::tests::package;
+/// Whether every function of every pipeline can be run here.
+pub fn can_run(objects: &[Object], programs: &dyn Programs) -> Result<bool, Error> {
+    let pipelines = kptfiles(objects).map(kptfile::pipeline).collect::<Result<Vec<_>, _>>()?;
+    Ok(pipelines.iter().flatten().all(|function| Runner::of(function, programs).is_some()))
+}
 
-    const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";
+fn kptfiles(objects: &[Object]) -> impl Iterator<Item = &Object> {
+    objects.iter().filter(|object| kptfile::is_at(&object.path))
+}
 
-    fn kptfile(mutators: &str) -> String {
-        format!(
-            "apiVersion: kpt.dev/v1\nkind: Kptfile\nmetadata:\n  name: p\npipeline:\n  mutators: [{mutators}]\n"
-        )
+impl<'a> Runner<'a> {
+    /// There is none for an `exec`, which would be a package's own choice of program.
+    fn of(function: &'a Function, programs: &'a dyn Programs) -> Option<Self> {
+        let image = function.image.as_deref()?;
+        if programs.has(image) {
+            return Some(Self::Program(programs, image));
+        }
+        functions::built_in(image).map(Self::BuiltIn)
     }
 
-    fn labelling(value: &str) -> String {
-        format!(
-            "{{image: set-labels, configMap: {{by: {value}}}, selectors: [{{kind: ConfigMap}}]}}"
-        )
-    }
-
-    fn labels(package: &Package) -> Vec<String> {
-        package.objects().unwrap().iter().filter_map(|object| object.meta("labels", "by")).collect()
-    }
-
-    #[test]
-    fn a_parent_has_the_last_word_and_a_child_sees_only_its_own() {
-        let (parent, child) = (kptfile(&labelling("parent")), kptfile(&labelling("child")));
-        for (root, expected) in [(&parent, &["parent"; 2][..]), (&kptfile(""), &["child"])] {
-            let files = [
-                ("Kptfile", &**root),
-                ("a.yaml", MAP),
-                ("sub/Kptfile", &child),
-                ("sub/a.yaml", MAP),
-            ];
-            let mut rendered = package(&files);
-            assert_eq!(render(&mut rendered), Ok(vec![]));
-            assert_eq!(labels(&rendered), expected);
+    fn run(
+        self,
+        function: &Function,
+        folder: &str,
+        objects: &mut Vec<Object>,
+        budget: &mut Budget,
+    ) -> Result<(), Error> {
+        let config = config(function, folder, objects)?;
+        let takes = |it: &Object| it.path.starts_with(folder) && function.takes(it);
+        match self {
+            Self::BuiltIn(code) => {
+                let mut copy = function.validates.then(|| objects.clone());
+                let taken = copy.as_mut().unwrap_or(objects).iter_mut().filter(|it| takes(it));
+                code(&config, &mut Vec::from_iter(taken), budget)
+            }
+            Self::Program(programs, image) => {
+                let exchange = Exchange::new(folder, objects, takes);
+                let input = yaml::emit(&resource_list::new(exchange.items(), config.object()?));
+                let output = programs.run(image, input.as_bytes()).map_err(Error::new)?;
+                if function.validates && output.trim_ascii().is_empty() {
+                    return Ok(());
+                }
+                let mut output =
+                    resource_list::read(&output).map_err(|it| it.about("its output"))?;
+                resource_list::check(&output)?;
+                if function.validates {
+                    return Ok(());
+                }
+                let items = output.field("items", false).map(Node::take_items);
+                let mut returned = exchange.accept(items.unwrap_or_default())?;
+                returned.sort_by_key(|(rank, _)| *rank);
+                objects.retain(|it| !takes(it));
+                objects.extend(returned.into_iter().map(|(_, object)| object));
+                objects.sort_by(|one, other| one.position().cmp(&other.position()));
+                kptfile::root(objects).map(drop)
+            }
         }
     }
+}
 
-    #[test]
-    fn an_unknown_image_is_named_and_ends_its_pipeline() {
-        let pipeline =
-            [labelling("first"), "{image: example.com/set-labels}".into(), labelling("last")];
-        let mut rendered = package(&[("Kptfile", &kptfile(&pipeline.join(","))), ("a.yaml", MAP)]);
-        assert_eq!(render(&mut rendered), Ok(vec!["example.com/set-labels".to_owned()]));
-        assert_eq!(labels(&rendered), ["first"]);
-    }
-
-    #[test]
-    fn a_failure_changes_nothing() {
-        let pipeline = format!("{}, {{image: set-namespace}}", labelling("first"));
-        let before = package(&[("Kptfile", &kptfile(&pipeline)), ("a.yaml", MAP)]);
-        let mut after = before.clone();
-        assert!(
-            render(&mut after).unwrap_err().to_string().starts_with("Kptfile: set-namespace: ")
-        );
-        assert_eq!(after, before);
+/// From the objects as they are now, since an earlier function may have edited it.
+fn config(function: &Function, folder: &str, objects: &[Object]) -> Result<Config, Error> {
+    let Some(path) = &function.config_path else {
+        return Ok(Config::Data(function.data.clone().unwrap_or_default()));
+    };
+    let path = format!("{folder}{}", path.trim_start_matches("./"));
+    match &Vec::from_iter(objects.iter().filter(|object| object.path == path))[..] {
+        [only] => Ok(Config::File(only.root.clone())),
+        _ => Err(Error::new(format!("its configPath {path} must hold exactly one object"))),
     }
 }

@@ -1,20 +1,21 @@
 //! One downstream package, made whole in memory from a blueprint.
 
+mod blueprint;
 mod injection;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 use std::collections::BTreeMap;
 
+pub use self::blueprint::Blueprint;
 pub use self::injection::{Injected, Point, points};
-use crate::merge::{Loss, merge};
-use crate::{Error, Node, Object, Package, Value, gates, identity, kptfile, render};
+use crate::gates::{self, RENDERED};
+use crate::{Error, Node, Object, Package, Programs, Value, identity, kptfile, render};
 
 const CONTEXT_FILE: &str = "package-context.yaml";
 const CONTEXT_NAME: &str = "kptfile.kpt.dev";
 const RESERVED_KEYS: [&str; 2] = ["name", "package-path"];
-const RENDERED: &str = "Rendered";
-const MERGE_REVIEWED: &str = "MergeReviewed";
 
 /// The commit of a blueprint that a package comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,38 +49,61 @@ pub struct Variant {
     pub validators: Vec<Node>,
     /// The objects that were found for the package's [`points`], in order of preference.
     pub injected: Vec<Injected>,
+    /// What to set on the root Kptfile, whatever the blueprint or a function says.
+    pub annotations: BTreeMap<String, String>,
 }
 
 impl Variant {
     /// A new package from `blueprint`.
-    pub fn create(&self, blueprint: &Package, origin: &Origin) -> Result<Package, Error> {
-        let (mut package, mut objects) = (blueprint.clone(), blueprint.objects()?);
+    pub fn create(
+        &self,
+        blueprint: &Blueprint,
+        origin: &Origin,
+        programs: &dyn Programs,
+    ) -> Result<Package, Error> {
+        let mut objects = blueprint.stamped.objects();
         if self.deployment && !objects.iter().any(is_context) {
             objects.push(new_context());
         }
-        objects.iter_mut().for_each(identity::stamp);
-        let name = self.package.rsplit('/').next().unwrap_or_default();
-        kptfile::root(&mut objects)?.set("metadata/name", name, true);
-        if let Some(context) = objects.iter_mut().find(|it| self.deployment && is_context(it)) {
-            context.set("data/name", name, true);
-            context.set("data/package-path", &self.package, true);
-        }
-        origin.lock(kptfile::root(&mut objects)?);
-        package.store(&objects)?;
-        self.refresh(&package)
+        self.name_context(&mut objects);
+        let root = kptfile::root(&mut objects)?;
+        root.set("metadata/name", self.short_name(), true);
+        origin.lock(root);
+        self.apply(&mut objects)?;
+        self.render(&mut objects, programs)?;
+        blueprint.stamped.with(&objects)
     }
 
-    /// `package` with this variant's context, functions and injections, rendered.
-    pub fn refresh(&self, package: &Package) -> Result<Package, Error> {
-        let (mut package, mut objects) = (package.clone(), package.objects()?);
-        self.set_context(&mut objects)?;
-        self.set_functions(kptfile::root(&mut objects)?, [&self.mutators, &self.validators]);
-        injection::inject(&mut objects, &self.injected)?;
-        package.store(&objects)?;
+    /// `package` with this variant's context, functions, injections and annotations, rendered.
+    ///
+    /// If those change nothing no function is run, unless the package was waiting for one that can
+    /// now run. So one that is not idempotent comes to rest, and a render done elsewhere stands.
+    pub fn refresh(&self, package: &Package, programs: &dyn Programs) -> Result<Package, Error> {
+        let parsed = package.parse()?;
+        let mut objects = parsed.objects();
+        self.apply(&mut objects)?;
+        let rendered = gates::holds(kptfile::root(&mut objects)?, RENDERED);
+        if !objects.iter().any(Object::is_changed)
+            && (rendered || !render::can_run(&objects, programs)?)
+        {
+            return Ok(package.clone());
+        }
+        self.render(&mut objects, programs)?;
+        parsed.with(&objects)
+    }
 
-        let unavailable = render(&mut package)?;
-        let mut objects = package.objects()?;
-        let root = kptfile::root(&mut objects)?;
+    fn apply(&self, objects: &mut [Object]) -> Result<(), Error> {
+        self.set_context(objects)?;
+        let root = kptfile::root(objects)?;
+        self.annotate(root);
+        self.set_functions(root, [&self.mutators, &self.validators]);
+        injection::inject(objects, &self.injected)
+    }
+
+    fn render(&self, objects: &mut Vec<Object>, programs: &dyn Programs) -> Result<(), Error> {
+        let unavailable = render::run_pipelines(objects, programs)?;
+        let root = kptfile::root(objects)?;
+        self.annotate(root);
         if unavailable.is_empty() {
             gates::set(root, RENDERED, true, ("RenderSuccess", ""));
         } else {
@@ -87,34 +111,22 @@ impl Variant {
             gates::set(root, RENDERED, false, ("RenderFailed", &message));
             gates::require(root, RENDERED);
         }
-        package.store(&objects).map(|()| package)
+        Ok(())
     }
 
-    /// `local` with what has changed from `base` to `upstream`. If that costs a local value, a gate
-    /// holds the package until a person has looked.
-    pub fn upgrade(
-        &self,
-        [base, upstream, local]: [&Package; 3],
-        origin: &Origin,
-    ) -> Result<(Package, Vec<Loss>), Error> {
-        // Named functions beside unnamed ones would make the whole list one value.
-        let (mut own, mut objects) = (local.clone(), local.objects()?);
-        self.set_functions(kptfile::root(&mut objects)?, [&[], &[]]);
-        origin.lock(kptfile::root(&mut objects)?);
-        own.store(&objects)?;
+    fn annotate(&self, kptfile: &mut Object) {
+        self.annotations.iter().for_each(|(key, value)| kptfile.annotate(key, value));
+    }
 
-        let (merged, mut losses) = merge(base, upstream, &own)?;
-        let mut package = self.refresh(&merged)?;
-        let mut objects = package.objects()?;
-        losses.retain(|loss| !loss.is_mended_in(&mut objects));
-        if !losses.is_empty() {
-            let listed = Vec::from_iter(losses.iter().map(Loss::to_string)).join("\n");
-            let root = kptfile::root(&mut objects)?;
-            gates::set(root, MERGE_REVIEWED, false, ("LocalValuesLost", &listed));
-            gates::require(root, MERGE_REVIEWED);
-            package.store(&objects)?;
+    fn short_name(&self) -> &str {
+        self.package.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn name_context(&self, objects: &mut [Object]) {
+        if let Some(context) = objects.iter_mut().find(|it| self.deployment && is_context(it)) {
+            context.set("data/name", self.short_name(), true);
+            context.set("data/package-path", &self.package, true);
         }
-        Ok((package, losses))
     }
 
     fn set_context(&self, objects: &mut [Object]) -> Result<(), Error> {
@@ -170,6 +182,13 @@ impl Variant {
 }
 
 impl Origin {
+    pub(crate) fn locked_in(kptfile: &Object) -> Option<Self> {
+        let git = kptfile.root.at(&["upstreamLock", "git"]).filter(|it| it.fields().is_some())?;
+        let [repo, directory, reference, commit] = ["repo", "directory", "ref", "commit"]
+            .map(|name| git.at(&[name]).and_then(Node::scalar).unwrap_or_default());
+        Some(Self { repo, directory, reference, commit })
+    }
+
     fn lock(&self, kptfile: &mut Object) {
         for field in ["upstream", "upstreamLock"] {
             kptfile.set(&format!("{field}/type"), "git", true);
@@ -192,5 +211,6 @@ fn new_context() -> Object {
         Object::new(CONTEXT_FILE, Node::map([("apiVersion", "v1"), ("kind", "ConfigMap")]));
     context.set("metadata/name", CONTEXT_NAME, true);
     context.annotate(crate::object::LOCAL_CONFIG, "true");
+    identity::stamp(&mut context);
     context
 }

@@ -1,6 +1,7 @@
 //! YAML as a tree, and changes to the tree as changes to the text.
 
 mod emit;
+mod overlay;
 mod parse;
 mod patch;
 #[cfg(test)]
@@ -11,8 +12,10 @@ use lanyard_document::Word;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::emit::{document as emit, flow};
-pub(crate) use self::parse::parse;
-pub(crate) use self::patch::patch;
+#[cfg(test)]
+pub(crate) use self::parse::PARSES;
+pub(crate) use self::parse::{DEPTH_LIMIT, parse};
+pub(crate) use self::patch::Document;
 use crate::Error;
 
 /// A value, and how it was written. Nodes are equal if their values are.
@@ -98,10 +101,25 @@ impl Node {
     /// Sets a field, or with `None` removes it.
     pub(crate) fn put(&mut self, name: &str, new: Option<Self>) {
         match (new, &mut self.value) {
-            (Some(new), _) => self.field(name, true).into_iter().for_each(|it| *it = new.clone()),
+            (Some(new), _) => _ = self.field(name, true).map(|it| *it = new),
             (None, Value::Map(fields)) => _ = fields.shift_remove(name),
             (None, _) => {}
         }
+    }
+
+    /// Removes the field at a path of names, and the mappings that held nothing else.
+    /// Returns whether that has left this one empty.
+    pub(crate) fn prune(&mut self, path: &[&str]) -> bool {
+        let (Some((name, rest)), Value::Map(fields)) = (path.split_first(), &mut self.value) else {
+            return false;
+        };
+        let goes = fields.get_mut(*name).is_some_and(|it| rest.is_empty() || it.prune(rest));
+        goes && fields.shift_remove(*name).is_some() && fields.is_empty()
+    }
+
+    /// Takes its items out, if it is a list.
+    pub(crate) fn take_items(&mut self) -> Vec<Self> {
+        if let Value::List(items) = &mut self.value { std::mem::take(items) } else { Vec::new() }
     }
 
     /// The field `name`, which with `create` is made if it is missing.
@@ -133,11 +151,12 @@ impl Node {
         serde_json::from_value(self.json()).map_err(Error::new)
     }
 
-    fn json(&self) -> serde_json::Value {
+    /// The data as JSON, in which a number that it cannot hold is null.
+    pub fn json(&self) -> serde_json::Value {
         match &self.value {
             Value::Null => serde_json::Value::Null,
             Value::Bool(truth) => (*truth).into(),
-            Value::Integer(number) => i64::try_from(*number).ok().into(),
+            Value::Integer(number) => serde_json::Number::from_i128(*number).into(),
             Value::Float(text) => text.parse::<f64>().ok().into(),
             Value::Text(text) => text.as_str().into(),
             Value::List(items) => items.iter().map(Self::json).collect(),

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Config, pairs};
+use super::{Budget, Config, Cost, pairs};
 use crate::{Error, Object};
 
 const SCALED: &[&str] = &["Deployment", "ReplicaSet", "DaemonSet", "StatefulSet"];
@@ -46,13 +46,17 @@ struct Extra {
     create: bool,
 }
 
-pub fn set_labels(config: &Config, objects: &mut [&mut Object]) -> Result<(), Error> {
+pub fn set_labels(
+    config: &Config,
+    objects: &mut [&mut Object],
+    budget: &mut Budget,
+) -> Result<(), Error> {
     let labels = given(config, "SetLabels", "labels")?;
     for object in objects.iter_mut().filter(|object| !object.is_local_config()) {
-        put_everywhere(object, "labels", &labels);
+        put_everywhere(object, "labels", &labels, budget)?;
         for (kinds, path, create) in SELECTORS {
             if object.is_built_in(kinds) {
-                put(object, path, [create; 2], &labels);
+                put(object, path, [create; 2], &labels, budget)?;
             }
         }
         if object.is_built_in(SCALED) {
@@ -62,26 +66,30 @@ pub fn set_labels(config: &Config, objects: &mut [&mut Object]) -> Result<(), Er
             {
                 let path =
                     format!("spec/template/spec/affinity/{side}/{term}/labelSelector/matchLabels");
-                put(object, &path, [false; 2], &labels);
+                put(object, &path, [false; 2], &labels, budget)?;
             }
         }
     }
     Ok(())
 }
 
-pub fn set_annotations(config: &Config, objects: &mut [&mut Object]) -> Result<(), Error> {
+pub fn set_annotations(
+    config: &Config,
+    objects: &mut [&mut Object],
+    budget: &mut Budget,
+) -> Result<(), Error> {
     let annotations = given(config, "SetAnnotations", "annotations")?;
     let extras =
         config.of_kind("SetAnnotations").and_then(|it| it.at(&["additionalAnnotationFields"]));
     let extras: Vec<Extra> = extras.map(|it| it.decode()).transpose()?.unwrap_or_default();
     for object in objects {
-        put_everywhere(object, "annotations", &annotations);
+        put_everywhere(object, "annotations", &annotations, budget)?;
         for extra in &extras {
             let (group, version) = object.group_version();
             let fields =
                 [(&extra.group, group), (&extra.version, version), (&extra.kind, object.kind())];
             if fields.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found) {
-                put(object, &extra.path, [extra.create, true], &annotations);
+                put(object, &extra.path, [extra.create, true], &annotations, budget)?;
             }
         }
     }
@@ -96,20 +104,38 @@ fn given<'a>(config: &'a Config, kind: &str, field: &str) -> Result<Vec<(&'a str
     Ok(given)
 }
 
-fn put_everywhere(object: &mut Object, map: &str, entries: &[(&str, String)]) {
-    put(object, &format!("metadata/{map}"), [true; 2], entries);
+fn put_everywhere(
+    object: &mut Object,
+    map: &str,
+    entries: &[(&str, String)],
+    budget: &mut Budget,
+) -> Result<(), Error> {
+    put(object, &format!("metadata/{map}"), [true; 2], entries, budget)?;
     for (kinds, path) in TEMPLATES {
         if object.is_built_in(kinds) {
-            put(object, &format!("{path}/{map}"), [true; 2], entries);
+            put(object, &format!("{path}/{map}"), [true; 2], entries, budget)?;
         }
     }
+    Ok(())
 }
 
 /// With `create` a missing mapping is made, and with `add` a missing entry.
-fn put(object: &mut Object, path: &str, [create, add]: [bool; 2], entries: &[(&str, String)]) {
+fn put(
+    object: &mut Object,
+    path: &str,
+    [create, add]: [bool; 2],
+    entries: &[(&str, String)],
+    budget: &mut Budget,
+) -> Result<(), Error> {
+    let depth = path.split('/').count();
+    budget.spend(Cost::path(if create { path } else { "" }, 0), depth + 1)?;
     for map in object.root.each(path, create) {
+        budget.spend(Cost::path("", depth), 0)?;
         for (key, value) in entries {
-            map.field(key, add).into_iter().for_each(|entry| entry.value = value.as_str().into());
+            let Some(entry) = map.field(key, add) else { continue };
+            budget.spend(Cost::text(value).beside(key), 0)?;
+            entry.value = value.as_str().into();
         }
     }
+    Ok(())
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Config;
+use super::{Budget, Config};
 use crate::{Error, Node, Object};
 
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
+const LONGEST_NAME: usize = 63;
 const CONTEXT: &str = "kptfile.kpt.dev";
 
 /// The built-in kinds that get a namespace even if they name none. Of others there is no telling.
@@ -45,7 +46,7 @@ const REFERENCES: [(&[&str], &str); 4] = [
     (&["APIService"], "spec/service/namespace"),
 ];
 
-pub fn set(config: &Config, objects: &mut [&mut Object]) -> Result<(), Error> {
+pub fn set(config: &Config, objects: &mut [&mut Object], _: &mut Budget) -> Result<(), Error> {
     let context =
         config.of_kind("ConfigMap").filter(|it| it.text_at(&["metadata", "name"]) == Some(CONTEXT));
     let given = [
@@ -55,6 +56,9 @@ pub fn set(config: &Config, objects: &mut [&mut Object]) -> Result<(), Error> {
     ];
     let namespace = given.into_iter().flatten().filter_map(Node::scalar).find(|it| !it.is_empty());
     let namespace = namespace.ok_or_else(|| Error::new("no namespace is given"))?;
+    if namespace.len() > LONGEST_NAME {
+        return Err(Error::new(format!("a namespace has at most {LONGEST_NAME} characters")));
+    }
 
     let mut moved = BTreeMap::new();
     for object in objects.iter_mut().filter(|object| !object.is_local_config()) {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Config;
+use super::{Budget, Config, Cost};
 use crate::{Error, Node, Object, Value, path};
 
 const DEFAULT_PATH: &str = "metadata.name";
@@ -55,12 +55,17 @@ struct Selector {
     annotation_selector: String,
 }
 
-pub fn apply(config: &Config, objects: &mut [&mut Object]) -> Result<(), Error> {
+pub fn apply(
+    config: &Config,
+    objects: &mut [&mut Object],
+    budget: &mut Budget,
+) -> Result<(), Error> {
     let listed = config.of_kind("ApplyReplacements").and_then(|it| it.at(&["replacements"]));
     let listed =
         listed.ok_or_else(|| Error::new("it needs an ApplyReplacements with replacements"))?;
     for (index, entry) in listed.items().iter().enumerate() {
-        let replaced = entry.decode().and_then(|replacement| replace(&replacement, objects));
+        let replaced =
+            entry.decode().and_then(|replacement| replace(&replacement, objects, budget));
         replaced.map_err(|error| error.about(format!("replacements[{index}]")))?;
     }
     Ok(())
@@ -69,8 +74,10 @@ pub fn apply(config: &Config, objects: &mut [&mut Object]) -> Result<(), Error> 
 fn replace(
     Replacement { source, targets }: &Replacement,
     objects: &mut [&mut Object],
+    budget: &mut Budget,
 ) -> Result<(), Error> {
     let value = source.value(objects)?;
+    let cost = Cost::of(&value);
     for target in targets {
         let default = target.field_paths.is_empty().then_some(DEFAULT_PATH);
         for object in objects.iter_mut() {
@@ -80,14 +87,9 @@ fn replace(
                 continue;
             }
             for field in target.field_paths.iter().map(String::as_str).chain(default) {
-                // A target that lacks the field is passed over.
-                let Some(node) = path::find(&mut object.root, field, target.options.create) else {
-                    continue;
-                };
-                target
-                    .options
-                    .put(node, &value)
-                    .map_err(|it| it.about(format!("{object}: {field}")))?;
+                let replaced =
+                    target.options.replace(&mut object.root, field, (&value, cost), budget);
+                replaced.map_err(|it| it.about(format!("{object}: {field:.200}")))?;
             }
         }
     }
@@ -127,6 +129,23 @@ impl Source {
 }
 
 impl Options {
+    fn replace(
+        &self,
+        root: &mut Node,
+        field: &str,
+        (value, cost): (&Node, Cost),
+        budget: &mut Budget,
+    ) -> Result<(), Error> {
+        let depth = path::steps(field).len();
+        if self.create {
+            budget.spend(Cost::path(field, depth), depth)?;
+        }
+        // A target that lacks the field is passed over.
+        let Some(target) = path::find(root, field, self.create) else { return Ok(()) };
+        budget.spend(cost.beside(&self.delimiter), depth)?;
+        self.put(target, value)
+    }
+
     fn put(&self, target: &mut Node, value: &Node) -> Result<(), Error> {
         let text = match (target.scalar(), value.scalar()) {
             (Some(whole), Some(piece)) if !self.delimiter.is_empty() => {

@@ -11,7 +11,7 @@ fn run(image: &str, config: &str, tail: &str) -> Result<String, Error> {
     ]);
     let mut objects = files.objects()?;
     let config = Config::File(objects[1].root.clone());
-    built_in(image).unwrap()(&config, &mut [&mut objects[0]])?;
+    built_in(image).unwrap()(&config, &mut [&mut objects[0]], &mut Budget::default())?;
     files.store(&objects)?;
     Ok(String::from_utf8_lossy(&files.files()["a.yaml"].bytes[HEAD.len()..]).into_owned())
 }

@@ -8,7 +8,7 @@ const MARK: &str = "kpt.dev/config-injection";
 const INJECTED: &str = "kpt.dev/injected-resource";
 
 /// A place that asks for an object.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point {
     /// The `apiVersion` that the object must have.
     pub api_version: String,
@@ -25,7 +25,11 @@ pub struct Injected(pub Node);
 
 /// The points of `package`, for which the caller is to find objects.
 pub fn points(package: &Package) -> Result<Vec<Point>, Error> {
-    package.objects()?.iter().filter_map(|object| Point::of(object).transpose()).collect()
+    points_among(&package.objects()?)
+}
+
+pub fn points_among(objects: &[Object]) -> Result<Vec<Point>, Error> {
+    objects.iter().filter_map(|object| Point::of(object).transpose()).collect()
 }
 
 impl Point {
@@ -72,7 +76,9 @@ pub fn inject(objects: &mut [Object], found: &[Injected]) -> Result<(), Error> {
             Some((source.text_at(&["metadata", "name"])?, field, source.at(&[field])?))
         });
         if let Some((name, field, value)) = source {
-            object.root.put(field, Some(value.clone()));
+            let mut value = value.clone();
+            object.root.at(&[field]).into_iter().for_each(|old| value.inherit(old));
+            object.root.put(field, Some(value));
             object.annotate(INJECTED, name);
         }
         outcomes.push((point, source.map(|(name, ..)| name)));

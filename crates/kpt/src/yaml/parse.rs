@@ -8,9 +8,16 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, St
 
 use super::{Node, Value};
 
-const DEPTH_LIMIT: usize = 128;
+/// How far below the root a value may stand.
+pub const DEPTH_LIMIT: usize = 128;
 /// How many values aliases may add to a document.
 const ALIAS_BUDGET: usize = 100_000;
+
+#[cfg(test)]
+thread_local! {
+    /// How many documents this thread has parsed.
+    pub static PARSES: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
 
 /// Why a document cannot be read.
 #[derive(Debug)]
@@ -21,11 +28,13 @@ pub struct Flaw {
 }
 
 /// Where a value stands.
+#[derive(Debug)]
 pub struct Shape {
     pub span: Range<usize>,
     pub form: Form,
 }
 
+#[derive(Debug)]
 pub enum Form {
     Scalar(ScalarStyle),
     Flow,
@@ -36,6 +45,7 @@ pub enum Form {
 }
 
 /// A field, or an item.
+#[derive(Debug)]
 pub struct Slot {
     /// Where its name or its dash is.
     pub start: usize,
@@ -64,6 +74,8 @@ impl Slot {
 
 /// The document in `text`; `None` if there are only comments.
 pub fn parse(text: &str) -> Result<Option<(Node, Shape)>, Flaw> {
+    #[cfg(test)]
+    PARSES.set(PARSES.get() + 1);
     let parser = Parser::new_from_str(text);
     let mut reader = Reader { text, parser, anchors: BTreeMap::new(), aliased: 0 };
     let root = reader.node(0, 0)?;

@@ -1,35 +1,59 @@
 //! Changing a document's text as little as makes it mean another tree.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde_saphyr::granit_parser::ScalarStyle;
 
-use super::parse::{Form, Shape, Slot, line_end, parse};
+use super::overlay::pair;
+use super::parse::{Flaw, Form, Shape, Slot, line_end, parse};
 use super::{Node, Value, emit};
 use crate::Error;
 
-/// `text`, changed to mean `wanted`. The result is read again, and refused if it does not.
-pub fn patch(text: &str, wanted: &Node) -> Result<String, Error> {
-    let read = |text: &str| parse(text).ok().flatten();
-    let unsafe_edit = || Error::new("it cannot be edited safely; write the changed fields plainly");
-    let (old, shape) = read(text).ok_or_else(unsafe_edit)?;
-    let mut editor = Editor { text, edits: Vec::new() };
-    if !editor.members(&old, &shape, wanted)? && old != *wanted {
-        editor.edits.push((shape.span.clone(), emit::flow(wanted)));
+/// A document's text and what it was read as, so that an edit need not read it again.
+#[derive(Debug)]
+pub struct Document {
+    text: String,
+    tree: Option<(Node, Shape)>,
+}
+
+impl Document {
+    pub fn read(text: String) -> Result<Self, Flaw> {
+        Ok(Self { tree: parse(&text)?, text })
     }
-    if editor.edits.is_empty() {
-        return Ok(text.to_owned());
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
-    editor.edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut patched, mut cursor) = (String::with_capacity(text.len()), 0);
-    for (range, replacement) in &editor.edits {
-        patched.push_str(text.get(cursor..range.start.max(cursor)).ok_or_else(unsafe_edit)?);
-        patched.push_str(replacement);
-        cursor = cursor.max(range.end);
+
+    /// Its data; `None` if there are only comments.
+    pub fn root(&self) -> Option<&Node> {
+        self.tree.as_ref().map(|(root, _)| root)
     }
-    patched.push_str(text.get(cursor..).ok_or_else(unsafe_edit)?);
-    let faithful = read(&patched).is_some_and(|(root, _)| root == *wanted);
-    faithful.then_some(patched).ok_or_else(unsafe_edit)
+
+    /// Its text, changed to mean `wanted`. The result is read again, and refused if it does not.
+    pub fn patch(&self, wanted: &Node) -> Result<Cow<'_, str>, Error> {
+        let unsafe_edit =
+            || Error::new("it cannot be edited safely; write the changed fields plainly");
+        let (text, (old, shape)) = (self.text(), self.tree.as_ref().ok_or_else(unsafe_edit)?);
+        let mut editor = Editor { text, edits: Vec::new() };
+        if !editor.members(old, shape, wanted)? && old != wanted {
+            editor.edits.push((shape.span.clone(), emit::flow(wanted)));
+        }
+        if editor.edits.is_empty() {
+            return Ok(text.into());
+        }
+        editor.edits.sort_by_key(|(range, _)| (range.start, range.end));
+        let (mut patched, mut cursor) = (String::with_capacity(text.len()), 0);
+        for (range, replacement) in &editor.edits {
+            patched.push_str(text.get(cursor..range.start.max(cursor)).ok_or_else(unsafe_edit)?);
+            patched.push_str(replacement);
+            cursor = cursor.max(range.end);
+        }
+        patched.push_str(text.get(cursor..).ok_or_else(unsafe_edit)?);
+        let faithful = parse(&patched).ok().flatten().is_some_and(|(root, _)| root == *wanted);
+        faithful.then_some(patched.into()).ok_or_else(unsafe_edit)
+    }
 }
 
 struct Editor<'a> {
@@ -76,31 +100,33 @@ impl Editor<'_> {
                 }
             }
             (Value::List(olds), Value::List(news)) if !news.is_empty() => {
-                let same = |(old, new): &(&Node, &Node)| old == new;
-                let head = olds.iter().zip(news).take_while(same).count();
-                let tails = olds[head..].iter().rev().zip(news[head..].iter().rev());
-                let tail = tails.take_while(same).count();
-                // Those before the common tail pair up, and the rest are added or removed.
-                let (old_end, new_end) = (olds.len() - tail, news.len() - tail);
-                let paired = old_end.min(new_end);
-                if crowded && paired == 0 && old_end != new_end {
+                // An item that has moved up past another is written afresh.
+                let (mut pairs, mut next) = (pair(olds, news), 0);
+                for pair in &mut pairs {
+                    *pair = pair.filter(|&at| at >= next);
+                    next = pair.map_or(next, |at| at + 1);
+                }
+                let leading = pairs.iter().flatten().next();
+                let Some(&leading) = leading.filter(|_| !crowded || pairs[0] == Some(0)) else {
                     return Ok(false);
-                }
-                let pairs = (0..paired).zip(0..).chain((old_end..olds.len()).zip(new_end..));
-                for (old, new) in pairs {
-                    self.slot(&olds[old], &slots[old], &news[new], emit::after_dash)?;
-                }
-                slots[paired..old_end].iter().for_each(|slot| self.remove(slot));
-                let added: String =
-                    news[paired..new_end].iter().map(|it| emit::item(it, indent)).collect();
-                match paired.checked_sub(1) {
-                    _ if added.is_empty() => {}
-                    Some(last) => self.append(&slots[last], added),
-                    None => {
-                        let start = self.line_start(first.start);
-                        self.edits.push((start..start, format!("{}\n", &added[1..])));
+                };
+                let mut next = 0;
+                for (pair, new) in pairs.into_iter().zip(news) {
+                    match pair {
+                        Some(at) => {
+                            slots[next..at].iter().for_each(|slot| self.remove(slot));
+                            self.slot(&olds[at], &slots[at], new, emit::after_dash)?;
+                            next = at + 1;
+                        }
+                        None if next > 0 => self.append(&slots[next - 1], emit::item(new, indent)),
+                        None => {
+                            let start = self.line_start(slots[leading].start);
+                            let lines = format!("{}\n", &emit::item(new, indent)[1..]);
+                            self.edits.push((start..start, lines));
+                        }
                     }
                 }
+                slots[next..].iter().for_each(|slot| self.remove(slot));
             }
             _ => return Ok(false),
         }

@@ -7,6 +7,11 @@ fn tree(text: &str) -> Node {
     parse(text).unwrap().unwrap().0
 }
 
+fn patch(text: &str, wanted: &Node) -> Result<String, Error> {
+    let document = Document::read(text.to_owned()).map_err(|flaw| Error::new(flaw.cause))?;
+    document.patch(wanted).map(String::from)
+}
+
 /// Each case is a document, the data that it is to hold, and the text that then results.
 #[test]
 fn only_what_differs_is_written() {

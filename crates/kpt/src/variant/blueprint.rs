@@ -1,0 +1,43 @@
+//! A package that is read once, however many variants are made of it.
+
+use super::injection::{self, Point};
+use crate::gates::{CONDITIONS, GATES, MERGE_REVIEWED, RENDERED};
+use crate::package::Parsed;
+use crate::{Error, Package, identity, kptfile};
+
+/// An upstream package, ready to be cloned.
+#[derive(Debug)]
+pub struct Blueprint {
+    package: Package,
+    /// With all that its clones have in common.
+    pub(super) stamped: Parsed,
+    points: Vec<Point>,
+}
+
+impl Blueprint {
+    /// Parses `package`, and gives its objects their identities.
+    pub fn new(package: Package) -> Result<Self, Error> {
+        let parsed = package.parse()?;
+        let mut objects = parsed.objects();
+        objects.iter_mut().for_each(identity::stamp);
+        // If it is somebody's variant, how that was merged and rendered says nothing of a clone.
+        let root = kptfile::root(&mut objects)?;
+        root.root.prune(&["status", "renderStatus"]);
+        for type_ in [MERGE_REVIEWED, RENDERED] {
+            CONDITIONS.remove(root, type_);
+            GATES.remove(root, type_);
+        }
+        let points = injection::points_among(&objects)?;
+        Ok(Self { package, stamped: parsed.with(&objects)?.parse()?, points })
+    }
+
+    /// The package as it was given.
+    pub fn package(&self) -> &Package {
+        &self.package
+    }
+
+    /// Its points, for which the caller is to find objects.
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+}
