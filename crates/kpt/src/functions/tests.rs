@@ -72,3 +72,50 @@ fn replacements_follow_paths_and_keep_types() {
     }
     assert!(replace("name: other", "", "").unwrap_err().to_string().contains("matches 0 objects"));
 }
+
+#[test]
+fn growth_ends_at_a_limit() {
+    let copying = |times, target: &str| {
+        let entry = format!("{{source: {{fieldPath: s}}, targets: [{{select: {{}}, {target}}}]}},");
+        format!("kind: ApplyReplacements\nreplacements: [{}]", entry.repeat(times))
+    };
+    let setting = |value: String| format!("kind: ConfigMap\ndata: {{v: '{value}'}}");
+    let deep = ["a"; 200];
+    let nested = format!("{}{}", "[".repeat(128), "]".repeat(128));
+    let extra = format!("[{{path: {}, create: true}}]", deep.join("/"));
+    let (replace, set, size, depth) = ("apply-replacements", "apply-setters", "64 MiB", "of 128");
+    for (image, config, tail, limit) in [
+        (replace, copying(60, "fieldPaths: [s.a, s.b]"), "s: {a: 1, b: 1}\n", size),
+        (
+            replace,
+            copying(60, "fieldPaths: [s], options: {delimiter: /, index: -1}"),
+            "s: x\n",
+            size,
+        ),
+        (replace, copying(200, "fieldPaths: [s.a]"), "s: {a: 1}\n", depth),
+        (
+            replace,
+            copying(1, &format!("fieldPaths: [t.{}], options: {{create: true}}", deep.join("."))),
+            "s: x\n",
+            depth,
+        ),
+        (
+            set,
+            setting("x".repeat(100_000)),
+            &format!("s: x # kpt-set: {}\n", "${v}".repeat(1000)),
+            size,
+        ),
+        (set, setting(nested), "s:\n  t: [] # kpt-set: ${v}\n", depth),
+        (
+            "set-annotations",
+            format!(
+                "kind: SetAnnotations\nannotations: {{a: b}}\nadditionalAnnotationFields: {extra}"
+            ),
+            "",
+            depth,
+        ),
+    ] {
+        let error = run(image, &config, tail).unwrap_err().to_string();
+        assert!(error.contains(limit), "{image}: {error:.300}");
+    }
+}

@@ -1,8 +1,11 @@
 use serde_json::json;
 
 use super::*;
+use crate::gates::MERGE_REVIEWED;
 use crate::package::tests::package;
-use crate::unmet_gates;
+use crate::render::tests::{Mapped, NONE, STARLARK, scripted};
+use crate::yaml::PARSES;
+use crate::{File, Summary};
 
 const KPTFILE: &str = "# A blueprint.
 apiVersion: kpt.dev/v1
@@ -64,6 +67,7 @@ fn variant() -> Variant {
             json!({"name": "a.b", "image": "set-labels", "configMap": {"team": "a"}}).into(),
         ],
         injected: vec![Injected(source.into())],
+        annotations: [("owner".into(), "edge".into())].into(),
         ..Variant::default()
     }
 }
@@ -72,9 +76,25 @@ fn text(package: &Package, path: &str) -> String {
     String::from_utf8_lossy(&package.files()[path].bytes).into_owned()
 }
 
+fn ready(package: &Package) -> Blueprint {
+    Blueprint::new(package.clone()).unwrap()
+}
+
+fn unmet(package: &Package) -> Vec<String> {
+    Summary::of(package).unwrap().unmet_gates.into_iter().map(|gate| gate.condition).collect()
+}
+
+fn edited(package: &Package, path: &str, from: &str, to: &str) -> Package {
+    let (mut package, text) = (package.clone(), text(package, path));
+    assert!(text.contains(from), "{from} is not in:\n{text}");
+    let bytes = text.replace(from, to).into_bytes().into();
+    package.insert(path, File { bytes, mode: File::PLAIN }).unwrap();
+    package
+}
+
 #[test]
 fn a_clone_is_whole_and_a_second_pass_changes_nothing() {
-    let clone = variant().create(&blueprint(str::to_owned), &origin("c1")).unwrap();
+    let clone = variant().create(&ready(&blueprint(str::to_owned)), &origin("c1"), &NONE).unwrap();
     for (path, part) in [
         ("Kptfile", "# A blueprint.\n"),
         ("Kptfile", "name: PackageVariant.edge.one.a.b.0\n"),
@@ -85,16 +105,16 @@ fn a_clone_is_whole_and_a_second_pass_changes_nothing() {
     ] {
         assert!(text(&clone, path).contains(part), "{part} is not in:\n{}", text(&clone, path));
     }
-    assert_eq!(unmet_gates(&clone), Ok(vec![]));
-    assert_eq!(variant().refresh(&clone), Ok(clone));
+    assert!(unmet(&clone).is_empty());
+    assert_eq!(variant().refresh(&clone, &NONE), Ok(clone));
 }
 
 #[test]
 fn a_source_that_has_gone_leaves_its_data_and_fails_the_gate() {
-    let clone = variant().create(&blueprint(str::to_owned), &origin("c1")).unwrap();
-    let without = Variant { injected: vec![], ..variant() }.refresh(&clone).unwrap();
+    let clone = variant().create(&ready(&blueprint(str::to_owned)), &origin("c1"), &NONE).unwrap();
+    let without = Variant { injected: vec![], ..variant() }.refresh(&clone, &NONE).unwrap();
     assert!(text(&without, "site.yaml").contains("zone: a"));
-    assert_eq!(unmet_gates(&without).unwrap(), [GATE]);
+    assert_eq!(unmet(&without), [GATE]);
 }
 
 #[test]
@@ -102,24 +122,24 @@ fn a_secret_is_never_injected() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"a": "hunter2"}, "spec": "hunter2"});
     let blueprint = blueprint(|text| text.replace("kind: ConfigMap", "kind: Secret"));
     let clone = Variant { injected: vec![Injected(secret.into())], ..variant() }
-        .create(&blueprint, &origin("c1"))
+        .create(&ready(&blueprint), &origin("c1"), &NONE)
         .unwrap();
     assert!(!text(&clone, "site.yaml").contains("hunter2"));
-    assert_eq!(unmet_gates(&clone).unwrap(), ["config.injection.Secret.site"]);
+    assert_eq!(unmet(&clone), ["config.injection.Secret.site"]);
 }
 
 #[test]
 fn an_image_that_cannot_run_holds_the_package() {
     let blueprint = blueprint(|text| text.replace("set-namespace", "example.com/own"));
-    let clone = variant().create(&blueprint, &origin("c1")).unwrap();
-    assert_eq!(unmet_gates(&clone).unwrap(), [RENDERED]);
+    let clone = variant().create(&ready(&blueprint), &origin("c1"), &NONE).unwrap();
+    assert_eq!(unmet(&clone), [RENDERED]);
     assert!(text(&clone, "Kptfile").contains("cannot run example.com/own:v1"));
 }
 
 #[test]
 fn an_upgrade_keeps_a_persons_function_and_is_held_only_for_a_persons_value() {
     let base = blueprint(str::to_owned);
-    let clone = variant().create(&base, &origin("c1")).unwrap();
+    let clone = variant().create(&ready(&base), &origin("c1"), &NONE).unwrap();
     let function = "package-context.yaml\n  - image: set-annotations\n    configMap: {by: hand}\n";
     let edit = |path| {
         text(&clone, path).replace("package-context.yaml\n", function).replace("small", "mine")
@@ -132,7 +152,8 @@ fn an_upgrade_keeps_a_persons_function_and_is_held_only_for_a_persons_value() {
 
     let harmless =
         blueprint(|text| text.replace("namespace:v1", "namespace:v2").replace("none", "other"));
-    let (upgraded, losses) = variant().upgrade([&base, &harmless, &local], &origin("c2")).unwrap();
+    let (upgraded, losses) =
+        variant().upgrade([&base, &harmless, &local], &origin("c2"), &NONE).unwrap();
     for part in [
         "name: edge\n",
         "commit: c2\n",
@@ -142,10 +163,124 @@ fn an_upgrade_keeps_a_persons_function_and_is_held_only_for_a_persons_value() {
     ] {
         assert_eq!(text(&upgraded, "Kptfile").matches(part).count(), 1, "{part}");
     }
-    assert!(losses.is_empty() && unmet_gates(&upgraded) == Ok(vec![]), "{losses:?}");
+    assert!(losses.is_empty() && unmet(&upgraded).is_empty(), "{losses:?}");
 
     let harmful = blueprint(|text| text.replace("small", "large"));
-    let (upgraded, _) = variant().upgrade([&base, &harmful, &local], &origin("c2")).unwrap();
-    assert_eq!(unmet_gates(&upgraded).unwrap(), [MERGE_REVIEWED]);
+    let (upgraded, _) = variant().upgrade([&base, &harmful, &local], &origin("c2"), &NONE).unwrap();
+    assert_eq!(unmet(&upgraded), [MERGE_REVIEWED]);
     assert!(text(&upgraded, "Kptfile").contains("binaryData.size was mine"));
+}
+
+#[test]
+fn points_are_the_marked_objects() {
+    for (mark, expected) in [
+        ("config-injection: required", Some(vec![true])),
+        ("config-injection: optional", Some(vec![false])),
+        ("other: required", Some(vec![])),
+        ("config-injection: maybe", None),
+    ] {
+        let package = blueprint(|text| text.replace("config-injection: required", mark));
+        let found = points(&package);
+        assert_eq!(Blueprint::new(package).map(|it| it.points().to_vec()), found);
+        assert!(found.iter().flatten().all(|it| it.api_version == "v1" && it.kind == "ConfigMap"));
+        assert_eq!(found.ok().map(|it| it.iter().map(|it| it.required).collect()), expected);
+    }
+}
+
+#[test]
+fn a_summary_needs_only_the_kptfile() {
+    let variant = Variant { injected: vec![], ..variant() };
+    let clone = variant.create(&ready(&blueprint(str::to_owned)), &origin("123"), &NONE).unwrap();
+    let kptfile = text(&clone, "Kptfile").replace("Gates:\n", "Gates:\n  - conditionType: Own\n");
+    let summary = Summary::of(&package(&[("Kptfile", &kptfile), ("bad.yaml", "{{")])).unwrap();
+    assert_eq!((summary.annotations, summary.lock), (variant.annotations, Some(origin("123"))));
+    assert_eq!(
+        Vec::from_iter(summary.unmet_gates.iter().map(ToString::to_string)),
+        ["Own", &format!("{GATE} (no injector gives a ConfigMap)")]
+    );
+    assert_eq!(Summary::of(&blueprint(str::to_owned)).unwrap().lock, None);
+    assert!(Summary::of(&Package::default()).is_err());
+}
+
+#[test]
+fn a_refresh_runs_functions_only_for_a_cause() {
+    let script = "r['binaryData']['size'] += '+'\nitems[0]['metadata']['annotations'].pop('owner')";
+    let variant = Variant { mutators: vec![scripted(script).into()], ..variant() };
+    let blueprint = ready(&blueprint(str::to_owned));
+    let [held, rendered] =
+        [NONE, STARLARK].map(|it| variant.create(&blueprint, &origin("c1"), &it).unwrap());
+    let by_hand = edited(&held, "Kptfile", "\"False\"", "\"True\"");
+    let refusing = Mapped("starlark", NONE.1);
+    for (package, programs) in
+        [(&held, &NONE), (&by_hand, &NONE), (&by_hand, &refusing), (&rendered, &refusing)]
+    {
+        assert_eq!(variant.refresh(package, programs).as_ref(), Ok(package));
+    }
+
+    let caught_up = variant.refresh(&held, &STARLARK).unwrap();
+    assert!(text(&caught_up, "site.yaml").contains("small+\n") && unmet(&caught_up).is_empty());
+    let entry = BTreeMap::from([("owner".to_owned(), "other".to_owned())]);
+    for changed in [
+        Variant { context: entry.clone(), ..variant.clone() },
+        Variant { annotations: entry, ..variant.clone() },
+        Variant { injected: vec![], ..variant.clone() },
+        Variant { validators: vec![scripted("pass").into()], ..variant.clone() },
+    ] {
+        let refreshed = changed.refresh(&rendered, &STARLARK).unwrap();
+        assert!(text(&refreshed, "site.yaml").contains("small++\n"), "{changed:?}");
+        assert_eq!(Summary::of(&refreshed).unwrap().annotations, changed.annotations);
+    }
+}
+
+#[test]
+fn a_blueprint_that_is_a_variant_lends_neither_its_owner_nor_its_status() {
+    let plain = blueprint(str::to_owned);
+    let [first, second] = ["one", "two"].map(|name| {
+        let annotations = [("owner".into(), name.into())].into();
+        let parent = Variant { package: name.into(), annotations, injected: vec![], ..variant() };
+        parent.create(&ready(&plain), &origin(name), &NONE).unwrap()
+    });
+    let held = edited(&second, "Kptfile", "\"True\"", "\"False\"");
+    let held = edited(&held, "Kptfile", "Gates:\n", "Gates:\n  - conditionType: MergeReviewed\n");
+    let reviewed = "conditions:\n  - {type: MergeReviewed, status: 'False'}\n";
+    let held = edited(&held, "Kptfile", "conditions:\n", reviewed);
+    for (base, upstream) in [(&first, &held), (&held, &first), (&held, &plain), (&plain, &held)] {
+        let local = variant().create(&ready(base), &origin("c1"), &NONE).unwrap();
+        let (upgraded, losses) =
+            variant().upgrade([base, upstream, &local], &origin("c2"), &NONE).unwrap();
+        assert!(losses.is_empty(), "{:?}", Vec::from_iter(losses.iter().map(ToString::to_string)));
+        let summary = Summary::of(&upgraded).unwrap();
+        assert_eq!((summary.annotations, summary.unmet_gates), (variant().annotations, vec![]));
+        assert!(unmet(&local).is_empty() && !text(&upgraded, "Kptfile").contains(MERGE_REVIEWED));
+        assert!(text(&upgraded, CONTEXT_FILE).contains("  name: edge\n"));
+    }
+}
+
+#[test]
+fn an_upgrade_follows_upstreams_gates() {
+    let plain = blueprint(str::to_owned);
+    let gate = "info:\n  readinessGates:\n  - conditionType: Own\npipeline:";
+    let gated = edited(&plain, "Kptfile", "pipeline:", gate);
+    for (base, upstream, expected) in [(&plain, &gated, &["Own"][..]), (&gated, &plain, &[])] {
+        let local = variant().create(&ready(base), &origin("c1"), &NONE).unwrap();
+        let upgraded = variant().upgrade([base, upstream, &local], &origin("c2"), &NONE).unwrap();
+        assert_eq!(unmet(&upgraded.0), expected);
+    }
+}
+
+#[test]
+fn a_clone_parses_each_changed_document_once_and_no_other() {
+    let blueprint = ready(&blueprint(str::to_owned));
+    for (deployment, changed) in [(true, 3), (false, 2)] {
+        let before = PARSES.get();
+        Variant { deployment, ..variant() }.create(&blueprint, &origin("c1"), &NONE).unwrap();
+        assert_eq!(PARSES.get() - before, changed);
+    }
+}
+
+#[test]
+fn a_blueprint_can_be_shared_between_threads() {
+    let blueprint = std::sync::Arc::new(ready(&blueprint(str::to_owned)));
+    let create = move || variant().create(&blueprint, &origin("c1"), &NONE).unwrap();
+    assert_eq!(std::thread::spawn(create.clone()).join().unwrap(), create());
 }
