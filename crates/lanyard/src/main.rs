@@ -47,7 +47,7 @@ enum Command {
     /// Exec credential plugins, and what helps to set them up
     #[command(subcommand)]
     Credential(credential::Command),
-    /// Work on kpt packages
+    /// Review the drafts of PackageVariants, and render kpt packages
     #[command(subcommand)]
     Package(package::Command),
     /// Encryption at rest: enable, rotate, disable and prove it
@@ -56,6 +56,10 @@ enum Command {
     Kms(kms::KmsArgs),
     #[command(name = lanyard_secrets::RENDER_COMMAND, hide = true)]
     Render,
+    #[command(name = lanyard_packages::STARLARK_COMMAND, hide = true)]
+    Starlark,
+    #[command(name = lanyard_packages::CEL_COMMAND, hide = true)]
+    Cel,
 }
 
 /// Exec credential plugins, and what helps to set them up
@@ -115,8 +119,10 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Peering(command) => peering::execute(command).await,
             Command::Kms(args) => kms::run(args).await,
             Command::Encryption(args) => encryption::execute(args).await,
-            Command::Package(command) => package::execute(command),
+            Command::Package(command) => package::execute(command).await,
             Command::Render => Ok(lanyard_secrets::render_in_child()?),
+            Command::Starlark => Ok(lanyard_packages::starlark_in_child()?),
+            Command::Cel => Ok(lanyard_packages::cel_in_child()?),
         }
     });
     // A hung name lookup must not hold up the exit.

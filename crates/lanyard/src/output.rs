@@ -37,3 +37,15 @@ pub fn table<const N: usize>(
     }
     table.trim_fmt()
 }
+
+/// Somebody else's text, with the characters that would steer a terminal spelled out.
+pub fn printable(text: &str) -> String {
+    let spelled = |c: char| {
+        if c.is_control() && !"\n\t".contains(c) {
+            c.escape_default().to_string()
+        } else {
+            c.into()
+        }
+    };
+    text.replace("\r\n", "\n").chars().map(spelled).collect()
+}

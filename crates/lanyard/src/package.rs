@@ -1,46 +1,100 @@
-//! `lanyard package`: kpt packages.
+//! `lanyard package`: the drafts of PackageVariants, and kpt packages in a folder.
 
+mod decide;
 mod folder;
+mod list;
+mod render;
 
-use std::path::PathBuf;
+use anyhow::{Context, Result};
+use lanyard_api::porch::{DownstreamPlace, PackageVariant, Repository};
+use lanyard_runtime::{Key, Kube};
 
-use anyhow::{Context, Result, ensure};
+use self::decide::DraftArgs;
+use crate::args::KubeArgs;
 
-use crate::output;
-
-/// The subcommands of `lanyard package`.
+/// The subcommands of `lanyard package`. They reach Git as you do, never with a Repository's Secret.
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Run a package's functions on its files, with no cluster and no container
-    Render {
-        /// The folder with the Kptfile
-        #[arg(value_name = "DIR", default_value = ".")]
-        folder: PathBuf,
+    /// Show each variant's drafts and latest revision, and the gates that hold them
+    List(list::ListArgs),
+    /// Show what publishing a variant's draft would change
+    Diff(DraftArgs),
+    /// Put a draft that meets its gates up for approval
+    Propose(DraftArgs),
+    /// Publish a proposal, or a draft, that meets its gates
+    Approve(DraftArgs),
+    /// Make a draft of a proposal again, or take back a proposed deletion
+    Reject {
+        #[command(flatten)]
+        draft: DraftArgs,
+        /// Delete the draft or proposal instead; the operator starts again from what is published
+        #[arg(long)]
+        discard: bool,
     },
+    /// Run a package's functions on its files, with no cluster and no container
+    Render(render::RenderArgs),
+}
+
+/// The flags that choose the namespace of variants.
+#[derive(clap::Args)]
+struct TenantArgs {
+    /// The namespace [default: the context's]
+    #[arg(long, short)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    kube: KubeArgs,
+}
+
+/// One namespace of the hub, with the caller's rights.
+struct Tenant {
+    hub: Kube,
+    namespace: String,
 }
 
 /// Runs one subcommand.
-pub fn execute(Command::Render { folder }: Command) -> Result<()> {
-    let failed = || format!("cannot render {}", folder.display());
-    let before = folder::read(&folder).with_context(failed)?;
-    let mut after = before.clone();
-    let unavailable = lanyard_kpt::render(&mut after).with_context(failed)?;
-    ensure!(
-        unavailable.is_empty(),
-        "{}: it needs {}, which Lanyard cannot run; no file was changed",
-        failed(),
-        unavailable.join(", ")
-    );
-    let changed =
-        after.files().iter().filter(|(path, file)| before.files().get(*path) != Some(file));
-    let changed: Vec<_> = changed.collect();
-    for (path, file) in &changed {
-        folder::replace(&folder.join(path), file)
-            .with_context(|| format!("cannot write {path}"))?;
-        output::line(format!("Changed {path}"))?;
+pub async fn execute(command: Command) -> Result<()> {
+    match command {
+        Command::List(args) => list::list(args).await,
+        Command::Diff(draft) => decide::diff(draft).await,
+        Command::Propose(draft) => decide::propose(draft).await,
+        Command::Approve(draft) => decide::approve(draft).await,
+        Command::Reject { draft, discard: false } => decide::reject(draft).await,
+        Command::Reject { draft, discard: true } => decide::discard(draft).await,
+        Command::Render(args) => render::render(args).await,
     }
-    if changed.is_empty() {
-        output::line("Nothing changed.")?;
+}
+
+impl TenantArgs {
+    async fn connect(&self) -> Result<Tenant> {
+        let config = self.kube.config().await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        Ok(Tenant { hub: Kube::new(config)?, namespace })
     }
-    Ok(())
+}
+
+impl Tenant {
+    async fn variant(&self, name: &str) -> Result<PackageVariant> {
+        let key = Key::new(&self.namespace, name);
+        let found = self.hub.get(&key).await?;
+        found.with_context(|| {
+            format!("there is no PackageVariant {key}; see `lanyard package list`")
+        })
+    }
+
+    async fn repository(&self, key: &Key) -> Result<Repository> {
+        self.hub.get(key).await?.with_context(|| format!("there is no Repository {key}"))
+    }
+
+    /// The status comes first, since a tenant may have no right to read a shared Repository.
+    async fn place(&self, variant: &PackageVariant) -> Result<DownstreamPlace> {
+        if let Some(place) = variant.status.as_ref().and_then(|status| status.downstream.clone()) {
+            return Ok(place);
+        }
+        let wanted = &variant.spec.downstream;
+        let namespace =
+            if wanted.namespace.is_empty() { &self.namespace } else { &wanted.namespace };
+        let repository = self.repository(&Key::new(namespace, &wanted.repo)).await;
+        let repository = repository.context("the operator has made no package for it yet")?;
+        Ok(lanyard_packages::place_of(&repository, &wanted.package)?)
+    }
 }

@@ -8,6 +8,7 @@ use anyhow::Context;
 use lanyard_access::Inventory;
 use lanyard_access::consumer::Consumer;
 use lanyard_access::manager::Manager;
+use lanyard_packages::Packages;
 use lanyard_peering::Peering;
 use lanyard_runtime::admin::Admin;
 use lanyard_runtime::backoff::Backoff;
@@ -18,7 +19,9 @@ use lanyard_runtime::{Key, Kube, Operator};
 use lanyard_secrets::Secrets;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::args::{AccessArgs, KubeArgs, LogArgs, PeeringArgs, ScopeArgs, SecretsArgs, UsageError};
+use crate::args::{
+    AccessArgs, KubeArgs, LogArgs, PackagesArgs, PeeringArgs, ScopeArgs, SecretsArgs, UsageError,
+};
 
 /// The flags of `lanyard run`.
 #[derive(clap::Args)]
@@ -41,6 +44,8 @@ pub struct RunArgs {
     #[command(flatten)]
     peering: PeeringArgs,
     #[command(flatten)]
+    packages: PackagesArgs,
+    #[command(flatten)]
     kube: KubeArgs,
     #[command(flatten)]
     scope: ScopeArgs,
@@ -52,6 +57,7 @@ struct Modules {
     manager: Manager,
     secrets: Secrets,
     peering: Peering,
+    packages: Option<Packages>,
 }
 
 /// Runs the operator until it is told to stop.
@@ -59,8 +65,17 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     let scope = Arc::new(args.scope.scope()?);
     args.log.start();
     let metrics = Metrics::default();
-    let secrets = Secrets::new(args.secrets.settings()?, &metrics)
-        .map_err(|it| UsageError(it.to_string()))?;
+    let secrets = args.secrets.settings()?;
+    let packages = lanyard_packages::Settings {
+        guard: secrets.guard.clone(),
+        interval: args.packages.repository_interval,
+        functions: args.packages.functions.functions,
+    };
+    let packages = scope.modules.contains(&Module::Packages).then(|| Packages::new(packages));
+    let packages = packages
+        .transpose()
+        .context("cannot make a folder for Git clones; set TMPDIR to one that can be written")?;
+    let secrets = Secrets::new(secrets, &metrics).map_err(|it| UsageError(it.to_string()))?;
     let peering = Peering::new(args.peering.settings(args.access.health_interval)?, &metrics);
     let termination = lanyard_runtime::termination().context("cannot catch signals")?;
     raise_file_limit();
@@ -69,8 +84,13 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     let hub = Kube::new((*hub_config).clone())?;
     let identity = args.kube.identity(&scope.namespace)?;
     let manager = Manager::new(args.access.health_interval, &metrics);
-    let modules =
-        Modules { consumer: Arc::new(args.access.consumer(identity)?), manager, secrets, peering };
+    let modules = Modules {
+        consumer: Arc::new(args.access.consumer(identity)?),
+        manager,
+        secrets,
+        peering,
+        packages,
+    };
     let admin = Admin::bind(args.admin_address, metrics.clone()).await.with_context(|| {
         format!("cannot listen on {}; choose another --admin-address", args.admin_address)
     })?;
@@ -117,6 +137,7 @@ async fn act(operator: Operator, modules: &Modules) {
     let _secrets =
         runs(Module::Secrets).then(|| modules.secrets.start(&operator, inventory.clone()));
     let _peering = modules.peering.start(&operator);
+    let _packages = modules.packages.as_ref().map(|packages| packages.start(&operator));
     std::future::pending().await
 }
 

@@ -1,6 +1,5 @@
 //! What the packages module needs from the hub.
 
-use kube::CustomResourceExt;
 use lanyard_api::porch::{GROUP, PackageVariant, PackageVariantSet, Repository};
 use lanyard_runtime::permissions::Verb::{
     Create, Delete, Get, Impersonate, List, Patch, Update, Use, Watch,

@@ -41,7 +41,9 @@ pub fn read(root: &Path) -> Result<Package> {
 
 /// Replaces a file in one step, so that a crash leaves either the old one or the new.
 pub fn replace(path: &Path, file: &File) -> Result<()> {
-    let mut new = tempfile::NamedTempFile::new_in(path.parent().context("it is in no folder")?)?;
+    let folder = path.parent().context("it is in no folder")?;
+    fs::create_dir_all(folder)?;
+    let mut new = tempfile::NamedTempFile::new_in(folder)?;
     new.write_all(&file.bytes)?;
     new.as_file().set_permissions(fs::Permissions::from_mode(file.mode))?;
     new.persist(path)?;

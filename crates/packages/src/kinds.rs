@@ -1,0 +1,84 @@
+//! The kinds that are injected and selected, which are known only at run time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use kube::core::{ApiResource, GroupVersionKind};
+use lanyard_runtime::names::{is_dns_label, is_dns_subdomain};
+use lanyard_runtime::{AnyMetadata, ApiError, Change, Fault, Mirror, Operator, Problem};
+use parking_lot::Mutex;
+
+type Listener = Box<dyn Fn(&str, &Change<()>) + Send + Sync>;
+
+/// Finds kinds, and follows those that are in use.
+///
+/// A watch only says when to look again. It keeps nothing but names, and what is used is read
+/// afresh under the identity that may read it.
+pub struct Kinds {
+    operator: Operator,
+    found: Mutex<HashMap<GroupVersionKind, ApiResource>>,
+    followed: Mutex<HashMap<(String, String), Mirror<AnyMetadata, ()>>>,
+    listeners: Arc<Mutex<Vec<Listener>>>,
+}
+
+impl Kinds {
+    pub fn new(operator: &Operator) -> Self {
+        let (found, followed, listeners) = Default::default();
+        Self { operator: operator.clone(), found, followed, listeners }
+    }
+
+    /// Calls `listener` with the kind of each object that changes.
+    pub fn listen(&self, listener: impl Fn(&str, &Change<()>) + Send + Sync + 'static) {
+        self.listeners.lock().push(Box::new(listener));
+    }
+
+    /// The namespaced kind that the hub serves under these names, if any.
+    pub async fn find(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<ApiResource>, Problem> {
+        let (group, version) = group_version(api_version);
+        if !is_dns_label(version) || !(group.is_empty() || is_dns_subdomain(group)) {
+            return Ok(None);
+        }
+        let names = GroupVersionKind::gvk(group, version, kind);
+        if let Some(known) = self.found.lock().get(&names) {
+            return Ok(Some(known.clone()));
+        }
+        let path = if group.is_empty() {
+            format!("/api/{version}")
+        } else {
+            format!("/apis/{api_version}")
+        };
+        let served = match self.operator.hub.get_path::<APIResourceList>(&path).await {
+            Err(ApiError { fault: Fault::NotServed, .. }) => return Ok(None),
+            other => other?.resources,
+        };
+        let served =
+            served.iter().find(|it| it.kind == kind && it.namespaced && !it.name.contains('/'));
+        let resource = served.map(|it| ApiResource::from_gvk_with_plural(&names, &it.name));
+        self.found.lock().extend(resource.clone().map(|resource| (names, resource)));
+        Ok(resource)
+    }
+
+    /// Makes sure that changes to objects of an injectable kind are heard of.
+    pub fn follow(&self, resource: &ApiResource) {
+        let mut followed = self.followed.lock();
+        followed.entry((resource.group.clone(), resource.plural.clone())).or_insert_with(|| {
+            let watch = self.operator.watch(self.operator.scope.readable());
+            let mirror = Mirror::of_kind(resource, watch, |_| Some(()));
+            let (listeners, kind) = (self.listeners.clone(), resource.kind.clone());
+            mirror.listen(move |change| {
+                listeners.lock().iter().for_each(|listener| listener(&kind, change))
+            });
+            mirror
+        });
+    }
+}
+
+/// The API group, which is empty for the core group, and the version.
+pub fn group_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}

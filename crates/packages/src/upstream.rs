@@ -1,0 +1,161 @@
+//! Which revision of a blueprint a spec means, and its content.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use lanyard_api::porch::Upstream;
+use lanyard_kpt::{Blueprint, Origin};
+use lanyard_runtime::digest::Digest;
+use lanyard_runtime::{Problem, Reason};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use crate::git::Oid;
+use crate::layout::Revision;
+use crate::programs::Workshop;
+use crate::repositories::Opened;
+
+/// A blueprint, ready to be cloned.
+pub struct Source {
+    pub blueprint: Blueprint,
+    pub origin: Origin,
+    /// The name of its revision.
+    pub name: String,
+    /// The ID of its folder, which changes only when it does.
+    pub tree: Option<Oid>,
+}
+
+/// Keeps a [`Source`] in memory for as long as it is held.
+pub type Held = Arc<OnceCell<Arc<Source>>>;
+
+/// The blueprints that are in use just now, so that the rounds of many repositories read each once.
+#[derive(Default)]
+pub struct Sources(Mutex<HashMap<Digest, Weak<OnceCell<Arc<Source>>>>>);
+
+impl Sources {
+    /// The place for what `wanted` means in `repository`.
+    pub fn hold(&self, repository: &Opened, wanted: &Upstream) -> Held {
+        let mut known = self.0.lock();
+        known.retain(|_, source| source.strong_count() > 0);
+        let entry = known.entry(digest(repository, wanted)).or_default();
+        let held = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&held);
+        held
+    }
+}
+
+/// Changes whenever what `wanted` means may have.
+pub fn digest(repository: &Opened, wanted: &Upstream) -> Digest {
+    let named = format!("{} {} {}", repository.key, wanted.revision, wanted.workspace_name);
+    Digest::of_parts([named.as_bytes(), repository.snapshot.digest(&wanted.package).as_ref()])
+}
+
+/// The revision that `wanted` means.
+pub async fn find(repository: &Opened, wanted: &Upstream) -> Result<Revision, Problem> {
+    choose(repository.snapshot.catalog().revisions(&wanted.package).await?, wanted)
+        .map_err(|it| about(it, repository, wanted))
+}
+
+/// Reads that revision.
+pub async fn read(
+    repository: &Opened,
+    wanted: &Upstream,
+    workshop: &Workshop,
+) -> Result<Arc<Source>, Problem> {
+    let (snapshot, mut catalog) = (&repository.snapshot, repository.snapshot.catalog());
+    let read = async {
+        let revision = choose(catalog.revisions(&wanted.package).await?, wanted)?;
+        let (full, content) =
+            (snapshot.layout.full(&wanted.package), catalog.content(&revision).await?);
+        Ok(Arc::new(Source {
+            blueprint: workshop.run(|_| Blueprint::new(content)).await?,
+            tree: catalog.objects.id(&revision.commit, &full).await?,
+            name: revision.name(&repository.key.name),
+            origin: Origin {
+                repo: snapshot.bare.address.to_string(),
+                directory: format!("/{full}"),
+                reference: revision.short_reference().to_owned(),
+                commit: revision.commit,
+            },
+        }))
+    };
+    read.await.map_err(|it| about(it, repository, wanted))
+}
+
+fn about(problem: Problem, repository: &Opened, wanted: &Upstream) -> Problem {
+    problem.about(format!("upstream {} in Repository {}", wanted.package, repository.key))
+}
+
+/// A draft or a proposal is never an upstream: nobody has approved it.
+fn choose(revisions: Vec<Revision>, wanted: &Upstream) -> Result<Revision, Problem> {
+    let published: Vec<_> = revisions.into_iter().filter(|it| !it.is_work()).collect();
+    let workspace = &wanted.workspace_name;
+    let named = |it: &Revision| it.workspace == *workspace || it.suffix() == workspace;
+    let found = match wanted.revision {
+        1.. => published.iter().find(|it| it.number == wanted.revision),
+        _ if workspace.is_empty() => published.iter().find(|it| !it.is_tagged()),
+        // The branch's name means its tip, even if some workspace was called that too.
+        _ => published.iter().filter(|it| named(it)).min_by_key(|it| it.is_tagged()),
+    };
+    match found {
+        Some(found) if workspace.is_empty() || named(found) => Ok(found.clone()),
+        Some(found) => {
+            let message = format!(
+                "revision {} is workspace {}, not {workspace}; give only one of them",
+                found.number, found.workspace
+            );
+            Err(Problem::new(Reason::InvalidSpec, message))
+        }
+        None if published.is_empty() => Err(Problem::new(
+            Reason::UpstreamNotFound,
+            "no such package is published; correct upstream.package",
+        )),
+        None => {
+            let known =
+                Vec::from_iter(published.iter().rev().take(20).map(Revision::suffix)).join(", ");
+            Err(Problem::new(
+                Reason::UpstreamNotFound,
+                format!("there is no such revision; it has {known}"),
+            ))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::layout::Layout;
+
+    #[test]
+    fn a_number_and_a_workspace_are_both_honoured() {
+        let names =
+            ["heads/main", "heads/drafts/a/work", "tags/a/v1", "tags/a/v2", "tags/a/v2.0.0"];
+        let refs = names.map(|name| (format!("refs/{name}"), String::new())).into();
+        let layout = Layout::new("", "").unwrap();
+        let mut revisions = layout.revisions(&refs, Some("a"));
+        revisions[1].workspace = "second".into();
+        revisions.extend(layout.at_tip(&refs, "a"));
+        let cases = [
+            (1, "", Ok("a/v1")),
+            (2, "second", Ok("a/v2")),
+            (0, "second", Ok("a/v2")),
+            (0, "v2", Ok("a/v2")),
+            (0, "v2.0.0", Ok("a/v2.0.0")),
+            (0, "main", Ok("main")),
+            (-1, "", Ok("main")),
+            (1, "second", Err(Reason::InvalidSpec)),
+            (3, "", Err(Reason::UpstreamNotFound)),
+            (0, "work", Err(Reason::UpstreamNotFound)),
+        ];
+        for (revision, workspace, expected) in cases {
+            let wanted =
+                Upstream { revision, workspace_name: workspace.into(), ..Upstream::default() };
+            let chosen = choose(revisions.clone(), &wanted);
+            assert_eq!(
+                chosen.as_ref().map(Revision::short_reference).map_err(|it| it.reason),
+                expected,
+                "{wanted:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Bringing one variant's package up to date, whole and in memory.
+
+use std::sync::Arc;
+
+use lanyard_api::porch::{Function, Lifecycle};
+use lanyard_kpt::{Gate, Package, Point, Summary, Variant};
+use lanyard_runtime::digest::Digest;
+use lanyard_runtime::{Blocked, Problem, Reason};
+
+use super::lookups::Lookups;
+use super::order::Order;
+use super::ownership::{Claim, WORKSPACE_PREFIX};
+use super::spec::{self, Approval};
+use super::{Variants, merge_base};
+use crate::catalog::{Catalog, invalid};
+use crate::edit::Edit;
+use crate::layout::{Revision, Task};
+use crate::repositories::Opened;
+use crate::upstream::Source;
+
+/// What Git holds for a variant.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    /// Its drafts and proposals, or else its latest published revision.
+    pub targets: Vec<Revision>,
+    /// What keeps the first of those from being published.
+    pub gates: Vec<Gate>,
+}
+
+/// What a package was filled with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Filling {
+    pub points: Vec<Point>,
+    pub digest: Digest,
+}
+
+/// The means by which one variant is served.
+pub struct Drafter<'a, 'b> {
+    pub variants: &'a Variants,
+    pub order: &'a Order,
+    pub upstream: &'a Opened,
+    pub source: Arc<Source>,
+    pub lookups: &'a mut Lookups<'b>,
+    pub catalog: &'a mut Catalog,
+    pub edit: &'a mut Edit,
+    /// Set once the objects to inject have been read, whatever comes of it.
+    pub filling: &'a mut Option<Filling>,
+}
+
+/// A revision to start from, and its files.
+struct Start {
+    revision: Revision,
+    files: Package,
+}
+
+impl Drafter<'_, '_> {
+    pub async fn run(mut self) -> Result<Standing, Blocked> {
+        let (order, claim) = (self.order, Claim::new(self.variants, self.order));
+        let all = self.catalog.revisions(&order.package).await?;
+        let ours = claim.take(self.catalog, self.edit, &all).await?;
+        let starts = self.starts(&ours).await?;
+        let variant = Arc::new(self.variant(&claim, &starts).await?);
+
+        // Everything is made before anything is saved, so that a failure leaves no half.
+        let mut made = Vec::new();
+        for start in &starts {
+            made.push(self.update(&variant, start).await?);
+        }
+        if starts.is_empty() {
+            let source = self.source.clone();
+            let files = self
+                .variants
+                .workshop
+                .run(move |it| variant.create(&source.blueprint, &source.origin, it))
+                .await?;
+            made.push((files, Task::Clone { upstream: self.source.name.clone() }));
+        }
+        let gates =
+            made.first().map(|(files, _)| Summary::of(files)).transpose().map_err(invalid)?;
+        let gates = gates.map(|summary| summary.unmet_gates).unwrap_or_default();
+        let approves = match spec::approval(&order.variant.spec)? {
+            Approval::Never => false,
+            Approval::Initial => all.iter().all(Revision::is_work),
+            Approval::Always => true,
+        };
+        let approves = approves && gates.is_empty();
+        if let Some(start) = starts.first().filter(|it| approves && it.revision.is_work()) {
+            self.catalog.require_fresh(&start.revision).await?;
+        }
+
+        let mut targets = Vec::new();
+        for (index, (files, task)) in made.into_iter().enumerate() {
+            targets.extend(self.save(&all, starts.get(index), &files, task).await?);
+        }
+        targets.extend(ours.iter().filter(|it| it.lifecycle == Lifecycle::Proposed).cloned());
+        if let Some(first) = targets.first_mut().filter(|_| approves) {
+            *first = self.edit.publish(first).await?;
+        }
+        if targets.is_empty() {
+            targets.extend(ours.into_iter().next());
+        }
+        Ok(Standing { targets, gates })
+    }
+
+    /// Every draft; or else the latest proposal; or else what is published. That is the branch's
+    /// tip, which has people's own commits, before it is a tag.
+    async fn starts(&mut self, ours: &[Revision]) -> Result<Vec<Start>, Problem> {
+        let mut chosen: Vec<_> =
+            ours.iter().filter(|it| it.lifecycle == Lifecycle::Draft).collect();
+        match ours.first() {
+            Some(latest) if latest.lifecycle == Lifecycle::DeletionProposed => {
+                let message = format!(
+                    "the deletion of {} is proposed, so it is left alone; carry that out, or take it back with `lanyard package reject`",
+                    latest.short_reference()
+                );
+                return Err(Problem::new(Reason::DeletionProposed, message));
+            }
+            Some(latest) if latest.lifecycle == Lifecycle::Proposed => chosen.push(latest),
+            Some(latest) if !latest.is_work() => {
+                chosen.extend(ours.iter().min_by_key(|it| it.is_tagged()))
+            }
+            _ => {}
+        }
+        let mut starts = Vec::new();
+        for revision in chosen {
+            starts.push(Start {
+                files: self.catalog.content(revision).await?,
+                revision: revision.clone(),
+            });
+        }
+        Ok(starts)
+    }
+
+    async fn variant(&mut self, claim: &Claim<'_>, starts: &[Start]) -> Result<Variant, Blocked> {
+        let (Order { key, variant, .. }, mut points) =
+            (self.order, self.source.blueprint.points().to_vec());
+        for Start { revision, files } in starts {
+            let files = files.clone();
+            let found = self.variants.workshop.run(move |_| lanyard_kpt::points(&files)).await;
+            points.extend(found.map_err(|it| it.about(revision.short_reference()))?);
+        }
+        points.sort();
+        points.dedup_by(|one, other| {
+            (&one.api_version, &one.kind) == (&other.api_version, &other.kind)
+        });
+        let injection = self.lookups.inject(key, variant, &points).await?;
+        *self.filling = Some(Filling { points, digest: injection.digest });
+
+        let entries = |functions: &[Function]| {
+            functions.iter().map(|it| serde_json::json!(it).into()).collect()
+        };
+        Ok(Variant {
+            name: key.name.clone(),
+            package: self.order.package.clone(),
+            deployment: self.order.downstream.object.spec.deployment,
+            context: variant.spec.package_context.data.clone(),
+            remove_keys: variant.spec.package_context.remove_keys.clone(),
+            mutators: entries(&variant.spec.pipeline.mutators),
+            validators: entries(&variant.spec.pipeline.validators),
+            injected: injection.objects,
+            annotations: claim.annotations(),
+        })
+    }
+
+    async fn update(
+        &mut self,
+        variant: &Arc<Variant>,
+        start: &Start,
+    ) -> Result<(Package, Task), Blocked> {
+        let about = |problem: Problem| problem.about(start.revision.short_reference());
+        let lock = Summary::of(&start.files).map_err(invalid).map_err(about)?.lock;
+        let base = merge_base::find(
+            self.variants,
+            self.lookups,
+            (self.order, self.upstream),
+            &self.source,
+            lock.as_ref(),
+        )
+        .await?;
+        let local = start.revision.name(&self.order.downstream.key.name);
+        let task = match (&base, start.revision.lifecycle) {
+            (Some(_), _) => {
+                let old = lock.map(|it| {
+                    format!("{}.{}", self.upstream.key.name, it.reference.replace('/', "."))
+                });
+                Task::Upgrade { old: old.unwrap_or_default(), new: self.source.name.clone(), local }
+            }
+            (None, Lifecycle::Draft) => Task::Render,
+            (None, _) => Task::Edit { source: local },
+        };
+        let (variant, source, files) = (variant.clone(), self.source.clone(), start.files.clone());
+        let updated = self.variants.workshop.run(move |programs| match base {
+            Some(base) => variant
+                .upgrade([&base, source.blueprint.package(), &files], &source.origin, programs)
+                .map(|it| it.0),
+            None => variant.refresh(&files, programs),
+        });
+        Ok((updated.await.map_err(about)?, task))
+    }
+
+    /// The draft that holds `files`, unless a proposal or what is published does.
+    async fn save(
+        &mut self,
+        all: &[Revision],
+        start: Option<&Start>,
+        files: &Package,
+        task: Task,
+    ) -> Result<Option<Revision>, Problem> {
+        let draft = start.map(|it| &it.revision).filter(|it| it.lifecycle == Lifecycle::Draft);
+        if start.is_some_and(|start| start.files == *files) {
+            return Ok(draft.cloned());
+        }
+        let workspace = draft.map_or_else(|| self.next_workspace(all), |it| it.workspace.clone());
+        // A draft on top of a proposal is still fresh once the proposal is published.
+        let parent = start.map(|it| &it.revision).filter(|it| it.is_work()).map(|it| &it.commit);
+        let parent = parent.unwrap_or(self.catalog.snapshot.tip()?);
+        self.edit.save((&self.order.package, &workspace), parent, files, task).await.map(Some)
+    }
+
+    /// A ref whose Kptfile is gone is no revision, but its name is taken all the same.
+    fn next_workspace(&self, all: &[Revision]) -> String {
+        let named =
+            self.catalog.snapshot.layout.revisions(&self.edit.refs, Some(&self.order.package));
+        let numbers = all
+            .iter()
+            .chain(&named)
+            .filter_map(|it| it.workspace.strip_prefix(WORKSPACE_PREFIX)?.parse::<u32>().ok());
+        format!("{WORKSPACE_PREFIX}{}", u64::from(numbers.max().unwrap_or_default()) + 1)
+    }
+}

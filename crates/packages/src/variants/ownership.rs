@@ -1,0 +1,169 @@
+//! Which variant a package belongs to, as its Kptfile records it.
+
+use std::collections::BTreeMap;
+
+use lanyard_api::porch::AdoptionPolicy;
+use lanyard_runtime::{Key, Problem, Reason};
+
+use super::Variants;
+use super::order::Order;
+use crate::catalog::{Catalog, parents};
+use crate::edit::Edit;
+use crate::layout::Revision;
+
+/// `<hub ID>/<instance>/<namespace>/<variant>`.
+const OWNER: &str = "lanyard.dev/owner";
+/// Where the owner made the package. A copy made elsewhere inherits both, and so has no owner.
+const OWNED_AT: &str = "lanyard.dev/owned-at";
+
+/// What the operator's workspaces start with.
+pub const WORKSPACE_PREFIX: &str = "packagevariant-";
+
+/// One variant's claim to one package.
+pub struct Claim<'a> {
+    variants: &'a Variants,
+    order: &'a Order,
+    instance: String,
+    location: String,
+}
+
+impl<'a> Claim<'a> {
+    pub fn new(variants: &'a Variants, order: &'a Order) -> Self {
+        let operator = &variants.engine.operator;
+        let instance = format!("{}/{}/", operator.hub_id, operator.scope.name);
+        Self {
+            variants,
+            order,
+            instance,
+            location: order.downstream.snapshot.location(&order.package),
+        }
+    }
+
+    /// What records the claim in a Kptfile.
+    pub fn annotations(&self) -> BTreeMap<String, String> {
+        [(OWNER.into(), self.name()), (OWNED_AT.into(), self.location.clone())].into()
+    }
+
+    /// Those of `revisions` that the variant may work on. If there are none, it may make the package.
+    pub async fn take(
+        &self,
+        catalog: &mut Catalog,
+        edit: &Edit,
+        revisions: &[Revision],
+    ) -> Result<Vec<Revision>, Problem> {
+        if edit.touches(&self.order.package) {
+            return Err(
+                self.conflict("is also asked for by an older PackageVariant; name another package")
+            );
+        }
+        if revisions.is_empty() {
+            return self.require_room(catalog, edit).await.map(|()| Vec::new());
+        }
+        // Work says more than what is published, since an adoption is a draft at first.
+        let latest_published =
+            revisions.iter().filter(|it| !it.is_work()).min_by_key(|it| it.is_tagged());
+        let mut owners = Vec::new();
+        for revision in revisions.iter().filter(|it| it.is_work()).chain(latest_published) {
+            owners.push((revision, self.owner(catalog, revision).await?));
+        }
+        let (name, adopts) =
+            (self.name(), self.order.variant.spec.adoption_policy == AdoptionPolicy::AdoptExisting);
+        let owner = owners
+            .iter()
+            .filter_map(|(_, owner)| owner.as_ref())
+            .find(|it| **it == name || self.stands(it));
+        match owner {
+            Some(owner) if *owner != name => Err(self.conflict(&format!(
+                "belongs to {owner} (hub, instance, namespace, variant); name another package, or remove {OWNER} from its Kptfile"
+            ))),
+            None if !adopts => Err(self.conflict("exists already; set adoptionPolicy to adoptExisting, or name another package")),
+            _ => {
+                let is_ours = |revision: &Revision| {
+                    is_operators(revision) && owners.iter().any(|(it, owner)| *it == revision && owner.as_ref() == Some(&name))
+                };
+                Ok(revisions.iter().filter(|it| adopts || !it.is_work() || is_ours(it)).cloned().collect())
+            }
+        }
+    }
+
+    /// Those of `revisions` that the variant made or adopted. One that cannot be read is not.
+    pub async fn held(
+        &self,
+        catalog: &mut Catalog,
+        revisions: Vec<Revision>,
+    ) -> Result<Vec<Revision>, Problem> {
+        let adopts = self.order.variant.spec.adoption_policy == AdoptionPolicy::AdoptExisting;
+        let mut held = Vec::new();
+        for revision in revisions
+            .into_iter()
+            .filter(|it| it.is_tagged() || (it.is_work() && (adopts || is_operators(it))))
+        {
+            match self.owner(catalog, &revision).await {
+                Err(problem) if problem.reason != Reason::InvalidPackage => return Err(problem),
+                owner => held.extend((owner == Ok(Some(self.name()))).then_some(revision)),
+            }
+        }
+        Ok(held)
+    }
+
+    fn name(&self) -> String {
+        format!("{}{}", self.instance, self.order.key)
+    }
+
+    async fn owner(
+        &self,
+        catalog: &mut Catalog,
+        revision: &Revision,
+    ) -> Result<Option<String>, Problem> {
+        let mut annotations = catalog.summary(revision).await?.annotations;
+        Ok(annotations.remove(OWNER).filter(|_| annotations.get(OWNED_AT) == Some(&self.location)))
+    }
+
+    /// A claim lapses with its variant, so giving a package up needs no commit. Of another hub's
+    /// variants nothing is known.
+    fn stands(&self, owner: &str) -> bool {
+        let ours = owner.strip_prefix(&self.instance).and_then(|key| key.split_once('/'));
+        ours.is_none_or(|(namespace, name)| {
+            self.variants.wants(&Key::new(namespace, name), &self.location)
+        })
+    }
+
+    /// A new package replaces nothing, and neither lies in another nor holds one.
+    async fn require_room(&self, catalog: &mut Catalog, edit: &Edit) -> Result<(), Problem> {
+        let (package, layout, tip) =
+            (&self.order.package, catalog.snapshot.layout.clone(), catalog.snapshot.tip()?.clone());
+        let full = layout.full(package);
+        let mut taken = catalog.objects.at(&tip, &full).await?.is_some()
+            || layout
+                .refs_under(&edit.refs, package)
+                .any(|(name, _)| !name.rsplit_once('/').is_some_and(|it| it.0.ends_with(&full)));
+        for parent in parents(&full) {
+            taken |= catalog.objects.at(&tip, parent).await?.is_some_and(|it| !it.is_folder);
+        }
+        for parent in parents(package) {
+            taken |= !layout.revisions(&edit.refs, Some(parent)).is_empty()
+                || catalog.kptfile(&tip, parent).await?.is_some();
+        }
+        if taken {
+            Err(self
+                .conflict("would replace other files, or nest with another package; name another"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn conflict(&self, cause: &str) -> Problem {
+        Problem::new(
+            Reason::NameConflict,
+            format!(
+                "package {} in Repository {} {cause}",
+                self.order.package, self.order.downstream.key
+            ),
+        )
+    }
+}
+
+/// A person's own draft of a variant's package inherits the annotations, but not this name.
+fn is_operators(work: &Revision) -> bool {
+    work.workspace.starts_with(WORKSPACE_PREFIX)
+}

@@ -1,0 +1,219 @@
+//! Serving the variants of one downstream Repository together.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use lanyard_api::porch::PackageVariant;
+use lanyard_runtime::digest::Digest;
+use lanyard_runtime::{Blocked, Next, Problem, Reason};
+
+use super::draft::{Drafter, Filling, Standing};
+use super::lookups::Lookups;
+use super::order::{self, Order};
+use super::ownership::Claim;
+use super::{Variants, status};
+use crate::catalog::{Catalog, Snapshot};
+use crate::edit::Edit;
+use crate::git::Unpushed;
+use crate::upstream::{self, Held};
+
+const WRITES_AT_ONCE: usize = 8;
+
+/// What came of a variant's last work, which stands for as long as what went into it does.
+pub struct Settled {
+    inputs: Digest,
+    filling: Filling,
+    outcome: Result<Standing, Problem>,
+}
+
+/// How a round ended for one variant.
+#[derive(Clone)]
+pub enum Verdict {
+    /// Git holds what it asks for.
+    Current(Box<Order>, Standing),
+    /// It has left its place in order.
+    Left,
+    Blocked(Blocked),
+    /// Something changed under the round, and nothing was pushed.
+    Again,
+}
+
+/// One order's work, before the push.
+struct Worked {
+    outcome: Result<Standing, Blocked>,
+    filling: Option<Filling>,
+    pushes: bool,
+}
+
+pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
+    let mut lookups = Lookups::new(&variants.engine);
+    let (mut verdicts, mut due) = (Vec::new(), Vec::new());
+    for variant in batch {
+        let verdict = match order::of(variants, &mut lookups, variant).await {
+            Err(blocked) => Verdict::Blocked(blocked),
+            Ok(None) => Verdict::Left,
+            Ok(Some(order)) => match recall(variants, &mut lookups, &order).await {
+                Some(verdict) => verdict,
+                None => match status::hold(variants, order).await {
+                    Ok(order) => {
+                        due.push(order);
+                        continue;
+                    }
+                    Err(verdict) => verdict,
+                },
+            },
+        };
+        verdicts.push((variant.clone(), verdict));
+    }
+
+    let served = match carry_out(variants, &mut lookups, &due).await {
+        // One ref that the server refuses must not hold up the others.
+        Err(Unpushed::Refused(_)) if due.len() > 1 => {
+            let mut served = Vec::new();
+            for one in due.chunks(1) {
+                served.extend(
+                    carry_out(variants, &mut lookups, one)
+                        .await
+                        .unwrap_or_else(|it| vec![it.into()]),
+                );
+            }
+            served
+        }
+        other => other.unwrap_or_else(|it| vec![it.into(); due.len()]),
+    };
+    verdicts.extend(due.into_iter().map(|order| order.variant).zip(served));
+
+    let reports: Vec<_> = verdicts
+        .into_iter()
+        .map(|(variant, verdict)| status::conclude(variants, variant, verdict))
+        .collect();
+    let wishes: Vec<_> =
+        futures::stream::iter(reports).buffer_unordered(WRITES_AT_ONCE).collect().await;
+    wishes.into_iter().fold(Next::Rest, Next::sooner)
+}
+
+/// The verdict of the last work, if nothing has changed since.
+async fn recall(variants: &Variants, lookups: &mut Lookups<'_>, order: &Order) -> Option<Verdict> {
+    let settled = variants.settled.lock().get(&order.key).cloned();
+    let settled = settled.filter(|it| it.inputs == order.inputs(&order.downstream.snapshot))?;
+    match lookups.inject(&order.key, &order.variant, &settled.filling.points).await {
+        Ok(injection) if injection.digest != settled.filling.digest => None,
+        Ok(_) => Some(verdict(order, settled.outcome.clone().map_err(Blocked::By))),
+        Err(blocked) => Some(Verdict::Blocked(blocked)),
+    }
+}
+
+/// Looks at the server, works on each order, and pushes once.
+async fn carry_out(
+    variants: &Variants,
+    lookups: &mut Lookups<'_>,
+    orders: &[Order],
+) -> Result<Vec<Verdict>, Unpushed> {
+    let Some(Order { downstream, .. }) = orders.last() else { return Ok(Vec::new()) };
+    let failed = |problem: Problem| {
+        Unpushed::Failed(problem.about(format!("Repository {}", downstream.key)))
+    };
+    let snapshot = downstream.snapshot.refreshed().await.map_err(failed)?;
+    let (mut catalog, mut edit) = (snapshot.catalog(), Edit::new(&snapshot, downstream.author()));
+    let (mut worked, mut held) = (Vec::new(), None);
+    for order in orders {
+        let (mut filling, before) = (None, edit.touches(&order.package));
+        let outcome =
+            work(variants, order, lookups, (&mut catalog, &mut edit), &mut filling, &mut held)
+                .await;
+        worked.push(Worked { outcome, filling, pushes: !before && edit.touches(&order.package) });
+    }
+    drop((catalog, held));
+
+    let mut afresh = Lookups::new(&variants.engine);
+    for (order, worked) in orders.iter().zip(&worked).filter(|(_, it)| it.pushes) {
+        if !is_still_ordered(variants, &mut afresh, &snapshot, order, worked.filling.as_ref()).await
+        {
+            return Err(Unpushed::Raced);
+        }
+    }
+    crate::require_lease(&variants.engine.operator).map_err(Unpushed::Failed)?;
+    let pushed = Snapshot { refs: Arc::new(edit.refs.clone()), ..snapshot };
+    edit.push()
+        .await
+        .map_err(|it| if let Unpushed::Failed(problem) = it { failed(problem) } else { it })?;
+
+    let settle = |(order, worked): (&Order, Worked)| {
+        let outcome = match &worked.outcome {
+            Ok(standing) => Some(Ok(standing.clone())),
+            Err(Blocked::By(problem)) if problem.reason == Reason::InvalidPackage => {
+                Some(Err(problem.clone()))
+            }
+            Err(_) => None,
+        };
+        if let Some((filling, outcome)) = worked.filling.zip(outcome) {
+            let settled = Settled { inputs: order.inputs(&pushed), filling, outcome };
+            variants.settled.lock().insert(order.key.clone(), Arc::new(settled));
+        }
+        verdict(order, worked.outcome)
+    };
+    Ok(orders.iter().zip(worked).map(settle).collect())
+}
+
+async fn work(
+    variants: &Variants,
+    order: &Order,
+    lookups: &mut Lookups<'_>,
+    (catalog, edit): (&mut Catalog, &mut Edit),
+    filling: &mut Option<Filling>,
+    held: &mut Option<Held>,
+) -> Result<Standing, Blocked> {
+    let Some(upstream) = &order.upstream else {
+        let revisions = catalog.revisions(&order.package).await?;
+        Claim::new(variants, order)
+            .held(catalog, revisions)
+            .await?
+            .iter()
+            .for_each(|it| edit.remove(it));
+        return Ok(Standing::default());
+    };
+    let wanted = &order.variant.spec.upstream;
+    let place = held.insert(variants.sources.hold(upstream, wanted));
+    let source = place
+        .get_or_try_init(|| upstream::read(upstream, wanted, &variants.workshop))
+        .await?
+        .clone();
+    Drafter { variants, order, upstream, source, lookups, catalog, edit, filling }.run().await
+}
+
+/// Work takes time, so the spec, each right and each injected object is read again before a push.
+async fn is_still_ordered(
+    variants: &Variants,
+    lookups: &mut Lookups<'_>,
+    snapshot: &Snapshot,
+    order: &Order,
+    filling: Option<&Filling>,
+) -> bool {
+    let Ok(Some(variant)) = variants.controller.objects.get(&order.key) else { return false };
+    let Ok(Some(now)) = order::of(variants, lookups, &variant).await else { return false };
+    let (old, new) = (&order.variant.metadata, &variant.metadata);
+    if (&old.uid, old.generation) != (&new.uid, new.generation)
+        || !Arc::ptr_eq(&now.downstream.snapshot.bare, &snapshot.bare)
+    {
+        return false;
+    }
+    let Some(Filling { points, digest }) = filling else { return true };
+    lookups.inject(&order.key, &variant, points).await.is_ok_and(|it| it.digest == *digest)
+}
+
+fn verdict(order: &Order, outcome: Result<Standing, Blocked>) -> Verdict {
+    match outcome {
+        Ok(_) if order.upstream.is_none() => Verdict::Left,
+        Ok(standing) => Verdict::Current(Box::new(order.clone()), standing),
+        Err(blocked) => Verdict::Blocked(blocked),
+    }
+}
+
+impl From<Unpushed> for Verdict {
+    fn from(unpushed: Unpushed) -> Self {
+        match unpushed {
+            Unpushed::Raced => Self::Again,
+            Unpushed::Refused(problem) | Unpushed::Failed(problem) => Self::Blocked(problem.into()),
+        }
+    }
+}
