@@ -13,6 +13,7 @@ mod install;
 mod kms;
 mod leadership;
 mod onepassword;
+mod packages;
 mod peering;
 mod peering_commands;
 mod place;

@@ -1,0 +1,9 @@
+//! The packages module against a real hub and real Git servers.
+
+mod authority;
+mod drafts;
+mod faults;
+mod review;
+mod rig;
+mod sets;
+mod upstream;

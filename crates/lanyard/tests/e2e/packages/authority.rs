@@ -1,0 +1,1 @@
+//! Who may read a blueprint, inject an object and push a package.

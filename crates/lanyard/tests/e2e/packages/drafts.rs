@@ -1,0 +1,1 @@
+//! The drafts that a variant makes and updates.

@@ -1,0 +1,1 @@
+//! Races, outages, crashes and broken packages.

@@ -1,0 +1,1 @@
+//! `lanyard package`, as a person uses it.

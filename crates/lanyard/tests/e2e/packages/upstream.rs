@@ -1,0 +1,1 @@
+//! Packages and repositories that other projects wrote.
