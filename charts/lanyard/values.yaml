@@ -4,7 +4,7 @@
 # Empty: the UID of kube-system.
 hubId: ""
 
-# The modules that get CRDs and rights, and that run: secrets, access, peering-consumer,
+# The modules that get CRDs and rights, and that run: secrets, access, packages, peering-consumer,
 # peering-provider, or peering for both.
 modules: [secrets, access]
 
@@ -80,6 +80,12 @@ peering:
   # that is not this release's; for tools that only render the chart, set this to false instead.
   sharedRoles: true
 
+packages:
+  # How often each Repository's refs are listed, in s, m or h; from 1s to 24h.
+  repositoryInterval: 30s
+  # Programs in the image that stand in for functions' images, each as IMAGE=PATH.
+  functions: []
+
 # Restart a Deployment when a Secret that it uses changes, unless an annotation says otherwise.
 autoRestart: false
 
@@ -105,6 +111,7 @@ resources:
 crds:
   lanyard.dev: true
   authentication.liqo.io: true
+  config.porch.kpt.dev: true
   gateway.networking.k8s.io: true
   multicluster.x-k8s.io: true
   onepassword.com: true

@@ -1046,3 +1046,248 @@ parts:
           'node-role.kubernetes.io/control-plane']))
         messageExpression: "'a slice\\'s pod may not tolerate every taint, or that of the control plane'"
         reason: Forbidden
+- module: packages
+  crds:
+  - repositories.config.porch.kpt.dev
+  - packagevariants.config.porch.kpt.dev
+  - packagevariantsets.config.porch.kpt.dev
+  - referencegrants.gateway.networking.k8s.io
+  roles:
+    edit:
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - repositories
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariants
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariantsets
+      verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+      - deletecollection
+    - apiGroups:
+      - ""
+      resourceNames:
+      - $delegateAccounts
+      resources:
+      - serviceaccounts
+      verbs:
+      - use
+    inventory:
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - repositories
+      verbs:
+      - list
+      - watch
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - get
+    - apiGroups:
+      - ""
+      resources:
+      - $injectableKinds
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - gateway.networking.k8s.io
+      resources:
+      - referencegrants
+      verbs:
+      - list
+      - watch
+    view:
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - repositories
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariants
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariantsets
+      verbs:
+      - get
+      - list
+      - watch
+    watched:
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - repositories
+      verbs:
+      - list
+      - watch
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - repositories/status
+      verbs:
+      - patch
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariants
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariants/status
+      verbs:
+      - patch
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariantsets
+      verbs:
+      - list
+      - watch
+    - apiGroups:
+      - config.porch.kpt.dev
+      resources:
+      - packagevariantsets/status
+      verbs:
+      - patch
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - get
+    - apiGroups:
+      - ""
+      resources:
+      - $injectableKinds
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - ""
+      resourceNames:
+      - $delegateAccounts
+      resources:
+      - serviceaccounts
+      verbs:
+      - get
+      - impersonate
+      - use
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - get
+    - apiGroups:
+      - gateway.networking.k8s.io
+      resources:
+      - referencegrants
+      verbs:
+      - list
+      - watch
+  policies:
+    $name.claims.packages:
+      failurePolicy: Fail
+      matchConditions:
+      - expression: oldObject == null || oldObject.?spec != object.?spec
+        name: spec-changes
+      matchConstraints:
+        resourceRules:
+        - apiGroups:
+          - config.porch.kpt.dev
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - repositories
+        - apiGroups:
+          - config.porch.kpt.dev
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - packagevariants
+        - apiGroups:
+          - config.porch.kpt.dev
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - packagevariantsets
+      validations:
+      - expression: >-
+          request.resource.group != 'config.porch.kpt.dev' || request.resource.resource
+          != 'repositories' || dyn(object).?spec.?git.?secretRef.?name.orValue('') == '' ||
+          authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?git.?secretRef.?name.orValue('')).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?git.?secretRef.?name.orValue('') + ', which spec.git.secretRef.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'config.porch.kpt.dev' || request.resource.resource
+          != 'packagevariants' || dyn(object).?spec.?serviceAccountName.orValue('') == '' ||
+          authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(dyn(object).?spec.?serviceAccountName.orValue('')).check('use').allowed()
+        messageExpression: "'to write this spec you need the verb use on ServiceAccount ' + dyn(object).?spec.?serviceAccountName.orValue('') + ', which spec.serviceAccountName names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'config.porch.kpt.dev' || request.resource.resource
+          != 'packagevariantsets' || dyn(object).?spec.?serviceAccountName.orValue('') == ''
+          ||
+          authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(dyn(object).?spec.?serviceAccountName.orValue('')).check('use').allowed()
+        messageExpression: "'to write this spec you need the verb use on ServiceAccount ' + dyn(object).?spec.?serviceAccountName.orValue('') + ', which spec.serviceAccountName names'"
+        reason: Forbidden

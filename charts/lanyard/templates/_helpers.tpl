@@ -65,6 +65,38 @@ own. Takes a list of the root and the object.
 {{- end }}
 
 {{/*
+The fields that one schema defines and another would drop, each followed by a space. Takes a list of
+the wanted schema, the installed one, and their path. The twin of install/pruning.rs.
+*/}}
+{{- define "lanyard.missingFields" -}}
+{{- $wanted := index . 0 }}
+{{- $installed := index . 1 }}
+{{- $path := index . 2 }}
+{{- if and (hasKey $wanted "items") (hasKey $installed "items") }}
+  {{- include "lanyard.missingFields" (list $wanted.items $installed.items (print $path "[]")) }}
+{{- end }}
+{{- $fields := $wanted.properties | default dict }}
+{{- if kindIs "map" $wanted.additionalProperties }}
+  {{- $fields = dict "*" $wanted.additionalProperties }}
+{{- end }}
+{{- range $name, $field := $fields }}
+  {{- $found := dig "properties" $name $installed.additionalProperties $installed }}
+  {{- $below := print $path "." $name | trimPrefix "." }}
+  {{- if kindIs "map" $found }}
+    {{- include "lanyard.missingFields" (list $field $found $below) }}
+  {{- else if not (get $installed "x-kubernetes-preserve-unknown-fields") }}
+    {{- print $below " " }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The length of packages.repositoryInterval, in seconds. */}}
+{{- define "lanyard.repositorySeconds" -}}
+{{- $text := .Values.packages.repositoryInterval }}
+{{- mul (regexFind "[0-9]+" $text | atoi) (get (dict "s" 1 "m" 60 "h" 3600) (regexFind "[smh]" $text)) }}
+{{- end }}
+
+{{/*
 What the chosen modules declare, with the placeholders filled in, as JSON:
 {modules: [name], crds: [name], roles: {part: [rule]}, shared: [ClusterRole], policies: {name: spec}}
 */}}
@@ -94,9 +126,15 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
     {{- $shared = concat $shared (.shared | default list) }}
     {{- $policies = merge $policies .policies }}
     {{- range $part, $rules := .roles }}
-      {{- range $rules }}
+      {{- range $rule := $rules }}
+        {{- if has "$injectableKinds" .resources }}
+          {{- range include "lanyard.set" $.Values.injectableKinds | splitList "," | compact }}
+            {{- $kind := splitn "." 2 . }}
+            {{- $each := dict "apiGroups" (list ($kind._1 | default "")) "resources" (list $kind._0) "verbs" $rule.verbs }}
+            {{- $_ := set $roles $part (append (get $roles $part | default list) $each | uniq) }}
+          {{- end }}
         {{- /* To RBAC an empty list of names means every name. */}}
-        {{- if or .resourceNames (not (hasKey . "resourceNames")) }}
+        {{- else if or .resourceNames (not (hasKey . "resourceNames")) }}
           {{- $_ := set $roles $part (append (get $roles $part | default list) . | uniq) }}
         {{- end }}
       {{- end }}
@@ -110,7 +148,7 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
 {{- end }}
 
 {{/*
-The other instances, as JSON: {name: {namespace, watch: [name], watchesAll, inventory: [name]}}
+The other instances, as JSON: {name: {namespace, watch: [name], watchesAll, inventory: [name], modules: [name]}}
 They are found by their ClusterRoles, since a tenant can put any label on a ServiceAccount.
 */}}
 {{- define "lanyard.neighbours" -}}
@@ -125,6 +163,7 @@ They are found by their ClusterRoles, since a tenant can put any label on a Serv
         "namespace" $namespace
         "watch" (splitList "," $watch | compact)
         "watchesAll" (and (hasKey . "lanyard.dev/watch-namespaces") (not $watch))
+        "modules" (get . "lanyard.dev/modules" | splitList "," | compact)
         "inventory" (get . "lanyard.dev/inventory-namespaces" | splitList "," | compact)) }}
     {{- end }}
   {{- end }}

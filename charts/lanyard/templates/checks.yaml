@@ -18,6 +18,10 @@
   {{- fail "peering.advertiseCaConfigMap and peering.advertisePublicCa contradict each other; set one" }}
 {{- end }}
 
+{{- if gt (include "lanyard.repositorySeconds" . | atoi) 86400 }}
+  {{- fail "packages.repositoryInterval is too long; use a duration from 1s to 24h" }}
+{{- end }}
+
 {{- if contains "." .Release.Name }}
   {{- fail "the release's name is the instance's, which may not have a dot; choose another" }}
 {{- end }}

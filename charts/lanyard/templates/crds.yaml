@@ -5,5 +5,22 @@
     {{- $_ := set $crd.metadata.labels "app.kubernetes.io/managed-by" $.Release.Service }}
 ---
 {{ toYaml $crd }}
+  {{- else if eq $crd.spec.group "config.porch.kpt.dev" }}
+    {{- /* A variant that lost a namespace would name another Repository than its author meant. */}}
+    {{- with lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
+      {{- $ours := first $crd.spec.versions }}
+      {{- $served := dict }}
+      {{- $stored := dict }}
+      {{- range .spec.versions }}
+        {{- if and .served (eq .name $ours.name) }}{{ $served = .schema.openAPIV3Schema }}{{ end }}
+        {{- if .storage }}{{ $stored = .schema.openAPIV3Schema }}{{ end }}
+      {{- end }}
+      {{- $converts := eq (dig "spec" "conversion" "strategy" "" .) "Webhook" }}
+      {{- range list $served (ternary $served $stored $converts) }}
+        {{- with include "lanyard.missingFields" (list $ours.schema.openAPIV3Schema . "") }}
+          {{- fail (printf "CRD %s is not this release's and would drop the field %s, which the packages module needs; run `kubectl replace -f generated/%[1]s.yaml` in this chart's folder, or use `lanyard install --take-over-crds` in place of Helm" $crd.metadata.name (splitList " " . | first)) }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
   {{- end }}
 {{- end }}

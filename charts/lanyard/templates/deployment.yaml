@@ -5,6 +5,7 @@
 {{- $modules := (include "lanyard.declared" . | fromJson).modules }}
 {{- $peers := or (has "peering-consumer" $modules) (has "peering-provider" $modules) }}
 {{- $peeringCa := and $peers $peering.advertiseCaConfigMap }}
+{{- $packages := has "packages" $modules }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -85,6 +86,12 @@ spec:
         - --advertise-ca-file=/etc/lanyard/advertise-ca/ca.crt
         {{- end }}
         {{- end }}
+        {{- if $packages }}
+        - --repository-interval={{ include "lanyard.repositorySeconds" . }}s
+        {{- range .Values.packages.functions }}
+        - {{ printf "--function=%s" . | quote }}
+        {{- end }}
+        {{- end }}
         env:
         - name: WATCH_NAMESPACE
           value: {{ include "lanyard.set" .Values.watchNamespaces | quote }}
@@ -101,13 +108,16 @@ spec:
               name: {{ quote $op.token.name }}
               key: {{ quote $op.token.key }}
         {{- end }}
-        {{- if or $op.caSecret $peeringCa }}
+        {{- if or $op.caSecret $peeringCa $packages }}
         volumeMounts:
         {{- if $op.caSecret }}
         - {name: connect-ca, mountPath: /etc/lanyard/connect-ca, readOnly: true}
         {{- end }}
         {{- if $peeringCa }}
         - {name: advertise-ca, mountPath: /etc/lanyard/advertise-ca, readOnly: true}
+        {{- end }}
+        {{- if $packages }}
+        - {name: tmp, mountPath: /tmp}
         {{- end }}
         {{- end }}
         ports:
@@ -126,7 +136,7 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
-      {{- if or $op.caSecret $peeringCa }}
+      {{- if or $op.caSecret $peeringCa $packages }}
       volumes:
       {{- with $op.caSecret }}
       - name: connect-ca
@@ -139,6 +149,9 @@ spec:
         configMap:
           name: {{ quote . }}
           items: [{key: ca.crt, path: ca.crt}]
+      {{- end }}
+      {{- if $packages }}
+      - {name: tmp, emptyDir: {}}
       {{- end }}
       {{- end }}
 {{- end }}

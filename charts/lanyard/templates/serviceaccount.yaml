@@ -7,6 +7,7 @@ metadata:
     {{- include "lanyard.labels" . | nindent 4 }}
   annotations:
     lanyard.dev/inventory-namespaces: {{ include "lanyard.inventory" . | quote }}
+    lanyard.dev/modules: {{ join "," (include "lanyard.declared" . | fromJson).modules | quote }}
     lanyard.dev/watch-namespaces: {{ include "lanyard.set" .Values.watchNamespaces | quote }}
     {{- with .Values.hubId }}
     lanyard.dev/hub-id: {{ quote . }}

@@ -5,7 +5,8 @@
 //!                      observed objects ---^
 //! ```
 //!
-//! Only [`server`] does I/O. The Helm chart renders the same objects from the same declarations.
+//! Only [`server`] and [`variants`] do I/O. The Helm chart renders the same objects from the same
+//! declarations.
 
 #[cfg(test)]
 mod chart;
@@ -15,20 +16,24 @@ mod neighbours;
 mod object;
 mod onepassword;
 mod owner;
+mod packages;
 mod peering;
 mod plan;
+mod pruning;
 mod rbac;
 mod server;
 mod shared;
+mod variants;
 mod wanted;
 
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{ApiError, Fault, Kube, Scope};
+use lanyard_runtime::{ApiError, Fault, Key, Kube, Scope};
 
 use self::deployment::Settings;
 use self::object::Object;
 use self::owner::Instance;
 use self::plan::Plan;
+pub use self::pruning::missing_fields;
 use crate::args::{KubeArgs, ScopeArgs, UsageError};
 use crate::output;
 
@@ -40,6 +45,9 @@ pub const INVENTORY_ANNOTATION: &str = "lanyard.dev/inventory-namespaces";
 
 /// On an instance's ServiceAccount: its `--watch-namespaces`, or nothing for all.
 const WATCH_ANNOTATION: &str = "lanyard.dev/watch-namespaces";
+
+/// On an instance's ServiceAccount: its `--modules`.
+const MODULES_ANNOTATION: &str = "lanyard.dev/modules";
 
 /// Instances share CRDs, so installs that run at once can each undo the other's plan a few times.
 const ATTEMPTS: usize = 10;
@@ -123,6 +131,13 @@ pub async fn install(args: InstallArgs) -> anyhow::Result<()> {
     for warning in neighbours.iter().filter_map(|neighbour| neighbour.overlap(&scope)) {
         eprintln!("warning: {warning}");
     }
+    for crd in crds::needed_whole(&scope) {
+        let Some(found) = hub.get(&Key::of(&crd)).await? else { continue };
+        let skipped = !wanted.contains(&Object::Crd(crd.clone()));
+        if skipped || !(args.take_over_crds || crds::is_ours(&found)) {
+            crds::check_whole(&crd, &found, skipped)?;
+        }
+    }
     converge(&hub, args.dry_run, async || {
         let observed = server::observe(&hub, &instance, &wanted).await?;
         Ok(plan::install(&instance, &wanted, &observed, args.take_over_crds)?)
@@ -138,10 +153,24 @@ pub async fn install(args: InstallArgs) -> anyhow::Result<()> {
 pub async fn uninstall(args: UninstallArgs) -> anyhow::Result<()> {
     let instance = Instance::of(&args.scope.scope()?);
     let hub = Kube::new(args.kube.config().await?)?;
-    converge(&hub, args.dry_run, async || {
-        Ok(plan::uninstall(&instance, &server::labelled(&hub, &instance).await?)?)
-    })
-    .await
+    let remove = async |chosen: fn(&Object) -> bool| {
+        converge(&hub, args.dry_run, async || {
+            let mut plan = plan::uninstall(&instance, &server::labelled(&hub, &instance).await?)?;
+            plan.steps.retain(|step| chosen(&step.object));
+            Ok(plan)
+        })
+        .await
+    };
+    let observed = server::labelled(&hub, &instance).await?;
+    let Some(watched) = variants::served_by(&instance, &observed) else {
+        return remove(|_| true).await;
+    };
+    // Without its rights, a pod that is still stopping cannot put a finalizer back. The account
+    // goes last, since it tells a second try where the variants are.
+    remove(|object| !matches!(object, Object::ServiceAccount(_))).await?;
+    let neighbours = server::neighbours(&hub, &instance).await?;
+    variants::release(&hub, &watched, &neighbours, args.dry_run).await?;
+    remove(|object| matches!(object, Object::ServiceAccount(_))).await
 }
 
 /// Prints and takes each step of a plan, and plans again if an object changes meanwhile.

@@ -1,11 +1,15 @@
 //! Repository: a folder of packages on one branch of a Git repository.
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, ValidationRule,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use super::variant::definition;
 use crate::condition::Condition;
 
 /// Where the packages are, and who may write there.
@@ -52,6 +56,34 @@ pub struct RepositorySpec {
     /// The other namespaces whose PackageVariants may push here, given a grant or a delegate too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writable_from: Vec<String>,
+}
+
+impl Repository {
+    /// Its definition, in place of the derived one.
+    pub fn crd() -> CustomResourceDefinition {
+        // An absent directory is the root, so setting one moves the packages too.
+        let rules = [
+            fixed("spec.type", "spec.type"),
+            fixed("spec.git.repo", "spec.git"),
+            fixed("spec.git.branch", "spec.git"),
+            fixed("spec.git.directory", "spec.git"),
+        ];
+        definition::<Self>(Some(rules.into()))
+    }
+}
+
+/// Fixes `field` once `given` is there. The rule stands at the root, where it also sees a removal.
+fn fixed(field: &str, given: &str) -> ValidationRule {
+    let [value, given] = [field, given].map(|path| path.replace('.', ".?"));
+    ValidationRule {
+        rule: format!(
+            "!oldSelf.?{given}.hasValue() || self.?{value}.orValue('') == oldSelf.?{value}.orValue('')"
+        ),
+        message: Some(format!(
+            "{field} cannot change; create another Repository, or delete this one and create it again"
+        )),
+        ..Default::default()
+    }
 }
 
 /// A folder on a branch.

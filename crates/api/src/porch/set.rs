@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::variant::definition;
 use super::{AdoptionPolicy, Function, PackageDeletionPolicy, Upstream, is_default};
 use crate::condition::Condition;
 
@@ -35,6 +37,13 @@ pub struct PackageVariantSetSpec {
     /// A delegate in this namespace, for the set's own references and those of its variants.
     #[serde(default, skip_serializing_if = "is_default")]
     pub service_account_name: String,
+}
+
+impl PackageVariantSet {
+    /// Its definition, in place of the derived one.
+    pub fn crd() -> CustomResourceDefinition {
+        definition::<Self>(None)
+    }
 }
 
 /// Exactly one way to choose targets, and how to make a variant for each.

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use kube::CustomResource;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, ValidationRule,
+};
+use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +63,26 @@ pub struct PackageVariantSpec {
     /// The objects to put in the package's injection points, in order of preference.
     #[serde(default, skip_serializing_if = "is_default")]
     pub injectors: Vec<Injector>,
+}
+
+impl PackageVariant {
+    /// Its definition, in place of the derived one.
+    pub fn crd() -> CustomResourceDefinition {
+        definition::<Self>(None)
+    }
+}
+
+/// The derived definition with `rules` at its root. Like Porch's, it takes an object with no spec.
+pub(super) fn definition<K: CustomResourceExt>(
+    rules: Option<Vec<ValidationRule>>,
+) -> CustomResourceDefinition {
+    let mut crd = K::crd();
+    let version = crd.spec.versions.first_mut();
+    if let Some(schema) = version.and_then(|it| it.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+        schema.required = None;
+        schema.x_kubernetes_validations = rules;
+    }
+    crd
 }
 
 /// One revision of a blueprint.

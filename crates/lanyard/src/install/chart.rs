@@ -61,6 +61,7 @@ fn generated() -> BTreeMap<String, String> {
         namespace: "$namespace".into(),
         delegate_accounts: ["$delegateAccounts".into()].into(),
         token_audiences: vec!["$tokenAudiences".into()],
+        injectable_kinds: ["$injectableKinds".into()].into(),
         slice_role: "$sliceRole".into(),
         ..Scope::default()
     };

@@ -4,9 +4,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition as Crd, CustomResourceDefinitionVersion,
 };
 use kube::ResourceExt;
+use lanyard_runtime::Scope;
 use lanyard_runtime::permissions::Declaration;
 use lanyard_runtime::scope::Module;
 
+use super::missing_fields;
 use super::owner::{self, Owner};
 use super::plan::Refusal;
 use super::wanted::distinct;
@@ -27,6 +29,26 @@ pub fn known_group(group: &str) -> Result<String, String> {
     let groups = distinct(crds.map(|crd| crd.spec.group));
     let found = groups.iter().find(|known| *known == group).cloned();
     found.ok_or_else(|| format!("Lanyard has CRDs in the groups {}", groups.join(", ")))
+}
+
+/// The CRDs that must keep every field, whoever installs them. A variant that lost a `namespace`
+/// would name another Repository than its author meant.
+pub fn needed_whole(scope: &Scope) -> Vec<Crd> {
+    let declaration =
+        scope.modules.contains(&Module::Packages).then_some(lanyard_packages::DECLARATION);
+    wanted(declaration.as_slice(), &[])
+}
+
+/// Refuses an `installed` CRD that would drop a field of `wanted`.
+pub fn check_whole(wanted: &Crd, installed: &Crd, skipped: bool) -> Result<(), Refusal> {
+    let Some(field) = missing_fields(wanted, installed).into_iter().next() else { return Ok(()) };
+    let also = if skipped { ", and leave its group out of --skip-crds" } else { "" };
+    Err(Refusal(format!(
+        "CRD {} belongs to {} and would drop the field {field}, which the packages module needs; \
+         pass --take-over-crds to replace it{also}",
+        installed.name_any(),
+        Owner::of(&installed.metadata),
+    )))
 }
 
 /// Whether an installed CRD may be updated without `--take-over-crds`.

@@ -13,9 +13,10 @@ use lanyard_runtime::{Key, Scope};
 
 use super::onepassword::OnePassword;
 use super::owner::Instance;
+use super::packages;
 use super::peering::Peering;
 use super::wanted::commas;
-use crate::args::UsageError;
+use crate::args::{PackagesArgs, UsageError};
 
 const ADMIN_PORT: i32 = 8081;
 const ADMIN_PORT_NAME: &str = "admin";
@@ -42,6 +43,8 @@ pub struct Settings {
     pub one_password: OnePassword,
     #[command(flatten)]
     peering: Peering,
+    #[command(flatten)]
+    packages: PackagesArgs,
 }
 
 impl Settings {
@@ -53,8 +56,12 @@ impl Settings {
 
 /// The Deployment, if there is an image to run.
 pub fn deployment(scope: &Scope, settings: &Settings) -> Option<Deployment> {
-    let cas = [settings.one_password.ca_volume(), settings.peering.ca_volume(scope)];
-    let (volumes, mounts): (Vec<_>, Vec<_>) = cas.into_iter().flatten().unzip();
+    let volumes = [
+        settings.one_password.ca_volume(),
+        settings.peering.ca_volume(scope),
+        packages::clones_volume(scope),
+    ];
+    let (volumes, mounts): (Vec<_>, Vec<_>) = volumes.into_iter().flatten().unzip();
     let container = Container {
         volume_mounts: (!mounts.is_empty()).then_some(mounts),
         ..container(settings.image.clone()?, scope, settings)
@@ -110,6 +117,7 @@ fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
     }
     arguments.extend(settings.one_password.arguments());
     arguments.extend(settings.peering.arguments(scope));
+    arguments.extend(packages::arguments(scope, &settings.packages));
     arguments
 }
 
@@ -202,6 +210,8 @@ pub mod tests {
             "--advertise-address=a.example",
             "--advertise-ca-configmap=c",
             "--tenant-ceiling=cpu=8,memory=32Gi",
+            "--repository-interval=1500ms",
+            "--function=a.example/b:v1=/bin/b",
         ]);
         let command = ["lanyard".to_owned()].into_iter().chain(arguments(&scope, &settings));
         assert!(matches!(

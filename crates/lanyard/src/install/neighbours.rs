@@ -1,11 +1,16 @@
 //! Whether an instance would get in the way of the others on its hub. No I/O.
 
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::ResourceExt;
 use lanyard_runtime::Scope;
-use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::scope::{Module, Namespaces};
 
 use super::owner::Instance;
 use super::plan::Refusal;
 use super::wanted::commas;
+use super::{INVENTORY_ANNOTATION, MODULES_ANNOTATION, WATCH_ANNOTATION};
 
 /// Another instance.
 #[derive(Debug)]
@@ -16,9 +21,28 @@ pub struct Neighbour {
     pub watch: Option<Namespaces>,
     /// Its inventory namespaces.
     pub inventory: Vec<String>,
+    /// What it runs, if its ServiceAccount says.
+    pub modules: Option<BTreeSet<Module>>,
 }
 
 impl Neighbour {
+    /// An instance as its ServiceAccount describes it.
+    pub fn recorded(instance: Instance, account: &ServiceAccount) -> Self {
+        let list = |key| Some(account.annotations().get(key)?.split(','));
+        let inventory = list(INVENTORY_ANNOTATION).map(Namespaces::or_all);
+        Self {
+            instance,
+            watch: list(WATCH_ANNOTATION).map(Namespaces::or_all),
+            inventory: inventory.iter().flat_map(Namespaces::listed).cloned().collect(),
+            modules: list(MODULES_ANNOTATION).map(|names| names.flat_map(str::parse).collect()),
+        }
+    }
+
+    /// Where it acts on PackageVariants, if it runs packages.
+    pub fn serves_variants(&self) -> Option<&Namespaces> {
+        self.modules.as_ref()?.get(&Module::Packages).and(self.watch.as_ref())
+    }
+
     /// Refuses a list, on either side, that would let one read the other's cluster credentials.
     pub fn check(&self, scope: &Scope) -> Result<(), Refusal> {
         let Instance { name, namespace } = &self.instance;
@@ -43,8 +67,14 @@ impl Neighbour {
         Ok(())
     }
 
-    /// A warning, if both would watch a namespace.
+    /// A warning, if both would run one module in one namespace.
     pub fn overlap(&self, scope: &Scope) -> Option<String> {
+        if self.modules.as_ref().is_some_and(|theirs| theirs.is_disjoint(&scope.modules)) {
+            return None;
+        }
+        let both_push =
+            scope.modules.contains(&Module::Packages) && self.serves_variants().is_some();
+        let written = if both_push { "status and drafts" } else { "status" };
         let shared = match (&scope.watch, self.watch.as_ref()?) {
             (Namespaces::All, Namespaces::All) => "every namespace".to_owned(),
             (Namespaces::All, listed) => commas(listed.listed()),
@@ -54,7 +84,7 @@ impl Neighbour {
         (!shared.is_empty()).then(|| {
             format!(
                 "instance {name} also watches {shared}, so the two will overwrite each other's \
-                 status there; give them separate --watch-namespaces"
+                 {written} there; give them separate --watch-namespaces"
             )
         })
     }
@@ -66,7 +96,12 @@ mod tests {
 
     fn neighbour(watch: &[&str]) -> Neighbour {
         let instance = Instance { name: "other".into(), namespace: "other-system".into() };
-        Neighbour { instance, watch: Some(Namespaces::or_all(watch)), inventory: Vec::new() }
+        Neighbour {
+            instance,
+            watch: Some(Namespaces::or_all(watch)),
+            inventory: Vec::new(),
+            modules: None,
+        }
     }
 
     fn watching(namespaces: &[&str]) -> Scope {
@@ -87,6 +122,23 @@ mod tests {
             let named =
                 warning.as_ref().and_then(|it| it.split_once("watches ")?.1.split_once(", so"));
             assert_eq!(named.map(|(list, _)| list), shared, "{ours:?} and {theirs:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_module_that_both_run_overlaps() {
+        let scope = Scope { modules: [Module::Secrets, Module::Packages].into(), ..watching(&[]) };
+        let cases = [
+            (Module::PeeringProvider, None),
+            (Module::Secrets, Some("status")),
+            (Module::Packages, Some("status and drafts")),
+        ];
+        for (module, written) in cases {
+            let other = Neighbour { modules: Some([module].into()), ..neighbour(&[]) };
+            let warning = other.overlap(&scope);
+            let named =
+                warning.as_ref().and_then(|it| it.split_once("other's ")?.1.split_once(" there"));
+            assert_eq!(named.map(|(what, _)| what), written, "{module}");
         }
     }
 

@@ -90,7 +90,7 @@ impl Role {
         distinct(match self {
             Self::Operator(Reach::KubeSystem) if scope.hub_id.is_some() => Vec::new(),
             Self::Operator(reach) => permissions(declarations, reach)
-                .filter_map(|it| narrowed(rule(it.group, it.resource, it.verbs), it.names, scope))
+                .flat_map(|permission| granted(permission, scope))
                 .collect(),
             Self::Edit => tenants_may(WRITE)
                 .into_iter()
@@ -111,6 +111,17 @@ impl Role {
 
 fn permissions(declarations: &[Declaration], reach: Reach) -> impl Iterator<Item = &Permission> {
     declarations.iter().flat_map(|it| it.permissions).filter(move |it| it.reach.contains(&reach))
+}
+
+fn granted(permission: &Permission, scope: &Scope) -> Vec<PolicyRule> {
+    let &Permission { group, resource, verbs, names, .. } = permission;
+    let kinds = if names == Names::InjectableKinds {
+        scope.injectable_kinds.iter().map(|it| it.split_once('.').unwrap_or((it, ""))).collect()
+    } else {
+        vec![(resource, group)]
+    };
+    let rules = kinds.into_iter().map(|(resource, group)| rule(group, resource, verbs));
+    rules.filter_map(|rule| narrowed(rule, names, scope)).collect()
 }
 
 /// Tenants write the kinds that the operator defines and reports on in their namespaces.
@@ -240,6 +251,20 @@ mod tests {
         let default = Scope::default();
         assert!(mentions_accounts(&default));
         assert!(!mentions_accounts(&none));
+    }
+
+    #[test]
+    fn each_injectable_kind_gets_a_rule() {
+        let rules = |kinds: &[&str]| {
+            let injectable_kinds = kinds.iter().map(|&kind| kind.to_owned()).collect();
+            let scope = Scope { injectable_kinds, ..Scope::default() };
+            Role::Operator(Reach::Inventory).rules(&scope, &[lanyard_packages::DECLARATION])
+        };
+        let always = rules(&[]);
+        assert!(!always.contains(&rule("", "", READ)));
+        let mut added = rules(&["sites.infra.example", "configmaps"]);
+        added.retain(|rule| !always.contains(rule));
+        assert_eq!(added, [rule("", "configmaps", READ), rule("infra.example", "sites", READ)]);
     }
 
     #[test]

@@ -8,7 +8,6 @@ use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
-use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{ApiError, Key, Kind, Kube};
 use tokio::time::{Instant, sleep};
 
@@ -16,7 +15,6 @@ use super::neighbours::Neighbour;
 use super::object::{Object, typed};
 use super::owner::{Instance, NAME_LABEL};
 use super::plan::{Action, Observed, Step};
-use super::{INVENTORY_ANNOTATION, WATCH_ANNOTATION};
 
 const ESTABLISH_WITHIN: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -50,10 +48,7 @@ pub async fn neighbours(hub: &Kube, instance: &Instance) -> Result<Vec<Neighbour
     for instance in instances {
         let key = Key::new(&instance.namespace, &instance.name);
         let Some(account) = hub.get::<ServiceAccount>(&key).await? else { continue };
-        let recorded = |key| Some(Namespaces::or_all(account.annotations().get(key)?.split(',')));
-        let inventory =
-            recorded(INVENTORY_ANNOTATION).iter().flat_map(Namespaces::listed).cloned().collect();
-        neighbours.push(Neighbour { instance, watch: recorded(WATCH_ANNOTATION), inventory });
+        neighbours.push(Neighbour::recorded(instance, &account));
     }
     Ok(neighbours)
 }

@@ -13,7 +13,10 @@ use lanyard_runtime::{Key, Scope};
 use super::deployment::{Settings, deployment};
 use super::object::Object;
 use super::owner::Instance;
-use super::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, WATCH_ANNOTATION, crds, rbac, shared};
+use super::{
+    HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, MODULES_ANNOTATION, WATCH_ANNOTATION, crds, rbac,
+    shared,
+};
 use crate::modules;
 
 const PEERS_COPIES: Copies = Copies {
@@ -86,10 +89,11 @@ fn policy_name(scope: &Scope, part: &str) -> String {
     format!("{}.{part}", scope.name)
 }
 
-/// Its annotations tell `lanyard cluster`, and the installs of other instances, what the flags were.
+/// Its annotations tell `lanyard cluster`, `uninstall` and other instances what the flags were.
 fn service_account(scope: &Scope) -> ServiceAccount {
     let mut annotations = BTreeMap::new();
     annotations.insert(INVENTORY_ANNOTATION.into(), commas(&scope.inventory));
+    annotations.insert(MODULES_ANNOTATION.into(), commas(&scope.modules));
     annotations.insert(WATCH_ANNOTATION.into(), commas(scope.watch.listed()));
     annotations.extend(scope.hub_id.clone().map(|id| (HUB_ID_ANNOTATION.into(), id)));
     let mut metadata = Key::new(&scope.namespace, &scope.name).metadata();

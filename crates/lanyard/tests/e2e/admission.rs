@@ -6,8 +6,9 @@ use k8s_openapi::api::authentication::v1::TokenRequest;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams};
 use kube::config::Kubeconfig;
-use kube::{Api, Client};
+use kube::{Api, Client, Resource};
 use lanyard_api::lanyard::SecretSource;
+use lanyard_api::porch::{PackageVariant, PackageVariantSet, Repository};
 use lanyard_authority::admission::MINTING_TYPES;
 use lanyard_sandbox::{Cluster, Instance, wait};
 use serde_json::{Value, from_value, json};
@@ -194,81 +195,150 @@ pub async fn check_only_restarts(cluster: &Cluster, user: Client, namespace: &st
     Ok(())
 }
 
+const DELEGATE: (&str, &str) = ("use", "serviceaccounts");
+const CREDENTIAL: (&str, &str) = ("get", "secrets");
+
 #[tokio::test]
 async fn naming_a_delegate_needs_use() -> Result<()> {
     let source = |name: &str| json!({"auth": {"serviceAccount": {"name": name, "role": "team"}}});
-    check_claim("delegate", ("use", "serviceaccounts"), "vault", source).await
+    check_source("delegate", DELEGATE, "vault", source).await
 }
 
 #[tokio::test]
 async fn naming_a_credential_needs_get() -> Result<()> {
     let source = |name: &str| json!({"auth": {"tokenSecretRef": {"name": name}}});
-    check_claim("credential", ("get", "secrets"), "vault", source).await
+    check_source("credential", CREDENTIAL, "vault", source).await
 }
 
 #[tokio::test]
 async fn naming_a_secret_id_needs_get() -> Result<()> {
     let source =
         |name: &str| json!({"auth": {"appRole": {"roleId": "r", "secretIdRef": {"name": name}}}});
-    check_claim("secret-id", ("get", "secrets"), "vault", source).await
+    check_source("secret-id", CREDENTIAL, "vault", source).await
 }
 
 #[tokio::test]
 async fn naming_a_connect_token_needs_get() -> Result<()> {
     let source = |name: &str| json!({"tokenSecretRef": {"name": name}});
-    check_claim("connect", ("get", "secrets"), "onePasswordConnect", source).await
+    check_source("connect", CREDENTIAL, "onePasswordConnect", source).await
 }
 
-/// Two users may write SecretSources. One of them has `verb` on the `resource` called `held`.
-///
+#[tokio::test]
+async fn naming_a_variants_delegate_needs_use() -> Result<()> {
+    check_claim("variant", "packages", DELEGATE, Specs::with_delegate::<PackageVariant>()).await
+}
+
+#[tokio::test]
+async fn naming_a_sets_delegate_needs_use() -> Result<()> {
+    check_claim("set", "packages", DELEGATE, Specs::with_delegate::<PackageVariantSet>()).await
+}
+
+#[tokio::test]
+async fn naming_a_repositorys_credential_needs_get() -> Result<()> {
+    let specs = Specs {
+        kind: ApiResource::erase::<Repository>(&()),
+        naming: &|name| json!({"git": {"repo": "https://git.example/a", "secretRef": {"name": name}}}),
+        moved: json!({"writableFrom": ["elsewhere"]}),
+        unnamed: vec![
+            json!({"git": {"secretRef": null}}),
+            json!({"git": {"secretRef": {"name": ""}}}),
+        ],
+    };
+    check_claim("repository", "packages", CREDENTIAL, specs).await
+}
+
+/// The specs of one kind that can name an identity.
+struct Specs<'a> {
+    kind: ApiResource,
+    /// One that names it.
+    naming: &'a dyn Fn(&str) -> Value,
+    /// A patch of another field.
+    moved: Value,
+    /// Patches after which none is named.
+    unnamed: Vec<Value>,
+}
+
+impl Specs<'_> {
+    fn with_delegate<K: Resource<DynamicType = ()>>() -> Self {
+        Self {
+            kind: ApiResource::erase::<K>(&()),
+            naming: &|name| json!({"serviceAccountName": name}),
+            moved: json!({"upstream": {"namespace": "elsewhere"}}),
+            unnamed: vec![json!({"serviceAccountName": null}), json!({"serviceAccountName": ""})],
+        }
+    }
+}
+
 /// `source` gives the settings of `provider`, the address aside, that name an identity.
-async fn check_claim(
+async fn check_source(
     team: &str,
-    (verb, resource): (&str, &str),
+    right: (&str, &str),
     provider: &str,
     source: fn(&str) -> Value,
 ) -> Result<()> {
+    let specs = Specs {
+        kind: ApiResource::erase::<SecretSource>(&()),
+        naming: &|name| {
+            let mut settings = source(name);
+            settings["address"] = "https://vault.example".into();
+            json!({provider: settings})
+        },
+        moved: json!({provider: {"address": "https://elsewhere.example"}}),
+        unnamed: vec![json!({provider: null})],
+    };
+    check_claim(team, "secrets", right, specs).await
+}
+
+/// Two users may write a kind of `module`. One of them has `verb` on the `resource` called `held`.
+async fn check_claim(
+    team: &str,
+    module: &str,
+    (verb, resource): (&str, &str),
+    Specs { kind, naming, moved, unnamed }: Specs<'_>,
+) -> Result<()> {
     let team = &format!("claim-{team}");
-    let hub = install(team, &[]).await?;
-    let writes = "{apiGroups: [lanyard.dev], resources: [secretsources, secretsources/status], verbs: ['*']}";
+    let hub = install(team, &["--modules", module]).await?;
+    let ApiResource { group, plural, .. } = &kind;
+    let writes =
+        &format!("{{apiGroups: [{group}], resources: [{plural}, {plural}/status], verbs: ['*']}}");
     let holds = format!(
         "{{apiGroups: [''], resources: [{resource}], resourceNames: [held], verbs: [{verb}]}}"
     );
-    let holder = user_with(hub, team, "holder", &[writes, &holds]).await?;
-    let other = user_with(hub, team, "other", &[writes]).await?;
+    let api = |client| Api::<DynamicObject>::namespaced_with(client, team, &kind);
+    let holder = api(user_with(hub, team, "holder", &[writes, &holds]).await?);
+    let other = api(user_with(hub, team, "other", &[writes]).await?);
 
-    let spec = |name: &str| {
-        let mut settings = source(name);
-        settings["address"] = "https://vault.example".into();
-        json!({provider: settings})
-    };
-    let object = |name: &str, spec: Value| -> SecretSource {
-        from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap()
-    };
-    let patch = async |user: &Api<SecretSource>, name: &str, changes: Value| {
+    let object = |name, spec: Value| DynamicObject::new(name, &kind).data(json!({"spec": spec}));
+    let patch = async |user: &Api<DynamicObject>, name: &str, changes: Value| {
         user.patch(name, &PatchParams::default().dry_run(), &Patch::Merge(changes)).await
     };
-    let moved = || json!({"spec": {provider: {"address": "https://elsewhere.example"}}});
+    let moved = || json!({"spec": moved});
     let needs = &format!("you need the verb {verb} on");
-    let (named, real) = (object("named", spec("held")), PostParams::default());
+    let (named, real) = (object("named", naming("held")), PostParams::default());
 
     denied(needs, async || other.create(&dry_run(), &named).await).await?;
+    denied(needs, async || other.create(&real, &named).await).await?;
     let apply = PatchParams::apply("test").dry_run();
     denied(needs, async || other.patch("named", &apply, &Patch::Apply(&named)).await).await?;
     other.create(&real, &object("plain", json!({}))).await?;
-    denied(needs, async || patch(&other, "plain", json!({"spec": spec("held")})).await).await?;
+    denied(needs, async || patch(&other, "plain", json!({"spec": naming("held")})).await).await?;
 
-    Api::namespaced(hub.client()?, team).create(&dry_run(), &named).await?;
-    holder.create(&real, &named).await?;
+    api(hub.client()?).create(&dry_run(), &named).await?;
+    let stored = holder.create(&real, &named).await?;
     patch(&holder, "named", moved()).await?;
-    denied(needs, async || patch(&holder, "named", json!({"spec": spec("another")})).await).await?;
+    denied(needs, async || patch(&holder, "named", json!({"spec": naming("another")})).await)
+        .await?;
 
     denied(needs, async || patch(&other, "named", moved()).await).await?;
     let metadata = json!({"labels": {"a": "b"}, "finalizers": ["example.com/wait"]});
     patch(&other, "named", json!({"metadata": metadata})).await?;
-    let status = Patch::Merge(json!({"status": {"observedGeneration": 1}}));
-    other.patch_status("named", &PatchParams::default(), &status).await?;
-    patch(&other, "named", json!({"spec": {provider: null}})).await?;
+    let status =
+        Patch::Merge(json!({"spec": naming("another"), "status": {"observedGeneration": 1}}));
+    let reported = other.patch_status("named", &PatchParams::default(), &status).await?;
+    assert_eq!(reported.data["spec"], stored.data["spec"]);
+    for spec in unnamed {
+        patch(&other, "named", json!({"spec": spec})).await?;
+    }
 
     user_with(hub, team, "holder", &[writes]).await?;
     denied(needs, async || patch(&holder, "named", moved()).await).await?;
@@ -277,12 +347,7 @@ async fn check_claim(
 }
 
 /// A user whose only rights are `rules`, in the namespace `team`.
-async fn user_with(
-    hub: &Cluster,
-    team: &str,
-    user: &str,
-    rules: &[&str],
-) -> Result<Api<SecretSource>> {
+async fn user_with(hub: &Cluster, team: &str, user: &str, rules: &[&str]) -> Result<Client> {
     hub.apply(&format!(
         "
 apiVersion: rbac.authorization.k8s.io/v1
@@ -299,5 +364,5 @@ subjects: [{{kind: User, name: {user}}}]
         rules.join(", ")
     ))
     .await?;
-    Ok(Api::namespaced(Kubeconfig::read_from(hub.user_kubeconfig(user, &[])?)?.try_into()?, team))
+    Ok(Kubeconfig::read_from(hub.user_kubeconfig(user, &[])?)?.try_into()?)
 }

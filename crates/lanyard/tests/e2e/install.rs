@@ -4,7 +4,9 @@ mod chart;
 mod cli;
 mod crds;
 mod neighbours;
+mod packages;
 mod peering;
+mod porch;
 mod scope;
 
 use anyhow::{Result, ensure};

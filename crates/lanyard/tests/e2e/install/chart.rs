@@ -101,6 +101,25 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
                 "advertiseCaConfigMap": "3", "sliceRole": "a:b", "certificateLifetime": "12h",
                 "tenantCeiling": ["pods=9", "cpu=500m"], "sliceDefaults": ["cpu=1"]}}"#,
         ),
+        (
+            "--image l:1 --modules packages",
+            r#"{"image": {"repository": "l", "tag": "1"}, "modules": ["packages"]}"#,
+        ),
+        (
+            "--modules packages --injectable-kinds= --delegate-accounts= \
+             --skip-crds config.porch.kpt.dev",
+            r#"{"modules": ["packages"], "injectableKinds": [], "delegateAccounts": [],
+                "crds": {"config.porch.kpt.dev": false}}"#,
+        ),
+        (
+            "--image l:1 --modules packages,access,secrets --injectable-kinds b.c.d,a,b.c.d \
+             --repository-interval 90m --function z:1=/z --function a.example/a@sha256:1=/a=b \
+             --connect-token-secret op --connect-ca-secret ca --watch-namespaces a",
+            r#"{"image": {"repository": "l", "tag": "1"}, "modules": ["packages", "access", "secrets"],
+                "injectableKinds": ["b.c.d", "a", "b.c.d"], "watchNamespaces": ["a"],
+                "onePassword": {"token": {"name": "op"}, "caSecret": "ca"}, "packages": {
+                "repositoryInterval": "90m", "functions": ["z:1=/z", "a.example/a@sha256:1=/a=b"]}}"#,
+        ),
     ];
     let scratch = cli();
     for (flags, values) in cases {
@@ -137,6 +156,9 @@ async fn a_bad_value_is_named() -> Result<()> {
         ("onePassword.token.value=t0ken", "value"),
         ("onePassword.pollingInterval=0", "pollingInterval"),
         ("onePassword.pollingInterval=2592001", "pollingInterval"),
+        ("packages.repositoryInterval=0s", "repositoryInterval"),
+        ("packages.repositoryInterval=25h", "from 1s to 24h"),
+        ("packages.functions={starlark}", "functions"),
         ("autoRestart=yes", "autoRestart"),
     ];
     for (value, expected) in cases {

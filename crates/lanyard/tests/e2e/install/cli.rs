@@ -28,14 +28,14 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
 
     install("--hub-id blue --inventory-namespaces narrow-b,narrow-a").await?;
     reads(true, true, true).await?;
-    let recorded = json!({"lanyard.dev/hub-id": "blue", "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b", "lanyard.dev/watch-namespaces": ""});
+    let recorded = json!({"lanyard.dev/hub-id": "blue", "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b", "lanyard.dev/modules": "secrets,access", "lanyard.dev/watch-namespaces": ""});
     assert_eq!(annotations().await?, recorded);
 
     install("--watch-namespaces narrow-a,narrow-b").await?;
     reads(true, true, false).await?;
     assert_eq!(
         annotations().await?,
-        json!({"lanyard.dev/inventory-namespaces": "narrow-system", "lanyard.dev/watch-namespaces": "narrow-a,narrow-b"})
+        json!({"lanyard.dev/inventory-namespaces": "narrow-system", "lanyard.dev/modules": "secrets,access", "lanyard.dev/watch-namespaces": "narrow-a,narrow-b"})
     );
 
     let before = installed(hub, "narrow").await?;
@@ -126,7 +126,8 @@ async fn uninstalling_needs_no_watch_list_and_keeps_data() -> Result<()> {
 #[tokio::test]
 async fn the_pod_is_admitted_as_restricted() -> Result<()> {
     let hub = hub().await;
-    let flags = "--image l:1 --replicas 0 --connect-token-secret op --connect-ca-secret ca";
+    let flags = "--image l:1 --replicas 0 --connect-token-secret op --connect-ca-secret ca \
+                 --modules secrets,packages --skip-crds config.porch.kpt.dev --watch-namespaces strict";
     lanyard(hub, "install", "strict", flags).await?.success()?;
     kubectl(hub, "label namespace strict-system pod-security.kubernetes.io/enforce=restricted")
         .await?;
@@ -244,6 +245,9 @@ async fn wrong_usage_exits_2_before_any_cluster_is_sought() -> Result<()> {
         ("install --image l --connect-token-secret op --default-token-namespaces=", "lower-case"),
         ("install --image l --polling-interval 0", "--polling-interval"),
         ("install --image l --polling-interval 2592001", "--polling-interval"),
+        ("install --repository-interval 25h", "from 1s to 24h"),
+        ("install --function starlark", "IMAGE=PATH"),
+        ("install --modules packages --injectable-kinds secrets", "never injected"),
         ("uninstall --name a.b", "--name"),
     ];
     for (line, expected) in cases {

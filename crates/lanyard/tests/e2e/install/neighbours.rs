@@ -45,6 +45,18 @@ async fn an_overlap_is_warned_of_and_anothers_own_namespace_is_refused() -> Resu
         }
     }
 
+    // Only a module that both run gets in the way.
+    for expected in [None, Some("status and drafts there")] {
+        let by_cli = lanyard(hub, "install", "second", "--dry-run --modules packages").await?;
+        let by_helm =
+            helm(hub, "install", "second", "--dry-run=server --set modules={packages}").await?;
+        for said in [by_cli.stderr.clone(), by_helm.success()?] {
+            assert_eq!(said.contains(expected.unwrap_or("also watches")), expected.is_some());
+        }
+        by_cli.success()?;
+        lanyard(hub, "install", "first", "--modules packages").await?.success()?;
+    }
+
     let refused = lanyard(hub, "install", "second", "--inventory-namespaces first-system").await?;
     assert_refused(&refused, 1, "holds the cluster credentials");
     assert_eq!(installed(hub, "second").await?, "");

@@ -1,0 +1,132 @@
+//! An instance with the packages module: its rights, and what its removal releases.
+
+use anyhow::Result;
+use lanyard_api::porch::FINALIZER;
+use lanyard_sandbox::Cluster;
+use serde_json::json;
+
+use super::{assert_rights, assert_rights_of, installed, kubectl, lanyard};
+use crate::fleet::{cli, create_namespaces, hub, start_member};
+
+const ANOTHERS: &str = "example.com/wait";
+
+#[tokio::test]
+async fn the_operator_reads_the_listed_kinds_and_acts_only_as_a_delegate() -> Result<()> {
+    let hub = hub().await;
+    create_namespaces(hub, &["kinds-team", "kinds-fleet"]).await?;
+    let install = async |kinds| {
+        let flags = format!(
+            "--modules packages --watch-namespaces kinds-team --inventory-namespaces kinds-fleet \
+             --injectable-kinds={kinds}"
+        );
+        lanyard(hub, "install", "kinds", &flags).await?.success()
+    };
+    install("configmaps,ingresses.networking.k8s.io").await?;
+    let rights = [
+        ("watch configmaps -n kinds-team", true),
+        ("get ingresses.networking.k8s.io -n kinds-fleet", true),
+        ("update configmaps -n kinds-team", false),
+        ("get configmaps -n default", false),
+        ("get clusterprofiles -n kinds-fleet", false),
+        ("get secrets -n kinds-fleet", true),
+        ("list secrets -n kinds-team", false),
+        ("list repositories -n kinds-fleet", true),
+        ("update repositories -n kinds-team", false),
+        ("create packagevariants -n kinds-team", true),
+        ("create packagevariants -n kinds-fleet", false),
+        ("impersonate serviceaccounts/lanyard-delegate -n kinds-fleet", false),
+        ("create serviceaccounts/lanyard-delegate --subresource token -n kinds-team", false),
+        ("impersonate users", false),
+        ("impersonate groups", false),
+    ];
+    assert_rights(hub, "kinds", &rights).await?;
+    for verb in ["get", "impersonate", "use"] {
+        let [delegate, other] = ["lanyard-delegate", "default"]
+            .map(|name| format!("{verb} serviceaccounts/{name} -n kinds-team"));
+        assert_rights(hub, "kinds", &[(&delegate, true), (&other, false)]).await?;
+    }
+
+    for (role, writes) in [("edit", true), ("view", false)] {
+        let user = format!("kinds-{role}");
+        let bind = format!("create rolebinding {user} --clusterrole {role} --user {user}");
+        kubectl(hub, &format!("{bind} -n kinds-team")).await?;
+        for kind in ["repositories", "packagevariants", "packagevariantsets"] {
+            let [list, create, report] = ["list", "create", "patch --subresource status"]
+                .map(|verb| format!("{verb} {kind} -n kinds-team"));
+            assert_rights_of(hub, &user, &[(&list, true), (&create, writes), (&report, false)])
+                .await?;
+        }
+    }
+
+    install("").await?;
+    assert_rights(hub, "kinds", &[("get configmaps -n kinds-team", false)]).await
+}
+
+async fn hold(hub: &Cluster, namespace: &str, name: &str, finalizers: &[&str]) -> Result<()> {
+    let metadata = json!({"name": name, "namespace": namespace, "finalizers": finalizers});
+    let version = "config.porch.kpt.dev/v1alpha1";
+    hub.apply(
+        &json!({"apiVersion": version, "kind": "PackageVariant", "metadata": metadata}).to_string(),
+    )
+    .await
+}
+
+/// Each variant's name and finalizers.
+async fn holds(hub: &Cluster) -> Result<Vec<String>> {
+    let columns = "custom-columns=:metadata.name,:metadata.finalizers[*]";
+    let table = kubectl(hub, &format!("get packagevariants -A --no-headers -o {columns}")).await?;
+    let line =
+        |line| super::words(line).join(" ").replace(FINALIZER, "ours").replace(ANOTHERS, "theirs");
+    Ok(table.lines().map(line).collect())
+}
+
+#[tokio::test]
+async fn uninstalling_releases_the_variants_that_no_instance_serves() -> Result<()> {
+    let hub = &start_member("release").await?;
+    create_namespaces(hub, &["a", "b", "c", "d"]).await?;
+    let instances = [
+        ("one", "--modules packages --watch-namespaces a,b,later --image l:1"),
+        ("two", "--modules packages --watch-namespaces b"),
+        ("three", "--modules secrets"),
+    ];
+    for (name, flags) in instances {
+        lanyard(hub, "install", name, flags).await?.success()?;
+    }
+    hold(hub, "a", "doomed", &[FINALIZER]).await?;
+    hold(hub, "a", "kept", &[ANOTHERS, FINALIZER]).await?;
+    hold(hub, "b", "shared", &[FINALIZER]).await?;
+    hold(hub, "c", "unwatched", &[FINALIZER]).await?;
+    hold(hub, "d", "manual", &[FINALIZER, ANOTHERS]).await?;
+    hold(hub, "d", "only", &[FINALIZER]).await?;
+    kubectl(hub, "delete packagevariant doomed -n a --wait=false").await?;
+
+    let before = holds(hub).await?;
+    let planned = lanyard(hub, "uninstall", "one", "--dry-run").await?.success()?;
+    lanyard(hub, "uninstall", "three", "").await?.success()?;
+    assert_eq!(holds(hub).await?, before);
+
+    let exit = lanyard(hub, "uninstall", "one", "").await?;
+    assert!(exit.stderr.contains("leaves its package in Git"), "{exit:?}");
+    assert_eq!(exit.success()?, planned);
+    let last = "release PackageVariant a/doomed\nrelease PackageVariant a/kept\n\
+                delete ServiceAccount one-system/one";
+    assert!(
+        planned.starts_with("delete Deployment") && planned.trim_end().ends_with(last),
+        "{planned}"
+    );
+    assert_eq!(installed(hub, "one").await?, "");
+
+    // The line that the manual gives Helm's users.
+    let listed = kubectl(hub, "get packagevariants -n d -o yaml").await?;
+    let kept = listed.lines().filter(|line| line.trim_start() != format!("- {FINALIZER}"));
+    let scratch = cli();
+    let file = scratch.folder().write("variants.yaml", Vec::from_iter(kept).join("\n"))?;
+    kubectl(hub, &format!("replace -f {}", file.display())).await?;
+    let expected = ["kept theirs", "shared ours", "unwatched ours", "manual theirs", "only <none>"];
+    assert_eq!(holds(hub).await?, expected);
+
+    lanyard(hub, "install", "two", "--modules packages").await?.success()?;
+    lanyard(hub, "uninstall", "two", "").await?.success()?;
+    assert!(!holds(hub).await?.concat().contains("ours"));
+    Ok(())
+}
