@@ -44,7 +44,6 @@ impl<'a> Run<'a> {
         let site = &cluster.site;
         site.require_all()?;
         if let Some(kubeone) = &site.plane.kubeone {
-            kubeone.require_enabled()?;
             let expected = kubeone.config_file();
             if let Some(host) = site.hosts.iter().find(|host| host.config_file != expected) {
                 bail!(

@@ -145,7 +145,7 @@ impl Site {
         Operation {
             serial: last.map_or(1, |last| last.serial + 1),
             verb,
-            goal: Hash::of(goal.text().as_bytes()),
+            goal: Hash::of_file(goal),
             proof: None,
             pruning: false,
             hosts: self.participants(),

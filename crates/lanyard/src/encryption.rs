@@ -148,6 +148,7 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
                 (_, true) => Compaction::Wait,
                 _ => Compaction::Require,
             };
+            Site::require_changeable(&plane)?;
             let cluster = cluster(plane).await?;
             return commands::prune(&cluster, compaction, &run.terminal, &run.options()).await;
         }

@@ -266,8 +266,10 @@ mod tests {
 
     #[test]
     fn a_mistake_is_located_and_not_quoted() {
+        let unclosed = "line 3, column 83: a file that opens with a brace must be JSON, with no \
+                        comment or trailing comma: expected `,` or `}`";
         let cases = [
-            (FILE.replace("\"Always\"}", "\"Always\""), "line 3, column "),
+            (FILE.replace("\"Always\"}", "\"Always\""), unclosed),
             (FILE.replace("\"plugin\"", "\"\""), "providers[0].execConfig needs command"),
             (
                 FILE.replace("null", "\"hunter2\""),

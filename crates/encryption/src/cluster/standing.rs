@@ -124,7 +124,7 @@ mod tests {
     const NEW: &str = "secrets=a,b";
 
     fn hash(text: &str) -> Option<Hash> {
-        Some(Hash::of(file(text).unwrap().text().as_bytes()))
+        Some(Hash::of_file(&file(text).unwrap()))
     }
 
     /// `NEW` was put on disk at time 100, and the server started at `started`.

@@ -86,6 +86,6 @@ impl Backup {
     }
 
     fn add(&mut self, file: Configuration) {
-        self.files.insert(Hash::of(file.text().as_bytes()), file);
+        self.files.insert(Hash::of_file(&file), file);
     }
 }

@@ -75,7 +75,7 @@ pub async fn change(
     // A new key is safe on every host before any server hears of it.
     let held = survey.members.iter().filter_map(|member| member.seen.disk.configuration());
     let files = held.chain([&goal.file]);
-    archive.extend(files.map(|file| (Hash::of(file.text().as_bytes()), file.clone())));
+    archive.extend(files.map(|file| (Hash::of_file(file), file.clone())));
     site.spread(&archive).await?;
     let operation = site.operation_after(recorded.as_ref(), goal.verb, &goal.file);
     site.record(&operation).await?;

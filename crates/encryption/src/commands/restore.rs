@@ -32,7 +32,7 @@ pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Resul
         require_unaltered(host, disk, &files)?;
     }
     let held = disks.iter().filter_map(Disk::configuration);
-    files.extend(held.map(|file| (Hash::of(file.text().as_bytes()), file.clone())));
+    files.extend(held.map(|file| (Hash::of_file(file), file.clone())));
     let own: Vec<_> = disks.iter().map(|disk| in_force(disk, &files)).collect();
     let usual = own.iter().flatten().next().cloned().or(given.current.as_ref().map(Layout::from));
     let usual = usual.context(NO_KEYS)?;

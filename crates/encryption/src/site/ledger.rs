@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use crate::file::Configuration;
 use crate::goal::Verb;
 use crate::shell::{Expect, Lock, Shell};
 
@@ -98,6 +99,10 @@ pub struct Ledger<'a> {
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
         Self(Digest::of(bytes).hex())
+    }
+
+    pub fn of_file(file: &Configuration) -> Self {
+        Self::of(file.text().as_bytes())
     }
 }
 
