@@ -411,10 +411,9 @@ spec:
                       description: Its branch or tag.
                       type: string
                     renderStatus:
-                      additionalProperties: true
                       description: Kept for Porch. Lanyard reports a failed render in `Ready`.
-                      nullable: true
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   type: object
                 type: array
               observedGeneration:

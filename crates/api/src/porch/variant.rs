@@ -221,7 +221,7 @@ pub struct DownstreamTarget {
     pub commit: String,
     /// Kept for Porch. Lanyard reports a failed render in `Ready`.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]
+    #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
     pub render_status: Option<serde_json::Value>,
 }
 
