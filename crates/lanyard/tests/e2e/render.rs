@@ -1,22 +1,44 @@
 //! Rendering, cloning and merging other projects' packages.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use lanyard_kpt::{File, Injected, Origin, Package, Variant};
+use lanyard_kpt::{Blueprint, File, Injected, Origin, Package, Programs, Summary, Variant};
 use lanyard_sandbox::{Cli, Exit};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::fleet::{cli, upstream_path};
 
+const WALL: &str = "apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: wall
+data:
+  colour: grey # for now
+";
+
 /// How an example without a Kptfile is to be run.
 #[derive(Deserialize)]
 struct Imperative {
     image: String,
     args: Value,
+}
+
+/// Runs scripts in this process, and has no other program.
+struct Scripts;
+
+impl Programs for Scripts {
+    fn has(&self, image: &str) -> bool {
+        lanyard_kpt::is_starlark(image)
+    }
+
+    fn run(&self, _: &str, resource_list: &[u8]) -> Result<Vec<u8>, String> {
+        lanyard_kpt::run_starlark(resource_list).map_err(|error| error.to_string())
+    }
 }
 
 #[tokio::test]
@@ -70,7 +92,7 @@ async fn a_real_package_renders_once_or_names_the_image_that_it_needs() -> Resul
         let cli = cli();
         let kptfile = fs::read_to_string(copy(&cli, &package, "p").await?.join("Kptfile"))?;
         let exit = cli.run(&["package", "render", "p"]).await?;
-        match ["starlark:", "interface-fn:"].into_iter().find(|image| kptfile.contains(image)) {
+        match Some("interface-fn:").filter(|image| kptfile.contains(image)) {
             Some(image) => assert!(exit.code == Some(1) && exit.stderr.contains(image), "{exit:?}"),
             None => {
                 ensure!(exit.code == Some(0), "{}: {exit:?}", package.display());
@@ -110,12 +132,18 @@ fn every_real_package_clones_and_is_held_only_for_what_it_lacks() -> Result<()> 
         let injected = vec![Injected(cluster.into())];
         let variant =
             Variant { package: "edge".into(), deployment: true, injected, ..Variant::default() };
-        let clone =
-            variant.create(&blueprint, &origin).with_context(|| folder.display().to_string())?;
-        let unmet = lanyard_kpt::unmet_gates(&clone)?;
-        assert!(!unmet.iter().any(|gate| gate.contains("WorkloadCluster")), "{unmet:?}");
-        assert!(variant.refresh(&clone)? == clone, "{} does not come to rest", folder.display());
-        let (upgraded, losses) = variant.upgrade([&blueprint, &blueprint, &clone], &origin)?;
+        let clone = variant
+            .create(&Blueprint::new(blueprint.clone())?, &origin, &Scripts)
+            .with_context(|| folder.display().to_string())?;
+        let unmet = Summary::of(&clone)?.unmet_gates;
+        assert!(!unmet.iter().any(|gate| gate.condition.contains("WorkloadCluster")), "{unmet:?}");
+        assert!(
+            variant.refresh(&clone, &Scripts)? == clone,
+            "{} does not come to rest",
+            folder.display()
+        );
+        let (upgraded, losses) =
+            variant.upgrade([&blueprint, &blueprint, &clone], &origin, &Scripts)?;
         assert!(
             upgraded == clone && losses.is_empty(),
             "{} changes with no cause",
@@ -139,6 +167,74 @@ async fn the_example_renders_and_keeps_its_comments() -> Result<()> {
         before.replace("namespace: example", "namespace: team-a").replace("web:1.0", "web:1.1");
     assert_eq!(fs::read_to_string(&file)?, expected);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_mapped_program_stands_in_for_an_image() -> Result<()> {
+    let cli = cli();
+    let file = package_with(&cli, json!({"image": "registry.example/paint:v2"}))?;
+    let render = async |script: &str| {
+        let program = cli.folder().write("paint", format!("#!/bin/sh\n{script}\n"))?;
+        fs::set_permissions(&program, fs::Permissions::from_mode(0o755))?;
+        let mapping = format!("--function=registry.example/paint={}", program.display());
+        let mut command = cli.command(&["package", "render", "p", &mapping]);
+        command.env("TOKEN", "-leaked");
+        Exit::of(command).await
+    };
+
+    let unmapped = cli.run(&["package", "render", "p"]).await?;
+    assert_refused(&unmapped, &["registry.example/paint:v2", "--function IMAGE=PATH"]);
+    assert_refused(&render("echo no paint >&2; exit 3").await?, &["paint:v2", "no paint"]);
+    assert_refused(&render("cat >/dev/null; echo '[oops'").await?, &["paint:v2"]);
+    assert_eq!(fs::read_to_string(&file)?, WALL);
+
+    assert_eq!(render(r#"sed "s/grey/green$TOKEN/""#).await?.success()?, "Changed wall.yaml\n");
+    assert_eq!(fs::read_to_string(&file)?, WALL.replace("grey", "green"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_script_that_loops_or_eats_memory_is_stopped_and_changes_nothing() -> Result<()> {
+    let render = async |source: &str| {
+        let (cli, paint) = (cli(), "for it in ctx.resource_list['items']:\n  it['painted'] = True");
+        let config = json!({"source": format!("{paint}\n{source}")});
+        let file = package_with(&cli, json!({"image": "starlark:v0.5.0", "configMap": config}))?;
+        let exit = cli.run(&["package", "render", "p"]).await?;
+        anyhow::Ok((exit, fs::read_to_string(file)?))
+    };
+    let (exit, text) = render("").await?;
+    assert_eq!((exit.code, text), (Some(0), format!("{WALL}painted: true\n")), "{exit:?}");
+
+    let cases = [
+        ("fail('no ladder')", "line 3 of the script"),
+        ("kept = [str(n) + 'x' * 1000000 for n in range(4000)]", "the script needs over"),
+        (
+            "for a in range(1 << 30):\n  for b in range(1 << 30):\n    c = b",
+            "the script needs over",
+        ),
+    ];
+    for (source, cause) in cases {
+        let (exit, text) = render(source).await?;
+        assert_refused(&exit, &["starlark:v0.5.0", cause]);
+        assert_eq!(text, WALL);
+    }
+    Ok(())
+}
+
+/// Writes the package `p`, with one mutator, and returns the path of its [`WALL`].
+fn package_with(cli: &Cli, mutator: Value) -> Result<PathBuf> {
+    fs::create_dir(cli.folder().path().join("p"))?;
+    let kptfile = json!({
+        "apiVersion": "kpt.dev/v1", "kind": "Kptfile", "metadata": {"name": "p"},
+        "pipeline": {"mutators": [mutator]},
+    });
+    cli.folder().write("p/Kptfile", kptfile.to_string())?;
+    cli.folder().write("p/wall.yaml", WALL)
+}
+
+#[track_caller]
+fn assert_refused(exit: &Exit, words: &[&str]) {
+    assert!(exit.code == Some(1) && words.iter().all(|it| exit.stderr.contains(it)), "{exit:?}");
 }
 
 async fn copy(cli: &Cli, from: &Path, name: &str) -> Result<PathBuf> {
