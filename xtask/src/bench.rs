@@ -2,11 +2,14 @@
 //!
 //! It fails if an outcome is wrong, and never because of a figure.
 
+mod arrivals;
+mod audit;
 mod bulk;
 mod credential;
 mod encryption;
 mod fleet;
 mod items;
+mod packages;
 mod peering;
 mod plain;
 mod plugin;
@@ -48,8 +51,12 @@ pub struct BenchArgs {
     #[arg(long, value_name = "N", default_value_t = 100)]
     #[arg(value_parser = value_parser!(u32).range(1..=1000))]
     slices: u32,
+    /// How many PackageVariants one set makes; each count gets a table of its own
+    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "200,2000")]
+    #[arg(value_parser = packages::count)]
+    variants: Vec<usize>,
     /// How often to time Lanyard and the floor [default: 5 for the fleet, 3 for peering and up to
-    /// 1,000 items or 2,000 Secrets, else 1]
+    /// 1,000 items, 2,000 Secrets or 200 variants, else 1]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=25))]
     runs: Option<u32>,
     /// The binary to measure [default: a release build of this checkout]
@@ -72,6 +79,8 @@ enum Part {
     Encryption,
     /// Establishing a peering and granting slices
     Peering,
+    /// Fanning one package out to many variants in Git
+    Packages,
 }
 
 /// Runs the benchmark. Markdown goes to the standard output, and progress to the standard error.
@@ -99,6 +108,9 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     }
     if wanted(Part::Peering) {
         peering::run(&binary, args.slices as usize, args.runs).await?;
+    }
+    if wanted(Part::Packages) {
+        packages::run(&binary, args.variants.iter().copied().collect(), args.runs).await?;
     }
     Ok(())
 }

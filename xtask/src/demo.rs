@@ -1,10 +1,12 @@
-//! `cargo xtask demo`: the main job and a peering, on real servers, with the files in `examples/`.
+//! `cargo xtask demo`: a secret, a peering and a package, on real servers, with the files in `examples/`.
 
 mod observe;
+mod packages;
 mod peering;
 mod servers;
 mod story;
 
+use std::env;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -35,12 +37,14 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     say(format!("Vault {}", servers.vault.address()));
 
     heading("Installing Lanyard on the hub");
-    let modules = "--modules=secrets,access,peering-consumer";
+    let modules = "--modules=secrets,access,peering-consumer,packages";
     let scope = ["--hub-id", HUB_ID, "--inventory-namespaces", INVENTORY, modules];
     say(format!("$ lanyard install {}", scope.join(" ")));
     let instance = Instance::install(&binary, &servers.hub, INSTANCE, &scope).await?;
     say("$ lanyard run");
-    let operator = instance.run(&[]).await?;
+    // It looks for `git` there.
+    let operator = instance.spawn(&[], &[("PATH", &env::var("PATH")?)]).await?;
+    operator.ready().await?;
     say(format!("The operator is ready, as {}.", instance.user()));
 
     say("On east: $ lanyard install --modules=peering-provider, and $ lanyard run");
@@ -51,10 +55,12 @@ pub async fn run(args: DemoArgs) -> Result<()> {
 
     let told = async {
         story::tell(&servers, &instance).await?;
-        peering::tell(&servers, &instance, &Cli::new(&binary)?).await
+        let cli = Cli::new(&binary)?;
+        peering::tell(&servers, &instance, &cli).await?;
+        packages::tell(&servers.hub, &cli).await
     };
     let told = told.await;
-    told.with_context(|| {
+    let _git = told.with_context(|| {
         format!("the demo failed; the operator's log:\n{}", operator.process.log())
     })?;
     heading(&format!("Done in {:.0} s", started.elapsed().as_secs_f64()));
@@ -71,7 +77,7 @@ async fn keep(servers: &Servers) -> Result<()> {
         say(format!("{:<6}export KUBECONFIG={}", cluster.name(), cluster.kubeconfig().display()));
     }
     say(format!("Vault . {}", servers.write_vault_settings()?.display()));
-    say(format!("Try:  kubectl get syncedsecrets,secrets -n {TEAM}"));
+    say(format!("Try:  kubectl get syncedsecrets,secrets,packagevariants -n {TEAM}"));
     interrupted.await;
     Ok(())
 }

@@ -1,10 +1,11 @@
 //! The team in `examples/`, and what its files take for granted.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use lanyard_sandbox::{Cluster, Vault};
+use lanyard_sandbox::{Cluster, GitRepository, Vault};
 use serde_json::json;
 
 /// The instance's name.
@@ -17,15 +18,21 @@ pub const INVENTORY: &str = "fleet";
 pub const TEAM: &str = "team-a";
 /// The team's item in Vault, under that prefix.
 pub const ITEM: &str = "apps/db";
+/// The Secret that the inventory's Repositories name.
+pub const GIT_SECRET: &str = "git";
 
-/// The one thing in the files that is replaced.
+/// The Vault in the files.
 const ADDRESS: &str = "https://vault.example:8200";
 
-/// The text of a file in `examples/`, pointed at `vault`.
-pub fn read(file: &str, vault: &Vault) -> Result<String> {
+/// The text of a file in `examples/`.
+pub fn text(file: &str) -> Result<String> {
     let yaml = fs::read_to_string(crate::root().join("examples").join(file));
-    let yaml = yaml.with_context(|| format!("cannot read examples/{file}"))?;
-    Ok(yaml.replace(ADDRESS, vault.address()))
+    yaml.with_context(|| format!("cannot read examples/{file}"))
+}
+
+/// The same, pointed at `vault`.
+pub fn read(file: &str, vault: &Vault) -> Result<String> {
+    Ok(text(file)?.replace(ADDRESS, vault.address()))
 }
 
 /// Creates namespaces.
@@ -52,4 +59,21 @@ pub async fn write_password(vault: &Vault) -> Result<String> {
     let pairs = json!({"username": "app", "password": password});
     vault.put("secret", &format!("{TEAM}/{ITEM}"), &pairs).await?;
     Ok(password)
+}
+
+/// Creates the [`GIT_SECRET`].
+pub async fn git_secret(hub: &Cluster, user: &str, password: &str) -> Result<()> {
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": GIT_SECRET, "namespace": INVENTORY},
+        "stringData": {"username": user, "password": password},
+    });
+    hub.apply(&secret.to_string()).await
+}
+
+/// Makes the files in `folder` revision 1 of `package`.
+pub fn publish(repository: &GitRepository, package: &str, folder: &Path) -> Result<()> {
+    let commit = repository.copy_folder("main", None, package, folder)?;
+    repository.tag(&format!("{package}/v1"), &commit)
 }

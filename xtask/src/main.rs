@@ -14,7 +14,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Carry a secret from Vault to three clusters, all started on this machine
+    /// Deliver a secret, peer two clusters and publish a package, all on this machine
     Demo(demo::DemoArgs),
     /// Measure Lanyard's time, traffic and memory, each beside its floor (Linux only)
     Bench(bench::BenchArgs),

@@ -1,6 +1,5 @@
 //! What syncing `OnePasswordItem`s costs.
 
-mod audit;
 mod floor;
 mod logins;
 mod measure;

@@ -1,6 +1,5 @@
 //! What a peering and its slices cost.
 
-mod arrivals;
 mod floor;
 mod measure;
 mod slices;

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::audit::{Log, Phase, Traffic};
 use super::floor::{self, Floor};
 use super::logins::{self, Synced};
 use super::operator::Running;
 use super::progress::Progress;
 use super::rig::Rig;
+use crate::bench::audit::{Log, Phase, Traffic};
 use crate::bench::proc::{self, Memory};
 
 /// So long that no poll falls among the requests of a start.

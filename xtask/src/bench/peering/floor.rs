@@ -16,8 +16,8 @@ use lanyard_sandbox::Cluster;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::arrivals::{Batch, is_enforced};
 use super::slices::AMOUNTS;
+use crate::bench::arrivals::{Batch, is_enforced};
 use crate::bench::bulk::{self, WIDTH, Write};
 use crate::bench::plain::{self, Caller};
 

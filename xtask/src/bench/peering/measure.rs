@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use lanyard_sandbox::{AuditEvent, Cli, Cluster, Instance, Operator};
 use tokio::time::sleep;
 
-use super::arrivals::Batch;
 use super::{floor, slices};
+use crate::bench::arrivals::Batch;
 use crate::bench::{proc, tail};
 use crate::example::INSTANCE;
 

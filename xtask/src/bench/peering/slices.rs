@@ -14,7 +14,7 @@ use lanyard_sandbox::{Cluster, wait};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::arrivals::{Batch, PATIENCE, is_enforced};
+use crate::bench::arrivals::{Batch, PATIENCE, is_enforced};
 use crate::bench::bulk;
 use crate::bench::plain::{self, Caller};
 

@@ -1,5 +1,6 @@
 //! Waiting for a batch of objects by watching, alike for the operators and for the floor.
 
+use std::collections::HashSet;
 use std::fmt::Debug;
 use std::pin::pin;
 use std::time::Duration;
@@ -46,12 +47,12 @@ impl Batch {
         let events = api.watch(&WatchParams::default(), &now).await?;
         Ok(async move {
             let (mut events, mut arrived) = (pin!(events), Vec::<K>::new());
+            let mut known = HashSet::new();
             let all = timeout(PATIENCE, async {
                 while arrived.len() < self.count {
                     match events.try_next().await?.context("a watch ended")? {
                         WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                            let known = arrived.iter().any(|it| it.meta().uid == object.meta().uid);
-                            if !known && self.has(&object) && ready(&object) {
+                            if self.has(&object) && ready(&object) && known.insert(object.uid()) {
                                 arrived.push(object);
                             }
                         }
