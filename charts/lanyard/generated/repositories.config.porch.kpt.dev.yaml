@@ -212,19 +212,19 @@ spec:
         - message: >-
             spec.type cannot change; create another Repository, or delete this one and
             create it again
-          rule: "!oldSelf.?spec.?type.hasValue() || self.?spec.?type.orValue('') == oldSelf.?spec.?type.orValue('')"
+          rule: "!oldSelf.?spec.?type.hasValue() || (oldSelf.?spec.?type.orValue('') == '' ? self.?spec.?type.orValue('') == '' : self.?spec.?type.hasValue() && self.spec.type == oldSelf.spec.type)"
         - message: >-
             spec.git.repo cannot change; create another Repository, or delete this one and
             create it again
-          rule: "!oldSelf.?spec.?git.hasValue() || self.?spec.?git.?repo.orValue('') == oldSelf.?spec.?git.?repo.orValue('')"
+          rule: "!oldSelf.?spec.?git.hasValue() || (oldSelf.?spec.?git.?repo.orValue('') == '' ? self.?spec.?git.?repo.orValue('') == '' : self.?spec.?git.?repo.hasValue() && self.spec.git.repo == oldSelf.spec.git.repo)"
         - message: >-
             spec.git.branch cannot change; create another Repository, or delete this one
             and create it again
-          rule: "!oldSelf.?spec.?git.hasValue() || self.?spec.?git.?branch.orValue('') == oldSelf.?spec.?git.?branch.orValue('')"
+          rule: "!oldSelf.?spec.?git.hasValue() || (oldSelf.?spec.?git.?branch.orValue('') == '' ? self.?spec.?git.?branch.orValue('') == '' : self.?spec.?git.?branch.hasValue() && self.spec.git.branch == oldSelf.spec.git.branch)"
         - message: >-
             spec.git.directory cannot change; create another Repository, or delete this one
             and create it again
-          rule: "!oldSelf.?spec.?git.hasValue() || self.?spec.?git.?directory.orValue('') == oldSelf.?spec.?git.?directory.orValue('')"
+          rule: "!oldSelf.?spec.?git.hasValue() || (oldSelf.?spec.?git.?directory.orValue('') == '' ? self.?spec.?git.?directory.orValue('') == '' : self.?spec.?git.?directory.hasValue() && self.spec.git.directory == oldSelf.spec.git.directory)"
     served: true
     storage: true
     subresources:

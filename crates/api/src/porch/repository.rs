@@ -75,9 +75,12 @@ impl Repository {
 /// Fixes `field` once `given` is there. The rule stands at the root, where it also sees a removal.
 fn fixed(field: &str, given: &str) -> ValidationRule {
     let [value, given] = [field, given].map(|path| path.replace('.', ".?"));
+    // The API server cannot bound the cost of comparing two optionals, so it gets the plain fields.
     ValidationRule {
         rule: format!(
-            "!oldSelf.?{given}.hasValue() || self.?{value}.orValue('') == oldSelf.?{value}.orValue('')"
+            "!oldSelf.?{given}.hasValue() || (oldSelf.?{value}.orValue('') == '' \
+             ? self.?{value}.orValue('') == '' \
+             : self.?{value}.hasValue() && self.{field} == oldSelf.{field})"
         ),
         message: Some(format!(
             "{field} cannot change; create another Repository, or delete this one and create it again"
