@@ -22,7 +22,8 @@ const WRITES_AT_ONCE: usize = 8;
 /// What came of a variant's last work, which stands for as long as what went into it does.
 pub struct Settled {
     inputs: Digest,
-    filling: Filling,
+    /// None after a failure that other variants or Repositories can end, which is tried again.
+    filling: Option<Filling>,
     outcome: Result<Standing, Problem>,
 }
 
@@ -94,13 +95,19 @@ pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
 
 /// The verdict of the last work, if nothing has changed since.
 async fn recall(variants: &Variants, lookups: &mut Lookups<'_>, order: &Order) -> Option<Verdict> {
-    let settled = variants.settled.lock().get(&order.key).cloned();
-    let settled = settled.filter(|it| it.inputs == order.inputs(&order.downstream.snapshot))?;
-    match lookups.inject(&order.key, &order.variant, &settled.filling.points).await {
-        Ok(injection) if injection.digest != settled.filling.digest => None,
+    let settled = last_work(variants, order)?;
+    let filling = settled.filling.as_ref()?;
+    match lookups.inject(&order.key, &order.variant, &filling.points).await {
+        Ok(injection) if injection.digest != filling.digest => None,
         Ok(_) => Some(verdict(order, settled.outcome.clone().map_err(Blocked::By))),
         Err(blocked) => Some(Verdict::Blocked(blocked)),
     }
+}
+
+/// The last work on the same spec and refs.
+fn last_work(variants: &Variants, order: &Order) -> Option<Arc<Settled>> {
+    let settled = variants.settled.lock().get(&order.key).cloned();
+    settled.filter(|it| it.inputs == order.inputs(&order.downstream.snapshot))
 }
 
 /// Looks at the server, works on each order, and pushes once.
@@ -113,7 +120,13 @@ async fn carry_out(
     let failed = |problem: Problem| {
         Unpushed::Failed(problem.about(format!("Repository {}", downstream.key)))
     };
-    let snapshot = downstream.snapshot.refreshed().await.map_err(failed)?;
+    // A variant that stays stuck costs the server nothing: the Repository's own look will do.
+    let is_stuck = |order| last_work(variants, order).is_some_and(|it| it.filling.is_none());
+    let snapshot = if orders.iter().all(is_stuck) {
+        downstream.snapshot.latest()
+    } else {
+        downstream.snapshot.refreshed().await.map_err(failed)?
+    };
     let (mut catalog, mut edit) = (snapshot.catalog(), Edit::new(&snapshot, downstream.author()));
     let (mut worked, mut held) = (Vec::new(), None);
     for order in orders {
@@ -139,14 +152,16 @@ async fn carry_out(
         .map_err(|it| if let Unpushed::Failed(problem) = it { failed(problem) } else { it })?;
 
     let settle = |(order, worked): (&Order, Worked)| {
-        let outcome = match &worked.outcome {
-            Ok(standing) => Some(Ok(standing.clone())),
-            Err(Blocked::By(problem)) if problem.reason == Reason::InvalidPackage => {
-                Some(Err(problem.clone()))
+        let kept = match &worked.outcome {
+            _ if order.upstream.is_none() => None,
+            Ok(standing) => Some((worked.filling, Ok(standing.clone()))),
+            Err(Blocked::By(problem)) => {
+                let filling = worked.filling.filter(|_| problem.reason == Reason::InvalidPackage);
+                Some((filling, Err(problem.clone())))
             }
-            Err(_) => None,
+            Err(Blocked::Waiting) => None,
         };
-        if let Some((filling, outcome)) = worked.filling.zip(outcome) {
+        if let Some((filling, outcome)) = kept {
             let settled = Settled { inputs: order.inputs(&pushed), filling, outcome };
             variants.settled.lock().insert(order.key.clone(), Arc::new(settled));
         }
