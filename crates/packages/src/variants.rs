@@ -4,6 +4,7 @@
 //! of the Repository's variants with one look at the server and one push.
 
 mod draft;
+mod ending;
 mod lookups;
 mod merge_base;
 mod order;
@@ -12,7 +13,7 @@ mod round;
 pub mod spec;
 mod status;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ pub struct Variants {
     sources: Sources,
     /// What is known to need no work, so that a round at rest reads nothing from Git.
     settled: Mutex<HashMap<Key, Arc<Settled>>>,
+    /// The namespaces that are being deleted, in which no variant gets a finalizer.
+    ending: Mutex<BTreeSet<String>>,
 }
 
 /// Runs the controller until the tasks are dropped.
@@ -62,7 +65,7 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
     engine.repositories.listen(using);
 
     let (queue, rounds) = (controller.queue.clone(), lanyard_runtime::Queue::default());
-    let (sources, settled) = Default::default();
+    let (sources, settled, ending) = Default::default();
     let workshop = Workshop::new(&engine.settings.functions);
     let variants = Arc::new(Variants {
         engine: engine.clone(),
@@ -71,6 +74,7 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
         workshop,
         sources,
         settled,
+        ending,
     });
     let (serving, metrics) = (variants.clone(), operator.metrics.passes("packageround"));
     let tasks = vec![
@@ -79,6 +83,7 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
         spawn(
             async move { rounds.run(metrics, usize::MAX, |key| serving.clone().round(key)).await },
         ),
+        spawn(ending::release_in_time(variants.clone())),
     ];
     (variants, tasks)
 }

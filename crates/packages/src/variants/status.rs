@@ -27,6 +27,9 @@ pub async fn hold(variants: &Variants, order: Order) -> Result<Order, Verdict> {
     {
         return Ok(order);
     }
+    if variants.ending.lock().contains(&order.key.namespace) {
+        return Err(Verdict::Again);
+    }
     let finalizers = variant.finalizers().iter().map(String::as_str).chain([FINALIZER]).collect();
     match set_finalizers(variants, variant, finalizers).await {
         Ok(written) => {
@@ -93,7 +96,7 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
     }
 }
 
-async fn release(variants: &Variants, variant: &PackageVariant) -> Next {
+pub async fn release(variants: &Variants, variant: &PackageVariant) -> Next {
     let others: Vec<_> =
         variant.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER).collect();
     if others.len() == variant.finalizers().len() {
@@ -118,7 +121,7 @@ async fn set_finalizers(
         .await
 }
 
-async fn is_ending(variants: &Variants, namespace: &str) -> bool {
+pub async fn is_ending(variants: &Variants, namespace: &str) -> bool {
     let found =
         variants.engine.operator.hub.get::<Namespace>(&Key::cluster_scoped(namespace)).await;
     found.is_ok_and(|found| found.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))

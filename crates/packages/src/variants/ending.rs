@@ -1,0 +1,48 @@
+//! Letting variants go before their namespace's deletion takes the right to do so.
+//!
+//! A RoleBinding is deleted along with the variants, after which nothing can remove a finalizer.
+//! Kubernetes waits five seconds before it empties a namespace, and this uses them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::ResourceExt;
+use lanyard_api::porch::FINALIZER;
+
+use super::{Variants, status};
+
+/// A RoleBinding allows reading its Namespace, but not watching it.
+const INTERVAL: Duration = Duration::from_secs(2);
+const CALLS_AT_ONCE: usize = 16;
+
+/// Never ends, unless the operator's rights outlast every namespace.
+pub async fn release_in_time(variants: Arc<Variants>) {
+    let bound = variants.engine.operator.scope.bound();
+    while bound.listed().next().is_some() {
+        tokio::time::sleep(INTERVAL).await;
+        let keys = variants.controller.objects.keys(|_, _| true);
+        let used = BTreeSet::from_iter(keys.into_iter().map(|key| key.namespace));
+        variants.ending.lock().retain(|namespace| used.contains(namespace));
+        futures::future::join_all(used.into_iter().map(|it| look(&variants, it))).await;
+    }
+}
+
+async fn look(variants: &Variants, namespace: String) {
+    if !status::is_ending(variants, &namespace).await {
+        variants.ending.lock().remove(&namespace);
+        return;
+    }
+    variants.ending.lock().insert(namespace.clone());
+    let objects = &variants.controller.objects;
+    let held = objects.keys(|key, variant| {
+        key.namespace == namespace && variant.finalizers().iter().any(|it| it == FINALIZER)
+    });
+    let release = |key| async move {
+        let Ok(Some(variant)) = objects.get(&key) else { return };
+        tracing::warn!(object = %key, "left a package in Git, so that its namespace can go");
+        status::release(variants, &variant).await;
+    };
+    futures::stream::iter(held).for_each_concurrent(CALLS_AT_ONCE, release).await;
+}
