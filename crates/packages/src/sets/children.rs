@@ -39,9 +39,8 @@ pub fn plan(
         .filter(|(_, it)| is_child(set, it) && it.metadata.deletion_timestamp.is_none())
     {
         let place = place_of(key, variant);
-        let hidden =
-            variant.annotations().get(SELECTED_FOR).is_some_and(|origin| wanted.hides(origin));
-        if wanted.variants.contains_key(&place) || wanted.incomplete || hidden {
+        let origin = variant.annotations().get(SELECTED_FOR).map(String::as_str);
+        if wanted.variants.contains_key(&place) || wanted.spares(origin) {
             count += 1;
             ours.entry(place).or_insert(variant);
         } else {

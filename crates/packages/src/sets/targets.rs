@@ -1,6 +1,6 @@
 //! Which variants a set asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{ApiResource, Selector};
@@ -9,6 +9,7 @@ use lanyard_api::porch::{
     VariantTemplate,
 };
 use lanyard_authority::{Coverage, Party, Referrer};
+use lanyard_runtime::names::{is_label_value, is_metadata_key};
 use lanyard_runtime::{Blocked, Key, Problem, Reason};
 
 use super::expressions::{Target, Variables, Visible, evaluate};
@@ -25,8 +26,8 @@ pub struct Wanted {
     pub variants: BTreeMap<Place, Option<Child>>,
     /// What could not be worked out.
     pub problems: Vec<Problem>,
-    /// Whether some of that may be any place, so that no variant is known to be unwanted.
-    pub incomplete: bool,
+    /// The [`Child::origin`] of each target whose place is not known. `None` may be any variant's.
+    unplaced: BTreeSet<Option<String>>,
     /// What the selectors could see, by [`Child::origin`] without the name.
     sights: Vec<(String, Coverage)>,
 }
@@ -55,10 +56,16 @@ struct Expansion<'a> {
 }
 
 impl Wanted {
-    /// Whether the object at `origin` may have dropped out of a selection only for lack of a grant.
-    pub fn hides(&self, origin: &str) -> bool {
-        let Some((among, name)) = origin.rsplit_once('/') else { return false };
-        self.sights.iter().any(|(seen, coverage)| seen == among && !coverage.covers(name))
+    /// Whether a variant that no target asks for may be missing only for a fault or for lack of a
+    /// grant. `origin` is what it was selected for.
+    pub fn spares(&self, origin: Option<&str>) -> bool {
+        let (among, name) = origin.and_then(|it| it.rsplit_once('/')).unwrap_or_default();
+        let sights = Vec::from_iter(self.sights.iter().filter(|(seen, _)| seen == among));
+        let may_be_its = |lost: &Option<String>| {
+            sights.is_empty() || lost.is_none() || lost.as_deref() == origin
+        };
+        self.unplaced.iter().any(may_be_its)
+            || sights.iter().any(|(_, coverage)| !coverage.covers(name))
     }
 }
 
@@ -103,7 +110,7 @@ pub async fn expand(
         match async { expansion.grow(target.template.as_ref(), seeds?).await }.await {
             Ok(()) => {}
             Err(Blocked::Waiting) => return Err(Blocked::Waiting),
-            Err(Blocked::By(problem)) => expansion.lose(problem),
+            Err(Blocked::By(problem)) => expansion.lose(None, problem),
         }
         expansion.wanted.problems[known..].iter_mut().for_each(|it| *it = it.clone().about(&field));
     }
@@ -167,12 +174,7 @@ impl Expansion<'_> {
     ) -> Result<Vec<Seed>, Blocked> {
         check_namespace("the selector's", &among.namespace)?;
         let namespace = references::key(self.from.party.namespace, &among.namespace, "").namespace;
-        let labels = LabelSelector {
-            match_labels: Some(among.match_labels.clone()),
-            match_expressions: Some(among.match_expressions.clone()),
-        };
-        let labels = Selector::try_from(labels)
-            .map_err(|error| invalid(format!("the selector is not valid: {}", error.0)))?;
+        let labels = selector(among)?;
         let selection =
             self.engine.reader.select(&self.from, kind, &namespace, &labels.to_string()).await?;
         let sight = format!("{}.{}/{namespace}", kind.plural, kind.group);
@@ -239,7 +241,9 @@ impl Expansion<'_> {
                     placed.push((seed, key));
                 }
                 Err(Blocked::Waiting) => return Err(Blocked::Waiting),
-                Err(Blocked::By(problem)) => self.lose(problem.about(&seed.variables.repo_default)),
+                Err(Blocked::By(problem)) => {
+                    self.lose(seed.origin, problem.about(&seed.variables.repo_default))
+                }
             }
         }
 
@@ -257,7 +261,7 @@ impl Expansion<'_> {
             ) {
                 Ok(package) => package,
                 Err(problem) => {
-                    self.lose(problem.about(&variables.repo_default));
+                    self.lose(origin, problem.about(&variables.repo_default));
                     continue;
                 }
             };
@@ -301,8 +305,27 @@ impl Expansion<'_> {
     }
 
     /// Notes a target whose place is not known.
-    fn lose(&mut self, problem: Problem) {
-        self.wanted.incomplete = true;
+    fn lose(&mut self, origin: Option<String>, problem: Problem) {
+        self.wanted.unplaced.insert(origin);
         self.wanted.problems.push(problem);
     }
+}
+
+/// It is sent as text, in which a bad key or value would fail or mean something else.
+fn selector(among: &RepositorySelector) -> Result<Selector, Problem> {
+    let not_valid = |cause: String| invalid(format!("the selector is not valid: {cause}"));
+    let (labels, expressions) = (&among.match_labels, &among.match_expressions);
+    let mut keys = labels.keys().chain(expressions.iter().map(|it| &it.key));
+    let mut values =
+        labels.values().chain(expressions.iter().flat_map(|it| it.values.iter().flatten()));
+    let bad =
+        keys.find(|it| !is_metadata_key(it)).or_else(|| values.find(|it| !is_label_value(it)));
+    if let Some(bad) = bad {
+        return Err(not_valid(format!("no label can have {bad:?} there; correct it")));
+    }
+    let whole = LabelSelector {
+        match_labels: Some(labels.clone()),
+        match_expressions: Some(expressions.clone()),
+    };
+    Selector::try_from(whole).map_err(|error| not_valid(error.0))
 }

@@ -22,7 +22,7 @@ use crate::scene::{MARKER, message};
 const REFUSED: &str = "RefNotPermitted";
 const READS: &[&str] = &["repositories", "configmaps"];
 
-/// Puts the blueprint, the site `oslo` and the Repository `edge`, open to both teams, in the inventory.
+/// Gives the inventory the blueprint, the site `oslo`, and `edge` for both teams to push to.
 async fn stock(rig: &Rig) -> Result<GitRepository> {
     rig.blueprints(&rig.fleet, INJECTED).await?;
     site(&rig.fleet, "oslo", "north").await?;

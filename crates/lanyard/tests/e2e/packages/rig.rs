@@ -257,7 +257,7 @@ pub fn all_config_maps() -> Value {
     json!({"group": "", "kind": "ConfigMap"})
 }
 
-/// Lets the variants and sets of `tenant` refer to just `to` in `place`. [`Place::withdraw`] undoes it.
+/// Lets the variants and sets of `tenant` refer to just `to` in `place`, until it is withdrawn.
 pub async fn grant(place: &Place<'_>, tenant: &Place<'_>, to: &[Value]) -> Result<()> {
     let from = ["PackageVariant", "PackageVariantSet"]
         .map(|kind| json!({"group": GROUP, "kind": kind, "namespace": tenant.namespace}));
