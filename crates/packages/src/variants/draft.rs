@@ -9,7 +9,7 @@ use lanyard_runtime::{Blocked, Problem, Reason};
 
 use super::lookups::Lookups;
 use super::order::Order;
-use super::ownership::{Claim, WORKSPACE_PREFIX};
+use super::ownership::{Claim, WORKSPACE_PREFIX, is_operators};
 use super::spec::{self, Approval};
 use super::{Variants, merge_base};
 use crate::catalog::{Catalog, invalid};
@@ -83,9 +83,15 @@ impl Drafter<'_, '_> {
             Approval::Initial => all.iter().all(Revision::is_work),
             Approval::Always => true,
         };
-        let approves = approves && gates.is_empty();
-        if let Some(start) = starts.first().filter(|it| approves && it.revision.is_work()) {
+        // A person's own draft may be unfinished, even if it has been adopted.
+        let work = starts.first().filter(|it| it.revision.is_work());
+        let approves =
+            approves && gates.is_empty() && work.is_none_or(|it| is_operators(&it.revision));
+        if let Some(start) = work.filter(|_| approves) {
             self.catalog.require_fresh(&start.revision).await?;
+            if made.first().is_some_and(|(files, _)| *files == start.files) {
+                self.validate(start).await?;
+            }
         }
 
         let mut targets = Vec::new();
@@ -196,6 +202,13 @@ impl Drafter<'_, '_> {
             None => variant.refresh(&files, programs),
         });
         Ok((updated.await.map_err(about)?, task))
+    }
+
+    /// Runs the pipeline on a copy, since a person may have pushed what no validator has seen.
+    async fn validate(&mut self, start: &Start) -> Result<(), Problem> {
+        let mut files = start.files.clone();
+        let run = self.variants.workshop.run(move |it| lanyard_kpt::render(&mut files, it));
+        run.await.map(drop).map_err(|it| it.about(start.revision.short_reference()))
     }
 
     /// The draft that holds `files`, unless a proposal or what is published does.

@@ -164,6 +164,6 @@ impl<'a> Claim<'a> {
 }
 
 /// A person's own draft of a variant's package inherits the annotations, but not this name.
-fn is_operators(work: &Revision) -> bool {
+pub fn is_operators(work: &Revision) -> bool {
     work.workspace.starts_with(WORKSPACE_PREFIX)
 }

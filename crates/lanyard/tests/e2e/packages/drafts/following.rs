@@ -147,3 +147,30 @@ async fn a_policy_publishes_the_first_revision_or_each_once_the_gates_are_met() 
     says(a, "always", "NoErrors", "at always/v2").await?;
     rig.finish(operator).await
 }
+
+#[tokio::test]
+async fn a_policy_publishes_no_persons_own_draft_and_nothing_that_a_validator_refuses() -> Result<()>
+{
+    let rig = Rig::new("pk-unseen").await?;
+    let a = &rig.a;
+    rig.blueprints(a, PLAIN).await?;
+    let edge = rig.repository(a, "edge", json!({})).await?;
+    let source = "if 'mauve' in str(ctx.resource_list['items'][-1]):\n  fail('a bad colour')";
+    let validator = json!({"image": "starlark:v0.5.0", "configMap": {"source": source}, "selectors": [{"name": "settings"}]});
+    let spec = json!({"adoptionPolicy": "adoptExisting", "pipeline": {"validators": [validator]}});
+    variant(a, "shop", spec.clone()).await?;
+    let operator = rig.run().await?;
+    current(a, "shop").await?;
+
+    edit(&edge, &draft("shop", 1), "shop/settings.yaml", ["blue", "mauve"])?;
+    variant(a, "shop", overlay(spec, approving("always"))).await?;
+    says(a, "shop", "Error", "a bad colour").await?;
+    assert_eq!(names(&edge)?, ["drafts/shop/packagevariant-1"]);
+    edit(&edge, &draft("shop", 1), "shop/settings.yaml", ["mauve", "red"])?;
+    has_only(&edge, &["shop/v1"]).await?;
+
+    edge.set_ref("drafts/shop/mine", "main")?;
+    says(a, "shop", "NoErrors", "at drafts/shop/mine").await?;
+    assert_eq!(names(&edge)?, ["drafts/shop/mine", "shop/v1"]);
+    rig.finish(operator).await
+}
