@@ -20,7 +20,7 @@ use lanyard_runtime::{
 use self::children::Write;
 pub use self::expressions::{CEL_COMMAND, cel_in_child};
 use crate::conditions::Conditions;
-use crate::variants::Variants;
+use crate::variants::{Variants, spec};
 use crate::{Engine, references};
 
 const WRITES_AT_ONCE: usize = 16;
@@ -144,21 +144,20 @@ impl Sets {
     }
 
     async fn write(&self, write: Write) -> Result<(), ApiError> {
-        let (hub, variants) = (&self.engine.operator.hub, &self.variants.controller);
-        let written = match write {
-            Write::Create(variant) => hub.create(&variant).await?,
-            Write::Replace(variant) => hub.replace(&variant).await?,
+        let (hub, variants) = (&self.engine.operator.hub, &self.variants);
+        let expect = |it| variants.gathering.expect_write(spec::home(&Key::of(it), it).0);
+        let (_expected, written) = match &write {
+            Write::Create(variant) => (expect(variant), hub.create(variant).await?),
+            Write::Replace(variant) => (expect(variant), hub.replace(variant).await?),
             Write::Delete(variant) => {
                 tracing::info!(
                     variant = variant.name_any(),
                     "deleting a variant that its set no longer asks for"
                 );
-                return hub.delete(&*variant).await;
+                return hub.delete(&**variant).await;
             }
         };
-        let key = Key::of(&written);
-        variants.objects.wrote(written);
-        variants.queue.push(key);
+        variants.controller.objects.wrote(written);
         Ok(())
     }
 }

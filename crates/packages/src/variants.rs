@@ -5,6 +5,7 @@
 
 mod draft;
 mod ending;
+mod gathering;
 mod lookups;
 mod merge_base;
 mod order;
@@ -15,19 +16,16 @@ mod status;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use lanyard_api::porch::PackageVariant;
 use lanyard_runtime::{Change, Controller, Key, Next, Task, spawn};
 use parking_lot::Mutex;
 
+use self::gathering::Gathering;
 use self::round::Settled;
 use crate::Engine;
 use crate::programs::Workshop;
 use crate::upstream::Sources;
-
-/// Variants tend to change together, and those that do share a push.
-const GATHERING: Duration = Duration::from_millis(40);
 
 /// Keeps a push's command line well inside the kernel's limit.
 const MOST_IN_ONE_PUSH: usize = 500;
@@ -35,7 +33,7 @@ const MOST_IN_ONE_PUSH: usize = 500;
 pub struct Variants {
     engine: Arc<Engine>,
     pub controller: Controller<PackageVariant>,
-    rounds: lanyard_runtime::Queue<Key>,
+    pub gathering: Gathering,
     workshop: Workshop,
     sources: Sources,
     /// What is known to need no work, so that a round at rest reads nothing from Git.
@@ -64,13 +62,14 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
     });
     engine.repositories.listen(using);
 
-    let (queue, rounds) = (controller.queue.clone(), lanyard_runtime::Queue::default());
+    let gathering = Gathering::default();
+    let (queue, rounds) = (controller.queue.clone(), gathering.rounds.clone());
     let (sources, settled, ending) = Default::default();
     let workshop = Workshop::new(&engine.settings.functions);
     let variants = Arc::new(Variants {
         engine: engine.clone(),
         controller,
-        rounds: rounds.clone(),
+        gathering,
         workshop,
         sources,
         settled,
@@ -91,7 +90,7 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
 impl Variants {
     async fn pass(self: Arc<Self>, key: Key) -> Next {
         match self.controller.get(&key) {
-            Ok(Some(variant)) => self.rounds.push_within(spec::home(&key, &variant).0, GATHERING),
+            Ok(Some(variant)) => self.gathering.call(spec::home(&key, &variant).0),
             Ok(None) => _ = self.settled.lock().remove(&key),
             Err(_) => {}
         }
@@ -99,6 +98,9 @@ impl Variants {
     }
 
     async fn round(self: Arc<Self>, repository: Key) -> Next {
+        if self.gathering.is_incomplete(&repository) {
+            return Next::Rest;
+        }
         let objects = &self.controller.objects;
         let keys = objects.keys(|key, variant| spec::home(key, variant).0 == repository);
         let mut variants: Vec<_> =

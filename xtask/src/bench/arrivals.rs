@@ -51,10 +51,12 @@ impl Batch {
             let all = timeout(PATIENCE, async {
                 while arrived.len() < self.count {
                     match events.try_next().await?.context("a watch ended")? {
-                        WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                            if self.has(&object) && ready(&object) && known.insert(object.uid()) {
-                                arrived.push(object);
-                            }
+                        WatchEvent::Added(object) | WatchEvent::Modified(object)
+                            if self.has(&object)
+                                && ready(&object)
+                                && known.insert(object.uid()) =>
+                        {
+                            arrived.push(object)
                         }
                         WatchEvent::Error(status) => bail!("a watch failed: {status}"),
                         _ => {}

@@ -82,7 +82,7 @@ impl Role {
 
     /// What it must allow for `declarations`.
     pub fn rules(self, scope: &Scope, declarations: &[Declaration]) -> Vec<PolicyRule> {
-        let tenants_may = |verbs: &[&str]| -> Vec<_> {
+        let tenants_may = |declarations: &[Declaration], verbs: &[&str]| -> Vec<_> {
             tenant_kinds(declarations)
                 .map(|(group, resource)| rule(group, resource, verbs))
                 .collect()
@@ -92,11 +92,14 @@ impl Role {
             Self::Operator(reach) => permissions(declarations, reach)
                 .flat_map(|permission| granted(permission, scope))
                 .collect(),
-            Self::Edit => tenants_may(WRITE)
-                .into_iter()
-                .chain(use_of_delegates(scope, declarations))
+            // In the order of the modules, as the chart has them.
+            Self::Edit => declarations
+                .chunks(1)
+                .flat_map(|one| {
+                    tenants_may(one, WRITE).into_iter().chain(use_of_delegates(scope, one))
+                })
                 .collect(),
-            Self::View => tenants_may(READ),
+            Self::View => tenants_may(declarations, READ),
         })
     }
 

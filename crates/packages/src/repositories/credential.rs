@@ -97,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_secret_gives_one_header_or_says_what_it_lacks() {
-        let cases: [(&[(&str, &str)], Result<&str, &str>); 5] = [
+        let cases: [(&[(&str, &str)], _); 5] = [
             (&[("username", "u"), ("password", "p\n")], Ok("Basic dTpw")),
             (&[("bearerToken", "t\r\n")], Ok("Bearer t")),
             (&[("ca.crt", "pem")], Ok("")),

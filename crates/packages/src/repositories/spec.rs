@@ -31,7 +31,7 @@ pub fn source<'a>(
     Ok((git, address.map_err(|it| it.about("spec.git.repo"))?, layout))
 }
 
-/// How often to look. The operator's default is at least as often as any cron expression asks.
+/// How often to look. A cron expression asks for once a minute at most, which the default covers.
 pub fn interval(spec: &RepositorySpec, default: Duration) -> Result<Duration, Problem> {
     let schedule = spec.sync.as_ref().and_then(|sync| sync.schedule.trim().strip_prefix("@every"));
     let Some(every) = schedule else { return Ok(default) };

@@ -34,6 +34,7 @@ use crate::data::{ITEM_LIMIT, SIZE_LIMIT, Value};
 const RELIST_INTERVALS: u32 = 12;
 
 /// Where the token comes from.
+#[expect(clippy::large_enum_variant, reason = "there is one for each source")]
 pub enum Token {
     Fixed(SecretString),
     Stored(Credentials, SecretKeyRef),
