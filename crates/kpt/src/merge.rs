@@ -15,11 +15,12 @@ use self::tree::Merger;
 use crate::identity::{self, Identity};
 use crate::{Error, Node, Object, Package, kptfile, path, yaml};
 
-/// A local value that a merge replaced or removed.
+/// A local value that a merge replaced or removed, or an object that it kept against upstream.
 #[derive(Clone, Debug)]
 pub struct Loss {
     /// The object as it was locally.
     object: Object,
+    /// Empty for the whole object.
     field: String,
     /// `None` if the local change was to delete the field.
     value: Option<Node>,
@@ -61,6 +62,9 @@ pub fn merge_objects(
         let base = bases.get(&pairing(ours)).map(|it| &it.root);
         let Some(theirs) = upstreams.get(&pairing(ours)) else {
             objects.extend((base != Some(&ours.root)).then(|| ours.clone()));
+            if base.is_some_and(|base| *base != ours.root) {
+                losses.push(Loss { object: ours.clone(), field: String::new(), value: None });
+            }
             continue;
         };
         let mut merger = Merger::default();
@@ -126,6 +130,9 @@ impl Loss {
         let same = |it: &&mut Object| {
             it.path == self.object.path && Identity::of(it) == Identity::of(&self.object)
         };
+        if self.field.is_empty() {
+            return !objects.iter_mut().any(|it| same(&it));
+        }
         let found =
             objects.iter_mut().find(same).map(|it| path::find(&mut it.root, &self.field, false));
         found.is_some_and(|found| found.as_deref() == self.value.as_ref())
@@ -134,6 +141,13 @@ impl Loss {
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.field.is_empty() {
+            return write!(
+                f,
+                "{}: upstream removed it, and it stays because it differs here",
+                self.object
+            );
+        }
         let was = match &self.value {
             None => "deleted".to_owned(),
             Some(_) if self.object.kind() == "Secret" => "set".to_owned(),

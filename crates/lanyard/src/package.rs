@@ -7,6 +7,7 @@ mod render;
 
 use anyhow::{Context, Result};
 use lanyard_api::porch::{DownstreamPlace, PackageVariant, Repository};
+use lanyard_packages::{Review, Revision};
 use lanyard_runtime::{Key, Kube};
 
 use self::decide::DraftArgs;
@@ -97,4 +98,21 @@ impl Tenant {
         let repository = repository.context("the operator has made no package for it yet")?;
         Ok(lanyard_packages::place_of(&repository, &wanted.package)?)
     }
+}
+
+/// The revisions at `place` that are those of `variant`. Until its status names the place, that may
+/// hold another's package.
+async fn revisions_of(
+    review: &mut Review,
+    variant: &PackageVariant,
+    place: &DownstreamPlace,
+) -> Result<Vec<Revision>> {
+    let is_confirmed = variant.status.as_ref().is_some_and(|status| status.downstream.is_some());
+    let mut revisions = Vec::new();
+    for revision in review.revisions(&place.package).await? {
+        if is_confirmed || review.is_made_by(&revision, &Key::of(variant)).await {
+            revisions.push(revision);
+        }
+    }
+    Ok(revisions)
 }

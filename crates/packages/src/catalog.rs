@@ -53,12 +53,12 @@ impl Snapshot {
         self.layout.location(&self.bare.address, package)
     }
 
-    /// Changes whenever any revision of `package` may have.
+    /// Changes with any ref of `package`. The branch is not among them.
     pub fn digest(&self, package: &str) -> Digest {
         let place = [self.bare.address.to_string(), self.layout.full(package), self.layout.tip()];
         let refs =
             self.layout.refs_under(&self.refs, package).flat_map(|(name, commit)| [name, commit]);
-        Digest::of_parts(place.iter().chain(self.tip().ok()).chain(refs))
+        Digest::of_parts(place.iter().chain(refs))
     }
 
     pub fn catalog(&self) -> Catalog {
@@ -130,24 +130,6 @@ impl Catalog {
     ) -> Result<Option<Vec<u8>>, Problem> {
         let path = format!("{}/{KPTFILE}", self.snapshot.layout.full(package));
         Ok(self.objects.at(commit, &path).await?.filter(|it| !it.is_folder).map(|it| it.bytes))
-    }
-
-    /// Refuses work whose publication would erase what has reached the branch since it began.
-    pub async fn require_fresh(&mut self, work: &Revision) -> Result<(), Problem> {
-        let Snapshot { bare, layout, .. } = self.snapshot.clone();
-        let (tip, full) = (self.snapshot.tip()?.clone(), layout.full(&work.package));
-        let Some(published) = self.objects.id(&tip, &full).await? else { return Ok(()) };
-        for base in bare.local(&["merge-base", "--all", &tip, &work.commit]).await?.lines() {
-            if self.objects.id(base, &full).await?.as_ref() == Some(&published) {
-                return Ok(());
-            }
-        }
-        let (branch, name) = (&layout.branch, work.short_reference());
-        let message = format!(
-            "{full} has changed on {branch} since {name} began, and publishing would undo that; merge \
-             {branch} into it, or use `lanyard package reject --discard` to start again"
-        );
-        Err(Problem::new(Reason::PushRefused, message))
     }
 }
 

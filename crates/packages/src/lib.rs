@@ -17,6 +17,7 @@ mod git;
 mod kinds;
 mod layout;
 mod programs;
+mod publishing;
 mod references;
 mod repositories;
 mod review;

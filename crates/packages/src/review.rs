@@ -14,6 +14,7 @@ use crate::git::{Author, Bare, Identity, Scratch, Unpushed};
 use crate::layout::{Layout, Revision, is_path};
 use crate::references;
 use crate::repositories::spec;
+use crate::variants::ownership::OWNER;
 
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
@@ -75,6 +76,17 @@ impl Review {
     /// The readiness gates that hold `revision`.
     pub async fn gates(&mut self, revision: &Revision) -> Result<Vec<Gate>, Problem> {
         Ok(self.catalog.summary(revision).await?.unmet_gates)
+    }
+
+    /// Whether the Kptfile of `revision` says that it is the work of the variant at `key`.
+    pub async fn is_made_by(&mut self, revision: &Revision, key: &Key) -> bool {
+        let owner = self
+            .catalog
+            .summary(revision)
+            .await
+            .ok()
+            .and_then(|mut it| it.annotations.remove(OWNER));
+        owner.is_some_and(|owner| owner.ends_with(&format!("/{key}")))
     }
 
     /// What publishing `work` would change on the branch, as a patch.

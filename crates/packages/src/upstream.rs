@@ -46,7 +46,8 @@ impl Sources {
 
 /// Changes whenever what `wanted` means may have.
 pub fn digest(repository: &Opened, wanted: &Upstream) -> Digest {
-    let named = format!("{} {} {}", repository.key, wanted.revision, wanted.workspace_name);
+    let tip = repository.snapshot.tip().ok().filter(|_| wanted.revision < 1);
+    let named = format!("{} {} {} {tip:?}", repository.key, wanted.revision, wanted.workspace_name);
     Digest::of_parts([named.as_bytes(), repository.snapshot.digest(&wanted.package).as_ref()])
 }
 

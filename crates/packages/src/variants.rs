@@ -9,12 +9,13 @@ mod gathering;
 mod lookups;
 mod merge_base;
 mod order;
-mod ownership;
+pub mod ownership;
 mod round;
+mod settled;
 pub mod spec;
 mod status;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lanyard_api::porch::PackageVariant;
@@ -22,7 +23,7 @@ use lanyard_runtime::{Change, Controller, Key, Next, Task, spawn};
 use parking_lot::Mutex;
 
 use self::gathering::Gathering;
-use self::round::Settled;
+use self::settled::Settled;
 use crate::Engine;
 use crate::programs::Workshop;
 use crate::upstream::Sources;
@@ -36,8 +37,7 @@ pub struct Variants {
     pub gathering: Gathering,
     workshop: Workshop,
     sources: Sources,
-    /// What is known to need no work, so that a round at rest reads nothing from Git.
-    settled: Mutex<HashMap<Key, Arc<Settled>>>,
+    settled: Settled,
     /// The namespaces that are being deleted, in which no variant gets a finalizer.
     ending: Mutex<BTreeSet<String>>,
 }
@@ -91,7 +91,7 @@ impl Variants {
     async fn pass(self: Arc<Self>, key: Key) -> Next {
         match self.controller.get(&key) {
             Ok(Some(variant)) => self.gathering.call(spec::home(&key, &variant).0),
-            Ok(None) => _ = self.settled.lock().remove(&key),
+            Ok(None) => self.settled.forget(&key),
             Err(_) => {}
         }
         Next::Rest

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fmt::Debug;
-use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -43,14 +42,22 @@ impl Batch {
     {
         let api = Api::<K>::all(client.clone());
         let now = api.list_metadata(&ListParams::default().limit(1)).await?.metadata;
-        let now = now.resource_version.context("a list has no resource version")?;
+        let mut now = now.resource_version.context("a list has no resource version")?;
         let events = api.watch(&WatchParams::default(), &now).await?;
         Ok(async move {
-            let (mut events, mut arrived) = (pin!(events), Vec::<K>::new());
+            let (mut events, mut arrived) = (Box::pin(events), Vec::<K>::new());
             let mut known = HashSet::new();
             let all = timeout(PATIENCE, async {
                 while arrived.len() < self.count {
-                    match events.try_next().await?.context("a watch ended")? {
+                    // The API server ends a watch whose reader falls behind.
+                    let Some(event) = events.try_next().await? else {
+                        events = Box::pin(api.watch(&WatchParams::default(), &now).await?);
+                        continue;
+                    };
+                    if let WatchEvent::Added(object) | WatchEvent::Modified(object) = &event {
+                        now = object.resource_version().unwrap_or_default();
+                    }
+                    match event {
                         WatchEvent::Added(object) | WatchEvent::Modified(object)
                             if self.has(&object)
                                 && ready(&object)

@@ -3,7 +3,7 @@
 use super::{Origin, Variant};
 use crate::gates::{self, CONDITIONS, GATES, MERGE_REVIEWED, RENDERED};
 use crate::merge::{Loss, merge_objects};
-use crate::{Error, Object, Package, Programs, kptfile};
+use crate::{Error, Node, Object, Package, Programs, kptfile};
 
 impl Variant {
     /// `local` with what has changed from `base` to `upstream`. If that costs a local value, a gate
@@ -18,7 +18,9 @@ impl Variant {
         // So that a blueprint's new name for itself is no change.
         sides[..2].iter_mut().for_each(|side| self.name_context(side));
         let [base, upstream, local] = sides.each_mut().map(|side| self.set_aside(side));
-        let kptfiles = [base?, upstream?, local?];
+        // A package that was never cloned has no base.
+        let base = base.unwrap_or_else(|_| Object::new("", Node::default()));
+        let kptfiles = [base, upstream?, local?];
 
         let (files, mut objects, mut losses) = merge_objects(packages, sides)?;
         let root = kptfile::root(&mut objects)?;

@@ -55,11 +55,12 @@ impl DraftArgs {
     /// The revision in the first of `lifecycles` that has any.
     async fn open(&self, lifecycles: &[Lifecycle], wanted: &str) -> Result<(Review, Revision)> {
         let tenant = self.tenant.connect().await?;
-        let place = tenant.place(&tenant.variant(&self.variant).await?).await?;
+        let variant = tenant.variant(&self.variant).await?;
+        let place = tenant.place(&variant).await?;
         let mut review = Review::open(&place)
             .await
             .with_context(|| format!("cannot fetch {} with your own Git access", place.url))?;
-        let mut revisions = review.revisions(&place.package).await?;
+        let mut revisions = super::revisions_of(&mut review, &variant, &place).await?;
         revisions.retain(|it| self.workspace.as_ref().is_none_or(|name| it.workspace == *name));
         let first = lifecycles
             .iter()

@@ -85,7 +85,7 @@ async fn of_variants(
         match tenant.place(variant).await {
             Ok(place) => {
                 let repository = (place.url.clone(), place.branch.clone(), place.directory.clone());
-                by_repository.entry(repository).or_default().push((variant.name_any(), place));
+                by_repository.entry(repository).or_default().push((variant, place));
             }
             Err(error) => eprintln!("{}: {error:#}", variant.name_any()),
         }
@@ -99,8 +99,8 @@ async fn of_variants(
             complete = false;
             continue;
         };
-        for (name, place) in places {
-            let mut found = rows_of(&mut review, &place, Some(name)).await?;
+        for (variant, place) in places {
+            let mut found = rows_of(&mut review, &place, Some(variant)).await?;
             if !history {
                 found.truncate(found.iter().filter(|row| row.revision.is_work()).count() + 1);
             }
@@ -114,13 +114,17 @@ async fn of_variants(
 async fn rows_of(
     review: &mut Review,
     place: &DownstreamPlace,
-    variant: Option<String>,
+    variant: Option<&PackageVariant>,
 ) -> Result<Vec<Row>> {
+    let revisions = match variant {
+        Some(variant) => super::revisions_of(review, variant, place).await?,
+        None => review.revisions(&place.package).await?,
+    };
     let mut rows = Vec::new();
-    for revision in review.revisions(&place.package).await? {
+    for revision in revisions {
         let gates = review.gates(&revision).await;
         rows.push(Row {
-            variant: variant.clone(),
+            variant: variant.map(ResourceExt::name_any),
             name: revision.name(&place.repo),
             repository: place.repo.clone(),
             error: gates.as_ref().err().map(ToString::to_string),

@@ -57,7 +57,15 @@ impl Drafter<'_, '_> {
     pub async fn run(mut self) -> Result<Standing, Blocked> {
         let (order, claim) = (self.order, Claim::new(self.variants, self.order));
         let all = self.catalog.revisions(&order.package).await?;
-        let ours = claim.take(self.catalog, self.edit, &all).await?;
+        let mut ours = Vec::new();
+        for revision in claim.take(self.catalog, self.edit, &all).await? {
+            // Publishing a draft publishes the proposal below it.
+            if revision.lifecycle != Lifecycle::Proposed
+                || !self.catalog.is_merged(&revision).await?
+            {
+                ours.push(revision);
+            }
+        }
         let starts = self.starts(&ours).await?;
         let variant = Arc::new(self.variant(&claim, &starts).await?);
 
@@ -77,7 +85,7 @@ impl Drafter<'_, '_> {
         }
         let gates =
             made.first().map(|(files, _)| Summary::of(files)).transpose().map_err(invalid)?;
-        let gates = gates.map(|summary| summary.unmet_gates).unwrap_or_default();
+        let mut gates = gates.map(|summary| summary.unmet_gates).unwrap_or_default();
         let approves = match spec::approval(&order.variant.spec)? {
             Approval::Never => false,
             Approval::Initial => all.iter().all(Revision::is_work),
@@ -92,6 +100,11 @@ impl Drafter<'_, '_> {
             if made.first().is_some_and(|(files, _)| *files == start.files) {
                 self.validate(start).await?;
             }
+        } else if let Some(start) = work.filter(|_| all.iter().any(|it| !it.is_work())) {
+            let stale = self.catalog.require_fresh(&start.revision).await.err();
+            gates.extend(
+                stale.map(|it| Gate { condition: "UpToDate".into(), message: it.to_string() }),
+            );
         }
 
         let mut targets = Vec::new();
@@ -109,7 +122,7 @@ impl Drafter<'_, '_> {
     }
 
     /// Every draft; or else the latest proposal; or else what is published. That is the branch's
-    /// tip, which has people's own commits, before it is a tag.
+    /// tip, which has people's own commits, and not a tag.
     async fn starts(&mut self, ours: &[Revision]) -> Result<Vec<Start>, Problem> {
         let mut chosen: Vec<_> =
             ours.iter().filter(|it| it.lifecycle == Lifecycle::Draft).collect();
@@ -123,7 +136,14 @@ impl Drafter<'_, '_> {
             }
             Some(latest) if latest.lifecycle == Lifecycle::Proposed => chosen.push(latest),
             Some(latest) if !latest.is_work() => {
-                chosen.extend(ours.iter().min_by_key(|it| it.is_tagged()))
+                let message = format!(
+                    "{} has been removed from the branch, so it is left alone; put it back, or delete its tags to start again",
+                    latest.package
+                );
+                let on_branch = ours.iter().find(|it| !it.is_tagged());
+                chosen.push(
+                    on_branch.ok_or_else(|| Problem::new(Reason::DeletionProposed, message))?,
+                );
             }
             _ => {}
         }

@@ -26,7 +26,8 @@ pub struct Order {
 }
 
 impl Order {
-    /// Changes when anything does that the package is made from, but for injected objects.
+    /// Changes when anything does that the package is made from, but for injected objects and
+    /// the downstream branch.
     pub fn inputs(&self, downstream: &Snapshot) -> Digest {
         let meta = &self.variant.metadata;
         let own = format!(

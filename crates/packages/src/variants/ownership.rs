@@ -12,7 +12,7 @@ use crate::edit::Edit;
 use crate::layout::Revision;
 
 /// `<hub ID>/<instance>/<namespace>/<variant>`.
-const OWNER: &str = "lanyard.dev/owner";
+pub const OWNER: &str = "lanyard.dev/owner";
 /// Where the owner made the package. A copy made elsewhere inherits both, and so has no owner.
 const OWNED_AT: &str = "lanyard.dev/owned-at";
 
@@ -86,18 +86,20 @@ impl<'a> Claim<'a> {
         }
     }
 
-    /// Those of `revisions` that the variant made or adopted. One that cannot be read is not.
+    /// Those of `revisions` that go with the variant. No draft with a person's commit does.
     pub async fn held(
         &self,
         catalog: &mut Catalog,
         revisions: Vec<Revision>,
     ) -> Result<Vec<Revision>, Problem> {
-        let adopts = self.order.variant.spec.adoption_policy == AdoptionPolicy::AdoptExisting;
         let mut held = Vec::new();
-        for revision in revisions
-            .into_iter()
-            .filter(|it| it.is_tagged() || (it.is_work() && (adopts || is_operators(it))))
-        {
+        for revision in revisions {
+            let is_plain = revision.is_work()
+                && is_operators(&revision)
+                && !catalog.has_been_edited(&revision).await?;
+            if !is_plain && !revision.is_tagged() {
+                continue;
+            }
             match self.owner(catalog, &revision).await {
                 Err(problem) if problem.reason != Reason::InvalidPackage => return Err(problem),
                 owner => held.extend((owner == Ok(Some(self.name()))).then_some(revision)),

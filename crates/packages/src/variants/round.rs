@@ -1,11 +1,12 @@
 //! Serving the variants of one downstream Repository together.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use lanyard_api::porch::PackageVariant;
-use lanyard_runtime::digest::Digest;
-use lanyard_runtime::{Blocked, Next, Problem, Reason};
+use lanyard_runtime::{Blocked, Next, Problem};
 
 use super::draft::{Drafter, Filling, Standing};
 use super::lookups::Lookups;
@@ -19,13 +20,8 @@ use crate::upstream::{self, Held};
 
 const WRITES_AT_ONCE: usize = 8;
 
-/// What came of a variant's last work, which stands for as long as what went into it does.
-pub struct Settled {
-    inputs: Digest,
-    /// None after a failure that other variants or Repositories can end, which is tried again.
-    filling: Option<Filling>,
-    outcome: Result<Standing, Problem>,
-}
+/// After this long a round pushes what it has, so that slow functions hold up nobody for long.
+const LONGEST_WORK: Duration = Duration::from_secs(5);
 
 /// How a round ended for one variant.
 #[derive(Clone)]
@@ -37,6 +33,8 @@ pub enum Verdict {
     Blocked(Blocked),
     /// Something changed under the round, and nothing was pushed.
     Again,
+    /// Its turn comes in the next round.
+    Later,
 }
 
 /// One order's work, before the push.
@@ -48,13 +46,21 @@ struct Worked {
 
 pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
     let mut lookups = Lookups::new(&variants.engine);
-    let (mut verdicts, mut due) = (Vec::new(), Vec::new());
+    let (mut verdicts, mut due, mut objects) = (Vec::new(), Vec::new(), None);
     for variant in batch {
         let verdict = match order::of(variants, &mut lookups, variant).await {
             Err(blocked) => Verdict::Blocked(blocked),
             Ok(None) => Verdict::Left,
-            Ok(Some(order)) => match recall(variants, &mut lookups, &order).await {
-                Some(verdict) => verdict,
+            Ok(Some(order)) => match variants
+                .settled
+                .recall(
+                    &order,
+                    &mut lookups,
+                    objects.get_or_insert_with(|| order.downstream.snapshot.catalog().objects),
+                )
+                .await
+            {
+                Some(outcome) => verdict(&order, outcome),
                 None => match status::hold(variants, order).await {
                     Ok(order) => {
                         due.push(order);
@@ -67,6 +73,12 @@ pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
         verdicts.push((variant.clone(), verdict));
     }
 
+    drop(objects);
+    // Namespaces take turns.
+    let mut turns = HashMap::new();
+    due.sort_by_cached_key(|order| {
+        *turns.entry(order.key.namespace.clone()).and_modify(|it| *it += 1).or_insert(0)
+    });
     let served = match carry_out(variants, &mut lookups, &due).await {
         // One ref that the server refuses must not hold up the others.
         Err(Unpushed::Refused(_)) if due.len() > 1 => {
@@ -82,7 +94,11 @@ pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
         }
         other => other.unwrap_or_else(|it| vec![it.into(); due.len()]),
     };
-    verdicts.extend(due.into_iter().map(|order| order.variant).zip(served));
+    verdicts.extend(
+        due.into_iter()
+            .map(|order| order.variant)
+            .zip(served.into_iter().chain(std::iter::repeat(Verdict::Later))),
+    );
 
     let reports: Vec<_> = verdicts
         .into_iter()
@@ -93,24 +109,7 @@ pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
     wishes.into_iter().fold(Next::Rest, Next::sooner)
 }
 
-/// The verdict of the last work, if nothing has changed since.
-async fn recall(variants: &Variants, lookups: &mut Lookups<'_>, order: &Order) -> Option<Verdict> {
-    let settled = last_work(variants, order)?;
-    let filling = settled.filling.as_ref()?;
-    match lookups.inject(&order.key, &order.variant, &filling.points).await {
-        Ok(injection) if injection.digest != filling.digest => None,
-        Ok(_) => Some(verdict(order, settled.outcome.clone().map_err(Blocked::By))),
-        Err(blocked) => Some(Verdict::Blocked(blocked)),
-    }
-}
-
-/// The last work on the same spec and refs.
-fn last_work(variants: &Variants, order: &Order) -> Option<Arc<Settled>> {
-    let settled = variants.settled.lock().get(&order.key).cloned();
-    settled.filter(|it| it.inputs == order.inputs(&order.downstream.snapshot))
-}
-
-/// Looks at the server, works on each order, and pushes once.
+/// Looks at the server, works on the orders that there is time for, and pushes once.
 async fn carry_out(
     variants: &Variants,
     lookups: &mut Lookups<'_>,
@@ -121,15 +120,18 @@ async fn carry_out(
         Unpushed::Failed(problem.about(format!("Repository {}", downstream.key)))
     };
     // A variant that stays stuck costs the server nothing: the Repository's own look will do.
-    let is_stuck = |order| last_work(variants, order).is_some_and(|it| it.filling.is_none());
-    let snapshot = if orders.iter().all(is_stuck) {
+    let snapshot = if orders.iter().all(|order| variants.settled.is_stuck(order)) {
         downstream.snapshot.latest()
     } else {
         downstream.snapshot.refreshed().await.map_err(failed)?
     };
     let (mut catalog, mut edit) = (snapshot.catalog(), Edit::new(&snapshot, downstream.author()));
-    let (mut worked, mut held) = (Vec::new(), None);
+    let (mut worked, mut held, mut served, began) =
+        (Vec::new(), None, HashSet::new(), Instant::now());
     for order in orders {
+        if !served.insert(&order.key.namespace) && began.elapsed() > LONGEST_WORK {
+            break;
+        }
         let (mut filling, before) = (None, edit.touches(&order.package));
         let outcome =
             work(variants, order, lookups, (&mut catalog, &mut edit), &mut filling, &mut held)
@@ -152,19 +154,7 @@ async fn carry_out(
         .map_err(|it| if let Unpushed::Failed(problem) = it { failed(problem) } else { it })?;
 
     let settle = |(order, worked): (&Order, Worked)| {
-        let kept = match &worked.outcome {
-            _ if order.upstream.is_none() => None,
-            Ok(standing) => Some((worked.filling, Ok(standing.clone()))),
-            Err(Blocked::By(problem)) => {
-                let filling = worked.filling.filter(|_| problem.reason == Reason::InvalidPackage);
-                Some((filling, Err(problem.clone())))
-            }
-            Err(Blocked::Waiting) => None,
-        };
-        if let Some((filling, outcome)) = kept {
-            let settled = Settled { inputs: order.inputs(&pushed), filling, outcome };
-            variants.settled.lock().insert(order.key.clone(), Arc::new(settled));
-        }
+        variants.settled.note(order, &pushed, worked.filling, &worked.outcome);
         verdict(order, worked.outcome)
     };
     Ok(orders.iter().zip(worked).map(settle).collect())

@@ -48,6 +48,7 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
     let later = Next::After(variants.engine.settings.interval);
     match verdict {
         Verdict::Again => Next::Retry,
+        Verdict::Later => Next::After(std::time::Duration::ZERO),
         Verdict::Blocked(Blocked::Waiting) => Next::Rest,
         Verdict::Left if deleted => release(variants, &variant).await,
         Verdict::Left => {

@@ -2,6 +2,7 @@
 
 mod following;
 mod ownership;
+mod people;
 
 use std::time::Instant;
 

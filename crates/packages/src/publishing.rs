@@ -1,0 +1,60 @@
+//! What a draft's history says about publishing or removing it.
+
+use lanyard_runtime::{Problem, Reason};
+
+use crate::catalog::Catalog;
+use crate::layout::Revision;
+
+impl Catalog {
+    /// Refuses work whose publication would lose something: what has reached the package on the
+    /// branch since it began, or its own changes outside the package.
+    pub async fn require_fresh(&mut self, work: &Revision) -> Result<(), Problem> {
+        let (bare, layout) = (self.snapshot.bare.clone(), self.snapshot.layout.clone());
+        let (tip, full) = (self.snapshot.tip()?.clone(), layout.full(&work.package));
+        let (branch, name) = (&layout.branch, work.short_reference());
+        let refuse = |message: String| Err(Problem::new(Reason::PushRefused, message));
+        let published = self.objects.id(&tip, &full).await?;
+        for base in bare.local(&["merge-base", "--all", &tip, &work.commit]).await?.lines() {
+            if published.is_some() && self.objects.id(base, &full).await? != published {
+                continue;
+            }
+            let changed =
+                bare.local(&["diff-tree", "-r", "-z", "--name-only", base, &work.commit]).await?;
+            let inside = format!("{full}/");
+            for path in changed.split_terminator('\0').filter(|path| !path.starts_with(&inside)) {
+                if self.objects.id(&tip, path).await? != self.objects.id(&work.commit, path).await?
+                {
+                    return refuse(format!(
+                        "{name} also changes {path}, and only {full} would be published; make that change on {branch}, or undo it"
+                    ));
+                }
+            }
+            return Ok(());
+        }
+        refuse(format!(
+            "{full} has changed on {branch} since {name} began, and publishing would undo that; merge \
+             {branch} into it, or start again with `lanyard package reject --discard --workspace {}`",
+            work.workspace
+        ))
+    }
+
+    /// Whether all of `work` has reached the branch, as a part of later work.
+    pub async fn is_merged(&self, work: &Revision) -> Result<bool, Problem> {
+        self.has_unmerged(work, &[]).await.map(|found| !found)
+    }
+
+    /// Whether `work` has a commit that a person made, which nothing else holds.
+    pub async fn has_been_edited(&self, work: &Revision) -> Result<bool, Problem> {
+        self.has_unmerged(work, &["--invert-grep", "--grep=^kpt:"]).await
+    }
+
+    async fn has_unmerged(&self, work: &Revision, filters: &[&str]) -> Result<bool, Problem> {
+        let range = format!("{}..{}", self.snapshot.tip()?, work.commit);
+        let found = self
+            .snapshot
+            .bare
+            .local(&[&["rev-list", "--max-count=1"], filters, &[&range]].concat())
+            .await?;
+        Ok(!found.is_empty())
+    }
+}
