@@ -34,7 +34,7 @@ impl Delegates {
         account: &str,
         audience: Option<&str>,
     ) -> Result<SecretString, Problem> {
-        let audience = permit(&self.operator.scope, account, audience)?;
+        let audience = permit_token(&self.operator.scope, account, audience)?;
         Ok(self.request(&Key::new(namespace, account), audience).await?.value)
     }
 
@@ -99,7 +99,11 @@ impl Delegates {
 }
 
 /// The audience to ask for, if the settings allow this account and this audience.
-fn permit<'a>(scope: &'a Scope, account: &str, audience: Option<&str>) -> Result<&'a str, Problem> {
+pub fn permit_token<'a>(
+    scope: &'a Scope,
+    account: &str,
+    audience: Option<&str>,
+) -> Result<&'a str, Problem> {
     permit_account(scope, account)?;
     let audiences = || scope.token_audiences.iter().map(String::as_str);
     audiences().find(|allowed| audience.is_none_or(|asked| asked == *allowed)).ok_or_else(|| {
@@ -111,7 +115,7 @@ fn permit<'a>(scope: &'a Scope, account: &str, audience: Option<&str>) -> Result
     })
 }
 
-fn permit_account(scope: &Scope, account: &str) -> Result<(), Problem> {
+pub(crate) fn permit_account(scope: &Scope, account: &str) -> Result<(), Problem> {
     if scope.delegate_accounts.contains(account) {
         return Ok(());
     }
@@ -152,7 +156,7 @@ mod tests {
         ];
         for (account, audience, expected) in cases {
             assert_eq!(
-                permit(&scope, account, audience).map_err(|it| it.reason),
+                permit_token(&scope, account, audience).map_err(|it| it.reason),
                 expected,
                 "{account} {audience:?}"
             );

@@ -64,6 +64,13 @@ impl Coverage {
         names.collect::<Option<_>>().map_or(Self::All, Self::Named)
     }
 
+    /// Allows or refuses a reference to the object called `name`, or with `None` a selection. That
+    /// is refused if it could see nothing at all.
+    pub fn permit(self, from: &Party, to: &Party, name: Option<&str>) -> Result<Self, Problem> {
+        let allowed = name.map_or(self != Self::Named(BTreeSet::new()), |name| self.covers(name));
+        if allowed { Ok(self) } else { Err(refusal(from, to, name)) }
+    }
+
     /// Whether the object called `name` is covered.
     pub fn covers(&self, name: &str) -> bool {
         match self {
@@ -93,22 +100,15 @@ impl Grants {
 
     /// Allows or refuses a reference to the object called `name`.
     pub fn permit(&self, from: &Party, to: &Party, name: &str) -> Result<(), Blocked> {
-        if self.coverage(from, to)?.covers(name) {
-            Ok(())
-        } else {
-            Err(refusal(from, to, Some(name)).into())
-        }
+        Ok(self.coverage(from, to)?.permit(from, to, Some(name)).map(drop)?)
     }
 
     /// What a selector may see. It is refused if that is nothing at all.
     pub fn permit_selection(&self, from: &Party, to: &Party) -> Result<Coverage, Blocked> {
-        match self.coverage(from, to)? {
-            Coverage::Named(names) if names.is_empty() => Err(refusal(from, to, None).into()),
-            coverage => Ok(coverage),
-        }
+        Ok(self.coverage(from, to)?.permit(from, to, None)?)
     }
 
-    fn coverage(&self, from: &Party, to: &Party) -> Result<Coverage, Gap> {
+    pub(crate) fn coverage(&self, from: &Party, to: &Party) -> Result<Coverage, Gap> {
         if from.namespace == to.namespace {
             return Ok(Coverage::All);
         }

@@ -5,15 +5,17 @@
 //! [`Grants`] before they read across a namespace, and [`Delegates`] to act as a tenant.
 
 pub mod admission;
+mod decision;
 mod delegates;
 mod grants;
 mod reader;
 mod token;
 
-pub use delegates::Delegates;
+pub use decision::{Referrer, Target, Way, decide, is_injectable};
+pub use delegates::{Delegates, permit_token};
 pub use grants::{Coverage, Grants, Party};
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
-pub use reader::{Reader, Referrer, Selection};
+pub use reader::{Reader, Selection};
 pub use token::Token;
 
 /// What a module that follows references needs in order to check them.

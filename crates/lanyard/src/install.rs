@@ -12,6 +12,8 @@
 mod chart;
 mod crds;
 mod deployment;
+mod installed;
+pub mod needs;
 mod neighbours;
 mod object;
 mod onepassword;
@@ -30,24 +32,15 @@ use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{ApiError, Fault, Key, Kube, Scope};
 
 use self::deployment::Settings;
+pub use self::installed::scope_of;
+pub use self::needs::Right;
 use self::object::Object;
 use self::owner::Instance;
 use self::plan::Plan;
 pub use self::pruning::missing_fields;
+pub use self::server::instances;
 use crate::args::{KubeArgs, ScopeArgs, UsageError};
 use crate::output;
-
-/// On an instance's ServiceAccount: its `--hub-id`, if it has one.
-pub const HUB_ID_ANNOTATION: &str = "lanyard.dev/hub-id";
-
-/// On an instance's ServiceAccount: its `--inventory-namespaces`.
-pub const INVENTORY_ANNOTATION: &str = "lanyard.dev/inventory-namespaces";
-
-/// On an instance's ServiceAccount: its `--watch-namespaces`, or nothing for all.
-const WATCH_ANNOTATION: &str = "lanyard.dev/watch-namespaces";
-
-/// On an instance's ServiceAccount: its `--modules`.
-const MODULES_ANNOTATION: &str = "lanyard.dev/modules";
 
 /// Instances share CRDs, so installs that run at once can each undo the other's plan a few times.
 const ATTEMPTS: usize = 10;

@@ -3,14 +3,18 @@
 mod args;
 mod cluster;
 mod credential;
+mod doctor;
 mod encryption;
+mod explain;
 mod install;
 mod kms;
+mod map;
 mod modules;
 mod output;
 mod package;
 mod peering;
 mod run;
+mod survey;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -38,6 +42,12 @@ enum Command {
     Uninstall(install::UninstallArgs),
     /// Run the operator
     Run(run::RunArgs),
+    /// Check an installed instance: what it needs, against what it has
+    Doctor(doctor::DoctorArgs),
+    /// Say why an object is or is not ready, and print the manifest that mends it
+    Explain(explain::ExplainArgs),
+    /// Show who reaches which vault, repository, cluster and peer
+    Map(map::MapArgs),
     /// Manage the inventory of clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -114,6 +124,9 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Install(args) => install::install(args).await,
             Command::Uninstall(args) => install::uninstall(args).await,
             Command::Run(args) => run::run(args).await,
+            Command::Doctor(args) => doctor::doctor(args).await,
+            Command::Explain(args) => explain::explain(args).await,
+            Command::Map(args) => map::map(args).await,
             Command::Cluster(command) => cluster::execute(command).await,
             Command::Credential(command) => credential::execute(command).await,
             Command::Peering(command) => peering::execute(command).await,

@@ -15,6 +15,8 @@ mod wait;
 
 use lanyard_api::liqo::TenantCondition;
 
+pub use self::status::{Link, LinkState, report};
+
 /// The subcommands of `lanyard peering`.
 #[derive(clap::Subcommand)]
 pub enum Command {

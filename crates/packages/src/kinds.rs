@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::core::{ApiResource, GroupVersionKind};
 use lanyard_runtime::names::{is_dns_label, is_dns_subdomain};
-use lanyard_runtime::{AnyMetadata, ApiError, Change, Fault, Mirror, Operator, Problem};
+use lanyard_runtime::{AnyMetadata, ApiError, Change, Fault, Kube, Mirror, Operator, Problem};
 use parking_lot::Mutex;
 
 type Listener = Box<dyn Fn(&str, &Change<()>) + Send + Sync>;
@@ -17,7 +17,7 @@ type Listener = Box<dyn Fn(&str, &Change<()>) + Send + Sync>;
 /// afresh under the identity that may read it.
 pub struct Kinds {
     operator: Operator,
-    found: Mutex<HashMap<GroupVersionKind, ApiResource>>,
+    found: Mutex<HashMap<(String, String), ApiResource>>,
     followed: Mutex<HashMap<(String, String), Mirror<AnyMetadata, ()>>>,
     listeners: Arc<Mutex<Vec<Listener>>>,
 }
@@ -33,32 +33,17 @@ impl Kinds {
         self.listeners.lock().push(Box::new(listener));
     }
 
-    /// The namespaced kind that the hub serves under these names, if any.
+    /// [`find_kind`], asking only until it has been found.
     pub async fn find(
         &self,
         api_version: &str,
         kind: &str,
     ) -> Result<Option<ApiResource>, Problem> {
-        let (group, version) = group_version(api_version);
-        if !is_dns_label(version) || !(group.is_empty() || is_dns_subdomain(group)) {
-            return Ok(None);
-        }
-        let names = GroupVersionKind::gvk(group, version, kind);
+        let names = (api_version.to_owned(), kind.to_owned());
         if let Some(known) = self.found.lock().get(&names) {
             return Ok(Some(known.clone()));
         }
-        let path = if group.is_empty() {
-            format!("/api/{version}")
-        } else {
-            format!("/apis/{api_version}")
-        };
-        let served = match self.operator.hub.get_path::<APIResourceList>(&path).await {
-            Err(ApiError { fault: Fault::NotServed, .. }) => return Ok(None),
-            other => other?.resources,
-        };
-        let served =
-            served.iter().find(|it| it.kind == kind && it.namespaced && !it.name.contains('/'));
-        let resource = served.map(|it| ApiResource::from_gvk_with_plural(&names, &it.name));
+        let resource = find_kind(&self.operator.hub, api_version, kind).await?;
         self.found.lock().extend(resource.clone().map(|resource| (names, resource)));
         Ok(resource)
     }
@@ -76,6 +61,38 @@ impl Kinds {
             mirror
         });
     }
+}
+
+/// The namespaced kind that `hub` serves under these names, if any.
+pub async fn find_kind(
+    hub: &Kube,
+    api_version: &str,
+    kind: &str,
+) -> Result<Option<ApiResource>, Problem> {
+    Ok(kinds_in(hub, api_version).await?.into_iter().find(|it| it.kind == kind))
+}
+
+/// The namespaced kinds that `hub` serves in one version of a group.
+pub async fn kinds_in(hub: &Kube, api_version: &str) -> Result<Vec<ApiResource>, Problem> {
+    let (group, version) = group_version(api_version);
+    if !is_dns_label(version) || !(group.is_empty() || is_dns_subdomain(group)) {
+        return Ok(Vec::new());
+    }
+    let path =
+        if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{api_version}") };
+    let served = match hub.get_path::<APIResourceList>(&path).await {
+        Err(ApiError { fault: Fault::NotServed, .. }) => return Ok(Vec::new()),
+        other => other?.resources,
+    };
+    let kinds = served.iter().filter(|it| it.namespaced && !it.name.contains('/'));
+    Ok(kinds
+        .map(|it| {
+            ApiResource::from_gvk_with_plural(
+                &GroupVersionKind::gvk(group, version, &it.kind),
+                &it.name,
+            )
+        })
+        .collect())
 }
 
 /// The API group, which is empty for the core group, and the version.

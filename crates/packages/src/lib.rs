@@ -14,6 +14,7 @@ mod conditions;
 mod declaration;
 mod edit;
 mod git;
+pub mod inspect;
 mod kinds;
 mod layout;
 mod programs;

@@ -1,6 +1,6 @@
 //! The Repository controller: a current clone of each, made with its own credential.
 
-mod credential;
+pub mod credential;
 pub mod spec;
 
 use std::collections::HashMap;

@@ -6,6 +6,8 @@ mod items;
 mod metadata;
 mod tokens;
 
+pub use self::tokens::source_of as onepassword_source;
+
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;

@@ -17,6 +17,7 @@ use lanyard_authority::{Grants, Party};
 use lanyard_runtime::{Blocked, Change, Controller, Key, Next, Task};
 
 use self::copies::Copies;
+pub use self::selection::check_inventory;
 use crate::Engine;
 use crate::delivery::Strays;
 use crate::secret::{Draft, OwnerKind, Shape};

@@ -13,13 +13,12 @@ use lanyard_access::enrolment::{Account, Enrolment, Entry, Stored};
 use lanyard_access::manager::profile_of;
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::Token;
-use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
 use serde_json::json;
 
 use super::joined;
 use crate::args::{InstanceArgs, KubeArgs, UsageError};
-use crate::install::{HUB_ID_ANNOTATION, INVENTORY_ANNOTATION};
+use crate::install;
 
 const ATTEMPTS: usize = 10;
 
@@ -62,11 +61,10 @@ impl HubArgs {
                  choose another with --name and --namespace"
             )
         })?;
-        let setting = |key| account.annotations().get(key).filter(|value| !value.is_empty());
-        let inventories = setting(INVENTORY_ANNOTATION).unwrap_or(&scope.namespace);
+        let installed = install::scope_of(&account);
         Ok(Hub {
-            inventories: Namespaces::or_all(inventories.split(',')).listed().cloned().collect(),
-            hub_id: scope.hub_id.or_else(|| setting(HUB_ID_ANNOTATION).cloned()),
+            inventories: installed.inventory,
+            hub_id: scope.hub_id.or(installed.hub_id),
             identity: self.kube.identity(&scope.namespace)?,
             kube,
             instance,

@@ -1,51 +1,24 @@
 //! Whether an instance would get in the way of the others on its hub. No I/O.
 
-use std::collections::BTreeSet;
-
-use k8s_openapi::api::core::v1::ServiceAccount;
-use kube::ResourceExt;
 use lanyard_runtime::Scope;
 use lanyard_runtime::scope::{Module, Namespaces};
 
-use super::owner::Instance;
 use super::plan::Refusal;
 use super::wanted::commas;
-use super::{INVENTORY_ANNOTATION, MODULES_ANNOTATION, WATCH_ANNOTATION};
 
 /// Another instance.
 #[derive(Debug)]
-pub struct Neighbour {
-    /// Its name and namespace.
-    pub instance: Instance,
-    /// What it watches, if its ServiceAccount says.
-    pub watch: Option<Namespaces>,
-    /// Its inventory namespaces.
-    pub inventory: Vec<String>,
-    /// What it runs, if its ServiceAccount says.
-    pub modules: Option<BTreeSet<Module>>,
-}
+pub struct Neighbour(pub Scope);
 
 impl Neighbour {
-    /// An instance as its ServiceAccount describes it.
-    pub fn recorded(instance: Instance, account: &ServiceAccount) -> Self {
-        let list = |key| Some(account.annotations().get(key)?.split(','));
-        let inventory = list(INVENTORY_ANNOTATION).map(Namespaces::or_all);
-        Self {
-            instance,
-            watch: list(WATCH_ANNOTATION).map(Namespaces::or_all),
-            inventory: inventory.iter().flat_map(Namespaces::listed).cloned().collect(),
-            modules: list(MODULES_ANNOTATION).map(|names| names.flat_map(str::parse).collect()),
-        }
-    }
-
     /// Where it acts on PackageVariants, if it runs packages.
     pub fn serves_variants(&self) -> Option<&Namespaces> {
-        self.modules.as_ref()?.get(&Module::Packages).and(self.watch.as_ref())
+        self.0.modules.contains(&Module::Packages).then_some(&self.0.watch)
     }
 
     /// Refuses a list, on either side, that would let one read the other's cluster credentials.
     pub fn check(&self, scope: &Scope) -> Result<(), Refusal> {
-        let Instance { name, namespace } = &self.instance;
+        let Scope { name, namespace, watch, inventory, .. } = &self.0;
         // The plan refuses a shared namespace, with the fix for that.
         if *namespace == scope.namespace {
             return Ok(());
@@ -56,8 +29,7 @@ impl Neighbour {
                  out of --watch-namespaces and --inventory-namespaces"
             )));
         }
-        let watched = self.watch.iter().flat_map(Namespaces::listed);
-        if watched.chain(&self.inventory).any(|it| *it == scope.namespace) {
+        if watch.listed().chain(inventory).any(|it| *it == scope.namespace) {
             return Err(Refusal(format!(
                 "instance {name} reads namespace {}, and so could read the cluster credentials \
                  kept there; choose another --namespace",
@@ -69,18 +41,18 @@ impl Neighbour {
 
     /// A warning, if both would run one module in one namespace.
     pub fn overlap(&self, scope: &Scope) -> Option<String> {
-        if self.modules.as_ref().is_some_and(|theirs| theirs.is_disjoint(&scope.modules)) {
+        if self.0.modules.is_disjoint(&scope.modules) {
             return None;
         }
         let both_push =
             scope.modules.contains(&Module::Packages) && self.serves_variants().is_some();
         let written = if both_push { "status and drafts" } else { "status" };
-        let shared = match (&scope.watch, self.watch.as_ref()?) {
+        let shared = match (&scope.watch, &self.0.watch) {
             (Namespaces::All, Namespaces::All) => "every namespace".to_owned(),
             (Namespaces::All, listed) => commas(listed.listed()),
             (listed, other) => commas(listed.listed().filter(|it| other.contains(it))),
         };
-        let name = &self.instance.name;
+        let name = &self.0.name;
         (!shared.is_empty()).then(|| {
             format!(
                 "instance {name} also watches {shared}, so the two will overwrite each other's \
@@ -95,13 +67,8 @@ mod tests {
     use super::*;
 
     fn neighbour(watch: &[&str]) -> Neighbour {
-        let instance = Instance { name: "other".into(), namespace: "other-system".into() };
-        Neighbour {
-            instance,
-            watch: Some(Namespaces::or_all(watch)),
-            inventory: Vec::new(),
-            modules: None,
-        }
+        let (name, namespace) = ("other".into(), "other-system".into());
+        Neighbour(Scope { name, namespace, inventory: [].into(), ..watching(watch) })
     }
 
     fn watching(namespaces: &[&str]) -> Scope {
@@ -134,7 +101,7 @@ mod tests {
             (Module::Packages, Some("status and drafts")),
         ];
         for (module, written) in cases {
-            let other = Neighbour { modules: Some([module].into()), ..neighbour(&[]) };
+            let other = Neighbour(Scope { modules: [module].into(), ..neighbour(&[]).0 });
             let warning = other.overlap(&scope);
             let named =
                 warning.as_ref().and_then(|it| it.split_once("other's ")?.1.split_once(" there"));

@@ -36,8 +36,7 @@ pub fn objects(scope: &Scope, declarations: &[Declaration]) -> Vec<Object> {
         if rules.is_empty() {
             continue;
         }
-        // An instance's name has no colon, so two instances cannot arrive at the same name.
-        let name = format!("{}:{}", scope.name, role.part());
+        let name = role_name(scope, role);
         let mut metadata = Key::cluster_scoped(&name).metadata();
         for built_in in role.aggregated_to() {
             let label = format!("rbac.authorization.k8s.io/aggregate-to-{built_in}");
@@ -49,7 +48,7 @@ pub fn objects(scope: &Scope, declarations: &[Declaration]) -> Vec<Object> {
             aggregation_rule: None,
         }));
         if let Role::Operator(reach) = role {
-            objects.extend(bindings(scope, &name, reach));
+            objects.extend(bindings(scope, reach));
         }
     }
     objects
@@ -169,18 +168,32 @@ fn narrowed(rule: PolicyRule, names: Names, scope: &Scope) -> Option<PolicyRule>
     (!names.is_empty()).then_some(PolicyRule { resource_names: Some(names), ..rule })
 }
 
-fn bindings(scope: &Scope, role: &str, reach: Reach) -> Vec<Object> {
-    let role_ref = RoleRef {
-        api_group: "rbac.authorization.k8s.io".into(),
-        kind: "ClusterRole".into(),
-        name: role.to_owned(),
-    };
+/// An instance's name has no colon, so two instances cannot arrive at the same name.
+pub fn role_name(scope: &Scope, role: Role) -> String {
+    format!("{}:{}", scope.name, role.part())
+}
+
+/// What gives the operator the rights of `reach` in `namespace`.
+pub fn role_binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding {
+    let name = role_name(scope, Role::Operator(reach));
     let subjects = Some(vec![Subject {
         api_group: None,
         kind: "ServiceAccount".into(),
         name: scope.name.clone(),
         namespace: Some(scope.namespace.clone()),
     }]);
+    RoleBinding {
+        metadata: Key::new(namespace, &name).metadata(),
+        role_ref: RoleRef {
+            api_group: "rbac.authorization.k8s.io".into(),
+            kind: "ClusterRole".into(),
+            name,
+        },
+        subjects,
+    }
+}
+
+fn bindings(scope: &Scope, reach: Reach) -> Vec<Object> {
     let namespaces = match reach {
         Reach::Watched => scope.bound(),
         Reach::Inventory => Namespaces::Only(scope.inventory.clone()),
@@ -190,18 +203,14 @@ fn bindings(scope: &Scope, role: &str, reach: Reach) -> Vec<Object> {
         Reach::Cluster => Namespaces::All,
     };
     if namespaces == Namespaces::All {
-        let metadata = Key::cluster_scoped(role).metadata();
+        let RoleBinding { metadata, role_ref, subjects } = role_binding(scope, reach, "");
         return vec![Object::ClusterRoleBinding(ClusterRoleBinding {
             metadata,
             role_ref,
             subjects,
         })];
     }
-    let bind = |namespace| RoleBinding {
-        metadata: Key::new(namespace, role).metadata(),
-        role_ref: role_ref.clone(),
-        subjects: subjects.clone(),
-    };
+    let bind = |namespace: &String| role_binding(scope, reach, namespace);
     namespaces.listed().map(bind).map(Object::RoleBinding).collect()
 }
 

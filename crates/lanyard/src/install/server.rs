@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::bail;
-use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
-use lanyard_runtime::{ApiError, Key, Kind, Kube};
+use lanyard_runtime::{ApiError, Key, Kind, Kube, Scope};
 use tokio::time::{Instant, sleep};
 
 use super::neighbours::Neighbour;
@@ -38,19 +38,23 @@ pub async fn observe(
     Ok(Observed { objects, namespaces: open.map(ResourceExt::name_any).collect() })
 }
 
-/// The other instances. They are found by their ClusterRoles, since a tenant can put any label on a
-/// ServiceAccount.
-pub async fn neighbours(hub: &Kube, instance: &Instance) -> Result<Vec<Neighbour>, ApiError> {
-    let roles = hub.list::<ClusterRole>(None, &others(instance)).await?;
+/// The scope of each instance. They are found by their ClusterRoles, since a tenant can put any label
+/// on a ServiceAccount.
+pub async fn instances(hub: &Kube) -> Result<Vec<Scope>, ApiError> {
+    let roles = hub.list::<ClusterRole>(None, NAME_LABEL).await?;
     let instances =
         BTreeSet::from_iter(roles.iter().filter_map(|it| Instance::named_in(&it.metadata)));
-    let mut neighbours = Vec::new();
-    for instance in instances {
-        let key = Key::new(&instance.namespace, &instance.name);
-        let Some(account) = hub.get::<ServiceAccount>(&key).await? else { continue };
-        neighbours.push(Neighbour::recorded(instance, &account));
+    let mut scopes = Vec::new();
+    for Instance { name, namespace } in instances {
+        scopes.extend(hub.get(&Key::new(namespace, name)).await?.as_ref().map(super::scope_of));
     }
-    Ok(neighbours)
+    Ok(scopes)
+}
+
+/// The other instances.
+pub async fn neighbours(hub: &Kube, instance: &Instance) -> Result<Vec<Neighbour>, ApiError> {
+    let others = instances(hub).await?.into_iter().filter(|it| it.name != instance.name);
+    Ok(others.map(Neighbour).collect())
 }
 
 /// The label selector for the objects of all other instances.

@@ -24,7 +24,7 @@ pub fn served_by(instance: &Instance, observed: &[Object]) -> Option<Namespaces>
         Object::ServiceAccount(account) if instance.owns(&account.metadata) => Some(account),
         _ => None,
     })?;
-    Neighbour::recorded(instance.clone(), account).serves_variants().cloned()
+    Neighbour(super::scope_of(account)).serves_variants().cloned()
 }
 
 /// Takes the finalizer off each variant in `watched` that none of `neighbours` serves.

@@ -1,8 +1,6 @@
 //! The objects that make up an instance.
 
-use std::collections::BTreeMap;
-
-use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
+use k8s_openapi::api::core::v1::Namespace;
 use lanyard_api::liqo::REPLICATED_KINDS;
 use lanyard_authority::admission::{self, Copies, Policy};
 use lanyard_peering::names;
@@ -11,12 +9,10 @@ use lanyard_runtime::scope::Module;
 use lanyard_runtime::{Key, Scope};
 
 use super::deployment::{Settings, deployment};
+use super::installed::service_account;
 use super::object::Object;
 use super::owner::Instance;
-use super::{
-    HUB_ID_ANNOTATION, INVENTORY_ANNOTATION, MODULES_ANNOTATION, WATCH_ANNOTATION, crds, rbac,
-    shared,
-};
+use super::{crds, rbac, shared};
 use crate::modules;
 
 const PEERS_COPIES: Copies = Copies {
@@ -30,9 +26,7 @@ const PEERS_COPIES: Copies = Copies {
 
 /// Every object of the instance, in the order in which to apply them.
 pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) -> Vec<Object> {
-    let modules = scope.modules.iter().flat_map(|&module| modules::declarations(module));
-    let declarations: Vec<Declaration> = [&RUNTIME].into_iter().chain(modules).copied().collect();
-
+    let declarations = declarations(scope);
     let mut owned = vec![Object::ServiceAccount(service_account(scope))];
     let limits = scope.modules.iter().flat_map(|&module| module_policies(scope, module));
     for (policy, binding) in operator_policies(scope).into_iter().chain(limits) {
@@ -52,6 +46,12 @@ pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) ->
     let mut objects: Vec<_> = crds.chain([namespace]).chain(roles).chain(owned).collect();
     objects.sort_by_key(Object::stage);
     objects
+}
+
+/// All that the instance's modules need.
+pub fn declarations(scope: &Scope) -> Vec<Declaration> {
+    let modules = scope.modules.iter().flat_map(|&module| modules::declarations(module));
+    [&RUNTIME].into_iter().chain(modules).copied().collect()
 }
 
 /// The policies that limit the operator, whichever modules it runs.
@@ -87,18 +87,6 @@ fn claims_policy(scope: &Scope, module: Module) -> Option<Policy> {
 /// An instance's name has no dot, so two instances cannot arrive at the same name.
 fn policy_name(scope: &Scope, part: &str) -> String {
     format!("{}.{part}", scope.name)
-}
-
-/// Its annotations tell `lanyard cluster`, `uninstall` and other instances what the flags were.
-fn service_account(scope: &Scope) -> ServiceAccount {
-    let mut annotations = BTreeMap::new();
-    annotations.insert(INVENTORY_ANNOTATION.into(), commas(&scope.inventory));
-    annotations.insert(MODULES_ANNOTATION.into(), commas(&scope.modules));
-    annotations.insert(WATCH_ANNOTATION.into(), commas(scope.watch.listed()));
-    annotations.extend(scope.hub_id.clone().map(|id| (HUB_ID_ANNOTATION.into(), id)));
-    let mut metadata = Key::new(&scope.namespace, &scope.name).metadata();
-    metadata.annotations = Some(annotations);
-    ServiceAccount { metadata, ..Default::default() }
 }
 
 /// A list as flags and annotations spell it.

@@ -120,7 +120,12 @@ impl fmt::Display for Role {
 impl Side {
     async fn open(config: Config, namespace: &str, role: Role, flag: &str) -> Result<Self> {
         let place = format!("on the {role} at {}", config.cluster_url);
-        let (kube, key) = (Kube::new(config)?, Key::new(namespace, names::ID_CONFIG_MAP));
+        Self::on(Kube::new(config)?, namespace, role, flag).await.context(place)
+    }
+
+    /// Reads the ID that the instance in `namespace` has published. `flag` chooses another.
+    pub async fn on(kube: Kube, namespace: &str, role: Role, flag: &str) -> Result<Self> {
+        let key = Key::new(namespace, names::ID_CONFIG_MAP);
         let look = async || {
             let map = kube.get::<ConfigMap>(&key).await?;
             if let Some(id) = map.and_then(|it| it.data?.remove("CLUSTER_ID")) {
@@ -135,7 +140,7 @@ impl Side {
                 if others.is_empty() { "" } else { &or }
             )))
         };
-        let id = Wait::of(STARTING).until("the cluster ID", look).await.context(place)?;
+        let id = Wait::of(STARTING).until("the cluster ID", look).await?;
         Ok(Self { kube, id, namespace: namespace.to_owned() })
     }
 

@@ -10,10 +10,12 @@ mod tests;
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use lanyard_access::enrolment::parse_name;
+use lanyard_runtime::Kube;
 
 use self::report::Report;
+pub use self::report::{Link, State as LinkState};
 use self::snapshot::Snapshot;
-use super::side::{LocalArgs, RemoteArgs, Role, check_distinct};
+use super::side::{LocalArgs, RemoteArgs, Role, Side, check_distinct};
 use crate::output::{self, Format};
 
 /// The arguments of `lanyard peering status`.
@@ -29,6 +31,12 @@ pub struct StatusArgs {
     local: LocalArgs,
     #[command(flatten)]
     remote: RemoteArgs,
+}
+
+/// What `hub` alone knows of its peerings with `peer`, or with anyone. `namespace` is the instance's.
+pub async fn report(hub: &Kube, namespace: &str, peer: Option<&str>) -> Result<Report> {
+    let side = Side::on(hub.clone(), namespace, Role::Any, "--namespace").await?;
+    Ok(Report::of(&Snapshot::take(&side).await?, None, peer, Timestamp::now()))
 }
 
 /// Prints the peerings, and fails if one lacks a link.

@@ -92,6 +92,7 @@ pub fn plan(
     (writes, count)
 }
 
+/// Whether `variant` is one of those of `set`.
 pub fn is_child(set: &PackageVariantSet, variant: &PackageVariant) -> bool {
     variant.owner_references().iter().any(|owner| Some(&owner.uid) == set.metadata.uid.as_ref())
 }

@@ -12,7 +12,7 @@ use super::{Variants, spec};
 use crate::catalog::Snapshot;
 use crate::references::ensure;
 use crate::repositories::Opened;
-use crate::{layout, upstream};
+use crate::{inspect, layout, upstream};
 
 /// One variant's share of a round.
 #[derive(Clone)]
@@ -102,7 +102,6 @@ pub async fn of(
     }
 }
 
-/// A grant has no verbs, so the right to read a Repository is never enough to push with its login.
 async fn writable(
     variants: &Variants,
     lookups: &mut Lookups<'_>,
@@ -112,14 +111,7 @@ async fn writable(
 ) -> Result<(), Blocked> {
     lookups.permit(key, variant, repository).await?;
     let found = variants.engine.repositories.object(repository)?;
-    if repository.namespace == key.namespace || found.spec.writable_from.contains(&key.namespace) {
-        return Ok(());
-    }
-    let message = format!(
-        "this namespace may not push there; add {} to spec.writableFrom of Repository {repository}",
-        key.namespace
-    );
-    Err(Problem::new(Reason::RefNotPermitted, message).into())
+    Ok(inspect::permit_push(&found, &key.namespace)?)
 }
 
 fn is_refusal(problem: &Problem) -> bool {

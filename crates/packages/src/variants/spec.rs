@@ -19,6 +19,7 @@ pub enum Approval {
     Always,
 }
 
+/// Refuses a spec that cannot be carried out as written.
 pub fn check(spec: &PackageVariantSpec) -> Result<(), Problem> {
     check_upstream(&spec.upstream)?;
     let package = &spec.downstream.package;

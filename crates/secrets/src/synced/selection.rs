@@ -33,14 +33,7 @@ impl Clusters {
                 "clusters needs the access module; add it to the operator's --modules".into(),
             )
         })?;
-        if !self.scope.inventory.contains(&selection.namespace) {
-            let known =
-                self.scope.inventory.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-            let message = format!(
-                "ClusterProfiles count only in an inventory namespace ({known}); set clusters.namespace to one of those"
-            );
-            return Err(refuse(Reason::RefNotPermitted, message));
-        }
+        check_inventory(&self.scope, selection)?;
         let (from, to) = parties(namespace, &selection.namespace);
         let coverage = self.grants.permit_selection(&from, &to)?;
         let selector = Selector::try_from(selection.selector.clone().unwrap_or_default()).map_err(
@@ -71,6 +64,18 @@ impl Clusters {
                 .as_ref()
                 .is_some_and(|it| matches!(it.profiles().get(cluster), Ok(Some(_))))
     }
+}
+
+/// Refuses a selection of clusters in a namespace that is no inventory.
+pub fn check_inventory(scope: &Scope, selection: &ClusterSelection) -> Result<(), Problem> {
+    if scope.inventory.contains(&selection.namespace) {
+        return Ok(());
+    }
+    let known = scope.inventory.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let message = format!(
+        "ClusterProfiles count only in an inventory namespace ({known}); set clusters.namespace to one of those"
+    );
+    Err(Problem::new(Reason::RefNotPermitted, message))
 }
 
 fn parties<'a>(tenant: &'a str, inventory: &'a str) -> (Party<'a>, Party<'a>) {

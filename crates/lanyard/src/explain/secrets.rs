@@ -1,0 +1,188 @@
+//! The chains of SyncedSecrets, OnePasswordItems and their sources.
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use lanyard_access::credential::{TOKEN_KEY, token_under};
+use lanyard_api::lanyard::{SecretKeyRef, SecretSource, ServiceAccountLogin, SyncedSecret};
+use lanyard_api::onepassword::OnePasswordItem;
+use lanyard_runtime::{Key, Reason};
+
+use super::link::{Link, Said};
+use super::{Inquiry, authority, clusters};
+use crate::survey::{Refers, Unseen};
+
+/// The reasons for which an item, and not its destination, is at fault.
+const OF_ITEMS: [Reason; 8] = [
+    Reason::SourceNotFound,
+    Reason::SourceUnavailable,
+    Reason::RateLimited,
+    Reason::SourceDenied,
+    Reason::ItemNotFound,
+    Reason::KeyNotFound,
+    Reason::AddressNotAllowed,
+    Reason::CredentialUnavailable,
+];
+
+pub async fn synced(inquiry: &Inquiry, synced: &SyncedSecret) -> Link {
+    let (key, said, references) = (Key::of(synced), Said::of(synced), synced.references());
+    let mut chain = Link::ok(format!("SyncedSecret {key}"), "");
+    let named = synced
+        .spec
+        .from
+        .iter()
+        .any(|it| said.failure().is_some_and(|message| message.contains(&it.path)));
+    for (from, reference) in synced.spec.from.iter().zip(&references) {
+        let (link, _) = authority::reference(inquiry, reference, &said).await;
+        let is_meant = !named || said.failure().is_some_and(|message| message.contains(&from.path));
+        let item = read(format!("Item {}", from.path), &said, is_meant);
+        chain.links.push(
+            link.with(source_at(inquiry, &reference.key().unwrap_or(key.clone())).await)
+                .with([item]),
+        );
+    }
+
+    let target = synced.spec.target.clone().unwrap_or_default();
+    let failing = synced.status.iter().flat_map(|it| &it.clusters).any(|it| !it.failing.is_empty());
+    let is_remote = failing && is_for(&said, &[Reason::ClustersNotCurrent]);
+    let secret = Key::new(&key.namespace, target.name.unwrap_or_else(|| synced.name_any()));
+    let name = if target.local == Some(false) {
+        "The Secret's data".into()
+    } else {
+        format!("Secret {secret}")
+    };
+    chain.links.push(if is_remote { Link::ok(name, "") } else { Link::reported(name, &said) });
+    if let Some((selection, reference)) = synced.spec.clusters.as_ref().zip(references.last()) {
+        chain.links.push(clusters::selected(inquiry, synced, selection, reference).await);
+    }
+    chain
+}
+
+pub async fn item(inquiry: &Inquiry, item: &OnePasswordItem) -> Link {
+    let (key, said) = (Key::of(item), Said::of(item));
+    let own = lanyard_secrets::onepassword_source(&key.namespace);
+    let token = match inquiry.survey.get::<SecretSource>(&own).await {
+        Ok(Some(found)) if found.spec.one_password_connect.is_some() => {
+            source(inquiry, &found).await
+        }
+        Err(Unseen) => Link::unseen(format!("SecretSource {own}")),
+        Ok(_) if is_for(&said, &[Reason::SourceNotFound, Reason::RefNotPermitted]) => {
+            Link::reported("The default Connect token", &said)
+        }
+        Ok(_) => Link::ok(
+            "The default Connect token",
+            format!("there is no SecretSource {own} for Connect"),
+        )
+        .by("the operator's OP_CONNECT_TOKEN"),
+    };
+    let path = format!("Item {}", item.spec.item_path.as_deref().unwrap_or("(none)"));
+    Link::ok(format!("OnePasswordItem {key}"), "").with([
+        token.with([read(path, &said, true)]),
+        Link::reported(format!("Secret {key}"), &said),
+    ])
+}
+
+pub async fn source(inquiry: &Inquiry, source: &SecretSource) -> Link {
+    let key = Key::of(source);
+    let chain = Link::ok(format!("SecretSource {key}"), "");
+    let (server, login) = match (&source.spec.vault, &source.spec.one_password_connect) {
+        (Some(vault), None) => {
+            let auth = &vault.auth;
+            let login = match (&auth.token_secret_ref, &auth.service_account, &auth.app_role) {
+                (Some(token), ..) => Some(stored(inquiry, &key, token, TOKEN_KEY).await),
+                (_, Some(account), _) => Some(delegated(inquiry, &key, account).await),
+                (.., Some(role)) => {
+                    Some(stored(inquiry, &key, &role.secret_id_ref, "secretId").await)
+                }
+                (None, None, None) => None,
+            };
+            (format!("Vault {}", shown(&vault.address)), login)
+        }
+        (None, Some(connect)) => (
+            format!("Connect {}", shown(&connect.address)),
+            Some(stored(inquiry, &key, &connect.token_secret_ref, TOKEN_KEY).await),
+        ),
+        _ => {
+            return chain.with([Link::broken(
+                "Its spec",
+                "set exactly one of vault and onePasswordConnect",
+            )]);
+        }
+    };
+    let (login, identity) = login.unzip();
+    let server = Link { identity, ..inquiry.reported_if_watched(server, &key, &Said::of(source)) };
+    chain.with(login).with([server])
+}
+
+/// The links below a reference to the source at `key`.
+async fn source_at(inquiry: &Inquiry, key: &Key) -> Vec<Link> {
+    match inquiry.survey.get(key).await {
+        Ok(Some(found)) => source(inquiry, &found).await.links,
+        Ok(None) => vec![Link::broken(
+            format!("SecretSource {key}"),
+            "it does not exist; create it, or correct sourceRef",
+        )],
+        Err(Unseen) => vec![Link::unseen(format!("SecretSource {key}"))],
+    }
+}
+
+/// The link for a token in a Secret, and the identity that it gives.
+async fn stored(
+    inquiry: &Inquiry,
+    source: &Key,
+    reference: &SecretKeyRef,
+    default_key: &str,
+) -> (Link, String) {
+    let (key, entry) = (
+        Key::new(&source.namespace, &reference.name),
+        reference.key.as_deref().unwrap_or(default_key),
+    );
+    let name = format!("Secret {key}");
+    let link = match inquiry.survey.get::<Secret>(&key).await {
+        Ok(Some(secret)) => token_under(&secret, entry)
+            .map_or_else(|problem| Link::broken(&name, problem), |_| Link::ok(&name, "")),
+        Ok(None) => {
+            Link::broken(&name, format!("it does not exist; create it, with the key {entry}"))
+        }
+        Err(Unseen) => Link::unseen(&name),
+    };
+    (link, format!("the {entry} in {name}"))
+}
+
+async fn delegated(inquiry: &Inquiry, source: &Key, login: &ServiceAccountLogin) -> (Link, String) {
+    let key = Key::new(&source.namespace, &login.name);
+    let allowed = inquiry.scope.iter().try_for_each(|it| {
+        lanyard_authority::permit_token(it, &login.name, login.audience.as_deref()).map(drop)
+    });
+    let link = match allowed {
+        Ok(()) => authority::account(inquiry, &key).await,
+        Err(problem) => Link::broken(format!("ServiceAccount {key}"), problem),
+    };
+    (link, format!("role {}, with a ten-minute token of ServiceAccount {key}", login.role))
+}
+
+/// An item, which has been read unless the operator says that it could not be.
+fn read(name: String, said: &Said, is_meant: bool) -> Link {
+    match said {
+        _ if is_meant && is_for(said, &OF_ITEMS) => Link::reported(name, said),
+        Said::Ready(_) => Link::ok(name, ""),
+        _ if is_for(
+            said,
+            &[Reason::ClustersNotCurrent, Reason::SecretConflict, Reason::TemplateFailed],
+        ) =>
+        {
+            Link::ok(name, "")
+        }
+        _ => Link::waiting(name),
+    }
+}
+
+fn is_for(said: &Said, reasons: &[Reason]) -> bool {
+    matches!(said, Said::Failing { reason, .. } if reasons.iter().any(|it| it.to_string() == *reason))
+}
+
+/// An address that the operator would refuse may hold a password.
+fn shown(address: &str) -> String {
+    lanyard_net::Guard::default()
+        .admit(address)
+        .map_or("(an address that is refused)".into(), |it| it.to_string())
+}

@@ -1,0 +1,103 @@
+//! What an instance's scope promises the operator, one right at a time. No I/O.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use k8s_openapi::api::rbac::v1::{PolicyRule, RoleBinding};
+use lanyard_runtime::Scope;
+use lanyard_runtime::permissions::{Declaration, Reach};
+use serde::Serialize;
+
+use super::object::Object;
+use super::owner::Instance;
+use super::rbac::{self, Role};
+
+/// One verb on one resource.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Right {
+    /// The API group; the core group is the empty string.
+    pub group: String,
+    /// The plural name, with its subresource if any.
+    pub resource: String,
+    /// The object that it is narrowed to.
+    pub name: Option<String>,
+    pub verb: String,
+}
+
+impl Right {
+    /// Each right that `rule` gives.
+    pub fn all_in(rule: &PolicyRule) -> Vec<Self> {
+        let names = rule.resource_names.iter().flatten().cloned().map(Some);
+        let mut names = Vec::from_iter(names);
+        if names.is_empty() {
+            names.push(None);
+        }
+        let mut rights = Vec::new();
+        for group in rule.api_groups.iter().flatten() {
+            for resource in rule.resources.iter().flatten() {
+                for name in &names {
+                    let right = |verb: &String| Self {
+                        group: group.clone(),
+                        resource: resource.clone(),
+                        name: name.clone(),
+                        verb: verb.clone(),
+                    };
+                    rights.extend(rule.verbs.iter().map(right));
+                }
+            }
+        }
+        rights
+    }
+
+    /// The rule that gives just this.
+    pub fn rule(&self) -> PolicyRule {
+        PolicyRule {
+            resource_names: self.name.clone().map(|name| vec![name]),
+            ..rbac::rule(&self.group, &self.resource, &[&self.verb])
+        }
+    }
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (resource, part) =
+            self.resource.split_at(self.resource.find('/').unwrap_or(self.resource.len()));
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{} {resource}{dot}{}{part}", self.verb, self.group)?;
+        self.name.iter().try_for_each(|name| write!(f, " named {name}"))
+    }
+}
+
+/// The reaches that hold in `namespace`.
+pub fn reaches(scope: &Scope, namespace: &str) -> Vec<Reach> {
+    let all = [
+        (Reach::Watched, scope.watch.contains(namespace)),
+        (Reach::Inventory, scope.inventory.contains(namespace)),
+        (Reach::Own, scope.namespace == namespace),
+        (Reach::KubeSystem, namespace == "kube-system"),
+    ];
+    all.into_iter().filter_map(|(reach, holds)| holds.then_some(reach)).collect()
+}
+
+/// What `declarations` need wherever `reach` holds.
+pub fn rights(scope: &Scope, declarations: &[Declaration], reach: Reach) -> BTreeSet<Right> {
+    Role::Operator(reach).rules(scope, declarations).iter().flat_map(Right::all_in).collect()
+}
+
+/// The RoleBinding that gives the operator the rights of `reach` in `namespace`.
+pub fn binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding {
+    let mut binding = rbac::role_binding(scope, reach, namespace);
+    Instance::of(scope).mark(&mut binding.metadata);
+    binding
+}
+
+/// The ClusterRole of that binding, as `lanyard install` makes it.
+pub fn role(scope: &Scope, reach: Reach) -> Option<Object> {
+    let name = rbac::role_name(scope, Role::Operator(reach));
+    let objects = rbac::objects(scope, &super::wanted::declarations(scope));
+    let mut role = objects
+        .into_iter()
+        .find(|it| matches!(it, Object::ClusterRole(_)) && it.key().name == name)?;
+    Instance::of(scope).mark(role.meta_mut());
+    Some(role)
+}
