@@ -4,6 +4,6 @@ mod authority;
 mod drafts;
 mod faults;
 mod review;
-mod rig;
+pub mod rig;
 mod sets;
 mod upstream;

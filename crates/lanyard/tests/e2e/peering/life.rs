@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::objects::{bind, has, list, locked_out, told};
 use super::rig::{CONSUMER, CREDENTIAL, PROVIDER, Pair, clusters};
+use crate::explain;
 use crate::fleet::{EVENTUALLY, cli};
 use crate::scene::shows;
 
@@ -69,8 +70,10 @@ async fn drain(pair: &Pair<'_>) -> Result<()> {
     let (there, room) = (&pair.provider.place, pair.room("one"));
     let (control_plane, slice) = (pair.client(CREDENTIAL).await?, pair.usable("one").await?);
     bind(there, "by-hand", CONSUMER).await?;
+    explain::whole(&pair.consumer.place, "resourceslice/one").await?;
     pair.set_condition("Drained").await?;
     locked_out::<Pod>(&slice, &room.namespace).await?;
+    explain::blames(there, "tenant/asker", "The tenant", "it is drained").await?;
     told(there, CONSUMER, "AccessRemains", CONSUMER).await?;
     assert!(!has::<RoleBinding>(there, CONTROL_PLANE_BINDING).await?);
     // What that binding lets in gets nothing.

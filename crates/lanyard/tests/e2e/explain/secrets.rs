@@ -1,0 +1,136 @@
+//! Broken set-ups of secrets and clusters.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use lanyard_api::gateway::ReferenceGrant;
+use lanyard_api::onepassword::OnePasswordItem;
+use lanyard_sandbox::Exit;
+use serde_json::json;
+
+use super::{blames, explain, has_no_fix, mend, whole};
+use crate::fleet::{self, EVENTUALLY};
+use crate::scene::{MARKER, Scene};
+
+const DB: &str = "syncedsecret/db";
+
+#[tokio::test]
+async fn from_a_vault_to_the_hub() -> Result<()> {
+    let scene = Scene::shared("why-hub").await?;
+    let (a, b, shared) = (&scene.a, &scene.b, &scene.fleet);
+    let from = |source, path| json!({"from": [{"sourceRef": source, "path": path}]});
+    a.ask("db", json!({})).await?;
+    blames(a, DB, "Vault ", "the operator has not answered").await?;
+
+    b.delete::<RoleBinding>("why-hub:watched").await?;
+    let operator = scene.run().await?;
+    scene.source(b).await?;
+    b.ask("db", json!({})).await?;
+    blames(b, DB, "Operator why-hub", "it may not ").await?;
+    mend(b, DB, &["RoleBinding"]).await?;
+    b.synced("db", "Synced", EVENTUALLY).await?;
+
+    scene.source(shared).await?;
+    a.ask("db", from(json!({"name": "vault", "namespace": shared.namespace}), "db")).await?;
+    blames(a, DB, "from[0]", "no grant allows").await?;
+    mend(a, DB, &["ReferenceGrant"]).await?;
+    a.synced("db", "Synced", EVENTUALLY).await?;
+    let tree = whole(a, DB).await?;
+    for words in [
+        "allowed by ReferenceGrant why-hub-fleet/why-hub-a-",
+        "allowed by RoleBinding why-hub-a/why-hub:watched",
+        "as the token in Secret why-hub-fleet/vault-token",
+    ] {
+        assert!(tree.contains(words), "{words} in {tree}");
+    }
+    assert!(!tree.contains(MARKER) && !tree.contains("hvs."));
+
+    a.ask("db", from(json!({"name": "vault", "namespace": "default"}), "db")).await?;
+    blames(a, DB, "from[0]", "does not read namespace default").await?;
+    a.ask("db", from(json!({"name": "vualt"}), "db")).await?;
+    blames(a, DB, "SecretSource why-hub-a/vualt", "does not exist").await?;
+    a.ask("db", from(json!({"name": "vault"}), "bd")).await?;
+    blames(a, DB, "Item bd", "bd").await?;
+    has_no_fix(a, DB).await?;
+    a.apply::<Secret>("taken", json!({"stringData": {"theirs": "1"}})).await?;
+    a.ask("db", json!({"target": {"name": "taken"}})).await?;
+    blames(a, DB, "Secret why-hub-a/taken", "lanyard.dev/adopt").await?;
+
+    b.apply::<Secret>("vault-token", json!({"stringData": {"token": "wrong"}})).await?;
+    blames(b, "secretsource/vault", "Vault ", "").await?;
+    b.delete::<Secret>("vault-token").await?;
+    blames(b, DB, "Secret why-hub-b/vault-token", "does not exist").await?;
+    b.apply::<OnePasswordItem>("item", json!({"spec": {"itemPath": "vaults/v/items/i"}})).await?;
+    blames(b, "opi/item", "default Connect token", "create a SecretSource named onepassword")
+        .await?;
+
+    let grant = json!({"from": [{"group": "", "kind": "SyncedSecret", "namespace": b.namespace}], "to": [{"group": "lanyard.dev", "kind": "SecretSource"}]});
+    shared.apply::<ReferenceGrant>("typo", json!({"spec": grant})).await?;
+    blames(shared, "referencegrant/typo", "From each SyncedSecret", "write group: lanyard.dev")
+        .await?;
+
+    let missing = explain(a, "syncedsecret/none", "tree").await?;
+    assert!(
+        missing.code == Some(1)
+            && missing.stderr.contains("there is no SyncedSecret why-hub-a/none")
+    );
+    assert_eq!(explain(a, "pod/db", "tree").await?.code, Some(2));
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn to_another_cluster_and_with_a_tenants_own_rights() -> Result<()> {
+    let scene = Scene::shared("why-fleet").await?;
+    let (a, inventory) = (&scene.a, &scene.fleet);
+    let there = scene.join(fleet::east().await).await?;
+    let operator = scene.run().await?;
+    a.ask("db", json!({"clusters": scene.prod()})).await?;
+    a.synced("db", "RefNotPermitted", EVENTUALLY).await?;
+
+    // A tenant sees neither the instance nor the inventory, and learns the cause all the same.
+    let viewer = json!({
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "why-fleet:view"},
+        "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "why-viewer"}],
+    });
+    a.apply::<RoleBinding>("viewer", viewer).await?;
+    let (cli, kubeconfig) = (fleet::cli(), scene.hub.user_kubeconfig("why-viewer", &[])?);
+    let as_tenant = async || {
+        let mut command = cli.command(&["explain", DB, "-n", &a.namespace, "--kubeconfig"]);
+        command.arg(&kubeconfig);
+        Exit::of(command).await
+    };
+    let told = as_tenant().await?;
+    for words in [
+        "[not seen] Operator",
+        "[BROKEN] clusters",
+        "Not seen: you may not list referencegrants in namespace why-fleet-fleet",
+        "kind: ReferenceGrant",
+    ] {
+        assert!(told.code == Some(1) && told.stdout.contains(words), "{words} in {told:?}");
+    }
+
+    mend(a, DB, &["ReferenceGrant"]).await?;
+    a.synced("db", "Synced", EVENTUALLY).await?;
+    assert!(whole(a, DB).await?.contains("[ok] Copy on east"));
+    assert!(as_tenant().await?.success()?.contains("[not seen] clusters"));
+
+    there.apply::<Secret>("taken", json!({"stringData": {"theirs": "1"}})).await?;
+    a.ask("other", json!({"clusters": scene.prod(), "target": {"name": "taken"}})).await?;
+    blames(a, "syncedsecret/other", "Copy on east", "lanyard.dev/adopt").await?;
+
+    whole(inventory, "clusterprofile/east").await?;
+    let mut profile =
+        inventory.api::<lanyard_api::multicluster::ClusterProfile>().get("east").await?;
+    scene.finish(operator).await?;
+    let endpoint =
+        profile.status.as_mut().and_then(|it| it.access_providers[0].cluster.as_mut()).unwrap();
+    endpoint.server = fleet::hub().await.server().to_owned();
+    let patch = kube::api::Patch::Merge(json!({"status": profile.status}));
+    inventory
+        .api::<lanyard_api::multicluster::ClusterProfile>()
+        .patch_status("east", &Default::default(), &patch)
+        .await?;
+    blames(inventory, "clusterprofile/east", "Secret why-fleet-system/", "another server")
+        .await
+        .map(drop)
+}
