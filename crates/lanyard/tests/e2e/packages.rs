@@ -3,6 +3,7 @@
 mod authority;
 mod drafts;
 mod faults;
+mod neighbours;
 mod review;
 pub mod rig;
 mod sets;
