@@ -468,15 +468,29 @@ parts:
       resources:
       - secrets
       verbs:
-      - get
       - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - authentication-keys
+      resources:
+      - secrets
+      verbs:
+      - get
     - apiGroups:
       - ""
       resources:
       - configmaps
       verbs:
-      - get
       - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - liqo-clusterid-configmap
+      resources:
+      - configmaps
+      verbs:
+      - get
       - update
     watched:
     - apiGroups:
@@ -653,8 +667,15 @@ parts:
       resources:
       - configmaps
       verbs:
-      - get
       - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - liqo-clusterid-configmap
+      resources:
+      - configmaps
+      verbs:
+      - get
       - update
     watched:
     - apiGroups:

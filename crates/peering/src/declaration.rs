@@ -9,7 +9,7 @@ use lanyard_runtime::permissions::Verb::{
 };
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach};
 
-use crate::names::CONTROL_PLANE_ROLE;
+use crate::names::{CONTROL_PLANE_ROLE, ID_CONFIG_MAP, KEYS_SECRET};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
@@ -18,9 +18,17 @@ const CLUSTER_ID: Permission = Permission {
     reach: &[Reach::Own],
     group: "",
     resource: "configmaps",
-    verbs: &[Get, Create, Update],
+    verbs: &[Get, Update],
+    names: Names::Only(ID_CONFIG_MAP),
+    purpose: "keep the cluster's ID",
+};
+
+/// RBAC cannot narrow `create` to a name.
+const FIRST_CLUSTER_ID: Permission = Permission {
+    verbs: &[Create],
     names: Names::Any,
     purpose: "publish the cluster's ID",
+    ..CLUSTER_ID
 };
 
 /// What the consumer needs.
@@ -121,10 +129,19 @@ pub const CONSUMER: Declaration = Declaration {
             reach: &[Reach::Own],
             group: "",
             resource: "secrets",
-            verbs: &[Get, Create],
+            verbs: &[Create],
             names: Names::Any,
-            purpose: "keep the cluster's key",
+            purpose: "make the cluster's key",
         },
+        Permission {
+            reach: &[Reach::Own],
+            group: "",
+            resource: "secrets",
+            verbs: &[Get],
+            names: Names::Only(KEYS_SECRET),
+            purpose: "read that key",
+        },
+        FIRST_CLUSTER_ID,
         CLUSTER_ID,
         Permission {
             reach: &[Reach::Inventory],
@@ -207,6 +224,7 @@ pub const PROVIDER: Declaration = Declaration {
             names: Names::Any,
             purpose: "keep nonces and the certificates that were issued",
         },
+        FIRST_CLUSTER_ID,
         CLUSTER_ID,
         Permission {
             reach: &[Reach::Cluster],
