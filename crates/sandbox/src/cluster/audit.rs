@@ -22,8 +22,12 @@ rules:
 pub struct AuditEvent {
     /// Who made the request, before any impersonation. Empty if authentication failed.
     pub user: String,
+    /// Whom they acted as, if the server let them impersonate somebody.
+    pub impersonated: Option<String>,
     /// The Kubernetes verb, such as `list` or `patch`.
     pub verb: String,
+    /// The resource's API group. Empty for the core group, and for paths such as `/version`.
+    pub group: String,
     /// The plural name of the resource. `None` for paths such as `/version`.
     pub resource: Option<String>,
     /// The subresource, such as `status`.
@@ -47,6 +51,7 @@ struct Entry {
     uri: String,
     verb: String,
     user: User,
+    impersonated_user: Option<User>,
     #[serde(default)]
     object_ref: ObjectRef,
     #[serde(default)]
@@ -60,7 +65,10 @@ struct User {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct ObjectRef {
+    #[serde(default)]
+    api_group: String,
     resource: Option<String>,
     subresource: Option<String>,
     namespace: Option<String>,
@@ -84,7 +92,9 @@ pub(super) fn parse(log: &[u8]) -> Result<Vec<AuditEvent>> {
         if seen.insert(entry.id) {
             events.push(AuditEvent {
                 user: entry.user.username,
+                impersonated: entry.impersonated_user.map(|user| user.username),
                 verb: entry.verb,
+                group: entry.object_ref.api_group,
                 resource: entry.object_ref.resource,
                 subresource: entry.object_ref.subresource,
                 namespace: entry.object_ref.namespace,

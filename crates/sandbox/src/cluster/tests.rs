@@ -127,7 +127,9 @@ async fn custom_resources_are_applied_and_collect_garbage(cluster: &Cluster) -> 
 async fn requests_are_audited(cluster: &Cluster) -> Result<()> {
     let expected = AuditEvent {
         user: "admin".to_owned(),
+        impersonated: None,
         verb: "create".to_owned(),
+        group: String::new(),
         resource: Some("serviceaccounts".to_owned()),
         subresource: Some("token".to_owned()),
         namespace: Some("default".to_owned()),

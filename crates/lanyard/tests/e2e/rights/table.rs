@@ -1,0 +1,62 @@
+//! Keeps the rights table in `docs/security.md` equal to what the modules declare.
+
+#[path = "../../../src/modules.rs"]
+mod modules;
+
+use std::path::Path;
+use std::{env, fs};
+
+use lanyard_runtime::permissions::{Declaration, Names, Permission, RUNTIME, Reach};
+use lanyard_runtime::scope::Module;
+
+const BLESS: &str = "LANYARD_BLESS=1 cargo test --workspace --test e2e rights::table";
+const START: &str = "<!-- rights: start -->\n";
+const END: &str = "<!-- rights: end -->\n";
+
+fn section(title: &str, declarations: &[Declaration]) -> String {
+    let rows: String = declarations.iter().flat_map(|it| it.permissions).map(row).collect();
+    format!("\n### {title}\n\n| Role | Resource | Verbs | To |\n|---|---|---|---|\n{rows}")
+}
+
+fn row(permission: &Permission) -> String {
+    let &Permission { reach, group, resource, verbs, names, purpose } = permission;
+    let roles = reach.iter().map(|reach| match reach {
+        Reach::Watched => "watched",
+        Reach::Inventory => "inventory",
+        Reach::Own => "own",
+        Reach::KubeSystem => "hub-id",
+        Reach::Cluster => "cluster",
+    });
+    let kind = match group {
+        "" => format!("`{resource}`"),
+        _ => format!("`{resource}` in `{group}`"),
+    };
+    let objects = match names {
+        Names::Any => kind,
+        Names::Instance => format!("{kind}, only `NAME`"),
+        Names::Delegates => format!("{kind}, only `--delegate-accounts`"),
+        Names::SliceRole => format!("{kind}, only `--slice-role`"),
+        Names::InjectableKinds => "each of `--injectable-kinds`".to_owned(),
+        Names::Only(name) => format!("{kind}, only `{name}`"),
+    };
+    let roles = Vec::from_iter(roles).join(", ");
+    let verbs = Vec::from_iter(verbs.iter().map(ToString::to_string)).join(", ");
+    format!("| {roles} | {objects} | {verbs} | {purpose} |\n")
+}
+
+#[test]
+fn the_documented_rights_are_the_declared_ones() {
+    let modules = Module::ALL.map(|it| section(&format!("`{it}`"), modules::declarations(it)));
+    let tables = section("Every instance", &[RUNTIME]) + &modules.concat();
+
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/security.md");
+    let found = fs::read_to_string(&path).unwrap();
+    let (before, rest) = found.split_once(START).expect("the first marker");
+    let (_, after) = rest.split_once(END).expect("the second marker");
+    let expected = format!("{before}{START}{tables}\n{END}{after}");
+    if env::var_os("LANYARD_BLESS").is_some_and(|value| value == "1") {
+        fs::write(&path, &expected).unwrap();
+    } else {
+        assert!(found == expected, "the rights in docs/security.md are stale; run `{BLESS}`");
+    }
+}
