@@ -2,10 +2,12 @@
 
 mod args;
 mod cluster;
+mod completion;
 mod credential;
 mod doctor;
 mod encryption;
 mod explain;
+mod help;
 mod install;
 mod kms;
 mod map;
@@ -13,12 +15,15 @@ mod modules;
 mod output;
 mod package;
 mod peering;
+#[cfg(test)]
+mod reference;
 mod run;
 mod survey;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
 use clap::{Parser, Subcommand};
 
 use crate::args::UsageError;
@@ -64,6 +69,8 @@ enum Command {
     Encryption(encryption::EncryptionArgs),
     /// Run a KMS v2 plugin that keeps its key in Vault
     Kms(kms::KmsArgs),
+    /// Print a script that completes commands and flags in a shell
+    Completion(completion::CompletionArgs),
     #[command(name = lanyard_secrets::RENDER_COMMAND, hide = true)]
     Render,
     #[command(name = lanyard_packages::STARLARK_COMMAND, hide = true)]
@@ -97,13 +104,20 @@ fn main() -> ExitCode {
 }
 
 /// A plugin is a new process for every call, so it is spared setting up the other commands' flags.
+/// The examples are attached only once it is clear that help is wanted.
 fn parse(arguments: Vec<OsString>) -> Command {
-    match &arguments[..] {
+    let parsed = match &arguments[..] {
         [_, rest @ ..] if rest.first().is_some_and(|word| word == "credential") => {
-            Command::Credential(CredentialCli::parse_from(rest).command)
+            CredentialCli::try_parse_from(rest).map(|it| Command::Credential(it.command))
         }
-        all => Cli::parse_from(all).command,
-    }
+        all => Cli::try_parse_from(all).map(|it| it.command),
+    };
+    parsed.unwrap_or_else(|error| match error.kind() {
+        DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand => {
+            help::command().try_get_matches_from(arguments).err().unwrap_or(error).exit()
+        }
+        _ => error.exit(),
+    })
 }
 
 /// The command line, with a stock plugin's file name spelled out as the command that replaces it.
@@ -133,6 +147,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Kms(args) => kms::run(args).await,
             Command::Encryption(args) => encryption::execute(args).await,
             Command::Package(command) => package::execute(command).await,
+            Command::Completion(args) => completion::completion(args),
             Command::Render => Ok(lanyard_secrets::render_in_child()?),
             Command::Starlark => Ok(lanyard_packages::starlark_in_child()?),
             Command::Cel => Ok(lanyard_packages::cel_in_child()?),

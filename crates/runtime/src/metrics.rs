@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -16,12 +17,14 @@ use prometheus_client::registry::{Metric, Registry};
 
 use crate::Next;
 
+const PREFIX: &str = "lanyard";
+
 /// The process's metrics. Modules add their own with [`Metrics::register`].
 #[derive(Clone)]
 pub struct Metrics(Arc<Families>);
 
 struct Families {
-    registry: Mutex<Registry>,
+    catalog: Mutex<Catalog>,
     passes: Family<[(&'static str, &'static str); 2], Counter>,
     pass_seconds: Family<[(&'static str, &'static str); 1], Histogram>,
     watch_failing: Family<WatchLabels, Gauge>,
@@ -31,14 +34,31 @@ struct Families {
     failing_watches: Mutex<BTreeSet<WatchLabels>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EncodeLabelSet)]
+/// The registry, and what is in it: a registry does not tell of a family that has no series.
+struct Catalog {
+    registry: Registry,
+    descriptions: Vec<Description>,
+}
+
+/// A registered metric.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// Its name, without the `_total` that a counter's series get.
+    pub name: String,
+    /// Whether it is a counter, a gauge or a histogram.
+    pub type_: MetricType,
+    /// What it measures.
+    pub help: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, EncodeLabelSet)]
 pub(crate) struct WatchLabels {
     pub cluster: String,
     pub resource: String,
     pub namespace: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, EncodeLabelSet)]
 pub(crate) struct NotReadyLabels {
     pub kind: String,
     pub namespace: String,
@@ -87,7 +107,23 @@ impl PassMetrics {
 impl Metrics {
     /// Adds a metric called `lanyard_<name>`, and returns it. Call this once for each name.
     pub fn register<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
-        register(&mut self.0.registry.lock(), name, help, metric)
+        register(&mut self.0.catalog.lock(), name, help, metric)
+    }
+
+    /// Every metric that has been registered, with or without a series.
+    pub fn descriptions(&self) -> Vec<Description> {
+        self.0.catalog.lock().descriptions.clone()
+    }
+
+    /// A page of `/metrics` with a series of each metric that belongs to no module.
+    pub fn specimen() -> Result<String, std::fmt::Error> {
+        let metrics = Self::default();
+        metrics.passes("");
+        let _raised = [
+            metrics.watch_failing(WatchLabels::default()),
+            metrics.not_ready(NotReadyLabels::default()),
+        ];
+        metrics.encode()
     }
 
     /// The metrics for the queue of one controller.
@@ -131,16 +167,16 @@ impl Metrics {
 
     pub(crate) fn encode(&self) -> Result<String, std::fmt::Error> {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.0.registry.lock())?;
+        prometheus_client::encoding::text::encode(&mut text, &self.0.catalog.lock().registry)?;
         Ok(text)
     }
 }
 
 impl Default for Metrics {
     fn default() -> Self {
-        let mut registry = Registry::with_prefix("lanyard");
+        let mut catalog = Catalog { registry: Registry::with_prefix(PREFIX), descriptions: vec![] };
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 8));
-        let r = &mut registry;
+        let r = &mut catalog;
         Self(Arc::new(Families {
             passes: register(r, "passes", "Passes over objects", Family::default()),
             pass_seconds: register(
@@ -149,17 +185,32 @@ impl Default for Metrics {
                 "How long passes take",
                 Family::new_with_constructor(histogram),
             ),
-            watch_failing: register(r, "watch_failing", "Watches that fail", Family::default()),
-            not_ready: register(r, "not_ready", "Objects that are not ready", Family::default()),
+            watch_failing: register(
+                r,
+                "watch_failing",
+                "1 for each watch that fails",
+                Family::default(),
+            ),
+            not_ready: register(
+                r,
+                "not_ready",
+                "1 for each object that is not ready",
+                Family::default(),
+            ),
             leader: register(r, "leader", "1 on the replica that acts", Gauge::default()),
             failing_watches: Mutex::default(),
-            registry: Mutex::new(registry),
+            catalog: Mutex::new(catalog),
         }))
     }
 }
 
-fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-    registry.register(name, help, metric.clone());
+fn register<M: Metric + Clone>(catalog: &mut Catalog, name: &str, help: &str, metric: M) -> M {
+    catalog.registry.register(name, help, metric.clone());
+    catalog.descriptions.push(Description {
+        name: format!("{PREFIX}_{name}"),
+        type_: metric.metric_type(),
+        help: help.to_owned(),
+    });
     metric
 }
 

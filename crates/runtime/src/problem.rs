@@ -6,8 +6,9 @@ use crate::{ApiError, Fault, Gap};
 
 const MESSAGE_LIMIT: usize = 1024;
 
-/// The `reason` of a condition that is not true. Programs rely on these words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The `reason` of a condition that is not true. Programs rely on these words, and each one's
+/// doc comment is its entry in the reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumIter, strum::EnumMessage)]
 pub enum Reason {
     /// The spec cannot be carried out as written.
     InvalidSpec,

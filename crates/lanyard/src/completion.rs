@@ -1,0 +1,41 @@
+//! `lanyard completion`: a script that teaches a shell the commands and their flags.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::{Cli, output};
+
+/// The arguments of `lanyard completion`.
+#[derive(clap::Args)]
+pub struct CompletionArgs {
+    /// The shell
+    shell: Shell,
+}
+
+/// Prints the script.
+pub fn completion(CompletionArgs { shell }: CompletionArgs) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut offered(), "lanyard", &mut script);
+    Ok(output::line(also_as_plugin(shell, String::from_utf8(script)?).trim_end())?)
+}
+
+/// The generators would offer hidden commands too.
+fn offered() -> clap::Command {
+    let all = Cli::command();
+    clap::Command::new("lanyard")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()).cloned())
+}
+
+/// Lets the same script serve the name under which kubectl finds the binary.
+fn also_as_plugin(shell: Shell, script: String) -> String {
+    let beside = |script: String, end: &str| {
+        script.replace(&format!("{end}\n"), &format!("{end} kubectl-lanyard\n"))
+    };
+    match shell {
+        Shell::Bash => beside(script, "-o default lanyard"),
+        Shell::Zsh => beside(beside(script, "#compdef lanyard"), "compdef _lanyard lanyard"),
+        Shell::Fish => script + "complete -c kubectl-lanyard --wraps lanyard\n",
+        _ => script,
+    }
+}
