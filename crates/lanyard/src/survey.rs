@@ -12,7 +12,9 @@ use k8s_openapi::api::authorization::v1::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::ObjectMeta;
-use kube::core::ApiResource;
+use kube::core::{ApiResource, GroupVersionKind};
+use lanyard_api::porch::Injector;
+use lanyard_packages::inspect;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope};
 use serde::de::DeserializeOwned;
 
@@ -118,6 +120,38 @@ impl Survey {
         })
     }
 
+    /// The kinds that `injector` can stand for: those that the operator injects, and one that it names.
+    pub async fn candidates(
+        &self,
+        injectable: &BTreeSet<String>,
+        injector: &Injector,
+    ) -> Vec<ApiResource> {
+        let injectable =
+            Vec::from_iter(injectable.iter().map(|it| it.split_once('.').unwrap_or((it, ""))));
+        let mut groups = Vec::from_iter(
+            injectable.iter().map(|it| it.1).chain(injector.group.as_deref()).chain([""]),
+        );
+        groups.sort_unstable();
+        groups.dedup();
+        let mut kinds = Vec::new();
+        for group in groups
+            .into_iter()
+            .filter(|it| injector.group.as_deref().is_none_or(|group| group == *it))
+        {
+            let any = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", ""));
+            let preferred =
+                if group.is_empty() { Some(any) } else { self.other_version(&any).await };
+            let Some(preferred) = preferred else { continue };
+            let served =
+                inspect::kinds_in(&self.hub, &preferred.api_version).await.unwrap_or_default();
+            kinds.extend(served.into_iter().filter(|it| match &injector.kind {
+                Some(kind) => it.kind == *kind,
+                None => injectable.contains(&(&it.plural, group)),
+            }));
+        }
+        kinds
+    }
+
     /// The scope of each installed instance.
     pub async fn instances(&self) -> Result<Vec<Scope>, Unseen> {
         self.seen(install::instances(&self.hub).await)
@@ -168,6 +202,13 @@ impl Survey {
             Answer::Denied
         })
     }
+}
+
+/// An address that the operator would refuse may hold a password.
+pub fn shown(address: &str) -> String {
+    lanyard_net::Guard::default()
+        .admit(address)
+        .map_or("(an address that is refused)".into(), |it| it.to_string())
 }
 
 /// The groups that every request of a ServiceAccount has.

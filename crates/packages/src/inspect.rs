@@ -6,7 +6,7 @@ use lanyard_runtime::{Key, Kube, Problem, Reason};
 
 pub use crate::kinds::{find_kind, kinds_in};
 use crate::repositories::{credential, spec};
-pub use crate::sets::is_child;
+pub use crate::sets::{is_child, selector};
 pub use crate::variants::spec::check as check_variant;
 
 /// Whether the Secret of `repository` gives a login.

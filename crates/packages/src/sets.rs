@@ -20,6 +20,7 @@ use lanyard_runtime::{
 use self::children::Write;
 pub use self::children::is_child;
 pub use self::expressions::{CEL_COMMAND, cel_in_child};
+pub use self::targets::selector;
 use crate::conditions::Conditions;
 use crate::variants::{Variants, spec};
 use crate::{Engine, references};

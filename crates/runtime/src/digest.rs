@@ -25,6 +25,11 @@ impl Digest {
         Self::finish(context)
     }
 
+    /// Its bytes.
+    pub fn bytes(&self) -> [u8; 32] {
+        self.0
+    }
+
     /// All 64 hexadecimal digits.
     pub fn hex(&self) -> String {
         hex::encode(self.0)

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
 use lanyard_api::gateway::ReferenceGrant;
-use lanyard_authority::{Coverage, Target};
+use lanyard_authority::Coverage;
 use lanyard_runtime::permissions::Reach;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Problem, Reason, Scope};
@@ -94,7 +94,8 @@ pub async fn reference(inquiry: &Inquiry, reference: &Reference, said: &Said) ->
         Some(key) => format!("{} {key}", reference.kind.kind),
         None => format!("each {} in {}", reference.kind.kind, reference.namespace),
     };
-    let (name, scope) = (format!("{}: {what}", reference.field), assumed(inquiry, reference));
+    let name = format!("{}: {what}", reference.field);
+    let scope = inquiry.scope.clone().unwrap_or_else(|| reference.lenient_scope());
     let inside = reference.namespace == reference.from.namespace;
     let grants = if inside {
         Ok(Vec::new())
@@ -181,15 +182,4 @@ fn grant(reference: &Reference) -> Fix {
 
 fn served(reference: &Reference) -> Served {
     if reference.delegate.is_some() { Served::PackageVariant } else { Served::SyncedSecret }
-}
-
-/// The instance's scope. Where that is not known, one that refuses nothing by its flags, so that
-/// only the operator's own word blames those.
-fn assumed(inquiry: &Inquiry, reference: &Reference) -> Scope {
-    inquiry.scope.clone().unwrap_or_else(|| Scope {
-        delegate_accounts: reference.delegate.iter().cloned().collect(),
-        injectable_kinds: [Target { kind: &reference.kind, namespace: "", name: None }.qualified()]
-            .into(),
-        ..Scope::default()
-    })
 }

@@ -1,11 +1,10 @@
 //! The chains of PackageVariants, their sets and their Repositories.
 
 use kube::ResourceExt;
-use kube::core::{ApiResource, GroupVersionKind};
 use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::porch::{GATES_MET, Injector, PackageVariant, PackageVariantSet, Repository};
 use lanyard_packages::inspect;
-use lanyard_runtime::{AnyMetadata, Key, Reason, Scope};
+use lanyard_runtime::{AnyMetadata, Key, Reason};
 use serde_json::json;
 
 use super::fix::Fix;
@@ -175,7 +174,8 @@ async fn injected(
 ) -> Vec<Link> {
     let (said, field) = (Said::of(variant), format!("injectors[{index}]"));
     let mut links = Vec::new();
-    for kind in candidates(inquiry, injector).await {
+    let injectable = inquiry.scope.clone().unwrap_or_default().injectable_kinds;
+    for kind in inquiry.survey.candidates(&injectable, injector).await {
         let reference =
             variant.reference(&field, kind.clone(), &injector.namespace, Some(&injector.name));
         let Some(key) = reference.key() else { continue };
@@ -202,33 +202,4 @@ async fn injected(
         ));
     }
     links
-}
-
-/// The kinds that `injector` can stand for: those that the operator injects, and one that it names.
-async fn candidates(inquiry: &Inquiry, injector: &Injector) -> Vec<ApiResource> {
-    let injectable = inquiry.scope.clone().unwrap_or_else(Scope::default).injectable_kinds;
-    let injectable =
-        Vec::from_iter(injectable.iter().map(|it| it.split_once('.').unwrap_or((it, ""))));
-    let mut groups = Vec::from_iter(
-        injectable.iter().map(|it| it.1).chain(injector.group.as_deref()).chain([""]),
-    );
-    groups.sort_unstable();
-    groups.dedup();
-    let mut kinds = Vec::new();
-    for group in
-        groups.into_iter().filter(|it| injector.group.as_deref().is_none_or(|group| group == *it))
-    {
-        let any = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", ""));
-        let preferred =
-            if group.is_empty() { Some(any) } else { inquiry.survey.other_version(&any).await };
-        let Some(preferred) = preferred else { continue };
-        let served = inspect::kinds_in(&inquiry.survey.hub, &preferred.api_version)
-            .await
-            .unwrap_or_default();
-        kinds.extend(served.into_iter().filter(|it| match &injector.kind {
-            Some(kind) => it.kind == *kind,
-            None => injectable.contains(&(&it.plural, group)),
-        }));
-    }
-    kinds
 }

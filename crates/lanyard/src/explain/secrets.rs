@@ -9,7 +9,7 @@ use lanyard_runtime::{Key, Reason};
 
 use super::link::{Link, Said};
 use super::{Inquiry, authority, clusters};
-use crate::survey::{Refers, Unseen};
+use crate::survey::{Refers, Unseen, shown};
 
 /// The reasons for which an item, and not its destination, is at fault.
 const OF_ITEMS: [Reason; 8] = [
@@ -178,11 +178,4 @@ fn read(name: String, said: &Said, is_meant: bool) -> Link {
 
 fn is_for(said: &Said, reasons: &[Reason]) -> bool {
     matches!(said, Said::Failing { reason, .. } if reasons.iter().any(|it| it.to_string() == *reason))
-}
-
-/// An address that the operator would refuse may hold a password.
-fn shown(address: &str) -> String {
-    lanyard_net::Guard::default()
-        .admit(address)
-        .map_or("(an address that is refused)".into(), |it| it.to_string())
 }

@@ -78,6 +78,17 @@ impl Reference {
         Some(Key::new(&self.namespace, self.name.as_ref()?))
     }
 
+    /// For when the instance is not known: a scope that refuses nothing by its flags, so that only
+    /// the operator's own word blames those.
+    pub fn lenient_scope(&self) -> Scope {
+        let kind = Target { kind: &self.kind, namespace: "", name: None }.qualified();
+        Scope {
+            delegate_accounts: self.delegate.iter().cloned().collect(),
+            injectable_kinds: [kind].into(),
+            ..Scope::default()
+        }
+    }
+
     /// Decides as the operator does, among `grants` of any namespaces.
     pub fn judge(&self, scope: &Scope, grants: &[ReferenceGrant]) -> Judgement {
         let from = Party::of_kind(&self.from_kind, &self.from.namespace);

@@ -312,7 +312,7 @@ impl Expansion<'_> {
 }
 
 /// It is sent as text, in which a bad key or value would fail or mean something else.
-fn selector(among: &RepositorySelector) -> Result<Selector, Problem> {
+pub fn selector(among: &RepositorySelector) -> Result<Selector, Problem> {
     let not_valid = |cause: String| invalid(format!("the selector is not valid: {cause}"));
     let (labels, expressions) = (&among.match_labels, &among.match_expressions);
     let mut keys = labels.keys().chain(expressions.iter().map(|it| &it.key));

@@ -1,0 +1,372 @@
+use k8s_openapi::api::core::v1::ConfigMap;
+use lanyard_runtime::scope::{Module, Namespaces};
+use lanyard_runtime::{Key, Scope};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::diagram::Diagram;
+use super::model::{Map, Role};
+use super::rbac::Rbac;
+use super::world::{self, World};
+use super::{Form, layout, reaches, removable, render, text};
+use crate::survey::Answer;
+
+const HOSTILE: &str = "</script><img src=x onerror='alert(1)'>\"&\u{1b}[2J\u{9b}\u{202e}\n";
+
+/// A hub's objects, in brief. The inventory is `fleet`.
+#[derive(Clone, Default)]
+struct Hub(Vec<(&'static str, Value)>);
+
+impl Hub {
+    fn add(mut self, kind: &'static str, key: &str, mut object: Value) -> Self {
+        let (namespace, name) = key.split_once('/').unwrap();
+        object["metadata"]["namespace"] = namespace.into();
+        object["metadata"]["name"] = name.into();
+        self.0.push((kind, object));
+        self
+    }
+
+    fn cluster(self, name: &str, env: &str) -> Self {
+        let spec = json!({"clusterManager": {"name": "m"}});
+        self.add(
+            "cluster",
+            &format!("fleet/{name}"),
+            json!({"metadata": {"labels": {"env": env}}, "spec": spec}),
+        )
+    }
+
+    fn repository(self, name: &str, writable_from: &[&str]) -> Self {
+        let git = json!({"repo": "https://git.example/r.git"});
+        self.add(
+            "repository",
+            &format!("fleet/{name}"),
+            json!({"spec": {"type": "git", "git": git, "writableFrom": writable_from}}),
+        )
+    }
+
+    /// `to` is a kind, with `/NAME` or without.
+    fn grant(self, name: &str, kind: &str, teams: &[&str], to: &[&str]) -> Self {
+        let group = |kind: &str| match kind {
+            "SyncedSecret" | "SecretSource" => "lanyard.dev",
+            "ClusterProfile" => "multicluster.x-k8s.io",
+            "ConfigMap" => "",
+            _ => "config.porch.kpt.dev",
+        };
+        let from =
+            teams.iter().map(|it| json!({"group": group(kind), "kind": kind, "namespace": it}));
+        let to = to.iter().map(|it| {
+            let (kind, name) = it.split_once('/').map_or((*it, None), |it| (it.0, Some(it.1)));
+            json!({"group": group(kind), "kind": kind, "name": name})
+        });
+        let spec = json!({"from": Vec::from_iter(from), "to": Vec::from_iter(to)});
+        self.add("grant", &format!("fleet/{name}"), json!({"spec": spec}))
+    }
+
+    /// A SyncedSecret for the clusters with `env=prod`.
+    fn synced(self, team: &str) -> Self {
+        let clusters = json!({"namespace": "fleet", "selector": {"matchLabels": {"env": "prod"}}});
+        self.add(
+            "synced",
+            &format!("{team}/db"),
+            json!({"spec": {"from": [], "clusters": clusters}}),
+        )
+    }
+
+    /// A variant of `a` from `blue` to `edge`.
+    fn variant(self, delegate: &str, injectors: Value) -> Self {
+        let [upstream, downstream] =
+            ["blue", "edge"].map(|it| json!({"namespace": "fleet", "repo": it}));
+        let spec = json!({"upstream": upstream, "downstream": downstream, "serviceAccountName": delegate, "injectors": injectors});
+        self.add("variant", "a/web", json!({"spec": spec}))
+    }
+
+    /// Lets the delegate of `a` do `verb` to the Repositories with these `names`, or to all.
+    fn binding(self, name: &str, verb: &str, names: &[&str]) -> Self {
+        let rule = json!({"apiGroups": ["*"], "resources": ["repositories"], "verbs": [verb], "resourceNames": names});
+        let subject =
+            json!({"kind": "ServiceAccount", "name": "lanyard-delegate", "namespace": "a"});
+        let binding = json!({"roleRef": {"apiGroup": "", "kind": "Role", "name": name}, "subjects": [subject]});
+        let key = format!("fleet/{name}");
+        self.add("role", &key, json!({"rules": [rule]})).add("binding", &key, binding)
+    }
+
+    fn all<K: DeserializeOwned>(&self, kind: &str) -> Vec<K> {
+        let all = self.0.iter().filter(|it| it.0 == kind);
+        all.map(|it| serde_json::from_value(it.1.clone()).unwrap()).collect()
+    }
+
+    fn world(&self) -> World {
+        let teams =
+            ["a".into(), "b".into()].into_iter().chain((0..50).map(|it| format!("t{it:02}")));
+        let (modules, watch) = (Module::ALL.into(), Namespaces::or_all(teams));
+        let scope =
+            Scope { modules, watch, inventory: ["fleet".into()].into(), ..Scope::default() };
+        let rbac =
+            Rbac { roles: self.all("role"), bindings: self.all("binding"), ..Rbac::default() };
+        let maps = world::kind::<ConfigMap>();
+        let mut world = World {
+            instances: Some(vec![scope]),
+            synced: self.all("synced"),
+            variants: self.all("variant"),
+            sets: self.all("set"),
+            delegates: rbac.of([Key::new("a", "lanyard-delegate")]),
+            kinds: [((None, None), vec![maps.clone()])].into(),
+            ..World::default()
+        };
+        world.add_grants(self.all("grant"));
+        world.add_sources(self.all("source"), None);
+        world.add_clusters(self.all("cluster"), None);
+        world.add_repositories(self.all("repository"), None);
+        world.add_targets(maps.clone(), vec![world::node(&maps, Key::new("fleet", "site"))], None);
+        world.answers =
+            reaches::questions(&world).into_iter().map(|it| (it, Answer::Denied)).collect();
+        world
+    }
+}
+
+fn clusters() -> Hub {
+    Hub::default().cluster("east", "prod").cluster("west", "prod").cluster("lab", "test")
+}
+
+fn repositories() -> Hub {
+    Hub::default().repository("blue", &[]).repository("edge", &["a"])
+}
+
+fn last(id: &str) -> &str {
+    id.rsplit('/').next().unwrap()
+}
+
+fn told(map: &Map) -> String {
+    let reaches = map.reaches.iter().map(|it| {
+        let by = it.by.iter().map(|it| format!(" {}", last(&it.to_string())));
+        format!(
+            "{} {:?} {} {:?}{}",
+            it.team,
+            it.access,
+            last(&it.target),
+            it.state,
+            String::from_iter(by)
+        )
+    });
+    Vec::from_iter(reaches).join("; ")
+}
+
+#[test]
+fn a_reach_is_in_use_permitted_or_refused() {
+    let cases = [
+        (clusters().synced("a"), "a Deliver * Refused"),
+        (
+            clusters().synced("a").grant("g", "SyncedSecret", &["a"], &["ClusterProfile"]),
+            "a Deliver east InUse g; a Deliver lab Permitted g; a Deliver west InUse g",
+        ),
+        (
+            clusters().synced("a").grant(
+                "g",
+                "SyncedSecret",
+                &["a", "b"],
+                &["ClusterProfile/east"],
+            ),
+            "a Deliver east InUse g; b Deliver east Permitted g",
+        ),
+        // No instance watches it.
+        (
+            clusters().synced("c").grant("g", "SyncedSecret", &["c"], &["ClusterProfile"]),
+            "c Deliver * Refused",
+        ),
+        // To inject a profile is not to deliver to its cluster.
+        (
+            clusters().grant("g", "PackageVariant", &["a"], &["ClusterProfile/lab"]),
+            "a Read lab Permitted g",
+        ),
+        (
+            Hub::default().add("source", "a/vault", json!({"spec": {}})),
+            "a Read vault Permitted same namespace",
+        ),
+        (
+            repositories().grant("g", "PackageVariant", &["a", "b"], &["Repository/edge"]),
+            "a Read edge Permitted g; a Push edge Permitted g writableFrom; b Read edge Permitted g",
+        ),
+        (
+            repositories().grant("g", "PackageVariantSet", &["a"], &["Repository/edge"]),
+            "a Read edge Permitted g",
+        ),
+        (
+            repositories().binding("r", "get", &["blue"]).variant("lanyard-delegate", json!([])),
+            "a Read blue InUse r; a Push edge Refused",
+        ),
+        (
+            repositories().binding("r", "get", &["blue"]).variant("", json!([])),
+            "a Read blue Permitted r; a Read blue Refused; a Push edge Refused",
+        ),
+        (repositories().binding("r", "list", &["blue"]), ""),
+        (
+            Hub::default()
+                .repository("edge", &[])
+                .binding("r", "*", &[])
+                .variant("lanyard-delegate", json!([])),
+            "a Read blue InUse r; a Read edge Permitted r; a Push edge Refused",
+        ),
+    ];
+    for (hub, expected) in cases {
+        assert_eq!(told(&reaches::map(&hub.world(), None)), expected);
+    }
+}
+
+#[test]
+fn what_cannot_be_seen_is_not_called_refused() {
+    let world = World { grants_seen: Some(["a".into()].into()), ..clusters().synced("a").world() };
+    assert_eq!(told(&reaches::map(&world, None)), "a Deliver * Unknown");
+}
+
+#[test]
+fn only_what_nothing_else_allows_would_stop() {
+    let all = || clusters().synced("a").grant("g", "SyncedSecret", &["a"], &["ClusterProfile"]);
+    let granted = || repositories().grant("g", "PackageVariant", &["a"], &["Repository"]);
+    let delegated = |hub: Hub| hub.binding("r", "get", &[]).variant("lanyard-delegate", json!([]));
+    let set = json!({"spec": {
+        "upstream": {"repo": "own"},
+        "targets": [{"repositorySelector": {"namespace": "fleet"}}],
+    }});
+    let sets = repositories().add("set", "a/set", set).grant(
+        "g",
+        "PackageVariantSet",
+        &["a"],
+        &["Repository"],
+    );
+    let injected = repositories()
+        .grant("h", "PackageVariant", &["a"], &["Repository"])
+        .grant("g", "PackageVariant", &["a"], &["ConfigMap"])
+        .variant(
+            "",
+            json!([{"namespace": "fleet", "name": "site"}, {"namespace": "fleet", "name": "none"}]),
+        );
+    let (grant, binding) = ("ReferenceGrant/fleet/g", "RoleBinding/fleet/r");
+    let cases = [
+        (all(), grant, "db Refused east west", "east lab west"),
+        (all().grant("h", "SyncedSecret", &["a"], &["ClusterProfile"]), grant, "", ""),
+        (
+            all().grant("h", "SyncedSecret", &["b"], &["ClusterProfile"]),
+            grant,
+            "db Refused east west",
+            "east lab west",
+        ),
+        (
+            all().grant("h", "SyncedSecret", &["a"], &["ClusterProfile/east"]),
+            grant,
+            "db Narrowed west",
+            "lab west",
+        ),
+        (
+            Hub::default().synced("a").grant("g", "SyncedSecret", &["a"], &["ClusterProfile"]),
+            grant,
+            "db Refused",
+            "",
+        ),
+        (delegated(granted()), grant, "", ""),
+        (delegated(granted()), binding, "", ""),
+        (delegated(repositories()), binding, "web Refused blue edge", "blue edge edge"),
+        (
+            delegated(repositories()).binding("s", "get", &["blue"]),
+            binding,
+            "web Refused edge",
+            "edge edge",
+        ),
+        // The team keeps its reach, by a delegate that this variant does not name.
+        (
+            granted().binding("r", "get", &[]).variant("", json!([])),
+            grant,
+            "web Refused blue edge",
+            "",
+        ),
+        (
+            sets.grant("h", "PackageVariantSet", &["a"], &["Repository/blue"]),
+            grant,
+            "set Narrowed edge",
+            "edge",
+        ),
+        (injected, grant, "web Refused site", "site"),
+    ];
+    for (index, (hub, removed, objects, lost)) in cases.into_iter().enumerate() {
+        let map = reaches::map(&hub.world(), Some(removed));
+        let stops = map.without.iter().flat_map(|it| &it.objects).map(|it| {
+            let loses = it.loses.iter().map(|id| format!(" {}", last(id)));
+            format!("{} {:?}{}", it.name, it.effect, String::from_iter(loses))
+        });
+        let gone =
+            Vec::from_iter(map.reaches.iter().filter(|it| it.lost).map(|it| last(&it.target)));
+        assert_eq!((&*String::from_iter(stops), &*gone.join(" ")), (objects, lost), "case {index}");
+        for form in [Form::Table, Form::Json, Form::Svg, Form::Html] {
+            assert!(render(&map, form).unwrap().contains(removed.split_once('/').unwrap().1));
+        }
+    }
+}
+
+#[test]
+fn text_stays_text_and_an_address_keeps_its_password() {
+    let address = "https://user:hunter2@host.example/r.git";
+    let spec = json!({"type": "git", "description": HOSTILE, "git": {"repo": address}});
+    let from = json!([{"sourceRef": {"name": HOSTILE}, "path": "p"}]);
+    let hub = Hub::default()
+        .add("repository", "a/r", json!({"spec": spec}))
+        .add(
+            "source",
+            "a/s",
+            json!({"spec": {"vault": {"address": address, "pathPrefix": HOSTILE, "auth": {}}}}),
+        )
+        .add("synced", "a/db", json!({"spec": {"from": from}}));
+    let map = Map { unseen: vec![HOSTILE.into()], ..reaches::map(&hub.world(), None) };
+    for form in [Form::Table, Form::Json, Form::Svg, Form::Html] {
+        let printed = render(&map, form).unwrap();
+        assert!(printed.contains("onerror"));
+        assert!(
+            !printed.contains("hunter2") && !printed.contains(['\u{1b}', '\u{9b}', '\u{202e}'])
+        );
+        assert_eq!(printed.contains("<img"), matches!(form, Form::Table));
+    }
+    assert_eq!(
+        serde_json::from_str::<String>(&text::json(&HOSTILE, false).unwrap()).unwrap(),
+        HOSTILE
+    );
+}
+
+#[test]
+fn a_large_fleet_has_few_boxes_and_no_crossings() {
+    let mut hub = (0..100).fold(Hub::default(), |hub, it| hub.cluster(&format!("c{it}"), "prod"));
+    // Neighbours by name are in different regions.
+    for team in 0..50 {
+        let (name, region) = (format!("t{team:02}"), (0..10).map(|it| it * 10 + team % 10));
+        let to = Vec::from_iter(region.map(|it| format!("ClusterProfile/c{it}")));
+        let to = Vec::from_iter(to.iter().map(String::as_str));
+        hub = hub.synced(&name).grant(&name, "SyncedSecret", &[&name], &to);
+    }
+    let map = reaches::map(&hub.world(), None);
+    let diagram = Diagram::of(&map);
+    let groups = diagram.shapes.iter().filter(|it| it.nodes[0].role == Role::Cluster);
+    assert_eq!((map.reaches.len(), groups.count(), diagram.lines.len()), (500, 10, 60));
+
+    let y = layout::place(&diagram, &vec![24.0; diagram.shapes.len()]);
+    let column = |shape: usize| diagram.shapes[shape].column;
+    for ([a, b], [c, d]) in
+        diagram.lines.iter().flat_map(|one| diagram.lines.iter().map(|it| (one.ends, it.ends)))
+    {
+        if column(b) == column(d) {
+            assert!((y[a] - y[c]) * (y[b] - y[d]) >= 0.0, "two lines cross");
+            assert!(a == c || (y[a] - y[c]).abs() >= 24.0, "two boxes overlap");
+        }
+    }
+}
+
+#[test]
+fn only_a_grant_or_a_binding_can_be_done_without() {
+    let cases = [
+        ("refgrant/a", Some("ReferenceGrant")),
+        ("RoleBinding/a", Some("RoleBinding")),
+        ("rolebindings.rbac.authorization.k8s.io/a", Some("RoleBinding")),
+        ("syncedsecret/a", None),
+        ("rolebinding/", None),
+        ("a", None),
+    ];
+    for (text, kind) in cases {
+        assert_eq!(removable(text).ok().map(|it| it.0.kind).as_deref(), kind, "{text}");
+    }
+}
