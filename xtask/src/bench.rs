@@ -9,6 +9,7 @@ mod credential;
 mod encryption;
 mod fleet;
 mod items;
+mod map;
 mod packages;
 mod peering;
 mod plain;
@@ -55,8 +56,11 @@ pub struct BenchArgs {
     #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "200,2000")]
     #[arg(value_parser = packages::count)]
     variants: Vec<usize>,
-    /// How often to time Lanyard and the floor [default: 5 for the fleet, 3 for peering and up to
-    /// 1,000 items, 2,000 Secrets or 200 variants, else 1]
+    /// A folder in which to leave the large map, in each format
+    #[arg(long, value_name = "PATH")]
+    keep_maps: Option<PathBuf>,
+    /// How often to time Lanyard and the floor [default: 5 for the fleet and the map, 3 for peering
+    /// and up to 1,000 items, 2,000 Secrets or 200 variants, else 1]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=25))]
     runs: Option<u32>,
     /// The binary to measure [default: a release build of this checkout]
@@ -81,6 +85,8 @@ enum Part {
     Peering,
     /// Fanning one package out to many variants in Git
     Packages,
+    /// Mapping 50 namespaces and 100 clusters
+    Map,
 }
 
 /// Runs the benchmark. Markdown goes to the standard output, and progress to the standard error.
@@ -111,6 +117,9 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     }
     if wanted(Part::Packages) {
         packages::run(&binary, args.variants.iter().copied().collect(), args.runs).await?;
+    }
+    if wanted(Part::Map) {
+        map::run(&binary, args.runs, args.keep_maps.as_deref()).await?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! `cargo xtask demo`: a secret, a peering and a package, on real servers, with the files in `examples/`.
 
+mod map;
 mod observe;
 mod packages;
 mod peering;
@@ -7,6 +8,7 @@ mod servers;
 mod story;
 
 use std::env;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -22,6 +24,9 @@ pub struct DemoArgs {
     /// Leave everything running until Ctrl-C, and print the kubeconfigs
     #[arg(long)]
     keep: bool,
+    /// Draw the map of what the demo has built into this SVG file
+    #[arg(long, value_name = "PATH")]
+    map: Option<PathBuf>,
 }
 
 /// Runs the demo. It fails unless each step is seen to happen.
@@ -57,7 +62,8 @@ pub async fn run(args: DemoArgs) -> Result<()> {
         story::tell(&servers, &instance).await?;
         let cli = Cli::new(&binary)?;
         peering::tell(&servers, &instance, &cli).await?;
-        packages::tell(&servers.hub, &cli).await
+        let git = packages::tell(&servers.hub, &cli).await?;
+        map::tell(&servers.hub, &cli, args.map.as_deref()).await.map(|()| git)
     };
     let told = told.await;
     let _git = told.with_context(|| {
