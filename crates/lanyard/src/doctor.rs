@@ -1,9 +1,154 @@
-//! `lanyard doctor`.
+//! `lanyard doctor`: what an installed instance needs, against what it has.
+//!
+//! Each check reads through the [`Survey`], and hands what it saw to a function without I/O that
+//! gives [`Finding`]s.
+
+mod copies;
+mod crds;
+mod credentials;
+mod finding;
+mod given;
+mod instance;
+mod operator;
+mod pod;
+mod policies;
+mod rbac;
+mod report;
+mod rights;
+
+use anyhow::{Result, bail};
+use futures::stream::{self, StreamExt};
+use jiff::Timestamp;
+use lanyard_runtime::Kube;
+use lanyard_runtime::scope::{Module, Namespaces};
+
+use self::credentials::Clusters;
+use self::finding::{Check, Finding, Severity, some_of};
+use self::given::GivenScope;
+use self::instance::Installed;
+use self::policies::Admission;
+use self::rbac::Rbac;
+use self::report::{Checked, Report, Verdict};
+use self::rights::Needs;
+use crate::args::KubeArgs;
+use crate::install::neighbours::Neighbour;
+use crate::output::{self, Format};
+use crate::survey::{Survey, Unseen};
+
+/// How many namespaces or instances are read at once.
+const WIDTH: usize = 8;
 
 /// The flags of `lanyard doctor`.
 #[derive(clap::Args)]
-pub struct DoctorArgs {}
+pub struct DoctorArgs {
+    /// How to print
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    scope: GivenScope,
+    #[command(flatten)]
+    kube: KubeArgs,
+}
 
-pub async fn doctor(_: DoctorArgs) -> anyhow::Result<()> {
-    anyhow::bail!("not written")
+/// Prints the findings, and fails if something is missing.
+pub async fn doctor(args: DoctorArgs) -> Result<()> {
+    let survey = Survey::new(Kube::new(args.kube.config().await?)?);
+    let (instances, findings) = match instance::find(&survey, &args.scope).await {
+        Ok((chosen, others)) if chosen.is_empty() => (Vec::new(), vec![none_among(&others)]),
+        Ok((mut chosen, others)) => {
+            chosen.iter_mut().try_for_each(|it| it.overrule(&args.scope))?;
+            (check_all(&survey, &chosen, &others).await, Vec::new())
+        }
+        Err(Unseen) => (Vec::new(), Vec::new()),
+    };
+    let report = Report::new(instances, findings, survey.unseen());
+    output::line(match args.output {
+        Format::Json => serde_json::to_string_pretty(&report)?,
+        Format::Table => output::printable(&format!("{report}Verdict: {}", report.summary())),
+    })?;
+    match report.verdict {
+        Verdict::Healthy | Verdict::Incomplete => Ok(()),
+        Verdict::Unknown => bail!("the hub could not be checked"),
+        Verdict::Unhealthy => bail!("something is missing; each finding has its fix"),
+    }
+}
+
+fn none_among(others: &[Installed]) -> Finding {
+    if others.is_empty() {
+        return Finding::missing(
+            Check::Instance,
+            "no instance is installed",
+            "run `lanyard install`",
+        );
+    }
+    let choices = some_of(others.iter().map(|it| format!("`{}`", it.identity())));
+    let fix = format!("run `lanyard install`, or choose one of {choices}");
+    Finding::missing(Check::Instance, "no such instance is installed", fix)
+}
+
+/// What all instances on a hub are checked against.
+struct Hub<'a> {
+    survey: &'a Survey,
+    rbac: Option<Rbac>,
+    admission: Option<Admission>,
+    instances: Vec<Neighbour>,
+}
+
+async fn check_all(survey: &Survey, chosen: &[Installed], others: &[Installed]) -> Vec<Checked> {
+    let (rbac, admission) = futures::join!(Rbac::read(survey), Admission::read(survey));
+    let instances = chosen.iter().chain(others).map(|it| Neighbour(it.scope.clone())).collect();
+    let hub = Hub { survey, rbac: rbac.ok(), admission: admission.ok(), instances };
+    stream::iter(chosen).map(|it| hub.check(it)).buffered(2).collect().await
+}
+
+impl Hub<'_> {
+    async fn check(&self, it: &Installed) -> Checked {
+        let (survey, scope, needs) = (self.survey, &it.scope, Needs::of(&it.scope));
+        let ((rights, lacking), (operator, stopped), crds, beyond) = futures::join!(
+            rights::check(survey, it, &needs, self.rbac.as_ref()),
+            operator::check(survey, it),
+            crds::check(survey, it),
+            self.other_clusters(it),
+        );
+        let mut findings = [lacking, stopped, crds, beyond].concat();
+        findings.extend(self.rbac.iter().flat_map(|rbac| rbac.excess(it, &needs)));
+        findings.extend(self.admission.iter().flat_map(|admission| admission.check(it)));
+        for other in self.instances.iter().filter(|other| other.0.name != scope.name) {
+            let clashes =
+                other.check(scope).err().map(|it| it.0).into_iter().chain(other.overlap(scope));
+            findings.extend(
+                clashes.map(|it| Finding::told(Severity::Warning, Check::Overlap, &it, "")),
+            );
+        }
+        findings.sort();
+        Checked {
+            name: scope.name.clone(),
+            namespace: scope.namespace.clone(),
+            modules: scope.modules.iter().map(|module| module.name()).collect(),
+            watch_namespaces: (scope.watch != Namespaces::All)
+                .then(|| scope.watch.listed().cloned().collect()),
+            scope_from: it.source,
+            operator,
+            rights,
+            findings,
+        }
+    }
+
+    /// The findings on credentials and copies.
+    async fn other_clusters(&self, it: &Installed) -> Vec<Finding> {
+        let (survey, mut findings) = (self.survey, Vec::new());
+        let runs = |module| it.scope.modules.contains(&module);
+        if runs(Module::Access)
+            && let Ok(clusters) = Clusters::read(survey, it).await
+        {
+            findings.extend(clusters.check(it, Timestamp::now()));
+            if runs(Module::Secrets) {
+                findings.extend(copies::check(survey, it, &clusters).await.unwrap_or_default());
+            }
+        }
+        if Module::PEERING.into_iter().any(runs) {
+            findings.extend(credentials::peerings(survey, it).await);
+        }
+        findings
+    }
 }

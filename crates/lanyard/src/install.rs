@@ -10,28 +10,31 @@
 
 #[cfg(test)]
 mod chart;
-mod crds;
+pub mod crds;
 mod deployment;
 mod installed;
 pub mod needs;
-mod neighbours;
+pub mod neighbours;
 mod object;
 mod onepassword;
-mod owner;
+pub mod owner;
 mod packages;
 mod peering;
 mod plan;
 mod pruning;
 mod rbac;
+#[cfg(test)]
+mod rights_table;
 mod server;
 mod shared;
 mod variants;
-mod wanted;
+pub mod wanted;
 
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{ApiError, Fault, Key, Kube, Scope};
 
 use self::deployment::Settings;
+pub use self::deployment::scope_arguments;
 pub use self::installed::scope_of;
 pub use self::needs::Right;
 use self::object::Object;

@@ -1,8 +1,11 @@
-//! Taking an instance's copies off a cluster that is being removed.
+//! An instance's copies on a cluster: taking them off when it is removed, and finding those that
+//! have no record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::stream::{self, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
@@ -10,12 +13,13 @@ use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_runtime::{ApiError, Fault, Key, Kube};
 use tokio::time::sleep;
 
-use crate::delivery::Destination;
+use crate::delivery::{Destination, Records};
 use crate::secret::{Instance, Stamp};
 
 /// An operator that has not let go of the cluster yet puts a copy back well within this time.
 const QUIET: Duration = Duration::from_secs(1);
 const ATTEMPTS: usize = 10;
+const WIDTH: usize = 8;
 
 /// The removal of one instance's copies from one cluster.
 pub struct Purge {
@@ -134,5 +138,64 @@ impl Purge {
         owner.is_some_and(|owner| owner.key.namespace == namespace)
             && Stamp::read(secret.annotations()).is_some()
             && secret.metadata.deletion_timestamp.is_none()
+    }
+}
+
+/// The copies in `namespace` that their owner's `record` does not know of. Where that gives `None`,
+/// the record cannot be read and the copy is not judged.
+pub async fn unrecorded(
+    instance: &Instance,
+    cluster: &Key,
+    remote: &Kube,
+    namespace: &str,
+    record: impl Fn(&Key) -> Option<Option<Arc<DeliveryRecord>>>,
+) -> Result<Vec<Key>, ApiError> {
+    let copies =
+        remote.list::<PartialObjectMeta<Secret>>(Some(namespace), &instance.selector()).await?;
+    let stray = |copy: &PartialObjectMeta<Secret>| {
+        let (owner, stamp) =
+            (instance.owner(copy.annotations())?, Stamp::read(copy.annotations())?);
+        let destination = Destination { cluster: cluster.clone(), secret: copy.name_any() };
+        let recorded = record(&owner.key)?.is_some_and(|record| {
+            Records::stamp(&record).remembers(&stamp)
+                && record.spec.copies.iter().any(|it| Destination::of(it) == destination)
+        });
+        (!recorded).then(|| Key::of(copy))
+    };
+    Ok(copies.iter().filter_map(stray).collect())
+}
+
+/// The operator's search for copies with no record, for a command that has no mirrors.
+pub struct StraySearch {
+    instance: Instance,
+    /// By owner.
+    records: BTreeMap<Key, Arc<DeliveryRecord>>,
+}
+
+impl StraySearch {
+    /// For the instance called `name`, all of whose `records` these are.
+    pub fn new(hub_id: &str, name: &str, records: Vec<DeliveryRecord>) -> Self {
+        let by_owner = records.into_iter().map(|record| {
+            let owner = &record.spec.synced_secret;
+            (Key::new(&owner.namespace, &owner.name), Arc::new(record))
+        });
+        Self { instance: Instance::new(hub_id, name), records: by_owner.collect() }
+    }
+
+    /// What is found in each of the `bound` namespaces of `cluster`, and in each recorded one.
+    pub async fn on(
+        &self,
+        cluster: &Key,
+        remote: &Kube,
+        mut bound: BTreeSet<String>,
+    ) -> Vec<Result<Vec<Key>, ApiError>> {
+        let there = self.records.iter().filter(|(_, record)| {
+            record.spec.copies.iter().any(|copy| Destination::of(copy).cluster == *cluster)
+        });
+        bound.extend(there.map(|(owner, _)| owner.namespace.clone()));
+        let record = |owner: &Key| Some(self.records.get(owner).cloned());
+        let searches =
+            bound.iter().map(|it| unrecorded(&self.instance, cluster, remote, it, record));
+        stream::iter(searches).buffered(WIDTH).collect().await
     }
 }

@@ -8,7 +8,7 @@ use lanyard_runtime::scope::{Module, Namespaces, RbacScope};
 use super::UsageError;
 
 /// The flags that name an instance.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Scope")]
 pub struct InstanceArgs {
     /// The instance, and its ServiceAccount
@@ -24,7 +24,7 @@ pub struct InstanceArgs {
 }
 
 /// The flags that say what an instance does, and where.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Scope")]
 pub struct ScopeArgs {
     #[command(flatten)]
@@ -64,6 +64,12 @@ type Modules = Vec<Module>;
 impl ScopeArgs {
     /// The scope that the flags describe.
     pub fn scope(self) -> Result<Scope, UsageError> {
+        let variable = std::env::var("WATCH_NAMESPACE").unwrap_or_default();
+        validated(self.unchecked(Namespaces::or_all(variable.split(',')))?)
+    }
+
+    /// It watches `unlisted` unless a flag says otherwise.
+    fn unchecked(self, unlisted: Namespaces) -> Result<Scope, UsageError> {
         let InstanceArgs { name, namespace, hub_id } = self.instance;
         let mut inventory: BTreeSet<_> = trimmed(self.inventory_namespaces);
         if inventory.is_empty() {
@@ -75,11 +81,9 @@ impl ScopeArgs {
                 return Err(UsageError("--watch-namespaces is empty; list the namespaces, or leave it out to watch all".into()));
             }
             Some(listed) => listed,
-            None => {
-                Namespaces::or_all(std::env::var("WATCH_NAMESPACE").unwrap_or_default().split(','))
-            }
+            None => unlisted,
         };
-        let scope = Scope {
+        Ok(Scope {
             name,
             namespace,
             hub_id: hub_id.filter(|id| !id.is_empty()),
@@ -91,9 +95,36 @@ impl ScopeArgs {
             token_audiences: trimmed(self.token_audiences),
             injectable_kinds: trimmed(self.injectable_kinds),
             slice_role: self.slice_role,
-        };
-        scope.validated().map_err(|error| UsageError(error.to_string()))
+        })
     }
+
+    /// The instance `base`, with the flags whose IDs are `given` in place of its own settings.
+    pub fn over(&self, base: &Scope, given: &BTreeSet<String>) -> Result<Scope, UsageError> {
+        let mut flags = self.clone();
+        flags.instance.namespace.clone_from(&base.namespace);
+        let (asked, mut scope) = (flags.unchecked(base.watch.clone())?, base.clone());
+        scope.watch = asked.watch;
+        macro_rules! take {
+            ($($field:ident: $id:literal),*) => {
+                $(if given.contains($id) { scope.$field = asked.$field; })*
+            };
+        }
+        take!(
+            hub_id: "hub_id",
+            modules: "modules",
+            rbac: "rbac_scope",
+            inventory: "inventory_namespaces",
+            delegate_accounts: "delegate_accounts",
+            token_audiences: "token_audiences",
+            injectable_kinds: "injectable_kinds",
+            slice_role: "slice_role"
+        );
+        validated(scope)
+    }
+}
+
+fn validated(scope: Scope) -> Result<Scope, UsageError> {
+    scope.validated().map_err(|error| UsageError(error.to_string()))
 }
 
 fn trimmed<C: FromIterator<String>>(list: Vec<String>) -> C {

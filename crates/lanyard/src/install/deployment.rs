@@ -96,11 +96,9 @@ pub fn deployment(scope: &Scope, settings: &Settings) -> Option<Deployment> {
     Some(Deployment { metadata, spec: Some(spec), status: None })
 }
 
-fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
-    let mut arguments = vec![
-        "run".to_owned(),
-        "--leader-elect".to_owned(),
-        format!("--admin-address=:{ADMIN_PORT}"),
+/// The scope flags that every Deployment has.
+pub fn scope_arguments(scope: &Scope) -> [String; 8] {
+    [
         format!("--name={}", scope.name),
         format!("--namespace={}", scope.namespace),
         format!("--modules={}", commas(&scope.modules)),
@@ -109,8 +107,17 @@ fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
         format!("--delegate-accounts={}", commas(&scope.delegate_accounts)),
         format!("--token-audiences={}", commas(&scope.token_audiences)),
         format!("--injectable-kinds={}", commas(&scope.injectable_kinds)),
-        format!("--log-level={}", settings.log_level),
+    ]
+}
+
+fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
+    let mut arguments = vec![
+        "run".to_owned(),
+        "--leader-elect".to_owned(),
+        format!("--admin-address=:{ADMIN_PORT}"),
     ];
+    arguments.extend(scope_arguments(scope));
+    arguments.push(format!("--log-level={}", settings.log_level));
     arguments.extend(scope.hub_id.iter().map(|id| format!("--hub-id={id}")));
     if !settings.allowed_hosts.is_empty() {
         arguments.push(format!("--allowed-hosts={}", commas(&settings.allowed_hosts)));

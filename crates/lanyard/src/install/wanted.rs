@@ -28,8 +28,7 @@ const PEERS_COPIES: Copies = Copies {
 pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) -> Vec<Object> {
     let declarations = declarations(scope);
     let mut owned = vec![Object::ServiceAccount(service_account(scope))];
-    let limits = scope.modules.iter().flat_map(|&module| module_policies(scope, module));
-    for (policy, binding) in operator_policies(scope).into_iter().chain(limits) {
+    for (policy, binding) in policies(scope) {
         owned.extend([Object::Policy(policy), Object::PolicyBinding(binding)]);
     }
     owned.extend(rbac::objects(scope, &declarations));
@@ -52,6 +51,12 @@ pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) ->
 pub fn declarations(scope: &Scope) -> Vec<Declaration> {
     let modules = scope.modules.iter().flat_map(|&module| modules::declarations(module));
     [&RUNTIME].into_iter().chain(modules).copied().collect()
+}
+
+/// Every admission policy of the instance.
+pub fn policies(scope: &Scope) -> impl Iterator<Item = Policy> {
+    let limits = scope.modules.iter().flat_map(|&module| module_policies(scope, module));
+    operator_policies(scope).into_iter().chain(limits)
 }
 
 /// The policies that limit the operator, whichever modules it runs.

@@ -7,9 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{self, StreamExt};
-use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
-use kube::core::PartialObjectMeta;
 use lanyard_runtime::backoff::jitter;
 use lanyard_runtime::metrics::{Flag, Metrics};
 use lanyard_runtime::{Key, Task, spawn};
@@ -18,8 +15,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{Deliveries, Destination, Records};
-use crate::secret::{Instance, Stamp};
+use super::{Deliveries, Records};
+use crate::purge::unrecorded;
+use crate::secret::Instance;
 
 const INTERVAL: Duration = Duration::from_mins(10);
 
@@ -79,26 +77,9 @@ async fn sweep_cluster(deliveries: &Deliveries, records: &Records, cluster: Key)
     let mut namespaces = connection.namespaces.clone();
     namespaces.extend(deliveries.namespaces(&cluster));
     for namespace in namespaces {
-        let copies = connection
-            .kube
-            .list::<PartialObjectMeta<Secret>>(Some(&namespace), &instance.selector())
-            .await;
-        for copy in copies.into_iter().flatten() {
-            let (Some(owner), Some(stamp)) =
-                (instance.owner(copy.annotations()), Stamp::read(copy.annotations()))
-            else {
-                continue;
-            };
-            let Ok(record) = records.get(&owner.key) else { continue };
-            let destination = Destination { cluster: cluster.clone(), secret: copy.name_any() };
-            let recorded = record.is_some_and(|record| {
-                Records::stamp(&record).remembers(&stamp)
-                    && record.spec.copies.iter().any(|it| Destination::of(it) == destination)
-            });
-            if !recorded {
-                strays.push((cluster.clone(), Key::of(&copy)));
-            }
-        }
+        let record = |owner: &Key| records.get(owner).ok();
+        let found = unrecorded(&instance, &cluster, &connection.kube, &namespace, record).await;
+        strays.extend(found.into_iter().flatten().map(|copy| (cluster.clone(), copy)));
     }
     strays
 }

@@ -1,0 +1,138 @@
+//! Whether the operator runs, leads, and keeps its default token to a few.
+
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::coordination::v1::Lease;
+use lanyard_runtime::scope::Module;
+
+use super::finding::{Check, Finding, Severity};
+use super::instance::Installed;
+use super::pod::NoScope;
+use crate::survey::{Survey, Unseen};
+
+/// How many seconds the caller's clock may be ahead of the leader's.
+const SKEW: i64 = 30;
+
+/// The operator's state in a line, and what is wrong with it.
+pub async fn check(survey: &Survey, it: &Installed) -> (String, Vec<Finding>) {
+    let key = it.key();
+    if let Some(pod) = &it.pod {
+        if let Err(NoScope::Unreadable(why)) = &pod.scope {
+            survey.miss(format!("the arguments of Deployment {key}: {why}"));
+        }
+        for name in &pod.unread {
+            survey.miss(format!("{name} of Deployment {key}, which it may take from elsewhere"));
+        }
+    }
+    let lease = survey.get::<Lease>(&key).await;
+    judge(it, lease.map(|lease| lease.is_some_and(|it| is_fresh(&it, Timestamp::now()))))
+}
+
+fn judge(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) {
+    let (deployment, pod) = match (&it.deployment, &it.pod) {
+        (Ok(Some(deployment)), Some(pod)) => (deployment, pod),
+        (Err(Unseen), _) => return ("not seen".into(), Vec::new()),
+        _ if leads == Ok(true) => return ("no Deployment; its Lease is fresh".into(), Vec::new()),
+        _ => return ("no Deployment".into(), Vec::new()),
+    };
+    let (key, (ready, wanted)) = (it.key(), replicas(deployment));
+    let target = format!("deployment/{} -n {}", key.name, key.namespace);
+    let look = format!("mend the other findings, then see `kubectl logs {target}`");
+    let (mut state, mut findings) = (format!("{ready} of {wanted} replicas ready"), Vec::new());
+
+    if let Err(NoScope::Refused(why)) = &pod.scope {
+        let why = format!("the pods of Deployment {key} refuse to start: {why}");
+        findings.push(Finding::told(Severity::Missing, Check::Operator, &why, &it.reinstall()));
+    }
+    let count = format!("Deployment {key} has {state}");
+    if wanted == 0 {
+        let fix = format!("run `kubectl scale {target} --replicas=1`");
+        findings.push(Finding::missing(Check::Operator, count, fix));
+    } else if ready == 0 {
+        findings.push(Finding::missing(Check::Operator, count, &look));
+    } else if ready < wanted {
+        findings.push(Finding::warning(Check::Operator, count, &look));
+    }
+    if pod.elects {
+        state += match leads {
+            Ok(true) => "; its Lease is fresh",
+            Ok(false) => "; nobody renews its Lease",
+            Err(Unseen) => "; its Lease was not seen",
+        };
+        if leads == Ok(false) && ready > 0 {
+            let message = format!("nobody renews Lease {key}, so no replica acts");
+            findings.push(Finding::missing(Check::Operator, message, &look));
+        }
+    }
+    if pod.shares_token && it.scope.modules.contains(&Module::Secrets) {
+        let setting = if it.by_helm {
+            "onePassword.defaultTokenNamespaces"
+        } else {
+            "--default-token-namespaces"
+        };
+        findings.push(Finding::warning(
+            Check::DefaultToken,
+            "the default Connect token serves every watched namespace, so each can read all of its vaults",
+            format!("list those that it may serve in {setting}, and {}", it.reinstall()),
+        ));
+    }
+    (state, findings)
+}
+
+/// How many are ready, and how many are asked for.
+fn replicas(deployment: &Deployment) -> (i32, i32) {
+    let ready = deployment.status.as_ref().and_then(|it| it.ready_replicas);
+    (ready.unwrap_or(0), deployment.spec.as_ref().and_then(|it| it.replicas).unwrap_or(1))
+}
+
+fn is_fresh(lease: &Lease, now: Timestamp) -> bool {
+    lease.spec.as_ref().is_some_and(|spec| {
+        let lasts = i64::from(spec.lease_duration_seconds.unwrap_or(0)) + SKEW;
+        spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
+            && spec.renew_time.as_ref().is_some_and(|at| now.as_second() - at.0.as_second() < lasts)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_runtime::Scope;
+
+    use super::*;
+    use crate::doctor::pod::{Pod, tests::deployment};
+
+    #[test]
+    fn an_operator_must_be_ready_and_leading() {
+        let cases = [
+            ("--leader-elect", 1, 1, Ok(true), None),
+            ("--leader-elect", 1, 1, Err(Unseen), None),
+            ("--leader-elect=false", 1, 1, Ok(false), None),
+            ("--leader-elect", 1, 1, Ok(false), Some(Severity::Missing)),
+            ("--leader-elect", 1, 2, Ok(true), Some(Severity::Warning)),
+            ("--leader-elect", 0, 1, Ok(false), Some(Severity::Missing)),
+            ("--leader-elect", 0, 0, Ok(false), Some(Severity::Missing)),
+            ("--rbac-scope=namespaces", 1, 1, Ok(true), Some(Severity::Missing)),
+        ];
+        for (flag, ready, wanted, leads, expected) in cases {
+            let mut deployment = deployment(&format!("args: [run, {flag}]"));
+            deployment.spec.as_mut().unwrap().replicas = Some(wanted);
+            deployment.status.get_or_insert_default().ready_replicas = Some(ready);
+            let it = Installed {
+                pod: Some(Pod::of(&deployment, &Scope::default())),
+                deployment: Ok(Some(deployment)),
+                ..Installed::of(Scope::default())
+            };
+            let found = Vec::from_iter(judge(&it, leads).1.iter().map(|it| it.severity));
+            assert_eq!(found, expected.as_slice(), "{flag}, {ready} of {wanted}, {leads:?}");
+        }
+    }
+
+    #[test]
+    fn a_lease_is_fresh_while_someone_renews_it() {
+        for (holder, age, expected) in [("a", 5, true), ("a", 60, false), ("", 5, false)] {
+            let lease = serde_json::json!({"spec": {"holderIdentity": holder,
+                "leaseDurationSeconds": 15, "renewTime": "1970-01-01T00:00:00.000000Z"}});
+            let now = Timestamp::from_second(age).unwrap();
+            assert_eq!(is_fresh(&serde_json::from_value(lease).unwrap(), now), expected);
+        }
+    }
+}
