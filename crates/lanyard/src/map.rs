@@ -79,7 +79,13 @@ pub async fn map(args: MapArgs) -> Result<()> {
         ensure!(found.is_some(), "there is no {} {key}; check its name, and -n", kind.kind);
         removed = Some(model::id(&kind.kind, &key));
     }
-    let world = observe::observe(&survey, [own, namespace].into()).await;
+    let world = observe::observe(&survey, [own, namespace.clone()].into()).await;
+    // Otherwise the answer would be that nothing stops.
+    ensure!(
+        removed.is_none() || world::is_among(&world.grants_seen, &namespace),
+        "you cannot list the ReferenceGrants of namespace {namespace}, so what would stop is not known; \
+         ask for that right"
+    );
     let map = Map { unseen: survey.unseen(), ..reaches::map(&world, removed.as_deref()) };
     Ok(output::line(render(&map, args.output)?)?)
 }

@@ -53,6 +53,8 @@ pub async fn run(binary: &Path, runs: Option<u32>, keep: Option<&Path>) -> Resul
     let caller = Caller::of_kubeconfig(&kubeconfig).await?;
     let lists =
         hub.audit_events()?.into_iter().filter(|it| it.user == "auditor" && it.verb == "list");
+    // The kinds of modules that are not installed answer 404.
+    let lists = lists.filter(|it| it.code == 200);
     let lists = lists.map(|it| caller.encode(&http::Request::get(it.uri).body(Vec::new())?));
     let lists = lists.collect::<Result<Vec<_>>>()?;
     let floors = (0..runs).map(|_| {

@@ -31,12 +31,14 @@ pub fn place(diagram: &Diagram, heights: &[f64]) -> Vec<f64> {
             let lowest = columns[column].iter().map(|&it| middles[it]).fold(f64::MIN, f64::max);
             for &shape in &columns[column] {
                 let leaders = Vec::from_iter(neighbours[shape].iter().filter(leads));
-                // A box with one neighbour follows it wherever it goes, and so says little.
+                // A box that fans out is near none of its neighbours, and one that only leads
+                // to a team's own source follows that team anyway. So both say little.
                 let weight = |it: usize| {
-                    let is_tied = depth(column) > 0
-                        || neighbours[it].len() > 2
-                        || !diagram.shapes[it].nodes.is_empty();
-                    if is_tied { 1.0 } else { 0.05 }
+                    let fan = neighbours[it].iter().filter(|&&it| column_of(it) == column).count();
+                    let is_own = depth(column) == 0
+                        && column_of(it) < column
+                        && diagram.shapes[it].nodes.is_empty();
+                    if is_own { 0.001 } else { 1.0 / (fan * fan) as f64 }
                 };
                 let total: f64 = leaders.iter().map(|&&it| weight(it)).sum();
                 wishes[shape] = match leaders.is_empty() {
@@ -50,9 +52,21 @@ pub fn place(diagram: &Diagram, heights: &[f64]) -> Vec<f64> {
             stack(&columns[column], heights, &wishes, &mut middles);
         }
     }
-    let top =
-        middles.iter().zip(heights).map(|(y, height)| y - height / 2.0).fold(f64::MAX, f64::min);
-    middles.into_iter().map(|y| (y - top).round()).collect()
+    close_up(&mut middles, heights);
+    middles
+}
+
+/// Moves everything up to the top, and shrinks each band that is empty in every column.
+fn close_up(middles: &mut [f64], heights: &[f64]) {
+    let tops = Vec::from_iter(middles.iter().zip(heights).map(|(y, height)| y - height / 2.0));
+    let mut order = Vec::from_iter(0..tops.len());
+    order.sort_by(|&a, &b| tops[a].total_cmp(&tops[b]));
+    let (mut shift, mut bottom) = (order.first().map_or(0.0, |&it| tops[it]), 0.0);
+    for shape in order {
+        shift = shift.max(tops[shape] - bottom - 2.0 * GAP);
+        bottom = f64::max(bottom, tops[shape] - shift + heights[shape]);
+        middles[shape] = (middles[shape] - shift).round();
+    }
 }
 
 /// Keeps the order of `column`, and moves each run of boxes that would overlap as one, to where

@@ -2,7 +2,7 @@
 
 use super::diagram::{COLUMNS, Diagram, Line, Shape, Stroke, TEAMS};
 use super::layout;
-use super::model::{EVERY, Map, Role, spoken};
+use super::model::{EVERY, Map, Role, State, spoken};
 use super::text::{clip, markup, wrap};
 
 pub const STYLE: &str = include_str!("map.css");
@@ -51,7 +51,7 @@ pub fn svg(map: &Map, diagram: &Diagram, style: bool) -> String {
     }
     let top = MARGIN + if map.without.is_some() { 110.0 } else { 86.0 };
     let (mut lefts, mut right, mut body) = ([0.0; COLUMNS], MARGIN, String::new());
-    let span = if is_dense { 110.0 } else { 72.0 };
+    let span = if is_dense { 120.0 } else { 84.0 };
     for (column, width) in widths.iter().enumerate() {
         let Some(width) = *width else { continue };
         // A column that lines only pass through takes little room.
@@ -69,9 +69,10 @@ pub fn svg(map: &Map, diagram: &Diagram, style: bool) -> String {
         height: heights[index],
     }));
 
+    let ports = ports(diagram, &frames);
     let mut lines = Vec::from_iter(diagram.lines.iter().enumerate());
     lines.sort_by_key(|(_, it)| (it.stroke != Stroke::Permitted, it.stroke));
-    body.extend(lines.into_iter().map(|(index, it)| line(index, it, &frames)));
+    body.extend(lines.into_iter().map(|(index, it)| line(index, it, &frames, ports[index])));
     for (index, shape) in diagram.shapes.iter().enumerate().filter(|(_, it)| !it.nodes.is_empty()) {
         body += &boxed(map, index, shape, frames[index], &texts[index]);
     }
@@ -157,21 +158,41 @@ fn boxed(map: &Map, index: usize, shape: &Shape, frame: Frame, rows: &[String]) 
     )
 }
 
-fn line(index: usize, line: &Line, frames: &[Frame]) -> String {
+/// How far from the middle of its target each line ends, so that an arrow is one line's alone.
+fn ports(diagram: &Diagram, frames: &[Frame]) -> Vec<f64> {
+    let ends = |line: usize| diagram.lines[line].ends;
+    let mut order = Vec::from_iter(0..diagram.lines.len());
+    order.sort_by_key(|&it| (ends(it)[1], frames[ends(it)[0]].middle as i64));
+    let mut ports = vec![0.0; order.len()];
+    for arriving in order.chunk_by(|&a, &b| ends(a)[1] == ends(b)[1]) {
+        let (far, gaps) = (ends(arriving[0])[1], (arriving.len() - 1) as f64);
+        if diagram.shapes[far].column == COLUMNS - 1 && gaps > 0.0 {
+            let step = ((frames[far].height - 12.0) / gaps).min(13.0);
+            for (rank, &line) in arriving.iter().enumerate() {
+                ports[line] = ((rank as f64 - gaps / 2.0) * step).round();
+            }
+        }
+    }
+    ports
+}
+
+fn line(index: usize, line: &Line, frames: &[Frame], port: f64) -> String {
     let [near, far] = line.ends.map(|it| frames[it]);
     let is_rightward = near.left < far.left;
     let (start, end) = match is_rightward {
         true => (near.left + near.width, far.left),
         false => (near.left, far.left + far.width),
     };
-    let (from, to, half) = (near.middle, far.middle, (start + end) / 2.0);
+    let (from, to, half) = (near.middle, far.middle + port, (start + end) / 2.0);
+    // It is level by the time that it meets its arrow.
+    let level = if line.writes { end - 8.0 } else { end };
     // The line that arrives at a mere passage also crosses it.
     let across = match (far.height == 0.0, is_rightward) {
         (false, _) => String::new(),
         (true, true) => format!("h{}", far.width),
         (true, false) => format!("h-{}", far.width),
     };
-    let path = format!("M{start} {from}C{half} {from} {half} {to} {end} {to}{across}");
+    let path = format!("M{start} {from}C{half} {from} {half} {to} {level} {to}{across}");
     stroked(&format!(" id=\"l{index}\""), line.stroke, &path, line.writes.then_some((end, to)))
 }
 
@@ -204,7 +225,7 @@ fn legend(map: &Map) -> String {
             Stroke::Unknown,
             "unknown",
             false,
-            map.reaches.iter().any(|it| it.state == super::model::State::Unknown),
+            map.reaches.iter().any(|it| it.state == State::Unknown),
         ),
         (Stroke::Stops, "would stop", false, map.without.is_some()),
     ];

@@ -109,6 +109,7 @@ impl Hub {
             synced: self.all("synced"),
             variants: self.all("variant"),
             sets: self.all("set"),
+            items: self.all("item"),
             delegates: rbac.of([Key::new("a", "lanyard-delegate")]),
             kinds: [((None, None), vec![maps.clone()])].into(),
             ..World::default()
@@ -206,6 +207,28 @@ fn a_reach_is_in_use_permitted_or_refused() {
                 .variant("lanyard-delegate", json!([])),
             "a Read blue InUse r; a Read edge Permitted r; a Push edge Refused",
         ),
+    ];
+    for (hub, expected) in cases {
+        assert_eq!(told(&reaches::map(&hub.world(), None)), expected);
+    }
+}
+
+#[test]
+fn an_item_reads_its_own_source_or_else_the_default_token() {
+    let item = |reason: &str| {
+        let ready = json!({"type": "Ready", "status": "False", "reason": reason});
+        Hub::default().add("item", "a/db", json!({"spec": {}, "status": {"conditions": [ready]}}))
+    };
+    let connect = json!({"address": "https://connect.example", "tokenSecretRef": {"name": "t"}});
+    let own = item("ItemNotFound").add(
+        "source",
+        "a/onepassword",
+        json!({"spec": {"onePasswordConnect": connect}}),
+    );
+    let cases = [
+        (own, "a Read onepassword InUse same namespace"),
+        (item("ItemNotFound"), "a Read default Connect token InUse the operator's default token"),
+        (item("RefNotPermitted"), "a Read default Connect token Refused"),
     ];
     for (hub, expected) in cases {
         assert_eq!(told(&reaches::map(&hub.world(), None)), expected);

@@ -195,7 +195,7 @@ async fn the_page_finds_and_lights_exactly_what_is_reached() -> Result<()> {
         .await?;
     browser.sees("document.querySelectorAll('.line.lit').length", json!(4)).await?;
     let dimmed = "getComputedStyle(document.querySelector('.shape:not(.lit)')).opacity";
-    browser.sees(dimmed, json!("0.25")).await?;
+    browser.sees(dimmed, json!("0.35")).await?;
 
     browser.press("Escape").await?;
     browser.sees(LIT, json!([])).await?;
