@@ -1,4 +1,4 @@
-# Do not edit. Written by: LANYARD_BLESS=1 cargo test --workspace --bins chart
+# Do not edit. Written by: LANYARD_BLESS=1 cargo test --workspace --bins
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -7,6 +7,8 @@ mod credential;
 mod doctor;
 mod encryption;
 mod explain;
+#[cfg(test)]
+mod generated;
 mod help;
 mod install;
 mod kms;

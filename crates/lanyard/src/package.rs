@@ -26,11 +26,11 @@ pub enum Command {
     Approve(DraftArgs),
     /// Make a draft of a proposal again, or take back a proposed deletion
     Reject {
-        #[command(flatten)]
-        draft: DraftArgs,
         /// Delete the draft or proposal instead; the operator starts again from what is published
         #[arg(long)]
         discard: bool,
+        #[command(flatten)]
+        draft: DraftArgs,
     },
     /// Run a package's functions on its files, with no cluster and no container
     Render(render::RenderArgs),

@@ -6,25 +6,12 @@ mod fields;
 mod metrics;
 mod source;
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use crate::generated::{self, BLESS, root};
 
-const BLESS: &str = "LANYARD_BLESS=1 cargo test --workspace --bins reference";
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
-/// Compares a page with its file, which it first rewrites if asked to.
+/// Compares a page with its file.
 fn check(name: &str, blocks: Vec<String>) {
-    let path = root().join("docs/reference").join(name);
     let page = format!("<!-- Do not edit. Written by: {BLESS} -->\n\n{}\n", blocks.join("\n\n"));
-    if env::var_os("LANYARD_BLESS").is_some_and(|value| value == "1") {
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, &page).unwrap();
-    }
-    let found = fs::read_to_string(path).unwrap_or_default();
-    assert!(found == page, "docs/reference/{name} is stale; run `{BLESS}`");
+    generated::check(&format!("docs/reference/{name}"), Some(&page));
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -3,8 +3,8 @@
 //! The files hold placeholders, such as `$name`, for what the chart's templates take from values.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::fs;
+use std::path::PathBuf;
 
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicySpec;
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
@@ -17,9 +17,8 @@ use serde::Serialize;
 
 use super::rbac::Role;
 use super::{crds, shared, wanted};
+use crate::generated::{self, BLESS};
 use crate::modules;
-
-const BLESS: &str = "LANYARD_BLESS=1 cargo test --workspace --bins chart";
 
 /// What one module needs, or with no `module` what every instance does.
 #[derive(Serialize)]
@@ -88,25 +87,18 @@ fn yaml(value: &impl Serialize) -> String {
 }
 
 fn chart() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../charts/lanyard")
+    generated::root().join("charts/lanyard")
 }
 
 #[test]
 fn the_generated_files_are_current() {
-    let (folder, expected) = (chart().join("generated"), generated());
-    if env::var_os("LANYARD_BLESS").is_some_and(|value| value == "1") {
-        _ = fs::remove_dir_all(&folder);
-        fs::create_dir_all(&folder).unwrap();
-        expected.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
+    let expected = generated();
+    let found = fs::read_dir(chart().join("generated")).unwrap();
+    let found = Vec::from_iter(found.map(|it| it.unwrap().file_name().into_string().unwrap()));
+    for name in wanted::distinct(expected.keys().chain(&found)) {
+        let text = expected.get(name).map(String::as_str);
+        generated::check(&format!("charts/lanyard/generated/{name}"), text);
     }
-    let read = |entry: std::io::Result<fs::DirEntry>| {
-        let entry = entry.unwrap();
-        (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap())
-    };
-    let found: BTreeMap<_, _> = fs::read_dir(&folder).unwrap().map(read).collect();
-    let names = expected.keys().chain(found.keys());
-    let stale = wanted::distinct(names.filter(|&name| expected.get(name) != found.get(name)));
-    assert!(stale.is_empty(), "the chart's {stale:?} are stale; run `{BLESS}`");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 
 mod declared;
 mod life;
-mod objects;
+pub mod objects;
 mod refusals;
-mod rig;
+pub mod rig;
 mod slices;

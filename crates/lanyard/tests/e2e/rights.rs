@@ -8,7 +8,6 @@ mod comparison;
 mod packages;
 mod peering;
 mod secrets;
-mod table;
 
 use anyhow::Result;
 use lanyard_sandbox::Cluster;

@@ -1,12 +1,5 @@
 //! The consumer on RoleBindings, and the provider, which is always bound cluster-wide.
 
-#[path = "../peering/objects.rs"]
-#[allow(dead_code, clippy::duplicate_mod, reason = "it is private to the tests of peering")]
-mod objects;
-#[path = "../peering/rig.rs"]
-#[allow(dead_code, clippy::duplicate_mod, reason = "it is private to the tests of peering")]
-mod rig;
-
 use anyhow::{Result, ensure};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -17,14 +10,14 @@ use lanyard_peering::names::{self, CORDON_TENANT, ID_CONFIG_MAP, SLICE_OBJECTS};
 use lanyard_sandbox::wait;
 use serde_json::json;
 
-use self::objects::{
-    admitted, bind, filled, identity, invite, kubectl, label, offer_nonce, original, proof, told,
-};
-use self::rig::{CONSUMER, PROVIDER, Pair, Side, clusters};
 use super::audit::Audit;
 use super::comparison::{Action, Deed};
 use super::{ELECT, define};
 use crate::fleet::{EVENTUALLY, create_namespaces};
+use crate::peering::objects::{
+    admitted, bind, filled, identity, invite, kubectl, label, offer_nonce, original, proof, told,
+};
+use crate::peering::rig::{CONSUMER, PROVIDER, Pair, Side, clusters};
 
 const MAPS: &str = "offloading.liqo.io/v1beta1";
 

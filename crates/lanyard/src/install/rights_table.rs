@@ -1,15 +1,11 @@
 //! Keeps the rights table in `docs/security.md` equal to what the modules declare.
 
-#[path = "../../../src/modules.rs"]
-mod modules;
-
-use std::path::Path;
-use std::{env, fs};
-
 use lanyard_runtime::permissions::{Declaration, Names, Permission, RUNTIME, Reach};
 use lanyard_runtime::scope::Module;
 
-const BLESS: &str = "LANYARD_BLESS=1 cargo test --workspace --test e2e rights::table";
+use crate::{generated, modules};
+
+const PAGE: &str = "docs/security.md";
 const START: &str = "<!-- rights: start -->\n";
 const END: &str = "<!-- rights: end -->\n";
 
@@ -49,14 +45,8 @@ fn the_documented_rights_are_the_declared_ones() {
     let modules = Module::ALL.map(|it| section(&format!("`{it}`"), modules::declarations(it)));
     let tables = section("Every instance", &[RUNTIME]) + &modules.concat();
 
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/security.md");
-    let found = fs::read_to_string(&path).unwrap();
+    let found = std::fs::read_to_string(generated::root().join(PAGE)).unwrap();
     let (before, rest) = found.split_once(START).expect("the first marker");
     let (_, after) = rest.split_once(END).expect("the second marker");
-    let expected = format!("{before}{START}{tables}\n{END}{after}");
-    if env::var_os("LANYARD_BLESS").is_some_and(|value| value == "1") {
-        fs::write(&path, &expected).unwrap();
-    } else {
-        assert!(found == expected, "the rights in docs/security.md are stale; run `{BLESS}`");
-    }
+    generated::check(PAGE, Some(&format!("{before}{START}{tables}\n{END}{after}")));
 }
