@@ -33,8 +33,3 @@ pub async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Remove(args) => remove::remove(args).await,
     }
 }
-
-/// The items with commas between them, as flags take them.
-fn joined(items: impl IntoIterator<Item: ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
-}

@@ -6,13 +6,13 @@
 mod copies;
 mod crds;
 mod credentials;
+mod excess;
 mod finding;
 mod given;
 mod instance;
 mod operator;
 mod pod;
 mod policies;
-mod rbac;
 mod report;
 mod rights;
 
@@ -27,12 +27,12 @@ use self::finding::{Check, Finding, Severity, some_of};
 use self::given::GivenScope;
 use self::instance::Installed;
 use self::policies::Admission;
-use self::rbac::Rbac;
 use self::report::{Checked, Report, Verdict};
 use self::rights::Needs;
 use crate::args::KubeArgs;
 use crate::install::neighbours::Neighbour;
 use crate::output::{self, Format};
+use crate::survey::rbac::Rbac;
 use crate::survey::{Survey, Unseen};
 
 /// How many namespaces or instances are read at once.
@@ -53,11 +53,14 @@ pub struct DoctorArgs {
 /// Prints the findings, and fails if something is missing.
 pub async fn doctor(args: DoctorArgs) -> Result<()> {
     let survey = Survey::new(Kube::new(args.kube.config().await?)?);
+    let lost = instance::without_account(&survey, &args.scope).await;
     let (instances, findings) = match instance::find(&survey, &args.scope).await {
-        Ok((chosen, others)) if chosen.is_empty() => (Vec::new(), vec![none_among(&others)]),
+        Ok((chosen, others)) if chosen.is_empty() && lost.is_empty() => {
+            (Vec::new(), vec![none_among(&others)])
+        }
         Ok((mut chosen, others)) => {
             chosen.iter_mut().try_for_each(|it| it.overrule(&args.scope))?;
-            (check_all(&survey, &chosen, &others).await, Vec::new())
+            (check_all(&survey, &chosen, &others).await, lost)
         }
         Err(Unseen) => (Vec::new(), Vec::new()),
     };
@@ -95,7 +98,7 @@ struct Hub<'a> {
 }
 
 async fn check_all(survey: &Survey, chosen: &[Installed], others: &[Installed]) -> Vec<Checked> {
-    let (rbac, admission) = futures::join!(Rbac::read(survey), Admission::read(survey));
+    let (rbac, admission) = futures::join!(survey.rbac(), Admission::read(survey));
     let instances = chosen.iter().chain(others).map(|it| Neighbour(it.scope.clone())).collect();
     let hub = Hub { survey, rbac: rbac.ok(), admission: admission.ok(), instances };
     stream::iter(chosen).map(|it| hub.check(it)).buffered(2).collect().await
@@ -111,7 +114,7 @@ impl Hub<'_> {
             self.other_clusters(it),
         );
         let mut findings = [lacking, stopped, crds, beyond].concat();
-        findings.extend(self.rbac.iter().flat_map(|rbac| rbac.excess(it, &needs)));
+        findings.extend(self.rbac.iter().flat_map(|rbac| excess::check(rbac, it, &needs)));
         findings.extend(self.admission.iter().flat_map(|admission| admission.check(it)));
         for other in self.instances.iter().filter(|other| other.0.name != scope.name) {
             let clashes =

@@ -113,6 +113,10 @@ pub async fn explain(args: ExplainArgs) -> Result<()> {
             bail!("no manifest mends this; {}", output::printable(&link.summary()))
         }
         (Some(link), _) => bail!("the first broken link is {}", output::printable(&link.name)),
+        (None, Form::Fix) => {
+            eprintln!("note: nothing is broken");
+            Ok(())
+        }
         (None, _) => Ok(()),
     }
 }
@@ -184,22 +188,37 @@ impl Inquiry {
             } else {
                 "--watch-namespaces"
             };
-            let cause = match (instances.iter().find(serves), instances.iter().find(runs)) {
-                (Some(scope), _) => format!(
-                    "instance {} does not run the module {module}; install it again with that in --modules",
-                    scope.name
-                ),
-                (None, Some(scope)) => format!(
-                    "no instance that runs {module} serves namespace {}; install {} again with that in {flag}",
-                    key.namespace, scope.name
-                ),
-                (None, None) => format!(
-                    "no instance runs the module {module}; run `lanyard install --modules {module}`"
-                ),
+            let nearest =
+                instances.iter().find(serves).or(instances.iter().find(runs)).or(instances.first());
+            let cause = match nearest {
+                None => {
+                    format!("no instance is installed; run `lanyard install --modules {module}`")
+                }
+                Some(scope) => {
+                    let lacks = [
+                        (!runs(&scope)).then(|| format!("{module} to --modules")),
+                        (!serves(&scope)).then(|| format!("{} to {flag}", key.namespace)),
+                    ];
+                    let lacks = Vec::from_iter(lacks.into_iter().flatten()).join(" and ");
+                    format!(
+                        "no instance runs {module} for namespace {}; install {} again with all its present flags, adding {lacks}",
+                        key.namespace, scope.name
+                    )
+                }
             };
             return Some(Link::broken("Operator", cause));
         };
-        Some(authority::operator(self, scope, kind, &key.namespace).await)
+        let (link, lease) = (
+            authority::operator(self, scope, kind, &key.namespace).await,
+            Key::new(&scope.namespace, &scope.name),
+        );
+        let stopped = (self.survey.leads(&lease).await == Ok(Some(false))).then(|| {
+            Link::broken(
+                format!("Lease {lease}"),
+                "nobody renews it, so no status is current; see `lanyard doctor`",
+            )
+        });
+        Some(link.with(stopped))
     }
 }
 

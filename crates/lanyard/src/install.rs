@@ -41,7 +41,7 @@ use self::object::Object;
 use self::owner::Instance;
 use self::plan::Plan;
 pub use self::pruning::missing_fields;
-pub use self::server::instances;
+pub use self::server::{accounts, instances};
 use crate::args::{KubeArgs, ScopeArgs, UsageError};
 use crate::output;
 

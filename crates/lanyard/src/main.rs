@@ -21,6 +21,7 @@ mod peering;
 mod reference;
 mod run;
 mod survey;
+mod text;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

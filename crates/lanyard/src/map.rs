@@ -6,19 +6,18 @@
 //!
 //! Only `observe` does any I/O.
 
+mod delegates;
 mod diagram;
 mod html;
 mod judge;
 mod layout;
 mod model;
 mod observe;
-mod rbac;
 mod reaches;
 mod svg;
 mod table;
 #[cfg(test)]
 mod tests;
-mod text;
 mod world;
 
 use anyhow::{Context, Result, ensure};
@@ -32,6 +31,7 @@ use crate::args::KubeArgs;
 use crate::explain::{Named, Served};
 use crate::output;
 use crate::survey::Survey;
+use crate::text;
 
 /// The arguments of `lanyard map`.
 #[derive(clap::Args)]

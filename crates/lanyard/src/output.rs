@@ -38,14 +38,8 @@ pub fn table<const N: usize>(
     table.trim_fmt()
 }
 
-/// Somebody else's text, with the characters that would steer a terminal spelled out.
+/// Somebody else's lines, with the characters that would steer a terminal spelled out.
 pub fn printable(text: &str) -> String {
-    let spelled = |c: char| {
-        if c.is_control() && !"\n\t".contains(c) {
-            c.escape_default().to_string()
-        } else {
-            c.into()
-        }
-    };
-    text.replace("\r\n", "\n").chars().map(spelled).collect()
+    let line = |line: &str| Vec::from_iter(line.split('\t').map(crate::text::plain)).join("\t");
+    Vec::from_iter(text.replace("\r\n", "\n").split('\n').map(line)).join("\n")
 }

@@ -2,6 +2,8 @@
 //!
 //! `doctor`, `explain` and `map` all read through a [`Survey`], and only read.
 
+mod lease;
+pub mod rbac;
 mod reference;
 
 use std::cell::RefCell;
@@ -152,6 +154,13 @@ impl Survey {
         kinds
     }
 
+    /// Every role and binding.
+    pub async fn rbac(&self) -> Result<rbac::Rbac, Unseen> {
+        let (roles, bindings, cluster_roles, cluster_bindings) =
+            futures::try_join!(self.list(None), self.list(None), self.list(None), self.list(None))?;
+        Ok(rbac::Rbac::new((roles, bindings), (cluster_roles, cluster_bindings)))
+    }
+
     /// The scope of each installed instance.
     pub async fn instances(&self) -> Result<Vec<Scope>, Unseen> {
         self.seen(install::instances(&self.hub).await)
@@ -176,7 +185,7 @@ impl Survey {
             ..Default::default()
         };
         let spec = SubjectAccessReviewSpec {
-            user: Some(format!("system:serviceaccount:{}:{}", account.namespace, account.name)),
+            user: Some(user_of(account)),
             groups: Some(groups_of(account).into()),
             resource_attributes: Some(attributes),
             ..Default::default()
@@ -209,6 +218,11 @@ pub fn shown(address: &str) -> String {
     lanyard_net::Guard::default()
         .admit(address)
         .map_or("(an address that is refused)".into(), |it| it.to_string())
+}
+
+/// A ServiceAccount's user name.
+pub fn user_of(account: &Key) -> String {
+    format!("system:serviceaccount:{}:{}", account.namespace, account.name)
 }
 
 /// The groups that every request of a ServiceAccount has.

@@ -15,11 +15,11 @@ use lanyard_authority::Token;
 use lanyard_runtime::{ApiError, Fault, Key};
 
 use super::hub::{Hub, HubArgs};
-use super::joined;
 use super::manifests::{self, Side};
 use super::remote::{Remote, read_kubeconfig};
 use super::token;
 use crate::args::UsageError;
+use crate::install::wanted::commas;
 use crate::output;
 
 const DAY: u64 = 24 * 60 * 60;
@@ -154,9 +154,9 @@ fn summary(
     asked: Duration,
 ) -> String {
     let Enrolment { entry, account, endpoint, namespaces, .. } = enrolment;
-    let mut bound = joined(namespaces);
+    let mut bound = commas(namespaces);
     if !unbound.is_empty() {
-        bound += &format!(" (no longer {})", joined(unbound));
+        bound += &format!(" (no longer {})", commas(unbound));
     }
     let mut lifetime = spell(token.lifetime);
     if token.lifetime.as_secs() < asked.as_secs() {

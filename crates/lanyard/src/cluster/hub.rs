@@ -16,9 +16,9 @@ use lanyard_authority::Token;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
 use serde_json::json;
 
-use super::joined;
 use crate::args::{InstanceArgs, KubeArgs, UsageError};
 use crate::install;
+use crate::install::wanted::commas;
 
 const ATTEMPTS: usize = 10;
 
@@ -85,7 +85,7 @@ impl Hub {
 
     /// The inventory `asked` for, or else the instance's only one.
     pub fn inventory(&self, asked: Option<String>) -> Result<String, UsageError> {
-        let (instance, read) = (&self.instance, joined(&self.inventories));
+        let (instance, read) = (&self.instance, commas(&self.inventories));
         match (asked, Vec::from_iter(&self.inventories).as_slice()) {
             (Some(asked), _) if self.inventories.contains(&asked) => Ok(asked),
             (Some(asked), _) => Err(UsageError(format!(

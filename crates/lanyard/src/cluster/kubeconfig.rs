@@ -15,8 +15,8 @@ use lanyard_runtime::Key;
 use serde_json::json;
 
 use super::hub::{Hub, HubArgs};
-use super::joined;
 use crate::args::UsageError;
+use crate::install::wanted::commas;
 use crate::output;
 
 /// The arguments of `lanyard cluster kubeconfig`.
@@ -58,7 +58,7 @@ async fn find(hub: &Hub, name: &str, inventory: Option<String>) -> Result<Cluste
     let mut found = hub.profiles().await?;
     found.retain(|it| it.name_any() == name && (only.is_none() || it.namespace() == only));
     if found.len() > 1 {
-        let inventories = joined(found.iter().filter_map(ResourceExt::namespace));
+        let inventories = commas(found.iter().filter_map(ResourceExt::namespace));
         let message =
             format!("{name} is in the inventories {inventories}; choose one with --inventory");
         return Err(UsageError(message).into());

@@ -18,7 +18,7 @@ use lanyard_runtime::{Key, Problem, Reason};
 use serde::Serialize;
 
 use super::hub::{Hub, HubArgs};
-use super::joined;
+use crate::install::wanted::commas;
 use crate::output::{self, Format};
 
 /// The arguments of `lanyard cluster list`.
@@ -223,13 +223,13 @@ fn table(rows: &[Row]) -> String {
             row.name.clone(),
             row.inventory.clone(),
             row.manager.clone(),
-            joined(&row.server),
-            joined(row.labels.iter().map(|(key, value)| format!("{key}={value}"))),
-            joined(&row.namespaces),
+            commas(&row.server),
+            commas(row.labels.iter().map(|(key, value)| format!("{key}={value}"))),
+            commas(&row.namespaces),
             if row.allow_restarts { "yes" } else { "no" }.to_owned(),
-            joined(&row.version),
-            joined(row.health.as_ref().map(health)),
-            joined(row.expires) + row.renewal_failure.as_ref().map_or("", |_| " (not renewed)"),
+            commas(&row.version),
+            commas(row.health.as_ref().map(health)),
+            commas(row.expires) + row.renewal_failure.as_ref().map_or("", |_| " (not renewed)"),
             row.status.clone(),
         ]
     };

@@ -14,8 +14,8 @@ use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{Key, Kind, Kube, hub_id};
 use pem::{EncodeConfig, LineEnding, Pem};
 
-use super::joined;
 use crate::args::load_config;
+use crate::install::wanted::commas;
 
 /// A cluster that answers, at an address to which a token may be sent.
 pub struct Remote {
@@ -51,7 +51,7 @@ impl Remote {
             missing.is_empty(),
             "there is no namespace {}, and Lanyard creates none; create it, or leave it out of \
              --namespaces",
-            joined(missing)
+            commas(missing)
         );
         for (policy, enforcement) in account.policies() {
             self.ours(&policy).await?;

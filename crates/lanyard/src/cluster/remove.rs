@@ -11,9 +11,9 @@ use lanyard_runtime::{ApiError, Fault, Key, Kube};
 use lanyard_secrets::{Purge, Purged};
 
 use super::hub::{Hub, HubArgs, despite_conflicts};
-use super::joined;
 use super::remote::{Remote, read_kubeconfig};
 use super::token;
+use crate::install::wanted::commas;
 use crate::output;
 
 /// The arguments of `lanyard cluster remove`.
@@ -169,7 +169,7 @@ fn report(Purged { deleted, forbidden }: &Purged) -> Result<()> {
     if !forbidden.is_empty() {
         eprintln!(
             "warning: Secrets in {} are out of reach; if copies were delivered there, delete them by hand",
-            joined(forbidden)
+            commas(forbidden)
         );
     }
     for copy in deleted {

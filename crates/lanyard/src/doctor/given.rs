@@ -27,6 +27,11 @@ impl GivenScope {
         self.given.contains("namespace").then_some(&self.instance.namespace)
     }
 
+    /// Whether `--name` and `--namespace` allow this instance.
+    pub fn chooses(&self, name: &str, namespace: &str) -> bool {
+        self.name().is_none_or(|it| it == name) && self.namespace().is_none_or(|it| it == namespace)
+    }
+
     /// The instance `base`, with the settings that were given in place of its own.
     pub fn over(&self, base: &Scope) -> Result<Scope, UsageError> {
         self.flags.over(base, &self.given)

@@ -9,13 +9,13 @@ use lanyard_runtime::{Key, Scope};
 use serde::Serialize;
 
 use super::WIDTH;
-use super::finding::shell_word;
+use super::finding::{Check, Finding, shell_word};
 use super::given::GivenScope;
 use super::pod::Pod;
 use crate::args::UsageError;
 use crate::install::owner::{self, Owner};
 use crate::install::wanted::commas;
-use crate::install::{scope_arguments, scope_of};
+use crate::install::{accounts, scope_arguments, scope_of};
 use crate::survey::{Survey, Unseen};
 
 /// An instance.
@@ -48,10 +48,7 @@ pub async fn find(
     let listed = survey.instances().await;
     let keys = listed.iter().flatten().map(|it| Key::new(&it.namespace, &it.name));
     let mut keys = Vec::from_iter(keys);
-    let is_chosen = |name: &str, namespace: &str| {
-        given.name().is_none_or(|it| it == name)
-            && given.namespace().is_none_or(|it| it == namespace)
-    };
+    let is_chosen = |name: &str, namespace: &str| given.chooses(name, namespace);
     // Its ClusterRoles may be gone, or hidden from the caller.
     if !keys.iter().any(|key| is_chosen(&key.name, &key.namespace)) {
         let Scope { name, namespace, .. } = &Scope::default();
@@ -68,6 +65,21 @@ pub async fn find(
         listed?;
     }
     Ok((chosen, others))
+}
+
+/// A finding for each chosen instance that has lost its ServiceAccount, and its record with that.
+pub async fn without_account(survey: &Survey, given: &GivenScope) -> Vec<Finding> {
+    let (keys, mut findings) =
+        (survey.seen(accounts(&survey.hub).await).unwrap_or_default(), Vec::new());
+    for key in keys.iter().filter(|key| given.chooses(&key.name, &key.namespace)) {
+        if matches!(survey.get::<ServiceAccount>(key).await, Ok(None)) {
+            let message =
+                format!("instance {} has its roles, but no ServiceAccount {key}", key.name);
+            let fix = "install it again with all the flags that it had, since the defaults bind it cluster-wide; or run `lanyard uninstall`";
+            findings.push(Finding::missing(Check::Instance, message, fix));
+        }
+    }
+    findings
 }
 
 impl Installed {

@@ -1,17 +1,12 @@
 //! Whether the operator runs, leads, and keeps its default token to a few.
 
-use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::coordination::v1::Lease;
 use lanyard_runtime::scope::Module;
 
 use super::finding::{Check, Finding, Severity};
 use super::instance::Installed;
 use super::pod::NoScope;
 use crate::survey::{Survey, Unseen};
-
-/// How many seconds the caller's clock may be ahead of the leader's.
-const SKEW: i64 = 30;
 
 /// The operator's state in a line, and what is wrong with it.
 pub async fn check(survey: &Survey, it: &Installed) -> (String, Vec<Finding>) {
@@ -24,8 +19,15 @@ pub async fn check(survey: &Survey, it: &Installed) -> (String, Vec<Finding>) {
             survey.miss(format!("{name} of Deployment {key}, which it may take from elsewhere"));
         }
     }
-    let lease = survey.get::<Lease>(&key).await;
-    judge(it, lease.map(|lease| lease.is_some_and(|it| is_fresh(&it, Timestamp::now()))))
+    match (survey.leads(&key).await, &it.deployment) {
+        (Ok(Some(false)), Ok(None)) => {
+            let fix = "start `lanyard run` again; if that runs without --leader-elect now, delete the Lease";
+            let stopped =
+                Finding::missing(Check::Operator, format!("nobody renews Lease {key}"), fix);
+            ("no Deployment; nobody renews its Lease".into(), vec![stopped])
+        }
+        (leads, _) => judge(it, leads.map(|leads| leads == Some(true))),
+    }
 }
 
 fn judge(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) {
@@ -33,7 +35,7 @@ fn judge(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) 
         (Ok(Some(deployment)), Some(pod)) => (deployment, pod),
         (Err(Unseen), _) => return ("not seen".into(), Vec::new()),
         _ if leads == Ok(true) => return ("no Deployment; its Lease is fresh".into(), Vec::new()),
-        _ => return ("no Deployment".into(), Vec::new()),
+        _ => return ("no Deployment, so whether it runs is not known".into(), Vec::new()),
     };
     let (key, (ready, wanted)) = (it.key(), replicas(deployment));
     let target = format!("deployment/{} -n {}", key.name, key.namespace);
@@ -85,14 +87,6 @@ fn replicas(deployment: &Deployment) -> (i32, i32) {
     (ready.unwrap_or(0), deployment.spec.as_ref().and_then(|it| it.replicas).unwrap_or(1))
 }
 
-fn is_fresh(lease: &Lease, now: Timestamp) -> bool {
-    lease.spec.as_ref().is_some_and(|spec| {
-        let lasts = i64::from(spec.lease_duration_seconds.unwrap_or(0)) + SKEW;
-        spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
-            && spec.renew_time.as_ref().is_some_and(|at| now.as_second() - at.0.as_second() < lasts)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use lanyard_runtime::Scope;
@@ -123,16 +117,6 @@ mod tests {
             };
             let found = Vec::from_iter(judge(&it, leads).1.iter().map(|it| it.severity));
             assert_eq!(found, expected.as_slice(), "{flag}, {ready} of {wanted}, {leads:?}");
-        }
-    }
-
-    #[test]
-    fn a_lease_is_fresh_while_someone_renews_it() {
-        for (holder, age, expected) in [("a", 5, true), ("a", 60, false), ("", 5, false)] {
-            let lease = serde_json::json!({"spec": {"holderIdentity": holder,
-                "leaseDurationSeconds": 15, "renewTime": "1970-01-01T00:00:00.000000Z"}});
-            let now = Timestamp::from_second(age).unwrap();
-            assert_eq!(is_fresh(&serde_json::from_value(lease).unwrap(), now), expected);
         }
     }
 }

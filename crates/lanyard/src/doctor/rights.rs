@@ -14,8 +14,8 @@ use serde::Serialize;
 use super::WIDTH;
 use super::finding::{Check, Finding, some_of};
 use super::instance::{Installed, Source};
-use super::rbac::{Rbac, covers};
 use crate::install::{Right, needs, wanted};
+use crate::survey::rbac::Rbac;
 use crate::survey::{Answer, Survey, Unseen};
 
 /// How many access reviews run at once for one place.
@@ -103,7 +103,7 @@ pub async fn check(
             None => None,
         };
         let (given, is_whole) = reviewed.unwrap_or_default();
-        open.retain(|right| !given.iter().any(|it| covers(it, right)));
+        open.retain(|right| !given.iter().any(|it| it.covers(right)));
         let lacks = match is_whole {
             true => Ok(open.into_iter().cloned().collect()),
             false => denied(survey, &key, place, open).await,

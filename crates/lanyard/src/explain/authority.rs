@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::ServiceAccount;
-use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use lanyard_api::gateway::ReferenceGrant;
 use lanyard_authority::Coverage;
 use lanyard_runtime::permissions::Reach;
@@ -43,7 +43,7 @@ pub async fn operator(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace:
                 Err(Unseen) => return Link::unseen(name).by(scope.user()),
             }
         }
-        if missing.len() > known && place.is_some() {
+        if missing.len() > known {
             fixes.extend(restored(inquiry, scope, reach, namespace, &missing[known..]).await);
         }
     }
@@ -53,7 +53,7 @@ pub async fn operator(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace:
             let more = if more.is_empty() {
                 String::new()
             } else {
-                format!(", nor do {} other things", more.len())
+                format!(", and lacks {} more rights", more.len())
             };
             let cause = format!(
                 "it may not {first}{more}; restore its role and its binding, as `lanyard install` does"
@@ -72,10 +72,28 @@ async fn restored(
     namespace: &str,
     missing: &[Right],
 ) -> Vec<Fix> {
-    let binding = needs::binding(scope, reach, namespace);
-    let found = inquiry.survey.get::<RoleBinding>(&Key::of(&binding)).await.ok().flatten();
-    let is_bound = found
-        .is_some_and(|it| (&it.subjects, &it.role_ref) == (&binding.subjects, &binding.role_ref));
+    let is_wide = reach == Reach::Watched && scope.bound() == Namespaces::All;
+    let binding = needs::binding(scope, reach, if is_wide { "" } else { namespace });
+    let (key, RoleBinding { metadata, role_ref, subjects }) = (Key::of(&binding), binding.clone());
+    let (found, manifest) = if is_wide {
+        let found = inquiry.survey.get::<ClusterRoleBinding>(&key).await.ok().flatten();
+        (
+            found.map(|it| (it.subjects, it.role_ref)),
+            json!(ClusterRoleBinding { metadata, role_ref, subjects }),
+        )
+    } else {
+        (
+            inquiry
+                .survey
+                .get::<RoleBinding>(&key)
+                .await
+                .ok()
+                .flatten()
+                .map(|it| (it.subjects, it.role_ref)),
+            json!(binding),
+        )
+    };
+    let is_bound = found == Some((binding.subjects.clone(), binding.role_ref.clone()));
     let role =
         inquiry.survey.get::<ClusterRole>(&Key::cluster_scoped(&binding.role_ref.name)).await;
     let is_whole = role.map_or(true, |role| {
@@ -84,7 +102,7 @@ async fn restored(
         missing.iter().all(|right| given.contains(right))
     });
     let role = needs::role(scope, reach).filter(|_| !is_whole).map(|role| json!(role));
-    role.into_iter().chain((!is_bound).then(|| json!(binding))).map(Fix::Object).collect()
+    role.into_iter().chain((!is_bound).then_some(manifest)).map(Fix::Object).collect()
 }
 
 /// Whether `reference` is allowed, and how much of a selection. `said` is the operator's word on the
@@ -150,8 +168,7 @@ pub async fn reference(inquiry: &Inquiry, reference: &Reference, said: &Said) ->
                 }
                 _ => Link::unseen(name),
             };
-            let identity =
-                format!("system:serviceaccount:{}:{}, a delegate", account.namespace, account.name);
+            let identity = format!("{}, a delegate", crate::survey::user_of(&account));
             (link.by(identity).with([self::account(inquiry, &account).await]), Coverage::All)
         }
     };

@@ -1,6 +1,7 @@
 //! The kinds that Lanyard serves, by the names that kubectl takes.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::core::{ApiResource, GroupVersionKind};
@@ -55,7 +56,7 @@ impl Served {
 
     /// The modules that install it.
     pub fn modules(self) -> Vec<Module> {
-        Module::ALL.into_iter().filter(|&module| crds(module).any(|crd| self.is(&crd))).collect()
+        Module::ALL.into_iter().filter(|&module| crds(module).any(|crd| self.is(crd))).collect()
     }
 
     pub fn resource(self) -> ApiResource {
@@ -68,7 +69,7 @@ impl Served {
     }
 
     fn crd(self) -> Crd {
-        Module::ALL.into_iter().flat_map(crds).find(|crd| self.is(crd)).unwrap_or_default()
+        Module::ALL.into_iter().flat_map(crds).find(|crd| self.is(crd)).cloned().unwrap_or_default()
     }
 
     fn is(self, crd: &Crd) -> bool {
@@ -80,8 +81,18 @@ impl Served {
     }
 }
 
-fn crds(module: Module) -> impl Iterator<Item = Crd> {
-    modules::declarations(module).iter().flat_map(|it| it.crds).map(|crd| crd())
+/// Making a CRD takes a while, so each is made once.
+fn crds(module: Module) -> impl Iterator<Item = &'static Crd> {
+    static ALL: LazyLock<Vec<(Module, Crd)>> = LazyLock::new(|| {
+        let makers = |module| {
+            modules::declarations(module)
+                .iter()
+                .flat_map(|it| it.crds)
+                .map(move |crd| (module, crd()))
+        };
+        Module::ALL.into_iter().flat_map(makers).collect()
+    });
+    ALL.iter().filter(move |it| it.0 == module).map(|it| &it.1)
 }
 
 impl FromStr for Named {
@@ -91,7 +102,7 @@ impl FromStr for Named {
         let parts = text.split_once('/').filter(|(_, name)| !name.is_empty());
         let (kind, name) = parts.ok_or("write it as KIND/NAME, such as syncedsecret/db")?;
         let kind = kind.to_lowercase();
-        let answers = |crd: &Crd| {
+        let answers = |crd: &&Crd| {
             let (names, bare) = (
                 &crd.spec.names,
                 kind.strip_suffix(&format!(".{}", crd.spec.group)).unwrap_or(&kind),
@@ -101,8 +112,7 @@ impl FromStr for Named {
                 .chain(names.short_names.iter().flatten())
                 .any(|it| it.eq_ignore_ascii_case(bare))
         };
-        let found =
-            Module::ALL.into_iter().flat_map(crds).find(answers).as_ref().and_then(Served::of);
+        let found = Module::ALL.into_iter().flat_map(crds).find(answers).and_then(Served::of);
         let known =
             || format!("Lanyard serves {}", Served::ALL.map(|it| format!("{it:?}")).join(", "));
         Ok(Self { kind: found.ok_or_else(known)?, name: name.to_owned() })

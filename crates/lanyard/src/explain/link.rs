@@ -7,6 +7,7 @@ use lanyard_runtime::status::Reported;
 use serde::Serialize;
 
 use super::fix::Fix;
+use crate::text::plain;
 
 /// One thing that an object depends on. The fields are keys of the JSON output.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -81,7 +82,11 @@ impl Said {
 
 impl Link {
     pub fn ok(name: impl Display, detail: impl Display) -> Self {
-        Self { name: name.to_string(), detail: detail.to_string(), ..Self::default() }
+        Self {
+            name: plain(&name.to_string()),
+            detail: plain(&detail.to_string()),
+            ..Self::default()
+        }
     }
 
     pub fn broken(name: impl Display, cause: impl Display) -> Self {
@@ -98,8 +103,7 @@ impl Link {
 
     /// A link of which only the operator's word is known.
     pub fn reported(name: impl Display, said: &Said) -> Self {
-        let silent =
-            "the operator has not answered this spec; see that it runs, with `lanyard doctor`";
+        let silent = "the operator has not answered this spec: it is stopped, or does not watch this namespace, or is not bound in it; an administrator's `lanyard doctor` tells which";
         match said {
             Said::Ready(message) => Self::ok(name, message),
             _ => Self { is_hearsay: true, ..Self::broken(name, said.failure().unwrap_or(silent)) },
@@ -189,7 +193,7 @@ impl Link {
             ];
             for (label, note) in notes.into_iter().filter(|it| !it.1.is_empty()) {
                 let stem = if link.links.is_empty() { " " } else { "│" };
-                _ = write!(text, "\n{indent}{stem}  {label}{}", note.replace('\n', " "));
+                _ = write!(text, "\n{indent}{stem}  {label}{}", plain(note));
             }
             link.draw_links(&indent, first_broken, text);
         }
@@ -222,6 +226,12 @@ mod tests {
         let states = |link: &Link| Vec::from_iter(link.links.iter().map(|it| it.state));
         assert_eq!(states(&echo), [State::Waiting, State::Broken]);
         assert_eq!(states(&alone), [State::Broken, State::Waiting]);
+    }
+
+    #[test]
+    fn a_tenants_text_cannot_start_a_line() {
+        let link = Link::broken("a\nb", "c\nd").by("e\nf");
+        assert_eq!(Link::ok("A", "").with([link]).tree().lines().count(), 4);
     }
 
     #[test]

@@ -146,6 +146,10 @@ fn writable(repository: &Repository, namespace: &str) -> Link {
             allowed_by: vec![format!("spec.writableFrom of Repository {key}")],
             ..Link::ok(name, "")
         },
+        // An address that is refused may hold a password.
+        Err(problem) if lanyard_packages::place_of(repository, "").is_err() => {
+            Link::broken(name, problem)
+        }
         // Whole, since `kubectl apply` removes what an earlier manifest had and this one has not.
         Err(problem) => {
             let mut mended = Repository {

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use kube::core::PartialObjectMeta;
 use lanyard_access::credential::{TOKEN_KEY, token_under};
 use lanyard_api::lanyard::{SecretKeyRef, SecretSource, ServiceAccountLogin, SyncedSecret};
 use lanyard_api::onepassword::OnePasswordItem;
@@ -26,14 +27,12 @@ const OF_ITEMS: [Reason; 8] = [
 pub async fn synced(inquiry: &Inquiry, synced: &SyncedSecret) -> Link {
     let (key, said, references) = (Key::of(synced), Said::of(synced), synced.references());
     let mut chain = Link::ok(format!("SyncedSecret {key}"), "");
-    let named = synced
-        .spec
-        .from
-        .iter()
-        .any(|it| said.failure().is_some_and(|message| message.contains(&it.path)));
+    let blamed = said
+        .failure()
+        .and_then(|message| named_in(message, synced.spec.from.iter().map(|it| it.path.as_str())));
     for (from, reference) in synced.spec.from.iter().zip(&references) {
         let (link, _) = authority::reference(inquiry, reference, &said).await;
-        let is_meant = !named || said.failure().is_some_and(|message| message.contains(&from.path));
+        let is_meant = blamed.is_none_or(|path| path == from.path);
         let item = read(format!("Item {}", from.path), &said, is_meant);
         chain.links.push(
             link.with(source_at(inquiry, &reference.key().unwrap_or(key.clone())).await)
@@ -50,7 +49,11 @@ pub async fn synced(inquiry: &Inquiry, synced: &SyncedSecret) -> Link {
     } else {
         format!("Secret {secret}")
     };
-    chain.links.push(if is_remote { Link::ok(name, "") } else { Link::reported(name, &said) });
+    chain.links.push(match () {
+        () if is_remote => Link::ok(name, ""),
+        () if target.local == Some(false) => Link::reported(name, &said),
+        () => written(inquiry, &secret, &said).await,
+    });
     if let Some((selection, reference)) = synced.spec.clusters.as_ref().zip(references.last()) {
         chain.links.push(clusters::selected(inquiry, synced, selection, reference).await);
     }
@@ -75,10 +78,8 @@ pub async fn item(inquiry: &Inquiry, item: &OnePasswordItem) -> Link {
         .by("the operator's OP_CONNECT_TOKEN"),
     };
     let path = format!("Item {}", item.spec.item_path.as_deref().unwrap_or("(none)"));
-    Link::ok(format!("OnePasswordItem {key}"), "").with([
-        token.with([read(path, &said, true)]),
-        Link::reported(format!("Secret {key}"), &said),
-    ])
+    Link::ok(format!("OnePasswordItem {key}"), "")
+        .with([token.with([read(path, &said, true)]), written(inquiry, &key, &said).await])
 }
 
 pub async fn source(inquiry: &Inquiry, source: &SecretSource) -> Link {
@@ -160,6 +161,30 @@ async fn delegated(inquiry: &Inquiry, source: &Key, login: &ServiceAccountLogin)
     (link, format!("role {}, with a ten-minute token of ServiceAccount {key}", login.role))
 }
 
+/// A Secret on the hub. A status outlives the operator that wrote it, so the Secret is looked for.
+async fn written(inquiry: &Inquiry, key: &Key, said: &Said) -> Link {
+    let name = format!("Secret {key}");
+    if matches!(said, Said::Ready(_))
+        && matches!(inquiry.survey.get::<PartialObjectMeta<Secret>>(key).await, Ok(None))
+    {
+        return Link::broken(
+            name,
+            "it is gone, and the operator has not put it back; see `lanyard doctor`",
+        );
+    }
+    Link::reported(name, said)
+}
+
+/// The longest of `paths` that ends a word of `message`.
+fn named_in<'a>(message: &str, paths: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let ends_a_word = |path: &&str| {
+        message.match_indices(path).any(|(at, _)| {
+            message[at + path.len()..].chars().next().is_none_or(|c| ":;, ".contains(c))
+        })
+    };
+    paths.filter(ends_a_word).max_by_key(|path| path.len())
+}
+
 /// An item, which has been read unless the operator says that it could not be.
 fn read(name: String, said: &Said, is_meant: bool) -> Link {
     match said {
@@ -178,4 +203,19 @@ fn read(name: String, said: &Said, is_meant: bool) -> Link {
 
 fn is_for(said: &Said, reasons: &[Reason]) -> bool {
     matches!(said, Said::Failing { reason, .. } if reasons.iter().any(|it| it.to_string() == *reason))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_is_not_blamed_for_one_that_holds_it() {
+        let paths = || ["db", "apps/db", "apps/db2"].into_iter();
+        for path in paths() {
+            assert_eq!(
+                super::named_in(&format!("cannot read secret/{path}: no"), paths()),
+                Some(path)
+            );
+        }
+        assert_eq!(super::named_in("it is sealed", paths()), None);
+    }
 }

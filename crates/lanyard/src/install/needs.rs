@@ -49,6 +49,17 @@ impl Right {
         rights
     }
 
+    /// Whether whoever has this has `right` too, by RBAC's rules for wildcards.
+    pub fn covers(&self, right: &Right) -> bool {
+        let fits = |held: &str, asked: &str| held == "*" || held == asked;
+        let part = right.resource.split_once('/').map(|(_, part)| part);
+        fits(&self.verb, &right.verb)
+            && fits(&self.group, &right.group)
+            && (fits(&self.resource, &right.resource)
+                || (part.is_some() && self.resource.strip_prefix("*/") == part))
+            && (self.name.is_none() || self.name == right.name)
+    }
+
     /// The rule that gives just this.
     pub fn rule(&self) -> PolicyRule {
         PolicyRule {
@@ -100,4 +111,34 @@ pub fn role(scope: &Scope, reach: Reach) -> Option<Object> {
         .find(|it| matches!(it, Object::ClusterRole(_)) && it.key().name == name)?;
     Instance::of(scope).mark(role.meta_mut());
     Some(role)
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// From `verb resource [name]`, in the core group.
+    pub fn right(text: &str) -> Right {
+        let mut words = text.split(' ').map(str::to_owned);
+        let (verb, resource) = (words.next().unwrap(), words.next().unwrap());
+        Right { group: String::new(), resource, name: words.next(), verb }
+    }
+
+    #[test]
+    fn wildcards_cover_as_in_rbac() {
+        let cases = [
+            ("get secrets", "get secrets db", true),
+            ("get secrets db", "get secrets", false),
+            ("get secrets *", "get secrets db", false),
+            ("* *", "patch pods/status", true),
+            ("patch */status", "patch pods/status", true),
+            ("patch */status", "patch pods", false),
+            ("patch pods", "patch pods/status", false),
+            ("get secrets", "* secrets", false),
+        ];
+        for (held, asked, expected) in cases {
+            assert_eq!(right(held).covers(&right(asked)), expected, "{held} for {asked}");
+        }
+        assert!(!right("* *").covers(&Right { group: "apps".into(), ..right("get a") }));
+    }
 }

@@ -38,15 +38,19 @@ pub async fn observe(
     Ok(Observed { objects, namespaces: open.map(ResourceExt::name_any).collect() })
 }
 
-/// The scope of each instance. They are found by their ClusterRoles, since a tenant can put any label
-/// on a ServiceAccount.
-pub async fn instances(hub: &Kube) -> Result<Vec<Scope>, ApiError> {
+/// The key of each instance's ServiceAccount. They are found by their ClusterRoles, since a tenant
+/// can put any label on a ServiceAccount.
+pub async fn accounts(hub: &Kube) -> Result<BTreeSet<Key>, ApiError> {
     let roles = hub.list::<ClusterRole>(None, NAME_LABEL).await?;
-    let instances =
-        BTreeSet::from_iter(roles.iter().filter_map(|it| Instance::named_in(&it.metadata)));
+    let instances = roles.iter().filter_map(|it| Instance::named_in(&it.metadata));
+    Ok(instances.map(|Instance { name, namespace }| Key::new(namespace, name)).collect())
+}
+
+/// The scope of each instance that has its ServiceAccount.
+pub async fn instances(hub: &Kube) -> Result<Vec<Scope>, ApiError> {
     let mut scopes = Vec::new();
-    for Instance { name, namespace } in instances {
-        scopes.extend(hub.get(&Key::new(namespace, name)).await?.as_ref().map(super::scope_of));
+    for key in accounts(hub).await? {
+        scopes.extend(hub.get(&key).await?.as_ref().map(super::scope_of));
     }
     Ok(scopes)
 }

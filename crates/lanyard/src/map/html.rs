@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::diagram::{Diagram, Route};
 use super::model::Map;
-use super::{svg, text};
+use super::svg;
+use crate::text;
 
 const SCRIPT: &str = include_str!("page.js");
 const BODY: &str = include_str!("page.html");

@@ -13,10 +13,10 @@ use lanyard_runtime::scope::Module;
 use lanyard_runtime::{AnyMetadata, Key, Kind, Scope};
 
 use super::model::{Access, Means, Node, Reach, Role, State};
-use super::rbac::Rbac;
 use super::reaches;
 use super::world::{self, KindHint, World, hint, qualified};
 use crate::peering;
+use crate::survey::rbac::Rbac;
 use crate::survey::{Survey, Unseen};
 
 /// How many requests are in flight.
@@ -157,8 +157,8 @@ impl Observer<'_> {
                 join!(self.all(), self.all(), self.survey.list(None), self.survey.list(None));
             let (cluster_roles, cluster_bindings) =
                 (cluster_roles.unwrap_or_default(), cluster_bindings.unwrap_or_default());
-            world.delegates =
-                Rbac { roles, cluster_roles, bindings, cluster_bindings }.of(delegates);
+            let rbac = Rbac::new((roles, bindings), (cluster_roles, cluster_bindings));
+            world.delegates = super::delegates::bindings(&rbac, delegates);
         }
         let answers = stream::iter(reaches::questions(world)).map(async |question| {
             let answer = self.survey.may(&question.0, Some(&question.1), &question.2).await;

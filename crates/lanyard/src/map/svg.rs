@@ -3,7 +3,7 @@
 use super::diagram::{COLUMNS, Diagram, Line, Shape, Stroke, TEAMS};
 use super::layout;
 use super::model::{EVERY, Map, Role, State, spoken};
-use super::text::{clip, markup, wrap};
+use crate::text::{clip, markup, wrap};
 
 pub const STYLE: &str = include_str!("map.css");
 

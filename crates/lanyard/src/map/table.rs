@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::{Map, Means, Node, Reach, Role, Without, spoken};
-use super::text::{plain, wrap};
 use crate::output;
+use crate::text::{plain, wrap};
 
 /// The width at which a list of names is folded.
 const NAMES: usize = 44;

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::diagram::Diagram;
 use super::model::{Map, Role};
-use super::rbac::Rbac;
 use super::world::{self, World};
-use super::{Form, layout, reaches, removable, render, text};
+use super::{Form, layout, reaches, removable, render};
 use crate::survey::Answer;
+use crate::survey::rbac::Rbac;
+use crate::text;
 
 const HOSTILE: &str = "</script><img src=x onerror='alert(1)'>\"&\u{1b}[2J\u{9b}\u{202e}\n";
 
@@ -101,8 +102,7 @@ impl Hub {
         let (modules, watch) = (Module::ALL.into(), Namespaces::or_all(teams));
         let scope =
             Scope { modules, watch, inventory: ["fleet".into()].into(), ..Scope::default() };
-        let rbac =
-            Rbac { roles: self.all("role"), bindings: self.all("binding"), ..Rbac::default() };
+        let rbac = Rbac::new((self.all("role"), self.all("binding")), Default::default());
         let maps = world::kind::<ConfigMap>();
         let mut world = World {
             instances: Some(vec![scope]),
@@ -110,7 +110,7 @@ impl Hub {
             variants: self.all("variant"),
             sets: self.all("set"),
             items: self.all("item"),
-            delegates: rbac.of([Key::new("a", "lanyard-delegate")]),
+            delegates: super::delegates::bindings(&rbac, [Key::new("a", "lanyard-delegate")]),
             kinds: [((None, None), vec![maps.clone()])].into(),
             ..World::default()
         };

@@ -14,8 +14,8 @@ use lanyard_packages::inspect;
 use lanyard_runtime::scope::{Module, Namespaces};
 use lanyard_runtime::{Key, Kind, Reason, Scope};
 
+use super::delegates::Bound;
 use super::model::{Access, Means, Node, Reach, Role, State};
-use super::rbac::Bound;
 use crate::install::Right;
 use crate::survey::{Answer, Reference, Refers, shown};
 

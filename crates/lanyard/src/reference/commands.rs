@@ -85,7 +85,10 @@ fn row(argument: &Arg) -> [String; 2] {
         let choices = argument.get_possible_values().into_iter().filter(|it| !it.is_hide_set());
         let defaults = argument.get_default_values().iter().map(|it| it.display().to_string());
         meaning.push(listed("One of", choices.map(|it| it.get_name().to_owned()).collect()));
-        meaning.push(listed("Default:", defaults.filter(|it| !it.is_empty()).collect()));
+        meaning.push(listed(
+            "Default:",
+            defaults.filter(|it| !it.is_empty() && !argument.is_hide_default_value_set()).collect(),
+        ));
     }
     let variable = argument.get_env().map(|it| it.display().to_string());
     meaning.push(listed("Variable:", Vec::from_iter(variable)));

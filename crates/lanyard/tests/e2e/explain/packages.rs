@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Secret;
-use lanyard_api::porch::PackageVariantSet;
+use lanyard_api::porch::{PackageVariantSet, Repository};
 use serde_json::json;
 
-use super::{blames, has_no_fix, mend, whole};
+use super::{blames, explain, has_no_fix, mend, whole};
 use crate::packages::rig::{
     DELEGATE, INJECTED, Rig, current, publish, register, says, site, variant,
 };
+use crate::scene::MARKER;
 
 #[tokio::test]
 async fn from_a_blueprint_to_a_draft() -> Result<()> {
@@ -71,17 +72,17 @@ async fn from_a_blueprint_to_a_draft() -> Result<()> {
     blames(b, "packagevariant/blog", "Package blog", "there is no such revision").await?;
     has_no_fix(b, "packagevariant/blog").await?;
 
+    let leaky = edge.url().replace("://", &format!("://robot:{MARKER}@"));
+    register(fleet, "leaky", &leaky, json!({})).await?;
+    variant(a, "leak", json!({"downstream": {"namespace": fleet.namespace, "repo": "leaky"}}))
+        .await?;
+    let told = explain(a, "packagevariant/leak", "tree").await?.stdout;
+    assert!(told.contains("may hold no user") && !told.contains(MARKER), "{told}");
+    fleet.delete::<Repository>("leaky").await?;
+
     register(a, "own", edge.url(), json!({"git": {"branch": "mian"}})).await?;
     blames(a, "repo/own", "Branch mian", "there is no branch").await?;
-    let secret = a
-        .api::<lanyard_api::porch::Repository>()
-        .get("own")
-        .await?
-        .spec
-        .git
-        .unwrap()
-        .secret_ref
-        .unwrap();
+    let secret = a.api::<Repository>().get("own").await?.spec.git.unwrap().secret_ref.unwrap();
     a.delete::<Secret>(&secret.name).await?;
     blames(a, "repo/own", "Secret why-git-a/", "there is no Secret").await?;
     rig.finish(operator).await

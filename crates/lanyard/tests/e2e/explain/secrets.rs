@@ -1,7 +1,8 @@
 //! Broken set-ups of secrets and clusters.
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use lanyard_api::gateway::ReferenceGrant;
 use lanyard_api::onepassword::OnePasswordItem;
@@ -75,7 +76,20 @@ async fn from_a_vault_to_the_hub() -> Result<()> {
             && missing.stderr.contains("there is no SyncedSecret why-hub-a/none")
     );
     assert_eq!(explain(a, "pod/db", "tree").await?.code, Some(2));
-    scene.finish(operator).await
+
+    // A status outlives the operator that wrote it.
+    a.ask("db", json!({})).await?;
+    whole(a, DB).await?;
+    scene.finish(operator).await?;
+    a.delete::<Secret>("db").await?;
+    blames(a, DB, "Secret why-hub-a/db", "it is gone").await?;
+    scene.own().apply::<Lease>("why-hub", json!({"spec": {}})).await?;
+    blames(a, DB, "Lease why-hub-system/why-hub", "nobody renews it").await?;
+    let doctor = async || scene.instance.admin(&["doctor"]).await;
+    assert!(doctor().await?.stdout.contains("nobody renews Lease"));
+    scene.own().delete::<ServiceAccount>("why-hub").await?;
+    assert!(doctor().await?.stdout.contains("has its roles, but no ServiceAccount"));
+    Ok(())
 }
 
 #[tokio::test]
@@ -133,4 +147,17 @@ async fn to_another_cluster_and_with_a_tenants_own_rights() -> Result<()> {
     blames(inventory, "clusterprofile/east", "Secret why-fleet-system/", "another server")
         .await
         .map(drop)
+}
+
+#[tokio::test]
+async fn a_missing_cluster_wide_binding_is_put_back_as_it_was() -> Result<()> {
+    let (hub, vault) = (fleet::hub().await, fleet::vault().await);
+    let scene = Scene::new("why-wide", hub, vault, &["--rbac-scope=cluster"]).await?;
+    Exit::of(hub.kubectl(["delete", "clusterrolebinding", "why-wide:watched"])).await?.success()?;
+    let operator = scene.run().await?;
+    scene.a.ask("db", json!({})).await?;
+    blames(&scene.a, DB, "Operator why-wide", "it may not ").await?;
+    mend(&scene.a, DB, &["ClusterRoleBinding"]).await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    scene.finish(operator).await
 }
