@@ -24,6 +24,7 @@ const FORMATS: [&str; 4] = ["table", "json", "svg", "html"];
 
 /// Prints the table, and leaves each format's output in `keep`.
 pub async fn run(binary: &Path, runs: Option<u32>, keep: Option<&Path>) -> Result<()> {
+    keep.map(fs::create_dir_all).transpose()?;
     let runs = runs.unwrap_or(RUNS) as usize;
     let hub = Cluster::builder("hub").without_controllers().audit_log().start().await?;
     hub.apply(&namespace(INVENTORY).to_string()).await?;
