@@ -99,12 +99,57 @@ image:
   tag: ""
 
 # One pod acts and the others stand by.
-replicas: 1
+replicas: 2
 
+# With several replicas, a drain takes one at a time.
+podDisruptionBudget: true
+
+# Enough for 10,000 Secrets or 2,000 variants. Git's processes and credential plugins come on top.
 resources:
   requests:
     cpu: 10m
-    memory: 32Mi
+    memory: 64Mi
+
+# The credential plugins for ClusterProfiles, as the provider file has them: {providers: [...]}.
+# It goes in a ConfigMap, so keep secrets out of it, and pass those in env.
+providerFile: {}
+
+serviceAccount:
+  # Such as the one that names a cloud role for a plugin.
+  annotations: {}
+
+# Added to the pod or its container as they are. An init container can copy a plugin into a volume.
+podLabels: {}
+podAnnotations: {}
+initContainers: []
+volumes: []
+volumeMounts: []
+env: []
+imagePullSecrets: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+networkPolicy:
+  # Shut the pods off from all but metricsFrom.
+  enabled: false
+  # The peers that may reach the probes and metrics.
+  metricsFrom: []
+  # The only places that the pods may reach, as egress rules. Empty: any. Include the API server
+  # and DNS, and each vault, Git server and cluster.
+  egress: []
+
+# These need the Prometheus operator's CRDs.
+monitoring:
+  # A Service and a ServiceMonitor for the metrics, under a job with the release's name.
+  serviceMonitor: false
+  # A PrometheusRule with the alerts in alerts.yaml.
+  alerts: false
+  # How near its end a credential must be for an alert. Keep it below the shortest lifetime.
+  expiryHours: 168
+  # Labels by which your Prometheus chooses those two.
+  labels: {}
 
 # Helm leaves out a CRD that exists and is not this release's. Tools that only render the chart,
 # such as Argo CD, cannot see that: for them, set to false each group that something else installs.

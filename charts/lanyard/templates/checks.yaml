@@ -36,6 +36,13 @@
   {{- end }}
 {{- end }}
 
+{{- $own := concat (keys .Values.serviceAccount.annotations) (keys .Values.podLabels) (keys .Values.podAnnotations) }}
+{{- range $own }}
+  {{- if or (hasPrefix "lanyard.dev/" .) (eq . "app.kubernetes.io/name") }}
+    {{- fail (printf "%s is the chart's own label or annotation; remove it from the values" .) }}
+  {{- end }}
+{{- end }}
+
 {{- if has "secrets" (.Values.injectableKinds | default list) }}
   {{- fail "injectableKinds: Secrets are never injected; remove secrets" }}
 {{- end }}

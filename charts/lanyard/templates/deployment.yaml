@@ -6,6 +6,7 @@
 {{- $peers := or (has "peering-consumer" $modules) (has "peering-provider" $modules) }}
 {{- $peeringCa := and $peers $peering.advertiseCaConfigMap }}
 {{- $packages := has "packages" $modules }}
+{{- $providers := .Values.providerFile }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -22,7 +23,25 @@ spec:
     metadata:
       labels:
         {{- include "lanyard.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- if or $providers .Values.podAnnotations }}
+      annotations:
+        {{- with $providers }}
+        # The file is read at the start, so a change must replace the pods.
+        lanyard.dev/provider-file: {{ toJson . | sha256sum | quote }}
+        {{- end }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- end }}
     spec:
+      {{- range $field, $value := pick .Values "initContainers" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with $value }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
       serviceAccountName: {{ .Release.Name | quote }}
       securityContext:
         runAsNonRoot: true
@@ -92,6 +111,9 @@ spec:
         - {{ printf "--function=%s" . | quote }}
         {{- end }}
         {{- end }}
+        {{- if $providers }}
+        - --clusterprofile-provider-file=/etc/lanyard/providers/providers.json
+        {{- end }}
         env:
         - name: WATCH_NAMESPACE
           value: {{ include "lanyard.set" .Values.watchNamespaces | quote }}
@@ -108,8 +130,17 @@ spec:
               name: {{ quote $op.token.name }}
               key: {{ quote $op.token.key }}
         {{- end }}
-        {{- if or $op.caSecret $peeringCa $packages }}
+        {{- range .Values.env }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- if or $op.caSecret $peeringCa $packages $providers .Values.volumeMounts }}
         volumeMounts:
+        {{- range .Values.volumeMounts }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- if $providers }}
+        - {name: providers, mountPath: /etc/lanyard/providers, readOnly: true}
+        {{- end }}
         {{- if $op.caSecret }}
         - {name: connect-ca, mountPath: /etc/lanyard/connect-ca, readOnly: true}
         {{- end }}
@@ -136,8 +167,16 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
-      {{- if or $op.caSecret $peeringCa $packages }}
+      {{- if or $op.caSecret $peeringCa $packages $providers .Values.volumes }}
       volumes:
+      {{- range .Values.volumes }}
+      - {{ toJson . }}
+      {{- end }}
+      {{- if $providers }}
+      - name: providers
+        configMap:
+          name: {{ printf "%s-providers" .Release.Name | quote }}
+      {{- end }}
       {{- with $op.caSecret }}
       - name: connect-ca
         secret:

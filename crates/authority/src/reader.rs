@@ -1,13 +1,12 @@
 //! Reading what a spec refers to: by a grant, or else by a delegate's own rights.
 
 use kube::core::ApiResource;
+use lanyard_runtime::names::LAST_APPLIED;
 use lanyard_runtime::{
     AnyMetadata, ApiError, Blocked, Fault, Gap, Key, Kube, Operator, Problem, Reason,
 };
 
 use crate::{Coverage, Delegates, Grants, Referrer, Target, Way, decide, is_injectable};
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What a selector found.
 pub struct Selection {

@@ -8,6 +8,9 @@ pub const DNS_LABEL_RULE: &str =
 pub const DNS_SUBDOMAIN_RULE: &str =
     "use at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end";
 
+/// The annotation in which `kubectl apply` repeats a whole object.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// Keys, or prefixes of keys, by which a deployment tool claims an object.
 const OWNERSHIP: [&str; 12] = [
     "app.kubernetes.io/instance",
@@ -19,7 +22,7 @@ const OWNERSHIP: [&str; 12] = [
     "config.k8s.io/owning-inventory",
     "helm.toolkit.fluxcd.io/",
     "kapp.k14s.io/",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
     "kustomize.toolkit.fluxcd.io/",
     "meta.helm.sh/",
 ];

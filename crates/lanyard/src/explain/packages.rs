@@ -4,6 +4,7 @@ use kube::ResourceExt;
 use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::porch::{GATES_MET, Injector, PackageVariant, PackageVariantSet, Repository};
 use lanyard_packages::inspect;
+use lanyard_runtime::names::LAST_APPLIED;
 use lanyard_runtime::{AnyMetadata, Key, Reason};
 use serde_json::json;
 
@@ -13,7 +14,6 @@ use super::{Inquiry, authority};
 use crate::survey::{Reference, Refers, Unseen};
 
 const VARIANTS_SHOWN: usize = 5;
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub async fn repository(inquiry: &Inquiry, repository: &Repository) -> Link {
     let key = Key::of(repository);

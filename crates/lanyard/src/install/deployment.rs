@@ -30,7 +30,7 @@ pub struct Settings {
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
     /// How many pods to run; one acts and the others stand by
-    #[arg(long, value_name = "COUNT", default_value_t = 1, requires = "image")]
+    #[arg(long, value_name = "COUNT", default_value_t = 2, requires = "image")]
     replicas: u16,
     /// The only hosts that tenants' addresses may name, as for `lanyard run`
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = host_pattern, requires = "image")]
@@ -140,7 +140,7 @@ pub fn variable(name: &str, value: impl ToString) -> EnvVar {
 }
 
 fn container(image: String, scope: &Scope, settings: &Settings) -> Container {
-    let requests = [("cpu", "10m"), ("memory", "32Mi")];
+    let requests = [("cpu", "10m"), ("memory", "64Mi")];
     Container {
         name: "lanyard".into(),
         image: Some(image),

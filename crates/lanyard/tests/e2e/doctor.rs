@@ -155,7 +155,7 @@ async fn a_deployment_is_checked_as_it_runs() -> Result<()> {
     install(hub, "dr-pod", &["--image=lanyard:test", "--connect-token-secret=token"]).await?;
     let edit = "set env -n dr-pod-system deployment/dr-pod WATCH_NAMESPACE";
     // The hub has no nodes.
-    let stopped = ("missing", "operator", "0 of 1 replicas ready");
+    let stopped = ("missing", "operator", "0 of 2 replicas ready");
     let shared = ("warning", "defaultToken", "serves every watched namespace");
     let beyond = ("missing", "rights", "goes beyond what was installed");
 
@@ -321,7 +321,7 @@ async fn a_release_is_healthy_once_it_is_ready_and_leads(hub: &Cluster) -> Resul
     let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/lanyard");
     let flags = ["--namespace=dr-helm", "--create-namespace", "--set=image.repository=lanyard"];
     Exit::of(hub.helm(["install", "dr-helm", chart].iter().chain(&flags))).await?.success()?;
-    let ready = json!({"status": {"replicas": 1, "readyReplicas": 1}});
+    let ready = json!({"status": {"replicas": 2, "readyReplicas": 2}});
     let target = "deployment -n dr-helm dr-helm --subresource status";
     kubectl(hub, &format!("patch {target} --type merge -p '{ready}'")).await?;
     finds(hub, "", &[("missing", "operator", "nobody renews Lease")]).await?;

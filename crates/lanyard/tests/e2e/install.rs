@@ -7,6 +7,7 @@ mod neighbours;
 mod packages;
 mod peering;
 mod porch;
+mod production;
 mod scope;
 
 use anyhow::{Result, ensure};

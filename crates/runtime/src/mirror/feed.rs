@@ -20,6 +20,7 @@ use super::{Change, Gap, Listeners, Shard, Watch};
 use crate::backoff::Backoff;
 use crate::client::{Listing, decode};
 use crate::metrics::{Flag, Metrics, WatchLabels};
+use crate::names::LAST_APPLIED;
 use crate::{ApiError, Fault, Key, Kind, Kube};
 
 /// kube refuses to ask for a watch of 295 s or more.
@@ -32,7 +33,6 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(150);
 const SHORT_WATCH: Duration = Duration::from_secs(10);
 
 const EVENT_LIMIT: usize = 8 << 20;
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub(super) struct Feed<K, T> {
     kube: Kube,

@@ -52,10 +52,10 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
                 "delegateAccounts": [], "tokenAudiences": [], "injectableKinds": []}"#,
         ),
         (
-            "--image l:1 --replicas 2 --log-level debug --allowed-hosts *.example,a:8200 --hub-id 7 \
+            "--image l:1 --replicas 3 --log-level debug --allowed-hosts *.example,a:8200 --hub-id 7 \
              --modules access,secrets --watch-namespaces 2,no --inventory-namespaces z,y \
              --delegate-accounts e,d --token-audiences v,https://u --injectable-kinds b.c,a",
-            r#"{"image": {"repository": "l", "tag": "1"}, "replicas": 2, "logLevel": "debug",
+            r#"{"image": {"repository": "l", "tag": "1"}, "replicas": 3, "logLevel": "debug",
                 "allowedHosts": ["*.example", "a:8200"], "hubId": "7",
                 "modules": ["access", "secrets"], "watchNamespaces": ["2", "no"],
                 "inventoryNamespaces": ["z", "y"], "delegateAccounts": ["e", "d"],
@@ -123,8 +123,10 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
     ];
     let scratch = cli();
     for (flags, values) in cases {
-        let values =
-            format!("--values {}", scratch.folder().write("values.json", values)?.display());
+        let values = format!(
+            "--set podDisruptionBudget=false --values {}",
+            scratch.folder().write("values.json", values)?.display()
+        );
         let from_cli = comparable(&lanyard(hub, "manifests", "twin", flags).await?.success()?)?;
         let from_chart = comparable(&helm(hub, "template", "twin", &values).await?.success()?)?;
         assert_eq!(Vec::from_iter(from_cli.keys()), Vec::from_iter(from_chart.keys()), "{flags}");
@@ -160,6 +162,8 @@ async fn a_bad_value_is_named() -> Result<()> {
         ("packages.repositoryInterval=25h", "from 1s to 24h"),
         ("packages.functions={starlark}", "functions"),
         ("autoRestart=yes", "autoRestart"),
+        ("providerFile.provider=a", "providerFile"),
+        (r"serviceAccount.annotations.lanyard\.dev/modules=a", "the chart's own"),
     ];
     for (value, expected) in cases {
         assert_refused(

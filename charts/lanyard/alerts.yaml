@@ -1,0 +1,42 @@
+# Prometheus rules. The chart fills in the release's name and monitoring.expiryHours.
+groups:
+- name: lanyard
+  rules:
+  - alert: LanyardSecretStale
+    # Without the reason, so that a failure whose cause changes still counts as one.
+    expr: max by (job, kind, namespace, name) (lanyard_not_ready{job="$instance", kind=~"SyncedSecret|OnePasswordItem"})
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not being kept current"
+      description: "Run lanyard explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}"
+  - alert: LanyardClusterCredentialExpiring
+    expr: max by (job, cluster) (lanyard_credential_expiry_timestamp_seconds{job="$instance"}) - time() < $seconds
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "The credential for cluster {{ $labels.cluster }} ends soon, or has ended"
+      description: "Run lanyard cluster list to see why it is not renewed"
+  - alert: LanyardPeeringCredentialExpiring
+    expr: max by (job, role, peer) (lanyard_peering_expiry_timestamp_seconds{job="$instance"}) - time() < $seconds
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "The credential of the peering with {{ $labels.peer }} ends soon, or has ended"
+      description: "Run lanyard peering status {{ $labels.peer }}"
+  - alert: LanyardPermissionMissing
+    expr: >-
+      count by (job, namespace) (lanyard_watch_failing{job="$instance", cluster=""})
+      or count by (job, namespace) (lanyard_not_ready{job="$instance", reason="Forbidden"})
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "The operator cannot read or write {{ with $labels.namespace }}in namespace {{ . }}{{ else }}across the cluster{{ end }}"
+      description: "Run lanyard doctor; a binding or a CRD is likely to be missing"
+  - alert: LanyardNoLeader
+    expr: absent(lanyard_leader{job="$instance"} == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica of $instance is acting"
+      description: "Run lanyard doctor"
