@@ -128,7 +128,7 @@ pub async fn selected(
     );
     match profiles.len() {
         0 => link.with([Link::ok("No cluster", "no granted ClusterProfile matches the selector")]),
-        ..=CLUSTERS_SHOWN => link,
+        1..=CLUSTERS_SHOWN => link,
         all => link.with([Link::ok(format!("{} more clusters", all - CLUSTERS_SHOWN), "")]),
     }
 }
