@@ -28,15 +28,25 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
 
     install("--hub-id blue --inventory-namespaces narrow-b,narrow-a").await?;
     reads(true, true, true).await?;
-    let recorded = json!({"lanyard.dev/hub-id": "blue", "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b", "lanyard.dev/modules": "secrets,access", "lanyard.dev/watch-namespaces": ""});
+    let mut recorded = json!({
+        "lanyard.dev/delegate-accounts": "lanyard-delegate",
+        "lanyard.dev/hub-id": "blue",
+        "lanyard.dev/injectable-kinds": "clusterprofiles.multicluster.x-k8s.io,configmaps,workloadclusters.infra.nephio.org",
+        "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b",
+        "lanyard.dev/modules": "secrets,access",
+        "lanyard.dev/rbac-scope": "auto",
+        "lanyard.dev/slice-role": "lanyard-slice-workloads",
+        "lanyard.dev/token-audiences": "vault",
+        "lanyard.dev/watch-namespaces": "",
+    });
     assert_eq!(annotations().await?, recorded);
 
     install("--watch-namespaces narrow-a,narrow-b").await?;
     reads(true, true, false).await?;
-    assert_eq!(
-        annotations().await?,
-        json!({"lanyard.dev/inventory-namespaces": "narrow-system", "lanyard.dev/modules": "secrets,access", "lanyard.dev/watch-namespaces": "narrow-a,narrow-b"})
-    );
+    recorded.as_object_mut().unwrap().remove("lanyard.dev/hub-id");
+    recorded["lanyard.dev/inventory-namespaces"] = "narrow-system".into();
+    recorded["lanyard.dev/watch-namespaces"] = "narrow-a,narrow-b".into();
+    assert_eq!(annotations().await?, recorded);
 
     let before = installed(hub, "narrow").await?;
     let planned = install("--watch-namespaces narrow-a --dry-run").await?;
