@@ -101,7 +101,11 @@ fn objects_and_files_follow_upstream_unless_they_were_edited() {
         ["a.yaml", "b.yaml", "new.yaml", "x.md", "y.md"]
     );
     assert!(text("a.yaml").contains("name: mine\n") && text("a.yaml").ends_with("{a: 2, b: 1}\n"));
-    assert!(text("new.yaml").starts_with("# licence\n") && losses.is_empty());
+    assert!(text("new.yaml").starts_with("# licence\n"));
+    assert_eq!(
+        Vec::from_iter(losses.iter().map(Loss::to_string)),
+        ["b.yaml: Pod b: upstream removed it, and it stays because it differs here"]
+    );
     assert_eq!([text("x.md"), text("y.md")], ["2", "mine"]);
 }
 
