@@ -4,7 +4,9 @@ use anyhow::Result;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::ResourceExt;
 use lanyard_api::gateway::ReferenceGrant;
+use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_sandbox::Exit;
 use serde_json::json;
@@ -126,6 +128,9 @@ async fn to_another_cluster_and_with_a_tenants_own_rights() -> Result<()> {
     mend(a, DB, &["ReferenceGrant"]).await?;
     a.synced("db", "Synced", EVENTUALLY).await?;
     assert!(whole(a, DB).await?.contains("[ok] Copy on east"));
+    let records = scene.own().api::<DeliveryRecord>().list(&Default::default()).await?;
+    let record = format!("deliveryrecord/{}", records.items[0].name_any());
+    assert!(whole(&scene.own(), &record).await?.contains("[ok] SyncedSecret why-fleet-a/db"));
     assert!(as_tenant().await?.success()?.contains("[not seen] clusters"));
 
     there.apply::<Secret>("taken", json!({"stringData": {"theirs": "1"}})).await?;

@@ -71,6 +71,8 @@ async fn drain(pair: &Pair<'_>) -> Result<()> {
     let (control_plane, slice) = (pair.client(CREDENTIAL).await?, pair.usable("one").await?);
     bind(there, "by-hand", CONSUMER).await?;
     explain::whole(&pair.consumer.place, "resourceslice/one").await?;
+    let identity = format!("identity/{}", names::slice_identity("one"));
+    assert!(explain::whole(&pair.consumer.place, &identity).await?.contains("[ok] The credential"));
     pair.set_condition("Drained").await?;
     locked_out::<Pod>(&slice, &room.namespace).await?;
     explain::blames(there, "tenant/asker", "The tenant", "it is drained").await?;
