@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Config;
 use kube::config::AuthInfo;
+use lanyard_runtime::names::account_user;
 use lanyard_runtime::scope::CLUSTER_AUDIENCE_PREFIX;
 use lanyard_runtime::{ApiError, Fault, Key, Kube, Operator, Problem, Reason, Scope};
 use parking_lot::Mutex;
@@ -44,7 +45,7 @@ impl Delegates {
         // Impersonation works for an account that is gone, with whatever is still bound to its name.
         let (hub, key) = (&self.operator.hub, Key::new(namespace, account));
         hub.get::<ServiceAccount>(&key).await?.ok_or_else(|| missing(&key))?;
-        Ok(hub.impersonating(&format!("system:serviceaccount:{namespace}:{account}"))?)
+        Ok(hub.impersonating(&account_user(namespace, account))?)
     }
 
     /// A ten-minute token of the operator's own account, for a cluster that trusts the hub.

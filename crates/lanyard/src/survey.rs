@@ -17,6 +17,7 @@ use kube::api::ObjectMeta;
 use kube::core::{ApiResource, GroupVersionKind};
 use lanyard_api::porch::Injector;
 use lanyard_packages::inspect;
+use lanyard_runtime::names::account_user;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope};
 use serde::de::DeserializeOwned;
 
@@ -185,7 +186,7 @@ impl Survey {
             ..Default::default()
         };
         let spec = SubjectAccessReviewSpec {
-            user: Some(user_of(account)),
+            user: Some(account_user(&account.namespace, &account.name)),
             groups: Some(groups_of(account).into()),
             resource_attributes: Some(attributes),
             ..Default::default()
@@ -218,11 +219,6 @@ pub fn shown(address: &str) -> String {
     lanyard_net::Guard::default()
         .admit(address)
         .map_or("(an address that is refused)".into(), |it| it.to_string())
-}
-
-/// A ServiceAccount's user name.
-pub fn user_of(account: &Key) -> String {
-    format!("system:serviceaccount:{}:{}", account.namespace, account.name)
 }
 
 /// The groups that every request of a ServiceAccount has.

@@ -8,6 +8,11 @@ pub const DNS_LABEL_RULE: &str =
 pub const DNS_SUBDOMAIN_RULE: &str =
     "use at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end";
 
+/// The user name of a ServiceAccount.
+pub fn account_user(namespace: &str, name: &str) -> String {
+    format!("system:serviceaccount:{namespace}:{name}")
+}
+
 /// The annotation in which `kubectl apply` repeats a whole object.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::names::{DNS_LABEL_RULE, DNS_SUBDOMAIN_RULE, is_dns_label, is_dns_subdomain};
+use crate::names::{
+    DNS_LABEL_RULE, DNS_SUBDOMAIN_RULE, account_user, is_dns_label, is_dns_subdomain,
+};
 
 /// What the audience of a cluster that trusts the hub starts with. No delegate's token has one.
 pub const CLUSTER_AUDIENCE_PREFIX: &str = "lanyard:";
@@ -164,7 +166,7 @@ impl Scope {
 
     /// The operator's user name at the API server.
     pub fn user(&self) -> String {
-        format!("system:serviceaccount:{}:{}", self.namespace, self.name)
+        account_user(&self.namespace, &self.name)
     }
 }
 

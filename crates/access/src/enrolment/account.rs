@@ -9,7 +9,7 @@ use kube::{Resource, ResourceExt};
 use lanyard_authority::admission::{Policy, WORKLOADS, no_minting_secrets, only_restarts};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::names::is_dns_subdomain;
+use lanyard_runtime::names::{account_user, is_dns_subdomain};
 
 /// The namespace that holds every hub's account.
 pub const ACCESS_NAMESPACE: &str = "lanyard-access";
@@ -108,7 +108,7 @@ impl Account {
     }
 
     fn policy(&self, role: &str, limit: fn(&str, &str) -> Policy) -> Policy {
-        let user = format!("system:serviceaccount:{ACCESS_NAMESPACE}:{}", self.name);
+        let user = account_user(ACCESS_NAMESPACE, &self.name);
         let (mut policy, mut binding) = limit(&self.named_for(role), &user);
         policy.labels_mut().insert(OWNER_LABEL.to_owned(), self.mark());
         binding.labels_mut().insert(OWNER_LABEL.to_owned(), self.mark());

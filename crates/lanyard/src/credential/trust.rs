@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use lanyard_runtime::Kube;
-use lanyard_runtime::names::{is_dns_label, is_dns_subdomain};
+use lanyard_runtime::names::{account_user, is_dns_label, is_dns_subdomain};
 use pem::{EncodeConfig, LineEnding, Pem};
 use serde::{Deserialize, Serialize};
 
@@ -154,7 +154,7 @@ fn subject(account: &str) -> Result<String, &'static str> {
         .split_once('/')
         .filter(|(namespace, name)| is_dns_label(namespace) && is_dns_subdomain(name));
     let (namespace, name) = parts.ok_or("write it as NAMESPACE/NAME")?;
-    Ok(format!("system:serviceaccount:{namespace}:{name}"))
+    Ok(account_user(namespace, name))
 }
 
 #[cfg(test)]

@@ -7,8 +7,9 @@ use lanyard_runtime::Key;
 
 use super::finding::{Check, Finding, shell_word, some_of};
 use super::instance::Installed;
-use super::rights::{Needs, role_name};
+use super::rights::Needs;
 use crate::install::Right;
+use crate::install::needs::role_name;
 use crate::survey::groups_of;
 use crate::survey::rbac::{Rbac, kind_of, subjects_for};
 

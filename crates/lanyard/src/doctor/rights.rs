@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::WIDTH;
 use super::finding::{Check, Finding, some_of};
 use super::instance::{Installed, Source};
+use crate::install::needs::role_name;
 use crate::install::{Right, needs, wanted};
 use crate::survey::rbac::Rbac;
 use crate::survey::{Answer, Survey, Unseen};
@@ -78,11 +79,6 @@ impl Needs {
     fn of_reach(&self, reach: Reach) -> impl Iterator<Item = &Right> {
         self.rights.get(&reach).into_iter().flatten()
     }
-}
-
-/// The name of the ClusterRole, and of each binding, for `reach`.
-pub fn role_name(scope: &Scope, reach: Reach) -> String {
-    needs::binding(scope, reach, "").role_ref.name
 }
 
 /// Asks the API server about each place.

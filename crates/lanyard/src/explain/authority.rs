@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use lanyard_api::gateway::ReferenceGrant;
 use lanyard_authority::Coverage;
+use lanyard_runtime::names::account_user;
 use lanyard_runtime::permissions::Reach;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Problem, Reason, Scope};
@@ -168,7 +169,8 @@ pub async fn reference(inquiry: &Inquiry, reference: &Reference, said: &Said) ->
                 }
                 _ => Link::unseen(name),
             };
-            let identity = format!("{}, a delegate", crate::survey::user_of(&account));
+            let identity =
+                format!("{}, a delegate", account_user(&account.namespace, &account.name));
             (link.by(identity).with([self::account(inquiry, &account).await]), Coverage::All)
         }
     };

@@ -95,6 +95,11 @@ pub fn rights(scope: &Scope, declarations: &[Declaration], reach: Reach) -> BTre
     Role::Operator(reach).rules(scope, declarations).iter().flat_map(Right::all_in).collect()
 }
 
+/// The name of the ClusterRole, and of each binding, for `reach`.
+pub fn role_name(scope: &Scope, reach: Reach) -> String {
+    rbac::role_name(scope, Role::Operator(reach))
+}
+
 /// The RoleBinding that gives the operator the rights of `reach` in `namespace`.
 pub fn binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding {
     let mut binding = rbac::role_binding(scope, reach, namespace);
@@ -104,7 +109,7 @@ pub fn binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding {
 
 /// The ClusterRole of that binding, as `lanyard install` makes it.
 pub fn role(scope: &Scope, reach: Reach) -> Option<Object> {
-    let name = rbac::role_name(scope, Role::Operator(reach));
+    let name = role_name(scope, reach);
     let objects = rbac::objects(scope, &super::wanted::declarations(scope));
     let mut role = objects
         .into_iter()

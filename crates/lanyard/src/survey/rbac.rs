@@ -9,8 +9,9 @@ use k8s_openapi::api::rbac::v1::{
     ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject,
 };
 use lanyard_runtime::Key;
+use lanyard_runtime::names::account_user;
 
-use super::{groups_of, user_of};
+use super::groups_of;
 use crate::install::Right;
 
 /// Roles and bindings. Those of the whole cluster have no namespace.
@@ -81,7 +82,7 @@ pub fn subjects_for<'a>(
                 && home.or(binding.metadata.namespace.as_ref()) == Some(&account.namespace)
         }
         "Group" => groups_of(account).contains(&subject.name),
-        _ => subject.name == user_of(account),
+        _ => subject.name == account_user(&account.namespace, &account.name),
     })
 }
 

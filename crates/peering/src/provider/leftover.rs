@@ -8,6 +8,7 @@ use k8s_openapi::api::authorization::v1::{
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding, Subject};
 use kube::ResourceExt;
 use lanyard_api::liqo::{self, Tenant};
+use lanyard_runtime::names::account_user;
 use lanyard_runtime::{ApiError, Key, Kube};
 
 use crate::names::{self, CONTROL_PLANE_GROUP, MADE_FOR, PEER_USER};
@@ -81,7 +82,7 @@ fn who(Subject { kind, name, namespace, .. }: Subject, bound_in: &str) -> Who {
     match kind.as_str() {
         "Group" => (None, Some(name)),
         "User" => (Some(name), None),
-        _ => (Some(format!("system:serviceaccount:{home}:{name}")), None),
+        _ => (Some(account_user(home, &name)), None),
     }
 }
 
