@@ -3,6 +3,8 @@
 //! kube's own `Api` has no deadlines, retries for minutes and logs replies that it cannot decode.
 //! This client keeps kube's transport and request builders, and does without those three.
 
+mod listing;
+
 use std::time::Duration;
 
 use http::{HeaderValue, Method};
@@ -17,6 +19,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub(crate) use self::listing::Listing;
 use crate::lease::Fence;
 use crate::{ApiError, Fault, Key};
 
@@ -76,8 +79,7 @@ impl Kube {
 
     /// Reads an object. `None` means that the server serves the kind and has no such object.
     pub async fn get<K: Kind>(&self, key: &Key) -> Result<Option<K>, ApiError> {
-        let request = collection::<K>(key.scope()).get(&key.name, &GetParams::default());
-        absent_as_none(self.call(action::<K>("get", key), request).await)
+        self.get_as(&ApiResource::erase::<K>(&()), key).await
     }
 
     /// Reads all objects of a kind that match a label selector, in one namespace or in all.
@@ -339,56 +341,6 @@ impl Kube {
 impl From<kube::Client> for Kube {
     fn from(client: kube::Client) -> Self {
         Self { client, fence: None, impersonated: None }
-    }
-}
-
-/// What a list or a watch asks for.
-pub(crate) struct Listing {
-    requests: Request,
-    what: String,
-    labels: Option<String>,
-    metadata_only: bool,
-}
-
-impl Listing {
-    pub(crate) fn of<K: Kind>(
-        resource: &ApiResource,
-        version: &str,
-        namespace: Option<&str>,
-        labels: &str,
-    ) -> Self {
-        let mut resource = resource.clone();
-        resource.api_version = resource.api_version.replace(&resource.version, version);
-        let place =
-            namespace.map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
-        Self {
-            requests: Request::new(DynamicObject::url_path(&resource, namespace)),
-            what: format!("{} in {place}", resource.plural),
-            labels: Some(labels.to_owned()).filter(|labels| !labels.is_empty()),
-            metadata_only: K::metadata_api(),
-        }
-    }
-
-    pub(crate) fn watch(&self, from: &str, seconds: u32) -> Built {
-        let mut params = kube::api::WatchParams::default().timeout(seconds);
-        params.label_selector = self.labels.clone();
-        if self.metadata_only {
-            self.requests.watch_metadata(&params, from)
-        } else {
-            self.requests.watch(&params, from)
-        }
-    }
-
-    pub(crate) fn error(&self, verb: &str, fault: Fault) -> ApiError {
-        ApiError { action: format!("{verb} {}", self.what), fault }
-    }
-
-    fn list(&self, params: &ListParams) -> Built {
-        if self.metadata_only {
-            self.requests.list_metadata(params)
-        } else {
-            self.requests.list(params)
-        }
     }
 }
 
