@@ -13,9 +13,7 @@ use kube::ResourceExt;
 use lanyard_api::condition::{ConditionStatus, READY};
 use lanyard_api::porch::{PackageVariant, PackageVariantSet, PackageVariantSetStatus};
 use lanyard_runtime::status::{Outcome, Success};
-use lanyard_runtime::{
-    ApiError, Blocked, Change, Controller, Fault, Key, Next, Problem, Reason, Task,
-};
+use lanyard_runtime::{ApiError, Blocked, Change, Controller, Key, Next, Problem, Reason, Task};
 
 use self::children::Write;
 pub use self::children::is_child;
@@ -127,9 +125,7 @@ impl Sets {
         let results: Vec<_> =
             futures::stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
         match results.into_iter().find_map(Result::err) {
-            Some(ApiError { fault: Fault::Conflict(_) | Fault::NotFound(_), .. }) => {
-                return Ok(None);
-            }
+            Some(error) if error.lost_race() => return Ok(None),
             Some(error) => return Err(Problem::from(error).into()),
             None => *count = planned.try_into().ok(),
         }

@@ -229,10 +229,7 @@ pub fn deleted<K: Kind>(
 }
 
 pub fn raced(error: ApiError) -> Blocked {
-    match error.fault {
-        Fault::Conflict(_) | Fault::NotFound(_) => Blocked::Waiting,
-        _ => Problem::from(error).into(),
-    }
+    if error.lost_race() { Blocked::Waiting } else { Problem::from(error).into() }
 }
 
 pub fn taken(what: impl std::fmt::Display) -> Problem {

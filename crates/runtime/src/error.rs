@@ -52,6 +52,12 @@ pub enum Fault {
 }
 
 impl ApiError {
+    /// Whether somebody else made, changed or deleted the object first. A pass tries again without
+    /// a word.
+    pub fn lost_race(&self) -> bool {
+        matches!(self.fault, Fault::Conflict(_) | Fault::NotFound(_))
+    }
+
     /// The same error with each of `secrets` blanked in the server's words. An admission policy or
     /// webhook can quote the object that it denies.
     pub fn redacting(mut self, secrets: impl IntoIterator<Item = String>) -> Self {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::metrics::{Flag, NotReadyLabels};
 use crate::problem::clip;
-use crate::{Fault, Key, Kind, Mirror, Next, Operator, Problem};
+use crate::{Key, Kind, Mirror, Next, Operator, Problem};
 
 /// The word and the sentence for an object that is ready.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,7 +103,7 @@ impl Reporter {
         match self.operator.hub.replace_status(object, &status).await {
             Ok(written) => mirror.wrote(written),
             Err(error) => {
-                if !matches!(error.fault, Fault::Conflict(_) | Fault::NotFound(_)) {
+                if !error.lost_race() {
                     tracing::warn!(%error, "cannot write status");
                 }
                 return Next::Retry;

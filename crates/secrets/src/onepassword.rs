@@ -13,7 +13,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use lanyard_api::onepassword::{FINALIZER, ITEM_PATH, ITEM_VERSION};
-use lanyard_runtime::{Blocked, Fault, Key, Kind, Mirror, Next, Queue, Task};
+use lanyard_runtime::{Blocked, Key, Kind, Mirror, Next, Queue, Task};
 use serde_json::json;
 
 use self::tokens::Tokens;
@@ -121,7 +121,7 @@ impl Server {
                 Next::After(std::time::Duration::ZERO)
             }
             Err(error) => {
-                if !matches!(error.fault, Fault::Conflict(_) | Fault::NotFound(_)) {
+                if !error.lost_race() {
                     tracing::warn!(%error, "cannot release the 1Password operator's finalizer");
                 }
                 Next::Retry

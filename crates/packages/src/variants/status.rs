@@ -36,7 +36,7 @@ pub async fn hold(variants: &Variants, order: Order) -> Result<Order, Verdict> {
             variants.controller.objects.wrote(written.clone());
             Ok(Order { variant: Arc::new(written), ..order })
         }
-        Err(ApiError { fault: Fault::Conflict(_) | Fault::NotFound(_), .. }) => Err(Verdict::Again),
+        Err(error) if error.lost_race() => Err(Verdict::Again),
         Err(error) => Err(Verdict::Blocked(Problem::from(error).into())),
     }
 }

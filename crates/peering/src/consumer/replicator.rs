@@ -10,7 +10,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use lanyard_runtime::{ApiError, Blocked, Fault, Mirror, Problem, Reason};
+use lanyard_runtime::{ApiError, Blocked, Mirror, Problem, Reason};
 
 use super::Consumer;
 use super::link::{Link, explain, unseen};
@@ -129,8 +129,5 @@ impl Consumer {
 }
 
 fn remote(error: ApiError) -> Blocked {
-    match error.fault {
-        Fault::Conflict(_) | Fault::NotFound(_) => Blocked::Waiting,
-        _ => explain(error).into(),
-    }
+    if error.lost_race() { Blocked::Waiting } else { explain(error).into() }
 }

@@ -10,7 +10,7 @@ use lanyard_api::lanyard::{
 };
 use lanyard_authority::Grants;
 use lanyard_runtime::{
-    ApiError, Blocked, Change, Controller, Fault, Key, Next, Operator, Problem, Reporter, Task,
+    ApiError, Blocked, Change, Controller, Key, Next, Operator, Problem, Reporter, Task,
 };
 use parking_lot::Mutex;
 
@@ -168,7 +168,7 @@ impl Copies {
         };
         match self.carry_out(key, stored, revised, job).await {
             Ok(copies) => settled(Ok(Some(Tally { selected: selected.len(), refusal, copies }))),
-            Err(ApiError { fault: Fault::Conflict(_) | Fault::NotFound(_), .. }) => {
+            Err(error) if error.lost_race() => {
                 Distribution { tally: Err(Blocked::Waiting), retry: true }
             }
             Err(error) => Distribution { tally: Err(Problem::from(error).into()), retry: true },
@@ -194,8 +194,8 @@ impl Copies {
         let revised = closed.clone().ok().flatten().unwrap_or_else(|| stored.spec.clone());
         let (problem, next) =
             match (self.carry_out(key, Some(stored), revised, |_, _| None).await, closed) {
-                (Err(ApiError { fault: Fault::Conflict(_) | Fault::NotFound(_), .. }), _)
-                | (Ok(_), Ok(None)) => return Next::Retry,
+                (Err(error), _) if error.lost_race() => return Next::Retry,
+                (Ok(_), Ok(None)) => return Next::Retry,
                 (Err(error), _) => (Some(error.into()), Next::Retry),
                 (Ok(_), Err(problem)) => {
                     (Some(problem), if unreadable.is_some() { Next::Rest } else { Next::Retry })
