@@ -4,11 +4,13 @@
 //! value. Unquoted words mean what they mean to Kubernetes, which reads YAML 1.1: `on` is true and
 //! `010` is eight.
 
+mod comments;
 mod decode;
 mod portable;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod text;
 mod tree;
 
 use std::fmt;
@@ -19,7 +21,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use zeroize::Zeroizing;
 
+pub use comments::check_comments;
 pub use scalar::{Word, quote};
+pub use text::{read_text, text};
 use tree::Node;
 
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -63,7 +67,7 @@ impl Document {
     /// Parses UTF-8, or UTF-16 with a byte order mark. Refuses a repeated field, a second
     /// document, and nesting deeper than 128.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let text = unicode(bytes)?;
+        let text = text(bytes)?;
         let json = text.trim_start().starts_with('{').then(|| check_json(&text));
         let (root, unportable) = match json {
             // JSON may be indented with tabs, and has none anywhere else.
@@ -78,6 +82,7 @@ impl Document {
                 (root, unportable)
             }
         };
+        check_comments(&text)?;
         Ok(Self { text, root, unportable })
     }
 
@@ -101,12 +106,17 @@ impl Document {
     /// An error about the field at `path`, such as `hosts[0].name`. If the field is absent, the
     /// position is that of the nearest thing around it.
     pub fn error(&self, path: &str, cause: impl fmt::Display) -> Error {
+        Error { path: path.to_owned(), ..self.error_at(path, cause) }
+    }
+
+    /// [`error`](Self::error), for a `cause` that names the field itself.
+    pub fn error_at(&self, path: &str, cause: impl fmt::Display) -> Error {
         let mut node = &self.root;
         for step in path.split(['.', '[']) {
             let Some(child) = node.child(step) else { break };
             node = child;
         }
-        Error { path: path.to_owned(), ..Error::at(node.at, cause) }
+        Error::at(node.at, cause)
     }
 }
 
@@ -114,6 +124,11 @@ impl Error {
     /// An error about a file as a whole.
     pub fn new(cause: impl fmt::Display) -> Self {
         Self { at: None, path: String::new(), cause: cause.to_string() }
+    }
+
+    /// Its line, counted from 1, unless it is about the file as a whole.
+    pub fn line(&self) -> Option<usize> {
+        self.at.map(|at| at.line)
     }
 
     /// The same without its line and column, for text that nobody has seen.
@@ -147,30 +162,6 @@ impl Position {
     }
 }
 
-fn unicode(bytes: &[u8]) -> Result<Zeroizing<String>, Error> {
-    const CAUSE: &str = "this is not Unicode text; save the file as UTF-8";
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-        text.ok().filter(|_| rest.is_empty()).ok_or_else(|| Error::new(CAUSE))
-    };
-    let text = Zeroizing::new(match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => match bytes.utf8_chunks().next() {
-            Some(chunk) if !chunk.invalid().is_empty() => {
-                return Err(Error::at(Position::after(chunk.valid()), CAUSE));
-            }
-            chunk => chunk.map_or("", |it| it.valid()).trim_start_matches('\u{feff}').to_owned(),
-        },
-    });
-    // The parser may take a NUL for the end of the file.
-    match text.split_once('\0') {
-        Some((before, _)) => Err(Error::at(Position::after(before), CAUSE)),
-        None => Ok(text),
-    }
-}
-
 fn check_json(text: &str) -> Result<(), Error> {
     serde_json::from_str(text).map(|IgnoredAny| ()).map_err(|error| {
         // With no type to miss, this is an error of syntax, and those quote nothing.
@@ -187,7 +178,7 @@ fn check_json(text: &str) -> Result<(), Error> {
 }
 
 /// A field's name for a message, unless it could be a secret that has slipped out of its place.
-fn shown(name: &str) -> &str {
+pub fn shown(name: &str) -> &str {
     // The shortest key, of 16 bytes, takes 22 characters.
     let harmless = (1..=20).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c))

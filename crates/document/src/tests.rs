@@ -86,6 +86,11 @@ fn a_mistake_is_located_and_not_quoted() {
         ("```yaml\nname: hunter2\n```", "Markdown fence"),
         ("name:\u{a0}hunter2\nports: []", "no-break space"),
         ("// hunter2\n{\n\"name\": \"a\"}", "JSON has no comments"),
+        (
+            "{\"name\": \"a\",\n// hunter2\n\"ports\": []}",
+            "line 2, column 1: this is not a comment",
+        ),
+        ("name: a\nports: [/* hunter2 */ 1]", "line 2, column 9: this is not a comment"),
         ("name: !hunter2 a", "tags are not supported"),
         ("name: &a [*a]", "inside its own anchor"),
         ("name: a\0hunter2", "line 1, column 8: this is not Unicode"),
