@@ -134,9 +134,9 @@ pub fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
 
 /// `bytes` as a token that can go in a header, or `None` if they are blank.
 pub(crate) fn clean_token(bytes: &[u8]) -> Result<Option<SecretString>, &'static str> {
-    let text = str::from_utf8(bytes.trim_ascii())
-        .ok()
-        .filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
+    let text = lanyard_document::text(bytes).ok();
+    let text = text.as_ref().map(|text| text.trim_ascii());
+    let text = text.filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
     let text = text.ok_or("holds characters that no token has")?;
     Ok((!text.is_empty()).then(|| text.into()))
 }
@@ -152,6 +152,7 @@ mod tests {
         let cases = [
             ("abc", Some("abc")),
             (" abc\r\n", Some("abc")),
+            ("\u{feff}abc\r\n", Some("abc")),
             ("\n", None),
             ("a\nb", None),
             ("ä", None),

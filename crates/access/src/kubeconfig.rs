@@ -1,15 +1,17 @@
-//! A kubeconfig that is kept in a Secret. It may name no program and no file. No I/O.
+//! Parsing kubeconfigs, and vetting one from a Secret, which may name no program or file. No I/O.
+
+mod format;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Config;
-use kube::config::Kubeconfig;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{Problem, Reason};
 use secrecy::ExposeSecret;
 
+pub use self::format::parse;
 use crate::credential::{self, ClientCertificate, Credential, clean_token};
 use crate::{Pin, endpoint};
 
@@ -24,9 +26,8 @@ pub struct StoredContext {
 impl StoredContext {
     /// Reads `context`, or else the current one, of the kubeconfig under `key`.
     pub fn read(secret: &Secret, key: &str, context: Option<&str>) -> Result<Self, Problem> {
-        let text = credential::value(secret, key).and_then(|bytes| str::from_utf8(bytes).ok());
-        let read =
-            text.ok_or("is missing, or is not text".into()).and_then(|text| parse(text, context));
+        let bytes = credential::value(secret, key).ok_or("is missing, or is not text".into());
+        let read = bytes.and_then(|bytes| vet(bytes, context));
         read.map_err(|why| {
             Problem::new(
                 Reason::CredentialUnavailable,
@@ -65,9 +66,8 @@ impl StoredContext {
     }
 }
 
-fn parse(text: &str, context: Option<&str>) -> Result<StoredContext, String> {
-    // The parser's own message would quote the file.
-    let file = Kubeconfig::from_yaml(text).map_err(|_| "cannot be parsed")?;
+fn vet(bytes: &[u8], context: Option<&str>) -> Result<StoredContext, String> {
+    let file = parse(bytes).map_err(|error| format!("cannot be parsed: {error}"))?;
     if file.extensions.as_ref().is_some_and(|extensions| !extensions.is_empty()) {
         return Err("has extensions, which are not supported".into());
     }
@@ -98,7 +98,7 @@ fn parse(text: &str, context: Option<&str>) -> Result<StoredContext, String> {
             let decoded = BASE64_STANDARD
                 .decode(data.trim())
                 .ok()
-                .and_then(|pem| String::from_utf8(pem).ok());
+                .and_then(|pem| Some(lanyard_document::text(&pem).ok()?.to_string()));
             decoded.map(Some).ok_or(format!("has a {field}-data that is not base64 of PEM"))
         }
         None if path.is_some() => Err(format!(
@@ -176,7 +176,7 @@ mod tests {
             "clusters": [{"name": "a", "cluster": cluster}],
             "users": [{"name": "a", "user": user}],
         });
-        parse(&file.to_string(), None)
+        vet(file.to_string().as_bytes(), None)
     }
 
     #[test]

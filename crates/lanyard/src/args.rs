@@ -9,7 +9,7 @@ mod scope;
 mod secrets;
 
 pub use access::AccessArgs;
-pub use kubeconfig::{KubeArgs, load_config, read_merged};
+pub use kubeconfig::{KubeArgs, configure, load_config, read_merged};
 pub use log::LogArgs;
 pub use packages::{FunctionArgs, PackagesArgs};
 pub use peering::PeeringArgs;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
+use lanyard_document::read_text;
 use lanyard_encryption::kms::{
     Credentials, Plugin, Socket, TransitKey, Vault, VaultPath, socket_path,
 };
@@ -92,7 +93,9 @@ impl KmsArgs {
         let address = Guard::default().admit(&self.vault_address);
         let address = address.map_err(|why| UsageError(format!("--vault-address: {why}")))?;
         let ca = self.ca_file.as_ref().map(|file| {
-            std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+            read_text(file)
+                .map(|text| text.to_string())
+                .with_context(|| format!("cannot read {}", file.display()))
         });
         let client = match Transports::default().client(address, ca.transpose()?.as_deref()) {
             Err(lanyard_net::Error::BadCaBundle) => {

@@ -9,7 +9,6 @@ use lanyard_vault::{Login, Vault};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use zeroize::Zeroizing;
 
 use super::{Error, VaultPath};
 
@@ -192,7 +191,7 @@ impl State {
 }
 
 fn read(path: &Path) -> Result<SecretString, Error> {
-    let text = std::fs::read_to_string(path).map(Zeroizing::new);
+    let text = lanyard_document::read_text(path);
     match text.as_ref().map(|text| text.trim()) {
         Ok("") => Err(Error::File(format!("{} is empty", path.display()))),
         Ok(text) => Ok(text.into()),

@@ -1,11 +1,14 @@
 //! Choosing a cluster as kubectl does.
 
+mod disk;
+
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use lanyard_access::consumer::HubIdentity;
+
+pub use self::disk::{configure, read_merged};
 
 /// The flags that choose the hub.
 #[derive(clap::Args)]
@@ -58,7 +61,6 @@ pub async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::
     let paths = path.map_or_else(existing_default_paths, |path| vec![path.to_owned()]);
     ensure!(!paths.is_empty(), "there is no kubeconfig; pass --kubeconfig");
     let file = read_merged(&paths)?;
-    let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
     let load = async {
         let contexts: Vec<_> = file.contexts.iter().map(|context| context.name.as_str()).collect();
         ensure!(!contexts.is_empty(), "it is empty, or has no contexts");
@@ -70,20 +72,10 @@ pub async fn load_config(path: Option<&Path>, context: Option<&str>) -> anyhow::
             "it has {missing}; choose one of {}",
             contexts.join(", ")
         );
-        Config::from_custom_kubeconfig(file.clone(), &options).await.map_err(explain)
+        configure(file.clone(), context).await
     };
     let names: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
     load.await.with_context(|| format!("cannot use kubeconfig {}", names.join(", ")))
-}
-
-/// Kubeconfig files as one, in which the first to set something wins.
-pub fn read_merged(paths: &[PathBuf]) -> anyhow::Result<Kubeconfig> {
-    paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
-        let merged = Kubeconfig::read_from(path).and_then(|file| merged.merge(file));
-        merged
-            .map_err(explain)
-            .with_context(|| format!("cannot read kubeconfig {}", path.display()))
-    })
 }
 
 fn existing_default_paths() -> Vec<PathBuf> {
@@ -99,21 +91,5 @@ fn default_paths() -> Vec<PathBuf> {
         None => Vec::from_iter(
             std::env::home_dir().map(|home| home.join(".kube/config")).filter(|it| it.exists()),
         ),
-    }
-}
-
-/// The parser's own message quotes the lines around a mistake, and those may hold a credential.
-fn explain(error: KubeconfigError) -> anyhow::Error {
-    match error {
-        KubeconfigError::Parse(error) => match error.location() {
-            Some(at) => anyhow!(
-                "it is not a valid kubeconfig, at line {}, column {}",
-                at.line(),
-                at.column()
-            ),
-            None => anyhow!("it is not a valid kubeconfig"),
-        },
-        KubeconfigError::ReadConfig(error, _) => anyhow!(error),
-        other => anyhow!(other.to_string()),
     }
 }

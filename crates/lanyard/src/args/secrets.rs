@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ArgAction;
+use lanyard_document::read_text;
 use lanyard_net::{Guard, HostPattern};
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label};
 use lanyard_runtime::scope::Namespaces;
@@ -98,7 +99,7 @@ impl SecretsArgs {
             )));
         }
         let read = |path: &PathBuf| {
-            std::fs::read_to_string(path).map_err(|error| {
+            read_text(path).map(|text| text.to_string()).map_err(|error| {
                 UsageError(format!("--connect-ca-file: cannot read {}: {error}", path.display()))
             })
         };

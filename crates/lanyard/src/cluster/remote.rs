@@ -8,13 +8,12 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::Config;
-use kube::config::Kubeconfig;
 use lanyard_access::enrolment::{Account, Enrolment, access_namespace, check_endpoint};
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{Key, Kind, Kube, hub_id};
 use pem::{EncodeConfig, LineEnding, Pem};
 
-use crate::args::load_config;
+use crate::args::{load_config, read_merged};
 use crate::install::wanted::commas;
 
 /// A cluster that answers, at an address to which a token may be sent.
@@ -161,7 +160,7 @@ pub async fn read_kubeconfig(path: &Path, context: Option<&str>) -> Result<(Conf
 
 /// `config` may have taken its proxy from this machine's environment, so the file is asked too.
 fn endpoint(path: &Path, context: Option<&str>, config: &Config) -> Option<Endpoint> {
-    let file = Kubeconfig::read_from(path).ok()?;
+    let file = read_merged(&[path.to_owned()]).ok()?;
     let context = context.or(file.current_context.as_deref())?;
     let context = file.contexts.iter().find(|it| it.name == context)?.context.as_ref()?;
     let cluster = file.clusters.iter().find(|it| it.name == context.cluster)?.cluster.clone()?;

@@ -8,7 +8,6 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::Config;
-use kube::config::KubeConfigOptions;
 use lanyard_access::consumer::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE};
 use lanyard_runtime::Kube;
 use lanyard_runtime::names::is_dns_label;
@@ -16,7 +15,7 @@ use lanyard_runtime::names::is_dns_label;
 use self::choice::{Choice, Login, Surroundings};
 pub use self::choice::{IdentityArgs, Source, list};
 use super::nesting;
-use crate::args::read_merged;
+use crate::args::{configure, read_merged};
 
 /// An identity whose files have been read. The hub has not been asked anything.
 pub struct Identity {
@@ -115,8 +114,7 @@ async fn open(login: &Login) -> Result<(String, Config)> {
 
     let settled = Login::Kubeconfig { paths: paths.clone(), context: Some(context.clone()) };
     let name = format!("user {user} of {settled}");
-    let options = KubeConfigOptions { context: Some(context), ..Default::default() };
-    let config = Config::from_custom_kubeconfig(file, &options).await;
+    let config = configure(file, Some(&context)).await;
     let mut config = config.map_err(|error| anyhow!("the kubeconfig cannot be used: {error}"))?;
     config.auth_info.exec.iter_mut().try_for_each(nesting::guard)?;
     Ok((name, config))

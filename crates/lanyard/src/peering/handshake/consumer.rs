@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::KubeConfigOptions;
 use kube::{Config, Resource, ResourceExt};
 use lanyard_access::credential::value;
 use lanyard_access::enrolment::check_endpoint;
+use lanyard_access::kubeconfig;
 use lanyard_api::liqo::{AuthParams, Identity, IdentitySpec, IdentityType, ResourceSlice};
 use lanyard_api::multicluster::Endpoint;
 use lanyard_peering::crypto::{KeyPair, Subject, is_nonce};
@@ -141,9 +142,8 @@ pub async fn connect(secret: &Secret) -> Result<(Kube, String)> {
     let unusable = || format!("Secret {} cannot be used", Key::of(secret));
     // Vetted first, since loading a kubeconfig follows the programs and files that it names.
     objects::credential(secret).with_context(unusable)?;
-    let text = String::from_utf8_lossy(value(secret, KUBECONFIG).unwrap_or_default());
-    // The loader's own messages could quote the file.
-    let file = Kubeconfig::from_yaml(&text).ok().with_context(unusable)?;
+    let file = kubeconfig::parse(value(secret, KUBECONFIG).unwrap_or_default());
+    let file = file.with_context(unusable)?;
     let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
     let namespace = secret.annotations().get(names::REMOTE_NAMESPACE);
     let namespace = namespace.filter(|it| is_dns_label(it)).with_context(unusable)?;

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use kube::config::Kubeconfig;
 use lanyard_access::credential::Credential;
+use lanyard_access::kubeconfig;
+use lanyard_document::read_text;
 use lanyard_peering::crypto::Certificate;
 use lanyard_peering::names;
 use lanyard_runtime::Key;
@@ -26,7 +27,7 @@ pub struct Supplied {
 impl Supplied {
     /// Reads and vets a file.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || Self::parse(&std::fs::read_to_string(path)?);
+        let read = || Self::parse(&read_text(path)?);
         read().with_context(|| format!("cannot use {} as the credential", path.display()))
     }
 
@@ -36,7 +37,7 @@ impl Supplied {
         let credential = objects::credential(&secret)?.valid_at(jiff::Timestamp::now());
         let credential = credential.map_err(|_| anyhow!("it has expired; make a new one"))?;
 
-        let mut file = Kubeconfig::from_yaml(text).ok().context("it cannot be parsed")?;
+        let mut file = kubeconfig::parse(text.as_bytes())?;
         file.contexts.retain(|it| Some(&it.name) == file.current_context.as_ref());
         let context = file.contexts.first().and_then(|it| it.context.clone()).unwrap_or_default();
         file.clusters.retain(|it| it.name == context.cluster);
