@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use lanyard_document::{Document, check_comments};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::{Error, Node, Object};
+use crate::{Error, Node, Object, yaml};
 
 pub const NAME: &str = "Kptfile";
 
@@ -71,34 +72,90 @@ struct Selector {
     annotations: BTreeMap<String, String>,
 }
 
-/// The mutators of a Kptfile, and then its validators.
-pub fn pipeline(kptfile: &Object) -> Result<Vec<Function>, Error> {
-    let mut all = functions(kptfile, "mutators")?;
-    all.extend(functions(kptfile, "validators")?);
-    Ok(all)
+/// As much of a Kptfile as is checked.
+#[derive(Deserialize)]
+struct Kptfile {
+    pipeline: Option<Pipeline>,
 }
 
-fn functions(kptfile: &Object, list: &str) -> Result<Vec<Function>, Error> {
-    let read = |(index, entry): (usize, &Node)| {
-        let place = format!("{}: pipeline.{list}[{index}]", kptfile.path);
-        let function: Function = entry.decode().map_err(|error| error.about(&place))?;
-        if function.image.is_some() == function.exec.is_some() {
-            return Err(Error::new("give exactly one of image and exec").about(place));
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Pipeline {
+    mutators: Option<Vec<Function>>,
+    validators: Option<Vec<Function>>,
+}
+
+/// The mutators of a Kptfile, and then its validators.
+pub fn pipeline(kptfile: &Object) -> Result<Vec<Function>, Error> {
+    if let Some((_, source)) = &kptfile.source {
+        check_comments(source.text()).map_err(|error| as_written(kptfile, &error))?;
+    }
+    let Some(node) = kptfile.root.at(&["pipeline"]) else { return Ok(Vec::new()) };
+    let pipeline = node.decode::<Option<Pipeline>>().map_err(|_| explain(kptfile))?;
+    let functions = pipeline.unwrap_or_default().entries().map(|(list, index, function)| {
+        if function.flaw().is_some() {
+            return Err(explain(kptfile));
         }
-        if function.config_path.is_some() && function.config_map.is_some() {
-            return Err(Error::new("give only one of configPath and configMap").about(place));
-        }
+        let entry = node.at(&[list]).and_then(|list| list.items().get(index));
         Ok(Function {
-            data: entry.at(&["configMap"]).cloned(),
+            data: entry.and_then(|entry| entry.at(&["configMap"])).cloned(),
             validates: list == "validators",
             ..function
         })
+    });
+    functions.collect()
+}
+
+/// Why a pipeline was refused. The tree knows no lines, so the text is read again.
+fn explain(kptfile: &Object) -> Error {
+    let written = kptfile.source.as_ref().and_then(|(_, source)| check(source.text()).err());
+    if let Some(error) = written {
+        return as_written(kptfile, &error);
+    }
+    // A variant or a function has added the mistake, so it is on no line of any file.
+    let error = match check(&yaml::emit(&kptfile.root)) {
+        Err(error) => Error::new(error.without_position()),
+        Ok(()) => Error::new("pipeline: a field is empty; delete it"),
     };
-    let entries = kptfile.root.at(&["pipeline", list]).map_or(&[][..], Node::items);
-    entries.iter().enumerate().map(read).collect()
+    error.about(&kptfile.path)
+}
+
+fn check(text: &str) -> Result<(), lanyard_document::Error> {
+    let document = Document::parse(text.as_bytes())?;
+    let pipeline = document.decode::<Kptfile>()?.pipeline.unwrap_or_default();
+    pipeline.entries().try_for_each(|(list, index, function)| match function.flaw() {
+        Some(cause) => Err(document.error(&format!("pipeline.{list}[{index}]"), cause)),
+        None => Ok(()),
+    })
+}
+
+/// An error in the text of the Kptfile's own document, which comments and `---` may precede.
+fn as_written(kptfile: &Object, error: &lanyard_document::Error) -> Error {
+    let from = if kptfile.position().1 == 0 { "" } else { ", counting from its ---" };
+    Error::new(error).about(format!("{}{from}", kptfile.path))
+}
+
+impl Pipeline {
+    /// Each function, after the name of its list and its index there.
+    fn entries(self) -> impl Iterator<Item = (&'static str, usize, Function)> {
+        let lists = [("mutators", self.mutators), ("validators", self.validators)];
+        lists.into_iter().flat_map(|(list, functions)| {
+            functions.into_iter().flatten().enumerate().map(move |(index, it)| (list, index, it))
+        })
+    }
 }
 
 impl Function {
+    fn flaw(&self) -> Option<&'static str> {
+        if self.image.is_some() == self.exec.is_some() {
+            Some("give exactly one of image and exec")
+        } else if self.config_path.is_some() && self.config_map.is_some() {
+            Some("give only one of configPath and configMap")
+        } else {
+            None
+        }
+    }
+
     /// Its image or its command.
     pub fn name(&self) -> &str {
         self.image.as_deref().or(self.exec.as_deref()).unwrap_or_default()
@@ -126,5 +183,42 @@ impl Selector {
         fields.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found)
             && has("labels", &self.labels)
             && has("annotations", &self.annotations)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{File, Package};
+
+    #[test]
+    fn a_mistake_in_a_pipeline_is_located_and_not_quoted() {
+        let cases = [
+            (
+                "",
+                "mutators: {image: hunter2}",
+                "Kptfile: line 4, column 13: pipeline.mutators: exp",
+            ),
+            (
+                "",
+                "mutator: [hunter2]",
+                "Kptfile: line 4, column 3: pipeline: unknown field mutator",
+            ),
+            (
+                "",
+                "validators: [{name: hunter2}]",
+                "line 4, column 16: pipeline.validators[0]: give",
+            ),
+            ("", "mutators: [/* hunter2 */ a]", "line 4, column 14: this is not a comment"),
+            ("# Ours.\n---\n", "- hunter2", "Kptfile, counting from its ---: line 5"),
+        ];
+        for (head, pipeline, expected) in cases {
+            let text =
+                format!("{head}apiVersion: kpt.dev/v1\nkind: Kptfile\npipeline:\n  {pipeline}");
+            let mut package = Package::default();
+            let file = File { bytes: text.into_bytes().into(), mode: File::PLAIN };
+            package.insert(super::NAME, file).unwrap();
+            let error = super::pipeline(&package.kptfile().unwrap()).unwrap_err().to_string();
+            assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lanyard_api::multicluster::{ClusterProfile, Endpoint};
-use lanyard_document::Document;
+use lanyard_document::{Document, Error, shown};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -73,6 +73,8 @@ pub(crate) enum EnvPolicy {
 
 /// One object of the file. Go matches keys whatever their case, so files in use have any.
 struct Object<'a> {
+    document: &'a Document,
+    /// As the file spells it; empty for the root.
     path: String,
     fields: BTreeMap<String, (&'a str, &'a Value)>,
 }
@@ -80,22 +82,20 @@ struct Object<'a> {
 impl ProviderFile {
     /// Reads the file at `path`.
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        let parsed = Self::from_document(Document::read(path));
+        let parsed = Document::read(path).and_then(|it| Self::from_document(&it));
         parsed.map_err(|error| FileError(format!("provider file {}: {error}", path.display())))
     }
 
     /// Reads a provider file's text: JSON, or the same in YAML.
     pub fn parse(text: &str) -> Result<Self, FileError> {
-        Self::from_document(Document::parse(text.as_bytes()))
+        let parsed = Document::parse(text.as_bytes()).and_then(|it| Self::from_document(&it));
+        parsed.map_err(|error| FileError(error.to_string()))
     }
 
-    fn from_document(
-        document: Result<Document, lanyard_document::Error>,
-    ) -> Result<Self, FileError> {
-        let root = document.and_then(|document| document.decode::<Value>());
-        let root = root.map_err(|error| FileError(error.to_string()))?;
+    fn from_document(document: &Document) -> Result<Self, Error> {
+        let root: Value = document.decode()?;
         let mut file = Self::default();
-        let mut root = Object::new("the file".to_owned(), &root)?;
+        let mut root = Object::new(document, String::new(), &root)?;
         for entry in root.objects("providers")?.ok_or_else(|| root.lacks("providers"))? {
             let provider = provider(entry, &mut file.warnings)?;
             if file.names().contains(&provider.name.as_str()) {
@@ -131,7 +131,7 @@ impl ProviderFile {
     }
 }
 
-fn provider(mut entry: Object, warnings: &mut Vec<String>) -> Result<Provider, FileError> {
+fn provider(mut entry: Object, warnings: &mut Vec<String>) -> Result<Provider, Error> {
     let mut exec = entry.object("execConfig")?;
     let mut env = Variables::default();
     for mut variable in exec.objects("env")?.unwrap_or_default() {
@@ -169,68 +169,71 @@ fn provider(mut entry: Object, warnings: &mut Vec<String>) -> Result<Provider, F
 }
 
 impl<'a> Object<'a> {
-    fn new(path: String, value: &'a Value) -> Result<Self, FileError> {
-        let fields =
-            value.as_object().ok_or_else(|| FileError(format!("{path} must be an object")))?;
-        Ok(Self {
-            path,
-            fields: fields
-                .iter()
-                .map(|(key, value)| (key.to_lowercase(), (key.as_str(), value)))
-                .collect(),
-        })
+    fn new(document: &'a Document, path: String, value: &'a Value) -> Result<Self, Error> {
+        let mut object = Self { document, path, fields: BTreeMap::new() };
+        let Some(fields) = value.as_object() else {
+            let cause = format!("{} must be an object", object.name());
+            return Err(document.error_at(&object.path, cause));
+        };
+        let fields = fields.iter().map(|(key, value)| (key.to_lowercase(), (key.as_str(), value)));
+        object.fields.extend(fields);
+        Ok(object)
     }
 
-    fn take(&mut self, key: &str) -> Option<&'a Value> {
-        self.fields
-            .remove(&key.to_lowercase())
-            .map(|(_, value)| value)
-            .filter(|value| !value.is_null())
+    fn name(&self) -> &str {
+        if self.path.is_empty() { "the file" } else { &self.path }
     }
 
-    fn get<T: Deserialize<'a>>(
-        &mut self,
-        key: &str,
-        expected: &str,
-    ) -> Result<Option<T>, FileError> {
-        let value = self.take(key).map(T::deserialize).transpose();
-        value.map_err(|_| FileError(format!("{key} of {} must be {expected}", self.path)))
+    fn path_of(&self, key: &str) -> String {
+        if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
     }
 
-    fn word(&mut self, key: &str) -> Result<String, FileError> {
+    /// A field's path and its value.
+    fn take(&mut self, key: &str) -> Option<(String, &'a Value)> {
+        let (spelled, value) = self.fields.remove(&key.to_lowercase())?;
+        (!value.is_null()).then(|| (self.path_of(spelled), value))
+    }
+
+    fn get<T: Deserialize<'a>>(&mut self, key: &str, expected: &str) -> Result<Option<T>, Error> {
+        let Some((path, value)) = self.take(key) else { return Ok(None) };
+        T::deserialize(value).map(Some).map_err(|_| self.mistyped(&path, key, expected))
+    }
+
+    fn word(&mut self, key: &str) -> Result<String, Error> {
         self.get::<String>(key, "a string")?
             .filter(|word| !word.is_empty())
             .ok_or_else(|| self.lacks(key))
     }
 
-    fn object(&mut self, key: &str) -> Result<Self, FileError> {
-        Self::new(format!("{}.{key}", self.path), self.take(key).ok_or_else(|| self.lacks(key))?)
+    fn object(&mut self, key: &str) -> Result<Self, Error> {
+        let (path, value) = self.take(key).ok_or_else(|| self.lacks(key))?;
+        Self::new(self.document, path, value)
     }
 
-    fn objects(&mut self, key: &str) -> Result<Option<Vec<Self>>, FileError> {
-        let Some(value) = self.take(key) else { return Ok(None) };
-        let list = value
-            .as_array()
-            .ok_or_else(|| FileError(format!("{key} of {} must be a list", self.path)))?;
-        let prefix =
-            if self.path.ends_with("the file") { String::new() } else { format!("{}.", self.path) };
+    fn objects(&mut self, key: &str) -> Result<Option<Vec<Self>>, Error> {
+        let Some((path, value)) = self.take(key) else { return Ok(None) };
+        let list = value.as_array().ok_or_else(|| self.mistyped(&path, key, "a list"))?;
         list.iter()
             .enumerate()
-            .map(|(index, value)| Self::new(format!("{prefix}{key}[{index}]"), value))
+            .map(|(index, value)| Self::new(self.document, format!("{path}[{index}]"), value))
             .collect::<Result<_, _>>()
             .map(Some)
     }
 
-    fn lacks(&self, key: &str) -> FileError {
-        FileError(format!("{} needs {key}", self.path))
+    fn mistyped(&self, path: &str, key: &str, expected: &str) -> Error {
+        self.document.error_at(path, format!("{key} of {} must be {expected}", self.name()))
+    }
+
+    fn lacks(&self, key: &str) -> Error {
+        self.document.error_at(&self.path_of(key), format!("{} needs {key}", self.name()))
     }
 
     fn finish(self, warnings: &mut Vec<String>) {
-        warnings.extend(
-            self.fields.values().map(|(key, _)| {
-                format!("{} has the unknown key {key}, which is ignored", self.path)
-            }),
-        );
+        warnings.extend(self.fields.values().map(|(key, _)| {
+            let cause =
+                format!("{} has the unknown key {}, which is ignored", self.name(), shown(key));
+            self.document.error_at(&self.path_of(key), cause).to_string()
+        }));
     }
 }
 
@@ -270,16 +273,19 @@ mod tests {
                         comment or trailing comma: expected `,` or `}`";
         let cases = [
             (FILE.replace("\"Always\"}", "\"Always\""), unclosed),
-            (FILE.replace("\"plugin\"", "\"\""), "providers[0].execConfig needs command"),
+            (
+                FILE.replace("\"plugin\"", "\"\""),
+                "line 2, column 69: providers[0].execConfig needs command",
+            ),
             (
                 FILE.replace("null", "\"hunter2\""),
-                "args of providers[0].execConfig must be a list of strings",
+                "line 2, column 87: args of providers[0].execConfig must be a list of strings",
             ),
             (
                 FILE.replace("/v1", "/v1alpha1"),
-                "apiVersion of providers[0].execConfig must be client",
+                "line 2, column 23: apiVersion of providers[0].execConfig must be client",
             ),
-            (FILE.replace("providers", "provider"), "the file needs providers"),
+            (FILE.replace("providers", "provider"), "line 1, column 1: the file needs providers"),
             (String::new(), "it is empty"),
         ];
         for (text, expected) in cases {
@@ -293,7 +299,9 @@ mod tests {
         let file = ProviderFile::parse(&FILE.replace("\"args\"", "\"arguments\"")).unwrap();
         assert_eq!(
             file.warnings(),
-            ["providers[0].execConfig has the unknown key arguments, which is ignored"]
+            [
+                "line 2, column 92: providers[0].execConfig has the unknown key arguments, which is ignored"
+            ]
         );
     }
 }
