@@ -3,5 +3,5 @@
 mod federation;
 mod identity;
 mod readers;
-mod rig;
+pub mod rig;
 mod upstream;
