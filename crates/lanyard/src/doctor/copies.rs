@@ -12,6 +12,7 @@ use lanyard_access::credential::NAMESPACES_ANNOTATION;
 use lanyard_access::kubeconfig::StoredContext;
 use lanyard_access::{Pinning, Reader, Route};
 use lanyard_api::multicluster::ClusterProfile;
+use lanyard_peering::names::PROFILE_MANAGER;
 use lanyard_runtime::names::is_dns_label;
 use lanyard_runtime::{Key, Kube, hub_id};
 use lanyard_secrets::StraySearch;
@@ -31,7 +32,12 @@ pub async fn check(
     it: &Installed,
     clusters: &Clusters,
 ) -> Result<Vec<Finding>, Unseen> {
-    if clusters.profiles.is_empty() {
+    // A peering's profile offers no way to its cluster, so nothing was delivered there.
+    let takes_copies = |it: &&ClusterProfile| {
+        it.spec.cluster_manager.name != PROFILE_MANAGER || clusters.route(it).is_some()
+    };
+    let profiles = Vec::from_iter(clusters.profiles.iter().filter(takes_copies));
+    if profiles.is_empty() {
         return Ok(Vec::new());
     }
     let hub_id = survey.seen(hub_id(&survey.hub, it.scope.hub_id.as_deref()).await)?;
@@ -42,7 +48,7 @@ pub async fn check(
         let found = searches.buffer_unordered(2 * WIDTH).flat_map(stream::iter);
         Ok::<_, Unseen>(found.collect::<BTreeSet<_>>().await)
     };
-    let first = round(clusters.profiles.iter().collect()).await?;
+    let first = round(profiles).await?;
     // A copy may have been delivered since the records were read, so it must be found twice.
     let suspects = BTreeSet::from_iter(first.iter().map(|(cluster, _)| cluster));
     let again = clusters.profiles.iter().filter(|it| suspects.contains(&Key::of(*it)));

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use lanyard_api::lanyard::DeliveryRecord;
+use lanyard_api::multicluster::ClusterProfile;
 use lanyard_peering::names;
 use lanyard_sandbox::{Cluster, Exit, Instance, Port, wait};
 use serde::Deserialize;
@@ -286,6 +287,9 @@ async fn instances_are_found_and_their_crds_and_peerings_checked() -> Result<()>
     let id = json!({"data": {"CLUSTER_ID": "here"}});
     Place::new(hub, peer.namespace()).apply::<ConfigMap>(names::ID_CONFIG_MAP, id).await?;
     finds(hub, "--namespace dr-peer-system", &[]).await?;
+    // A provider's profile is no cluster whose copies could not be seen.
+    let provider = json!({"spec": {"clusterManager": {"name": names::PROFILE_MANAGER}}});
+    Place::new(hub, first.namespace()).apply::<ClusterProfile>("there", provider).await?;
     let (_, report) = doctor(hub, "").await?;
     assert_eq!(report["instances"].as_array().map(Vec::len), Some(2));
     assert_eq!(report["verdict"], "healthy", "{report}");
