@@ -135,7 +135,5 @@ impl<'a> Plugin<'a> {
 
 /// The policy in the manual, for `key`.
 pub fn policy(key: &str) -> String {
-    let manual = include_str!("../../../../../docs/kms.md");
-    let block = manual.split("```").find_map(|block| block.strip_prefix("hcl"));
-    block.expect("a policy in the manual").replace("kubernetes", key)
+    include_str!("../../../../../examples/encryption/policy.hcl").replace("kubernetes", key)
 }
