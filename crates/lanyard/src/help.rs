@@ -1,6 +1,8 @@
 //! The examples at the end of each command's help.
 
 mod examples;
+#[cfg(test)]
+mod manual;
 
 use clap::{Command, CommandFactory};
 
