@@ -1,5 +1,7 @@
 //! `lanyard run`: the operator's life, from start-up through its terms as leader to shutdown.
 
+mod init;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -62,6 +64,9 @@ struct Modules {
 
 /// Runs the operator until it is told to stop.
 pub async fn run(args: RunArgs) -> anyhow::Result<()> {
+    if init::is_first() {
+        std::process::exit(init::supervise().await.context("cannot start the operator")?);
+    }
     let scope = Arc::new(args.scope.scope()?);
     args.log.start();
     let metrics = Metrics::default();
