@@ -10,6 +10,7 @@ use tokio::runtime;
 use tokio::sync::Notify;
 
 /// The listener and its connections, all closed by the time that a drop returns.
+#[derive(Debug)]
 pub(crate) struct Listener {
     address: SocketAddr,
     stop: Arc<Notify>,
@@ -27,6 +28,18 @@ impl Listener {
         F: Future<Output = ()> + Send + 'static,
     {
         let listener = std::net::TcpListener::bind(address).context("cannot listen on loopback")?;
+        Self::on(name, listener, serve)
+    }
+
+    /// [`start`](Self::start) for a socket that listens already.
+    pub(crate) fn on<F>(
+        name: &str,
+        listener: std::net::TcpListener,
+        serve: impl Fn(TcpStream) -> F + Send + 'static,
+    ) -> Result<Self>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
 

@@ -3,9 +3,11 @@
 //! The node has namespaces of its own and no route out, and changes no setting of the machine.
 //! Inside it the usual paths work, such as `/etc/kubernetes`. It sees the rest of the machine's
 //! files, except under `/run`, `/var/lib` and `/var/log`. Pods can reach the `kubernetes` Service,
-//! but there is no other Service, no DNS and no registry.
+//! and the sandbox's servers that are [exposed](Node::expose), but there is no other Service, no
+//! DNS and no registry.
 
 mod cgroups;
+mod forward;
 pub mod image;
 mod kubeadm;
 mod machine;
@@ -14,12 +16,15 @@ mod runtime;
 mod support;
 
 use std::ffi::OsStr;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+pub use self::forward::Forward;
+use self::image::Image;
 use self::machine::Machine;
 pub use self::support::Unsupported;
 use crate::{Exit, Folder, Process};
@@ -42,6 +47,9 @@ impl Node {
 
     /// The administrator's kubeconfig, inside the node.
     pub const KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
+
+    /// The issuer of its ServiceAccounts' tokens.
+    pub const ISSUER: &str = "https://kubernetes.default.svc.cluster.local";
 
     /// Whether this process can start a node.
     pub fn check() -> Result<(), Unsupported> {
@@ -92,6 +100,13 @@ impl Node {
         self.run("helm", args).await
     }
 
+    /// Lets the node and its pods reach a server of the sandbox, at the same port of
+    /// [`ADDRESS`](Self::ADDRESS). `server` is its URL.
+    pub fn expose(&self, server: &str) -> Result<Forward> {
+        let port = url::Url::parse(server)?.port().context("the server's URL names no port")?;
+        Forward::start(&self.machine, SocketAddr::new(Self::ADDRESS.parse()?, port))
+    }
+
     /// Gives the node the images in an OCI or `docker save` archive.
     pub async fn import_image(&self, archive: &Path) -> Result<()> {
         let archive = std::path::absolute(archive)?;
@@ -108,7 +123,7 @@ impl Node {
     ) -> Result<()> {
         let scratch = Folder::new("image")?;
         let archive = scratch.path().join("image.tar");
-        image::pack(folder, reference, entrypoint, &archive)?;
+        Image { reference, entrypoint, ..Image::default() }.pack(folder, &archive)?;
         self.import_image(&archive).await
     }
 

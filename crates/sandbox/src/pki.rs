@@ -9,6 +9,8 @@ use yasna::DERWriter;
 use yasna::models::ObjectIdentifier;
 use yasna::tags::TAG_UTCTIME;
 
+use crate::Node;
+
 const AUTHORITY_NAME: &str = "lanyard-sandbox-ca";
 
 const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
@@ -49,10 +51,11 @@ impl Authority {
         self.issuer.key().serialize_pem()
     }
 
-    /// An identity for a server on loopback.
+    /// An identity for a server on loopback, which a node may [expose](Node::expose) to its pods.
     pub(crate) fn server(&self) -> Result<Identity> {
         let key = new_key()?;
-        let params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+        let params =
+            CertificateParams::new(["127.0.0.1", "localhost", Node::ADDRESS].map(String::from))?;
         Ok(Identity {
             certificate: params.signed_by(&key, &self.issuer)?.pem(),
             key: key.serialize_pem(),

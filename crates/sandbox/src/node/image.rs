@@ -1,5 +1,6 @@
 //! Container images made with no builder and no registry.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +10,8 @@ use ring::digest::{SHA256, digest};
 use serde_json::json;
 use tar::{Builder, Header, HeaderMode};
 
-const BIN: &str = "/usr/local/bin";
+/// Where [`install`] puts a program.
+pub const BIN: &str = "/usr/local/bin";
 
 /// Go programs may name this though they link no library, and then `ldd` does not list it.
 const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
@@ -18,50 +20,102 @@ const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
 /// of that folder.
 pub fn install(program: &Path, root: &Path) -> Result<PathBuf> {
     let installed = Path::new(BIN).join(program.file_name().context("the program has no name")?);
-    // `ldd` fails on a static program, and then lists nothing.
-    let listing = Command::new("ldd").arg(program).output().context("cannot run ldd")?.stdout;
-    let listing = String::from_utf8_lossy(&listing);
-    let libraries = listing.split_whitespace().filter(|word| word.starts_with('/'));
-    let libraries = libraries.chain([LOADER]).map(Path::new).filter(|path| path.is_file());
-    for (from, to) in libraries.map(|path| (path, path)).chain([(program, installed.as_path())]) {
-        let to = root.join(to.strip_prefix("/")?);
-        fs::create_dir_all(to.parent().unwrap_or(root))?;
-        fs::copy(from, to).with_context(|| format!("cannot copy {}", from.display()))?;
-    }
+    copy(program, root, &installed)?;
+    libraries(program)?.iter().try_for_each(|library| copy(library, root, library))?;
     Ok(installed)
 }
 
-/// Writes `archive`, in the format of `docker save`: an image called `reference` whose one layer is
-/// `folder`, owned by root and readable by all.
-pub fn pack(folder: &Path, reference: &str, entrypoint: &[&str], archive: &Path) -> Result<()> {
-    let mut layer = Builder::new(Vec::new());
-    layer.mode(HeaderMode::Deterministic);
-    layer.follow_symlinks(false);
-    layer.sparse(false);
-    layer
-        .append_dir_all("", folder)
-        .with_context(|| format!("cannot read {}", folder.display()))?;
-    let layer = layer.into_inner()?;
+/// The shared libraries that `program` needs, with their loader.
+pub fn libraries(program: &Path) -> Result<Vec<PathBuf>> {
+    // `ldd` fails on a static program, and then lists nothing.
+    let listing = Command::new("ldd").arg(program).output().context("cannot run ldd")?.stdout;
+    let listing = String::from_utf8_lossy(&listing);
+    let paths = listing.split_whitespace().filter(|word| word.starts_with('/'));
+    Ok(paths.chain([LOADER]).map(PathBuf::from).filter(|path| path.is_file()).collect())
+}
 
-    let layer_id = format!("sha256:{}", hex::encode(digest(&SHA256, &layer)));
-    let config = json!({
-        "os": "linux",
-        "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
-        "rootfs": {"type": "layers", "diff_ids": [layer_id]},
-        "config": {"Entrypoint": entrypoint, "Env": [format!("PATH={BIN}")]},
-    });
-    let index = json!([{"RepoTags": [reference], "Config": "config", "Layers": ["layer"]}]);
+/// Copies the file `from` so that it is at `to` in an image of the folder `root`.
+pub fn copy(from: &Path, root: &Path, to: &Path) -> Result<()> {
+    let copied = fs::copy(from, place(root, to)?);
+    copied.map(drop).with_context(|| format!("cannot copy {}", from.display()))
+}
 
-    let mut image = Builder::new(File::create(archive)?);
-    for (name, contents) in [
-        ("layer", layer),
-        ("config", serde_json::to_vec(&config)?),
-        ("manifest.json", serde_json::to_vec(&index)?),
-    ] {
-        let mut header = Header::new_gnu();
-        header.set_mode(0o644);
-        header.set_size(contents.len() as u64);
-        image.append_data(&mut header, name, contents.as_slice())?;
+/// Where a file must be written to be at `path` in an image of the folder `root`. Its folder is made.
+pub fn place(root: &Path, path: impl AsRef<Path>) -> Result<PathBuf> {
+    let place = root.join(path.as_ref().strip_prefix("/")?);
+    fs::create_dir_all(place.parent().unwrap_or(root))?;
+    Ok(place)
+}
+
+/// What an image says of itself.
+#[derive(Debug, Default)]
+pub struct Image<'a> {
+    /// Its name and tag.
+    pub reference: &'a str,
+    /// The program that it runs, and the first arguments.
+    pub entrypoint: &'a [&'a str],
+    /// As whom, in the form `UID:GID`. Empty means root.
+    pub user: &'a str,
+    /// Its labels.
+    pub labels: BTreeMap<&'a str, &'a str>,
+}
+
+impl Image<'_> {
+    /// Writes `archive`, in the format of `docker save`. The one layer is `folder`, owned by root
+    /// and readable by all.
+    pub fn pack(&self, folder: &Path, archive: &Path) -> Result<()> {
+        let mut layer = Builder::new(Vec::new());
+        append_folder(&mut layer, "", folder)?;
+        let layer = layer.into_inner()?;
+
+        let layer_id = format!("sha256:{}", hex::encode(digest(&SHA256, &layer)));
+        let config = json!({
+            "os": "linux",
+            "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
+            "rootfs": {"type": "layers", "diff_ids": [layer_id]},
+            "config": {
+                "Entrypoint": self.entrypoint,
+                "Env": [format!("PATH={BIN}:/usr/bin:/bin")],
+                "User": self.user,
+                "Labels": self.labels,
+            },
+        });
+        let index =
+            json!([{"RepoTags": [self.reference], "Config": "config", "Layers": ["layer"]}]);
+
+        let mut image = Builder::new(File::create(archive)?);
+        for (name, contents) in [
+            ("layer", layer),
+            ("config", serde_json::to_vec(&config)?),
+            ("manifest.json", serde_json::to_vec(&index)?),
+        ] {
+            let mut header = Header::new_gnu();
+            header.set_mode(0o644);
+            header.set_size(contents.len() as u64);
+            image.append_data(&mut header, name, contents.as_slice())?;
+        }
+        Ok(image.finish()?)
     }
-    Ok(image.finish()?)
+}
+
+/// Adds what `folder` holds to `tar`, under `name`. The same files always give the same bytes.
+pub fn append_folder(
+    tar: &mut Builder<impl std::io::Write>,
+    name: impl AsRef<Path>,
+    folder: &Path,
+) -> Result<()> {
+    tar.mode(HeaderMode::Deterministic);
+    tar.follow_symlinks(false);
+    tar.sparse(false);
+    let listed = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let mut entries = listed.with_context(|| format!("cannot read {}", folder.display()))?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let name = name.as_ref().join(entry.file_name());
+        tar.append_path_with_name(entry.path(), &name)?;
+        if entry.file_type()?.is_dir() {
+            append_folder(tar, name, &entry.path())?;
+        }
+    }
+    Ok(())
 }

@@ -111,7 +111,7 @@ impl Machine {
     }
 
     /// `unshare` is not reaped while we live, so its id cannot come to name another process.
-    fn namespace(&self, file: &str) -> PathBuf {
+    pub(super) fn namespace(&self, file: &str) -> PathBuf {
         format!("/proc/{}/ns/{file}", self.unshare.pid()).into()
     }
 

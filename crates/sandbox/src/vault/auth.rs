@@ -57,10 +57,13 @@ impl Vault {
 
     /// Sets up JWT auth at `auth_mount`, verifying the cluster's tokens with its public key.
     pub async fn trust_cluster(&self, auth_mount: &str, cluster: &Cluster) -> Result<()> {
-        let config = json!({
-            "jwt_validation_pubkeys": [cluster.service_account_public_key_pem()],
-            "bound_issuer": cluster.issuer(),
-        });
+        let key = cluster.service_account_public_key_pem();
+        self.trust_issuer(auth_mount, cluster.issuer(), key).await
+    }
+
+    /// The same for any issuer of tokens, given its public key in PEM.
+    pub async fn trust_issuer(&self, auth_mount: &str, issuer: &str, key: &str) -> Result<()> {
+        let config = json!({"jwt_validation_pubkeys": [key], "bound_issuer": issuer});
         self.enable_auth(auth_mount, "jwt").await?;
         let path = format!("auth/{auth_mount}/config");
         self.api.post(&path, config).await
