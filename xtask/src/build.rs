@@ -1,13 +1,14 @@
-//! Building the `lanyard` binary, and its floor.
+//! Running cargo: building the `lanyard` binary, and its floor.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-const PACKAGE: &str = "kube-lanyard";
+/// The binary's package.
+pub const PACKAGE: &str = "kube-lanyard";
 const BINARY: &str = "lanyard";
 
 /// The name of both the package and its binary.
@@ -29,38 +30,73 @@ struct Target {
     name: String,
 }
 
+/// The binary that a flag names, or else a new build.
+pub fn given_or(given: Option<PathBuf>, build: fn() -> Result<PathBuf>) -> Result<PathBuf> {
+    let Some(given) = given else { return build() };
+    ensure!(given.is_file(), "{} is not a file; name a binary that exists", given.display());
+    Ok(path::absolute(given)?)
+}
+
 /// Builds the binary for debugging, and returns its path.
 pub fn lanyard() -> Result<PathBuf> {
     // `--workspace` chooses the features that the tests and this task were built with.
-    build(BINARY, &["--workspace"])
+    build(BINARY, cargo(&["build", "--workspace"]))
 }
 
-/// Builds the binary as `cargo install` would, and returns its path.
+/// Builds the static binary of a release, and returns its path.
 pub fn release() -> Result<PathBuf> {
-    build(BINARY, &["--release", "--package", PACKAGE])
+    build(BINARY, statically(&["--package", PACKAGE])?)
 }
 
-/// Builds the plugin's floor with the profile and features of [`release`], and returns its path.
+/// Builds the plugin's floor with the settings and features of [`release`], and returns its path.
 pub fn floor() -> Result<PathBuf> {
-    build(FLOOR, &["--release", "--package", PACKAGE, "--package", FLOOR])
+    build(FLOOR, statically(&["--package", PACKAGE, "--package", FLOOR])?)
 }
 
-/// Builds with the cargo that runs this task.
-fn build(binary: &str, flags: &[&str]) -> Result<PathBuf> {
+/// What `cargo <args>` prints.
+pub fn ask(args: &[&str]) -> Result<String> {
+    output(cargo(args))
+}
+
+fn statically(packages: &[&str]) -> Result<Command> {
+    ensure!(
+        cfg!(target_os = "linux"),
+        "a static binary needs Linux; build there, or pass --binary"
+    );
+    let mut flags = vec!["-Ctarget-feature=+crt-static".to_owned()];
+    if cfg!(target_env = "gnu") {
+        let services = crate::root().join("crates/lanyard/static.c");
+        flags.push(format!("-Clink-arg={}", services.display()));
+    }
+    // With a target named, the flags stay off build scripts and macros, which cannot be static.
+    let mut cargo = cargo(&["build", "--release", "--locked", "--target=host-tuple"]);
+    cargo.args(packages).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    Ok(cargo)
+}
+
+fn build(binary: &str, mut cargo: Command) -> Result<PathBuf> {
+    cargo.args(["--bin", binary, "--message-format=json-render-diagnostics"]);
+    let messages = output(cargo).with_context(|| format!("{binary} does not build"))?;
+    let mut artifacts =
+        messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+    let built = artifacts.find(|artifact| artifact.target.name == binary);
+    Ok(built.with_context(|| format!("cargo built no executable {binary}"))?.executable)
+}
+
+/// The cargo that runs this task, at the top of the checkout.
+fn cargo(args: &[&str]) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(["build", "--bin", binary]).args(flags);
-    cargo.arg("--message-format=json-render-diagnostics");
     for (name, _) in env::vars_os() {
         if OWN_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);
         }
     }
-    let output = cargo.current_dir(crate::root()).stderr(Stdio::inherit()).output();
-    let output = output.context("cannot run cargo")?;
-    ensure!(output.status.success(), "{binary} does not build; see cargo's errors above");
+    cargo.args(args).current_dir(crate::root()).stderr(Stdio::inherit());
+    cargo
+}
 
-    let messages = output.stdout.split(|&byte| byte == b'\n');
-    let mut artifacts = messages.filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
-    let built = artifacts.find(|artifact| artifact.target.name == binary);
-    Ok(built.with_context(|| format!("cargo built no executable {binary}"))?.executable)
+fn output(mut cargo: Command) -> Result<String> {
+    let output = cargo.output().context("cannot run cargo")?;
+    ensure!(output.status.success(), "cargo failed; see its errors above");
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -8,7 +8,7 @@ mod servers;
 mod story;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -19,7 +19,7 @@ use crate::build;
 use crate::example::{HUB_ID, INSTANCE, INVENTORY, TEAM};
 
 /// The arguments of `cargo xtask demo`.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct DemoArgs {
     /// Leave everything running until Ctrl-C, and print the kubeconfigs
     #[arg(long)]
@@ -31,7 +31,11 @@ pub struct DemoArgs {
 
 /// Runs the demo. It fails unless each step is seen to happen.
 pub async fn run(args: DemoArgs) -> Result<()> {
-    let binary = build::lanyard()?;
+    show(&build::lanyard()?, args).await
+}
+
+/// The demo, with a binary that exists.
+pub async fn show(binary: &Path, args: DemoArgs) -> Result<()> {
     let started = Instant::now();
 
     heading("Starting a hub, the clusters east and west, and Vault");
@@ -45,7 +49,7 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     let modules = "--modules=secrets,access,peering-consumer,packages";
     let scope = ["--hub-id", HUB_ID, "--inventory-namespaces", INVENTORY, modules];
     say(format!("$ lanyard install {}", scope.join(" ")));
-    let instance = Instance::install(&binary, &servers.hub, INSTANCE, &scope).await?;
+    let instance = Instance::install(binary, &servers.hub, INSTANCE, &scope).await?;
     say("$ lanyard run");
     // It looks for `git` there.
     let operator = instance.spawn(&[], &[("PATH", &env::var("PATH")?)]).await?;
@@ -54,13 +58,13 @@ pub async fn run(args: DemoArgs) -> Result<()> {
 
     say("On east: $ lanyard install --modules=peering-provider, and $ lanyard run");
     let lender =
-        Instance::install(&binary, &servers.east, INSTANCE, &["--modules=peering-provider"]);
+        Instance::install(binary, &servers.east, INSTANCE, &["--modules=peering-provider"]);
     let lender = lender.await?;
     let _provider = lender.run(&[&format!("--cluster-id={}", peering::PROVIDER)]).await?;
 
     let told = async {
         story::tell(&servers, &instance).await?;
-        let cli = Cli::new(&binary)?;
+        let cli = Cli::new(binary)?;
         peering::tell(&servers, &instance, &cli).await?;
         let git = packages::tell(&servers.hub, &cli).await?;
         map::tell(&servers.hub, &cli, args.map.as_deref()).await.map(|()| git)
