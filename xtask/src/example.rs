@@ -46,11 +46,16 @@ pub async fn namespaces(cluster: &Cluster, names: &[&str]) -> Result<()> {
 
 /// Lets the team's delegate on `hub` read the team's items.
 pub async fn trust(vault: &Vault, hub: &Cluster) -> Result<()> {
-    let policy = format!(r#"path "secret/data/{TEAM}/*" {{ capabilities = ["read"] }}"#);
-    vault.policy(TEAM, &policy).await?;
     vault.trust_cluster("jwt", hub).await?;
+    admit(vault, TEAM).await
+}
+
+/// Lets the delegate of `team` read its items, once `vault` trusts the hub.
+pub async fn admit(vault: &Vault, team: &str) -> Result<()> {
+    let policy = format!(r#"path "secret/data/{team}/*" {{ capabilities = ["read"] }}"#);
+    vault.policy(team, &policy).await?;
     let ttl = Duration::from_secs(600);
-    vault.jwt_role("jwt", TEAM, TEAM, "lanyard-delegate", "vault", &[TEAM], ttl).await
+    vault.jwt_role("jwt", team, team, "lanyard-delegate", "vault", &[team], ttl).await
 }
 
 /// Gives the team's item a new password, and returns it.

@@ -2,15 +2,18 @@
 
 mod encryption;
 mod observe;
+mod pods;
 
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use lanyard_sandbox::Folder;
 use lanyard_sandbox::node::{Node, Unsupported};
-use lanyard_sandbox::{Program, program};
 
+use self::pods::Hub;
 use crate::build;
+use crate::dist::{REPOSITORY, Release};
 
 /// The arguments of `cargo xtask node-test`.
 #[derive(clap::Args)]
@@ -18,9 +21,20 @@ pub struct NodeTestArgs {
     /// Test this binary instead of building one
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// The one part to run [default: both]
+    #[arg(long, value_name = "PART")]
+    only: Option<Part>,
     /// Say so and succeed where the kernel cannot host a node
     #[arg(long)]
     if_kernel_allows: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Part {
+    /// The chart and the image
+    Pods,
+    /// Encryption at rest, on a static pod
+    Encryption,
 }
 
 /// Runs the test. It fails unless each step is seen to happen.
@@ -32,29 +46,24 @@ pub async fn run(args: NodeTestArgs) -> Result<()> {
         }
         checked => checked?,
     }
-    let binary = match args.binary {
-        Some(binary) => path::absolute(binary)?,
-        None => build::lanyard()?,
-    };
-    ensure!(binary.is_file(), "{} is not a file; correct --binary", binary.display());
+    let built = build::given_or(args.binary, build::lanyard)?;
+    let folder = Folder::new("release")?;
+    let pack = Release::pack(&built, Some(REPOSITORY), folder.path());
+    let release = step("Packing a release", pack).await?;
+    let binary = release.unpack(&folder).await?;
 
     let node = step("Starting a kubeadm node", Node::start()).await?;
     let tested = async {
-        step("A pod reaches the API server", a_pod_reaches_the_api_server(&node)).await?;
-        encryption::test(&node, &binary).await
+        let encryption = encryption::test(&node, &binary);
+        if let Some(Part::Encryption) = args.only {
+            return encryption.await;
+        }
+        let install = Hub::install(&node, &release, &binary);
+        let hub = step("helm install, under Pod Security `restricted`", install).await?;
+        hub.test().await?;
+        if args.only.is_some() { Ok(()) } else { hub.outlives(encryption).await }
     };
     tested.await.inspect_err(|_| eprintln!("{}", node.last_logs()))
-}
-
-async fn a_pod_reaches_the_api_server(node: &Node) -> Result<()> {
-    let image = "localhost/whoami:1";
-    node.import_program(image, &program(Program::Kubectl).await?, &["auth", "whoami"]).await?;
-    node.kubectl(&["run", "whoami", "--restart=Never", "--image", image]).await?;
-    let ended = "--for=jsonpath={.status.containerStatuses[0].state.terminated.reason}";
-    node.kubectl(&["wait", ended, "--timeout=120s", "pod/whoami"]).await?;
-    let log = node.kubectl(&["logs", "whoami"]).await?;
-    ensure!(log.contains("system:serviceaccount:default:default"), "the pod said: {log}");
-    Ok(())
 }
 
 async fn step<T>(title: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
