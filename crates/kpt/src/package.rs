@@ -9,6 +9,8 @@ use crate::yaml::{Document, Node};
 use crate::{Error, Object, kptfile};
 
 const MOST_FILES: usize = 10_000;
+/// How many values aliases may add to all of a package's documents, which are in memory together.
+const ALIAS_BUDGET: usize = 250_000;
 const IGNORE_FILE: &str = ".krmignore";
 const BOM: &str = "\u{feff}";
 
@@ -46,6 +48,14 @@ impl Package {
     /// The most that its files may hold together.
     pub const MOST_BYTES: usize = 64 << 20;
 
+    /// What is said of one that passes a limit.
+    pub const TOO_LARGE: &str = "the package is over the limit of 64 MiB or 10,000 files";
+
+    /// How many more bytes it can take, so that a larger file need not be read.
+    pub fn room(&self) -> usize {
+        Self::MOST_BYTES - self.bytes
+    }
+
     /// Adds or replaces a file, unless that would pass a limit.
     pub fn insert(&mut self, path: &str, file: File) -> Result<(), Error> {
         if path.split('/').any(|part| ["", ".", "..", ".git"].contains(&part)) {
@@ -54,7 +64,7 @@ impl Package {
         let old = self.files.get(path).map(|old| old.bytes.len());
         let bytes = self.bytes - old.unwrap_or(0) + file.bytes.len();
         if bytes > Self::MOST_BYTES || self.files.len() + usize::from(old.is_none()) > MOST_FILES {
-            return Err(Error::new("the package is over the limit of 64 MiB or 10,000 files"));
+            return Err(Error::new(Self::TOO_LARGE));
         }
         self.bytes = bytes;
         self.files.insert(path.to_owned(), file);
@@ -78,7 +88,9 @@ impl Package {
     }
 
     pub(crate) fn parse(&self) -> Result<Parsed, Error> {
-        let read = |(path, file): (&String, _)| Ok((path.clone(), documents(path, file)?));
+        let mut aliased = 0;
+        let read =
+            |(path, file): (&String, _)| Ok((path.clone(), documents(path, file, &mut aliased)?));
         let documents = self.yaml_files().map(read).collect::<Result<_, Error>>()?;
         Ok(Parsed { package: self.clone(), documents })
     }
@@ -86,7 +98,10 @@ impl Package {
     /// Its own Kptfile, for which no other file is read.
     pub(crate) fn kptfile(&self) -> Result<Object, Error> {
         let file = self.files.get(kptfile::NAME).filter(|file| file.mode != File::LINK);
-        let read = file.map(|file| documents(kptfile::NAME, file)).transpose()?.unwrap_or_default();
+        let read = file
+            .map(|file| documents(kptfile::NAME, file, &mut 0))
+            .transpose()?
+            .unwrap_or_default();
         kptfile::root(&mut Vec::from_iter(objects_in(kptfile::NAME, &read))).cloned()
     }
 
@@ -151,7 +166,7 @@ impl Parsed {
                 Some(before) => rewritten(old, before, objects)?,
                 None => {
                     stored.check_writable(path)?;
-                    let ignored = old.map(|file| documents(path, file)).transpose()?;
+                    let ignored = old.map(|file| documents(path, file, &mut 0)).transpose()?;
                     rewritten(old, &ignored.unwrap_or_default(), objects)?
                 }
             };
@@ -183,8 +198,9 @@ fn object_in(document: &Document) -> Option<&Node> {
         .filter(|root| ["apiVersion", "kind"].iter().all(|it| root.text_at(&[it]).is_some()))
 }
 
-/// A file's documents, with LF for line ends and no byte order mark.
-fn documents(path: &str, file: &File) -> Result<Vec<Arc<Document>>, Error> {
+/// A file's documents, with LF for line ends and no byte order mark. What their aliases add is
+/// counted in `aliased`.
+fn documents(path: &str, file: &File, aliased: &mut usize) -> Result<Vec<Arc<Document>>, Error> {
     let text =
         str::from_utf8(&file.bytes).map_err(|_| Error::new("it is not UTF-8").about(path))?;
     let mut parts: Vec<(usize, String)> = Vec::new();
@@ -195,9 +211,13 @@ fn documents(path: &str, file: &File) -> Result<Vec<Arc<Document>>, Error> {
         parts.last_mut().into_iter().for_each(|(_, part)| part.extend([line, "\n"]));
     }
     let read = |(offset, text): (usize, String)| {
-        Document::read(text)
-            .map(Arc::new)
-            .map_err(|it| Error::new(format!("{path}, line {}: {}", offset + it.line, it.cause)))
+        let at = |line, cause: &str| Error::new(format!("{path}, line {}: {cause}", offset + line));
+        let document = Document::read(text).map_err(|it| at(it.line, &it.cause))?;
+        *aliased += document.aliased();
+        if *aliased > ALIAS_BUDGET {
+            return Err(at(1, "the package's aliases expand past the limit of 250,000 values"));
+        }
+        Ok(Arc::new(document))
     };
     parts.into_iter().map(read).collect()
 }

@@ -36,8 +36,11 @@ const OUTPUT_LIMIT: u64 = 32 << 20;
 /// others read.
 const MOST_PACKS: u32 = 256;
 
+/// Git's memory is the pod's too, so it streams large files and starts no thread for each of the
+/// node's cores.
 const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nbare = true\nfsync = none\n\
-    hooksPath = /dev/null\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[fetch]\nunpackLimit = 1\n\
+    bigFileThreshold = 4m\nhooksPath = /dev/null\n[pack]\nthreads = 2\n\
+    [gc]\nauto = 0\n[maintenance]\nauto = false\n[fetch]\nunpackLimit = 1\n\
     [fastimport]\nunpackLimit = 0\n[push]\nfollowTags = false\n";
 
 /// An object's ID, in hexadecimal.

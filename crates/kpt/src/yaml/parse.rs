@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use indexmap::IndexMap;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, StructureStyle};
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Parser, ScalarStyle, Span, StrInput, StructureStyle,
+};
 
 use super::{Node, Value};
 
-/// How far below the root a value may stand.
+/// How many mappings and lists may stand inside one another.
 pub const DEPTH_LIMIT: usize = 128;
+const TOO_DEEP: &str = "it is nested deeper than the limit of 128";
 /// How many values aliases may add to a document.
 const ALIAS_BUDGET: usize = 100_000;
 
@@ -74,14 +77,19 @@ impl Slot {
 
 /// The document in `text`; `None` if there are only comments.
 pub fn parse(text: &str) -> Result<Option<(Node, Shape)>, Flaw> {
+    parse_counting(text).map(|(root, _)| root)
+}
+
+/// [`parse`], and how many values its aliases have added.
+pub fn parse_counting(text: &str) -> Result<(Option<(Node, Shape)>, usize), Flaw> {
     #[cfg(test)]
     PARSES.set(PARSES.get() + 1);
     let parser = Parser::new_from_str(text);
-    let mut reader = Reader { text, parser, anchors: BTreeMap::new(), aliased: 0 };
+    let mut reader = Reader { text, parser, anchors: BTreeMap::new(), anchored: 0, aliased: 0 };
     let root = reader.node(0, 0)?;
     match reader.event()? {
         Some((_, span)) => Err(flaw(span, "a second document must start with ---")),
-        None => Ok(root),
+        None => Ok((root, reader.aliased)),
     }
 }
 
@@ -92,7 +100,9 @@ pub fn line_end(text: &str, from: usize) -> usize {
 struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    anchors: BTreeMap<usize, Node>,
+    /// Anchors can nest, so their copies have a budget too. Those past it are `None`.
+    anchors: BTreeMap<usize, Option<Node>>,
+    anchored: usize,
     aliased: usize,
 }
 
@@ -101,7 +111,10 @@ impl<'a> Reader<'a> {
         for next in self.parser.by_ref() {
             let (event, span) = next.map_err(|error| Flaw {
                 line: error.marker().line(),
-                cause: error.kind().to_string(),
+                cause: match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => TOO_DEEP.to_owned(),
+                    kind => kind.to_string(),
+                },
             })?;
             if event.is_node() || matches!(event, Event::SequenceEnd | Event::MappingEnd) {
                 return Ok(Some((event, span)));
@@ -122,8 +135,9 @@ impl<'a> Reader<'a> {
         from: usize,
         depth: usize,
     ) -> Result<Option<(Node, Shape)>, Flaw> {
-        if depth > DEPTH_LIMIT {
-            return Err(flaw(span, "it is nested deeper than the limit of 128"));
+        let opens = matches!(event, Event::SequenceStart(..) | Event::MappingStart(..));
+        if depth + usize::from(opens) > DEPTH_LIMIT {
+            return Err(flaw(span, TOO_DEEP));
         }
         let (mut node, mut shape) = match event {
             Event::Scalar(text, style, _, tag) => {
@@ -148,13 +162,13 @@ impl<'a> Reader<'a> {
                     .anchors
                     .get(id)
                     .ok_or_else(|| flaw(span, "an alias is inside its anchor"))?;
+                let over =
+                    || flaw(span, "its aliases expand past the limit of 100,000 values, 128 deep");
+                let node = node.as_ref().ok_or_else(over)?;
                 let (weight, height) = measure(node);
                 self.aliased += weight;
                 if self.aliased > ALIAS_BUDGET || depth + height > DEPTH_LIMIT {
-                    return Err(flaw(
-                        span,
-                        "its aliases expand past the limit of 100,000 values, 128 deep",
-                    ));
+                    return Err(over());
                 }
                 (
                     node.clone(),
@@ -165,7 +179,12 @@ impl<'a> Reader<'a> {
         };
         node.note = None;
         if let Some(id) = event.anchor_id() {
-            self.anchors.insert(id, node.clone());
+            let anchored = self.anchored + measure(&node).0;
+            let fits = anchored <= ALIAS_BUDGET;
+            if fits {
+                self.anchored = anchored;
+            }
+            self.anchors.insert(id, fits.then(|| node.clone()));
         }
         if event.anchor_id().is_some() || event.tag().is_some() {
             shape.form = Form::Shared;
@@ -268,9 +287,10 @@ impl<'a> Reader<'a> {
 fn measure(node: &Node) -> (usize, usize) {
     let own = if let Value::Text(text) = &node.value { 1 + text.len() / 64 } else { 1 };
     let members = node.items().iter().chain(node.fields().into_iter().flat_map(IndexMap::values));
-    members
-        .map(measure)
-        .fold((own, 0), |(weight, height), it| (weight + it.0, height.max(it.1 + 1)))
+    let opens = matches!(node.value, Value::List(_) | Value::Map(_));
+    members.map(measure).fold((own, usize::from(opens)), |(weight, height), it| {
+        (weight + it.0, height.max(it.1 + 1))
+    })
 }
 
 fn flaw(span: Span, cause: &str) -> Flaw {

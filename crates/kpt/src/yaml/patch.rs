@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_saphyr::granit_parser::ScalarStyle;
 
 use super::overlay::pair;
-use super::parse::{Flaw, Form, Shape, Slot, line_end, parse};
+use super::parse::{Flaw, Form, Shape, Slot, line_end, parse, parse_counting};
 use super::{Node, Value, emit};
 use crate::Error;
 
@@ -15,11 +15,18 @@ use crate::Error;
 pub struct Document {
     text: String,
     tree: Option<(Node, Shape)>,
+    aliased: usize,
 }
 
 impl Document {
     pub fn read(text: String) -> Result<Self, Flaw> {
-        Ok(Self { tree: parse(&text)?, text })
+        let (tree, aliased) = parse_counting(&text)?;
+        Ok(Self { text, tree, aliased })
+    }
+
+    /// How many values its aliases have added.
+    pub fn aliased(&self) -> usize {
+        self.aliased
     }
 
     pub fn text(&self) -> &str {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use lanyard_kpt::{File, Package};
 
 /// The files under `root`, but for Git's own. Links are not followed.
@@ -27,10 +27,12 @@ pub fn read(root: &Path) -> Result<Package> {
                 let bytes = fs::read_link(entry.path())?.into_os_string().into_vec().into();
                 package.insert(&path, File { bytes, mode: File::LINK })?;
             } else if metadata.is_file() {
-                // One byte too many is enough for a refusal.
-                let limit = Package::MOST_BYTES as u64 + 1;
+                let room = package.room() as u64;
+                ensure!(metadata.len() <= room, Package::TOO_LARGE);
+                bytes.reserve_exact(metadata.len().try_into()?);
+                // It may have grown since, and one byte too many is enough for a refusal.
                 let read = fs::File::open(entry.path())
-                    .and_then(|it| it.take(limit).read_to_end(&mut bytes));
+                    .and_then(|it| it.take(room + 1).read_to_end(&mut bytes));
                 read.with_context(|| format!("cannot read {path}"))?;
                 package.insert(&path, File { bytes: bytes.into(), mode: metadata.mode() })?;
             }

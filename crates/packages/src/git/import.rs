@@ -71,6 +71,11 @@ impl Import {
         let mut request = text.into_bytes();
         match content {
             Content::Files(package) => {
+                // Left to grow by itself, the request would take up to twice the package's size.
+                let files = package.files().iter();
+                request.reserve(
+                    files.map(|(name, it)| path.len() + name.len() + it.bytes.len() + 64).sum(),
+                );
                 if !path.is_empty() {
                     request.extend(format!("D {}\n", quoted(path)).bytes());
                 }

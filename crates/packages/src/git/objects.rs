@@ -69,7 +69,9 @@ impl Objects {
                         continue;
                     }
                     SUBMODULE => oid.into_bytes(),
-                    _ => self.read(&oid).await?.ok_or_else(pipe::ended)?.bytes,
+                    _ => {
+                        self.read_within(&oid, package.room()).await?.ok_or_else(pipe::ended)?.bytes
+                    }
                 };
                 let added = package.insert(&path, File { bytes: bytes.into(), mode });
                 added.map_err(|error| Problem::new(Reason::InvalidPackage, error))?;
@@ -79,6 +81,10 @@ impl Objects {
     }
 
     async fn read(&mut self, name: &str) -> Result<Option<Found>, Problem> {
+        self.read_within(name, Package::MOST_BYTES).await
+    }
+
+    async fn read_within(&mut self, name: &str, most: usize) -> Result<Option<Found>, Problem> {
         if name.contains(char::is_control) {
             return Ok(None);
         }
@@ -89,7 +95,7 @@ impl Objects {
         let mut words = header.rsplitn(3, ' ');
         let found =
             match (words.next().and_then(|size| size.parse().ok()), words.next(), words.next()) {
-                (Some(size), ..) if size > Package::MOST_BYTES => return Err(too_large()),
+                (Some(size), ..) if size > most => return Err(too_large()),
                 (Some(size), Some(kind @ ("blob" | "tree" | "commit" | "tag")), Some(oid)) => {
                     Some(Found {
                         oid: oid.into(),
@@ -122,5 +128,5 @@ fn entries(mut tree: &[u8], id_size: usize) -> Result<Vec<(u32, &str, Oid)>, Pro
 }
 
 fn too_large() -> Problem {
-    Problem::new(Reason::InvalidPackage, "the package is over the limit of 64 MiB or 10,000 files")
+    Problem::new(Reason::InvalidPackage, Package::TOO_LARGE)
 }
