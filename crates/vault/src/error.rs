@@ -41,10 +41,16 @@ pub enum Error {
     /// A version 2 mount was read as version 1.
     #[error("the mount is KV version 2; set kvVersion: 2")]
     VersionedMount,
+    /// The secret has more keys than are read.
+    #[error("the secret is over the limit of 100,000 keys; split it")]
+    TooManyKeys,
     /// The reply does not look like Vault's. It is not quoted, since any server may have sent it.
     #[error("the reply (status {0}) is not what Vault sends; check address")]
     NotVault(u16),
 }
+
+/// Vault's refusals are short. A long list of short strings takes many times its size once parsed.
+const LONGEST_REFUSAL: usize = 1 << 20;
 
 #[derive(Deserialize)]
 struct Body {
@@ -65,7 +71,8 @@ impl Error {
     }
 
     pub(crate) fn of_reply(reply: &Reply) -> Self {
-        let body = serde_json::from_slice::<Body>(&reply.body).ok();
+        let short = Some(&reply.body).filter(|body| body.len() <= LONGEST_REFUSAL);
+        let body = short.and_then(|body| serde_json::from_slice::<Body>(body).ok());
         let errors = body.as_ref().and_then(|body| body.errors.as_deref());
         match (reply.status, errors, &body) {
             (429, ..) => Self::RateLimited(reply.retry_after),

@@ -1,12 +1,17 @@
 //! Reading the KV secrets engine.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use secrecy::SecretString;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
 use crate::{Error, Path, Vault, Wrapped, decode};
+
+/// A key takes a few bytes of a reply and hundreds of memory.
+const KEY_LIMIT: usize = 100_000;
 
 /// A KV engine.
 #[derive(Clone, Debug)]
@@ -29,7 +34,9 @@ pub enum KvVersion {
 /// A secret's keys and values. Strings are as stored; anything else is compact JSON.
 pub type Pairs = BTreeMap<String, Zeroizing<String>>;
 
-type RawPairs<'a> = BTreeMap<String, &'a RawValue>;
+/// Holds at most one pair more than [`KEY_LIMIT`].
+#[derive(Default)]
+struct RawPairs<'a>(BTreeMap<String, &'a RawValue>);
 
 impl Vault {
     /// Reads the secret at `path`: one `version` of it, or the latest.
@@ -54,8 +61,34 @@ impl Vault {
                 decode::<Wrapped<Wrapped<RawPairs>>>(&reply).map(|body| body.data.data)
             }
         };
-        let pairs = pairs.map_err(|error| error.without(token))?;
+        let RawPairs(pairs) = pairs.map_err(|error| error.without(token))?;
+        if pairs.len() > KEY_LIMIT {
+            return Err(Error::TooManyKeys);
+        }
         Ok(pairs.into_iter().map(|(key, value)| (key, Zeroizing::new(text(value)))).collect())
+    }
+}
+
+impl<'a> Deserialize<'a> for RawPairs<'a> {
+    fn deserialize<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_map(Self::default())
+    }
+}
+
+impl<'a> Visitor<'a> for RawPairs<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut pairs: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = pairs.next_entry()? {
+            if self.0.len() <= KEY_LIMIT {
+                self.0.insert(key, value);
+            }
+        }
+        Ok(self)
     }
 }
 

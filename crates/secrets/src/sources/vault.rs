@@ -191,6 +191,7 @@ impl VaultSource {
             }
             Error::Denied | Error::Refused(_) => with(Reason::SourceDenied),
             Error::NoSecret | Error::Deleted => with(Reason::ItemNotFound),
+            Error::TooManyKeys => with(Reason::LimitExceeded),
             Error::NoMount | Error::VersionedMount => with(Reason::InvalidSpec),
         };
         // An outage is the server's, and reads the same for every item.

@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use zeroize::Zeroizing;
 
-use super::wire::{Item, Summary, Vault};
+use super::wire::{Item, List, Summary, TOO_LONG, Vault};
 use crate::data::Value;
 use crate::sources::provider::Setback;
 
@@ -37,11 +37,11 @@ impl Connect {
     }
 
     pub async fn vaults(&self) -> Result<Vec<Vault>, Setback> {
-        self.json("list vaults", &[]).await
+        self.json("list vaults", &[]).await.map(|List(vaults)| vaults)
     }
 
     pub async fn items(&self, vault: &str) -> Result<Vec<Summary>, Setback> {
-        self.json("list the vault's items", &[vault, "items"]).await
+        self.json("list the vault's items", &[vault, "items"]).await.map(|List(items)| items)
     }
 
     pub async fn item(&self, vault: &str, item: &str) -> Result<Item, Setback> {
@@ -56,7 +56,11 @@ impl Connect {
 
     async fn json<T: DeserializeOwned>(&self, action: &str, path: &[&str]) -> Result<T, Setback> {
         // Serde's own message may quote a value.
-        serde_json::from_slice(&self.get(action, path).await?.body).map_err(|_| {
+        serde_json::from_slice(&self.get(action, path).await?.body).map_err(|error| {
+            if error.to_string().starts_with(TOO_LONG) {
+                return Problem::new(Reason::LimitExceeded, format!("cannot {action}: {TOO_LONG}"))
+                    .into();
+            }
             let message =
                 format!("cannot {action}: the reply is not what Connect sends; check the address");
             Problem::new(Reason::SourceUnavailable, message).into()
