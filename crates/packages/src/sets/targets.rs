@@ -99,14 +99,7 @@ pub async fn expand(
     for (index, target) in set.spec.targets.iter().enumerate() {
         let (field, known) = (format!("targets[{index}]"), expansion.wanted.problems.len());
         let seeds = expansion.seeds(target).await;
-        count += seeds.as_ref().map_or(0, Vec::len);
-        if count > MOST_VARIANTS {
-            return Err(Problem::new(
-                Reason::LimitExceeded,
-                "the set is over the limit of 10,000 variants; split it",
-            )
-            .into());
-        }
+        count = add_within_limit(count, seeds.as_ref().map_or(0, Vec::len))?;
         match async { expansion.grow(target.template.as_ref(), seeds?).await }.await {
             Ok(()) => {}
             Err(Blocked::Waiting) => return Err(Blocked::Waiting),
@@ -115,6 +108,15 @@ pub async fn expand(
         expansion.wanted.problems[known..].iter_mut().for_each(|it| *it = it.clone().about(&field));
     }
     Ok(expansion.wanted)
+}
+
+fn add_within_limit(count: usize, more: usize) -> Result<usize, Problem> {
+    Some(count + more).filter(|&sum| sum <= MOST_VARIANTS).ok_or_else(|| {
+        Problem::new(
+            Reason::LimitExceeded,
+            "the set is over the limit of 10,000 variants; split it",
+        )
+    })
 }
 
 impl Expansion<'_> {
@@ -328,4 +330,19 @@ pub fn selector(among: &RepositorySelector) -> Result<Selector, Problem> {
         match_expressions: Some(expressions.clone()),
     };
     Selector::try_from(whole).map_err(|error| not_valid(error.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sets_targets_may_reach_the_limit_together_and_not_pass_it() {
+        for (count, more) in [(0, 10_000), (5_000, 5_000), (10_000, 0)] {
+            assert_eq!(add_within_limit(count, more), Ok(10_000));
+            let problem = add_within_limit(count, more + 1).unwrap_err();
+            assert_eq!(problem.reason, Reason::LimitExceeded);
+            assert!(problem.to_string().contains("limit of 10,000 variants"), "{problem}");
+        }
+    }
 }

@@ -45,14 +45,7 @@ impl Clusters {
         let chosen = profiles.filter(|(key, profile)| {
             coverage.covers(&key.name) && selector.matches(profile.labels())
         });
-        let chosen: BTreeSet<_> = chosen.map(|(key, _)| key).collect();
-        if chosen.len() > CLUSTER_LIMIT {
-            let message = format!(
-                "the selector matches over the limit of {CLUSTER_LIMIT} clusters; narrow it"
-            );
-            return Err(refuse(Reason::LimitExceeded, message));
-        }
-        Ok(chosen)
+        Ok(within_limit(chosen.map(|(key, _)| key).collect())?)
     }
 
     /// Whether `cluster` is known to be in the inventory and granted to `namespace`.
@@ -78,6 +71,30 @@ pub fn check_inventory(scope: &Scope, selection: &ClusterSelection) -> Result<()
     Err(Problem::new(Reason::RefNotPermitted, message))
 }
 
+fn within_limit(chosen: BTreeSet<Key>) -> Result<BTreeSet<Key>, Problem> {
+    if chosen.len() > CLUSTER_LIMIT {
+        let message =
+            format!("the selector matches over the limit of {CLUSTER_LIMIT} clusters; narrow it");
+        return Err(Problem::new(Reason::LimitExceeded, message));
+    }
+    Ok(chosen)
+}
+
 fn parties<'a>(tenant: &'a str, inventory: &'a str) -> (Party<'a>, Party<'a>) {
     (Party::of::<SyncedSecret>(tenant), Party::of::<ClusterProfile>(inventory))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selection_may_reach_the_limit_and_not_pass_it() {
+        let clusters =
+            |count| BTreeSet::from_iter((0..count).map(|n| Key::new("fleet", &format!("c{n}"))));
+        assert_eq!(within_limit(clusters(1000)), Ok(clusters(1000)));
+        let problem = within_limit(clusters(1001)).unwrap_err();
+        assert_eq!(problem.reason, Reason::LimitExceeded);
+        assert!(problem.to_string().contains("limit of 1000 clusters"), "{problem}");
+    }
 }
