@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use p256::ecdsa::signature::Signer as _;
 use p256::ecdsa::{DerSignature, SigningKey};
-use p256::pkcs8::{DecodePrivateKey, PrivateKeyInfo};
+use p256::pkcs8::{DecodePrivateKey, PrivateKeyInfoRef};
 use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair as _, RsaKeyPair};
 use zeroize::Zeroizing;
@@ -124,14 +124,14 @@ impl KeyPair {
         let (signer, algorithm, bytes) = match algorithm_of(der)? {
             Some(Algorithm::Ed25519) => {
                 let key = Ed25519KeyPair::from_pkcs8_maybe_unchecked(der).map_err(|_| MALFORMED)?;
-                let wrapped = PrivateKeyInfo::try_from(der).map_err(|_| MALFORMED)?.private_key;
-                v1 = ed25519_v1(wrapped.last_chunk().ok_or(MALFORMED)?);
+                let wrapped = PrivateKeyInfoRef::try_from(der).map_err(|_| MALFORMED)?.private_key;
+                v1 = ed25519_v1(wrapped.as_bytes().last_chunk().ok_or(MALFORMED)?);
                 let public = key.public_key().as_ref().to_vec();
                 (Signer::Ed25519(key), Algorithm::Ed25519, public)
             }
             Some(Algorithm::P256) => {
                 let key = SigningKey::from_pkcs8_der(der).map_err(|_| MALFORMED)?;
-                let public = key.verifying_key().to_encoded_point(false).as_bytes().to_vec();
+                let public = key.verifying_key().to_sec1_point(false).as_bytes().to_vec();
                 (Signer::P256(key), Algorithm::P256, public)
             }
             Some(Algorithm::Rsa) => {

@@ -92,6 +92,19 @@ fn every_key_signs_the_same_bytes_after_it_is_stored() {
     }
 }
 
+/// An upgrade that signed differently would change every stored request. The key and the signature
+/// are RFC 6979's test vector for P-256 and SHA-256.
+#[test]
+fn p256_signs_the_same_bytes_in_every_release() {
+    let der = "MEECAQAwEwYHKoZIzj0CAQYIKoZIzj0DAQcEJzAlAgEBBCDJ\
+               r6nYRbp1FmtcIVdnsdaTTlDD2zbomxJ7imIrEg9nIQ==";
+    let signature = "MEYCIQDv1IsqrLao/RFA3ZzUXoHWnSyHe1aq+ZHDTQ6oTq83\
+                     FgIhAPfLHJQtZXxB1DbHobbin2Xz6QDbua/0Bk3Eqy+EOs2o";
+    let pem = to_pem("PRIVATE KEY", &BASE64_STANDARD.decode(der).unwrap());
+    let key = KeyPair::parse(pem.as_bytes()).unwrap();
+    assert_eq!(BASE64_STANDARD.encode(key.sign(b"sample").unwrap()), signature);
+}
+
 #[test]
 fn another_library_agrees_on_keys_and_requests() {
     for key in keys() {
