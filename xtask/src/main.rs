@@ -3,6 +3,7 @@
 mod bench;
 mod build;
 mod demo;
+mod deny;
 mod example;
 mod node_test;
 
@@ -18,6 +19,8 @@ enum Task {
     Demo(demo::DemoArgs),
     /// Measure Lanyard's time, traffic and memory, each beside its floor (Linux only)
     Bench(bench::BenchArgs),
+    /// Check the licences, versions and sources of the dependencies
+    Deny,
     /// Test Lanyard on a real kubeadm node, contained on this machine (root only)
     NodeTest(node_test::NodeTestArgs),
 }
@@ -27,6 +30,7 @@ async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(args) => demo::run(args).await,
         Task::Bench(args) => bench::run(args).await,
+        Task::Deny => deny::run().await,
         Task::NodeTest(args) => node_test::run(args).await,
     }
 }

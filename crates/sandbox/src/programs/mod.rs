@@ -12,6 +12,8 @@ use anyhow::{Result, ensure};
 /// A program that the sandbox can supply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Program {
+    /// `cargo-deny`
+    CargoDeny,
     /// `etcd`
     Etcd,
     /// `etcdctl`
@@ -38,6 +40,7 @@ impl Program {
     /// The name of the executable file.
     pub fn name(self) -> &'static str {
         match self {
+            Self::CargoDeny => "cargo-deny",
             Self::Etcd => "etcd",
             Self::Etcdctl => "etcdctl",
             Self::Helm => "helm",

@@ -32,6 +32,13 @@ impl Package {
     }
 }
 
+const CARGO_DENY: Package = Package {
+    name: "cargo-deny-0.19.0-hb17b654_0",
+    format: Format::Conda,
+    sha256: "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
+    programs: &[Program::CargoDeny],
+};
+
 const ETCD: Package = Package {
     name: "etcd-3.4.16-ha8f183a_0",
     format: Format::TarBz2,
@@ -82,6 +89,7 @@ pub(super) fn package(program: Program, os: &str, arch: &str) -> Result<&'static
          own {program} in a folder and set KUBEBUILDER_ASSETS to that folder"
     );
     Ok(match program {
+        Program::CargoDeny => &CARGO_DENY,
         Program::Etcd | Program::Etcdctl => &ETCD,
         Program::Helm => &HELM,
         Program::KubeApiServer | Program::KubeControllerManager | Program::KubeScheduler => {
