@@ -1,5 +1,7 @@
 //! `cargo xtask`: the tasks of a checkout that need more than cargo.
 
+#[cfg(test)]
+mod architecture;
 mod bench;
 mod build;
 mod demo;
