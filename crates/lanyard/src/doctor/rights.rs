@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::stream::{self, StreamExt, TryStreamExt};
 use k8s_openapi::api::authorization::v1::{SelfSubjectRulesReview, SelfSubjectRulesReviewSpec};
 use k8s_openapi::api::core::v1::Namespace;
-use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, PolicyRule, RoleBinding};
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use lanyard_runtime::permissions::Reach;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Scope};
@@ -231,11 +231,10 @@ fn finding(
     }
     let fix = format!("{first}`kubectl apply` this manifest, or {}", it.reinstall());
     let finding = Finding::missing(Check::Rights, message, fix);
-    let bind = |namespace: &&str| needs::binding(&it.scope, reach, namespace);
     if namespaces.is_empty() {
-        let RoleBinding { metadata, role_ref, subjects } = bind(&"");
-        return finding.with_manifest(&[ClusterRoleBinding { metadata, role_ref, subjects }]);
+        return finding.with_manifest(&[needs::cluster_binding(&it.scope, reach)]);
     }
+    let bind = |namespace: &&str| needs::binding(&it.scope, reach, namespace);
     finding.with_manifest(&Vec::from_iter(namespaces.iter().map(bind)))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use k8s_openapi::api::rbac::v1::{PolicyRule, RoleBinding};
+use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, PolicyRule, RoleBinding};
 use lanyard_runtime::Scope;
 use lanyard_runtime::permissions::{Declaration, Reach};
 use serde::Serialize;
@@ -107,7 +107,14 @@ pub fn binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding {
     binding
 }
 
-/// The ClusterRole of that binding, as `lanyard install` makes it.
+/// The ClusterRoleBinding that gives the operator the rights of `reach` everywhere.
+pub fn cluster_binding(scope: &Scope, reach: Reach) -> ClusterRoleBinding {
+    let mut binding = rbac::cluster_role_binding(scope, reach);
+    Instance::of(scope).mark(&mut binding.metadata);
+    binding
+}
+
+/// The ClusterRole of those bindings, as `lanyard install` makes it.
 pub fn role(scope: &Scope, reach: Reach) -> Option<Object> {
     let name = role_name(scope, reach);
     let objects = rbac::objects(scope, &super::wanted::declarations(scope));

@@ -193,6 +193,12 @@ pub fn role_binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding
     }
 }
 
+/// What gives the operator the rights of `reach` everywhere.
+pub fn cluster_role_binding(scope: &Scope, reach: Reach) -> ClusterRoleBinding {
+    let RoleBinding { metadata, role_ref, subjects } = role_binding(scope, reach, "");
+    ClusterRoleBinding { metadata, role_ref, subjects }
+}
+
 fn bindings(scope: &Scope, reach: Reach) -> Vec<Object> {
     let namespaces = match reach {
         Reach::Watched => scope.bound(),
@@ -203,12 +209,7 @@ fn bindings(scope: &Scope, reach: Reach) -> Vec<Object> {
         Reach::Cluster => Namespaces::All,
     };
     if namespaces == Namespaces::All {
-        let RoleBinding { metadata, role_ref, subjects } = role_binding(scope, reach, "");
-        return vec![Object::ClusterRoleBinding(ClusterRoleBinding {
-            metadata,
-            role_ref,
-            subjects,
-        })];
+        return vec![Object::ClusterRoleBinding(cluster_role_binding(scope, reach))];
     }
     let bind = |namespace: &String| role_binding(scope, reach, namespace);
     namespaces.listed().map(bind).map(Object::RoleBinding).collect()
