@@ -8,6 +8,7 @@ mod clusters;
 mod fix;
 mod kinds;
 mod link;
+mod operator;
 mod others;
 mod packages;
 mod secrets;
@@ -65,6 +66,7 @@ struct Inquiry {
     survey: Survey,
     /// The instance that serves the object, if the caller can see one.
     scope: Option<Scope>,
+    rights: operator::Known,
 }
 
 /// Prints an object's chain, and fails if a link is broken.
@@ -74,7 +76,11 @@ pub async fn explain(args: ExplainArgs) -> Result<()> {
         args.namespace.unwrap_or_else(|| config.default_namespace.clone()),
         args.object.name,
     );
-    let mut inquiry = Inquiry { survey: Survey::new(Kube::new(config)?), scope: None };
+    let mut inquiry = Inquiry {
+        survey: Survey::new(Kube::new(config)?),
+        scope: None,
+        rights: Default::default(),
+    };
     let chain = inquiry.follow(args.object.kind, &key).await?;
 
     let first_broken = chain.first_broken().map(Link::alone);
@@ -209,7 +215,7 @@ impl Inquiry {
             return Some(Link::broken("Operator", cause));
         };
         let (link, lease) = (
-            authority::operator(self, scope, kind, &key.namespace).await,
+            operator::rights(self, scope, kind, &key.namespace).await,
             Key::new(&scope.namespace, &scope.name),
         );
         let stopped = (self.survey.leads(&lease).await == Ok(Some(false))).then(|| {

@@ -1,110 +1,16 @@
-//! The links that are rights: the operator's own, a grant's, and a delegate's.
+//! The links that are rights: a grant's, and a delegate's.
 
-use std::collections::BTreeSet;
-
-use futures::future::join_all;
 use k8s_openapi::api::core::v1::ServiceAccount;
-use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use lanyard_api::gateway::ReferenceGrant;
 use lanyard_authority::Coverage;
 use lanyard_runtime::names::account_user;
-use lanyard_runtime::permissions::Reach;
-use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Problem, Reason, Scope};
 use serde_json::json;
 
 use super::fix::Fix;
 use super::link::{Link, Said, State};
-use super::{Inquiry, Served};
-use crate::install::{Right, needs};
-use crate::modules;
+use super::{Inquiry, Served, operator};
 use crate::survey::{Answer, Judgement, Reference, Unseen};
-
-/// Whether the operator has, in `namespace`, all that the modules of `kind` need.
-pub async fn operator(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace: &str) -> Link {
-    let running = kind.modules().into_iter().filter(|it| scope.modules.contains(it));
-    let declarations = Vec::from_iter(running.flat_map(modules::declarations).copied());
-    let (name, account) = (
-        format!("Operator {} in namespace {namespace}", scope.name),
-        Key::new(&scope.namespace, &scope.name),
-    );
-    let (mut bindings, mut missing, mut fixes) = (BTreeSet::new(), Vec::new(), Vec::new());
-    for reach in needs::reaches(scope, namespace) {
-        // A watch of all namespaces is one request, which no RoleBinding allows.
-        let place =
-            (reach != Reach::Watched || scope.watch != Namespaces::All).then_some(namespace);
-        let rights = Vec::from_iter(needs::rights(scope, &declarations, reach));
-        let answers =
-            join_all(rights.iter().map(|right| inquiry.survey.may(&account, place, right))).await;
-        let known = missing.len();
-        for (right, answer) in rights.into_iter().zip(answers) {
-            match answer {
-                Ok(Answer::Allowed(binding)) => bindings.extend(binding),
-                Ok(Answer::Denied) => missing.push(right),
-                Err(Unseen) => return Link::unseen(name).by(scope.user()),
-            }
-        }
-        if missing.len() > known {
-            fixes.extend(restored(inquiry, scope, reach, namespace, &missing[known..]).await);
-        }
-    }
-    let link = match &missing[..] {
-        [] => Link { allowed_by: bindings.into_iter().collect(), ..Link::ok(name, "") },
-        [first, more @ ..] => {
-            let more = if more.is_empty() {
-                String::new()
-            } else {
-                format!(", and lacks {} more rights", more.len())
-            };
-            let cause = format!(
-                "it may not {first}{more}; restore its role and its binding, as `lanyard install` does"
-            );
-            Link::broken(name, cause).fixed_by(fixes)
-        }
-    };
-    link.by(scope.user())
-}
-
-/// The instance's binding unless that is there, and its role unless that has the `missing` rights.
-async fn restored(
-    inquiry: &Inquiry,
-    scope: &Scope,
-    reach: Reach,
-    namespace: &str,
-    missing: &[Right],
-) -> Vec<Fix> {
-    let is_wide = reach == Reach::Watched && scope.bound() == Namespaces::All;
-    let binding = needs::binding(scope, reach, if is_wide { "" } else { namespace });
-    let (key, RoleBinding { metadata, role_ref, subjects }) = (Key::of(&binding), binding.clone());
-    let (found, manifest) = if is_wide {
-        let found = inquiry.survey.get::<ClusterRoleBinding>(&key).await.ok().flatten();
-        (
-            found.map(|it| (it.subjects, it.role_ref)),
-            json!(ClusterRoleBinding { metadata, role_ref, subjects }),
-        )
-    } else {
-        (
-            inquiry
-                .survey
-                .get::<RoleBinding>(&key)
-                .await
-                .ok()
-                .flatten()
-                .map(|it| (it.subjects, it.role_ref)),
-            json!(binding),
-        )
-    };
-    let is_bound = found == Some((binding.subjects.clone(), binding.role_ref.clone()));
-    let role =
-        inquiry.survey.get::<ClusterRole>(&Key::cluster_scoped(&binding.role_ref.name)).await;
-    let is_whole = role.map_or(true, |role| {
-        let given =
-            Vec::from_iter(role.and_then(|it| it.rules).iter().flatten().flat_map(Right::all_in));
-        missing.iter().all(|right| given.contains(right))
-    });
-    let role = needs::role(scope, reach).filter(|_| !is_whole).map(|role| json!(role));
-    role.into_iter().chain((!is_bound).then_some(manifest)).map(Fix::Object).collect()
-}
 
 /// Whether `reference` is allowed, and how much of a selection. `said` is the operator's word on the
 /// object that holds it, which stands in for grants that the caller cannot see.
@@ -177,7 +83,7 @@ pub async fn reference(inquiry: &Inquiry, reference: &Reference, said: &Said) ->
     if let Some(scope) =
         inquiry.scope.as_ref().filter(|it| !inside && it.readable().contains(&reference.namespace))
     {
-        let there = operator(inquiry, scope, served(reference), &reference.namespace).await;
+        let there = operator::rights(inquiry, scope, served(reference), &reference.namespace).await;
         link.links.splice(..0, Some(there).filter(|it| it.state == State::Broken));
     }
     (link, coverage)

@@ -10,7 +10,7 @@ use lanyard_runtime::scope::Module;
 use crate::modules;
 
 /// A kind that has a CRD of Lanyard's. Each variant is spelled as the kind is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Served {
     SyncedSecret,
     SecretSource,

@@ -1,0 +1,115 @@
+//! The link that is the operator's own rights in a namespace.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+
+use futures::future::join_all;
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
+use lanyard_runtime::permissions::Reach;
+use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::{Key, Scope};
+use serde_json::json;
+
+use super::fix::Fix;
+use super::link::Link;
+use super::{Inquiry, Served};
+use crate::install::{Right, needs};
+use crate::modules;
+use crate::survey::{Answer, Unseen};
+
+/// What one inquiry has learnt about its one instance, by kind and namespace. Each answer costs an
+/// access review for every right, and many references lead to the same namespace.
+#[derive(Default)]
+pub struct Known(RefCell<HashMap<(Served, String), Link>>);
+
+/// Whether the operator has, in `namespace`, all that the modules of `kind` need.
+pub async fn rights(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace: &str) -> Link {
+    let question = (kind, namespace.to_owned());
+    if let Some(link) = inquiry.rights.0.borrow().get(&question) {
+        return link.clone();
+    }
+    let link = ask(inquiry, scope, kind, namespace).await;
+    inquiry.rights.0.borrow_mut().insert(question, link.clone());
+    link
+}
+
+async fn ask(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace: &str) -> Link {
+    let running = kind.modules().into_iter().filter(|it| scope.modules.contains(it));
+    let declarations = Vec::from_iter(running.flat_map(modules::declarations).copied());
+    let (name, account) = (
+        format!("Operator {} in namespace {namespace}", scope.name),
+        Key::new(&scope.namespace, &scope.name),
+    );
+    let (mut bindings, mut missing, mut fixes) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for reach in needs::reaches(scope, namespace) {
+        // A watch of all namespaces is one request, which no RoleBinding allows.
+        let place =
+            (reach != Reach::Watched || scope.watch != Namespaces::All).then_some(namespace);
+        let rights = Vec::from_iter(needs::rights(scope, &declarations, reach));
+        let answers =
+            join_all(rights.iter().map(|right| inquiry.survey.may(&account, place, right))).await;
+        let known = missing.len();
+        for (right, answer) in rights.into_iter().zip(answers) {
+            match answer {
+                Ok(Answer::Allowed(binding)) => bindings.extend(binding),
+                Ok(Answer::Denied) => missing.push(right),
+                Err(Unseen) => return Link::unseen(name).by(scope.user()),
+            }
+        }
+        if missing.len() > known {
+            fixes.extend(restored(inquiry, scope, reach, namespace, &missing[known..]).await);
+        }
+    }
+    let link = match &missing[..] {
+        [] => Link { allowed_by: bindings.into_iter().collect(), ..Link::ok(name, "") },
+        [first, more @ ..] => {
+            let more = if more.is_empty() {
+                String::new()
+            } else {
+                format!(", and lacks {} more rights", more.len())
+            };
+            let cause = format!(
+                "it may not {first}{more}; restore its role and its binding, as `lanyard install` does"
+            );
+            Link::broken(name, cause).fixed_by(fixes)
+        }
+    };
+    link.by(scope.user())
+}
+
+/// The instance's binding unless that is there, and its role unless that has the `missing` rights.
+async fn restored(
+    inquiry: &Inquiry,
+    scope: &Scope,
+    reach: Reach,
+    namespace: &str,
+    missing: &[Right],
+) -> Vec<Fix> {
+    let survey = &inquiry.survey;
+    let (is_bound, manifest) = if reach == Reach::Watched && scope.bound() == Namespaces::All {
+        let wanted = needs::cluster_binding(scope, reach);
+        let found = survey.get::<ClusterRoleBinding>(&Key::of(&wanted)).await.ok().flatten();
+        (
+            found
+                .is_some_and(|it| it.subjects == wanted.subjects && it.role_ref == wanted.role_ref),
+            json!(wanted),
+        )
+    } else {
+        let wanted = needs::binding(scope, reach, namespace);
+        let found = survey.get::<RoleBinding>(&Key::of(&wanted)).await.ok().flatten();
+        (
+            found
+                .is_some_and(|it| it.subjects == wanted.subjects && it.role_ref == wanted.role_ref),
+            json!(wanted),
+        )
+    };
+    let role =
+        survey.get::<ClusterRole>(&Key::cluster_scoped(needs::role_name(scope, reach))).await;
+    let is_whole = role.map_or(true, |role| {
+        let given =
+            Vec::from_iter(role.and_then(|it| it.rules).iter().flatten().flat_map(Right::all_in));
+        missing.iter().all(|right| given.contains(right))
+    });
+    let role = needs::role(scope, reach).filter(|_| !is_whole).map(|role| json!(role));
+    role.into_iter().chain((!is_bound).then_some(manifest)).map(Fix::Object).collect()
+}
