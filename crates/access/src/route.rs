@@ -206,6 +206,12 @@ impl Route {
         credential.valid_at(now)
     }
 
+    /// What the operator would [release](Self::release), even if it has expired. For reports, which
+    /// show its end.
+    pub fn inspect(&self, secret: &Secret) -> Result<Credential, Problem> {
+        self.release(secret, Pinning::Required, Timestamp::MIN)
+    }
+
     /// A client configuration for this route's endpoint, with `token` as its identity.
     pub fn config(&self, token: SecretString) -> Result<Config, Problem> {
         let mut config = endpoint::config(&self.endpoint)?;

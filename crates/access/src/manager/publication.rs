@@ -15,7 +15,7 @@ use crate::credential::{
 };
 use crate::enrolment::Entry;
 use crate::kubeconfig::StoredContext;
-use crate::{Pin, Pinning, Reader, Route, endpoint};
+use crate::{Pin, Reader, Route, endpoint};
 
 /// On a profile: the labels last taken from its credential, as `key=value` with commas.
 const PUBLISHED_LABELS: &str = "lanyard.dev/published-labels";
@@ -72,10 +72,7 @@ impl Publication {
             !key.starts_with("lanyard.dev/") && key != MANAGER_LABEL && !claims_ownership(key)
         });
         Ok(Self {
-            expires: route
-                .release(secret, Pinning::Required, Timestamp::MIN)
-                .ok()
-                .and_then(|it| it.expires),
+            expires: route.inspect(secret).ok().and_then(|it| it.expires),
             renewable: route.reader == Reader::Token && renewal::is_asked_for(secret.annotations()),
             route,
             labels,

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use lanyard_access::credential::{self, Credential};
 use lanyard_access::enrolment::{MANAGER, Stored, parse_name};
 use lanyard_access::manager::{check_credential, profile_of};
-use lanyard_access::{BUILT_IN, Pin, Pinning, Route};
+use lanyard_access::{BUILT_IN, Pin, Route};
 use lanyard_api::condition::{self, Condition, ConditionStatus};
 use lanyard_api::multicluster::{
     AccessProvider, CONTROL_PLANE_HEALTHY, CREDENTIAL_RENEWED, ClusterProfile, MANAGER_LABEL,
@@ -128,10 +128,7 @@ impl Row {
                 "there is no such Secret; run `lanyard cluster add`",
             )
         };
-        // Released as of long ago, so that an expired one still shows its end.
-        let released = secret
-            .ok_or_else(missing)
-            .and_then(|it| route.release(it, Pinning::Required, Timestamp::MIN));
+        let released = secret.ok_or_else(missing).and_then(|it| route.inspect(it));
         let row = Self {
             server: Some(route.endpoint.server.clone()),
             expires: released.as_ref().ok().and_then(|it| it.expires),

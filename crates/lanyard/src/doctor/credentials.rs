@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use lanyard_access::Route;
 use lanyard_access::credential::{self, CLUSTER_LABEL, Credential};
 use lanyard_access::manager::renewal;
-use lanyard_access::{Pinning, Route};
 use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::multicluster::{CREDENTIAL_RENEWED, ClusterProfile};
 use lanyard_peering::names::PROFILE_MANAGER;
@@ -79,8 +79,7 @@ impl Clusters {
                 continue;
             }
             let what = format!("the credential of cluster {cluster}, Secret {},", Key::of(secret));
-            // Released as of long ago, so that an expired one still shows its end.
-            findings.extend(match route.release(secret, Pinning::Required, Timestamp::MIN) {
+            findings.extend(match route.inspect(secret) {
                 Ok(credential) => ending(&what, credential.expires, secret),
                 Err(problem) => {
                     let error = format!("{what} cannot be used: {problem}");
