@@ -13,6 +13,7 @@ mod chart;
 pub mod crds;
 mod deployment;
 mod installed;
+mod mounts;
 pub mod needs;
 pub mod neighbours;
 mod object;

@@ -2,18 +2,15 @@
 //!
 //! What the 1Password operator reads from its environment is passed the same way here.
 
-use k8s_openapi::api::core::v1::{
-    EnvVar, EnvVarSource, KeyToPath, SecretKeySelector, SecretVolumeSource, Volume, VolumeMount,
-};
+use k8s_openapi::api::core::v1::{EnvVar, EnvVarSource, SecretKeySelector, Volume, VolumeMount};
 use lanyard_net::{Guard, Refusal};
 use lanyard_runtime::names::{DNS_LABEL_RULE, DNS_SUBDOMAIN_RULE, is_dns_label, is_dns_subdomain};
 
 use super::deployment::variable;
+use super::mounts::MountedKey;
 use super::wanted::commas;
 
-const CA_VOLUME: &str = "connect-ca";
-const CA_FOLDER: &str = "/etc/lanyard/connect-ca";
-const CA_KEY: &str = "tls.crt";
+const CA: MountedKey = MountedKey { volume: "connect-ca", key: "tls.crt" };
 
 /// The most seconds between polls that `lanyard run` accepts.
 const LONGEST_INTERVAL: i64 = 30 * 24 * 60 * 60;
@@ -63,7 +60,7 @@ impl OnePassword {
         let served = &self.default_token_namespaces;
         let flags = [
             (!served.is_empty(), format!("--default-token-namespaces={}", commas(served))),
-            (self.connect_ca_secret.is_some(), format!("--connect-ca-file={CA_FOLDER}/{CA_KEY}")),
+            (self.connect_ca_secret.is_some(), format!("--connect-ca-file={}", CA.path())),
             (self.enable_annotations, "--enable-annotations".to_owned()),
             (self.allow_empty_values, "--allow-empty-values".to_owned()),
         ];
@@ -90,19 +87,7 @@ impl OnePassword {
 
     /// The private CA's volume and its mount, if there is such a CA.
     pub fn ca_volume(&self) -> Option<(Volume, VolumeMount)> {
-        // One key only, since a TLS Secret holds the server's private key too.
-        let secret = SecretVolumeSource {
-            secret_name: Some(self.connect_ca_secret.clone()?),
-            items: Some(vec![KeyToPath { key: CA_KEY.into(), path: CA_KEY.into(), mode: None }]),
-            ..Default::default()
-        };
-        let mount = VolumeMount {
-            name: CA_VOLUME.into(),
-            mount_path: CA_FOLDER.into(),
-            read_only: Some(true),
-            ..Default::default()
-        };
-        Some((Volume { name: CA_VOLUME.into(), secret: Some(secret), ..Default::default() }, mount))
+        Some(CA.of_secret(self.connect_ca_secret.clone()?))
     }
 }
 

@@ -1,15 +1,14 @@
 //! What the Deployment passes to the operator for peering.
 
-use k8s_openapi::api::core::v1::{ConfigMapVolumeSource, KeyToPath, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{Volume, VolumeMount};
 use lanyard_runtime::Scope;
 use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, is_dns_subdomain};
 use lanyard_runtime::scope::Module;
 
+use super::mounts::MountedKey;
 use crate::args::{PeeringArgs, UsageError};
 
-const CA_VOLUME: &str = "advertise-ca";
-const CA_FOLDER: &str = "/etc/lanyard/advertise-ca";
-const CA_KEY: &str = "ca.crt";
+const CA: MountedKey = MountedKey { volume: "advertise-ca", key: "ca.crt" };
 
 /// The flags for peering. Without a Deployment they are checked, and change nothing.
 #[derive(clap::Args)]
@@ -29,7 +28,8 @@ impl Peering {
         if self.flags.advertise_ca_file.is_some() {
             return Err(UsageError(format!(
                 "--advertise-ca-file: the pod cannot read that file; put it in a ConfigMap as \
-                 {CA_KEY}, and name that with --advertise-ca-configmap"
+                 {}, and name that with --advertise-ca-configmap",
+                CA.key
             )));
         }
         if provides(scope) && self.flags.advertise_address.is_none() {
@@ -49,24 +49,13 @@ impl Peering {
         }
         let role = provides(scope).then(|| format!("--slice-role={}", scope.slice_role));
         let ca = self.advertise_ca_configmap.is_some();
-        let ca = ca.then(|| format!("--advertise-ca-file={CA_FOLDER}/{CA_KEY}"));
+        let ca = ca.then(|| format!("--advertise-ca-file={}", CA.path()));
         role.into_iter().chain(self.flags.arguments()).chain(ca).collect()
     }
 
     /// The advertised CA's volume and its mount, if there is such a CA.
     pub fn ca_volume(&self, scope: &Scope) -> Option<(Volume, VolumeMount)> {
-        let config_map = Some(ConfigMapVolumeSource {
-            name: self.advertise_ca_configmap.clone().filter(|_| peers(scope))?,
-            items: Some(vec![KeyToPath { key: CA_KEY.into(), path: CA_KEY.into(), mode: None }]),
-            ..Default::default()
-        });
-        let mount = VolumeMount {
-            name: CA_VOLUME.into(),
-            mount_path: CA_FOLDER.into(),
-            read_only: Some(true),
-            ..Default::default()
-        };
-        Some((Volume { name: CA_VOLUME.into(), config_map, ..Default::default() }, mount))
+        Some(CA.of_config_map(self.advertise_ca_configmap.clone().filter(|_| peers(scope))?))
     }
 }
 
