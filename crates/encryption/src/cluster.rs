@@ -47,6 +47,13 @@ pub struct Survey<'a> {
     pub observed: Observed,
 }
 
+impl<'a> Member<'a> {
+    /// Its API server, if that answered.
+    pub fn running(&self) -> Option<&'a ApiServer> {
+        self.api.filter(|_| self.seen.report().is_some())
+    }
+}
+
 impl Cluster {
     /// Prepares to ask each host's API server under the identity in `config`.
     pub async fn new(site: Site, config: &Config) -> Result<Self> {
@@ -125,8 +132,7 @@ impl Cluster {
 pub fn running<'a, 'b>(
     members: &'b [Member<'a>],
 ) -> impl Iterator<Item = (&'b Member<'a>, &'a Kube)> {
-    let answered = members.iter().filter(|member| member.seen.report().is_some());
-    answered.filter_map(|member| Some((member, &member.api?.kube)))
+    members.iter().filter_map(|member| Some((member, &member.running()?.kube)))
 }
 
 /// The newest record of a goal that the members have.

@@ -41,11 +41,13 @@ impl Run<'_> {
     /// Waits until every server that runs is ready.
     pub async fn until_ready(&self, members: &[Member<'_>]) -> Result<()> {
         let check = async || {
-            for (host, api) in servers(members) {
-                if !api.is_ready().await {
+            for member in members {
+                if let Some(api) = member.running()
+                    && !api.is_ready().await
+                {
                     return Ok(Some(format!(
                         "that of {} is not; see its /readyz?verbose",
-                        host.name
+                        member.host.name
                     )));
                 }
             }
@@ -93,9 +95,4 @@ impl Run<'_> {
         }
         Ok(())
     }
-}
-
-fn servers<'a>(members: &'a [Member]) -> impl Iterator<Item = (&'a Host, &'a ApiServer)> {
-    let running = members.iter().filter(|member| member.seen.report().is_some());
-    running.filter_map(|member| Some((member.host, member.api?)))
 }
