@@ -32,7 +32,8 @@ use self::replica::{NamespaceMaps, Renews, Replica, Replicated, Slices};
 use self::replicator::Sides;
 use crate::crypto::KeyPair;
 use crate::names::{self, IDENTITY_TYPE, PEER, RECORD_LABEL, REMOTE_ID, SIGNED_NONCE_LABEL};
-use crate::pass::{Expiries, Journal, Pass, raced, together, wake};
+use crate::pass::{Expiries, Journal, Pass, together, wake};
+use crate::writes::raced;
 use crate::{Settings, own};
 
 const ORIGINALS: &str = "liqo.io/replication=true";

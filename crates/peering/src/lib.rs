@@ -17,6 +17,7 @@ pub mod names;
 mod own;
 mod pass;
 mod provider;
+mod writes;
 
 use std::sync::Arc;
 use std::time::Duration;

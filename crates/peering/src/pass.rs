@@ -13,8 +13,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::metrics::{Flag, Metrics};
 use lanyard_runtime::{
-    ApiError, Blocked, Change, Fault, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason,
-    Reporter,
+    Blocked, Change, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason, Reporter,
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
@@ -198,40 +197,4 @@ pub fn wake<K: Kind>(
 /// Runs the steps of one pass, some at a time.
 pub async fn together(steps: Vec<BoxFuture<'_, ()>>) {
     stream::iter(steps).buffer_unordered(AT_ONCE).collect::<()>().await;
-}
-
-/// Takes in the result of a write. One that lost a race is tried again without a word.
-pub fn written<K: Kind + Clone>(
-    mirror: &Mirror<K>,
-    result: Result<K, ApiError>,
-) -> Result<K, Blocked> {
-    result.inspect(|object| mirror.wrote(object.clone())).map_err(raced)
-}
-
-/// [`written`] for a creation, whose conflict is with an object that the mirror does not show.
-pub fn created<K: Kind + Clone>(
-    mirror: &Mirror<K>,
-    result: Result<K, ApiError>,
-) -> Result<K, Blocked> {
-    match result {
-        Err(error @ ApiError { fault: Fault::Conflict(_), .. }) => Err(taken(error).into()),
-        other => written(mirror, other),
-    }
-}
-
-/// [`written`] for a deletion.
-pub fn deleted<K: Kind>(
-    mirror: &Mirror<K>,
-    object: &K,
-    result: Result<(), ApiError>,
-) -> Result<(), Blocked> {
-    result.map(|()| mirror.deleted(object)).map_err(raced)
-}
-
-pub fn raced(error: ApiError) -> Blocked {
-    if error.lost_race() { Blocked::Waiting } else { Problem::from(error).into() }
-}
-
-pub fn taken(what: impl std::fmt::Display) -> Problem {
-    Problem::new(Reason::NameConflict, format!("{what}, and is not Lanyard's; remove or rename it"))
 }

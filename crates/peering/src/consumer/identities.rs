@@ -19,7 +19,7 @@ use super::replica::{Replica, Slices, fields};
 use super::{Consumer, Peering, kubeconfig};
 use crate::crypto::{Subject, is_nonce};
 use crate::names::{self, LONGEST_SLICE_NAME, PEER, REMOTE_ID, REPLICATION, SLICE_NAME};
-use crate::pass::{created, deleted, taken, written};
+use crate::writes::{created, deleted, taken, written};
 
 /// On a slice: which key the request that we filled in is for.
 const REQUESTED_WITH: &str = "lanyard.dev/requested-with";

@@ -13,7 +13,7 @@ use lanyard_runtime::{Blocked, Key, Next, Problem};
 use super::Consumer;
 use super::link::{Link, explain, unseen};
 use crate::names::{self, PEER, PROFILE_MANAGER};
-use crate::pass::{raced, taken};
+use crate::writes::{raced, taken};
 
 /// A provider, as the last pass over its tenant namespace left it.
 #[derive(Clone)]

@@ -16,7 +16,8 @@ use super::Consumer;
 use super::link::{Link, explain, unseen};
 use super::replica::{Replica, Replicated};
 use crate::names::{self, RECORD, RECORD_LABEL};
-use crate::pass::{Pass, created, together, written};
+use crate::pass::{Pass, together};
+use crate::writes::{created, written};
 
 /// One kind, on both sides.
 pub struct Sides<'a, K> {

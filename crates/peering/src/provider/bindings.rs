@@ -11,7 +11,8 @@ use lanyard_runtime::{Blocked, Key};
 use super::Provider;
 use super::tenant::Admitted;
 use crate::names::{self, MADE_FOR, PEER, PEER_USER};
-use crate::pass::{Pass, created, deleted, taken, written};
+use crate::pass::Pass;
+use crate::writes::{created, deleted, taken, written};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 

@@ -15,7 +15,8 @@ use super::tenant::Admitted;
 use super::{Provider, bindings, leftover_access};
 use crate::crypto;
 use crate::names::{self, PEER};
-use crate::pass::{Pass, written};
+use crate::pass::Pass;
+use crate::writes::written;
 
 /// How long the authorizer may go on honouring a binding that is gone.
 const RBAC_LAG: Duration = Duration::from_secs(1);

@@ -21,7 +21,8 @@ use super::tenant::Admitted;
 use crate::Ca;
 use crate::crypto::Certificate;
 use crate::names::{self, MADE_FOR, PEER, REQUEST_LABEL, SLICE};
-use crate::pass::{Pass, created, taken, written};
+use crate::pass::Pass;
+use crate::writes::{created, taken, written};
 
 const SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 const USAGES: [&str; 3] = ["digital signature", "key encipherment", "client auth"];

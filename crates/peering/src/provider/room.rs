@@ -16,7 +16,8 @@ use super::{Provider, bindings};
 use crate::Amounts;
 use crate::amounts::Milli;
 use crate::names::{self, MADE_FOR, SLICE, SLICE_OBJECTS};
-use crate::pass::{Pass, created, taken, written};
+use crate::pass::Pass;
+use crate::writes::{created, taken, written};
 
 const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 const GRANTED: &str = "lanyard.dev/granted";

@@ -21,7 +21,8 @@ use super::verdict::{self, Resources};
 use crate::Amounts;
 use crate::crypto::PublicKey;
 use crate::names::{self, CORDON, CORDON_TENANT};
-use crate::pass::{Pass, deleted, together, written};
+use crate::pass::{Pass, together};
+use crate::writes::{deleted, written};
 
 /// How long a new slice's status waits for both verdicts, so that it is written once.
 const HALF_VERDICT_DELAY: Duration = Duration::from_secs(5);
