@@ -3,6 +3,8 @@
 //! A test keeps to instance names and namespaces of its own, and runs no operator here without a
 //! watch list. One that stops, seals or restores a server starts its own.
 
+pub mod commands;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;

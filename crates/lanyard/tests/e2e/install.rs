@@ -15,6 +15,7 @@ use lanyard_sandbox::{Cluster, Exit, wait};
 use serde_json::Value;
 
 use crate::fleet::EVENTUALLY;
+use crate::fleet::commands::{assert_refused, kubectl};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/lanyard");
 
@@ -37,10 +38,6 @@ async fn lanyard(hub: &Cluster, verb: &str, name: &str, flags: &str) -> Result<E
 async fn helm(hub: &Cluster, verb: &str, name: &str, flags: &str) -> Result<Exit> {
     let flags = format!("--namespace {name}-system {flags}");
     Exit::of(hub.helm([verb, name, CHART].into_iter().chain(words(&flags)))).await
-}
-
-async fn kubectl(hub: &Cluster, line: &str) -> Result<String> {
-    Exit::of(hub.kubectl(words(line))).await?.success()
 }
 
 fn documents(yaml: &str) -> Result<Vec<Value>> {
@@ -71,10 +68,4 @@ async fn assert_rights_of(hub: &Cluster, user: &str, rights: &[(&str, bool)]) ->
         .await?;
     }
     Ok(())
-}
-
-#[track_caller]
-fn assert_refused(exit: &Exit, code: i32, expected: &str) {
-    assert_eq!(exit.code, Some(code), "{exit:?}");
-    assert!(exit.stderr.contains(expected), "{expected:?} is not in {exit:?}");
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use lanyard_sandbox::{Cli, Cluster, Exit, Instance, Operator, wait};
 use serde_json::Value;
 
+use crate::fleet::commands::{assert_refused, kubectl};
 use crate::fleet::{self, EVENTUALLY};
 
 const SLICE: &str = include_str!("../../../../examples/peering/slice.yaml");
@@ -72,15 +73,6 @@ impl Pair {
     }
 }
 
-async fn kubectl(cluster: &Cluster, line: &str) -> Result<String> {
-    Exit::of(cluster.kubectl(line.split_whitespace())).await?.success()
-}
-
-#[track_caller]
-fn assert_refused(exit: &Exit, why: &str) {
-    assert!(exit.code == Some(1) && exit.stderr.contains(why), "expected {why:?}: {exit:?}");
-}
-
 #[tokio::test]
 async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     let pair = Pair::start(&[]).await?;
@@ -94,8 +86,12 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
         assert!(!text.contains("PRIVATE"), "{text}");
         pair.cli.folder().write(file, text)?;
     }
-    assert_refused(&pair.on(consumer, "establish accept request").await?, "PeeringGrant");
-    assert_refused(&pair.on(provider, "establish accept grant").await?, "for the consumer laptop");
+    assert_refused(&pair.on(consumer, "establish accept request").await?, 1, "PeeringGrant");
+    assert_refused(
+        &pair.on(provider, "establish accept grant").await?,
+        1,
+        "for the consumer laptop",
+    );
     pair.on(consumer, "establish accept grant").await?.success()?;
     consumer.apply(SLICE).await?;
     assert_eq!(pair.whole().await?["peerings"][0]["slices"][0]["resources"], "Accepted");
@@ -108,16 +104,17 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     assert!(peering["condition"] == "Cordoned" && peering["ceiling"] == "cpu=8", "{peering}");
 
     pair.on(provider, "drain laptop").await?.success()?;
-    assert_refused(&pair.both("establish").await?, "is drained");
+    assert_refused(&pair.both("establish").await?, 1, "is drained");
     let bind =
         "create rolebinding extra -n liqo-tenant-laptop --clusterrole liqo-remote-controlplane";
     kubectl(provider, &format!("{bind} --user laptop")).await?;
-    assert_refused(&pair.on(provider, "drain laptop").await?, "can still create slices");
+    assert_refused(&pair.on(provider, "drain laptop").await?, 1, "can still create slices");
     kubectl(provider, "delete rolebinding extra -n liqo-tenant-laptop").await?;
     kubectl(provider, "create rolebinding aside -n default --clusterrole view --group laptop")
         .await?;
     assert_refused(
         &pair.on(provider, "drain laptop").await?,
+        1,
         "default/aside names the group laptop",
     );
     kubectl(provider, "delete rolebinding aside -n default").await?;
@@ -157,9 +154,10 @@ async fn a_missing_signer_is_named_and_a_dead_provider_can_be_left() -> Result<(
     fleet::create_namespaces(consumer, &["taken"]).await?;
     assert_refused(
         &pair.both("establish --tenant-namespace taken").await?,
+        1,
         "is no tenant namespace",
     );
-    assert_refused(&pair.both("establish -n taken").await?, "the one in lanyard-system");
+    assert_refused(&pair.both("establish -n taken").await?, 1, "the one in lanyard-system");
 
     wait::until("the unsigned request in the status", EVENTUALLY, async || {
         ensure!(pair.both("establish --timeout 1s").await?.code == Some(1));
@@ -173,7 +171,7 @@ async fn a_missing_signer_is_named_and_a_dead_provider_can_be_left() -> Result<(
     provider.stop().await?;
     let exit = pair.both("status").await?;
     assert!(exit.stdout.contains("Not seen: the other cluster"), "{exit:?}");
-    assert_refused(&pair.both("remove").await?, "--force");
+    assert_refused(&pair.both("remove").await?, 1, "--force");
     for _ in 0..2 {
         let said = pair.on(consumer, "remove datacentre --force").await?.success()?;
         assert!(said.contains("remove --consumer laptop"), "{said}");
@@ -195,7 +193,7 @@ async fn prepared_manifests_make_a_whole_peering() -> Result<()> {
     let peering = &pair.whole().await?["peerings"][0];
     assert_eq!(peering["policy"], "TolerateNoHandshake");
     assert_eq!(peering["slices"][0]["authentication"], "Accepted");
-    assert_refused(&pair.both("establish").await?, "a second would block both");
+    assert_refused(&pair.both("establish").await?, 1, "a second would block both");
 
     let said = pair.both("remove").await?.success()?;
     assert_eq!(said.matches("`establish` did not make").count(), 2, "{said}");
@@ -229,7 +227,7 @@ async fn a_rerun_repairs_an_expired_identity_and_takes_a_new_key_only_when_told(
         &format!("patch tenant laptop -n liqo-tenant-laptop --type merge -p {other}"),
     )
     .await?;
-    assert_refused(&pair.both("establish").await?, "--replace-key");
+    assert_refused(&pair.both("establish").await?, 1, "--replace-key");
     pair.both("establish --replace-key").await?.success()?;
     pair.whole().await.map(drop)
 }

@@ -1,7 +1,6 @@
 //! `lanyard package`, with a person's own Git access.
 
 use anyhow::Result;
-use lanyard_sandbox::Exit;
 use lanyard_sandbox::git::{Access, Change};
 use serde_json::{Value, json};
 
@@ -9,11 +8,7 @@ use super::drafts::{edit, has_only, injecting, is_held, names, note, parents, ya
 use super::rig::{
     INJECTED, PERSON, PERSONS_PASSWORD, PLAIN, Rig, current, draft, holds, says, site, variant,
 };
-
-#[track_caller]
-fn assert_refused(exit: &Exit, words: &str) {
-    assert!(exit.code == Some(1) && exit.stderr.contains(words), "expected {words:?}: {exit:?}");
-}
+use crate::fleet::commands::assert_refused;
 
 #[tokio::test]
 async fn a_draft_is_published_by_one_who_may_push_once_its_gates_are_met() -> Result<()> {
@@ -43,10 +38,10 @@ async fn a_draft_is_published_by_one_who_may_push_once_its_gates_are_met() -> Re
         ["shop", "edge", "shop", "packagevariant-1", "-", "Draft", &held[..12], gate]
     );
     for verb in ["propose", "approve"] {
-        assert_refused(&package(&[verb, "shop"]).await?, gate);
+        assert_refused(&package(&[verb, "shop"]).await?, 1, gate);
     }
-    assert_refused(&package(&["reject", "shop"]).await?, "no such proposal");
-    assert_refused(&package(&["diff", "shed"]).await?, "there is no PackageVariant");
+    assert_refused(&package(&["reject", "shop"]).await?, 1, "no such proposal");
+    assert_refused(&package(&["diff", "shed"]).await?, 1, "there is no PackageVariant");
 
     site(a, "here", "north").await?;
     holds(&edge, &reference, "sites/shop/site.yaml", "north").await?;
@@ -55,16 +50,16 @@ async fn a_draft_is_published_by_one_who_may_push_once_its_gates_are_met() -> Re
         diff.contains("+++ b/sites/shop/site.yaml\n") && diff.contains("\n+  region: north"),
         "{diff}"
     );
-    assert_refused(&package(&["approve", "shop", "--commit", &held]).await?, "look at it again");
+    assert_refused(&package(&["approve", "shop", "--commit", &held]).await?, 1, "look at it again");
 
     // The Repository's own login could do all of this.
     let refs = edge.refs()?;
     edge.set_user(PERSON, "another", Access::ReadWrite);
-    assert_refused(&package(&["list"]).await?, "with your own Git access");
+    assert_refused(&package(&["list"]).await?, 1, "with your own Git access");
     edge.set_user(PERSON, PERSONS_PASSWORD, Access::ReadOnly);
     assert_eq!(package(&["diff", "shop"]).await?.success()?, diff);
     for args in [&["propose", "shop"][..], &["approve", "shop"], &["reject", "shop", "--discard"]] {
-        assert_refused(&package(args).await?, "403");
+        assert_refused(&package(args).await?, 1, "403");
     }
     assert_eq!(edge.refs()?, refs);
     edge.set_user(PERSON, PERSONS_PASSWORD, Access::ReadWrite);
@@ -113,7 +108,7 @@ async fn an_approval_never_undoes_what_reached_the_branch_meanwhile() -> Result<
 
     // The draft moves on, so it is no longer what was approved.
     let change = || edit(&edge, &draft("shop", 1), "shop/settings.yaml", ["blue", "red"]);
-    assert_refused(&approve_while(&change).await?, "changed meanwhile");
+    assert_refused(&approve_while(&change).await?, 1, "changed meanwhile");
     assert_eq!(names(&edge)?, ["drafts/shop/packagevariant-1"]);
 
     // The branch moves on elsewhere.
@@ -125,7 +120,7 @@ async fn an_approval_never_undoes_what_reached_the_branch_meanwhile() -> Result<
     edit(&edge, "main", "shop/settings.yaml", ["red", "pink"])?;
     let refs = edge.refs()?;
     for verb in ["propose", "approve"] {
-        assert_refused(&rig.package(a, &[verb, "shop"]).await?, "publishing would undo that");
+        assert_refused(&rig.package(a, &[verb, "shop"]).await?, 1, "publishing would undo that");
     }
     assert_eq!(edge.refs()?, refs);
 
@@ -133,7 +128,7 @@ async fn an_approval_never_undoes_what_reached_the_branch_meanwhile() -> Result<
     assert!(discarded.contains(&refs[&draft("shop", 2)]), "{discarded}");
     has_only(&edge, &["drafts/shop/packagevariant-2", "shop/v1"]).await?;
     edge.set_ref("drafts/shop/mine", "main")?;
-    assert_refused(&rig.package(a, &["approve", "shop"]).await?, "choose one with --workspace");
+    assert_refused(&rig.package(a, &["approve", "shop"]).await?, 1, "choose one with --workspace");
     rig.package(a, &["approve", "shop", "--workspace=packagevariant-2"]).await?.success()?;
     assert_eq!(yaml(&edge, "shop/v2", "shop/settings.yaml")?["data"]["colour"], "pink");
     assert_eq!(yaml(&edge, "shop/v2", "shop/package-context.yaml")?["data"]["tier"], "gold");

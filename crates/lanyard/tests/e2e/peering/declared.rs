@@ -13,8 +13,9 @@ use lanyard_peering::names::{self, PEER, SLICE_OBJECTS};
 use lanyard_sandbox::{Cluster, Exit, wait};
 use serde_json::json;
 
-use super::objects::{bind, copy, credential, has, kubectl, label, locked_out, original, told};
+use super::objects::{bind, copy, credential, has, label, locked_out, original, told};
 use super::rig::{CONSUMER, PROVIDER, Pair, clusters};
+use crate::fleet::commands::kubectl;
 use crate::fleet::{EVENTUALLY, upstream_path};
 use crate::place::Place;
 

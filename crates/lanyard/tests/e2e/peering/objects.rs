@@ -10,7 +10,7 @@ use kube::{Api, Client};
 use lanyard_api::liqo::{Aspect, AuthParams, ResourceSlice, Tenant, TenantSpec, Verdict};
 use lanyard_peering::crypto::{KeyPair, Subject};
 use lanyard_peering::names::{self, PEER};
-use lanyard_sandbox::{Cluster, Exit, wait};
+use lanyard_sandbox::wait;
 use serde_json::{Value, json};
 
 use super::rig::{CONSUMER, PROVIDER};
@@ -153,10 +153,6 @@ pub async fn bind(place: &Place<'_>, name: &str, user: &str) -> Result<()> {
         "subjects": [{"kind": "User", "name": user}],
     });
     place.apply::<RoleBinding>(name, binding).await.map(drop)
-}
-
-pub async fn kubectl(cluster: &Cluster, line: &str) -> Result<String> {
-    Exit::of(cluster.kubectl(line.split(' '))).await?.success()
 }
 
 pub fn pod(cpu: &str, privileged: bool) -> Pod {

@@ -14,11 +14,12 @@ use rcgen::{CertificateParams, DistinguishedName, DnType};
 use serde_json::{Value, json};
 
 use super::objects::{
-    admitted, copy, credential, forbidden, has, identity, invite, kubectl, list, offer_nonce,
-    proof, told, verdicts,
+    admitted, copy, credential, forbidden, has, identity, invite, list, offer_nonce, proof, told,
+    verdicts,
 };
 use super::rig::{CONSUMER, CREDENTIAL, PROVIDER, Pair, clusters};
 use crate::fleet::EVENTUALLY;
+use crate::fleet::commands::kubectl;
 use crate::place::Place;
 
 #[tokio::test]

@@ -13,9 +13,10 @@ use serde_json::json;
 use super::audit::Audit;
 use super::comparison::{Action, Deed};
 use super::{ELECT, define};
+use crate::fleet::commands::kubectl;
 use crate::fleet::{EVENTUALLY, create_namespaces};
 use crate::peering::objects::{
-    admitted, bind, filled, identity, invite, kubectl, label, offer_nonce, original, proof, told,
+    admitted, bind, filled, identity, invite, label, offer_nonce, original, proof, told,
 };
 use crate::peering::rig::{CONSUMER, PROVIDER, Pair, Side, clusters};
 
