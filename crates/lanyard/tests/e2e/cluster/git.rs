@@ -5,7 +5,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_sandbox::{Cluster, Exit, Port, wait};
 
-use super::{Setup, assert_refused, edited};
+use super::{Setup, edited};
+use crate::fleet::commands::assert_refused;
 use crate::fleet::{self, EVENTUALLY};
 use crate::place::Place;
 use crate::scene::Scene;

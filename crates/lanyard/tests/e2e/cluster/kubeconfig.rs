@@ -4,8 +4,9 @@ use anyhow::Result;
 use lanyard_sandbox::{Cluster, Exit};
 use serde_json::{Value, json};
 
-use super::{Setup, admin, assert_refused};
+use super::{Setup, admin};
 use crate::fleet;
+use crate::fleet::commands::assert_refused;
 
 async fn whoami(cluster: &Cluster, kubeconfig: &str) -> Result<String> {
     let cli = fleet::cli();

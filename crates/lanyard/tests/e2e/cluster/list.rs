@@ -1,0 +1,76 @@
+//! `lanyard cluster list`.
+
+use anyhow::Result;
+use kube::ResourceExt;
+use lanyard_api::multicluster::ClusterProfile;
+use lanyard_runtime::Key;
+use serde_json::json;
+
+use super::{Setup, admin};
+use crate::fleet;
+
+#[tokio::test]
+async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
+    let (east, west) = tokio::join!(fleet::east(), fleet::west());
+    let setup = Setup::new("cl-list", east).await?;
+    let Setup { fleet, lab, teams: [a, ..], .. } = &setup;
+    assert_eq!(setup.list().await?.len(), 0);
+    fleet::create_namespaces(west, &[a]).await?;
+    setup.add(east, &format!("--namespaces {a} --label env=prod")).await?;
+    let namesake = format!("add east --inventory {lab} --namespaces {a}");
+    setup.run(&namesake, Some(west.kubeconfig())).await?.success()?;
+    let foreign = format!(
+        "{{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ClusterProfile,
+          metadata: {{name: managed, namespace: {lab}}}, spec: {{clusterManager: {{name: ocm}}}}}}"
+    );
+    setup.hub.apply(&foreign).await?;
+
+    let mut secret = setup.credential("east").await?;
+    let rows = setup.list().await?;
+    let expected = json!({
+        "name": "east", "inventory": fleet, "manager": "lanyard", "server": east.server(),
+        "labels": {"env": "prod"}, "namespaces": [a], "status": "OK", "message": null,
+        "allowRestarts": false, "expires": secret.annotations()["lanyard.dev/expires"],
+        "health": null, "version": null, "renewalFailure": null,
+    });
+    assert_eq!(rows[0], expected);
+    assert_eq!([&rows[1]["server"], &rows[1]["status"]], [west.server(), "OK"]);
+    assert_eq!([&rows[2]["manager"], &rows[2]["status"]], ["ocm", "InvalidProfile"]);
+    let table = setup.run(&format!("list --inventory {fleet}"), None).await?.success()?;
+    assert!(table.lines().count() == 2 && table.contains("env=prod"), "{table}");
+
+    let hub = admin(setup.hub);
+    let profile = setup.profile("east").await?;
+    let mut status = json!(profile.status);
+    let condition = |type_, reason| json!({"type": type_, "status": "False", "reason": reason, "message": "why", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    status["conditions"] = json!([
+        condition("ControlPlaneHealthy", "ClusterUnhealthy"),
+        condition("CredentialRenewed", "Forbidden")
+    ]);
+    hub.replace_status(&profile, &status).await?;
+    let table = setup.run("list", None).await?.success()?;
+    assert!(
+        table.contains(" ClusterUnhealthy ") && table.contains("east: renewal fails: why"),
+        "{table}"
+    );
+    setup.rename_provider("east", "other").await?;
+    assert_eq!(setup.list().await?[0]["status"], "Plugin");
+    setup.rename_provider("east", "secretreader").await?;
+
+    // Its claims are {"exp":1}.
+    secret.string_data = Some([("token".into(), "h.eyJleHAiOjF9.s".into())].into());
+    secret = hub.replace(&secret).await?;
+    let row = &setup.list().await?[0];
+    assert_eq!([&row["status"], &row["expires"]], ["CredentialExpired", "1970-01-01T00:00:01Z"]);
+    secret.annotations_mut().insert("lanyard.dev/server".into(), west.server().into());
+    secret = hub.replace(&secret).await?;
+    assert_eq!(setup.list().await?[0]["status"], "PinMismatch");
+    hub.delete(&secret).await?;
+    hub.delete(&hub.get::<ClusterProfile>(&Key::new(lab, "east")).await?.unwrap()).await?;
+    let rows = setup.list().await?;
+    assert_eq!(
+        [&rows[0]["status"], &rows[1]["status"]],
+        ["CredentialUnavailable", "InvalidProfile"]
+    );
+    Ok(())
+}
