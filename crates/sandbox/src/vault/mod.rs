@@ -7,6 +7,8 @@ mod kv;
 mod tests;
 mod transit;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use reqwest::Method;
 use serde::Deserialize;
@@ -14,7 +16,9 @@ use serde_json::{Value, json};
 
 use self::api::Api;
 use crate::server::Server;
-use crate::{Folder, Port, Program};
+use crate::{Folder, Port, Program, wait};
+
+const UNSEAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An unsealed Vault on plain HTTP, with KV version 2 at `secret` and version 1 at `kv1`.
 #[derive(Debug)]
@@ -34,12 +38,21 @@ struct Initialized {
 }
 
 impl Vault {
-    /// Starts a Vault and waits until it is ready.
+    /// Starts a Vault that keeps its data in memory, and waits until it is ready.
     pub async fn start() -> Result<Self> {
+        Self::start_with(json!({"inmem": {}})).await
+    }
+
+    /// Starts one that keeps its data in files, so that it can be [restarted](Self::restart).
+    pub async fn start_durable() -> Result<Self> {
+        Self::start_with(json!({"file": {"path": "data"}})).await
+    }
+
+    async fn start_with(storage: Value) -> Result<Self> {
         let (folder, port) = (Folder::new("vault")?, Port::reserve()?);
         let mut api = Api::new(format!("http://{}", port.address()))?;
         let config = json!({
-            "storage": {"inmem": {}},
+            "storage": storage,
             "listener": {"tcp": {"address": port.address(), "tls_disable": true}},
             "api_addr": api.address,
             "disable_clustering": true,
@@ -48,8 +61,7 @@ impl Vault {
         folder.write("vault.json", config.to_string())?;
         let args = vec!["server".to_owned(), "-config=vault.json".to_owned()];
         let server = Server::new(Program::Vault, &folder, args).await?;
-        let probe = || async { api.get::<Value>("sys/seal-status").await.map(drop) };
-        server.start(probe).await?;
+        server.start(|| answers(&api, "sys/seal-status")).await?;
 
         let one_key = json!({"secret_shares": 1, "secret_threshold": 1});
         let Initialized { keys: [unseal_key], root_token } =
@@ -89,6 +101,19 @@ impl Vault {
         self.api.post("sys/unseal", key).await
     }
 
+    /// Kills Vault. Connections are refused until a restart.
+    pub fn stop(&self) {
+        self.server.stop();
+    }
+
+    /// Starts a [durable](Self::start_durable) Vault afresh on the same port, and unseals it.
+    pub async fn restart(&self) -> Result<()> {
+        self.server.start(|| answers(&self.api, "sys/seal-status")).await?;
+        self.unseal().await?;
+        let mounted = || answers(&self.api, "secret/config");
+        wait::until_send("Vault's KV engine", UNSEAL_TIMEOUT, mounted).await
+    }
+
     /// Freezes Vault. Connections are accepted and get no answer.
     pub fn pause(&self) -> Result<()> {
         self.server.pause()
@@ -98,4 +123,8 @@ impl Vault {
     pub fn resume(&self) -> Result<()> {
         self.server.resume()
     }
+}
+
+async fn answers(api: &Api, path: &str) -> Result<()> {
+    api.get::<Value>(path).await.map(drop)
 }

@@ -93,3 +93,18 @@ async fn every_way_to_log_in_works() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_durable_vault_keeps_secrets_and_tokens_through_a_kill() -> Result<()> {
+    let vault = Vault::start_durable().await?;
+    vault.put("secret", "app", &json!({"password": "swordfish"})).await?;
+    vault.policy("reader", READER).await?;
+    let reader = vault.token(&["reader"]).await?;
+
+    vault.stop();
+    let error = read(&vault, &reader, "secret/data/app").await.unwrap_err();
+    assert!(error.to_string().contains("did not answer"), "{error}");
+    vault.restart().await?;
+    assert_eq!(read(&vault, &reader, "secret/data/app").await?["data"]["password"], "swordfish");
+    Ok(())
+}

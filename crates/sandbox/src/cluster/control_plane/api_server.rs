@@ -123,6 +123,16 @@ impl ApiServer {
         self.server.stop();
     }
 
+    /// Freezes the server. Connections are accepted and get no answer.
+    pub fn pause(&self) -> Result<()> {
+        self.server.pause()
+    }
+
+    /// Undoes [`pause`](Self::pause).
+    pub fn resume(&self) -> Result<()> {
+        self.server.resume()
+    }
+
     /// Starts the server, in place of any that is running, and waits until it is ready.
     pub async fn start(&self) -> Result<()> {
         self.spawn()?;
