@@ -6,8 +6,12 @@ mod bench;
 mod build;
 mod demo;
 mod deny;
+mod dist;
 mod example;
 mod node_test;
+mod proc;
+mod slice;
+mod soak;
 
 use std::path::Path;
 
@@ -23,8 +27,12 @@ enum Task {
     Bench(bench::BenchArgs),
     /// Check the licences, versions and sources of the dependencies
     Deny,
+    /// Build a release: a static binary in an archive, the chart and an image
+    Dist(dist::DistArgs),
     /// Test Lanyard on a real kubeadm node, contained on this machine (root only)
     NodeTest(node_test::NodeTestArgs),
+    /// Change things steadily while servers are killed and paused, and check the outcome (Linux only)
+    Soak(soak::SoakArgs),
 }
 
 #[tokio::main]
@@ -33,7 +41,9 @@ async fn main() -> anyhow::Result<()> {
         Task::Demo(args) => demo::run(args).await,
         Task::Bench(args) => bench::run(args).await,
         Task::Deny => deny::run().await,
+        Task::Dist(args) => dist::run(args).await,
         Task::NodeTest(args) => node_test::run(args).await,
+        Task::Soak(args) => soak::run(args).await,
     }
 }
 

@@ -16,10 +16,10 @@ use lanyard_sandbox::Cluster;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
-use super::slices::AMOUNTS;
 use crate::bench::arrivals::{Batch, is_enforced};
 use crate::bench::bulk::{self, WIDTH, Write};
 use crate::bench::plain::{self, Caller};
+use crate::slice::AMOUNTS;
 
 /// The time until the whole of `batch` is signed and has its quotas in force.
 pub async fn time(provider: &Cluster, batch: Batch) -> Result<Duration> {

@@ -7,9 +7,6 @@ use k8s_openapi::api::core::v1::{Pod, Secret, ServiceAccount};
 use kube::api::PostParams;
 use kube::config::Kubeconfig;
 use kube::{Api, ResourceExt};
-use lanyard_api::liqo::{Amount, Aspect, ResourceSlice, ResourceSliceSpec, Verdict};
-use lanyard_peering::names;
-use lanyard_runtime::Key;
 use lanyard_sandbox::{Cluster, wait};
 use serde_json::json;
 use tokio::task::spawn_blocking;
@@ -17,16 +14,14 @@ use tokio::task::spawn_blocking;
 use crate::bench::arrivals::{Batch, PATIENCE, is_enforced};
 use crate::bench::bulk;
 use crate::bench::plain::{self, Caller};
-
-/// What each slice asks for.
-pub const AMOUNTS: [(&str, &str); 3] = [("cpu", "1"), ("memory", "1Gi"), ("pods", "10")];
+use crate::slice::{self, is_accepted, kubeconfig};
 
 /// The time until the whole of `batch` is usable.
 ///
 /// The floor creates no pods, so the clock stops when all that a pod needs is there and the last
 /// slice has created one. The others must then do so at their first try.
 pub async fn time(consumer: &Cluster, provider: &Cluster, batch: Batch) -> Result<Duration> {
-    let writes = batch.names().map(|name| bulk::create(&slice(provider.name(), &name)));
+    let writes = batch.names().map(|name| bulk::create(&slice::request(provider.name(), &name)));
     let caller = Caller::of_kubeconfig(consumer.kubeconfig()).await?;
     let writes = plain::Batch::by(caller, &writes.collect::<Result<Vec<_>>>()?)?;
     let (here, there) = (consumer.client()?, provider.client()?);
@@ -48,31 +43,11 @@ pub async fn time(consumer: &Cluster, provider: &Cluster, batch: Batch) -> Resul
     Ok(time)
 }
 
-fn slice(provider: &str, name: &str) -> ResourceSlice {
-    let key = Key::new(names::tenant_namespace(provider), name);
-    let labels = [(names::REPLICATION, "true"), (names::REMOTE_ID, provider)];
-    let resources = AMOUNTS.map(|(name, amount)| (name.into(), Amount::Text(amount.into())));
-    ResourceSlice {
-        metadata: names::labelled(&key, &labels),
-        spec: ResourceSliceSpec { resources: resources.into(), ..ResourceSliceSpec::default() },
-        status: None,
-    }
-}
-
-fn is_accepted(slice: &ResourceSlice) -> bool {
-    let verdict = |aspect| slice.status.as_ref()?.verdict(aspect);
-    [Aspect::Authentication, Aspect::Resources].map(verdict) == [Some(Verdict::Accepted); 2]
-}
-
 /// A slice's certificate can arrive before its namespace does.
 fn names_a_namespace(secret: &Secret) -> bool {
     let text = kubeconfig(secret).and_then(|bytes| str::from_utf8(bytes).ok());
     let file = text.and_then(|text| Kubeconfig::from_yaml(text).ok()).unwrap_or_default();
     file.contexts.into_iter().any(|named| named.context.is_some_and(|it| it.namespace.is_some()))
-}
-
-fn kubeconfig(secret: &Secret) -> Option<&[u8]> {
-    Some(&secret.data.as_ref()?.get("kubeconfig")?.0)
 }
 
 async fn create_pod(secret: &Secret) -> Result<()> {

@@ -1,0 +1,113 @@
+//! `cargo xtask soak`: every module under steady change, while its servers are killed and paused.
+
+mod changes;
+mod encryption;
+mod faults;
+mod leaks;
+mod marker;
+mod memory;
+mod model;
+mod objects;
+mod operators;
+mod schedule;
+mod sentry;
+mod tenants;
+mod world;
+
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use lanyard_sandbox::Folder;
+
+use self::schedule::{Phase, SHORTEST};
+use self::world::{Servers, World};
+use crate::build;
+
+/// For what is bound to happen. It is shorter than the time after which a watch lists afresh, so
+/// that a missed event fails the run.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// The arguments of `cargo xtask soak`.
+#[derive(clap::Args)]
+pub struct SoakArgs {
+    /// Decides every change and fault [default: a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How long to go on changing things; setting up and checking come on top
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    duration: Duration,
+    /// Test this binary instead of building one
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+}
+
+/// Runs the soak. It fails at the first thing that is wrong.
+pub async fn run(args: SoakArgs) -> Result<()> {
+    let seed = args.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let mut again =
+        format!("cargo xtask soak --seed {seed} --duration {}s", args.duration.as_secs());
+    again.extend(args.binary.iter().map(|binary| format!(" --binary {}", binary.display())));
+    println!("Seed {seed}. To repeat this run: {again}");
+
+    // Operators are started all through the run, and a build meanwhile must not change them.
+    let folder = Folder::new("soak")?;
+    let (source, binary) =
+        (args.binary.map_or_else(build::lanyard, Ok)?, folder.path().join("lanyard"));
+    fs::copy(&source, &binary)
+        .with_context(|| format!("cannot copy {}; correct --binary", source.display()))?;
+
+    let soaked = soak(&binary, seed, args.duration).await;
+    soaked.with_context(|| format!("the soak failed; repeat it with `{again}`"))
+}
+
+async fn soak(binary: &Path, seed: u64, duration: Duration) -> Result<()> {
+    say("Starting a hub, east, west, Vault, Connect and Git");
+    let servers = Servers::start().await?;
+    let world = World::build(&servers, binary).await?;
+    let phases = schedule::of(seed, duration);
+    let outcome = tokio::select! {
+        biased;
+        breach = sentry::watch(&world) => breach,
+        outcome = play(&world, &phases) => outcome,
+    };
+    outcome.inspect_err(|_| world.keep_logs(seed))
+}
+
+async fn play(world: &World<'_>, phases: &[Phase]) -> Result<()> {
+    world.populate().await?;
+    objects::settle(world).await?;
+    for phase in phases {
+        let (changes, faults) = (phase.changes.len(), phase.faults.len());
+        say(format!("{changes} changes and {faults} faults in {} s", phase.lasts.as_secs()));
+        if phase.faults.is_empty() {
+            tokio::try_join!(changes::make(world, phase), memory::check(world, phase.lasts))?;
+        } else {
+            // A standby grows when it first leads, so none runs while memory is measured.
+            world.hub_operators.scale(2).await?;
+            tokio::try_join!(changes::make(world, phase), faults::inflict(world, phase))?;
+        }
+        objects::settle(world).await?;
+        leaks::check_servers(world).await?;
+    }
+    leaks::check_commands(world).await?;
+    say("Passed");
+    Ok(())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    // Operators hold tokens that last six hours.
+    let allowed = SHORTEST..=Duration::from_hours(2);
+    let duration = humantime::parse_duration(text).ok().filter(|it| allowed.contains(it));
+    let seconds = duration.map(|it| Duration::from_secs(it.as_secs()));
+    seconds.ok_or_else(|| format!("use a duration from {}s to 2h", SHORTEST.as_secs()))
+}
+
+fn say(text: impl Display) {
+    println!("{:>6.1} s  {text}", STARTED.elapsed().as_secs_f64());
+}

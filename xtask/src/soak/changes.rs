@@ -1,0 +1,179 @@
+//! Making the schedule's changes, as users whose servers come and go.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::Timestamp;
+use kube::Api;
+use kube::api::Patch;
+use lanyard_api::lanyard::SyncedSecret;
+use lanyard_api::liqo::{Amount, ResourceSlice};
+use lanyard_peering::names;
+use lanyard_runtime::Kind;
+use lanyard_sandbox::connect::Item;
+use lanyard_sandbox::{git, wait};
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::marker::{KEY, Marker};
+use super::model::{Change, FIRST_IN_CONNECT, Model, PINNED, Site, item_name, slice_name};
+use super::schedule::{self, Phase};
+use super::tenants::{self, BLUEPRINT, GUEST, STRANGER};
+use super::world::{PROVIDER, World};
+use super::{PATIENCE, say};
+use crate::example::TEAM;
+use crate::slice;
+
+/// The blueprint's file that differs between revisions.
+pub const RELEASE_FILE: &str = "release.yaml";
+
+/// Changes in one lane keep their order. One that waits for a server holds up no other lane.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Lane {
+    Item(usize),
+    Secrets(Site),
+    Requests,
+    Packages,
+    Slices,
+    Grants,
+}
+
+/// Makes the changes of `phase`.
+pub async fn make(world: &World<'_>, phase: &Phase) -> Result<()> {
+    schedule::follow(&phase.changes, lane, async |change| {
+        world.model.update(|model| model.after(change));
+        let model = world.model.get();
+        if change == Change::Rotate(PINNED) {
+            world.rotated.set(Some(Timestamp::now()));
+        }
+        persist(&format!("{change:?}"), async || write(world, change, &model).await).await?;
+        if change == Change::Grant(false) {
+            persist("the refusal", async || tenants::is_refused(world, GUEST).await).await?;
+            world.model.update(|model| Model { withdrawn_at: Some(model.versions), ..model });
+        }
+        if let Change::Grant(given) = change {
+            say(format!("{GUEST} {} its grants", if given { "has" } else { "has lost" }));
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Brings what `change` is about in line with `model`. It can be repeated, as it must be when a
+/// server dies before it answers.
+pub async fn write(world: &World<'_>, change: Change, model: &Model) -> Result<()> {
+    let (hub, on_hub) = (&world.servers.hub, world.client(Site::Hub));
+    let secrets = |site| Api::<Secret>::namespaced(world.client(site), TEAM);
+    match change {
+        Change::Rotate(item) => rotate(world, item, model.versions.items[item]).await,
+        Change::Place(item, Some(reach)) => {
+            hub.apply(&tenants::synced_secret(item, reach).to_string()).await
+        }
+        Change::Place(item, None) => {
+            delete(&Api::<SyncedSecret>::namespaced(on_hub, TEAM), &item_name(item)).await
+        }
+        Change::Edit(item, site) => {
+            let edit = Patch::Merge(json!({"stringData": {KEY: "edited"}}));
+            unless_absent(secrets(site).patch(&item_name(item), &Default::default(), &edit).await)
+        }
+        Change::Delete(item, site) => delete(&secrets(site), &item_name(item)).await,
+        Change::Describe(site) => {
+            let version = model.versions.descriptions[site as usize];
+            hub.apply(&tenants::description(site, version).to_string()).await
+        }
+        Change::Release => {
+            release(world, model.revision)?;
+            hub.apply(&tenants::set(model.revision)?).await
+        }
+        Change::Slice(index, Some(cpu)) => {
+            let mut slice = slice::request(PROVIDER, &slice_name(index));
+            slice.spec.resources.insert("cpu".into(), Amount::Text(cpu.to_string()));
+            hub.apply(&serde_json::to_string(&slice)?).await
+        }
+        Change::Slice(index, None) => {
+            let slices =
+                Api::<ResourceSlice>::namespaced(on_hub, &names::tenant_namespace(PROVIDER));
+            delete(&slices, &slice_name(index)).await
+        }
+        Change::Grant(true) => tenants::grant(world).await,
+        Change::Grant(false) => tenants::withdraw(world).await,
+    }
+}
+
+/// Tries until `attempt` succeeds, slowly enough to leave the processors to the servers.
+pub async fn persist<T>(what: &str, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+    wait::until(what, PATIENCE, async || {
+        let outcome = attempt().await;
+        if outcome.is_err() {
+            sleep(Duration::from_millis(300)).await;
+        }
+        outcome
+    })
+    .await
+}
+
+/// Deletes an object, if it is there.
+pub async fn delete<K: Kind + Clone + Debug>(api: &Api<K>, name: &str) -> Result<()> {
+    unless_absent(api.delete(name, &Default::default()).await)
+}
+
+/// The line of [`RELEASE_FILE`] that tells a revision.
+pub fn release_line(revision: u32) -> String {
+    format!("  release: r{revision}\n")
+}
+
+fn lane(change: Change) -> Lane {
+    match change {
+        Change::Rotate(item) => Lane::Item(item),
+        Change::Edit(_, site) | Change::Delete(_, site) => Lane::Secrets(site),
+        Change::Place(..) => Lane::Requests,
+        Change::Describe(_) | Change::Release => Lane::Packages,
+        Change::Slice(..) => Lane::Slices,
+        Change::Grant(_) => Lane::Grants,
+    }
+}
+
+async fn rotate(world: &World<'_>, item: usize, version: u32) -> Result<()> {
+    let value = |owner| Marker::new(owner, item, version).to_string();
+    let put = |owner| {
+        let login = Item::new(item_name(item)).field(KEY, value(owner));
+        world.servers.connect.put(&tenants::vault_id(owner), &login);
+    };
+    if item == PINNED {
+        [STRANGER, GUEST].into_iter().for_each(put);
+    }
+    if item >= FIRST_IN_CONNECT {
+        put(TEAM);
+        return Ok(());
+    }
+    let path = format!("{TEAM}/{}", item_name(item));
+    world.servers.vault.put("secret", &path, &json!({KEY: value(TEAM)})).await
+}
+
+fn release(world: &World<'_>, revision: u32) -> Result<()> {
+    let (blueprints, tag) =
+        (world.servers.repository(Site::Hub), format!("{BLUEPRINT}/v{revision}"));
+    if blueprints.refs()?.contains_key(&format!("refs/tags/{tag}")) {
+        return Ok(());
+    }
+    let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: release\ndata:\n";
+    let text = format!("{head}{}", release_line(revision));
+    let mut files = git::Change::folder(BLUEPRINT, &crate::root().join("examples/packages/dns"))?;
+    files.push(git::Change::write(&format!("{BLUEPRINT}/{RELEASE_FILE}"), text));
+    blueprints.tag(&tag, &blueprints.commit("main", None, "Release the blueprint", &files)?)
+}
+
+fn unless_absent<T>(outcome: kube::Result<T>) -> Result<()> {
+    match outcome {
+        // An API server that is starting answers 404 for a whole kind, and then names no object.
+        Err(kube::Error::Api(status))
+            if status.code == 404
+                && status.details.as_ref().is_some_and(|it| !it.name.is_empty()) =>
+        {
+            Ok(())
+        }
+        other => Ok(other.map(drop)?),
+    }
+}

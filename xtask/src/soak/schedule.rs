@@ -1,0 +1,209 @@
+//! What happens when, as a function of the seed and the duration alone.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use fastrand::Rng;
+use futures::future::try_join_all;
+use tokio::time::{Instant, sleep_until};
+
+use super::model::{Change, ITEMS, PINNED, Reach, SLICES, Site};
+
+/// The least duration, which has room for one storm.
+pub const SHORTEST: Duration = Duration::from_secs(60);
+/// How long the hub's replicas wait for a silent leader. With half of this, a debug build on a
+/// crowded machine loses the Lease again before it has done anything.
+pub const LEASE: Duration = Duration::from_secs(10);
+
+/// The share of a run that is calm.
+const CALM: (u32, u32) = (2, 5);
+/// The least length of a storm.
+const STORM: Duration = Duration::from_secs(36);
+/// The time from one change to the next, in milliseconds.
+const GAP: std::ops::Range<u64> = 0..500;
+
+/// A stretch of the run, after which everything must come right.
+#[derive(Debug, PartialEq)]
+pub struct Phase {
+    /// Its length. Faults and changes that were held up may outlast it.
+    pub lasts: Duration,
+    /// Its changes, in order.
+    pub changes: Vec<Timed<Change>>,
+    /// None in the calm, and one of each kind in a storm.
+    pub faults: Vec<Timed<Fault>>,
+}
+
+/// Something that is due `at` a time from the start of its phase.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timed<T> {
+    /// When.
+    pub at: Duration,
+    /// What.
+    pub what: T,
+}
+
+/// One outage.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fault {
+    /// Of what.
+    pub target: Target,
+    /// By what means.
+    pub blow: Blow,
+    /// The time until it is undone.
+    pub lasts: Duration,
+}
+
+/// What can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
+    /// The hub's operator that holds the Lease.
+    Leader,
+    /// The peering provider's operator, on east.
+    Provider,
+    /// A cluster's API server.
+    ApiServer(Site),
+    /// Vault.
+    Vault,
+    /// The Git server.
+    Git,
+    /// `lanyard encryption rotate` on west, which is started for the purpose.
+    Rotation,
+}
+
+/// How it fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blow {
+    /// SIGKILL, and then a new process.
+    Kill,
+    /// SIGSTOP, and then SIGCONT.
+    Pause,
+}
+
+impl Target {
+    /// Those that run all along.
+    const STANDING: [Self; 7] = [
+        Self::Leader,
+        Self::Provider,
+        Self::ApiServer(Site::Hub),
+        Self::ApiServer(Site::East),
+        Self::ApiServer(Site::West),
+        Self::Vault,
+        Self::Git,
+    ];
+
+    /// Faults in one lane take turns. A rotation restarts west's API server.
+    pub fn lane(self) -> Self {
+        if self == Self::Rotation { Self::ApiServer(Site::West) } else { self }
+    }
+}
+
+/// A calm, and then as many storms as fit.
+pub fn of(seed: u64, duration: Duration) -> Vec<Phase> {
+    let mut rng = Rng::with_seed(seed);
+    let calm = duration * CALM.0 / CALM.1;
+    let storms = ((duration - calm).as_secs() / STORM.as_secs()).max(1) as u32;
+    let phase = |index| {
+        let lasts = if index == 0 { calm } else { (duration - calm) / storms };
+        let faults = if index == 0 { Vec::new() } else { faults(&mut rng, lasts) };
+        let mut changes = changes(&mut rng, lasts);
+        // A whole storm passes between a withdrawal and the next grant.
+        if index % 3 != 1 {
+            let at = below(&mut rng, lasts / 2);
+            changes.push(Timed { at, what: Change::Grant(index % 3 == 2) });
+            changes.sort_by_key(|change| change.at);
+        }
+        Phase { lasts, changes, faults }
+    };
+    (0..=storms).map(phase).collect()
+}
+
+/// Does each of `steps` when it is due, or else when the one before it in its lane is done.
+pub async fn follow<T: Copy, L: Ord>(
+    steps: &[Timed<T>],
+    lane: impl Fn(T) -> L,
+    act: impl AsyncFn(T) -> Result<()>,
+) -> Result<()> {
+    let (started, mut lanes) = (Instant::now(), BTreeMap::<L, Vec<_>>::new());
+    for step in steps {
+        lanes.entry(lane(step.what)).or_default().push(step);
+    }
+    let each = lanes.into_values().map(async |steps| {
+        for step in steps {
+            sleep_until(started + step.at).await;
+            act(step.what).await?;
+        }
+        Ok(())
+    });
+    try_join_all(each).await.map(drop)
+}
+
+fn changes(rng: &mut Rng, lasts: Duration) -> Vec<Timed<Change>> {
+    let (mut at, mut changes) = (Duration::ZERO, Vec::new());
+    while at < lasts {
+        changes.push(Timed { at, what: change(rng) });
+        at += Duration::from_millis(rng.u64(GAP));
+    }
+    changes
+}
+
+fn change(rng: &mut Rng) -> Change {
+    let item = pick(rng, &Vec::from_iter((0..ITEMS).filter(|item| *item != PINNED)));
+    match rng.u32(0..100) {
+        0..12 => Change::Rotate(PINNED),
+        12..42 => Change::Rotate(item),
+        42..48 => Change::Place(item, None),
+        48..64 => Change::Place(item, Some(pick(rng, &Reach::ALL))),
+        64..68 => Change::Edit(item, pick(rng, &Site::ALL)),
+        68..72 => Change::Delete(item, pick(rng, &Site::ALL)),
+        72..82 => Change::Describe(pick(rng, &Site::REMOTE)),
+        82..86 => Change::Release,
+        86..91 => Change::Slice(pick_below(rng, SLICES), None),
+        _ => Change::Slice(pick_below(rng, SLICES), Some(rng.u32(1..=4))),
+    }
+}
+
+fn faults(rng: &mut Rng, storm: Duration) -> Vec<Timed<Fault>> {
+    let mut faults = Vec::new();
+    for target in Target::STANDING {
+        let mut lane = [(target, Blow::Kill), (target, Blow::Pause)];
+        rng.shuffle(&mut lane);
+        if target == Target::Rotation.lane() {
+            // A rotation kills the server twice, and takes so long that it has to come first.
+            lane = [(Target::Rotation, Blow::Kill), (target, Blow::Pause)];
+        }
+        let slot = storm / lane.len() as u32;
+        for (index, (target, blow)) in (0..).zip(lane) {
+            let millis = match (target, blow) {
+                // The standby takes over, and the old leader wakes up beside it.
+                (Target::Leader, Blow::Pause) => LEASE.as_millis() as u64 + rng.u64(1500..4000),
+                // Some outlast the operator's deadline of 10 s for a call.
+                (_, Blow::Pause) => rng.u64(1000..11_500),
+                (_, Blow::Kill) => rng.u64(300..4000),
+            };
+            let lasts = Duration::from_millis(millis);
+            // The rest of the slot is for starting again.
+            let latest = if target == Target::Rotation { slot / 6 } else { slot * 2 / 3 };
+            let at = slot * index + below(rng, latest.saturating_sub(lasts));
+            faults.push(Timed { at, what: Fault { target, blow, lasts } });
+        }
+    }
+    faults.sort_by_key(|fault| fault.at);
+    faults
+}
+
+fn below(rng: &mut Rng, limit: Duration) -> Duration {
+    Duration::from_millis(rng.u64(0..=limit.as_millis() as u64))
+}
+
+fn pick<T: Copy>(rng: &mut Rng, among: &[T]) -> T {
+    among[pick_below(rng, among.len())]
+}
+
+/// Not `Rng::usize`, whose numbers depend on the machine's word size.
+fn pick_below(rng: &mut Rng, count: usize) -> usize {
+    rng.u32(0..count as u32) as usize
+}
