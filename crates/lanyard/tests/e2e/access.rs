@@ -2,7 +2,7 @@
 
 mod consumer;
 mod managed;
-mod providers;
+pub mod providers;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -40,7 +40,7 @@ pub async fn health(scene: &Scene<'_>, cluster: &str, reason: &str) -> Result<Co
 }
 
 /// Another manager's profile, which offers `cluster` through `provider` with `settings`.
-fn profile(cluster: &Cluster, provider: &str, settings: Value) -> Value {
+pub fn profile(cluster: &Cluster, provider: &str, settings: Value) -> Value {
     let endpoint = json!({
         "server": cluster.server(),
         "certificate-authority-data": ByteString(cluster.ca_pem().into()),
@@ -54,18 +54,18 @@ fn profile(cluster: &Cluster, provider: &str, settings: Value) -> Value {
 }
 
 /// Puts such a profile into the scene's inventory.
-async fn publish(scene: &Scene<'_>, name: &str, profile: Value) -> Result<ClusterProfile> {
+pub async fn publish(scene: &Scene<'_>, name: &str, profile: Value) -> Result<ClusterProfile> {
     let status = Patch::Merge(json!({"status": profile["status"]}));
     scene.fleet.apply::<ClusterProfile>(name, profile).await?;
     Ok(scene.fleet.api().patch_status(name, &PatchParams::default(), &status).await?)
 }
 
 /// A plugin that is a shell script, with a folder to work in.
-struct Script(Folder);
+pub struct Script(Folder);
 
 impl Script {
     /// Notes each run in `runs`, and then runs `body`.
-    fn new(body: &str) -> Result<Self> {
+    pub fn new(body: &str) -> Result<Self> {
         let script = Self(Folder::new("plugin")?);
         script.rewrite(body)?;
         Ok(script)
@@ -81,7 +81,7 @@ impl Script {
         self.put("plugin", &format!("PATH=/usr/bin:/bin; cd '{folder}'; echo $$ >> runs\n{body}"))
     }
 
-    fn answer(&self, status: Value) -> Result<()> {
+    pub fn answer(&self, status: Value) -> Result<()> {
         self.put(
             "answer",
             &json!({"apiVersion": V1, "kind": "ExecCredential", "status": status}).to_string(),
@@ -89,7 +89,7 @@ impl Script {
     }
 
     /// Its entry in a provider file.
-    fn provider(&self, name: &str) -> Value {
+    pub fn provider(&self, name: &str) -> Value {
         let exec = json!({"apiVersion": V1, "command": "/bin/sh", "args": [self.path("plugin")], "provideClusterInfo": true});
         json!({"name": name, "execConfig": exec})
     }

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::fleet::{cli, upstream_path};
+use crate::limits::cap;
 
 const WALL: &str = "apiVersion: v1
 kind: ConfigMap
@@ -199,18 +200,22 @@ async fn a_script_that_loops_or_eats_memory_is_stopped_and_changes_nothing() -> 
         let (cli, paint) = (cli(), "for it in ctx.resource_list['items']:\n  it['painted'] = True");
         let config = json!({"source": format!("{paint}\n{source}")});
         let file = package_with(&cli, json!({"image": "starlark:v0.5.0", "configMap": config}))?;
-        let exit = cli.run(&["package", "render", "p"]).await?;
+        let exit = cap::run(&cli, 16, &["package", "render", "p"]).await?;
         anyhow::Ok((exit, fs::read_to_string(file)?))
     };
-    let (exit, text) = render("").await?;
+    let keeping = |megabytes: u32| {
+        format!("part = 'x' * 1000000\nkept = [str(n) + part for n in range({megabytes})]")
+    };
+    let (exit, text) = render(&keeping(100)).await?;
     assert_eq!((exit.code, text), (Some(0), format!("{WALL}painted: true\n")), "{exit:?}");
 
     let cases = [
         ("fail('no ladder')", "line 3 of the script"),
-        ("kept = [str(n) + 'x' * 1000000 for n in range(4000)]", "the script needs over"),
+        (&keeping(270), "the script needs over the limit of 256 MiB"),
+        (&keeping(4000), "the script needs over the limit of 256 MiB"),
         (
             "for a in range(1 << 30):\n  for b in range(1 << 30):\n    c = b",
-            "the script needs over",
+            "the script needs over the limit of 256 MiB or 10 s",
         ),
     ];
     for (source, cause) in cases {

@@ -6,6 +6,7 @@ use lanyard_sandbox::connect::Item;
 use serde_json::{Value, json};
 
 use crate::fleet::{self, EVENTUALLY};
+use crate::limits::cap;
 use crate::onepassword::Account;
 use crate::scene::{MARKER, Scene, all_clusters, message, password};
 
@@ -63,18 +64,26 @@ async fn a_template_joins_two_vaults_and_follows_both() -> Result<()> {
 async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -> Result<()> {
     let scene = Scene::shared("greedy").await?;
     let operator = scene.run().await?;
+    cap::operator(&operator, cap::SMALL)?;
     let with = |template: &str| json!({"target": {"templateOnly": true, "template": {"password": template}}});
     scene.a.ask("db", with("{{ password }}")).await?;
     scene.a.has_password("db", 1, EVENTUALLY).await?;
 
-    let doubling =
-        format!("{{% set s = password %}}{}{{{{ s | length }}}}", "{% set s = s ~ s %}".repeat(40));
+    // The password has 15 bytes, so 20 doublings give 15 MiB, and 22 give 60 MiB.
+    let doubled = |times| {
+        format!(
+            "{{% set s = password %}}{}{{{{ s | length }}}}",
+            "{% set s = s ~ s %}".repeat(times)
+        )
+    };
     let spinning = "{% set s = 'a ' * 400000 %}{% for i in range(9999) %}{% set t = s | upper | lower | title %}{% endfor %}";
     let cases = [
         ("{{ pasword }}", "TemplateFailed", "template password: line 1"),
         ("{{ password | int }}", "TemplateFailed", "invalid operation"),
         ("{{ password * 100000 }}", "LimitExceeded", "1 MiB"),
-        (&doubling, "LimitExceeded", "64 MiB"),
+        ("{{ 'x' * 1048577 }}", "LimitExceeded", "1 MiB"),
+        (&doubled(22), "LimitExceeded", "64 MiB"),
+        (&doubled(40), "LimitExceeded", "64 MiB"),
         (spinning, "LimitExceeded", "2 s"),
     ];
     for (template, reason, hint) in cases {
@@ -84,6 +93,8 @@ async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -
         scene.a.still_has_password("db", 1).await?;
     }
 
+    scene.a.ask("db", with(&doubled(20))).await?;
+    scene.a.holds("db", &[("password", &(15 << 20).to_string())], EVENTUALLY).await?;
     scene.a.ask("db", with("{{ 'x' * 1048576 }}")).await?;
     scene.a.synced("db", "Synced", EVENTUALLY).await?;
     scene.finish(operator).await

@@ -141,17 +141,10 @@ async fn a_new_certificate_gets_new_connections_and_ends_the_old_watches() -> Re
 #[tokio::test]
 async fn a_plugin_that_fails_is_named_and_not_quoted_and_no_other_is_tried() -> Result<()> {
     let (cluster, fallback) = (fleet::east().await, Script::answering()?);
-    let padded = |size: usize| {
-        let answer =
-            json!({"apiVersion": super::V1, "kind": "ExecCredential", "status": {"token": "t"}})
-                .to_string();
-        format!("printf %s '{answer}'; head -c {} /dev/zero | tr '\\0' ' '", size - answer.len())
-    };
     let cases = [
         (format!("echo {MARKER}; echo {MARKER} >&2; exit 3"), "exit status: 3"),
         (format!("echo {MARKER}"), "not an ExecCredential"),
         ("read line || exit 4".to_owned(), "exit status: 4"),
-        (padded((1 << 20) + 1), "limit of 1 MiB"),
         ("yes".to_owned(), "limit of 1 MiB"),
     ];
     for (body, hint) in cases {
@@ -165,8 +158,5 @@ async fn a_plugin_that_fails_is_named_and_not_quoted_and_no_other_is_tried() -> 
         );
     }
     assert_eq!(fallback.runs(), 0);
-
-    let chatty = Script::new(&format!("head -c 3000000 /dev/zero >&2; {}", padded(1 << 20)))?;
-    connect(cluster, json!([chatty.provider("script")])).await?;
     Ok(())
 }

@@ -9,18 +9,19 @@ use serde_json::{Value, json};
 
 use super::{Script, profile, publish};
 use crate::fleet::{self, EVENTUALLY};
+use crate::limits::cap;
 use crate::scene::{MARKER, Scene, all_clusters};
 
-fn provider_file(script: &Script, providers: Value) -> Result<String> {
+pub fn provider_file(script: &Script, providers: Value) -> Result<String> {
     let file = script.0.write("providers.json", json!({"providers": providers}).to_string())?;
     Ok(format!("--clusterprofile-provider-file={}", file.display()))
 }
 
-async fn fails_with(scene: &Scene<'_>, cluster: &str, reason: &str) -> Result<()> {
+pub async fn fails_with(scene: &Scene<'_>, cluster: &str, reason: &str, words: &str) -> Result<()> {
     let named = |synced: &SyncedSecret| {
         let mut failing =
             synced.status.iter().flat_map(|it| &it.clusters).flat_map(|it| &it.failing);
-        failing.any(|it| it.name == cluster && it.reason == reason)
+        failing.any(|it| it.name == cluster && it.reason == reason && it.message.contains(words))
     };
     scene.a.sees("db", EVENTUALLY, named).await.map(drop)
 }
@@ -74,7 +75,7 @@ async fn a_profile_gets_no_credential_that_is_not_pinned_to_its_server() -> Resu
 
     east.has_password("db", 1, EVENTUALLY).await?;
     for ((name, .., reason), published) in cases.into_iter().zip(published) {
-        fails_with(&scene, name, reason).await?;
+        fails_with(&scene, name, reason, "").await?;
         let now = scene.fleet.api::<ClusterProfile>().get(name).await?;
         assert_eq!(now.metadata, published.metadata, "another manager's profile is only read");
     }
@@ -100,8 +101,21 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
         scene.fleet.delete::<ClusterProfile>(cluster.name()).await?;
         publish(&scene, cluster.name(), profile(cluster, provider, json!({"zone": "a"}))).await?;
     }
-    let file =
-        provider_file(&working, json!([working.provider("working"), hung.provider("hung")]))?;
+    // These two end either side of the deadline, while the hung one is waited for.
+    let answer = working.path("answer");
+    let [slow, late] = [25, 35]
+        .map(|seconds| Script::new(&format!("sleep {seconds}; cat '{}'", answer.display())));
+    let (slow, late) = (slow?, late?);
+    for name in ["slow", "late"] {
+        publish(&scene, name, profile(places[0].cluster, name, json!({}))).await?;
+    }
+    let providers = json!([
+        working.provider("working"),
+        hung.provider("hung"),
+        slow.provider("slow"),
+        late.provider("late")
+    ]);
+    let file = provider_file(&working, providers)?;
     let env = [
         ("KUBECONFIG", "/ambient"),
         ("OP_CONNECT_TOKEN", MARKER),
@@ -109,6 +123,7 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
         ("CLOUD_ROLE", "kept"),
     ];
     let operator = scene.instance.spawn(&[&file], &env).await?;
+    cap::operator(&operator, cap::SMALL)?;
     scene.fleet.grant(&scene.a, all_clusters()).await?;
     scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
 
@@ -138,8 +153,9 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
         scene.instance.user()
     );
 
-    fails_with(&scene, "west", "PluginFailed").await?;
+    fails_with(&scene, "west", "PluginFailed", "limit of 30 s").await?;
     hung.rewrite("cat answer")?;
+    fails_with(&scene, "late", "PluginFailed", "limit of 30 s").await?;
     let helper = hung.read("helpers").lines().next().unwrap().to_owned();
     wait::until("the plugin's own child to be killed", EVENTUALLY, async || {
         let state = std::fs::read_to_string(format!("/proc/{helper}/stat")).unwrap_or_default();
@@ -148,5 +164,10 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
     })
     .await?;
     places[1].has_password("db", 2, EVENTUALLY).await?;
+    let all_but_the_late = |synced: &SyncedSecret| {
+        let clusters = synced.status.as_ref().and_then(|status| status.clusters.as_ref());
+        clusters.is_some_and(|it| it.current == 3 && it.failing.iter().all(|it| it.name == "late"))
+    };
+    scene.a.sees("db", EVENTUALLY, all_but_the_late).await?;
     scene.finish(operator).await
 }

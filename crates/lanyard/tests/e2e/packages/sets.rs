@@ -18,6 +18,7 @@ use super::rig::{
     has_ref, holds, lacks_ref, looks, overlay, site,
 };
 use crate::fleet::EVENTUALLY;
+use crate::limits::cap;
 use crate::place::Place;
 use crate::scene::all_clusters;
 
@@ -294,14 +295,29 @@ async fn a_failing_target_keeps_its_variant_and_blocks_no_other() -> Result<()> 
     let moved = uids(&keeps(a, "all", &["later/web-ill"]).await?);
     says(a, "all", "Reconciled", "").await?;
 
-    let greedy = format!("['{}']{}[0]", "x".repeat(1024), ".map(s, s + s + s + s)".repeat(12));
+    cap::operator(&operator, cap::SMALL)?;
+    let grown =
+        |times| format!("['{}']{}[0]", "x".repeat(1024), ".map(s, s + s + s + s)".repeat(times));
     let digits = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(n, ";
     let endless = format!("{}true{} ? 'a' : 'b'", digits.repeat(12), ")".repeat(12));
-    for (package, costly) in [("one", greedy), ("two", endless)] {
+    // Seven steps make 16 MiB, and eight 64 MiB.
+    let size = format!("string(size({}))", grown(7));
+    let exprs = json!({"template": {"labelExprs": [{"key": "size", "valueExpr": size}]}});
+    set(a, "all", json!({"targets": [overlay(target.clone(), exprs)]})).await?;
+    says(a, "all", "Reconciled", "").await?;
+    let sized = |it: &PackageVariant| it.spec.labels.get("size").is_some_and(|it| it == "16777216");
+    a.sees(
+        &keeps(a, "all", &["later/web-ill"]).await?["later/web-ill"].name_any(),
+        EVENTUALLY,
+        sized,
+    )
+    .await?;
+    for (package, costly) in [("one", grown(8)), ("one", grown(12)), ("two", endless)] {
         let exprs = json!({"template": {"labelExprs": [{"key": "size", "valueExpr": costly}]}});
         let other = json!({"repositories": [{"name": "edge", "packageNames": ["one", package]}]});
         set(a, "all", json!({"targets": [overlay(target.clone(), exprs), other]})).await?;
         says(a, "all", "LimitExceeded", "targets[0]").await?;
+        says(a, "all", "LimitExceeded", "limit of 64 MiB or 5 s").await?;
         current(a, &format!("all-edge-{package}")).await?;
     }
     let kept = keeps(a, "all", &["edge/one", "edge/two", "later/web-ill"]).await?;
@@ -317,6 +333,7 @@ async fn a_set_that_cannot_be_worked_out_says_why_and_makes_nothing() -> Result<
     blueprints.commit(&draft("web", 1), Some("main"), "Begin", &[Change::write("web/a", "a")])?;
     rig.repository(a, "edge", json!({})).await?;
     let operator = rig.run().await?;
+    cap::operator(&operator, 80)?;
 
     let edge = json!({"repositories": [{"name": "edge"}]});
     let with = |more| json!({"targets": [overlay(edge.clone(), more)]});

@@ -1,0 +1,50 @@
+//! Each stated limit, from below and from above, under a cap on memory. `docs/limits.md` lists them.
+//!
+//! Templates, CEL, Starlark and a plugin's deadline are tried beside their other tests, under the
+//! same caps.
+
+pub mod cap;
+mod packages;
+mod plugins;
+mod replies;
+mod secrets;
+mod yaml;
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::fleet::EVENTUALLY;
+use crate::scene::{Scene, message};
+
+const MIB: usize = 1 << 20;
+
+/// [`EVENTUALLY`] for a case of full size.
+const AT_LENGTH: Duration = Duration::from_secs(1800);
+
+/// Whether to run the cases that take minutes. If not, the test says that it is skipped.
+fn full_size(what: &str) -> bool {
+    let wanted = std::env::var_os("LANYARD_FULL_SIZE").is_some_and(|it| it == "1");
+    if !wanted {
+        // Not `eprintln!`, which the test harness would swallow.
+        _ = writeln!(std::io::stderr(), "skipped: {what} need LANYARD_FULL_SIZE=1");
+    }
+    wanted
+}
+
+/// Waits until team a's SyncedSecret `name` is refused with `words`.
+async fn is_refused(scene: &Scene<'_>, name: &str, words: &str) -> Result<()> {
+    let refused = scene.a.synced(name, "LimitExceeded", EVENTUALLY).await?;
+    assert!(message(&refused).contains(words), "{}", message(&refused));
+    Ok(())
+}
+
+/// Checks that team b gets a new password.
+async fn serves_a_neighbour(scene: &Scene<'_>, version: u32) -> Result<()> {
+    scene.source(&scene.b).await?;
+    scene.b.ask("db", json!({})).await?;
+    scene.rotate(version).await?;
+    scene.b.has_password("db", version, EVENTUALLY).await
+}
