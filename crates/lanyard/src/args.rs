@@ -3,6 +3,7 @@
 mod access;
 mod kubeconfig;
 mod log;
+mod names;
 mod packages;
 mod peering;
 mod scope;
@@ -11,6 +12,7 @@ mod secrets;
 pub use access::AccessArgs;
 pub use kubeconfig::{KubeArgs, configure, load_config, read_merged};
 pub use log::LogArgs;
+pub use names::{dns_label, dns_subdomain};
 pub use packages::{FunctionArgs, PackagesArgs};
 pub use peering::PeeringArgs;
 pub use scope::{InstanceArgs, ScopeArgs};

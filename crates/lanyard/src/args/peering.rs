@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use lanyard_peering::crypto::KeyType;
 use lanyard_peering::{Amounts, Ca, Settings};
-use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label};
 use pem::{EncodeConfig, LineEnding};
 use url::Url;
 
-use super::UsageError;
+use super::{UsageError, dns_label};
 
 const DEFAULT_AMOUNTS: &str = "cpu=4,memory=8Gi,pods=110,ephemeral-storage=20Gi";
 
@@ -22,7 +21,7 @@ const LONGEST_LIFETIME: Duration = Duration::from_secs(3650 * 24 * 60 * 60);
 #[command(next_help_heading = "Peering")]
 pub struct PeeringArgs {
     /// This cluster's name among its peers [default: the one it had before, or the hub's ID]
-    #[arg(long, value_name = "ID", value_parser = cluster_id)]
+    #[arg(long, value_name = "ID", value_parser = dns_label)]
     cluster_id: Option<String>,
     /// The kind of key that a consumer makes for itself: ed25519 or ecdsa
     #[arg(long, value_name = "TYPE", default_value_t)]
@@ -103,10 +102,6 @@ fn certificates(text: &[u8]) -> Option<Vec<u8>> {
     blocks.retain(|block| block.tag() == "CERTIFICATE");
     let style = EncodeConfig::new().set_line_ending(LineEnding::LF);
     (!blocks.is_empty()).then(|| pem::encode_many_config(&blocks, style).into_bytes())
-}
-
-fn cluster_id(text: &str) -> Result<String, &'static str> {
-    is_dns_label(text).then(|| text.to_owned()).ok_or(DNS_LABEL_RULE)
 }
 
 fn address(text: &str) -> Result<String, &'static str> {

@@ -4,11 +4,11 @@
 
 use k8s_openapi::api::core::v1::{EnvVar, EnvVarSource, SecretKeySelector, Volume, VolumeMount};
 use lanyard_net::{Guard, Refusal};
-use lanyard_runtime::names::{DNS_LABEL_RULE, DNS_SUBDOMAIN_RULE, is_dns_label, is_dns_subdomain};
 
 use super::deployment::variable;
 use super::mounts::MountedKey;
 use super::wanted::commas;
+use crate::args::{dns_label, dns_subdomain};
 
 const CA: MountedKey = MountedKey { volume: "connect-ca", key: "tls.crt" };
 
@@ -21,7 +21,7 @@ const LONGEST_INTERVAL: i64 = 30 * 24 * 60 * 60;
 pub struct OnePassword {
     /// The Secret, in the instance's namespace, that holds the default Connect token [default: no
     /// such token]
-    #[arg(long, value_name = "NAME", value_parser = secret_name, requires = "image")]
+    #[arg(long, value_name = "NAME", value_parser = dns_subdomain, requires = "image")]
     connect_token_secret: Option<String>,
     /// The token's key in that Secret
     #[arg(long, value_name = "KEY", default_value = "token", value_parser = secret_key, requires = "connect_token_secret")]
@@ -30,10 +30,10 @@ pub struct OnePassword {
     #[arg(long, value_name = "URL", default_value = "http://onepassword-connect:8080", value_parser = address, requires = "connect_token_secret")]
     connect_host: String,
     /// The Secret, in the instance's namespace, whose tls.crt is trusted for that server
-    #[arg(long, value_name = "NAME", value_parser = secret_name, requires = "connect_token_secret")]
+    #[arg(long, value_name = "NAME", value_parser = dns_subdomain, requires = "connect_token_secret")]
     connect_ca_secret: Option<String>,
     /// The only namespaces that the default token serves [default: all that are watched]
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = namespace, requires = "connect_token_secret")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = dns_label, requires = "connect_token_secret")]
     default_token_namespaces: Vec<String>,
     /// How often items are checked for changes
     #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..=LONGEST_INTERVAL), requires = "image")]
@@ -91,18 +91,10 @@ impl OnePassword {
     }
 }
 
-fn secret_name(text: &str) -> Result<String, &'static str> {
-    is_dns_subdomain(text).then(|| text.to_owned()).ok_or(DNS_SUBDOMAIN_RULE)
-}
-
 fn secret_key(text: &str) -> Result<String, &'static str> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     let valid = !text.is_empty() && text.chars().all(allowed);
     valid.then(|| text.to_owned()).ok_or("use letters, digits, '-', '_' and '.'")
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    is_dns_label(text).then(|| text.to_owned()).ok_or(DNS_LABEL_RULE)
 }
 
 fn address(text: &str) -> Result<String, Refusal> {

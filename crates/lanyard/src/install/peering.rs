@@ -2,11 +2,10 @@
 
 use k8s_openapi::api::core::v1::{Volume, VolumeMount};
 use lanyard_runtime::Scope;
-use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, is_dns_subdomain};
 use lanyard_runtime::scope::Module;
 
 use super::mounts::MountedKey;
-use crate::args::{PeeringArgs, UsageError};
+use crate::args::{PeeringArgs, UsageError, dns_subdomain};
 
 const CA: MountedKey = MountedKey { volume: "advertise-ca", key: "ca.crt" };
 
@@ -17,7 +16,7 @@ pub struct Peering {
     #[command(flatten)]
     flags: PeeringArgs,
     /// The ConfigMap, in the instance's namespace, whose ca.crt the pod gets as --advertise-ca-file
-    #[arg(long, value_name = "NAME", value_parser = config_map_name, requires = "image")]
+    #[arg(long, value_name = "NAME", value_parser = dns_subdomain, requires = "image")]
     #[arg(conflicts_with_all = ["advertise_ca_file", "advertise_public_ca"])]
     advertise_ca_configmap: Option<String>,
 }
@@ -65,8 +64,4 @@ fn peers(scope: &Scope) -> bool {
 
 fn provides(scope: &Scope) -> bool {
     scope.modules.contains(&Module::PeeringProvider)
-}
-
-fn config_map_name(text: &str) -> Result<String, &'static str> {
-    is_dns_subdomain(text).then(|| text.to_owned()).ok_or(DNS_SUBDOMAIN_RULE)
 }
