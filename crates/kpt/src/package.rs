@@ -131,9 +131,8 @@ impl Package {
         for (path, file) in &self.files {
             let Some(folder) = path.strip_suffix(IGNORE_FILE) else { continue };
             let text = String::from_utf8_lossy(&file.bytes);
-            for line in
-                text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'))
-            {
+            let lines = text.strip_prefix(BOM).unwrap_or(&text).lines().map(str::trim);
+            for line in lines.filter(|it| !it.is_empty() && !it.starts_with('#')) {
                 let line = line.trim_end_matches('/');
                 let anywhere = if line.contains('/') { "" } else { "(.*/)?" };
                 let name = regex::escape(line.trim_start_matches('/'))
@@ -201,8 +200,10 @@ fn object_in(document: &Document) -> Option<&Node> {
 /// A file's documents, with LF for line ends and no byte order mark. What their aliases add is
 /// counted in `aliased`.
 fn documents(path: &str, file: &File, aliased: &mut usize) -> Result<Vec<Arc<Document>>, Error> {
-    let text =
-        str::from_utf8(&file.bytes).map_err(|_| Error::new("it is not UTF-8").about(path))?;
+    let text = str::from_utf8(&file.bytes).map_err(|error| {
+        let line = file.bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        Error::new(format!("{path}, line {line}: this is not UTF-8; save the file as that"))
+    })?;
     let mut parts: Vec<(usize, String)> = Vec::new();
     for (number, line) in text.strip_prefix(BOM).unwrap_or(text).lines().enumerate() {
         if parts.is_empty() || starts_document(line) {
@@ -295,7 +296,7 @@ pub(crate) mod tests {
             ("same.yaml", MAP.trim_end()),
             ("x.md", "a: b: c"),
             ("t/x.yaml", "{{"),
-            (".krmignore", "t/"),
+            (".krmignore", "\u{feff}t/\r\n"),
         ];
         let with = |text: &str| package(&[&others[..], &[("a.yaml", text)]].concat());
         let mut edited = with(&saved(": a"));
@@ -304,6 +305,18 @@ pub(crate) mod tests {
         objects[0].set("metadata/name", "b", false);
         edited.store(&objects).unwrap();
         assert_eq!(edited, with(&saved(": b")));
+    }
+
+    #[test]
+    fn a_mistake_is_given_by_its_line_and_quotes_no_value() {
+        let error = |bytes: &[u8]| {
+            let mut package = Package::default();
+            package.insert("a.yaml", File { bytes: bytes.into(), mode: 0o100_644 }).unwrap();
+            package.objects().err().unwrap().to_string()
+        };
+        assert!(error(b"a: 1\nb: caf\xe9\n").starts_with("a.yaml, line 2: this is not UTF-8"));
+        let twice = error(b"hunter2: 1\nhunter2: 2\n");
+        assert_eq!(twice, "a.yaml, line 2: the field (name withheld) is given twice");
     }
 
     #[test]

@@ -232,7 +232,8 @@ impl<'a> Reader<'a> {
             match (&mut value, name) {
                 (Value::Map(_), Some(name)) if name == "<<" => inherited = Some(node),
                 (Value::Map(fields), Some(name)) if fields.contains_key(&name) => {
-                    return Err(flaw(span, &format!("the field {name:.64} is given twice")));
+                    let name = lanyard_document::shown(&name);
+                    return Err(flaw(span, &format!("the field {name} is given twice")));
                 }
                 (Value::Map(fields), Some(name)) => _ = fields.insert(name, node),
                 (Value::List(items), _) => items.push(node),
