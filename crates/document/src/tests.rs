@@ -113,9 +113,8 @@ fn a_mistake_is_located_and_not_quoted() {
 fn nesting_and_aliases_are_bounded() {
     let nested = |depth, core| format!("{}{core}{}", "[".repeat(depth), "]".repeat(depth));
     assert!(value(&nested(128, "")).is_ok());
-    assert!(value(&nested(100_000, "")).is_err());
     let through_alias = format!("- &a {}\n- {}", nested(100, ""), nested(100, "*a"));
-    for text in [nested(129, ""), through_alias] {
+    for text in [nested(129, ""), nested(100_000, ""), through_alias] {
         assert!(value(&text).unwrap_err().to_string().contains("more than 128 deep"));
     }
     let doubling = (0..40).map(|n| format!("- &a{} [*a{n}, *a{n}]\n", n + 1));

@@ -205,9 +205,11 @@ fn merge(node: Node) -> Result<Vec<Field>, Error> {
 }
 
 fn nest(depth: usize, more: usize, at: Position) -> Result<usize, Error> {
-    Some(depth + more)
-        .filter(|depth| *depth <= DEPTH_LIMIT)
-        .ok_or_else(|| Error::at(at, format_args!("this is nested more than {DEPTH_LIMIT} deep")))
+    Some(depth + more).filter(|depth| *depth <= DEPTH_LIMIT).ok_or_else(|| too_deep(at))
+}
+
+fn too_deep(at: Position) -> Error {
+    Error::at(at, format_args!("this is nested more than {DEPTH_LIMIT} deep"))
 }
 
 fn repeated(at: Position, name: &str) -> Error {
@@ -221,6 +223,7 @@ fn syntax(error: &ScanError, text: &str) -> Error {
         lines.skip(error.marker().line().saturating_sub(2)).any(slip)
     };
     let cause = match error.kind() {
+        ErrorKind::RecursionLimitExceeded => return too_deep((*error.marker()).into()),
         _ if near(|line| line.starts_with("```")) => "delete the Markdown fence".to_owned(),
         _ if near(|line| line.contains('\u{a0}')) => {
             "this line or the one before has a no-break space; use a plain one".to_owned()

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use zeroize::Zeroizing;
@@ -46,6 +46,8 @@ impl Limits {
             (Resource::Data, self.mebibytes << 20),
         ];
         for (resource, limit) in limits {
+            // Whoever started the operator may have allowed less, and that cannot be raised.
+            let limit = getrlimit(resource).maximum.map_or(limit, |most| most.min(limit));
             setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
         }
         let mut input = Vec::new();

@@ -273,3 +273,16 @@ fn load(root: &Path) -> Result<Package> {
 fn data(path: &Path) -> Result<Vec<Value>> {
     Ok(serde_saphyr::from_multiple(&fs::read_to_string(path)?)?)
 }
+
+#[tokio::test]
+async fn a_script_runs_under_a_hard_limit_that_is_lower_than_its_own() -> Result<()> {
+    let (cli, source) = (cli(), "for it in ctx.resource_list['items']:\n  it['painted'] = True");
+    let file =
+        package_with(&cli, json!({"image": "starlark:v0.5.0", "configMap": {"source": source}}))?;
+    let mut command = cli.folder().command("/bin/sh");
+    command.args(["-c", r#"ulimit -d 131072 && exec "$0" package render p"#]);
+    command.arg(crate::fleet::binary()).current_dir(cli.folder().path());
+    Exit::of(command).await?.success()?;
+    assert!(fs::read_to_string(file)?.contains("painted: true"));
+    Ok(())
+}
