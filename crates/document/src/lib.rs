@@ -183,5 +183,9 @@ pub fn shown(name: &str) -> &str {
     let harmless = (1..=20).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c))
         && name.chars().filter(char::is_ascii_uppercase).count() <= 4;
-    if harmless { name } else { "(name withheld)" }
+    // Such as `app.kubernetes.io/name`. No encoding of a key has both a dot and a slash.
+    let is_qualified = name.split_once('/').is_some_and(|(domain, _)| domain.contains('.'))
+        && name.len() <= 100
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-./".contains(c));
+    if harmless || is_qualified { name } else { "(name withheld)" }
 }

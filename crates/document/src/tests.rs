@@ -75,6 +75,7 @@ fn a_mistake_is_located_and_not_quoted() {
         ("name: a\nports: [70000]", "line 2, column 9: ports[0]: expected a whole number from"),
         ("name: 70000", "name: expected a string, found a number; put it in quotes"),
         ("name: a\nprots: []", "line 2, column 1: unknown field prots; the fields here are name,"),
+        ("name: a\nk8s.io/part-of: b", "line 2, column 1: unknown field k8s.io/part-of"),
         ("name: a\nhunter2: b", "line 2, column 1: unknown field (name withheld)"),
         ("ports: []", "line 1, column 1: the field name is missing"),
         ("name: a\n'name': hunter2", "line 2, column 1: the field name is given twice"),

@@ -6,7 +6,8 @@ use lanyard_document::{Document, check_comments};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::{Error, Node, Object, yaml};
+use crate::yaml::{self, Value};
+use crate::{Error, Node, Object};
 
 pub const NAME: &str = "Kptfile";
 
@@ -90,9 +91,13 @@ pub fn pipeline(kptfile: &Object) -> Result<Vec<Function>, Error> {
     if let Some((_, source)) = &kptfile.source {
         check_comments(source.text()).map_err(|error| as_written(kptfile, &error))?;
     }
-    let Some(node) = kptfile.root.at(&["pipeline"]) else { return Ok(Vec::new()) };
-    let pipeline = node.decode::<Option<Pipeline>>().map_err(|_| explain(kptfile))?;
-    let functions = pipeline.unwrap_or_default().entries().map(|(list, index, function)| {
+    let Some(node) = kptfile.root.at(&["pipeline"]).filter(|it| !is_empty(it)) else {
+        return Ok(Vec::new());
+    };
+    let mut filled = node.clone();
+    drop_empty_fields(&mut filled);
+    let pipeline = filled.decode::<Pipeline>().map_err(|_| explain(kptfile))?;
+    let functions = pipeline.entries().map(|(list, index, function)| {
         if function.flaw().is_some() {
             return Err(explain(kptfile));
         }
@@ -106,6 +111,28 @@ pub fn pipeline(kptfile: &Object) -> Result<Vec<Function>, Error> {
     functions.collect()
 }
 
+/// People write "nothing" in each of these ways, whatever the field's type.
+fn is_empty(node: &Node) -> bool {
+    match &node.value {
+        Value::List(items) => items.is_empty(),
+        Value::Map(fields) => fields.is_empty(),
+        _ => node.scalar().is_some_and(|text| text.is_empty()),
+    }
+}
+
+/// Leaves labels and annotations whole, since a selector may ask for an empty value.
+fn drop_empty_fields(node: &mut Node) {
+    match &mut node.value {
+        Value::List(items) => items.iter_mut().for_each(drop_empty_fields),
+        Value::Map(fields) => {
+            fields.retain(|_, field| !is_empty(field));
+            let lists = fields.values_mut().filter(|field| field.fields().is_none());
+            lists.for_each(drop_empty_fields);
+        }
+        _ => {}
+    }
+}
+
 /// Why a pipeline was refused. The tree knows no lines, so the text is read again.
 fn explain(kptfile: &Object) -> Error {
     let written = kptfile.source.as_ref().and_then(|(_, source)| check(source.text()).err());
@@ -115,7 +142,9 @@ fn explain(kptfile: &Object) -> Error {
     // A variant or a function has added the mistake, so it is on no line of any file.
     let error = match check(&yaml::emit(&kptfile.root)) {
         Err(error) => Error::new(error.without_position()),
-        Ok(()) => Error::new("pipeline: a field is empty; delete it"),
+        Ok(()) => {
+            Error::new("pipeline: an entry or a selector's label is empty; fill or delete it")
+        }
     };
     error.about(&kptfile.path)
 }
@@ -188,7 +217,29 @@ impl Selector {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::{File, Package};
+
+    fn read(head: &str, pipeline: &str) -> Result<Vec<Function>, Error> {
+        let text = format!("{head}apiVersion: kpt.dev/v1\nkind: Kptfile\npipeline:\n  {pipeline}");
+        let mut package = Package::default();
+        package.insert(NAME, File { bytes: text.into_bytes().into(), mode: File::PLAIN }).unwrap();
+        super::pipeline(&package.kptfile().unwrap())
+    }
+
+    #[test]
+    fn an_empty_field_is_as_good_as_none() {
+        for empty in ["", "[]", "{}", "''"] {
+            for pipeline in [empty.to_owned(), format!("mutators: {empty}")] {
+                assert!(read("", &pipeline).unwrap().is_empty(), "{pipeline}");
+            }
+            let one =
+                read("", &format!("mutators:\n  - image: a\n    selectors: {empty}")).unwrap();
+            assert_eq!((one.len(), one[0].selectors.len()), (1, 0));
+        }
+        let one = read("", "mutators: [{image: a, selectors: [{labels: {b: ''}}]}]").unwrap();
+        assert_eq!(one[0].selectors[0].labels["b"], "");
+    }
 
     #[test]
     fn a_mistake_in_a_pipeline_is_located_and_not_quoted() {
@@ -212,12 +263,7 @@ mod tests {
             ("# Ours.\n---\n", "- hunter2", "Kptfile, counting from its ---: line 5"),
         ];
         for (head, pipeline, expected) in cases {
-            let text =
-                format!("{head}apiVersion: kpt.dev/v1\nkind: Kptfile\npipeline:\n  {pipeline}");
-            let mut package = Package::default();
-            let file = File { bytes: text.into_bytes().into(), mode: File::PLAIN };
-            package.insert(super::NAME, file).unwrap();
-            let error = super::pipeline(&package.kptfile().unwrap()).unwrap_err().to_string();
+            let error = read(head, pipeline).unwrap_err().to_string();
             assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
         }
     }
