@@ -95,7 +95,7 @@ logLevel: info
 image:
   # There is no Deployment while this is empty.
   repository: ""
-  # Empty: the chart's appVersion.
+  # A tag, or a digest as sha256:... Quote one that looks like a number. Empty: the chart's appVersion.
   tag: ""
 
 # One pod acts and the others stand by.

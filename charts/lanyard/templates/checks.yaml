@@ -36,11 +36,18 @@
   {{- end }}
 {{- end }}
 
-{{- $own := concat (keys .Values.serviceAccount.annotations) (keys .Values.podLabels) (keys .Values.podAnnotations) }}
-{{- range $own }}
+{{- range keys ((.Values.serviceAccount).annotations | default dict) (.Values.podLabels | default dict) (.Values.podAnnotations | default dict) }}
   {{- if or (hasPrefix "lanyard.dev/" .) (eq . "app.kubernetes.io/name") }}
     {{- fail (printf "%s is the chart's own label or annotation; remove it from the values" .) }}
   {{- end }}
+{{- end }}
+
+{{- if and (.Values.monitoring).alerts (not .Values.monitoring.expiryHours) }}
+  {{- fail "monitoring.expiryHours is empty, so no alert would come before a credential's end; set it" }}
+{{- end }}
+
+{{- if contains "@" (.Values.image.repository | default "") }}
+  {{- fail "image.repository has a digest; put that in image.tag, as sha256:..." }}
 {{- end }}
 
 {{- if has "secrets" (.Values.injectableKinds | default list) }}

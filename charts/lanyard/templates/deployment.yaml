@@ -7,6 +7,12 @@
 {{- $peeringCa := and $peers $peering.advertiseCaConfigMap }}
 {{- $packages := has "packages" $modules }}
 {{- $providers := .Values.providerFile }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- /* Clones go in /tmp, which the values may mount themselves, to give it a size. */}}
+{{- $tmp := $packages }}
+{{- range .Values.volumeMounts }}
+  {{- if eq .mountPath "/tmp" }}{{ $tmp = false }}{{ end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -50,7 +56,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: lanyard
-        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        image: {{ print .Values.image.repository (hasPrefix "sha256:" $tag | ternary "@" ":") $tag | quote }}
         args:
         - run
         - --leader-elect
@@ -147,7 +153,7 @@ spec:
         {{- if $peeringCa }}
         - {name: advertise-ca, mountPath: /etc/lanyard/advertise-ca, readOnly: true}
         {{- end }}
-        {{- if $packages }}
+        {{- if $tmp }}
         - {name: tmp, mountPath: /tmp}
         {{- end }}
         {{- end }}
@@ -189,7 +195,7 @@ spec:
           name: {{ quote . }}
           items: [{key: ca.crt, path: ca.crt}]
       {{- end }}
-      {{- if $packages }}
+      {{- if $tmp }}
       - {name: tmp, emptyDir: {}}
       {{- end }}
       {{- end }}

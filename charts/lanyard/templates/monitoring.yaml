@@ -1,5 +1,5 @@
-{{- $monitoring := .Values.monitoring }}
-{{- $labels := merge (include "lanyard.labels" . | fromYaml) $monitoring.labels }}
+{{- $monitoring := .Values.monitoring | default dict }}
+{{- $labels := merge (include "lanyard.labels" . | fromYaml) ($monitoring.labels | default dict) }}
 {{- if and .Values.image.repository $monitoring.serviceMonitor }}
 apiVersion: v1
 kind: Service

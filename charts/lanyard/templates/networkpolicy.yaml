@@ -1,4 +1,4 @@
-{{- if and .Values.image.repository .Values.networkPolicy.enabled }}
+{{- if and .Values.image.repository (.Values.networkPolicy).enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

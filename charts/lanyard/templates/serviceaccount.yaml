@@ -14,7 +14,7 @@ metadata:
     lanyard.dev/token-audiences: {{ join "," .Values.tokenAudiences | quote }}
     lanyard.dev/injectable-kinds: {{ include "lanyard.set" .Values.injectableKinds | quote }}
     lanyard.dev/slice-role: {{ quote .Values.peering.sliceRole }}
-    {{- with .Values.serviceAccount.annotations }}
+    {{- with (.Values.serviceAccount).annotations }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
     {{- with .Values.hubId }}

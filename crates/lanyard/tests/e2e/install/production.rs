@@ -88,3 +88,40 @@ async fn each_alert_asks_for_metrics_that_there_are_of_its_own_job() -> Result<(
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_value_that_is_left_empty_means_nothing_or_is_refused() -> Result<()> {
+    let inner = "podLabels podAnnotations serviceAccount.annotations monitoring.labels env volumes \
+                 volumeMounts initContainers providerFile networkPolicy.metricsFrom resources";
+    for names in [inner, "serviceAccount monitoring networkPolicy"] {
+        let nulls = String::from_iter(names.split(' ').map(|it| format!(" --set {it}=null")));
+        let account = only(&render(&nulls).await?, "ServiceAccount").to_string();
+        assert!(!account.contains("cloud.example/role"), "{account}");
+    }
+    for (setting, fix) in [
+        ("monitoring.expiryHours=null", "monitoring.expiryHours is empty"),
+        ("image.repository=lanyard@sha256:0", "put that in image.tag"),
+    ] {
+        let error = render(&format!("--set {setting}")).await.unwrap_err().to_string();
+        assert!(error.contains(fix), "{error}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_image_may_be_pinned_and_tmp_may_be_the_users() -> Result<()> {
+    let own = "volumes[0].name=tmp,volumes[0].emptyDir.sizeLimit=1Gi,\
+               volumeMounts[0].name=tmp,volumeMounts[0].mountPath=/tmp";
+    let objects = render(&format!("--set image.tag=sha256:0,modules[0]=packages,{own}")).await?;
+    let pod = &only(&objects, "Deployment")["spec"]["template"]["spec"];
+    assert_eq!(pod["containers"][0]["image"], "registry.example/lanyard@sha256:0");
+    let named_tmp = |list: &Value| {
+        Vec::from_iter(list.as_array().unwrap().iter().filter(|it| it["name"] == "tmp").cloned())
+    };
+    assert_eq!(
+        named_tmp(&pod["volumes"]),
+        [json!({"name": "tmp", "emptyDir": {"sizeLimit": "1Gi"}})]
+    );
+    assert_eq!(named_tmp(&pod["containers"][0]["volumeMounts"]).len(), 1);
+    Ok(())
+}
