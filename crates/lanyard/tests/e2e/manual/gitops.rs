@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::core::ObjectList;
 use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_sandbox::git::Access;
 use lanyard_sandbox::{Cli, Cluster, Exit, GitServer, Instance, Process, Vault, wait};
@@ -30,8 +32,8 @@ async fn sync(cluster: &Cluster, yaml: &str, flags: &str) -> Result<()> {
 async fn a_hub_a_cluster_and_a_team_come_from_git_and_the_team_leaves() -> Result<()> {
     let (hub, vault) = tokio::try_join!(Cluster::start("hub"), Vault::start())?;
     let (hub, east) = (&hub, fleet::east().await);
-    let _operator = install(hub).await?;
-    add_cluster(hub, east).await?;
+    let operator = install(hub).await?;
+    let east_in_git = add_cluster(hub, east).await?;
 
     vault.trust_cluster("jwt", hub).await?;
     vault.policy("team-a", r#"path "secret/data/team-a/*" { capabilities = ["read"] }"#).await?;
@@ -48,6 +50,16 @@ async fn a_hub_a_cluster_and_a_team_come_from_git_and_the_team_leaves() -> Resul
     sync(hub, &example("examples/synced-secret.yaml", &[]), AS_TEAM).await?;
     let team = Place::new(hub, "team-a");
     team.on(east).holds("db", &[("DB_PASSWORD", MARKER)], EVENTUALLY).await?;
+
+    drop(operator);
+    let rotated = format!("{MARKER}-2");
+    vault.put("secret", "team-a/apps/db", &json!({"password": rotated})).await?;
+    restore(hub).await?;
+    let _operator = install(hub).await?;
+    sync(hub, &east_in_git, "").await?;
+    let credential = Place::new(hub, "lanyard-system").data("cluster.fleet.east").await?;
+    assert!(credential.is_some_and(|it| it.contains_key("token")), "the sync removed the token");
+    team.on(east).holds("db", &[("DB_PASSWORD", &rotated)], EVENTUALLY).await?;
     make_packages(hub).await?;
 
     kubectl(hub, &format!("delete syncedsecret db -n team-a {AS_TEAM}")).await?;
@@ -77,19 +89,34 @@ async fn install(hub: &Cluster) -> Result<(Process, Cli)> {
     Ok((Process::spawn(run, cli.folder().path().join("operator.log"))?, cli))
 }
 
-/// Adds `east` for another namespace than the team's, which Git is to bind.
-async fn add_cluster(hub: &Cluster, east: &Cluster) -> Result<()> {
+/// Adds `east` for another namespace than the team's, which Git is to bind. Returns the hub's side.
+async fn add_cluster(hub: &Cluster, east: &Cluster) -> Result<String> {
     create_namespaces(east, &["manual-platform"]).await?;
     let remote = format!("--remote-kubeconfig={}", east.kubeconfig().display());
     let add =
         ["cluster", "add", "east", &remote, "--namespaces=manual-platform", "--label=env=prod"];
-    for (side, cluster) in [("--print=remote", east), ("--print=hub", hub)] {
-        let printed = fleet::cli().run_on(hub, &[&add[..], &[side]].concat()).await?;
-        sync(cluster, &printed.success()?, "").await?;
-    }
+    let print =
+        async |side| fleet::cli().run_on(hub, &[&add[..], &[side]].concat()).await?.success();
+    sync(east, &print("--print=remote").await?, "").await?;
+    let on_hub = print("--print=hub").await?;
+    sync(hub, &on_hub, "").await?;
     let token = east.service_account_token("lanyard-access", "lanyard.hub", &[]).await?;
     let first = json!({"stringData": {"token": token}});
-    Place::new(hub, "lanyard-system").merge::<Secret>("cluster.fleet.east", first).await.map(drop)
+    Place::new(hub, "lanyard-system").merge::<Secret>("cluster.fleet.east", first).await?;
+    Ok(on_hub)
+}
+
+/// Backs the operator's Secrets up as the page says, loses all that it keeps, and puts them back.
+async fn restore(hub: &Cluster) -> Result<()> {
+    let listed = kubectl(hub, "get secrets -n lanyard-system -o json").await?;
+    let (mut backup, cli) = (serde_json::from_str::<ObjectList<Secret>>(&listed)?, fleet::cli());
+    for secret in &mut backup.items {
+        secret.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    let file = cli.folder().write("secrets.json", serde_json::to_string(&backup)?)?;
+    kubectl(hub, "delete secrets,deliveryrecords --all -n lanyard-system").await?;
+    kubectl(hub, "delete clusterprofiles --all -n fleet").await?;
+    kubectl(hub, &format!("create -f {}", file.display())).await.map(drop)
 }
 
 async fn make_packages(hub: &Cluster) -> Result<()> {
