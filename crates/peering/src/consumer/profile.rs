@@ -8,12 +8,12 @@ use lanyard_api::multicluster::{
     ClusterManager, ClusterProfile, ClusterProfileSpec, MANAGER_LABEL,
 };
 use lanyard_runtime::backoff::jitter;
-use lanyard_runtime::{Blocked, Key, Next, Problem};
+use lanyard_runtime::{Blocked, Key, Next, Problem, Reason};
 
 use super::Consumer;
 use super::link::{Link, explain, unseen};
 use crate::names::{self, PEER, PROFILE_MANAGER};
-use crate::writes::{raced, taken};
+use crate::writes::raced;
 
 /// A provider, as the last pass over its tenant namespace left it.
 #[derive(Clone)]
@@ -54,7 +54,14 @@ impl Consumer {
         let key = Key::new(inventory.unwrap_or(&scope.namespace), &provider.id);
         let profile = match hub.get::<ClusterProfile>(&key).await.map_err(raced)? {
             Some(found) if found.spec.cluster_manager.name == PROFILE_MANAGER => found,
-            Some(_) => return Err(taken(format!("ClusterProfile {key} exists")).into()),
+            Some(found) => {
+                let message = format!(
+                    "ClusterProfile {key} is managed by {}; the peering works without a profile, or \
+                     give the provider another --cluster-id",
+                    found.spec.cluster_manager.name
+                );
+                return Err(Problem::new(Reason::NameConflict, message).into());
+            }
             None if provider.link.is_err() => return Ok(()),
             None => {
                 let labels = [(MANAGER_LABEL, PROFILE_MANAGER), (PEER, &provider.id)];
