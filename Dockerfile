@@ -18,5 +18,6 @@ RUN apt-get update \
       ln -s lanyard "/usr/local/bin/$name"; \
     done
 COPY --from=build /built/bin/lanyard /usr/local/bin/lanyard
+COPY LICENSE /usr/share/doc/lanyard/
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/lanyard"]

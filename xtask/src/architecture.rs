@@ -3,18 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 /// Dependencies that are there only to hold back a version.
 const PINS: [&str; 1] = ["allocative"];
-
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
 
 #[derive(Deserialize)]
 struct Package {
@@ -91,11 +85,7 @@ fn rows() -> Result<BTreeMap<String, usize>> {
 }
 
 fn packages() -> Result<Vec<Package>> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(crate::root());
-    let output = cargo.output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(serde_json::from_slice::<Metadata>(&output.stdout)?.packages)
+    crate::build::packages("--no-deps")
 }
 
 /// A package's name in the diagram.

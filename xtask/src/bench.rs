@@ -14,17 +14,15 @@ mod packages;
 mod peering;
 mod plain;
 mod plugin;
-mod proc;
 mod table;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::value_parser;
 use lanyard_sandbox::{Folder, Operator, Process};
 
-use crate::build;
+use crate::{build, proc};
 
 /// The arguments of `cargo xtask bench`.
 #[derive(clap::Args)]
@@ -63,10 +61,10 @@ pub struct BenchArgs {
     /// and up to 1,000 items, 2,000 Secrets or 200 variants, else 1]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=25))]
     runs: Option<u32>,
-    /// The binary to measure [default: a release build of this checkout]
+    /// The binary to measure [default: the static build of `dist`]
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// The plugin's floor [default: a release build of xtask/floor]
+    /// The plugin's floor [default: a static build of xtask/floor]
     #[arg(long, value_name = "PATH")]
     floor_binary: Option<PathBuf>,
 }
@@ -94,9 +92,11 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     let machine = proc::machine()?;
     let wanted = |part| args.only.is_empty() || args.only.contains(&part);
     let folder = Folder::new("bench")?;
-    let binary = installed(&folder, "lanyard", args.binary.as_deref(), build::release)?;
-    let floor = wanted(Part::Plugin)
-        .then(|| installed(&folder, "floor", args.floor_binary.as_deref(), build::floor));
+    let binary = build::given_or(args.binary, build::release)?;
+    let binary = build::install(&binary, &folder, "lanyard")?;
+    let floor = wanted(Part::Plugin).then(|| {
+        build::install(&build::given_or(args.floor_binary, build::floor)?, &folder, "floor")
+    });
     let floor = floor.transpose()?;
 
     println!("Measured on {machine}.");
@@ -122,20 +122,6 @@ pub async fn run(args: BenchArgs) -> Result<()> {
         map::run(&binary, args.runs, args.keep_maps.as_deref()).await?;
     }
     Ok(())
-}
-
-/// A copy of the `given` binary, or else of a new build. Linux counts more of a file as resident
-/// while it is cached as the linker wrote it, which an installed one is not.
-fn installed(
-    folder: &Folder,
-    name: &str,
-    given: Option<&Path>,
-    build: fn() -> Result<PathBuf>,
-) -> Result<PathBuf> {
-    let (source, copy) =
-        (given.map_or_else(build, |path| Ok(path.to_owned()))?, folder.path().join(name));
-    fs::copy(&source, &copy).with_context(|| format!("cannot copy {}", source.display()))?;
-    Ok(copy)
 }
 
 /// The end of the operator's log, for an error.

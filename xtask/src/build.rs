@@ -1,11 +1,13 @@
 //! Running cargo: building the `lanyard` binary, and its floor.
 
-use std::env;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use lanyard_sandbox::Folder;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 /// The binary's package.
 pub const PACKAGE: &str = "kube-lanyard";
@@ -37,6 +39,14 @@ pub fn given_or(given: Option<PathBuf>, build: fn() -> Result<PathBuf>) -> Resul
     Ok(path::absolute(given)?)
 }
 
+/// Copies `binary` into `folder`, where no later build changes it. Linux also counts more of a file
+/// as resident while it is cached as the linker wrote it.
+pub fn install(binary: &Path, folder: &Folder, name: &str) -> Result<PathBuf> {
+    let copy = folder.path().join(name);
+    fs::copy(binary, &copy).with_context(|| format!("cannot copy {}", binary.display()))?;
+    Ok(copy)
+}
+
 /// Builds the binary for debugging, and returns its path.
 pub fn lanyard() -> Result<PathBuf> {
     // `--workspace` chooses the features that the tests and this task were built with.
@@ -56,6 +66,16 @@ pub fn floor() -> Result<PathBuf> {
 /// What `cargo <args>` prints.
 pub fn ask(args: &[&str]) -> Result<String> {
     output(cargo(args))
+}
+
+/// The packages that `cargo metadata <flag>` lists, each read as a `P`.
+pub fn packages<P: DeserializeOwned>(flag: &str) -> Result<Vec<P>> {
+    #[derive(Deserialize)]
+    struct Metadata<P> {
+        packages: Vec<P>,
+    }
+    let metadata = ask(&["metadata", "--format-version=1", flag])?;
+    Ok(serde_json::from_str::<Metadata<P>>(&metadata)?.packages)
 }
 
 fn statically(packages: &[&str]) -> Result<Command> {

@@ -11,6 +11,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use lanyard_runtime::digest::Digest;
+use lanyard_sandbox::node::image::libraries;
 use lanyard_sandbox::{Exit, Folder, Program, program};
 
 use crate::{build, demo};
@@ -60,7 +61,13 @@ pub async fn run(args: DistArgs) -> Result<()> {
         // Before the long build.
         debian::check()?;
     }
+    let is_given = args.binary.is_some();
     let binary = build::given_or(args.binary, build::release)?;
+    if let Some(library) = libraries(&binary)?.first() {
+        let flaw = format!("{} is not static: it needs {}", binary.display(), library.display());
+        ensure!(is_given, "{flaw}; see that no setting of cargo's overrides the linker's flags");
+        eprintln!("warning: {flaw}, so it may not run on another machine or in another image");
+    }
     let out = path::absolute(args.out.unwrap_or_else(|| crate::root().join("target/dist")))?;
     fs::create_dir_all(&out).with_context(|| format!("cannot create {}", out.display()))?;
     // Only a release that has passed has checksums.

@@ -15,7 +15,6 @@ mod tenants;
 mod world;
 
 use std::fmt::Display;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -55,12 +54,9 @@ pub async fn run(args: SoakArgs) -> Result<()> {
     again.extend(args.binary.iter().map(|binary| format!(" --binary {}", binary.display())));
     println!("Seed {seed}. To repeat this run: {again}");
 
-    // Operators are started all through the run, and a build meanwhile must not change them.
     let folder = Folder::new("soak")?;
-    let (source, binary) =
-        (args.binary.map_or_else(build::lanyard, Ok)?, folder.path().join("lanyard"));
-    fs::copy(&source, &binary)
-        .with_context(|| format!("cannot copy {}; correct --binary", source.display()))?;
+    let binary = build::given_or(args.binary, build::lanyard)?;
+    let binary = build::install(&binary, &folder, "lanyard")?;
 
     let soaked = soak(&binary, seed, args.duration).await;
     soaked.with_context(|| format!("the soak failed; repeat it with `{again}`"))

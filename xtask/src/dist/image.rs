@@ -61,7 +61,6 @@ pub fn pack(binary: &Path, notices: &str, reference: &str, archive: &Path) -> Re
     for (path, text) in SETTINGS {
         fs::write(place(root, path)?, text)?;
     }
-    fs::create_dir(place(root, "/tmp")?)?;
 
     let labels = [
         ("org.opencontainers.image.licenses", env!("CARGO_PKG_LICENSE")),

@@ -19,15 +19,12 @@ anew with any other copy of that library.
 ";
 
 #[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
 struct Package {
     name: String,
     version: String,
     license: Option<String>,
+    authors: Vec<String>,
+    repository: Option<String>,
     /// None for a crate of this workspace.
     source: Option<String>,
     manifest_path: PathBuf,
@@ -38,15 +35,18 @@ pub fn gather() -> Result<String> {
     let edges = "--edges=normal,no-proc-macro";
     let tree = build::ask(&["tree", "--package", PACKAGE, edges, "--prefix=none"])?;
     let linked: BTreeSet<_> = tree.lines().filter_map(|line| line.split(" (").next()).collect();
-    let metadata = build::ask(&["metadata", "--format-version=1", "--filter-platform=host-tuple"])?;
 
     let mut notices = format!("{HEADING}\n");
     let mut texts = BTreeMap::<_, Vec<_>>::new();
-    for package in serde_json::from_str::<Metadata>(&metadata)?.packages {
+    for package in build::packages::<Package>("--filter-platform=host-tuple")? {
         let name = format!("{} v{}", package.name, package.version);
         if package.source.is_some() && linked.contains(name.as_str()) {
             notices += &format!("{name}: {}\n", package.license.as_deref().unwrap_or("see below"));
-            for text in licences(&package.manifest_path.with_file_name(""))? {
+            let mut own = licences(&package.manifest_path.with_file_name(""))?;
+            if own.is_empty() {
+                own.insert(credit(&package));
+            }
+            for text in own {
                 texts.entry(text).or_default().push(name.clone());
             }
         }
@@ -55,6 +55,17 @@ pub fn gather() -> Result<String> {
         notices += &format!("\n===== {}\n\n{text}\n", names.join(", "));
     }
     Ok(notices)
+}
+
+/// For a crate that is published without the text of its licence.
+fn credit(package: &Package) -> String {
+    let authors = Some(package.authors.join(", ")).filter(|names| !names.is_empty());
+    format!(
+        "Copyright {}. Licensed under {}, whose standard text is in this file.\nIts source: {}",
+        authors.as_deref().unwrap_or("its authors"),
+        package.license.as_deref().unwrap_or("the licence in its source"),
+        package.repository.as_deref().unwrap_or(&package.name),
+    )
 }
 
 fn licences(folder: &Path) -> Result<BTreeSet<String>> {

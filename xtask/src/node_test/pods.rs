@@ -64,7 +64,7 @@ impl<'a> Hub<'a> {
     /// Takes each step. The instance is left running.
     pub async fn test(&self) -> Result<()> {
         let steps = async {
-            step("The pods are confined, and reap orphans", image::test(self)).await?;
+            step("A pod is confined, reaps orphans and obeys SIGTERM", image::test(self)).await?;
             step("A secret reaches the hub and east", secrets::deliver(self)).await?;
             step("The plugin works in another pod", plugin::test(self)).await?;
             step("A rotation restarts a Deployment, once", secrets::restart(self)).await?;

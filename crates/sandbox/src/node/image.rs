@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
-use tar::{Builder, Header, HeaderMode};
+use tar::{Builder, EntryType, Header, HeaderMode};
 
 /// Where [`install`] puts a program.
 pub const BIN: &str = "/usr/local/bin";
@@ -21,17 +22,18 @@ const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
 pub fn install(program: &Path, root: &Path) -> Result<PathBuf> {
     let installed = Path::new(BIN).join(program.file_name().context("the program has no name")?);
     copy(program, root, &installed)?;
-    libraries(program)?.iter().try_for_each(|library| copy(library, root, library))?;
+    let loader = Some(PathBuf::from(LOADER)).filter(|path| path.is_file());
+    libraries(program)?.into_iter().chain(loader).try_for_each(|it| copy(&it, root, &it))?;
     Ok(installed)
 }
 
-/// The shared libraries that `program` needs, with their loader.
+/// The shared libraries that `program` needs, with their loader. A static one has none.
 pub fn libraries(program: &Path) -> Result<Vec<PathBuf>> {
     // `ldd` fails on a static program, and then lists nothing.
     let listing = Command::new("ldd").arg(program).output().context("cannot run ldd")?.stdout;
     let listing = String::from_utf8_lossy(&listing);
     let paths = listing.split_whitespace().filter(|word| word.starts_with('/'));
-    Ok(paths.chain([LOADER]).map(PathBuf::from).filter(|path| path.is_file()).collect())
+    Ok(paths.map(PathBuf::from).filter(|path| path.is_file()).collect())
 }
 
 /// Copies the file `from` so that it is at `to` in an image of the folder `root`.
@@ -62,10 +64,13 @@ pub struct Image<'a> {
 
 impl Image<'_> {
     /// Writes `archive`, in the format of `docker save`. The one layer is `folder`, owned by root
-    /// and readable by all.
+    /// and readable by all, and a `/tmp` that all may write.
     pub fn pack(&self, folder: &Path, archive: &Path) -> Result<()> {
         let mut layer = Builder::new(Vec::new());
         append_folder(&mut layer, "", folder)?;
+        let mut tmp = header(0o1777, 0);
+        tmp.set_entry_type(EntryType::Directory);
+        layer.append_data(&mut tmp, "tmp", io::empty())?;
         let layer = layer.into_inner()?;
 
         let layer_id = format!("sha256:{}", hex::encode(digest(&SHA256, &layer)));
@@ -89,18 +94,24 @@ impl Image<'_> {
             ("config", serde_json::to_vec(&config)?),
             ("manifest.json", serde_json::to_vec(&index)?),
         ] {
-            let mut header = Header::new_gnu();
-            header.set_mode(0o644);
-            header.set_size(contents.len() as u64);
-            image.append_data(&mut header, name, contents.as_slice())?;
+            image.append_data(&mut header(0o644, contents.len()), name, contents.as_slice())?;
         }
         Ok(image.finish()?)
     }
 }
 
+fn header(mode: u32, size: usize) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_mode(mode);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_size(size as u64);
+    header
+}
+
 /// Adds what `folder` holds to `tar`, under `name`. The same files always give the same bytes.
 pub fn append_folder(
-    tar: &mut Builder<impl std::io::Write>,
+    tar: &mut Builder<impl io::Write>,
     name: impl AsRef<Path>,
     folder: &Path,
 ) -> Result<()> {

@@ -15,7 +15,8 @@ use tokio::time::sleep;
 
 use super::rig::Rig;
 use crate::bench::plain::{Batch, Caller};
-use crate::bench::{bulk, proc, tail};
+use crate::bench::{bulk, tail};
+use crate::proc;
 
 const INTERVAL: Duration = Duration::from_millis(10);
 const PATIENCE: Duration = Duration::from_secs(30 * 60);

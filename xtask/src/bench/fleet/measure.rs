@@ -9,8 +9,8 @@ use tokio::time::sleep;
 use super::case::{self, Case};
 use super::rig::{PATIENCE, Rig};
 use super::{copies, floor};
-use crate::bench::proc;
 use crate::example;
+use crate::proc;
 
 /// The operator is at rest when it uses no processor time for this long.
 const QUIET: Duration = Duration::from_millis(200);

@@ -15,7 +15,7 @@ use super::resource::OnePasswordItem;
 use super::rig::Rig;
 use crate::bench::bulk::{self, Write};
 use crate::bench::plain::Batch;
-use crate::bench::proc;
+use crate::proc;
 
 /// What the bare writes took.
 pub struct Floor {

@@ -10,7 +10,7 @@ use super::operator::Running;
 use super::progress::Progress;
 use super::rig::Rig;
 use crate::bench::audit::{Log, Phase, Traffic};
-use crate::bench::proc::{self, Memory};
+use crate::proc::{self, Memory};
 
 /// So long that no poll falls among the requests of a start.
 const SLOW_POLLS: Duration = Duration::from_hours(1);

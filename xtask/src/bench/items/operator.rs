@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::rig::Rig;
 use crate::bench::last_words;
-use crate::bench::proc::{self, Memory};
+use crate::proc::{self, Memory};
 
 /// The operator is at rest when it does nothing for this long.
 const QUIET: Duration = Duration::from_millis(750);

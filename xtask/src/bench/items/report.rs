@@ -3,10 +3,10 @@
 use super::measure::{Figures, IDLE_POLLS, Run};
 use super::rig::{UNRELATED_KIB, UNRELATED_SECRETS};
 use crate::bench::bulk::WIDTH;
-use crate::bench::proc::Memory;
 use crate::bench::table::{
     Row, beside_floors, markdown, median, mib, millis, number, runs, seconds,
 };
+use crate::proc::Memory;
 
 /// The table for one count of items.
 pub fn table(figures: &Figures) -> String {

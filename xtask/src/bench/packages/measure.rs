@@ -15,8 +15,9 @@ use super::rig::{Rig, SHOP, is_ready};
 use super::{floor, script};
 use crate::bench::arrivals::{Batch, PATIENCE};
 use crate::bench::audit::{Log, Phase, Traffic};
-use crate::bench::{last_words, proc};
+use crate::bench::last_words;
 use crate::example::TEAM;
+use crate::proc;
 
 /// How often the operator lists each repository's refs, which is its default.
 pub const INTERVAL: Duration = Duration::from_secs(30);

@@ -9,8 +9,9 @@ use tokio::time::sleep;
 
 use super::{floor, slices};
 use crate::bench::arrivals::Batch;
-use crate::bench::{proc, tail};
+use crate::bench::tail;
 use crate::example::INSTANCE;
+use crate::proc;
 
 /// How long the operators are watched at rest.
 pub const REST: Duration = Duration::from_secs(60);

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use lanyard_sandbox::wait;
 
 use super::PATIENCE;
-use crate::bench::proc;
 use crate::bench::table::median;
+use crate::proc;
 
 /// Finds the token in what a program printed.
 type Parse = fn(&str) -> Option<String>;

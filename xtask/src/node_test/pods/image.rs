@@ -1,15 +1,21 @@
 //! What the operator's container is like from within.
 
 use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use lanyard_sandbox::wait;
 
-use super::{Hub, NAMESPACE, PATIENCE};
+use super::{Hub, NAMESPACE, PATIENCE, container};
 
 pub async fn test(hub: &Hub<'_>) -> Result<()> {
-    let pod = hub.operators().await?.first().context("there is no pod")?.name_any();
+    let pod = hub.operators().await?.pop().context("there is no pod")?;
+    is_confined(hub, &pod.name_any()).await?;
+    obeys_sigterm(hub, &pod).await
+}
+
+async fn is_confined(hub: &Hub<'_>, pod: &str) -> Result<()> {
     let sh = async |script: &str| {
-        hub.node.kubectl(&["exec", "--namespace", NAMESPACE, &pod, "--", "sh", "-c", script]).await
+        hub.node.kubectl(&["exec", "--namespace", NAMESPACE, pod, "--", "sh", "-c", script]).await
     };
     let show = |file| format!("while read -r line; do echo $line; done < {file}");
 
@@ -24,4 +30,18 @@ pub async fn test(hub: &Hub<'_>) -> Result<()> {
     let orphan = sh("sh -c 'while [ -d /proc/$1 ]; do :; done' - $$ > /dev/null 2>&1 & echo $!");
     let gone = format!("[ ! -d /proc/{} ]", orphan.await?.trim().parse::<u32>()?);
     wait::until("the orphan to be reaped", PATIENCE, async || sh(&gone).await.map(drop)).await
+}
+
+/// Only the first process gets the signal, as when a pod is deleted, but no SIGKILL follows.
+async fn obeys_sigterm(hub: &Hub<'_>, pod: &Pod) -> Result<()> {
+    let (name, id) = (pod.name_any(), container(pod).context("the pod does not run")?);
+    hub.node.run("ctr", &["--namespace=k8s.io", "tasks", "kill", "-s", "TERM", id]).await?;
+    let clean = "--for=jsonpath={.status.containerStatuses[0].lastState.terminated.exitCode}=0";
+    for condition in [clean, "--for=condition=Ready"] {
+        let pod = ["-n", NAMESPACE, "--timeout=120s", "pod", &name];
+        hub.node.kubectl(&[&["wait", condition][..], &pod].concat()).await?;
+    }
+    let log = hub.node.kubectl(&["logs", "-n", NAMESPACE, "--previous", &name]).await?;
+    ensure!(log.contains("stopped"), "the operator did not stop by itself:\n{log}");
+    Ok(())
 }
