@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn a_selection_may_reach_the_limit_and_not_pass_it() {
         let clusters =
-            |count| BTreeSet::from_iter((0..count).map(|n| Key::new("fleet", &format!("c{n}"))));
+            |count| BTreeSet::from_iter((0..count).map(|n| Key::new("fleet", format!("c{n}"))));
         assert_eq!(within_limit(clusters(1000)), Ok(clusters(1000)));
         let problem = within_limit(clusters(1001)).unwrap_err();
         assert_eq!(problem.reason, Reason::LimitExceeded);
