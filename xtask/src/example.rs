@@ -21,6 +21,9 @@ pub const ITEM: &str = "apps/db";
 /// The Secret that the inventory's Repositories name.
 pub const GIT_SECRET: &str = "git";
 
+/// The Git server in the files.
+pub const GIT_ADDRESS: &str = "https://git.example";
+
 /// The Vault in the files.
 const ADDRESS: &str = "https://vault.example:8200";
 
@@ -58,11 +61,21 @@ pub async fn admit(vault: &Vault, team: &str) -> Result<()> {
     vault.jwt_role("jwt", team, team, "lanyard-delegate", "vault", &[team], ttl).await
 }
 
+/// A random password.
+pub fn password() -> String {
+    format!("{:032x}", fastrand::u128(..))
+}
+
 /// Gives the team's item a new password, and returns it.
 pub async fn write_password(vault: &Vault) -> Result<String> {
-    let password = format!("{:032x}", fastrand::u128(..));
+    write_password_of(vault, TEAM).await
+}
+
+/// The same for any `team`.
+pub async fn write_password_of(vault: &Vault, team: &str) -> Result<String> {
+    let password = password();
     let pairs = json!({"username": "app", "password": password});
-    vault.put("secret", &format!("{TEAM}/{ITEM}"), &pairs).await?;
+    vault.put("secret", &format!("{team}/{ITEM}"), &pairs).await?;
     Ok(password)
 }
 

@@ -9,10 +9,8 @@ use lanyard_sandbox::{Cli, Cluster, Exit, GitRepository, GitServer, wait};
 
 use super::observe::PATIENCE;
 use super::{heading, say};
-use crate::example::{self, TEAM};
+use crate::example::{self, GIT_ADDRESS, TEAM};
 
-/// The Git server in `examples/packages/inventory.yaml`.
-const ADDRESS: &str = "https://git.example";
 /// The variant in `examples/packages/variant.yaml`, and its package.
 const VARIANT: &str = "dns-trial";
 /// The blueprint, and the package that the set makes of it.
@@ -22,7 +20,7 @@ const BLUEPRINT: &str = "dns";
 /// Repositories go on using.
 pub async fn tell(hub: &Cluster, cli: &Cli) -> Result<GitServer> {
     let git = GitServer::start()?;
-    let [operators, persons] = [(); 2].map(|()| format!("{:032x}", fastrand::u128(..)));
+    let [operators, persons] = [(); 2].map(|()| example::password());
     let create = |name| {
         let repository = git.create(name)?;
         repository.set_user("lanyard", &operators, Access::ReadWrite);
@@ -34,7 +32,8 @@ pub async fn tell(hub: &Cluster, cli: &Cli) -> Result<GitServer> {
     example::git_secret(hub, "lanyard", &operators).await?;
     let apply = async |file: &str| {
         say(format!("$ kubectl --context hub apply -f examples/packages/{file}"));
-        hub.apply(&example::text(&format!("packages/{file}"))?.replace(ADDRESS, git.url())).await
+        hub.apply(&example::text(&format!("packages/{file}"))?.replace(GIT_ADDRESS, git.url()))
+            .await
     };
     let as_ada = async |verb: &str| {
         say(format!("$ lanyard package {verb} {VARIANT} -n {TEAM}"));

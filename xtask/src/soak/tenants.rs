@@ -45,7 +45,7 @@ pub async fn set_up(world: &World<'_>) -> Result<()> {
     let hub = &servers.hub;
     example::git_secret(hub, GIT_USER, MARK).await?;
     let inventory = example::text("packages/inventory.yaml")?
-        .replace("https://git.example", servers.git.url())
+        .replace(example::GIT_ADDRESS, servers.git.url())
         .replace(&format!("[{TEAM}]"), &format!("[{TEAM}, {STRANGER}, {GUEST}]"));
     hub.apply(&inventory).await?;
     let source = example::read("secret-source.yaml", &servers.vault)?;

@@ -21,7 +21,7 @@ pub struct Remote {
 impl Remote {
     /// Starts the server, with no repositories.
     pub fn start() -> Result<Self> {
-        let password = format!("{:032x}", fastrand::u128(..));
+        let password = crate::example::password();
         Ok(Self { password, folder: Folder::new("clones")?, server: GitServer::start()? })
     }
 

@@ -6,16 +6,14 @@ use lanyard_sandbox::{GitServer, Sshd};
 use serde_json::json;
 
 use super::{Hub, exposed};
-use crate::example::{self, GIT_SECRET, INVENTORY, TEAM};
-
-const ADDRESS: &str = "https://git.example";
+use crate::example::{self, GIT_ADDRESS, GIT_SECRET, INVENTORY, TEAM};
 
 pub async fn test(hub: &Hub<'_>) -> Result<()> {
     let git = GitServer::start_tls()?;
     let sshd = Sshd::start().await?.context("this needs sshd; apt-get install openssh-server")?;
     let (blueprints, east) = (git.create("blueprints")?, git.create("east")?);
     example::publish(&blueprints, "dns", &crate::root().join("examples/packages/dns"))?;
-    let (ssh, password) = (blueprints.over_ssh(&sshd)?, format!("{:032x}", fastrand::u128(..)));
+    let (ssh, password) = (blueprints.over_ssh(&sshd)?, example::password());
     east.set_user("lanyard", &password, Access::ReadWrite);
     let _forwards = [hub.node.expose(git.url())?, hub.node.expose(&ssh.url)?];
 
@@ -29,9 +27,9 @@ pub async fn test(hub: &Hub<'_>) -> Result<()> {
         hub.apply(&secret.to_string()).await?;
     }
     let inventory = example::text("packages/inventory.yaml")?
-        .replace(&format!("{ADDRESS}/blueprints.git"), &ssh.url)
+        .replace(&format!("{GIT_ADDRESS}/blueprints.git"), &ssh.url)
         .replacen(&format!("{{name: {GIT_SECRET}}}"), "{name: ssh}", 1)
-        .replace(ADDRESS, git.url());
+        .replace(GIT_ADDRESS, git.url());
     let files = [
         exposed(&inventory),
         example::text("packages/grant.yaml")?,

@@ -6,7 +6,7 @@ use lanyard_sandbox::{Exit, wait};
 
 use super::secrets::{holds, rotate};
 use super::{Hub, NAMESPACE, OTHER_TEAM, PATIENCE, lives};
-use crate::example::{self, INSTANCE, ITEM, TEAM};
+use crate::example::{self, INSTANCE, TEAM};
 use crate::node_test::step;
 
 /// The chart's values, and what they must mean for the other team.
@@ -47,9 +47,7 @@ async fn enter(hub: &Hub<'_>, cell: Cell) -> Result<()> {
     hub.helm("upgrade", cell.values).await?;
     ensure!(is_bound(hub).await? == cell.is_bound, "the bindings are wrong for {OTHER_TEAM}");
 
-    let password = format!("{:032x}", fastrand::u128(..));
-    let pairs = serde_json::json!({"username": "app", "password": password});
-    hub.vault.put("secret", &format!("{OTHER_TEAM}/{ITEM}"), &pairs).await?;
+    let password = example::write_password_of(&hub.vault, OTHER_TEAM).await?;
     let has_it = async || {
         let secret: Secret = hub.get(OTHER_TEAM, &["secret/db"]).await?;
         holds(&secret, "DB_PASSWORD", &password)
