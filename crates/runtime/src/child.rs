@@ -5,6 +5,7 @@
 
 use std::fmt;
 use std::io::{self, Read, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -28,33 +29,46 @@ pub struct Limits {
 
 impl Limits {
     /// Has the hidden subcommand `command`, which calls [`Limits::answer`], answer `input`. The
-    /// answer of a child that passed a limit is empty or cut short.
+    /// answer of a child that passed a limit is empty or cut short. A child that somebody else
+    /// killed, as the kernel does when the pod is short of memory, is an error worth a retry.
     pub async fn ask(&self, command: &str, input: &[u8]) -> io::Result<Zeroizing<Vec<u8>>> {
         let mut child = Command::new(own_binary()?);
         child.arg(command).env_clear();
         let ended =
             Running::start(&mut child)?.finish(input, self.mebibytes << 20, DEADLINE).await?;
+        if was_killed(ended.status) {
+            let message = format!("the process was killed ({})", ended.status);
+            return Err(io::Error::new(io::ErrorKind::Interrupted, message));
+        }
         Ok(ended.stdout)
     }
 
     /// The child's whole life: limits itself, reads its input, and writes what `work` makes of it.
     pub fn answer(&self, work: impl FnOnce(&[u8]) -> io::Result<Vec<u8>>) -> io::Result<()> {
         // A core dump would hold the input.
+        // At its soft limit on time a child gets SIGXCPU. At the hard one it would get SIGKILL.
         let limits = [
-            (Resource::Core, 0),
-            (Resource::Cpu, self.cpu_seconds),
-            (Resource::Data, self.mebibytes << 20),
+            (Resource::Core, 0, 0),
+            (Resource::Cpu, self.cpu_seconds, 1),
+            (Resource::Data, self.mebibytes << 20, 0),
         ];
-        for (resource, limit) in limits {
+        for (resource, limit, margin) in limits {
             // Whoever started the operator may have allowed less, and that cannot be raised.
-            let limit = getrlimit(resource).maximum.map_or(limit, |most| most.min(limit));
-            setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+            let hard = getrlimit(resource).maximum.unwrap_or(u64::MAX).min(limit + margin);
+            let soft = hard.saturating_sub(margin);
+            setrlimit(resource, Rlimit { current: Some(soft), maximum: Some(hard) })?;
         }
         let mut input = Vec::new();
         io::stdin().read_to_end(&mut input)?;
         let mut stdout = io::stdout();
         stdout.write_all(&work(&input)?).and_then(|()| stdout.flush())
     }
+}
+
+/// Whether a signal ended a child that none of its limits raises.
+fn was_killed(status: ExitStatus) -> bool {
+    let of_limits = [Signal::XCPU, Signal::ABORT, Signal::SEGV, Signal::BUS].map(Signal::as_raw);
+    status.signal().is_some_and(|signal| !of_limits.contains(&signal))
 }
 
 impl fmt::Display for Limits {
@@ -167,6 +181,20 @@ mod tests {
         Running::start(Command::new("sh").args(["-c", script]))?
             .finish(input, 1 << 20, deadline)
             .await
+    }
+
+    #[tokio::test]
+    async fn a_kill_is_told_from_a_limit() {
+        for (script, killed) in [
+            ("kill -KILL $$", true),
+            ("kill -TERM $$", true),
+            ("ulimit -c 0; kill -XCPU $$", false),
+            ("ulimit -c 0; kill -ABRT $$", false),
+            ("exit 101", false),
+        ] {
+            let ended = run(script, b"", DEADLINE).await.unwrap();
+            assert_eq!(was_killed(ended.status), killed, "{script}");
+        }
     }
 
     #[tokio::test]
