@@ -123,12 +123,16 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         }
     };
     // Every write is atomic and the next start derives what is left, so nothing needs draining.
-    tokio::select! { () = operate => {}, () = termination => {} }
+    let ended = tokio::select! {
+        () = operate => Ok(()),
+        () = termination => Ok(()),
+        () = lanyard_runtime::task_panic() => Err(anyhow::anyhow!("a background task panicked; please report this")),
+    };
     if let Some(election) = election {
         election.release().await;
     }
     tracing::info!("stopped");
-    Ok(())
+    ended
 }
 
 /// Runs the modules until the future is dropped.

@@ -28,14 +28,16 @@ mod problem;
 mod queue;
 pub mod scope;
 pub mod status;
+mod task;
 
 pub use client::{AnyMetadata, Kind, Kube};
 pub use controller::Controller;
 pub use error::{ApiError, Fault};
 pub use key::Key;
 pub use mirror::{Change, Gap, Mirror};
-pub use operator::{Operator, Task, hub_id, spawn, termination};
+pub use operator::{Operator, hub_id, termination};
 pub use problem::{Blocked, Problem, Reason};
 pub use queue::{Next, Queue};
 pub use scope::Scope;
 pub use status::Reporter;
+pub use task::{Task, spawn, task_panic};

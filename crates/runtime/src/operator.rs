@@ -12,15 +12,6 @@ use crate::mirror::Watch;
 use crate::scope::Namespaces;
 use crate::{ApiError, Fault, Key, Kube, Scope};
 
-/// A background task that ends when its handle is dropped. Every task has an owner, so a replica
-/// that loses the lease stops by dropping its modules.
-pub type Task = tokio_util::task::AbortOnDropHandle<()>;
-
-/// Starts a [`Task`].
-pub fn spawn(future: impl Future<Output = ()> + Send + 'static) -> Task {
-    Task::new(tokio::spawn(future))
-}
-
 /// One term of one operator.
 #[derive(Clone)]
 pub struct Operator {
