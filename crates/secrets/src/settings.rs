@@ -19,6 +19,8 @@ pub struct Settings {
     pub copy_annotations: bool,
     /// Whether a 1Password item's empty values get keys.
     pub allow_empty_values: bool,
+    /// How long a Secret stays once it is no longer wanted, where its SyncedSecret does not say.
+    pub removal_delay: Duration,
 }
 
 /// The operator's own way into 1Password Connect.
@@ -34,6 +36,14 @@ pub struct DefaultToken {
     pub interval: Duration,
     /// The namespaces that it serves.
     pub namespaces: Namespaces,
+}
+
+/// Reads `--removal-delay`, or a SyncedSecret's `target.removalDelay`.
+pub fn parse_removal_delay(text: &str) -> Result<Duration, &'static str> {
+    let delay = humantime::parse_duration(text).ok();
+    delay
+        .filter(|it| *it <= Duration::from_hours(720))
+        .ok_or("use a duration from 0s to 720h, such as 1h")
 }
 
 /// Reads a yes or no as the 1Password operator spells them.

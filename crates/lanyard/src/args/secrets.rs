@@ -8,7 +8,7 @@ use lanyard_document::read_text;
 use lanyard_net::{Guard, HostPattern};
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label};
 use lanyard_runtime::scope::Namespaces;
-use lanyard_secrets::{DefaultToken, Settings, parse_switch};
+use lanyard_secrets::{DefaultToken, Settings, parse_removal_delay, parse_switch};
 use secrecy::SecretString;
 
 use super::UsageError;
@@ -47,6 +47,9 @@ pub struct SecretsArgs {
     /// Give a 1Password item's empty values keys too
     #[arg(long)]
     allow_empty_values: bool,
+    /// How long a Secret stays once it is deselected or renamed, where its SyncedSecret does not say
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_removal_delay)]
+    removal_delay: Duration,
 }
 
 impl SecretsArgs {
@@ -72,6 +75,7 @@ impl SecretsArgs {
             auto_restart: self.auto_restart,
             copy_annotations: self.enable_annotations,
             allow_empty_values: self.allow_empty_values,
+            removal_delay: self.removal_delay,
         })
     }
 
