@@ -110,13 +110,13 @@ impl Inventory {
     pub fn listen(&self, listener: impl Fn(&Key) + Clone + Send + Sync + 'static) {
         let (profiles, tell) = (self.profiles.finder(), listener.clone());
         self.profiles.listen(move |change| match change {
-            Change::Object { key, .. } => tell(key),
+            Change::Object { key, .. } | Change::Unreadable { key, .. } => tell(key),
             Change::Gap(_) => profiles.keys(|_, _| true).iter().for_each(&tell),
         });
         let (profiles, consumer) = (self.profiles.finder(), self.consumer.clone());
         self.credentials.listen(move |change| {
             let affected = profiles.keys(|_, profile| match change {
-                Change::Object { key, .. } => {
+                Change::Object { key, .. } | Change::Unreadable { key, .. } => {
                     Way::of(&consumer, profile).is_ok_and(|way| way.credential() == Some(&key.name))
                 }
                 Change::Gap(_) => true,

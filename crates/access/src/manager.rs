@@ -81,7 +81,7 @@ impl Manager {
         inventory.credentials.listen(move |change| match change {
             Change::Object { old, new, .. } => wake
                 .extend(old.iter().chain(new).filter_map(|it| profile_of(*it, &scope.inventory))),
-            Change::Gap(_) => wake_named(),
+            Change::Unreadable { .. } | Change::Gap(_) => wake_named(),
         });
         let wake_named = named();
         inventory.profiles().listen(move |change| {

@@ -112,9 +112,10 @@ impl Grants {
         if from.namespace == to.namespace {
             return Ok(Coverage::All);
         }
-        let grants = match self.0.list(to.namespace) {
+        let grants = match self.0.list_partly(to.namespace) {
             Err(Gap::Failed(ApiError { fault: Fault::NotServed, .. })) => Vec::new(),
-            other => other?,
+            // An unreadable grant allows nothing, which stops updates and removes nothing.
+            other => other?.readable,
         };
         Ok(Coverage::of(grants.iter().map(|(_, grant)| &**grant), from, to))
     }

@@ -93,7 +93,9 @@ impl Repositories {
         let listener = Arc::new(listener);
         let of_objects = listener.clone();
         self.controller.objects.listen(move |change| match *change {
-            Change::Object { key, .. } => of_objects(&Change::Object { key, old: None, new: None }),
+            Change::Object { key, .. } | Change::Unreadable { key, .. } => {
+                of_objects(&Change::Object { key, old: None, new: None })
+            }
             Change::Gap(place) => of_objects(&Change::Gap(place)),
         });
         self.listeners.lock().push(Box::new(move |change| listener(change)));

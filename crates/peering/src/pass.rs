@@ -188,6 +188,10 @@ pub fn wake<K: Kind>(
             Change::Object { old, new, .. } => {
                 old.iter().chain(new).filter_map(|it| place(it)).collect()
             }
+            Change::Unreadable { key, old } => {
+                let own = Some(key.namespace.clone()).filter(|namespace| !namespace.is_empty());
+                Vec::from_iter(old.and_then(&place).or(own))
+            }
             Change::Gap(_) => finder.find(|_, object| place(object)),
         };
         queue.extend(places.into_iter().map(Key::cluster_scoped));

@@ -10,11 +10,12 @@ use std::time::Duration;
 use http::{HeaderValue, Method};
 use http_body_util::{BodyExt, Limited};
 use kube::api::{
-    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+    DeleteParams, GetParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
 };
 use kube::client::Body;
 use kube::core::{ApiResource, DynamicObject, ListMeta, Request};
 use kube::{Config, Resource};
+use lanyard_api::condition::Condition;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -167,6 +168,27 @@ impl Kube {
                 request
             });
         self.call(action::<K>("write the status of", &key), request).await
+    }
+
+    /// Sets the conditions of an object that need not be decodable, unless it has changed since
+    /// `meta` was read.
+    pub async fn set_conditions<K: Kind>(
+        &self,
+        meta: &ObjectMeta,
+        conditions: &[Condition],
+    ) -> Result<(), ApiError> {
+        let key = Key::in_metadata(meta);
+        let changes = serde_json::json!({
+            "metadata": {"resourceVersion": meta.resource_version},
+            "status": {"conditions": conditions},
+        });
+        let request = collection::<K>(key.scope()).patch_subresource(
+            "status",
+            &key.name,
+            &patch_params(),
+            &Patch::Merge(changes),
+        );
+        self.call::<IgnoredAny>(action::<K>("write the status of", &key), request).await.map(drop)
     }
 
     /// Merges `changes` into `object`, unless the object has changed since it was read.

@@ -1,5 +1,7 @@
 //! The mirror, queue and reporter of one kind, wired together.
 
+mod unchecked;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use kube::Resource;
 
 use crate::mirror::Watch;
 use crate::status::{Outcome, Reported};
-use crate::{Blocked, Change, Key, Mirror, Next, Operator, Queue, Reporter};
+use crate::{Blocked, Change, Key, Mirror, Next, Operator, Queue, Reporter, Task};
 
 /// Two instances that overlap would otherwise overwrite each other's status as fast as they can.
 const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);
@@ -18,11 +20,13 @@ pub struct Controller<K> {
     pub objects: Mirror<K>,
     /// The objects that need a pass. Every change to an object is pushed already.
     pub queue: Queue<Key>,
-    reporter: Reporter,
+    reporter: Arc<Reporter>,
+    _unchecked: Task,
 }
 
 impl<K: Reported> Controller<K> {
-    /// Starts following the objects that `watch` names.
+    /// Starts following the objects that `watch` names. Those that no pass can be given, because
+    /// they cannot be decoded or listed, are reported as not ready.
     pub fn start(operator: &Operator, watch: Watch) -> Self {
         let (objects, queue) = (Mirror::<K>::start(watch), Queue::default());
         let (finder, wake) = (objects.finder(), queue.clone());
@@ -30,10 +34,14 @@ impl<K: Reported> Controller<K> {
             Change::Object { key, old: Some(old), new: Some(new) } if asks_the_same(*old, *new) => {
                 wake.push_within((*key).clone(), FOREIGN_STATUS_DELAY);
             }
-            Change::Object { key, .. } => wake.push((*key).clone()),
+            Change::Object { key, .. } | Change::Unreadable { key, .. } => {
+                wake.push((*key).clone())
+            }
             Change::Gap(_) => wake.extend(finder.keys(|key, _| change.touches(&key.namespace))),
         });
-        Self { objects, queue, reporter: Reporter::new(operator) }
+        let reporter = Arc::new(Reporter::new(operator));
+        let _unchecked = unchecked::report(operator, &objects, reporter.clone());
+        Self { objects, queue, reporter, _unchecked }
     }
 
     /// The object for a pass, or `None` if it is gone.

@@ -27,7 +27,10 @@ impl Key {
 
     /// The key of `object`.
     pub fn of(object: &impl Resource) -> Self {
-        let meta = object.meta();
+        Self::in_metadata(object.meta())
+    }
+
+    pub(crate) fn in_metadata(meta: &kube::api::ObjectMeta) -> Self {
         Self::new(meta.namespace.clone().unwrap_or_default(), meta.name.clone().unwrap_or_default())
     }
 

@@ -5,6 +5,7 @@
 
 mod feed;
 mod store;
+mod unreadable;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -13,7 +14,8 @@ use kube::core::ApiResource;
 use parking_lot::{Mutex, RwLock};
 
 use self::feed::Feed;
-use self::store::Store;
+use self::store::{Kept, Store};
+pub use self::unreadable::Unreadable;
 use crate::metrics::Metrics;
 use crate::scope::Namespaces;
 use crate::{ApiError, Key, Kind, Kube, Task, spawn};
@@ -25,8 +27,12 @@ pub enum Gap {
     NotWatched(String),
     /// The first list has not arrived.
     Starting,
-    /// The list or the watch fails, or the object cannot be decoded.
+    /// The list or the watch fails.
     Failed(ApiError),
+    /// The list has failed for over a minute, at a server that is up.
+    Overdue(ApiError),
+    /// The object exists and cannot be decoded.
+    Unreadable(Arc<Unreadable>),
 }
 
 /// What a mirror tells its listeners.
@@ -36,10 +42,17 @@ pub enum Change<'a, T> {
     Object {
         /// Which.
         key: &'a Key,
+        /// What the mirror held before; `None` if the object was absent or unreadable.
+        old: Option<&'a T>,
+        /// What it holds now; `None` if the object is gone.
+        new: Option<&'a T>,
+    },
+    /// An object was created or changed, and cannot be decoded. It has not been deleted.
+    Unreadable {
+        /// Which.
+        key: &'a Key,
         /// What the mirror held before.
         old: Option<&'a T>,
-        /// What it holds now.
-        new: Option<&'a T>,
     },
     /// A [`Gap`] opened, changed or closed, in one namespace or, with `None`, in all.
     Gap(Option<&'a str>),
@@ -49,7 +62,9 @@ impl<T> Change<'_, T> {
     /// Whether the change can affect what the mirror says about the object at `key`.
     pub fn concerns(&self, key: &Key) -> bool {
         match self {
-            Self::Object { key: changed, .. } => *changed == key,
+            Self::Object { key: changed, .. } | Self::Unreadable { key: changed, .. } => {
+                *changed == key
+            }
             Self::Gap(_) => self.touches(&key.namespace),
         }
     }
@@ -57,7 +72,7 @@ impl<T> Change<'_, T> {
     /// Whether the change can affect what the mirror says about `namespace`.
     pub fn touches(&self, namespace: &str) -> bool {
         match self {
-            Self::Object { key, .. } => key.namespace == namespace,
+            Self::Object { key, .. } | Self::Unreadable { key, .. } => key.namespace == namespace,
             Self::Gap(place) => place.is_none_or(|place| place == namespace),
         }
     }
@@ -75,6 +90,14 @@ pub struct Mirror<K, T = K> {
     _feeds: Vec<Task>,
 }
 
+/// The objects of one namespace.
+pub struct Listed<T> {
+    /// Those that could be decoded, by name.
+    pub readable: Vec<(Key, Arc<T>)>,
+    /// Those that could not. They exist all the same.
+    pub unreadable: Vec<Arc<Unreadable>>,
+}
+
 /// Searches a mirror for as long as it lives.
 pub struct Finder<T>(Vec<Weak<Mutex<Store<T>>>>);
 
@@ -88,6 +111,17 @@ impl<T> Finder<T> {
     pub fn find<U>(&self, mut pick: impl FnMut(&Key, &T) -> Option<U>) -> Vec<U> {
         let shards = self.0.iter().filter_map(Weak::upgrade);
         shards.flat_map(|shard| shard.lock().find(&mut pick)).collect()
+    }
+
+    /// The last known objects that could not be decoded.
+    pub fn unreadable(&self) -> Vec<Arc<Unreadable>> {
+        let shards = self.0.iter().filter_map(Weak::upgrade);
+        shards.flat_map(|shard| shard.lock().unreadable()).collect()
+    }
+
+    /// The last known object at `key`, with the gap that hides it, if there is one.
+    pub(crate) fn last_known(&self, key: &Key) -> Option<(Option<Gap>, Kept<T>)> {
+        self.0.iter().filter_map(Weak::upgrade).find_map(|shard| shard.lock().last_known(key))
     }
 }
 
@@ -152,8 +186,15 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
         self.shard(&key.namespace)?.lock().get(key)
     }
 
-    /// The objects of one namespace, by name.
+    /// All the objects of one namespace, by name. One that cannot be decoded fails the list, so
+    /// that no caller takes it for deleted.
     pub fn list(&self, namespace: &str) -> Result<Vec<(Key, Arc<T>)>, Gap> {
+        let Listed { readable, unreadable } = self.list_partly(namespace)?;
+        unreadable.into_iter().next().map_or(Ok(readable), |first| Err(Gap::Unreadable(first)))
+    }
+
+    /// [`Mirror::list`] for a caller that can go on beside unreadable objects.
+    pub fn list_partly(&self, namespace: &str) -> Result<Listed<T>, Gap> {
         self.shard(namespace)?.lock().list(namespace)
     }
 
@@ -182,9 +223,20 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
         let key = Key::of(&object);
         let old = self.get(&key).ok().flatten();
         self.wrote(object);
-        let new = self.get(&key).ok().flatten();
-        let change = Change::Object { key: &key, old: old.as_deref(), new: new.as_deref() };
-        self.listeners.read().iter().for_each(|listener| listener(&change));
+        self.announce(&key, old.as_deref());
+    }
+
+    /// Calls the listeners as if the object at `key` had been written again, unchanged.
+    pub fn notify(&self, key: &Key) {
+        self.announce(key, self.get(key).ok().flatten().as_deref());
+    }
+
+    /// Behind a gap nothing is announced, since `new: None` would mean a deletion.
+    fn announce(&self, key: &Key, old: Option<&T>) {
+        if let Ok(new) = self.get(key) {
+            let change = Change::Object { key, old, new: new.as_deref() };
+            self.listeners.read().iter().for_each(|listener| listener(&change));
+        }
     }
 
     /// Takes in our own deletion of `object`, so that the next pass does not find it.

@@ -20,6 +20,10 @@ pub enum Reason {
     Forbidden,
     /// The API server failed a call for another reason.
     ApiError,
+    /// The operator has been unable to list something that the object depends on for over a minute.
+    CacheUnavailable,
+    /// The object, or one that it depends on, cannot be decoded. Nothing is changed or removed.
+    Unreadable,
     /// A stated limit was exceeded.
     LimitExceeded,
     /// The address is not one that the operator may call.
@@ -44,10 +48,12 @@ pub enum Reason {
     InvalidData,
     /// A Secret of that name exists and is not ours, or cannot be changed as asked.
     SecretConflict,
-    /// The Secret is asked for only on other clusters, and none is selected.
+    /// `clusters` is set, and selects no granted cluster. Nothing is removed.
     NoClusterSelected,
     /// At least one selected cluster does not hold the current data.
     ClustersNotCurrent,
+    /// The data has changed, and a workload that uses it could not be restarted.
+    RestartFailed,
     /// The ClusterProfile offers no usable way to its cluster.
     InvalidProfile,
     /// The stored credential is not pinned to the server that the ClusterProfile names.
@@ -178,12 +184,18 @@ impl From<Problem> for Blocked {
 impl From<Gap> for Blocked {
     fn from(gap: Gap) -> Self {
         match gap {
-            // Watches return one by one after an outage of the hub. Reporting the stragglers
-            // would flip the status of every object twice.
+            // One that lasts becomes overdue.
             Gap::Starting | Gap::Failed(ApiError { fault: Fault::Unreachable(_), .. }) => {
                 Self::Waiting
             }
             Gap::Failed(error) => Self::By(error.into()),
+            Gap::Overdue(error) => Self::By(Problem::new(
+                Reason::CacheUnavailable,
+                format!(
+                    "nothing could be checked for over a minute: {error}; check the API server"
+                ),
+            )),
+            Gap::Unreadable(object) => Self::By(object.problem.clone()),
             Gap::NotWatched(namespace) => Self::By(Problem::new(
                 Reason::NamespaceNotWatched,
                 format!(

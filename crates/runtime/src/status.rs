@@ -158,6 +158,11 @@ impl Reporter {
         self.event(object, "Warning", reason, &problem.to_string()).await;
     }
 
+    /// Records a normal event on `object`.
+    pub async fn inform(&self, object: ObjectReference, reason: &str, message: &str) {
+        self.event(object, "Normal", reason, message).await;
+    }
+
     /// Events are a courtesy: one that cannot be written is dropped.
     async fn event(&self, object: ObjectReference, type_: &str, reason: &str, message: &str) {
         let event = Event {

@@ -35,13 +35,10 @@ const OTHERS: &[[&str; 5]] = &[
 ];
 
 /// The reasons that only events have, with their meanings.
-const EVENTS: &[[&str; 2]] = &[
-    [
-        "ReconcileError",
-        "The Secret that a Deployment's 1Password annotations ask for has a problem",
-    ],
-    ["RestartFailed", "A workload could not be restarted after its Secret changed"],
-];
+const EVENTS: &[[&str; 2]] = &[[
+    "ReconcileError",
+    "The Secret that a Deployment's 1Password annotations ask for has a problem",
+]];
 
 /// Looks like a reason, and is a `kind` of `lanyard_not_ready`.
 const NO_REASON: &str = "Restarts";

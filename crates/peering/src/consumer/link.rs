@@ -113,7 +113,8 @@ fn origin(provider: &str, secret: &Secret) -> Digest {
 /// A gap in what is known of the provider.
 pub fn unseen(gap: Gap) -> Blocked {
     match gap {
-        Gap::Failed(error) => explain(error).into(),
+        Gap::Failed(error) | Gap::Overdue(error) => explain(error).into(),
+        Gap::Unreadable(object) => object.problem.clone().about("on the provider").into(),
         Gap::Starting | Gap::NotWatched(_) => Blocked::Waiting,
     }
 }

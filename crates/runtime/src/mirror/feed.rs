@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::store::{Difference, Entry, Kept, Version};
-use super::{Change, Gap, Listeners, Shard, Watch};
+use super::{Change, Gap, Listeners, Shard, Unreadable, Watch};
 use crate::backoff::Backoff;
 use crate::client::{Listing, decode};
 use crate::metrics::{Flag, Metrics, WatchLabels};
@@ -32,11 +32,19 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(150);
 /// A watch that ends sooner than this counts as a failure, so that relists back off.
 const SHORT_WATCH: Duration = Duration::from_secs(10);
 
+/// How long a list may fail before the objects that depend on it stop being `Ready`.
+const GRACE: Duration = Duration::from_secs(60);
+
+/// What is left of that once a server that was down is up. Its watches return one by one, and
+/// reporting the last of them would flip the status of every object twice.
+const GRACE_AFTER_OUTAGE: Duration = Duration::from_secs(20);
+
 const EVENT_LIMIT: usize = 8 << 20;
 
 pub(super) struct Feed<K, T> {
     kube: Kube,
     metrics: Metrics,
+    kind: String,
     labels: WatchLabels,
     namespace: Option<String>,
     /// One for each API version to try.
@@ -45,6 +53,8 @@ pub(super) struct Feed<K, T> {
     shard: Shard<T>,
     listeners: Listeners<T>,
     failing: Option<Flag>,
+    /// While the list fails: when that is to be reported.
+    overdue_at: Option<Instant>,
 }
 
 #[derive(Deserialize)]
@@ -96,6 +106,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         Self {
             kube: watch.kube.clone(),
             metrics: watch.metrics.clone(),
+            kind: resource.kind.clone(),
             labels: WatchLabels {
                 cluster: watch.cluster.to_owned(),
                 resource: resource.plural.clone(),
@@ -107,6 +118,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             shard,
             listeners,
             failing: None,
+            overdue_at: None,
         }
     }
 
@@ -116,21 +128,40 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             let started = Instant::now();
             match self.open().await {
                 Ok((differences, events)) => {
-                    // The closing of a gap wakes everyone, so each object need not do so again.
-                    let reopened = self.set_failure(None);
-                    let news =
-                        differences.into_iter().filter(|(_, old, _)| !reopened || old.is_some());
+                    // A cache that is usable again requeues every object, so new ones need no word.
+                    self.overdue_at = None;
+                    let reopened = self.set_gap(None);
+                    let news = differences.into_iter().filter(|(_, old, new)| {
+                        !reopened || old.is_some() || !matches!(new, Some(Ok(_)))
+                    });
                     news.for_each(|difference| self.announce(difference));
                     self.follow(events).await;
                     if started.elapsed() > SHORT_WATCH {
                         failures = 0;
                     }
                 }
-                Err(error) => _ = self.set_failure(Some(error)),
+                Err(error) => {
+                    let gap = self.gap_for(error, started).await;
+                    self.set_gap(Some(gap));
+                }
             }
             failures = failures.saturating_add(1);
             sleep(Backoff::API.after(failures)).await;
         }
+    }
+
+    /// The gap that a list leaves which `started` then and failed with `error`.
+    async fn gap_for(&mut self, error: ApiError, started: Instant) -> Gap {
+        let overdue_at = *self.overdue_at.get_or_insert(started + GRACE);
+        let passing = matches!(error.fault, Fault::Unreachable(_) | Fault::Rejected(_));
+        if !passing || Instant::now() + GRACE_AFTER_OUTAGE < overdue_at {
+            return Gap::Failed(error);
+        }
+        if self.kube.touch("/livez").await.is_err() {
+            self.overdue_at = Some(Instant::now() + GRACE_AFTER_OUTAGE);
+            return Gap::Failed(error);
+        }
+        if Instant::now() < overdue_at { Gap::Failed(error) } else { Gap::Overdue(error) }
     }
 
     async fn open(&self) -> Result<(Vec<Difference<T>>, Body), ApiError> {
@@ -198,25 +229,26 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     fn decode(&self, key: &Key, raw: &RawValue) -> Option<Kept<T>> {
-        match decode(raw.get().as_bytes()) {
+        match serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(raw.get())) {
             Ok(object) => reduce(object, self.keep).1.map(|kept| Ok(Arc::new(kept))),
-            Err(fault) => {
-                let error =
-                    ApiError { action: format!("read {} {key}", self.labels.resource), fault };
-                tracing::warn!(%error, "ignoring a malformed object");
-                Some(Err(Box::new(error)))
+            Err(error) => {
+                let (json, field) = (raw.get().as_bytes(), error.path().to_string());
+                let unreadable = Unreadable::new(&self.kind, key, json, &field);
+                let cluster = &self.labels.cluster;
+                tracing::warn!(cluster, cause = %unreadable.problem, "an object is unreadable");
+                Some(Err(Arc::new(unreadable)))
             }
         }
     }
 
     /// Opens or closes the gap, and says whether that changed it.
-    fn set_failure(&mut self, error: Option<ApiError>) -> bool {
-        if !self.shard.lock().set_gap(error.clone().map(Gap::Failed)) {
+    fn set_gap(&mut self, gap: Option<Gap>) -> bool {
+        if !self.shard.lock().set_gap(gap.clone()) {
             return false;
         }
         let WatchLabels { cluster, resource, namespace } = &self.labels;
         let was_failing = self.failing.take().is_some();
-        if let Some(error) = error {
+        if let Some(Gap::Failed(error) | Gap::Overdue(error)) = gap {
             tracing::warn!(cluster, resource, namespace, %error, "a watch fails and will be retried");
             self.failing = Some(self.metrics.watch_failing(self.labels.clone()));
         } else if was_failing {
@@ -227,7 +259,11 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     fn announce(&self, (key, old, new): Difference<T>) {
-        self.tell(&Change::Object { key: &key, old: old.as_deref(), new: new.as_deref() });
+        let (key, old) = (&key, old.as_deref());
+        match new.transpose() {
+            Ok(new) => self.tell(&Change::Object { key, old, new: new.as_deref() }),
+            Err(_) => self.tell(&Change::Unreadable { key, old }),
+        }
     }
 
     fn tell(&self, change: &Change<T>) {

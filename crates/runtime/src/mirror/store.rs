@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Gap;
-use crate::{ApiError, Key};
+use super::{Gap, Listed, Unreadable};
+use crate::Key;
 
 /// A resource version. Those of one kind are ordered, until etcd is restored and we relist.
 pub(super) type Version = u128;
 
 /// An object as kept, or why it could not be decoded.
-pub(super) type Kept<T> = Result<Arc<T>, Box<ApiError>>;
+pub(crate) type Kept<T> = Result<Arc<T>, Arc<Unreadable>>;
 
 pub(super) struct Entry<T> {
     pub version: Version,
@@ -18,8 +18,8 @@ pub(super) struct Entry<T> {
     pub kept: Option<Kept<T>>,
 }
 
-/// A key, what was kept for it, and what is kept now.
-pub(super) type Difference<T> = (Key, Option<Arc<T>>, Option<Arc<T>>);
+/// A key, the readable object that was kept for it, and what is kept now.
+pub(super) type Difference<T> = (Key, Option<Arc<T>>, Option<Kept<T>>);
 
 pub(super) struct Store<T> {
     entries: BTreeMap<Key, Entry<T>>,
@@ -32,14 +32,30 @@ impl<T> Store<T> {
     pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, Gap> {
         self.check()?;
         let kept = self.entries.get(key).and_then(|entry| entry.kept.clone());
-        kept.transpose().map_err(|error| Gap::Failed(*error))
+        kept.transpose().map_err(Gap::Unreadable)
     }
 
-    pub fn list(&self, namespace: &str) -> Result<Vec<(Key, Arc<T>)>, Gap> {
+    pub fn last_known(&self, key: &Key) -> Option<(Option<Gap>, Kept<T>)> {
+        let kept = self.entries.get(key)?.kept.clone()?;
+        Some((self.gap.clone(), kept))
+    }
+
+    pub fn list(&self, namespace: &str) -> Result<Listed<T>, Gap> {
         self.check()?;
+        let mut listed = Listed { readable: Vec::new(), unreadable: Vec::new() };
         let entries = self.entries.range(Key::new(namespace, "")..);
-        let entries = entries.take_while(|(key, _)| key.namespace == namespace);
-        Ok(entries.filter_map(|(key, entry)| Some((key.clone(), entry.value()?))).collect())
+        for (key, entry) in entries.take_while(|(key, _)| key.namespace == namespace) {
+            match entry.kept.clone() {
+                Some(Ok(object)) => listed.readable.push((key.clone(), object)),
+                Some(Err(unreadable)) => listed.unreadable.push(unreadable),
+                None => {}
+            }
+        }
+        Ok(listed)
+    }
+
+    pub fn unreadable(&self) -> Vec<Arc<Unreadable>> {
+        self.entries.values().filter_map(|entry| entry.kept.clone()?.err()).collect()
     }
 
     pub fn find<U>(&self, mut pick: impl FnMut(&Key, &T) -> Option<U>) -> Vec<U> {
@@ -70,7 +86,11 @@ impl<T> Store<T> {
         for (key, entry) in &self.entries {
             let old = before.remove(key);
             if old.as_ref().is_none_or(|old| old.version != entry.version) {
-                differences.push((key.clone(), old.and_then(|old| old.value()), entry.value()));
+                differences.push((
+                    key.clone(),
+                    old.and_then(|old| old.value()),
+                    entry.kept.clone(),
+                ));
             }
         }
         differences.extend(before.into_iter().map(|(key, old)| (key, old.value(), None)));
@@ -96,7 +116,7 @@ impl<T> Store<T> {
             None => Some(self.entries.remove(&key)?),
             kept => self.entries.insert(key.clone(), Entry { version, kept }),
         };
-        let new = self.entries.get(&key).and_then(Entry::value);
+        let new = self.entries.get(&key).and_then(|entry| entry.kept.clone());
         Some((key, old.and_then(|old| old.value()), new))
     }
 
@@ -158,6 +178,22 @@ mod tests {
     }
 
     #[test]
+    fn an_unreadable_object_is_neither_deleted_nor_left_out_of_a_list() {
+        let unreadable = Arc::new(Unreadable::new("Thing", &key(), b"{}", "spec.size"));
+        let broken = || Some(Err(unreadable.clone()));
+        let mut store = live();
+        store.observed(key(), 1, kept(1));
+        assert_eq!(store.observed(key(), 2, broken()), Some((key(), Some(Arc::new(1)), broken())));
+        assert_eq!(store.get(&key()), Err(Gap::Unreadable(unreadable.clone())));
+        assert_eq!(store.list("team-a").unwrap().unreadable, std::slice::from_ref(&unreadable));
+        assert_eq!(store.list("team-b").unwrap().unreadable, []);
+
+        let entries = [(key(), Entry { version: 3, kept: broken() })].into();
+        assert_eq!(store.relisted(entries, 3), [(key(), None, broken())]);
+        assert_eq!(store.observed(key(), 4, None), Some((key(), None, None)));
+    }
+
+    #[test]
     fn the_echo_of_our_write_wakes_nobody() {
         let mut store = live();
         store.wrote(key(), 5, Some(5));
@@ -171,7 +207,7 @@ mod tests {
         let mut store = live();
         store.observed(key(), 90, kept(90));
         let entries = [(key(), Entry { version: 10, kept: kept(10) })].into();
-        assert_eq!(store.relisted(entries, 20), [(key(), Some(Arc::new(90)), Some(Arc::new(10)))]);
+        assert_eq!(store.relisted(entries, 20), [(key(), Some(Arc::new(90)), kept(10))]);
         store.wrote(key(), 21, Some(21));
         assert_eq!(store.get(&key()), Ok(Some(Arc::new(21))));
     }

@@ -194,7 +194,9 @@ impl Worker {
 
 fn explain(failure: Failure) -> Blocked {
     match failure {
-        Failure::Gap(Gap::Failed(error)) | Failure::Api(error) => Connection::explain(error).into(),
+        Failure::Gap(Gap::Failed(error) | Gap::Overdue(error)) | Failure::Api(error) => {
+            Connection::explain(error).into()
+        }
         Failure::Gap(gap) => gap.into(),
         Failure::Refused(problem) => problem.into(),
     }

@@ -42,7 +42,7 @@ impl Records {
             Change::Object { old, new, .. } => {
                 queue.extend(old.iter().chain(new).map(|record| owner_of(record)))
             }
-            Change::Gap(_) => {
+            Change::Unreadable { .. } | Change::Gap(_) => {
                 wake_recorded();
                 queue.extend(owners.keys(|_, synced| synced.spec.clusters.is_some()));
             }

@@ -35,7 +35,7 @@ pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> [Task; 2] {
                 .extend(old.iter().chain(new).filter_map(|deployment| secret_of(key, deployment)));
             wake_deployments.push((*key).clone());
         }
-        Change::Gap(_) => {
+        Change::Unreadable { .. } | Change::Gap(_) => {
             wake_secrets.extend(finder.find(secret_of));
             wake_deployments.extend(finder.keys(|_, _| true));
         }

@@ -85,7 +85,7 @@ impl Shelf {
                     old.restart.as_ref().filter(|_| new.is_none()).map(|it| it.change.clone());
                 drift.lock().began(key, Before { data: old.fingerprint.data, owed });
             }
-            Change::Object { .. } => {}
+            Change::Object { .. } | Change::Unreadable { .. } => {}
         });
     }
 
@@ -116,7 +116,7 @@ impl Shelf {
                     owners.filter(|owner| owner.kind == kind).map(|owner| owner.key.clone()),
                 );
             }
-            Change::Gap(_) => queue.extend(
+            Change::Unreadable { .. } | Change::Gap(_) => queue.extend(
                 owners.find(|key, it| owner_of(key, it).filter(|_| change.touches(&key.namespace))),
             ),
         });

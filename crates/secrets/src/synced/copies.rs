@@ -80,7 +80,9 @@ impl Copies {
             Change::Object { key, old: Some(old), new: None } => {
                 _ = seen.lock().insert(key.clone(), Departure::of(old))
             }
-            Change::Object { key, .. } => _ = seen.lock().remove(key),
+            Change::Object { key, .. } | Change::Unreadable { key, .. } => {
+                _ = seen.lock().remove(key)
+            }
             Change::Gap(_) => {}
         });
         let deliveries = inventory.clone().map(|inventory| {

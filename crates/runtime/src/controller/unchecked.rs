@@ -1,0 +1,96 @@
+//! Reports on the objects that no pass can be given, so that none of them stays `Ready`.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::api::ObjectMeta;
+use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
+
+use crate::mirror::Finder;
+use crate::status::{self, Reported};
+use crate::{Blocked, Change, Gap, Key, Mirror, Next, Operator, Problem, Queue, Reporter, Task};
+
+struct Unchecked<K> {
+    operator: Operator,
+    objects: Finder<K>,
+    reporter: Arc<Reporter>,
+}
+
+/// Reports until the task is dropped.
+pub fn report<K: Reported>(
+    operator: &Operator,
+    objects: &Mirror<K>,
+    reporter: Arc<Reporter>,
+) -> Task {
+    let queue = Queue::default();
+    let (finder, wake) = (objects.finder(), queue.clone());
+    objects.listen(move |change| match change {
+        Change::Unreadable { key, .. } => wake.push((*key).clone()),
+        Change::Gap(_) => {
+            let affected = finder.keys(|key, _| change.touches(&key.namespace));
+            let is_overdue =
+                |key| matches!(finder.last_known(key), Some((Some(Gap::Overdue(_)), _)));
+            if affected.first().is_some_and(is_overdue) {
+                wake.extend(affected.iter().cloned());
+            }
+        }
+        Change::Object { .. } => {}
+    });
+    let unchecked = Unchecked { operator: operator.clone(), objects: objects.finder(), reporter };
+    queue.serve(operator.metrics.passes("unchecked"), Arc::new(unchecked), Unchecked::pass)
+}
+
+impl<K: Reported> Unchecked<K> {
+    async fn pass(self: Arc<Self>, key: Key) -> Next {
+        // An inventory is shared among instances, and each only reads it.
+        if !self.operator.scope.watch.contains(&key.namespace) {
+            return Next::Rest;
+        }
+        match self.objects.last_known(&key) {
+            Some((_, Err(object))) => {
+                self.write(&object.metadata, &object.conditions, &object.problem).await
+            }
+            Some((Some(gap @ Gap::Overdue(_)), Ok(object))) => match gap.into() {
+                Blocked::By(problem) => {
+                    self.write(object.meta(), object.conditions(), &problem).await
+                }
+                Blocked::Waiting => Next::Rest,
+            },
+            _ => Next::Rest,
+        }
+    }
+
+    /// Sets `Ready`, and leaves the rest of the status as it is.
+    async fn write(&self, meta: &ObjectMeta, before: &[Condition], problem: &Problem) -> Next {
+        let reference = ObjectReference {
+            api_version: Some(K::api_version(&()).into()),
+            kind: Some(K::kind(&()).into()),
+            namespace: meta.namespace.clone(),
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            ..Default::default()
+        };
+        self.reporter.track(&reference, Some(problem));
+        let ready = status::ready(before, meta.generation, &Err(problem.clone()));
+        // Some CRDs prune `reason` and `observedGeneration`.
+        let is_told = condition::find(before, READY).is_some_and(|told| {
+            (told.status, &told.message) == (ConditionStatus::False, &ready.message)
+                && told.observed_generation.is_none_or(|it| Some(it) == meta.generation)
+        });
+        if is_told {
+            return Next::Rest;
+        }
+        let others = before.iter().filter(|condition| condition.type_ != READY).cloned();
+        let conditions = Vec::from_iter(others.chain([ready]));
+        match self.operator.hub.set_conditions::<K>(meta, &conditions).await {
+            Ok(()) => self.reporter.warn(reference, &problem.reason.to_string(), problem).await,
+            // The newer version gets a pass of its own, once it is seen.
+            Err(error) if error.lost_race() => {}
+            Err(error) => {
+                tracing::warn!(%error, "cannot write status");
+                return Next::Retry;
+            }
+        }
+        Next::Rest
+    }
+}
