@@ -8,6 +8,7 @@ pub mod admission;
 mod decision;
 mod delegates;
 mod grants;
+pub mod peers;
 mod reader;
 mod token;
 

@@ -4,14 +4,11 @@ use std::collections::BTreeMap;
 
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
+pub use lanyard_authority::peers::{PEER, PROFILE_MANAGER, SLICE, TENANT_NAMESPACE};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::is_dns_label;
 
-/// With `true`, marks a tenant namespace.
-pub const TENANT_NAMESPACE: &str = "liqo.io/tenant-namespace";
-/// The peer that a namespace or an object belongs to.
-pub const PEER: &str = "liqo.io/remote-cluster-id";
 /// With `true`, marks the provider's nonce.
 pub const NONCE_LABEL: &str = "liqo.io/nonce";
 /// With `true`, marks the nonce that the consumer is to sign.
@@ -45,8 +42,6 @@ pub const PEER_USER: &str = "lanyard.dev/peer-user";
 pub const ALLOW_BOUND_ID: &str = "lanyard.dev/allow-bound-id";
 /// On what the provider makes outside a tenant namespace: that namespace.
 pub const MADE_FOR: &str = "lanyard.dev/tenant-namespace";
-/// On a slice's namespace and what is in it: the slice.
-pub const SLICE: &str = "lanyard.dev/slice";
 /// The entry of a slice's `status.nodeLabels` that names its namespace on the provider.
 pub const SLICE_NAMESPACE: &str = "lanyard.dev/namespace";
 
@@ -70,8 +65,6 @@ pub const CONTROL_PLANE_BINDING: &str = "liqo-binding-liqo-remote-controlplane";
 pub const CONTROL_PLANE_GROUP: &str = "liqo.io";
 /// The ResourceQuota and the RoleBinding in a slice's namespace.
 pub const SLICE_OBJECTS: &str = "lanyard-slice";
-/// The `clusterManager` of a provider's ClusterProfile.
-pub const PROFILE_MANAGER: &str = "lanyard-peering";
 
 /// The longest name of a slice, so that its user's name fits in a certificate.
 pub const LONGEST_SLICE_NAME: usize = 51;

@@ -8,6 +8,7 @@ use lanyard_access::{BUILT_IN, Pinning, Route};
 use lanyard_api::condition;
 use lanyard_api::lanyard::{ClusterSelection, SyncedSecret};
 use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
+use lanyard_authority::peers::is_peer_profile;
 use lanyard_runtime::Key;
 
 use super::link::{Link, Said};
@@ -108,6 +109,7 @@ pub async fn selected(
     let selector = Selector::try_from(selection.selector.clone().unwrap_or_default());
     profiles.retain(|it| {
         coverage.covers(&it.name_any())
+            && !is_peer_profile(it)
             && selector.as_ref().is_ok_and(|selector| selector.matches(it.labels()))
     });
     profiles.sort_by_key(|profile| !failing.iter().any(|it| it.name == profile.name_any()));

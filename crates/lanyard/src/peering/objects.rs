@@ -7,6 +7,7 @@ use kube::{Resource, ResourceExt};
 use lanyard_access::credential::Credential;
 use lanyard_access::kubeconfig::StoredContext;
 use lanyard_api::liqo::{Identity, IdentityType, Tenant};
+use lanyard_authority::peers::tenant_namespace_labels;
 use lanyard_peering::names::{self, label, labelled};
 use lanyard_runtime::{Key, Problem};
 
@@ -23,7 +24,7 @@ pub const CONTROL_PLANE: &str = "ControlPlane";
 
 /// The tenant namespace for `peer`.
 pub fn namespace(name: &str, peer: &str) -> Namespace {
-    let labels = [(names::TENANT_NAMESPACE, "true"), (names::PEER, peer)];
+    let labels = tenant_namespace_labels(peer);
     Namespace { metadata: labelled(&Key::cluster_scoped(name), &labels), ..Default::default() }
 }
 

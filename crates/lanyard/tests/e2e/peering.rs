@@ -4,6 +4,7 @@
 
 mod declared;
 mod life;
+mod neighbours;
 pub mod objects;
 mod refusals;
 pub mod rig;

@@ -7,6 +7,7 @@ use lanyard_access::manager::health;
 use lanyard_api::multicluster::{
     ClusterManager, ClusterProfile, ClusterProfileSpec, MANAGER_LABEL,
 };
+use lanyard_authority::peers::is_peer_profile;
 use lanyard_runtime::backoff::jitter;
 use lanyard_runtime::{Blocked, Key, Next, Problem, Reason};
 
@@ -53,7 +54,7 @@ impl Consumer {
         let inventory = scope.inventory.get(&scope.namespace).or(scope.inventory.first());
         let key = Key::new(inventory.unwrap_or(&scope.namespace), &provider.id);
         let profile = match hub.get::<ClusterProfile>(&key).await.map_err(raced)? {
-            Some(found) if found.spec.cluster_manager.name == PROFILE_MANAGER => found,
+            Some(found) if is_peer_profile(&found) => found,
             Some(found) => {
                 let message = format!(
                     "ClusterProfile {key} is managed by {}; the peering works without a profile, or \

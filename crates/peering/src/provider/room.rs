@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{Namespace, ResourceQuota, ResourceQuotaSpec};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use lanyard_api::liqo::ResourceSlice;
+use lanyard_authority::peers::slice_namespace_labels;
 use lanyard_runtime::{Blocked, Key};
 use serde_json::json;
 
@@ -60,14 +61,17 @@ impl Provider {
         Ok(rooms)
     }
 
-    /// Takes over the rooms that a consumer had under an earlier tenant namespace.
+    /// Keeps the labels of all the namespaces of a consumer's slices, open or closed. That also
+    /// takes over those that it had under an earlier tenant namespace.
     pub(super) async fn adopt_rooms(&self, pass: &Pass, consumer: &str) -> Result<(), Blocked> {
         for (key, room) in self.rooms.list("")? {
-            let strayed = names::label(&*room, MADE_FOR) != Some(&pass.namespace);
-            let slice = names::label(&*room, SLICE).filter(|_| strayed);
-            if slice.is_some_and(|slice| names::slice_namespace(consumer, slice) == key.name) {
-                let label = json!({"metadata": {"labels": {MADE_FOR: pass.namespace}}});
-                written(&self.rooms, self.operator.hub.merge(&*room, label).await)?;
+            let Some(slice) = names::label(&*room, SLICE) else { continue };
+            let labels = namespace_labels(pass, consumer, slice);
+            if labels.iter().any(|&(name, value)| names::label(&*room, name) != Some(value))
+                && names::slice_namespace(consumer, slice) == key.name
+            {
+                let patch = json!({"metadata": {"labels": names::map(&labels)}});
+                written(&self.rooms, self.operator.hub.merge(&*room, patch).await)?;
             }
         }
         Ok(())
@@ -86,7 +90,8 @@ impl Provider {
         let labels = [(MADE_FOR, &*pass.namespace), (SLICE, &name)];
         match room.map(|room| &*room.namespace) {
             None => {
-                let labels = [&labels[..], &[(POD_SECURITY, "baseline")]].concat();
+                let mut labels = namespace_labels(pass, consumer, &name);
+                labels.push((POD_SECURITY, "baseline"));
                 let metadata = names::labelled(&Key::cluster_scoped(&place), &labels);
                 created(
                     &self.rooms,
@@ -167,6 +172,14 @@ impl Provider {
             None => created(&self.quotas, hub.create(&quota).await),
         }
     }
+}
+
+fn namespace_labels<'a>(
+    pass: &'a Pass,
+    consumer: &'a str,
+    slice: &'a str,
+) -> Vec<(&'a str, &'a str)> {
+    [&slice_namespace_labels(consumer, slice)[..], &[(MADE_FOR, &pass.namespace)]].concat()
 }
 
 /// Use matters only where it is over the limit. Without the rest, pods may come and go unnoticed.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Namespace;
-use kube::ResourceExt;
+use lanyard_authority::peers::is_peer_namespace;
 use lanyard_runtime::{ApiError, Blocked, Key, Problem, Reason};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -16,9 +16,6 @@ use crate::sources::Poller;
 
 /// The SecretSource that serves the items of its own namespace.
 const SOURCE_NAME: &str = "onepassword";
-
-/// Labels of a namespace in which another cluster may create objects.
-const PEER_LABELS: [&str; 2] = ["liqo.io/tenant-namespace", "liqo.io/remote-cluster-id"];
 
 /// Long enough for a burst of items to share one request, and shorter than it takes to delete a
 /// namespace and make it anew.
@@ -65,7 +62,7 @@ impl Tokens {
         if self.is_peers(namespace).await.map_err(Problem::from)? {
             return Err(refuse(
                 Reason::RefNotPermitted,
-                "the default token never serves a peer cluster's namespace",
+                "the default token never serves a peer cluster's or a slice's namespace",
             ));
         }
         sources.default_poller().ok_or_else(missing)
@@ -87,8 +84,7 @@ impl Tokens {
         let read = || async {
             let found =
                 self.engine.operator.hub.get::<Namespace>(&Key::cluster_scoped(namespace)).await?;
-            Ok(found
-                .is_none_or(|it| PEER_LABELS.iter().any(|label| it.labels().contains_key(*label))))
+            Ok(found.as_ref().is_none_or(is_peer_namespace))
         };
         answer.get_or_try_init(read).await.copied()
     }

@@ -8,6 +8,7 @@ use kube::core::{Selector, SelectorExt};
 use lanyard_access::Inventory;
 use lanyard_api::lanyard::{ClusterSelection, SyncedSecret};
 use lanyard_api::multicluster::ClusterProfile;
+use lanyard_authority::peers::is_peer_profile;
 use lanyard_authority::{Grants, Party};
 use lanyard_runtime::{Blocked, Key, Problem, Reason, Scope};
 
@@ -43,7 +44,9 @@ impl Clusters {
         )?;
         let profiles = inventory.profiles().list(&selection.namespace)?.into_iter();
         let chosen = profiles.filter(|(key, profile)| {
-            coverage.covers(&key.name) && selector.matches(profile.labels())
+            coverage.covers(&key.name)
+                && !is_peer_profile(profile)
+                && selector.matches(profile.labels())
         });
         Ok(within_limit(chosen.map(|(key, _)| key).collect())?)
     }
@@ -55,7 +58,7 @@ impl Clusters {
             && self
                 .inventory
                 .as_ref()
-                .is_some_and(|it| matches!(it.profiles().get(cluster), Ok(Some(_))))
+                .is_some_and(|it| matches!(it.profiles().get(cluster), Ok(Some(profile)) if !is_peer_profile(&profile)))
     }
 }
 

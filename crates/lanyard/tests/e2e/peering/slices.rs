@@ -1,7 +1,7 @@
 //! What a slice is worth after a handshake.
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::core::v1::{Pod, ResourceQuota, Secret};
+use k8s_openapi::api::core::v1::{Namespace, Pod, ResourceQuota, Secret};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::api::Patch;
 use kube::{Api, ResourceExt};
@@ -10,6 +10,7 @@ use lanyard_peering::names::{self, CEILING, CORDON_TENANT, SLICE_OBJECTS};
 use lanyard_sandbox::wait;
 use serde_json::json;
 
+use super::neighbours::default_token_is_refused;
 use super::objects::{has, list, locked_out, slice_secret, verdicts};
 use super::rig::{CONSUMER, Pair, clusters};
 use crate::fleet::EVENTUALLY;
@@ -30,6 +31,7 @@ async fn a_handshake_ends_with_slices_that_are_held_to_their_grants() -> Result<
     assert_eq!(profile.spec.cluster_manager.name, names::PROFILE_MANAGER);
     assert!(profile.status.is_some_and(|status| status.version.is_some()));
 
+    default_token_is_refused(&pair, "one").await.context("beside a default token")?;
     no_rank(&pair).await.context("with a bold pod")?;
     rests(&pair).await.context("at rest")?;
     mends(&pair).await.context("after meddling")?;
@@ -94,6 +96,16 @@ async fn mends(pair: &Pair<'_>) -> Result<()> {
     room.merge::<ResourceQuota>(SLICE_OBJECTS, json!({"spec": {"hard": {"cpu": "64"}}})).await?;
     let one = |it: &ResourceQuota| json!(it.spec)["hard"]["cpu"] == "1";
     room.sees(SLICE_OBJECTS, EVENTUALLY, one).await?;
+
+    let namespaces = Api::<Namespace>::all(room.cluster.client()?);
+    let unmark = Patch::Merge(json!({"metadata": {"labels": {names::PEER: null}}}));
+    namespaces.patch(&room.namespace, &Default::default(), &unmark).await?;
+    wait::until("the consumer's label on the slice's namespace", EVENTUALLY, async || {
+        let namespace = namespaces.get(&room.namespace).await?;
+        ensure!(names::label(&namespace, names::PEER) == Some(CONSUMER), "it is missing");
+        Ok(())
+    })
+    .await?;
 
     // What is no longer asked for does not linger.
     pair.ask("one", json!({"cpu": 1})).await?;
