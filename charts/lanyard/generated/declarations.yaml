@@ -27,6 +27,28 @@ parts:
       verbs:
       - get
       - update
+    - apiGroups:
+      - ""
+      resourceNames:
+      - $name
+      resources:
+      - serviceaccounts
+      verbs:
+      - get
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - lanyard-hub-id
+      resources:
+      - secrets
+      verbs:
+      - get
     watched:
     - apiGroups:
       - ""
@@ -85,6 +107,15 @@ parts:
   - onepassworditems.onepassword.com
   - referencegrants.gateway.networking.k8s.io
   roles:
+    cluster:
+    - apiGroups:
+      - ""
+      resourceNames:
+      - $boundNamespaces
+      resources:
+      - namespaces
+      verbs:
+      - get
     edit:
     - apiGroups:
       - lanyard.dev

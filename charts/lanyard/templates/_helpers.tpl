@@ -112,6 +112,7 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
   | replace "$sliceRole" .Values.peering.sliceRole
   | replace "'$tokenAudiences'" (join ", " $audiences)
   | replace "[\"$delegateAccounts\"]" (splitList "," $delegates | compact | toJson)
+  | replace "[\"$boundNamespaces\"]" (include "lanyard.bound" . | splitList "," | compact | toJson)
   | fromJson }}
 {{- $modules := list }}
 {{- $crds := list }}

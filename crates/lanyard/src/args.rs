@@ -1,6 +1,7 @@
 //! Arguments that several commands share.
 
 mod access;
+mod given;
 mod kubeconfig;
 mod log;
 mod names;
@@ -10,12 +11,13 @@ mod scope;
 mod secrets;
 
 pub use access::AccessArgs;
+pub use given::GivenScope;
 pub use kubeconfig::{KubeArgs, configure, load_config, read_merged};
 pub use log::LogArgs;
 pub use names::{dns_label, dns_subdomain};
 pub use packages::{FunctionArgs, PackagesArgs};
 pub use peering::PeeringArgs;
-pub use scope::{InstanceArgs, ScopeArgs};
+pub use scope::{InstanceArgs, ScopeArgs, watch_variable};
 pub use secrets::SecretsArgs;
 
 /// Wrong usage that clap cannot see by itself. It gives exit status 2.

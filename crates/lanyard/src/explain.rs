@@ -162,6 +162,7 @@ impl Inquiry {
             }
         };
         chain.settle();
+        operator::take_blame_for_silence(&mut chain);
         Ok(chain)
     }
 
@@ -207,7 +208,7 @@ impl Inquiry {
                     ];
                     let lacks = Vec::from_iter(lacks.into_iter().flatten()).join(" and ");
                     format!(
-                        "no instance runs {module} for namespace {}; install {} again with all its present flags, adding {lacks}",
+                        "no instance runs {module} for namespace {}; install {} again, adding {lacks}",
                         key.namespace, scope.name
                     )
                 }

@@ -36,7 +36,7 @@ use lanyard_runtime::{ApiError, Fault, Key, Kube, Scope};
 
 use self::deployment::Settings;
 pub use self::deployment::scope_arguments;
-pub use self::installed::scope_of;
+pub use self::installed::{published_scope, scope_annotations, scope_of};
 pub use self::needs::Right;
 use self::object::Object;
 use self::owner::Instance;

@@ -48,7 +48,7 @@ enum Command {
     Install(install::InstallArgs),
     /// Remove an instance, keeping CRDs, its namespace and users' data
     Uninstall(install::UninstallArgs),
-    /// Run the operator
+    /// Run the operator, with the scope that was installed unless flags say otherwise
     Run(run::RunArgs),
     /// Check an installed instance: what it needs, against what it has
     Doctor(doctor::DoctorArgs),

@@ -1,8 +1,10 @@
 //! `lanyard run`: the operator's life, from start-up through its terms as leader to shutdown.
 
 mod init;
+mod start;
 
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,17 +15,17 @@ use lanyard_access::manager::Manager;
 use lanyard_packages::Packages;
 use lanyard_peering::Peering;
 use lanyard_runtime::admin::Admin;
-use lanyard_runtime::backoff::Backoff;
-use lanyard_runtime::lease::Election;
+use lanyard_runtime::lease::{self, Election};
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::scope::Module;
-use lanyard_runtime::{Key, Kube, Operator};
+use lanyard_runtime::{Kube, Operator};
 use lanyard_secrets::Secrets;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use crate::args::{
-    AccessArgs, KubeArgs, LogArgs, PackagesArgs, PeeringArgs, ScopeArgs, SecretsArgs, UsageError,
+    AccessArgs, GivenScope, KubeArgs, LogArgs, PackagesArgs, PeeringArgs, SecretsArgs, UsageError,
 };
+use crate::install::scope_annotations;
 
 /// The flags of `lanyard run`.
 #[derive(clap::Args)]
@@ -50,7 +52,7 @@ pub struct RunArgs {
     #[command(flatten)]
     kube: KubeArgs,
     #[command(flatten)]
-    scope: ScopeArgs,
+    scope: GivenScope,
 }
 
 /// The parts of the modules that outlive a term as leader.
@@ -67,48 +69,61 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     if init::is_first() {
         std::process::exit(init::supervise().await.context("cannot start the operator")?);
     }
-    let scope = Arc::new(args.scope.scope()?);
+    args.scope.check_each()?;
+    let instance = args.scope.key();
     args.log.start();
     let metrics = Metrics::default();
+    let token_is_unlisted = args.secrets.has_unlisted_token();
     let secrets = args.secrets.settings()?;
     let packages = lanyard_packages::Settings {
         guard: secrets.guard.clone(),
         interval: args.packages.repository_interval,
         functions: args.packages.functions.functions,
     };
-    let packages = scope.modules.contains(&Module::Packages).then(|| Packages::new(packages));
-    let packages = packages
-        .transpose()
-        .context("cannot make a folder for Git clones; set TMPDIR to one that can be written")?;
     let secrets = Secrets::new(secrets, &metrics).map_err(|it| UsageError(it.to_string()))?;
     let peering = Peering::new(args.peering.settings(args.access.health_interval)?, &metrics);
-    let termination = lanyard_runtime::termination().context("cannot catch signals")?;
+    let mut termination = pin!(lanyard_runtime::termination().context("cannot catch signals")?);
     raise_file_limit();
 
     let hub_config = Arc::new(args.kube.config().await?);
     let hub = Kube::new((*hub_config).clone())?;
-    let identity = args.kube.identity(&scope.namespace)?;
+    let identity = args.kube.identity(&instance.namespace)?;
     let manager = Manager::new(args.access.health_interval, &metrics);
-    let modules = Modules {
-        consumer: Arc::new(args.access.consumer(identity)?),
-        manager,
-        secrets,
-        peering,
-        packages,
-    };
+    let consumer = Arc::new(args.access.consumer(identity)?);
     let admin = Admin::bind(args.admin_address, metrics.clone()).await.with_context(|| {
         format!("cannot listen on {}; choose another --admin-address", args.admin_address)
     })?;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), instance = scope.name, address = %admin.address(), "serving probes and metrics");
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), instance = instance.name, address = %admin.address(), "serving probes and metrics");
 
-    let lease = Key::new(&scope.namespace, &scope.name);
-    let mut election =
-        args.leader_elect.then(|| Election::new(hub.clone(), lease, args.lease_duration));
+    let learn = async {
+        let scope = start::scope(&hub, &args.scope).await?;
+        if token_is_unlisted {
+            SecretsArgs::check_unlisted_token(&scope)?;
+        }
+        let hub_id = start::hub_id(&hub, &scope).await?;
+        anyhow::Ok((Arc::new(scope), hub_id.into()))
+    };
+    let (scope, hub_id) = tokio::select! {
+        learnt = learn => learnt?,
+        () = &mut termination => return Ok(()),
+    };
+    let packages = scope.modules.contains(&Module::Packages).then(|| Packages::new(packages));
+    let packages = packages
+        .transpose()
+        .context("cannot make a folder for Git clones; set TMPDIR to one that can be written")?;
+    let modules = Modules { consumer, manager, secrets, peering, packages };
+
+    let published = scope_annotations(&scope);
+    let mut election = args.leader_elect.then(|| {
+        Election::new(hub.clone(), instance.clone(), args.lease_duration, published.clone())
+    });
     let operate = async {
-        let hub_id = wait_for_hub_id(&hub, scope.hub_id.as_deref()).await.into();
+        if election.is_none() {
+            start::publish(&hub, &instance, &published).await;
+        }
         admin.set_started();
         let operator =
-            Operator { scope: scope.clone(), hub_id, hub, hub_config, fence: None, metrics };
+            Operator { scope, hub_id, hub: hub.clone(), hub_config, fence: None, metrics };
         let Some(election) = &mut election else { return act(operator, &modules).await };
         loop {
             let fence = Some(election.acquire().await);
@@ -128,8 +143,9 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         () = termination => Ok(()),
         () = lanyard_runtime::task_panic() => Err(anyhow::anyhow!("a background task panicked; please report this")),
     };
-    if let Some(election) = election {
-        election.release().await;
+    match election {
+        Some(election) => election.release().await,
+        None => lease::withdraw(&hub, &instance).await,
     }
     tracing::info!("stopped");
     ended
@@ -148,20 +164,6 @@ async fn act(operator: Operator, modules: &Modules) {
     let _peering = modules.peering.start(&operator);
     let _packages = modules.packages.as_ref().map(|packages| packages.start(&operator));
     std::future::pending().await
-}
-
-async fn wait_for_hub_id(hub: &Kube, configured: Option<&str>) -> String {
-    let mut failures = 0;
-    loop {
-        match lanyard_runtime::hub_id(hub, configured).await {
-            Ok(id) => return id,
-            Err(error) => {
-                tracing::warn!(%error, "cannot learn the hub's ID; run `lanyard install` with these flags, or set --hub-id");
-            }
-        }
-        failures += 1;
-        tokio::time::sleep(Backoff::API.after(failures)).await;
-    }
 }
 
 /// Each watch is a connection, and a list of namespaces soon needs more than the usual 1,024.

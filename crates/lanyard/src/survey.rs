@@ -162,9 +162,15 @@ impl Survey {
         Ok(rbac::Rbac::new((roles, bindings), (cluster_roles, cluster_bindings)))
     }
 
-    /// The scope of each installed instance.
+    /// The scope of each installed instance: as its operator runs it, or else as it was installed.
     pub async fn instances(&self) -> Result<Vec<Scope>, Unseen> {
-        self.seen(install::instances(&self.hub).await)
+        let in_use = async |installed: Scope| {
+            let running =
+                self.running_scope(&Key::new(&installed.namespace, &installed.name)).await;
+            running.ok().flatten().unwrap_or(installed)
+        };
+        let installed = self.seen(install::instances(&self.hub).await)?;
+        Ok(futures::future::join_all(installed.into_iter().map(in_use)).await)
     }
 
     /// Whether the ServiceAccount `account` has `right` in `namespace`, or with `None` in all.

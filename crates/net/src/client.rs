@@ -15,7 +15,7 @@ use url::Url;
 use zeroize::Zeroizing;
 
 use crate::guard::{admit_ip, may_follow};
-use crate::{Address, Refusal};
+use crate::{Address, Loopback, Refusal};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const REPLY_LIMIT: usize = 32 << 20;
@@ -49,10 +49,12 @@ pub enum Error {
     TooLarge,
 }
 
-/// Connection pools, one for each CA bundle in use. They carry no credential, so tenants can
-/// share them, and the trust store is then loaded once.
+/// Connection pools, one for each CA bundle and loopback rule in use. They carry no credential,
+/// so tenants can share them, and the trust store is then loaded once.
 #[derive(Default)]
-pub struct Transports(Mutex<HashMap<Trust, Weak<reqwest::Client>>>);
+pub struct Transports(Mutex<HashMap<PoolKey, Weak<reqwest::Client>>>);
+
+type PoolKey = (Trust, Loopback);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Trust {
@@ -70,18 +72,19 @@ impl Transports {
             Some(bundle) => Trust::Bundle(bundle.to_owned()),
             None => Trust::System,
         };
+        let key = (trust, address.1);
         let mut pools = self.0.lock();
         pools.retain(|_, pool| pool.strong_count() > 0);
-        let pool = match pools.get(&trust).and_then(Weak::upgrade) {
+        let pool = match pools.get(&key).and_then(Weak::upgrade) {
             Some(pool) => pool,
-            None => Arc::new(pool(&trust)?),
+            None => Arc::new(pool(&key)?),
         };
-        pools.insert(trust, Arc::downgrade(&pool));
+        pools.insert(key, Arc::downgrade(&pool));
         Ok(Client { address, pool })
     }
 }
 
-fn pool(trust: &Trust) -> Result<reqwest::Client, Error> {
+fn pool((trust, loopback): &PoolKey) -> Result<reqwest::Client, Error> {
     let redirects = Policy::custom(|attempt| match attempt.previous() {
         earlier @ [first, ..]
             if earlier.len() <= REDIRECT_LIMIT && may_follow(first, attempt.url()) =>
@@ -93,7 +96,7 @@ fn pool(trust: &Trust) -> Result<reqwest::Client, Error> {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("lanyard/", env!("CARGO_PKG_VERSION")))
         .no_proxy()
-        .dns_resolver(GuardedResolver)
+        .dns_resolver(GuardedResolver(*loopback))
         .redirect(redirects)
         .timeout(DEADLINE);
     match trust {
@@ -116,14 +119,15 @@ fn certificates(bundle: &str) -> Result<Vec<Certificate>, Error> {
 
 /// The connection uses exactly the addresses that were checked, so a name cannot change its answer
 /// in between.
-struct GuardedResolver;
+struct GuardedResolver(Loopback);
 
 impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
+        let loopback = self.0;
         Box::pin(async move {
             let found: Vec<SocketAddr> =
                 tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            found.iter().try_for_each(|address| admit_ip(address.ip()))?;
+            found.iter().try_for_each(|address| admit_ip(address.ip(), loopback))?;
             Ok(Box::new(found.into_iter()) as Addrs)
         })
     }

@@ -6,13 +6,14 @@ use std::net::IpAddr;
 use url::{Host, Url};
 
 use crate::guard::admit_ip;
-use crate::{Error, Guard, Refusal};
+use crate::{Error, Guard, Loopback, Refusal};
 
 /// An address that the guard has passed, spelled so that `git` reads it as the guard did.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GitAddress {
     text: String,
     path: String,
+    loopback: Loopback,
     /// How it is reached.
     pub transport: Transport,
     /// Its host.
@@ -41,8 +42,8 @@ impl Guard {
             Some(_) => Err(Refusal::NotGit),
             None => over_ssh(address, address.split_once(':').filter(|it| it.0.contains('@'))),
         }?;
-        self.admit_host(&parsed.host, parsed.port)?;
-        Ok(parsed)
+        let loopback = self.admit_host(&parsed.host, parsed.port)?;
+        Ok(GitAddress { loopback, ..parsed })
     }
 }
 
@@ -53,7 +54,14 @@ fn over_http(address: &str, transport: Transport) -> Result<GitAddress, Refusal>
     }
     let (host, port) = url.host().zip(url.port_or_known_default()).ok_or(Refusal::NotGit)?;
     let text = url.as_str().trim_end_matches('/').to_owned();
-    Ok(GitAddress { text, path: url.path().to_owned(), transport, host: host.to_owned(), port })
+    Ok(GitAddress {
+        text,
+        path: url.path().to_owned(),
+        loopback: Loopback::IfListed,
+        transport,
+        host: host.to_owned(),
+        port,
+    })
 }
 
 /// Both parts reach a command line, so they are held to plain characters and begin no option.
@@ -79,7 +87,14 @@ fn over_ssh(address: &str, parts: Option<(&str, &str)>) -> Result<GitAddress, Re
     }
     let host = Host::parse(host).map_err(|_| Refusal::NotGit)?;
     let (text, path) = (address.trim_end_matches('/').to_owned(), path.to_owned());
-    Ok(GitAddress { text, path, transport: Transport::Ssh, host, port })
+    Ok(GitAddress {
+        text,
+        path,
+        loopback: Loopback::IfListed,
+        transport: Transport::Ssh,
+        host,
+        port,
+    })
 }
 
 impl GitAddress {
@@ -100,7 +115,7 @@ impl GitAddress {
                 found.map_err(unknown)?.map(|it| it.ip()).collect()
             }
         };
-        found.iter().try_for_each(|&ip| admit_ip(ip))?;
+        found.iter().try_for_each(|&ip| admit_ip(ip, self.loopback))?;
         Ok(found)
     }
 }

@@ -18,11 +18,23 @@ const METADATA_SERVICES: [IpAddr; 4] = [
 #[derive(Clone, Debug, Default)]
 pub struct Guard {
     allowed: Vec<HostPattern>,
+    loopback: Loopback,
+}
+
+/// When an address may lead to the caller's own machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Loopback {
+    /// Whenever the list allows its host.
+    #[default]
+    Allowed,
+    /// Only if the list names its host, with no wildcard. In a pod, loopback leads to sidecars and
+    /// to the operator's own ports, which trust their neighbours.
+    IfListed,
 }
 
 /// An http or https URL that the guard has passed.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Address(pub(crate) Url);
+pub struct Address(pub(crate) Url, pub(crate) Loopback);
 
 /// Why an address may not be called. It never repeats the address, which may hold a password.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -39,6 +51,12 @@ pub enum Refusal {
     /// It is, or resolves to, an address where a cloud hands out the node's credentials.
     #[error("the address is link-local or a cloud's metadata service, which is never called")]
     LinkLocal,
+    /// It is, or resolves to, the operator's own pod.
+    #[error(
+        "the address leads to the operator's own pod, which is called only if the operator's \
+         --allowed-hosts names that host; ask its administrator"
+    )]
+    Loopback,
     /// It is not on the administrator's list.
     #[error("{0} is not among the operator's --allowed-hosts; ask its administrator")]
     NotAllowed(String),
@@ -47,7 +65,12 @@ pub enum Refusal {
 impl Guard {
     /// Confines addresses to `allowed`, or to no list if that is empty.
     pub fn new(allowed: Vec<HostPattern>) -> Self {
-        Self { allowed }
+        Self { allowed, loopback: Loopback::Allowed }
+    }
+
+    /// The same guard, with another rule for loopback.
+    pub fn with_loopback(self, loopback: Loopback) -> Self {
+        Self { loopback, ..self }
     }
 
     /// Checks a base URL.
@@ -62,21 +85,25 @@ impl Guard {
         {
             return Err(Refusal::NotPlain);
         }
-        self.admit_host(&host.to_owned(), port)?;
-        Ok(Address(url))
+        let loopback = self.admit_host(&host.to_owned(), port)?;
+        Ok(Address(url, loopback))
     }
 
-    pub(crate) fn admit_host(&self, host: &Host, port: u16) -> Result<(), Refusal> {
+    /// Checks a host, and returns the rule for the addresses that it resolves to.
+    pub(crate) fn admit_host(&self, host: &Host, port: u16) -> Result<Loopback, Refusal> {
+        let name = host.to_string();
+        let matching = || self.allowed.iter().filter(|it| it.matches(&name, port));
+        let is_named = matching().any(|it| !it.subdomains);
+        let loopback = if is_named { Loopback::Allowed } else { self.loopback };
         match *host {
-            Host::Ipv4(ip) => admit_ip(ip.into())?,
-            Host::Ipv6(ip) => admit_ip(ip.into())?,
+            Host::Ipv4(ip) => admit_ip(ip.into(), loopback)?,
+            Host::Ipv6(ip) => admit_ip(ip.into(), loopback)?,
             Host::Domain(_) => {}
         }
-        let host = host.to_string();
-        if !self.allowed.is_empty() && !self.allowed.iter().any(|it| it.matches(&host, port)) {
-            return Err(Refusal::NotAllowed(format!("{host}:{port}")));
+        if !self.allowed.is_empty() && matching().next().is_none() {
+            return Err(Refusal::NotAllowed(format!("{name}:{port}")));
         }
-        Ok(())
+        Ok(loopback)
     }
 }
 
@@ -86,8 +113,8 @@ impl fmt::Display for Address {
     }
 }
 
-/// Checks an address that is about to be connected to.
-pub(crate) fn admit_ip(ip: IpAddr) -> Result<(), Refusal> {
+/// Checks an address that is about to be connected to, under the rule that its host was given.
+pub(crate) fn admit_ip(ip: IpAddr, loopback: Loopback) -> Result<(), Refusal> {
     let ip = match ip.to_canonical() {
         // NAT64 carries an IPv4 address in the last 32 bits.
         IpAddr::V6(ip) if ip.segments().starts_with(&[0x64, 0xff9b]) => {
@@ -99,7 +126,14 @@ pub(crate) fn admit_ip(ip: IpAddr) -> Result<(), Refusal> {
         IpAddr::V4(ip) => ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_unicast_link_local(),
     };
-    if link_local || METADATA_SERVICES.contains(&ip) { Err(Refusal::LinkLocal) } else { Ok(()) }
+    if link_local || METADATA_SERVICES.contains(&ip) {
+        return Err(Refusal::LinkLocal);
+    }
+    // A connection to the unspecified address goes to loopback too.
+    if loopback == Loopback::IfListed && (ip.is_loopback() || ip.is_unspecified()) {
+        return Err(Refusal::Loopback);
+    }
+    Ok(())
 }
 
 /// Whether a request, with its credential, may follow a redirect.
@@ -197,6 +231,47 @@ mod tests {
         }
         for pattern in ["https://vault.example", "*", "a*.example", "vault.example:x", ""] {
             assert!(pattern.parse::<HostPattern>().is_err(), "{pattern}");
+        }
+    }
+
+    fn in_a_pod(list: &[&str]) -> Guard {
+        let list = list.iter().map(|pattern| pattern.parse().unwrap());
+        Guard::new(list.collect()).with_loopback(Loopback::IfListed)
+    }
+
+    #[test]
+    fn in_a_pod_loopback_passes_only_if_the_list_names_it() {
+        let hosts = [
+            "127.0.0.1",
+            "127.8.9.1",
+            "2130706433",
+            "0.0.0.0",
+            "[::1]",
+            "[::]",
+            "[::ffff:127.0.0.1]",
+        ];
+        for host in hosts {
+            let address = format!("http://{host}:8200/a");
+            assert_eq!(in_a_pod(&[]).admit(&address), Err(Refusal::Loopback), "{host}");
+            assert_eq!(in_a_pod(&[]).admit_git(&address), Err(Refusal::Loopback), "{host}");
+            assert!(in_a_pod(&[host]).admit(&address).is_ok(), "{host}");
+            assert!(Guard::default().admit(&address).is_ok(), "{host}");
+        }
+        let other_port = in_a_pod(&["127.0.0.1:8200"]).admit("http://127.0.0.1:8081");
+        assert_eq!(other_port, Err(Refusal::Loopback));
+        assert!(in_a_pod(&[]).admit("http://10.0.0.1").is_ok());
+    }
+
+    #[test]
+    fn in_a_pod_a_name_may_resolve_to_loopback_only_if_the_list_names_it() {
+        let cases: [(&[&str], _); 3] = [
+            (&[], Err(Refusal::Loopback)),
+            (&["*.example"], Err(Refusal::Loopback)),
+            (&["*.example", "agent.example"], Ok(())),
+        ];
+        for (list, expected) in cases {
+            let Address(_, rule) = in_a_pod(list).admit("http://agent.example").unwrap();
+            assert_eq!(admit_ip(Ipv4Addr::LOCALHOST.into(), rule), expected, "{list:?}");
         }
     }
 

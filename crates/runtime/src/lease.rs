@@ -3,13 +3,17 @@
 //! No clock of another machine is trusted. A candidate takes the lease once it has seen it
 //! unchanged for its whole duration; the leader stops writing two thirds of that duration after it
 //! sent its last successful renewal.
+//!
+//! The replica that acts also publishes its settings there, as annotations.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -17,6 +21,9 @@ use crate::backoff::jitter;
 use crate::{ApiError, Fault, Key, Kube};
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(2);
+
+/// What the replica that acts says of itself on the Lease.
+pub type Annotations = BTreeMap<String, String>;
 
 /// Shuts by itself when the lease has not been renewed in time, even in a process that was frozen
 /// and has not yet noticed.
@@ -40,6 +47,7 @@ pub struct Election {
     key: Key,
     identity: String,
     duration: Duration,
+    published: Annotations,
     fence: Fence,
     /// The version of the lease last seen in another's hands, and since when.
     observed: Option<(Option<String>, Instant)>,
@@ -47,11 +55,11 @@ pub struct Election {
 
 impl Election {
     /// Joins the election for the Lease at `key`.
-    pub fn new(kube: Kube, key: Key, duration: Duration) -> Self {
+    pub fn new(kube: Kube, key: Key, duration: Duration, published: Annotations) -> Self {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let fence = Fence(Arc::new(Mutex::new(Instant::now())));
-        Self { kube, key, identity, duration, fence, observed: None }
+        Self { kube, key, identity, duration, published, fence, observed: None }
     }
 
     /// Waits until this replica leads, and returns the fence for this term's writes.
@@ -108,13 +116,16 @@ impl Election {
         let sent = Instant::now();
         match self.kube.get::<Lease>(&self.key).await? {
             Some(lease) if self.is_anothers(&lease) => return Ok(false),
-            Some(lease) => {
+            Some(mut lease) => {
+                annotate(&mut lease, &self.published);
                 let spec = Some(self.claimed(lease.spec.unwrap_or_default()));
                 self.kube.replace(&Lease { metadata: lease.metadata, spec }).await?
             }
             None => {
                 let spec = Some(self.claimed(LeaseSpec::default()));
-                self.kube.create(&Lease { metadata: self.key.metadata(), spec }).await?
+                let mut lease = Lease { metadata: self.key.metadata(), spec };
+                annotate(&mut lease, &self.published);
+                self.kube.create(&lease).await?
             }
         };
         *self.fence.0.lock() = sent + self.duration * 2 / 3;
@@ -146,4 +157,32 @@ impl Election {
         spec.renew_time = now;
         spec
     }
+}
+
+/// Publishes on the Lease at `key` without holding it, for an operator that elects no leader.
+pub async fn publish(kube: &Kube, key: &Key, published: &Annotations) -> Result<(), ApiError> {
+    match kube.get::<Lease>(key).await? {
+        Some(mut lease) => {
+            annotate(&mut lease, published);
+            // What is left of a finished election would read as a leader that has stopped.
+            lease.spec.take_if(|spec| spec.holder_identity.as_deref().is_none_or(str::is_empty));
+            kube.replace(&lease).await.map(drop)
+        }
+        None => {
+            let mut lease = Lease { metadata: key.metadata(), spec: None };
+            annotate(&mut lease, published);
+            kube.create(&lease).await.map(drop)
+        }
+    }
+}
+
+/// Takes back what [`publish`] wrote, as far as the hub allows before the process ends.
+pub async fn withdraw(kube: &Kube, key: &Key) {
+    _ = timeout(RELEASE_DEADLINE, publish(kube, key, &Annotations::new())).await;
+}
+
+fn annotate(lease: &mut Lease, published: &Annotations) {
+    let annotations = lease.annotations_mut();
+    annotations.retain(|key, _| !key.starts_with("lanyard.dev/"));
+    annotations.extend(published.clone());
 }

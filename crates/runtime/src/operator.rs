@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Namespace;
 use kube::Config;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -10,7 +9,7 @@ use crate::lease::Fence;
 use crate::metrics::Metrics;
 use crate::mirror::Watch;
 use crate::scope::Namespaces;
-use crate::{ApiError, Fault, Key, Kube, Scope};
+use crate::{Kube, Scope};
 
 /// One term of one operator.
 #[derive(Clone)]
@@ -41,18 +40,6 @@ impl Operator {
             versions: &[],
         }
     }
-}
-
-/// The hub's ID: the configured one, or else the UID of `kube-system`.
-pub async fn hub_id(hub: &Kube, configured: Option<&str>) -> Result<String, ApiError> {
-    if let Some(id) = configured {
-        return Ok(id.to_owned());
-    }
-    let namespace = hub.get::<Namespace>(&Key::cluster_scoped("kube-system")).await?;
-    namespace.and_then(|namespace| namespace.metadata.uid).ok_or_else(|| ApiError {
-        action: "learn the hub's ID".to_owned(),
-        fault: Fault::NotFound("there is no namespace kube-system; set --hub-id".to_owned()),
-    })
 }
 
 /// Catches SIGTERM and SIGINT from now on. The future ends when one arrives.

@@ -44,7 +44,7 @@ pub enum Reach {
     Inventory,
     /// The operator's own namespace.
     Own,
-    /// `kube-system`, and only while the hub's ID is that namespace's UID.
+    /// `kube-system`, and only while no hub ID is configured.
     KubeSystem,
     /// The whole cluster, whatever is watched.
     Cluster,
@@ -59,6 +59,8 @@ pub enum Names {
     Instance,
     /// The delegate accounts. With none configured the right is not granted at all.
     Delegates,
+    /// The watched namespaces that are bound by RoleBindings. With none the right is not granted.
+    BoundNamespaces,
     /// The ClusterRole that slices' users get.
     SliceRole,
     /// It is not narrowed, and stands for each of the injectable kinds, not for its own group and
@@ -134,7 +136,31 @@ pub const RUNTIME: Declaration = Declaration {
             resource: "leases",
             verbs: &[Verb::Get, Verb::Update],
             names: Names::Instance,
-            purpose: "take and renew that lease",
+            purpose: "take and renew that lease, and publish on it the scope that is in use",
+        },
+        Permission {
+            reach: &[Reach::Own],
+            group: "",
+            resource: "serviceaccounts",
+            verbs: &[Verb::Get],
+            names: Names::Instance,
+            purpose: "read the scope that was installed",
+        },
+        Permission {
+            reach: &[Reach::Own],
+            group: "",
+            resource: "secrets",
+            verbs: &[Verb::Create],
+            names: Names::Any,
+            purpose: "store the hub's ID",
+        },
+        Permission {
+            reach: &[Reach::Own],
+            group: "",
+            resource: "secrets",
+            verbs: &[Verb::Get],
+            names: Names::Only(crate::hub_id::SECRET),
+            purpose: "read the stored hub ID",
         },
         Permission {
             reach: &[Reach::Watched],
@@ -150,7 +176,7 @@ pub const RUNTIME: Declaration = Declaration {
             resource: "namespaces",
             verbs: &[Verb::Get],
             names: Names::Only("kube-system"),
-            purpose: "learn the hub's ID",
+            purpose: "choose the hub's ID, at the first start",
         },
     ],
 };

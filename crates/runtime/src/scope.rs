@@ -21,7 +21,8 @@ pub struct Scope {
     pub name: String,
     /// Where it runs and keeps cluster credentials.
     pub namespace: String,
-    /// Marks what this hub owns on other clusters. `None` stands for the UID of `kube-system`.
+    /// Marks what this hub owns on other clusters. `None` stands for the stored ID, which at
+    /// first is the UID of `kube-system`.
     pub hub_id: Option<String>,
     /// The modules that get CRDs and rights, and that run.
     pub modules: BTreeSet<Module>,
@@ -84,6 +85,22 @@ pub struct ScopeError(String);
 impl Scope {
     /// Checks the settings against Kubernetes' rules and against each other.
     pub fn validated(self) -> Result<Self, ScopeError> {
+        self.check_each()?;
+        ensure(
+            self.rbac != RbacScope::Namespaces || self.watch != Namespaces::All,
+            "--rbac-scope=namespaces needs --watch-namespaces; list the namespaces, or use \
+             --rbac-scope=cluster to watch them all",
+        )?;
+        ensure(
+            !self.modules.contains(&Module::PeeringProvider) || self.bound() == Namespaces::All,
+            "--modules: peering-provider needs rights across the cluster, which RoleBindings cannot \
+             give; add --rbac-scope=cluster to the watch list, or use peering-consumer alone",
+        )?;
+        Ok(self)
+    }
+
+    /// Checks each setting by itself.
+    pub fn check_each(&self) -> Result<(), ScopeError> {
         let labels = [("--name", &self.name), ("--namespace", &self.namespace)]
             .into_iter()
             .chain(self.hub_id.iter().map(|id| ("--hub-id", id)))
@@ -135,17 +152,7 @@ impl Scope {
             format!("--slice-role: {:?} is not valid; name a ClusterRole", self.slice_role),
         )?;
         ensure(!self.modules.is_empty(), format!("--modules: name at least one of {MODULES}"))?;
-        ensure(
-            self.rbac != RbacScope::Namespaces || self.watch != Namespaces::All,
-            "--rbac-scope=namespaces needs --watch-namespaces; list the namespaces, or use \
-             --rbac-scope=cluster to watch them all",
-        )?;
-        ensure(
-            !self.modules.contains(&Module::PeeringProvider) || self.bound() == Namespaces::All,
-            "--modules: peering-provider needs rights across the cluster, which RoleBindings cannot \
-             give; add --rbac-scope=cluster to the watch list, or use peering-consumer alone",
-        )?;
-        Ok(self)
+        Ok(())
     }
 
     /// Where the rights that the operator needs in a watched namespace are bound.

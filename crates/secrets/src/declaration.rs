@@ -130,6 +130,14 @@ pub const DECLARATION: Declaration = Declaration {
             names: Names::Any,
             purpose: "read a namespace's restart setting, and see whether it is a peer's",
         },
+        Permission {
+            reach: &[Reach::Cluster],
+            group: "",
+            resource: "namespaces",
+            verbs: &[Get],
+            names: Names::BoundNamespaces,
+            purpose: "see that a watched namespace is gone, though its RoleBinding went with it",
+        },
     ],
 };
 

@@ -31,7 +31,7 @@ use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Operator, Problem, Task};
 pub use onepassword::onepassword_source;
 pub use purge::{Purge, PurgeError, Purged, StraySearch};
-pub use settings::{DefaultToken, Settings, parse_removal_delay, parse_switch};
+pub use settings::{DefaultToken, Settings, TokenSource, parse_removal_delay, parse_switch};
 pub use synced::check_inventory;
 pub use template::{RENDER_COMMAND, render_in_child};
 

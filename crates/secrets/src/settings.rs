@@ -1,10 +1,13 @@
 //! What an administrator sets for the secrets module.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use lanyard_net::Guard;
 use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::{Problem, Reason};
 use secrecy::SecretString;
+use secrecy::zeroize::Zeroizing;
 
 /// The settings of the secrets module.
 #[derive(Debug, Default)]
@@ -30,8 +33,8 @@ pub struct DefaultToken {
     pub address: String,
     /// The certificates that vouch for it, in PEM, instead of the system's.
     pub ca_bundle: Option<String>,
-    /// The token.
-    pub token: SecretString,
+    /// Where the token comes from.
+    pub token: TokenSource,
     /// How often the server is polled.
     pub interval: Duration,
     /// The namespaces that it serves.
@@ -44,6 +47,43 @@ pub fn parse_removal_delay(text: &str) -> Result<Duration, &'static str> {
     delay
         .filter(|it| *it <= Duration::from_hours(720))
         .ok_or("use a duration from 0s to 720h, such as 1h")
+}
+
+/// Where the default token comes from.
+#[derive(Clone, Debug)]
+pub enum TokenSource {
+    /// `OP_CONNECT_TOKEN`, which cannot change while the process runs.
+    Fixed(SecretString),
+    /// A file, such as a mounted Secret, which follows a rotation.
+    File(PathBuf),
+}
+
+impl TokenSource {
+    /// The token as it is now.
+    pub(crate) fn read(&self) -> Result<SecretString, Problem> {
+        let path = match self {
+            Self::Fixed(token) => return Ok(token.clone()),
+            Self::File(path) => path,
+        };
+        let unavailable = |why: String| {
+            let message = format!("the default token's file {} {why}", path.display());
+            Problem::new(Reason::CredentialUnavailable, message)
+        };
+        let text = std::fs::read_to_string(path).map(Zeroizing::new);
+        let text = text.map_err(|error| unavailable(format!("cannot be read: {error}")))?;
+        match text.trim_start_matches('\u{feff}').trim() {
+            "" => Err(unavailable("is empty; put the token in it".into())),
+            token => Ok(token.into()),
+        }
+    }
+
+    /// The setting that names it.
+    pub(crate) fn setting(&self) -> &'static str {
+        match self {
+            Self::Fixed(_) => "OP_CONNECT_TOKEN",
+            Self::File(_) => "--connect-token-file",
+        }
+    }
 }
 
 /// Reads a yes or no as the 1Password operator spells them.

@@ -117,7 +117,7 @@ impl Sources {
         let (default, client) =
             (self.settings.default_token.as_ref()?, self.network.default_client.clone()?);
         let (token, allow_empty) =
-            (Token::Fixed(default.token.clone()), self.settings.allow_empty_values);
+            (Token::Default(default.token.clone()), self.settings.allow_empty_values);
         let source = ConnectSource::new(client, token, Vec::new(), allow_empty, default.interval);
         let poller = Arc::new(Poller::start(
             Provider::Connect(Box::new(source)),

@@ -17,8 +17,8 @@ pub struct InstanceArgs {
     /// Where the instance runs and keeps cluster credentials
     #[arg(long, short, default_value_t = Scope::default().namespace)]
     pub namespace: String,
-    /// Marks what this hub owns on other clusters; set it to survive a rebuild [default: the UID
-    /// of kube-system]
+    /// Marks what this hub owns; it cannot change while the instance owns anything [default: the
+    /// stored ID, or else the UID of kube-system]
     #[arg(long, value_name = "ID")]
     pub hub_id: Option<String>,
 }
@@ -64,8 +64,13 @@ type Modules = Vec<Module>;
 impl ScopeArgs {
     /// The scope that the flags describe.
     pub fn scope(self) -> Result<Scope, UsageError> {
-        let variable = std::env::var("WATCH_NAMESPACE").unwrap_or_default();
-        validated(self.unchecked(Namespaces::or_all(variable.split(',')))?)
+        validated(self.unchecked(watch_variable().unwrap_or(Namespaces::All))?)
+    }
+
+    /// Checks each flag by itself.
+    pub(super) fn check_each(self) -> Result<(), UsageError> {
+        let scope = self.unchecked(watch_variable().unwrap_or(Namespaces::All))?;
+        scope.check_each().map_err(|error| UsageError(error.to_string()))
     }
 
     /// It watches `unlisted` unless a flag says otherwise.
@@ -121,6 +126,11 @@ impl ScopeArgs {
         );
         validated(scope)
     }
+}
+
+/// What `WATCH_NAMESPACE` says, if it is set.
+pub fn watch_variable() -> Option<Namespaces> {
+    std::env::var("WATCH_NAMESPACE").ok().map(|list| Namespaces::or_all(list.split(',')))
 }
 
 fn validated(scope: Scope) -> Result<Scope, UsageError> {

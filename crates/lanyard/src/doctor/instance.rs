@@ -5,17 +5,17 @@ use std::fmt;
 use futures::stream::{self, StreamExt};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::ServiceAccount;
+use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Scope};
 use serde::Serialize;
 
 use super::WIDTH;
 use super::finding::{Check, Finding, shell_word};
-use super::given::GivenScope;
 use super::pod::Pod;
-use crate::args::UsageError;
+use crate::args::{GivenScope, UsageError};
 use crate::install::owner::{self, Owner};
 use crate::install::wanted::commas;
-use crate::install::{accounts, scope_arguments, scope_of};
+use crate::install::{accounts, instances, scope_arguments, scope_of};
 use crate::survey::{Survey, Unseen};
 
 /// An instance.
@@ -29,6 +29,8 @@ pub struct Installed {
     pub deployment: Result<Option<Deployment>, Unseen>,
     /// What that Deployment runs.
     pub pod: Option<Pod>,
+    /// Whether an operator runs, and has published its scope.
+    pub is_published: bool,
 }
 
 /// What had the last word on a scope.
@@ -37,6 +39,7 @@ pub struct Installed {
 pub enum Source {
     Record,
     Deployment,
+    Operator,
     Flags,
 }
 
@@ -45,7 +48,7 @@ pub async fn find(
     survey: &Survey,
     given: &GivenScope,
 ) -> Result<(Vec<Installed>, Vec<Installed>), Unseen> {
-    let listed = survey.instances().await;
+    let listed = survey.seen(instances(&survey.hub).await);
     let keys = listed.iter().flatten().map(|it| Key::new(&it.namespace, &it.name));
     let mut keys = Vec::from_iter(keys);
     let is_chosen = |name: &str, namespace: &str| given.chooses(name, namespace);
@@ -87,7 +90,15 @@ impl Installed {
     pub fn of(scope: Scope) -> Self {
         let recorded = Some(scope.clone());
         let source = Source::Record;
-        Self { scope, source, recorded, by_helm: false, deployment: Ok(None), pod: None }
+        Self {
+            scope,
+            source,
+            recorded,
+            by_helm: false,
+            deployment: Ok(None),
+            pod: None,
+            is_published: false,
+        }
     }
 
     async fn read(survey: &Survey, key: Key) -> Option<Self> {
@@ -110,6 +121,12 @@ impl Installed {
                 (it.scope, it.source) = (scope.clone(), Source::Deployment);
             }
             it.pod = Some(pod);
+        }
+        if let Ok(Some(running)) = survey.running_scope(&key).await {
+            it.is_published = true;
+            if running != it.scope {
+                (it.scope, it.source) = (running, Source::Operator);
+            }
         }
         Some(it)
     }
@@ -143,21 +160,29 @@ impl Installed {
                 if is_new { " with this scope in its values" } else { "" }
             );
         }
-        let usual = Scope { inventory: [namespace.clone()].into(), ..Scope::default() };
-        let mut flags = Vec::from(scope_arguments(&self.scope));
-        flags.retain(|flag| !scope_arguments(&usual).contains(flag));
-        let listed = Some(commas(watch.listed())).filter(|list| !list.is_empty());
-        flags.extend(listed.map(|list| format!("--watch-namespaces={list}")));
-        flags.extend(hub_id.iter().map(|id| format!("--hub-id={id}")));
-        flags.extend(
-            (*slice_role != usual.slice_role).then(|| format!("--slice-role={slice_role}")),
-        );
-        let flags = String::from_iter(flags.iter().map(|flag| format!(" {}", shell_word(flag))));
-        let more = match self.deployment {
-            Ok(None) => "",
-            _ => " with the --image and other Deployment flags that it was installed with",
+        // Flags that are left out keep their recorded values, so only the others are named.
+        let default = Scope { inventory: [namespace.clone()].into(), ..Scope::default() };
+        let recorded = Scope {
+            name: default.name.clone(),
+            namespace: default.namespace.clone(),
+            ..self.recorded.clone().unwrap_or(default)
         };
-        format!("run `lanyard install{flags}`{more}")
+        let mut flags = Vec::from(scope_arguments(&self.scope));
+        flags.retain(|flag| !scope_arguments(&recorded).contains(flag));
+        if *watch != recorded.watch {
+            flags.push(match watch {
+                Namespaces::All => "--reset=watch-namespaces".to_owned(),
+                Namespaces::Only(names) => format!("--watch-namespaces={}", commas(names)),
+            });
+        }
+        if *hub_id != recorded.hub_id {
+            flags.extend(hub_id.iter().map(|id| format!("--hub-id={id}")));
+        }
+        if *slice_role != recorded.slice_role {
+            flags.push(format!("--slice-role={slice_role}"));
+        }
+        let flags = String::from_iter(flags.iter().map(|flag| format!(" {}", shell_word(flag))));
+        format!("run `lanyard install{flags}`")
     }
 }
 
@@ -166,6 +191,7 @@ impl fmt::Display for Source {
         f.write_str(match self {
             Self::Record => "as installed",
             Self::Deployment => "as its Deployment runs it",
+            Self::Operator => "as its operator runs it",
             Self::Flags => "as the flags ask",
         })
     }
@@ -173,8 +199,6 @@ impl fmt::Display for Source {
 
 #[cfg(test)]
 mod tests {
-    use lanyard_runtime::scope::Namespaces;
-
     use super::*;
 
     #[test]
@@ -183,6 +207,10 @@ mod tests {
         assert_eq!(plain.reinstall(), "run `lanyard install`");
         let watch = Namespaces::or_all(["a", "b"]);
         let listed = Installed::of(Scope { name: "x".into(), watch, ..Scope::default() });
+        assert_eq!(listed.reinstall(), "run `lanyard install --name=x`");
+        let wider = Installed { recorded: listed.recorded.clone(), ..plain };
+        assert_eq!(wider.reinstall(), "run `lanyard install --reset=watch-namespaces`");
+        let listed = Installed { recorded: Some(Scope::default()), ..listed };
         assert_eq!(listed.reinstall(), "run `lanyard install --name=x --watch-namespaces=a,b`");
         assert!(Installed { by_helm: true, ..listed }.reinstall().contains("helm upgrade x "));
     }

@@ -1,17 +1,17 @@
-//! Whether the operator runs, leads, and keeps its default token to a few.
+//! Whether the operator runs and leads, and does so with the scope that was installed.
 
 use k8s_openapi::api::apps::v1::Deployment;
-use lanyard_runtime::scope::Module;
 
 use super::finding::{Check, Finding, Severity};
-use super::instance::Installed;
+use super::instance::{Installed, Source};
 use super::pod::NoScope;
 use crate::survey::{Survey, Unseen};
 
 /// The operator's state in a line, and what is wrong with it.
 pub async fn check(survey: &Survey, it: &Installed) -> (String, Vec<Finding>) {
     let key = it.key();
-    if let Some(pod) = &it.pod {
+    // What the operator has published settles what its Deployment leaves open.
+    if let Some(pod) = it.pod.as_ref().filter(|_| !it.is_published) {
         if let Err(NoScope::Unreadable(why)) = &pod.scope {
             survey.miss(format!("the arguments of Deployment {key}: {why}"));
         }
@@ -34,8 +34,7 @@ fn judge(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) 
     let (deployment, pod) = match (&it.deployment, &it.pod) {
         (Ok(Some(deployment)), Some(pod)) => (deployment, pod),
         (Err(Unseen), _) => return ("not seen".into(), Vec::new()),
-        _ if leads == Ok(true) => return ("no Deployment; its Lease is fresh".into(), Vec::new()),
-        _ => return ("no Deployment, so whether it runs is not known".into(), Vec::new()),
+        _ => return without_deployment(it, leads),
     };
     let (key, (ready, wanted)) = (it.key(), replicas(deployment));
     let target = format!("deployment/{} -n {}", key.name, key.namespace);
@@ -66,19 +65,24 @@ fn judge(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) 
             findings.push(Finding::missing(Check::Operator, message, &look));
         }
     }
-    if pod.shares_token && it.scope.modules.contains(&Module::Secrets) {
-        let setting = if it.by_helm {
-            "onePassword.defaultTokenNamespaces"
-        } else {
-            "--default-token-namespaces"
-        };
-        findings.push(Finding::warning(
-            Check::DefaultToken,
-            "the default Connect token serves every watched namespace, so each can read all of its vaults",
-            format!("list those that it may serve in {setting}, and {}", it.reinstall()),
-        ));
-    }
     (state, findings)
+}
+
+fn without_deployment(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) {
+    let state = match leads {
+        Ok(true) => "no Deployment; its Lease is fresh",
+        Ok(false) if it.is_published => "no Deployment; an operator has started, with no election",
+        Ok(false) => "no Deployment, and no operator has announced itself; start `lanyard run`",
+        Err(Unseen) => "no Deployment, so whether it runs is not known",
+    };
+    let differs = (it.source == Source::Operator).then(|| {
+        Finding::warning(
+            Check::Operator,
+            "the operator runs with another scope than the one that was installed",
+            format!("start `lanyard run` again with no scope flags, or {}", it.reinstall()),
+        )
+    });
+    (state.into(), differs.into_iter().collect())
 }
 
 /// How many are ready, and how many are asked for.

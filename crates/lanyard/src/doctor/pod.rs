@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Container, EnvVar};
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Scope};
 
-use super::given::GivenScope;
+use crate::args::{GivenScope, SecretsArgs};
 use crate::run::RunArgs;
 
 const WATCH: &str = "WATCH_NAMESPACE";
@@ -17,8 +17,6 @@ const TOKEN: &str = "OP_CONNECT_TOKEN";
 pub struct Pod {
     pub scope: Result<Scope, NoScope>,
     pub elects: bool,
-    /// Whether it has a default Connect token, and no list of namespaces for it.
-    pub shares_token: bool,
     /// The variables whose values are kept somewhere else.
     pub unread: Vec<&'static str>,
 }
@@ -39,38 +37,34 @@ impl Pod {
             Ok(found) => found,
             Err(why) => {
                 let scope = Err(NoScope::Unreadable(why));
-                return Self { scope, elects: false, shares_token: false, unread: Vec::new() };
+                return Self { scope, elects: false, unread: Vec::new() };
             }
         };
         let variable = |name| container.env.iter().flatten().rfind(|it| it.name == name);
         let imports = container.env_from.as_ref().is_some_and(|it| !it.is_empty());
         let mut unread = Vec::new();
 
-        let list = match variable(WATCH) {
-            Some(variable) => value(variable, &recorded.namespace),
-            None => (!imports).then_some(""),
-        };
-        if list.is_none() && !matches.contains_id("watch_namespaces") {
+        let list = variable(WATCH).and_then(|it| value(it, &recorded.namespace));
+        let is_hidden = list.is_none() && (imports || variable(WATCH).is_some());
+        if is_hidden && !matches.contains_id("watch_namespaces") {
             unread.push(WATCH);
         }
         let base = Scope {
-            name: recorded.name.clone(),
-            namespace: recorded.namespace.clone(),
-            inventory: [recorded.namespace.clone()].into(),
             watch: list.map_or(recorded.watch.clone(), |it| Namespaces::or_all(it.split(','))),
-            ..Scope::default()
+            ..recorded.clone()
         };
         let scope = GivenScope::from_arg_matches(&matches)
             .map_err(|error| NoScope::Unreadable(first_line(&error)))
             .and_then(|given| given.over(&base).map_err(|error| NoScope::Refused(error.0)));
 
-        let is_open = !matches.contains_id("default_token_namespaces");
-        if is_open && imports && variable(TOKEN).is_none() {
-            unread.push(TOKEN);
-        }
-        let has_token = variable(TOKEN).is_some_and(|it| value(it, "") != Some(""));
-        let elects = matches.get_flag("leader_elect");
-        Self { scope, elects, shares_token: has_token && is_open, unread }
+        let has_token = matches.contains_id("connect_token_file")
+            || variable(TOKEN).is_some_and(|it| value(it, "") != Some(""));
+        let token_is_unlisted = has_token && !matches.contains_id("default_token_namespaces");
+        let scope = scope.and_then(|scope| match SecretsArgs::check_unlisted_token(&scope) {
+            Err(error) if token_is_unlisted && !is_hidden => Err(NoScope::Refused(error.0)),
+            _ => Ok(scope),
+        });
+        Self { scope, elects: matches.get_flag("leader_elect"), unread }
     }
 }
 
@@ -141,7 +135,7 @@ pub mod tests {
         let from = |source| format!("args: [run], env: [{{name: {WATCH}, valueFrom: {source}}}]");
         let plain = format!("env: [{{name: {WATCH}, value: 'a, b'}}]");
         let cases: [(String, &[&str], bool); 7] = [
-            ("args: [run]".into(), &[], false),
+            ("args: [run]".into(), &["old"], false),
             (format!("args: [run], {plain}"), &["a", "b"], false),
             (
                 format!("command: [lanyard, run], args: [--watch-namespaces, c], {plain}"),
@@ -167,24 +161,30 @@ pub mod tests {
     #[test]
     fn a_scope_that_cannot_run_is_told_from_one_that_cannot_be_read() {
         let scope = |fields| pod(fields).scope.unwrap_err();
-        assert!(matches!(scope("args: [run, --rbac-scope=namespaces]"), NoScope::Refused(_)));
+        assert!(matches!(scope("args: [run, --modules=peering]"), NoScope::Refused(_)));
         for fields in ["args: [sleep]", "args: [run, --token=hidden]", "args: [run, hidden]"] {
             assert!(matches!(scope(fields), NoScope::Unreadable(why) if !why.contains("hidden")));
         }
     }
 
     #[test]
-    fn a_default_token_is_shared_unless_a_list_narrows_it() {
+    fn a_default_token_with_no_list_of_either_kind_stops_the_start() {
         let cases = [
             ("", "value: t", true),
             ("", "valueFrom: {secretKeyRef: {name: s, key: k}}", true),
             ("", "value: ''", false),
             (", --default-token-namespaces=a", "value: t", false),
             (", --default-token-namespaces=", "value: t", false),
+            (", --watch-namespaces=a", "value: t", false),
+            (", --connect-token-file=f", "value: ''", true),
         ];
         for (flag, value, expected) in cases {
             let fields = format!("args: [run{flag}], env: [{{name: {TOKEN}, {value}}}]");
-            assert_eq!(pod(&fields).shares_token, expected, "{fields}");
+            assert_eq!(
+                Pod::of(&deployment(&fields), &Scope::default()).scope.is_err(),
+                expected,
+                "{fields}"
+            );
         }
     }
 }

@@ -31,6 +31,9 @@ pub struct Link {
     /// Whether only a status says that it is broken, which an earlier link may be the cause of.
     #[serde(skip)]
     pub is_hearsay: bool,
+    /// Whether it is broken only in that the operator has said nothing of it.
+    #[serde(skip)]
+    pub is_unanswered: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -106,7 +109,12 @@ impl Link {
         let silent = "the operator has not answered this spec: it is stopped, or does not watch this namespace, or is not bound in it; an administrator's `lanyard doctor` tells which";
         match said {
             Said::Ready(message) => Self::ok(name, message),
-            _ => Self { is_hearsay: true, ..Self::broken(name, said.failure().unwrap_or(silent)) },
+            Said::Failing { message, .. } => {
+                Self { is_hearsay: true, ..Self::broken(name, message) }
+            }
+            Said::Nothing => {
+                Self { is_hearsay: true, is_unanswered: true, ..Self::broken(name, silent) }
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! The link that is the operator's own rights in a namespace.
+//! The links that are the operator's own: its rights in a namespace, and its silence.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -21,6 +21,16 @@ use crate::survey::{Answer, Unseen};
 /// access review for every right, and many references lead to the same namespace.
 #[derive(Default)]
 pub struct Known(RefCell<HashMap<(Served, String), Link>>);
+
+/// If the first broken link of a settled `chain` only lacks a status, blames the operator instead.
+/// A store that nobody has asked is not at fault.
+pub fn take_blame_for_silence(chain: &mut Link) {
+    let Some(silent) = chain.first_broken().filter(|link| link.is_unanswered) else { return };
+    let blame = Link::broken("The operator's status", &silent.detail);
+    let after_rights = chain.links.len().min(1);
+    chain.links.insert(after_rights, blame);
+    chain.settle();
+}
 
 /// Whether the operator has, in `namespace`, all that the modules of `kind` need.
 pub async fn rights(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace: &str) -> Link {

@@ -67,7 +67,15 @@ pub async fn item(inquiry: &Inquiry, item: &OnePasswordItem) -> Link {
         Ok(Some(found)) if found.spec.one_password_connect.is_some() => {
             source(inquiry, &found).await
         }
+        Ok(Some(_)) => Link::broken(
+            format!("SecretSource {own}"),
+            "by its name it serves this namespace's 1Password items, so it needs \
+             onePasswordConnect; set that, or give the SecretSource another name",
+        ),
         Err(Unseen) => Link::unseen(format!("SecretSource {own}")),
+        Ok(_) if said == Said::Nothing || is_for(&said, &[Reason::InvalidSpec]) => {
+            Link::waiting("The default Connect token")
+        }
         Ok(_) if is_for(&said, &[Reason::SourceNotFound, Reason::RefNotPermitted]) => {
             Link::reported("The default Connect token", &said)
         }
@@ -75,7 +83,7 @@ pub async fn item(inquiry: &Inquiry, item: &OnePasswordItem) -> Link {
             "The default Connect token",
             format!("there is no SecretSource {own} for Connect"),
         )
-        .by("the operator's OP_CONNECT_TOKEN"),
+        .by("the operator's default token"),
     };
     let path = format!("Item {}", item.spec.item_path.as_deref().unwrap_or("(none)"));
     Link::ok(format!("OnePasswordItem {key}"), "")

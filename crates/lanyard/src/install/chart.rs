@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use lanyard_authority::admission::Policy;
 use lanyard_runtime::Scope;
 use lanyard_runtime::permissions::{Declaration, RUNTIME};
-use lanyard_runtime::scope::Module;
+use lanyard_runtime::scope::{Module, Namespaces};
 use serde::Serialize;
 
 use super::rbac::Role;
@@ -62,6 +62,7 @@ fn generated() -> BTreeMap<String, String> {
         token_audiences: vec!["$tokenAudiences".into()],
         injectable_kinds: ["$injectableKinds".into()].into(),
         slice_role: "$sliceRole".into(),
+        watch: Namespaces::one("$boundNamespaces"),
         ..Scope::default()
     };
     let mut files = BTreeMap::new();

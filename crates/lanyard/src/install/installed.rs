@@ -1,5 +1,10 @@
 //! What an instance's ServiceAccount records of its scope, so that other commands need no flags.
+//!
+//! The operator publishes the scope that it runs with on its Lease, in the same annotations.
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use lanyard_runtime::scope::Namespaces;
@@ -20,6 +25,13 @@ const SLICE_ROLE: &str = "lanyard.dev/slice-role";
 
 /// The instance's ServiceAccount, which records `scope`.
 pub fn service_account(scope: &Scope) -> ServiceAccount {
+    let mut metadata = Key::new(&scope.namespace, &scope.name).metadata();
+    metadata.annotations = Some(scope_annotations(scope));
+    ServiceAccount { metadata, ..Default::default() }
+}
+
+/// The annotations that record `scope`.
+pub fn scope_annotations(scope: &Scope) -> BTreeMap<String, String> {
     let always = [
         (MODULES, commas(&scope.modules)),
         (WATCH, commas(scope.watch.listed())),
@@ -31,20 +43,26 @@ pub fn service_account(scope: &Scope) -> ServiceAccount {
         (SLICE_ROLE, scope.slice_role.clone()),
     ];
     let all = always.into_iter().chain(scope.hub_id.clone().map(|id| (HUB_ID, id)));
-    let mut metadata = Key::new(&scope.namespace, &scope.name).metadata();
-    metadata.annotations = Some(all.map(|(key, value)| (key.to_owned(), value)).collect());
-    ServiceAccount { metadata, ..Default::default() }
+    all.map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+/// The scope that an operator has published on `lease`, if any.
+pub fn published_scope(lease: &Lease) -> Option<Scope> {
+    lease.annotations().contains_key(MODULES).then(|| read(Key::of(lease), lease.annotations()))
 }
 
 /// The scope that an instance's `account` records, with the default for whatever it does not.
 pub fn scope_of(account: &ServiceAccount) -> Scope {
-    let annotations = account.annotations();
+    read(Key::of(account), account.annotations())
+}
+
+fn read(Key { name, namespace }: Key, annotations: &BTreeMap<String, String>) -> Scope {
     let text = |key| annotations.get(key).filter(|text| !text.is_empty()).cloned();
     let list = |key| {
         let items = annotations.get(key)?.split(',').map(str::trim).filter(|it| !it.is_empty());
         Some(Vec::from_iter(items.map(str::to_owned)))
     };
-    let (default, Key { name, namespace }) = (Scope::default(), Key::of(account));
+    let default = Scope::default();
     Scope {
         hub_id: text(HUB_ID),
         modules: list(MODULES)

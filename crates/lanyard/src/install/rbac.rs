@@ -161,6 +161,7 @@ fn narrowed(rule: PolicyRule, names: Names, scope: &Scope) -> Option<PolicyRule>
         Names::Any | Names::InjectableKinds => return Some(rule),
         Names::Instance => vec![scope.name.clone()],
         Names::Delegates => scope.delegate_accounts.iter().cloned().collect(),
+        Names::BoundNamespaces => scope.bound().listed().cloned().collect(),
         Names::SliceRole => vec![scope.slice_role.clone()],
         Names::Only(name) => vec![name.to_owned()],
     };
@@ -246,7 +247,7 @@ mod tests {
             [
                 &["a/lanyard:watched", "b/lanyard:watched"][..],
                 &always,
-                &["kube-system/lanyard:hub-id"]
+                &["kube-system/lanyard:hub-id", "lanyard:cluster"]
             ]
             .concat()
         );
@@ -255,10 +256,23 @@ mod tests {
     }
 
     #[test]
+    fn across_the_cluster_a_watch_list_may_read_only_its_own_namespaces() {
+        let listed = Scope { watch: Namespaces::or_all(["a", "b"]), ..Scope::default() };
+        let names = Some(vec!["a".to_owned(), "b".to_owned()]);
+        assert_eq!(
+            Role::Operator(Reach::Cluster).rules(&listed, DECLARATIONS),
+            [PolicyRule { resource_names: names, ..rule("", "namespaces", &["get"]) }]
+        );
+        assert_eq!(Role::Operator(Reach::Cluster).rules(&Scope::default(), DECLARATIONS), []);
+    }
+
+    #[test]
     fn no_delegates_means_no_right_and_not_every_account() {
         let none = Scope { delegate_accounts: [].into(), ..Scope::default() };
         let mentions_accounts = |scope| {
-            let mut resources = Role::ALL.into_iter().flat_map(|role| resources(role, scope));
+            let roles =
+                [Role::Operator(Reach::Watched), Role::Operator(Reach::Inventory), Role::Edit];
+            let mut resources = roles.into_iter().flat_map(|role| resources(role, scope));
             resources.any(|resource| resource.starts_with("serviceaccounts"))
         };
         let default = Scope::default();

@@ -31,6 +31,7 @@ fn row(permission: &Permission) -> String {
         Names::Any => kind,
         Names::Instance => format!("{kind}, only `NAME`"),
         Names::Delegates => format!("{kind}, only `--delegate-accounts`"),
+        Names::BoundNamespaces => format!("{kind}, only those of a watch list"),
         Names::SliceRole => format!("{kind}, only `--slice-role`"),
         Names::InjectableKinds => "each of `--injectable-kinds`".to_owned(),
         Names::Only(name) => format!("{kind}, only `{name}`"),

@@ -258,13 +258,21 @@ impl World {
             [Reason::RefNotPermitted, Reason::SourceNotFound].map(|it| Some(it.to_string()));
         let default =
             Node::new(Role::Source, "DefaultToken", Key::cluster_scoped("default Connect token"));
+        let has_own = |nodes: &[Node]| nodes.iter().any(|it| it.name == own.name);
         let (node, verdict) = match ready {
             _ if self.connects.contains(&own) => (node(&sources, own), Ok(Means::SameNamespace)),
+            _ if self.objects(&sources, &namespace).is_some_and(has_own) => {
+                let reason = format!("SecretSource {own} needs onePasswordConnect to serve items");
+                (node(&sources, own), Err((State::Refused, reason)))
+            }
             _ if self.objects(&sources, &namespace).is_none() => {
                 (node(&sources, own), Err((State::Unknown, "its source could not be seen".into())))
             }
             Some(it) if refusals.contains(&it.reason) => {
                 (default, Err((State::Refused, it.message.clone().unwrap_or_default())))
+            }
+            Some(it) if it.reason == Some(Reason::InvalidSpec.to_string()) => {
+                (default, Err((State::Unknown, "the item's spec is not valid".into())))
             }
             Some(_) => (default, Ok(Means::DefaultToken)),
             None => (default, Err((State::Unknown, "the item has no status yet".into()))),

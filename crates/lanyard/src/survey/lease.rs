@@ -1,19 +1,31 @@
-//! Whether an instance has a leader.
+//! What an instance's Lease tells: whether it has a leader, and the scope that it runs with.
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use lanyard_runtime::Key;
+use lanyard_runtime::{Key, Scope};
 
 use super::{Survey, Unseen};
+use crate::install::published_scope;
 
 /// How many seconds the caller's clock may be ahead of the leader's.
 const SKEW: i64 = 30;
 
 impl Survey {
-    /// Whether somebody renews the Lease at `key`. An operator that elects no leader has none.
+    /// Whether somebody renews the Lease at `key`. `None` if no leader was ever elected on it.
     pub async fn leads(&self, key: &Key) -> Result<Option<bool>, Unseen> {
-        Ok(self.get(key).await?.map(|lease| is_fresh(&lease, Timestamp::now())))
+        let lease = self.get(key).await?.filter(has_election);
+        Ok(lease.map(|lease| is_fresh(&lease, Timestamp::now())))
     }
+
+    /// The scope that the operator of the instance at `key` runs with, unless none is seen to run.
+    pub async fn running_scope(&self, key: &Key) -> Result<Option<Scope>, Unseen> {
+        let is_live = |lease: &Lease| !has_election(lease) || is_fresh(lease, Timestamp::now());
+        Ok(self.get(key).await?.filter(is_live).as_ref().and_then(published_scope))
+    }
+}
+
+fn has_election(lease: &Lease) -> bool {
+    lease.spec.as_ref().is_some_and(|spec| spec.renew_time.is_some())
 }
 
 fn is_fresh(lease: &Lease, now: Timestamp) -> bool {

@@ -16,7 +16,6 @@ use lanyard_api::lanyard::SecretKeyRef;
 use lanyard_api::onepassword::IGNORE_TAG;
 use lanyard_net::Client;
 use lanyard_runtime::{Problem, Reason};
-use secrecy::SecretString;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -27,6 +26,7 @@ use self::wire::Vault;
 use super::credential::Credentials;
 use super::item::{Item, Origin, Read};
 use super::provider::Setback;
+use crate::TokenSource;
 use crate::data::{ITEM_LIMIT, SIZE_LIMIT, Value};
 
 /// Connect does not promise that every edit raises a vault's content version, so its items are
@@ -36,7 +36,7 @@ const RELIST_INTERVALS: u32 = 12;
 /// Where the token comes from.
 #[expect(clippy::large_enum_variant, reason = "there is one for each source")]
 pub enum Token {
-    Fixed(SecretString),
+    Default(TokenSource),
     Stored(Credentials, SecretKeyRef),
 }
 
@@ -81,7 +81,7 @@ impl ConnectSource {
 
     pub async fn begin(&mut self) -> Result<(), Setback> {
         let token = match &self.token {
-            Token::Fixed(token) => token.clone(),
+            Token::Default(source) => source.read()?,
             Token::Stored(credentials, reference) => credentials.stored(reference).await?,
         };
         let session = match self.session.take().filter(|session| session.connect.has_token(&token))

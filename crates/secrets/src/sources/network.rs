@@ -23,7 +23,8 @@ impl Network {
         let transports = Transports::default();
         // The administrator's own address need not be on the list that confines tenants.
         let default_client = |default: &DefaultToken| {
-            check_token(&default.token).map_err(|problem| problem.about("OP_CONNECT_TOKEN"))?;
+            let usable = default.token.read().and_then(|token| check_token(&token));
+            usable.map_err(|problem| problem.about(default.token.setting()))?;
             let client = client(
                 &Guard::default(),
                 &transports,

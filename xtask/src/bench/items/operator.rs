@@ -35,7 +35,7 @@ impl<'a> Running<'a> {
             ("POLLING_INTERVAL", &seconds),
         ];
         let earlier_requests = rig.connect.request_count();
-        let operator = rig.instance.spawn(&[], &env).await?;
+        let operator = rig.instance.spawn(&["--default-token-namespaces=*"], &env).await?;
         Ok(Self { started: Instant::now(), rig, operator, earlier_requests })
     }
 

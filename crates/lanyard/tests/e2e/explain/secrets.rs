@@ -23,7 +23,7 @@ async fn from_a_vault_to_the_hub() -> Result<()> {
     let (a, b, shared) = (&scene.a, &scene.b, &scene.fleet);
     let from = |source, path| json!({"from": [{"sourceRef": source, "path": path}]});
     a.ask("db", json!({})).await?;
-    blames(a, DB, "Vault ", "the operator has not answered").await?;
+    blames(a, DB, "The operator's status", "the operator has not answered").await?;
 
     b.delete::<RoleBinding>("why-hub:watched").await?;
     let operator = scene.run().await?;
