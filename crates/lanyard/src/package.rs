@@ -10,7 +10,7 @@ use lanyard_api::porch::{DownstreamPlace, PackageVariant, Repository};
 use lanyard_packages::{Review, Revision};
 use lanyard_runtime::{Key, Kube};
 
-use self::decide::DraftArgs;
+use self::decide::{DecisionArgs, DraftArgs};
 use crate::args::KubeArgs;
 
 /// The subcommands of `lanyard package`. They reach Git as you do, never with a Repository's Secret.
@@ -21,16 +21,16 @@ pub enum Command {
     /// Show what publishing a variant's draft would change
     Diff(DraftArgs),
     /// Put a draft that meets its gates up for approval
-    Propose(DraftArgs),
+    Propose(DecisionArgs),
     /// Publish a proposal, or a draft, that meets its gates
-    Approve(DraftArgs),
+    Approve(DecisionArgs),
     /// Make a draft of a proposal again, or take back a proposed deletion
     Reject {
         /// Delete the draft or proposal instead; the operator starts again from what is published
         #[arg(long)]
         discard: bool,
         #[command(flatten)]
-        draft: DraftArgs,
+        draft: DecisionArgs,
     },
     /// Run a package's functions on its files, with no cluster and no container
     Render(render::RenderArgs),

@@ -7,6 +7,7 @@ mod documents;
 mod establish;
 mod handshake;
 mod objects;
+mod plan;
 mod prepare;
 mod remove;
 mod side;

@@ -39,6 +39,7 @@ pub fn place_of(repository: &Repository, package: &str) -> Result<DownstreamPlac
 /// A fresh clone of one repository.
 pub struct Review {
     catalog: Catalog,
+    is_dry_run: bool,
     _scratch: Scratch,
 }
 
@@ -55,7 +56,13 @@ impl Review {
         })?;
         let bare = Arc::new(Bare::new(&scratch, address, Identity::Caller)?);
         let snapshot = Snapshot { refs: bare.refresh().await?, bare, layout };
-        Ok(Self { catalog: snapshot.catalog(), _scratch: scratch })
+        Ok(Self { catalog: snapshot.catalog(), is_dry_run: false, _scratch: scratch })
+    }
+
+    /// The same review, whose decisions are checked and worked out as usual, but never pushed.
+    #[must_use]
+    pub fn without_pushing(self) -> Self {
+        Self { is_dry_run: true, ..self }
     }
 
     /// Every package that has a ref or is on the branch.
@@ -113,7 +120,7 @@ impl Review {
             self.require_ready(work).await?;
             let mut edit = Edit::new(&self.catalog.snapshot, author.clone());
             let published = edit.publish(work).await?;
-            match edit.push().await {
+            match self.push(edit).await {
                 Err(Unpushed::Raced) => self.catalog = self.catalog.snapshot.latest().catalog(),
                 other => return other.map(|()| published).map_err(|it| unpushed(it, work)),
             }
@@ -131,7 +138,7 @@ impl Review {
         }
         let mut edit = self.edit();
         edit.keep(revision);
-        edit.push().await.map_err(|it| unpushed(it, revision))?;
+        self.push(edit).await.map_err(|it| unpushed(it, revision))?;
         Ok(Revision { lifecycle: Lifecycle::Published, ..revision.clone() })
     }
 
@@ -139,7 +146,7 @@ impl Review {
     pub async fn discard(&mut self, work: &Revision) -> Result<(), Problem> {
         let mut edit = self.edit();
         edit.remove(work);
-        edit.push().await.map_err(|it| unpushed(it, work))
+        self.push(edit).await.map_err(|it| unpushed(it, work))
     }
 
     async fn turn(&mut self, work: &Revision, lifecycle: Lifecycle) -> Result<Revision, Problem> {
@@ -154,7 +161,11 @@ impl Review {
             )
         };
         let turned = edit.turn(work, lifecycle).ok_or_else(taken)?;
-        edit.push().await.map(|()| turned).map_err(|it| unpushed(it, work))
+        self.push(edit).await.map(|()| turned).map_err(|it| unpushed(it, work))
+    }
+
+    async fn push(&self, edit: Edit) -> Result<(), Unpushed> {
+        if self.is_dry_run { Ok(()) } else { edit.push().await }
     }
 
     /// A change that makes no commit, and so needs no author.

@@ -50,7 +50,8 @@ impl Amounts {
     }
 
     /// These, with `defaults` for the resources that they do not name.
-    pub(crate) fn or(self, defaults: &Self) -> Self {
+    #[must_use]
+    pub fn or(self, defaults: &Self) -> Self {
         Self(defaults.0.clone().into_iter().chain(self.0).collect())
     }
 

@@ -1,5 +1,7 @@
 //! `lanyard package diff`, `propose`, `approve` and `reject`.
 
+use std::fmt::Display;
+
 use anyhow::{Context, Result, bail, ensure};
 use lanyard_api::porch::Lifecycle::{self, DeletionProposed, Draft, Proposed};
 use lanyard_packages::{Review, Revision};
@@ -23,37 +25,68 @@ pub struct DraftArgs {
     tenant: TenantArgs,
 }
 
+/// The flags of the commands that push.
+#[derive(clap::Args)]
+pub struct DecisionArgs {
+    /// Check and print what would be done, and push nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    draft: DraftArgs,
+}
+
 pub async fn diff(args: DraftArgs) -> Result<()> {
-    let (mut review, work) = args.open(&[Proposed, Draft], "draft or proposal").await?;
+    let (mut review, work) = args.open(&[&[Proposed], &[Draft]], "draft or proposal").await?;
     eprintln!("{} at {}", work.short_reference(), work.commit);
     Ok(output::line(output::printable(review.diff(&work).await?.trim_end_matches('\n')))?)
 }
 
-pub async fn propose(args: DraftArgs) -> Result<()> {
-    let (mut review, draft) = args.open(&[Draft], "draft").await?;
-    Ok(output::line(format!("Proposed {}", review.propose(&draft).await?.short_reference()))?)
+pub async fn propose(args: DecisionArgs) -> Result<()> {
+    let (mut review, draft) = args.open(&[&[Draft]], "draft").await?;
+    let proposal = review.propose(&draft).await?;
+    args.report(["Proposed", "Would propose"], proposal.short_reference())
 }
 
-pub async fn approve(args: DraftArgs) -> Result<()> {
-    let (mut review, work) = args.open(&[Proposed, Draft], "draft or proposal").await?;
-    Ok(output::line(format!("Published {}", review.approve(&work).await?.short_reference()))?)
+pub async fn approve(args: DecisionArgs) -> Result<()> {
+    let (mut review, work) = args.open(&[&[Proposed], &[Draft]], "draft or proposal").await?;
+    let published = review.approve(&work).await?;
+    args.report(["Published", "Would publish"], published.short_reference())
 }
 
-pub async fn reject(args: DraftArgs) -> Result<()> {
-    let (mut review, proposal) = args.open(&[Proposed, DeletionProposed], "proposal").await?;
+pub async fn reject(args: DecisionArgs) -> Result<()> {
+    let (mut review, proposal) = args.open(&[&[Proposed], &[DeletionProposed]], "proposal").await?;
     let now = review.reject(&proposal).await?;
-    Ok(output::line(format!("Rejected; {} is {:?} again", now.short_reference(), now.lifecycle))?)
+    let result = format_args!("{} is {:?} again", now.short_reference(), now.lifecycle);
+    args.report(["Rejected;", "Would reject, so that"], result)
 }
 
-pub async fn discard(args: DraftArgs) -> Result<()> {
-    let (mut review, work) = args.open(&[Draft, Proposed], "draft or proposal").await?;
+pub async fn discard(args: DecisionArgs) -> Result<()> {
+    // This deletes, so it never chooses between a draft and a proposal of different workspaces.
+    let ranks: &[&[_]] = if args.draft.workspace.is_some() {
+        &[&[Draft], &[Proposed]]
+    } else {
+        &[&[Draft, Proposed]]
+    };
+    let (mut review, work) = args.open(ranks, "draft or proposal").await?;
     review.discard(&work).await?;
-    Ok(output::line(format!("Deleted {}, which was at {}", work.short_reference(), work.commit))?)
+    let result = format_args!("{}, at commit {}", work.short_reference(), work.commit);
+    args.report(["Deleted", "Would delete"], result)
+}
+
+impl DecisionArgs {
+    async fn open(&self, ranks: &[&[Lifecycle]], wanted: &str) -> Result<(Review, Revision)> {
+        let (review, revision) = self.draft.open(ranks, wanted).await?;
+        Ok((if self.dry_run { review.without_pushing() } else { review }, revision))
+    }
+
+    fn report(&self, [did, would]: [&str; 2], what: impl Display) -> Result<()> {
+        Ok(output::line(format_args!("{} {what}", if self.dry_run { would } else { did }))?)
+    }
 }
 
 impl DraftArgs {
-    /// The revision in the first of `lifecycles` that has any.
-    async fn open(&self, lifecycles: &[Lifecycle], wanted: &str) -> Result<(Review, Revision)> {
+    /// The revision in the first of `ranks` that has any.
+    async fn open(&self, ranks: &[&[Lifecycle]], wanted: &str) -> Result<(Review, Revision)> {
         let tenant = self.tenant.connect().await?;
         let variant = tenant.variant(&self.variant).await?;
         let place = tenant.place(&variant).await?;
@@ -62,10 +95,9 @@ impl DraftArgs {
             .with_context(|| format!("cannot fetch {} with your own Git access", place.url))?;
         let mut revisions = super::revisions_of(&mut review, &variant, &place).await?;
         revisions.retain(|it| self.workspace.as_ref().is_none_or(|name| it.workspace == *name));
-        let first = lifecycles
-            .iter()
-            .find(|&&lifecycle| revisions.iter().any(|it| it.lifecycle == lifecycle));
-        revisions.retain(|it| Some(&it.lifecycle) == first);
+        let first =
+            ranks.iter().find(|rank| revisions.iter().any(|it| rank.contains(&it.lifecycle)));
+        revisions.retain(|it| first.is_some_and(|rank| rank.contains(&it.lifecycle)));
         let chosen = match &revisions[..] {
             [] => bail!(
                 "package {} has no such {wanted}; see `lanyard package list {}`",

@@ -15,11 +15,14 @@ pub struct RenderArgs {
     /// The folder with the Kptfile
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
+    /// Print the files that would change, and write none
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     functions: FunctionArgs,
 }
 
-pub async fn render(RenderArgs { folder, functions }: RenderArgs) -> Result<()> {
+pub async fn render(RenderArgs { folder, dry_run, functions }: RenderArgs) -> Result<()> {
     let failed = || format!("cannot render {}", folder.display());
     let before = folder::read(&folder).with_context(failed)?;
     let (mut after, workshop) = (before.clone(), Workshop::new(&functions.functions));
@@ -35,11 +38,19 @@ pub async fn render(RenderArgs { folder, functions }: RenderArgs) -> Result<()> 
     for (path, file) in
         after.files().iter().filter(|(path, file)| before.files().get(*path) != Some(file))
     {
+        if dry_run {
+            output::line(format!("Would change {path}"))?;
+            continue;
+        }
         folder::replace(&folder.join(path), file)
             .with_context(|| format!("cannot write {path}"))?;
         output::line(format!("Changed {path}"))?;
     }
     for path in before.files().keys().filter(|path| !after.files().contains_key(*path)) {
+        if dry_run {
+            output::line(format!("Would remove {path}"))?;
+            continue;
+        }
         std::fs::remove_file(folder.join(path)).with_context(|| format!("cannot remove {path}"))?;
         output::line(format!("Removed {path}"))?;
     }

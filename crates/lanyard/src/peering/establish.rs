@@ -4,9 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use lanyard_access::enrolment::parse_name;
+use lanyard_peering::names;
+use lanyard_runtime::Key;
 
 use super::documents::{Body, Message};
-use super::handshake::{self, Terms, consumer, provider};
+use super::handshake::{self, Terms, consumer, preview, provider};
+use super::plan::Plan;
 use super::side::{LocalArgs, RemoteArgs, Role, Side};
 use super::wait::{Wait, WaitArgs, note};
 use crate::args::UsageError;
@@ -76,10 +79,24 @@ enum Step {
 
 #[derive(clap::Args)]
 struct Here {
+    /// Print the plan and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     wait: WaitArgs,
     #[command(flatten)]
     local: LocalArgs,
+}
+
+impl Step {
+    fn here(&self) -> &Here {
+        match self {
+            Self::Invite { here, .. }
+            | Self::Request { here, .. }
+            | Self::Grant { here, .. }
+            | Self::Accept { here, .. } => here,
+        }
+    }
 }
 
 impl Here {
@@ -91,7 +108,7 @@ impl Here {
 /// Runs one step, or all four.
 pub async fn establish(args: EstablishArgs) -> Result<()> {
     if let Some(step) = args.step {
-        return take(step).await;
+        return if step.here().dry_run { plan_step(step).await } else { take(step).await };
     }
     if !args.remote.is_given() {
         let usage = "name the provider with --remote-kubeconfig or --remote-context, or go in \
@@ -102,12 +119,14 @@ pub async fn establish(args: EstablishArgs) -> Result<()> {
         args.here.open(Role::Consumer),
         args.remote.open(&args.here.local, Role::Provider)
     )?;
-    let on = |role: Role| format!("on the {role}");
     let (ours, theirs) =
         (args.tenant_namespace.as_deref(), args.remote_tenant_namespace.as_deref());
 
     // What the consumer's side would refuse is found before the provider's is touched.
     consumer::check(&here, &there.id).await.context(on(Role::Consumer))?;
+    if args.here.dry_run {
+        return plan_all((&here, ours), (&there, theirs), &args.terms).await;
+    }
     let invitation =
         provider::invite(&there, &here.id, theirs, wait).await.context(on(Role::Provider))?;
     let request =
@@ -143,6 +162,59 @@ async fn take(step: Step) -> Result<()> {
             Ok(output::line(consumer::accept(&side, &grant, wait).await?)?)
         }
     }
+}
+
+/// Each side comes with the tenant namespace that was asked for.
+async fn plan_all(
+    (here, ours): (&Side, Option<&str>),
+    (there, theirs): (&Side, Option<&str>),
+    terms: &Terms,
+) -> Result<()> {
+    let mut plan = Plan::default();
+    let (theirs, invitation) =
+        preview::invite(&mut plan, there, &here.id, theirs).await.context(on(Role::Provider))?;
+    let (ours, request) =
+        preview::request(&mut plan, here, &invitation, ours).await.context(on(Role::Consumer))?;
+    let invited = (theirs.as_str(), invitation.spec.nonce.as_bytes());
+    let grant = preview::grant(&mut plan, there, invited, &request, terms).await;
+    let grant = grant.context(on(Role::Provider))?;
+    let identity = Key::new(ours, names::control_plane_identity(&there.id));
+    preview::accept(&mut plan, here, &identity, grant.as_ref())
+        .await
+        .context(on(Role::Consumer))?;
+    plan.print()
+}
+
+async fn plan_step(step: Step) -> Result<()> {
+    let mut plan = Plan::default();
+    match step {
+        Step::Invite { consumer, tenant_namespace, here } => {
+            let side = here.local.open(Role::Provider).await?;
+            preview::invite(&mut plan, &side, &consumer, tenant_namespace.as_deref()).await?;
+        }
+        Step::Request { file, tenant_namespace, here } => {
+            let invitation = Message::read(&file)?;
+            let side = here.local.open(Role::Consumer).await?;
+            preview::request(&mut plan, &side, &invitation, tenant_namespace.as_deref()).await?;
+        }
+        Step::Grant { file, terms, here } => {
+            let request = Message::read(&file)?;
+            let side = here.local.open(Role::Provider).await?;
+            let (namespace, nonce) = provider::invitation_of(&side, &request).await?;
+            preview::grant(&mut plan, &side, (&namespace, &nonce), &request, &terms).await?;
+        }
+        Step::Accept { file, here } => {
+            let grant = Message::read(&file)?;
+            let side = here.local.open(Role::Consumer).await?;
+            let identity = consumer::check_grant(&side, &grant).await?.key;
+            preview::accept(&mut plan, &side, &identity, Some(&grant)).await?;
+        }
+    }
+    plan.print()
+}
+
+fn on(role: Role) -> String {
+    format!("on the {role}")
 }
 
 fn send<B: Body>(message: &Message<B>, to: Role, next: &str) -> Result<()> {

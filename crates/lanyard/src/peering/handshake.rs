@@ -1,6 +1,7 @@
 //! The four steps of a handshake. Each writes only what differs, so any can be run again.
 
 pub mod consumer;
+pub mod preview;
 pub mod provider;
 
 use anyhow::{Result, anyhow, ensure};
@@ -10,13 +11,15 @@ use lanyard_peering::crypto::{Certificate, PublicKey};
 use lanyard_runtime::digest::Digest;
 
 use super::documents::{Message, Request};
+use super::objects::parse_ceiling;
 use super::side::{Role, Side, check_distinct};
 
 /// What a provider's administrator chooses for a consumer.
 #[derive(clap::Args)]
 pub struct Terms {
-    /// The most that the consumer gets across its slices, as cpu=8,memory=32Gi [default: as it is]
-    #[arg(long, value_name = "AMOUNTS")]
+    /// The most that the consumer gets across its slices, as cpu=8,memory=32Gi; a resource that is
+    /// left out keeps the limit that the Tenant has
+    #[arg(long, value_name = "AMOUNTS", value_parser = parse_ceiling)]
     ceiling: Option<Amounts>,
     /// A proxy through which the consumer reaches the provider [default: as it is]
     #[arg(long, value_name = "URL", value_parser = parse_proxy)]

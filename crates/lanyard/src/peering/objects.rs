@@ -2,12 +2,12 @@
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Event, Namespace, Secret};
-use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::{Resource, ResourceExt};
 use lanyard_access::credential::Credential;
 use lanyard_access::kubeconfig::StoredContext;
 use lanyard_api::liqo::{Identity, IdentityType, Tenant};
 use lanyard_authority::peers::tenant_namespace_labels;
+use lanyard_peering::Amounts;
 use lanyard_peering::names::{self, label, labelled};
 use lanyard_runtime::{Key, Problem};
 
@@ -67,7 +67,7 @@ pub fn is_copy(object: &impl Resource) -> bool {
 }
 
 /// Whether the provider's operator bound the consumer's control plane with this.
-pub fn is_tenant_binding(binding: &RoleBinding) -> bool {
+pub fn is_tenant_binding(binding: &impl Resource) -> bool {
     binding.owner_references().iter().any(|owner| owner.kind == Tenant::kind(&()))
 }
 
@@ -76,6 +76,24 @@ pub fn slice_of<'a>(namespace: &'a Namespace, consumer: &str) -> Option<&'a str>
     label(namespace, names::MADE_FOR)?;
     let slice = label(namespace, names::SLICE)?;
     (namespace.name_any() == names::slice_namespace(consumer, slice)).then_some(slice)
+}
+
+/// An empty ceiling, as from an unset shell variable, would lift the provider's default one.
+pub fn parse_ceiling(text: &str) -> Result<Amounts, String> {
+    let ceiling = text.parse()?;
+    if ceiling == Amounts::default() {
+        return Err("it names no resource; write it as cpu=8,memory=32Gi".to_owned());
+    }
+    Ok(ceiling)
+}
+
+/// The annotation that sets the limits in `asked`, and keeps the others that `tenant` has.
+pub fn ceiling(tenant: Option<&Tenant>, asked: Option<&Amounts>) -> Option<String> {
+    let stored = tenant.and_then(|tenant| tenant.annotations().get(names::CEILING));
+    let Some(asked) = asked else { return stored.cloned() };
+    // One that cannot be read has no limits to keep, and is being corrected.
+    let kept = stored.and_then(|text| text.parse().ok()).unwrap_or_default();
+    Some(asked.clone().or(&kept).to_string())
 }
 
 /// Whether an object is on its way out.

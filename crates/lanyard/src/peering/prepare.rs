@@ -7,14 +7,17 @@ mod tests;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use kube::ResourceExt;
 use lanyard_access::enrolment::parse_name;
+use lanyard_api::liqo::ResourceSlice;
 use lanyard_peering::Amounts;
 use lanyard_peering::names::{self, LONGEST_SLICE_NAME};
+use lanyard_runtime::Key;
 
 use self::credential::Supplied;
 use self::manifests::Plan;
+use super::objects::{self, parse_ceiling};
 use super::side::{LocalArgs, RemoteArgs, Role, Side, check_distinct};
 use crate::args::UsageError;
 use crate::output;
@@ -40,16 +43,19 @@ pub struct PrepareArgs {
     /// A kubeconfig that the provider accepts; its current context goes into the consumer's Secret
     #[arg(long, value_name = "KUBECONFIG")]
     credential: Option<PathBuf>,
-    /// The consumer's user on the provider [default: the credential's, or a new ServiceAccount]
+    /// The consumer's user on the provider [default: the credential's, the Tenant's, or a new
+    /// ServiceAccount]
     #[arg(long, value_name = "NAME", value_parser = credential::parse_user)]
     user: Option<String>,
-    /// The most that the consumer gets across its slices, as cpu=8,memory=32Gi
-    #[arg(long, value_name = "AMOUNTS")]
+    /// The most that the consumer gets across its slices, as cpu=8,memory=32Gi; if the provider is
+    /// read, a resource that is left out keeps the limit that the Tenant has
+    #[arg(long, value_name = "AMOUNTS", value_parser = parse_ceiling)]
     ceiling: Option<Amounts>,
     /// Include a first slice
     #[arg(long, value_name = "NAME", value_parser = parse_slice)]
     slice: Option<String>,
-    /// What that slice asks for, as cpu=2,memory=4Gi
+    /// What that slice asks for, as cpu=2,memory=4Gi [default: what it asks for now, if this
+    /// cluster is read]
     #[arg(long, value_name = "AMOUNTS", requires = "slice")]
     resources: Option<Amounts>,
     #[command(flatten)]
@@ -90,20 +96,39 @@ async fn render(args: PrepareArgs) -> Result<String> {
     };
     check_distinct(&consumer, &provider)?;
 
+    let consumer_namespace = namespace(args.tenant_namespace, here.as_ref(), &provider).await?;
+    let provider_namespace =
+        namespace(args.remote_tenant_namespace, there.as_ref(), &consumer).await?;
+
+    // Applying the manifests must not undo what an omitted flag once set.
+    let tenant = match &there {
+        Some(side) => side.tenant(&provider_namespace).await?,
+        None => None,
+    };
     let supplied = args.credential.as_deref().map(Supplied::read).transpose()?;
     let user = match (args.user, &supplied) {
         (None, Some(supplied)) => Some(supplied.user()?),
+        (None, None) => {
+            tenant.as_ref().and_then(|it| it.annotations().get(names::PEER_USER)).cloned()
+        }
         (user, _) => user,
     };
+    let slice = match (args.slice, args.resources) {
+        (Some(name), None) => {
+            let asked = resources_of(here.as_ref(), &Key::new(&consumer_namespace, &name)).await?;
+            Some((name, asked))
+        }
+        (name, resources) => name.zip(resources),
+    };
     let plan = Plan {
-        consumer_namespace: namespace(args.tenant_namespace, here, &provider).await?,
-        provider_namespace: namespace(args.remote_tenant_namespace, there, &consumer).await?,
+        consumer_namespace,
+        provider_namespace,
         consumer,
         provider,
         user,
         kubeconfig: supplied.map(|it| it.kubeconfig),
-        ceiling: args.ceiling,
-        slice: args.slice.map(|name| (name, args.resources.unwrap_or_default())),
+        ceiling: objects::ceiling(tenant.as_ref(), args.ceiling.as_ref()),
+        slice,
     };
     match args.side {
         Some(Half::Consumer) => plan.for_consumer(),
@@ -113,12 +138,20 @@ async fn render(args: PrepareArgs) -> Result<String> {
 }
 
 /// The tenant namespace that was asked for, or that the cluster has, or else the usual one.
-async fn namespace(asked: Option<String>, side: Option<Side>, peer: &str) -> Result<String> {
+async fn namespace(asked: Option<String>, side: Option<&Side>, peer: &str) -> Result<String> {
     let name = match (asked, side) {
         (None, Some(side)) => side.tenant_namespace(peer).await?.map(|it| it.name_any()),
         (asked, _) => asked,
     };
     Ok(name.unwrap_or_else(|| names::tenant_namespace(peer)))
+}
+
+/// What the slice at `key` asks for, if there is one.
+async fn resources_of(side: Option<&Side>, key: &Key) -> Result<Amounts> {
+    let Some(side) = side else { return Ok(Amounts::default()) };
+    let asked = side.kube.get::<ResourceSlice>(key).await?.map(|slice| slice.spec.resources);
+    Amounts::read(asked.unwrap_or_default())
+        .map_err(|why| anyhow!("ResourceSlice {key}: {why}; pass --resources"))
 }
 
 fn parse_slice(text: &str) -> Result<String, String> {

@@ -1,5 +1,8 @@
 //! `lanyard peering remove`. Each part looks for what is left, so it can be cut short and rerun.
 
+mod contents;
+mod removal;
+
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use k8s_openapi::api::rbac::v1::RoleBinding;
@@ -9,15 +12,16 @@ use lanyard_api::liqo::{Identity, Renew, ResourceSlice, Tenant};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_peering::names::{self, is_marked, label};
 
+use self::removal::{Meta, Removal};
 use super::condition::check_revoked;
 use super::handshake::consumer::connect;
 use super::objects::{
     ESTABLISHED, is_copy, is_credential, is_going, is_original, is_tenant_binding, slice_of,
 };
+use super::plan::Plan;
 use super::side::{LocalArgs, RemoteArgs, Role, Side, check_distinct};
 use super::wait::{Progress, Wait, WaitArgs};
 use crate::args::UsageError;
-use crate::output;
 
 const CERTIFICATES: &str = "liqo-remote-certificate";
 
@@ -37,6 +41,9 @@ pub struct RemoveArgs {
     /// Also delete the namespaces of the slices on the provider, with all that is in them
     #[arg(long)]
     purge: bool,
+    /// Print the plan and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     wait: WaitArgs,
     #[command(flatten)]
@@ -58,12 +65,17 @@ enum Copies<'a> {
 
 /// Removes one side of a peering, or both.
 pub async fn remove(args: RemoveArgs) -> Result<()> {
-    let wait = args.wait.start();
+    let mut removal = Removal::new(args.wait.start(), args.dry_run.then(Plan::default));
+    remove_sides(&mut removal, args).await?;
+    removal.finish()
+}
+
+async fn remove_sides(removal: &mut Removal, args: RemoveArgs) -> Result<()> {
     if let Some(consumer) = &args.consumer {
         let here = args.local.open(Role::Provider).await?;
-        remove_consumer(&here, consumer, args.purge, wait).await?;
+        remove_consumer(removal, &here, consumer, args.purge).await?;
         let finish = format!("`lanyard peering remove {} --force`", here.id);
-        return say(format!("If the consumer still has its side, run {finish} there."));
+        return removal.say(format!("If the consumer still has its side, run {finish} there."));
     }
     if args.remote.is_given() && !args.force {
         let here = args.local.open(Role::Consumer).await?;
@@ -73,8 +85,8 @@ pub async fn remove(args: RemoveArgs) -> Result<()> {
         if let Some(named) = args.provider.filter(|named| *named != there.id) {
             bail!("the other cluster is {}, not {named}; check the --remote flags", there.id);
         }
-        remove_provider(&here, &there.id, Copies::Deleted(&there), wait).await?;
-        return remove_consumer(&there, &here.id, args.purge, wait).await;
+        remove_provider(removal, &here, &there.id, Copies::Deleted(&there)).await?;
+        return remove_consumer(removal, &there, &here.id, args.purge).await;
     }
     let usage = |text: &str| Err(UsageError(text.to_owned()).into());
     let Some(provider) = &args.provider else {
@@ -85,8 +97,8 @@ pub async fn remove(args: RemoveArgs) -> Result<()> {
     }
     let here = args.local.open(Role::Consumer).await?;
     let copies = if args.force { Copies::Abandoned } else { Copies::Awaited };
-    remove_provider(&here, provider, copies, wait).await?;
-    say(format!(
+    remove_provider(removal, &here, provider, copies).await?;
+    removal.say(format!(
         "The provider keeps its side: the Tenant, the access that it grants, {}and the namespaces \
          of the slices. To end it, run `lanyard peering remove --consumer {}` there.",
         if args.force { "its copies of the slices, " } else { "" },
@@ -96,64 +108,62 @@ pub async fn remove(args: RemoveArgs) -> Result<()> {
 
 /// The consumer's side.
 async fn remove_provider(
+    removal: &mut Removal,
     side: &Side,
     provider: &str,
     copies: Copies<'_>,
-    wait: Wait,
 ) -> Result<()> {
     let Some(namespace) = side.tenant_namespace(provider).await? else {
-        return say(format!("{} has nothing left of the provider {provider}.", side.id));
+        return removal.say(format!("{} has nothing left of the provider {provider}.", side.id));
     };
     let name = namespace.name_any();
     let (scope, of_peer) = (Some(name.as_str()), format!("{}={provider}", names::PEER));
-    sweep("the slices to go", wait, async || {
-        side.delete::<ResourceSlice>(scope, "", |it| is_original(it, provider)).await
-    })
-    .await?;
+    let slices = async |removal: &mut Removal| {
+        removal.delete::<ResourceSlice>(side, scope, "", |it| is_original(it, provider)).await
+    };
+    removal.sweep("the slices to go", slices).await?;
     match copies {
         Copies::Deleted(there) => {
             if let Some(theirs) = there.tenant_namespace(&side.id).await? {
                 let theirs = theirs.name_any();
-                let delete =
-                    async || there.delete::<ResourceSlice>(Some(&theirs), "", is_copy).await;
-                sweep("the copies of the slices to go", wait, delete).await?;
+                let copies = async |removal: &mut Removal| {
+                    removal.delete::<ResourceSlice>(there, Some(&theirs), "", is_copy).await
+                };
+                removal.sweep("the copies of the slices to go", copies).await?;
             }
         }
-        Copies::Awaited => {
+        Copies::Awaited if !removal.is_dry_run() => {
             let secrets = side.list::<Secret>(scope, &of_peer).await?;
             for secret in secrets.iter().filter(|it| is_credential(it)) {
-                await_copies(secret, wait)
+                await_copies(secret, removal.wait)
                     .await
                     .context("cannot finish (--force goes on anyway)")?;
             }
         }
-        Copies::Abandoned => {}
+        Copies::Awaited | Copies::Abandoned => {}
     }
 
-    let is_ours = |it: &Secret| {
+    let is_ours = |it: &Meta<Secret>| {
         label(it, names::IDENTITY_TYPE).is_some() || is_marked(it, names::SIGNED_NONCE_LABEL)
     };
     let is_profile =
-        |it: &ClusterProfile| it.name_any() == provider && names::is_owned_by(it, &namespace);
-    sweep("the consumer's objects to go", wait, async || {
-        let deleted = [
-            side.delete::<Identity>(scope, &of_peer, |_| true).await?,
-            side.delete::<Renew>(scope, "", |it| is_original(it, provider)).await?,
-            side.delete(scope, &of_peer, is_ours).await?,
-            side.delete(None, "", is_profile).await?,
-            side.delete::<ConfigMap>(scope, "", |it| it.name_any() == names::RECORD).await?,
-        ];
-        Ok(deleted.concat())
-    })
-    .await?;
-    say(format!("Removed the provider {provider} from {}.", side.id))?;
-    release(side, &namespace, provider).await
+        |it: &Meta<ClusterProfile>| it.name_any() == provider && names::is_owned_by(it, &namespace);
+    let objects = async |removal: &mut Removal| {
+        removal.delete::<Identity>(side, scope, &of_peer, |_| true).await?;
+        removal.delete::<Renew>(side, scope, "", |it| is_original(it, provider)).await?;
+        removal.delete(side, scope, &of_peer, is_ours).await?;
+        removal.delete(side, None, "", is_profile).await?;
+        removal.delete::<ConfigMap>(side, scope, "", |it| it.name_any() == names::RECORD).await
+    };
+    removal.sweep("the consumer's objects to go", objects).await?;
+    removal.say(format!("Removed the provider {provider} from {}.", side.id))?;
+    release(removal, side, &namespace).await
 }
 
 async fn await_copies(credential: &Secret, wait: Wait) -> Result<()> {
     let (kube, namespace) = connect(credential).await?;
     wait.until("the copies of the slices to go", async || {
-        let copies = kube.list::<ResourceSlice>(Some(&namespace), "").await?;
+        let copies = kube.list::<Meta<ResourceSlice>>(Some(&namespace), "").await?;
         Ok(copies.iter().find(|it| is_copy(*it)).map_or(Progress::Done(()), |copy| {
             Progress::Pending(format!("the provider still has {}", copy.name_any()))
         }))
@@ -162,88 +172,73 @@ async fn await_copies(credential: &Secret, wait: Wait) -> Result<()> {
 }
 
 /// The provider's side.
-async fn remove_consumer(side: &Side, consumer: &str, purge: bool, wait: Wait) -> Result<()> {
+async fn remove_consumer(
+    removal: &mut Removal,
+    side: &Side,
+    consumer: &str,
+    purge: bool,
+) -> Result<()> {
     let namespace = side.tenant_namespace(consumer).await?;
     if let Some(namespace) = &namespace {
         let name = namespace.name_any();
         let (scope, made_for) = (Some(name.as_str()), format!("{}={name}", names::MADE_FOR));
-        let is_ours = |it: &Secret| {
+        let is_ours = |it: &Meta<Secret>| {
             is_marked(it, names::NONCE_LABEL) || it.name_any().starts_with(CERTIFICATES)
         };
-        sweep("the provider's objects to go", wait, async || {
-            let deleted = [
-                side.delete::<Tenant>(scope, "", |_| true).await?,
-                side.delete(scope, "", is_tenant_binding).await?,
-                side.delete::<RoleBinding>(None, &made_for, |_| true).await?,
-                side.delete::<ResourceSlice>(scope, "", is_copy).await?,
-                side.delete::<Renew>(scope, "", is_copy).await?,
-                side.delete(scope, &format!("{}={consumer}", names::PEER), is_ours).await?,
-            ];
-            Ok(deleted.concat())
-        })
-        .await?;
-        say(format!(
+        let objects = async |removal: &mut Removal| {
+            removal.delete::<Tenant>(side, scope, "", |_| true).await?;
+            removal.delete::<RoleBinding>(side, scope, "", is_tenant_binding).await?;
+            removal.delete::<RoleBinding>(side, None, &made_for, |_| true).await?;
+            removal.delete::<ResourceSlice>(side, scope, "", is_copy).await?;
+            removal.delete::<Renew>(side, scope, "", is_copy).await?;
+            removal.delete(side, scope, &format!("{}={consumer}", names::PEER), is_ours).await
+        };
+        removal.sweep("the provider's objects to go", objects).await?;
+        removal.say(format!(
             "Removed the consumer {consumer} from {}. Until they end, its certificates would work \
              again in a new peering of that ID; after a leak, give it another --cluster-id.",
             side.id
         ))?;
-        release(side, namespace, consumer).await?;
+        release(removal, side, namespace).await?;
     } else {
-        say(format!("{} has no tenant namespace for the consumer {consumer}.", side.id))?;
+        removal.say(format!("{} has no tenant namespace for the consumer {consumer}.", side.id))?;
     }
 
     for namespace in side.list::<Namespace>(None, names::MADE_FOR).await? {
-        let name = namespace.name_any();
         let Some(slice) = slice_of(&namespace, consumer).filter(|_| !is_going(&namespace)) else {
             continue;
         };
         if purge {
-            side.kube.delete(&namespace).await?;
-            say(format!("Deleted namespace {name} of the slice {slice}."))?;
+            removal.delete_namespace(side, &namespace, &format!(" of the slice {slice}")).await?;
         } else {
-            say(format!("Kept namespace {name} of the slice {slice}; --purge deletes it."))?;
+            let why = format!(" of the slice {slice}; --purge deletes it");
+            removal.keep_namespace(side, &namespace.name_any(), &why)?;
         }
+    }
+    if removal.is_dry_run() {
+        return Ok(());
     }
     let name = namespace.map_or_else(|| names::tenant_namespace(consumer), |it| it.name_any());
     check_revoked(side, &name, consumer).await
 }
 
-/// Deletes a tenant namespace that `establish` made and that no peering uses.
-async fn release(side: &Side, namespace: &Namespace, peer: &str) -> Result<()> {
+/// Deletes a tenant namespace that `establish` made, unless anything else is in it. That may be the
+/// peering in the other direction, or what people keep beside a slice's kubeconfig.
+async fn release(removal: &mut Removal, side: &Side, namespace: &Namespace) -> Result<()> {
     if is_going(namespace) {
         return Ok(());
     }
-    let name = namespace.name_any();
-    let scope = Some(name.as_str());
-    let secrets = side.list::<Secret>(scope, &format!("{}={peer}", names::PEER)).await?;
-    let in_use = !secrets.is_empty()
-        || !side.list::<Tenant>(scope, "").await?.is_empty()
-        || !side.list::<ResourceSlice>(scope, "").await?.is_empty();
-    let why = if in_use {
-        "the peering in the other direction uses"
-    } else if !namespace.annotations().contains_key(ESTABLISHED) {
-        "`establish` did not make"
-    } else {
-        side.kube.delete(namespace).await?;
-        return say(format!("Deleted namespace {name} on {}, which `establish` made.", side.id));
+    let (name, which) = (namespace.name_any(), format!(" of {}, which", side.id));
+    if !namespace.annotations().contains_key(ESTABLISHED) {
+        return removal.keep_namespace(side, &name, &format!("{which} `establish` did not make"));
+    }
+    let why = match contents::first(&side.kube, &name, |it| removal.would_delete(it)).await {
+        Ok(Some(object)) => format!("{which} still holds {object}"),
+        Err(error) => format!("{which} may not be empty: {error:#}"),
+        Ok(None) => {
+            let which = format!("{which} `establish` made");
+            return removal.delete_namespace(side, namespace, &which).await;
+        }
     };
-    say(format!("Kept namespace {name} on {}, which {why}.", side.id))
-}
-
-/// Deletes until a pass finds nothing, since an operator may be a moment behind.
-async fn sweep(
-    what: &str,
-    wait: Wait,
-    delete: impl AsyncFn() -> Result<Vec<String>>,
-) -> Result<()> {
-    wait.until(what, async || {
-        Ok(delete().await?.first().map_or(Progress::Done(()), |object| {
-            Progress::Pending(format!("{object} has a finalizer, or something puts it back"))
-        }))
-    })
-    .await
-}
-
-fn say(text: String) -> Result<()> {
-    Ok(output::line(text)?)
+    removal.keep_namespace(side, &name, &why)
 }

@@ -68,6 +68,16 @@ pub struct Side {
     pub namespace: String,
 }
 
+/// The name of a peer's tenant namespace, and whether the namespace is there.
+pub enum TenantNamespace {
+    /// It exists.
+    Usable(String),
+    /// It is being deleted.
+    Going(String),
+    /// It is yet to be made.
+    Missing(String),
+}
+
 impl LocalArgs {
     /// Connects, and reads the cluster's ID.
     pub async fn open(&self, role: Role) -> Result<Side> {
@@ -152,21 +162,6 @@ impl Side {
         }
     }
 
-    /// Deletes the objects that match, and returns their kinds and names.
-    pub async fn delete<K: Kind>(
-        &self,
-        namespace: Option<&str>,
-        labels: &str,
-        matches: impl Fn(&K) -> bool,
-    ) -> Result<Vec<String>> {
-        let mut deleted = Vec::new();
-        for object in self.list(namespace, labels).await?.iter().filter(|it| matches(it)) {
-            self.kube.delete(object).await?;
-            deleted.push(format!("{} {}", K::kind(&()), Key::of(object)));
-        }
-        Ok(deleted)
-    }
-
     /// The tenant namespace for `peer`, which may be on its way out.
     pub async fn tenant_namespace(&self, peer: &str) -> Result<Option<Namespace>> {
         let labels = format!("{}=true,{}={peer}", names::TENANT_NAMESPACE, names::PEER);
@@ -180,6 +175,39 @@ impl Side {
         Ok(found.pop())
     }
 
+    /// The tenant namespace that `peer` has, or is to have under the name that was `asked` for.
+    pub async fn choose_namespace(
+        &self,
+        peer: &str,
+        asked: Option<&str>,
+    ) -> Result<TenantNamespace> {
+        let name = asked.map_or_else(|| names::tenant_namespace(peer), str::to_owned);
+        let existing = match self.tenant_namespace(peer).await? {
+            None => self.kube.get::<Namespace>(&Key::cluster_scoped(&name)).await?,
+            found => found,
+        };
+        let Some(existing) = existing else { return Ok(TenantNamespace::Missing(name)) };
+        let found = existing.name_any();
+        if is_going(&existing) {
+            return Ok(TenantNamespace::Going(found));
+        }
+        match names::peer_of(&existing) {
+            Some(owner) if owner != peer => {
+                bail!("namespace {found} is the tenant namespace for {owner}; choose another")
+            }
+            Some(_) if asked.is_none_or(|asked| asked == found) => {
+                Ok(TenantNamespace::Usable(found))
+            }
+            Some(_) => bail!("the tenant namespace for {peer} is {found}; ask for no other"),
+            None => bail!(
+                "namespace {found} exists and is no tenant namespace; choose another, or run \
+                 `kubectl label namespace {found} {}=true {}={peer}`",
+                names::TENANT_NAMESPACE,
+                names::PEER
+            ),
+        }
+    }
+
     /// The name of the tenant namespace for `peer`, made if there is none.
     pub async fn ensure_namespace(
         &self,
@@ -187,34 +215,18 @@ impl Side {
         asked: Option<&str>,
         wait: Wait,
     ) -> Result<String> {
-        let name = asked.map_or_else(|| names::tenant_namespace(peer), str::to_owned);
         let look = async || {
-            let existing = match self.tenant_namespace(peer).await? {
-                None => self.kube.get::<Namespace>(&Key::cluster_scoped(&name)).await?,
-                found => found,
-            };
-            let Some(existing) = existing else {
-                let mut namespace = objects::namespace(&name, peer);
-                namespace.metadata.annotations = Some(names::map(&[(ESTABLISHED, "true")]));
-                return Ok(Progress::Done(self.kube.create(&namespace).await?.name_any()));
-            };
-            let found = existing.name_any();
-            if is_going(&existing) {
-                return Ok(Progress::Pending(format!("namespace {found} is still being deleted")));
-            }
-            match names::peer_of(&existing) {
-                Some(owner) if owner != peer => {
-                    bail!("namespace {found} is the tenant namespace for {owner}; choose another")
+            Ok(match self.choose_namespace(peer, asked).await? {
+                TenantNamespace::Usable(name) => Progress::Done(name),
+                TenantNamespace::Going(name) => {
+                    Progress::Pending(format!("namespace {name} is still being deleted"))
                 }
-                Some(_) if asked.is_none_or(|asked| asked == found) => Ok(Progress::Done(found)),
-                Some(_) => bail!("the tenant namespace for {peer} is {found}; ask for no other"),
-                None => bail!(
-                    "namespace {found} exists and is no tenant namespace; choose another, or run \
-                     `kubectl label namespace {found} {}=true {}={peer}`",
-                    names::TENANT_NAMESPACE,
-                    names::PEER
-                ),
-            }
+                TenantNamespace::Missing(name) => {
+                    let mut namespace = objects::namespace(&name, peer);
+                    namespace.metadata.annotations = Some(names::map(&[(ESTABLISHED, "true")]));
+                    Progress::Done(self.kube.create(&namespace).await?.name_any())
+                }
+            })
         };
         wait.until("the tenant namespace", look).await
     }

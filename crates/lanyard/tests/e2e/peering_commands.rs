@@ -19,10 +19,11 @@ struct Pair {
 
 impl Pair {
     async fn start(provider_flags: &[&str]) -> Result<Self> {
-        let builder = Cluster::builder("datacentre").provider();
+        let builder = Cluster::builder("datacentre").audit_log().provider();
         let builder =
             provider_flags.iter().fold(builder, |it, &flag| it.controller_manager_flag(flag));
-        let (consumer, provider) = tokio::try_join!(Cluster::start("laptop"), builder.start())?;
+        let laptop = Cluster::builder("laptop").audit_log();
+        let (consumer, provider) = tokio::try_join!(laptop.start(), builder.start())?;
         let run = async |cluster: &Cluster, modules: &str| {
             let instance =
                 Instance::install(fleet::binary(), cluster, "lanyard", &[modules]).await?;
@@ -43,8 +44,27 @@ impl Pair {
 
     /// The same on the consumer, with the provider in sight.
     async fn both(&self, line: &str) -> Result<Exit> {
-        let remote = self.provider.kubeconfig().display();
-        self.on(&self.consumer, &format!("{line} --remote-kubeconfig={remote}")).await
+        self.on(&self.consumer, &format!("{line} {}", self.remote())).await
+    }
+
+    /// What `lanyard peering <line> --dry-run` prints, having seen that it wrote nothing.
+    async fn plan(&self, cluster: &Cluster, line: &str) -> Result<String> {
+        let writes = || -> Result<Vec<String>> {
+            let events = [self.consumer.audit_events()?, self.provider.audit_events()?].concat();
+            let reads = ["get", "list", "watch"];
+            let writes =
+                events.iter().filter(|it| it.user == "admin" && !reads.contains(&&*it.verb));
+            Ok(writes.map(|it| format!("{} {}", it.verb, it.uri)).collect())
+        };
+        let before = writes()?;
+        let plan = self.on(cluster, &format!("{line} --dry-run")).await?.success()?;
+        ensure!(writes()? == before, "`{line} --dry-run` wrote something");
+        Ok(plan)
+    }
+
+    /// The flag that gives the consumer's administrator the provider too.
+    fn remote(&self) -> String {
+        format!("--remote-kubeconfig={}", self.provider.kubeconfig().display())
     }
 
     /// The status of both sides, once nothing is missing.
@@ -77,11 +97,14 @@ impl Pair {
 async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     let pair = Pair::start(&[]).await?;
     let (consumer, provider) = (&pair.consumer, &pair.provider);
+    let plan = pair.plan(consumer, &format!("establish {}", pair.remote())).await?;
+    assert_eq!(plan.matches(", would create ").count(), 6, "{plan}");
     for (cluster, line, file) in [
         (provider, "establish invite laptop", "invitation"),
         (consumer, "establish request invitation", "request"),
         (provider, "establish grant request --ceiling cpu=8", "grant"),
     ] {
+        assert!(pair.plan(cluster, line).await?.contains(", would create "));
         let text = pair.on(cluster, line).await?.success()?;
         assert!(!text.contains("PRIVATE"), "{text}");
         pair.cli.folder().write(file, text)?;
@@ -92,19 +115,33 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
         1,
         "for the consumer laptop",
     );
+    assert!(pair.plan(consumer, "establish accept grant").await?.contains("create Identity"));
     pair.on(consumer, "establish accept grant").await?.success()?;
     consumer.apply(SLICE).await?;
     assert_eq!(pair.whole().await?["peerings"][0]["slices"][0]["resources"], "Accepted");
 
+    assert!(pair.plan(provider, "cordon laptop").await?.contains("from Active to Cordoned"));
+    assert_eq!(pair.plan(provider, "activate laptop").await?, "Nothing would change.\n");
     pair.on(provider, "cordon laptop").await?.success()?;
     let before = pair.versions().await?;
     pair.both("establish").await?.success()?;
     assert_eq!(pair.versions().await?, before);
     let peering = &pair.whole().await?["peerings"][0];
     assert!(peering["condition"] == "Cordoned" && peering["ceiling"] == "cpu=8", "{peering}");
+    let again = format!("establish {}", pair.remote());
+    assert_eq!(pair.plan(consumer, &again).await?, "Nothing would change.\n");
+    assert_eq!(
+        pair.plan(consumer, &format!("{again} --ceiling memory=32Gi")).await?,
+        "On datacentre, would update Tenant liqo-tenant-laptop/laptop, ceiling cpu=8,memory=32Gi \
+         (was cpu=8).\n"
+    );
 
+    let plan = pair.plan(provider, "drain laptop").await?;
+    assert!(plan.contains("slice batch") && plan.matches("RoleBinding").count() == 2, "{plan}");
     pair.on(provider, "drain laptop").await?.success()?;
-    assert_refused(&pair.both("establish").await?, 1, "is drained");
+    for line in ["establish", "establish --dry-run"] {
+        assert_refused(&pair.both(line).await?, 1, "is drained");
+    }
     let bind =
         "create rolebinding extra -n liqo-tenant-laptop --clusterrole liqo-remote-controlplane";
     kubectl(provider, &format!("{bind} --user laptop")).await?;
@@ -125,7 +162,19 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     pair.both("establish").await?.success()?;
     pair.whole().await?;
 
-    pair.on(consumer, "remove datacentre").await?.success()?;
+    let plan = pair.plan(consumer, &format!("remove --purge {}", pair.remote())).await?;
+    for deleted in
+        ["ResourceSlice liqo-tenant-datacentre/batch", "Tenant", "namespace slice-batch-"]
+    {
+        assert!(plan.contains(&format!("would delete {deleted}")), "{plan}");
+    }
+    assert_eq!(plan.matches("would delete namespace liqo-tenant-").count(), 2, "{plan}");
+
+    // What people keep beside a slice's kubeconfig is not the peering's to delete.
+    kubectl(consumer, "create configmap notes -n liqo-tenant-datacentre").await?;
+    let said = pair.on(consumer, "remove datacentre").await?.success()?;
+    assert!(said.contains("still holds ConfigMap notes"), "{said}");
+    kubectl(consumer, "delete configmap notes -n liqo-tenant-datacentre").await?;
     assert_eq!(
         kubectl(provider, "get resourceslices.authentication.liqo.io -A -o name").await?,
         ""
@@ -140,6 +189,7 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     assert_eq!(pair.whole().await?["peerings"][0]["slices"][0]["resources"], "Accepted");
     let said = pair.both("remove --purge").await?.success()?;
     assert!(said.contains("Deleted namespace slice-batch-"), "{said}");
+    assert_eq!(said.matches("which `establish` made").count(), 2, "{said}");
 
     pair.both("establish").await?.success()?;
     assert_eq!(pair.whole().await?["peerings"][0]["ceiling"], Value::Null);
@@ -184,12 +234,16 @@ async fn a_missing_signer_is_named_and_a_dead_provider_can_be_left() -> Result<(
 async fn prepared_manifests_make_a_whole_peering() -> Result<()> {
     let pair = Pair::start(&[]).await?;
     let (consumer, provider) = (&pair.consumer, &pair.provider);
-    provider.apply(&pair.both("prepare --side provider").await?.success()?).await?;
+    let manifests = pair.both("prepare --side provider --ceiling cpu=8").await?.success()?;
+    provider.apply(&manifests).await?;
+    assert_eq!(pair.both("prepare --side provider").await?.success()?, manifests);
     let credential =
         provider.service_account_kubeconfig("liqo-tenant-laptop", "lanyard-peer").await?;
     let line =
         format!("prepare --side consumer --slice batch --credential {}", credential.display());
-    consumer.apply(&pair.both(&line).await?.success()?).await?;
+    let manifests = pair.both(&format!("{line} --resources cpu=1")).await?.success()?;
+    consumer.apply(&manifests).await?;
+    assert_eq!(pair.both(&line).await?.success()?, manifests);
     let peering = &pair.whole().await?["peerings"][0];
     assert_eq!(peering["policy"], "TolerateNoHandshake");
     assert_eq!(peering["slices"][0]["authentication"], "Accepted");

@@ -1,6 +1,7 @@
 //! The consumer's steps: the request, and putting the grant to use.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::config::KubeConfigOptions;
@@ -46,6 +47,36 @@ pub async fn check(side: &Side, provider: &str) -> Result<KeyPair> {
     Wait::of(STARTING).until("the cluster's keys", look).await
 }
 
+/// How far the operator is with signing one nonce.
+pub(super) enum Signing {
+    /// The Secret is for another nonce or key.
+    Stale,
+    Pending,
+    Signed(ByteString),
+}
+
+impl Signing {
+    pub(super) fn of(secret: &Secret, nonce: &[u8], keys: &KeyPair) -> Self {
+        match value(secret, SIGNATURE) {
+            _ if value(secret, NONCE) != Some(nonce) => Self::Stale,
+            None => Self::Pending,
+            Some(it) if keys.public().verifies(nonce, it) => Self::Signed(ByteString(it.to_vec())),
+            Some(_) => Self::Stale,
+        }
+    }
+}
+
+/// The cluster's keys, unless it cannot answer `invitation`.
+pub(super) async fn check_invitation(
+    side: &Side,
+    invitation: &Message<Invitation>,
+) -> Result<KeyPair> {
+    check_addressee(invitation, side, Role::Consumer)?;
+    let nonce = invitation.spec.nonce.as_bytes();
+    ensure!(is_nonce(nonce), "the invitation holds no nonce; ask for a new one");
+    check(side, &invitation.provider).await
+}
+
 /// Has the operator sign an invitation's nonce.
 pub async fn request(
     side: &Side,
@@ -53,10 +84,8 @@ pub async fn request(
     namespace: Option<&str>,
     wait: Wait,
 ) -> Result<Message<Request>> {
-    check_addressee(invitation, side, Role::Consumer)?;
+    let keys = check_invitation(side, invitation).await?;
     let (provider, nonce) = (&invitation.provider, invitation.spec.nonce.as_bytes());
-    ensure!(is_nonce(nonce), "the invitation holds no nonce; ask for a new one");
-    let keys = check(side, provider).await?;
     let namespace = side.ensure_namespace(provider, namespace, wait).await?;
 
     let key = Key::new(namespace, names::SIGNED_NONCE_SECRET);
@@ -66,31 +95,47 @@ pub async fn request(
         let Some(mut secret) = side.kube.get::<Secret>(&key).await? else {
             return Ok(side.why(&side.kube.create(&unsigned).await?, Role::Consumer).await);
         };
-        let signature = value(&secret, SIGNATURE);
-        let is_stale = value(&secret, NONCE) != Some(nonce)
-            || signature.is_some_and(|it| !keys.public().verifies(nonce, it));
-        if is_stale {
-            secret.labels_mut().extend(unsigned.labels().clone());
-            secret.data.clone_from(&unsigned.data);
-            side.kube.replace(&secret).await?;
-        } else if let Some(signature) = signature {
-            return Ok(Progress::Done(ByteString(signature.to_vec())));
+        match Signing::of(&secret, nonce, &keys) {
+            Signing::Signed(signature) => return Ok(Progress::Done(signature)),
+            Signing::Pending => {}
+            Signing::Stale => {
+                secret.labels_mut().extend(unsigned.labels().clone());
+                secret.data.clone_from(&unsigned.data);
+                side.kube.replace(&secret).await?;
+            }
         }
         Ok(side.why(&secret, Role::Consumer).await)
     };
     let signature = wait.until("the nonce to be signed", look).await?;
+    request_of(side, provider, &keys, signature)
+}
+
+pub(super) fn request_of(
+    side: &Side,
+    provider: &str,
+    keys: &KeyPair,
+    signature: ByteString,
+) -> Result<Message<Request>> {
     let csr = keys.request(&Subject::control_plane(&side.id)).map_err(anyhow::Error::msg)?;
     let request =
         Request { public_key: keys.public().pem(), csr: String::from_utf8(csr)?, signature };
     Ok(Message::new(&side.id, provider, request))
 }
 
-/// Makes the Identity, waits until its kubeconfig works on the provider, and says so.
-pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<String> {
+/// What a grant that this cluster can use comes to.
+pub struct Acceptance {
+    /// The control-plane Identity.
+    pub key: Key,
+    spec: IdentitySpec,
+    expires: Timestamp,
+}
+
+/// Refuses a grant that answers no request of this cluster.
+pub async fn check_grant(side: &Side, grant: &Message<Grant>) -> Result<Acceptance> {
     check_addressee(grant, side, Role::Consumer)?;
-    let (provider, Grant { api_server, certificate, .. }) = (&grant.provider, &grant.spec);
+    let provider = &grant.provider;
     let keys = check(side, provider).await?;
-    let expires = usable(certificate.as_bytes(), &side.id, keys.public())
+    let expires = usable(grant.spec.certificate.as_bytes(), &side.id, keys.public())
         .map_err(|why| {
             anyhow!("the grant's certificate is of no use, as {why}; ask for a new one")
         })?
@@ -99,8 +144,14 @@ pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<S
     let namespace = side.tenant_namespace(provider).await?.with_context(|| {
         format!("this cluster made no request to {provider}; start with an invitation from there")
     })?;
-
     let key = Key::new(namespace.name_any(), names::control_plane_identity(provider));
+    Ok(Acceptance { key, spec, expires })
+}
+
+/// Makes the Identity, waits until its kubeconfig works on the provider, and says so.
+pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<String> {
+    let Acceptance { key, spec, expires } = check_grant(side, grant).await?;
+    let (provider, api_server) = (&grant.provider, &grant.spec.api_server);
     let write = async || {
         Ok(Progress::Done(match side.kube.get::<Identity>(&key).await? {
             Some(identity) if identity.spec == spec => identity,
@@ -150,7 +201,7 @@ pub async fn connect(secret: &Secret) -> Result<(Kube, String)> {
     Ok((Kube::new(config.ok().with_context(unusable)?)?, namespace.clone()))
 }
 
-fn identity_spec(grant: &Message<Grant>) -> Result<IdentitySpec> {
+pub(super) fn identity_spec(grant: &Message<Grant>) -> Result<IdentitySpec> {
     let Grant { namespace, api_server, proxy_url, ca, certificate } = &grant.spec;
     let bytes = |pem: &String| ByteString(pem.clone().into());
     ensure!(is_dns_label(namespace), "its namespace is not a valid name");

@@ -37,14 +37,34 @@ pub async fn invite(
                 side.kube.create(&empty).await?
             }
         };
-        let Some(nonce) = value(&secret, NONCE).filter(|it| !it.is_empty()) else {
-            return Ok(side.why(&secret, Role::Provider).await);
-        };
-        ensure!(is_nonce(nonce), "Secret {key} holds no nonce; delete it, and run this again");
-        Ok(Progress::Done(String::from_utf8(nonce.to_vec())?))
+        Ok(match nonce_in(&secret)? {
+            Some(nonce) => Progress::Done(nonce),
+            None => side.why(&secret, Role::Provider).await,
+        })
     };
     let nonce = wait.until("the nonce", look).await?;
     Ok(Message::new(consumer, &side.id, Invitation { nonce }))
+}
+
+/// The nonce in `secret`, once the operator has filled it in.
+pub(super) fn nonce_in(secret: &Secret) -> Result<Option<String>> {
+    let Some(nonce) = value(secret, NONCE).filter(|it| !it.is_empty()) else { return Ok(None) };
+    let key = Key::of(secret);
+    ensure!(is_nonce(nonce), "Secret {key} holds no nonce; delete it, and run this again");
+    Ok(Some(String::from_utf8(nonce.to_vec())?))
+}
+
+/// The tenant namespace and the nonce of the invitation that `request` answers.
+pub async fn invitation_of(side: &Side, request: &Message<Request>) -> Result<(String, Vec<u8>)> {
+    check_addressee(request, side, Role::Provider)?;
+    let consumer = &request.consumer;
+    let uninvited = || {
+        format!("{consumer} has no invitation; run `lanyard peering establish invite {consumer}`")
+    };
+    let namespace = side.tenant_namespace(consumer).await?.with_context(uninvited)?.name_any();
+    let secret = side.kube.get::<Secret>(&Key::new(&namespace, names::NONCE_SECRET)).await?;
+    let nonce = secret.as_ref().and_then(|it| value(it, NONCE)).with_context(uninvited)?;
+    Ok((namespace, nonce.to_vec()))
 }
 
 /// Puts a request into the consumer's Tenant, and waits for its certificate.
@@ -54,31 +74,22 @@ pub async fn grant(
     terms: &Terms,
     wait: Wait,
 ) -> Result<Message<Grant>> {
-    check_addressee(request, side, Role::Provider)?;
-    let consumer = &request.consumer;
-    let uninvited = || {
-        format!("{consumer} has no invitation; run `lanyard peering establish invite {consumer}`")
-    };
-    let namespace = side.tenant_namespace(consumer).await?.with_context(uninvited)?.name_any();
-    let secret = side.kube.get::<Secret>(&Key::new(&namespace, names::NONCE_SECRET)).await?;
-    let nonce = secret.as_ref().and_then(|it| value(it, NONCE)).with_context(uninvited)?;
-
+    let (consumer, (namespace, nonce)) = (&request.consumer, invitation_of(side, request).await?);
     let write = async || {
         let existing = side.tenant(&namespace).await?;
-        let (tenant, key) = wanted(existing.as_ref(), &namespace, request, nonce, terms)?;
-        match existing {
-            None => drop(side.kube.create(&tenant).await?),
-            Some(existing)
-                if existing.spec != tenant.spec || existing.metadata != tenant.metadata =>
-            {
+        let (tenant, key) = wanted(existing.as_ref(), &namespace, request, &nonce, terms)?;
+        match (&existing, change(existing.as_ref(), &tenant)) {
+            (None, _) => drop(side.kube.create(&tenant).await?),
+            (Some(existing), Some(change)) => {
                 side.kube.replace(&tenant).await?;
-                if key_of(&existing).is_some_and(|old| old != key) {
+                note(format_args!("Done on {}: {change}.", side.id));
+                if key_of(existing).is_some_and(|old| old != key) {
                     note(
                         "Certificates of the old key work until they expire; `drain` shuts out both keys.",
                     );
                 }
             }
-            Some(_) => {}
+            (Some(_), None) => {}
         }
         Ok(Progress::Done(key))
     };
@@ -96,7 +107,7 @@ pub async fn grant(
 }
 
 /// Refuses to undo what the provider's administrator chose.
-fn check_open(tenant: &Tenant, consumer: &str) -> Result<()> {
+pub(super) fn check_open(tenant: &Tenant, consumer: &str) -> Result<()> {
     let key = Key::of(tenant);
     ensure!(
         tenant.spec.tenant_condition != TenantCondition::Drained,
@@ -111,7 +122,7 @@ fn check_open(tenant: &Tenant, consumer: &str) -> Result<()> {
 }
 
 /// The Tenant as it should be, and its key.
-fn wanted(
+pub(super) fn wanted(
     existing: Option<&Tenant>,
     namespace: &str,
     request: &Message<Request>,
@@ -148,8 +159,8 @@ fn wanted(
         );
     }
     tenant.labels_mut().insert(names::PEER.to_owned(), consumer.clone());
-    if let Some(ceiling) = &terms.ceiling {
-        tenant.annotations_mut().insert(names::CEILING.to_owned(), ceiling.to_string());
+    if let Some(ceiling) = objects::ceiling(existing, terms.ceiling.as_ref()) {
+        tenant.annotations_mut().insert(names::CEILING.to_owned(), ceiling);
     }
     tenant.spec = TenantSpec {
         cluster_id: Some(consumer.clone()),
@@ -162,12 +173,34 @@ fn wanted(
     Ok((tenant, key))
 }
 
+/// The write that makes `wanted` of `existing`, in words, unless none is needed.
+pub(super) fn change(existing: Option<&Tenant>, wanted: &Tenant) -> Option<String> {
+    let terms = |tenant: &Tenant| {
+        [
+            ("key", key_of(tenant).as_ref().map(fingerprint)),
+            ("ceiling", tenant.annotations().get(names::CEILING).cloned()),
+            ("proxy", tenant.spec.proxy_url.clone()),
+        ]
+    };
+    let (verb, before) = match existing {
+        Some(it) if it.spec == wanted.spec && it.metadata == wanted.metadata => return None,
+        Some(existing) => ("update", terms(existing).map(|(_, value)| value)),
+        None => ("create", Default::default()),
+    };
+    let differences = terms(wanted).into_iter().zip(before).filter_map(|((term, new), old)| {
+        let new = new.filter(|new| Some(new) != old.as_ref())?;
+        let was = old.map(|old| format!(" (was {old})")).unwrap_or_default();
+        Some(format!(", {term} {new}{was}"))
+    });
+    Some(format!("{verb} Tenant {}{}", Key::of(wanted), String::from_iter(differences)))
+}
+
 fn key_of(tenant: &Tenant) -> Option<PublicKey> {
     PublicKey::parse(&tenant.spec.public_key.as_ref()?.0).ok()
 }
 
 /// The grant in a Tenant's status, unless that answers an earlier spec or has expired.
-fn granted(tenant: &Tenant, consumer: &str, key: &PublicKey) -> Option<Grant> {
+pub(super) fn granted(tenant: &Tenant, consumer: &str, key: &PublicKey) -> Option<Grant> {
     let status = tenant.status.clone()?;
     let params = status.auth_params.filter(|it| it.proxy_url == tenant.spec.proxy_url)?;
     let certificate = params.signed_crt.filter(|pem| usable(&pem.0, consumer, key).is_ok())?;
@@ -204,7 +237,20 @@ mod tests {
         assert_eq!(tenant.annotations()[names::CEILING], "cpu=8");
         tenant.spec.tenant_condition = TenantCondition::Cordoned;
         let (again, _) = wanted(Some(&tenant), "t", &request, b"n", &NO_TERMS).unwrap();
-        assert_eq!((again.metadata, again.spec), (tenant.metadata, tenant.spec));
+        assert_eq!(change(Some(&tenant), &again), None);
+    }
+
+    #[test]
+    fn a_ceiling_keeps_the_limits_that_it_does_not_name() {
+        let (request, terms) =
+            (request(b"n"), |text: &str| Terms { ceiling: text.parse().ok(), ..NO_TERMS });
+        let (old, _) = wanted(None, "t", &request, b"n", &terms("cpu=8,memory=32Gi")).unwrap();
+        let (new, _) = wanted(Some(&old), "t", &request, b"n", &terms("cpu=16")).unwrap();
+        assert_eq!(
+            change(Some(&old), &new).unwrap(),
+            "update Tenant t/c, ceiling cpu=16,memory=32Gi (was cpu=8,memory=32Gi)"
+        );
+        assert!(objects::parse_ceiling(" ").is_err());
     }
 
     #[test]

@@ -33,7 +33,7 @@ pub struct Plan {
     /// That user's kubeconfig.
     pub kubeconfig: Option<SecretString>,
     /// The Tenant's ceiling.
-    pub ceiling: Option<Amounts>,
+    pub ceiling: Option<String>,
     /// A first slice.
     pub slice: Option<(String, Amounts)>,
 }
@@ -68,7 +68,7 @@ impl Plan {
         };
         tenant.annotations_mut().insert(names::PEER_USER.to_owned(), user.clone());
         if let Some(ceiling) = &self.ceiling {
-            tenant.annotations_mut().insert(names::CEILING.to_owned(), ceiling.to_string());
+            tenant.annotations_mut().insert(names::CEILING.to_owned(), ceiling.clone());
         }
         let mut tenant = serde_json::to_value(tenant)?;
         if let Some(spec) = tenant["spec"].as_object_mut() {

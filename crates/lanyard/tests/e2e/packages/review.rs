@@ -39,6 +39,7 @@ async fn a_draft_is_published_by_one_who_may_push_once_its_gates_are_met() -> Re
     );
     for verb in ["propose", "approve"] {
         assert_refused(&package(&[verb, "shop"]).await?, 1, gate);
+        assert_refused(&package(&[verb, "shop", "--dry-run"]).await?, 1, gate);
     }
     assert_refused(&package(&["reject", "shop"]).await?, 1, "no such proposal");
     assert_refused(&package(&["diff", "shed"]).await?, 1, "there is no PackageVariant");
@@ -64,10 +65,22 @@ async fn a_draft_is_published_by_one_who_may_push_once_its_gates_are_met() -> Re
     assert_eq!(edge.refs()?, refs);
     edge.set_user(PERSON, PERSONS_PASSWORD, Access::ReadWrite);
 
+    for (args, plan) in [
+        (&["propose"][..], "Would propose proposed/sites/shop/packagevariant-1"),
+        (&["approve"], "Would publish sites/shop/v1"),
+        (&["reject", "--discard"], "Would delete drafts/sites/shop/packagevariant-1"),
+    ] {
+        let said = package(&[args, &["shop", "--dry-run"]].concat()).await?.success()?;
+        assert!(said.starts_with(plan), "{said}");
+    }
+    assert_eq!(edge.refs()?, refs);
+
     for (verb, now) in [("propose", "proposed"), ("reject", "drafts"), ("propose", "proposed")] {
         package(&[verb, "shop"]).await?.success()?;
         assert_eq!(names(&edge)?, [format!("{now}/sites/shop/packagevariant-1")]);
     }
+    package(&["reject", "shop", "--dry-run"]).await?.success()?;
+    assert_eq!(names(&edge)?, ["proposed/sites/shop/packagevariant-1"]);
     let published = package(&["approve", "shop", "--commit", &refs[&reference][..12]]).await?;
     assert_eq!(published.success()?, "Published sites/shop/v1\n");
     assert_eq!(names(&edge)?, ["sites/shop/v1"]);
@@ -129,6 +142,9 @@ async fn an_approval_never_undoes_what_reached_the_branch_meanwhile() -> Result<
     has_only(&edge, &["drafts/shop/packagevariant-2", "shop/v1"]).await?;
     edge.set_ref("drafts/shop/mine", "main")?;
     assert_refused(&rig.package(a, &["approve", "shop"]).await?, 1, "choose one with --workspace");
+    rig.package(a, &["propose", "shop", "--workspace=packagevariant-2"]).await?.success()?;
+    let unsure = rig.package(a, &["reject", "shop", "--discard"]).await?;
+    assert_refused(&unsure, 1, "choose one with --workspace");
     rig.package(a, &["approve", "shop", "--workspace=packagevariant-2"]).await?.success()?;
     assert_eq!(yaml(&edge, "shop/v2", "shop/settings.yaml")?["data"]["colour"], "pink");
     assert_eq!(yaml(&edge, "shop/v2", "shop/package-context.yaml")?["data"]["tier"], "gold");
