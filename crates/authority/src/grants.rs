@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use kube::Resource;
 use kube::core::ApiResource;
 use lanyard_api::gateway::{self, ReferenceGrant, ReferenceGrantSpec};
-use lanyard_runtime::mirror::Watch;
+use lanyard_runtime::mirror::{Listed, Watch};
 use lanyard_runtime::{ApiError, Blocked, Change, Fault, Gap, Mirror, Operator, Problem, Reason};
 
 /// One end of a reference: a kind, in a namespace.
@@ -67,8 +67,11 @@ impl Coverage {
     /// Allows or refuses a reference to the object called `name`, or with `None` a selection. That
     /// is refused if it could see nothing at all.
     pub fn permit(self, from: &Party, to: &Party, name: Option<&str>) -> Result<Self, Problem> {
-        let allowed = name.map_or(self != Self::Named(BTreeSet::new()), |name| self.covers(name));
-        if allowed { Ok(self) } else { Err(refusal(from, to, name)) }
+        if self.allows(name) { Ok(self) } else { Err(refusal(from, to, name)) }
+    }
+
+    fn allows(&self, name: Option<&str>) -> bool {
+        name.map_or(*self != Self::Named(BTreeSet::new()), |name| self.covers(name))
     }
 
     /// Whether the object called `name` is covered.
@@ -100,24 +103,46 @@ impl Grants {
 
     /// Allows or refuses a reference to the object called `name`.
     pub fn permit(&self, from: &Party, to: &Party, name: &str) -> Result<(), Blocked> {
-        Ok(self.coverage(from, to)?.permit(from, to, Some(name)).map(drop)?)
+        Ok(self.coverage(from, to, Some(name))?.permit(from, to, Some(name)).map(drop)?)
     }
 
     /// What a selector may see. It is refused if that is nothing at all.
     pub fn permit_selection(&self, from: &Party, to: &Party) -> Result<Coverage, Blocked> {
-        Ok(self.coverage(from, to)?.permit(from, to, None)?)
+        Ok(self.coverage(from, to, None)?.permit(from, to, None)?)
     }
 
-    pub(crate) fn coverage(&self, from: &Party, to: &Party) -> Result<Coverage, Gap> {
+    /// What the grants cover, for a reference to `name` or with `None` for a selection.
+    ///
+    /// An unreadable grant allows nothing, and takes nothing from what the others allow. But it may
+    /// be meant for a reference that they refuse, so that is not called a refusal.
+    pub(crate) fn coverage(
+        &self,
+        from: &Party,
+        to: &Party,
+        name: Option<&str>,
+    ) -> Result<Coverage, Gap> {
         if from.namespace == to.namespace {
             return Ok(Coverage::All);
         }
-        let grants = match self.0.list_partly(to.namespace) {
-            Err(Gap::Failed(ApiError { fault: Fault::NotServed, .. })) => Vec::new(),
-            // An unreadable grant allows nothing, which stops updates and removes nothing.
-            other => other?.readable,
-        };
-        Ok(Coverage::of(grants.iter().map(|(_, grant)| &**grant), from, to))
+        match self.0.list_partly(to.namespace) {
+            Err(Gap::Failed(ApiError { fault: Fault::NotServed, .. })) => {
+                Ok(Coverage::of([], from, to))
+            }
+            listed => covered_by(listed?, from, to, name),
+        }
+    }
+}
+
+fn covered_by(
+    grants: Listed<ReferenceGrantSpec>,
+    from: &Party,
+    to: &Party,
+    name: Option<&str>,
+) -> Result<Coverage, Gap> {
+    let coverage = Coverage::of(grants.readable.iter().map(|(_, grant)| &**grant), from, to);
+    match grants.unreadable.into_iter().next() {
+        Some(grant) if !coverage.allows(name) => Err(Gap::Unreadable(grant)),
+        _ => Ok(coverage),
     }
 }
 
@@ -135,8 +160,12 @@ fn refusal(from: &Party, to: &Party, name: Option<&str>) -> Problem {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use lanyard_api::gateway::{GrantFrom, GrantTo};
     use lanyard_api::lanyard::{SecretSource, SyncedSecret};
+    use lanyard_runtime::Key;
+    use lanyard_runtime::mirror::Unreadable;
     use proptest::prelude::*;
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
@@ -181,6 +210,27 @@ mod tests {
         for (case, grants, allowed) in cases {
             assert_eq!(allows(&grants), allowed, "{case}");
         }
+    }
+
+    #[test]
+    fn an_unreadable_grant_allows_nothing_and_blocks_nothing_that_another_allows() {
+        let key = Key::new("shared", "later");
+        let problem = Problem::new(Reason::Unreadable, "it cannot be decoded");
+        let unreadable =
+            Arc::new(Unreadable { metadata: key.metadata(), key, conditions: Vec::new(), problem });
+        let named = Arc::new(grant(FROM, (TO.0, TO.1, Some("vault"))));
+        let ask = |tenant, name| {
+            let readable = vec![(Key::new("shared", "named"), named.clone())];
+            let grants = Listed { readable, unreadable: vec![unreadable.clone()] };
+            let to = Party::of::<SecretSource>("shared");
+            covered_by(grants, &Party::of::<SyncedSecret>(tenant), &to, name)
+        };
+        let (some, unknown) = (
+            Ok(Coverage::Named(["vault".into()].into())),
+            Err(Gap::Unreadable(unreadable.clone())),
+        );
+        assert_eq!([ask("team-a", Some("vault")), ask("team-a", None)], [some.clone(), some]);
+        assert_eq!([ask("team-a", Some("other")), ask("team-b", None)], [unknown.clone(), unknown]);
     }
 
     proptest! {

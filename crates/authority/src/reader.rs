@@ -99,7 +99,12 @@ impl Reader {
     }
 
     fn way(&self, from: &Referrer, to: Target) -> Result<Way, Blocked> {
-        decide(&self.operator.scope, from, to, self.grants.coverage(&from.party, &to.party()))
+        decide(
+            &self.operator.scope,
+            from,
+            to,
+            self.grants.coverage(&from.party, &to.party(), to.name),
+        )
     }
 
     /// The API server's 403 is the same whether or not the target exists, and so is `refusal`.

@@ -34,6 +34,8 @@ impl<'a> Conditions<'a> {
             | Reason::NamespaceNotWatched
             | Reason::Forbidden
             | Reason::AddressNotAllowed
+            | Reason::Unreadable
+            | Reason::CacheUnavailable
             | Reason::LimitExceeded => {
                 status::ready(self.before, self.generation, &Err(problem.clone()))
             }

@@ -116,11 +116,13 @@ impl Sets {
         count: &mut Option<i64>,
     ) -> Result<Option<Success>, Blocked> {
         let mut wanted = targets::expand(&self.engine, key, set).await?;
-        let (writes, planned) = children::plan(
-            set,
-            &mut wanted,
-            &self.variants.controller.objects.list(&key.namespace)?,
-        );
+        let existing = self.variants.controller.objects.list_partly(&key.namespace)?;
+        let (writes, planned) = children::plan(set, &mut wanted, &existing.readable);
+        if let Some(variant) =
+            existing.unreadable.iter().find(|it| children::spoils(set, &writes, it))
+        {
+            return Err(variant.problem.clone().into());
+        }
         let writes: Vec<_> = writes.into_iter().map(|write| self.write(write)).collect();
         let results: Vec<_> =
             futures::stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;

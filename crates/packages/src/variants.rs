@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lanyard_api::porch::PackageVariant;
-use lanyard_runtime::{Change, Controller, Key, Next, Task, spawn};
+use lanyard_runtime::{Change, Controller, Gap, Key, Next, Task, spawn};
 use parking_lot::Mutex;
 
 use self::gathering::Gathering;
@@ -89,6 +89,9 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
 
 impl Variants {
     async fn pass(self: Arc<Self>, key: Key) -> Next {
+        if let Err(Gap::Unreadable(variant)) = self.controller.objects.get(&key) {
+            return ending::release_unreadable(&self, &variant).await;
+        }
         match self.controller.get(&key) {
             Ok(Some(variant)) => self.gathering.call(spec::home(&key, &variant).0),
             Ok(None) => self.settled.forget(&key),

@@ -10,8 +10,10 @@ use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
+use kube::core::PartialObjectMetaExt;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::metrics::{Flag, Metrics};
+use lanyard_runtime::mirror::{Listed, Unreadable};
 use lanyard_runtime::{
     Blocked, Change, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason, Reporter,
 };
@@ -57,11 +59,26 @@ impl Pass {
     }
 
     /// The objects of `mirror` in this namespace that are not being deleted, oldest first.
+    ///
+    /// Those that cannot be decoded are reported and left out. So a step that acts on an object's
+    /// absence must also ask for [`Pass::unreadable`].
     pub fn list<K: Kind>(&self, mirror: &Mirror<K>) -> Result<Vec<Arc<K>>, Blocked> {
-        let listed = mirror.list(&self.namespace)?.into_iter().map(|(_, object)| object);
+        let Listed { readable, unreadable } = mirror.list_partly(&self.namespace)?;
+        for object in unreadable {
+            let described = object.metadata.clone().into_request_partial::<K>();
+            self.blame(&described, object.problem.clone());
+        }
+        let listed = readable.into_iter().map(|(_, object)| object);
         let mut objects: Vec<_> =
             listed.filter(|it| it.meta().deletion_timestamp.is_none()).collect();
         objects.sort_by_key(|object| object.meta().creation_timestamp.clone());
+        Ok(objects)
+    }
+
+    /// The objects that [`Pass::list`] leaves out only because they cannot be decoded.
+    pub fn unreadable<K: Kind>(&self, mirror: &Mirror<K>) -> Result<Vec<Arc<Unreadable>>, Blocked> {
+        let mut objects = mirror.list_partly(&self.namespace)?.unreadable;
+        objects.retain(|object| object.metadata.deletion_timestamp.is_none());
         Ok(objects)
     }
 
@@ -185,12 +202,14 @@ pub fn wake<K: Kind>(
     let (finder, queue) = (mirror.finder(), queue.clone());
     mirror.listen(move |change| {
         let places = match change {
+            // An unreadable object has come or gone, and only its namespace is known.
+            Change::Unreadable { key, old: None }
+            | Change::Object { key, old: None, new: None } => {
+                Vec::from_iter(Some(key.namespace.clone()).filter(|it| !it.is_empty()))
+            }
+            Change::Unreadable { old: Some(old), .. } => Vec::from_iter(place(old)),
             Change::Object { old, new, .. } => {
                 old.iter().chain(new).filter_map(|it| place(it)).collect()
-            }
-            Change::Unreadable { key, old } => {
-                let own = Some(key.namespace.clone()).filter(|namespace| !namespace.is_empty());
-                Vec::from_iter(old.and_then(&place).or(own))
             }
             Change::Gap(_) => finder.find(|_, object| place(object)),
         };

@@ -11,6 +11,7 @@ mod leftover;
 mod room;
 mod slices;
 mod tenant;
+mod unreadable;
 mod verdict;
 
 use std::sync::Arc;
@@ -113,6 +114,13 @@ impl Provider {
         let peer = namespace.as_deref().and_then(names::peer_of);
         let nonce = self.nonce(pass, peer).await?;
         let tenants = pass.list(&self.tenants)?;
+        // The oldest Tenant sets the terms. While those are unknown, nothing is granted or closed.
+        let oldest = tenants.first().and_then(|tenant| tenant.creation_timestamp());
+        let unreadable = pass.unreadable(&self.tenants)?;
+        if unreadable.iter().any(|it| oldest.is_none() || it.metadata.creation_timestamp <= oldest)
+        {
+            return Ok(());
+        }
         for extra in tenants.iter().skip(1) {
             let message = "its namespace has an older Tenant; keep one";
             pass.blame(&**extra, Problem::new(Reason::InvalidTenant, message));

@@ -66,7 +66,7 @@ impl Limits {
 }
 
 /// Whether a signal ended a child that none of its limits raises.
-fn was_killed(status: ExitStatus) -> bool {
+pub fn was_killed(status: ExitStatus) -> bool {
     let of_limits = [Signal::XCPU, Signal::ABORT, Signal::SEGV, Signal::BUS].map(Signal::as_raw);
     status.signal().is_some_and(|signal| !of_limits.contains(&signal))
 }

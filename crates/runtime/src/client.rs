@@ -15,7 +15,6 @@ use kube::api::{
 use kube::client::Body;
 use kube::core::{ApiResource, DynamicObject, ListMeta, Request};
 use kube::{Config, Resource};
-use lanyard_api::condition::Condition;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -175,7 +174,7 @@ impl Kube {
     pub async fn set_conditions<K: Kind>(
         &self,
         meta: &ObjectMeta,
-        conditions: &[Condition],
+        conditions: &[impl Serialize],
     ) -> Result<(), ApiError> {
         let key = Key::in_metadata(meta);
         let changes = serde_json::json!({

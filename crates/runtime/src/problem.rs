@@ -98,7 +98,7 @@ pub enum Reason {
     InvalidPackage,
     /// Somebody has proposed to delete the package, so it is left alone.
     DeletionProposed,
-    /// A set selects objects of a kind that the API server does not serve.
+    /// A set has no target, or selects a kind that the API server does not serve. Nothing is removed.
     NoMatchingTargets,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use kube::ResourceExt;
+use kube::core::DeserializeGuard;
 use lanyard_api::porch::{DownstreamPlace, PackageVariant};
 use lanyard_packages::{Review, Revision};
 use lanyard_runtime::Key;
@@ -58,9 +59,9 @@ pub async fn list(args: ListArgs) -> Result<()> {
     } else {
         let variants = match &args.variant {
             Some(name) => vec![tenant.variant(name).await?],
-            None => tenant.hub.list(Some(&tenant.namespace), "").await?,
+            None => readable_variants(&tenant, &mut complete).await?,
         };
-        complete = of_variants(&tenant, &variants, args.variant.is_some(), &mut rows).await?;
+        complete &= of_variants(&tenant, &variants, args.variant.is_some(), &mut rows).await?;
     }
     match args.output {
         Format::Json => output::line(serde_json::to_string_pretty(&rows)?)?,
@@ -69,8 +70,26 @@ pub async fn list(args: ListArgs) -> Result<()> {
         }
         Format::Table => output::line(output::printable(&table(&rows)))?,
     }
-    ensure!(complete, "some repositories could not be read");
+    ensure!(complete, "some variants or repositories could not be read");
     Ok(())
+}
+
+/// One variant that cannot be decoded is named, and hides no other.
+async fn readable_variants(tenant: &Tenant, complete: &mut bool) -> Result<Vec<PackageVariant>> {
+    let mut variants = Vec::new();
+    for variant in
+        tenant.hub.list::<DeserializeGuard<PackageVariant>>(Some(&tenant.namespace), "").await?
+    {
+        let name = variant.name_any();
+        match variant.0 {
+            Ok(variant) => variants.push(variant),
+            Err(_) => {
+                eprintln!("{name}: it cannot be decoded; its Ready condition names the field");
+                *complete = false;
+            }
+        }
+    }
+    Ok(variants)
 }
 
 /// Fetches each repository once, and returns whether all could be.

@@ -2,6 +2,7 @@
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Event, Namespace, Secret};
+use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use lanyard_access::credential::Credential;
 use lanyard_access::kubeconfig::StoredContext;
@@ -110,6 +111,17 @@ pub fn warning(events: &[Event], object: &impl Resource) -> Option<String> {
     let version = |event: &Event| event.resource_version()?.parse::<u64>().ok();
     let event = about.max_by_key(|event| (event.last_timestamp.clone(), version(event)))?;
     Some(format!("{}: {}", event.reason.as_deref()?, event.message.as_deref()?))
+}
+
+/// What to say of an object that cannot be decoded. The decoder's own words may quote a value.
+pub fn unreadable<K: Resource<DynamicType = ()>>(metadata: &ObjectMeta) -> String {
+    let (kind, plural, group) = (K::kind(&()), K::plural(&()), K::group(&()));
+    let [namespace, name] =
+        [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
+    format!(
+        "{kind} {namespace}/{name} cannot be decoded; correct it with `kubectl edit \
+         {plural}.{group} {name} -n {namespace}`, or upgrade Lanyard"
+    )
 }
 
 /// What to ask when an operator has neither acted nor complained.

@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Namespace};
+use kube::core::DeserializeGuard;
+use kube::core::error_boundary::InvalidObject;
 use kube::{Config, ResourceExt};
 use lanyard_access::enrolment::parse_name;
 use lanyard_api::liqo::Tenant;
@@ -233,9 +235,11 @@ impl Side {
 
     /// The Tenant in a tenant namespace, whatever its name.
     pub async fn tenant(&self, namespace: &str) -> Result<Option<Tenant>> {
-        let mut found = self.kube.list::<Tenant>(Some(namespace), "").await?;
+        let mut found = self.kube.list::<DeserializeGuard<Tenant>>(Some(namespace), "").await?;
         ensure!(found.len() < 2, "namespace {namespace} has several Tenants; delete all but one");
-        Ok(found.pop())
+        let unreadable =
+            |object: InvalidObject| anyhow!(objects::unreadable::<Tenant>(&object.metadata));
+        found.pop().map(|tenant| tenant.0.map_err(unreadable)).transpose()
     }
 
     /// Why the operator has not dealt with `object`, as far as its Events tell.

@@ -7,4 +7,5 @@ mod neighbours;
 mod review;
 pub mod rig;
 mod sets;
+mod unreadable;
 mod upstream;

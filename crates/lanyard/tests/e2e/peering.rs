@@ -9,3 +9,4 @@ pub mod objects;
 mod refusals;
 pub mod rig;
 mod slices;
+mod unreadable;

@@ -160,6 +160,8 @@ async fn the_example_renders_and_keeps_its_comments() -> Result<()> {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/packages/web");
     let file = copy(&cli, &example, "web").await?.join("deployment.yaml");
     let before = fs::read_to_string(&file)?;
+    let plan = cli.run(&["package", "render", "web", "--dry-run"]).await?.success()?;
+    assert!(plan.starts_with("Would change "), "{plan}");
     assert_eq!(
         cli.run(&["package", "render", "web"]).await?.success()?,
         "Changed deployment.yaml\n"

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
 use lanyard_api::porch::{FINALIZER, PackageVariant, PackageVariantSet, SET_LABEL};
+use lanyard_runtime::mirror::Unreadable;
 use lanyard_runtime::{Key, Problem, Reason};
 
 use super::targets::{Child, Wanted};
@@ -94,7 +95,19 @@ pub fn plan(
 
 /// Whether `variant` is one of those of `set`.
 pub fn is_child(set: &PackageVariantSet, variant: &PackageVariant) -> bool {
-    variant.owner_references().iter().any(|owner| Some(&owner.uid) == set.metadata.uid.as_ref())
+    owns(set, &variant.metadata)
+}
+
+/// Whether `writes` cannot be trusted while `variant` is unreadable. One of the set's own may be for
+/// any target, and another's may have a name that is needed.
+pub fn spoils(set: &PackageVariantSet, writes: &[Write], variant: &Unreadable) -> bool {
+    owns(set, &variant.metadata)
+        || writes.iter().any(|it| matches!(it, Write::Create(new) if Key::of(new) == variant.key))
+}
+
+fn owns(set: &PackageVariantSet, variant: &ObjectMeta) -> bool {
+    let mut owners = variant.owner_references.iter().flatten();
+    owners.any(|owner| Some(&owner.uid) == set.metadata.uid.as_ref())
 }
 
 fn new(set: &PackageVariantSet, name: &str) -> PackageVariant {

@@ -107,6 +107,12 @@ pub async fn expand(
         }
         expansion.wanted.problems[known..].iter_mut().for_each(|it| *it = it.clone().about(&field));
     }
+    // More likely a mistyped selector than the end of every target.
+    if expansion.wanted.variants.is_empty() && expansion.wanted.problems.is_empty() {
+        let message = "its selectors match nothing, so its variants are kept; correct the \
+                       selectors or the labels, or delete the set to delete its variants";
+        expansion.lose(None, Problem::new(Reason::NoMatchingTargets, message));
+    }
     Ok(expansion.wanted)
 }
 

@@ -9,7 +9,10 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use kube::ResourceExt;
-use lanyard_api::porch::FINALIZER;
+use kube::core::PartialObjectMetaExt;
+use lanyard_api::porch::{FINALIZER, PackageVariant};
+use lanyard_runtime::Next;
+use lanyard_runtime::mirror::Unreadable;
 
 use super::{Variants, status};
 
@@ -22,7 +25,9 @@ pub async fn release_in_time(variants: Arc<Variants>) {
     let bound = variants.engine.operator.scope.bound();
     while bound.listed().next().is_some() {
         tokio::time::sleep(INTERVAL).await;
-        let keys = variants.controller.objects.keys(|_, _| true);
+        let objects = variants.controller.objects.finder();
+        let mut keys = objects.keys(|_, _| true);
+        keys.extend(objects.unreadable().iter().map(|variant| variant.key.clone()));
         let used = BTreeSet::from_iter(keys.into_iter().map(|key| key.namespace));
         variants.ending.lock().retain(|namespace| used.contains(namespace));
         futures::future::join_all(used.into_iter().map(|it| look(&variants, it))).await;
@@ -42,7 +47,26 @@ async fn look(variants: &Variants, namespace: String) {
     let release = |key| async move {
         let Ok(Some(variant)) = objects.get(&key) else { return };
         tracing::warn!(object = %key, "left a package in Git, so that its namespace can go");
-        status::release(variants, &variant).await;
+        status::release(variants, &*variant).await;
     };
     futures::stream::iter(held).for_each_concurrent(CALLS_AT_ONCE, release).await;
+    for variant in objects.finder().unreadable().iter().filter(|it| it.key.namespace == namespace) {
+        release_by_metadata(variants, variant).await;
+    }
+}
+
+/// A deleted variant that cannot be decoded waits to be corrected, but not beyond its namespace.
+pub async fn release_unreadable(variants: &Variants, variant: &Unreadable) -> Next {
+    if variant.metadata.deletion_timestamp.is_none() {
+        Next::Rest
+    } else if status::is_ending(variants, &variant.key.namespace).await {
+        release_by_metadata(variants, variant).await
+    } else {
+        Next::After(variants.engine.settings.interval)
+    }
+}
+
+async fn release_by_metadata(variants: &Variants, variant: &Unreadable) -> Next {
+    let metadata = variant.metadata.clone().into_request_partial::<PackageVariant>();
+    status::release(variants, &metadata).await
 }

@@ -11,7 +11,7 @@ use lanyard_api::porch::{
     PackageVariantStatus,
 };
 use lanyard_runtime::status::Success;
-use lanyard_runtime::{ApiError, Blocked, Fault, Key, Next, Problem, Reason};
+use lanyard_runtime::{ApiError, Blocked, Fault, Key, Kind, Next, Problem, Reason};
 
 use super::Variants;
 use super::draft::Standing;
@@ -31,7 +31,7 @@ pub async fn hold(variants: &Variants, order: Order) -> Result<Order, Verdict> {
         return Err(Verdict::Again);
     }
     let finalizers = variant.finalizers().iter().map(String::as_str).chain([FINALIZER]).collect();
-    match set_finalizers(variants, variant, finalizers).await {
+    match set_finalizers(variants, &**variant, finalizers).await {
         Ok(written) => {
             variants.controller.objects.wrote(written.clone());
             Ok(Order { variant: Arc::new(written), ..order })
@@ -50,7 +50,7 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
         Verdict::Again => Next::Retry,
         Verdict::Later => Next::After(std::time::Duration::ZERO),
         Verdict::Blocked(Blocked::Waiting) => Next::Rest,
-        Verdict::Left if deleted => release(variants, &variant).await,
+        Verdict::Left if deleted => release(variants, &*variant).await,
         Verdict::Left => {
             let before = variant.status.clone().unwrap_or_default();
             let status =
@@ -76,7 +76,7 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
             if deleted && is_ending(variants, &key.namespace).await =>
         {
             tracing::warn!(object = %key, cause = %problem, "left a package in Git, so that its namespace can go");
-            release(variants, &variant).await
+            release(variants, &*variant).await
         }
         Verdict::Blocked(Blocked::By(mut problem)) => {
             let retry = deleted
@@ -97,7 +97,8 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
     }
 }
 
-pub async fn release(variants: &Variants, variant: &PackageVariant) -> Next {
+/// Takes the finalizer off a variant, or off the metadata of one that cannot be decoded.
+pub async fn release(variants: &Variants, variant: &impl Kind) -> Next {
     let others: Vec<_> =
         variant.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER).collect();
     if others.len() == variant.finalizers().len() {
@@ -109,11 +110,11 @@ pub async fn release(variants: &Variants, variant: &PackageVariant) -> Next {
     }
 }
 
-async fn set_finalizers(
+async fn set_finalizers<K: Kind>(
     variants: &Variants,
-    variant: &PackageVariant,
+    variant: &K,
     finalizers: Vec<&str>,
-) -> Result<PackageVariant, ApiError> {
+) -> Result<K, ApiError> {
     variants
         .engine
         .operator

@@ -61,13 +61,19 @@ impl Consumer {
         }
         together(steps).await;
 
+        // An original that is mislabelled or unreadable has not been deleted, so its copy stays.
+        let mut existing = BTreeSet::from_iter(originals.iter().map(|it| it.name_any()));
+        existing.extend(pass.list(sides.local)?.iter().map(|it| it.name_any()));
+        existing.extend(pass.unreadable(sides.local)?.iter().map(|it| it.key.name.clone()));
+        copies.retain(|name, _| !existing.contains(name));
+
         let (ours, strays): (Vec<_>, Vec<_>) =
             copies.into_iter().partition(|it| recorded.contains(&it.0));
         for (_, copy) in &ours {
             sides.link.kube.delete(&**copy).await.map_err(remote)?;
             sides.remote.deleted(copy);
         }
-        self.record::<K>(pass, &originals.iter().map(|it| it.name_any()).collect()).await?;
+        self.record::<K>(pass, &(&recorded & &existing)).await?;
         let Some((stray, _)) = strays.first() else { return Ok(()) };
         let message = format!(
             "the provider has {} {stray} from this cluster, which has no original and no record of \

@@ -119,7 +119,8 @@ impl Provider {
             let auth_params = match &renew.spec.resource_slice_ref {
                 None => own.clone(),
                 Some(slice) => {
-                    let slice = self.slices.get(&pass.key(&slice.name)).ok().flatten();
+                    // The last answer stands while the slice cannot be read.
+                    let Ok(slice) = self.slices.get(&pass.key(&slice.name)) else { continue };
                     slice.and_then(|slice| slice.status.as_ref()?.auth_params.clone())
                 }
             };

@@ -7,6 +7,7 @@ use k8s_openapi::api::authorization::v1::{
 };
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding, Subject};
 use kube::ResourceExt;
+use kube::core::PartialObjectMeta;
 use lanyard_api::liqo::{self, Tenant};
 use lanyard_runtime::names::account_user;
 use lanyard_runtime::{ApiError, Key, Kube};
@@ -23,7 +24,7 @@ pub async fn leftover_access(
     namespace: &str,
     consumer: &str,
 ) -> Result<Vec<String>, ApiError> {
-    let tenants = kube.list::<Tenant>(Some(namespace), "").await?;
+    let tenants = kube.list::<PartialObjectMeta<Tenant>>(Some(namespace), "").await?;
     let peer_user = tenants.iter().find_map(|tenant| tenant.annotations().get(PEER_USER));
     let slice_users = names::slice_user(consumer, "");
     let is_consumer = |who: &Who| match who {

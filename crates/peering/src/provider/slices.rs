@@ -1,6 +1,7 @@
 //! Deciding on all of one tenant's slices, and carrying that out.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::liqo::{ResourceSlice, ResourceSliceStatus, TenantCondition};
 use lanyard_runtime::digest::Digest;
+use lanyard_runtime::mirror::Unreadable;
 use lanyard_runtime::{Blocked, Next, Problem, Reason};
 use serde_json::json;
 
@@ -17,6 +19,7 @@ use super::bindings::Bound;
 use super::issuer::Order;
 use super::room::Room;
 use super::tenant::Admitted;
+use super::unreadable::stand_in;
 use super::verdict::{self, Resources};
 use crate::Amounts;
 use crate::crypto::PublicKey;
@@ -34,6 +37,8 @@ enum Fate<'a> {
     Denied(Problem),
     /// Its tenant is drained.
     Removed,
+    /// It cannot be decoded, and keeps what it had.
+    Unreadable(&'a Admitted, &'a Unreadable),
     Served(&'a Admitted, &'a [u8]),
 }
 
@@ -46,7 +51,10 @@ impl Provider {
         if let Some(tenant) = tenant {
             self.adopt_rooms(pass, &tenant.id).await?;
         }
-        let (slices, rooms) = (pass.list(&self.slices)?, self.rooms_of(pass)?);
+        let (mut slices, rooms) = (pass.list(&self.slices)?, self.rooms_of(pass)?);
+        let unreadable = pass.unreadable(&self.slices)?;
+        slices.extend(unreadable.iter().map(|object| Arc::new(stand_in(object))));
+        slices.sort_by_key(|slice| (slice.creation_timestamp(), slice.name_any()));
         if slices.is_empty() && rooms.is_empty() {
             return Ok(());
         }
@@ -58,11 +66,21 @@ impl Provider {
         let (mut fates, mut claims) = (Vec::new(), Vec::new());
         for slice in &slices {
             let room = rooms.get(&slice.name_any());
-            let fate = self.fate(pass, slice, room, tenant, &bound)?;
-            if let Fate::Served(tenant, _) = fate
-                && is_ours_to_grant(slice)
-            {
-                claims.push(self.claim(slice, room, tenant));
+            let object = unreadable.iter().find(|object| object.metadata.uid == slice.metadata.uid);
+            let fate = match object.zip(tenant) {
+                Some((_, tenant)) if tenant.condition == TenantCondition::Drained => Fate::Removed,
+                Some((object, tenant)) => Fate::Unreadable(tenant, object),
+                None => self.fate(pass, slice, room, tenant, &bound)?,
+            };
+            match fate {
+                Fate::Served(tenant, _) if is_ours_to_grant(slice) => {
+                    claims.push(self.claim(slice, room, tenant));
+                }
+                Fate::Unreadable(tenant, object) => {
+                    let wanted = Err(Frozen::Invalid(object.problem.to_string()));
+                    claims.push(Claim { wanted, ..self.claim(slice, room, tenant) });
+                }
+                _ => {}
             }
             fates.push(fate);
         }
@@ -174,6 +192,9 @@ impl Provider {
         let (tenant, csr) = match fate {
             Fate::Served(tenant, csr) => (tenant, csr),
             Fate::Removed => return deleted(&self.slices, slice, hub.delete(slice).await),
+            Fate::Unreadable(_, object) => {
+                return self.report_unreadable(pass, object, share).await;
+            }
             Fate::Ignored(problem) if slice.status.is_none() => {
                 pass.blame(slice, problem);
                 return Ok(());

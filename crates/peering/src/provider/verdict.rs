@@ -42,10 +42,7 @@ pub fn accepted(
         }
     };
     if auth_params.is_some() {
-        let issued = "the certificate is issued";
-        status
-            .conditions
-            .insert(0, condition(slice, Aspect::Authentication, Verdict::Accepted, issued));
+        status.conditions.insert(0, issued(slice));
     }
     ResourceSliceStatus { auth_params, ..status }
 }
@@ -79,7 +76,12 @@ fn decided(
     status
 }
 
-fn condition(
+/// The verdict on a slice that has its certificate.
+pub fn issued(slice: &ResourceSlice) -> SliceCondition {
+    condition(slice, Aspect::Authentication, Verdict::Accepted, "the certificate is issued")
+}
+
+pub fn condition(
     slice: &ResourceSlice,
     aspect: Aspect,
     status: Verdict,

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::config::KubeConfigOptions;
+use kube::core::PartialObjectMeta;
 use kube::{Config, Resource, ResourceExt};
 use lanyard_access::credential::value;
 use lanyard_access::enrolment::check_endpoint;
@@ -173,7 +174,7 @@ pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<S
             return Ok(side.why(&identity, Role::Consumer).await);
         };
         let (kube, namespace) = connect(&secret).await?;
-        Ok(match kube.list::<ResourceSlice>(Some(&namespace), "").await {
+        Ok(match kube.list::<PartialObjectMeta<ResourceSlice>>(Some(&namespace), "").await {
             Ok(_) => Progress::Done(()),
             Err(error) => Progress::Pending(format!(
                 "it does not work at {api_server}: {error}; `lanyard peering status` tells more"

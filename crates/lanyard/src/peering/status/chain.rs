@@ -7,6 +7,7 @@ use lanyard_access::credential::value;
 use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::liqo::{AuthParams, AuthzPolicy, Identity, Tenant, TenantCondition};
 use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
+use lanyard_authority::peers::is_peer_profile;
 use lanyard_peering::crypto::Certificate;
 use lanyard_peering::names::{self, is_marked, label};
 use lanyard_runtime::Key;
@@ -87,6 +88,9 @@ impl<'a> Chain<'a> {
             let (seen, found) = seen.map(|seen| (seen, seen.tenant_namespace(peer)))?;
             let place = Place { seen, namespace: found.clone().unwrap_or_default() };
             peering.links.push(place.link("tenant namespace", found));
+            let unreadable =
+                seen.unreadable.iter().filter(|it| it.key.namespace == place.namespace);
+            peering.links.extend(unreadable.map(|it| place.link("object", Err(it.why.clone()))));
             Some(place)
         };
         let (consumer, provider) = (place(consumer.1, provider.0), place(provider.1, consumer.0));
@@ -232,10 +236,9 @@ impl<'a> Chain<'a> {
     }
 
     fn connection(&self, profiles: &[ClusterProfile]) -> Finding {
-        let profile = profiles.iter().find(|it| {
-            it.name_any() == self.peering.provider
-                && it.spec.cluster_manager.name == names::PROFILE_MANAGER
-        });
+        let profile = profiles
+            .iter()
+            .find(|it| it.name_any() == self.peering.provider && is_peer_profile(it));
         let status = profile.and_then(|it| it.status.as_ref());
         let health = status.and_then(|it| condition::find(&it.conditions, CONTROL_PLANE_HEALTHY));
         match (profile, health) {

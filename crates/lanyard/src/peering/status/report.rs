@@ -5,8 +5,9 @@ use std::fmt;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use lanyard_api::liqo::{Amount, AuthzPolicy, TenantCondition, Verdict};
+use lanyard_api::liqo::{Amount, AuthzPolicy, ResourceSlice, TenantCondition, Verdict};
 use lanyard_peering::names::{self, label};
+use lanyard_runtime::Key;
 use serde::Serialize;
 
 use super::chain::Chain;
@@ -126,7 +127,8 @@ fn left(side: &Snapshot, consumer: Option<&str>) -> Vec<Left> {
     });
     let left = namespaces.filter_map(|it| {
         let (home, slice) = (label(it, names::MADE_FOR)?, label(it, names::SLICE)?);
-        let is_gone = !within(&side.slices, home).any(|it| it.name_any() == slice);
+        let is_gone = !within(&side.slices, home).any(|it| it.name_any() == slice)
+            && !side.unreadable_of::<ResourceSlice>().any(|key| *key == Key::new(home, slice));
         is_gone.then(|| Left { name: it.name_any(), on: side.id.clone(), slice: slice.to_owned() })
     });
     left.collect()

@@ -6,10 +6,12 @@ use anyhow::Result;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1::{Event, Namespace, ResourceQuota, Secret};
 use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use lanyard_api::liqo::{Identity, ResourceSlice, Tenant};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_peering::names::{self, is_marked, label};
+use lanyard_runtime::{Key, Kind};
 
 use crate::peering::objects::{self, is_credential, is_going};
 use crate::peering::side::{Role, Side};
@@ -29,8 +31,18 @@ pub struct Snapshot {
     pub bindings: Option<Vec<RoleBinding>>,
     pub quotas: Option<Vec<ResourceQuota>>,
     pub profiles: Option<Vec<ClusterProfile>>,
+    pub unreadable: Vec<Unreadable>,
     /// Why something could not be read.
     pub unseen: Vec<String>,
+}
+
+/// An object that exists and cannot be decoded.
+#[derive(Clone)]
+pub struct Unreadable {
+    pub kind: String,
+    pub key: Key,
+    /// The cause and the fix.
+    pub why: String,
 }
 
 impl Snapshot {
@@ -50,20 +62,41 @@ impl Snapshot {
             tenant_namespaces,
             slice_namespaces,
             secrets,
-            tenants,
-            identities,
-            slices,
             ..Self::default()
         };
+        seen.tenants = seen.readable(tenants);
+        seen.identities = seen.readable(identities);
+        seen.slices = seen.readable(slices);
         seen.requests = seen.keep(side.list(None, names::REQUEST_LABEL).await).unwrap_or_default();
         seen.quotas = seen.keep(side.list(None, names::MADE_FOR).await);
-        seen.profiles = seen.keep(side.list(None, "").await);
+        seen.profiles = seen.keep(side.list(None, "").await).map(|it| seen.readable(it));
         seen.bindings = seen.keep(side.list(None, "").await);
         for name in Vec::from_iter(seen.tenant_namespaces.iter().map(ResourceExt::name_any)) {
             let events = seen.keep(side.list(Some(&name), "").await);
             seen.events.extend(events.unwrap_or_default());
         }
         Ok(seen)
+    }
+
+    /// Sets aside what cannot be decoded, so that one peer's object hides no other peering.
+    fn readable<K: Kind>(&mut self, listed: Vec<DeserializeGuard<K>>) -> Vec<K> {
+        let mut readable = Vec::new();
+        for object in listed {
+            let key = Key::of(&object);
+            match object.0 {
+                Ok(object) => readable.push(object),
+                Err(object) => {
+                    let why = objects::unreadable::<K>(&object.metadata);
+                    self.unreadable.push(Unreadable { kind: K::kind(&()).into(), key, why });
+                }
+            }
+        }
+        readable
+    }
+
+    /// The objects of one kind that cannot be decoded.
+    pub fn unreadable_of<K: Kind>(&self) -> impl Iterator<Item = &Key> {
+        self.unreadable.iter().filter(|it| it.kind == K::kind(&())).map(|it| &it.key)
     }
 
     fn keep<T>(&mut self, read: Result<T>) -> Option<T> {
@@ -83,6 +116,10 @@ impl Snapshot {
             peers.extend(self.identities.iter().filter_map(|it| it.spec.cluster_id.as_deref()));
         } else {
             peers.extend(self.tenants.iter().filter_map(|it| it.spec.cluster_id.as_deref()));
+            let homes = self.tenant_namespaces.iter().filter(|home| {
+                self.unreadable_of::<Tenant>().any(|key| key.namespace == home.name_any())
+            });
+            peers.extend(homes.filter_map(names::peer_of));
         }
         peers
     }

@@ -56,3 +56,24 @@ async fn one_tenants_slow_failures_neither_hold_up_anothers_push_nor_come_back()
     assert_eq!(fs::read_to_string(&log)?.lines().count(), 3);
     rig.finish(operator).await
 }
+
+#[tokio::test]
+async fn a_function_that_was_killed_is_run_again() -> Result<()> {
+    let rig = Rig::new("pk-killed").await?;
+    let a = &rig.a;
+    rig.blueprints(a, PLAIN).await?;
+    rig.repository(a, "edge", json!({})).await?;
+    variant(a, "shop", json!({"pipeline": {"mutators": [{"image": "hungry"}]}})).await?;
+
+    // As the kernel kills a process while its neighbours have the pod's memory.
+    let folder = Folder::new("killed")?;
+    let shortage = folder.write("shortage", "")?;
+    let script = format!("#!/bin/sh\n[ -e {} ] && kill -KILL $$\nexec cat\n", shortage.display());
+    let program = folder.write("hungry", script)?;
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o755))?;
+    let operator = rig.run_with(&[&format!("--function=hungry={}", program.display())]).await?;
+    says(a, "shop", "Error", "SIGKILL").await?;
+    fs::remove_file(shortage)?;
+    says(a, "shop", "NoErrors", "").await?;
+    rig.finish(operator).await
+}

@@ -251,10 +251,15 @@ async fn a_set_follows_the_clusters_of_an_inventory() -> Result<()> {
     set(a, "prod", selecting(overlay(clusters_in(fleet), json!({"name": "west"})))).await?;
     keeps(a, "prod", &[west]).await?;
     lacks_ref(&remotes[0], &draft("web-east", 1)).await?;
-    fleet.delete::<ClusterProfile>("west").await?;
+
+    // A selector that matches nothing is taken for a mistake.
+    let last = (uids(&keeps(a, "prod", &[west]).await?), remotes[1].refs()?);
+    set(a, "prod", selecting(overlay(clusters_in(fleet), json!({"name": "wset"})))).await?;
+    says(a, "prod", "NoMatchingTargets", "its variants are kept").await?;
+    assert_eq!((uids(&keeps(a, "prod", &[west]).await?), remotes[1].refs()?), last);
+    a.delete::<PackageVariantSet>("prod").await?;
     keeps(a, "prod", &[]).await?;
     lacks_ref(&remotes[1], &draft("web-west", 1)).await?;
-    says(a, "prod", "Reconciled", "").await?;
     rig.finish(operator).await
 }
 

@@ -13,6 +13,7 @@ use serde_json::json;
 use super::neighbours::default_token_is_refused;
 use super::objects::{has, list, locked_out, slice_secret, verdicts};
 use super::rig::{CONSUMER, Pair, clusters};
+use super::unreadable::nothing_is_closed;
 use crate::fleet::EVENTUALLY;
 
 #[tokio::test]
@@ -31,6 +32,7 @@ async fn a_handshake_ends_with_slices_that_are_held_to_their_grants() -> Result<
     assert_eq!(profile.spec.cluster_manager.name, names::PROFILE_MANAGER);
     assert!(profile.status.is_some_and(|status| status.version.is_some()));
 
+    nothing_is_closed(&pair).await.context("with unreadable objects")?;
     default_token_is_refused(&pair, "one").await.context("beside a default token")?;
     no_rank(&pair).await.context("with a bold pod")?;
     rests(&pair).await.context("at rest")?;
