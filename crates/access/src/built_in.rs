@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_authority::Delegates;
@@ -10,7 +9,7 @@ use lanyard_runtime::{Key, Operator, Problem, Reason};
 
 use crate::consumer::session::Session;
 use crate::credential::{AUDIENCE_ANNOTATION, Credential};
-use crate::{Pinning, Reader, Route};
+use crate::{Pinning, Reader, Route, backup};
 
 pub struct BuiltIn {
     operator: Operator,
@@ -41,10 +40,8 @@ impl BuiltIn {
 
     async fn fetch(&self, route: &Route, key: &Key) -> Result<Credential, Problem> {
         let unavailable = |message: String| Problem::new(Reason::CredentialUnavailable, message);
-        let secret = self.operator.hub.get::<Secret>(key).await?;
-        let secret = secret.ok_or_else(|| {
-            unavailable("there is no such Secret; run `lanyard cluster add`".into())
-        })?;
+        let secret = backup::read_credential(&self.operator.hub, key).await?;
+        let secret = secret.ok_or_else(|| unavailable("there is no such Secret".into()))?;
         let credential = route.release(&secret, Pinning::Required, Timestamp::now())?;
         if route.reader != Reader::HubToken {
             return Ok(credential);

@@ -1,11 +1,12 @@
 //! A credential, and the Secret in the operator's namespace that holds one cluster's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
+use lanyard_runtime::names::is_dns_label;
 use lanyard_runtime::{Problem, Reason};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -82,25 +83,30 @@ impl Credential {
         match self.expires.filter(|end| *end <= now) {
             Some(end) => Err(Problem::new(
                 Reason::CredentialExpired,
-                format!("it expired at {end}; replace it, or run `lanyard cluster add` again"),
+                format!("it expired at {end} and must be replaced"),
             )),
             None => Ok(self),
         }
     }
 }
 
-/// The `exp` of a token that is a JWT. The signature is the server's to check.
-fn token_end(token: &SecretString) -> Option<Timestamp> {
-    #[derive(Deserialize)]
-    struct Claims {
-        exp: f64,
-    }
+/// When a token that is a JWT says that it was issued, and that it ends.
+#[derive(Deserialize)]
+pub(crate) struct Claims {
+    pub iat: Option<f64>,
+    exp: Option<f64>,
+}
+
+/// The signature is the server's to check.
+pub(crate) fn claims(token: &SecretString) -> Option<Claims> {
     let [_, claims, _] = token.expose_secret().split('.').collect::<Vec<_>>()[..] else {
         return None;
     };
-    let Claims { exp } =
-        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?;
-    Timestamp::from_second(exp as i64).ok()
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?).ok()
+}
+
+fn token_end(token: &SecretString) -> Option<Timestamp> {
+    Timestamp::from_second(claims(token)?.exp? as i64).ok()
 }
 
 fn certificate_end(certificate: &ClientCertificate) -> Option<Timestamp> {
@@ -125,6 +131,12 @@ pub fn token_under(secret: &Secret, key: &str) -> Result<SecretString, Problem> 
 /// Whether the annotations of a credential, or of a profile that a plugin opens, allow restarts.
 pub fn allows_restarts(annotations: &BTreeMap<String, String>) -> bool {
     annotations.get(RESTARTS_ANNOTATION).is_some_and(|value| value == "true")
+}
+
+/// The namespaces that a credential's annotations say `cluster add` bound.
+pub fn bound_namespaces(annotations: &BTreeMap<String, String>) -> BTreeSet<String> {
+    let listed = annotations.get(NAMESPACES_ANNOTATION).into_iter().flat_map(|it| it.split(','));
+    listed.map(str::trim).filter(|it| is_dns_label(it)).map(str::to_owned).collect()
 }
 
 /// One value of a Secret.

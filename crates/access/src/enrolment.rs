@@ -11,26 +11,29 @@
 
 mod account;
 mod entry;
+mod request;
 mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use account::{ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, access_namespace};
+pub use account::{
+    ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, access_namespace, delivery_role,
+    restarts_role,
+};
 pub use entry::{Entry, MANAGER};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
 use kube::ResourceExt;
 use lanyard_api::GROUP;
 use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, Endpoint, MANAGER_LABEL};
-use lanyard_authority::Token;
-use lanyard_runtime::Key;
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label, is_label_value, is_metadata_key};
+pub use request::{Request, Server};
 pub use stored::Stored;
+pub(crate) use stored::cluster_id;
 use url::Url;
 
-use crate::manager::renewal::{self, LIFETIME_ANNOTATION};
-use crate::{Pin, Reader, Route};
+use crate::{Advice, Reader, Route};
 
 /// Something that must not be done, with what to do instead.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -55,6 +58,8 @@ pub struct Enrolment {
     pub allow_restarts: bool,
     /// The profile's labels.
     pub labels: BTreeMap<String, String>,
+    /// The lifetime to ask its tokens for.
+    pub token_lifetime: Duration,
 }
 
 impl Enrolment {
@@ -81,31 +86,36 @@ impl Enrolment {
         self.roles().into_iter().flat_map(bind).collect()
     }
 
-    /// The credential Secret, pinned to the endpoint, with `token`. Its successors are asked for
-    /// with `lifetime`.
-    pub fn credential(&self, token: &Token, lifetime: Duration) -> Secret {
-        let mut secret = self.empty_credential(lifetime);
-        renewal::store(&mut secret, token);
+    /// The credential Secret without the fields that renewal rewrites, so that Git can carry it.
+    pub fn credential(&self) -> Secret {
+        let metadata = self.entry.metadata(&self.entry.credential());
+        let mut secret = Secret { metadata, ..Default::default() };
+        // The operator publishes the profile's labels from here.
+        secret.labels_mut().extend(self.labels.clone());
+        self.record().write(&mut secret);
         secret
     }
 
-    /// The same without the fields that renewal rewrites, so that Git can carry it.
-    pub fn empty_credential(&self, lifetime: Duration) -> Secret {
-        let stored = Stored {
+    /// `found`, the credential Secret as it is now, with what `request` changes. Labels and
+    /// namespaces that somebody else has added since this enrolment was made stay.
+    pub fn credential_over(&self, mut found: Secret, request: &Request) -> Secret {
+        request.relabel(found.labels_mut());
+        let bound = crate::credential::bound_namespaces(found.annotations());
+        let namespaces = request.rebind(bound.into_iter().chain(self.namespaces.clone()));
+        Stored { namespaces, ..self.record() }.write(&mut found);
+        found
+    }
+
+    fn record(&self) -> Stored {
+        Stored {
             profile: self.entry.profile.clone(),
             account: self.account.clone(),
             cluster_id: self.cluster_id.clone(),
             endpoint: self.endpoint.clone(),
             namespaces: self.namespaces.clone(),
             allow_restarts: self.allow_restarts,
-        };
-        let mut secret = stored.to_secret(self.entry.metadata(&self.entry.credential()));
-        // The operator publishes the profile's labels from here.
-        secret.labels_mut().extend(self.labels.clone());
-        secret
-            .annotations_mut()
-            .insert(LIFETIME_ANNOTATION.to_owned(), format!("{}s", lifetime.as_secs()));
-        secret
+            token_lifetime: Some(self.token_lifetime),
+        }
     }
 
     /// The profile, without its status.
@@ -126,10 +136,10 @@ impl Enrolment {
     /// may be added again.
     pub fn check_against(&self, stored: &Stored) -> Result<(), Refusal> {
         let Stored { profile, account, endpoint, .. } = stored;
-        let same_cluster = stored.is_for(self.cluster_id.as_deref(), &self.endpoint);
+        let same_cluster = stored.location().is_same_cluster(&self.record().location());
         let conflict = if *profile != self.entry.profile {
             same_cluster.then(|| format!("this cluster was added as {profile}; use that name"))
-        } else if !same_cluster {
+        } else if !stored.may_be_for(self.cluster_id.as_deref(), &self.endpoint) {
             Some(format!(
                 "{profile} is another cluster, at {}; choose another name",
                 endpoint.server
@@ -140,10 +150,9 @@ impl Enrolment {
             })
         };
         conflict.map_or(Ok(()), |conflict| {
-            let Key { namespace, name } = profile;
-            Err(Refusal(format!(
-                "{conflict}, or first run `lanyard cluster remove {name} --inventory {namespace}`"
-            )))
+            let entry = Entry { profile: profile.clone(), ..self.entry.clone() };
+            let remove = Advice::new(entry, None, None).command("remove", &["--keep-copies"]);
+            Err(Refusal(format!("{conflict}, or first run {remove}")))
         })
     }
 }
@@ -171,10 +180,16 @@ pub fn parse_label(text: &str) -> Result<(String, String), Refusal> {
     let (key, value) = pair.ok_or_else(|| {
         Refusal("write key=value, each of at most 63 letters, digits, '-', '_' and '.'".to_owned())
     })?;
+    Ok((parse_label_key(key)?, value.to_owned()))
+}
+
+/// Reads the key of a profile's label.
+pub fn parse_label_key(key: &str) -> Result<String, Refusal> {
+    ensure(is_metadata_key(key), "write the label's key alone, such as env")?;
     let ours =
         key == MANAGER_LABEL || key.split_once('/').is_some_and(|(prefix, _)| prefix == GROUP);
     ensure(!ours, "that label is Lanyard's own; choose another key")?;
-    Ok((key.to_owned(), value.to_owned()))
+    Ok(key.to_owned())
 }
 
 /// Refuses an endpoint that would expose a token, or whose profile would expose a password.
@@ -199,11 +214,6 @@ pub fn check_endpoint(endpoint: &Endpoint) -> Result<(), Refusal> {
         "proxy-url is published in the profile, so it must be an http, https or socks5 URL with \
          no user and no query",
     )
-}
-
-/// Whether two endpoints name one address. Private addresses repeat, so the proxy counts too.
-fn same_address(one: &Endpoint, other: &Endpoint) -> bool {
-    Pin { ca_sha256: None, ..Pin::to(one) }.admit(other).is_ok()
 }
 
 fn ensure(holds: bool, message: impl Into<String>) -> Result<(), Refusal> {

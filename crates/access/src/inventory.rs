@@ -9,17 +9,16 @@ use kube::core::PartialObjectMeta;
 use lanyard_api::multicluster::{self, ClusterProfile};
 use lanyard_runtime::mirror::Watch;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{
-    ApiError, Blocked, Change, Fault, Key, Kube, Mirror, Operator, Problem, Reason,
-};
+use lanyard_runtime::{Blocked, Change, Key, Kube, Mirror, Operator, Problem, Reason};
 use parking_lot::Mutex;
 
-use crate::Route;
 use crate::built_in::BuiltIn;
 use crate::consumer::session::Session;
 use crate::consumer::{Consumer, Plan};
-use crate::credential::{NAMESPACES_ANNOTATION, REMOVING_ANNOTATION, allows_restarts};
+use crate::credential::{REMOVING_ANNOTATION, allows_restarts, bound_namespaces};
+use crate::enrolment::Entry;
 use crate::route::BUILT_IN;
+use crate::{Advice, Route};
 
 /// A Secret in the operator's namespace, without its data, which is read when it is needed.
 pub(crate) type Described = PartialObjectMeta<Secret>;
@@ -132,8 +131,24 @@ impl Inventory {
                 self.connections.lock().remove(key);
             }
         })?;
-        connection.session.ready().await?;
+        connection.session.ready().await.map_err(|problem| self.advice(key).complete(problem))?;
         Ok(connection)
+    }
+
+    /// The fixes for the cluster of the profile at `key`.
+    pub fn advice(&self, key: &Key) -> Advice {
+        let profile = self.profiles.get(key).ok().flatten();
+        let way = profile.as_ref().and_then(|profile| Way::of(&self.consumer, profile).ok());
+        let secret = way.as_ref().and_then(Way::credential).and_then(|name| {
+            self.credentials.get(&Key::new(&self.operator.scope.namespace, name)).ok()?
+        });
+        Advice::new(self.entry(key), profile.as_deref(), secret.as_ref().map(|it| &it.metadata))
+    }
+
+    /// This instance's entry for the profile at `key`.
+    pub(crate) fn entry(&self, key: &Key) -> Entry {
+        let scope = &self.operator.scope;
+        Entry { instance: Key::new(&scope.namespace, &scope.name), profile: key.clone() }
     }
 
     fn connection(&self, key: &Key) -> Result<Arc<Connection>, Blocked> {
@@ -147,7 +162,11 @@ impl Inventory {
         // A cluster that a plugin opens has no Secret of ours, so its profile speaks for it.
         let settings = secret.as_ref().map_or(profile.annotations(), |secret| secret.annotations());
         if settings.contains_key(REMOVING_ANNOTATION) {
-            let message = "the cluster is being removed; finish with `lanyard cluster remove`, or run `lanyard cluster add` again";
+            let message = format!(
+                "the cluster is being removed; if that was interrupted, run {} to go on, or {} to keep it",
+                self.advice(key).command("remove", &[]),
+                self.advice(key).remote_command("add", &[]),
+            );
             return Err(Problem::new(Reason::CredentialUnavailable, message).into());
         }
         let restarts = allows_restarts(settings);
@@ -164,39 +183,15 @@ impl Inventory {
             Way::Plugin(plan) => self.consumer.client(*plan)?,
         };
         tracing::debug!(cluster = %key, "connecting");
-        let bound = Namespaces::or_all(
-            settings.get(NAMESPACES_ANNOTATION).iter().flat_map(|it| it.split(',')),
-        );
         let kube = Kube::from(session.client()).fenced(self.operator.fence.clone());
         let connection = Arc::new(Connection {
             kube,
-            namespaces: bound.listed().cloned().collect(),
+            namespaces: bound_namespaces(settings),
             restarts,
             session,
             origin,
         });
         connections.insert(key.clone(), connection.clone());
         Ok(connection)
-    }
-}
-
-impl Connection {
-    /// A failed call to another cluster, as a cause and its fix.
-    pub fn explain(error: ApiError) -> Problem {
-        let (reason, fix) = match error.fault {
-            Fault::Credential(problem) => return problem,
-            Fault::Unreachable(ref why) if why.contains("UnknownIssuer") => {
-                (Reason::ClusterUnreachable, "; give the cluster's CA")
-            }
-            Fault::Unreachable(_) => (Reason::ClusterUnreachable, ""),
-            Fault::Unauthenticated => {
-                (Reason::CredentialRejected, "; replace it, or run `lanyard cluster add` again")
-            }
-            Fault::Forbidden(_) => {
-                (Reason::Forbidden, "; name the namespace in `lanyard cluster add --namespaces`")
-            }
-            _ => (Reason::ApiError, ""),
-        };
-        Problem::new(reason, format!("{error}{fix}"))
     }
 }

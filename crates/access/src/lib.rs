@@ -9,6 +9,8 @@
 //! credential has the last word. [`consumer`] reaches clusters through exec plugins instead, and is
 //! meant for other controllers too.
 
+mod advice;
+pub mod backup;
 mod built_in;
 pub mod consumer;
 pub mod credential;
@@ -17,12 +19,15 @@ pub mod enrolment;
 pub mod exec;
 mod inventory;
 pub mod kubeconfig;
+mod location;
 pub mod manager;
 mod pin;
 mod route;
 
+pub use advice::{Advice, Origin};
 pub use inventory::{Connection, Inventory};
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
+pub use location::Location;
 pub use pin::Pin;
 pub use route::{BUILT_IN, HUB_TOKEN, KUBECONFIG_READER, Pinning, Reader, Route, SECRET_READER};
 
@@ -60,9 +65,9 @@ pub const DECLARATION: Declaration = Declaration {
             reach: &[Reach::Own],
             group: "",
             resource: "secrets",
-            verbs: &[Verb::Get, Verb::List, Verb::Watch, Verb::Update],
+            verbs: &[Verb::Get, Verb::List, Verb::Watch, Verb::Create, Verb::Update],
             names: Names::Any,
-            purpose: "read cluster credentials, notice when they change, and renew them",
+            purpose: "read cluster credentials, notice when they change, renew them and back them up",
         },
     ],
 };

@@ -1,5 +1,5 @@
 //! Keeps the profiles that this instance manages: publishes them from credential Secrets, renews
-//! their tokens and reports their health. Other managers' profiles are only ever read.
+//! and backs up their tokens, and reports their health. Other managers' profiles are only ever read.
 
 pub mod health;
 mod publication;
@@ -23,8 +23,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
 use self::publication::Publication;
-pub use self::publication::{check_credential, profile_of};
+pub use self::publication::{check_credential, cluster_labels, profile_of};
 use crate::Inventory;
+use crate::backup::{self, Step};
 use crate::credential::REMOVING_ANNOTATION;
 use crate::enrolment::Entry;
 use crate::inventory::Described;
@@ -36,8 +37,11 @@ const WIDTH: usize = 256;
 #[derive(Clone)]
 pub struct Manager {
     interval: Duration,
-    expiry: Family<[(&'static str, String); 1], Gauge>,
+    expiry: ByCluster,
+    renewal: ByCluster,
 }
+
+type ByCluster = Family<[(&'static str, String); 1], Gauge>;
 
 struct Term {
     manager: Manager,
@@ -50,7 +54,9 @@ struct Term {
 struct Known {
     version: Option<String>,
     publication: Result<Arc<Publication>, Problem>,
-    _expiry: Option<Flag>,
+    /// The resource version of its backup, when that was last seen to agree with it.
+    backup: Option<String>,
+    _metrics: [Option<Flag>; 2],
 }
 
 impl Manager {
@@ -62,6 +68,11 @@ impl Manager {
             expiry: metrics.register(
                 "credential_expiry_timestamp_seconds",
                 help,
+                Family::default(),
+            ),
+            renewal: metrics.register(
+                "credential_renewal_timestamp_seconds",
+                "When a cluster's token is due for renewal, in seconds since 1970",
                 Family::default(),
             ),
         }
@@ -121,8 +132,7 @@ impl Term {
     /// How the cluster is doing, or `None` if its profile is not ours to keep.
     async fn keep(&self, key: &Key) -> Result<Option<Result<(), Problem>>, Blocked> {
         let (inventory, scope) = (&self.inventory, &self.inventory.operator.scope);
-        let entry =
-            Entry { instance: Key::new(&scope.namespace, &scope.name), profile: key.clone() };
+        let entry = inventory.entry(key);
         let credential = self.credential_of(key)?;
         if credential
             .as_ref()
@@ -145,6 +155,17 @@ impl Term {
             Some(secret) => Some(self.read(key, secret).await?),
             None => self.known.lock().remove(key).and(None),
         };
+        let renewable = credential
+            .filter(|_| publication.iter().flatten().any(|publication| publication.renewable));
+        // A backup that cannot be written must not stop the token from being renewed.
+        let backed_up = match &renewable {
+            Some(secret) => match self.back_up(key, secret).await {
+                Ok(()) => Ok(()),
+                Err(Blocked::By(problem)) => Err(problem.about("the token's backup")),
+                Err(Blocked::Waiting) => return Err(Blocked::Waiting),
+            },
+            None => Ok(()),
+        };
         let profile = match (&publication, found) {
             (Some(Ok(publication)), found) => self.publish(&entry, publication, found).await?,
             (_, Some(profile)) if entry.check_profile(&profile).is_ok() => profile,
@@ -156,11 +177,9 @@ impl Term {
             Some(Err(problem)) => Err(problem.clone()),
             _ => health::probe(inventory, key).await?,
         };
-        let renewal = match (publication.and_then(Result::ok), &credential) {
-            (Some(publication), Some(secret)) if publication.renewable => {
-                Some(self.renew(secret, &health).await?)
-            }
-            _ => None,
+        let renewal = match &renewable {
+            Some(secret) => Some(self.renew(key, secret, &health).await?.and(backed_up)),
+            None => None,
         };
         self.write_status(&profile, health::status(&profile, &health, renewal.as_ref())).await?;
         Ok(Some(health.and(renewal.unwrap_or(Ok(())))))
@@ -203,18 +222,51 @@ impl Term {
         let mut known = self.known.lock();
         known.remove(key);
         let end = publication.as_ref().ok().and_then(|publication| publication.expires);
-        let flag = end.map(|end| {
-            Flag::raise(&self.manager.expiry, [("cluster", key.to_string())], end.as_second())
-        });
+        let due = (publication.as_ref().is_ok_and(|publication| publication.renewable))
+            .then(|| renewal::due_at(secret.annotations(), Timestamp::now()));
+        let metrics =
+            [(&self.manager.expiry, end), (&self.manager.renewal, due)].map(|(family, time)| {
+                Some(Flag::raise(family, [("cluster", key.to_string())], time?.as_second()))
+            });
         known.insert(
             key.clone(),
             Known {
                 version: secret.resource_version(),
                 publication: publication.clone(),
-                _expiry: flag,
+                backup: None,
+                _metrics: metrics,
             },
         );
         Ok(publication)
+    }
+
+    /// Saves the credential's token in its backup, or puts back one that it has lost.
+    async fn back_up(&self, key: &Key, described: &Described) -> Result<(), Blocked> {
+        let (hub, place) = (&self.inventory.operator.hub, backup::key_for(&Key::of(described)));
+        let version = self.inventory.credentials.get(&place)?.and_then(|it| it.resource_version());
+        if version.is_some() && self.known.lock().get(key).is_some_and(|it| it.backup == version) {
+            return Ok(());
+        }
+        // In this order, so that a backup which `cluster remove` has deleted is not made again.
+        let found = hub.get::<Secret>(&place).await.map_err(retry_on_conflict)?;
+        let credential = self.secret(described).await?;
+        if credential.resource_version() != described.resource_version() {
+            return Err(Blocked::Waiting);
+        }
+        let agreeing = match backup::plan(&credential, found.as_ref())? {
+            None => Ok(found),
+            Some(Step::Save(new)) if found.is_some() => hub.replace(&new).await.map(Some),
+            Some(Step::Save(new)) => hub.create(&new).await.map(Some),
+            Some(Step::Restore(credential)) => {
+                hub.replace(&credential).await.map_err(retry_on_conflict)?;
+                tracing::info!(credential = %Key::of(&credential), "put a cluster's token back from its backup");
+                // The watch event of that write starts the next pass.
+                return Err(Blocked::Waiting);
+            }
+        };
+        let version = agreeing.map_err(retry_on_conflict)?.and_then(|it| it.resource_version());
+        self.known.lock().entry(key.clone()).and_modify(|known| known.backup = version);
+        Ok(())
     }
 
     /// Makes the profile, its labels and its access provider follow the credential.
@@ -238,6 +290,7 @@ impl Term {
     /// A cluster that is not ready may still issue a token, so only one that is away is not asked.
     async fn renew(
         &self,
+        key: &Key,
         described: &Described,
         health: &health::Health,
     ) -> Result<Result<(), Problem>, Blocked> {
@@ -253,7 +306,8 @@ impl Term {
             return Ok(Err(problem.clone()));
         }
         let operator = &self.inventory.operator;
-        let renewed = match renewal::renew(operator, self.secret(described).await?).await {
+        let advice = self.inventory.advice(key);
+        let renewed = match renewal::renew(operator, &advice, self.secret(described).await?).await {
             Ok(renewed) => renewed,
             Err(problem) => return Ok(Err(problem)),
         };

@@ -11,6 +11,7 @@ use lanyard_runtime::{Problem, Reason};
 use url::Url;
 
 use crate::credential::{self, CA_KEY, TLS_SERVER_NAME_ANNOTATION};
+use crate::endpoint::certificates;
 
 const SERVER: &str = "lanyard.dev/server";
 const CA_SHA256: &str = "lanyard.dev/ca-sha256";
@@ -21,7 +22,7 @@ const PROXY_URL: &str = "lanyard.dev/proxy-url";
 pub struct Pin {
     /// The server's URL.
     pub server: String,
-    /// The SHA-256 of the CA's PEM text. Without it the profile may name any CA.
+    /// The SHA-256 of the CA's PEM text. Without it, [`Pin::check`] goes by the Secret's own CA.
     pub ca_sha256: Option<String>,
     /// The proxy. Without it there must be none: a proxy and a CA of the profile's choosing would
     /// put its author in the middle of the connection.
@@ -78,15 +79,36 @@ impl Pin {
 
     /// The annotations that state this pin.
     pub fn annotations(&self) -> BTreeMap<String, String> {
-        let values = [
-            (SERVER, Some(&self.server)),
-            (CA_SHA256, self.ca_sha256.as_ref()),
-            (PROXY_URL, self.proxy_url.as_ref()),
-        ];
-        values
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value?.clone())))
-            .collect()
+        let fields = self.fields().into_iter();
+        fields.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    }
+
+    /// Each annotation that a pin can have, with its value in this one.
+    pub(crate) fn fields(&self) -> [(&'static str, Option<String>); 3] {
+        [
+            (SERVER, Some(self.server.clone())),
+            (CA_SHA256, self.ca_sha256.clone()),
+            (PROXY_URL, self.proxy_url.clone()),
+        ]
+    }
+
+    /// Allows or refuses sending the credential in `secret` to `endpoint`.
+    ///
+    /// A Secret that has a CA and no digest is pinned to that CA.
+    pub fn check(secret: &Secret, endpoint: &Endpoint) -> Result<(), Problem> {
+        let pin = Self::read(secret.annotations())?;
+        pin.admit(endpoint)?;
+        let own = credential::value(secret, CA_KEY).filter(|pem| !pem.trim_ascii().is_empty());
+        let asked = endpoint.certificate_authority_data.as_ref();
+        match own.filter(|_| pin.ca_sha256.is_none()) {
+            Some(own) if !asked.is_some_and(|asked| is_within(&asked.0, own)) => {
+                Err(mismatch(format!(
+                    "the profile names another certificate authority than the key {CA_KEY} holds; \
+                     correct the profile, or the credential if the cluster's CA has changed"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Allows or refuses sending the credential to `endpoint`.
@@ -110,11 +132,17 @@ impl Pin {
         };
         differing.map_or(Ok(()), |(what, annotation)| {
             Err(mismatch(format!(
-                "the profile names another {what} than the annotation {annotation} does; if the \
-                 cluster has moved, run `lanyard cluster add` again"
+                "the profile names another {what} than the annotation {annotation} does; correct \
+                 the profile, or the credential if the cluster has moved"
             )))
         })
     }
+}
+
+/// Whether each certificate of one PEM text is in `bundle`, however the two are laid out.
+fn is_within(pem: &[u8], bundle: &[u8]) -> bool {
+    let parsed = certificates(pem).zip(certificates(bundle));
+    pem == bundle || parsed.is_some_and(|(some, all)| some.iter().all(|it| all.contains(it)))
 }
 
 fn same_url(one: &str, other: &str) -> bool {
@@ -152,6 +180,28 @@ mod tests {
         ];
         for (asked, admitted) in cases {
             assert_eq!(pin.admit(&asked).is_ok(), admitted, "{asked:?}");
+        }
+    }
+
+    #[test]
+    fn a_secret_with_a_ca_and_no_digest_is_pinned_to_that_ca() {
+        let [old, new, other] = [(); 3].map(|()| {
+            let key = rcgen::KeyPair::generate().unwrap();
+            rcgen::CertificateParams::default().self_signed(&key).unwrap().pem()
+        });
+        let data = [(CA_KEY.to_owned(), ByteString(format!("{old}{new}").into()))];
+        let mut secret = Secret { data: Some(data.into()), ..Default::default() };
+        secret.annotations_mut().insert(SERVER.into(), "https://east.example".into());
+        let cases = [
+            (Some(format!("{old}{new}")), true),
+            (Some(format!("\n{new}\n")), true),
+            (Some(format!("{new}{other}")), false),
+            (Some(other), false),
+            (None, false),
+        ];
+        for (ca, admitted) in cases {
+            let asked = endpoint("https://east.example", ca.as_deref());
+            assert_eq!(Pin::check(&secret, &asked).is_ok(), admitted, "{ca:?}");
         }
     }
 

@@ -90,7 +90,7 @@ impl Route {
             .find_map(|name| Some((name, profile.provider(name)?.cluster.as_ref()?)));
         let (provider, endpoint) = offered.ok_or_else(|| {
             invalid(format!(
-                "its status has no access provider among {} and those of the provider file; run `lanyard cluster add`",
+                "its status has no access provider among {} and those of the provider file; have its manager publish one, or add its provider to that file",
                 BUILT_IN.join(", ")
             ))
         })?;
@@ -194,7 +194,7 @@ impl Route {
     ) -> Result<Credential, Problem> {
         let pins_itself = matches!(self.reader, Reader::Kubeconfig { .. });
         if Pin::is_stated(secret.annotations()) || (pinning == Pinning::Required && !pins_itself) {
-            Pin::read(secret.annotations())?.admit(&self.endpoint)?;
+            Pin::check(secret, &self.endpoint)?;
         }
         let credential = match &self.reader {
             Reader::Token => Credential::new(Some(credential::token(secret)?), None),

@@ -3,6 +3,7 @@
 //! Each check reads through the [`Survey`], and hands what it saw to a function without I/O that
 //! gives [`Finding`]s.
 
+mod clusters;
 mod copies;
 mod crds;
 mod credentials;
@@ -15,6 +16,7 @@ mod pod;
 mod policies;
 mod report;
 mod rights;
+mod secrets;
 
 use anyhow::{Result, bail};
 use futures::stream::{self, StreamExt};
@@ -22,14 +24,18 @@ use jiff::Timestamp;
 use lanyard_runtime::Kube;
 use lanyard_runtime::scope::{Module, Namespaces};
 
-use self::credentials::Clusters;
-use self::finding::{Check, Finding, Severity, some_of};
+use self::clusters::Clusters;
+pub use self::finding::some_of;
+use self::finding::{Check, Finding, Severity};
 use self::given::GivenScope;
 use self::instance::Installed;
 use self::policies::Admission;
 use self::report::{Checked, Report, Verdict};
 use self::rights::Needs;
+pub use self::rights::own_rights;
 use crate::args::KubeArgs;
+use crate::cluster::diagnosis::CallArgs;
+use crate::cluster::statuses::{self, Statuses};
 use crate::install::neighbours::Neighbour;
 use crate::output::{self, Format};
 use crate::survey::rbac::Rbac;
@@ -45,12 +51,14 @@ pub struct DoctorArgs {
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
+    calls: CallArgs,
+    #[command(flatten)]
     scope: GivenScope,
     #[command(flatten)]
     kube: KubeArgs,
 }
 
-/// Prints the findings, and fails if something is missing.
+/// Prints the findings, and fails if something is wrong or could not be checked.
 pub async fn doctor(args: DoctorArgs) -> Result<()> {
     let survey = Survey::new(Kube::new(args.kube.config().await?)?);
     let lost = instance::without_account(&survey, &args.scope).await;
@@ -60,7 +68,7 @@ pub async fn doctor(args: DoctorArgs) -> Result<()> {
         }
         Ok((mut chosen, others)) => {
             chosen.iter_mut().try_for_each(|it| it.overrule(&args.scope))?;
-            (check_all(&survey, &chosen, &others).await, lost)
+            (check_all(&survey, &chosen, &others, args.calls).await, lost)
         }
         Err(Unseen) => (Vec::new(), Vec::new()),
     };
@@ -70,9 +78,10 @@ pub async fn doctor(args: DoctorArgs) -> Result<()> {
         Format::Table => output::printable(&format!("{report}Verdict: {}", report.summary())),
     })?;
     match report.verdict {
-        Verdict::Healthy | Verdict::Incomplete => Ok(()),
+        Verdict::Healthy => Ok(()),
+        Verdict::Incomplete => bail!("not everything could be checked"),
         Verdict::Unknown => bail!("the hub could not be checked"),
-        Verdict::Unhealthy => bail!("something is missing; each finding has its fix"),
+        Verdict::Unhealthy => bail!("something is wrong; each finding has its fix"),
     }
 }
 
@@ -95,23 +104,29 @@ struct Hub<'a> {
     rbac: Option<Rbac>,
     admission: Option<Admission>,
     instances: Vec<Neighbour>,
+    calls: CallArgs,
 }
 
-async fn check_all(survey: &Survey, chosen: &[Installed], others: &[Installed]) -> Vec<Checked> {
+async fn check_all(
+    survey: &Survey,
+    chosen: &[Installed],
+    others: &[Installed],
+    calls: CallArgs,
+) -> Vec<Checked> {
     let (rbac, admission) = futures::join!(survey.rbac(), Admission::read(survey));
     let instances = chosen.iter().chain(others).map(|it| Neighbour(it.scope.clone())).collect();
-    let hub = Hub { survey, rbac: rbac.ok(), admission: admission.ok(), instances };
+    let hub = Hub { survey, rbac: rbac.ok(), admission: admission.ok(), instances, calls };
     stream::iter(chosen).map(|it| hub.check(it)).buffered(2).collect().await
 }
 
 impl Hub<'_> {
     async fn check(&self, it: &Installed) -> Checked {
         let (survey, scope, needs) = (self.survey, &it.scope, Needs::of(&it.scope));
-        let ((rights, lacking), (operator, stopped), crds, beyond) = futures::join!(
+        let ((rights, lacking), (operator, stopped), crds, (beyond, not_called)) = futures::join!(
             rights::check(survey, it, &needs, self.rbac.as_ref()),
             operator::check(survey, it),
             crds::check(survey, it),
-            self.other_clusters(it),
+            self.deliveries(it),
         );
         let mut findings = [lacking, stopped, crds, beyond].concat();
         findings.extend(self.rbac.iter().flat_map(|rbac| excess::check(rbac, it, &needs)));
@@ -133,25 +148,32 @@ impl Hub<'_> {
             scope_from: it.source,
             operator,
             rights,
+            not_called,
             findings,
         }
     }
 
-    /// The findings on credentials and copies.
-    async fn other_clusters(&self, it: &Installed) -> Vec<Finding> {
-        let (survey, mut findings) = (self.survey, Vec::new());
-        let runs = |module| it.scope.modules.contains(&module);
+    /// The findings on Secrets, clusters and peerings, and the clusters that were not called.
+    async fn deliveries(&self, it: &Installed) -> (Vec<Finding>, Vec<String>) {
+        let (survey, runs) = (self.survey, |module| it.scope.modules.contains(&module));
+        let (statuses, items) =
+            futures::join!(Statuses::read(survey, &it.scope), statuses::watched(survey, &it.scope));
+        let (mut findings, mut not_called) = (secrets::check(&statuses.synced, &items), Vec::new());
         if runs(Module::Access)
             && let Ok(clusters) = Clusters::read(survey, it).await
         {
-            findings.extend(clusters.check(it, Timestamp::now()));
+            let checked = clusters.check(survey, &statuses, self.calls).await;
+            findings.extend(checked.findings);
+            not_called = checked.not_called;
+            findings.extend(credentials::check(&clusters, it, Timestamp::now()));
             if runs(Module::Secrets) {
-                findings.extend(copies::check(survey, it, &clusters).await.unwrap_or_default());
+                let strays = copies::check(survey, it, &clusters, &checked.answering).await;
+                findings.extend(strays.unwrap_or_default());
             }
         }
         if Module::PEERING.into_iter().any(runs) {
             findings.extend(credentials::peerings(survey, it).await);
         }
-        findings
+        (findings, not_called)
     }
 }

@@ -57,15 +57,45 @@ impl Purge {
         Self { hub, instance: Instance::new(hub_id, &instance.name), namespace, cluster }
     }
 
+    /// The copies that the records list on the cluster.
+    pub async fn recorded(&self) -> Result<BTreeSet<Key>, ApiError> {
+        let mut copies = BTreeSet::new();
+        for DeliveryRecord { spec, .. } in self.records().await? {
+            let there = spec.copies.iter().filter(|it| Destination::of(it).cluster == self.cluster);
+            copies.extend(there.map(|it| Key::new(&spec.synced_secret.namespace, &it.secret)));
+        }
+        Ok(copies)
+    }
+
+    /// Every profile under which the instance has recorded a copy.
+    pub async fn recorded_clusters(&self) -> Result<BTreeSet<Key>, ApiError> {
+        let copies = self.all_records().await?.into_iter().flat_map(|it| it.spec.copies);
+        Ok(copies.map(|copy| Destination::of(&copy).cluster).collect())
+    }
+
+    /// The copies that [`Purge::delete_copies`] would delete.
+    pub async fn find_copies(
+        &self,
+        remote: &Kube,
+        bound: BTreeSet<String>,
+    ) -> Result<BTreeSet<Key>, ApiError> {
+        let mut found = BTreeSet::new();
+        for namespace in self.with_recorded(bound).await? {
+            match self.copies_in(remote, &namespace).await {
+                Err(ApiError { fault: Fault::Forbidden(_), .. }) => {}
+                copies => found.extend(copies?.iter().map(Key::of)),
+            }
+        }
+        Ok(found)
+    }
+
     /// Deletes the copies in the `bound` namespaces and in the recorded ones, until none returns.
     pub async fn delete_copies(
         &self,
         remote: &Kube,
         bound: BTreeSet<String>,
     ) -> Result<Purged, PurgeError> {
-        let mut namespaces = bound;
-        namespaces
-            .extend(self.records().await?.into_iter().map(|it| it.spec.synced_secret.namespace));
+        let namespaces = self.with_recorded(bound).await?;
         let mut purged = Purged::default();
         for attempt in 0..ATTEMPTS {
             let mut found = Vec::new();
@@ -103,13 +133,25 @@ impl Purge {
         Ok(())
     }
 
+    async fn with_recorded(
+        &self,
+        mut bound: BTreeSet<String>,
+    ) -> Result<BTreeSet<String>, ApiError> {
+        bound.extend(self.recorded().await?.into_iter().map(|copy| copy.namespace));
+        Ok(bound)
+    }
+
+    async fn all_records(&self) -> Result<Vec<DeliveryRecord>, ApiError> {
+        match self.hub.list(Some(&self.namespace), "").await {
+            // The secrets module was never installed.
+            Err(ApiError { fault: Fault::NotServed, .. }) => Ok(Vec::new()),
+            other => other,
+        }
+    }
+
     /// The records that list the cluster.
     async fn records(&self) -> Result<Vec<DeliveryRecord>, ApiError> {
-        let mut records = match self.hub.list::<DeliveryRecord>(Some(&self.namespace), "").await {
-            // The secrets module was never installed.
-            Err(ApiError { fault: Fault::NotServed, .. }) => Vec::new(),
-            other => other?,
-        };
+        let mut records = self.all_records().await?;
         records.retain(|it| {
             it.spec.copies.iter().any(|copy| Destination::of(copy).cluster == self.cluster)
         });
@@ -118,10 +160,7 @@ impl Purge {
 
     /// Tries to delete each copy in `namespace`, and returns those that it found.
     async fn sweep(&self, remote: &Kube, namespace: &str) -> Result<Vec<Key>, ApiError> {
-        let mut copies = remote
-            .list::<PartialObjectMeta<Secret>>(Some(namespace), &self.instance.selector())
-            .await?;
-        copies.retain(|secret| self.is_copy(secret, namespace));
+        let copies = self.copies_in(remote, namespace).await?;
         for copy in &copies {
             match remote.delete(copy).await {
                 // The next sweep judges it afresh.
@@ -130,6 +169,16 @@ impl Purge {
             }
         }
         Ok(copies.iter().map(Key::of).collect())
+    }
+
+    async fn copies_in(
+        &self,
+        remote: &Kube,
+        namespace: &str,
+    ) -> Result<Vec<PartialObjectMeta<Secret>>, ApiError> {
+        let mut copies = remote.list(Some(namespace), &self.instance.selector()).await?;
+        copies.retain(|secret| self.is_copy(secret, namespace));
+        Ok(copies)
     }
 
     /// The cluster may be the hub itself, whose own Secrets have the marks and no stamp.
@@ -180,6 +229,13 @@ impl StraySearch {
             (Key::new(&owner.namespace, &owner.name), Arc::new(record))
         });
         Self { instance: Instance::new(hub_id, name), records: by_owner.collect() }
+    }
+
+    /// Whether a record lists the Secret `copy` under the profile at `cluster`.
+    pub fn lists(&self, cluster: &Key, copy: &Key) -> bool {
+        let destination = Destination { cluster: cluster.clone(), secret: copy.name.clone() };
+        let there = self.records.iter().filter(|(owner, _)| owner.namespace == copy.namespace);
+        there.flat_map(|(_, it)| &it.spec.copies).any(|it| Destination::of(it) == destination)
     }
 
     /// What is found in each of the `bound` namespaces of `cluster`, and in each recorded one.

@@ -43,6 +43,11 @@ impl Account {
         is_dns_subdomain(name).then(|| Self { name: name.clone() })
     }
 
+    /// The ID that the hub had when the account was made.
+    pub fn hub_id(&self) -> Option<&str> {
+        Some(self.name.split_once('.')?.1)
+    }
+
     /// Where the ServiceAccount is.
     pub fn key(&self) -> Key {
         Key::new(ACCESS_NAMESPACE, &self.name)
@@ -156,13 +161,13 @@ pub fn access_namespace() -> Namespace {
 }
 
 /// The ClusterRole [`DELIVERY_ROLE`].
-pub(super) fn delivery_role() -> ClusterRole {
+pub fn delivery_role() -> ClusterRole {
     let verbs = ["get", "list", "watch", "create", "update", "delete"];
     shared_role(DELIVERY_ROLE, vec![rule("", &["secrets"], &verbs)])
 }
 
 /// The ClusterRole [`RESTARTS_ROLE`]. A Namespace is read for its auto-restart setting.
-pub(super) fn restarts_role() -> ClusterRole {
+pub fn restarts_role() -> ClusterRole {
     let workloads = rule("apps", &WORKLOADS, &["list", "patch"]);
     shared_role(RESTARTS_ROLE, vec![workloads, rule("", &["namespaces"], &["get"])])
 }

@@ -1,8 +1,8 @@
 //! A cluster's place on the hub, and who owns what is there.
 
 use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use kube::{Resource, ResourceExt};
 use lanyard_api::multicluster::{
     ClusterManager, ClusterProfile, ClusterProfileSpec, MANAGER_LABEL,
 };
@@ -30,6 +30,12 @@ impl Entry {
     pub fn credential(&self) -> Key {
         let Key { namespace: inventory, name } = &self.profile;
         Key::new(&self.instance.namespace, format!("cluster.{inventory}.{name}"))
+    }
+
+    /// The entry of `instance` whose credential Secret has the name `credential`.
+    pub fn of_credential(instance: &Key, credential: &str) -> Option<Self> {
+        let (inventory, name) = credential.strip_prefix("cluster.")?.split_once('.')?;
+        Some(Self { instance: instance.clone(), profile: Key::new(inventory, name) })
     }
 
     /// The profile, with no labels of the user's and no status.
@@ -60,7 +66,7 @@ impl Entry {
         let manager = &profile.spec.cluster_manager.name;
         let owner = match profile.annotations().get(ADDED_BY) {
             _ if manager != MANAGER => format!("belongs to the cluster manager {manager}"),
-            _ if self.owns(profile) => return Ok(()),
+            _ if self.owns(&profile.metadata) => return Ok(()),
             Some(instance) => format!("belongs to the instance {instance}"),
             None => "was not made by `lanyard cluster add`".to_owned(),
         };
@@ -77,7 +83,7 @@ impl Entry {
              alone; use another name, or delete that Secret",
             self.credential()
         );
-        ensure(self.owns(secret), message)
+        ensure(self.owns(&secret.metadata), message)
     }
 
     pub(super) fn metadata(&self, key: &Key) -> ObjectMeta {
@@ -85,7 +91,9 @@ impl Entry {
         ObjectMeta { annotations: Some(annotations.into()), ..key.metadata() }
     }
 
-    fn owns(&self, object: &impl Resource) -> bool {
-        object.annotations().get(ADDED_BY) == Some(&self.instance.to_string())
+    /// Whether this instance stored or published the object with this metadata.
+    pub fn owns(&self, metadata: &ObjectMeta) -> bool {
+        let added_by = metadata.annotations.as_ref().and_then(|it| it.get(ADDED_BY));
+        added_by == Some(&self.instance.to_string())
     }
 }

@@ -1,20 +1,21 @@
 //! What a credential Secret records beside its token.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
-
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::Key;
 
-use super::{Account, same_address};
-use crate::Pin;
+use super::Account;
 use crate::credential::{
     self, CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION,
     TLS_SERVER_NAME_ANNOTATION,
 };
+use crate::manager::renewal::{self, LIFETIME_ANNOTATION};
+use crate::{Location, Pin};
 
 pub(super) const ACCOUNT: &str = "lanyard.dev/account";
 const CLUSTER_ID: &str = "lanyard.dev/cluster-id";
@@ -34,6 +35,13 @@ pub struct Stored {
     pub namespaces: BTreeSet<String>,
     /// Whether the operator may restart workloads with the token.
     pub allow_restarts: bool,
+    /// The lifetime that tokens are asked for, if they are renewed.
+    pub token_lifetime: Option<Duration>,
+}
+
+/// The ID in a credential's metadata. `--print` does not call the cluster, and so records none.
+pub(crate) fn cluster_id(credential: &ObjectMeta) -> Option<String> {
+    credential.annotations.as_ref()?.get(CLUSTER_ID).cloned()
 }
 
 impl Stored {
@@ -41,12 +49,12 @@ impl Stored {
     pub fn read(secret: &Secret) -> Option<Self> {
         let (labels, annotations) = (secret.labels(), secret.annotations());
         let pin = Pin::read(annotations).ok()?;
-        let namespaces = annotations.get(NAMESPACES_ANNOTATION)?.split(',');
+        annotations.get(NAMESPACES_ANNOTATION)?;
         let ca = secret.data.as_ref().and_then(|data| data.get(CA_KEY));
         Some(Self {
             profile: Key::new(labels.get(INVENTORY_LABEL)?, labels.get(CLUSTER_LABEL)?),
             account: Account::named_in(secret)?,
-            cluster_id: annotations.get(CLUSTER_ID).cloned(),
+            cluster_id: cluster_id(&secret.metadata),
             endpoint: Endpoint {
                 server: pin.server,
                 proxy_url: pin.proxy_url,
@@ -54,30 +62,39 @@ impl Stored {
                 tls_server_name: annotations.get(TLS_SERVER_NAME_ANNOTATION).cloned(),
                 ..Default::default()
             },
-            namespaces: namespaces.map(str::to_owned).collect(),
+            namespaces: credential::bound_namespaces(annotations),
+            token_lifetime: renewal::lifetime(annotations),
             allow_restarts: credential::allows_restarts(secret.annotations()),
         })
     }
 
-    /// Whether the token is for the cluster with this ID, or for the one at this address.
-    pub fn is_for(&self, cluster_id: Option<&str>, endpoint: &Endpoint) -> bool {
-        (cluster_id.is_some() && self.cluster_id.as_deref() == cluster_id)
-            || same_address(&self.endpoint, endpoint)
+    /// Where the token's cluster is.
+    pub fn location(&self) -> Location {
+        Location { cluster_id: self.cluster_id.clone(), endpoint: self.endpoint.clone() }
     }
 
-    /// [`Stored::is_for`], or else whether nothing tells the two apart but their addresses. A
+    /// Whether `other` is a second name for the same cluster, as during a rename in Git.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        self.profile != other.profile && self.location().is_same_cluster(&other.location())
+    }
+
+    /// Whether the token is for this cluster, or nothing tells the two apart but their addresses. A
     /// cluster that came from Git has no recorded ID, and its administrator may use another address.
-    pub fn may_be_for(&self, cluster_id: &str, endpoint: &Endpoint) -> bool {
+    pub fn may_be_for(&self, cluster_id: Option<&str>, endpoint: &Endpoint) -> bool {
         let ca = &self.endpoint.certificate_authority_data;
         let same_ca = ca.is_some() && *ca == endpoint.certificate_authority_data;
-        self.is_for(Some(cluster_id), endpoint) || (self.cluster_id.is_none() && same_ca)
+        let lacks_id = self.cluster_id.is_none() || cluster_id.is_none();
+        let other =
+            Location { cluster_id: cluster_id.map(str::to_owned), endpoint: endpoint.clone() };
+        self.location().is_same_cluster(&other) || (lacks_id && same_ca)
     }
 
-    /// A Secret with this record and no token yet.
-    pub(super) fn to_secret(&self, metadata: ObjectMeta) -> Secret {
-        let ca = self.endpoint.certificate_authority_data.clone();
-        let data = ca.map(|pem| [(CA_KEY.to_owned(), pem)].into());
-        let mut secret = Secret { metadata, data, ..Default::default() };
+    /// Puts this record into `secret`, in place of any earlier one.
+    pub(super) fn write(&self, secret: &mut Secret) {
+        secret.data.iter_mut().for_each(|data| _ = data.remove(CA_KEY));
+        if let Some(pem) = &self.endpoint.certificate_authority_data {
+            secret.data.get_or_insert_default().insert(CA_KEY.to_owned(), pem.clone());
+        }
         let labels =
             [(CLUSTER_LABEL, &self.profile.name), (INVENTORY_LABEL, &self.profile.namespace)];
         secret.labels_mut().extend(labels.map(|(key, value)| (key.to_owned(), value.clone())));
@@ -88,9 +105,14 @@ impl Stored {
             (NAMESPACES_ANNOTATION, Some(Vec::from_iter(self.namespaces.clone()).join(","))),
             (RESTARTS_ANNOTATION, self.allow_restarts.then(|| "true".to_owned())),
             (TLS_SERVER_NAME_ANNOTATION, self.endpoint.tls_server_name.clone()),
+            (LIFETIME_ANNOTATION, self.token_lifetime.map(|it| format!("{}s", it.as_secs()))),
         ];
-        let facts = facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        secret.annotations_mut().extend(facts.chain(Pin::to(&self.endpoint).annotations()));
-        secret
+        let annotations = secret.annotations_mut();
+        for (key, value) in facts.into_iter().chain(Pin::to(&self.endpoint).fields()) {
+            match value {
+                Some(value) => annotations.insert(key.to_owned(), value),
+                None => annotations.remove(key),
+            };
+        }
     }
 }

@@ -1,9 +1,12 @@
 use k8s_openapi::ByteString;
 use k8s_openapi::jiff::Timestamp;
 use lanyard_api::multicluster::AccessProvider;
+use lanyard_authority::Token;
+use lanyard_runtime::Key;
 use secrecy::ExposeSecret;
 
 use super::*;
+use crate::manager::renewal;
 use crate::{SECRET_READER, credential};
 
 fn at(server: &str) -> Endpoint {
@@ -27,13 +30,18 @@ fn east() -> Enrolment {
         namespaces: ["a".into(), "b".into()].into(),
         allow_restarts: false,
         labels: [("env".into(), "prod".into())].into(),
+        token_lifetime: Token::SHORTEST,
     }
 }
 
 fn secret_of(enrolment: &Enrolment) -> Secret {
     let (asked, lifetime) = (Timestamp::UNIX_EPOCH, Token::SHORTEST);
-    enrolment
-        .credential(&Token { value: "t0ken".into(), asked, lifetime, stated_end: asked }, lifetime)
+    let mut secret = enrolment.credential();
+    renewal::store(
+        &mut secret,
+        &Token { value: "t0ken".into(), asked, lifetime, stated_end: asked },
+    );
+    secret
 }
 
 #[test]
@@ -163,7 +171,7 @@ fn an_unsafe_endpoint_is_refused_without_being_quoted() {
 #[test]
 fn clusters_from_git_are_told_apart_by_address() {
     let from_git = Enrolment { cluster_id: None, ..east() };
-    let stored = Stored::read(&from_git.empty_credential(Token::SHORTEST)).unwrap();
+    let stored = Stored::read(&from_git.credential()).unwrap();
     assert_eq!(east().check_against(&stored), Ok(()));
     let twin = Enrolment { entry: entry("lanyard", "fleet", "west"), ..from_git };
     assert!(twin.check_against(&stored).is_err());
@@ -171,4 +179,63 @@ fn clusters_from_git_are_told_apart_by_address() {
         Enrolment { endpoint: at("https://west.example"), ..twin }.check_against(&stored),
         Ok(())
     );
+}
+
+/// `east` as a kubeconfig shows it, before any flag.
+fn found() -> Enrolment {
+    Enrolment { namespaces: [].into(), token_lifetime: Duration::from_hours(720), ..east() }
+}
+
+#[test]
+fn only_what_a_request_names_changes() {
+    let before = Enrolment { allow_restarts: true, ..east() };
+    let stored = Stored::read(&secret_of(&before));
+    let after = |request: Request| request.apply(found(), stored.as_ref()).unwrap().credential();
+    let hour = Duration::from_hours(1);
+    let cases = [
+        (Request::default(), before.clone()),
+        (
+            Request { namespaces: ["c".into()].into(), ..Default::default() },
+            Enrolment { namespaces: ["a", "b", "c"].map(Into::into).into(), ..before.clone() },
+        ),
+        (
+            Request { remove_namespaces: ["a".into()].into(), ..Default::default() },
+            Enrolment { namespaces: ["b".into()].into(), ..before.clone() },
+        ),
+        (
+            Request { remove_labels: ["env".into()].into(), ..Default::default() },
+            Enrolment { labels: [].into(), ..before.clone() },
+        ),
+        (Request { allow_restarts: Some(false), ..Default::default() }, east()),
+        (
+            Request { token_lifetime: Some(hour), ..Default::default() },
+            Enrolment { token_lifetime: hour, ..before.clone() },
+        ),
+    ];
+    for (request, expected) in cases {
+        assert_eq!(after(request.clone()), expected.credential(), "{request:?}");
+        assert_eq!(expected.credential_over(before.credential(), &request), expected.credential());
+    }
+}
+
+#[test]
+fn the_operators_address_is_kept_and_does_not_vouch_for_the_kubeconfig() {
+    let tunnel = Endpoint { server: "https://localhost:6443".into(), ..east().endpoint };
+    let (stranger, own) = (at("https://west.example"), east().endpoint);
+    // The stored ID, the kubeconfig's ID and endpoint, the flag, and the operator's endpoint.
+    let cases = [
+        (Some("east-id"), Some("east-id"), &stranger, Server::Keep, Some(&own)),
+        (Some("east-id"), Some("east-id"), &tunnel, Server::FromKubeconfig, Some(&tunnel)),
+        (Some("east-id"), Some("west-id"), &tunnel, Server::Keep, None),
+        (Some("east-id"), None, &tunnel, Server::Keep, Some(&own)),
+        (None, Some("east-id"), &tunnel, Server::Keep, Some(&own)),
+        (None, Some("west-id"), &stranger, Server::Keep, None),
+    ];
+    for (stored_id, id, endpoint, server, expected) in cases {
+        let stored = Enrolment { cluster_id: stored_id.map(Into::into), ..east() }.record();
+        let found =
+            Enrolment { cluster_id: id.map(Into::into), endpoint: endpoint.clone(), ..found() };
+        let after = Request { server, ..Default::default() }.apply(found, Some(&stored));
+        assert_eq!(after.ok().map(|it| it.endpoint).as_ref(), expected, "{stored_id:?} {id:?}");
+    }
 }

@@ -8,21 +8,21 @@ use lanyard_api::multicluster::{
 use lanyard_runtime::status::{self, Outcome, Success};
 use lanyard_runtime::{ApiError, Blocked, Fault, Key, Kube, Problem, Reason};
 
-use crate::{Connection, Inventory};
+use crate::Inventory;
 
 /// The cluster's version, if it is ready and accepts the credential.
 pub type Health = Result<String, Problem>;
 
 pub(super) async fn probe(inventory: &Inventory, key: &Key) -> Result<Health, Blocked> {
     match inventory.connect(key).await {
-        Ok(connection) => Ok(ask(&connection.kube, Connection::explain).await),
+        Ok(connection) => Ok(ask(&connection.kube, |it| inventory.advice(key).explain(it)).await),
         Err(Blocked::By(problem)) => Ok(Err(problem)),
         Err(Blocked::Waiting) => Err(Blocked::Waiting),
     }
 }
 
 /// Asks a cluster. `explain` gives the fix for a call that does not get through.
-pub async fn ask(kube: &Kube, explain: fn(ApiError) -> Problem) -> Health {
+pub async fn ask(kube: &Kube, explain: impl Fn(ApiError) -> Problem) -> Health {
     let asked = async {
         kube.touch("/readyz").await?;
         kube.get_path::<Info>("/version").await

@@ -38,6 +38,15 @@ pub fn profile_of(secret: &impl Resource, inventories: &BTreeSet<String>) -> Opt
     Some(Key::new(secret.labels().get(INVENTORY_LABEL).or(only).cloned().unwrap_or_default(), name))
 }
 
+/// The labels of a credential or a profile that describe its cluster.
+pub fn cluster_labels(object: &impl Resource) -> BTreeMap<String, String> {
+    let mut labels = object.labels().clone();
+    labels.retain(|key, _| {
+        !key.starts_with("lanyard.dev/") && key != MANAGER_LABEL && !claims_ownership(key)
+    });
+    labels
+}
+
 /// Why no profile can be published from `secret`, if that is so.
 pub fn check_credential(secret: &Secret) -> Result<(), Problem> {
     Publication::of(secret).map(drop)
@@ -67,15 +76,11 @@ impl Publication {
             credential: secret.name_any(),
             reader,
         };
-        let mut labels = secret.labels().clone();
-        labels.retain(|key, _| {
-            !key.starts_with("lanyard.dev/") && key != MANAGER_LABEL && !claims_ownership(key)
-        });
         Ok(Self {
             expires: route.inspect(secret).ok().and_then(|it| it.expires),
             renewable: route.reader == Reader::Token && renewal::is_asked_for(secret.annotations()),
             route,
-            labels,
+            labels: cluster_labels(secret),
         })
     }
 

@@ -16,7 +16,7 @@ use secrecy::ExposeSecret;
 
 use crate::credential::{self, TOKEN_KEY};
 use crate::enrolment::Account;
-use crate::{Connection, Pin, Reader, Route, endpoint};
+use crate::{Advice, Pin, Reader, Route, endpoint};
 
 /// The lifetime to ask for. A credential without it is not renewed.
 pub const LIFETIME_ANNOTATION: &str = "lanyard.dev/token-lifetime";
@@ -29,8 +29,19 @@ pub const RENEW_AT_ANNOTATION: &str = "lanyard.dev/renew-at";
 
 const DAILY: Duration = Duration::from_hours(24);
 
-pub(super) fn is_asked_for(annotations: &BTreeMap<String, String>) -> bool {
+pub(crate) fn is_asked_for(annotations: &BTreeMap<String, String>) -> bool {
     annotations.contains_key(LIFETIME_ANNOTATION)
+}
+
+/// The lifetime that a credential's tokens are asked for.
+pub(crate) fn lifetime(annotations: &BTreeMap<String, String>) -> Option<Duration> {
+    humantime::parse_duration(annotations.get(LIFETIME_ANNOTATION)?).ok()
+}
+
+/// When renewal is due, or since when it has been.
+pub(super) fn due_at(annotations: &BTreeMap<String, String>, now: Timestamp) -> Timestamp {
+    let stated = annotations.get(RENEW_AT_ANNOTATION).and_then(|it| it.parse().ok());
+    stated.filter(|at| *at <= now || !is_due(annotations, now)).unwrap_or(now)
 }
 
 pub(super) fn is_due(annotations: &BTreeMap<String, String>, now: Timestamp) -> bool {
@@ -63,7 +74,11 @@ pub fn store(secret: &mut Secret, token: &Token) {
 }
 
 /// `secret` with a new token that has been seen to work. The address is the pin's, not a profile's.
-pub(super) async fn renew(operator: &Operator, mut secret: Secret) -> Result<Secret, Problem> {
+pub(super) async fn renew(
+    operator: &Operator,
+    advice: &Advice,
+    mut secret: Secret,
+) -> Result<Secret, Problem> {
     let incomplete = || {
         let message = format!(
             "renewal needs the annotations lanyard.dev/account and {LIFETIME_ANNOTATION}, such as 30d"
@@ -71,10 +86,7 @@ pub(super) async fn renew(operator: &Operator, mut secret: Secret) -> Result<Sec
         Problem::new(Reason::InvalidSpec, message)
     };
     let account = Account::named_in(&secret).ok_or_else(incomplete)?;
-    let lifetime = secret
-        .annotations()
-        .get(LIFETIME_ANNOTATION)
-        .and_then(|it| humantime::parse_duration(it).ok());
+    let lifetime = lifetime(secret.annotations());
     let route = Route {
         endpoint: Pin::endpoint(&secret)?,
         credential: secret.name_any(),
@@ -84,16 +96,16 @@ pub(super) async fn renew(operator: &Operator, mut secret: Secret) -> Result<Sec
     let client =
         |token| Ok::<_, Problem>(Kube::new(route.config(token)?)?.fenced(operator.fence.clone()));
 
-    let old = client(credential::token(&secret)?)?;
+    let old = client(credential::token(&secret).map_err(|it| advice.complete(it))?)?;
     let token = Token::request(&old, &account.key(), None, lifetime.ok_or_else(incomplete)?)
         .await
         .map_err(|error| match error {
             ApiError { fault: Fault::Forbidden(_), .. } => {
-                Problem::new(Reason::Forbidden, format!("{error}; run `lanyard cluster add` again"))
+                Problem::new(Reason::Forbidden, format!("{error}; {}", advice.replace_credential()))
             }
-            other => Connection::explain(other),
+            other => advice.explain(other),
         })?;
-    client(token.value.clone())?.touch("/api").await.map_err(Connection::explain)?;
+    client(token.value.clone())?.touch("/api").await.map_err(|it| advice.explain(it))?;
     store(&mut secret, &token);
     Ok(secret)
 }
@@ -123,5 +135,15 @@ mod tests {
             );
         }
         assert!(is_due(&BTreeMap::new(), at(0)));
+    }
+
+    #[test]
+    fn a_missing_or_absurd_time_is_overdue_from_now() {
+        let at = |hours: i64| Timestamp::from_second(hours * 3600).unwrap();
+        for (stated, expected) in [(Some(1), 1), (Some(30), 30), (Some(999), 10), (None, 10)] {
+            let stated =
+                stated.map(|hours| (RENEW_AT_ANNOTATION.to_owned(), at(hours).to_string()));
+            assert_eq!(due_at(&stated.into_iter().collect(), at(10)), at(expected));
+        }
     }
 }

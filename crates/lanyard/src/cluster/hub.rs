@@ -1,19 +1,20 @@
 //! An installed instance, and its profiles and credentials.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
 use lanyard_access::Route;
+use lanyard_access::backup::{self, BACKUP_LABEL};
 use lanyard_access::consumer::HubIdentity;
 use lanyard_access::credential::{CLUSTER_LABEL, REMOVING_ANNOTATION};
-use lanyard_access::enrolment::{Account, Enrolment, Entry, Stored};
-use lanyard_access::manager::profile_of;
+use lanyard_access::enrolment::{Account, Enrolment, Entry, Request, Stored};
+use lanyard_access::manager::{profile_of, renewal};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::Token;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::args::{InstanceArgs, KubeArgs, UsageError};
@@ -37,16 +38,50 @@ pub struct Hub {
     pub kube: Kube,
     /// The instance's ServiceAccount.
     pub instance: Key,
-    /// The namespaces in which the instance reads profiles.
-    pub inventories: BTreeSet<String>,
+    /// How it was installed, or the defaults if it no longer is.
+    pub scope: Scope,
+    pub is_installed: bool,
     /// How a plugin can reach the hub as the same user.
     pub identity: HubIdentity,
-    hub_id: Option<String>,
+}
+
+/// What exists of an entry.
+pub struct Owned {
+    pub profile: Option<ClusterProfile>,
+    pub credential: Option<Secret>,
+    /// The backup of the credential's token.
+    pub backup: Option<Secret>,
+}
+
+impl Owned {
+    pub fn is_empty(&self) -> bool {
+        self.profile.is_none() && self.credential.is_none() && self.backup.is_none()
+    }
+
+    /// The credential, with whatever its backup can make up for.
+    pub fn record(&self, entry: &Entry) -> Option<Secret> {
+        match self.credential.clone() {
+            Some(credential) => Some(backup::complete(credential, self.backup.as_ref())),
+            None => self.backup.as_ref().map(|it| backup::stand_in(entry, it)),
+        }
+    }
 }
 
 impl HubArgs {
     /// Finds the instance, whose ServiceAccount tells how it was installed.
     pub async fn open(self) -> Result<Hub> {
+        let hub = self.open_even_if_uninstalled().await?;
+        ensure!(
+            hub.is_installed,
+            "the instance {} is not installed on the hub; run `lanyard install`, or choose another \
+             with --name and --namespace",
+            hub.instance
+        );
+        Ok(hub)
+    }
+
+    /// The same for an instance that may have left only its credentials behind.
+    pub async fn open_even_if_uninstalled(self) -> Result<Hub> {
         let InstanceArgs { name, namespace, hub_id } = self.instance;
         let hub_id = hub_id.filter(|id| !id.is_empty());
         let scope = Scope { name, namespace, hub_id, ..Scope::default() };
@@ -55,17 +90,12 @@ impl HubArgs {
         let kube = Kube::new(self.kube.config().await?)?;
         let instance = Key::new(&scope.namespace, &scope.name);
         let account = kube.get::<ServiceAccount>(&instance).await.context("on the hub")?;
-        let account = account.with_context(|| {
-            format!(
-                "the instance {instance} is not installed on the hub; run `lanyard install`, or \
-                 choose another with --name and --namespace"
-            )
-        })?;
-        let installed = install::scope_of(&account);
+        let blank = ServiceAccount { metadata: instance.metadata(), ..Default::default() };
+        let installed = install::scope_of(account.as_ref().unwrap_or(&blank));
         Ok(Hub {
-            inventories: installed.inventory,
-            hub_id: scope.hub_id.or(installed.hub_id),
             identity: self.kube.identity(&scope.namespace)?,
+            scope: Scope { hub_id: scope.hub_id.or(installed.hub_id.clone()), ..installed },
+            is_installed: account.is_some(),
             kube,
             instance,
         })
@@ -75,7 +105,7 @@ impl HubArgs {
 impl Hub {
     /// The ID that marks what this hub owns on other clusters.
     pub async fn id(&self) -> Result<String> {
-        Ok(hub_id(&self.kube, self.hub_id.as_deref()).await?)
+        Ok(hub_id(&self.kube, self.scope.hub_id.as_deref()).await?)
     }
 
     /// The instance's account on any cluster.
@@ -85,9 +115,9 @@ impl Hub {
 
     /// The inventory `asked` for, or else the instance's only one.
     pub fn inventory(&self, asked: Option<String>) -> Result<String, UsageError> {
-        let (instance, read) = (&self.instance, commas(&self.inventories));
-        match (asked, Vec::from_iter(&self.inventories).as_slice()) {
-            (Some(asked), _) if self.inventories.contains(&asked) => Ok(asked),
+        let (instance, read) = (&self.instance, commas(&self.scope.inventory));
+        match (asked, Vec::from_iter(&self.scope.inventory).as_slice()) {
+            (Some(asked), _) if self.scope.inventory.contains(&asked) => Ok(asked),
             (Some(asked), _) => Err(UsageError(format!(
                 "--inventory: the instance {instance} does not read {asked}; choose one of {read}, \
                  or install it again with --inventory-namespaces {read},{asked}"
@@ -99,21 +129,49 @@ impl Hub {
         }
     }
 
+    /// The inventory to which a cluster called `name` was added, if there is exactly one.
+    pub async fn inventory_of(&self, name: &str) -> Result<Option<String>> {
+        let secrets = self.credentials().await?;
+        let entries = secrets.iter().filter_map(|secret| {
+            let credential = backup::credential_of(secret).or(secret.metadata.name.as_deref())?;
+            Entry::of_credential(&self.instance, credential).filter(|it| it.profile.name == name)
+        });
+        let mut inventories = BTreeSet::from_iter(entries.map(|it| it.profile.namespace));
+        Ok(inventories.pop_first().filter(|_| inventories.is_empty()))
+    }
+
+    /// Refuses an instance that is not installed here while one of its name is installed in
+    /// another namespace. Both would have the same account on a cluster.
+    pub async fn check_is_no_slip(&self) -> Result<()> {
+        if self.is_installed {
+            return Ok(());
+        }
+        let accounts = install::accounts(&self.kube).await.context("on the hub")?;
+        match accounts.iter().find(|it| it.name == self.instance.name && **it != self.instance) {
+            Some(Key { namespace, name }) => {
+                bail!(
+                    "the instance {name} is in namespace {namespace}; pass --namespace {namespace}"
+                )
+            }
+            None => Ok(()),
+        }
+    }
+
     /// The instance's entry for the profile at `profile`.
     pub fn entry(&self, profile: Key) -> Entry {
         Entry { instance: self.instance.clone(), profile }
     }
 
-    /// What exists of an entry. This fails if either object is someone else's.
-    pub async fn owned(&self, entry: &Entry) -> Result<(Option<ClusterProfile>, Option<Secret>)> {
-        let profile = self.kube.get(&entry.profile).await.context("on the hub")?;
+    /// What exists of an entry. This fails if any object is someone else's.
+    pub async fn owned(&self, entry: &Entry) -> Result<Owned> {
+        let profile = unless_unserved(self.kube.get(&entry.profile).await).context("on the hub")?;
         let credential = self.kube.get(&entry.credential()).await.context("on the hub")?;
         profile.iter().try_for_each(|profile| entry.check_profile(profile))?;
         credential.iter().try_for_each(|secret| entry.check_credential(secret))?;
         for secret in self.credentials().await? {
             let key = Key::of(&secret);
             if key != entry.credential()
-                && profile_of(&secret, &self.inventories).as_ref() == Some(&entry.profile)
+                && profile_of(&secret, &self.scope.inventory).as_ref() == Some(&entry.profile)
             {
                 bail!(
                     "{} is published from Secret {key}, which `lanyard cluster add` did not make; delete that Secret first",
@@ -121,14 +179,19 @@ impl Hub {
                 );
             }
         }
-        Ok((profile, credential))
+        let backup = self.kube.get(&backup::key_for(&entry.credential())).await;
+        let backup = backup
+            .context("on the hub")?
+            .filter(|it: &Secret| backup::credential_of(it).is_some() && entry.owns(&it.metadata));
+        Ok(Owned { profile, credential, backup })
     }
 
     /// The profiles of all the instance's inventories.
     pub async fn profiles(&self) -> Result<Vec<ClusterProfile>> {
         let mut profiles = Vec::new();
-        for inventory in &self.inventories {
-            profiles.extend(self.kube.list(Some(inventory), "").await.context("on the hub")?);
+        for inventory in &self.scope.inventory {
+            let listed = self.kube.list::<ClusterProfile>(Some(inventory), "").await;
+            profiles.extend(unless_unserved(listed).context("on the hub")?);
         }
         Ok(profiles)
     }
@@ -136,12 +199,18 @@ impl Hub {
     /// The Secret that the operator would read for `route`.
     pub async fn secret_of(&self, route: &Route) -> Result<Option<Secret>> {
         let key = Key::new(route.namespace(&self.instance.namespace, &[])?, &route.credential);
-        self.kube.get(&key).await.context("on the hub")
+        backup::read_credential(&self.kube, &key).await.context("on the hub")
     }
 
-    /// The instance's Secrets that are labelled as credentials.
+    /// The instance's Secrets that are labelled as credentials, and their backups. A credential
+    /// that has lost its token is given that of its backup.
     pub async fn credentials(&self) -> Result<Vec<Secret>> {
-        self.kube.list(Some(&self.instance.namespace), CLUSTER_LABEL).await.context("on the hub")
+        let mut secrets = Vec::new();
+        for label in [CLUSTER_LABEL, BACKUP_LABEL] {
+            let listed = self.kube.list(Some(&self.instance.namespace), label).await;
+            secrets.extend(listed.context("on the hub")?);
+        }
+        Ok(backup::complete_all(&secrets).collect())
     }
 
     /// The records of all clusters added to the instance.
@@ -150,20 +219,56 @@ impl Hub {
     }
 
     /// Stores the token and then publishes the profile, so that no profile waits for its token.
+    ///
+    /// Each object is read and changed, so that whatever `request` does not name stays.
     pub async fn publish(
         &self,
         enrolment: &Enrolment,
+        request: &Request,
         token: &Token,
-        lifetime: Duration,
     ) -> Result<()> {
-        self.kube.apply(&enrolment.credential(token, lifetime)).await?;
-        self.set_removing(&enrolment.entry, false).await?;
+        let entry = &enrolment.entry;
+        let key = entry.credential();
+        let credential = self.put(&key, |found| {
+            let mut secret = match found {
+                Some(found) => enrolment.credential_over(found, request),
+                None => enrolment.credential(),
+            };
+            secret.annotations_mut().remove(REMOVING_ANNOTATION);
+            renewal::store(&mut secret, token);
+            secret
+        });
+        let credential = credential.await?;
+        self.put(&backup::key_for(&key), |found: Option<Secret>| match found {
+            // Somebody else's Secret, which the operator reports.
+            Some(found) if backup::credential_of(&found).is_none() => found,
+            found => backup::of(&credential, found.as_ref()),
+        })
+        .await?;
         let offer = async || {
-            let profile = self.kube.apply(&enrolment.profile()).await?;
+            let profile = self.put(&entry.profile, |found| {
+                let mut profile = found.unwrap_or_else(|| enrolment.profile());
+                request.relabel(profile.labels_mut());
+                profile
+            });
+            let profile = profile.await?;
             let status = enrolment.status(profile.status.clone().unwrap_or_default());
             self.kube.replace_status(&profile, &status).await.map(drop)
         };
         Ok(despite_conflicts(offer).await?)
+    }
+
+    /// Creates or replaces the object at `key` with what `wanted` makes of the present one.
+    async fn put<K: Kind + Serialize>(
+        &self,
+        key: &Key,
+        wanted: impl Fn(Option<K>) -> K,
+    ) -> Result<K, ApiError> {
+        despite_conflicts(async || match self.kube.get::<K>(key).await? {
+            Some(found) => self.kube.replace(&wanted(Some(found))).await,
+            None => self.kube.create(&wanted(None)).await,
+        })
+        .await
     }
 
     /// Has the operator let go of a cluster, or take it up again. Returns the credential as it is
@@ -188,11 +293,20 @@ impl Hub {
 
     /// Deletes the object at `key` as it is now, if `is_ours` still holds.
     pub async fn delete<K: Kind>(&self, key: &Key, is_ours: impl Fn(&K) -> bool) -> Result<()> {
-        let delete = async || match self.kube.get::<K>(key).await?.filter(&is_ours) {
+        let delete = async || match unless_unserved(self.kube.get::<K>(key).await)?.filter(&is_ours)
+        {
             Some(object) => self.kube.delete(&object).await,
             None => Ok(()),
         };
         despite_conflicts(delete).await.context("on the hub")
+    }
+}
+
+/// A kind whose CRD was deleted after an uninstall has no objects.
+fn unless_unserved<T: Default>(read: Result<T, ApiError>) -> Result<T, ApiError> {
+    match read {
+        Err(ApiError { fault: Fault::NotServed, .. }) => Ok(T::default()),
+        other => other,
     }
 }
 

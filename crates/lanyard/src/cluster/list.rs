@@ -3,23 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use futures::stream::{self, StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_access::credential::{self, Credential};
-use lanyard_access::enrolment::{MANAGER, Stored, parse_name};
+use lanyard_access::enrolment::{Entry, MANAGER, parse_name};
 use lanyard_access::manager::{check_credential, profile_of};
-use lanyard_access::{BUILT_IN, Pin, Route};
+use lanyard_access::{Advice, BUILT_IN, Pin, Route};
 use lanyard_api::condition::{self, Condition, ConditionStatus};
 use lanyard_api::multicluster::{
     AccessProvider, CONTROL_PLANE_HEALTHY, CREDENTIAL_RENEWED, ClusterProfile, MANAGER_LABEL,
 };
+use lanyard_authority::peers::is_peer_profile;
 use lanyard_runtime::{Key, Problem, Reason};
 use serde::Serialize;
 
+use super::diagnosis::{self, Call, CallArgs, Cluster, Diagnosis, Trouble};
 use super::hub::{Hub, HubArgs};
+use super::statuses::Statuses;
 use crate::install::wanted::commas;
 use crate::output::{self, Format};
+use crate::survey::Survey;
 
 /// The arguments of `lanyard cluster list`.
 #[derive(clap::Args)]
@@ -30,6 +35,8 @@ pub struct ListArgs {
     /// How to print
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
+    #[command(flatten)]
+    calls: CallArgs,
     #[command(flatten)]
     hub: HubArgs,
 }
@@ -46,7 +53,7 @@ struct Row {
     namespaces: BTreeSet<String>,
     allow_restarts: bool,
     expires: Option<Timestamp>,
-    /// `OK`, `Plugin`, or the reason that the operator would give.
+    /// `OK`, `Plugin`, `Peer`, or the reason that the operator would give.
     status: String,
     message: Option<String>,
     /// The condition `ControlPlaneHealthy`, as the profile's manager last wrote it.
@@ -54,46 +61,70 @@ struct Row {
     version: Option<String>,
     /// The condition `CredentialRenewed`, while it is false.
     renewal_failure: Option<Condition>,
+    /// What else is wrong, or was not checked.
+    notes: Vec<String>,
 }
 
-/// Prints what the hub knows. No other cluster is called.
+/// Prints each cluster, with whatever keeps Secrets from reaching it.
 pub async fn list(args: ListArgs) -> Result<()> {
     let hub = args.hub.open().await?;
     let only = args.inventory.map(|asked| hub.inventory(Some(asked))).transpose()?;
-    let mut rows = observe(&hub).await?;
-    rows.retain(|row| only.as_ref().is_none_or(|only| *only == row.inventory));
+    let survey = Survey::new(hub.kube.clone());
+    let statuses = Statuses::read(&survey, &hub.scope).await;
+    if let Some(why) = survey.unseen().first() {
+        eprintln!("warning: STATUS may miss what SyncedSecrets report: {why}");
+    }
+    let is_asked = |key: &Key| only.as_ref().is_none_or(|only| *only == key.namespace);
+    let rows = observe(&hub, is_asked, &statuses, args.calls).await?;
     Ok(output::line(match args.output {
         Format::Json => serde_json::to_string_pretty(&rows)?,
         Format::Table if rows.is_empty() => {
             "No clusters; add one with `lanyard cluster add`.".into()
         }
-        Format::Table => table(&rows),
+        Format::Table => output::printable(&table(&rows)),
     })?)
 }
 
-async fn observe(hub: &Hub) -> Result<Vec<Row>> {
+async fn observe(
+    hub: &Hub,
+    is_asked: impl Fn(&Key) -> bool,
+    statuses: &Statuses,
+    calls: CallArgs,
+) -> Result<Vec<Row>> {
     let secrets = hub.credentials().await?;
     // A credential whose profile is missing still opens its cluster, so it is shown too.
-    let orphans = secrets.iter().filter_map(|it| Some((profile_of(it, &hub.inventories)?, it)));
-    let mut rows =
-        BTreeMap::from_iter(orphans.map(|(key, it)| (key.clone(), Row::orphan(key, it))));
+    let orphans = secrets.iter().filter_map(|it| Some((profile_of(it, &hub.scope.inventory)?, it)));
+    let mut rows = BTreeMap::from_iter(
+        orphans.map(|(key, it)| (key.clone(), Row::orphan(hub.entry(key), it))),
+    );
+    rows.retain(|key, _| is_asked(key));
     let labelled = BTreeMap::from_iter(secrets.into_iter().map(|it| (it.name_any(), it)));
-    for profile in hub.profiles().await? {
-        let own = |route: Route| {
-            route.namespace(&hub.instance.namespace, &[]).map(drop).map(|()| route.clone())
-        };
-        let row = match Route::of(&profile).and_then(own) {
-            Ok(route) => match labelled.get(&route.credential) {
-                Some(secret) => Row::routed(&profile, &route, Some(secret)),
-                None => Row::routed(&profile, &route, hub.secret_of(&route).await?.as_ref()),
-            },
-            Err(_) if needs_plugin(&profile) => {
-                Row { status: "Plugin".to_owned(), ..Row::of(&profile) }
+
+    let row = async |profile: &ClusterProfile| {
+        let own =
+            |route: Route| route.namespace(&hub.instance.namespace, &[]).map(drop).map(|()| route);
+        let route = Route::of(profile).and_then(own);
+        let secret = match &route {
+            Ok(route) if labelled.contains_key(&route.credential) => {
+                labelled.get(&route.credential).cloned()
             }
-            Err(problem) => Row::of(&profile).failing(&problem),
+            Ok(route) => hub.secret_of(route).await?,
+            Err(_) => None,
         };
-        rows.insert(Key::of(&profile), row);
-    }
+        let credential = secret.as_ref().map(|it| &it.metadata);
+        let cluster = Cluster {
+            profile,
+            advice: Advice::new(hub.entry(Key::of(profile)), Some(profile), credential),
+            access: route.clone().ok().zip(secret.as_ref()),
+        };
+        let row = Row::routed(&cluster, &route);
+        anyhow::Ok((cluster.key(), row.diagnosed(cluster.diagnose(statuses, calls).await)))
+    };
+    let profiles = hub.profiles().await?;
+    let asked = profiles.iter().filter(|it| is_asked(&Key::of(*it)));
+    let found: Vec<_> =
+        stream::iter(asked).map(row).buffered(diagnosis::WIDTH).try_collect().await?;
+    rows.extend(found);
     Ok(rows.into_values().collect())
 }
 
@@ -120,29 +151,58 @@ impl Row {
         }
     }
 
-    /// A profile with a built-in provider, judged as the operator judges it before it connects.
-    fn routed(profile: &ClusterProfile, route: &Route, secret: Option<&Secret>) -> Self {
-        let missing = || {
-            Problem::new(
-                Reason::CredentialUnavailable,
-                "there is no such Secret; run `lanyard cluster add`",
-            )
-        };
-        let released = secret.ok_or_else(missing).and_then(|it| route.inspect(it));
-        let row = Self {
-            server: Some(route.endpoint.server.clone()),
-            expires: released.as_ref().ok().and_then(|it| it.expires),
-            ..Self::of(profile).with_rights(secret)
-        };
-        match released.and_then(|it| it.valid_at(Timestamp::now())) {
-            Ok(_) => row,
-            Err(problem) => row.failing(&problem.about(format!("credential {}", route.credential))),
+    /// What the profile and its credential say.
+    fn routed(cluster: &Cluster, route: &Result<Route, Problem>) -> Self {
+        let (profile, row) = (cluster.profile, Self::of(cluster.profile));
+        match (route, &cluster.access) {
+            (_, Some((route, secret))) => Self {
+                server: Some(route.endpoint.server.clone()),
+                expires: route.inspect(secret).ok().and_then(|it| it.expires),
+                ..row.with_rights(secret)
+            },
+            (Ok(route), None) => {
+                let message = format!("there is no Secret {}", route.credential);
+                row.failing(
+                    &cluster.advice.complete(Problem::new(Reason::CredentialUnavailable, message)),
+                )
+            }
+            (Err(_), None) if is_peer_profile(profile) => Self { status: "Peer".to_owned(), ..row },
+            (Err(_), None) if needs_plugin(profile) => Self { status: "Plugin".to_owned(), ..row },
+            (Err(problem), None) => row.failing(problem),
         }
     }
 
-    fn orphan(profile: Key, secret: &Secret) -> Self {
-        let message = "a credential is stored, but the instance reads no such profile; start the \
-                       operator, or run `lanyard cluster add` again or `lanyard cluster remove`";
+    /// The first thing that is wrong gives the status, and the others are notes.
+    fn diagnosed(mut self, Diagnosis { mut troubles, call }: Diagnosis) -> Self {
+        if let Call::Failed(error) = call {
+            if self.health.is_some() {
+                self.notes.push(format!("not checked from here: {error}"));
+            } else {
+                troubles.push(Trouble {
+                    reason: Reason::ClusterUnreachable.to_string(),
+                    cause: error.to_string(),
+                    fix: "the operator has not reported on the cluster either, so see that it runs"
+                        .to_owned(),
+                });
+            }
+        }
+        for Trouble { reason, cause, fix } in troubles {
+            if self.message.is_none() {
+                (self.status, self.message) = (reason, Some(format!("{cause}; {fix}")));
+            } else if reason != self.status {
+                self.notes.push(format!("{cause}; {fix}"));
+            }
+        }
+        self
+    }
+
+    fn orphan(entry: Entry, secret: &Secret) -> Self {
+        let profile = entry.profile.clone();
+        let message = format!(
+            "a credential is stored, but the instance reads no such profile; start the operator, \
+             which publishes it, or run {}",
+            Advice::new(entry, None, None).command("remove", &[])
+        );
         let row = Self {
             name: profile.name,
             inventory: profile.namespace,
@@ -154,16 +214,15 @@ impl Row {
         let unpublishable = check_credential(secret)
             .err()
             .map(|it| it.about(format!("credential {}", secret.name_any())));
-        row.with_rights(Some(secret)).failing(
+        row.with_rights(secret).failing(
             &unpublishable.unwrap_or_else(|| Problem::new(Reason::InvalidProfile, message)),
         )
     }
 
-    fn with_rights(self, secret: Option<&Secret>) -> Self {
-        let namespaces = secret.and_then(Stored::read).map(|it| it.namespaces).unwrap_or_default();
+    fn with_rights(self, secret: &Secret) -> Self {
         Self {
-            namespaces,
-            allow_restarts: secret.is_some_and(|it| credential::allows_restarts(it.annotations())),
+            namespaces: credential::bound_namespaces(secret.annotations()),
+            allow_restarts: credential::allows_restarts(secret.annotations()),
             ..self
         }
     }
@@ -173,13 +232,10 @@ impl Row {
     }
 
     /// What the table has no room for.
-    fn notes(&self) -> impl Iterator<Item = String> {
-        let said = |condition: &Condition| condition.message.clone();
-        let unhealthy = self.health.as_ref().filter(|it| it.status != ConditionStatus::True);
-        let renewal =
-            self.renewal_failure.as_ref().and_then(said).map(|it| format!("renewal fails: {it}"));
-        let notes =
-            self.message.clone().or_else(|| unhealthy.and_then(said)).into_iter().chain(renewal);
+    fn footnotes(&self) -> impl Iterator<Item = String> {
+        let renewal = self.renewal_failure.as_ref().and_then(|it| it.message.as_ref());
+        let renewal = renewal.map(|it| format!("renewal fails: {it}"));
+        let notes = self.message.iter().chain(&self.notes).cloned().chain(renewal);
         notes.map(|note| format!("\n\n{}/{}: {note}", self.inventory, self.name))
     }
 }
@@ -231,5 +287,5 @@ fn table(rows: &[Row]) -> String {
         ]
     };
     output::table(header, rows.iter().map(cells))
-        + &rows.iter().flat_map(Row::notes).collect::<String>()
+        + &rows.iter().flat_map(Row::footnotes).collect::<String>()
 }

@@ -1,7 +1,5 @@
 //! `lanyard cluster add --print`: what `add` would make, as YAML for Git.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use lanyard_access::credential::TOKEN_KEY;
 use lanyard_access::enrolment::{Enrolment, access_namespace};
@@ -21,10 +19,10 @@ pub enum Side {
 }
 
 /// The manifests of `side`, each side under a comment that says where it goes.
-pub fn render(side: Side, enrolment: &Enrolment, lifetime: Duration) -> Result<String> {
+pub fn render(side: Side, enrolment: &Enrolment) -> Result<String> {
     Ok(match side {
-        Side::Both => format!("{}\n{}", remote(enrolment)?, hub(enrolment, lifetime)?),
-        Side::Hub => hub(enrolment, lifetime)?,
+        Side::Both => format!("{}\n{}", remote(enrolment)?, hub(enrolment)?),
+        Side::Hub => hub(enrolment)?,
         Side::Remote => remote(enrolment)?,
     })
 }
@@ -47,7 +45,7 @@ fn remote(enrolment: &Enrolment) -> Result<String> {
     Ok(text)
 }
 
-fn hub(enrolment: &Enrolment, lifetime: Duration) -> Result<String> {
+fn hub(enrolment: &Enrolment) -> Result<String> {
     let (account, secret) = (enrolment.account.key(), enrolment.entry.credential());
     // To sed, `&` is the line that it read. Without a time for renewal, that is due at once.
     let patch = json!({"metadata": {"annotations": {RENEW_AT_ANNOTATION: null}}, "stringData": {TOKEN_KEY: "&"}});
@@ -59,13 +57,13 @@ fn hub(enrolment: &Enrolment, lifetime: Duration) -> Result<String> {
 #
 #   kubectl --context REMOTE create token {} -n {} --duration 1h |
 #     sed 's|.*|{patch}|' |
-#     kubectl --context HUB patch secret {} -n {} --type merge --patch-file /dev/stdin
+#     kubectl --context HUB patch secret {} -n {} --type merge --field-manager=lanyard --patch-file /dev/stdin
 {}",
         account.name,
         account.namespace,
         secret.name,
         secret.namespace,
-        documents([enrolment.empty_credential(lifetime)])?
+        documents([enrolment.credential()])?
     ))
 }
 

@@ -8,7 +8,9 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::Config;
-use lanyard_access::enrolment::{Account, Enrolment, access_namespace, check_endpoint};
+use lanyard_access::enrolment::{
+    Account, Enrolment, RESTARTS_ROLE, Request, access_namespace, check_endpoint,
+};
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{Key, Kind, Kube, hub_id};
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -28,6 +30,38 @@ pub struct Remote {
     pub id: String,
 }
 
+/// What is to be done on a cluster.
+pub struct Work {
+    /// The enrolment without the namespaces that are `gone`.
+    pub bound: Enrolment,
+    /// The namespaces to create.
+    create: BTreeSet<String>,
+    /// The namespaces that were bound earlier, and no longer exist.
+    gone: BTreeSet<String>,
+    /// The bindings to delete.
+    stale: Vec<RoleBinding>,
+}
+
+impl Work {
+    pub fn warn(&self) {
+        if !self.gone.is_empty() {
+            let gone = commas(&self.gone);
+            eprintln!(
+                "warning: the cluster no longer has the namespace {gone}; to drop it, add \
+                 --remove-namespaces {gone}"
+            );
+        }
+    }
+
+    /// The namespaces that are created and the bindings that are deleted, under a heading.
+    pub fn describe(&self) -> String {
+        let created = self.create.iter().map(|name| format!("  + Namespace {name}\n"));
+        let deleted = self.stale.iter().map(|it| format!("  - RoleBinding {}\n", Key::of(it)));
+        let lines = String::from_iter(created.chain(deleted));
+        if lines.is_empty() { lines } else { format!("\nOn the cluster:\n{lines}") }
+    }
+}
+
 impl Remote {
     /// Connects with what [`read_kubeconfig`] found.
     pub async fn open(config: Config, endpoint: Endpoint) -> Result<Self> {
@@ -36,22 +70,50 @@ impl Remote {
         Ok(Self { kube, config, endpoint, id })
     }
 
-    /// Refuses namespaces that are missing, and objects of ours that are someone else's.
-    pub async fn check(&self, enrolment: &Enrolment) -> Result<()> {
-        let Enrolment { account, namespaces, .. } = enrolment;
-        let mut missing = Vec::new();
-        for name in namespaces {
+    /// Finds what `request` takes, and changes nothing. Only a cluster that `is_new` to the hub
+    /// loses bindings that the request does not name: those are left from an earlier removal.
+    pub async fn plan(
+        &self,
+        enrolment: &Enrolment,
+        request: &Request,
+        is_new: bool,
+        may_create: bool,
+    ) -> Result<Work> {
+        let mut absent = BTreeSet::new();
+        for name in &enrolment.namespaces {
             let namespace = self.kube.get::<Namespace>(&Key::cluster_scoped(name)).await?;
-            if namespace.is_none_or(|it| it.metadata.deletion_timestamp.is_some()) {
-                missing.push(name);
-            }
+            let is_ending =
+                namespace.as_ref().is_some_and(|it| it.metadata.deletion_timestamp.is_some());
+            ensure!(
+                !(is_ending && request.namespaces.contains(name)),
+                "the namespace {name} is being deleted; wait for that, or leave it out of --namespaces"
+            );
+            absent.extend((is_ending || namespace.is_none()).then(|| name.clone()));
         }
+        let (create, gone) = (&absent & &request.namespaces, &absent - &request.namespaces);
         ensure!(
-            missing.is_empty(),
-            "there is no namespace {}, and Lanyard creates none; create it, or leave it out of \
-             --namespaces",
-            commas(missing)
+            may_create || create.is_empty(),
+            "there is no namespace {}; check the name, or add --create-namespaces",
+            commas(&create)
         );
+        let bound = Enrolment { namespaces: &enrolment.namespaces - &gone, ..enrolment.clone() };
+        self.check(&bound).await?;
+
+        let wanted = BTreeSet::from_iter(bound.bindings().iter().map(Key::of));
+        let mut stale = self.bindings(&bound.account).await?;
+        stale.retain(|binding| {
+            let key = Key::of(binding);
+            let is_named = request.remove_namespaces.contains(&key.namespace)
+                || (request.allow_restarts == Some(false)
+                    && binding.role_ref.name == RESTARTS_ROLE);
+            (is_new || is_named) && !wanted.contains(&key)
+        });
+        Ok(Work { bound, create, gone, stale })
+    }
+
+    /// Refuses objects of our names that are someone else's.
+    async fn check(&self, enrolment: &Enrolment) -> Result<()> {
+        let account = &enrolment.account;
         for (policy, enforcement) in account.policies() {
             self.ours(&policy).await?;
             self.ours(&enforcement).await?;
@@ -68,17 +130,20 @@ impl Remote {
         self.ours(&binding).await.map(drop)
     }
 
-    /// Makes the account, with the enrolment's bindings alone. Returns the namespaces that it lost.
-    pub async fn grant(&self, enrolment: &Enrolment) -> Result<BTreeSet<String>> {
-        let Enrolment { account, namespaces, .. } = enrolment;
+    /// Makes the account and its bindings.
+    pub async fn grant(&self, work: &Work) -> Result<()> {
+        let (enrolment, account) = (&work.bound, &work.bound.account);
         // The policies come first and narrowing before widening, so that wherever this is cut short
         // the account has no more than it had or was asked to have.
         for (policy, enforcement) in account.policies() {
             self.kube.apply(&policy).await?;
             self.kube.apply(&enforcement).await?;
         }
-        let bindings = enrolment.bindings();
-        let narrowed = self.unbind(account, &bindings).await?;
+        self.unbind(&work.stale).await?;
+        for name in &work.create {
+            let metadata = Key::cluster_scoped(name).metadata();
+            self.kube.create(&Namespace { metadata, ..Default::default() }).await?;
+        }
 
         let home = access_namespace();
         if self.kube.get::<Namespace>(&Key::of(&home)).await?.is_none() {
@@ -91,17 +156,17 @@ impl Remote {
         for role in enrolment.roles() {
             self.kube.apply(&role).await?;
         }
-        for binding in &bindings {
-            self.kube.apply(binding).await?;
+        for binding in enrolment.bindings() {
+            self.kube.apply(&binding).await?;
         }
-        Ok(&narrowed - namespaces)
+        Ok(())
     }
 
     /// Deletes the account, which ends all its tokens, and the rights made for it.
     pub async fn revoke(&self, account: &Account) -> Result<()> {
         let (role, binding) = account.revocation();
         self.delete(&account.service_account()).await?;
-        self.unbind(account, &[]).await?;
+        self.unbind(&self.bindings(account).await?).await?;
         self.delete(&binding).await?;
         self.delete(&role).await
     }
@@ -115,18 +180,29 @@ impl Remote {
         Ok(())
     }
 
-    /// Deletes the bindings made earlier that are not in `keep`, and returns their namespaces.
-    async fn unbind(&self, account: &Account, keep: &[RoleBinding]) -> Result<BTreeSet<String>> {
-        let keep = BTreeSet::from_iter(keep.iter().map(Key::of));
-        let mut narrowed = BTreeSet::new();
-        for binding in self.kube.list::<RoleBinding>(None, &account.selector()).await? {
-            let key = Key::of(&binding);
-            if account.made(&binding) && !keep.contains(&key) {
-                self.kube.delete(&binding).await?;
-                narrowed.insert(key.namespace);
-            }
+    /// The bindings that `cluster add` has made for the account in teams' namespaces.
+    pub async fn bindings(&self, account: &Account) -> Result<Vec<RoleBinding>> {
+        let mut bindings = self.kube.list(None, &account.selector()).await?;
+        bindings.retain(|binding| account.made(binding));
+        Ok(bindings)
+    }
+
+    /// Whether anything that was made for the account is left.
+    pub async fn has_any_of(&self, account: &Account) -> Result<bool> {
+        let mut found = self.ours(&account.service_account()).await?.is_some()
+            || self.ours(&account.revocation().0).await?.is_some()
+            || !self.bindings(account).await?.is_empty();
+        for (policy, _) in account.policies() {
+            found |= self.ours(&policy).await?.is_some();
         }
-        Ok(narrowed)
+        Ok(found)
+    }
+
+    async fn unbind(&self, bindings: &[RoleBinding]) -> Result<()> {
+        for binding in bindings {
+            self.kube.delete(binding).await?;
+        }
+        Ok(())
     }
 
     async fn delete<K: Kind>(&self, object: &K) -> Result<()> {

@@ -1,58 +1,46 @@
 //! Copies on other clusters that no record lists.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
 use futures::stream::{self, StreamExt};
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_access::credential::NAMESPACES_ANNOTATION;
-use lanyard_access::kubeconfig::StoredContext;
-use lanyard_access::{Pinning, Reader, Route};
-use lanyard_api::multicluster::ClusterProfile;
-use lanyard_peering::names::PROFILE_MANAGER;
-use lanyard_runtime::names::is_dns_label;
-use lanyard_runtime::{Key, Kube, hub_id};
+use lanyard_access::Location;
+use lanyard_access::credential::bound_namespaces;
+use lanyard_runtime::{ApiError, Fault, Key, hub_id};
 use lanyard_secrets::StraySearch;
 
-use super::WIDTH;
-use super::credentials::Clusters;
+use super::clusters::Clusters;
 use super::finding::{Check, Finding, shell_word};
 use super::instance::Installed;
+use crate::cluster::diagnosis::{self, Cluster};
+use crate::cluster::probe;
 use crate::survey::{Survey, Unseen};
 
-/// How long a cluster has for its first answer.
-const DEADLINE: Duration = Duration::from_secs(5);
-
-/// Searches each cluster with its stored credential.
+/// Searches each of the clusters that are `answering` with its stored credential.
 pub async fn check(
     survey: &Survey,
     it: &Installed,
     clusters: &Clusters,
+    answering: &[Cluster<'_>],
 ) -> Result<Vec<Finding>, Unseen> {
-    // A peering's profile offers no way to its cluster, so nothing was delivered there.
-    let takes_copies = |it: &&ClusterProfile| {
-        it.spec.cluster_manager.name != PROFILE_MANAGER || clusters.route(it).is_some()
-    };
-    let profiles = Vec::from_iter(clusters.profiles.iter().filter(takes_copies));
-    if profiles.is_empty() {
+    if answering.is_empty() {
         return Ok(Vec::new());
     }
     let hub_id = survey.seen(hub_id(&survey.hub, it.scope.hub_id.as_deref()).await)?;
-    let round = async |profiles: Vec<&ClusterProfile>| {
+    let locations =
+        Vec::from_iter(clusters.all().filter_map(|it| Some((it.key(), location(&it)?))));
+    let round = async |chosen: Vec<&Cluster<'_>>| {
         let records = survey.list(Some(&it.scope.namespace)).await?;
         let search = StraySearch::new(&hub_id, &it.scope.name, records);
-        let searches = stream::iter(profiles).map(|it| strays(survey, &search, clusters, it));
-        let found = searches.buffer_unordered(2 * WIDTH).flat_map(stream::iter);
+        let searches = stream::iter(chosen).map(|it| strays(survey, &search, it, &locations));
+        let found = searches.buffer_unordered(diagnosis::WIDTH).flat_map(stream::iter);
         Ok::<_, Unseen>(found.collect::<BTreeSet<_>>().await)
     };
-    let first = round(profiles).await?;
+    let first = round(answering.iter().collect()).await?;
     // A copy may have been delivered since the records were read, so it must be found twice.
     let suspects = BTreeSet::from_iter(first.iter().map(|(cluster, _)| cluster));
-    let again = clusters.profiles.iter().filter(|it| suspects.contains(&Key::of(*it)));
-    let second = round(again.collect()).await?;
+    let second =
+        round(answering.iter().filter(|it| suspects.contains(&it.key())).collect()).await?;
     let findings = first.intersection(&second).map(|(cluster, copy)| {
         Finding::warning(
             Check::Copies,
@@ -67,42 +55,38 @@ pub async fn check(
     Ok(findings.collect())
 }
 
+fn location(cluster: &Cluster) -> Option<Location> {
+    Location::of(cluster.profile, cluster.access.as_ref().map(|(_, secret)| &secret.metadata))
+}
+
 /// Each with the key of its cluster.
 async fn strays(
     survey: &Survey,
     search: &StraySearch,
-    clusters: &Clusters,
-    profile: &ClusterProfile,
+    cluster: &Cluster<'_>,
+    locations: &[(Key, Location)],
 ) -> Vec<(Key, Key)> {
-    let cluster = Key::of(profile);
-    let miss = |why: String| survey.miss(format!("the copies on cluster {cluster}: {why}"));
-    let reach = async {
-        let (route, secret) = clusters.route(profile).context("no stored credential opens it")?;
-        let bound = secret.annotations().get(NAMESPACES_ANNOTATION).into_iter();
-        let bound = bound.flat_map(|it| it.split(',')).map(str::trim).filter(|it| is_dns_label(it));
-        anyhow::Ok((connect(&route, secret).await?, bound.map(str::to_owned).collect()))
+    let (key, Some((route, secret)), Some(here)) =
+        (cluster.key(), &cluster.access, location(cluster))
+    else {
+        return Vec::new();
     };
-    let found = match reach.await.map_err(|error| miss(format!("{error:#}"))) {
-        Ok((remote, bound)) => search.on(&cluster, &remote, bound).await,
-        Err(Unseen) => Vec::new(),
+    let found = match probe::connect(route, secret).await {
+        Ok(remote) => search.on(&key, &remote, bound_namespaces(secret.annotations())).await,
+        Err(error) => vec![Err(error)],
     };
-    let copies = found.into_iter().flat_map(|it| it.map_err(|error| miss(error.to_string())));
-    copies.flatten().map(|copy| (cluster.clone(), copy)).collect()
-}
-
-/// The credential goes only to the server that it is pinned to.
-async fn connect(route: &Route, secret: &Secret) -> Result<Kube> {
-    let credential = route.release(secret, Pinning::Required, Timestamp::now())?;
-    let config = match (&route.reader, credential.token) {
-        (Reader::Kubeconfig { key, context, .. }, _) => {
-            StoredContext::read(secret, key, context.as_deref())?.config()?
+    let mut copies = Vec::new();
+    for result in found {
+        match result {
+            Ok(found) => copies.extend(found),
+            // A binding that is needed and missing has a finding of its own.
+            Err(ApiError { fault: Fault::Forbidden(_), .. }) => {}
+            Err(error) => _ = survey.miss(format!("the copies on cluster {key}: {error}")),
         }
-        (_, Some(token)) => route.config(token)?,
-        (_, None) => bail!("it takes the operator's own token, which only the operator asks for"),
-    };
-    let remote = Kube::new(config)?;
-    match tokio::time::timeout(DEADLINE, remote.touch("/api")).await {
-        Ok(answer) => Ok(answer.map(|()| remote)?),
-        Err(_) => bail!("it did not answer within {} s", DEADLINE.as_secs()),
     }
+    // A cluster with two profiles has each copy recorded under only one of them.
+    let twins =
+        locations.iter().filter(|(other, there)| *other != key && there.is_same_cluster(&here));
+    copies.retain(|copy| !twins.clone().any(|(twin, _)| search.lists(twin, copy)));
+    copies.into_iter().map(|copy| (key.clone(), copy)).collect()
 }

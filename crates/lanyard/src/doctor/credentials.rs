@@ -1,115 +1,100 @@
 //! Credentials that have expired, or soon will: those of clusters, and those of peerings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_access::Route;
-use lanyard_access::credential::{self, CLUSTER_LABEL, Credential};
-use lanyard_access::manager::renewal;
+use lanyard_access::credential::{self, Credential};
+use lanyard_access::enrolment::Entry;
+use lanyard_access::manager::{check_credential, profile_of, renewal};
+use lanyard_access::{Advice, Route, backup};
 use lanyard_api::condition::{self, ConditionStatus};
-use lanyard_api::multicluster::{CREDENTIAL_RENEWED, ClusterProfile};
-use lanyard_peering::names::PROFILE_MANAGER;
+use lanyard_api::multicluster::CREDENTIAL_RENEWED;
 use lanyard_runtime::Key;
 
+use super::clusters::Clusters;
 use super::finding::{Check, Finding, Severity};
 use super::instance::Installed;
-use crate::survey::{Survey, Unseen};
+use crate::cluster::diagnosis::Cluster;
+use crate::survey::Survey;
 
 const NEAR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// The operator renews with its next health check, so it is not late at once.
 const GRACE: SignedDuration = SignedDuration::from_mins(3);
 
-/// An instance's profiles, and the Secrets in its namespace.
-pub struct Clusters {
-    pub profiles: Vec<ClusterProfile>,
-    namespace: String,
-    secrets: BTreeMap<String, Secret>,
+/// What is about to go wrong with the stored credentials, and those that serve no profile. One that
+/// cannot be used now is found when its cluster is checked.
+pub fn check(clusters: &Clusters, it: &Installed, now: Timestamp) -> Vec<Finding> {
+    let (mut findings, mut routed) = (Vec::new(), BTreeSet::new());
+    for cluster in clusters.all() {
+        routed.extend(cluster.access.as_ref().map(|(route, _)| route.credential.clone()));
+        findings.extend(of_cluster(&cluster, it, now));
+    }
+    for (_, secret) in clusters.secrets.iter().filter(|(name, _)| !routed.contains(*name)) {
+        if let Some(profile) = profile_of(secret, &it.scope.inventory) {
+            findings.extend(unpublished(clusters.entry(profile), secret, now));
+        }
+        let owner = backup::credential_of(secret).filter(|it| !clusters.secrets.contains_key(*it));
+        findings.extend(owner.map(|owner| left_over(&clusters.instance, owner, secret)));
+    }
+    findings
 }
 
-impl Clusters {
-    pub async fn read(survey: &Survey, it: &Installed) -> Result<Self, Unseen> {
-        let namespace = it.scope.namespace.clone();
-        let secrets = survey.list::<Secret>(Some(&namespace)).await?;
-        let mut profiles = Vec::new();
-        for inventory in &it.scope.inventory {
-            profiles.extend(survey.list(Some(inventory)).await.unwrap_or_default());
-        }
-        let secrets = secrets.into_iter().map(|it| (it.name_any(), it)).collect();
-        Ok(Self { profiles, namespace, secrets })
-    }
+fn of_cluster(cluster: &Cluster, it: &Installed, now: Timestamp) -> Vec<Finding> {
+    let (key, fix) = (cluster.key(), cluster.advice.replace_credential());
+    let Some((route, secret)) = &cluster.access else {
+        // Instances may share an inventory, and each holds only its own credentials.
+        return Vec::from_iter(Route::of(cluster.profile).ok().map(|route| {
+            let secret = Key::new(&it.scope.namespace, route.credential);
+            let message = format!("cluster {key} has no credential: there is no Secret {secret}");
+            Finding::warning(Check::Credentials, message, fix)
+        }));
+    };
+    let what = format!("the credential of cluster {key}, Secret {},", Key::of(*secret));
+    let end = route.inspect(secret).ok().and_then(|it| it.expires).filter(|end| *end > now);
+    let ending = end.and_then(|end| expiry(&what, end, is_on_time(secret, now), now, &fix));
+    let conditions = cluster.profile.status.as_ref().map_or(&[][..], |it| &it.conditions);
+    let renewed = condition::find(conditions, CREDENTIAL_RENEWED);
+    let failing = renewed.filter(|it| it.status == ConditionStatus::False).map(|it| {
+        let why = it.message.as_deref().unwrap_or_default();
+        let error = format!("{what} is not being renewed: {why}");
+        Finding::told(Severity::Warning, Check::Credentials, &error, &fix)
+    });
+    ending.into_iter().chain(failing).collect()
+}
 
-    /// The built-in route of `profile`, if the instance holds its credential.
-    pub fn route(&self, profile: &ClusterProfile) -> Option<(Route, &Secret)> {
-        let route = Route::of(profile).ok()?;
-        route.namespace(&self.namespace, &[]).ok()?;
-        let secret = self.secrets.get(&route.credential)?;
-        Some((route, secret))
+/// A labelled credential that no profile names.
+fn unpublished(entry: Entry, secret: &Secret, now: Timestamp) -> Option<Finding> {
+    let what = format!("the credential in Secret {}", Key::of(secret));
+    let fix = Advice::new(entry, None, Some(&secret.metadata)).replace_credential();
+    if let Err(problem) = check_credential(secret) {
+        let error = format!("no profile can be published from {what}: {problem}");
+        return Some(Finding::told(Severity::Missing, Check::Credentials, &error, &fix));
     }
+    let end = Credential::new(credential::token(secret).ok(), None).expires?;
+    expiry(&what, end, is_on_time(secret, now), now, &fix)
+}
 
-    /// What is wrong with the stored credentials.
-    pub fn check(&self, it: &Installed, now: Timestamp) -> Vec<Finding> {
-        let fix = format!(
-            "replace it, or run `lanyard cluster add {}` for that cluster again",
-            it.identity()
-        );
-        let ending = |what: &str, end: Option<Timestamp>, secret: &Secret| {
-            let is_on_time = renewal::due_in(secret.annotations(), now - GRACE).is_some();
-            expiry(what, end?, is_on_time, now, &fix)
-        };
-        let (mut findings, mut routed) = (Vec::new(), BTreeSet::new());
-        for profile in &self.profiles {
-            let cluster = Key::of(profile);
-            let Some((route, secret)) = self.route(profile) else {
-                // Instances may share an inventory, and each holds only its own credentials.
-                findings.extend(Route::of(profile).ok().map(|route| {
-                    let key = Key::new(&self.namespace, route.credential);
-                    let message =
-                        format!("cluster {cluster} has no credential: there is no Secret {key}");
-                    let fix = format!("run `lanyard cluster add {}` for it", it.identity());
-                    Finding::warning(Check::Credentials, message, fix)
-                }));
-                continue;
-            };
-            routed.insert(secret.name_any());
-            // A peering's own report covers its credentials.
-            if profile.spec.cluster_manager.name == PROFILE_MANAGER {
-                continue;
-            }
-            let what = format!("the credential of cluster {cluster}, Secret {},", Key::of(secret));
-            findings.extend(match route.inspect(secret) {
-                Ok(credential) => ending(&what, credential.expires, secret),
-                Err(problem) => {
-                    let error = format!("{what} cannot be used: {problem}");
-                    Some(Finding::told(Severity::Missing, Check::Credentials, &error, &fix))
-                }
-            });
-            let renewed = profile
-                .status
-                .as_ref()
-                .and_then(|it| condition::find(&it.conditions, CREDENTIAL_RENEWED));
-            findings.extend(renewed.filter(|it| it.status == ConditionStatus::False).map(|it| {
-                let error = format!(
-                    "{what} is not being renewed: {}",
-                    it.message.as_deref().unwrap_or_default()
-                );
-                Finding::told(Severity::Warning, Check::Credentials, &error, &fix)
-            }));
+/// The `backup` of a credential called `owner` that has been deleted.
+fn left_over(instance: &Key, owner: &str, backup: &Secret) -> Finding {
+    let Key { namespace, name } = Key::of(backup);
+    let command = match Entry::of_credential(instance, owner) {
+        Some(entry) if entry.owns(&backup.metadata) => {
+            Advice::new(entry, None, None).command("remove", &[])
         }
-        let labelled =
-            self.secrets.iter().filter(|(_, it)| it.labels().contains_key(CLUSTER_LABEL));
-        for (_, secret) in labelled.filter(|(name, _)| !routed.contains(*name)) {
-            let end = Credential::new(credential::token(secret).ok(), None).expires;
-            findings.extend(ending(
-                &format!("the credential in Secret {}", Key::of(secret)),
-                end,
-                secret,
-            ));
-        }
-        findings
-    }
+        _ => format!("`kubectl delete secret -n {namespace} {name}`"),
+    };
+    Finding::warning(
+        Check::Credentials,
+        format!("Secret {namespace}/{name} holds the token of a credential that was deleted"),
+        format!("apply the Secret {owner} again to keep the cluster, or run {command}"),
+    )
+}
+
+fn is_on_time(secret: &Secret, now: Timestamp) -> bool {
+    renewal::due_in(secret.annotations(), now - GRACE).is_some()
 }
 
 /// What is wrong with the hub's peerings, as far as this side shows.

@@ -9,7 +9,7 @@ const NAMED: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Severity {
-    /// The instance lacks something that it needs.
+    /// The instance lacks something that it needs, or does not do its work.
     Missing,
     /// It works, for now or with more than it needs.
     Warning,
@@ -27,6 +27,8 @@ pub enum Check {
     Excess,
     Overlap,
     Credentials,
+    Clusters,
+    Secrets,
     Copies,
     DefaultToken,
 }

@@ -36,6 +36,8 @@ pub struct Checked {
     /// The state of its Deployment and its Lease.
     pub operator: String,
     pub rights: Vec<Place>,
+    /// The clusters that are known only by what the operator reports, each with the reason.
+    pub not_called: Vec<String>,
     pub findings: Vec<Finding>,
 }
 
@@ -67,21 +69,23 @@ impl Report {
         report
     }
 
-    /// The verdict as a sentence's worth of words.
+    /// The verdict, and a sentence that explains it.
     pub fn summary(&self) -> String {
-        let counts = format!(
-            "{} missing, {} to look at",
-            self.count(Severity::Missing),
-            self.count(Severity::Warning)
-        );
+        let problems = counted(self.count(Severity::Missing), "problem");
+        let warnings = counted(self.count(Severity::Warning), "warning");
+        let unchecked = counted(self.unseen.len(), "thing");
         match self.verdict {
             Verdict::Healthy if self.count(Severity::Warning) == 0 => "healthy".to_owned(),
-            Verdict::Healthy => format!("healthy: {counts}"),
-            Verdict::Incomplete => format!("incomplete: in what could be seen, {counts}"),
-            Verdict::Unknown => "unknown: too little could be seen; run it as someone who may \
-                                 read RBAC and create SubjectAccessReviews"
+            Verdict::Healthy => format!("healthy, with {warnings}"),
+            Verdict::Incomplete => {
+                format!(
+                    "incomplete. Found no problem, but could not check {unchecked}, listed above."
+                )
+            }
+            Verdict::Unknown => "unknown. Could not check the operator's permissions; run this as \
+                                 someone who may read RBAC and create SubjectAccessReviews."
                 .to_owned(),
-            Verdict::Unhealthy => format!("unhealthy: {counts}"),
+            Verdict::Unhealthy => format!("unhealthy. Found {problems} and {warnings}."),
         }
     }
 
@@ -97,9 +101,9 @@ impl fmt::Display for Report {
         self.instances.iter().try_for_each(|instance| write!(f, "{instance}"))?;
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
         let (shown, rest) = self.unseen.split_at(self.unseen.len().min(UNSEEN_SHOWN));
-        shown.iter().try_for_each(|what| writeln!(f, "Not seen: {}", one_line(what)))?;
+        shown.iter().try_for_each(|what| writeln!(f, "Could not check: {}", one_line(what)))?;
         if !rest.is_empty() {
-            writeln!(f, "Not seen: {} more things, which -o json lists", rest.len())?;
+            writeln!(f, "Could not check: {} more things, which -o json lists", rest.len())?;
         }
         if shown.is_empty() { Ok(()) } else { writeln!(f) }
     }
@@ -120,21 +124,37 @@ impl fmt::Display for Checked {
             names.push(namespace.as_deref().unwrap_or("(cluster-wide)"));
         }
         let rows = rows.into_iter().map(|((_, roles, needs, has), names)| {
-            let has = has.map_or("not seen".to_owned(), |count| count.to_string());
+            let has = has.map_or("not checked".to_owned(), |count| count.to_string());
             [some_of(names), roles.join(", "), needs.to_string(), has]
         });
         writeln!(f, "{}\n", output::table(["NAMESPACE", "ROLES", "NEEDS", "HAS"], rows))?;
+        if let Some(first) = self.not_called.first() {
+            let count = counted(self.not_called.len(), "cluster");
+            writeln!(
+                f,
+                "Not called, and judged by the operator's reports: {count}, such as {}\n",
+                one_line(first)
+            )?;
+        }
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:?}: {}", self.severity, one_line(&self.message))?;
+        let word = match self.severity {
+            Severity::Missing => "Problem",
+            Severity::Warning => "Warning",
+        };
+        writeln!(f, "{word}: {}", one_line(&self.message))?;
         writeln!(f, "    Fix: {}", one_line(&self.fix))?;
         let mut manifest = self.manifest.iter().flat_map(|it| it.lines());
         manifest.try_for_each(|line| writeln!(f, "{line}"))
     }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A name may hold a line break, and must not pass for a line of ours.
@@ -163,6 +183,7 @@ mod tests {
             scope_from: Source::Record,
             operator: String::new(),
             rights: (0..200).map(place).collect(),
+            not_called: Vec::new(),
             findings,
         }
     }

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use lanyard_runtime::permissions::Reach;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{Key, Scope};
+use lanyard_runtime::{ApiError, Key, Kube, Scope};
 use serde::Serialize;
 
 use super::WIDTH;
@@ -127,9 +127,14 @@ pub async fn check(
 
 /// The operator's rights in `namespace`, and whether those are all, if the caller may act as it.
 async fn review(survey: &Survey, scope: &Scope, namespace: &str) -> Option<(Vec<Right>, bool)> {
+    own_rights(&survey.hub.impersonating(&scope.user()).ok()?, namespace).await.ok()
+}
+
+/// The rights of the client's own identity in `namespace`, and whether those are all.
+pub async fn own_rights(kube: &Kube, namespace: &str) -> Result<(Vec<Right>, bool), ApiError> {
     let spec = SelfSubjectRulesReviewSpec { namespace: Some(namespace.to_owned()) };
     let asked = SelfSubjectRulesReview { spec, ..Default::default() };
-    let status = survey.hub.impersonating(&scope.user()).ok()?.create(&asked).await.ok()?.status?;
+    let Some(status) = kube.create(&asked).await?.status else { return Ok((Vec::new(), false)) };
     let rights = status.resource_rules.into_iter().flat_map(|rule| {
         Right::all_in(&PolicyRule {
             api_groups: rule.api_groups,
@@ -139,7 +144,7 @@ async fn review(survey: &Survey, scope: &Scope, namespace: &str) -> Option<(Vec<
             ..Default::default()
         })
     });
-    Some((rights.collect(), !status.incomplete))
+    Ok((rights.collect(), !status.incomplete))
 }
 
 async fn denied(

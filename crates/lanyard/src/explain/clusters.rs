@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
-use lanyard_access::{BUILT_IN, Pinning, Route};
+use lanyard_access::enrolment::Entry;
+use lanyard_access::{Advice, BUILT_IN, Pinning, Route, backup};
 use lanyard_api::condition;
 use lanyard_api::lanyard::{ClusterSelection, SyncedSecret};
 use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
@@ -43,13 +44,13 @@ pub async fn profile(inquiry: &Inquiry, profile: &ClusterProfile) -> Link {
             ]);
         }
     };
-    let credential = credential(inquiry, &route).await;
+    let credential = credential(inquiry, profile, &route).await;
     let server = server(format!("API server {}", route.endpoint.server))
         .by(format!("the credential in Secret {}", route.credential));
     chain.with([credential, server])
 }
 
-async fn credential(inquiry: &Inquiry, route: &Route) -> Link {
+async fn credential(inquiry: &Inquiry, profile: &ClusterProfile, route: &Route) -> Link {
     let Some(scope) = &inquiry.scope else {
         return Link::unseen(format!("Secret {}", route.credential));
     };
@@ -58,7 +59,11 @@ async fn credential(inquiry: &Inquiry, route: &Route) -> Link {
     if let Err(problem) = route.namespace(&scope.namespace, &[]) {
         return Link::broken(name, problem);
     }
-    match inquiry.survey.get::<Secret>(&key).await {
+    let entry =
+        Entry { instance: Key::new(&scope.namespace, &scope.name), profile: Key::of(profile) };
+    let advice =
+        |secret: Option<&Secret>| Advice::new(entry, Some(profile), secret.map(|it| &it.metadata));
+    match inquiry.survey.seen(backup::read_credential(&inquiry.survey.hub, &key).await) {
         Ok(Some(secret)) => match route.release(&secret, Pinning::Required, Timestamp::now()) {
             Ok(credential) => {
                 let end = credential
@@ -67,9 +72,11 @@ async fn credential(inquiry: &Inquiry, route: &Route) -> Link {
                     .unwrap_or_default();
                 Link::ok(name, format!("it is pinned to this server{end}"))
             }
-            Err(problem) => Link::broken(name, problem),
+            Err(problem) => Link::broken(name, advice(Some(&secret)).complete(problem)),
         },
-        Ok(None) => Link::broken(name, "it does not exist; run `lanyard cluster add`"),
+        Ok(None) => {
+            Link::broken(name, format!("it does not exist; {}", advice(None).replace_credential()))
+        }
         Err(Unseen) => Link::unseen(name),
     }
 }

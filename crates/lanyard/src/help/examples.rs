@@ -41,6 +41,8 @@ pub const EXAMPLES: &[Example] = &[
          --inventory-namespaces fleet --log-format text"),
     example("doctor", "Check the installed instance",
         "lanyard doctor"),
+    example("doctor", "Check from a machine that cannot reach the other clusters",
+        "lanyard doctor --hub-only"),
     example("doctor", "Report to a program",
         "lanyard doctor -o json"),
     example("explain", "Follow a Secret from its vault to its clusters",
@@ -56,6 +58,11 @@ pub const EXAMPLES: &[Example] = &[
     example("cluster add", "Let two teams deliver to a cluster",
         "lanyard cluster add east --remote-kubeconfig east.yaml --namespaces team-a,team-b \
          --label env=prod"),
+    example("cluster add", "Replace an expired token, and keep every setting",
+        "lanyard cluster add east --remote-kubeconfig east.yaml"),
+    example("cluster add", "See which copies one more team and one label fewer would affect",
+        "lanyard cluster add east --remote-kubeconfig east.yaml --namespaces team-c \
+         --remove-label env --dry-run"),
     example("cluster add", "Print the cluster's side, to keep in Git",
         "lanyard cluster add east --remote-kubeconfig east.yaml --namespaces team-a \
          --print=remote > east-access.yaml"),
@@ -66,7 +73,9 @@ pub const EXAMPLES: &[Example] = &[
     example("cluster list", "List one inventory for a program",
         "lanyard cluster list --inventory fleet -o json"),
     example("cluster remove", "Revoke the access, and leave the delivered Secrets",
-        "lanyard cluster remove east"),
+        "lanyard cluster remove east --keep-copies"),
+    example("cluster remove", "See which Secrets a purge would delete",
+        "lanyard cluster remove east --purge --dry-run"),
     example("cluster remove", "Also delete the Secrets, the bindings and the policies",
         "lanyard cluster remove east --purge --remote-kubeconfig east.yaml"),
     example("peering establish", "Become a consumer of another cluster, up to a ceiling",

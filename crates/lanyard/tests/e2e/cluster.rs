@@ -1,11 +1,14 @@
 //! `lanyard cluster`.
 
 mod add;
+mod backup;
+mod faults;
 mod git;
 mod kubeconfig;
 mod list;
 mod purge;
 mod remove;
+mod update;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -113,6 +116,18 @@ impl Setup {
             .apply(&example.replace("team-a", namespace).replace("name: lanyard.hub", &account))
             .await
     }
+}
+
+/// Runs the first command that `advice` gives, with `remote` for the kubeconfig that it names.
+async fn follow(advice: &str, hub: &Cluster, remote: &Cluster) -> Result<String> {
+    let command =
+        advice.split('`').find_map(|it| it.strip_prefix("lanyard ")).context("no command")?;
+    let cli = fleet::cli();
+    std::fs::copy(
+        remote.kubeconfig(),
+        cli.folder().path().join(format!("{}.yaml", remote.name())),
+    )?;
+    cli.run_on(hub, &Vec::from_iter(command.split(' '))).await?.success()
 }
 
 fn admin(cluster: &Cluster) -> Kube {

@@ -179,7 +179,7 @@ async fn a_namespace_that_a_cluster_has_not_bound_is_named_and_then_picked_up() 
     scene.a.ask("db", spec).await?;
     let failing = scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
     assert!(
-        message(&failing).contains("lanyard cluster add --namespaces"),
+        message(&failing).contains("lanyard cluster add east --namespaces late-team-a"),
         "{}",
         message(&failing)
     );

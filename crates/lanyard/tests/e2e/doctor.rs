@@ -56,7 +56,8 @@ async fn finds(hub: &Cluster, flags: &str, expected: &[Expected<'_>]) -> Result<
             "{found:#?}"
         );
         let is_missing = expected.iter().any(|it| it.0 == "missing");
-        ensure!(exit.code == Some(is_missing.into()), "{exit:?}");
+        let is_incomplete = report["unseen"] != json!([]);
+        ensure!(exit.code == Some((is_missing || is_incomplete).into()), "{exit:?}");
         Ok(found)
     })
     .await
@@ -194,8 +195,8 @@ async fn a_caller_is_told_what_their_rights_do_not_show() -> Result<()> {
     kubectl(hub, "create clusterrolebinding dr-auditor --clusterrole dr-auditor --user dr-auditor")
         .await?;
     finds(hub, &flags, &[]).await?;
-    let (_, report) = doctor(hub, &flags).await?;
-    assert_eq!(report["verdict"], "incomplete");
+    let (exit, report) = doctor(hub, &flags).await?;
+    assert_eq!((exit.code, &report["verdict"]), (Some(1), &json!("incomplete")));
     assert!(report["unseen"].to_string().contains("you may not list secrets"), "{report}");
 
     kubectl(hub, "delete rolebinding -n dr-blind-a dr-blind:watched").await?;
@@ -246,11 +247,13 @@ async fn credentials_and_copies_on_other_clusters_are_checked() -> Result<()> {
     finds(hub, name, &[("missing", "credentials", "cannot be used"), failing]).await?;
     own.merge::<Secret>(&credential, annotate("lanyard.dev/server", &server)).await?;
     let (exit, report) = doctor(hub, name).await?;
-    assert_eq!((exit.code, &report["verdict"]), (Some(0), &json!("incomplete")), "{report}");
+    assert_eq!((exit.code, &report["verdict"]), (Some(1), &json!("incomplete")), "{report}");
     assert!(
-        report["unseen"].to_string().contains("copies on cluster dr-far-fleet/east"),
+        report["unseen"].to_string().contains("cluster dr-far-fleet/east: cannot reach"),
         "{report}"
     );
+    let (exit, report) = doctor(hub, &format!("{name} --hub-only")).await?;
+    assert_eq!((exit.code, &report["verdict"]), (Some(0), &json!("healthy")), "{report}");
 
     let token = json!({"stringData": {"token": token_until(Timestamp::UNIX_EPOCH)}});
     own.merge::<Secret>(&credential, token).await?;

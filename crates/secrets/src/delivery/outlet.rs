@@ -125,7 +125,7 @@ impl Worker {
                         .await?
                         .ensure(draft, Placement::Copy(stamp), false)
                         .await
-                        .map_err(explain)
+                        .map_err(|it| self.explain(it))
                 };
                 (deliver.await, Progress::Current, Progress::Failed)
             }
@@ -137,7 +137,7 @@ impl Worker {
                     shelf
                         .remove(&secret, &owner, |held| held.is_copy_under(stamp))
                         .await
-                        .map_err(|it| explain(it.into()))
+                        .map_err(|it| self.explain(it.into()))
                 };
                 (remove.await, Progress::Removed, Progress::NotRemoved)
             }
@@ -190,15 +190,15 @@ impl Worker {
             .then(|| restart::start(&self.operator, &self.settings, &shelf, Some(&cluster)));
         Link { connection, shelf, _restarts: restarts }
     }
-}
 
-fn explain(failure: Failure) -> Blocked {
-    match failure {
-        Failure::Gap(Gap::Failed(error) | Gap::Overdue(error)) | Failure::Api(error) => {
-            Connection::explain(error).into()
+    fn explain(&self, failure: Failure) -> Blocked {
+        match failure {
+            Failure::Gap(Gap::Failed(error) | Gap::Overdue(error)) | Failure::Api(error) => {
+                self.inventory.advice(&self.cluster).explain_in(&self.namespace, error).into()
+            }
+            Failure::Gap(gap) => gap.into(),
+            Failure::Refused(problem) => problem.into(),
         }
-        Failure::Gap(gap) => gap.into(),
-        Failure::Refused(problem) => problem.into(),
     }
 }
 

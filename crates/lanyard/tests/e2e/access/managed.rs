@@ -12,7 +12,7 @@ use lanyard_api::multicluster::{CREDENTIAL_RENEWED, ClusterProfile};
 use lanyard_sandbox::{Cluster, Exit};
 use serde_json::json;
 
-use super::{condition, health};
+use super::{condition, health, profile, publish};
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
 use crate::place::Place;
 use crate::scene::{Scene, message, shows};
@@ -49,6 +49,10 @@ async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_gr
     )
     .await?;
 
+    let at: Timestamp = own.secret(&name).await?.annotations()[RENEW_AT].parse()?;
+    let series = r#"lanyard_credential_renewal_timestamp_seconds{cluster="renewal-fleet/capped"}"#;
+    shows(&operator, "/metrics", &format!("{series} {}", at.as_second())).await?;
+
     let due = json!({"metadata": {"annotations": {RENEW_AT: "2000-01-01T00:00:00Z"}}});
     let before = own.merge::<Secret>(&name, due.clone()).await?;
     let renewed = own.sees(&name, EVENTUALLY, |secret: &Secret| secret.data != before.data).await?;
@@ -74,6 +78,7 @@ async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_gr
         ConditionStatus::False
     );
     assert_eq!(own.secret(&name).await?.data, before.data);
+    shows(&operator, "/metrics", &format!("{series} 946684800")).await?;
     scene.join(&capped).await?;
     condition(&scene, "capped", CREDENTIAL_RENEWED, "OnSchedule").await?;
 
@@ -125,7 +130,7 @@ async fn an_expired_or_refused_token_is_named_and_mended_by_adding_the_cluster_a
         assert_eq!(unknown.status, ConditionStatus::Unknown);
         let failing = scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
         for told in [message(&failing), &unknown.message.unwrap()] {
-            assert!(told.contains(hint) && told.contains("lanyard cluster add"), "{told}");
+            assert!(told.contains(hint) && told.contains("lanyard cluster add east"), "{told}");
         }
         scene.rotate(version).await?;
         scene.join(east.cluster).await?;
@@ -171,6 +176,15 @@ async fn a_labelled_secret_is_enough_and_its_profile_is_kept_true() -> Result<()
         listed.contains("it is not pinned") && listed.contains("cannot name a profile"),
         "{listed}"
     );
+
+    // With no digest, the Secret's own CA is the pin.
+    let pin = json!({"annotations": {"lanyard.dev/server": west.server()}});
+    let data = json!({"ca.crt": east.ca_pem(), "token": "any"});
+    scene.own().apply::<Secret>("own-ca", json!({"metadata": pin, "stringData": data})).await?;
+    publish(&scene, "other-ca", profile(west, "secretreader", json!({"clusterName": "own-ca"})))
+        .await?;
+    let listed = scene.instance.admin(&["cluster", "list"]).await?.success()?;
+    assert!(listed.contains("another certificate authority than the key ca.crt"), "{listed}");
 
     let profiles = scene.fleet.api::<ClusterProfile>();
     let published = profiles.get("east").await?.status.unwrap().access_providers;

@@ -87,8 +87,10 @@ async fn a_rerun_renews_and_narrows_and_spares_what_others_made() -> Result<()> 
     assert!(renewed.expose_secret() != credential::token(&first)?.expose_secret());
     wait_for_reach(&setup.connect("east").await?, &setup.teams, [true, true, true]).await?;
 
-    let output = setup.add(east, &format!("--namespaces {a} --label env=test")).await?;
-    assert!(output.contains(&format!("{a} (no longer {b})")), "{output}");
+    let output = setup
+        .add(east, &format!("--remove-namespaces {b} --label env=test --remove-label zone"))
+        .await?;
+    assert!(output.contains(&format!("- namespace {b}: was bound")), "{output}");
     wait_for_reach(&setup.connect("east").await?, &setup.teams, [true, false, true]).await?;
     let labels = json!({"env": "test", "x-k8s.io/cluster-manager": "lanyard"});
     assert_eq!(json!(setup.profile("east").await?.labels()), labels);
@@ -97,7 +99,7 @@ async fn a_rerun_renews_and_narrows_and_spares_what_others_made() -> Result<()> 
 }
 
 #[tokio::test]
-async fn restarts_are_allowed_while_the_flag_is_given() -> Result<()> {
+async fn restarts_are_allowed_until_they_are_turned_off() -> Result<()> {
     let east = fleet::east().await;
     let setup = Setup::new("cl-restart", east).await?;
     let [a, b, _] = &setup.teams;
@@ -114,8 +116,8 @@ async fn restarts_are_allowed_while_the_flag_is_given() -> Result<()> {
     assert!(!may_list::<Deployment>(&kube, Some(b)).await?);
     check_only_restarts(east, setup.config("east").await?.try_into()?, a).await?;
 
-    let output = setup.add(east, &format!("--namespaces {a}")).await?;
-    assert!(output.contains("not allowed") && !output.contains("no longer"), "{output}");
+    let output = setup.add(east, "--allow-restarts=false").await?;
+    assert!(output.contains("not allowed") && !output.contains("- namespace"), "{output}");
     let stored = setup.credential("east").await?;
     assert!(!stored.annotations().contains_key("lanyard.dev/allow-restarts"));
     assert_eq!(setup.list().await?[0]["allowRestarts"], false);
@@ -169,6 +171,10 @@ async fn a_refusal_changes_nothing() -> Result<()> {
         (format!("add east {usual},../b"), to_east, 2, "lower-case"),
         (format!("add east {usual} --label env"), to_east, 2, "key=value"),
         (format!("add east {usual} --label a=1 --label a=2"), to_east, 2, "twice"),
+        (format!("add east {usual} --remove-namespaces {a}"), to_east, 2, "in both"),
+        (format!("add east {usual} --label a=1 --remove-label a"), to_east, 2, "in both"),
+        (format!("add east {usual} --remove-label a=1"), to_east, 2, "key alone"),
+        (format!("add east --inventory {fleet}"), to_east, 2, "--namespaces is required"),
         (format!("add east {usual} --token-lifetime 5m"), to_east, 2, "10m"),
         (format!("add east {usual} --server east.example"), to_east, 2, "https"),
         (format!("add east --namespaces {a}"), to_east, 2, "choose one with --inventory"),
@@ -190,6 +196,9 @@ async fn a_refusal_changes_nothing() -> Result<()> {
     for (line, remote, code, why) in cases {
         assert_refused(&setup.run(&line, Some(remote)).await?, code, why);
     }
+    let line = format!("add east {usual},cl-refuse-z --create-namespaces --dry-run");
+    let plan = setup.run(&line, Some(to_east)).await?.success()?;
+    assert!(plan.starts_with("Would add") && plan.contains("+ Namespace cl-refuse-z"), "{plan}");
     let absent = cli.run_on(setup.hub, &["cluster", "list", "--name=cl-absent"]).await?;
     assert_refused(&absent, 1, "is not installed");
     assert_eq!((setup.versions(east).await?, setup.versions(west).await?), before);

@@ -12,7 +12,7 @@ use crate::place::Place;
 use crate::scene::Scene;
 
 /// Runs the command in the comment of the hub's `manifests`.
-async fn put_first_token(manifests: &str, hub: &Cluster, remote: &Cluster) -> Result<()> {
+pub async fn put_first_token(manifests: &str, hub: &Cluster, remote: &Cluster) -> Result<()> {
     let lines = manifests.lines().filter_map(|line| line.strip_prefix("#   "));
     let mut script = Vec::from_iter(lines).join("\n");
     for (context, cluster) in [("HUB", hub), ("REMOTE", remote)] {
@@ -58,8 +58,12 @@ async fn a_secret_reaches_a_cluster_from_git_and_git_does_not_undo_a_renewal() -
         Ok(())
     })
     .await?;
-    let removed = scene.instance.admin(&["cluster", "remove", "east"]).await?.success()?;
-    assert!(removed.contains("revokes its tokens"), "{removed}");
+    let removed =
+        scene.instance.admin(&["cluster", "remove", "east", "--keep-copies"]).await?.success()?;
+    for told in ["revokes its tokens", "These copies stay there", "out of Git"] {
+        assert!(removed.contains(told), "{removed}");
+    }
+    scene.a.on(east).still_has_password("db", 1).await?;
     scene.finish(operator).await
 }
 

@@ -31,7 +31,7 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
         "name": "east", "inventory": fleet, "manager": "lanyard", "server": east.server(),
         "labels": {"env": "prod"}, "namespaces": [a], "status": "OK", "message": null,
         "allowRestarts": false, "expires": secret.annotations()["lanyard.dev/expires"],
-        "health": null, "version": null, "renewalFailure": null,
+        "health": null, "version": null, "renewalFailure": null, "notes": [],
     });
     assert_eq!(rows[0], expected);
     assert_eq!([&rows[1]["server"], &rows[1]["status"]], [west.server(), "OK"]);
@@ -53,6 +53,9 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
         table.contains(" ClusterUnhealthy ") && table.contains("east: renewal fails: why"),
         "{table}"
     );
+    assert_eq!(setup.list().await?[0]["status"], "ClusterUnhealthy");
+    status["conditions"] = json!([]);
+    hub.replace_status(&setup.profile("east").await?, &status).await?;
     setup.rename_provider("east", "other").await?;
     assert_eq!(setup.list().await?[0]["status"], "Plugin");
     setup.rename_provider("east", "secretreader").await?;

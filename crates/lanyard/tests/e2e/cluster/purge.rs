@@ -1,12 +1,14 @@
 //! `lanyard cluster remove --purge`, against a running operator.
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
 use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_api::multicluster::ClusterProfile;
 use serde_json::json;
 
+use super::follow;
+use crate::fleet::commands::assert_refused;
 use crate::fleet::{self, EVENTUALLY};
 use crate::place::Place;
 use crate::scene::Scene;
@@ -48,5 +50,85 @@ async fn only_this_instances_copies_on_that_cluster_go() -> Result<()> {
     let own = Place::new(scene.hub, scene.instance.namespace());
     let record = own.api::<DeliveryRecord>().get("cl-purge-a.db").await?;
     assert_eq!(Vec::from_iter(record.spec.copies.iter().map(|it| &it.cluster)), ["west"]);
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn copies_need_a_decision_and_can_be_purged_after_an_uninstall() -> Result<()> {
+    let (scene, east) = (Scene::shared("cl-decide").await?, fleet::east().await);
+    let there = scene.join(east).await?;
+    let operator = scene.run().await?;
+    scene.deliver().await?;
+    scene.finish(operator).await?;
+    let remove = async |flags: &[&str]| {
+        scene.instance.admin(&[&["cluster", "remove", "east"], flags].concat()).await
+    };
+    let credential = scene.own().secret(&scene.credential("east")).await?;
+
+    for flags in [&[][..], &["--force"], &["--dry-run"]] {
+        assert_refused(
+            &remove(flags).await?,
+            1,
+            "holds copies that this instance delivered: cl-decide-a/db",
+        );
+    }
+    assert_refused(&remove(&["--purge", "--keep-copies"]).await?, 2, "cannot be used with");
+    // A copy that has lost its record counts too.
+    scene.own().delete::<DeliveryRecord>("cl-decide-a.db").await?;
+    let refusal = remove(&[]).await?;
+    assert_refused(&refusal, 1, "--keep-copies");
+    let plan = remove(&["--purge", "--dry-run"]).await?.success()?;
+    assert!(plan.contains("Would delete the copy cl-decide-a/db"), "{plan}");
+    assert_eq!(scene.own().secret(&scene.credential("east")).await?, credential);
+    there.still_has_password("db", 1).await?;
+
+    // That is all that an uninstall takes from these commands.
+    scene.own().delete::<ServiceAccount>(scene.name()).await?;
+    let slip = format!("--remote-kubeconfig={}", east.kubeconfig().display());
+    let slip =
+        ["cluster", "remove", "east", "--name=cl-decide", "--namespace=default", "--purge", &slip];
+    assert_refused(
+        &fleet::cli().run_on(scene.hub, &slip).await?,
+        1,
+        "--namespace cl-decide-system",
+    );
+    let output = follow(&refusal.stderr, scene.hub, east).await?;
+    assert!(output.contains("revokes its tokens"), "{output}");
+    assert_eq!(there.data("db").await?, None);
+    assert_eq!(scene.own().data(&scene.credential("east")).await?, None);
+    let output = follow(&output, scene.hub, east).await?;
+    assert!(output.contains("its bindings and its admission policies"), "{output}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn removing_one_of_two_names_spares_the_copies_and_the_account() -> Result<()> {
+    let (scene, east) = (Scene::shared("cl-twin").await?, fleet::east().await);
+    let there = scene.join(east).await?;
+    let operator = scene.run().await?;
+    scene.deliver().await?;
+    // As a rename in Git does. Nothing selects the second name.
+    let original = scene.own().secret(&scene.credential("east")).await?;
+    let labels =
+        json!({"lanyard.dev/cluster": "edge", "lanyard.dev/inventory": scene.fleet.namespace});
+    let metadata = json!({"labels": labels, "annotations": original.annotations()});
+    scene
+        .own()
+        .apply::<Secret>(
+            &scene.credential("edge"),
+            json!({"metadata": metadata, "data": original.data}),
+        )
+        .await?;
+    crate::access::health(&scene, "edge", "Healthy").await?;
+    let report = scene.instance.admin(&["doctor"]).await?.success()?;
+    assert!(!report.contains("no record"), "{report}");
+    scene.join(east).await?;
+
+    let refusal = scene.instance.admin(&["cluster", "remove", "edge", "--purge"]).await?;
+    assert_refused(&refusal, 1, "is the same cluster");
+    let output = follow(&refusal.stderr, scene.hub, east).await?;
+    assert!(output.contains("Kept ServiceAccount"), "{output}");
+    scene.rotate(2).await?;
+    there.has_password("db", 2, EVENTUALLY).await?;
     scene.finish(operator).await
 }

@@ -30,7 +30,7 @@ async fn remove_revokes_at_the_pinned_server_and_keeps_the_copies() -> Result<()
     admin(setup.hub).replace_status(&profile, &serde_json::from_str::<Value>(&redirected)?).await?;
 
     let output = setup.run("remove east", None).await?.success()?;
-    assert!(output.contains("revokes its tokens") && output.contains("stay there"), "{output}");
+    assert!(output.contains("revokes its tokens"), "{output}");
     assert_eq!(setup.versions(east).await?[1], BTreeMap::new());
     assert!(admin(east).get::<Secret>(&copy).await?.is_some());
     wait::until("the token to be refused", EVENTUALLY, async || {
@@ -69,7 +69,7 @@ async fn a_cluster_that_is_away_is_forgotten_only_by_force() -> Result<()> {
     far.stop().await?;
     assert_refused(&setup.run("remove far", None).await?, 1, "--force");
     assert!(!setup.is_being_removed("far").await?);
-    assert_eq!(setup.list().await?[0]["status"], "OK");
+    assert_eq!(setup.list().await?[0]["status"], "ClusterUnreachable");
     let forced = setup.run("remove far --force", None).await?;
     assert!(forced.code == Some(0) && forced.stderr.contains("not revoked"), "{forced:?}");
     assert_eq!(setup.list().await?.len(), 0);

@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
-use kube::core::ObjectList;
 use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_sandbox::git::Access;
 use lanyard_sandbox::{Cli, Cluster, Exit, GitServer, Instance, Process, Vault, wait};
@@ -57,8 +55,8 @@ async fn a_hub_a_cluster_and_a_team_come_from_git_and_the_team_leaves() -> Resul
     restore(hub).await?;
     let _operator = install(hub).await?;
     sync(hub, &east_in_git, "").await?;
-    let credential = Place::new(hub, "lanyard-system").data("cluster.fleet.east").await?;
-    assert!(credential.is_some_and(|it| it.contains_key("token")), "the sync removed the token");
+    let has_token = |it: &Secret| it.data.as_ref().is_some_and(|it| it.contains_key("token"));
+    Place::new(hub, "lanyard-system").sees("cluster.fleet.east", EVENTUALLY, has_token).await?;
     team.on(east).holds("db", &[("DB_PASSWORD", &rotated)], EVENTUALLY).await?;
     make_packages(hub).await?;
 
@@ -109,14 +107,11 @@ async fn add_cluster(hub: &Cluster, east: &Cluster) -> Result<String> {
 /// Backs the operator's Secrets up as the page says, loses all that it keeps, and puts them back.
 async fn restore(hub: &Cluster) -> Result<()> {
     let listed = kubectl(hub, "get secrets -n lanyard-system -o json").await?;
-    let (mut backup, cli) = (serde_json::from_str::<ObjectList<Secret>>(&listed)?, fleet::cli());
-    for secret in &mut backup.items {
-        secret.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
-    }
-    let file = cli.folder().write("secrets.json", serde_json::to_string(&backup)?)?;
+    let cli = fleet::cli();
+    let file = cli.folder().write("secrets.json", listed)?;
     kubectl(hub, "delete secrets,deliveryrecords --all -n lanyard-system").await?;
     kubectl(hub, "delete clusterprofiles --all -n fleet").await?;
-    kubectl(hub, &format!("create -f {}", file.display())).await.map(drop)
+    kubectl(hub, &format!("create --field-manager=lanyard -f {}", file.display())).await.map(drop)
 }
 
 async fn make_packages(hub: &Cluster) -> Result<()> {

@@ -92,14 +92,18 @@ async fn restarts(scene: &Scene<'_>) -> Result<()> {
     a.settled("db").await.map(drop)
 }
 
-/// A credential is relabelled and renewed, and another one is a token of the operator's own.
+/// A credential is relabelled, renewed and backed up, and another one is a token of the operator's own.
 async fn inventory(scene: &Scene<'_>, there: &Place<'_>) -> Result<()> {
     let (own, east) = (scene.own(), there.cluster);
     let name = scene.credential(east.name());
+    own.delete::<Secret>(&format!("token-backup.{name}")).await?;
     let due = json!({"lanyard.dev/renew-at": "2000-01-01T00:00:00Z"});
     let changes = json!({"metadata": {"labels": {"town": "oslo"}, "annotations": due}});
     let before = own.merge::<Secret>(&name, changes).await?;
     own.sees(&name, EVENTUALLY, |it: &Secret| it.data != before.data).await?;
+    let renewed = own.secret(&name).await?;
+    own.sees(&format!("token-backup.{name}"), EVENTUALLY, |it: &Secret| it.data == renewed.data)
+        .await?;
     let relabelled = |it: &ClusterProfile| it.labels().contains_key("town");
     scene.fleet.sees(east.name(), EVENTUALLY, relabelled).await?;
 

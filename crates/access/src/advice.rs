@@ -1,0 +1,205 @@
+//! The fix for a cluster that cannot be used, as a command that is safe to paste. No I/O.
+
+use kube::api::ObjectMeta;
+use lanyard_api::multicluster::ClusterProfile;
+use lanyard_runtime::names::claims_ownership;
+use lanyard_runtime::{ApiError, Fault, Problem, Reason, Scope};
+
+use crate::Route;
+use crate::enrolment::{Entry, cluster_id};
+
+/// What to tell an administrator about one cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Advice {
+    entry: Entry,
+    origin: Origin,
+}
+
+/// Where a cluster's access is defined, and so where it has to be fixed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    /// `lanyard cluster add` made it.
+    Command,
+    /// `lanyard cluster add --print` printed it, and Git holds it.
+    Git,
+    /// Somebody else stored the credential, in the Secret of this name.
+    Stored(String),
+    /// A credential plugin gives the credential.
+    Plugin,
+}
+
+impl Origin {
+    /// The origin of a cluster whose credential Secret has this metadata.
+    pub fn of_credential(entry: &Entry, credential: &ObjectMeta) -> Self {
+        let marks = credential.labels.iter().chain(&credential.annotations).flatten();
+        let is_applied = marks.map(|(key, _)| key).any(|key| claims_ownership(key));
+        if !entry.owns(credential) {
+            Self::Stored(credential.name.clone().unwrap_or_default())
+        } else if is_applied || cluster_id(credential).is_none() {
+            Self::Git
+        } else {
+            Self::Command
+        }
+    }
+}
+
+impl Advice {
+    /// Advice on `entry`, from what exists of it.
+    pub fn new(
+        entry: Entry,
+        profile: Option<&ClusterProfile>,
+        credential: Option<&ObjectMeta>,
+    ) -> Self {
+        let origin = match (credential, profile.map(Route::of)) {
+            (Some(credential), _) => Origin::of_credential(&entry, credential),
+            (None, Some(Ok(route))) if route.credential != entry.credential().name => {
+                Origin::Stored(route.credential)
+            }
+            (None, Some(Err(_))) => Origin::Plugin,
+            (None, _) => Origin::Command,
+        };
+        Self { entry, origin }
+    }
+
+    /// Where the cluster's access is defined.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// `lanyard cluster <verb>` for this cluster, with more `flags`, in backticks.
+    pub fn command(&self, verb: &str, flags: &[&str]) -> String {
+        let (Entry { instance, profile }, usual) = (&self.entry, Scope::default());
+        let mut words = vec!["lanyard cluster", verb, &profile.name];
+        words.extend(flags);
+        words.extend(["--inventory", &profile.namespace]);
+        if (&instance.name, &instance.namespace) != (&usual.name, &usual.namespace) {
+            words.extend(["--name", &instance.name, "--namespace", &instance.namespace]);
+        }
+        format!("`{}`", words.join(" "))
+    }
+
+    /// [`Advice::command`] as the cluster's administrator. The file's name is a guess, and the
+    /// commands refuse a file for another cluster.
+    pub fn remote_command(&self, verb: &str, flags: &[&str]) -> String {
+        let file = format!("{}.yaml", self.entry.profile.name);
+        self.command(verb, &[flags, &["--remote-kubeconfig", &file]].concat())
+    }
+
+    /// How to replace the credential.
+    pub fn replace_credential(&self) -> String {
+        let add = self.remote_command("add", &[]);
+        match &self.origin {
+            Origin::Command => format!("run {add} for a new token"),
+            Origin::Git => format!("sync the cluster's manifests, and run {add} for a new token"),
+            Origin::Stored(name) => {
+                format!(
+                    "store a valid credential in Secret {}/{name}",
+                    self.entry.instance.namespace
+                )
+            }
+            Origin::Plugin => "check the identity that its credential plugin uses".to_owned(),
+        }
+    }
+
+    /// How to give the credential its rights in `namespaces`, a list with commas.
+    ///
+    /// An API server gives the same answer for a namespace that is missing as for one that is not
+    /// bound, so this fix has to serve for both.
+    pub fn bind(&self, namespaces: &str) -> String {
+        let add = |flag| self.remote_command("add", &["--namespaces", namespaces, flag]);
+        match &self.origin {
+            Origin::Command => format!("run {}", add("--create-namespaces")),
+            Origin::Git => format!(
+                "the cluster is kept in Git, so commit the Namespace if it is missing, and what {} prints",
+                add("--print")
+            ),
+            Origin::Stored(_) | Origin::Plugin => {
+                format!(
+                    "on that cluster, create {namespaces} and bind the credential's identity there"
+                )
+            }
+        }
+    }
+
+    /// `problem` with its fix, if a new credential is the fix.
+    pub fn complete(&self, problem: Problem) -> Problem {
+        use Reason::{CredentialExpired, CredentialRejected, CredentialUnavailable};
+        match problem.reason {
+            CredentialExpired | CredentialRejected | CredentialUnavailable => {
+                Problem::new(problem.reason, format!("{problem}; {}", self.replace_credential()))
+            }
+            _ => problem,
+        }
+    }
+
+    /// A failed call to the cluster, as a cause and its fix.
+    pub fn explain(&self, error: ApiError) -> Problem {
+        self.complete(match error.fault {
+            Fault::Credential(problem) => problem,
+            Fault::Unreachable(ref why) if why.contains("UnknownIssuer") => {
+                Problem::new(Reason::ClusterUnreachable, format!("{error}; give the cluster's CA"))
+            }
+            Fault::Unreachable(_) => Problem::new(Reason::ClusterUnreachable, error),
+            Fault::Unauthenticated => Problem::new(Reason::CredentialRejected, error),
+            _ => Problem::from(error),
+        })
+    }
+
+    /// [`Advice::explain`] for a call in `namespace`.
+    pub fn explain_in(&self, namespace: &str, error: ApiError) -> Problem {
+        match error.fault {
+            Fault::Forbidden(_) => Problem::new(
+                Reason::Forbidden,
+                format!(
+                    "{error}; if namespace {namespace} does not exist on the cluster, or is not bound there, {}",
+                    self.bind(namespace)
+                ),
+            ),
+            _ => self.explain(error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_runtime::Key;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn advice(instance: &str, labels: Value, annotations: Value) -> Advice {
+        let entry = Entry {
+            instance: Key::new("lanyard-system", instance),
+            profile: Key::new("fleet", "east"),
+        };
+        let metadata = json!({"name": "mine", "labels": labels, "annotations": annotations});
+        Advice::new(entry, None, Some(&serde_json::from_value(metadata).unwrap()))
+    }
+
+    #[test]
+    fn the_fix_fits_where_the_cluster_is_defined() {
+        let printed = json!({"lanyard.dev/added-by": "lanyard-system/lanyard"});
+        let mut added = printed.clone();
+        added["lanyard.dev/cluster-id"] = json!("id");
+        let flux = json!({"kustomize.toolkit.fluxcd.io/name": "hub"});
+        let cases = [
+            (json!({}), added.clone(), Origin::Command, "--create-namespaces"),
+            (json!({}), printed, Origin::Git, "--print"),
+            (flux, added, Origin::Git, "--print"),
+            (json!({}), json!({}), Origin::Stored("mine".into()), "create ml and bind"),
+        ];
+        for (labels, annotations, origin, fix) in cases {
+            let advice = advice("lanyard", labels, annotations);
+            assert_eq!(*advice.origin(), origin);
+            assert!(advice.bind("ml").contains(fix), "{}", advice.bind("ml"));
+        }
+    }
+
+    #[test]
+    fn a_command_names_the_cluster_and_any_instance_but_the_default() {
+        let command = |instance| advice(instance, json!({}), json!({})).remote_command("add", &[]);
+        let usual = "lanyard cluster add east --remote-kubeconfig east.yaml --inventory fleet";
+        assert_eq!(command("lanyard"), format!("`{usual}`"));
+        assert_eq!(command("edge"), format!("`{usual} --name edge --namespace lanyard-system`"));
+    }
+}
