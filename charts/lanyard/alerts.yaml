@@ -4,14 +4,28 @@ groups:
   rules:
   - alert: LanyardSecretStale
     # Without the reason, so that a failure whose cause changes still counts as one.
-    expr: max by (job, kind, namespace, name) (lanyard_not_ready{job="$instance", kind=~"SyncedSecret|OnePasswordItem"})
+    expr: max by (job, kind, namespace, name) (lanyard_not_ready{job="$instance", kind=~"SyncedSecret|OnePasswordItem|Restarts"})
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not being kept current"
-      description: "Run lanyard explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}"
+      summary: >-
+        {{ if eq $labels.kind "Restarts" }}Workloads in namespace {{ $labels.namespace }} cannot be restarted, and keep old values
+        {{- else }}{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not being kept current{{ end }}
+      description: >-
+        {{ if eq $labels.kind "Restarts" }}Run kubectl get syncedsecrets,onepassworditems,events -n {{ $labels.namespace }}
+        {{- else }}Run lanyard explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}{{ end }}
+  - alert: LanyardClusterRenewalOverdue
+    expr: time() - max by (job, cluster) (lanyard_credential_renewal_timestamp_seconds{job="$instance"}) > 900
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "The token for cluster {{ $labels.cluster }} is overdue for renewal"
+      description: "Run lanyard cluster list to see why"
   - alert: LanyardClusterCredentialExpiring
-    expr: max by (job, cluster) (lanyard_credential_expiry_timestamp_seconds{job="$instance"}) - time() < $seconds
+    # A token that is renewed may last only a day, and has the alert above.
+    expr: >-
+      max by (job, cluster) (lanyard_credential_expiry_timestamp_seconds{job="$instance"}) - time() < $seconds
+      unless on (job, cluster) lanyard_credential_renewal_timestamp_seconds{job="$instance"}
     for: 15m
     labels: {severity: warning}
     annotations:

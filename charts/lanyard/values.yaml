@@ -1,8 +1,12 @@
 # The release's name and namespace are the instance's. Give each release a namespace of its own.
 
-# Marks what this hub owns on other clusters; set it to survive a rebuild.
-# Empty: the UID of kube-system.
+# Marks what this hub owns. It cannot change later. Empty: the ID in the Secret lanyard-hub-id, which
+# the operator makes at its first start from the UID of kube-system.
 hubId: ""
+
+# helm upgrade forgets the values that it is not given again, so the chart refuses an upgrade that
+# returns a setting such as watchNamespaces to its default. Set this to true when you mean that.
+reset: false
 
 # The modules that get CRDs and rights, and that run: secrets, access, packages, peering-consumer,
 # peering-provider, or peering for both.
@@ -12,7 +16,7 @@ modules: [secrets, access]
 watchNamespaces: []
 
 rbac:
-  # cluster:    a ClusterRoleBinding, so the watch list can be edited later with kubectl alone.
+  # cluster:    a ClusterRoleBinding, whatever is watched.
   # namespaces: a RoleBinding in each of watchNamespaces.
   # auto:       RoleBindings if there is a watch list, a ClusterRoleBinding otherwise.
   scope: auto
@@ -34,8 +38,12 @@ injectableKinds:
 - workloadclusters.infra.nephio.org
 
 # The only hosts that tenants' addresses may name: vault.example or *.example, each with an
-# optional :port. Empty: any but link-local ones.
+# optional :port. Empty: any but link-local and loopback ones.
 allowedHosts: []
+
+# How long a Secret stays once it is deselected or renamed, where its SyncedSecret does not say.
+# In s, m or h; at most 720h.
+removalDelay: 1h
 
 onePassword:
   # The default Connect token: a Secret in the release's namespace, and the key in it.
@@ -47,7 +55,8 @@ onePassword:
   connectHost: ""
   # A Secret in the release's namespace whose tls.crt is trusted for that server.
   caSecret: ""
-  # The only namespaces that the default token serves. Empty: all that are watched.
+  # The only namespaces that the default token serves, or ["*"] for all. Empty: watchNamespaces,
+  # and then that must not be empty.
   defaultTokenNamespaces: []
   # How often items are checked for changes, in seconds.
   pollingInterval: 600
@@ -77,7 +86,7 @@ peering:
   # The ClusterRole that a slice's user gets in the slice's namespace.
   sliceRole: lanyard-slice-workloads
   # Bring the ClusterRoles liqo-remote-controlplane and lanyard-slice-workloads. Helm leaves out one
-  # that is not this release's; for tools that only render the chart, set this to false instead.
+  # that is not this release's. A tool that only renders the chart gets the first only with Liqo's CRDs.
   sharedRoles: true
 
 packages:
@@ -146,17 +155,15 @@ monitoring:
   serviceMonitor: false
   # A PrometheusRule with the alerts in alerts.yaml.
   alerts: false
-  # How near its end a credential must be for an alert. Keep it below the shortest lifetime.
+  # How near its end a peering's credential, or a cluster's that Lanyard does not renew, must be for
+  # an alert. Keep it below the shortest such lifetime.
   expiryHours: 168
   # Labels by which your Prometheus chooses those two.
   labels: {}
 
-# Helm leaves out a CRD that exists and is not this release's. Tools that only render the chart,
-# such as Argo CD, cannot see that: for them, set to false each group that something else installs.
-crds:
-  lanyard.dev: true
-  authentication.liqo.io: true
-  config.porch.kpt.dev: true
-  gateway.networking.k8s.io: true
-  multicluster.x-k8s.io: true
-  onepassword.com: true
+# Whether to bring the CRDs of each API group. Helm leaves out a CRD that exists and is not this
+# release's. Tools that only render the chart, such as Argo CD, cannot see what exists, so by default
+# they get only lanyard.dev. For them, set to true each group that nothing else installs:
+#   authentication.liqo.io, config.porch.kpt.dev, gateway.networking.k8s.io, multicluster.x-k8s.io,
+#   onepassword.com
+crds: {}

@@ -1,6 +1,13 @@
 # Chart values for a hub that is run from Git.
 image: {repository: registry.example/lanyard}
-hubId: hub # a rebuilt hub needs the same one
+hubId: hub # optional; it makes the operator's account on each cluster readable
 modules: [secrets, access, packages]
 watchNamespaces: [team-a]
 inventoryNamespaces: [fleet]
+
+# Rendering cannot see the cluster. Take out each group whose own project is installed there.
+crds:
+  config.porch.kpt.dev: true
+  gateway.networking.k8s.io: true
+  multicluster.x-k8s.io: true
+  onepassword.com: true

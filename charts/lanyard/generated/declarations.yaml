@@ -767,6 +767,7 @@ parts:
       annotations:
         argocd.argoproj.io/sync-options: Delete=false,Prune=false
         helm.sh/resource-policy: keep
+        kustomize.toolkit.fluxcd.io/prune: disabled
       labels:
         app.kubernetes.io/managed-by: lanyard
         app.kubernetes.io/name: remote-controlplane
@@ -817,6 +818,7 @@ parts:
       annotations:
         argocd.argoproj.io/sync-options: Delete=false,Prune=false
         helm.sh/resource-policy: keep
+        kustomize.toolkit.fluxcd.io/prune: disabled
       labels:
         app.kubernetes.io/managed-by: lanyard
       name: lanyard-slice-workloads

@@ -6,6 +6,7 @@ metadata:
     api-approved.kubernetes.io: unapproved, a compatible definition of the Gateway API's kind
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/managed-by: lanyard
   name: referencegrants.gateway.networking.k8s.io

@@ -16,6 +16,31 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ default list . | uniq | sortAlpha | join "," }}
 {{- end }}
 
+{{/* Something, if lookup reaches a cluster. It does not under helm template or Argo CD. */}}
+{{- define "lanyard.live" -}}
+{{ if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
+{{- end }}
+
+{{/* The operator's image. */}}
+{{- define "lanyard.image" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- print .Values.image.repository (hasPrefix "sha256:" $tag | ternary "@" ":") $tag }}
+{{- end }}
+
+{{/* The security settings of a pod, and of its container. */}}
+{{- define "lanyard.podSecurity" -}}
+{runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+{{- end }}
+{{- define "lanyard.containerSecurity" -}}
+{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+{{- end }}
+
+{{/* The annotations in which the installed ServiceAccount records its scope, as JSON. */}}
+{{- define "lanyard.recorded" -}}
+{{- $annotations := dig "metadata" "annotations" dict (lookup "v1" "ServiceAccount" .Release.Namespace .Release.Name) }}
+{{- ternary $annotations dict (hasKey $annotations "lanyard.dev/modules") | toJson }}
+{{- end }}
+
 {{/* The inventory namespaces, as a set. */}}
 {{- define "lanyard.inventory" -}}
 {{ include "lanyard.set" (.Values.inventoryNamespaces | default (list .Release.Namespace)) }}
@@ -29,7 +54,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{/* The namespaces to bind that do not exist yet, as a set. Without a cluster there are none. */}}
 {{- define "lanyard.missing" -}}
 {{- $missing := list }}
-{{- if lookup "v1" "Namespace" "" "kube-system" }}
+{{- if include "lanyard.live" . }}
   {{- $wanted := list (include "lanyard.bound" .) (include "lanyard.inventory" .) | join "," | splitList "," }}
   {{- range without $wanted "" .Release.Namespace }}
     {{- if not (lookup "v1" "Namespace" "" .) }}
@@ -50,18 +75,43 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{/*
-Something, if this release may write an object that instances share: one that is absent, or its
-own. Takes a list of the root and the object.
+Something, if this release may write an object that outlives it: one that is absent, or its own.
+Takes a list of the root and the object.
 */}}
 {{- define "lanyard.mayWrite" -}}
 {{- $release := (first .).Release }}
 {{- $object := last . }}
-{{- $found := lookup $object.apiVersion $object.kind "" $object.metadata.name }}
+{{- $found := lookup $object.apiVersion $object.kind ($object.metadata.namespace | default "") $object.metadata.name }}
 {{- $ours := and
   (eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" $found) $release.Service)
   (eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $found) $release.Name)
   (eq (dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $found) $release.Namespace) }}
 {{- if or (not $found) $ours }}true{{ end }}
+{{- end }}
+
+{{/*
+Something, if the CRDs of an API group are wanted. Another project's are wanted by default only
+where Helm can see that they overwrite nothing. Takes a list of the root and the group.
+*/}}
+{{- define "lanyard.wantsGroup" -}}
+{{- $default := or (eq (last .) "lanyard.dev") (include "lanyard.live" (first .)) }}
+{{- if dig (last .) $default ((first .).Values.crds | default dict) }}true{{ end }}
+{{- end }}
+
+{{/*
+Something, if another project has taken charge of its CRD. Helm's own marks survive when that
+project applies its definition over this release's, so they are not enough. Takes the CRD.
+*/}}
+{{- define "lanyard.takenOver" -}}
+{{- $found := lookup .apiVersion .kind "" .metadata.name }}
+{{- $writers := list }}
+{{- range dig "metadata" "managedFields" list $found }}
+  {{- if hasKey (.fieldsV1 | default dict) "f:spec" }}{{ $writers = append $writers .manager | uniq }}{{ end }}
+{{- end }}
+{{- $released := dig "metadata" "annotations" "gateway.networking.k8s.io/bundle-version" "" $found }}
+{{- $guarded := and (eq .spec.group "gateway.networking.k8s.io")
+  (lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicyBinding" "" "safe-upgrades.gateway.networking.k8s.io") }}
+{{- if and (ne .spec.group "lanyard.dev") (or $released $guarded (gt (len $writers) 1)) }}true{{ end }}
 {{- end }}
 
 {{/*
@@ -90,10 +140,9 @@ the wanted schema, the installed one, and their path. The twin of install/prunin
 {{- end }}
 {{- end }}
 
-{{/* The length of packages.repositoryInterval, in seconds. */}}
-{{- define "lanyard.repositorySeconds" -}}
-{{- $text := .Values.packages.repositoryInterval }}
-{{- mul (regexFind "[0-9]+" $text | atoi) (get (dict "s" 1 "m" 60 "h" 3600) (regexFind "[smh]" $text)) }}
+{{/* A duration in s, m or h, as seconds. */}}
+{{- define "lanyard.seconds" -}}
+{{- mul (regexFind "[0-9]+" . | atoi) (get (dict "s" 1 "m" 60 "h" 3600) (regexFind "[smh]" .)) }}
 {{- end }}
 
 {{/*
@@ -167,6 +216,41 @@ They are found by their ClusterRoles, since a tenant can put any label on a Serv
         "modules" (get . "lanyard.dev/modules" | splitList "," | compact)
         "inventory" (get . "lanyard.dev/inventory-namespaces" | splitList "," | compact)) }}
     {{- end }}
+  {{- end }}
+{{- end }}
+{{- toJson $found }}
+{{- end }}
+
+{{/*
+The instances that run one of this release's modules in one of its namespaces, as JSON:
+{name: {message, grows}}. The twin of install/neighbours.rs.
+*/}}
+{{- define "lanyard.overlaps" -}}
+{{- $found := dict }}
+{{- $chosen := without (include "lanyard.modules" . | splitList ",") "access" }}
+{{- $recorded := include "lanyard.recorded" . | fromJson }}
+{{- $watchedBefore := get $recorded "lanyard.dev/watch-namespaces" | splitList "," | compact }}
+{{- range $name, $other := include "lanyard.neighbours" . | fromJson }}
+  {{- $everywhere := and $other.watchesAll (not $.Values.watchNamespaces) }}
+  {{- $grows := and $everywhere $watchedBefore }}
+  {{- $shared := list }}
+  {{- range $.Values.watchNamespaces | default $other.watch }}
+    {{- if or $other.watchesAll (has . $other.watch) }}
+      {{- $shared = append $shared . }}
+      {{- if and $watchedBefore (not (has . $watchedBefore)) }}{{ $grows = true }}{{ end }}
+    {{- end }}
+  {{- end }}
+  {{- $common := list }}
+  {{- range $chosen }}
+    {{- if has . $other.modules }}
+      {{- $common = append $common . }}
+      {{- if not (has . (get $recorded "lanyard.dev/modules" | splitList ",")) }}{{ $grows = true }}{{ end }}
+    {{- end }}
+  {{- end }}
+  {{- if and $common (or $shared $everywhere) }}
+    {{- $_ := set $found $name (dict "grows" $grows "message" (printf
+      "instance %s also watches %s, and two instances overwrite each other's %s there; give them separate watchNamespaces"
+      $name (include "lanyard.set" $shared | default "every namespace") (has "packages" $common | ternary "status and drafts" "status"))) }}
   {{- end }}
 {{- end }}
 {{- toJson $found }}

@@ -18,8 +18,12 @@
   {{- fail "peering.advertiseCaConfigMap and peering.advertisePublicCa contradict each other; set one" }}
 {{- end }}
 
-{{- if gt (include "lanyard.repositorySeconds" . | atoi) 86400 }}
+{{- if gt (include "lanyard.seconds" .Values.packages.repositoryInterval | atoi) 86400 }}
   {{- fail "packages.repositoryInterval is too long; use a duration from 1s to 24h" }}
+{{- end }}
+
+{{- if gt (include "lanyard.seconds" (.Values.removalDelay | default "1h") | atoi) 2592000 }}
+  {{- fail "removalDelay is too long; use a duration from 0s to 720h" }}
 {{- end }}
 
 {{- if contains "." .Release.Name }}
@@ -60,6 +64,14 @@
   {{- end }}
 {{- end }}
 
+{{- $served := .Values.onePassword.defaultTokenNamespaces | default list }}
+{{- if and .Values.onePassword.token.name (has "secrets" $chosen) (not $served) (not .Values.watchNamespaces) }}
+  {{- fail "with no watchNamespaces, the default Connect token would give its vaults to every namespace; list the namespaces that it serves in onePassword.defaultTokenNamespaces, or set that to [\"*\"] for all" }}
+{{- end }}
+{{- if and (has "*" $served) (without $served "*") }}
+  {{- fail "onePassword.defaultTokenNamespaces: * stands for all namespaces, so it must be alone" }}
+{{- end }}
+
 {{- $modules := list }}
 {{- $groups := list }}
 {{- range (.Files.Get "generated/declarations.yaml" | fromYaml).parts }}
@@ -96,4 +108,8 @@
   {{- if has $.Release.Namespace (concat $other.watch $other.inventory) }}
     {{- fail (printf "instance %s reads namespace %s, and so could read the cluster credentials kept there; choose another namespace" $name $.Release.Namespace) }}
   {{- end }}
+{{- end }}
+
+{{- range include "lanyard.overlaps" . | fromJson }}
+  {{- if .grows }}{{ fail .message }}{{ end }}
 {{- end }}

@@ -1,7 +1,7 @@
-{{- /* Templates, because Helm never upgrades a chart's crds folder. Their annotations stop Helm and Argo CD from deleting them. */}}
+{{- /* Templates, because Helm never upgrades a chart's crds folder. Their annotations stop Helm, Argo CD and Flux from deleting them. */}}
 {{- range (include "lanyard.declared" . | fromJson).crds }}
   {{- $crd := $.Files.Get (printf "generated/%s.yaml" .) | fromYaml }}
-  {{- if and (dig $crd.spec.group true ($.Values.crds | default dict)) (include "lanyard.mayWrite" (list $ $crd)) }}
+  {{- if and (include "lanyard.wantsGroup" (list $ $crd.spec.group)) (include "lanyard.mayWrite" (list $ $crd)) (not (include "lanyard.takenOver" $crd)) }}
     {{- $_ := set $crd.metadata.labels "app.kubernetes.io/managed-by" $.Release.Service }}
 ---
 {{ toYaml $crd }}

@@ -7,7 +7,6 @@
 {{- $peeringCa := and $peers $peering.advertiseCaConfigMap }}
 {{- $packages := has "packages" $modules }}
 {{- $providers := .Values.providerFile }}
-{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
 {{- /* Clones go in /tmp, which the values may mount themselves, to give it a size. */}}
 {{- $tmp := $packages }}
 {{- range .Values.volumeMounts }}
@@ -49,14 +48,10 @@ spec:
       {{- end }}
       {{- end }}
       serviceAccountName: {{ .Release.Name | quote }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{ include "lanyard.podSecurity" . }}
       containers:
       - name: lanyard
-        image: {{ print .Values.image.repository (hasPrefix "sha256:" $tag | ternary "@" ":") $tag | quote }}
+        image: {{ include "lanyard.image" . | quote }}
         args:
         - run
         - --leader-elect
@@ -70,11 +65,15 @@ spec:
         - {{ printf "--token-audiences=%s" (join "," .Values.tokenAudiences) | quote }}
         - --injectable-kinds={{ include "lanyard.set" .Values.injectableKinds }}
         - --log-level={{ .Values.logLevel }}
+        - --removal-delay={{ .Values.removalDelay | default "1h" }}
         {{- with .Values.hubId }}
         - --hub-id={{ . }}
         {{- end }}
         {{- with .Values.allowedHosts }}
         - --allowed-hosts={{ join "," . }}
+        {{- end }}
+        {{- if $op.token.name }}
+        - --connect-token-file=/etc/lanyard/connect-token/token
         {{- end }}
         {{- with $op.defaultTokenNamespaces }}
         - --default-token-namespaces={{ join "," . }}
@@ -112,7 +111,7 @@ spec:
         {{- end }}
         {{- end }}
         {{- if $packages }}
-        - --repository-interval={{ include "lanyard.repositorySeconds" . }}s
+        - --repository-interval={{ include "lanyard.seconds" .Values.packages.repositoryInterval }}s
         {{- range .Values.packages.functions }}
         - {{ printf "--function=%s" . | quote }}
         {{- end }}
@@ -130,22 +129,20 @@ spec:
         {{- if $op.token.name }}
         - name: OP_CONNECT_HOST
           value: {{ $op.connectHost | default "http://onepassword-connect:8080" | quote }}
-        - name: OP_CONNECT_TOKEN
-          valueFrom:
-            secretKeyRef:
-              name: {{ quote $op.token.name }}
-              key: {{ quote $op.token.key }}
         {{- end }}
         {{- range .Values.env }}
         - {{ toJson . }}
         {{- end }}
-        {{- if or $op.caSecret $peeringCa $packages $providers .Values.volumeMounts }}
+        {{- if or $op.token.name $peeringCa $packages $providers .Values.volumeMounts }}
         volumeMounts:
         {{- range .Values.volumeMounts }}
         - {{ toJson . }}
         {{- end }}
         {{- if $providers }}
         - {name: providers, mountPath: /etc/lanyard/providers, readOnly: true}
+        {{- end }}
+        {{- if $op.token.name }}
+        - {name: connect-token, mountPath: /etc/lanyard/connect-token, readOnly: true}
         {{- end }}
         {{- if $op.caSecret }}
         - {name: connect-ca, mountPath: /etc/lanyard/connect-ca, readOnly: true}
@@ -169,11 +166,8 @@ spec:
         resources:
           {{- toYaml . | nindent 10 }}
         {{- end }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
-      {{- if or $op.caSecret $peeringCa $packages $providers .Values.volumes }}
+        securityContext: {{ include "lanyard.containerSecurity" . }}
+      {{- if or $op.token.name $peeringCa $packages $providers .Values.volumes }}
       volumes:
       {{- range .Values.volumes }}
       - {{ toJson . }}
@@ -182,6 +176,12 @@ spec:
       - name: providers
         configMap:
           name: {{ printf "%s-providers" .Release.Name | quote }}
+      {{- end }}
+      {{- with $op.token.name }}
+      - name: connect-token
+        secret:
+          secretName: {{ quote . }}
+          items: [{key: {{ quote $op.token.key }}, path: token}]
       {{- end }}
       {{- with $op.caSecret }}
       - name: connect-ca

@@ -42,9 +42,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print what `install` would apply, with no cluster
+    /// Print an instance's objects, with no cluster
     Manifests(install::ManifestsArgs),
-    /// Install an instance, or bring it in line with these flags
+    /// Install an instance, or change one; flags that are left out keep their recorded values
     Install(install::InstallArgs),
     /// Remove an instance, keeping CRDs, its namespace and users' data
     Uninstall(install::UninstallArgs),

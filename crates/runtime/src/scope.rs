@@ -202,6 +202,14 @@ impl Namespaces {
         }
     }
 
+    /// Whether all of `others` are among them.
+    pub fn covers(&self, others: &Self) -> bool {
+        match others {
+            Self::All => *self == Self::All,
+            Self::Only(names) => names.iter().all(|name| self.contains(name)),
+        }
+    }
+
     /// The names on the list; none for [`Namespaces::All`].
     pub fn listed(&self) -> impl Iterator<Item = &String> {
         let names = match self {

@@ -39,6 +39,11 @@ use crate::delivery::Strays;
 use crate::secret::Shelf;
 use crate::sources::{Network, Sources};
 
+/// The label selector for the Secrets of the instance `name` on the hub `hub_id`.
+pub fn owned_selector(hub_id: &str, name: &str) -> String {
+    secret::Instance::new(hub_id, name).selector()
+}
+
 /// The secrets module. It outlives the operator's terms as leader.
 pub struct Secrets {
     settings: Arc<Settings>,

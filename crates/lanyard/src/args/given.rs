@@ -39,7 +39,7 @@ impl GivenScope {
 
     /// Refuses a value that no installed scope could make right.
     pub fn check_each(&self) -> Result<(), UsageError> {
-        self.flags.clone().check_each()
+        self.flags.clone().each_checked().map(drop)
     }
 
     /// The instance `base`, with the settings that were given in place of its own.

@@ -67,10 +67,11 @@ impl ScopeArgs {
         validated(self.unchecked(watch_variable().unwrap_or(Namespaces::All))?)
     }
 
-    /// Checks each flag by itself.
-    pub(super) fn check_each(self) -> Result<(), UsageError> {
+    /// The scope with each flag checked by itself, for a command that has yet to fill in the rest.
+    pub fn each_checked(self) -> Result<Scope, UsageError> {
         let scope = self.unchecked(watch_variable().unwrap_or(Namespaces::All))?;
-        scope.check_each().map_err(|error| UsageError(error.to_string()))
+        scope.check_each().map_err(|error| UsageError(error.to_string()))?;
+        Ok(scope)
     }
 
     /// It watches `unlisted` unless a flag says otherwise.
@@ -83,7 +84,10 @@ impl ScopeArgs {
         let watch = match self.watch_namespaces.map(Namespaces::or_all) {
             // An unset shell variable must not turn into rights over the whole cluster.
             Some(Namespaces::All) => {
-                return Err(UsageError("--watch-namespaces is empty; list the namespaces, or leave it out to watch all".into()));
+                return Err(UsageError(
+                    "--watch-namespaces is empty; list the namespaces, or leave the flag out"
+                        .into(),
+                ));
             }
             Some(listed) => listed,
             None => unlisted,

@@ -78,7 +78,7 @@ pub async fn without_account(survey: &Survey, given: &GivenScope) -> Vec<Finding
         if matches!(survey.get::<ServiceAccount>(key).await, Ok(None)) {
             let message =
                 format!("instance {} has its roles, but no ServiceAccount {key}", key.name);
-            let fix = "install it again with all the flags that it had, since the defaults bind it cluster-wide; or run `lanyard uninstall`";
+            let fix = "install it again with --reset and all the flags that it had; or run `lanyard uninstall`";
             findings.push(Finding::missing(Check::Instance, message, fix));
         }
     }

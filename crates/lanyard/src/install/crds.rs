@@ -14,6 +14,9 @@ use super::plan::Refusal;
 use super::wanted::distinct;
 use crate::modules;
 
+/// The API group of ReferenceGrant.
+pub const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
+
 /// The CRDs of `declarations`, except those in `skipped_groups`.
 pub fn wanted(declarations: &[Declaration], skipped_groups: &[String]) -> Vec<Crd> {
     let mut crds = distinct(declarations.iter().flat_map(|it| it.crds).map(|crd| crd()));
@@ -22,7 +25,7 @@ pub fn wanted(declarations: &[Declaration], skipped_groups: &[String]) -> Vec<Cr
     crds
 }
 
-/// Checks a group for `--skip-crds`, where a typing mistake would install what was to be left out.
+/// Checks a group for `--skip-crds` or `--include-crds`, where a typing mistake would go unnoticed.
 pub fn known_group(group: &str) -> Result<String, String> {
     let crds =
         Module::ALL.into_iter().flat_map(|module| wanted(modules::declarations(module), &[]));
@@ -49,6 +52,12 @@ pub fn check_whole(wanted: &Crd, installed: &Crd, skipped: bool) -> Result<(), R
         installed.name_any(),
         Owner::of(&installed.metadata),
     )))
+}
+
+/// Whether a CRD came with a release of the Gateway API. Gateways rely on that definition, and it
+/// has all that Lanyard needs, so nothing replaces it.
+pub fn is_from_gateway_api(crd: &Crd) -> bool {
+    crd.annotations().contains_key("gateway.networking.k8s.io/bundle-version")
 }
 
 /// Whether an installed CRD may be updated without `--take-over-crds`.

@@ -18,6 +18,12 @@ use super::peering::Peering;
 use super::wanted::commas;
 use crate::args::{PackagesArgs, UsageError};
 
+/// The name of the operator's container.
+pub const CONTAINER: &str = "lanyard";
+
+/// The variable that holds the watch list.
+pub const WATCH_VARIABLE: &str = "WATCH_NAMESPACE";
+
 const ADMIN_PORT: i32 = 8081;
 const ADMIN_PORT_NAME: &str = "admin";
 const NON_ROOT_ID: i64 = 65532;
@@ -30,17 +36,19 @@ pub struct Settings {
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
     /// How many pods to run; one acts and the others stand by
-    #[arg(long, value_name = "COUNT", default_value_t = 2, requires = "image")]
+    #[arg(long, value_name = "COUNT", default_value_t = 2)]
     replicas: u16,
     /// The only hosts that tenants' addresses may name, as for `lanyard run`
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = host_pattern, requires = "image")]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = host_pattern)]
     allowed_hosts: Vec<String>,
     /// How much the operator logs
-    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["error", "warn", "info", "debug"], requires = "image")]
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["error", "warn", "info", "debug"])]
     log_level: String,
-    /// The settings for OnePasswordItems.
+    /// How long a Secret stays once it is deselected or renamed, where its SyncedSecret does not say
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = removal_delay)]
+    removal_delay: String,
     #[command(flatten)]
-    pub one_password: OnePassword,
+    one_password: OnePassword,
     #[command(flatten)]
     peering: Peering,
     #[command(flatten)]
@@ -50,6 +58,7 @@ pub struct Settings {
 impl Settings {
     /// Refuses a Deployment that could not do its work.
     pub fn check(&self, scope: &Scope) -> Result<(), UsageError> {
+        self.one_password.check(scope)?;
         if self.image.is_some() { self.peering.check(scope) } else { Ok(()) }
     }
 }
@@ -57,6 +66,7 @@ impl Settings {
 /// The Deployment, if there is an image to run.
 pub fn deployment(scope: &Scope, settings: &Settings) -> Option<Deployment> {
     let volumes = [
+        settings.one_password.token_volume(),
         settings.one_password.ca_volume(),
         settings.peering.ca_volume(scope),
         packages::clones_volume(scope),
@@ -118,6 +128,7 @@ fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
     ];
     arguments.extend(scope_arguments(scope));
     arguments.push(format!("--log-level={}", settings.log_level));
+    arguments.push(format!("--removal-delay={}", settings.removal_delay));
     arguments.extend(scope.hub_id.iter().map(|id| format!("--hub-id={id}")));
     if !settings.allowed_hosts.is_empty() {
         arguments.push(format!("--allowed-hosts={}", commas(&settings.allowed_hosts)));
@@ -130,7 +141,7 @@ fn arguments(scope: &Scope, settings: &Settings) -> Vec<String> {
 
 fn environment(scope: &Scope, settings: &Settings) -> Vec<EnvVar> {
     // Not a flag, which would win over a later `kubectl set env`.
-    let watched = variable("WATCH_NAMESPACE", commas(scope.watch.listed()));
+    let watched = variable(WATCH_VARIABLE, commas(scope.watch.listed()));
     [watched].into_iter().chain(settings.one_password.environment()).collect()
 }
 
@@ -139,10 +150,16 @@ pub fn variable(name: &str, value: impl ToString) -> EnvVar {
     EnvVar { name: name.into(), value: Some(value.to_string()), value_from: None }
 }
 
+/// The plain value of a container's variable.
+pub fn value_of<'a>(container: &'a Container, name: &str) -> Option<&'a str> {
+    let variable = container.env.iter().flatten().rfind(|it| it.name == name)?;
+    variable.value_from.is_none().then(|| variable.value.as_deref().unwrap_or_default())
+}
+
 fn container(image: String, scope: &Scope, settings: &Settings) -> Container {
     let requests = [("cpu", "10m"), ("memory", "64Mi")];
     Container {
-        name: "lanyard".into(),
+        name: CONTAINER.into(),
         image: Some(image),
         args: Some(arguments(scope, settings)),
         env: Some(environment(scope, settings)),
@@ -179,6 +196,10 @@ fn probe(path: &str) -> Probe {
 /// Refuses now what would otherwise stop the pod from starting.
 fn host_pattern(text: &str) -> Result<String, String> {
     text.parse::<HostPattern>().map(|_| text.to_owned()).map_err(|error| error.to_string())
+}
+
+fn removal_delay(text: &str) -> Result<String, &'static str> {
+    lanyard_secrets::parse_removal_delay(text).map(|_| text.to_owned())
 }
 
 #[cfg(test)]
@@ -247,6 +268,7 @@ pub mod tests {
             "--leader-elect",
             "--admin-address",
             "--log-level",
+            "--removal-delay",
             "--key-type",
             "--slice-defaults",
             "--certificate-lifetime",

@@ -1,5 +1,7 @@
 //! Whether an instance would get in the way of the others on its hub. No I/O.
 
+use std::collections::BTreeSet;
+
 use lanyard_runtime::Scope;
 use lanyard_runtime::scope::{Module, Namespaces};
 
@@ -39,26 +41,45 @@ impl Neighbour {
         Ok(())
     }
 
-    /// A warning, if both would run one module in one namespace.
+    /// The cause and the fix, if both would run one module in one namespace.
     pub fn overlap(&self, scope: &Scope) -> Option<String> {
-        if self.0.modules.is_disjoint(&scope.modules) {
-            return None;
-        }
-        let both_push =
-            scope.modules.contains(&Module::Packages) && self.serves_variants().is_some();
-        let written = if both_push { "status and drafts" } else { "status" };
-        let shared = match (&scope.watch, &self.0.watch) {
-            (Namespaces::All, Namespaces::All) => "every namespace".to_owned(),
-            (Namespaces::All, listed) => commas(listed.listed()),
-            (listed, other) => commas(listed.listed().filter(|it| other.contains(it))),
+        let modules = self.common_modules(scope);
+        let written =
+            if modules.contains(&Module::Packages) { "status and drafts" } else { "status" };
+        let shared = match self.common_namespaces(scope) {
+            Namespaces::All => "every namespace".to_owned(),
+            Namespaces::Only(names) => commas(names),
         };
         let name = &self.0.name;
-        (!shared.is_empty()).then(|| {
+        (!modules.is_empty() && !shared.is_empty()).then(|| {
             format!(
-                "instance {name} also watches {shared}, so the two will overwrite each other's \
+                "instance {name} also watches {shared}, and two instances overwrite each other's \
                  {written} there; give them separate --watch-namespaces"
             )
         })
+    }
+
+    /// Whether `wanted` shares a module or a namespace with it that `installed` does not.
+    pub fn overlap_grows(&self, installed: Option<&Scope>, wanted: &Scope) -> bool {
+        !installed.is_some_and(|installed| {
+            installed.modules.is_superset(&self.common_modules(wanted))
+                && installed.watch.covers(&self.common_namespaces(wanted))
+        })
+    }
+
+    /// The access module does nothing in watched namespaces.
+    fn common_modules(&self, scope: &Scope) -> BTreeSet<Module> {
+        let both = self.0.modules.intersection(&scope.modules).copied();
+        both.filter(|module| *module != Module::Access).collect()
+    }
+
+    fn common_namespaces(&self, scope: &Scope) -> Namespaces {
+        match (&scope.watch, &self.0.watch) {
+            (Namespaces::All, other) => other.clone(),
+            (listed, other) => {
+                Namespaces::Only(listed.listed().filter(|it| other.contains(it)).cloned().collect())
+            }
+        }
     }
 }
 
@@ -87,16 +108,20 @@ mod tests {
         for (ours, theirs, shared) in cases {
             let warning = neighbour(theirs).overlap(&watching(ours));
             let named =
-                warning.as_ref().and_then(|it| it.split_once("watches ")?.1.split_once(", so"));
+                warning.as_ref().and_then(|it| it.split_once("watches ")?.1.split_once(", and"));
             assert_eq!(named.map(|(list, _)| list), shared, "{ours:?} and {theirs:?}");
         }
     }
 
     #[test]
     fn only_a_module_that_both_run_overlaps() {
-        let scope = Scope { modules: [Module::Secrets, Module::Packages].into(), ..watching(&[]) };
+        let scope = Scope {
+            modules: [Module::Secrets, Module::Packages, Module::Access].into(),
+            ..watching(&[])
+        };
         let cases = [
             (Module::PeeringProvider, None),
+            (Module::Access, None),
             (Module::Secrets, Some("status")),
             (Module::Packages, Some("status and drafts")),
         ];
@@ -107,6 +132,25 @@ mod tests {
                 warning.as_ref().and_then(|it| it.split_once("other's ")?.1.split_once(" there"));
             assert_eq!(named.map(|(what, _)| what), written, "{module}");
         }
+    }
+
+    #[test]
+    fn an_overlap_may_stay_or_shrink_but_not_grow() {
+        let cases: [(&[&str], &[&str], bool); 5] = [
+            (&[], &["a"], false),
+            (&["a"], &["a"], false),
+            (&["a"], &["a", "c"], false),
+            (&["a"], &["a", "b"], true),
+            (&["a"], &[], true),
+        ];
+        let other = neighbour(&["a", "b"]);
+        for (before, after, grows) in cases {
+            let found = other.overlap_grows(Some(&watching(before)), &watching(after));
+            assert_eq!(found, grows, "{before:?} to {after:?}");
+        }
+        let access = Scope { modules: [Module::Access].into(), ..watching(&["a"]) };
+        assert!(other.overlap_grows(Some(&access), &watching(&["a"])));
+        assert!(other.overlap_grows(None, &watching(&["a"])));
     }
 
     #[test]

@@ -14,11 +14,12 @@ const MANAGER: &str = "lanyard";
 pub const NAME_LABEL: &str = "lanyard.dev/install";
 const NAMESPACE_LABEL: &str = "lanyard.dev/install-namespace";
 
-/// Deleting a CRD deletes every object of its kind, and deleting a shared role cuts off every
-/// instance's peers, so no tool that applies these may do it.
-const KEEP: [(&str, &str); 2] = [
+/// No tool that applies these objects may delete them. Deleting a CRD deletes every object of its
+/// kind, the namespace holds the cluster credentials, and peers are bound to the shared roles.
+const KEEP: [(&str, &str); 3] = [
     ("helm.sh/resource-policy", "keep"),
     ("argocd.argoproj.io/sync-options", "Delete=false,Prune=false"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
 ];
 
 /// One installation. Its name is unique in the cluster, and it has its namespace to itself.
@@ -105,6 +106,11 @@ impl fmt::Display for Owner {
 /// Marks an object as Lanyard's, but no instance's, and as never to be deleted.
 pub fn mark_shared(meta: &mut ObjectMeta) {
     mark_managed(meta);
+    mark_kept(meta);
+}
+
+/// Tells Helm, Argo CD and Flux never to delete an object.
+pub fn mark_kept(meta: &mut ObjectMeta) {
     let keep = KEEP.map(|(key, value)| (key.into(), value.into()));
     meta.annotations.get_or_insert_default().extend(keep);
 }

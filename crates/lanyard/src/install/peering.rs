@@ -1,13 +1,17 @@
 //! What the Deployment passes to the operator for peering.
 
-use k8s_openapi::api::core::v1::{Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{PodSpec, Volume, VolumeMount};
 use lanyard_runtime::Scope;
 use lanyard_runtime::scope::Module;
 
+use super::flags::Flags;
 use super::mounts::MountedKey;
 use crate::args::{PeeringArgs, UsageError, dns_subdomain};
 
 const CA: MountedKey = MountedKey { volume: "advertise-ca", key: "ca.crt" };
+
+/// The flag that names a file on the machine where it is given, and so is not recorded.
+pub const LOCAL_FLAG: &str = "advertise-ca-file";
 
 /// The flags for peering. Without a Deployment they are checked, and change nothing.
 #[derive(clap::Args)]
@@ -16,7 +20,7 @@ pub struct Peering {
     #[command(flatten)]
     flags: PeeringArgs,
     /// The ConfigMap, in the instance's namespace, whose ca.crt the pod gets as --advertise-ca-file
-    #[arg(long, value_name = "NAME", value_parser = dns_subdomain, requires = "image")]
+    #[arg(long, value_name = "NAME", value_parser = dns_subdomain)]
     #[arg(conflicts_with_all = ["advertise_ca_file", "advertise_public_ca"])]
     advertise_ca_configmap: Option<String>,
 }
@@ -55,6 +59,14 @@ impl Peering {
     /// The advertised CA's volume and its mount, if there is such a CA.
     pub fn ca_volume(&self, scope: &Scope) -> Option<(Volume, VolumeMount)> {
         Some(CA.of_config_map(self.advertise_ca_configmap.clone().filter(|_| peers(scope))?))
+    }
+}
+
+/// Turns the pod's own path for the advertised CA, in `flags`, back into its ConfigMap.
+pub fn read_back(pod: &PodSpec, flags: &mut Flags) {
+    flags.unset(LOCAL_FLAG);
+    if let Some(name) = CA.config_map_in(pod) {
+        flags.set("advertise-ca-configmap", name);
     }
 }
 

@@ -116,6 +116,20 @@ pub fn uninstall(instance: &Instance, observed: &[Object]) -> Result<Plan, Refus
     Ok(plan)
 }
 
+/// Refuses to install with defaults over an instance that has lost its ServiceAccount, and with it
+/// the record of its scope.
+pub fn check_record(instance: &Instance, observed: &[Object]) -> Result<(), Refusal> {
+    let is_left = |it: &Object| matches!(it, Object::ClusterRole(_)) && instance.owns(it.meta());
+    if !observed.iter().any(is_left) {
+        return Ok(());
+    }
+    let Instance { name, namespace } = instance;
+    Err(Refusal(format!(
+        "instance {name} has lost ServiceAccount {namespace}/{name}, which recorded its flags; pass \
+         all the flags that it had, and --reset"
+    )))
+}
+
 impl Plan {
     fn push(&mut self, action: Action, object: &Object) {
         self.steps.push(Step { action, object: object.clone() });
@@ -148,7 +162,12 @@ impl Plan {
         found: &CustomResourceDefinition,
         take_over: bool,
     ) -> Result<(), Refusal> {
-        if take_over || crds::is_ours(found) {
+        if crds::is_from_gateway_api(found) {
+            self.notes.push(format!(
+                "CRD {} is the Gateway API's and is left as it is",
+                found.name_any()
+            ));
+        } else if take_over || crds::is_ours(found) {
             self.push(Action::Update, &Object::Crd(crds::replacement(wanted, found)?));
         } else {
             self.notes.push(format!(
@@ -222,7 +241,7 @@ fn image_left_out(instance: &Instance, running: &Deployment) -> Refusal {
     let pod = running.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
     let image = pod.and_then(|pod| pod.containers.first()?.image.as_deref()).unwrap_or("IMAGE");
     Refusal(format!(
-        "instance {name} has a Deployment, but --image is not set; pass --image {image} to keep \
+        "instance {name} has a Deployment, but --reset drops --image; pass --image {image} to keep \
          it, or first run `kubectl delete deployment {name} -n {namespace}`"
     ))
 }

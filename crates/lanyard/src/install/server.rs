@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::bail;
+use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBinding;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -36,6 +37,12 @@ pub async fn observe(
     let namespaces = hub.list::<Namespace>(None, "").await?;
     let open = namespaces.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
     Ok(Observed { objects, namespaces: open.map(ResourceExt::name_any).collect() })
+}
+
+/// Whether the Gateway API's admission policy is in force, which denies any CRD but its own.
+pub async fn gateway_api_guards_its_crds(hub: &Kube) -> Result<bool, ApiError> {
+    let key = Key::cluster_scoped("safe-upgrades.gateway.networking.k8s.io");
+    Ok(hub.get::<ValidatingAdmissionPolicyBinding>(&key).await?.is_some())
 }
 
 /// The key of each instance's ServiceAccount. They are found by their ClusterRoles, since a tenant

@@ -1,4 +1,4 @@
-//! Releasing the PackageVariants that an uninstall leaves with no operator.
+//! Releasing the PackageVariants that an uninstall, or a narrower install, leaves with no operator.
 //!
 //! Their finalizer would otherwise keep a deleted namespace Terminating for ever.
 
@@ -11,21 +11,10 @@ use serde_json::json;
 
 use super::ATTEMPTS;
 use super::neighbours::Neighbour;
-use super::object::Object;
-use super::owner::Instance;
 use crate::output;
 
 /// Only the metadata, so that a malformed variant is released too.
 type Variant = PartialObjectMeta<PackageVariant>;
-
-/// Where `instance` serves variants, by what it recorded among `observed`.
-pub fn served_by(instance: &Instance, observed: &[Object]) -> Option<Namespaces> {
-    let account = observed.iter().find_map(|object| match object {
-        Object::ServiceAccount(account) if instance.owns(&account.metadata) => Some(account),
-        _ => None,
-    })?;
-    Neighbour(super::scope_of(account)).serves_variants().cloned()
-}
 
 /// Takes the finalizer off each variant in `watched` that none of `neighbours` serves.
 pub async fn release(

@@ -1,7 +1,7 @@
 //! The objects that make up an instance.
 
 use k8s_openapi::api::core::v1::Namespace;
-use lanyard_api::liqo::REPLICATED_KINDS;
+use lanyard_api::liqo::{self, REPLICATED_KINDS};
 use lanyard_authority::admission::{self, Copies, Policy};
 use lanyard_peering::names;
 use lanyard_runtime::permissions::{Declaration, RUNTIME};
@@ -11,7 +11,7 @@ use lanyard_runtime::{Key, Scope};
 use super::deployment::{Settings, deployment};
 use super::installed::service_account;
 use super::object::Object;
-use super::owner::Instance;
+use super::owner::{self, Instance};
 use super::{crds, rbac, shared};
 use crate::modules;
 
@@ -38,13 +38,31 @@ pub fn objects(scope: &Scope, settings: &Settings, skipped_groups: &[String]) ->
 
     // These outlive the instance, so they do not carry its labels.
     let crds = crds::wanted(&declarations, skipped_groups).into_iter().map(Object::Crd);
-    let metadata = Key::cluster_scoped(&scope.namespace).metadata();
+    let mut metadata = Key::cluster_scoped(&scope.namespace).metadata();
+    owner::mark_kept(&mut metadata);
     let namespace = Object::Namespace(Namespace { metadata, ..Default::default() });
     let roles = scope.modules.iter().flat_map(|&it| shared::roles(it)).map(Object::ClusterRole);
 
     let mut objects: Vec<_> = crds.chain([namespace]).chain(roles).chain(owned).collect();
     objects.sort_by_key(Object::stage);
     objects
+}
+
+/// Takes out what another project defines too, unless its API group is `included`, for a caller
+/// that cannot see what is installed. Returns the groups that it took out.
+pub fn leave_out_others(objects: &mut Vec<Object>, included: &[String]) -> Vec<String> {
+    let mut left_out = Vec::new();
+    objects.retain(|object| {
+        let group = match object {
+            Object::Crd(crd) => crd.spec.group.as_str(),
+            Object::ClusterRole(_) if object.key().name == names::CONTROL_PLANE_ROLE => liqo::GROUP,
+            _ => lanyard_api::GROUP,
+        };
+        let stays = group == lanyard_api::GROUP || included.iter().any(|it| it == group);
+        left_out.extend((!stays).then(|| group.to_owned()));
+        stays
+    });
+    distinct(left_out)
 }
 
 /// All that the instance's modules need.

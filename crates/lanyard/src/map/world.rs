@@ -158,7 +158,9 @@ impl World {
                 ..labelled(&kind::<ClusterProfile>(), profile)
             }
         };
-        self.add_targets(kind::<ClusterProfile>(), profiles.iter().map(node).collect(), seen);
+        // No SyncedSecret reaches a peer's profile, and the peer has a node of its own.
+        let clusters = profiles.iter().filter(|it| !lanyard_authority::peers::is_peer_profile(it));
+        self.add_targets(kind::<ClusterProfile>(), clusters.map(node).collect(), seen);
     }
 
     pub fn add_grants(&mut self, grants: Vec<ReferenceGrant>) {

@@ -1,7 +1,7 @@
 //! The servers that tests share, each started on first use.
 //!
-//! A test keeps to instance names and namespaces of its own, and runs no operator here without a
-//! watch list. One that stops, seals or restores a server starts its own.
+//! A test keeps to instance names and namespaces of its own, and installs no instance here without a
+//! watch list, since every other install would be refused as an overlap. One that stops, seals or restores a server starts its own.
 
 pub mod commands;
 

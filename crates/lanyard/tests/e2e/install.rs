@@ -1,9 +1,11 @@
 //! `lanyard manifests`, `install` and `uninstall`, and the chart that mirrors them.
 
+mod again;
 mod chart;
 mod cli;
 mod crds;
 mod neighbours;
+mod operator;
 mod packages;
 mod peering;
 mod porch;

@@ -5,6 +5,7 @@ mod items;
 mod migration;
 mod polling;
 mod teams;
+mod token;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::apps::v1::Deployment;

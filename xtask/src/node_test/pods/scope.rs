@@ -23,7 +23,7 @@ const CELLS: [Cell; 3] = [
         is_bound: true,
         is_watched: false,
     },
-    Cell { values: &["rbac.scope=auto"], is_bound: true, is_watched: true },
+    Cell { values: &["rbac.scope=auto", "reset=true"], is_bound: true, is_watched: true },
     Cell {
         values: &["rbac.scope=namespaces", "watchNamespaces={team-a}"],
         is_bound: false,

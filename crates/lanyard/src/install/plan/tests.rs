@@ -59,7 +59,12 @@ fn only_what_differs_is_created_or_deleted() {
         (
             &[],
             &["a"],
-            &["create RoleBinding a/lanyard:watched", "delete ClusterRoleBinding lanyard:watched"],
+            &[
+                "create ClusterRole lanyard:cluster",
+                "create RoleBinding a/lanyard:watched",
+                "create ClusterRoleBinding lanyard:cluster",
+                "delete ClusterRoleBinding lanyard:watched",
+            ],
         ),
     ];
     for (before, after, expected) in cases {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use lanyard_sandbox::Exit;
+use lanyard_sandbox::{Cluster, Exit};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -63,8 +63,14 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
         ),
         ("--skip-crds onepassword.com", r#"{"crds": {"onepassword.com": false}}"#),
         (
-            "--image l:1 --connect-token-secret op",
-            r#"{"image": {"repository": "l", "tag": "1"}, "onePassword": {"token": {"name": "op"}}}"#,
+            "--image l:1 --connect-token-secret op --default-token-namespaces * --removal-delay 0s",
+            r#"{"image": {"repository": "l", "tag": "1"}, "removalDelay": "0s",
+                "onePassword": {"token": {"name": "op"}, "defaultTokenNamespaces": ["*"]}}"#,
+        ),
+        (
+            "--modules secrets,peering --include-crds onepassword.com,authentication.liqo.io",
+            r#"{"modules": ["secrets", "peering"],
+                "crds": {"onepassword.com": true, "authentication.liqo.io": true}}"#,
         ),
         (
             "--image l:1 --connect-token-secret 1 --connect-token-key no --connect-ca-secret 2 \
@@ -94,9 +100,9 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
             "--image l:1 --modules peering,access,secrets --cluster-id 7 --key-type ecdsa \
              --advertise-address a.example:6443 --advertise-ca-configmap 3 --slice-role a:b \
              --tenant-ceiling pods=9,cpu=500m --slice-defaults cpu=1 --certificate-lifetime 12h \
-             --connect-token-secret op --connect-ca-secret ca",
+             --connect-token-secret op --connect-ca-secret ca --default-token-namespaces a",
             r#"{"image": {"repository": "l", "tag": "1"}, "modules": ["peering", "access", "secrets"],
-                "onePassword": {"token": {"name": "op"}, "caSecret": "ca"}, "peering": {
+                "onePassword": {"token": {"name": "op"}, "caSecret": "ca", "defaultTokenNamespaces": ["a"]}, "peering": {
                 "clusterId": "7", "keyType": "ecdsa", "advertiseAddress": "a.example:6443",
                 "advertiseCaConfigMap": "3", "sliceRole": "a:b", "certificateLifetime": "12h",
                 "tenantCeiling": ["pods=9", "cpu=500m"], "sliceDefaults": ["cpu=1"]}}"#,
@@ -161,6 +167,10 @@ async fn a_bad_value_is_named() -> Result<()> {
         ("packages.repositoryInterval=0s", "repositoryInterval"),
         ("packages.repositoryInterval=25h", "from 1s to 24h"),
         ("packages.functions={starlark}", "functions"),
+        ("onePassword.token.name=op", "would give its vaults to every namespace"),
+        ("onePassword.token.name=op,onePassword.defaultTokenNamespaces={*,a}", "must be alone"),
+        ("removalDelay=1day", "removalDelay"),
+        ("removalDelay=721h", "from 0s to 720h"),
         ("autoRestart=yes", "autoRestart"),
         ("providerFile.provider=a", "providerFile"),
         (r"serviceAccount.annotations.lanyard\.dev/modules=a", "the chart's own"),
@@ -193,16 +203,8 @@ async fn releases_come_and_go_and_the_crds_stay() -> Result<()> {
     let owners = crd_owners().await?;
     assert!(owners.starts_with("one one") && !owners.contains("two"), "{owners}");
 
-    let note = helm(hub, "install", "two", "--create-namespace --set image.repository=l")
-        .await?
-        .success()?;
-    assert!(note.contains("instance one also watches a,b,later,"), "{note}");
-    assert!(note.matches("WARNING").count() == 1 && !note.contains("no Deployment"), "{note}");
-    for (served, warns) in [("", true), (",onePassword.defaultTokenNamespaces={a}", false)] {
-        let flags = format!("--set image.repository=l,onePassword.token.name=op{served}");
-        let note = helm(hub, "upgrade", "two", &flags).await?.success()?;
-        assert_eq!(note.contains("serves every watched namespace"), warns, "{note}");
-    }
+    policies_came_before_rights(hub, "one").await?;
+    an_upgrade_loses_no_setting_by_omission(hub).await?;
     helm(hub, "upgrade", "one", "--set watchNamespaces={a}").await?.success()?;
     assert_rights(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", false)]).await?;
     let manifest = Exit::of(hub.helm(words("get manifest one -n one-system"))).await?.success()?;
@@ -212,13 +214,71 @@ async fn releases_come_and_go_and_the_crds_stay() -> Result<()> {
     for verb in ["install", "uninstall"] {
         assert_refused(&lanyard(hub, verb, "one", "").await?, 1, "belongs to Helm release one");
     }
-    lanyard(hub, "install", "three", "").await?.success()?;
-    assert_refused(&helm(hub, "install", "three", "").await?, 1, "cannot be imported");
+    lanyard(hub, "install", "three", "--watch-namespaces d").await?.success()?;
+    assert_refused(
+        &helm(hub, "install", "three", "--set watchNamespaces={d}").await?,
+        1,
+        "cannot be imported",
+    );
     let crowded = helm(hub, "install", "four", "--namespace three-system").await?;
     assert_refused(&crowded, 1, "belongs to instance three");
 
-    Exit::of(hub.helm(words("uninstall one -n one-system"))).await?.success()?;
+    let said = Exit::of(hub.helm(words("uninstall one -n one-system"))).await?.success()?;
+    assert!(said.contains("added-clusters-stay-attached"), "{said}");
     assert_eq!(installed(hub, "one").await?, "");
     assert_eq!(crd_owners().await?, owners);
+    Ok(())
+}
+
+async fn policies_came_before_rights(hub: &Cluster, name: &str) -> Result<()> {
+    let versions = async |kinds| -> Result<Vec<u64>> {
+        let field = "jsonpath={.items[*].metadata.resourceVersion}";
+        let line = format!("get {kinds} -A -l lanyard.dev/install={name} -o {field}");
+        Ok(words(&kubectl(hub, &line).await?).into_iter().flat_map(str::parse).collect())
+    };
+    let limits = versions("validatingadmissionpolicies,validatingadmissionpolicybindings").await?;
+    let rights = versions("rolebindings,clusterrolebindings").await?;
+    assert!(
+        !limits.is_empty() && limits.iter().max() < rights.iter().min(),
+        "{limits:?} {rights:?}"
+    );
+    Ok(())
+}
+
+async fn an_upgrade_loses_no_setting_by_omission(hub: &Cluster) -> Result<()> {
+    let all = [
+        "hubId=blue",
+        "watchNamespaces={c}",
+        "image.repository=l",
+        "allowedHosts={v.example}",
+        "onePassword.token.name=op",
+        "removalDelay=9h",
+    ];
+    let note = helm(hub, "install", "two", &format!("--create-namespace --set {}", all.join(",")))
+        .await?
+        .success()?;
+    assert!(!note.contains("no Deployment"), "{note}");
+    let without = async |left_out: &str, more: &str| {
+        let kept = Vec::from_iter(all.into_iter().filter(|it| !it.starts_with(left_out)));
+        helm(hub, "upgrade", "two", &format!("--set {}{more}", kept.join(","))).await
+    };
+    for value in ["image.repository", "allowedHosts", "onePassword.token.name", "removalDelay"] {
+        assert_refused(&without(value, "").await?, 1, &format!("would return {value} (now "));
+    }
+    assert_refused(
+        &without("watchNamespaces", "").await?,
+        1,
+        "would return watchNamespaces (now c)",
+    );
+    for more in ["", ",hubId=green", ",reset=true"] {
+        assert_refused(&without("hubId", more).await?, 1, "set hubId=blue");
+    }
+    without("allowedHosts", ",reset=true").await?.success()?;
+
+    // Once the operator has stored the ID, the value may be left out.
+    kubectl(hub, "create secret generic lanyard-hub-id -n two-system --from-literal id=blue")
+        .await?;
+    without("hubId", "").await?.success()?;
+    assert_refused(&without("hubId", ",hubId=green").await?, 1, "set hubId=blue");
     Ok(())
 }

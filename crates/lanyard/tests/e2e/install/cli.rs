@@ -26,7 +26,7 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
         Ok(serde_json::from_str(&kubectl(hub, get).await?)?)
     };
 
-    install("--hub-id blue --inventory-namespaces narrow-b,narrow-a").await?;
+    install("--hub-id blue --inventory-namespaces narrow-b,narrow-a --rbac-scope cluster --watch-namespaces narrow-a").await?;
     reads(true, true, true).await?;
     let mut recorded = json!({
         "lanyard.dev/delegate-accounts": "lanyard-delegate",
@@ -34,16 +34,16 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
         "lanyard.dev/injectable-kinds": "clusterprofiles.multicluster.x-k8s.io,configmaps,workloadclusters.infra.nephio.org",
         "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b",
         "lanyard.dev/modules": "secrets,access",
-        "lanyard.dev/rbac-scope": "auto",
+        "lanyard.dev/rbac-scope": "cluster",
         "lanyard.dev/slice-role": "lanyard-slice-workloads",
         "lanyard.dev/token-audiences": "vault",
-        "lanyard.dev/watch-namespaces": "",
+        "lanyard.dev/watch-namespaces": "narrow-a",
     });
     assert_eq!(annotations().await?, recorded);
 
-    install("--watch-namespaces narrow-a,narrow-b").await?;
+    install("--reset --watch-namespaces narrow-a,narrow-b").await?;
     reads(true, true, false).await?;
-    recorded.as_object_mut().unwrap().remove("lanyard.dev/hub-id");
+    recorded["lanyard.dev/rbac-scope"] = "auto".into();
     recorded["lanyard.dev/inventory-namespaces"] = "narrow-system".into();
     recorded["lanyard.dev/watch-namespaces"] = "narrow-a,narrow-b".into();
     assert_eq!(annotations().await?, recorded);
@@ -118,7 +118,11 @@ async fn uninstalling_needs_no_watch_list_and_keeps_data() -> Result<()> {
     lanyard(hub, "install", "gone", "--watch-namespaces gone-team --image l:1").await?.success()?;
     kubectl(hub, "create secret generic credential -n gone-system").await?;
 
-    assert_refused(&lanyard(hub, "install", "gone", "").await?, 1, "pass --image l:1 to keep it");
+    assert_refused(
+        &lanyard(hub, "install", "gone", "--reset").await?,
+        1,
+        "pass --image l:1 to keep it",
+    );
     let planned = lanyard(hub, "uninstall", "gone", "--dry-run").await?.success()?;
     assert!(planned.starts_with("delete Deployment gone-system/gone"), "{planned}");
     lanyard(hub, "uninstall", "gone", "").await?.success()?;
@@ -154,35 +158,41 @@ async fn the_pod_is_admitted_as_restricted() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_default_token_is_passed_only_if_named_and_by_reference() -> Result<()> {
-    let render = async |flags: &str| -> Result<(Value, bool)> {
-        let exit = cli().run(&words(&format!("manifests --image l:1 {flags}"))).await?;
-        let warned = exit.stderr.contains("serves every watched namespace");
-        let deployment = documents(&exit.success()?)?.pop().unwrap();
-        Ok((deployment["spec"]["template"]["spec"]["containers"][0]["env"].clone(), warned))
+async fn the_default_token_is_mounted_and_needs_a_list_of_namespaces() -> Result<()> {
+    let render =
+        async |flags: &str| cli().run(&words(&format!("manifests --image l:1 {flags}"))).await;
+    let pod = async |flags| -> Result<Value> {
+        let deployment = documents(&render(flags).await?.success()?)?.pop().unwrap();
+        Ok(deployment["spec"]["template"]["spec"].clone())
     };
-    let mut expected = vec![
-        json!({"name": "WATCH_NAMESPACE", "value": ""}),
-        json!({"name": "POLLING_INTERVAL", "value": "600"}),
-        json!({"name": "AUTO_RESTART", "value": "false"}),
-    ];
-    assert_eq!(render("").await?, (json!(expected), false));
+    assert!(!pod("").await?.to_string().to_lowercase().contains("connect"));
+    assert_refused(
+        &render("--connect-token-secret op").await?,
+        2,
+        "--default-token-namespaces='*'",
+    );
 
-    let token = json!({"secretKeyRef": {"name": "op", "key": "token"}});
-    expected.extend([
-        json!({"name": "OP_CONNECT_HOST", "value": "http://onepassword-connect:8080"}),
-        json!({"name": "OP_CONNECT_TOKEN", "valueFrom": token}),
-    ]);
-    assert_eq!(render("--connect-token-secret op").await?, (json!(expected), true));
-    let narrowed = render("--connect-token-secret op --default-token-namespaces a").await?;
-    assert_eq!(narrowed, (json!(expected), false));
+    let volume = json!({"secretName": "op", "items": [{"key": "token", "path": "token"}]});
+    for flags in [
+        "--connect-token-secret op --watch-namespaces a",
+        "--connect-token-secret op --default-token-namespaces a",
+        "--connect-token-secret op --default-token-namespaces *",
+    ] {
+        let pod = pod(flags).await?;
+        assert_eq!(pod["volumes"][0]["secret"], volume);
+        let container = pod["containers"][0].to_string();
+        assert!(container.contains("--connect-token-file=/etc/lanyard/connect-token/token"));
+        assert!(!container.contains("OP_CONNECT_TOKEN"), "{container}");
+    }
     Ok(())
 }
 
 #[tokio::test]
 async fn the_operator_has_no_rights_on_pods_services_or_config_maps() -> Result<()> {
     let hub = hub().await;
-    lanyard(hub, "install", "modest", "").await?.success()?;
+    lanyard(hub, "install", "modest", "--watch-namespaces modest --rbac-scope cluster")
+        .await?
+        .success()?;
     assert_rights(hub, "modest", &[("patch deployments -n default", true)]).await?;
     // Every role but the one for the hub's ID holds in the instance's own namespace.
     let list = "auth can-i --list -n modest-system --as system:serviceaccount:modest-system:modest";
@@ -200,7 +210,14 @@ async fn the_operator_has_no_rights_on_pods_services_or_config_maps() -> Result<
 async fn the_built_in_roles_cover_the_tenants_kinds() -> Result<()> {
     let hub = hub().await;
     create_namespaces(hub, &["roles-team"]).await?;
-    lanyard(hub, "install", "roles", "--delegate-accounts roles-delegate").await?.success()?;
+    lanyard(
+        hub,
+        "install",
+        "roles",
+        "--delegate-accounts roles-delegate --watch-namespaces roles-team",
+    )
+    .await?
+    .success()?;
     for (role, writes) in [("admin", true), ("edit", true), ("view", false)] {
         let user = format!("roles-{role}");
         kubectl(
@@ -235,6 +252,35 @@ async fn manifests_need_no_cluster_and_come_in_two_forms() -> Result<()> {
 }
 
 #[tokio::test]
+async fn manifests_overwrite_no_other_project_and_what_holds_data_is_never_pruned() -> Result<()> {
+    let exit = cli().run(&words("manifests --modules secrets,access,packages,peering")).await?;
+    assert!(exit.stderr.contains("pass --include-crds "), "{}", exit.stderr);
+    let objects = documents(&exit.success()?)?;
+    let named = |objects: &[Value], name| objects.iter().any(|it| it["metadata"]["name"] == name);
+    assert!(
+        named(&objects, "lanyard-slice-workloads") && !named(&objects, "liqo-remote-controlplane")
+    );
+    let of_kind = |kind: &'static str| objects.iter().filter(move |it| it["kind"] == kind);
+    assert!(of_kind("CustomResourceDefinition").all(|it| it["spec"]["group"] == "lanyard.dev"));
+
+    let kept = Vec::from_iter(of_kind("CustomResourceDefinition").chain(of_kind("Namespace")));
+    assert_eq!(kept.len(), 4);
+    for annotations in kept.iter().map(|it| &it["metadata"]["annotations"]) {
+        assert_eq!(annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");
+        assert_eq!(annotations["helm.sh/resource-policy"], "keep");
+        assert_eq!(annotations["argocd.argoproj.io/sync-options"], "Delete=false,Prune=false");
+    }
+
+    let line = "manifests --modules peering --include-crds authentication.liqo.io";
+    let objects = documents(&cli().run(&words(line)).await?.success()?)?;
+    assert!(
+        named(&objects, "tenants.authentication.liqo.io")
+            && named(&objects, "liqo-remote-controlplane")
+    );
+    Ok(())
+}
+
+#[tokio::test]
 async fn wrong_usage_exits_2_before_any_cluster_is_sought() -> Result<()> {
     let cases = [
         ("manifests --token-audiences lanyard:east", "--token-audiences"),
@@ -245,11 +291,11 @@ async fn wrong_usage_exits_2_before_any_cluster_is_sought() -> Result<()> {
         ("install --skip-crds gateway", "gateway.networking.k8s.io"),
         ("install --image l --log-level loud", "--log-level"),
         ("install --image l --allowed-hosts https://vault.example", "--allowed-hosts"),
-        ("install --allowed-hosts vault.example", "--image"),
-        ("install --connect-token-secret op", "--image"),
+        ("manifests --allowed-hosts vault.example", "--image"),
+        ("manifests --connect-token-secret op", "--image"),
         ("install --image l --connect-token-secret Op", "--connect-token-secret"),
-        ("install --image l --connect-host https://op.example", "--connect-token-secret"),
-        ("install --image l --connect-ca-secret ca", "--connect-token-secret"),
+        ("manifests --image l --connect-host https://op.example", "--connect-token-secret"),
+        ("manifests --image l --connect-ca-secret ca", "--connect-token-secret"),
         ("install --image l --connect-token-secret op --connect-host op:8080", "http or https"),
         ("install --image l --connect-token-secret op --connect-token-key a/b", "use letters"),
         ("install --image l --connect-token-secret op --default-token-namespaces=", "lower-case"),
@@ -258,6 +304,10 @@ async fn wrong_usage_exits_2_before_any_cluster_is_sought() -> Result<()> {
         ("install --repository-interval 25h", "from 1s to 24h"),
         ("install --function starlark", "IMAGE=PATH"),
         ("install --modules packages --injectable-kinds secrets", "never injected"),
+        ("install --reset=hub-id", "cannot be reset"),
+        ("install --reset=allowed-host", "name a flag"),
+        ("install --removal-delay 721h", "from 0s to 720h"),
+        ("manifests --image l --connect-token-secret op --default-token-namespaces *,a", "* alone"),
         ("uninstall --name a.b", "--name"),
     ];
     for (line, expected) in cases {

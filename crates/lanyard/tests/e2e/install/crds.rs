@@ -4,7 +4,7 @@ use anyhow::Result;
 use lanyard_sandbox::Cluster;
 use serde_json::{Value, json};
 
-use super::{kubectl, lanyard};
+use super::{helm, kubectl, lanyard};
 use crate::fleet::{start_member, upstream};
 
 const GRANTS: &str = "referencegrants.gateway.networking.k8s.io";
@@ -44,7 +44,7 @@ async fn they_are_left_alone_unless_taken_over() -> Result<()> {
     assert_eq!(get(GRANTS, ".metadata.resourceVersion").await?, version);
     assert!(!kubectl(hub, "get crds -o name").await?.contains(PROFILES));
 
-    install("--take-over-crds").await?.success()?;
+    install("--take-over-crds --reset=skip-crds").await?.success()?;
     assert_eq!(get(GRANTS, ".spec.versions[*].name").await?, "v1beta1 v1 v1alpha2");
     kubectl(
         hub,
@@ -63,6 +63,40 @@ async fn they_are_left_alone_unless_taken_over() -> Result<()> {
     kubectl(hub, &format!("patch crd {PROFILES} --type merge -p {theirs}")).await?;
     install("").await?.success()?;
     assert_eq!(get(PROFILES, ".spec.names.shortNames[0]").await?, "theirs");
+
+    lanyard(hub, "uninstall", "crds", "").await?.success()?;
+    the_gateway_apis_own_stays_whoever_was_first(hub).await
+}
+
+async fn the_gateway_apis_own_stays_whoever_was_first(hub: &Cluster) -> Result<()> {
+    let delete = format!("delete crd {GRANTS}");
+    kubectl(hub, &delete).await?;
+    helm(hub, "install", "gate", "--create-namespace --set watchNamespaces={a}")
+        .await?
+        .success()?;
+    let theirs = THEIRS
+        .replace("v1alpha2", "v1beta1")
+        .replace("unapproved}", "unapproved, gateway.networking.k8s.io/bundle-version: v1.6.1}");
+    hub.apply(&theirs).await?;
+    let spec = async || kubectl(hub, &format!("get crd {GRANTS} -o jsonpath={{.spec}}")).await;
+    let both = async || {
+        helm(hub, "upgrade", "gate", "--reuse-values").await?.success()?;
+        lanyard(hub, "install", "crds", "--watch-namespaces b --take-over-crds").await?.success()
+    };
+    let before = spec().await?;
+    both().await?;
+    assert_eq!(spec().await?, before);
+
+    // The Gateway API's admission policy denies any definition but its own.
+    kubectl(hub, &delete).await?;
+    let name = "safe-upgrades.gateway.networking.k8s.io";
+    let guard = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
+        "metadata": {"name": name}, "spec": {"policyName": name, "validationActions": ["Deny"]},
+    });
+    hub.apply(&guard.to_string()).await?;
+    both().await?;
+    assert!(!kubectl(hub, "get crds -o name").await?.contains(GRANTS));
     Ok(())
 }
 

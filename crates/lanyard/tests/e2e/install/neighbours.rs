@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{assert_refused, helm, installed, lanyard};
+use super::{assert_refused, helm, installed, kubectl, lanyard};
 use crate::fleet::{create_namespaces, start_member};
 
 #[tokio::test]
-async fn an_overlap_is_warned_of_and_anothers_own_namespace_is_refused() -> Result<()> {
+async fn an_overlap_and_anothers_own_namespace_are_refused() -> Result<()> {
     let hub = &start_member("neighbours").await?;
     create_namespaces(hub, &["a", "b"]).await?;
     lanyard(hub, "install", "first", "--watch-namespaces a,third-system").await?.success()?;
@@ -18,8 +18,8 @@ async fn an_overlap_is_warned_of_and_anothers_own_namespace_is_refused() -> Resu
     // The instance, its watch list, the exit status, and what is said.
     let cases = [
         ("second", "b", 0, None),
-        ("second", "a,b", 0, Some("instance first also watches a,")),
-        ("second", "", 0, Some("instance first also watches a,third-system,")),
+        ("second", "a,b", 1, Some("instance first also watches a,")),
+        ("second", "", 1, Some("instance first also watches a,third-system,")),
         ("second", "b,first-system", 1, Some("holds the cluster credentials of instance first")),
         ("third", "b", 1, Some("instance first reads namespace third-system")),
     ];
@@ -50,15 +50,29 @@ async fn an_overlap_is_warned_of_and_anothers_own_namespace_is_refused() -> Resu
         let by_cli = lanyard(hub, "install", "second", "--dry-run --modules packages").await?;
         let by_helm =
             helm(hub, "install", "second", "--dry-run=server --set modules={packages}").await?;
-        for said in [by_cli.stderr.clone(), by_helm.success()?] {
-            assert_eq!(said.contains(expected.unwrap_or("also watches")), expected.is_some());
+        for exit in [by_cli, by_helm] {
+            match expected {
+                Some(why) => assert_refused(&exit, 1, why),
+                None => drop(exit.success()?),
+            }
         }
-        by_cli.success()?;
         lanyard(hub, "install", "first", "--modules packages").await?.success()?;
     }
 
     let refused = lanyard(hub, "install", "second", "--inventory-namespaces first-system").await?;
     assert_refused(&refused, 1, "holds the cluster credentials");
     assert_eq!(installed(hub, "second").await?, "");
+
+    // An overlap that exists already must not block the change that ends it.
+    let values = "--create-namespace --set modules={packages},watchNamespaces={b}";
+    helm(hub, "install", "second", values).await?.success()?;
+    let overlap =
+        "serviceaccount first -n first-system --overwrite lanyard.dev/watch-namespaces=a,b";
+    kubectl(hub, &format!("annotate {overlap}")).await?;
+    let note = helm(hub, "upgrade", "second", values).await?.success()?;
+    assert!(note.contains("WARNING: instance first also watches b,"), "{note}");
+    let exit = lanyard(hub, "install", "first", "").await?;
+    assert!(exit.stderr.contains("warning: instance second also watches b,"), "{exit:?}");
+    exit.success()?;
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! An instance with the packages module: its rights, and what its removal releases.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use lanyard_api::porch::FINALIZER;
-use lanyard_sandbox::Cluster;
-use serde_json::json;
+use lanyard_sandbox::{Cluster, Exit, wait};
+use serde_json::{Value, json};
 
-use super::{assert_rights, assert_rights_of, installed, kubectl, lanyard};
-use crate::fleet::{cli, create_namespaces, hub, start_member};
+use super::{assert_rights, assert_rights_of, helm, installed, kubectl, lanyard, words};
+use crate::fleet::{EVENTUALLY, cli, create_namespaces, hub, start_member};
 
 const ANOTHERS: &str = "example.com/wait";
 
@@ -75,8 +75,7 @@ async fn hold(hub: &Cluster, namespace: &str, name: &str, finalizers: &[&str]) -
 async fn holds(hub: &Cluster) -> Result<Vec<String>> {
     let columns = "custom-columns=:metadata.name,:metadata.finalizers[*]";
     let table = kubectl(hub, &format!("get packagevariants -A --no-headers -o {columns}")).await?;
-    let line =
-        |line| super::words(line).join(" ").replace(FINALIZER, "ours").replace(ANOTHERS, "theirs");
+    let line = |line| words(line).join(" ").replace(FINALIZER, "ours").replace(ANOTHERS, "theirs");
     Ok(table.lines().map(line).collect())
 }
 
@@ -86,12 +85,15 @@ async fn uninstalling_releases_the_variants_that_no_instance_serves() -> Result<
     create_namespaces(hub, &["a", "b", "c", "d"]).await?;
     let instances = [
         ("one", "--modules packages --watch-namespaces a,b,later --image l:1"),
-        ("two", "--modules packages --watch-namespaces b"),
+        ("two", "--modules packages --watch-namespaces e"),
         ("three", "--modules secrets"),
     ];
     for (name, flags) in instances {
         lanyard(hub, "install", name, flags).await?.success()?;
     }
+    // An overlap from manifests, which nothing refuses.
+    let overlap = "serviceaccount two -n two-system --overwrite lanyard.dev/watch-namespaces=b";
+    kubectl(hub, &format!("annotate {overlap}")).await?;
     hold(hub, "a", "doomed", &[FINALIZER]).await?;
     hold(hub, "a", "kept", &[ANOTHERS, FINALIZER]).await?;
     hold(hub, "b", "shared", &[FINALIZER]).await?;
@@ -116,17 +118,48 @@ async fn uninstalling_releases_the_variants_that_no_instance_serves() -> Result<
     );
     assert_eq!(installed(hub, "one").await?, "");
 
-    // The line that the manual gives Helm's users.
-    let listed = kubectl(hub, "get packagevariants -n d -o yaml").await?;
-    let kept = listed.lines().filter(|line| line.trim_start() != format!("- {FINALIZER}"));
-    let scratch = cli();
-    let file = scratch.folder().write("variants.yaml", Vec::from_iter(kept).join("\n"))?;
-    kubectl(hub, &format!("replace -f {}", file.display())).await?;
+    lanyard(hub, "uninstall", "any", "--variants-only --watch-namespaces b,d").await?.success()?;
     let expected = ["kept theirs", "shared ours", "unwatched ours", "manual theirs", "only <none>"];
     assert_eq!(holds(hub).await?, expected);
 
-    lanyard(hub, "install", "two", "--modules packages").await?.success()?;
-    lanyard(hub, "uninstall", "two", "").await?.success()?;
-    assert!(!holds(hub).await?.concat().contains("ours"));
+    // So does an install that drops a namespace.
+    lanyard(hub, "install", "two", "--watch-namespaces d").await?.success()?;
+    assert_eq!(holds(hub).await?[1..3], ["shared <none>", "unwatched ours"]);
+
+    hold(hub, "d", "only", &[FINALIZER]).await?;
+    helm_uninstall_releases_them_too(hub).await?;
+    assert_eq!(holds(hub).await?[2..], ["unwatched <none>", "manual theirs", "only ours"]);
+    Ok(())
+}
+
+/// The hub has no node, so this runs the hook's container in place of a kubelet.
+async fn helm_uninstall_releases_them_too(hub: &Cluster) -> Result<()> {
+    let values =
+        "--create-namespace --set modules={packages},watchNamespaces={c},image.repository=l";
+    helm(hub, "install", "four", values).await?.success()?;
+    let job = "job four-release -n four-system";
+    let kubelet = async {
+        let get = format!("get {job} -o jsonpath={{.spec.template.spec}}");
+        let pod = wait::until("the hook", EVENTUALLY, async || kubectl(hub, &get).await).await?;
+        let pod: Value = serde_json::from_str(&pod)?;
+        let account = pod["serviceAccountName"].as_str().context("an account")?;
+        let kubeconfig = hub.service_account_kubeconfig("four-system", account).await?;
+        let args: Vec<String> = serde_json::from_value(pod["containers"][0]["args"].clone())?;
+        wait::until("its container", EVENTUALLY, async || {
+            let scratch = cli();
+            let mut command = scratch.command(&[]);
+            command.args(&args).arg("--kubeconfig").arg(&kubeconfig);
+            Exit::of(command).await?.success()
+        })
+        .await?;
+        let time = "2026-01-01T00:00:00Z";
+        let conditions =
+            ["SuccessCriteriaMet", "Complete"].map(|it| json!({"type": it, "status": "True"}));
+        let done = json!({"status": {"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}});
+        kubectl(hub, &format!("patch {job} --subresource status --type merge -p {done}")).await
+    };
+    let uninstall = Exit::of(hub.helm(words("uninstall four -n four-system --timeout 90s")));
+    tokio::try_join!(uninstall, kubelet)?.0.success()?;
+    assert!(!kubectl(hub, "get clusterroles -o name").await?.contains("four:"));
     Ok(())
 }

@@ -140,18 +140,20 @@ async fn each_side_has_only_its_own_rights() -> Result<()> {
 async fn the_shared_roles_outlive_instances_and_anothers_is_left() -> Result<()> {
     let hub = &start_member("shared").await?;
     kubectl(hub, &format!("create clusterrole {CONTROL_PLANE} --verb get --resource pods")).await?;
+    let peering =
+        |list| format!("--modules peering --rbac-scope cluster --watch-namespaces {list}");
     let versions = async || {
         let field = "jsonpath={.items[*].metadata.resourceVersion}";
         kubectl(hub, &format!("get clusterroles {CONTROL_PLANE} {WORKLOADS} -o {field}")).await
     };
-    let exit = lanyard(hub, "install", "one", "--modules peering").await?;
+    let exit = lanyard(hub, "install", "one", &peering("one")).await?;
     assert!(exit.stderr.contains(&format!("{CONTROL_PLANE} belongs to someone else")), "{exit:?}");
     exit.success()?;
     let theirs = format!("get clusterrole {CONTROL_PLANE} -o jsonpath={{.rules[*].resources[*]}}");
     assert_eq!(kubectl(hub, &theirs).await?, "pods");
     let before = versions().await?;
 
-    lanyard(hub, "install", "two", "--modules peering").await?.success()?;
+    lanyard(hub, "install", "two", &peering("two")).await?.success()?;
     lanyard(hub, "install", "two", "--modules access").await?.success()?;
     lanyard(hub, "uninstall", "one", "").await?.success()?;
     assert_eq!(installed(hub, "one").await?, "");

@@ -133,14 +133,20 @@ async fn porchs_own_are_refused_until_taken_over_and_no_object_loses_a_field() -
         write(hub, objects.last().context("an object")?).await?;
     }
     let install = async |flags: &str| {
-        lanyard(hub, "install", "porch", &format!("--modules packages {flags}")).await
+        lanyard(
+            hub,
+            "install",
+            "porch",
+            &format!("--modules packages --watch-namespaces a {flags}"),
+        )
+        .await
     };
     let chart = async |values: &str| {
         helm(
             hub,
             "install",
             "chart",
-            &format!("--dry-run=server --set modules={{packages}}{values}"),
+            &format!("--dry-run=server --set modules={{packages}},watchNamespaces={{b}}{values}"),
         )
         .await
     };

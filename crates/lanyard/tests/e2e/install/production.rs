@@ -75,7 +75,8 @@ async fn each_alert_asks_for_metrics_that_there_are_of_its_own_job() -> Result<(
     let label = only(&objects, "ServiceMonitor")["spec"]["jobLabel"].as_str().unwrap();
     assert_eq!(only(&objects, "Service")["metadata"]["labels"][label], "ship");
     let rules = only(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"].as_array().unwrap();
-    assert_eq!(rules.len(), 5);
+    assert_eq!(rules.len(), 6);
+    assert!(rules[0]["expr"].to_string().contains("|Restarts"), "a failed restart is stale too");
     for expression in rules.iter().map(|rule| rule["expr"].as_str().unwrap()) {
         assert!(expression.contains("lanyard_") && !expression.contains('$'), "{expression}");
         for (at, _) in expression.match_indices("lanyard_") {

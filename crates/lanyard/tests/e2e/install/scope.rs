@@ -4,7 +4,7 @@ use anyhow::Result;
 use lanyard_sandbox::Cluster;
 
 use super::{assert_refused, assert_rights, documents, helm, installed, kubectl, lanyard};
-use crate::fleet::{create_namespaces, hub};
+use crate::fleet::{create_namespaces, start_member};
 
 /// `--rbac-scope`, whether there is a watch list, and whether the binding is then cluster-wide.
 const CELLS: [(&str, bool, bool); 5] = [
@@ -37,43 +37,51 @@ async fn assert_cell(hub: &Cluster, name: &str, cluster_wide: bool) -> Result<()
     assert_rights(hub, name, &rights).await?;
     let user = format!("system:serviceaccount:{name}-system:{name}");
     kubectl(hub, &format!("get --raw /api/v1/namespaces/kube-system --as {user}")).await?;
-    assert_eq!(installed(hub, name).await?.contains("clusterrolebinding"), cluster_wide, "{name}");
+    let binding = format!("clusterrolebinding.rbac.authorization.k8s.io/{name}:watched");
+    assert_eq!(installed(hub, name).await?.contains(&binding), cluster_wide, "{name}");
+
+    // A listed namespace that is gone has no RoleBinding, and must not read as forbidden.
+    let read = async |namespace| {
+        let line = format!("get --raw /api/v1/namespaces/{namespace} --as {user}");
+        kubectl(hub, &line).await.err().map(|error| error.to_string()).unwrap_or_default()
+    };
+    assert!(read("cell-gone").await.contains("NotFound"), "{name}");
+    assert_eq!(read("cell-other").await.contains("Forbidden"), !cluster_wide, "{name}");
     Ok(())
 }
 
-async fn hub_with_tenants() -> Result<&'static Cluster> {
-    let hub = hub().await;
+/// The cells overlap, so they take turns on a hub of their own.
+#[tokio::test]
+async fn each_cell_from_the_command_line_and_from_the_chart() -> Result<()> {
+    let hub = &start_member("cells").await?;
     create_namespaces(hub, &["cell-a", "cell-b", "cell-fleet", "cell-other"]).await?;
-    Ok(hub)
+    from_the_command_line(hub).await?;
+    from_the_chart(hub).await
 }
 
-#[tokio::test]
-async fn each_cell_from_the_command_line() -> Result<()> {
-    let hub = hub_with_tenants().await?;
+async fn from_the_command_line(hub: &Cluster) -> Result<()> {
     for (scope, listed, cluster_wide) in CELLS {
         let name = format!("cli-{scope}-{listed}");
-        let list = if listed { "--watch-namespaces cell-a,cell-b" } else { "" };
+        let list = if listed { "--watch-namespaces cell-a,cell-b,cell-gone" } else { "" };
         let flags = format!("--rbac-scope {scope} --inventory-namespaces cell-fleet {list}");
         let exit = lanyard(hub, "install", &name, &flags).await?;
         assert_eq!(exit.stderr.contains("bound by RoleBindings"), !cluster_wide, "{exit:?}");
         exit.success()?;
         assert_cell(hub, &name, cluster_wide).await?;
+        lanyard(hub, "uninstall", &name, "").await?.success()?;
     }
     let sixth = lanyard(hub, "install", "cli-sixth", "--rbac-scope namespaces").await?;
     assert_refused(&sixth, 2, "--rbac-scope=namespaces needs --watch-namespaces");
     Ok(())
 }
 
-#[tokio::test]
-async fn each_cell_from_the_chart() -> Result<()> {
-    let hub = hub_with_tenants().await?;
+async fn from_the_chart(hub: &Cluster) -> Result<()> {
     for (scope, listed, cluster_wide) in CELLS {
         let name = format!("chart-{scope}-{listed}");
-        let list = if listed { "--set watchNamespaces={cell-a,cell-b}" } else { "" };
+        let list = if listed { "--set watchNamespaces={cell-a,cell-b,cell-gone}" } else { "" };
         let flags = format!("--set rbac.scope={scope},inventoryNamespaces={{cell-fleet}} {list}");
         let mut objects = documents(&helm(hub, "template", &name, &flags).await?.success()?)?;
-        // Other tests rely on this hub's CRDs.
-        objects.retain(|object| object["kind"] != "CustomResourceDefinition");
+        objects.retain(|object| object["metadata"]["namespace"] != "cell-gone");
         create_namespaces(hub, &[&format!("{name}-system")]).await?;
         hub.apply(&serde_saphyr::to_string_multiple(&objects)?).await?;
         assert_cell(hub, &name, cluster_wide).await?;
