@@ -10,7 +10,8 @@ use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason};
 use url::Url;
 
-use crate::credential::{self, CA_KEY, TLS_SERVER_NAME_ANNOTATION};
+use crate::backup::BACKUP_LABEL;
+use crate::credential::{self, CA_KEY, CLUSTER_LABEL, TLS_SERVER_NAME_ANNOTATION};
 use crate::endpoint::certificates;
 
 const SERVER: &str = "lanyard.dev/server";
@@ -94,17 +95,26 @@ impl Pin {
 
     /// Allows or refuses sending the credential in `secret` to `endpoint`.
     ///
-    /// A Secret that has a CA and no digest is pinned to that CA.
+    /// A Secret that has a CA and no digest is pinned to that CA. One from which Lanyard publishes
+    /// a profile, and which has neither, is pinned to the system's CAs.
     pub fn check(secret: &Secret, endpoint: &Endpoint) -> Result<(), Problem> {
         let pin = Self::read(secret.annotations())?;
         pin.admit(endpoint)?;
         let own = credential::value(secret, CA_KEY).filter(|pem| !pem.trim_ascii().is_empty());
         let asked = endpoint.certificate_authority_data.as_ref();
+        let is_published =
+            [CLUSTER_LABEL, BACKUP_LABEL].iter().any(|it| secret.labels().contains_key(*it));
         match own.filter(|_| pin.ca_sha256.is_none()) {
             Some(own) if !asked.is_some_and(|asked| is_within(&asked.0, own)) => {
                 Err(mismatch(format!(
                     "the profile names another certificate authority than the key {CA_KEY} holds; \
                      correct the profile, or the credential if the cluster's CA has changed"
+                )))
+            }
+            None if pin.ca_sha256.is_none() && is_published && asked.is_some() => {
+                Err(mismatch(format!(
+                    "the profile names a certificate authority, and the credential has none; add it \
+                 under the key {CA_KEY}"
                 )))
             }
             _ => Ok(()),
@@ -203,6 +213,13 @@ mod tests {
             let asked = endpoint("https://east.example", ca.as_deref());
             assert_eq!(Pin::check(&secret, &asked).is_ok(), admitted, "{ca:?}");
         }
+
+        secret.data = None;
+        let with_ca = endpoint("https://east.example", Some(&old));
+        assert_eq!(Pin::check(&secret, &with_ca), Ok(()));
+        secret.labels_mut().insert(CLUSTER_LABEL.into(), "east".into());
+        assert!(Pin::check(&secret, &with_ca).is_err());
+        assert_eq!(Pin::check(&secret, &endpoint("https://east.example", None)), Ok(()));
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod kubeconfig;
 mod list;
 mod manifests;
 pub mod probe;
+pub mod profiles;
 mod remote;
 mod remove;
 mod revocation;

@@ -9,7 +9,6 @@ mod crds;
 mod credentials;
 mod excess;
 mod finding;
-mod given;
 mod instance;
 mod operator;
 mod pod;
@@ -27,13 +26,12 @@ use lanyard_runtime::scope::{Module, Namespaces};
 use self::clusters::Clusters;
 pub use self::finding::some_of;
 use self::finding::{Check, Finding, Severity};
-use self::given::GivenScope;
 use self::instance::Installed;
 use self::policies::Admission;
 use self::report::{Checked, Report, Verdict};
 use self::rights::Needs;
 pub use self::rights::own_rights;
-use crate::args::KubeArgs;
+use crate::args::{GivenScope, KubeArgs};
 use crate::cluster::diagnosis::CallArgs;
 use crate::cluster::statuses::{self, Statuses};
 use crate::install::neighbours::Neighbour;
@@ -135,7 +133,7 @@ impl Hub<'_> {
             let clashes =
                 other.check(scope).err().map(|it| it.0).into_iter().chain(other.overlap(scope));
             findings.extend(
-                clashes.map(|it| Finding::told(Severity::Warning, Check::Overlap, &it, "")),
+                clashes.map(|it| Finding::told(Severity::Missing, Check::Overlap, &it, "")),
             );
         }
         findings.sort();

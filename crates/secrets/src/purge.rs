@@ -73,6 +73,16 @@ impl Purge {
         Ok(copies.map(|copy| Destination::of(&copy).cluster).collect())
     }
 
+    /// The namespaces that hold copies, for a client that may list Secrets in all of them.
+    pub async fn namespaces_with_copies(
+        &self,
+        remote: &Kube,
+    ) -> Result<BTreeSet<String>, ApiError> {
+        let marked =
+            remote.list::<PartialObjectMeta<Secret>>(None, &self.instance.selector()).await?;
+        Ok(marked.iter().filter_map(ResourceExt::namespace).collect())
+    }
+
     /// The copies that [`Purge::delete_copies`] would delete.
     pub async fn find_copies(
         &self,

@@ -26,10 +26,11 @@ const CREDENTIAL_REASONS: [Reason; 3] =
     [Reason::CredentialUnavailable, Reason::CredentialExpired, Reason::CredentialRejected];
 
 /// The other reasons for a failed copy that are the administrator's to fix, and not the tenant's.
-const CLUSTER_REASONS: [Reason; 8] = [
+const CLUSTER_REASONS: [Reason; 9] = [
     Reason::Forbidden,
     Reason::RestartFailed,
     Reason::CacheUnavailable,
+    Reason::Unreadable,
     Reason::PinMismatch,
     Reason::InvalidProfile,
     Reason::PluginFailed,

@@ -17,6 +17,7 @@ use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
 use serde::Serialize;
 use serde_json::json;
 
+use super::profiles::Profiles;
 use crate::args::{InstanceArgs, KubeArgs, UsageError};
 use crate::install;
 use crate::install::wanted::commas;
@@ -105,7 +106,7 @@ impl HubArgs {
 impl Hub {
     /// The ID that marks what this hub owns on other clusters.
     pub async fn id(&self) -> Result<String> {
-        Ok(hub_id(&self.kube, self.scope.hub_id.as_deref()).await?)
+        Ok(hub_id(&self.kube, &self.scope).await?)
     }
 
     /// The instance's account on any cluster.
@@ -187,11 +188,11 @@ impl Hub {
     }
 
     /// The profiles of all the instance's inventories.
-    pub async fn profiles(&self) -> Result<Vec<ClusterProfile>> {
-        let mut profiles = Vec::new();
+    pub async fn profiles(&self) -> Result<Profiles> {
+        let mut profiles = Profiles::default();
         for inventory in &self.scope.inventory {
-            let listed = self.kube.list::<ClusterProfile>(Some(inventory), "").await;
-            profiles.extend(unless_unserved(listed).context("on the hub")?);
+            let listed = self.kube.list(Some(inventory), "").await;
+            profiles.add(unless_unserved(listed).context("on the hub")?);
         }
         Ok(profiles)
     }

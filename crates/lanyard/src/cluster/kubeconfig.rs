@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::config::{ExecConfig, ExecInteractiveMode};
@@ -15,6 +15,7 @@ use lanyard_runtime::Key;
 use serde_json::json;
 
 use super::hub::{Hub, HubArgs};
+use super::profiles::{self, Profiles};
 use crate::args::UsageError;
 use crate::install::wanted::commas;
 use crate::output;
@@ -55,13 +56,17 @@ pub async fn kubeconfig(args: KubeconfigArgs) -> Result<()> {
 
 async fn find(hub: &Hub, name: &str, inventory: Option<String>) -> Result<ClusterProfile> {
     let only = inventory.map(|asked| hub.inventory(Some(asked))).transpose()?;
-    let mut found = hub.profiles().await?;
+    let Profiles { readable: mut found, unreadable } = hub.profiles().await?;
     found.retain(|it| it.name_any() == name && (only.is_none() || it.namespace() == only));
     if found.len() > 1 {
         let inventories = commas(found.iter().filter_map(ResourceExt::namespace));
         let message =
             format!("{name} is in the inventories {inventories}; choose one with --inventory");
         return Err(UsageError(message).into());
+    }
+    if let Some(key) = unreadable.iter().find(|it| it.name == name).filter(|_| found.is_empty()) {
+        let (cause, fix) = profiles::unreadable(key);
+        bail!("cluster {key}: {cause}; {fix}");
     }
     found.pop().with_context(|| format!("there is no cluster {name}; see `lanyard cluster list`"))
 }

@@ -21,6 +21,7 @@ use serde::Serialize;
 
 use super::diagnosis::{self, Call, CallArgs, Cluster, Diagnosis, Trouble};
 use super::hub::{Hub, HubArgs};
+use super::profiles;
 use super::statuses::Statuses;
 use crate::install::wanted::commas;
 use crate::output::{self, Format};
@@ -121,10 +122,12 @@ async fn observe(
         anyhow::Ok((cluster.key(), row.diagnosed(cluster.diagnose(statuses, calls).await)))
     };
     let profiles = hub.profiles().await?;
-    let asked = profiles.iter().filter(|it| is_asked(&Key::of(*it)));
+    let asked = profiles.readable.iter().filter(|it| is_asked(&Key::of(*it)));
     let found: Vec<_> =
         stream::iter(asked).map(row).buffered(diagnosis::WIDTH).try_collect().await?;
     rows.extend(found);
+    let unreadable = profiles.unreadable.into_iter().filter(&is_asked);
+    rows.extend(unreadable.map(|key| (key.clone(), Row::unreadable(key))));
     Ok(rows.into_values().collect())
 }
 
@@ -194,6 +197,12 @@ impl Row {
             }
         }
         self
+    }
+
+    fn unreadable(profile: Key) -> Self {
+        let (cause, fix) = profiles::unreadable(&profile);
+        let row = Self { name: profile.name, inventory: profile.namespace, ..Self::default() };
+        row.failing(&Problem::new(Reason::Unreadable, format!("{cause}; {fix}")))
     }
 
     fn orphan(entry: Entry, secret: &Secret) -> Self {

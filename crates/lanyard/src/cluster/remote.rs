@@ -12,7 +12,7 @@ use lanyard_access::enrolment::{
     Account, Enrolment, RESTARTS_ROLE, Request, access_namespace, check_endpoint,
 };
 use lanyard_api::multicluster::Endpoint;
-use lanyard_runtime::{Key, Kind, Kube, hub_id};
+use lanyard_runtime::{Key, Kind, Kube, cluster_uid};
 use pem::{EncodeConfig, LineEnding, Pem};
 
 use crate::args::{load_config, read_merged};
@@ -66,7 +66,7 @@ impl Remote {
     /// Connects with what [`read_kubeconfig`] found.
     pub async fn open(config: Config, endpoint: Endpoint) -> Result<Self> {
         let kube = Kube::new(config.clone())?;
-        let id = hub_id(&kube, None).await.with_context(|| format!("at {}", endpoint.server))?;
+        let id = cluster_uid(&kube).await.with_context(|| format!("at {}", endpoint.server))?;
         Ok(Self { kube, config, endpoint, id })
     }
 

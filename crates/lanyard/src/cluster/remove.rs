@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
 use lanyard_access::enrolment::{Account, Entry, Stored, parse_name};
 use lanyard_access::{Advice, Location, Origin, backup};
 use lanyard_runtime::{Key, Kube};
@@ -306,13 +305,12 @@ impl Removal {
         Ok(())
     }
 
-    /// A client for the cluster, and the namespaces that were bound there.
+    /// A client for the cluster, and the namespaces to search there.
     async fn reach(&self, secret: Option<&Secret>) -> Result<(Kube, BTreeSet<String>)> {
         let mut bound = secret.and_then(Stored::read).map(|it| it.namespaces).unwrap_or_default();
         let Some(remote) = self.remote()? else { return Ok((revocation::connect(secret)?, bound)) };
-        bound.extend(
-            remote.bindings(&self.account).await?.iter().filter_map(ResourceExt::namespace),
-        );
+        // An administrator also sees the namespaces that were bound from Git.
+        bound.extend(self.purge.namespaces_with_copies(&remote.kube).await?);
         Ok((remote.kube.clone(), bound))
     }
 
@@ -371,7 +369,7 @@ async fn find_twin(
     used.remove(&own.profile);
     if !used.is_empty() {
         let is_there = |it: Location| it.is_same_cluster(&own.location());
-        let profiles = hub.profiles().await?;
+        let profiles = hub.profiles().await?.readable;
         let there = profiles.iter().filter(|it| Location::of(it, None).is_some_and(is_there));
         twins.extend(there.map(Key::of).filter(|it| used.contains(it)));
     }

@@ -14,13 +14,14 @@ use lanyard_runtime::Key;
 use super::finding::{Check, Finding};
 use super::instance::Installed;
 use crate::cluster::diagnosis::{self, Call, CallArgs, Cluster};
+use crate::cluster::profiles::{self, Profiles};
 use crate::cluster::statuses::Statuses;
 use crate::survey::{Survey, Unseen};
 
 /// An instance's profiles, and the Secrets in its namespace.
 pub struct Clusters {
     pub instance: Key,
-    profiles: Vec<ClusterProfile>,
+    profiles: Profiles,
     /// By name. A credential that has lost its token has that of its backup.
     pub secrets: BTreeMap<String, Secret>,
 }
@@ -38,9 +39,9 @@ pub struct Checked<'a> {
 impl Clusters {
     pub async fn read(survey: &Survey, it: &Installed) -> Result<Self, Unseen> {
         let listed = survey.list::<Secret>(Some(&it.scope.namespace)).await?;
-        let mut profiles = Vec::new();
+        let mut profiles = Profiles::default();
         for inventory in &it.scope.inventory {
-            profiles.extend(survey.list(Some(inventory)).await.unwrap_or_default());
+            profiles.add(survey.list(Some(inventory)).await.unwrap_or_default());
         }
         let secrets = backup::complete_all(&listed).map(|it| (it.name_any(), it)).collect();
         Ok(Self { instance: it.key(), profiles, secrets })
@@ -48,7 +49,7 @@ impl Clusters {
 
     /// The clusters that can be delivered to. A peering's own report covers its profile.
     pub fn all(&self) -> impl Iterator<Item = Cluster<'_>> {
-        self.profiles.iter().filter(|it| !is_peer_profile(it)).map(|profile| {
+        self.profiles.readable.iter().filter(|it| !is_peer_profile(it)).map(|profile| {
             let access = self.access(profile);
             let credential = access.as_ref().map(|(_, secret)| &secret.metadata);
             let advice = Advice::new(self.entry(Key::of(profile)), Some(profile), credential);
@@ -92,6 +93,10 @@ impl Clusters {
                 }
             }
         }
+        checked.findings.extend(self.profiles.unreadable.iter().map(|key| {
+            let (cause, fix) = profiles::unreadable(key);
+            Finding::missing(Check::Clusters, format!("cluster {key}: {cause}"), fix)
+        }));
         checked
     }
 

@@ -26,7 +26,7 @@ pub async fn check(
     if answering.is_empty() {
         return Ok(Vec::new());
     }
-    let hub_id = survey.seen(hub_id(&survey.hub, it.scope.hub_id.as_deref()).await)?;
+    let hub_id = survey.seen(hub_id(&survey.hub, &it.scope).await)?;
     let locations =
         Vec::from_iter(clusters.all().filter_map(|it| Some((it.key(), location(&it)?))));
     let round = async |chosen: Vec<&Cluster<'_>>| {

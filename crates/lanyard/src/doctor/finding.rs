@@ -30,7 +30,6 @@ pub enum Check {
     Clusters,
     Secrets,
     Copies,
-    DefaultToken,
 }
 
 /// Its fields are the keys of the JSON output.

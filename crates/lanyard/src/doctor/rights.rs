@@ -258,7 +258,7 @@ mod tests {
         let provider = [Module::PeeringProvider].into();
         let cases = [
             (Scope::default(), "* kube-system lanyard-system"),
-            (listed(), "a b c kube-system lanyard-system"),
+            (listed(), "* a b c kube-system lanyard-system"),
             (
                 Scope { rbac: RbacScope::Cluster, hub_id: Some("h".into()), ..listed() },
                 "* lanyard-system",

@@ -141,31 +141,37 @@ async fn each_fix_for_rights_and_policies_makes_it_healthy_again() -> Result<()>
     finds(hub, name, &[]).await?;
 
     let wider = format!("{name} --watch-namespaces dr-fix-a,dr-fix-b");
-    finds(hub, &wider, &[("missing", "rights", "in namespace dr-fix-b")]).await?;
+    let by_name = ("missing", "rights", "across the cluster");
+    finds(hub, &wider, &[by_name, ("missing", "rights", "in namespace dr-fix-b")]).await?;
     let long = String::from_iter((0..200).map(|index| format!(",dr-fix-{index}")));
     let long = format!("{name} --watch-namespaces dr-fix-a{long}");
-    finds(hub, &long, &[("missing", "rights", "and 196 more")]).await?;
+    finds(hub, &long, &[by_name, ("missing", "rights", "and 196 more")]).await?;
     assert_eq!(instance.admin(&["doctor", "--watch-namespaces=UP"]).await?.code, Some(2));
 
-    Instance::install(fleet::binary(), hub, "dr-twin", &["--watch-namespaces=dr-fix-a"]).await?;
-    finds(hub, name, &[("warning", "overlap", "dr-twin also watches dr-fix-a")]).await.map(drop)
+    // `install` refuses an overlap, and Git does not.
+    let twin =
+        ["manifests", "--name=dr-twin", "--namespace=dr-twin", "--watch-namespaces=dr-fix-a"];
+    let twin = fleet::cli().run(&twin).await?.success()?;
+    let own = twin.split("\n---\n").filter(|it| !it.contains("kind: CustomResourceDefinition"));
+    hub.apply(&Vec::from_iter(own).join("\n---\n")).await?;
+    finds(hub, name, &[("missing", "overlap", "dr-twin also watches dr-fix-a")]).await.map(drop)
 }
 
 #[tokio::test]
 async fn a_deployment_is_checked_as_it_runs() -> Result<()> {
     let (hub, name) = (fleet::hub().await, "--name dr-pod");
-    install(hub, "dr-pod", &["--image=lanyard:test", "--connect-token-secret=token"]).await?;
+    install(hub, "dr-pod", &["--image=lanyard:test"]).await?;
     let edit = "set env -n dr-pod-system deployment/dr-pod WATCH_NAMESPACE";
     // The hub has no nodes.
     let stopped = ("missing", "operator", "0 of 2 replicas ready");
-    let shared = ("warning", "defaultToken", "serves every watched namespace");
     let beyond = ("missing", "rights", "goes beyond what was installed");
 
     kubectl(hub, &format!("{edit}=dr-pod-a,dr-pod-b")).await?;
-    mend(hub, &finds(hub, name, &[beyond, stopped, shared]).await?[0]).await?;
-    finds(hub, name, &[stopped, shared]).await?;
+    let by_name = ("missing", "rights", "across the cluster");
+    mend(hub, &finds(hub, name, &[by_name, beyond, stopped]).await?[1]).await?;
+    finds(hub, name, &[by_name, stopped]).await?;
 
-    kubectl(hub, &format!("{edit}-")).await?;
+    kubectl(hub, &format!("{edit}=")).await?;
     let (_, report) = doctor(hub, name).await?;
     let first = Finding::deserialize(&report["instances"][0]["findings"][0])?;
     assert!(first.message.starts_with("across the cluster"), "{first:?}");

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{Setup, admin};
 use crate::fleet;
+use crate::fleet::commands::kubectl;
 
 #[tokio::test]
 async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
@@ -38,6 +39,13 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
     assert_eq!([&rows[2]["manager"], &rows[2]["status"]], ["ocm", "InvalidProfile"]);
     let table = setup.run(&format!("list --inventory {fleet}"), None).await?.success()?;
     assert!(table.lines().count() == 2 && table.contains("env=prod"), "{table}");
+
+    // Go takes base64 with stray bits at its end, and Rust does not.
+    let target = format!("clusterprofile managed -n {lab} --subresource status --type merge");
+    let garbled = r#"{"status":{"accessProviders":[{"name":"x","cluster":{"server":"s","certificate-authority-data":"QR=="}}]}}"#;
+    kubectl(setup.hub, &format!("patch {target} -p {garbled}")).await?;
+    let rows = setup.list().await?;
+    assert_eq!([&rows[0]["status"], &rows[2]["status"]], ["OK", "Unreadable"]);
 
     let hub = admin(setup.hub);
     let profile = setup.profile("east").await?;

@@ -1,7 +1,7 @@
 //! `lanyard cluster remove --purge`, against a running operator.
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_api::multicluster::ClusterProfile;
@@ -82,8 +82,6 @@ async fn copies_need_a_decision_and_can_be_purged_after_an_uninstall() -> Result
     assert_eq!(scene.own().secret(&scene.credential("east")).await?, credential);
     there.still_has_password("db", 1).await?;
 
-    // That is all that an uninstall takes from these commands.
-    scene.own().delete::<ServiceAccount>(scene.name()).await?;
     let slip = format!("--remote-kubeconfig={}", east.kubeconfig().display());
     let slip =
         ["cluster", "remove", "east", "--name=cl-decide", "--namespace=default", "--purge", &slip];
@@ -92,6 +90,8 @@ async fn copies_need_a_decision_and_can_be_purged_after_an_uninstall() -> Result
         1,
         "--namespace cl-decide-system",
     );
+
+    scene.instance.admin(&["uninstall", "--keep-clusters"]).await?.success()?;
     let output = follow(&refusal.stderr, scene.hub, east).await?;
     assert!(output.contains("revokes its tokens"), "{output}");
     assert_eq!(there.data("db").await?, None);

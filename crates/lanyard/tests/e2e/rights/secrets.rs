@@ -12,6 +12,7 @@ use lanyard_api::onepassword::{FINALIZER, OnePasswordItem};
 use serde_json::json;
 
 use super::audit::Audit;
+use super::comparison::{Action, Deed};
 use super::{ELECT, hub};
 use crate::access::health;
 use crate::fleet::{self, EVENTUALLY};
@@ -49,7 +50,14 @@ async fn secrets_and_access_use_each_right_and_are_refused_none() -> Result<()> 
     there.lacks::<Secret>("db", EVENTUALLY).await?;
     scene.forgets("db").await?;
 
-    let audit = Audit::of(hub, &scene.instance, &["hub-id", "inventory", "own", "watched"]).await?;
+    let mut audit =
+        Audit::of(hub, &scene.instance, &["cluster", "hub-id", "inventory", "own", "watched"])
+            .await?;
+    // With a watch list two roles allow this read, so it is counted for the one that names each
+    // namespace. Team a's use stands for team b's, which is in the same rule.
+    let read = |name| Action::new("get", "", "namespaces", name);
+    audit.roles.iter_mut().for_each(|role| _ = role.actions.remove(&read(None)));
+    audit.implied.push(Deed { action: read(Some(&scene.b.namespace)), namespace: None });
     audit.agrees().await?;
     scene.finish(operator).await
 }

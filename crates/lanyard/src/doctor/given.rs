@@ -1,3 +1,0 @@
-//! The scope flags that choose and overrule an instance.
-
-pub use crate::args::GivenScope;
