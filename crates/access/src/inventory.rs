@@ -19,6 +19,7 @@ use crate::credential::{REMOVING_ANNOTATION, allows_restarts, bound_namespaces};
 use crate::enrolment::Entry;
 use crate::route::BUILT_IN;
 use crate::{Advice, Route};
+use crate::{ClusterIdentity, Location};
 
 /// A Secret in the operator's namespace, without its data, which is read when it is needed.
 pub(crate) type Described = PartialObjectMeta<Secret>;
@@ -103,6 +104,17 @@ impl Inventory {
     /// The profiles.
     pub fn profiles(&self) -> &Mirror<ClusterProfile> {
         &self.profiles
+    }
+
+    /// What tells the cluster of `profile` from others.
+    pub fn identity(&self, profile: &ClusterProfile) -> ClusterIdentity {
+        let credential = Route::of(profile).ok().and_then(|route| {
+            self.credentials
+                .get(&Key::new(&self.operator.scope.namespace, route.credential))
+                .ok()?
+        });
+        let location = Location::of(profile, credential.as_ref().map(|it| &it.metadata));
+        location.map(|location| location.identity()).unwrap_or_default()
     }
 
     /// Calls `listener` with each profile for which [`Inventory::connect`] may have a new answer.

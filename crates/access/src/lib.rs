@@ -17,6 +17,7 @@ pub mod credential;
 mod endpoint;
 pub mod enrolment;
 pub mod exec;
+mod identity;
 mod inventory;
 pub mod kubeconfig;
 mod location;
@@ -25,6 +26,7 @@ mod pin;
 mod route;
 
 pub use advice::{Advice, Origin};
+pub use identity::{ClusterIdentity, Likeness};
 pub use inventory::{Connection, Inventory};
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
 pub use location::Location;

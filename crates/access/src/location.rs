@@ -1,10 +1,10 @@
-//! Telling whether two profiles or credentials are for one cluster. No I/O.
+//! Where a profile or a credential says that its cluster is. No I/O.
 
 use kube::api::ObjectMeta;
 use lanyard_api::multicluster::{ClusterProfile, Endpoint};
 
-use crate::Pin;
 use crate::enrolment::cluster_id;
+use crate::{ClusterIdentity, Likeness, Pin};
 
 /// What is known of where a cluster is, without calling it.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,10 +26,14 @@ impl Location {
         })
     }
 
+    /// What tells this cluster from others.
+    pub fn identity(&self) -> ClusterIdentity {
+        ClusterIdentity::new(self.cluster_id.as_deref(), Some(&self.endpoint))
+    }
+
     /// Whether both have the same ID, or the same address.
     pub fn is_same_cluster(&self, other: &Self) -> bool {
-        (self.cluster_id.is_some() && self.cluster_id == other.cluster_id)
-            || same_address(&self.endpoint, &other.endpoint)
+        self.identity().likeness(&other.identity()) == Likeness::Same
     }
 }
 
