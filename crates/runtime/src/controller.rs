@@ -62,6 +62,11 @@ impl<K: Reported> Controller<K> {
         move |change| wake.extend(finder.keys(|key, object| affects(change, key, object)))
     }
 
+    /// For events about its objects.
+    pub fn reporter(&self) -> &Reporter {
+        &self.reporter
+    }
+
     /// See [`Reporter::report`].
     pub async fn report(&self, object: &K, outcome: &Outcome, status: K::Status) -> Next {
         self.reporter.report(&self.objects, object, outcome, status).await

@@ -1,6 +1,7 @@
 //! From the outcome of a pass to a condition, an event, a log line and a metric.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -154,8 +155,13 @@ impl Reporter {
     }
 
     /// Records a warning event on `object`.
-    pub async fn warn(&self, object: ObjectReference, reason: &str, problem: &Problem) {
-        self.event(object, "Warning", reason, &problem.to_string()).await;
+    pub async fn warn(
+        &self,
+        object: ObjectReference,
+        reason: &str,
+        message: &(impl Display + Sync),
+    ) {
+        self.event(object, "Warning", reason, &message.to_string()).await;
     }
 
     /// Records a normal event on `object`.

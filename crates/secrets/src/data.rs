@@ -1,6 +1,6 @@
 //! Secret data in memory, and the keys it goes under.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -106,6 +106,8 @@ fn is_key_char(c: char) -> bool {
 pub struct Noted {
     pub data: Data,
     pub notes: Vec<String>,
+    /// The keys of empty values that were left out of `data`.
+    pub skipped_empty: BTreeSet<String>,
 }
 
 impl Noted {
@@ -213,7 +215,7 @@ pub mod tests {
             sized("huge", SIZE_LIMIT + 1),
         ]
         .into();
-        let Noted { data, .. } = Noted { data, notes: vec![] }.bounded();
+        let Noted { data, .. } = Noted { data, ..Default::default() }.bounded();
         let sizes = ["small", "a", "b", "huge"]
             .map(|key| select(&data, key).map(Value::size).map_err(|it| it.reason));
         assert_eq!(

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use self::outlet::{Outlet, Parcel};
 pub use self::records::Records;
 pub use self::strays::Strays;
-use crate::secret::{Draft, Stamp};
+use crate::secret::{Draft, History, Stamp};
 use crate::{Engine, Settings};
 
 /// One Secret on one cluster. Its namespace is its owner's.
@@ -33,30 +33,77 @@ impl Destination {
     pub fn of(copy: &RecordedCopy) -> Self {
         Self { cluster: Key::new(&copy.inventory, &copy.cluster), secret: copy.secret.clone() }
     }
+
+    /// A record's entry for a copy that is wanted here.
+    pub fn recorded(self) -> RecordedCopy {
+        RecordedCopy {
+            inventory: self.cluster.namespace,
+            cluster: self.cluster.name,
+            secret: self.secret,
+            leaving: false,
+            unwanted_since: None,
+            profile_missing_since: None,
+        }
+    }
 }
 
 /// What is to be done about a copy.
 #[derive(Clone, Debug)]
 pub enum Job {
-    /// Keep it equal to the draft.
-    Deliver(Arc<Draft>, Stamp),
+    /// Keep it equal to a draft.
+    Deliver(Order),
     /// Leave it as it is, and stay connected for when there is data again.
     Hold,
-    /// Delete it, if it is one that the record knows of.
+    /// Leave it as it is, and let another SyncedSecret take it over.
+    Release(Stamp),
+    /// Delete it, if it is one that the record knows of and nobody takes it over.
     Remove(Stamp),
+}
+
+/// What to deliver.
+#[derive(Clone, Debug)]
+pub struct Order {
+    pub draft: Arc<Draft>,
+    pub stamp: Stamp,
+    /// See [`crate::secret::WriteOptions::rival`].
+    pub rival: Option<String>,
 }
 
 /// How far a job has come.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     Pending,
+    /// The data is there, and the restarts for it are done.
     Current,
     Failed(Problem),
     Held,
+    /// Lanyard has deleted it.
     Removed,
+    /// It was to be released or removed, and is gone or has another owner.
+    Gone,
     NotRemoved(Problem),
     /// It has no job: it is neither updated nor removed.
     Stranded,
+}
+
+/// What was last seen at a destination.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Presence {
+    /// The cluster has not been asked yet.
+    #[default]
+    Unknown,
+    Unreachable,
+    /// None of this instance's Secrets.
+    Absent,
+    /// The Secret with this UID.
+    Present(String),
+}
+
+/// What is known of one copy that has a job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub progress: Progress,
+    pub presence: Presence,
 }
 
 pub struct Deliveries {
@@ -99,22 +146,23 @@ impl Deliveries {
         deliveries
     }
 
-    /// Replaces all jobs of the SyncedSecret at `owner`, and says how far each has come.
+    /// Replaces all jobs of the SyncedSecret at `owner`, and says how far each has come. A
+    /// history counts only for a copy that had no job.
     pub fn assign(
         &self,
         owner: &Key,
-        jobs: BTreeMap<Destination, Job>,
+        jobs: BTreeMap<Destination, (Job, History)>,
     ) -> BTreeMap<Destination, Progress> {
         let parcel = |copy: &Destination| Parcel::of(owner, copy);
         let State { outlets, assigned } = &mut *self.state.lock();
         let before = assigned.remove(owner).unwrap_or_default();
         let mut progress = BTreeMap::new();
-        for (copy, job) in jobs {
+        for (copy, (job, history)) in jobs {
             let outlet =
                 outlets.entry(copy.cluster.clone()).or_default().entry(owner.namespace.clone());
             let outlet =
                 outlet.or_insert_with(|| Outlet::start(self, &copy.cluster, &owner.namespace));
-            let state = outlet.assign(parcel(&copy), job);
+            let state = outlet.assign(parcel(&copy), job, history);
             progress.insert(copy, state);
         }
         for copy in before.iter().filter(|copy| !progress.contains_key(copy)) {
@@ -135,12 +183,10 @@ impl Deliveries {
         progress
     }
 
-    /// Whether `copy` of the SyncedSecret at `owner` has been delivered.
-    pub fn is_current(&self, owner: &Key, copy: &Destination) -> bool {
+    /// What is known of `copy` of the SyncedSecret at `owner`, if it has a job.
+    pub fn report(&self, owner: &Key, copy: &Destination) -> Option<Report> {
         let state = self.state.lock();
-        let outlet =
-            state.outlets.get(&copy.cluster).and_then(|outlets| outlets.get(&owner.namespace));
-        outlet.is_some_and(|outlet| outlet.is_current(&Parcel::of(owner, copy)))
+        state.outlets.get(&copy.cluster)?.get(&owner.namespace)?.report(&Parcel::of(owner, copy))
     }
 
     /// The namespaces of `cluster` that have an outlet.

@@ -31,8 +31,9 @@ use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Operator, Problem, Task};
 pub use onepassword::onepassword_source;
 pub use purge::{Purge, PurgeError, Purged, StraySearch};
+pub use secret::RESTART_PENDING;
 pub use settings::{DefaultToken, Settings, TokenSource, parse_removal_delay, parse_switch};
-pub use synced::check_inventory;
+pub use synced::{check_inventory, choose_clusters};
 pub use template::{RENDER_COMMAND, render_in_child};
 
 use crate::delivery::Strays;

@@ -13,13 +13,13 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use lanyard_api::onepassword::{FINALIZER, ITEM_PATH, ITEM_VERSION};
-use lanyard_runtime::{Blocked, Key, Kind, Mirror, Next, Queue, Task};
+use lanyard_runtime::{Blocked, Key, Kind, Mirror, Next, Problem, Queue, Reason, Task};
 use serde_json::json;
 
 use self::tokens::Tokens;
 use crate::Engine;
-use crate::secret::{Draft, Placement, Shape};
-use crate::sources::{ItemRef, Subscriptions};
+use crate::secret::{Draft, History, LastGood, Placement, Safeguards, Shape, WriteOptions};
+use crate::sources::{Item, ItemRef, Subscriptions};
 
 /// Runs both controllers until the tasks are dropped.
 pub fn start(engine: &Engine) -> Vec<Task> {
@@ -36,7 +36,7 @@ struct Request<'a> {
     path: &'a str,
     references: &'a [OwnerReference],
     refresh: Option<&'a String>,
-    likely_new: bool,
+    history: History,
 }
 
 /// How a request ended.
@@ -51,15 +51,21 @@ struct Server {
     engine: Engine,
     tokens: Arc<Tokens>,
     subscriptions: Subscriptions,
+    last_good: LastGood,
 }
 
 impl Server {
     fn new(engine: &Engine, tokens: Arc<Tokens>, queue: &Queue<Key>) -> Self {
-        Self { engine: engine.clone(), tokens, subscriptions: Subscriptions::new(queue) }
+        Self {
+            engine: engine.clone(),
+            tokens,
+            subscriptions: Subscriptions::new(queue),
+            last_good: LastGood::default(),
+        }
     }
 
     async fn serve(&self, request: Request<'_>) -> Served {
-        let Request { mut shape, path, references, refresh, likely_new } = request;
+        let Request { shape, path, references, refresh, history } = request;
         let key = shape.owner.key.clone();
         let poller = async {
             shape.check(&self.engine.operator.scope.namespace)?;
@@ -71,7 +77,7 @@ impl Server {
                 return Served { outcome: Err(Blocked::Waiting), next: Next::Rest };
             }
             Err(blocked) => {
-                self.subscriptions.cancel(&key);
+                self.forget(&key);
                 // Namespaces are not watched, so only another pass can see a change in one.
                 return Served { outcome: Err(blocked), next: Next::Retry };
             }
@@ -80,27 +86,31 @@ impl Server {
         let drafted =
             Blocked::all(self.subscriptions.read(&key, wanted, refresh)).and_then(|items| {
                 let item = items.into_iter().next().ok_or(Blocked::Waiting)?;
-                if let Some(origin) = &item.origin {
-                    shape.annotations.insert(ITEM_PATH.to_owned(), origin.path.clone());
-                    shape.annotations.insert(ITEM_VERSION.to_owned(), origin.version.to_string());
-                }
-                Ok((
-                    Draft::new(shape, item.content.data.clone())?.frozen(item.is_frozen()),
-                    item.content.notes.clone(),
-                ))
+                let draft = self.last_good.accept(path, draft(shape.clone(), path, &item)?)?;
+                let notes = draft.note().into_iter().chain(item.remark(path));
+                Ok((draft, notes.chain(item.content.notes.clone()).collect()))
             });
-        let (draft, notes) = match drafted {
-            Ok(drafted) => drafted,
-            Err(blocked) => return Served { outcome: Err(blocked), next: Next::Rest },
+        let draft = match &drafted {
+            Ok((draft, _)) => Some(draft.clone()),
+            Err(_) => self.last_good.get(path, &shape),
         };
-        let written = self
-            .engine
-            .shelf
-            .ensure(&draft, Placement::Local(references), likely_new)
-            .await
-            .map_err(Blocked::from);
+        let shelf = &self.engine.shelf;
+        let written = async {
+            let Some(draft) = draft else { return Ok(()) };
+            shelf
+                .ensure(&draft, Placement::Local(references), WriteOptions::alone(history))
+                .await?;
+            shelf.restarted(&shape.key())
+        };
+        let written = written.await;
         let next = if matches!(written, Err(Blocked::By(_))) { Next::Retry } else { Next::Rest };
-        Served { outcome: written.map(|()| draft.note().into_iter().chain(notes).collect()), next }
+        Served { outcome: drafted.and_then(|(_, notes)| written.map(|()| notes)), next }
+    }
+
+    /// Drops the values that were read for the owner at `key`.
+    fn forget(&self, key: &Key) {
+        self.subscriptions.cancel(key);
+        self.last_good.forget(key);
     }
 
     /// Takes the old operator's finalizer off `object`, whose Secret goes by its owner reference.
@@ -128,6 +138,21 @@ impl Server {
             }
         }
     }
+}
+
+fn draft(mut shape: Shape, path: &str, item: &Item) -> Result<Draft, Problem> {
+    if let Some(origin) = &item.origin {
+        shape.annotations.insert(ITEM_PATH.to_owned(), origin.path.clone());
+        shape.annotations.insert(ITEM_VERSION.to_owned(), origin.version.to_string());
+    }
+    let emptied = (item.content.data.is_empty() && !item.is_frozen()).then(|| {
+        let message = format!(
+            "{path} has become empty, so the data stays as it is; restore the item's fields"
+        );
+        Problem::new(Reason::InvalidData, message)
+    });
+    let safeguards = Safeguards { empty_keys: item.content.skipped_empty.clone(), emptied };
+    Ok(Draft::new(shape, item.content.data.clone())?.frozen(item.is_frozen()).guarded(safeguards))
 }
 
 fn has_finalizer(object: &impl Kind) -> bool {

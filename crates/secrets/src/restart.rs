@@ -17,7 +17,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::onepassword::LAST_RESTARTED;
 use lanyard_authority::admission::RESTARTED_FOR;
-use lanyard_runtime::{ApiError, Fault, Key, Next, Operator, Problem, Reporter, Task};
+use lanyard_runtime::{ApiError, Fault, Key, Next, Operator, Problem, Reason, Reporter, Task};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -81,16 +81,40 @@ impl Restarter {
         };
         let failures = pass.run().await;
         // A write that lost a race is no problem, and only needs another pass.
-        let real = failures.iter().find(|it| !matches!(it.error.fault, Fault::Conflict(_)));
-        let problem = real.map(|failure| Problem::from(failure.error.clone()));
+        let real = Vec::from_iter(failures.iter().filter(|it| !it.error.lost_race()));
+        let by_secret = real.iter().rev().flat_map(|failure| {
+            failure.secrets.iter().map(|name| (name.clone(), self.explain(failure)))
+        });
+        let by_secret = by_secret.filter(|(name, _)| pass.pending.contains_key(name));
+        self.shelf.set_restart_failures(&namespace.name, by_secret.collect());
+
+        let (real, problem) = (real.first(), real.first().map(|failure| self.explain(failure)));
         let subject = Key::new(&namespace.name, self.cluster()).reference("Restarts");
         if self.reporter.track(&subject, problem.as_ref())
             && self.cluster.is_none()
             && let Some((workload, problem)) = real.and_then(|it| it.workload.clone()).zip(problem)
         {
-            self.reporter.warn(workload, "RestartFailed", &problem).await;
+            self.reporter.warn(workload, &problem.reason.to_string(), &problem).await;
         }
         if failures.is_empty() { Next::Rest } else { Next::Retry }
+    }
+
+    fn explain(&self, failure: &Failure) -> Problem {
+        let fix = match (&failure.error.fault, &failure.workload, &self.cluster) {
+            (Fault::Forbidden(_), None, Some(_)) => {
+                "; bind the ClusterRole lanyard-restarts to that account in the namespace"
+            }
+            (Fault::Forbidden(_), None, None) => "; run `lanyard doctor`",
+            (Fault::Forbidden(_) | Fault::Rejected(_), Some(_), _) => {
+                "; allow that patch, or annotate the workload lanyard.dev/auto-restart=false and restart it yourself"
+            }
+            _ => "",
+        };
+        let message = format!(
+            "the Secret has changed, and its workloads may still have the old data: {}{fix}",
+            failure.error
+        );
+        Problem::new(Reason::RestartFailed, message)
     }
 
     fn cluster(&self) -> &str {
@@ -117,7 +141,7 @@ impl Pass<'_> {
                     .unmark(&Key::new(self.namespace, name), &pending.change)
                     .await
             {
-                failures.push(Failure { error, workload: None, secrets: Vec::new() });
+                failures.push(Failure { error, workload: None, secrets: vec![name.clone()] });
             }
         }
         failures

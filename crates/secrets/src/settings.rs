@@ -41,11 +41,13 @@ pub struct DefaultToken {
     pub namespaces: Namespaces,
 }
 
+pub const LONGEST_REMOVAL_DELAY: Duration = Duration::from_hours(720);
+
 /// Reads `--removal-delay`, or a SyncedSecret's `target.removalDelay`.
 pub fn parse_removal_delay(text: &str) -> Result<Duration, &'static str> {
     let delay = humantime::parse_duration(text).ok();
     delay
-        .filter(|it| *it <= Duration::from_hours(720))
+        .filter(|it| *it <= LONGEST_REMOVAL_DELAY)
         .ok_or("use a duration from 0s to 720h, such as 1h")
 }
 

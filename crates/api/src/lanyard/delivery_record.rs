@@ -1,3 +1,4 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,9 @@ pub struct DeliveryRecordSpec {
     pub epoch: u32,
     /// The copies.
     pub copies: Vec<RecordedCopy>,
+    /// The SyncedSecret's Secrets on the hub that are no longer wanted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unwanted_on_hub: Vec<UnwantedSecret>,
 }
 
 /// A SyncedSecret, which may no longer exist.
@@ -40,6 +44,7 @@ pub struct RecordedOwner {
 
 /// A Secret on another cluster.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct RecordedCopy {
     /// The namespace of the cluster's ClusterProfile.
     pub inventory: String,
@@ -47,7 +52,22 @@ pub struct RecordedCopy {
     pub cluster: String,
     /// The Secret's name.
     pub secret: String,
-    /// Whether the copy is waiting to be removed.
+    /// Whether the copy is due for removal: its SyncedSecret is gone, or its delay has passed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leaving: bool,
+    /// Since when the SyncedSecret, which still exists, has not wanted the copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unwanted_since: Option<Time>,
+    /// Since when the cluster has had no ClusterProfile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile_missing_since: Option<Time>,
+}
+
+/// A Secret on the hub that waits for its removal.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct UnwantedSecret {
+    /// The Secret's name.
+    pub secret: String,
+    /// Since when the SyncedSecret has not wanted it.
+    pub since: Time,
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -96,6 +96,14 @@ pub struct Target {
     /// default, or `Retain`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
+    /// How long a Secret stays after its cluster is deselected, `name` changes or `local` becomes
+    /// false: from `0s` to `720h`. The default is the operator's `--removal-delay`, 1h unless set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removal_delay: Option<String>,
+    /// Whether an item that had keys may become empty. The default is false: the data then stays
+    /// as it is, and `Ready` says `InvalidData`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow_empty: Option<bool>,
 }
 
 /// A login to an image registry.
@@ -140,7 +148,8 @@ pub struct SyncedSecretStatus {
     /// The `metadata.generation` that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready` is true while the Secret is current on the hub and on every selected cluster.
+    /// `Ready` is true while the Secret is current on the hub and on every selected cluster, and
+    /// the workloads that use it have been restarted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -150,6 +159,36 @@ pub struct SyncedSecretStatus {
     /// The copies on other clusters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<ClustersStatus>,
+    /// The Secrets that are no longer wanted, and when each will be removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending_removal: Vec<PendingRemoval>,
+    /// The items of `from`, as they were last accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
+}
+
+/// A Secret that is no longer wanted. It is not updated, and stays if it is selected again.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingRemoval {
+    /// The name of its cluster's ClusterProfile. The hub has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// The Secret's name.
+    pub secret: String,
+    /// The earliest time at which it is removed. A renamed Secret also waits for its successor.
+    pub remove_at: Time,
+}
+
+/// An item, as it was last accepted.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct SourceStatus {
+    /// The name of its SecretSource.
+    pub source: String,
+    /// Its path.
+    pub path: String,
+    /// How many keys it had.
+    pub keys: u32,
 }
 
 /// The copies on other clusters.
@@ -160,7 +199,7 @@ pub struct ClustersStatus {
     /// How many of those are known to hold the current data.
     pub current: u32,
     /// How many copies are no longer updated and not removed, because their cluster has left the
-    /// inventory or its grant was withdrawn.
+    /// inventory, its grant was withdrawn, or no cluster at all is selected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stranded: Option<u32>,
     /// The first clusters that fail, by name.

@@ -35,10 +35,18 @@ const OTHERS: &[[&str; 5]] = &[
 ];
 
 /// The reasons that only events have, with their meanings.
-const EVENTS: &[[&str; 2]] = &[[
-    "ReconcileError",
-    "The Secret that a Deployment's 1Password annotations ask for has a problem",
-]];
+const EVENTS: &[[&str; 2]] = &[
+    [
+        "CopyForgotten",
+        "A cluster has had no profile for `--removal-delay`. Its copy stays, and leaves the record",
+    ],
+    ["RemovalScheduled", "A Secret is no longer wanted, and will be removed after its delay"],
+    ["SecretRemoved", "A Secret that was no longer wanted has been removed"],
+    [
+        "ReconcileError",
+        "The Secret that a Deployment's 1Password annotations ask for has a problem",
+    ],
+];
 
 /// Looks like a reason, and is a `kind` of `lanyard_not_ready`.
 const NO_REASON: &str = "Restarts";

@@ -1,4 +1,9 @@
-//! Only an owner's act deletes.
+//! Nothing is deleted by accident.
+
+mod empty;
+mod mistakes;
+mod rivals;
+mod unchecked;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Secret;
@@ -51,6 +56,8 @@ async fn deselecting_and_renaming_remove_copies_and_a_lost_profile_does_not() ->
         (scene.join(fleet::east().await).await?, scene.join(fleet::west().await).await?);
     let operator = scene.run().await?;
     scene.deliver().await?;
+    let target = |name| json!({"name": name, "removalDelay": "0s"});
+    scene.a.ask("db", json!({"target": target("db"), "clusters": scene.prod()})).await?;
 
     crate::access::health(&scene, "west", "Healthy").await?;
     let label = |env| json!({"metadata": {"labels": {"env": env}}});
@@ -66,14 +73,14 @@ async fn deselecting_and_renaming_remove_copies_and_a_lost_profile_does_not() ->
         .a
         .sees("db", EVENTUALLY, |it: &SyncedSecret| message(it).contains("no longer updated"))
         .await?;
-    scene.a.ask("db", json!({"target": {"name": "renamed"}, "clusters": scene.prod()})).await?;
+    scene.a.ask("db", json!({"target": target("renamed"), "clusters": scene.prod()})).await?;
     for place in [&scene.a, &east] {
         place.has_password("renamed", 1, EVENTUALLY).await?;
         place.lacks::<Secret>("db", EVENTUALLY).await?;
     }
     west.still_has_password("db", 1).await?;
 
-    scene.a.ask("db", json!({"target": {"name": "renamed"}})).await?;
+    scene.a.ask("db", json!({"target": target("renamed")})).await?;
     east.lacks::<Secret>("renamed", EVENTUALLY).await?;
     scene.a.still_has_password("renamed", 1).await?;
     scene.finish(operator).await
@@ -112,6 +119,15 @@ async fn retain_keeps_everything_even_when_set_while_the_source_fails() -> Resul
     scene.a.api::<SyncedSecret>().delete("db", &DeleteParams::orphan()).await?;
     scene.forgets("db").await?;
     scene.a.still_has_password("db", 2).await?;
+    east.still_has_password("db", 2).await?;
+
+    // Nor does the operator have to see that.
+    scene.deliver().await?;
+    operator.process.kill()?;
+    scene.a.api::<SyncedSecret>().delete("db", &DeleteParams::orphan()).await?;
+    scene.a.lacks::<SyncedSecret>("db", EVENTUALLY).await?;
+    let operator = scene.run().await?;
+    scene.forgets("db").await?;
     east.still_has_password("db", 2).await?;
     scene.finish(operator).await
 }
@@ -173,7 +189,7 @@ async fn a_restored_hub_deletes_nothing_and_two_hubs_share_a_cluster() -> Result
 }
 
 #[tokio::test]
-async fn deleting_a_teams_namespace_removes_its_copies_or_says_that_it_could_not() -> Result<()> {
+async fn deleting_a_teams_namespace_removes_its_copies_and_a_lost_binding_does_not() -> Result<()> {
     let scene = Scene::shared("offboard").await?;
     let east = scene.join(fleet::east().await).await?;
     scene.source(&scene.b).await?;
@@ -193,15 +209,16 @@ async fn deleting_a_teams_namespace_removes_its_copies_or_says_that_it_could_not
     assert_eq!(east.data("db").await?, None);
 
     operator.process.kill()?;
+    scene.b.delete::<RoleBinding>("offboard:watched").await?;
+    let operator = scene.run().await?;
+    let waiting = r#"kind="DeliveryRecord",namespace="offboard-system",name="offboard-b.db""#;
+    shows(&operator, "/metrics", waiting).await?;
+    scene.b.on(east.cluster).still_has_password("db", 1).await?;
+
+    operator.process.kill()?;
     delete(&scene.b.namespace).await?;
     let operator = scene.run().await?;
-    shows(
-        &operator,
-        "/metrics",
-        r#"kind="DeliveryRecord",namespace="offboard-system",name="offboard-b.db""#,
-    )
-    .await?;
-    scene.b.on(east.cluster).still_has_password("db", 1).await?;
+    scene.b.on(east.cluster).lacks::<Secret>("db", EVENTUALLY).await?;
     scene.finish(operator).await
 }
 
@@ -213,8 +230,10 @@ async fn a_renamed_copy_stays_until_its_successor_is_there() -> Result<()> {
     scene.deliver().await?;
 
     east.apply::<Secret>("taken", json!({})).await?;
-    scene.a.ask("db", json!({"target": {"name": "taken"}, "clusters": scene.prod()})).await?;
+    let target = json!({"name": "taken", "removalDelay": "0s"});
+    scene.a.ask("db", json!({"target": target, "clusters": scene.prod()})).await?;
     scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+    scene.a.lacks::<Secret>("db", EVENTUALLY).await?;
     scene.rotate_and_settle(2).await?;
     east.still_has_password("db", 1).await?;
 

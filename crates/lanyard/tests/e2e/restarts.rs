@@ -3,6 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
 use kube::api::PostParams;
 use lanyard_api::onepassword::{AUTO_RESTART, ITEM_VERSION};
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use crate::fleet::{self, EVENTUALLY};
 use crate::onepassword::{Account, DB, login, workload};
 use crate::place::{Namespaced, Place};
-use crate::scene::{Scene, shows};
+use crate::scene::{Scene, message, shows};
 
 fn says(answer: &str) -> Value {
     json!({AUTO_RESTART: answer})
@@ -111,6 +112,15 @@ async fn only_new_data_restarts_and_by_whatever_path_it_comes() -> Result<()> {
     let operator = account.run(&scene, &[]).await?;
     arrives(a, "db", 3).await?;
     assert_eq!(restarts::<Deployment>(a, "app").await?, 2);
+
+    // With the Secret gone too, nothing tells what the pods have.
+    a.item_reports("db", "Synced").await?;
+    operator.process.kill()?;
+    account.put(&login("other", 4));
+    a.delete::<Secret>("db").await?;
+    let operator = account.run(&scene, &[]).await?;
+    arrives(a, "db", 4).await?;
+    assert_eq!(restarts::<Deployment>(a, "app").await?, 3);
     scene.finish(operator).await
 }
 
@@ -153,6 +163,7 @@ spec: {policyName: restart-crash, validationActions: [Deny]}";
     )
     .await?;
     crate::onepassword::warned(a, "blocked", "RestartFailed", "denied").await?;
+    assert!(message(&a.item_reports("db", "RestartFailed").await?).contains("blocked"));
     // Nor does the restart go with the Secret.
     a.delete::<Secret>("db").await?;
     a.has_password("db", 2, EVENTUALLY).await?;
@@ -195,5 +206,32 @@ async fn another_cluster_restarts_only_if_it_was_added_for_that() -> Result<()> 
         ];
         assert_eq!(counts, [expected; 2], "{}", place.cluster.name());
     }
+
+    // A restart that is refused is work that is not done.
+    let bindings = east.api::<RoleBinding>().list(&Default::default()).await?;
+    let binding = bindings.iter().find(|it| it.role_ref.name == "lanyard-restarts").unwrap();
+    east.delete::<RoleBinding>(&binding.name_any()).await?;
+    scene.rotate(3).await?;
+    let failing = scene.a.synced("db", "RestartFailed", EVENTUALLY).await?;
+    assert!(
+        message(&failing).starts_with("not restarted on 1 of 2 clusters; east"),
+        "{}",
+        message(&failing)
+    );
+    east.still_has_password("db", 3).await?;
+    crate::explain::blames(&scene.a, "syncedsecret/db", "Copy on east", "old data").await?;
+
+    let fields = json!({"roleRef": binding.role_ref, "subjects": binding.subjects});
+    east.apply::<RoleBinding>(&binding.name_any(), fields).await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    assert_eq!(restarts::<Deployment>(&east, "app").await?, 2);
+
+    // A copy that went while nobody watched may have held anything.
+    operator.process.kill()?;
+    scene.rotate(4).await?;
+    east.delete::<Secret>("db").await?;
+    let operator = scene.instance.run(&["--auto-restart"]).await?;
+    arrives(&east, "db", 4).await?;
+    assert_eq!(restarts::<Deployment>(&east, "app").await?, 3);
     scene.finish(operator).await
 }

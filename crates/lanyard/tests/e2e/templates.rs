@@ -3,6 +3,8 @@
 use anyhow::Result;
 use lanyard_api::lanyard::SecretSource;
 use lanyard_sandbox::connect::Item;
+use lanyard_sandbox::wait;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::fleet::{self, EVENTUALLY};
@@ -97,6 +99,32 @@ async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -
     scene.a.holds("db", &[("password", &(15 << 20).to_string())], EVENTUALLY).await?;
     scene.a.ask("db", with("{{ 'x' * 1048576 }}")).await?;
     scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_template_whose_process_is_killed_is_rendered_again() -> Result<()> {
+    let scene = Scene::shared("killed-child").await?;
+    let operator = scene.run().await?;
+    let slow = "{% for i in range(30000) %}{% endfor %}{{ password }}";
+    let template = |attempt: u32| json!({"password": format!("{{# {attempt} #}}{slow}")});
+    let children = format!("/proc/{0}/task/{0}/children", operator.process.pid());
+    let mut attempt = 0;
+    wait::until("a render to be killed", EVENTUALLY, async || {
+        // Each attempt is a new input, since a child may end before the signal.
+        match std::fs::read_to_string(&children)?.split_whitespace().next() {
+            Some(child) => kill_process(Pid::from_raw(child.parse()?).unwrap(), Signal::KILL)?,
+            None if operator.process.log().contains("was killed") => return Ok(()),
+            None => {
+                attempt += 1;
+                scene.a.ask("db", json!({"target": {"template": template(attempt)}})).await?;
+            }
+        }
+        anyhow::bail!("{}", operator.process.log())
+    })
+    .await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    scene.a.still_has_password("db", 1).await?;
     scene.finish(operator).await
 }
 

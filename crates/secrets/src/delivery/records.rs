@@ -44,9 +44,18 @@ impl Records {
             }
             Change::Unreadable { .. } | Change::Gap(_) => {
                 wake_recorded();
-                queue.extend(owners.keys(|_, synced| synced.spec.clusters.is_some()));
+                queue.extend(owners.keys(|_, synced| {
+                    // Only a changed spec can leave a Secret behind on the hub.
+                    synced.spec.clusters.is_some() || synced.metadata.generation > Some(1)
+                }));
             }
         });
+    }
+
+    /// Finds the owners whose records list copies.
+    pub fn owners_with_copies(&self) -> impl Fn() -> Vec<Key> + Send + Sync + use<> {
+        let records = self.mirror.finder();
+        move || records.find(|_, record| (!record.spec.copies.is_empty()).then(|| owner_of(record)))
     }
 
     /// Calls `listener` when the records may have gone back in time or been lost.
@@ -73,16 +82,17 @@ impl Records {
         Stamp { record: record.uid().unwrap_or_default(), epoch: record.spec.epoch }
     }
 
-    /// Stores `spec` in place of `stored`. A record with no copies is not kept.
+    /// Stores `spec` in place of `stored`. A record that lists no Secret is not kept.
     pub async fn save(
         &self,
         owner: &Key,
         stored: Option<Arc<DeliveryRecord>>,
         spec: DeliveryRecordSpec,
     ) -> Result<Option<Arc<DeliveryRecord>>, ApiError> {
+        let is_empty = spec.copies.is_empty() && spec.unwanted_on_hub.is_empty();
         let written = match stored {
-            None if spec.copies.is_empty() => return Ok(None),
-            Some(stored) if spec.copies.is_empty() => {
+            None if is_empty => return Ok(None),
+            Some(stored) if is_empty => {
                 self.hub.delete(&*stored).await?;
                 self.mirror.deleted(&stored);
                 return Ok(None);

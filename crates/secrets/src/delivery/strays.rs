@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{self, StreamExt};
+use lanyard_access::Likeness;
 use lanyard_runtime::backoff::jitter;
 use lanyard_runtime::metrics::{Flag, Metrics};
 use lanyard_runtime::{Key, Task, spawn};
@@ -66,7 +67,24 @@ impl Strays {
 async fn sweep(deliveries: &Deliveries, records: &Records) -> BTreeSet<Stray> {
     let clusters = deliveries.inventory.profiles().keys(|_, _| true);
     let sweeps = stream::iter(clusters).map(|cluster| sweep_cluster(deliveries, records, cluster));
-    sweeps.buffer_unordered(WIDTH).flat_map(stream::iter).collect().await
+    let found: BTreeSet<_> = sweeps.buffer_unordered(WIDTH).flat_map(stream::iter).collect().await;
+    if found.is_empty() {
+        return found;
+    }
+    // A cluster with several profiles has its copies recorded under any one of them.
+    let inventory = &deliveries.inventory;
+    let profiles = inventory.profiles().keys(|_, _| true).into_iter();
+    let identities = BTreeMap::from_iter(profiles.filter_map(|key| {
+        let profile = inventory.profiles().get(&key).ok()??;
+        Some((key, inventory.identity(&profile)))
+    }));
+    let is_stray = |(cluster, secret): &&Stray| {
+        let is_same =
+            |other| identities.get(cluster).is_some_and(|it| it.likeness(other) == Likeness::Same);
+        let mut names = identities.iter().filter(|(_, other)| is_same(other));
+        names.all(|(name, _)| found.contains(&(name.clone(), secret.clone())))
+    };
+    found.iter().filter(is_stray).cloned().collect()
 }
 
 /// What cannot be reached is skipped: the SyncedSecrets that need it say so already.

@@ -2,22 +2,30 @@
 //!
 //! A pass is over a Secret, not a Deployment, since several may ask for the same one.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{Resource, ResourceExt};
 use lanyard_api::onepassword::ITEM_PATH;
 use lanyard_runtime::{Blocked, Change, Key, Mirror, Next, Problem, Queue, Reason, Reporter, Task};
+use parking_lot::Mutex;
 
 use super::tokens::{self, Tokens};
 use super::{Request, Served, Server, has_finalizer};
 use crate::Engine;
-use crate::secret::{Owner, OwnerKind, Shape};
+use crate::secret::{History, Owner, OwnerKind, Shape};
 use crate::sources::REFRESH;
 use crate::workload::{Deployment, Workload};
+
+/// A Deployment that is younger than this is taken to be waiting for its first Secret.
+const NEW_DEPLOYMENT: SignedDuration = SignedDuration::from_secs(60);
 
 struct Deployments {
     /// Only those that ask for a Secret, or that still have the old operator's finalizer.
     mirror: Mirror<Deployment>,
+    /// The Secrets that were first asked for while this operator was watching.
+    newly_asked: Arc<Mutex<HashSet<Key>>>,
     server: Server,
     reporter: Reporter,
 }
@@ -29,8 +37,12 @@ pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> [Task; 2] {
 
     let (finder, wake_secrets, wake_deployments) =
         (mirror.finder(), secrets.clone(), deployments.clone());
+    let newly_asked = Arc::<Mutex<HashSet<Key>>>::default();
+    let asked = newly_asked.clone();
     mirror.listen(move |change| match change {
         Change::Object { key, old, new } => {
+            let [before, now] = [old, new].map(|it| it.and_then(|it| secret_of(key, it)));
+            asked.lock().extend(now.filter(|now| Some(now) != before.as_ref()));
             wake_secrets
                 .extend(old.iter().chain(new).filter_map(|deployment| secret_of(key, deployment)));
             wake_deployments.push((*key).clone());
@@ -50,7 +62,8 @@ pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> [Task; 2] {
     shelf.wake_owners(OwnerKind::Deployment, &mirror, &secrets, secret_of);
 
     let server = Server::new(engine, tokens, &secrets);
-    let this = Arc::new(Deployments { mirror, server, reporter: Reporter::new(operator) });
+    let this =
+        Arc::new(Deployments { mirror, newly_asked, server, reporter: Reporter::new(operator) });
     [
         secrets.serve(
             operator.metrics.passes("deployment-secret"),
@@ -84,7 +97,8 @@ impl Deployments {
         askers.sort_by_key(|deployment| deployment.creation_timestamp());
         // With nobody left, the Secret goes by its last owner reference.
         let Some(first) = askers.first() else {
-            self.server.subscriptions.cancel(&secret);
+            self.server.forget(&secret);
+            self.newly_asked.lock().remove(&secret);
             return Next::Rest;
         };
 
@@ -101,8 +115,11 @@ impl Deployments {
             annotations,
         };
         let refresh = first.annotations().get(REFRESH);
-        let request =
-            Request { shape, path: &path, references: &references, refresh, likely_new: false };
+        // A Deployment has no status that says whether it has had the Secret.
+        let age = first.creation_timestamp().map(|it| Timestamp::now().duration_since(it.0));
+        let is_new = self.newly_asked.lock().contains(&secret) || age < Some(NEW_DEPLOYMENT);
+        let history = if is_new { History::Unwritten } else { History::Written };
+        let request = Request { shape, path: &path, references: &references, refresh, history };
         let Served { outcome, mut next } = self.server.serve(request).await;
 
         // A newcomer must become an owner even while there is no data to write.

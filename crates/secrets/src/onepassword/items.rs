@@ -11,7 +11,7 @@ use lanyard_runtime::{Blocked, Controller, Key, Next, Task};
 use super::tokens::{self, Tokens};
 use super::{Request, Served, Server, has_finalizer, metadata};
 use crate::Engine;
-use crate::secret::OwnerKind;
+use crate::secret::{History, OwnerKind};
 use crate::sources::REFRESH;
 
 struct Items {
@@ -52,7 +52,7 @@ impl Items {
             Some(_) if matches!(released, Next::After(_)) => released,
             Some(item) => self.sync(&item).await.max(released),
             None => {
-                self.server.subscriptions.cancel(&key);
+                self.server.forget(&key);
                 released
             }
         }
@@ -67,7 +67,7 @@ impl Items {
             path: item.spec.item_path.as_deref().unwrap_or_default(),
             references: &Vec::from_iter(item.owner_ref(&())),
             refresh: item.annotations().get(REFRESH),
-            likely_new: item.status.is_none(),
+            history: History::of(item),
         };
         let Served { outcome, next } = self.server.serve(request).await;
         let outcome = match outcome {

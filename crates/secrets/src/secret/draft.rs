@@ -1,6 +1,7 @@
 //! A Secret as it should be, checked before any cluster sees it.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
@@ -38,13 +39,24 @@ pub struct Shape {
 }
 
 /// A Secret that the API server will accept and that its owner may ask for.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Draft {
     pub shape: Shape,
     pub data: Data,
     /// Whether a Secret that exists keeps the data that it has.
     pub frozen: bool,
+    pub safeguards: Safeguards,
     pub fingerprint: Fingerprint,
+}
+
+/// What keeps a Secret that exists from losing keys.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Safeguards {
+    /// Keys whose values are empty in the store. A Secret that has one keeps it, empty, since a pod
+    /// that refers to a missing key does not start. Other Secrets do not get it.
+    pub empty_keys: BTreeSet<String>,
+    /// Set if an item is empty that may have had keys: the refusal for a write that loses any.
+    pub emptied: Option<Problem>,
 }
 
 /// Digests of the parts of a Secret that a draft decides.
@@ -118,11 +130,46 @@ impl Draft {
             data: data::digest(&data),
             shape: shape_digest(shape.type_(), shape.labels.iter(), shape.annotations.iter()),
         };
-        Ok(Self { shape, data, frozen: false, fingerprint })
+        Ok(Self { shape, data, frozen: false, safeguards: Safeguards::default(), fingerprint })
     }
 
     pub fn frozen(self, frozen: bool) -> Self {
         Self { frozen, ..self }
+    }
+
+    pub fn guarded(self, safeguards: Safeguards) -> Self {
+        Self { safeguards, ..self }
+    }
+
+    /// Whether writing either would do the same.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.fingerprint, self.frozen, &self.safeguards)
+            == (other.fingerprint, other.frozen, &other.safeguards)
+    }
+
+    /// The draft for a Secret that has the keys that `has` accepts.
+    pub(super) fn keeping_empty_keys(&self, has: impl Fn(&String) -> bool) -> Cow<'_, Self> {
+        let kept = self.safeguards.empty_keys.iter();
+        let kept = Vec::from_iter(kept.filter(|key| has(key) && !self.data.contains_key(*key)));
+        if kept.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let mut draft = self.clone();
+        draft.data.extend(kept.into_iter().map(|key| (key.clone(), "".into())));
+        draft.fingerprint.data = data::digest(&draft.data);
+        Cow::Owned(draft)
+    }
+
+    /// Refuses to replace the data `before`, if an empty item would cost it a value.
+    pub(super) fn check_loses_none<'a>(
+        &self,
+        before: impl IntoIterator<Item = (&'a String, &'a [u8])>,
+    ) -> Result<(), Problem> {
+        let Some(refusal) = &self.safeguards.emptied else { return Ok(()) };
+        let is_lost = |(key, value): (&String, &[u8])| {
+            !value.is_empty() && self.data.get(key).is_none_or(|new| new.size() == 0)
+        };
+        if before.into_iter().any(is_lost) { Err(refusal.clone()) } else { Ok(()) }
     }
 
     /// What status should add to "current".
@@ -208,6 +255,26 @@ pub mod tests {
     pub fn shape() -> Shape {
         let owner = Owner::synced(Key::new("team-a", "db"));
         Shape { owner, name: "db".into(), type_: None, labels: [].into(), annotations: [].into() }
+    }
+
+    /// A draft with `pairs`, one of whose items is empty.
+    pub fn emptied(pairs: &[(&str, &str)]) -> Draft {
+        let emptied = Some(Problem::new(Reason::InvalidData, "the item is empty"));
+        Draft::new(shape(), data(pairs))
+            .unwrap()
+            .guarded(Safeguards { emptied, ..Default::default() })
+    }
+
+    #[test]
+    fn an_empty_value_keeps_its_key_only_where_the_secret_has_it() {
+        let empty_keys = ["password", "note", "user"].map(str::to_owned).into();
+        let draft = Draft::new(shape(), data(&[("user", "u")])).unwrap();
+        let draft = draft.guarded(Safeguards { empty_keys, emptied: None });
+        assert_eq!(draft.keeping_empty_keys(|_| false).data, data(&[("user", "u")]));
+
+        let kept = draft.keeping_empty_keys(|key| key != "note");
+        let expected = Draft::new(shape(), data(&[("user", "u"), ("password", "")])).unwrap();
+        assert_eq!((&kept.data, kept.fingerprint), (&expected.data, expected.fingerprint));
     }
 
     #[test]

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 
+use super::Draft;
+
 /// A Secret that went with its owner is never put back, and is forgotten after this long.
 const MEMORY: Duration = Duration::from_hours(1);
 
@@ -17,8 +19,19 @@ pub struct Drift(HashMap<Key, (Before, Instant)>);
 #[derive(Clone)]
 pub struct Before {
     pub data: Digest,
+    /// The keys whose values were empty.
+    pub empty_keys: Vec<String>,
     /// The mark that was deleted with it, whose restarts are still owed.
     pub owed: Option<String>,
+}
+
+impl Before {
+    /// A Secret that matches `draft`.
+    pub fn of(draft: &Draft) -> Self {
+        let empty = draft.data.iter().filter(|(_, value)| value.size() == 0);
+        let empty_keys = empty.map(|(key, _)| key.clone()).collect();
+        Self { data: draft.fingerprint.data, empty_keys, owed: None }
+    }
 }
 
 impl Drift {

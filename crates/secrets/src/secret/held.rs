@@ -13,6 +13,10 @@ use crate::restart::policy;
 
 pub struct Held {
     pub owner: Owner,
+    /// The same through every profile of its cluster.
+    pub uid: String,
+    /// The keys whose values are empty.
+    pub(super) empty_keys: Vec<String>,
     pub(super) fingerprint: Fingerprint,
     pub(super) restart: Option<PendingRestart>,
     /// Of the owner's whole mark, which also names the hub and the instance.
@@ -56,7 +60,10 @@ impl Held {
             change: change.clone(),
             auto_restart: policy::setting(annotations),
         };
+        let empty = secret.data.iter().flatten().filter(|(_, value)| value.0.is_empty());
         Some(Self {
+            uid: secret.uid().unwrap_or_default(),
+            empty_keys: empty.map(|(key, _)| key.clone()).collect(),
             fingerprint: Fingerprint::of(&secret),
             restart: annotations.get(RESTART_PENDING).map(pending),
             mark: Digest::of(annotations.get(OWNER)?.as_bytes()),
@@ -75,6 +82,16 @@ impl Held {
     /// Whether it is an original, and no copy, that goes when the owner with `uid` goes.
     pub fn depends_on(&self, uid: &str) -> bool {
         self.stamp.is_none() && self.references.iter().any(|reference| reference == uid)
+    }
+
+    /// Whether it is an original that would outlive its owner.
+    pub fn is_orphan(&self) -> bool {
+        self.stamp.is_none() && self.references.is_empty()
+    }
+
+    /// Whether it has a mark for restarts that `old` lacked.
+    pub(super) fn is_marked_since(&self, old: Option<&Self>) -> bool {
+        self.restart.is_some() && old.is_none_or(|old| old.restart != self.restart)
     }
 
     pub(super) fn refers_to(&self, references: &[OwnerReference]) -> bool {

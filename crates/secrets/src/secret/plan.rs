@@ -54,6 +54,7 @@ pub fn update(
         disown(&mut secret);
     }
     if !draft.frozen {
+        draft.check_loses_none(found.data.iter().flatten().map(|(key, value)| (key, &*value.0)))?;
         secret.data = draft.secret_data();
     }
     if found.immutable == Some(true) && secret.data != found.data {
@@ -132,7 +133,7 @@ mod tests {
     use super::*;
     use crate::data::tests::{data, seeded};
     use crate::secret::draft::Fingerprint;
-    use crate::secret::draft::tests::shape;
+    use crate::secret::draft::tests::{emptied, shape};
     use crate::secret::{Owner, Shape};
 
     const LOCAL: Placement = Placement::Local(&[]);
@@ -185,6 +186,22 @@ mod tests {
             update(&instance(), &found, &retyped, LOCAL).unwrap_err().reason,
             Reason::SecretConflict
         );
+    }
+
+    #[test]
+    fn an_empty_item_costs_a_secret_no_value() {
+        let found = create(&instance(), &draft(shape()), LOCAL);
+        let cases = [
+            (emptied(&[]), false),
+            (emptied(&[("password", "")]), false),
+            (emptied(&[("from-another-item", "x")]), false),
+            (emptied(&[("password", "from another item")]), true),
+            (emptied(&[]).frozen(true), true),
+            (Draft::new(shape(), data(&[])).unwrap(), true),
+        ];
+        for (draft, allowed) in cases {
+            assert_eq!(update(&instance(), &found, &draft, LOCAL).is_ok(), allowed, "{draft:?}");
+        }
     }
 
     fn any_draft() -> impl Strategy<Value = Draft> {

@@ -1,8 +1,9 @@
 //! Our Secrets on one cluster.
 
-use std::collections::BTreeMap;
+mod restarts;
+
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -12,19 +13,17 @@ use kube::ResourceExt;
 use lanyard_runtime::mirror::Watch;
 use lanyard_runtime::{
     ApiError, Blocked, Change, Fault, Gap, Key, Kind, Kube, Mirror, Operator, Problem, Queue,
+    Reason,
 };
 use parking_lot::Mutex;
 
 use super::drift::{Before, Drift};
 use super::marks::RESTART_PENDING;
 use super::standing::{self, Standing};
-use super::{Draft, Held, Instance, Owner, OwnerKind, PendingRestart, Placement, plan};
+use super::{Draft, Held, History, Instance, Owner, OwnerKind, PendingRestart, Placement, plan};
 
 /// How often a write that lost a race is planned anew before the pass gives up.
 const ATTEMPTS: usize = 3;
-
-/// Secrets that change in one poll should cost a workload that uses them all one restart.
-const RESTART_DELAY: Duration = Duration::from_millis(500);
 
 /// Watches only the Secrets that carry our label, and keeps none of their data.
 pub struct Shelf {
@@ -35,6 +34,25 @@ pub struct Shelf {
     /// Whether a change of data is marked, so that workloads restart for it.
     restarts: bool,
     marked: Queue<Key>,
+    /// Why the restarts for a marked Secret have failed.
+    restart_failures: Mutex<HashMap<Key, Problem>>,
+}
+
+/// What a write needs to know about the Secret's past, and about others that ask for it.
+#[derive(Clone, Copy)]
+pub struct WriteOptions<'a> {
+    pub history: History,
+    /// A SyncedSecret that asks for the same Secret and comes first. Only it may create the Secret.
+    pub rival: Option<&'a str>,
+    /// Whether the Secret's present owner, another SyncedSecret, no longer wants it.
+    pub is_released: &'a (dyn Fn(&Held) -> bool + Sync),
+}
+
+impl WriteOptions<'_> {
+    /// For an owner that takes over from no other.
+    pub fn alone(history: History) -> Self {
+        Self { history, rival: None, is_released: &|_| false }
+    }
 }
 
 /// Why a Secret is not as it should be.
@@ -57,41 +75,43 @@ impl Shelf {
             drift: Arc::default(),
             restarts,
             marked: Queue::default(),
+            restart_failures: Mutex::default(),
         };
+        shelf.follow_drift();
         if restarts {
-            shelf.follow_changes();
+            shelf.follow_marks();
         }
         shelf
     }
 
-    /// Notices drift, and marks that an earlier leader left.
-    fn follow_changes(&self) {
-        let (finder, drift, marked) = (self.held.finder(), self.drift.clone(), self.marked.clone());
-        let due =
-            move |key: &Key| marked.push_within(Key::cluster_scoped(&key.namespace), RESTART_DELAY);
+    /// Notices when somebody else edits or deletes a Secret.
+    fn follow_drift(&self) {
+        let drift = self.drift.clone();
         self.listen(move |change| match *change {
-            Change::Gap(_) => finder.keys(|_, held| held.restart.is_some()).iter().for_each(&due),
             // A new mark is a write of ours, seen before its reply or in place of one.
-            Change::Object { key, old, new: Some(new) }
-                if new.restart.is_some() && old.is_none_or(|old| old.restart != new.restart) =>
-            {
+            Change::Object { key, old, new: Some(new) } if new.is_marked_since(old) => {
                 drift.lock().ended(key);
-                due(key);
             }
             Change::Object { key, old: Some(old), new }
                 if new.is_none_or(|new| new.fingerprint.data != old.fingerprint.data) =>
             {
+                let (data, empty_keys) = (old.fingerprint.data, old.empty_keys.clone());
                 let owed =
                     old.restart.as_ref().filter(|_| new.is_none()).map(|it| it.change.clone());
-                drift.lock().began(key, Before { data: old.fingerprint.data, owed });
+                drift.lock().began(key, Before { data, empty_keys, owed });
             }
-            Change::Object { .. } | Change::Unreadable { .. } => {}
+            _ => {}
         });
     }
 
     /// The cluster.
     pub fn kube(&self) -> &Kube {
         &self.kube
+    }
+
+    /// Our Secret at `key`, as last seen.
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<Held>>, Gap> {
+        self.held.get(key)
     }
 
     /// Calls `listener` whenever somebody else touches one of our Secrets, or a gap changes.
@@ -110,7 +130,9 @@ impl Shelf {
     ) {
         let (owners, queue) = (owners.finder(), queue.clone());
         self.listen(move |change| match change {
-            Change::Object { old, new, .. } => {
+            Change::Object { key, old, new } => {
+                // An object of that name may be waiting for the name to be free.
+                queue.extend(new.is_none().then(|| (*key).clone()));
                 let owners = old.iter().chain(new).map(|held| &held.owner);
                 queue.extend(
                     owners.filter(|owner| owner.kind == kind).map(|owner| owner.key.clone()),
@@ -122,65 +144,91 @@ impl Shelf {
         });
     }
 
-    /// Makes the Secret match `draft`. With `likely_new` it tries creating before it looks.
+    /// Makes the Secret match `draft`.
     pub async fn ensure(
         &self,
         draft: &Draft,
         placement: Placement<'_>,
-        likely_new: bool,
+        options: WriteOptions<'_>,
     ) -> Result<(), Failure> {
         let key = draft.shape.key();
         let held = self.held.get(&key).map_err(Failure::Gap)?;
-        let settled =
-            self.drift.lock().before(&key).is_none_or(|it| it.data == draft.fingerprint.data);
-        if !settled
-            || !held.as_ref().is_some_and(|held| held.matches(&self.instance, draft, placement))
-        {
-            let mut result = self.write(draft, placement, likely_new && held.is_none()).await;
-            for _ in 1..ATTEMPTS {
-                if let Err(Failure::Api(ApiError { fault: Fault::Conflict(_), .. })) = result {
-                    result = self.write(draft, placement, false).await;
+        let before = self.drift.lock().before(&key);
+        let empty_keys =
+            before.as_ref().map(|it| &it.empty_keys).or(held.as_ref().map(|it| &it.empty_keys));
+        let draft =
+            draft.keeping_empty_keys(|key| empty_keys.is_some_and(|keys| keys.contains(key)));
+        let mut now = Before::of(&draft);
+        let is_current = before.is_none_or(|it| it.data == draft.fingerprint.data)
+            && held.as_ref().is_some_and(|held| held.matches(&self.instance, &draft, placement));
+        if !is_current {
+            let create_first = options.history == History::New && options.rival.is_none();
+            let mut found =
+                if create_first && held.is_none() { None } else { self.kube.get(&key).await? };
+            let mut attempts = 1;
+            now = loop {
+                match self.write(found.as_ref(), &draft, placement, options).await {
+                    Err(Failure::Api(ApiError { fault: Fault::Conflict(_), .. }))
+                        if attempts < ATTEMPTS => {}
+                    result => break result?,
                 }
-            }
-            result?;
+                (found, attempts) = (self.kube.get(&key).await?, attempts + 1);
+            };
         }
         // The next edit may have been seen already, while the reply to our write was on its way.
-        let edited = matches!(self.held.get(&key), Ok(Some(held)) if held.fingerprint.data != draft.fingerprint.data);
+        let edited = self
+            .held
+            .get(&key)
+            .is_ok_and(|held| held.is_none_or(|it| it.fingerprint.data != now.data));
         let mut drift = self.drift.lock();
         drift.ended(&key);
-        if self.restarts && edited && !draft.frozen {
-            drift.began(&key, Before { data: draft.fingerprint.data, owed: None });
+        if edited && !draft.frozen {
+            drift.began(&key, now);
         }
         Ok(())
     }
 
+    /// Brings `found` in line, and returns what the Secret then holds.
     async fn write(
         &self,
+        found: Option<&Secret>,
         draft: &Draft,
         placement: Placement<'_>,
-        blind: bool,
-    ) -> Result<(), Failure> {
+        options: WriteOptions<'_>,
+    ) -> Result<Before, Failure> {
         let key = draft.shape.key();
-        let found = if blind { None } else { self.kube.get::<Secret>(&key).await? };
-        let standing = found
-            .as_ref()
-            .map(|found| Standing::of(&self.instance, found, &draft.shape.owner, placement));
-        let found = found.as_ref().zip(standing.transpose()?);
-        let mut secret = match found {
-            Some((found, standing)) => {
+        let data = found.and_then(|found| found.data.as_ref());
+        let draft =
+            &*draft.keeping_empty_keys(|key| data.is_some_and(|data| data.contains_key(key)));
+        let standing = found.map(|found| self.standing(found, draft, placement, options));
+        let found = found.zip(standing.transpose()?);
+        let mut secret = match (found, options.rival) {
+            (Some((found, standing)), _) => {
                 plan::update(&self.instance, found, standing, draft, placement)?
             }
-            None => plan::create(&self.instance, draft, placement),
+            (None, None) => plan::create(&self.instance, draft, placement),
+            (None, Some(rival)) => {
+                let message = format!(
+                    "SyncedSecret {rival} asks for Secret {} too, and came first; choose another target.name",
+                    key.name
+                );
+                return Err(Problem::new(Reason::SecretConflict, message).into());
+            }
         };
         let before = self.drift.lock().before(&key);
         let changes = self.restarts
-            && standing::changes_data(found, before.as_ref().map(|it| it.data), draft);
+            && standing::changes_data(
+                found,
+                before.as_ref().map(|it| it.data),
+                options.history,
+                draft,
+            );
         let mark =
             changes.then(PendingRestart::new_change).or(before.and_then(|before| before.owed));
         let marking = mark.is_some();
         secret.annotations_mut().extend(mark.map(|mark| (RESTART_PENDING.to_owned(), mark)));
         let written = match found {
-            Some((found, _)) if *found == secret => return Ok(()),
+            Some((found, _)) if *found == secret => return Ok(Before::of(draft)),
             Some(_) => self.kube.replace(&secret).await,
             None => self.kube.create(&secret).await,
         };
@@ -188,40 +236,30 @@ impl Shelf {
             redacted(error, found.iter().map(|(found, _)| *found).chain([&secret]))
         })?;
         tracing::debug!(secret = %key, "wrote a Secret");
-        // The echo of a handover is left to wake the former owner.
-        if !matches!(found, Some((_, Standing::HandedOver))) {
-            self.held.wrote(written);
+        match found {
+            // The former owner has to hear that the Secret is no longer its own.
+            Some((_, Standing::HandedOver | Standing::Released)) => self.held.wrote_aloud(written),
+            _ => self.held.wrote(written),
         }
         if marking {
-            self.marked.push_within(Key::cluster_scoped(key.namespace), RESTART_DELAY);
+            self.restart_soon(&key);
         }
-        Ok(())
+        Ok(Before::of(draft))
     }
 
-    /// The namespaces in which some Secret has been marked.
-    pub fn marked_namespaces(&self) -> &Queue<Key> {
-        &self.marked
-    }
-
-    /// The marks in `namespace`, by the Secret's name.
-    pub fn pending_restarts(&self, namespace: &str) -> BTreeMap<String, PendingRestart> {
-        let here =
-            |key: &Key, held: &Held| held.restart.clone().filter(|_| key.namespace == namespace);
-        self.held
-            .finder()
-            .find(|key, held| here(key, held).map(|it| (key.name.clone(), it)))
-            .into_iter()
-            .collect()
-    }
-
-    /// Takes the mark of `change` off a Secret. That of a later change stays.
-    pub async fn unmark(&self, key: &Key, change: &str) -> Result<(), ApiError> {
-        let Some(mut secret) = self.kube.get::<Secret>(key).await? else { return Ok(()) };
-        if secret.annotations_mut().remove(RESTART_PENDING).is_some_and(|mark| mark == change) {
-            // Not taken into the mirror, where it could hide an edit that came just before it.
-            self.kube.replace(&secret).await.map_err(|error| redacted(error, [&secret]))?;
-        }
-        Ok(())
+    fn standing(
+        &self,
+        found: &Secret,
+        draft: &Draft,
+        placement: Placement,
+        options: WriteOptions,
+    ) -> Result<Standing, Problem> {
+        Standing::of(&self.instance, found, &draft.shape.owner, placement).or_else(|conflict| {
+            let released = options.rival.is_none()
+                && self.instance.owner(found.annotations()).is_some()
+                && Held::of(found.clone()).is_some_and(|held| (options.is_released)(&held));
+            if released { Ok(Standing::Released) } else { Err(conflict) }
+        })
     }
 
     /// The Secrets that `owner` has here. This looks at all of its namespace's.
@@ -250,20 +288,27 @@ impl Shelf {
         Ok(())
     }
 
-    /// Deletes a Secret of `owner`'s, if `removable` agrees on seeing it afresh.
+    /// Deletes a Secret of `owner`'s, if `removable` agrees on seeing it afresh. Returns whether
+    /// there was one to delete.
     pub async fn remove(
         &self,
         key: &Key,
         owner: &Owner,
         removable: impl Fn(&Held) -> bool,
-    ) -> Result<(), ApiError> {
-        let Some(found) = self.read(key, owner).await? else { return Ok(()) };
-        if Held::of(found.clone()).is_some_and(|held| removable(&held)) {
-            self.kube.delete(&found).await.map_err(|error| redacted(error, [&found]))?;
-            self.held.deleted(&found);
-            tracing::info!(secret = %key, %owner, "removed a Secret that is no longer asked for");
+    ) -> Result<bool, ApiError> {
+        let Some(found) = self.read(key, owner).await? else { return Ok(false) };
+        if !Held::of(found.clone()).is_some_and(|held| removable(&held)) {
+            return Ok(false);
         }
-        Ok(())
+        self.kube.delete(&found).await.map_err(|error| redacted(error, [&found]))?;
+        self.held.deleted(&found);
+        Ok(true)
+    }
+
+    /// Whether `owner` has a Secret at `key`. One that the cache lacks may only have lost its label.
+    pub async fn has(&self, key: &Key, owner: &Owner) -> Result<bool, Failure> {
+        let held = self.held.get(key).map_err(Failure::Gap)?;
+        Ok(held.is_some_and(|held| held.owner == *owner) || self.read(key, owner).await?.is_some())
     }
 
     async fn read(&self, key: &Key, owner: &Owner) -> Result<Option<Secret>, ApiError> {

@@ -8,7 +8,7 @@ use lanyard_runtime::{Problem, Reason};
 
 use super::draft::Fingerprint;
 use super::marks::{ADOPT, OWNER};
-use super::{Draft, Instance, Owner, OwnerKind, Placement};
+use super::{Draft, History, Instance, Owner, OwnerKind, Placement};
 
 /// Why a draft's owner may write a Secret.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +17,8 @@ pub enum Standing {
     Ours,
     /// A person has annotated it for adoption.
     HandedOver,
+    /// Another SyncedSecret has it, and no longer wants it.
+    Released,
     /// The 1Password operator made it.
     Inherited,
 }
@@ -83,13 +85,23 @@ fn is_inherited(found: &Secret, kind: OwnerKind, placement: Placement) -> bool {
 pub fn changes_data(
     found: Option<(&Secret, Standing)>,
     before_drift: Option<Digest>,
+    history: History,
     draft: &Draft,
 ) -> bool {
     let before = match found {
         _ if draft.frozen => None,
+        // Nobody saw what it held, and a needless restart is better than a lost one.
+        None if before_drift.is_none() => return history == History::Written,
         None => before_drift,
-        Some((found, Standing::Ours)) => before_drift.or_else(|| Some(Fingerprint::of(found).data)),
-        Some((_, Standing::HandedOver)) => None,
+        Some((found, Standing::Ours | Standing::Released)) => {
+            before_drift.or_else(|| Some(Fingerprint::of(found).data))
+        }
+        // New keys alone are no change for pods that run without them.
+        Some((found, Standing::HandedOver)) => {
+            let mut had = found.data.iter().flatten();
+            return had
+                .any(|(key, old)| draft.data.get(key).is_some_and(|new| new.expose() != old.0));
+        }
         // Keys can differ for the same item, since older versions made fewer. Only an item that
         // has moved on since that operator last looked is a change, which it would have acted on.
         Some((found, Standing::Inherited)) => {
@@ -180,26 +192,38 @@ mod tests {
             Draft::new(Shape { annotations, ..shape() }, data(&[("password", password)])).unwrap()
         };
         let cases = [
-            ("first creation", None, None, draft("new", "1"), false),
+            ("deleted unseen", None, None, draft("new", "1"), true),
             ("new data", Some(Ours), None, draft("new", "2"), true),
             ("a new tag only", Some(Ours), None, draft("old", "2"), false),
             ("frozen", Some(Ours), None, draft("new", "2").frozen(true), false),
             ("an edit undone", Some(Ours), digest("new"), draft("new", "1"), false),
             ("a deletion undone", None, digest("new"), draft("new", "1"), false),
             ("deleted and changed", None, digest("old"), draft("new", "2"), true),
-            ("handed over", Some(HandedOver), None, draft("new", "2"), false),
+            ("taken over, with other data", Some(Released), None, draft("new", "2"), true),
+            ("taken over, with the same data", Some(Released), None, draft("old", "2"), false),
+            ("handed over, with the same data", Some(HandedOver), None, draft("old", "2"), false),
+            ("handed over, with other data", Some(HandedOver), None, draft("new", "2"), true),
             ("inherited, with other keys", Some(Inherited), None, draft("new", "1"), false),
             ("inherited after a change", Some(Inherited), None, draft("new", "2"), true),
         ];
         for (case, standing, before_drift, draft, expected) in cases {
             assert_eq!(
-                changes_data(standing.map(|it| (&found, it)), before_drift, &draft),
+                changes_data(
+                    standing.map(|it| (&found, it)),
+                    before_drift,
+                    History::Written,
+                    &draft
+                ),
                 expected,
                 "{case}"
             );
         }
         let of_a_deleted_item =
             secret(json!({"annotations": {ITEM_VERSION: "1", ITEM_PATH: "gone"}}));
-        assert!(changes_data(Some((&of_a_deleted_item, Inherited)), None, &draft("new", "1")));
+        let inherited = Some((&of_a_deleted_item, Inherited));
+        assert!(changes_data(inherited, None, History::New, &draft("new", "1")));
+        for first in [History::New, History::Unwritten] {
+            assert!(!changes_data(None, None, first, &draft("new", "1")), "first creation");
+        }
     }
 }

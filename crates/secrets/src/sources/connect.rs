@@ -24,7 +24,7 @@ pub use self::client::check_token;
 use self::lookup::Index;
 use self::wire::Vault;
 use super::credential::Credentials;
-use super::item::{Item, Origin, Read};
+use super::item::{Item, Match, Origin, Read};
 use super::provider::Setback;
 use crate::TokenSource;
 use crate::data::{ITEM_LIMIT, SIZE_LIMIT, Value};
@@ -121,23 +121,50 @@ impl ConnectSource {
             Problem::new(Reason::ItemNotFound, message)
         })?;
         let index = self.index(session, vault, read.forced).await?;
-        let summary = index.find(item_name).ok_or_else(|| {
+        let items = index.find(item_name);
+        let summary = items.first().ok_or_else(|| {
             Problem::new(
                 Reason::ItemNotFound,
                 format!("vault {vault_name:?} has no item {item_name:?}; check its title or ID"),
             )
         })?;
 
+        let vaults = lookup::vault_namesakes(&session.vaults, vault_name);
+        let vaults = vaults.filter(|vault| self.allows(session, vault));
+        let vaults = Vec::from_iter(vaults.map(|vault| vault.id.as_str()));
+        let matched = if vaults.len() > 1 {
+            Match::Ambiguous(format!(
+                "the vaults {} are all called {vault_name:?}",
+                vaults.join(", ")
+            ))
+        } else if items.len() > 1 {
+            let ids = Vec::from_iter(items.iter().map(|item| item.id.as_str())).join(", ");
+            Match::Ambiguous(format!("the items {ids} are all called {item_name:?}"))
+        } else if summary.id == item_name || summary.title == item_name {
+            Match::Exact
+        } else {
+            Match::OtherCase
+        };
+
         let path = format!("vaults/{}/items/{}", vault.id, summary.id);
         let unchanged = read.previous.as_ref().filter(|previous| {
             let origin = previous.origin.as_ref();
             !read.forced
-                && origin.is_some_and(|it| it.path == path && Some(it.version) == summary.version)
+                && origin.is_some_and(|it| {
+                    (&it.path, Some(it.version), &it.matched) == (&path, summary.version, &matched)
+                })
         });
         if let Some(previous) = unchanged {
             return Ok(previous.clone());
         }
         let item = session.connect.item(&vault.id, &summary.id).await?;
+        // Any JSON object decodes as an item with no fields.
+        if item.id != summary.id || (item.version.is_none() && summary.version.is_some()) {
+            let message = format!(
+                "Connect's reply for {item_name:?} lacks the item's ID or version; check the server"
+            );
+            return Err(Problem::new(Reason::SourceUnavailable, message).into());
+        }
         let (mut files, mut room) = (Vec::new(), ITEM_LIMIT);
         for file in &item.files {
             if room == 0 || file.size.is_some_and(|size| size > room.min(SIZE_LIMIT)) {
@@ -150,7 +177,8 @@ impl ConnectSource {
         }
         let origin = Origin {
             path,
-            version: item.version.or(summary.version).unwrap_or_default(),
+            version: item.version.unwrap_or_default(),
+            matched,
             frozen: item.tags.iter().any(|tag| tag == IGNORE_TAG),
         };
         Ok(Arc::new(Item {
@@ -164,12 +192,15 @@ impl ConnectSource {
         session.connect.vaults().await.map(drop)
     }
 
-    /// The list is resolved like a path, so an ID cannot reach a second vault of an allowed name.
     fn vault<'a>(&self, session: &'a Session, wanted: &str) -> Option<&'a Vault> {
+        lookup::vault(&session.vaults, wanted).filter(|vault| self.allows(session, vault))
+    }
+
+    /// The list is resolved like a path, so an ID cannot reach a second vault of an allowed name.
+    fn allows(&self, session: &Session, vault: &Vault) -> bool {
         let mut allowed =
             self.allowed.iter().filter_map(|name| lookup::vault(&session.vaults, name));
-        lookup::vault(&session.vaults, wanted)
-            .filter(|vault| self.allowed.is_empty() || allowed.any(|it| it.id == vault.id))
+        self.allowed.is_empty() || allowed.any(|it| it.id == vault.id)
     }
 
     /// Lists a vault's items at most once a round, and only if they may have changed.

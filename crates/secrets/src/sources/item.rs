@@ -28,6 +28,17 @@ pub struct Origin {
     pub version: u64,
     /// Whether it has the ignore tag.
     pub frozen: bool,
+    pub matched: Match,
+}
+
+/// How well a path names the item that it led to.
+#[derive(Debug, PartialEq)]
+pub enum Match {
+    Exact,
+    /// The item's title is in another case.
+    OtherCase,
+    /// Several vaults or items have the name, and the oldest was taken. The text gives their IDs.
+    Ambiguous(String),
 }
 
 /// One item's turn in a round.
@@ -40,6 +51,23 @@ pub struct Read {
 }
 
 impl Item {
+    /// What status should say about the path that led here.
+    pub fn remark(&self, path: &str) -> Option<String> {
+        match &self.origin.as_ref()?.matched {
+            Match::Exact => None,
+            Match::OtherCase => Some(format!("{path} matches a title in another case")),
+            Match::Ambiguous(namesakes) => Some(format!("{namesakes}, and the oldest is read")),
+        }
+    }
+
+    /// The namesakes among which the path had to choose, if it did.
+    pub fn ambiguity(&self) -> Option<&str> {
+        match &self.origin.as_ref()?.matched {
+            Match::Ambiguous(namesakes) => Some(namesakes),
+            Match::Exact | Match::OtherCase => None,
+        }
+    }
+
     /// Whether Secrets made from it are to keep the data that they have.
     pub fn is_frozen(&self) -> bool {
         self.origin.as_ref().is_some_and(|origin| origin.frozen)

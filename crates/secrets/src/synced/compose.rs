@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::ResourceExt;
 use lanyard_api::lanyard::{DeletionPolicy, SourceItem, SyncedSecret, SyncedSecretSpec, Target};
@@ -10,6 +11,7 @@ use lanyard_runtime::{Key, Problem, Reason};
 use super::forms::{self, REGISTRY_KEY, REGISTRY_TYPE, TLS_TYPE};
 use crate::data::{self, Data, Noted, is_key};
 use crate::secret::{Owner, Shape};
+use crate::settings::{LONGEST_REMOVAL_DELAY, parse_removal_delay};
 use crate::sources::Item;
 
 pub fn shape(synced: &SyncedSecret) -> Shape {
@@ -33,6 +35,12 @@ pub fn deletion_policy(spec: &SyncedSecretSpec) -> DeletionPolicy {
     spec.target.as_ref().and_then(|target| target.deletion_policy).unwrap_or_default()
 }
 
+/// The spec's delay, or else `default`. One that [`check`] refuses hurries no removal.
+pub fn removal_delay(spec: &SyncedSecretSpec, default: Duration) -> Duration {
+    let text = spec.target.as_ref().and_then(|target| target.removal_delay.as_ref());
+    text.map_or(default, |text| parse_removal_delay(text).unwrap_or(LONGEST_REMOVAL_DELAY))
+}
+
 /// Refuses a spec that no item could satisfy.
 pub fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
     let refuse = |message: String| Err(Problem::new(Reason::InvalidSpec, message));
@@ -42,6 +50,11 @@ pub fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
         );
     }
     let target = spec.target.clone().unwrap_or_default();
+    if let Some(text) = &target.removal_delay
+        && let Err(fix) = parse_removal_delay(text)
+    {
+        return refuse(format!("target.removalDelay {text:?} is not valid; {fix}"));
+    }
     let renamed: Vec<_> = spec.from.iter().flat_map(|from| from.keys.values()).collect();
     if let Some(key) =
         renamed.iter().copied().chain(target.template.keys()).find(|key| !is_key(key))
@@ -72,8 +85,10 @@ pub fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
 pub fn merge(from: &[SourceItem], items: &[Arc<Item>]) -> Result<Noted, Problem> {
     let mut merged = Noted::default();
     for (from, item) in from.iter().zip(items) {
-        let Noted { data, notes } = &item.content;
+        let Noted { data, notes, skipped_empty } = &item.content;
+        item.remark(&from.path).into_iter().for_each(|remark| merged.note(remark));
         if from.keys.is_empty() {
+            merged.skipped_empty.extend(skipped_empty.iter().cloned());
             notes.iter().for_each(|note| merged.note(note.clone()));
             data.iter().for_each(|(key, value)| merged.insert(key.clone(), value.clone()));
         }
@@ -94,6 +109,7 @@ pub fn finish(target: &Target, mut read: Noted, mut rendered: Data) -> Result<No
     }
     if target.template_only.unwrap_or(!target.registries.is_empty()) {
         read.data.clear();
+        read.skipped_empty.clear();
     }
     read.data.extend(rendered);
     if target.type_.as_deref() == Some(TLS_TYPE) {
@@ -118,7 +134,7 @@ mod tests {
     }
 
     fn item(pairs: &[(&str, &str)]) -> Arc<Item> {
-        Arc::new(Item { content: Noted { data: data(pairs), notes: vec![] }, origin: None })
+        Arc::new(Item { content: Noted { data: data(pairs), ..Default::default() }, origin: None })
     }
 
     #[test]
@@ -151,6 +167,8 @@ mod tests {
         let cases = [
             (spec(&[json!({"a": "no spaces"})], json!({})), "cannot be a Secret's key"),
             (spec(&[json!({"a": "x"}), json!({"b": "x"})], json!({})), "renamed to x"),
+            (spec(&[json!({})], json!({"removalDelay": "1 fortnight"})), "from 0s to 720h"),
+            (spec(&[json!({})], json!({"removalDelay": "60"})), "from 0s to 720h"),
             (spec(&[json!({})], json!({"local": false})), "no clusters"),
             (spec(&[json!({})], json!({"template": {"..a": ""}})), "cannot be a Secret's key"),
             (spec(&[json!({})], json!({"templateOnly": true})), "leaves nothing"),

@@ -1,7 +1,9 @@
 //! From what a pass found to the SyncedSecret's status. No I/O.
 
 use lanyard_api::condition::{self, READY};
-use lanyard_api::lanyard::{ClustersStatus, FailingCluster, SyncedSecret, SyncedSecretStatus};
+use lanyard_api::lanyard::{
+    ClustersStatus, FailingCluster, PendingRemoval, SourceStatus, SyncedSecret, SyncedSecretStatus,
+};
 use lanyard_runtime::status::{self, Outcome, Reported, Success};
 use lanyard_runtime::{Blocked, Problem, Reason};
 
@@ -14,25 +16,38 @@ const FAILING_LIMIT: usize = 10;
 pub struct Tally {
     pub selected: usize,
     /// Why no cluster could be selected.
-    pub refusal: Option<Problem>,
+    pub refusal: Option<Blocked>,
     pub copies: Vec<(Destination, Progress)>,
+    pub pending_removal: Vec<PendingRemoval>,
+}
+
+/// What a pass found.
+pub struct Findings {
+    /// The outcome of making the data and writing it on the hub, with the notes on the data.
+    pub local: Result<Vec<String>, Blocked>,
+    /// Whether the hub's owner references match the deletion policy.
+    pub policy_holds_locally: bool,
+    pub tally: Result<Option<Tally>, Blocked>,
+    pub items: Items,
+}
+
+/// What a pass knows of the items.
+pub enum Items {
+    Unread,
+    /// One is empty, and is accepted only if no Secret turns out to lose a key by it.
+    InDoubt(Vec<SourceStatus>),
+    Accepted(Vec<SourceStatus>),
 }
 
 /// The status to write, or `None` while it is too early to say.
-///
-/// `local` is the outcome of making the data and writing it on the hub, with the notes on the data.
 pub fn conclude(
     synced: &SyncedSecret,
-    local: Result<Vec<String>, Blocked>,
-    tally: Result<Option<Tally>, Blocked>,
-    policy_holds_locally: bool,
+    findings: Findings,
 ) -> Option<(Outcome, SyncedSecretStatus)> {
+    let Findings { local, policy_holds_locally, tally, items } = findings;
+    let before = synced.status.clone().unwrap_or_default();
     let found = tally.as_ref().ok().and_then(Option::as_ref);
     let remote = match &tally {
-        Ok(Some(Tally { selected: 0, refusal: None, .. })) if !compose::is_local(&synced.spec) => {
-            let message = "the Secret is nowhere: target.local is false, and no granted cluster matches; check clusters.selector";
-            Err(Problem::new(Reason::NoClusterSelected, message).into())
-        }
         Ok(tally) => tally.as_ref().map_or(Ok(()), Tally::verdict),
         Err(blocked) => Err(blocked.clone()),
     };
@@ -48,30 +63,40 @@ pub fn conclude(
     };
     let observed_generation = synced.metadata.generation;
     let ready = status::ready(synced.conditions(), observed_generation, &outcome);
-    let policy_before = synced.status.as_ref().and_then(|status| status.deletion_policy);
     let in_force = policy_holds_locally && tally.is_ok();
     let deletion_policy =
-        in_force.then(|| compose::deletion_policy(&synced.spec)).or(policy_before);
+        in_force.then(|| compose::deletion_policy(&synced.spec)).or(before.deletion_policy);
     // A failure is told at once. Its counts wait until they have stopped moving.
     let told = condition::find(synced.conditions(), READY).is_some_and(|told| {
         told.reason == ready.reason && told.observed_generation == observed_generation
     });
-    if unsettled && told && deletion_policy == policy_before {
+    if unsettled && told && deletion_policy == before.deletion_policy {
         return None;
     }
-    let clusters = match &tally {
-        Ok(_) => found
-            .filter(|it| synced.spec.clusters.is_some() || !it.copies.is_empty())
-            .map(Tally::status),
-        Err(_) => synced.status.as_ref().and_then(|status| status.clusters.clone()),
+    let (clusters, pending_removal) = match &tally {
+        Ok(_) => (
+            found
+                .filter(|it| synced.spec.clusters.is_some() || !it.copies.is_empty())
+                .map(Tally::status),
+            found.map(|it| it.pending_removal.clone()).unwrap_or_default(),
+        ),
+        Err(_) => (before.clusters, before.pending_removal),
     };
+    let sources = match items {
+        Items::Accepted(sources) => sources,
+        Items::InDoubt(sources) if outcome.is_ok() => sources,
+        Items::InDoubt(_) | Items::Unread => before.sources,
+    };
+    let conditions = vec![ready];
     Some((
         outcome,
         SyncedSecretStatus {
             observed_generation,
-            conditions: vec![ready],
+            conditions,
             deletion_policy,
             clusters,
+            pending_removal,
+            sources,
         },
     ))
 }
@@ -88,14 +113,20 @@ fn summary(synced: &SyncedSecret, tally: Option<&Tally>, notes: Vec<String>) -> 
     let stranded = stranded.map(|count| {
         format!("no longer updated on {}, for want of a grant or a profile", counted(count))
     });
-    let parts =
-        [format!("current on {}", places.join(" and "))].into_iter().chain(stranded).chain(notes);
+    let pending =
+        tally.and_then(|tally| tally.pending_removal.iter().map(|it| it.remove_at.0).min());
+    let pending = pending.map(|first| {
+        format!(
+            "what is no longer wanted will be removed from {first} on; see status.pendingRemoval"
+        )
+    });
+    let current = [format!("current on {}", places.join(" and "))];
+    let parts = current.into_iter().chain(stranded).chain(pending).chain(notes);
     parts.collect::<Vec<_>>().join("; ")
 }
 
 fn counted(clusters: usize) -> String {
     match clusters {
-        0 => "no cluster, since no granted one matches the selector".to_owned(),
         1 => "1 cluster".to_owned(),
         _ => format!("{clusters} clusters"),
     }
@@ -104,19 +135,26 @@ fn counted(clusters: usize) -> String {
 impl Tally {
     fn verdict(&self) -> Result<(), Blocked> {
         if let Some(refusal) = &self.refusal {
-            return Err(refusal.clone().into());
+            return Err(refusal.clone());
         }
-        let mut failed = self.copies.iter().filter_map(|(copy, progress)| match progress {
-            Progress::Failed(problem) => Some((&copy.cluster.name, problem)),
-            _ => None,
-        });
-        if let Some((name, problem)) = failed.next() {
+        let failed =
+            Vec::from_iter(self.copies.iter().filter_map(|(copy, progress)| match progress {
+                Progress::Failed(problem) => Some((&copy.cluster.name, problem)),
+                _ => None,
+            }));
+        if let Some((name, problem)) = failed.first() {
+            let is_shared = failed.iter().all(|(_, other)| other.reason == problem.reason);
+            let (reason, state) = match problem.reason {
+                Reason::RestartFailed if is_shared => (problem.reason, "not restarted"),
+                Reason::InvalidData if is_shared => (problem.reason, "not current"),
+                _ => (Reason::ClustersNotCurrent, "not current"),
+            };
             let message = format!(
-                "not current on {} of {}; {name}: {problem}",
-                failed.count() + 1,
+                "{state} on {} of {}; {name}: {problem}",
+                failed.len(),
                 counted(self.selected)
             );
-            return Err(Problem::new(Reason::ClustersNotCurrent, message).into());
+            return Err(Problem::new(reason, message).into());
         }
         if self.count(&Progress::Current) < self.selected { Err(Blocked::Waiting) } else { Ok(()) }
     }
@@ -173,7 +211,19 @@ mod tests {
         };
         let copies =
             progress.iter().enumerate().map(|(index, it)| (copy(index), it.clone())).collect();
-        Ok(Some(Tally { selected, refusal: None, copies }))
+        Ok(Some(Tally { selected, refusal: None, copies, pending_removal: Vec::new() }))
+    }
+
+    fn conclude(
+        synced: &SyncedSecret,
+        local: Result<Vec<String>, Blocked>,
+        tally: Result<Option<Tally>, Blocked>,
+        policy_holds_locally: bool,
+    ) -> Option<(Outcome, SyncedSecretStatus)> {
+        super::conclude(
+            synced,
+            Findings { local, policy_holds_locally, tally, items: Items::Unread },
+        )
     }
 
     fn down() -> Problem {
@@ -189,6 +239,10 @@ mod tests {
             (
                 tally(2, &[Pending, Failed(down())]),
                 Some("not current on 1 of 2 clusters; c1: down"),
+            ),
+            (
+                tally(2, &[Current, Failed(Problem::new(Reason::RestartFailed, "denied"))]),
+                Some("not restarted on 1 of 2 clusters; c1: denied"),
             ),
             (tally(1, &[Current, NotRemoved(down())]), Some("current on the hub and 1 cluster")),
             (

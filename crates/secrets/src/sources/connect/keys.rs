@@ -3,7 +3,7 @@
 use secrecy::{ExposeSecret, SecretString};
 
 use super::wire::Item;
-use crate::data::{Noted, Value};
+use crate::data::{Noted, Value, key_for};
 
 /// `files` holds the contents of `item.files`, in order.
 ///
@@ -22,10 +22,11 @@ pub fn content(item: &Item, files: Vec<Value>, allow_empty: bool) -> Noted {
     let mut content = Noted::default();
     for (label, value) in files.chain(urls).chain(fields) {
         // URLs often have no label, which is not worth a note.
-        if let Some(label) = label.as_deref().filter(|label| !label.is_empty())
-            && (allow_empty || value.size() > 0)
-        {
+        let Some(label) = label.as_deref().filter(|label| !label.is_empty()) else { continue };
+        if allow_empty || value.size() > 0 {
             content.add(label, value);
+        } else {
+            content.skipped_empty.extend(key_for(label));
         }
     }
     content.bounded()
@@ -60,6 +61,7 @@ mod tests {
 
         let skipping = content(&item, files(), false);
         assert_eq!(skipping.data, data(&[&common[..], &[("empty", "url")]].concat()));
+        assert_eq!(skipping.skipped_empty, ["absent".to_owned(), "empty".to_owned()].into());
         assert_eq!(skipping.notes.len(), 4, "{:?}", skipping.notes);
         let keeping = content(&item, files(), true);
         assert_eq!(keeping.data, data(&[&common[..], &[("empty", ""), ("absent", "")]].concat()));

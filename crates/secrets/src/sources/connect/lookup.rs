@@ -33,6 +33,12 @@ pub fn vault<'a>(vaults: &'a [Vault], wanted: &str) -> Option<&'a Vault> {
         .or_else(|| vaults.iter().find(|vault| vault.id == wanted))
 }
 
+/// All the vaults that `wanted` could mean.
+pub fn vault_namesakes<'a>(vaults: &'a [Vault], wanted: &str) -> impl Iterator<Item = &'a Vault> {
+    let folded = fold(wanted);
+    vaults.iter().filter(move |vault| vault.id == wanted || fold(&vault.name) == folded)
+}
+
 /// The live items of one vault.
 pub struct Index {
     /// By ID.
@@ -55,17 +61,17 @@ impl Index {
         Self { items: listed.into_iter().map(|(_, item)| item).collect(), titles }
     }
 
-    /// An item goes by ID first, then by its exact title, then by its title in any case.
-    pub fn find(&self, wanted: &str) -> Option<&Summary> {
-        let by_id = self.items.binary_search_by(|item| item.id.as_str().cmp(wanted)).ok();
-        by_id.and_then(|position| self.items.get(position)).or_else(|| {
-            let mut titled = self
-                .titles
-                .get(&fold(wanted))?
-                .iter()
-                .filter_map(|&position| self.items.get(position));
-            titled.clone().find(|item| item.title == wanted).or_else(|| titled.next())
-        })
+    /// The items that `wanted` means, the oldest first: the one with that ID, or else those with
+    /// exactly that title, or else those with that title in any case.
+    pub fn find(&self, wanted: &str) -> Vec<&Summary> {
+        if let Ok(position) = self.items.binary_search_by(|item| item.id.as_str().cmp(wanted)) {
+            return Vec::from_iter(self.items.get(position));
+        }
+        let positions = self.titles.get(&fold(wanted)).into_iter().flatten();
+        let (exact, other_case): (Vec<_>, Vec<_>) = positions
+            .filter_map(|&position| self.items.get(position))
+            .partition(|item| item.title == wanted);
+        if exact.is_empty() { other_case } else { exact }
     }
 }
 
@@ -119,6 +125,11 @@ mod tests {
         for (wanted, expected) in cases {
             assert_eq!(vault(&vaults, wanted).map(|vault| vault.id.as_str()), expected, "{wanted}");
         }
+        let ids =
+            |wanted| Vec::from_iter(vault_namesakes(&vaults, wanted).map(|it| it.id.as_str()));
+        assert_eq!(ids("TEAM"), ["newer", "older"]);
+        assert_eq!(ids("newer"), ["newer", "imposter"]);
+        assert_eq!(ids("older"), ["older"]);
     }
 
     #[test]
@@ -136,15 +147,17 @@ mod tests {
         ]);
         let index = Index::new(serde_json::from_value(summaries).unwrap());
         let cases = [
-            ("tie", Some("z-first-listed")),
-            ("db", Some("old")),
-            ("Db", Some("oldest")),
-            ("new", Some("new")),
-            ("archived", None),
-            ("a \"b\" \\", Some("quoted")),
+            ("tie", vec!["z-first-listed", "a-second-listed"]),
+            ("db", vec!["old", "new"]),
+            ("DB", vec!["oldest"]),
+            ("Db", vec!["oldest", "old", "new"]),
+            ("new", vec!["new"]),
+            ("archived", vec![]),
+            ("a \"b\" \\", vec!["quoted"]),
         ];
         for (wanted, expected) in cases {
-            assert_eq!(index.find(wanted).map(|item| item.id.as_str()), expected, "{wanted}");
+            let found = Vec::from_iter(index.find(wanted).into_iter().map(|item| item.id.as_str()));
+            assert_eq!(found, expected, "{wanted}");
         }
     }
 }

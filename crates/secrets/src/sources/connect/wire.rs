@@ -53,6 +53,7 @@ pub enum State {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Item {
+    pub id: String,
     pub version: Option<u64>,
     #[serde(deserialize_with = "list")]
     pub tags: Vec<String>,
