@@ -14,9 +14,11 @@ mod packages;
 mod secrets;
 
 use anyhow::{Context, Result, bail, ensure};
+use kube::api::ObjectMeta;
+use lanyard_api::condition::{self, Condition, READY};
 use lanyard_runtime::scope::Module;
-use lanyard_runtime::{Key, Kind, Kube, Scope};
-use serde::Serialize;
+use lanyard_runtime::{Key, Kind, Kube, Reason, Scope};
+use serde::{Deserialize, Serialize};
 
 pub use self::kinds::{Named, Served};
 use self::link::Link;
@@ -59,6 +61,18 @@ struct Explanation<'a> {
     first_broken: Option<Link>,
     fix: Vec<serde_json::Value>,
     unseen: Vec<String>,
+}
+
+/// The parts that all kinds with conditions share.
+#[derive(Deserialize)]
+struct AnyStatus {
+    metadata: ObjectMeta,
+    status: Conditions,
+}
+
+#[derive(Deserialize)]
+struct Conditions {
+    conditions: Vec<Condition>,
 }
 
 /// One explanation under way.
@@ -138,6 +152,9 @@ impl Inquiry {
                 chain
             }};
         }
+        if let Some(chain) = self.unreadable(kind, key).await {
+            return Ok(chain);
+        }
         let mut chain = match kind {
             Served::SyncedSecret => chain!(secrets::synced),
             Served::SecretSource => chain!(secrets::source),
@@ -164,6 +181,17 @@ impl Inquiry {
         chain.settle();
         operator::take_blame_for_silence(&mut chain);
         Ok(chain)
+    }
+
+    /// The whole chain of an object that the operator cannot decode, which this may not do either.
+    async fn unreadable(&self, kind: Served, key: &Key) -> Option<Link> {
+        let object = self.survey.hub.get_as::<AnyStatus>(&kind.resource(), key).await.ok()??;
+        let ready = condition::find(&object.status.conditions, READY);
+        let said = link::Said::in_condition(ready, object.metadata.generation);
+        let is_undecodable = said.is_for(&[Reason::Unreadable]);
+        is_undecodable.then(|| {
+            Link::ok(format!("{kind:?} {key}"), "").with([Link::reported("Decoding", &said)])
+        })
     }
 
     async fn require<K: Kind>(&self, kind: Served, key: &Key) -> Result<K> {

@@ -3,21 +3,23 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use kube::core::{Selector, SelectorExt};
+use kube::core::Selector;
 use lanyard_access::enrolment::Entry;
 use lanyard_access::{Advice, BUILT_IN, Pinning, Route, backup};
 use lanyard_api::condition;
 use lanyard_api::lanyard::{ClusterSelection, SyncedSecret};
 use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
 use lanyard_authority::peers::is_peer_profile;
-use lanyard_runtime::Key;
+use lanyard_runtime::{Key, Reason};
 
-use super::link::{Link, Said};
+use super::link::{Link, Said, State};
 use super::{Inquiry, authority};
 use crate::survey::{Reference, Unseen};
 
 /// Those that fail come first, so the rest are all alike.
 const CLUSTERS_SHOWN: usize = 10;
+
+const NO_CLUSTER: &str = "The selection";
 
 pub async fn profile(inquiry: &Inquiry, profile: &ClusterProfile) -> Link {
     let chain = Link::ok(format!("ClusterProfile {}", Key::of(profile)), "");
@@ -111,14 +113,24 @@ pub async fn selected(
     };
     let Ok(mut profiles) = inquiry.survey.list::<ClusterProfile>(Some(&selection.namespace)).await
     else {
-        return link.with(failing.iter().map(|it| copy(&it.name)));
+        let none =
+            said.is_for(&[Reason::NoClusterSelected]).then(|| Link::reported(NO_CLUSTER, &said));
+        return link.with(none).with(failing.iter().map(|it| copy(&it.name).independent()));
     };
-    let selector = Selector::try_from(selection.selector.clone().unwrap_or_default());
-    profiles.retain(|it| {
-        coverage.covers(&it.name_any())
-            && !is_peer_profile(it)
-            && selector.as_ref().is_ok_and(|selector| selector.matches(it.labels()))
-    });
+    let selector = match Selector::try_from(selection.selector.clone().unwrap_or_default()) {
+        Ok(selector) => selector,
+        Err(error) => return link.with([Link::broken("clusters.selector", error.0)]),
+    };
+    profiles.retain(|it| coverage.covers(&it.name_any()) && !is_peer_profile(it));
+    let keys = Vec::from_iter(profiles.iter().map(Key::of));
+    let granted = Vec::from_iter(keys.iter().zip(profiles.iter().map(ResourceExt::labels)));
+    let chosen = match lanyard_secrets::choose_clusters(&granted, &selector) {
+        Ok(chosen) => chosen,
+        // A missing grant is the cause, and has been given.
+        Err(_) if link.state == State::Broken => return link,
+        Err(problem) => return link.with([Link::broken(NO_CLUSTER, problem)]),
+    };
+    profiles.retain(|it| chosen.contains(&Key::of(it)));
     profiles.sort_by_key(|profile| !failing.iter().any(|it| it.name == profile.name_any()));
     for found in profiles.iter().take(CLUSTERS_SHOWN) {
         let mut chain = profile(inquiry, found).await.with([copy(&found.name_any())]);
@@ -126,18 +138,15 @@ pub async fn selected(
         if matches!(said, Said::Ready(_)) {
             chain.links.retain(|it| !it.is_hearsay);
         }
-        link.links.push(chain);
+        link.links.push(chain.independent());
     }
     // A cluster that is no longer selected fails while its copy cannot be removed.
     link.links.extend(
         failing
             .iter()
             .filter(|it| !profiles.iter().any(|profile| profile.name_any() == it.name))
-            .map(|it| copy(&it.name)),
+            .map(|it| copy(&it.name).independent()),
     );
-    match profiles.len() {
-        0 => link.with([Link::ok("No cluster", "no granted ClusterProfile matches the selector")]),
-        1..=CLUSTERS_SHOWN => link,
-        all => link.with([Link::ok(format!("{} more clusters", all - CLUSTERS_SHOWN), "")]),
-    }
+    let more = profiles.len().saturating_sub(CLUSTERS_SHOWN);
+    link.with((more > 0).then(|| Link::ok(format!("{more} more clusters"), "")))
 }

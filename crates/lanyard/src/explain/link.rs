@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 
 use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
+use lanyard_runtime::Reason;
 use lanyard_runtime::status::Reported;
 use serde::Serialize;
 
@@ -34,6 +35,9 @@ pub struct Link {
     /// Whether it is broken only in that the operator has said nothing of it.
     #[serde(skip)]
     pub is_unanswered: bool,
+    /// Whether it fails or holds by itself, whatever the links beside it do, as each cluster does.
+    #[serde(skip)]
+    pub is_independent: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -75,6 +79,11 @@ impl Said {
             ConditionStatus::True => Self::Ready(message),
             _ => Self::Failing { reason: condition.reason.clone().unwrap_or_default(), message },
         }
+    }
+
+    /// Whether the object fails for one of `reasons`.
+    pub fn is_for(&self, reasons: &[Reason]) -> bool {
+        matches!(self, Self::Failing { reason, .. } if reasons.iter().any(|it| it.to_string() == *reason))
     }
 
     /// The message, if the object fails.
@@ -122,6 +131,10 @@ impl Link {
         Self { identity: Some(identity.to_string()), ..self }
     }
 
+    pub fn independent(self) -> Self {
+        Self { is_independent: true, ..self }
+    }
+
     pub fn fixed_by(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
         self.fixes.extend(fixes);
         self
@@ -134,16 +147,30 @@ impl Link {
 
     /// Takes back what a status says after the first broken link, since that is its echo.
     pub fn settle(&mut self) {
-        fn visit(link: &mut Link, broken: &mut bool) {
+        self.settle_within(false);
+    }
+
+    /// What was seen to be broken explains a status wherever in the chain it comes.
+    fn settle_within(&mut self, is_explained: bool) {
+        fn is_seen_broken(link: &Link) -> bool {
+            (link.state == State::Broken && !link.is_hearsay)
+                || link.links.iter().any(|it| !it.is_independent && is_seen_broken(it))
+        }
+        fn visit(link: &mut Link, seen_broken: bool, broken: &mut bool) {
             if *broken && link.is_hearsay {
                 (link.state, link.detail) = (State::Waiting, String::new());
             }
             *broken |= link.state == State::Broken;
-            link.links.iter_mut().for_each(|link| visit(link, broken));
+            for link in &mut link.links {
+                if link.is_independent {
+                    link.settle_within(seen_broken)
+                } else {
+                    visit(link, seen_broken, broken)
+                }
+            }
         }
-        // What was seen to be broken explains a status wherever in the chain it comes.
-        let mut broken = self.all().iter().any(|it| it.state == State::Broken && !it.is_hearsay);
-        visit(self, &mut broken);
+        let seen_broken = is_explained || is_seen_broken(self);
+        visit(self, seen_broken, &mut { seen_broken });
     }
 
     pub fn first_broken(&self) -> Option<&Self> {
@@ -234,6 +261,24 @@ mod tests {
         let states = |link: &Link| Vec::from_iter(link.links.iter().map(|it| it.state));
         assert_eq!(states(&echo), [State::Waiting, State::Broken]);
         assert_eq!(states(&alone), [State::Broken, State::Waiting]);
+    }
+
+    #[test]
+    fn one_failing_cluster_hides_no_other() {
+        let cluster = |link| {
+            Link::ok("Cluster", "").with([link, Link::reported("Copy", &failing())]).independent()
+        };
+        let clusters =
+            [cluster(Link::broken("Credential", "gone")), cluster(Link::ok("Credential", ""))];
+        let copies = |mut chain: Link| {
+            chain.settle();
+            Vec::from_iter(
+                chain.all().into_iter().filter(|it| it.name == "Copy").map(|it| it.state),
+            )
+        };
+        let chain = Link::ok("A", "").with([Link::reported("Hub", &failing())]).with(clusters);
+        assert_eq!(copies(chain.clone()), [State::Waiting, State::Broken]);
+        assert_eq!(copies(chain.with([Link::broken("Operator", "stopped")])), [State::Waiting; 2]);
     }
 
     #[test]

@@ -99,7 +99,7 @@ pub async fn record(inquiry: &mut Inquiry, record: &DeliveryRecord) -> Link {
     };
     let leaving = record.spec.copies.iter().filter(|it| it.leaving).map(|it| {
         let cause = format!(
-            "it waits to be removed; see `lanyard explain clusterprofile/{} -n {}`",
+            "it is due for removal; see `lanyard explain clusterprofile/{} -n {}`",
             it.cluster, it.inventory
         );
         Link::broken(format!("Copy {} on {}", it.secret, it.cluster), cause)

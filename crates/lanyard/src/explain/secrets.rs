@@ -24,6 +24,15 @@ const OF_ITEMS: [Reason; 8] = [
     Reason::CredentialUnavailable,
 ];
 
+/// The reasons that arise only once every item has been read.
+const AFTER_ITEMS: [Reason; 5] = [
+    Reason::ClustersNotCurrent,
+    Reason::NoClusterSelected,
+    Reason::RestartFailed,
+    Reason::SecretConflict,
+    Reason::TemplateFailed,
+];
+
 pub async fn synced(inquiry: &Inquiry, synced: &SyncedSecret) -> Link {
     let (key, said, references) = (Key::of(synced), Said::of(synced), synced.references());
     let mut chain = Link::ok(format!("SyncedSecret {key}"), "");
@@ -41,9 +50,13 @@ pub async fn synced(inquiry: &Inquiry, synced: &SyncedSecret) -> Link {
     }
 
     let target = synced.spec.target.clone().unwrap_or_default();
-    let failing = synced.status.iter().flat_map(|it| &it.clusters).any(|it| !it.failing.is_empty());
-    let is_remote = failing && is_for(&said, &[Reason::ClustersNotCurrent]);
     let secret = Key::new(&key.namespace, target.name.unwrap_or_else(|| synced.name_any()));
+    let failing = synced.status.iter().flat_map(|it| &it.clusters).any(|it| !it.failing.is_empty());
+    let is_remote = said.is_for(&[Reason::NoClusterSelected])
+        || (failing && said.is_for(&[Reason::ClustersNotCurrent]))
+        || (failing
+            && said.is_for(&[Reason::RestartFailed])
+            && !owes_restarts(inquiry, &secret).await);
     let name = if target.local == Some(false) {
         "The Secret's data".into()
     } else {
@@ -57,7 +70,17 @@ pub async fn synced(inquiry: &Inquiry, synced: &SyncedSecret) -> Link {
     if let Some((selection, reference)) = synced.spec.clusters.as_ref().zip(references.last()) {
         chain.links.push(clusters::selected(inquiry, synced, selection, reference).await);
     }
-    chain
+    let pending = synced.status.iter().flat_map(|status| &status.pending_removal);
+    chain.with(pending.map(|it| {
+        let name =
+            format!("Secret {} on {}", it.secret, it.cluster.as_deref().unwrap_or("the hub"));
+        Link::ok(name, format!("it is no longer wanted, and will be removed at {}", it.remove_at.0))
+    }))
+}
+
+async fn owes_restarts(inquiry: &Inquiry, secret: &Key) -> bool {
+    let found = inquiry.survey.get::<PartialObjectMeta<Secret>>(secret).await.ok().flatten();
+    found.is_some_and(|it| it.annotations().contains_key(lanyard_secrets::RESTART_PENDING))
 }
 
 pub async fn item(inquiry: &Inquiry, item: &OnePasswordItem) -> Link {
@@ -73,10 +96,10 @@ pub async fn item(inquiry: &Inquiry, item: &OnePasswordItem) -> Link {
              onePasswordConnect; set that, or give the SecretSource another name",
         ),
         Err(Unseen) => Link::unseen(format!("SecretSource {own}")),
-        Ok(_) if said == Said::Nothing || is_for(&said, &[Reason::InvalidSpec]) => {
+        Ok(_) if said == Said::Nothing || said.is_for(&[Reason::InvalidSpec]) => {
             Link::waiting("The default Connect token")
         }
-        Ok(_) if is_for(&said, &[Reason::SourceNotFound, Reason::RefNotPermitted]) => {
+        Ok(_) if said.is_for(&[Reason::SourceNotFound, Reason::RefNotPermitted]) => {
             Link::reported("The default Connect token", &said)
         }
         Ok(_) => Link::ok(
@@ -196,21 +219,11 @@ fn named_in<'a>(message: &str, paths: impl Iterator<Item = &'a str>) -> Option<&
 /// An item, which has been read unless the operator says that it could not be.
 fn read(name: String, said: &Said, is_meant: bool) -> Link {
     match said {
-        _ if is_meant && is_for(said, &OF_ITEMS) => Link::reported(name, said),
+        _ if is_meant && said.is_for(&OF_ITEMS) => Link::reported(name, said),
         Said::Ready(_) => Link::ok(name, ""),
-        _ if is_for(
-            said,
-            &[Reason::ClustersNotCurrent, Reason::SecretConflict, Reason::TemplateFailed],
-        ) =>
-        {
-            Link::ok(name, "")
-        }
+        _ if said.is_for(&AFTER_ITEMS) => Link::ok(name, ""),
         _ => Link::waiting(name),
     }
-}
-
-fn is_for(said: &Said, reasons: &[Reason]) -> bool {
-    matches!(said, Said::Failing { reason, .. } if reasons.iter().any(|it| it.to_string() == *reason))
 }
 
 #[cfg(test)]
