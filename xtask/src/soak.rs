@@ -6,6 +6,7 @@ mod faults;
 mod leaks;
 mod marker;
 mod memory;
+mod mistakes;
 mod model;
 mod objects;
 mod operators;

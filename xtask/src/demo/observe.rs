@@ -75,6 +75,18 @@ pub async fn absent(cluster: &Cluster, password: &str) -> Result<String> {
     Ok(format!("{:<6}no Secret holds it", cluster.name()))
 }
 
+/// The UID and resource version of the team's Secret on each of `clusters`.
+pub async fn versions(
+    clusters: impl IntoIterator<Item = &Cluster>,
+) -> Result<Vec<[Option<String>; 2]>> {
+    let mut versions = Vec::new();
+    for cluster in clusters {
+        let secret = Api::<Secret>::namespaced(cluster.client()?, TEAM).get(NAME).await?;
+        versions.push([secret.metadata.uid, secret.metadata.resource_version]);
+    }
+    Ok(versions)
+}
+
 async fn holders(cluster: &Cluster, password: &str) -> Result<Vec<Key>> {
     let secrets = Api::<Secret>::all(cluster.client()?).list(&Default::default()).await?;
     let holds = |secret: &&Secret| {

@@ -1,8 +1,8 @@
-//! The steps of the demo: refused, granted, delivered, rotated.
+//! The steps of the demo: refused, granted, delivered, rotated, mistyped.
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lanyard_api::condition::ConditionStatus;
 use lanyard_sandbox::{Cluster, Instance, Vault};
 
@@ -48,6 +48,27 @@ pub async fn tell(servers: &Servers, instance: &Instance<'_>) -> Result<()> {
     }
     let seconds = written.elapsed().as_secs_f64();
     say(format!("That took {seconds:.1} s, with the wait for the source's refreshInterval."));
+
+    heading("5. Mistyped: the selector says env: production, and no Secret is deleted");
+    mistype_selector(servers, &password).await
+}
+
+async fn mistype_selector(servers: &Servers, password: &str) -> Result<()> {
+    let Servers { hub, vault, .. } = servers;
+    let before = observe::versions(servers.clusters()).await?;
+    say("$ sed 's/env: prod/env: production/' examples/synced-secret.yaml | kubectl apply -f -");
+    let mistyped =
+        example::read("synced-secret.yaml", vault)?.replace("env: prod", "env: production");
+    hub.apply(&mistyped).await?;
+    say(observe::status(hub, ConditionStatus::False, "NoClusterSelected", 0).await?);
+    for cluster in servers.clusters() {
+        say(observe::delivered(cluster, password).await?);
+    }
+
+    apply(hub, "synced-secret.yaml", vault).await?;
+    say(observe::status(hub, ConditionStatus::True, "Synced", 2).await?);
+    ensure!(observe::versions(servers.clusters()).await? == before, "a Secret was written");
+    say("Each Secret has the UID and the resourceVersion that it had before the typo.");
     Ok(())
 }
 

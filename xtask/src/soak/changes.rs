@@ -22,7 +22,7 @@ use super::model::{Change, FIRST_IN_CONNECT, Model, PINNED, Site, item_name, sli
 use super::schedule::{self, Phase};
 use super::tenants::{self, BLUEPRINT, GUEST, STRANGER};
 use super::world::{PROVIDER, World};
-use super::{PATIENCE, say};
+use super::{PATIENCE, mistakes, say};
 use crate::example::TEAM;
 use crate::slice;
 
@@ -38,6 +38,7 @@ enum Lane {
     Packages,
     Slices,
     Grants,
+    Mistakes,
 }
 
 /// Makes the changes of `phase`.
@@ -99,6 +100,7 @@ pub async fn write(world: &World<'_>, change: Change, model: &Model) -> Result<(
         }
         Change::Grant(true) => tenants::grant(world).await,
         Change::Grant(false) => tenants::withdraw(world).await,
+        Change::Mistake(mistake) => mistakes::make_only(world, mistake).await,
     }
 }
 
@@ -132,6 +134,7 @@ fn lane(change: Change) -> Lane {
         Change::Describe(_) | Change::Release => Lane::Packages,
         Change::Slice(..) => Lane::Slices,
         Change::Grant(_) => Lane::Grants,
+        Change::Mistake(_) => Lane::Mistakes,
     }
 }
 

@@ -73,6 +73,37 @@ pub enum Change {
     Slice(usize, Option<u32>),
     /// Gives the guest its grants, or withdraws them.
     Grant(bool),
+    /// Corrects the last mistake, and makes another or none.
+    Mistake(Option<Mistake>),
+}
+
+/// Something that a user gets wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistake {
+    /// A selector matches no cluster.
+    Selector,
+    /// West loses the label that is selected.
+    Label,
+    /// East gets a second profile, and the first loses that label.
+    SecondProfile,
+    /// The spec cannot be decoded.
+    Undecodable,
+    /// The item loses its keys.
+    EmptyItem,
+    /// `cluster add` is run again for east, without its label and most of its namespaces.
+    AddWithoutFlags,
+}
+
+impl Mistake {
+    /// Each that there is.
+    pub const ALL: [Self; 6] = [
+        Self::Selector,
+        Self::Label,
+        Self::SecondProfile,
+        Self::Undecodable,
+        Self::EmptyItem,
+        Self::AddWithoutFlags,
+    ];
 }
 
 /// The numbers that only rise. Each is part of the value that it counts.
@@ -123,6 +154,8 @@ impl Model {
             Change::Grant(true) => self.withdrawn_at = None,
             // The first two are to be undone, and the third counts once it is seen to hold.
             Change::Edit(..) | Change::Delete(..) | Change::Grant(false) => {}
+            // Each is corrected within its phase.
+            Change::Mistake(_) => {}
         }
         self
     }

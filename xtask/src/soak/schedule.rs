@@ -11,13 +11,16 @@ use fastrand::Rng;
 use futures::future::try_join_all;
 use tokio::time::{Instant, sleep_until};
 
-use super::model::{Change, ITEMS, PINNED, Reach, SLICES, Site};
+use super::model::{Change, ITEMS, Mistake, PINNED, Reach, SLICES, Site};
 
 /// The least duration, which has room for one storm.
 pub const SHORTEST: Duration = Duration::from_secs(60);
 /// How long the hub's replicas wait for a silent leader. With half of this, a debug build on a
 /// crowded machine loses the Lease again before it has done anything.
 pub const LEASE: Duration = Duration::from_secs(10);
+
+/// How long a deselected Secret stays.
+pub const REMOVAL_DELAY: Duration = Duration::from_secs(2);
 
 /// The share of a run that is calm.
 const CALM: (u32, u32) = (2, 5);
@@ -114,8 +117,9 @@ pub fn of(seed: u64, duration: Duration) -> Vec<Phase> {
         if index % 3 != 1 {
             let at = below(&mut rng, lasts / 2);
             changes.push(Timed { at, what: Change::Grant(index % 3 == 2) });
-            changes.sort_by_key(|change| change.at);
         }
+        changes.extend(mistakes(&mut rng, lasts));
+        changes.sort_by_key(|change| change.at);
         Phase { lasts, changes, faults }
     };
     (0..=storms).map(phase).collect()
@@ -148,6 +152,15 @@ fn changes(rng: &mut Rng, lasts: Duration) -> Vec<Timed<Change>> {
         at += Duration::from_millis(rng.u64(GAP));
     }
     changes
+}
+
+/// Every mistake in turn, each lasting until the next, and then none.
+fn mistakes(rng: &mut Rng, lasts: Duration) -> impl Iterator<Item = Timed<Change>> + use<> {
+    let mut mistakes = Mistake::ALL;
+    rng.shuffle(&mut mistakes);
+    let step = lasts / (mistakes.len() as u32 + 1);
+    let steps = (0..).zip(mistakes.map(Some).into_iter().chain([None]));
+    steps.map(move |(index, mistake)| Timed { at: step * index, what: Change::Mistake(mistake) })
 }
 
 fn change(rng: &mut Rng) -> Change {

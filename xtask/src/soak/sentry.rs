@@ -16,6 +16,7 @@ use lanyard_runtime::Kind;
 use tokio::time::sleep;
 
 use super::marker::Marker;
+use super::mistakes::STEADY;
 use super::model::{Model, Site};
 use super::tenants::{GUEST, STRANGER, TRIAL};
 use super::world::World;
@@ -36,10 +37,16 @@ pub async fn watch(world: &World<'_>) -> Result<()> {
 }
 
 async fn secrets(world: &World<'_>, site: Site) -> Result<()> {
-    let mut newest = HashMap::new();
+    let (mut newest, mut steady_uid) = (HashMap::new(), None);
     follow(Api::all(world.client(site)), |secret: &Secret| {
         let namespace = secret.namespace().unwrap_or_default();
         let place = format!("Secret {namespace}/{} on {}", secret.name_any(), site.name());
+        // It has to exist after each phase, so a deletion shows as a new UID.
+        if (&*namespace, &*secret.name_any()) == (TEAM, STEADY) {
+            let first = steady_uid.get_or_insert(secret.uid());
+            ensure!(*first == secret.uid(), "a mistake had {place} deleted");
+            ensure!(secret.data.iter().flatten().count() == 1, "a mistake emptied {place}");
+        }
         for marker in Marker::all_in(secret) {
             let allowed = may_hold(&world.model.get(), site, &namespace, &marker);
             ensure!(allowed, "{place} holds {marker} with no grant");

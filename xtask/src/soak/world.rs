@@ -18,7 +18,7 @@ use serde_json::json;
 use super::marker::MARK;
 use super::model::{Change, ITEMS, Model, SLICES, Site};
 use super::operators::Operators;
-use super::schedule::LEASE;
+use super::schedule::{LEASE, REMOVAL_DELAY};
 use super::tenants::{self, GUEST, STRANGER};
 use super::{changes, encryption, say};
 use crate::example::{self, HUB_ID, INSTANCE, INVENTORY, TEAM};
@@ -135,7 +135,9 @@ impl<'a> World<'a> {
         // So that the garbage collectors know the new kinds at once.
         tokio::try_join!(hub.restart_controllers(), east.restart_controllers())?;
         let lease = format!("--lease-duration={}s", LEASE.as_secs());
-        let flags = ["--leader-elect", &lease, "--health-interval=2s", "--repository-interval=2s"];
+        let delay = format!("--removal-delay={}s", REMOVAL_DELAY.as_secs());
+        let flags =
+            ["--leader-elect", &lease, &delay, "--health-interval=2s", "--repository-interval=2s"];
         Ok(Self {
             servers,
             cli: Cli::new(binary)?,
@@ -171,7 +173,7 @@ impl<'a> World<'a> {
         let model = self.model.get();
         let first = ((0..ITEMS).map(Change::Rotate))
             .chain(Site::REMOTE.map(Change::Describe))
-            .chain([Change::Release, Change::Grant(true)])
+            .chain([Change::Release, Change::Grant(true), Change::Mistake(None)])
             .chain((0..ITEMS).map(|item| Change::Place(item, model.places[item])))
             .chain((0..SLICES).map(|slice| Change::Slice(slice, model.slices[slice])));
         for change in first {

@@ -14,6 +14,7 @@ use lanyard_runtime::Key;
 use super::ready;
 use crate::example::TEAM;
 use crate::soak::marker::{KEY, Marker};
+use crate::soak::mistakes::{self, STEADY};
 use crate::soak::model::{Model, PINNED, Site, item_name};
 use crate::soak::tenants::{APP, BORROWED, CONNECT, GUEST, LOGIN, SPREAD, STRANGER};
 use crate::soak::world::World;
@@ -33,6 +34,7 @@ pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
     for name in ["vault", CONNECT] {
         ready::<SecretSource>(world, TEAM, name).await?;
     }
+    ready::<SyncedSecret>(world, TEAM, STEADY).await?;
     ready::<OnePasswordItem>(world, TEAM, LOGIN.0).await
 }
 
@@ -64,7 +66,10 @@ async fn check_values(world: &World<'_>, model: &Model, site: Site) -> Result<()
 fn wanted(model: &Model, site: Site) -> BTreeMap<Key, Option<Marker>> {
     let latest = |owner, item| Some(Marker::new(owner, item, model.versions.items[item]));
     let if_granted = |owner| latest(owner, PINNED).filter(|_| model.withdrawn_at.is_none());
-    let mut wanted = BTreeMap::from([(Key::new(GUEST, SPREAD), if_granted(GUEST))]);
+    let mut wanted = BTreeMap::from([
+        (Key::new(GUEST, SPREAD), if_granted(GUEST)),
+        (Key::new(TEAM, STEADY), Some(mistakes::value())),
+    ]);
     for (item, reach) in model.places.iter().enumerate() {
         if reach.is_some_and(|reach| reach.covers(site)) {
             wanted.insert(Key::new(TEAM, item_name(item)), latest(TEAM, item));

@@ -71,8 +71,18 @@ fn grants_are_withdrawn_for_a_whole_storm_and_then_given_back() {
 fn the_short_run_makes_every_kind_of_change_in_its_storm() {
     let changes = of(1, SHORTEST).remove(1).changes;
     let kinds = HashSet::<_>::from_iter(changes.iter().map(|it| discriminant(&it.what)));
-    assert_eq!(kinds.len(), 7, "all but Grant");
+    assert_eq!(kinds.len(), 8, "all but Grant");
     assert!(changes.iter().any(|it| it.what == Change::Rotate(PINNED)));
+}
+
+#[test]
+fn each_phase_makes_every_mistake_and_ends_with_none() {
+    for phase in schedules().flat_map(|(_, phases)| phases) {
+        let made = phase.changes.iter().map(|it| it.what);
+        let made = Vec::from_iter(made.filter(|it| matches!(it, Change::Mistake(_))));
+        assert!(Mistake::ALL.iter().all(|it| made.contains(&Change::Mistake(Some(*it)))));
+        assert_eq!(made.last(), Some(&Change::Mistake(None)));
+    }
 }
 
 #[tokio::test]
