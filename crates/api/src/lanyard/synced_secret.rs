@@ -41,7 +41,9 @@ pub struct SyncedSecretSpec {
 pub struct SourceItem {
     /// The SecretSource that reads it.
     pub source_ref: SourceRef,
-    /// Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`.
+    /// Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`. It does not
+    /// start with `/`.
+    #[schemars(pattern("^[^/]"))]
     pub path: String,
     /// The version to read, from a KV version 2 engine. The default is the latest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,6 +52,7 @@ pub struct SourceItem {
     /// The keys to take, each with its name in the Secret. The default is all, under their own
     /// names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("additionalProperties" = {"type": "string", "pattern": "^[-._a-zA-Z0-9]+$"}))]
     pub keys: BTreeMap<String, String>,
 }
 
@@ -69,6 +72,7 @@ pub struct SourceRef {
 pub struct Target {
     /// Its name. The default is the SyncedSecret's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: Option<String>,
     /// Its type. The default is `Opaque`; types that mint credentials are refused.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]

@@ -28,9 +28,9 @@ async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Res
         (from("../specs-outside", json!({})), "InvalidSpec", "'..' segment"),
         (from("%2e%2e/specs-outside", json!({})), "ItemNotFound", "no secret at this path"),
         (from("db", json!({"pasword": "p"})), "KeyNotFound", "the keys are [password]"),
-        (from("db", json!({"password": "a b"})), "InvalidSpec", "cannot be a Secret's key"),
+        (from("db", json!({"password": "..a"})), "InvalidSpec", "cannot be a Secret's key"),
         (from("big", json!({})), "LimitExceeded", "1 MiB"),
-        (json!({"target": {"name": "Not_A_Name"}}), "InvalidSpec", "cannot name a Secret"),
+        (json!({"target": {"name": "not..a.name"}}), "InvalidSpec", "cannot name a Secret"),
         (
             json!({"target": {"type": "kubernetes.io/service-account-token"}}),
             "InvalidSpec",
@@ -50,6 +50,16 @@ async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Res
         let failing = scene.a.synced("db", reason, EVENTUALLY).await?;
         assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
         scene.a.still_has_password("db", 1).await?;
+    }
+
+    // The commonest slips fail `kubectl apply --dry-run=server` already.
+    for (spec, field) in [
+        (json!({"target": {"name": "Not_A_Name"}}), "spec.target.name"),
+        (from("db", json!({"password": "a b"})), "spec.from[0].keys.password"),
+        (from("/apps/db", json!({})), "spec.from[0].path"),
+    ] {
+        let refusal = scene.a.ask("db", spec).await.unwrap_err().to_string();
+        assert!(refusal.contains(field), "{refusal}");
     }
 
     scene.a.ask("nowhere", json!({"target": {"local": false}, "clusters": scene.prod()})).await?;
