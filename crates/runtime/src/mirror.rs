@@ -4,6 +4,7 @@
 //! binding leaves a [`Gap`] for that namespace and disturbs no other.
 
 mod feed;
+mod grace;
 mod store;
 mod unreadable;
 

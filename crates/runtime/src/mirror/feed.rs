@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::grace::Grace;
 use super::store::{Difference, Entry, Kept, Version};
 use super::{Change, Gap, Listeners, Shard, Unreadable, Watch};
 use crate::backoff::Backoff;
@@ -32,13 +33,6 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(150);
 /// A watch that ends sooner than this counts as a failure, so that relists back off.
 const SHORT_WATCH: Duration = Duration::from_secs(10);
 
-/// How long a list may fail before the objects that depend on it stop being `Ready`.
-const GRACE: Duration = Duration::from_secs(60);
-
-/// What is left of that once a server that was down is up. Its watches return one by one, and
-/// reporting the last of them would flip the status of every object twice.
-const GRACE_AFTER_OUTAGE: Duration = Duration::from_secs(20);
-
 const EVENT_LIMIT: usize = 8 << 20;
 
 pub(super) struct Feed<K, T> {
@@ -53,8 +47,8 @@ pub(super) struct Feed<K, T> {
     shard: Shard<T>,
     listeners: Listeners<T>,
     failing: Option<Flag>,
-    /// While the list fails: when that is to be reported.
-    overdue_at: Option<Instant>,
+    /// While the list fails.
+    grace: Option<Grace>,
 }
 
 #[derive(Deserialize)]
@@ -118,7 +112,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             shard,
             listeners,
             failing: None,
-            overdue_at: None,
+            grace: None,
         }
     }
 
@@ -129,7 +123,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             match self.open().await {
                 Ok((differences, events)) => {
                     // A cache that is usable again requeues every object, so new ones need no word.
-                    self.overdue_at = None;
+                    self.grace = None;
                     let reopened = self.set_gap(None);
                     let news = differences.into_iter().filter(|(_, old, new)| {
                         !reopened || old.is_some() || !matches!(new, Some(Ok(_)))
@@ -152,16 +146,17 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
 
     /// The gap that a list leaves which `started` then and failed with `error`.
     async fn gap_for(&mut self, error: ApiError, started: Instant) -> Gap {
-        let overdue_at = *self.overdue_at.get_or_insert(started + GRACE);
-        let passing = matches!(error.fault, Fault::Unreachable(_) | Fault::Rejected(_));
-        if !passing || Instant::now() + GRACE_AFTER_OUTAGE < overdue_at {
-            return Gap::Failed(error);
+        let grace = self.grace.get_or_insert(Grace::starting(started));
+        // Other faults have a cause of their own to report, and at once.
+        let may_pass = matches!(error.fault, Fault::Unreachable(_) | Fault::Rejected(_));
+        if may_pass && grace.is_ending(Instant::now()) && self.kube.touch("/livez").await.is_err() {
+            grace.extend_for_outage(Instant::now());
         }
-        if self.kube.touch("/livez").await.is_err() {
-            self.overdue_at = Some(Instant::now() + GRACE_AFTER_OUTAGE);
-            return Gap::Failed(error);
+        if may_pass && grace.is_over(Instant::now()) {
+            Gap::Overdue(error)
+        } else {
+            Gap::Failed(error)
         }
-        if Instant::now() < overdue_at { Gap::Failed(error) } else { Gap::Overdue(error) }
     }
 
     async fn open(&self) -> Result<(Vec<Difference<T>>, Body), ApiError> {

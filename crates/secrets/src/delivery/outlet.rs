@@ -257,12 +257,12 @@ impl Worker {
         Ok(link.get_or_insert_with(|| self.open(connection, failure)).shelf.clone())
     }
 
-    /// The profile's health, if that is bad.
+    /// The profile's health, unless that is good.
     fn reported_failure(&self) -> Option<Condition> {
         let profile = self.inventory.profiles().get(&self.cluster).ok()??;
         let health = condition::find(&profile.status.as_ref()?.conditions, CONTROL_PLANE_HEALTHY)?;
         // Another manager's message may change at every probe.
-        (health.status == ConditionStatus::False)
+        (health.status != ConditionStatus::True)
             .then(|| Condition { message: None, ..health.clone() })
     }
 
