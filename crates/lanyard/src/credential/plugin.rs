@@ -22,7 +22,10 @@ const REREAD: SignedDuration = SignedDuration::from_mins(5);
 /// The flags of every plugin.
 #[derive(clap::Args)]
 pub struct PluginArgs {
-    /// Release no credential that is not pinned to a server [env: LANYARD_REQUIRE_PIN=true]
+    /// Release a credential that is not pinned to a server, to whichever server is named
+    #[arg(long, conflicts_with = "require_pin")]
+    allow_unpinned: bool,
+    /// Require a pin under a stock plugin's file name too [env: LANYARD_REQUIRE_PIN=true]
     #[arg(long)]
     require_pin: bool,
     #[command(flatten)]
@@ -39,6 +42,20 @@ pub struct Call<'a> {
     pub request: &'a Request,
     /// Whether the credential must be pinned.
     pub pinning: Pinning,
+}
+
+impl PluginArgs {
+    /// A pin is required unless the flag, or a stock plugin's file name, waives it. The caller's
+    /// `variable` can only require one.
+    fn pinning(&self, program: &OsStr, variable: &OsStr) -> Result<Pinning> {
+        let required = match variable.to_str() {
+            Some("" | "false") => self.require_pin,
+            Some("true") => true,
+            _ => bail!("{REQUIRE_PIN} must be true or false"),
+        };
+        let waived = self.allow_unpinned || stock_command(program).is_some();
+        Ok(if waived && !required { Pinning::Optional } else { Pinning::Required })
+    }
 }
 
 impl Call<'_> {
@@ -83,7 +100,8 @@ pub async fn serve(
     let identity = args.identity.load().await.map_err(failed)?;
     let answer = async {
         let request = request()?;
-        let pinning = pinning(args)?;
+        let program = env::args_os().next().unwrap_or_default();
+        let pinning = args.pinning(&program, &env::var_os(REQUIRE_PIN).unwrap_or_default())?;
         let mut credential =
             find(Call { provider, identity: &identity, request: &request, pinning }).await?;
         let reread = Timestamp::now().checked_add(REREAD)?;
@@ -102,10 +120,38 @@ fn request() -> Result<Request> {
     Ok(Request::parse(json.to_str().unwrap_or_default())?)
 }
 
-fn pinning(args: &PluginArgs) -> Result<Pinning> {
-    match env::var_os(REQUIRE_PIN).unwrap_or_default().to_str() {
-        Some("" | "false") if !args.require_pin => Ok(Pinning::Optional),
-        Some("" | "false" | "true") => Ok(Pinning::Required),
-        _ => bail!("{REQUIRE_PIN} must be true or false"),
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Cli {
+        #[command(flatten)]
+        plugin: PluginArgs,
+    }
+
+    #[test]
+    fn a_pin_is_required_unless_it_is_waived() {
+        use Pinning::{Optional, Required};
+        for (line, variable, expected) in [
+            ("lanyard", "", Some(Required)),
+            ("lanyard", "false", Some(Required)),
+            ("lanyard --require-pin", "", Some(Required)),
+            ("lanyard --allow-unpinned", "", Some(Optional)),
+            ("lanyard --allow-unpinned", "true", Some(Required)),
+            ("lanyard --allow-unpinned", "yes", None),
+            ("lanyard --allow-unpinned --require-pin", "", None),
+            ("bin/secretreader-plugin", "", Some(Optional)),
+            ("bin/secretreader-plugin", "true", Some(Required)),
+            ("bin/secretreader-plugin --require-pin", "", Some(Required)),
+        ] {
+            let words = Vec::from_iter(line.split(' '));
+            let pinning = Cli::try_parse_from(&words)
+                .ok()
+                .and_then(|it| it.plugin.pinning(words[0].as_ref(), variable.as_ref()).ok());
+            assert!(pinning == expected, "{line} with {variable:?}");
+        }
     }
 }

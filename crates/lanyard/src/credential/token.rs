@@ -27,7 +27,7 @@ pub struct TokenArgs {
     /// The audience that the other cluster accepts, and no other does
     #[arg(long)]
     audience: String,
-    /// Answer only a request for this server
+    /// Answer only a request for this server; required without --allow-unpinned
     #[arg(long, value_name = "URL")]
     server: Option<String>,
     /// The flags of every plugin.
@@ -71,7 +71,10 @@ fn check_destination(call: &Call<'_>, pinned: Option<&str>) -> Result<()> {
         check_endpoint(asked).context("a token goes only over https with checked TLS")?;
     }
     let Some(server) = pinned else {
-        ensure!(call.pinning == Pinning::Optional, "the token is not pinned; add --server");
+        ensure!(
+            call.pinning == Pinning::Optional,
+            "the token is not pinned, so it would go to any server; add --server with the cluster's URL"
+        );
         return Ok(());
     };
     let pin = Pin { server: server.to_owned(), ca_sha256: None, proxy_url: None };

@@ -10,6 +10,9 @@ use super::token::check_audience;
 use crate::args::{KubeArgs, UsageError};
 use crate::output;
 
+/// Kubernetes reads this version from 1.30 on. With `v1`, a server before 1.34 does not start.
+const API_VERSION: &str = "apiserver.config.k8s.io/v1beta1";
+
 const DISCOVERY_PATH: &str = "/.well-known/openid-configuration";
 
 /// The claim that holds a ServiceAccount's user name.
@@ -17,6 +20,7 @@ const SUBJECT: &str = "sub";
 
 /// The flags of `credential trust`.
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("accounts").required(true))]
 pub struct TrustArgs {
     /// The audience that the other cluster accepts. For the operator it starts with `lanyard:`
     #[arg(long)]
@@ -25,8 +29,11 @@ pub struct TrustArgs {
     #[arg(long, value_name = "PREFIX", default_value = "hub:", value_parser = prefix)]
     username_prefix: String,
     /// Accept this account of the hub only
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = subject)]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = subject, group = "accounts")]
     service_account: Option<String>,
+    /// Accept every ServiceAccount of the hub, those of tenants too
+    #[arg(long, group = "accounts")]
+    any_account: bool,
     #[command(flatten)]
     hub: KubeArgs,
 }
@@ -85,7 +92,7 @@ struct PrefixedClaim {
 
 /// Prints the other cluster's configuration.
 pub async fn trust(args: TrustArgs) -> Result<()> {
-    let TrustArgs { audience, username_prefix, service_account, hub } = args;
+    let TrustArgs { audience, username_prefix, service_account, any_account: _, hub } = args;
     let config = hub.config().await?;
     let server = config.cluster_url.to_string();
     let certificate_authority = config.root_cert.as_deref().map(to_pem);
@@ -110,7 +117,7 @@ pub async fn trust(args: TrustArgs) -> Result<()> {
         },
     };
     let yaml = serde_saphyr::to_string(&AuthenticationConfiguration {
-        api_version: "apiserver.config.k8s.io/v1",
+        api_version: API_VERSION,
         kind: "AuthenticationConfiguration",
         jwt: [authenticator],
     })?;

@@ -22,6 +22,8 @@ async fn start_trusting(hub: &Cluster, flags: &[&str]) -> Result<Cluster> {
     let printed = cli.run_on(hub, &args).await?.success()?;
     let (role, group) = ("system:service-account-issuer-discovery", "system:unauthenticated");
     assert!(printed.contains(role) && printed.contains(group), "{printed}");
+    // The sandbox's server reads `v1` too, but one before 1.34 would not start with it.
+    assert!(printed.contains("apiVersion: apiserver.config.k8s.io/v1beta1\n"), "{printed}");
     let binding = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRoleBinding",
@@ -101,6 +103,23 @@ async fn kubectl_and_the_operator_reach_a_cluster_that_trusts_the_hub() -> Resul
 }
 
 #[tokio::test]
+async fn every_account_of_the_hub_is_trusted_only_on_request() -> Result<()> {
+    let (cli, hub) = (fleet::cli(), fleet::hub().await);
+    let trust = async |flags: &[&str]| {
+        cli.run_on(hub, &[&["credential", "trust", "--audience", AUDIENCE], flags].concat()).await
+    };
+    for flags in [&[][..], &["--any-account", "--service-account=fleet/deployer"]] {
+        let exit = trust(flags).await?;
+        assert_eq!((exit.code, exit.stdout.as_str()), (Some(2), ""), "{flags:?}");
+        let named = ["--service-account", "--any-account"].map(|it| exit.stderr.contains(it));
+        assert_eq!(named, [true; 2], "{}", exit.stderr);
+    }
+    let printed = trust(&["--any-account"]).await?.success()?;
+    assert!(printed.contains("claimMappings") && !printed.contains("requiredValue"), "{printed}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn no_token_is_made_for_the_hub_itself_or_for_an_unsafe_destination() -> Result<()> {
     let store = Store::new("token-refusals").await?;
     let hub = store.place.cluster;
@@ -110,14 +129,15 @@ async fn no_token_is_made_for_the_hub_itself_or_for_an_unsafe_destination() -> R
     };
     for audience in [hub.issuer(), "https://kubernetes.default.svc"] {
         plugin(audience, &[]).refuses(&["[lanyard-token]", "API server's default"]).await?;
-        let trust =
-            fleet::cli().run_on(hub, &["credential", "trust", "--audience", audience]).await?;
+        let args = ["credential", "trust", "--any-account", "--audience", audience];
+        let trust = fleet::cli().run_on(hub, &args).await?;
         assert_eq!((trust.code, trust.stdout.as_str()), (Some(2), ""));
     }
+    plugin(AUDIENCE, &[]).refuses(&["add --server"]).await?;
     plugin(AUDIENCE, &["--require-pin"]).refuses(&["add --server"]).await?;
     plugin(AUDIENCE, &["--server", hub.server()]).refuses(&["another server"]).await?;
 
-    let mut plugin = plugin(AUDIENCE, &[]);
+    let mut plugin = plugin(AUDIENCE, &["--allow-unpinned"]);
     assert!(plugin.reply().await?["status"]["token"].is_string());
     plugin.endpoint["insecure-skip-tls-verify"] = true.into();
     plugin.refuses(&["insecure-skip-tls-verify"]).await?;

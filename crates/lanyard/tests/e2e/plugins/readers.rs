@@ -5,7 +5,6 @@ use std::fs;
 use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
 use lanyard_access::consumer::REQUIRE_PIN;
 use lanyard_sandbox::wait;
 use serde_json::{Value, json};
@@ -20,7 +19,7 @@ fn token_reader(store: &Store, secret: &str) -> Plugin {
 
 /// Stores a kubeconfig for east, and gives the plugin that reads it.
 async fn kubeconfig_reader(store: &Store, user: Value) -> Result<Plugin> {
-    store.put("file", json!({"value": kubeconfig(endpoint(store.east), user)})).await?;
+    store.put_unpinned("file", json!({"value": kubeconfig(endpoint(store.east), user)})).await?;
     Ok(store.plugin(&["kubeconfig-secret"], json!({"name": "file", "key": "value"})))
 }
 
@@ -86,22 +85,35 @@ async fn a_stored_certificate_gets_kubectl_in() -> Result<()> {
 #[tokio::test]
 async fn a_profile_pointed_at_another_server_gets_no_credential() -> Result<()> {
     let store = Store::new("reader-pins").await?;
-    let mut strict = token_reader(&store, "east");
-    strict.env.push((REQUIRE_PIN, "true".into()));
-    strict.refuses(&["not pinned"]).await?;
-    let flagged = store.plugin(&["secret", "--require-pin"], json!({"clusterName": "east"}));
-    flagged.refuses(&["not pinned"]).await?;
-
-    let pin = json!({"metadata": {"annotations": {"lanyard.dev/server": store.east.server()}}});
-    store.place.merge::<Secret>("east", pin).await?;
-    assert_eq!(strict.user().await?, store.guest());
+    let reader = |flag| store.plugin(&["secret", flag], json!({"clusterName": "east"}));
+    assert_eq!(reader("--require-pin").user().await?, store.guest());
     let file_reader = kubeconfig_reader(&store, json!({"token": store.token})).await?;
-    for mut plugin in [token_reader(&store, "east"), file_reader] {
+    for mut plugin in [token_reader(&store, "east"), reader("--allow-unpinned"), file_reader] {
         plugin.endpoint = endpoint(fleet::hub().await);
         plugin.refuses(&["another server"]).await?;
         assert!(plugin.user().await.unwrap_err().to_string().contains("another server"));
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn an_unpinned_token_needs_the_flag_or_the_stock_file_name() -> Result<()> {
+    let store = Store::new("reader-unpinned").await?;
+    store.put_unpinned("loose", json!({"token": store.token})).await?;
+    token_reader(&store, "loose").refuses(&["not pinned", "lanyard.dev/server"]).await?;
+
+    let mut flagged =
+        store.plugin(&["secret", "--allow-unpinned"], json!({"clusterName": "loose"}));
+    let mut stock = token_reader(&store, "loose").called("secretreader-plugin")?;
+    stock.args.drain(..2);
+    for plugin in [&mut flagged, &mut stock] {
+        assert_eq!(plugin.user().await?, store.guest());
+        plugin.env.push((REQUIRE_PIN, "true".into()));
+        plugin.refuses(&["not pinned"]).await?;
+        plugin.env.clear();
+    }
+    stock.args.push("--require-pin".into());
+    stock.refuses(&["not pinned"]).await
 }
 
 #[tokio::test]

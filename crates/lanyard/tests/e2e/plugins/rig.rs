@@ -20,7 +20,8 @@ pub const V1: &str = "client.authentication.k8s.io/v1";
 pub const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
 
 /// A namespace of the hub with an account `reader`, which has rights there alone, and a Secret
-/// `east` with the token of an account `guest` in the namespace of the same name on east.
+/// `east`, pinned to east, with the token of an account `guest` in the namespace of the same name
+/// there.
 pub struct Store {
     pub place: Place<'static>,
     pub east: &'static Cluster,
@@ -60,7 +61,15 @@ impl Store {
         format!("system:serviceaccount:{}:guest", self.namespace())
     }
 
+    /// Stores a Secret that is pinned to east.
     pub async fn put(&self, name: &str, data: Value) -> Result<()> {
+        let metadata = json!({"annotations": {"lanyard.dev/server": self.east.server()}});
+        let secret = json!({"metadata": metadata, "stringData": data});
+        self.place.apply::<Secret>(name, secret).await.map(drop)
+    }
+
+    /// Stores a Secret that has no pin.
+    pub async fn put_unpinned(&self, name: &str, data: Value) -> Result<()> {
         self.place.apply::<Secret>(name, json!({"stringData": data})).await.map(drop)
     }
 

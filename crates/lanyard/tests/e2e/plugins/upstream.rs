@@ -33,7 +33,8 @@ async fn the_stock_provider_files_work_unchanged() -> Result<()> {
     }
     let store = Store::new(NAMESPACE).await?;
     let stored = kubeconfig(endpoint(store.east), json!({"token": store.token}));
-    store.put("file", json!({"value": stored})).await?;
+    store.put_unpinned("file", json!({"value": stored})).await?;
+    store.put_unpinned("east", json!({"token": store.token})).await?;
     let cases = [
         (SECRET_READER, json!({"clusterName": "east"})),
         (KUBECONFIG_READER, json!({"name": "file", "key": "value"})),
