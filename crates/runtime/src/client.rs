@@ -4,8 +4,10 @@
 //! This client keeps kube's transport and request builders, and does without those three.
 
 mod listing;
+mod token_file;
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use http::{HeaderValue, Method};
 use http_body_util::{BodyExt, Limited};
@@ -20,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub(crate) use self::listing::Listing;
+use self::token_file::TokenFile;
 use crate::lease::Fence;
 use crate::{ApiError, Fault, Key};
 
@@ -44,6 +47,7 @@ pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Erro
 #[derive(Clone)]
 pub struct Kube {
     client: kube::Client,
+    token_file: Option<Arc<TokenFile>>,
     fence: Option<Fence>,
     impersonated: Option<HeaderValue>,
 }
@@ -53,6 +57,8 @@ impl Kube {
     pub fn new(mut config: Config) -> Result<Self, ApiError> {
         config.default_retry = false;
         let action = format!("set up a client for {}", config.cluster_url);
+        let token_file = TokenFile::take_from(&mut config.auth_info)
+            .map_err(|why| ApiError { action: action.clone(), fault: Fault::Malformed(why) })?;
         let client = kube::Client::try_from(config).map_err(|error| {
             let fault = match error {
                 kube::Error::Auth(_) => Fault::of_transport(&error),
@@ -60,7 +66,7 @@ impl Kube {
             };
             ApiError { action, fault }
         })?;
-        Ok(Self::from(client))
+        Ok(Self { token_file: token_file.map(Arc::new), ..Self::from(client) })
     }
 
     /// The same client, refusing to write while `fence` is shut.
@@ -343,6 +349,9 @@ impl Kube {
 
     async fn send(&self, request: Built) -> Result<Body, Fault> {
         let mut request = request.map_err(|error| Fault::Malformed(error.to_string()))?;
+        if let Some(file) = &self.token_file {
+            request.headers_mut().insert(http::header::AUTHORIZATION, file.header(Instant::now()));
+        }
         if let Some(user) = &self.impersonated {
             request.headers_mut().insert("Impersonate-User", user.clone());
         }
@@ -361,7 +370,7 @@ impl Kube {
 
 impl From<kube::Client> for Kube {
     fn from(client: kube::Client) -> Self {
-        Self { client, fence: None, impersonated: None }
+        Self { client, token_file: None, fence: None, impersonated: None }
     }
 }
 

@@ -10,14 +10,15 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use lanyard_access::consumer::HUB_KUBECONFIG;
-use lanyard_sandbox::{Cli, Exit, Instance, wait};
+use lanyard_sandbox::{Cli, Exit, Instance, Port, Process, wait};
 use serde_json::{Value, json};
 
 use crate::fleet::{self, EVENTUALLY};
 use crate::kms::rig::Plugin;
-use crate::plugins::rig::{Store, endpoint, kubeconfig};
+use crate::place::Place;
+use crate::plugins::rig::{Store, bind, endpoint, kubeconfig};
 use crate::scene::MARKER;
 
 const BOM: &str = "\u{feff}";
@@ -352,6 +353,45 @@ async fn the_files_that_a_kubeconfig_names() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_token_file_that_ends_in_a_newline_is_followed() -> Result<()> {
+    let (cli, hub, name) = (fleet::cli(), fleet::hub().await, "files-token");
+    let watched = format!("--watch-namespaces={name}");
+    fleet::create_namespaces(hub, &[name]).await?;
+    let instance = Instance::install(fleet::binary(), hub, name, &[&watched]).await?;
+    let home = Place::new(hub, instance.namespace());
+    let successor = format!("system:serviceaccount:{}:successor", instance.namespace());
+    home.apply::<ServiceAccount>("successor", json!({})).await?;
+    bind(&home, "cluster-admin", &successor).await?;
+    let write_token = async |account| {
+        let token = hub.service_account_token(instance.namespace(), account, &[]).await?;
+        cli.folder().write("token", format!("{token}\n"))
+    };
+    write_token(name).await?;
+    cli.folder().write("config", kubeconfig(endpoint(hub), json!({"tokenFile": "token"})))?;
+
+    let port = Port::reserve()?;
+    let line = format!(
+        "run --leader-elect --kubeconfig=config --name={name} --namespace={} {watched} \
+         --admin-address={}",
+        instance.namespace(),
+        port.address()
+    );
+    let operator = Process::spawn(lanyard(&cli, &line), cli.folder().path().join("log"))?;
+    let renews_its_lease_as = async |user: &str| {
+        wait::until("the Lease to be renewed", EVENTUALLY, async || {
+            let renewed =
+                hub.audit_events()?.iter().any(|it| it.user == user && it.verb == "update");
+            ensure!(renewed, "not by {user}: {}", operator.log());
+            Ok(())
+        })
+        .await
+    };
+    renews_its_lease_as(&instance.user()).await?;
+    write_token("successor").await?;
+    renews_its_lease_as(&successor).await
 }
 
 #[tokio::test]

@@ -23,7 +23,7 @@ pub async fn configure(mut file: Kubeconfig, context: Option<&str>) -> Result<Co
     let chosen = context.or(file.current_context.as_deref());
     let entry = file.contexts.iter().find(|it| Some(it.name.as_str()) == chosen);
     if let Some(entry) = entry.and_then(|it| it.context.clone()) {
-        inline_untidy(&mut file, &entry.cluster, entry.user.as_deref());
+        inline_marked_pem(&mut file, &entry.cluster, entry.user.as_deref());
     }
     let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
     // Each of kube's messages repeats its cause.
@@ -48,16 +48,19 @@ fn read(path: &Path) -> Result<Kubeconfig> {
             *name = joined.to_owned();
         }
     }
+    for user in file.auth_infos.iter_mut().filter_map(|it| it.auth_info.as_mut()) {
+        // As for kubectl, the file wins: it is the one that gets renewed.
+        if user.token_file.as_ref().is_some_and(|path| Path::new(path).is_file()) {
+            user.token = None;
+        }
+    }
     Ok(file)
 }
 
-/// kube takes a named file byte for byte, so that a newline spoils a token and a byte order mark
-/// hides a certificate. It gets the value of such a file instead. Any other is left to it, since it
-/// follows a token file that is replaced.
-fn inline_untidy(file: &mut Kubeconfig, cluster: &str, user: Option<&str>) {
-    let pem = |path: &Option<String>| {
-        tidied(path.as_deref()?, |text| text).map(|text| BASE64_STANDARD.encode(text.as_bytes()))
-    };
+/// kube takes a named file byte for byte, so a byte order mark hides a certificate or a key. It gets
+/// the text of such a file instead.
+fn inline_marked_pem(file: &mut Kubeconfig, cluster: &str, user: Option<&str>) {
+    let pem = |path: &Option<String>| Some(BASE64_STANDARD.encode(unmarked(path.as_deref()?)?));
     let cluster = file.clusters.iter_mut().find(|it| it.name == cluster);
     if let Some(it) = cluster.and_then(|it| it.cluster.as_mut()) {
         it.certificate_authority_data =
@@ -69,16 +72,13 @@ fn inline_untidy(file: &mut Kubeconfig, cluster: &str, user: Option<&str>) {
             it.client_certificate_data.take().or_else(|| pem(&it.client_certificate));
         it.client_key_data =
             it.client_key_data.take().or_else(|| Some(pem(&it.client_key)?.into()));
-        let token = || Some(tidied(it.token_file.as_deref()?, str::trim)?.as_str().into());
-        it.token = it.token.take().or_else(token);
     }
 }
 
-/// The value in a file, if that is not simply its bytes. kube reports one that cannot be read.
-fn tidied(path: &str, value: fn(&str) -> &str) -> Option<Zeroizing<String>> {
+/// The text of a file that has a byte order mark. kube reports a file that cannot be read.
+fn unmarked(path: &str) -> Option<Zeroizing<String>> {
     // A pipe can be read only once.
     let path = Some(Path::new(path)).filter(|path| path.is_file())?;
     let bytes = Zeroizing::new(fs::read(path).ok()?);
-    let text = lanyard_document::text(&bytes).ok()?;
-    Some(value(&text)).filter(|it| it.as_bytes() != *bytes).map(|it| it.to_owned().into())
+    lanyard_document::text(&bytes).ok().filter(|text| text.as_bytes() != *bytes)
 }
