@@ -23,7 +23,7 @@ use zeroize::Zeroizing;
 
 pub use comments::check_comments;
 pub use scalar::{Word, quote};
-pub use text::{read_text, text};
+pub use text::{read_text, text, utf8};
 use tree::Node;
 
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -34,6 +34,15 @@ pub struct Document {
     root: Node,
     /// The first thing that Kubernetes' own parser would refuse or read differently.
     unportable: Option<Error>,
+}
+
+/// Whom a file is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Audience {
+    /// Somebody is handing it to us, so what looks like a mistake is refused.
+    Lanyard,
+    /// A Kubernetes component has it already, so only what that component reads matters.
+    Kubernetes,
 }
 
 /// What is wrong with a file, and where.
@@ -67,18 +76,30 @@ impl Document {
     /// Parses UTF-8, or UTF-16 with a byte order mark. Refuses a repeated field, a second
     /// document, and nesting deeper than 128.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        Self::parse_for(Audience::Lanyard, bytes)
+    }
+
+    /// Parses a file that a Kubernetes component already has. Like that component, it reads the
+    /// first document only, and [`check_portable`](Self::check_portable) lets merge keys and tabs
+    /// within a line pass.
+    pub fn parse_installed(bytes: &[u8]) -> Result<Self, Error> {
+        Self::parse_for(Audience::Kubernetes, bytes)
+    }
+
+    fn parse_for(audience: Audience, bytes: &[u8]) -> Result<Self, Error> {
+        let build = |text: &str| tree::build(text, audience);
         let text = text(bytes)?;
         let json = text.trim_start().starts_with('{').then(|| check_json(&text));
         let (root, unportable) = match json {
             // JSON may be indented with tabs, and has none anywhere else.
-            Some(Ok(())) => (tree::build(&Zeroizing::new(text.replace('\t', " ")))?.0, None),
-            Some(Err(error)) => match tree::build(&text) {
+            Some(Ok(())) => (build(&Zeroizing::new(text.replace('\t', " ")))?.0, None),
+            Some(Err(error)) => match build(&text) {
                 Ok((root, _)) => (root, Some(error)),
                 Err(_) => return Err(error),
             },
             None => {
-                let (root, unportable) = tree::build(&text)?;
-                let unportable = portable::check_text(&text, root.at).or(unportable);
+                let (root, unportable) = build(&text)?;
+                let unportable = portable::check_text(&text, root.at, audience).or(unportable);
                 (root, unportable)
             }
         };

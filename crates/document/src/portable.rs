@@ -2,17 +2,21 @@
 
 use serde_saphyr::granit_parser::{Event, ScalarStyle};
 
-use super::{Error, Position};
+use super::{Audience, Error, Position};
 
 pub(super) const MERGE: &str = "Kubernetes may merge differently; write the fields out";
 
 /// `root` is where the content starts.
-pub(super) fn check_text(text: &str, root: Position) -> Option<Error> {
+pub(super) fn check_text(text: &str, root: Position, audience: Audience) -> Option<Error> {
     let (mut at, mut in_comment) = (Position { line: 1, column: 1 }, false);
+    // Kubernetes takes a tab anywhere but in a line's indentation, of which dashes are a part.
+    let mut in_indentation = true;
     for (index, c) in text.char_indices() {
         let rest = &text[index..];
         let cause = match c {
-            '\t' if !in_comment => Some("Kubernetes refuses some tabs; use spaces"),
+            '\t' if !in_comment && (in_indentation || audience == Audience::Lanyard) => {
+                Some("Kubernetes refuses some tabs; use spaces")
+            }
             '\t' | '\r' | '\n' => None,
             // Some end a line in YAML 1.1, so that the rest of a comment would be content.
             _ if c.is_control() || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(c) => {
@@ -29,7 +33,9 @@ pub(super) fn check_text(text: &str, root: Position) -> Option<Error> {
         }
         if c == '\n' || (c == '\r' && !rest.starts_with("\r\n")) {
             (at, in_comment) = (Position { line: at.line + 1, column: 1 }, false);
+            in_indentation = true;
         } else {
+            in_indentation &= " -?:".contains(c);
             at.column += 1;
             in_comment |= c == '#';
         }

@@ -155,3 +155,26 @@ proptest! {
         prop_assert_eq!(value(&format!("a: {}\n", quote(&text))), Ok(json!({"a": text})));
     }
 }
+
+#[test]
+fn an_installed_file_is_read_as_kubernetes_reads_it() {
+    let read = |text: &str| {
+        let document = Document::parse_installed(text.as_bytes())?;
+        document.check_portable()?;
+        Ok::<_, Error>(document.decode::<serde_json::Value>()?["a"].clone())
+    };
+    for text in ["a: 1\n---\na: 2\n", "<<: {a: 1}\n", "a: \t1\t# note\n"] {
+        assert_eq!(read(text), Ok(1.into()), "{text}");
+        let given = Document::parse(text.as_bytes()).and_then(|it| it.check_portable());
+        assert!(given.is_err(), "{text}");
+    }
+    for text in ["a:\n-\t1\n", "a: 1\n\t\n", "a: 1\na: 2\n", "a: 1 # \u{2028}b: 2\n"] {
+        assert!(read(text).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn a_stored_value_is_utf8_and_nothing_else() {
+    assert_eq!(utf8("\u{feff}é".as_bytes()), Ok("é"));
+    assert!(utf8(b"\xff\xfea\0").is_err());
+}

@@ -21,6 +21,13 @@ pub fn text(bytes: &[u8]) -> Result<Zeroizing<String>, Error> {
     }
 }
 
+/// `bytes` as UTF-8, without a byte order mark. This is for values that are stored, such as a token
+/// in a Secret, where no other reader would decode UTF-16.
+pub fn utf8(bytes: &[u8]) -> Result<&str, Error> {
+    let text = str::from_utf8(bytes).map_err(|_| Error::new("it is not UTF-8 text"))?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+}
+
 /// The [`text`] of the file at `path`. Errors leave naming it to the caller.
 pub fn read_text(path: &Path) -> Result<Zeroizing<String>, Error> {
     text(&Zeroizing::new(std::fs::read(path).map_err(Error::new)?))

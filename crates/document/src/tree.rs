@@ -8,7 +8,7 @@ use serde_saphyr::granit_parser::{
 };
 use zeroize::Zeroizing;
 
-use super::{Error, Position, portable, scalar, shown};
+use super::{Audience, Error, Position, portable, scalar, shown};
 
 const DEPTH_LIMIT: usize = 128;
 /// How many bytes of memory, roughly, anchors and aliases may add.
@@ -40,6 +40,7 @@ pub(super) struct Field {
 
 struct Builder<'a> {
     text: &'a str,
+    audience: Audience,
     parser: Parser<'a, StrInput<'a>>,
     anchors: BTreeMap<usize, Node>,
     spent: usize,
@@ -47,15 +48,17 @@ struct Builder<'a> {
 }
 
 /// The only document in `text`, and the first part of it that is not portable.
-pub(super) fn build(text: &str) -> Result<(Node, Option<Error>), Error> {
+pub(super) fn build(text: &str, audience: Audience) -> Result<(Node, Option<Error>), Error> {
     let mut options = Options::default();
     options.emit_anchor_events = true;
     options.emit_comments = false;
     let parser = Parser::new_from_str_with_options(text, options);
     let mut builder =
-        Builder { text, parser, anchors: BTreeMap::new(), spent: 0, unportable: None };
+        Builder { text, audience, parser, anchors: BTreeMap::new(), spent: 0, unportable: None };
     let root = builder.node(0, false)?;
-    while let Some(next) = builder.node(0, false)? {
+    while audience == Audience::Lanyard
+        && let Some(next) = builder.node(0, false)?
+    {
         if !matches!(next.value, Value::Null) {
             return Err(Error::at(next.at, "a second document starts here; keep only one"));
         }
@@ -136,7 +139,9 @@ impl<'a> Builder<'a> {
                 fields.push(Field { at, name: name.to_owned(), node });
                 continue;
             }
-            self.unportable.get_or_insert_with(|| Error::at(at, portable::MERGE));
+            if self.audience == Audience::Lanyard {
+                self.unportable.get_or_insert_with(|| Error::at(at, portable::MERGE));
+            }
             merged = merge(node)?;
             // Parsers disagree on whether a merge overrides what stands before it.
             if let Some(field) = merged.iter().find(|field| names.contains(&field.name)) {
