@@ -54,9 +54,8 @@ impl Etcd {
         Self::prepare(folder, false).await
     }
 
-    /// Prepares one that demands a client certificate from an authority of its own.
-    pub(super) async fn with_tls(folder: Arc<Folder>) -> Result<Self> {
-        let authority = Authority::new()?;
+    /// Prepares one that demands a client certificate from `authority`.
+    pub(super) async fn with_tls(folder: Arc<Folder>, authority: &Authority) -> Result<Self> {
         let (server, client) = (authority.server()?, authority.client("etcd-client", &[])?);
         folder.write("etcd.crt", server.certificate)?;
         folder.write("etcd.key", server.key)?;

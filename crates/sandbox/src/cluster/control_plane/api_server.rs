@@ -51,8 +51,8 @@ impl ApiServer {
         let url = format!("https://{}", port.address());
         let endpoint = Endpoint { name, url, ca_pem: plane.authority.pem().to_owned() };
         write_keys(&folder, &plane.authority, &plane.token_key)?;
-        fs::create_dir(folder.path().join("encryption"))?;
-        let config_file = folder.write("encryption/config.yaml", config)?;
+        folder.path().join(&plane.config_path).parent().map_or(Ok(()), fs::create_dir_all)?;
+        let config_file = folder.write(&plane.config_path, config)?;
         fs::set_permissions(&config_file, Permissions::from_mode(0o600))?;
 
         let mut flags = api_server_flags(&port, ISSUER, &plane.etcd);

@@ -19,7 +19,9 @@ pub struct ControlPlaneBuilder {
     loading: Loading,
     exceptions: BTreeMap<usize, Loading>,
     config: String,
+    config_path: String,
     flags: Vec<String>,
+    overridden: Option<String>,
 }
 
 impl ControlPlaneBuilder {
@@ -29,7 +31,9 @@ impl ControlPlaneBuilder {
             loading: Loading::Restart,
             exceptions: BTreeMap::new(),
             config: ControlPlane::IDENTITY_ONLY.to_owned(),
+            config_path: "encryption/config.yaml".to_owned(),
             flags: Vec::new(),
+            overridden: None,
         }
     }
 
@@ -57,6 +61,18 @@ impl ControlPlaneBuilder {
         self
     }
 
+    /// Sets where each server has that file, relative to its own folder.
+    pub fn config_path(mut self, path: impl Into<String>) -> Self {
+        self.config_path = path.into();
+        self
+    }
+
+    /// Keeps one resource, such as `/events`, in a second etcd.
+    pub fn second_etcd_for(mut self, resource: impl Into<String>) -> Self {
+        self.overridden = Some(resource.into());
+        self
+    }
+
     /// Passes a flag to every kube-apiserver, after the sandbox's own.
     pub fn api_server_flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
@@ -68,9 +84,12 @@ impl ControlPlaneBuilder {
         ensure!(self.servers > 0, "a control plane needs a server");
         let folder = Arc::new(Folder::new("control-plane")?);
         let authority = Authority::new()?;
+        let etcd_authority = Authority::new()?;
         let mut plane = ControlPlane {
             servers: Vec::new(),
-            etcd: Etcd::with_tls(folder.clone()).await?,
+            etcd: Etcd::with_tls(folder.clone(), &etcd_authority).await?,
+            second_etcd: None,
+            config_path: self.config_path,
             admin: authority.client("admin", MASTERS)?.into(),
             token_key: new_key()?,
             flags: self.flags,
@@ -78,6 +97,12 @@ impl ControlPlaneBuilder {
             folder,
         };
         plane.etcd.start().await?;
+        if let Some(resource) = self.overridden {
+            let folder = Arc::new(Folder::new("second-etcd")?);
+            let etcd = plane.second_etcd.insert(Etcd::with_tls(folder, &etcd_authority).await?);
+            etcd.start().await?;
+            plane.flags.push(format!("--etcd-servers-overrides={resource}#{}", etcd.url()));
+        }
         for index in 0..self.servers {
             let loading = self.exceptions.get(&index).copied().unwrap_or(self.loading);
             let server = ApiServer::new(&plane, loading, &self.config).await?;

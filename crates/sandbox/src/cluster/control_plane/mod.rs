@@ -26,6 +26,8 @@ pub struct ControlPlane {
     // Fields drop in order: the servers must go before their folder.
     servers: Vec<ApiServer>,
     etcd: Etcd,
+    second_etcd: Option<Etcd>,
+    config_path: String,
     authority: Authority,
     admin: AuthInfo,
     token_key: KeyPair,
