@@ -1,10 +1,11 @@
 //! The running cluster: its API servers, and the etcd behind them. Nothing here changes it.
 
 mod catalog;
-mod reads;
+mod objects;
 mod report;
 mod roll;
 mod server;
+mod sight;
 mod standing;
 mod store;
 
@@ -15,11 +16,11 @@ use lanyard_runtime::Kube;
 use tokio::sync::OnceCell;
 
 pub use self::catalog::Catalog;
-pub use self::reads::{Action, Failures};
+pub use self::objects::{Failures, Objects, read, retrying};
 pub use self::report::Report;
-pub use self::server::{Answer, ApiServer};
+pub use self::server::{Answer, ApiServer, Servers, signs_of_owners};
 pub use self::standing::Seen;
-pub use self::store::Store;
+pub use self::store::{Object, Store};
 use crate::layout::Layout;
 use crate::plan::Observed;
 use crate::site::{Host, Operation, Site};
@@ -45,6 +46,7 @@ pub struct Survey<'a> {
     pub members: Vec<Member<'a>>,
     pub catalog: Catalog,
     pub observed: Observed,
+    store: &'a Store,
 }
 
 impl<'a> Member<'a> {
@@ -78,9 +80,10 @@ impl Cluster {
             |it: &Member| it.seen.server().map_err(|why| anyhow!("{}: {why}", it.host.name));
         let servers = members.iter().map(judge).collect::<Result<_>>()?;
         let catalog = self.catalog(&members).await?;
-        let census = self.store().await?.census(&catalog).await?;
+        let store = self.store().await?;
+        let census = Objects::new(store, &catalog, &members)?.census().await?;
         let observed = Observed { servers, census, remote_keys: agreed_remote_keys(&members) };
-        Ok(Survey { members, catalog, observed })
+        Ok(Survey { members, catalog, observed, store })
     }
 
     /// What the servers store, once it is clear that these are all of them, and this their etcd.

@@ -1,18 +1,23 @@
-//! The EncryptionConfiguration file, judged as an API server judges it, or more strictly.
+//! The EncryptionConfiguration file. One that a host has is judged as an API server judges it, and
+//! a new one more strictly.
 
 mod duration;
 mod read;
 mod selector;
 #[cfg(test)]
 mod tests;
+mod traces;
 mod write;
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::path::Path;
 
 use lanyard_document::Document;
 use zeroize::Zeroizing;
 
 pub use selector::SelectorError;
+pub(crate) use traces::has_other_keys;
 
 use crate::key::Key;
 use crate::resource::Selector;
@@ -41,16 +46,37 @@ pub struct Configuration {
 #[error(transparent)]
 pub struct FileError(#[from] lanyard_document::Error);
 
+/// Which files are accepted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rules {
+    /// For a new goal. What an API server would accept, but is probably a mistake, is refused.
+    Strict,
+    /// For a file that may be in force. What an API server accepts is accepted, unless stored
+    /// values could not be matched to their keys, or that server might read the text differently.
+    Lenient,
+}
+
 impl Configuration {
-    /// Reads a file's bytes. Text that an API server might read differently is refused.
+    /// Reads a new goal. Text that an API server might read differently is refused.
     pub fn parse(bytes: &[u8]) -> Result<Self, FileError> {
-        Self::from_document(&Document::parse(bytes)?)
+        Self::from_document(&Document::parse(bytes)?, Rules::Strict)
+    }
+
+    /// Reads a file that is or was in force, and that other tools may have written.
+    pub fn parse_installed(bytes: &[u8]) -> Result<Self, FileError> {
+        Self::from_document(&Document::parse_installed(bytes)?, Rules::Lenient)
     }
 
     /// Writes a file. The same entries always give the same text.
     pub fn new(entries: Vec<Entry>) -> Result<Self, FileError> {
-        let written = Self::parse(write::yaml(&entries).as_bytes())
+        // Leniently, since the entries may carry over keys of a file in force.
+        let written = Self::parse_installed(write::yaml(&entries).as_bytes())
             .map_err(|FileError(error)| error.without_position())?;
+        let mut plugins = BTreeSet::new();
+        let mut keys = entries.iter().flat_map(|entry| &entry.keys);
+        if keys.any(|key| matches!(key, Key::Kms(kms) if !plugins.insert(&kms.name))) {
+            return Err(lanyard_document::Error::new(read::REPEATED_PLUGIN).into());
+        }
         if written.entries != entries {
             let cause = "a resource's plural has a dot or is a wildcard; name its group apart";
             return Err(lanyard_document::Error::new(cause).into());
@@ -69,9 +95,22 @@ impl Configuration {
         &self.text
     }
 
-    pub(crate) fn from_document(document: &Document) -> Result<Self, FileError> {
+    /// Refuses a file that [`parse`](Self::parse) would.
+    pub(crate) fn require_strict(&self) -> Result<(), FileError> {
+        Self::parse(self.text.as_bytes()).map(drop)
+    }
+
+    /// [`parse_installed`](Self::parse_installed), for a file on this machine.
+    pub(crate) fn read_installed(path: &Path) -> Result<Self, FileError> {
+        Self::parse_installed(lanyard_document::read_text(path)?.as_bytes())
+    }
+
+    fn from_document(document: &Document, rules: Rules) -> Result<Self, FileError> {
         document.check_portable()?;
-        Ok(Self { entries: read::entries(document)?, text: document.text().to_owned().into() })
+        Ok(Self {
+            entries: read::entries(document, rules)?,
+            text: document.text().to_owned().into(),
+        })
     }
 }
 

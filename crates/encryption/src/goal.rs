@@ -216,7 +216,7 @@ impl Situation<'_> {
                 "KubeOne expects aescbc in the file that it generated; use that provider, or give \
                  its manifest a customEncryptionConfiguration"
             ),
-            _ => Ok(()),
+            _ => kubeone.require_secrets_alone(goal),
         }
     }
 }

@@ -13,10 +13,14 @@ use lanyard_document::{Document, Error};
 use serde::Deserialize;
 use url::Url;
 
+use crate::console::joined;
 use crate::file::Configuration;
+use crate::layout::Layout;
+use crate::resource::Selector;
 use crate::shell::Ssh;
 
 const KUBEADM_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+const KUBEONE_FOLDER: &str = "encryption-providers";
 
 /// Every API server of one cluster.
 #[derive(Clone, Debug)]
@@ -94,7 +98,7 @@ pub enum Wanted {
     Off,
     /// Secrets are encrypted with a generated key.
     On,
-    /// This file is in force.
+    /// This file is in force. It may be so already, so only `apply` judges it strictly.
     Custom(Configuration),
 }
 
@@ -160,10 +164,30 @@ impl KubeOne {
         Ok(())
     }
 
+    /// Refuses keys for anything but Secrets in the file that KubeOne generates.
+    pub(crate) fn require_secrets_alone(&self, layout: &Layout) -> anyhow::Result<()> {
+        let others = layout.rings().filter(|(selector, ring)| {
+            !self.custom && **selector != Selector::secrets() && ring.has_keys()
+        });
+        let others = joined(others.map(|(selector, _)| selector));
+        anyhow::ensure!(
+            others.is_empty(),
+            "KubeOne rewrites only Secrets when it rotates or removes the file that it generated, \
+             so encrypted {others} would be lost; give its manifest a \
+             customEncryptionConfiguration, or encrypt Secrets alone"
+        );
+        Ok(())
+    }
+
     /// Where KubeOne keeps the configuration on each host.
     pub fn config_file(&self) -> PathBuf {
         let custom = if self.custom { "custom-" } else { "" };
-        format!("/etc/kubernetes/encryption-providers/{custom}encryption-providers.yaml").into()
+        format!("/etc/kubernetes/{KUBEONE_FOLDER}/{custom}encryption-providers.yaml").into()
+    }
+
+    /// The folder of `config_file`, if it is the one that KubeOne fills and empties.
+    pub(crate) fn folder_of(config_file: &Path) -> Option<&Path> {
+        config_file.parent().filter(|folder| folder.ends_with(KUBEONE_FOLDER))
     }
 }
 

@@ -122,8 +122,20 @@ impl Key {
 impl Kms {
     /// The file of the plugin's socket. An abstract socket has none.
     pub fn socket(&self) -> Option<PathBuf> {
-        let path = self.endpoint.strip_prefix("unix://")?;
+        let rest = self.endpoint.strip_prefix("unix:")?;
+        // The server ignores a URL's host.
+        let path = rest.strip_prefix("//").map_or(Some(rest), |it| it.get(it.find('/')?..))?;
         (!path.starts_with("/@")).then(|| path.into())
+    }
+}
+
+impl Label {
+    /// The name of the key or of the KMS provider.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Local(_, name) | Self::Kms(_, name) => Some(name),
+            Self::Identity | Self::Foreign => None,
+        }
     }
 }
 
@@ -155,12 +167,13 @@ impl fmt::Debug for Material {
 
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Identity => f.write_str("identity"),
-            Self::Local(cipher, name) => write!(f, "{}:{name}", cipher.name()),
-            Self::Kms(KmsVersion::V1, name) => write!(f, "kms-v1:{name}"),
-            Self::Kms(KmsVersion::V2, name) => write!(f, "kms:{name}"),
-            Self::Foreign => f.write_str("an unknown provider"),
-        }
+        let (provider, name) = match self {
+            Self::Identity => return f.write_str("identity"),
+            Self::Foreign => return f.write_str("an unknown provider"),
+            Self::Local(cipher, name) => (cipher.name(), name),
+            Self::Kms(KmsVersion::V1, name) => ("kms-v1", name),
+            Self::Kms(KmsVersion::V2, name) => ("kms", name),
+        };
+        write!(f, "{provider}:{}", name.replace(char::is_control, "\u{fffd}"))
     }
 }

@@ -41,6 +41,11 @@ impl Ring {
         std::iter::once(&self.writer).chain(self.others.values().rev())
     }
 
+    /// Whether it has any key but `identity`.
+    pub fn has_keys(&self) -> bool {
+        self.keys().any(|key| *key != Key::Identity)
+    }
+
     /// Whether values with this label can be read.
     pub fn reads(&self, label: &Label) -> bool {
         self.writer.label() == *label || self.others.contains_key(label)

@@ -76,7 +76,7 @@ pub enum Refusal {
     /// The servers' files give one name to two keys.
     #[error(
         "the hosts' files, on disk or as loaded, give the name {0} to different keys; restart no \
-         API server, and copy back the file that wrote the values from <file>.lanyard/archive"
+         API server, and copy back the file that wrote the values from the hosts' archive"
     )]
     HostsClash(Label),
     /// The goal gives a known name to another key.

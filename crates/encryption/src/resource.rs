@@ -53,6 +53,12 @@ impl Selector {
         }
     }
 
+    /// Whether this names `resource`, or is a wildcard that takes it in.
+    pub fn includes(&self, resource: &Resource) -> bool {
+        let exact = Self::Exact(resource.clone());
+        *self == exact || self.covers(&exact)
+    }
+
     /// Whether this is a wildcard that takes in the narrower `other`.
     pub fn covers(&self, other: &Self) -> bool {
         std::iter::successors(other.wider(), Self::wider).any(|wider| wider == *self)

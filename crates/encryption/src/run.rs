@@ -6,12 +6,14 @@ mod rollout;
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::time::Instant;
 
 pub use self::kubeadm_config::Amendment;
-use crate::cluster::{Cluster, Member, Survey, last_operation};
+use crate::cluster::{Cluster, Member, Servers, Survey, last_operation, signs_of_owners};
 use crate::console::{self, Console};
+use crate::owner::Owner;
+use crate::resource::Selector;
 use crate::site::Locks;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -23,6 +25,10 @@ pub struct Options {
     pub timeout: Duration,
     /// Hosts that took part before, and are gone for good.
     pub without: Vec<String>,
+    /// Tools whose keys may be changed all the same.
+    pub overridden: Vec<Owner>,
+    /// Resources whose objects admission or pruning may change when they are rewritten.
+    pub may_change: Vec<Selector>,
 }
 
 /// What the commands that change a cluster share.
@@ -56,6 +62,7 @@ impl<'a> Run<'a> {
             }
         }
         site.require_any().await?;
+        site.require_no_owner_but(&options.overridden).await?;
         let locks = if console.is_dry_run() { Locks::none() } else { site.lock().await? };
         let run = Self { cluster, console, timeout: options.timeout, locks };
         let mut surprised = false;
@@ -74,7 +81,7 @@ impl<'a> Run<'a> {
             if run.recover(&members).await? {
                 members = cluster.members().await?;
             }
-            match run.first_survey(members).await {
+            match run.first_survey(members, options).await {
                 // The restart that an earlier run set off may have come in the middle of it.
                 Err(_) if pending && !surprised => surprised = true,
                 survey => return Ok((run, survey?)),
@@ -82,11 +89,19 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn first_survey(&self, members: Vec<Member<'a>>) -> Result<Survey<'a>> {
+    async fn first_survey(
+        &self,
+        members: Vec<Member<'a>>,
+        options: &Options,
+    ) -> Result<Survey<'a>> {
         let survey = self.cluster.survey_of(members).await?;
         survey.observed.check()?;
-        self.cluster.store().await?.require_sight_of(&survey.observed.prevailing())?;
+        let signs = Servers::of(&survey.members)?.any(signs_of_owners).await;
+        signs
+            .context("cannot tell which tool built this cluster")?
+            .require_none_but(&options.overridden)?;
         survey.require_samples_read().await?;
+        survey.require_sight_of(&survey.observed.prevailing()).await?;
         Ok(survey)
     }
 

@@ -1,5 +1,6 @@
 //! The control-plane hosts, and the files on them. Nothing here needs an API server.
 
+mod archive;
 mod host;
 mod ledger;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use futures::future::{join_all, try_join_all};
 
+pub use self::archive::Archive;
 #[cfg(test)]
 pub use self::host::File;
 pub use self::host::{Disk, Host};
@@ -16,6 +18,7 @@ use crate::file::Configuration;
 use crate::goal::{Goal, Verb};
 use crate::hosts::ControlPlane;
 use crate::kubeadm::DEFAULT_CONFIG_FILE;
+use crate::owner::{Owner, Signs};
 use crate::shell::Lock;
 
 /// Every host of a control plane.
@@ -78,6 +81,22 @@ impl Site {
         )
     }
 
+    /// Refuses a change where the hosts' files show that another tool owns the keys.
+    pub(crate) async fn require_no_owner_but(&self, overridden: &[Owner]) -> Result<()> {
+        let mut signs = Signs::default();
+        for host in &self.hosts {
+            signs.add_path(&host.name, &host.config_file);
+            // A tool that has not turned encryption on would still take its flags away.
+            let manifest = host.manifest().await?;
+            if let Some(ca) = manifest.as_ref().and_then(|it| it.parsed.flag("client-ca-file")) {
+                signs.add_path(&host.name, ca.as_ref());
+            }
+        }
+        // With KubeOne's manifest at hand, each change is checked against it.
+        let followed = self.plane.kubeone.map(|_| Owner::KubeOne);
+        signs.require_none_but(&[overridden, followed.as_slice()].concat())
+    }
+
     pub(crate) async fn lock(&self) -> Result<Locks> {
         self.require_all()?;
         let mut locks = Vec::new();
@@ -85,6 +104,7 @@ impl Site {
         for (name, host) in BTreeMap::from_iter(self.hosts.iter().map(|it| (&it.name, it))) {
             let busy = || format!("another run holds the lock on {name}; wait for it to end");
             locks.push(host.ledger().lock().await?.with_context(busy)?);
+            host.ledger().move_archive().await?;
         }
         Ok(Locks(locks))
     }
@@ -97,32 +117,35 @@ impl Site {
     pub(crate) async fn archived(&self, hash: &Hash) -> Result<Option<Configuration>> {
         for host in &self.hosts {
             let bytes = host.ledger().archived(hash).await?;
-            if let Some(file) = bytes.and_then(|bytes| Configuration::parse(&bytes).ok()) {
+            if let Some(file) = bytes.and_then(|bytes| Configuration::parse_installed(&bytes).ok())
+            {
                 return Ok(Some(file));
             }
         }
         Ok(None)
     }
 
-    /// Every valid file that any host has archived.
-    pub(crate) async fn archive(&self) -> Result<BTreeMap<Hash, Configuration>> {
-        let mut files = BTreeMap::new();
+    /// Every file that any host has archived.
+    pub(crate) async fn archive(&self) -> Result<Archive> {
+        let mut archive = Archive::default();
         for host in &self.hosts {
             for hash in host.ledger().hashes().await? {
-                if !files.contains_key(&hash) {
-                    files.extend(self.archived(&hash).await?.map(|file| (hash, file)));
+                if !archive.contains(&hash)
+                    && let Some(bytes) = host.ledger().archived(&hash).await?
+                {
+                    archive.add_bytes(&bytes);
                 }
             }
         }
-        Ok(files)
+        Ok(archive)
     }
 
-    /// Gives every host all of `files`, so that no retired key goes with a host that is replaced.
-    pub(crate) async fn spread(&self, files: &BTreeMap<Hash, Configuration>) -> Result<()> {
+    /// Gives every host all of `archive`, so that no retired key goes with a host that is replaced.
+    pub(crate) async fn spread(&self, archive: &Archive) -> Result<()> {
         let fill = async |host: &Host| {
             let held = host.ledger().hashes().await?;
-            for (_, file) in files.iter().filter(|(hash, _)| !held.contains(hash)) {
-                host.ledger().archive(file.text().as_bytes()).await?;
+            for (_, bytes) in archive.contents().filter(|(hash, _)| !held.contains(hash)) {
+                host.ledger().archive(bytes).await?;
             }
             anyhow::Ok(())
         };

@@ -10,6 +10,9 @@ use crate::key::{Cipher, Key, KmsVersion, Label};
 use crate::layout::{Layout, Ring};
 use crate::resource::{Resource, Selector};
 
+/// How every encrypted value starts.
+pub const ENCRYPTED: &[u8] = b"k8s:enc:";
+
 /// How a value is stored.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Form {
@@ -63,21 +66,33 @@ struct Envelope {
 }
 
 impl Form {
-    /// The form of a value as it lies in etcd.
-    pub fn of(value: &[u8]) -> Self {
-        let Some(rest) = value.strip_prefix(b"k8s:enc:") else { return Label::Identity.into() };
-        let parts: Vec<_> = rest.splitn(4, |&byte| byte == b':').collect();
-        let &[provider, version, name, body] = &parts[..] else { return Label::Foreign.into() };
-        let Ok(name) = String::from_utf8(name.to_vec()) else { return Label::Foreign.into() };
+    /// The form of a value as it lies in etcd. A name may hold colons, so the longest of the `known`
+    /// ones that fits is taken. Any other is taken to end at its first colon.
+    pub fn of(value: &[u8], known: &BTreeSet<Label>) -> Self {
+        let Some(rest) = value.strip_prefix(ENCRYPTED) else { return Label::Identity.into() };
+        let parts: Vec<_> = rest.splitn(3, |&byte| byte == b':').collect();
+        let &[provider, version, named] = &parts[..] else { return Label::Foreign.into() };
         let cipher = Cipher::ALL.into_iter().find(|cipher| cipher.name().as_bytes() == provider);
-        match (cipher, provider, version) {
-            (Some(cipher), _, b"v1") => Label::Local(cipher, name).into(),
-            (_, b"kms", b"v1") => Label::Kms(KmsVersion::V1, name).into(),
-            (_, b"kms", b"v2") => Self {
-                label: Label::Kms(KmsVersion::V2, name),
+        let label = |name: &str| match (cipher, provider, version) {
+            (Some(cipher), _, b"v1") => Label::Local(cipher, name.to_owned()),
+            (_, b"kms", b"v1") => Label::Kms(KmsVersion::V1, name.to_owned()),
+            (_, b"kms", b"v2") => Label::Kms(KmsVersion::V2, name.to_owned()),
+            _ => Label::Foreign,
+        };
+        let body = |name: &str| named.strip_prefix(name.as_bytes())?.strip_prefix(b":");
+        let fitting = known.iter().filter_map(Label::name);
+        let fitting = fitting.filter(|name| body(name).is_some() && known.contains(&label(name)));
+        let first = || str::from_utf8(named.split(|&byte| byte == b':').next()?).ok();
+        let name = fitting.max_by_key(|name| name.len()).or_else(first);
+        let Some((name, body)) = name.zip(name.and_then(body)) else {
+            return Label::Foreign.into();
+        };
+        match label(name) {
+            label @ Label::Kms(KmsVersion::V2, _) => Self {
+                label,
                 remote_key: Envelope::decode(body).ok().map(|it| RemoteKey::of(&it.key_id)),
             },
-            _ => Label::Foreign.into(),
+            label => label.into(),
         }
     }
 
@@ -186,14 +201,30 @@ mod tests {
             (b"k8s:enc:aesgcm", "an unknown provider"),
         ];
         for (value, label) in cases {
-            assert_eq!(Form::of(value).label.to_string(), label);
+            assert_eq!(Form::of(value, &BTreeSet::new()).label.to_string(), label);
+        }
+    }
+
+    #[test]
+    fn a_name_with_colons_is_matched_whole() {
+        let known = ["key", "key-12:00", "key-12:00:30Z"];
+        let known = known.map(|name| Label::Local(Cipher::AesCbc, name.into())).into();
+        let cases: [(&[u8], &str); 5] = [
+            (b"k8s:enc:aescbc:v1:key:\xff:", "aescbc:key"),
+            (b"k8s:enc:aescbc:v1:key-12:00:\xff:", "aescbc:key-12:00"),
+            (b"k8s:enc:aescbc:v1:key-12:00:30Z:\xff", "aescbc:key-12:00:30Z"),
+            (b"k8s:enc:aescbc:v1:key-13:00:\xff", "aescbc:key-13"),
+            (b"k8s:enc:aesgcm:v1:key-12:00:\xff", "aesgcm:key-12"),
+        ];
+        for (value, label) in cases {
+            assert_eq!(Form::of(value, &known).label.to_string(), label);
         }
     }
 
     #[test]
     fn a_value_under_an_older_remote_key_is_not_under_its_writer() {
         let writer = crate::fixture::key("K");
-        let form = Form::of(b"k8s:enc:kms:v2:K:\x0a\x01x\x12\x02v1");
+        let form = Form::of(b"k8s:enc:kms:v2:K:\x0a\x01x\x12\x02v1", &BTreeSet::new());
         let newest = |id| RemoteKeys::from([(writer.label(), RemoteKey::of(id))]);
         assert!(form.is_under(&writer, &newest("v1")));
         assert!(!form.is_under(&writer, &newest("v2")));

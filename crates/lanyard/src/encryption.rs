@@ -16,7 +16,7 @@ use lanyard_encryption::file::Configuration;
 use lanyard_encryption::hosts::ControlPlane;
 use lanyard_encryption::key::Cipher;
 use lanyard_encryption::resource::Selector;
-use lanyard_encryption::{Cluster, Options, Request, Site};
+use lanyard_encryption::{Cluster, Options, Owner, Request, Site};
 use secrecy::zeroize::Zeroizing;
 
 use self::terminal::Terminal;
@@ -45,30 +45,30 @@ enum Command {
     /// Encrypt resources with a new local key
     Enable {
         /// The provider [default: secretbox; on KubeOne, aescbc]
-        #[arg(long, value_name = "NAME", value_parser = cipher())]
+        #[arg(long, value_name = "NAME", value_parser = one_of(&Cipher::ALL, Cipher::name))]
         provider: Option<Cipher>,
         /// What to encrypt: plural.group, *.group or *.*
         #[arg(long, value_name = "NAMES", value_delimiter = ',', default_value = "secrets")]
         resources: Vec<Selector>,
         #[command(flatten)]
-        run: RunArgs,
+        change: ChangeArgs,
     },
     /// Replace the local keys, and move values to the newest key of a KMS
     Rotate {
         /// Change to this provider [default: keep each key's own]
-        #[arg(long, value_name = "NAME", value_parser = cipher())]
+        #[arg(long, value_name = "NAME", value_parser = one_of(&Cipher::ALL, Cipher::name))]
         provider: Option<Cipher>,
         #[command(flatten)]
-        run: RunArgs,
+        change: ChangeArgs,
     },
     /// Store everything in clear again
-    Disable(RunArgs),
+    Disable(ChangeArgs),
     /// Go safely to your own EncryptionConfiguration
     Apply {
         /// The file [default: the hosts file's features; with none, finish and bring hosts in line]
         file: Option<PathBuf>,
         #[command(flatten)]
-        run: RunArgs,
+        change: ChangeArgs,
     },
     /// Drop the keys that nothing needs, once etcd has compacted; they stay archived on the hosts
     Prune {
@@ -85,6 +85,9 @@ enum Command {
     Export {
         /// A new file [default: standard output, unless that is a terminal]
         file: Option<PathBuf>,
+        /// Say what would be exported, and write nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Put retired keys back as readers, for an older etcd snapshot; no API server need run
     RestoreKeys {
@@ -92,6 +95,8 @@ enum Command {
         file: Option<PathBuf>,
         #[command(flatten)]
         terminal: Terminal,
+        #[command(flatten)]
+        owners: OwnerArgs,
     },
 }
 
@@ -100,6 +105,22 @@ struct ReportArgs {
     /// How to print
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
+}
+
+#[derive(clap::Args)]
+struct OwnerArgs {
+    /// Change the keys although this tool manages them, and may undo the change
+    #[arg(long, value_name = "TOOL", value_delimiter = ',', value_parser = one_of(&Owner::ALL, Owner::name))]
+    override_owner: Vec<Owner>,
+}
+
+#[derive(clap::Args)]
+struct ChangeArgs {
+    #[command(flatten)]
+    run: RunArgs,
+    /// Rewrite these resources even where admission or pruning changes an object
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    allow_changes: Vec<Selector>,
 }
 
 #[derive(clap::Args)]
@@ -112,11 +133,18 @@ struct RunArgs {
     /// Go on without a host that took part before, and is gone for good
     #[arg(long, value_name = "HOST")]
     without: Vec<String>,
+    #[command(flatten)]
+    owners: OwnerArgs,
 }
 
 impl RunArgs {
     fn options(&self) -> Options {
-        Options { timeout: self.timeout, without: self.without.clone() }
+        Options {
+            timeout: self.timeout,
+            without: self.without.clone(),
+            overridden: self.owners.override_owner.clone(),
+            may_change: Vec::new(),
+        }
     }
 }
 
@@ -128,13 +156,15 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
         let config = args.kube.config().await?;
         Cluster::new(Site::open(plane).await, &config).await
     };
-    let (request, run) = match args.command {
-        Command::Enable { provider, resources, run } => (Request::Enable(resources, provider), run),
-        Command::Rotate { provider, run } => (Request::Rotate(provider), run),
-        Command::Disable(run) => (Request::Disable, run),
-        Command::Apply { file, run } => {
+    let (request, ChangeArgs { run, allow_changes }) = match args.command {
+        Command::Enable { provider, resources, change } => {
+            (Request::Enable(resources, provider), change)
+        }
+        Command::Rotate { provider, change } => (Request::Rotate(provider), change),
+        Command::Disable(change) => (Request::Disable, change),
+        Command::Apply { file, change } => {
             let file = file.map(|path| read(&path, |it| Ok(Configuration::parse(it)?)));
-            (Request::Apply(file.transpose()?), run)
+            (Request::Apply(file.transpose()?), change)
         }
         Command::Status(how) => {
             return report::status(&Status::of(&cluster(plane).await?).await?, how.output);
@@ -152,15 +182,28 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
             let cluster = cluster(plane).await?;
             return commands::prune(&cluster, compaction, &run.terminal, &run.options()).await;
         }
-        Command::Export { file } => return export(plane, file).await,
-        Command::RestoreKeys { file, terminal } => {
+        Command::Export { dry_run: true, .. } => return plan_export(plane).await,
+        Command::Export { file, .. } => return export(plane, file).await,
+        Command::RestoreKeys { file, terminal, owners } => {
             let given =
                 file.map(|path| read(&path, Backup::parse)).transpose()?.unwrap_or_default();
-            return commands::restore(&Site::open(plane).await, given, &terminal).await;
+            // This is for emergencies, so it goes without a kubeconfig if need be.
+            let (site, identity) = (Site::open(plane).await, args.kube.config().await.ok());
+            let overridden = &owners.override_owner;
+            return commands::restore(&site, identity.as_ref(), given, &terminal, overridden).await;
         }
     };
     Site::require_changeable(&plane)?;
-    commands::change(&cluster(plane).await?, request, &run.terminal, &run.options()).await
+    let options = Options { may_change: allow_changes, ..run.options() };
+    commands::change(&cluster(plane).await?, request, &run.terminal, &options).await
+}
+
+async fn plan_export(plane: ControlPlane) -> Result<()> {
+    let (backup, lacking) = Backup::take(&Site::open(plane).await).await?;
+    crate::output::line(format!("Files that the export would hold: {}.", backup.file_count()))?;
+    backup.notes().try_for_each(crate::output::line)?;
+    ensure!(lacking.is_empty(), "the export would lack {}", lacking.join("; and "));
+    Ok(())
 }
 
 async fn export(plane: ControlPlane, file: Option<PathBuf>) -> Result<()> {
@@ -175,6 +218,7 @@ async fn export(plane: ControlPlane, file: Option<PathBuf>) -> Result<()> {
         Some(path) => write_new(&path, &text)?,
         None => std::io::stdout().write_all(text.as_bytes())?,
     }
+    backup.notes().try_for_each(|note| writeln!(std::io::stderr(), "{note}"))?;
     ensure!(lacking.is_empty(), "the export is written, but lacks {}", lacking.join("; and "));
     Ok(())
 }
@@ -196,7 +240,11 @@ fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
     bytes.and_then(|it| parse(&it)).with_context(|| format!("cannot use {}", path.display()))
 }
 
-fn cipher() -> impl TypedValueParser<Value = Cipher> {
-    PossibleValuesParser::new(Cipher::ALL.map(Cipher::name))
-        .try_map(|name| Cipher::ALL.into_iter().find(|it| it.name() == name).ok_or("unknown"))
+/// A parser for the names of `all`.
+fn one_of<T: Copy + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().copied().map(name))
+        .try_map(move |given| all.iter().copied().find(|it| name(*it) == given).ok_or("unknown"))
 }

@@ -293,13 +293,30 @@ impl Kube {
         absent_as_none::<IgnoredAny>(self.call(action, request).await).map(drop)
     }
 
-    /// Has the server store an object again, unchanged, if it is not under the current key. One
-    /// that is gone is no error.
-    pub async fn rewrite(&self, resource: &ApiResource, key: &Key) -> Result<(), ApiError> {
-        let nothing = Patch::Merge(serde_json::Map::new());
-        let request = requests(resource, key).patch_metadata(&key.name, &patch_params(), &nothing);
+    /// Has the server store an object again, if it is still at `version` and not under the current
+    /// key. One that is gone is no error.
+    pub async fn rewrite(
+        &self,
+        resource: &ApiResource,
+        key: &Key,
+        version: &str,
+    ) -> Result<(), ApiError> {
+        let request =
+            requests(resource, key).patch_metadata(&key.name, &patch_params(), &unchanged(version));
         let action = format!("rewrite {} {key}", resource.plural);
         absent_as_none::<IgnoredAny>(self.call(action, request).await).map(drop)
+    }
+
+    /// What [`Kube::rewrite`] would store, after admission and pruning. Nothing is stored.
+    pub async fn preview_rewrite<T: DeserializeOwned>(
+        &self,
+        resource: &ApiResource,
+        key: &Key,
+        version: &str,
+    ) -> Result<Option<T>, ApiError> {
+        let params = patch_params().dry_run();
+        let request = requests(resource, key).patch(&key.name, &params, &unchanged(version));
+        absent_as_none(self.call(format!("rewrite {} {key}", resource.plural), request).await)
     }
 
     /// Visits each object of a list, a page at a time, and returns the list's resource version.
@@ -404,6 +421,11 @@ fn post_params() -> PostParams {
 
 fn patch_params() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() }
+}
+
+/// A patch that changes nothing, and fails unless the object is at `version`.
+fn unchanged(version: &str) -> Patch<serde_json::Value> {
+    Patch::Merge(serde_json::json!({"metadata": {"resourceVersion": version}}))
 }
 
 fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {

@@ -1,6 +1,6 @@
 //! Which resources a cluster stores, and where in etcd.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -30,6 +30,7 @@ const IRREGULAR: [(&str, &str); 7] = [
 #[derive(Debug, Default)]
 pub struct Catalog {
     served: BTreeMap<Resource, ApiResource>,
+    built_in: BTreeSet<Resource>,
     folders: BTreeMap<String, Resource>,
 }
 
@@ -76,19 +77,31 @@ impl Catalog {
             let irregular = IRREGULAR.iter().find(|(plural, _)| *plural == api.plural);
             let folder = irregular.map_or(api.plural.as_str(), |(_, folder)| folder);
             self.folders.entry(folder.to_owned()).or_insert(resource.clone());
+            self.built_in.insert(resource.clone());
         }
         self.served.entry(resource).or_insert(api);
     }
 
-    /// How `resource` is reached, if any version of it is served.
+    /// The resources that are compiled into the API server, each under the one name that it is
+    /// stored by.
+    pub fn built_in(&self) -> impl Iterator<Item = (&Resource, &ApiResource)> {
+        self.folders.values().filter_map(|resource| self.served.get_key_value(resource))
+    }
+
+    /// Whether `resource` is served, and comes from a CustomResourceDefinition.
+    pub fn is_custom(&self, resource: &Resource) -> bool {
+        self.served.contains_key(resource) && !self.built_in.contains(resource)
+    }
+
+    /// How `resource` is read, if any version of it is served. A custom resource must not be
+    /// written through this version, whose schema may lack some of its fields.
     pub fn api(&self, resource: &Resource) -> Option<&ApiResource> {
         self.served.get(resource)
     }
 
     /// Whether `selector` takes in anything.
     pub fn knows(&self, selector: &Selector) -> bool {
-        let exact = |resource: &Resource| Selector::Exact(resource.clone());
-        self.served.keys().map(exact).any(|it| it == *selector || selector.covers(&it))
+        self.served.keys().any(|resource| selector.includes(resource))
     }
 
     /// The folder of `resource` under etcd's prefix.

@@ -1,10 +1,13 @@
 //! One API server, asked at its own address and never through a load balancer.
 
 use anyhow::{Context, Result, anyhow};
+use k8s_openapi::api::core::v1::Node;
 use kube::Config;
+use kube::core::PartialObjectMeta;
 use lanyard_runtime::{ApiError, Fault, Kube};
 
-use super::Report;
+use super::{Member, Report, running};
+use crate::owner::Signs;
 use crate::shell::Tunnel;
 use crate::site::Host;
 
@@ -12,6 +15,12 @@ use crate::site::Host;
 pub struct ApiServer {
     pub kube: Kube,
     tunnel: Option<Tunnel>,
+}
+
+/// The API servers that answered. There is at least one.
+pub struct Servers<'a> {
+    first: &'a Kube,
+    others: Vec<&'a Kube>,
 }
 
 /// What came of asking a server.
@@ -74,6 +83,32 @@ impl ApiServer {
     }
 }
 
+impl<'a> Servers<'a> {
+    pub fn of(members: &[Member<'a>]) -> Result<Self> {
+        let mut clients = running(members).map(|(_, kube)| kube);
+        let first = clients.next().context("no API server answers")?;
+        Ok(Self { first, others: clients.collect() })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &'a Kube> + Clone {
+        std::iter::once(self.first).chain(self.others.iter().copied())
+    }
+
+    /// The first answer to `call`. A server whose file is out of date cannot read everything.
+    pub async fn any<T>(
+        &self,
+        call: impl AsyncFn(&Kube) -> Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        let mut outcome = call(self.first).await;
+        for kube in &self.others {
+            if outcome.is_err() {
+                outcome = call(kube).await;
+            }
+        }
+        outcome
+    }
+}
+
 impl Answer {
     pub fn report(&self) -> Option<&Report> {
         match self {
@@ -81,4 +116,13 @@ impl Answer {
             Self::Silence(_) => None,
         }
     }
+}
+
+/// What the cluster's Nodes say about who built it.
+pub async fn signs_of_owners(kube: &Kube) -> Result<Signs, ApiError> {
+    let mut signs = Signs::default();
+    for node in kube.list::<PartialObjectMeta<Node>>(None, "").await? {
+        signs.add_node(&node.metadata);
+    }
+    Ok(signs)
 }

@@ -1,6 +1,7 @@
 //! What one server runs with and would restart with, or why that is unclear. No I/O.
 
 use super::{Answer, Report};
+use crate::key::{Key, Label};
 use crate::layout::Layout;
 use crate::plan::Server;
 use crate::site::{Disk, Hash, Stage};
@@ -22,10 +23,15 @@ pub enum Doubt {
     #[error("its API server does not answer ({0}); start it, or check its address")]
     Silent(String),
     #[error(
-        "its file is invalid, and its API server would not start with it ({0}); mend the file, or \
-         run `lanyard encryption restore-keys`"
+        "Lanyard cannot read its file ({0}), and its API server may not start with it; do not \
+         restart it, and fix the file, or run `lanyard encryption restore-keys`"
     )]
     Invalid(String),
+    #[error(
+        "its API server has loaded its file, but Lanyard cannot read that file ({0}); correct it \
+         by hand, without losing a key that is in use, and have the server load it"
+    )]
+    Unparsed(String),
     #[error(
         "its API server runs, but its file is missing; do not restart it, and check the path or \
          run `lanyard encryption restore-keys`"
@@ -33,7 +39,7 @@ pub enum Doubt {
     Missing,
     #[error(
         "its file was edited after its API server loaded it; do not restart it, and copy back \
-         archive/{}.yaml from the folder <file>.lanyard, or run `lanyard encryption restore-keys`",
+         {}.yaml from the host's archive, or run `lanyard encryption restore-keys`",
         .0.0
     )]
     Edited(Hash),
@@ -83,9 +89,18 @@ impl Seen {
         match self.disk.config.as_ref().map(|file| &file.parsed) {
             _ if self.disk.is_unconfigured() => Ok(Some(Layout::default())),
             Some(Ok(file)) => Ok(Some(file.into())),
+            Some(Err(error)) if self.loaded() == Ok(self.disk.hash()) => {
+                Err(Doubt::Unparsed(error.to_string()))
+            }
             Some(Err(error)) => Err(Doubt::Invalid(error.to_string())),
             None => Ok(None),
         }
+    }
+
+    /// The keys that it runs with or would start with.
+    pub fn labels(&self) -> Vec<Label> {
+        let disk = self.disk.configuration().map(Layout::from);
+        self.known.iter().chain(&disk).flat_map(Layout::keys).map(Key::label).collect()
     }
 
     /// The server, as the planner sees it.

@@ -1,5 +1,6 @@
 //! The cluster's etcd, reached the way that its first host reaches it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,13 +12,12 @@ use url::Url;
 use super::Catalog;
 use crate::etcd::{Etcd, EtcdError, Stored, Tls};
 use crate::hosts::EtcdSpec;
-use crate::key::{Key as Provider, Label};
+use crate::key::Label;
 use crate::kubeadm::Manifest;
-use crate::layout::Layout;
 use crate::resource::Resource;
 use crate::shell::Tunnel;
 use crate::site::{Host, Site};
-use crate::stored::{Census, Form, Stray};
+use crate::stored::{Census, ENCRYPTED, Form, Stray};
 
 /// Folders in which the API server keeps no objects, and which it never encrypts.
 const BOOKKEEPING: [&str; 3] = ["masterleases", "peerserverleases", "ranges"];
@@ -28,8 +28,15 @@ pub struct Store {
     /// Ends in a slash.
     prefix: String,
     /// Resources that `--etcd-servers-overrides` sends to another etcd.
-    elsewhere: Vec<Resource>,
+    pub(super) elsewhere: Vec<Resource>,
     _tunnel: Option<Tunnel>,
+}
+
+/// An object, as etcd has it.
+pub struct Object {
+    pub key: Key,
+    pub form: Form,
+    pub stored: Stored,
 }
 
 impl Store {
@@ -68,7 +75,7 @@ impl Store {
         let same = |stored: Stored| {
             let uid = served.uid.unwrap_or_default();
             Some(stored.modified.to_string()) == served.resource_version
-                && (Form::of(&stored.value).label != Label::Identity
+                && (stored.value.starts_with(ENCRYPTED)
                     || String::from_utf8_lossy(&stored.value).contains(&uid))
         };
         ensure!(
@@ -79,50 +86,43 @@ impl Store {
         Ok(())
     }
 
-    /// Refuses a layout with keys for a resource whose values cannot be counted here.
-    pub fn require_sight_of(&self, layout: &Layout) -> Result<()> {
-        let keyed =
-            |it: &&Resource| layout.ring_of(it).keys().any(|key| *key != Provider::Identity);
-        match self.elsewhere.iter().find(keyed) {
-            Some(resource) => bail!(
-                "--etcd-servers-overrides keeps {resource} in another etcd, where nothing can be \
-                 proven; give that resource `identity` alone"
-            ),
-            None => Ok(()),
-        }
-    }
-
-    /// Counts every value, at one revision.
-    pub async fn census(&self, catalog: &Catalog) -> Result<Census> {
-        let counted = match self.count(catalog).await {
-            Err(EtcdError::Compacted) => self.count(catalog).await,
+    /// Counts every value, at one revision. `known` are the keys that the servers have.
+    pub async fn census(&self, catalog: &Catalog, known: &BTreeSet<Label>) -> Result<Census> {
+        let counted = match self.count(catalog, known).await {
+            Err(EtcdError::Compacted) => self.count(catalog, known).await,
             other => other,
         };
         counted.context("cannot count the values in etcd")
     }
 
-    /// The objects of one resource and their forms, a page in memory at a time.
+    /// The objects of one resource, a page in memory at a time.
     pub fn objects<'a>(
         &'a self,
         catalog: &'a Catalog,
+        known: &'a BTreeSet<Label>,
         resource: &Resource,
-    ) -> impl Stream<Item = Result<(Key, Form), EtcdError>> + use<'a> {
-        let scan = self.etcd.scan(&format!("{}{}/", self.prefix, catalog.folder(resource)));
+    ) -> impl Stream<Item = Result<Object, EtcdError>> + use<'a> {
+        let scan = self.etcd.scan(&self.folder(catalog, resource));
         let pages = stream::try_unfold(scan, async |mut scan| {
             Ok::<_, EtcdError>(scan.page().await?.map(|page| (page, scan)))
         });
-        let objects = move |page: Vec<Stored>| {
-            let object = |it: &Stored| Some(Ok((self.locate(catalog, it)?.1, Form::of(&it.value))));
-            stream::iter(page.iter().filter_map(object).collect::<Vec<_>>())
+        let object = move |stored: Stored| {
+            let (_, key) = self.locate(catalog, &stored)?;
+            Some(Ok(Object { key, form: Form::of(&stored.value, known), stored }))
         };
-        pages.map_ok(objects).try_flatten()
+        pages.map_ok(move |page| stream::iter(page.into_iter().filter_map(object))).try_flatten()
     }
 
-    async fn count(&self, catalog: &Catalog) -> Result<Census, EtcdError> {
+    /// What the keys of the objects of `resource` start with.
+    pub(super) fn folder(&self, catalog: &Catalog, resource: &Resource) -> String {
+        format!("{}{}/", self.prefix, catalog.folder(resource))
+    }
+
+    async fn count(&self, catalog: &Catalog, known: &BTreeSet<Label>) -> Result<Census, EtcdError> {
         let (mut census, mut scan) = (Census::default(), self.etcd.scan(&self.prefix));
         while let Some(page) = scan.page().await? {
             for stored in page {
-                let form = Form::of(&stored.value);
+                let form = Form::of(&stored.value, known);
                 match self.locate(catalog, &stored) {
                     Some((resource, object)) => census.count(resource, form, object),
                     None => {

@@ -1,14 +1,13 @@
 //! `export`, and the file that it writes. It needs no API server and no etcd.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use lanyard_document::Document;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::file::Configuration;
-use crate::site::{Hash, Site};
+use crate::site::{Archive, Site};
 
 const API_VERSION: &str = "lanyard.dev/v1alpha1";
 const KIND: &str = "EncryptionKeys";
@@ -18,7 +17,7 @@ const KIND: &str = "EncryptionKeys";
 pub struct Backup {
     pub(super) current: Option<Configuration>,
     /// Every file, the current one too.
-    pub(super) files: BTreeMap<Hash, Configuration>,
+    pub(super) archive: Archive,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +27,16 @@ struct Wire<Text> {
     kind: String,
     current: Option<Text>,
     archived: Vec<Text>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    unparsed: Vec<Verbatim<Text>>,
+}
+
+/// The exact bytes of a file: as text where that is plain, so that a person can find a key in it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Verbatim<Text> {
+    Text(Text),
+    Base64(Text),
 }
 
 impl Backup {
@@ -35,23 +44,16 @@ impl Backup {
     /// something is broken, so that does not stop it.
     pub async fn take(site: &Site) -> Result<(Self, Vec<String>)> {
         let away = site.unreachable.iter().map(|(name, why)| format!("all of {name}: {why:#}"));
-        let mut lacking: Vec<_> = away.collect();
-        let mut backup = Self { current: None, files: site.archive().await? };
-        for (host, disk) in site.hosts.iter().zip(site.disks().await?) {
-            match disk.config.map(|file| file.parsed) {
-                Some(Ok(file)) => {
-                    backup.current.get_or_insert(file.clone());
-                    backup.add(file);
-                }
-                Some(Err(why)) => lacking.push(format!("the invalid file on {}: {why}", host.name)),
-                None => {}
-            }
+        let mut backup = Self { current: None, archive: site.archive().await? };
+        for file in site.disks().await?.into_iter().filter_map(|disk| disk.config) {
+            backup.archive.add_bytes(&file.bytes);
+            backup.current = backup.current.or(file.parsed.ok());
         }
-        if backup.files.is_empty() {
+        if backup.file_count() == 0 {
             site.require_all()?;
         }
-        ensure!(!backup.files.is_empty(), "the hosts have no valid EncryptionConfiguration");
-        Ok((backup, lacking))
+        ensure!(backup.file_count() > 0, "the hosts have no EncryptionConfiguration");
+        Ok((backup, away.collect()))
     }
 
     /// Reads what [`text`](Self::text) gave, or one EncryptionConfiguration.
@@ -62,30 +64,93 @@ impl Backup {
         }
 
         let mut backup = Self::default();
-        let document = Document::parse(bytes)?;
-        if document.decode::<Header>()?.kind == KIND {
-            let wire: Wire<String> = document.decode()?;
+        if Document::parse_installed(bytes)?.decode::<Header>()?.kind == KIND {
+            let wire: Wire<String> = Document::parse(bytes)?.decode()?;
             ensure!(wire.api_version == API_VERSION, "it is from a newer Lanyard");
-            let parse = |text: String| Configuration::parse(Zeroizing::new(text).as_bytes());
+            let parse =
+                |text| Configuration::parse_installed(Zeroizing::<String>::new(text).as_bytes());
             backup.current = wire.current.map(parse).transpose()?;
-            wire.archived.into_iter().try_for_each(|text| parse(text).map(|it| backup.add(it)))?;
+            for text in wire.archived {
+                backup.archive.add(&parse(text)?);
+            }
+            for file in wire.unparsed {
+                backup.archive.add_bytes(&file.into_bytes()?);
+            }
         } else {
-            backup.current = Some(Configuration::parse(bytes)?);
+            backup.current = Some(Configuration::parse_installed(bytes)?);
         }
-        backup.current.clone().into_iter().for_each(|file| backup.add(file));
+        backup.current.iter().for_each(|file| backup.archive.add(file));
         Ok(backup)
     }
 
     /// The backup as JSON, with the keys in clear.
     pub fn text(&self) -> Result<Zeroizing<String>> {
         let current = self.current.as_ref().map(Configuration::text);
-        let archived = self.files.values().map(Configuration::text);
+        let archived = self.archive.files.values().map(Configuration::text);
         let archived = archived.filter(|text| Some(*text) != current).collect();
-        let wire = Wire { api_version: API_VERSION.into(), kind: KIND.into(), current, archived };
+        let encoded = self.archive.unparsed.values().map(|file| &file.bytes[..]);
+        let encoded =
+            Vec::from_iter(encoded.map(|it| (it, Zeroizing::new(BASE64_STANDARD.encode(it)))));
+        let unparsed = encoded.iter().map(|(bytes, base64)| Verbatim::of(bytes, base64)).collect();
+        let (api_version, kind) = (API_VERSION.into(), KIND.into());
+        let wire = Wire { api_version, kind, current, archived, unparsed };
         Ok(Zeroizing::new(serde_json::to_string_pretty(&wire)? + "\n"))
     }
 
-    fn add(&mut self, file: Configuration) {
-        self.files.insert(Hash::of_file(&file), file);
+    /// How many files it holds.
+    pub fn file_count(&self) -> usize {
+        self.archive.contents().count()
+    }
+
+    /// A line for each file that it holds verbatim.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.archive.unparsed.iter().map(|(hash, file)| {
+            format!(
+                "The file {hash} is exported as it is, under `unparsed`, because Lanyard cannot \
+                 read it: {}.",
+                file.why
+            )
+        })
+    }
+}
+
+impl<'a> Verbatim<&'a str> {
+    fn of(bytes: &'a [u8], base64: &'a str) -> Self {
+        let is_plain = bytes.iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace());
+        str::from_utf8(bytes).ok().filter(|_| is_plain).map_or(Self::Base64(base64), Self::Text)
+    }
+}
+
+impl Verbatim<String> {
+    fn into_bytes(self) -> Result<Zeroizing<Vec<u8>>> {
+        Ok(Zeroizing::new(match self {
+            Self::Text(text) => text.into_bytes(),
+            Self::Base64(text) => {
+                let decoded = BASE64_STANDARD.decode(Zeroizing::new(text).as_bytes());
+                decoded.ok().context("an entry of `unparsed` is not base64")?
+            }
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::file;
+
+    #[test]
+    fn every_file_comes_back_byte_for_byte() {
+        let mut backup = Backup { current: file("secrets=b:2,a"), ..Backup::default() };
+        backup.archive.add(backup.current.as_ref().unwrap());
+        backup.archive.add(&file("secrets=a").unwrap());
+        assert!(!backup.text().unwrap().contains("unparsed"));
+        for bytes in [&b"secret:\tkept\r\n"[..], b"\xff\0", "\u{2028}".as_bytes(), b""] {
+            backup.archive.add_bytes(bytes);
+        }
+        let text = backup.text().unwrap();
+        let read = Backup::parse(text.as_bytes()).unwrap();
+        assert!(text.contains("kept") && read.file_count() == 6 && read.notes().count() == 4);
+        assert!(read.archive.contents().eq(backup.archive.contents()));
+        assert_eq!(read.current.unwrap().text(), backup.current.unwrap().text());
     }
 }

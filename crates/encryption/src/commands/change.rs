@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::preflight;
 use super::wording::{describe, headline};
-use crate::cluster::{Action, Cluster, Failures, Survey, last_operation, running};
-use crate::console::{self, Console, joined};
+use crate::cluster::{Cluster, Survey, last_operation};
+use crate::console::{Console, joined};
 use crate::goal::{Goal, Request, Situation, Verb};
+use crate::hosts::Wanted;
 use crate::key::Label;
-use crate::layout::Layout;
 use crate::plan::{Phase, Step};
+use crate::rewrite::Pass;
 use crate::run::{Amendment, Options, Run};
-use crate::site::{Hash, Operation, Proof};
-use crate::stored::Form;
+use crate::site::{Operation, Proof};
 
 /// How often a step may come up again with nothing gained. A KMS key is reported a moment before
 /// it is written with, so once is ordinary.
@@ -29,6 +29,9 @@ pub async fn change(
     options: &Options,
 ) -> Result<()> {
     let site = &cluster.site;
+    if let (Request::Apply(None), Some(Wanted::Custom(file))) = (&request, &site.plane.wanted) {
+        file.require_strict().context("cannot use the hosts file's EncryptionConfiguration")?;
+    }
     let (mut run, mut survey) = Run::begin(cluster, console, options).await?;
     let recorded = last_operation(&survey.members).cloned();
     let last = site.goal_of(recorded.as_ref()).await?;
@@ -47,7 +50,7 @@ pub async fn change(
 
     let steps = survey.observed.converge(&layout)?;
     let mut archive = site.archive().await?;
-    preflight::check(cluster, &survey, &archive, &goal).await?;
+    preflight::check(&survey, &archive, &goal).await?;
     let mut plan = steps.iter().map(|step| describe(step, &survey)).collect::<Result<Vec<_>>>()?;
     if let Some(rewrite) = plan.last_mut().filter(|_| !decrypted.is_empty()) {
         rewrite.push_str(&format!("\nThis stores {} IN CLEAR.", joined(&decrypted)));
@@ -69,18 +72,17 @@ pub async fn change(
             return Ok(());
         }
     } else if !run.propose(&plan, &mut survey).await? {
-        return Ok(());
+        return survey.rewrite(&layout, &options.may_change, Pass::DryRun).await;
     }
 
     // A new key is safe on every host before any server hears of it.
     let held = survey.members.iter().filter_map(|member| member.seen.disk.configuration());
-    let files = held.chain([&goal.file]);
-    archive.extend(files.map(|file| (Hash::of_file(file), file.clone())));
+    held.chain([&goal.file]).for_each(|file| archive.add(file));
     site.spread(&archive).await?;
     let operation = site.operation_after(recorded.as_ref(), goal.verb, &goal.file);
     site.record(&operation).await?;
 
-    let survey = converge(&mut run, survey, &goal).await?;
+    let survey = converge(&mut run, survey, &goal, options).await?;
     survey.require_samples_read().await?;
     site.record(&Operation { proof: Some(survey.proof()), ..operation }).await?;
     conclude(console, &survey, &goal);
@@ -92,6 +94,7 @@ async fn converge<'a>(
     run: &mut Run<'a>,
     mut survey: Survey<'a>,
     goal: &Goal,
+    options: &Options,
 ) -> Result<Survey<'a>> {
     let layout = goal.layout();
     let (mut previous, mut setbacks) = (None, 0);
@@ -123,7 +126,7 @@ async fn converge<'a>(
             Step::Load(_, next) => {
                 run.roll_out(&survey, &survey.file_for(next, Some(&goal.file))?).await?;
             }
-            Step::Rewrite(_) => rewrite(run, &survey, &layout).await?,
+            Step::Rewrite(_) => survey.rewrite(&layout, &options.may_change, Pass::Write).await?,
         }
         survey = run.cluster.survey().await?;
     }
@@ -137,29 +140,6 @@ fn is_ahead(step: &Step, previous: &Step) -> bool {
         (Step::Load(..), Step::Rewrite(_)) => false,
         _ => step != previous,
     }
-}
-
-async fn rewrite(run: &Run<'_>, survey: &Survey<'_>, layout: &Layout) -> Result<()> {
-    let remote_keys = &survey.observed.remote_keys;
-    let stale = survey.observed.census.stale(layout, remote_keys);
-    let servers: Vec<_> = running(&survey.members).map(|(_, kube)| kube).collect();
-    let through = (run.cluster.store().await?, &survey.catalog, &servers[..]);
-    let bar = console::bar("Rewriting", stale.values().sum());
-    let mut failures = Failures::default();
-    for resource in stale.keys() {
-        let writer = layout.ring_of(resource).writer();
-        let is_stale = |form: &Form| !form.is_under(writer, remote_keys);
-        // What a pass does not reach, the next survey finds.
-        Action::Rewrite.on_each(through, resource, is_stale, &bar, &mut failures).await?;
-    }
-    if failures.0.is_empty() {
-        return Ok(());
-    }
-    bail!(
-        "some objects are still under their old key, which is kept; let these be updated, or \
-         delete them, and run this again:\n  {}",
-        failures.0.join("\n  ")
-    )
 }
 
 fn conclude(console: &dyn Console, survey: &Survey, goal: &Goal) {

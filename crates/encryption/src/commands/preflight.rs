@@ -1,25 +1,18 @@
 //! What is refused before anything is touched, beyond what the planner refuses.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, bail};
 
-use crate::cluster::{Cluster, Survey, running};
-use crate::file::Configuration;
+use crate::cluster::{Survey, running};
 use crate::goal::Goal;
 use crate::key::{KmsVersion, Label};
 use crate::plan::Refusal;
-use crate::site::Hash;
+use crate::site::Archive;
 
 /// Sees that the servers will accept `goal`, and that it means what its author thinks.
-pub async fn check(
-    cluster: &Cluster,
-    survey: &Survey<'_>,
-    archive: &BTreeMap<Hash, Configuration>,
-    goal: &Goal,
-) -> Result<()> {
+pub async fn check(survey: &Survey<'_>, archive: &Archive, goal: &Goal) -> Result<()> {
     let (layout, current) = (goal.layout(), survey.observed.prevailing());
-    cluster.store().await?.require_sight_of(&layout)?;
+    survey.require_sight_of(&layout).await?;
+    survey.require_rewritable(&layout).await?;
 
     if let Some(key) = layout.writers().keys().find(|key| key.is_example()) {
         bail!(
@@ -41,7 +34,7 @@ pub async fn check(
     }
 
     // An older snapshot could not be told apart from today's values.
-    let reused = archive.values().flat_map(|file| layout.clashes(&file.into()));
+    let reused = archive.files.values().flat_map(|file| layout.clashes(&file.into()));
     let is_new = |label: &Label| current.keys().all(|key| key.label() != *label);
     if let Some(label) = reused.filter(is_new).find(|label| matches!(label, Label::Local(..))) {
         return Err(Refusal::NameReused(label).into());

@@ -1,15 +1,21 @@
-//! `restore-keys`. It needs no API server and no etcd.
+//! `restore-keys`. It needs no API server and no etcd, but asks the servers that answer.
+
+mod unparsed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
+use futures::future::join_all;
+use kube::Config;
 
 use super::Backup;
+use crate::cluster::{ApiServer, Seen, signs_of_owners};
 use crate::console::{Console, joined};
 use crate::file::Configuration;
 use crate::goal::Verb;
 use crate::key::{Key, Label};
 use crate::layout::{Layout, Ring};
+use crate::owner::Owner;
 use crate::plan::Refusal;
 use crate::site::{Disk, Hash, Host, Operation, Push, Site, Stage};
 
@@ -20,27 +26,47 @@ type Files = BTreeMap<Hash, Configuration>;
 
 /// Adds every key of the hosts' archives, and of `given`, to each host's file as a reader. No writer
 /// changes, no key is dropped, and no server that has keys is restarted.
-pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Result<()> {
+pub async fn restore(
+    site: &Site,
+    identity: Option<&Config>,
+    given: Backup,
+    console: &dyn Console,
+    overridden: &[Owner],
+) -> Result<()> {
     site.require_all()?;
     require_known_paths(site).await?;
-    let mut files = site.archive().await?;
-    files.extend(given.files);
-    ensure!(!files.is_empty(), NO_KEYS);
-    let _locks = if console.is_dry_run() { None } else { Some(site.lock().await?) };
-    let disks = site.disks().await?;
-    for (host, disk) in site.hosts.iter().zip(&disks) {
-        require_unaltered(host, disk, &files)?;
+    site.require_no_owner_but(overridden).await?;
+    let mut archive = site.archive().await?;
+    archive.extend(given.archive);
+    for (hash, file) in &archive.unparsed {
+        console.say(&format!(
+            "The archived or exported file {hash} is left out, because Lanyard cannot read it ({}). \
+             If it holds a key that you need, correct a copy and run `restore-keys` with that.",
+            file.why
+        ));
     }
-    let held = disks.iter().filter_map(Disk::configuration);
-    files.extend(held.map(|file| (Hash::of_file(file), file.clone())));
-    let own: Vec<_> = disks.iter().map(|disk| in_force(disk, &files)).collect();
+    ensure!(!archive.files.is_empty(), NO_KEYS);
+    let _locks = if console.is_dry_run() { None } else { Some(site.lock().await?) };
+    let seen = look(site, identity, overridden).await?;
+    let disks = Vec::from_iter(seen.iter().map(|it| &it.disk));
+    for (host, disk) in site.hosts.iter().zip(&disks) {
+        require_unaltered(host, disk, &archive.files)?;
+    }
+    disks.iter().filter_map(|disk| disk.configuration()).for_each(|file| archive.add(file));
+    let files = &archive.files;
+    for (host, one) in site.hosts.iter().zip(&seen) {
+        unparsed::require_replaceable(one, &seen, files.values()).with_context(|| {
+            format!("{} on {} is not replaced", host.config_file.display(), host.name)
+        })?;
+    }
+    let own: Vec<_> = disks.iter().map(|disk| in_force(disk, files)).collect();
     let usual = own.iter().flatten().next().cloned().or(given.current.as_ref().map(Layout::from));
     let usual = usual.context(NO_KEYS)?;
 
     let (mut plan, mut changes) = (Vec::new(), Vec::new());
     for ((host, disk), own) in site.hosts.iter().zip(&disks).zip(own) {
         let base = own.unwrap_or(usual.clone());
-        let (restored, left_out) = widened(host, disk, base.clone(), &files).await?;
+        let (restored, left_out) = widened(host, disk, base.clone(), files).await?;
         for (label, why) in left_out {
             console.say(&format!("On {}, {label} is left out: {why}.", host.name));
         }
@@ -49,7 +75,13 @@ pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Resul
             let had = if intact { base } else { Layout::default() };
             let added = BTreeSet::from_iter(restored.beyond(&had).into_iter().map(|(_, it)| it));
             let (name, path) = (&host.name, host.config_file.display());
-            plan.push(format!("On {name}, let {path} read {}.", joined(added)));
+            let mut step = format!("On {name}, let {path} read {}.", joined(added));
+            if let Some(hash) = disk.hash().filter(|_| !intact) {
+                let kept = host.ledger().path_of(&hash);
+                step +=
+                    &format!("\nThe file there cannot be read, and is kept as {}.", kept.display());
+            }
+            plan.push(step);
             changes.push((host, disk, restored));
         }
     }
@@ -61,7 +93,7 @@ pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Resul
     if !console.propose(&plan)? {
         return Ok(());
     }
-    site.spread(&files).await?;
+    site.spread(&archive).await?;
     keep_encrypting(site, &disks, &usual, given.current).await?;
     for (host, disk, layout) in &changes {
         put(host, disk, layout).await?;
@@ -71,6 +103,25 @@ pub async fn restore(site: &Site, given: Backup, console: &dyn Console) -> Resul
          `lanyard encryption apply`, which has them load the keys and rewrites what is old.",
     );
     Ok(())
+}
+
+/// Each host's files, and what its API server says if that can be asked. Refuses a cluster whose
+/// Nodes show that another tool owns the keys.
+async fn look(site: &Site, identity: Option<&Config>, overridden: &[Owner]) -> Result<Vec<Seen>> {
+    let ask = async |host| {
+        let api = ApiServer::of(host, identity?).await.ok()??;
+        let answer = api.ask().await.ok().filter(|answer| answer.report().is_some())?;
+        Some((answer, signs_of_owners(&api.kube).await.unwrap_or_default()))
+    };
+    let mut seen = Vec::new();
+    for (asked, disk) in
+        join_all(site.hosts.iter().map(ask)).await.into_iter().zip(site.disks().await?)
+    {
+        let (answer, signs) = asked.unzip();
+        signs.unwrap_or_default().require_none_but(overridden)?;
+        seen.push(Seen { disk, answer, known: None, uses_file: true });
+    }
+    Ok(seen)
 }
 
 /// Refuses a file with a key that `files` know only with another secret.
@@ -105,7 +156,7 @@ async fn require_known_paths(site: &Site) -> Result<()> {
 /// instead of decrypting what was restored.
 async fn keep_encrypting(
     site: &Site,
-    disks: &[Disk],
+    disks: &[&Disk],
     now: &Layout,
     exported: Option<Configuration>,
 ) -> Result<()> {

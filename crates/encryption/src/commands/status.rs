@@ -83,6 +83,13 @@ impl Status {
         for member in &members {
             let host = HostStatus::of(member).await;
             status.drift.extend(amiss(member, &host).map(|what| format!("{}: {what}", host.name)));
+            if !member.host.ledger().unmoved().await?.is_empty() {
+                status.drift.push(format!(
+                    "{}: its archive of keys is in the folder that KubeOne empties; run `lanyard \
+                     encryption apply`, which moves it",
+                    host.name
+                ));
+            }
             status.hosts.push(host);
         }
         let command = last_operation(&members).and_then(|operation| operation.unfinished());
@@ -110,6 +117,7 @@ impl Status {
         let survey = cluster.survey_of(members).await?;
         let (observed, current) = (&survey.observed, survey.observed.prevailing());
         observed.check()?;
+        survey.require_sight_of(&current).await?;
         if let Some(unfinished) = &mut self.unfinished {
             let goal = cluster.site.goal_of(last_operation(&survey.members)).await?;
             if unfinished.command == Verb::Prune {
@@ -130,7 +138,12 @@ impl Status {
         for (resource, count) in observed.census.stale(&current, &observed.remote_keys) {
             note(&format!("{count} of the {resource} in etcd are not under their writer"));
         }
-        Ok(())
+        cluster
+            .site
+            .plane
+            .kubeone
+            .iter()
+            .try_for_each(|it| it.require_secrets_alone(&current.writers()))
     }
 }
 

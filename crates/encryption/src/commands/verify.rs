@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use lanyard_runtime::Kube;
 use serde::Serialize;
 
-use crate::cluster::{Action, Cluster, Failures, Member, agreed_remote_keys, running};
+use crate::cluster::{
+    Cluster, Failures, Member, Object, Objects, agreed_remote_keys, read, running,
+};
 use crate::console;
-use crate::key::{Key, Label};
+use crate::key::Label;
 use crate::layout::Layout;
 use crate::resource::Resource;
 use crate::stored::{Census, Form, RemoteKeys};
@@ -51,9 +54,12 @@ impl Verdict {
         cluster.site.require_all()?;
         let members = cluster.members().await?;
         let (catalog, store) = (cluster.catalog(&members).await?, cluster.store().await?);
-        let census = store.census(&catalog).await?;
+        let objects = Objects::new(store, &catalog, &members)?;
+        let census = objects.census().await?;
         let views: Vec<_> = members.iter().flat_map(views_of).collect();
-        views.iter().try_for_each(|(_, layout)| store.require_sight_of(layout))?;
+        let clear = Layout::default();
+        let widest = clear.reading_all_of(views.iter().map(|(_, layout)| layout));
+        objects.require_sight_of(&widest, &census).await?;
         let mut verdict = Self::judge(&census, &views, &agreed_remote_keys(&members));
         for Member { host, seen, .. } in &members {
             verdict.problems.extend(seen.server().err().map(|why| format!("{}: {why}", host.name)));
@@ -61,18 +67,19 @@ impl Verdict {
 
         let covered = || census.tallies().filter(|(it, _, _)| is_covered(it, &census, &views));
         let mut failures = Failures::default();
-        let servers: Vec<_> = running(&members).map(|(_, kube)| kube).collect();
         for (member, kube) in running(&members) {
             for (resource, _, tally) in covered() {
-                let read = Action::Read.on(kube, &catalog, resource, &tally.sample).await;
+                let read = read(kube, &catalog, resource, &tally.sample).await;
                 failures.0.extend(read.err().map(|why| format!("{}: {why}", member.host.name)));
             }
         }
         if failures.0.is_empty() {
             let bar = console::bar("Reading", covered().map(|(_, _, tally)| tally.count).sum());
             for resource in BTreeSet::from_iter(covered().map(|(resource, _, _)| resource)) {
-                let through = (store, &catalog, &servers[..]);
-                if !Action::Read.on_each(through, resource, |_| true, &bar, &mut failures).await? {
+                let read = async |kube: &Kube, object: &Object| {
+                    read(kube, &catalog, resource, &object.key).await
+                };
+                if !objects.for_each(resource, |_| true, read, &bar, &mut failures).await? {
                     failures
                         .0
                         .push(format!("etcd was compacted while {resource} were read; try again"));
@@ -127,7 +134,7 @@ fn views_of(Member { host, seen, .. }: &Member) -> impl Iterator<Item = View> + 
 }
 
 fn is_covered(resource: &Resource, census: &Census, views: &[View]) -> bool {
-    let keyed = |layout: &Layout| layout.ring_of(resource).keys().any(|it| *it != Key::Identity);
+    let keyed = |layout: &Layout| layout.ring_of(resource).has_keys();
     let mut forms = census.resources.get(resource).into_iter().flat_map(|forms| forms.keys());
     views.iter().any(|(_, layout)| keyed(layout)) || forms.any(|it| it.label != Label::Identity)
 }

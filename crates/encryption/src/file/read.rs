@@ -1,6 +1,6 @@
 //! From a document to entries, with every rule that needs no cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::alphabet::STANDARD;
@@ -9,12 +9,15 @@ use lanyard_document::{Document, Error};
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::{API_VERSION, Entry, KIND, duration};
+use super::{API_VERSION, Entry, KIND, Rules, duration};
 use crate::key::{Cipher, Key, Kms, KmsVersion, LocalKey, Material};
 use crate::resource::Selector;
 
+pub(super) const REPEATED_PLUGIN: &str = "an earlier KMS provider has this name, which a server \
+    that reloads its file refuses even for v1; list all its resources in one entry";
+
 /// Go ignores the spare bits of the last character.
-const BASE64: GeneralPurpose =
+pub(super) const BASE64: GeneralPurpose =
     GeneralPurpose::new(&STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 #[derive(Deserialize)]
@@ -84,13 +87,14 @@ struct RawKms<'a> {
 /// The document, and what its earlier parts have claimed.
 struct Reader<'a> {
     document: &'a Document,
+    rules: Rules,
     /// Every selector so far, with the local keys of all the entries that name it.
-    named: BTreeMap<Selector, BTreeSet<(Cipher, &'a str)>>,
-    plugins: BTreeSet<&'a str>,
+    named: BTreeMap<Selector, Vec<LocalKey>>,
+    plugins: BTreeMap<&'a str, Kms>,
 }
 
-pub(super) fn entries(document: &Document) -> Result<Vec<Entry>, Error> {
-    let mut reader = Reader { document, named: BTreeMap::new(), plugins: BTreeSet::new() };
+pub(super) fn entries(document: &Document, rules: Rules) -> Result<Vec<Entry>, Error> {
+    let mut reader = Reader { document, rules, named: BTreeMap::new(), plugins: BTreeMap::new() };
     let header: Header = document.decode()?;
     match (header.api_version, header.kind) {
         (Some(API_VERSION), Some(KIND)) | (Some("v1"), Some("EncryptionConfig")) => {}
@@ -120,7 +124,8 @@ impl<'a> Reader<'a> {
     fn entry(&mut self, at: &str, raw: &RawEntry<'a>) -> Result<Entry, Error> {
         let mut entry = Entry { selectors: Vec::new(), keys: Vec::new() };
         for (at, name) in self.items(&format!("{at}.resources"), &raw.resources)? {
-            let selector = name.parse().map_err(|cause| self.document.error(&at, cause))?;
+            let selector = Selector::read(name, self.rules)
+                .map_err(|cause| self.document.error(&at, cause))?;
             self.claim(&selector, &entry.selectors).map_err(|it| self.document.error(&at, it))?;
             entry.selectors.push(selector);
         }
@@ -188,16 +193,20 @@ impl<'a> Reader<'a> {
         selectors: &[Selector],
     ) -> Result<Key, Error> {
         let refuse = |field, cause: &str| self.document.error(&format!("{at}.{field}"), cause);
-        check_name(raw.name).map_err(|cause| refuse("name", cause))?;
+        check_name(raw.name, self.rules).map_err(|cause| refuse("name", cause))?;
         let secret = material(cipher, raw.secret).map_err(|cause| refuse("secret", &cause))?;
+        let key = LocalKey { cipher, name: raw.name.to_owned(), secret };
         for selector in selectors {
-            if !self.named.entry(selector.clone()).or_default().insert((cipher, raw.name)) {
+            let earlier = self.named.entry(selector.clone()).or_default();
+            let is_harmless = |other: &LocalKey| self.rules == Rules::Lenient && *other == key;
+            if earlier.iter().any(|other| is_confusable(other, &key) && !is_harmless(other)) {
                 let cause = "an earlier key of this cipher has this name for the same resource, so \
                              stored values cannot tell them apart; keep one, or rename the new one";
                 return Err(refuse("name", cause));
             }
+            earlier.push(key.clone());
         }
-        Ok(Key::Local(LocalKey { cipher, name: raw.name.to_owned(), secret }))
+        Ok(Key::Local(key))
     }
 
     fn kms(&mut self, at: &str, raw: &RawKms<'a>) -> Result<Key, Error> {
@@ -207,40 +216,43 @@ impl<'a> Reader<'a> {
             Some("v2") => KmsVersion::V2,
             Some(_) => return Err(refuse("apiVersion", "expected v2 or v1")),
         };
-        check_name(raw.name).map_err(|cause| refuse("name", cause))?;
-        if !self.plugins.insert(raw.name) {
-            let cause = "an earlier KMS provider has this name, which a server that reloads its \
-                         file refuses even for v1; list all its resources in one entry";
-            return Err(refuse("name", cause));
-        }
-        // The server takes the path of a URL: `unix://run/kms.sock` would mean `/kms.sock`.
-        let path = raw.endpoint.strip_prefix("unix:///").unwrap_or_default();
-        if path.is_empty() || path.contains(|c: char| c.is_control() || "?#%".contains(c)) {
-            let cause = "expected unix:///path/to/socket, with three slashes and no ?, # or %";
-            return Err(refuse("endpoint", cause));
-        }
+        // The server itself refuses a colon in the name of a v2 provider.
+        let naming = if version == KmsVersion::V2 { Rules::Strict } else { self.rules };
+        check_name(raw.name, naming).map_err(|cause| refuse("name", cause))?;
+        check_endpoint(raw.endpoint, self.rules).map_err(|cause| refuse("endpoint", cause))?;
         let bad_timeout = || refuse("timeout", "expected a duration above zero, such as 3s");
         let timeout =
             raw.timeout.map(|it| duration::parse(it).ok_or_else(bad_timeout)).transpose()?;
-        match (version, raw.cachesize) {
+        let cache_size = match (version, raw.cachesize) {
             (KmsVersion::V2, Some(_)) => {
-                Err(refuse("cachesize", "v2 has no such setting; delete it"))
+                return Err(refuse("cachesize", "v2 has no such setting; delete it"));
             }
-            (_, Some(0)) => Err(refuse("cachesize", "zero is refused; write -1 for no cache")),
-            (_, cache_size) => Ok(Key::Kms(Kms {
-                version,
-                name: raw.name.to_owned(),
-                endpoint: raw.endpoint.to_owned(),
-                timeout,
-                cache_size,
-            })),
+            (_, Some(0)) => {
+                return Err(refuse("cachesize", "zero is refused; write -1 for no cache"));
+            }
+            (_, size) => size,
+        };
+        let (name, endpoint) = (raw.name.to_owned(), raw.endpoint.to_owned());
+        let kms = Kms { version, name, endpoint, timeout, cache_size };
+        let may_repeat = self.rules == Rules::Lenient && version == KmsVersion::V1;
+        match self.plugins.insert(raw.name, kms.clone()) {
+            Some(earlier) if !may_repeat || earlier != kms => Err(refuse("name", REPEATED_PLUGIN)),
+            _ => Ok(Key::Kms(kms)),
         }
     }
 }
 
-fn check_name(name: &str) -> Result<(), &'static str> {
+/// A stored value has its key's name and a colon, so `a:b:` may be the start of one under `a`.
+fn is_confusable(one: &LocalKey, other: &LocalKey) -> bool {
+    let [first, second] = [one, other].map(|key| format!("{}:", key.name));
+    one.cipher == other.cipher && (first.starts_with(&second) || second.starts_with(&first))
+}
+
+fn check_name(name: &str, rules: Rules) -> Result<(), &'static str> {
     if name.is_empty() {
         Err("the name is empty; give one")
+    } else if rules == Rules::Lenient {
+        Ok(())
     } else if name.contains(':') {
         Err("a colon ends the name in a stored value; choose a name without one")
     } else if name.contains(char::is_control) {
@@ -248,6 +260,16 @@ fn check_name(name: &str) -> Result<(), &'static str> {
     } else {
         Ok(())
     }
+}
+
+fn check_endpoint(endpoint: &str, rules: Rules) -> Result<(), &'static str> {
+    // The server takes the path of a URL: `unix://run/kms.sock` means `/kms.sock`.
+    let start = if rules == Rules::Strict { "unix:///" } else { "unix:/" };
+    let rest = endpoint.strip_prefix(start).unwrap_or_default();
+    if rest.is_empty() || rest.contains(|c: char| c.is_control() || "?#%".contains(c)) {
+        return Err("expected unix:///path/to/socket, with three slashes and no ?, # or %");
+    }
+    Ok(())
 }
 
 fn material(cipher: Cipher, secret: &str) -> Result<Material, String> {

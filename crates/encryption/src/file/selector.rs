@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use lanyard_runtime::names::{is_dns_label, is_dns_subdomain};
 
+use super::Rules;
 use crate::resource::{Resource, Selector};
 
 /// What the API server stores for itself, with no API through which to rewrite it.
@@ -19,9 +20,20 @@ impl FromStr for Selector {
     type Err = SelectorError;
 
     fn from_str(text: &str) -> Result<Self, SelectorError> {
+        Self::read(text, Rules::Strict)
+    }
+}
+
+impl Selector {
+    pub(super) fn read(text: &str, rules: Rules) -> Result<Self, SelectorError> {
         let (plural, group) = text.split_once('.').unwrap_or((text, ""));
-        let spelled = (plural == "*" || is_dns_label(plural))
-            && (group.is_empty() || is_dns_subdomain(group));
+        let spelled = match rules {
+            Rules::Strict => {
+                (plural == "*" || is_dns_label(plural))
+                    && (group.is_empty() || is_dns_subdomain(group))
+            }
+            Rules::Lenient => text.to_lowercase() == text,
+        };
         Err(SelectorError(match (plural, group) {
             _ if text == "*" => "a bare * is ambiguous; write *. for the core group or *.* for all",
             ("*", "*") => return Ok(Self::All),

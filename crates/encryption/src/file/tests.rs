@@ -89,7 +89,8 @@ fn entries_are_judged_before_they_are_written() {
     assert!(
         new(Selector::All, Vec::new()).starts_with("resources[0].providers: the list is empty")
     );
-    assert!(new(Selector::All, vec![local(Cipher::AesGcm, "a"); 2]).contains("an earlier key"));
+    let namesakes = ["a", "a'"].map(crate::fixture::key);
+    assert!(new(Selector::All, namesakes.into()).contains("an earlier key"));
     assert!(new(Selector::Exact(Resource::new("", "a.b")), vec![Key::Identity]).contains("a dot"));
 }
 
@@ -110,6 +111,35 @@ fn legitimate_oddities_are_accepted() {
     ];
     for text in cases {
         assert_eq!(Configuration::parse(text.as_bytes()).err(), None, "{text}");
+    }
+}
+
+#[test]
+fn a_file_in_force_need_not_meet_the_rules_for_a_new_one() {
+    let plugin = "{kms: {name: 'a:b', endpoint: 'unix://run/a'}}";
+    let named = |name| AES.replace("name: a", &format!("name: '{name}'"));
+    for text in [
+        providers(&format!("{}, {AES}", named("a-2030-01-01T00:00:00Z"))),
+        providers(&format!("{AES}, {AES}")),
+        providers(&format!("{{<<: {AES}}}")),
+        format!("{}---\nnote: more\n", providers(AES)),
+        file(&[("secrets, 'config maps'", AES)]),
+        file(&[("secrets", plugin), ("pods", plugin)]),
+    ] {
+        assert!(Configuration::parse(text.as_bytes()).is_err(), "{text}");
+        let installed = Configuration::parse_installed(text.as_bytes()).unwrap();
+        assert!(installed.text() == text && installed.require_strict().is_err(), "{text}");
+        let layout = crate::layout::Layout::from(&installed);
+        assert!(layout.compose().is_some(), "its keys cannot be carried over: {text}");
+    }
+    for text in [
+        providers(&format!("{AES}, {}", AES.replace("$KEY", "AAAAAAAAAAAAAAAAAAAAAA=="))),
+        providers(&format!("{AES}, {}", named("a:b"))),
+        providers(&plugin.replace("name:", "apiVersion: v2, name:")),
+        file(&[("secrets", plugin), ("pods", &plugin.replace("run/a", "run/b"))]),
+        file(&[("Secrets", AES)]),
+    ] {
+        assert!(Configuration::parse_installed(text.as_bytes()).is_err(), "{text}");
     }
 }
 

@@ -83,12 +83,18 @@ fn a_kubeone_cluster_stays_as_its_next_upgrade_expects() {
     for (plane, request, cause) in [
         (&generated, enable("secrets", Some(Cipher::Secretbox)), "expects aescbc"),
         (&generated, Request::Apply(file("secrets=K")), "expects aescbc"),
+        (&generated, enable("configmaps", None), "encrypted configmaps would be lost"),
+        (&generated, enable("*.*", None), "encrypted *.* would be lost"),
         (&custom, Request::Rotate(None), "would overwrite"),
         (&plane(false, Wanted::Off), enable("secrets", None), "enable: true"),
     ] {
-        let error = goal_on(plane, "secrets=a", request).unwrap_err().to_string();
+        let current = if matches!(request, Request::Rotate(_)) { "secrets=a" } else { "secrets=-" };
+        let error = goal_on(plane, current, request).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+    assert!(goal_on(&generated, "secrets,configmaps=a", Request::Disable).is_ok());
+    let wider = plane(true, Wanted::Custom(file("secrets,configmaps=a").unwrap()));
+    assert!(goal_on(&wider, "secrets=a", Request::Apply(None)).is_ok());
 }
 
 #[test]

@@ -84,7 +84,7 @@ pub(super) fn read(document: &Document) -> Result<ControlPlane, Error> {
         (Some(false), _) => Some(Wanted::Off),
         (Some(true), None) => Some(Wanted::On),
         (Some(true), Some(text)) => Some(Wanted::Custom(
-            Configuration::parse(text.as_bytes())
+            Configuration::parse_installed(text.as_bytes())
                 .map_err(|error| document.error(CUSTOM, format_args!("within it, {error}")))?,
         )),
     };

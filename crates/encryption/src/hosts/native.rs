@@ -167,8 +167,7 @@ impl SecretEncryption {
         if !path.exists() {
             return Err("there is no such file; give a path from the hosts file's folder".into());
         }
-        let read = Document::read(&path).map_err(Into::into);
-        let parsed = read.and_then(|document| Configuration::from_document(&document));
+        let parsed = Configuration::read_installed(&path);
         parsed.map(Wanted::Custom).map_err(|error| format!("in {}, {error}", path.display()))
     }
 }

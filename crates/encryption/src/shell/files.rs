@@ -30,6 +30,8 @@ done"#;
 
 const EXISTS: &str = r#"present "$1" || exit $no"#;
 
+const REMOVE: &str = r#"rm -f "$1""#;
+
 /// Takes the path, the digest of the input, and what is expected there.
 ///
 /// The lock on the folder makes the comparison and the rename one step among writers like this.
@@ -121,6 +123,11 @@ impl Shell {
             self.name
         );
         Ok(())
+    }
+
+    /// Deletes a file, if it is there.
+    pub async fn remove(&self, path: &Path) -> Result<()> {
+        self.on_path("delete", REMOVE, path, &[], &[]).await.map(drop)
     }
 
     pub(super) async fn on_path(

@@ -76,7 +76,7 @@ impl Host {
         let read = futures::try_join!(self.manifest(), config, ledger.push(), ledger.operation());
         let (manifest, config, push, operation) = read.with_context(|| self.on())?;
         let config = config.map(|file| File {
-            parsed: Configuration::parse(&file.bytes),
+            parsed: Configuration::parse_installed(&file.bytes),
             changed: file.changed,
             bytes: file.bytes,
         });
@@ -134,6 +134,9 @@ impl Host {
             for bytes in old.into_iter().chain(config) {
                 self.ledger().archive(bytes).await?;
             }
+            if let Some(old) = disk.manifest.as_ref().filter(|_| manifest.is_some()) {
+                self.ledger().keep_manifest(&old.bytes).await?;
+            }
             self.ledger().set_push(push).await?;
             if let Some(bytes) = config.filter(|&new| Some(new) != old) {
                 self.shell.write(&self.config_file, bytes, unchanged(&disk.config)).await?;
@@ -166,7 +169,7 @@ impl Disk {
         self.manifest.as_ref().is_some_and(flag)
     }
 
-    /// The EncryptionConfiguration, if there is a valid one.
+    /// The EncryptionConfiguration, if there is one that can be parsed.
     pub fn configuration(&self) -> Option<&Configuration> {
         self.config.as_ref()?.parsed.as_ref().ok()
     }

@@ -1,4 +1,5 @@
-//! What Lanyard keeps on a host, in the folder `<file>.lanyard` beside the file.
+//! What Lanyard keeps on a host, in the folder `<file>.lanyard` beside the file. KubeOne empties
+//! the folder of its file, so there the archive is in `<folder>.lanyard`.
 //!
 //! The records hold intent and history. Which phase a cluster is in is never read from them.
 
@@ -12,8 +13,10 @@ use zeroize::Zeroizing;
 
 use crate::file::Configuration;
 use crate::goal::Verb;
+use crate::hosts::KubeOne;
 use crate::shell::{Expect, Lock, Shell};
 
+const ARCHIVE: &str = "archive";
 const OPERATION: &str = "operation.json";
 const PUSH: &str = "push.json";
 
@@ -94,6 +97,9 @@ pub struct Before {
 pub struct Ledger<'a> {
     shell: &'a Shell,
     folder: PathBuf,
+    archive: PathBuf,
+    /// Where Lanyard 0.1.0 kept the archive, if that is another place.
+    former_archive: Option<PathBuf>,
 }
 
 impl Hash {
@@ -126,7 +132,13 @@ impl Operation {
 
 impl<'a> Ledger<'a> {
     pub fn beside(config_file: &Path, shell: &'a Shell) -> Self {
-        Self { shell, folder: config_file.with_added_extension("lanyard") }
+        let own = |path: &Path| path.with_added_extension("lanyard");
+        let folder = own(config_file);
+        let (archive, former_archive) = match KubeOne::folder_of(config_file) {
+            Some(emptied) => (own(emptied).join(ARCHIVE), Some(folder.join(ARCHIVE))),
+            None => (folder.join(ARCHIVE), None),
+        };
+        Self { shell, folder, archive, former_archive }
     }
 
     pub async fn lock(&self) -> Result<Option<Lock>> {
@@ -152,25 +164,61 @@ impl<'a> Ledger<'a> {
     /// Keeps a file for good, under its hash.
     pub async fn archive(&self, bytes: &[u8]) -> Result<()> {
         let hash = Hash::of(bytes);
-        if self.archived(&hash).await?.is_some() {
+        if self.archived_in(&self.archive, &hash).await?.is_some() {
             return Ok(());
         }
         self.shell.write(&self.path_of(&hash), bytes, Expect::Anything).await
     }
 
+    /// Keeps a static pod's manifest that is about to be written anew, without its comments.
+    pub async fn keep_manifest(&self, bytes: &[u8]) -> Result<()> {
+        let path = entry(&self.folder.join("manifests"), &Hash::of(bytes));
+        self.shell.write(&path, bytes, Expect::Anything).await
+    }
+
     /// An archived file, if it is there and undamaged.
     pub async fn archived(&self, hash: &Hash) -> Result<Option<Zeroizing<Vec<u8>>>> {
-        let file = self.shell.read(&self.path_of(hash)).await?;
-        Ok(file.map(|file| file.bytes).filter(|bytes| Hash::of(bytes) == *hash))
+        match (self.archived_in(&self.archive, hash).await?, &self.former_archive) {
+            (None, Some(former)) => self.archived_in(former, hash).await,
+            (found, _) => Ok(found),
+        }
     }
 
     pub async fn hashes(&self) -> Result<Vec<Hash>> {
-        let names = self.shell.list(&self.folder.join("archive")).await?;
-        Ok(names.iter().filter_map(|name| Some(Hash(name.strip_suffix(".yaml")?.into()))).collect())
+        Ok([self.hashes_in(&self.archive).await?, self.unmoved().await?].concat())
+    }
+
+    /// The files that are still in the archive's former place.
+    pub async fn unmoved(&self) -> Result<Vec<Hash>> {
+        let Some(former) = &self.former_archive else { return Ok(Vec::new()) };
+        self.hashes_in(former).await
+    }
+
+    /// Empties the archive's former place. Each file is durable in the new one before it goes.
+    pub async fn move_archive(&self) -> Result<()> {
+        let Some(former) = &self.former_archive else { return Ok(()) };
+        for hash in self.hashes_in(former).await? {
+            let path = entry(former, &hash);
+            if let Some(file) = self.shell.read(&path).await? {
+                self.archive(&file.bytes).await?;
+                self.shell.remove(&path).await?;
+            }
+        }
+        Ok(())
     }
 
     pub fn path_of(&self, hash: &Hash) -> PathBuf {
-        self.folder.join("archive").join(format!("{}.yaml", hash.0))
+        entry(&self.archive, hash)
+    }
+
+    async fn archived_in(&self, folder: &Path, hash: &Hash) -> Result<Option<Zeroizing<Vec<u8>>>> {
+        let file = self.shell.read(&entry(folder, hash)).await?;
+        Ok(file.map(|file| file.bytes).filter(|bytes| Hash::of(bytes) == *hash))
+    }
+
+    async fn hashes_in(&self, folder: &Path) -> Result<Vec<Hash>> {
+        let names = self.shell.list(folder).await?;
+        Ok(names.iter().filter_map(|name| Some(Hash(name.strip_suffix(".yaml")?.into()))).collect())
     }
 
     async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -188,4 +236,8 @@ impl<'a> Ledger<'a> {
         let bytes = serde_json::to_vec_pretty(record)?;
         self.shell.write(&self.folder.join(name), &bytes, Expect::Anything).await
     }
+}
+
+fn entry(folder: &Path, hash: &Hash) -> PathBuf {
+    folder.join(format!("{}.yaml", hash.0))
 }

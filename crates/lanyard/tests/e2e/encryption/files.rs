@@ -20,6 +20,8 @@ enum Verdict {
     Invalid,
     /// The server takes it. Lanyard refuses it with these words.
     Stricter(&'static str),
+    /// The same for a new file, but Lanyard reads it where it is in force.
+    InForce(&'static str),
 }
 
 #[tokio::test]
@@ -40,7 +42,7 @@ async fn upstreams_files_are_judged_alike() -> Result<()> {
 
 #[tokio::test]
 async fn variants_are_judged_alike_or_for_a_stated_reason() -> Result<()> {
-    use Verdict::{Invalid, Stricter, Valid};
+    use Verdict::{InForce, Invalid, Stricter, Valid};
     let edit = |from, to: &str| EXAMPLE.replace(from, to);
     let kms = |fields| format!("kms: {{name: a, endpoint: unix:///run/a.sock, {fields}}}");
     let entry = |name| format!("  - {{resources: ['{name}'], providers: [{{{IDENTITY}}}]}}\n");
@@ -61,10 +63,13 @@ async fn variants_are_judged_alike_or_for_a_stated_reason() -> Result<()> {
         (edit("name: example", r#"name: "a\/b""#), Invalid),
         (edit("public.", "public.\u{2028}"), Invalid),
         (edit(IDENTITY, &kms("timeout: 1d")), Invalid),
-        (format!("{EXAMPLE}---\n{EXAMPLE}"), Stricter("a second document")),
+        (format!("{EXAMPLE}---\n{EXAMPLE}"), InForce("a second document")),
         (edit(IDENTITY, again), Stricter("an earlier key")),
-        (edit("name: example", "name: a:b"), Stricter("a colon")),
-        (edit("configmaps]", "config maps]"), Stricter("no resource can have this name")),
+        (edit("name: example", "name: a:b"), InForce("a colon")),
+        (edit("configmaps]", "config maps]"), InForce("no resource can have this name")),
+        (edit(IDENTITY, "<<: {identity: {}}"), InForce("may merge differently")),
+        (edit("name: example", "name: \texample\t"), InForce("tabs")),
+        (edit(IDENTITY, &kms("")).replace("unix:///", "unix:/"), InForce("three slashes")),
     ])
     .await
 }
@@ -72,13 +77,17 @@ async fn variants_are_judged_alike_or_for_a_stated_reason() -> Result<()> {
 async fn compare(cases: Vec<(String, Verdict)>) -> Result<()> {
     let judged = stream::iter(cases).map(async |(text, verdict)| {
         let folder = Folder::new("encryption-file")?;
-        let text = text.replace("unix:///run/", &format!("unix://{}/", folder.path().display()));
+        let text = text.replace("/run/", &format!("{}/", folder.path().display()));
         let ours = Configuration::parse(text.as_bytes());
         let theirs = server_accepts(&folder, ours.as_ref().map_or(&text, |it| it.text())).await?;
-        let expected = match (verdict, &ours) {
-            (Verdict::Valid, Ok(_)) => theirs,
-            (Verdict::Invalid, Err(_)) => !theirs,
-            (Verdict::Stricter(reason), Err(error)) => theirs && error.to_string().contains(reason),
+        let in_force = Configuration::parse_installed(text.as_bytes()).is_ok();
+        let expected = match (verdict, &ours, in_force) {
+            (Verdict::Valid, Ok(_), true) => theirs,
+            (Verdict::Invalid, Err(_), false) => !theirs,
+            (Verdict::Stricter(reason), Err(error), false)
+            | (Verdict::InForce(reason), Err(error), true) => {
+                theirs && error.to_string().contains(reason)
+            }
             _ => false,
         };
         let report = format!("{text}\nLanyard: {:?}; accepted by the server: {theirs}", ours.err());

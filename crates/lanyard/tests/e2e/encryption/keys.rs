@@ -14,12 +14,12 @@ use crate::fleet::EVENTUALLY;
 
 pub const ROTATE: &[&str] = &["rotate", "--yes"];
 pub const PRUNE: &[&str] = &["prune", "--compact", "--yes"];
-const RESTORE: &[&str] = &["restore-keys", "--yes"];
+pub const RESTORE: &[&str] = &["restore-keys", "--yes"];
 
 pub const OLD: &str = "b2xkb2xkb2xkb2xkb2xkb2xkb2xkb2xkb2xkb2xkb2w=";
 pub const OLD_LABEL: &str = "k8s:enc:secretbox:v1:old:";
 const SPARE: &str = "c3BhcmVzcGFyZXNwYXJlc3BhcmVzcGFyZXNwYXJlc3A=";
-const OTHER: &str = "b3RoZXJvdGhlcm90aGVyb3RoZXJvdGhlcm90aGVyb3Q=";
+pub const OTHER: &str = "b3RoZXJvdGhlcm90aGVyb3RoZXJvdGhlcm90aGVyb3Q=";
 
 const EXAMPLE: &str = include_str!("../../../../../examples/encryption/custom.yaml");
 const SEEDS: usize = 12;
@@ -92,6 +92,7 @@ async fn a_pruned_or_lost_key_comes_back() -> Result<()> {
     refused(&rig, PRUNE, "which no API server has").await?;
     let restarts = rig.restarts();
     rig.run(RESTORE).await?.success()?;
+    rig.run(&["apply", "--dry-run"]).await?.success()?;
     assert_eq!(rig.restarts(), restarts);
     rig.run(&["apply", "--yes"]).await?.success()?;
     rig.run(&["verify"]).await?.success()?;

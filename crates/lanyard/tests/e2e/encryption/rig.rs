@@ -89,10 +89,15 @@ impl Rig {
         self.plane.servers().iter().map(|it| fs::read_to_string(it.config_file()).ok()).collect()
     }
 
+    /// Every file beside the servers' own, and in the folders there, with what it holds.
+    pub fn tree(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let folders = self.plane.servers().iter().filter_map(|it| it.config_file().parent());
+        folders.flat_map(files_under).collect()
+    }
+
     /// The keys in the servers' files and archives, in base64.
     pub fn keys(&self) -> BTreeSet<String> {
-        let folders = self.plane.servers().iter().filter_map(|it| it.config_file().parent());
-        folders.flat_map(keys_under).collect()
+        self.tree().values().flat_map(|bytes| keys_in(bytes)).collect()
     }
 }
 
@@ -110,12 +115,16 @@ pub async fn get(secrets: &Api<Secret>, name: &str) -> kube::Result<String> {
     Ok(String::from_utf8_lossy(&value.unwrap_or_default().0).into_owned())
 }
 
-/// Goes by the text alone, so that an invalid file counts too.
-fn keys_under(path: &Path) -> Vec<String> {
-    if let Ok(entries) = fs::read_dir(path) {
-        return entries.flatten().flat_map(|entry| keys_under(&entry.path())).collect();
+fn files_under(path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().flat_map(|entry| files_under(&entry.path())).collect(),
+        Err(_) => Vec::from_iter(fs::read(path).map(|bytes| (path.to_owned(), bytes))),
     }
-    let text = fs::read_to_string(path).unwrap_or_default();
+}
+
+/// Goes by the text alone, so that an invalid file counts too.
+fn keys_in(bytes: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(bytes);
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let keys = words.windows(2).filter(|pair| pair[0] == "secret" && pair[1].len() >= 16);

@@ -1,0 +1,212 @@
+//! The version through which a resource is rewritten, and what can change its objects on the way.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, RuleWithOperations,
+};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::core::{ApiResource, GroupVersionKind};
+use lanyard_runtime::{AnyMetadata, Key, Kube};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::cluster::Objects;
+use crate::resource::Resource;
+
+/// The core resources that neither a schema nor the API server's own plugins change in an update.
+const INERT: [&str; 2] = ["configmaps", "secrets"];
+
+/// How the objects of one resource are rewritten.
+pub struct Route {
+    /// For a custom resource, its storage version: any other would prune by its own schema.
+    pub api: ApiResource,
+    /// The served versions that objects were stored in before, if no webhook converts them. They
+    /// show the fields that the storage version would drop.
+    pub older: Vec<ApiResource>,
+    /// Whether anything in this cluster could change an object that is rewritten.
+    pub can_change: bool,
+    conversion: Option<Strategy>,
+}
+
+/// The parts of a CustomResourceDefinition that say how its objects are stored.
+#[derive(Deserialize)]
+struct Definition {
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Deserialize)]
+struct Spec {
+    names: Names,
+    versions: Vec<Version>,
+    conversion: Conversion,
+}
+
+#[derive(Deserialize)]
+struct Names {
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    name: String,
+    served: bool,
+    storage: bool,
+}
+
+#[derive(Deserialize)]
+struct Conversion {
+    strategy: Strategy,
+}
+
+/// How a custom resource gets from one version to another.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+enum Strategy {
+    /// Its fields stay where they are.
+    None,
+    Webhook,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    stored_versions: Vec<String>,
+}
+
+impl Route {
+    /// The route to `resource`, unless nothing serves or defines it.
+    pub async fn find(objects: &Objects<'_>, resource: &Resource) -> Result<Option<Self>> {
+        if let Some(api) = objects.catalog.api(resource)
+            && !objects.catalog.is_custom(resource)
+        {
+            let inert = resource.group.is_empty() && INERT.contains(&resource.plural.as_str());
+            let can_change = !inert || is_mutated(objects, resource).await?;
+            return Ok(Some(Self {
+                api: api.clone(),
+                older: Vec::new(),
+                can_change,
+                conversion: None,
+            }));
+        }
+        let definitions = ApiResource::erase::<CustomResourceDefinition>(&());
+        let name = Key::cluster_scoped(&resource.to_string());
+        let get = async |kube: &Kube| kube.get_as::<Definition>(&definitions, &name).await;
+        objects.servers.any(get).await?.map(|it| Self::custom(resource, &it)).transpose()
+    }
+
+    fn custom(resource: &Resource, Definition { spec, status }: &Definition) -> Result<Self> {
+        let api = |version: &Version| {
+            let kind = GroupVersionKind::gvk(&resource.group, &version.name, &spec.names.kind);
+            ApiResource::from_gvk_with_plural(&kind, &resource.plural)
+        };
+        let storage = spec.versions.iter().find(|it| it.storage);
+        let storage = storage.with_context(|| format!("{resource} has no storage version"))?;
+        ensure!(
+            storage.served,
+            "{resource} are stored as {0}, which is not served, and rewriting them through another \
+             version could drop fields; set `served: true` for {0} in the CustomResourceDefinition \
+             {resource}, or leave that resource out",
+            storage.name
+        );
+        let conversion = spec.conversion.strategy;
+        let older = spec
+            .versions
+            .iter()
+            .filter(|it| it.served && !it.storage && status.stored_versions.contains(&it.name));
+        let older = older.filter(|_| conversion == Strategy::None).map(api).collect();
+        Ok(Self { api: api(storage), older, can_change: true, conversion: Some(conversion) })
+    }
+
+    /// A custom resource as it lies in etcd, if that is in clear and has the shape of the storage
+    /// version. It has the fields that the schema has lost, which no read shows.
+    pub fn in_clear(&self, value: &[u8]) -> Option<Value> {
+        let conversion = self.conversion?;
+        let stored: Value = serde_json::from_slice(value).ok()?;
+        (conversion == Strategy::None || stored["apiVersion"] == self.api.api_version)
+            .then_some(stored)
+    }
+}
+
+/// Whether a mutating webhook sees updates of the core `resource`, or any mutating policy exists.
+async fn is_mutated(objects: &Objects<'_>, resource: &Resource) -> Result<bool> {
+    let list = async |kube: &Kube| kube.list::<MutatingWebhookConfiguration>(None, "").await;
+    let webhooks =
+        objects.servers.any(list).await?.into_iter().flat_map(|it| it.webhooks).flatten();
+    if webhooks.flat_map(|it| it.rules).flatten().any(|rule| sees_updates(&rule, resource)) {
+        return Ok(true);
+    }
+    let policies = Resource::new("admissionregistration.k8s.io", "mutatingadmissionpolicies");
+    let Some(api) = objects.catalog.api(&policies) else { return Ok(false) };
+    let list = async |kube: &Kube| kube.list_as::<AnyMetadata>(api, None, "").await;
+    Ok(!objects.servers.any(list).await?.is_empty())
+}
+
+fn sees_updates(rule: &RuleWithOperations, resource: &Resource) -> bool {
+    let names = |list: &Option<Vec<String>>, wanted: &str| {
+        // `secrets/*` takes in the resource itself, too.
+        let mut names = list.iter().flatten().map(|it| it.strip_suffix("/*").unwrap_or(it));
+        names.any(|name| name == wanted || name == "*")
+    };
+    names(&rule.operations, "UPDATE")
+        && names(&rule.api_groups, &resource.group)
+        && names(&rule.resources, &resource.plural)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn route(strategy: &str, served: [bool; 3]) -> Result<Route> {
+        let versions = ["v1alpha1", "v1beta1", "v1"].into_iter().zip(served);
+        let versions = versions
+            .map(|(name, served)| json!({"name": name, "served": served, "storage": name == "v1"}));
+        let definition = json!({
+            "spec": {
+                "names": {"kind": "Widget"},
+                "versions": Vec::from_iter(versions),
+                "conversion": {"strategy": strategy},
+            },
+            "status": {"storedVersions": ["v1beta1", "v1"]},
+        });
+        Route::custom(
+            &Resource::new("example.com", "widgets"),
+            &serde_json::from_value(definition)?,
+        )
+    }
+
+    #[test]
+    fn a_custom_resource_goes_through_its_storage_version_or_not_at_all() {
+        let beta = br#"{"apiVersion": "example.com/v1beta1"}"#;
+        let plain = route("None", [true; 3]).unwrap();
+        assert_eq!(plain.api.api_version, "example.com/v1");
+        assert_eq!(Vec::from_iter(plain.older.iter().map(|it| &it.version)), ["v1beta1"]);
+        assert!(plain.in_clear(beta).is_some() && plain.in_clear(b"k8s:enc:").is_none());
+
+        let converted = route("Webhook", [true; 3]).unwrap();
+        assert!(converted.older.is_empty() && converted.in_clear(beta).is_none());
+
+        let error = route("None", [true, true, false]).err().unwrap().to_string();
+        assert!(error.contains("widgets.example.com are stored as v1, which is not served"));
+    }
+
+    #[test]
+    fn a_rule_is_matched_with_its_wildcards() {
+        for (operation, group, resource, expected) in [
+            ("UPDATE", "", "secrets", true),
+            ("*", "*", "*", true),
+            ("UPDATE", "", "*/*", true),
+            ("UPDATE", "", "secrets/*", true),
+            ("CREATE", "", "secrets", false),
+            ("UPDATE", "apps", "*", false),
+            ("UPDATE", "", "pods", false),
+        ] {
+            let rule =
+                json!({"operations": [operation], "apiGroups": [group], "resources": [resource]});
+            let seen =
+                sees_updates(&serde_json::from_value(rule).unwrap(), &Resource::new("", "secrets"));
+            assert_eq!(seen, expected, "{operation} {group} {resource}");
+        }
+    }
+}
