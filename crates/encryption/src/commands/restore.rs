@@ -40,8 +40,9 @@ pub async fn restore(
     archive.extend(given.archive);
     for (hash, file) in &archive.unparsed {
         console.say(&format!(
-            "The archived or exported file {hash} is left out, because Lanyard cannot read it ({}). \
-             If it holds a key that you need, correct a copy and run `restore-keys` with that.",
+            "The archived or exported file {hash} is left out, because Lanyard cannot read it \
+             ({}). If it holds a key that you need, correct a copy and run `restore-keys` with \
+             that.",
             file.why
         ));
     }

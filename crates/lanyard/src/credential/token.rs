@@ -73,7 +73,8 @@ fn check_destination(call: &Call<'_>, pinned: Option<&str>) -> Result<()> {
     let Some(server) = pinned else {
         ensure!(
             call.pinning == Pinning::Optional,
-            "the token is not pinned, so it would go to any server; add --server with the cluster's URL"
+            "the token is not pinned, so it would go to any server; add --server with the \
+             cluster's URL"
         );
         return Ok(());
     };
