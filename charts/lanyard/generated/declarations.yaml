@@ -470,6 +470,7 @@ parts:
       - get
       - list
       - watch
+      - create
       - update
   policies: {}
 - module: peering-consumer

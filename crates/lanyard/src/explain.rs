@@ -218,11 +218,6 @@ impl Inquiry {
         self.scope = instances.iter().filter(runs).filter(serves).min_by_key(names).cloned();
         let Some(scope) = &self.scope else {
             let module = kind.modules().first().map_or("", |it| Module::name(*it));
-            let flag = if kind == Served::ClusterProfile {
-                "--inventory-namespaces"
-            } else {
-                "--watch-namespaces"
-            };
             let nearest =
                 instances.iter().find(serves).or(instances.iter().find(runs)).or(instances.first());
             let cause = match nearest {
@@ -230,14 +225,16 @@ impl Inquiry {
                     format!("no instance is installed; run `lanyard install --modules {module}`")
                 }
                 Some(scope) => {
-                    let lacks = [
-                        (!runs(&scope)).then(|| format!("{module} to --modules")),
-                        (!serves(&scope)).then(|| format!("{} to {flag}", key.namespace)),
-                    ];
-                    let lacks = Vec::from_iter(lacks.into_iter().flatten()).join(" and ");
+                    let module_flag =
+                        (!runs(&scope)).then(|| operator::adding_module(scope, module));
+                    let list_flag =
+                        (!serves(&scope)).then(|| operator::adding_namespace(scope, kind, key));
                     format!(
-                        "no instance runs {module} for namespace {}; install {} again, adding {lacks}",
-                        key.namespace, scope.name
+                        "no instance runs {module} for namespace {}; run `lanyard install --name={} --namespace={} {}`, or set the same in the chart's values",
+                        key.namespace,
+                        scope.name,
+                        scope.namespace,
+                        Vec::from_iter(module_flag.into_iter().chain(list_flag)).join(" "),
                     )
                 }
             };

@@ -15,41 +15,19 @@ pub const SECRET: &str = "lanyard-hub-id";
 const DATA_KEY: &str = "id";
 const ACTION: &str = "learn the hub's ID";
 
-/// Where an instance's ID may be found.
-pub struct Sought<'a> {
-    namespace: Option<&'a str>,
-    configured: Option<&'a str>,
-}
-
-impl<'a> From<&'a Scope> for Sought<'a> {
-    fn from(scope: &'a Scope) -> Self {
-        Self { namespace: Some(&scope.namespace), configured: scope.hub_id.as_deref() }
-    }
-}
-
-impl<'a> From<Option<&'a str>> for Sought<'a> {
-    fn from(configured: Option<&'a str>) -> Self {
-        Self { namespace: None, configured }
-    }
-}
-
 /// The hub's ID for an instance: the stored one, or else the configured one, or else the UID of
 /// `kube-system`. A configured ID that differs from the stored one is a [`Fault::Conflict`].
-pub async fn hub_id(hub: &Kube, scope: impl Into<Sought<'_>>) -> Result<String, ApiError> {
-    let Sought { namespace, configured } = scope.into();
-    let stored = match namespace {
-        Some(namespace) => stored(hub, namespace).await?.map(|id| (namespace, id)),
-        None => None,
-    };
-    match (stored, configured) {
-        (Some((namespace, stored)), Some(configured)) if stored != configured => {
+pub async fn hub_id(hub: &Kube, scope: &Scope) -> Result<String, ApiError> {
+    let namespace = &scope.namespace;
+    match (stored(hub, namespace).await?, scope.hub_id.as_deref()) {
+        (Some(stored), Some(configured)) if stored != configured => {
             Err(failure(Fault::Conflict(format!(
                 "this instance has the hub ID {stored}, and with {configured} it would own none of \
                  its Secrets, cluster accounts and packages; use {stored} for --hub-id or hubId, \
                  or leave that setting out (Secret {namespace}/{SECRET} holds the ID)"
             ))))
         }
-        (Some((_, stored)), _) => Ok(stored),
+        (Some(stored), _) => Ok(stored),
         (None, Some(configured)) => Ok(configured.to_owned()),
         (None, None) => cluster_uid(hub).await,
     }

@@ -13,6 +13,7 @@ use serde_json::json;
 use super::fix::Fix;
 use super::link::Link;
 use super::{Inquiry, Served};
+use crate::install::wanted::commas;
 use crate::install::{Right, needs};
 use crate::modules;
 use crate::survey::{Answer, Unseen};
@@ -30,6 +31,20 @@ pub fn take_blame_for_silence(chain: &mut Link) {
     let after_rights = chain.links.len().min(1);
     chain.links.insert(after_rights, blame);
     chain.settle();
+}
+
+/// The flag that gives `scope` one more module. A list replaces the recorded one, so it has them all.
+pub fn adding_module(scope: &Scope, module: &str) -> String {
+    format!("--modules={},{module}", commas(&scope.modules))
+}
+
+/// The flag that has `scope` serve the object of `kind` at `key` too.
+pub fn adding_namespace(scope: &Scope, kind: Served, key: &Key) -> String {
+    let (flag, listed) = match kind {
+        Served::ClusterProfile => ("--inventory-namespaces", commas(&scope.inventory)),
+        _ => ("--watch-namespaces", commas(scope.watch.listed())),
+    };
+    format!("{flag}={listed},{}", key.namespace)
 }
 
 /// Whether the operator has, in `namespace`, all that the modules of `kind` need.

@@ -161,10 +161,11 @@ mod tests {
 
     #[test]
     fn a_token_that_is_passed_as_a_variable_is_kept() {
-        let (instance, mut objects) = objects(&given("--image=i"));
+        let first = "--image=i --inventory-namespaces=f";
+        let (instance, mut objects) = objects(&given(first));
         let token = "{name: OP_CONNECT_TOKEN, valueFrom: {secretKeyRef: {name: t, key: k}}}";
         variables(&mut objects).push(serde_saphyr::from_str(token).unwrap());
-        let expected = given("--image=i --connect-token-secret=t --connect-token-key=k");
+        let expected = given(&format!("{first} --connect-token-secret=t --connect-token-key=k"));
         assert_eq!(read(&instance, &objects), expected);
     }
 

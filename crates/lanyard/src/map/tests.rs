@@ -227,7 +227,10 @@ fn an_item_reads_its_own_source_or_else_the_default_token() {
     );
     let vault = json!({"spec": {"vault": {"address": "https://vault.example", "auth": {}}}});
     let cases = [
-        (item("InvalidSpec").add("source", "a/onepassword", vault), "a Read onepassword Refused"),
+        (
+            item("InvalidSpec").add("source", "a/onepassword", vault),
+            "a Read onepassword Permitted same namespace; a Read onepassword Refused",
+        ),
         (item("InvalidSpec"), "a Read default Connect token Unknown"),
         (own, "a Read onepassword InUse same namespace"),
         (item("ItemNotFound"), "a Read default Connect token InUse the operator's default token"),

@@ -85,7 +85,8 @@ async fn from_a_vault_to_the_hub() -> Result<()> {
     scene.finish(operator).await?;
     a.delete::<Secret>("db").await?;
     blames(a, DB, "Secret why-hub-a/db", "it is gone").await?;
-    scene.own().apply::<Lease>("why-hub", json!({"spec": {}})).await?;
+    let lapsed = json!({"holderIdentity": "gone", "renewTime": "2020-01-01T00:00:00.000000Z"});
+    scene.own().apply::<Lease>("why-hub", json!({"spec": lapsed})).await?;
     blames(a, DB, "Lease why-hub-system/why-hub", "nobody renews it").await?;
     let doctor = async || scene.instance.admin(&["doctor"]).await;
     assert!(doctor().await?.stdout.contains("nobody renews Lease"));
