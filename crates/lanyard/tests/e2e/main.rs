@@ -32,4 +32,5 @@ mod rights;
 mod scene;
 mod specs;
 mod templates;
+mod upgrade;
 mod vault;

@@ -7,6 +7,7 @@ mod control_plane;
 mod endpoint;
 mod etcd;
 mod lifecycle;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod users;
