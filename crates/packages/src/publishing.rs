@@ -1,9 +1,39 @@
-//! What a draft's history says about publishing or removing it.
+//! What a draft's files and history say about publishing or removing it.
 
+use lanyard_kpt::Package;
 use lanyard_runtime::{Problem, Reason};
 
 use crate::catalog::Catalog;
 use crate::layout::Revision;
+use crate::programs::Workshop;
+
+/// Refuses `files` of `work` that its pipeline rejects or would change, as after a person's edit.
+pub async fn require_rendered(
+    workshop: &Workshop,
+    work: &Revision,
+    files: Package,
+) -> Result<(), Problem> {
+    let name = work.short_reference();
+    let stale = workshop.run(move |programs| {
+        let mut once = files.clone();
+        // Half a pipeline shows nothing, and the gate `Rendered` covers that case.
+        if !lanyard_kpt::render(&mut once, programs)?.is_empty() || once == files {
+            return Ok(false);
+        }
+        // A pipeline that changes its own output every time could never be satisfied.
+        let mut twice = once.clone();
+        lanyard_kpt::render(&mut twice, programs)?;
+        Ok(twice == once)
+    });
+    if !stale.await.map_err(|it| it.about(name))? {
+        return Ok(());
+    }
+    let message = format!(
+        "{name} has an edit that is not rendered; in a clone of that branch, run `lanyard package \
+         render` in the package's folder, and commit and push the result"
+    );
+    Err(Problem::new(Reason::InvalidPackage, message))
+}
 
 impl Catalog {
     /// Refuses work whose publication would lose something: what has reached the package on the

@@ -12,6 +12,8 @@ use crate::catalog::{Catalog, Snapshot, invalid};
 use crate::edit::Edit;
 use crate::git::{Author, Bare, Identity, Scratch, Unpushed};
 use crate::layout::{Layout, Revision, is_path};
+use crate::programs::Workshop;
+use crate::publishing::require_rendered;
 use crate::references;
 use crate::repositories::spec;
 use crate::variants::ownership::OWNER;
@@ -178,11 +180,8 @@ impl Review {
             is_path(&work.package),
             format_args!("{:?} is no package's path", work.package),
         )?;
-        self.catalog
-            .content(work)
-            .await?
-            .objects()
-            .map_err(|it| invalid(it).about(work.short_reference()))?;
+        let files = self.catalog.content(work).await?;
+        files.objects().map_err(|it| invalid(it).about(work.short_reference()))?;
         let gates =
             Vec::from_iter(self.gates(work).await?.iter().map(ToString::to_string)).join("; ");
         if !gates.is_empty() {
@@ -192,7 +191,11 @@ impl Review {
             );
             return Err(Problem::new(Reason::InvalidPackage, message));
         }
-        self.catalog.require_fresh(work).await
+        self.catalog.require_fresh(work).await?;
+        if self.catalog.has_been_edited(work).await? {
+            require_rendered(&Workshop::new(&[]), work, files).await?;
+        }
+        Ok(())
     }
 
     async fn author(&self) -> Result<Author, Problem> {

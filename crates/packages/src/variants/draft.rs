@@ -15,6 +15,7 @@ use super::{Variants, merge_base};
 use crate::catalog::{Catalog, invalid};
 use crate::edit::Edit;
 use crate::layout::{Revision, Task};
+use crate::publishing::require_rendered;
 use crate::repositories::Opened;
 use crate::upstream::Source;
 
@@ -98,7 +99,9 @@ impl Drafter<'_, '_> {
         if let Some(start) = work.filter(|_| approves) {
             self.catalog.require_fresh(&start.revision).await?;
             if made.first().is_some_and(|(files, _)| *files == start.files) {
-                self.validate(start).await?;
+                // A person may have pushed what no function has seen.
+                require_rendered(&self.variants.workshop, &start.revision, start.files.clone())
+                    .await?;
             }
         } else if let Some(start) = work.filter(|_| all.iter().any(|it| !it.is_work())) {
             let stale = self.catalog.require_fresh(&start.revision).await.err();
@@ -222,13 +225,6 @@ impl Drafter<'_, '_> {
             None => variant.refresh(&files, programs),
         });
         Ok((updated.await.map_err(about)?, task))
-    }
-
-    /// Runs the pipeline on a copy, since a person may have pushed what no validator has seen.
-    async fn validate(&mut self, start: &Start) -> Result<(), Problem> {
-        let mut files = start.files.clone();
-        let run = self.variants.workshop.run(move |it| lanyard_kpt::render(&mut files, it));
-        run.await.map(drop).map_err(|it| it.about(start.revision.short_reference()))
     }
 
     /// The draft that holds `files`, unless a proposal or what is published does.

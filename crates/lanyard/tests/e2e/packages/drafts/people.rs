@@ -5,10 +5,11 @@ use lanyard_api::porch::PackageVariant;
 use lanyard_sandbox::git::Change;
 use serde_json::json;
 
-use super::{is_held, yaml};
-use crate::fleet::EVENTUALLY;
+use super::{approving, is_held, yaml};
+use crate::fleet::commands::assert_refused;
+use crate::fleet::{self, EVENTUALLY};
 use crate::packages::rig::{
-    PLAIN, Rig, SETTINGS, current, draft, has_ref, looks, publish, register, says, variant,
+    PLAIN, Rig, SETTINGS, current, draft, has_ref, looks, overlay, publish, register, says, variant,
 };
 
 #[tokio::test]
@@ -89,5 +90,38 @@ async fn what_cannot_be_published_or_has_been_removed_is_reported() -> Result<()
     edge.commit("main", None, "Remove it", &[Change::remove("shop")])?;
     edge.delete_ref(&draft("shop", 3))?;
     says(a, "shop", "Error", "has been removed from the branch").await?;
+    rig.finish(operator).await
+}
+
+#[tokio::test]
+async fn an_edit_is_not_published_until_it_is_rendered() -> Result<()> {
+    let rig = Rig::new("pk-unrendered").await?;
+    let a = &rig.a;
+    rig.blueprints(a, PLAIN).await?;
+    let edge = rig.repository(a, "edge", json!({})).await?;
+    let labelling = json!({"image": "set-labels:v0.2.0", "configMap": {"tier": "silver"}});
+    let spec = json!({"pipeline": {"mutators": [labelling]}});
+    variant(a, "shop", spec.clone()).await?;
+    let operator = rig.run().await?;
+    current(a, "shop").await?;
+
+    let (reference, unlabelled) = (draft("shop", 1), SETTINGS.replace("settings", "more"));
+    edge.commit(&reference, None, "Add more", &[Change::write("shop/more.yaml", unlabelled)])?;
+    let refs = edge.refs()?;
+    for verb in ["propose", "approve"] {
+        assert_refused(&rig.package(a, &[verb, "shop"]).await?, 1, "is not rendered");
+    }
+    variant(a, "shop", overlay(spec, approving("always"))).await?;
+    says(a, "shop", "Error", "is not rendered").await?;
+    assert_eq!(edge.refs()?, refs);
+
+    let cli = fleet::cli();
+    for (path, file) in edge.files(&reference, "shop")? {
+        cli.folder().write(&path, file.bytes)?;
+    }
+    cli.run(&["package", "render"]).await?.success()?;
+    edge.copy_folder(&reference, None, "shop", cli.folder().path())?;
+    says(a, "shop", "NoErrors", "is at shop/v1").await?;
+    assert_eq!(yaml(&edge, "main", "shop/more.yaml")?["metadata"]["labels"]["tier"], "silver");
     rig.finish(operator).await
 }
