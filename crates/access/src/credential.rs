@@ -146,10 +146,11 @@ pub fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
 
 /// `bytes` as a token that can go in a header, or `None` if they are blank.
 pub(crate) fn clean_token(bytes: &[u8]) -> Result<Option<SecretString>, &'static str> {
-    let text = lanyard_document::text(bytes).ok();
-    let text = text.as_ref().map(|text| text.trim_ascii());
-    let text = text.filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()));
-    let text = text.ok_or("holds characters that no token has")?;
+    let text = lanyard_document::utf8(bytes);
+    let text = text.map_err(|_| "is not UTF-8 text; store it again as UTF-8")?.trim_ascii();
+    if !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err("holds characters that no token has");
+    }
     Ok((!text.is_empty()).then(|| text.into()))
 }
 
@@ -174,6 +175,8 @@ mod tests {
             let found = token(&Secret { data: Some(data.into()), ..Default::default() }).ok();
             assert_eq!(found.as_ref().map(ExposeSecret::expose_secret), expected, "{stored:?}");
         }
+        let utf16 = b"\xff\xfea\0b\0c\0";
+        assert!(clean_token(utf16).is_err_and(|why| why.contains("not UTF-8")));
     }
 
     #[test]

@@ -98,8 +98,10 @@ fn vet(bytes: &[u8], context: Option<&str>) -> Result<StoredContext, String> {
             let decoded = BASE64_STANDARD
                 .decode(data.trim())
                 .ok()
-                .and_then(|pem| Some(lanyard_document::text(&pem).ok()?.to_string()));
-            decoded.map(Some).ok_or(format!("has a {field}-data that is not base64 of PEM"))
+                .and_then(|pem| Some(lanyard_document::utf8(&pem).ok()?.to_owned()));
+            decoded
+                .map(Some)
+                .ok_or(format!("has a {field}-data that is not base64 of PEM in UTF-8"))
         }
         None if path.is_some() => Err(format!(
             "names a file as its {field}; store it inline, as `kubectl config view --flatten` does"

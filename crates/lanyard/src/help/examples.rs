@@ -108,7 +108,7 @@ pub const EXAMPLES: &[Example] = &[
     example("peering remove", "Forget a provider that is gone",
         "lanyard peering remove datacentre --force"),
     example("credential secret", "As a pod's exec plugin, release only a token pinned to the server",
-        "lanyard credential secret --in-cluster --require-pin"),
+        "lanyard credential secret --in-cluster"),
     example("credential kubeconfig-secret", "As an exec plugin, read the Secret with a kubeconfig for the hub",
         "lanyard credential kubeconfig-secret --kubeconfig hub.yaml --namespace fleet"),
     example("credential token", "As a pod's exec plugin, get a token for one cluster",
