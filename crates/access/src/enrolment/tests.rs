@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 
 use super::*;
 use crate::manager::renewal;
-use crate::{SECRET_READER, credential};
+use crate::{Pin, SECRET_READER, credential};
 
 fn at(server: &str) -> Endpoint {
     Endpoint { server: server.into(), ..Default::default() }
