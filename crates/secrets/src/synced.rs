@@ -226,23 +226,31 @@ impl Synced {
         selected: Option<&BTreeSet<Key>>,
         data: Available,
     ) -> BTreeMap<Place, String> {
-        let clusters = selected.into_iter().flatten().cloned().map(Place::Cluster);
-        let places = clusters.chain(compose::is_local(&synced.spec).then_some(Place::Hub));
-        let claim = Claim {
-            secret: shape.name.clone(),
-            places: Arc::new(places.collect()),
-            has_data: data.draft().is_some(),
+        let places = |synced: &SyncedSecret, selected: Option<&BTreeSet<Key>>| {
+            let clusters = selected.into_iter().flatten().cloned().map(Place::Cluster);
+            clusters.chain(compose::is_local(&synced.spec).then_some(Place::Hub)).collect()
         };
-        self.rivals.claim(&shape.owner.key, claim, |owner, place| match place {
-            Place::Hub => {
-                let held = self.engine.shelf.get(&shape.key()).ok().flatten();
-                held.is_some_and(|held| held.owner == Owner::synced(owner.clone()))
-            }
+        let places_now = |rival: &Key| {
+            let synced = self.controller.objects.get(rival).ok()??;
+            Some(places(&synced, self.copies.select(rival, &synced).ok().as_ref()))
+        };
+        let holds = |owner: &Key, place: &Place| match place {
+            Place::Hub => match self.engine.shelf.get(&shape.key()) {
+                Ok(held) => held.is_some_and(|held| held.owner == Owner::synced(owner.clone())),
+                // Until the cache tells, each gives way to the other.
+                Err(_) => *owner != shape.owner.key,
+            },
             Place::Cluster(cluster) => {
                 let copy = Destination { cluster: cluster.clone(), secret: shape.name.clone() };
                 self.copies.is_current(owner, &copy)
             }
-        })
+        };
+        let claim = Claim {
+            secret: shape.name.clone(),
+            places: Arc::new(places(synced, selected)),
+            has_data: data.draft().is_some(),
+        };
+        self.rivals.claim(&shape.owner.key, claim, places_now, holds)
     }
 
     fn compose(

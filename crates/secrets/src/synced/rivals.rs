@@ -58,15 +58,19 @@ impl Rivals {
     /// Notes the claim of `owner`, and returns the places that it must leave to another, with that
     /// one's name. Whoever `holds` more of the shared places comes first, and else whoever had data
     /// first.
+    ///
+    /// A rival may not have had its pass since a cluster came, so `places_now` is asked about it.
     pub fn claim(
         &self,
         owner: &Key,
         claim: Claim,
+        places_now: impl Fn(&Key) -> Option<BTreeSet<Place>>,
         holds: impl Fn(&Key, &Place) -> bool,
     ) -> BTreeMap<Place, String> {
         let (own, others) = self.register(owner, claim);
         let mut lost = BTreeMap::new();
-        for (rival, theirs) in others {
+        for (rival, mut theirs) in others {
+            theirs.places = places_now(&rival).map_or(theirs.places, Arc::new);
             let shared = || own.places.intersection(&theirs.places);
             let rank = |who, entry: &Entry| {
                 (shared().filter(|place| holds(who, place)).count(), Reverse(entry.turn))
@@ -154,14 +158,15 @@ mod tests {
     #[test]
     fn the_first_with_data_gets_every_shared_place_and_no_other() {
         let rivals = Rivals::new(&Queue::default());
-        let ask = |owner, claim| rivals.claim(&Key::new("team-a", owner), claim, |_, _| false);
+        let ask =
+            |owner, claim| rivals.claim(&Key::new("team-a", owner), claim, |_| None, |_, _| false);
         assert_eq!(ask("broken", Claim { has_data: false, ..claim("db", &["hub"]) }), [].into());
         assert_eq!(ask("z", claim("db", &["hub", "east"])), [].into());
         assert_eq!(ask("a", claim("db", &["hub", "east", "west"])), lost("z", &["hub", "east"]));
         assert_eq!(ask("z", claim("db", &["hub", "east"])), [].into());
         assert_eq!(ask("other", claim("api", &["hub"])), [].into());
         assert_eq!(
-            rivals.claim(&Key::new("team-b", "a"), claim("db", &["hub"]), |_, _| false),
+            rivals.claim(&Key::new("team-b", "a"), claim("db", &["hub"]), |_| None, |_, _| false),
             [].into()
         );
 
@@ -170,11 +175,23 @@ mod tests {
     }
 
     #[test]
+    fn a_new_cluster_goes_to_the_first_even_before_its_next_pass() {
+        let rivals = Rivals::new(&Queue::default());
+        let now = |_: &Key| Some([Place::Hub, place("new")].into());
+        let ask = |owner, places| {
+            rivals.claim(&Key::new("team-a", owner), claim("db", places), now, |_, _| false)
+        };
+        ask("first", &["hub"]);
+        assert_eq!(ask("second", &["hub", "new"]), lost("first", &["hub", "new"]));
+    }
+
+    #[test]
     fn whoever_holds_a_shared_place_comes_first_whatever_the_order() {
         let rivals = Rivals::new(&Queue::default());
         let holds = |owner: &Key, place: &Place| owner.name == "incumbent" && *place == Place::Hub;
-        let ask =
-            |owner| rivals.claim(&Key::new("team-a", owner), claim("db", &["hub", "new"]), holds);
+        let ask = |owner| {
+            rivals.claim(&Key::new("team-a", owner), claim("db", &["hub", "new"]), |_| None, holds)
+        };
         ask("newcomer");
         assert_eq!(ask("incumbent"), [].into());
         assert_eq!(ask("newcomer"), lost("incumbent", &["hub", "new"]));

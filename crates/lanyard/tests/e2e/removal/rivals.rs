@@ -1,6 +1,7 @@
 //! Several SyncedSecrets, and one Secret's name.
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_api::lanyard::SyncedSecret;
 use serde_json::{Value, json};
@@ -65,29 +66,34 @@ async fn a_secret_that_is_no_longer_wanted_is_taken_over_with_no_gap() -> Result
 #[tokio::test]
 async fn of_two_that_ask_for_one_secret_one_gets_it_everywhere() -> Result<()> {
     let scene = Scene::shared("rivals").await?;
-    let east = scene.join(fleet::east().await).await?;
-    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    let (a, east) = (&scene.a, scene.join(fleet::east().await).await?);
     scene.put("other", json!({"password": password(2)})).await?;
-    let targets = Vec::from_iter((0..20).map(|index| format!("s{index}")));
+    let targets = Vec::from_iter((0..10).map(|index| format!("s{index}")));
+    let operator = scene.run().await?;
+    // In half of the pairs, the one that is later by name has the hub's Secret already.
+    for target in targets.iter().step_by(2) {
+        a.ask(&format!("{target}-other"), spec(&scene, "other", target)).await?;
+        a.has_password(target, 2, EVENTUALLY).await?;
+    }
+    operator.process.kill()?;
+    scene.fleet.grant(a, all_clusters()).await?;
     for target in &targets {
         for path in ["db", "other"] {
-            scene.a.ask(&format!("{target}-{path}"), spec(&scene, path, target)).await?;
+            a.ask(&format!("{target}-{path}"), spec(&scene, path, target)).await?;
         }
     }
     let operator = scene.run().await?;
 
     for target in &targets {
         let owner = async |place: &Place| -> Result<String> {
-            let secret = place
-                .sees(target, EVENTUALLY, |_: &k8s_openapi::api::core::v1::Secret| true)
-                .await?;
+            let secret = place.sees(target, EVENTUALLY, |_: &Secret| true).await?;
             Ok(secret.annotations()["lanyard.dev/owner"].rsplit('/').next().unwrap().to_owned())
         };
-        let winner = owner(&scene.a).await?;
+        let winner = owner(a).await?;
         assert_eq!(owner(&east).await?, winner);
-        scene.a.synced(&winner, "Synced", EVENTUALLY).await?;
+        a.synced(&winner, "Synced", EVENTUALLY).await?;
         let loser = if winner.ends_with("db") { "other" } else { "db" };
-        scene.a.synced(&format!("{target}-{loser}"), "SecretConflict", EVENTUALLY).await?;
+        a.synced(&format!("{target}-{loser}"), "SecretConflict", EVENTUALLY).await?;
     }
     scene.finish(operator).await
 }
