@@ -24,8 +24,8 @@ const NO_KEYS: &str =
 
 type Files = BTreeMap<Hash, Configuration>;
 
-/// Adds every key of the hosts' archives, and of `given`, to each host's file as a reader. No writer
-/// changes, no key is dropped, and no server that has keys is restarted.
+/// Adds every key of the hosts' archives, and of `given`, to each host's file as a reader. No
+/// writer changes, no key is dropped, and no server that has keys is restarted.
 pub async fn restore(
     site: &Site,
     identity: Option<&Config>,
@@ -62,7 +62,10 @@ pub async fn restore(
     }
     let own: Vec<_> = disks.iter().map(|disk| in_force(disk, files)).collect();
     let usual = own.iter().flatten().next().cloned().or(given.current.as_ref().map(Layout::from));
-    let usual = usual.context(NO_KEYS)?;
+    let usual = usual.context(
+        "no host has a file, or a record of one, that says which keys write; name the last file \
+         that was in force, or one from `lanyard encryption export`",
+    )?;
 
     let (mut plan, mut changes) = (Vec::new(), Vec::new());
     for ((host, disk), own) in site.hosts.iter().zip(&disks).zip(own) {

@@ -44,10 +44,12 @@ async fn no_key_of_a_file_in_force_is_lost_however_it_is_written() -> Result<()>
         Rig::start(ControlPlane::builder().servers(1).config(file("secrets", &[&old]))).await?;
     let server = &rig.plane.servers()[0];
     // This gives the host an archive, from which `restore-keys` would make a file.
-    rig.run(&["apply", "--yes"]).await?.success()?;
+    rig.cli.folder().write("first.yaml", file("secrets", &[&old, "identity: {}"]))?;
+    rig.run(&["apply", "first.yaml", "--yes"]).await?.success()?;
 
     let dated = format!("<<: {{{}}}", key(&format!("'{DATED}'"), KEY));
-    install(&rig, &(file("secrets", &[&dated, &old]) + "---\nnote: by hand\n")).await?;
+    install(&rig, &(file("secrets", &[&dated, &old, "identity: {}"]) + "---\nnote: by hand\n"))
+        .await?;
     let in_force = rig.files();
     rig.run(RESTORE).await?.success()?;
     assert!(rig.files() == in_force, "the file in force was replaced");
