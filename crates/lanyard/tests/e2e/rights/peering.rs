@@ -46,6 +46,11 @@ async fn both_sides_of_peering_use_each_right_and_are_refused_none() -> Result<(
     Audit::of(&clusters.0, &pair.consumer.instance, &consumer).await?.agrees().await?;
     let provider = ["cluster", "hub-id", "own", "watched"];
     let mut audit = Audit::of(&clusters.1, &pair.provider.instance, &provider).await?;
+    // A cluster-wide instance has this right twice. The consumer shows that `own` needs it.
+    let store_hub_id = Action::new("create", "", "secrets", None);
+    for role in audit.roles.iter_mut().filter(|role| role.name.ends_with(":own")) {
+        role.actions.remove(&store_hub_id);
+    }
     audit.implied = [binds(&audit).await?, approvals(&audit).await?].concat();
     audit.agrees().await?;
     pair.finish().await
