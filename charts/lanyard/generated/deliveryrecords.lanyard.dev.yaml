@@ -39,10 +39,20 @@ spec:
                       description: The namespace of the cluster's ClusterProfile.
                       type: string
                     leaving:
-                      description: Whether the copy is waiting to be removed.
+                      description: "Whether the copy is due for removal: its SyncedSecret is gone, or its delay has passed."
                       type: boolean
+                    profileMissingSince:
+                      description: Since when the cluster has had no ClusterProfile.
+                      format: date-time
+                      nullable: true
+                      type: string
                     secret:
                       description: The Secret's name.
+                      type: string
+                    unwantedSince:
+                      description: Since when the SyncedSecret, which still exists, has not wanted the copy.
+                      format: date-time
+                      nullable: true
                       type: string
                   required:
                   - cluster
@@ -80,6 +90,23 @@ spec:
                 - namespace
                 - uid
                 type: object
+              unwantedOnHub:
+                description: The SyncedSecret's Secrets on the hub that are no longer wanted.
+                items:
+                  description: A Secret on the hub that waits for its removal.
+                  properties:
+                    secret:
+                      description: The Secret's name.
+                      type: string
+                    since:
+                      description: Since when the SyncedSecret has not wanted it.
+                      format: date-time
+                      type: string
+                  required:
+                  - secret
+                  - since
+                  type: object
+                type: array
             required:
             - copies
             - deletionPolicy

@@ -108,13 +108,17 @@ spec:
                   properties:
                     keys:
                       additionalProperties:
+                        pattern: ^[-._a-zA-Z0-9]+$
                         type: string
                       description: |-
                         The keys to take, each with its name in the Secret. The default is all, under their own
                         names.
                       type: object
                     path:
-                      description: Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`.
+                      description: |-
+                        Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`. It does not
+                        start with `/`.
+                      pattern: ^[^/]
                       type: string
                     sourceRef:
                       description: The SecretSource that reads it.
@@ -148,6 +152,12 @@ spec:
                 description: The Secret to make.
                 nullable: true
                 properties:
+                  allowEmpty:
+                    description: |-
+                      Whether an item that had keys may become empty. The default is false: the data then stays
+                      as it is, and `Ready` says `InvalidData`.
+                    nullable: true
+                    type: boolean
                   annotations:
                     additionalProperties:
                       type: string
@@ -172,6 +182,7 @@ spec:
                   name:
                     description: Its name. The default is the SyncedSecret's.
                     nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   registries:
                     description: Makes an image pull Secret with a login for each of these.
@@ -194,6 +205,12 @@ spec:
                       - server
                       type: object
                     type: array
+                  removalDelay:
+                    description: |-
+                      How long a Secret stays after its cluster is deselected, `name` changes or `local` becomes
+                      false: from `0s` to `720h`. The default is the operator's `--removal-delay`, 1h unless set.
+                    nullable: true
+                    type: string
                   template:
                     additionalProperties:
                       type: string
@@ -254,7 +271,7 @@ spec:
                   stranded:
                     description: |-
                       How many copies are no longer updated and not removed, because their cluster has left the
-                      inventory or its grant was withdrawn.
+                      inventory, its grant was withdrawn, or no cluster at all is selected.
                     format: uint32
                     minimum: 0.0
                     nullable: true
@@ -264,7 +281,9 @@ spec:
                 - selected
                 type: object
               conditions:
-                description: "`Ready` is true while the Secret is current on the hub and on every selected cluster."
+                description: |-
+                  `Ready` is true while the Secret is current on the hub and on every selected cluster, and
+                  the workloads that use it have been restarted.
                 items:
                   description: One observed aspect of an object.
                   properties:
@@ -312,6 +331,53 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              pendingRemoval:
+                description: The Secrets that are no longer wanted, and when each will be removed.
+                items:
+                  description: >-
+                    A Secret that is no longer wanted. It is not updated, and stays if it is
+                    selected again.
+                  properties:
+                    cluster:
+                      description: The name of its cluster's ClusterProfile. The hub has none.
+                      nullable: true
+                      type: string
+                    removeAt:
+                      description: >-
+                        The earliest time at which it is removed. A renamed Secret also waits for its
+                        successor.
+                      format: date-time
+                      type: string
+                    secret:
+                      description: The Secret's name.
+                      type: string
+                  required:
+                  - removeAt
+                  - secret
+                  type: object
+                type: array
+              sources:
+                description: The items of `from`, as they were last accepted.
+                items:
+                  description: An item, as it was last accepted.
+                  properties:
+                    keys:
+                      description: How many keys it had.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    path:
+                      description: Its path.
+                      type: string
+                    source:
+                      description: The name of its SecretSource.
+                      type: string
+                  required:
+                  - keys
+                  - path
+                  - source
+                  type: object
+                type: array
             type: object
         required:
         - spec
