@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
+use kube::{Api, ResourceExt};
 use lanyard_api::condition::{self, ConditionStatus, READY};
 use lanyard_api::lanyard::SyncedSecret;
 use lanyard_runtime::Key;
@@ -81,7 +81,14 @@ pub async fn versions(
 ) -> Result<Vec<[Option<String>; 2]>> {
     let mut versions = Vec::new();
     for cluster in clusters {
-        let secret = Api::<Secret>::namespaced(cluster.client()?, TEAM).get(NAME).await?;
+        let api = Api::<Secret>::namespaced(cluster.client()?, TEAM);
+        // A change is followed by one more write, which takes the mark for restarts off.
+        let secret = wait::until("the last change to be done", PATIENCE, async || {
+            let secret = api.get(NAME).await?;
+            ensure!(!secret.annotations().contains_key("lanyard.dev/restart-pending"), "it is not");
+            Ok(secret)
+        });
+        let secret = secret.await?;
         versions.push([secret.metadata.uid, secret.metadata.resource_version]);
     }
     Ok(versions)
