@@ -12,7 +12,7 @@ use lanyard_sandbox::{Exit, Folder};
 
 use super::{ALIASES, VERSION, notices, stem};
 
-const FILES: [&str; 3] = ["CONTRIBUTING.md", "LICENSE", "README.md"];
+const FILES: [&str; 4] = ["CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md"];
 
 /// The manual links to all of these, and its commands name them.
 const FOLDERS: [&str; 3] = ["charts", "docs", "examples"];
