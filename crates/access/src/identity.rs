@@ -9,8 +9,10 @@ use url::Url;
 pub struct ClusterIdentity {
     /// The UID of its `kube-system`, which `cluster add` records.
     id: Option<String>,
-    /// Of its URL, proxy and TLS server name, since private addresses repeat.
+    /// Of its URL and its proxy, since private addresses repeat.
     address: Option<Digest>,
+    /// One gateway can serve several clusters, each under a TLS server name of its own.
+    server_name: Option<String>,
     ca: Option<Digest>,
 }
 
@@ -32,14 +34,14 @@ impl ClusterIdentity {
     pub fn new(id: Option<&str>, endpoint: Option<&Endpoint>) -> Self {
         let address = endpoint.and_then(|endpoint| {
             let server = Url::parse(&endpoint.server).ok()?;
-            let [proxy, name] = [&endpoint.proxy_url, &endpoint.tls_server_name]
-                .map(|part| part.as_deref().unwrap_or_default());
-            Some(Digest::of_parts([server.as_str().trim_end_matches('/'), proxy, name]))
+            let proxy = endpoint.proxy_url.as_deref().unwrap_or_default();
+            Some(Digest::of_parts([server.as_str(), proxy].map(|url| url.trim_end_matches('/'))))
         });
         let ca = endpoint.and_then(|endpoint| endpoint.certificate_authority_data.as_ref());
         Self {
             id: id.map(str::to_owned),
             address,
+            server_name: endpoint.and_then(|endpoint| endpoint.tls_server_name.clone()),
             ca: ca.map(|pem| Digest::of(pem.0.trim_ascii())),
         }
     }
@@ -47,7 +49,9 @@ impl ClusterIdentity {
     /// How this compares with `other`.
     pub fn likeness(&self, other: &Self) -> Likeness {
         let ids = agree(&self.id, &other.id);
-        if ids == Some(true) || agree(&self.address, &other.address) == Some(true) {
+        let same_address = agree(&self.address, &other.address) == Some(true)
+            && agree(&self.server_name, &other.server_name) != Some(false);
+        if ids == Some(true) || same_address {
             Likeness::Same
         } else if ids == Some(false) {
             Likeness::Different
@@ -104,6 +108,14 @@ mod tests {
                 "{case}"
             );
         }
+        let [one, other] = ["one", "other"].map(|name| {
+            let gateway = endpoint("https://gateway.example", "ca");
+            ClusterIdentity::new(
+                None,
+                Some(&Endpoint { tls_server_name: Some(name.into()), ..gateway }),
+            )
+        });
+        assert_eq!(one.likeness(&other), Unknown);
         assert_eq!(ClusterIdentity::default().likeness(&ClusterIdentity::default()), Unknown);
     }
 }
