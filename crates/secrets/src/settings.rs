@@ -41,7 +41,7 @@ pub struct DefaultToken {
     pub namespaces: Namespaces,
 }
 
-pub const LONGEST_REMOVAL_DELAY: Duration = Duration::from_hours(720);
+const LONGEST_REMOVAL_DELAY: Duration = Duration::from_hours(720);
 
 /// Reads `--removal-delay`, or a SyncedSecret's `target.removalDelay`.
 pub fn parse_removal_delay(text: &str) -> Result<Duration, &'static str> {

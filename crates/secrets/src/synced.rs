@@ -132,7 +132,8 @@ impl Synced {
             Ok(composed) => Available::Current(&composed.draft),
             Err(_) => last_good.as_ref().map_or(Available::Nothing, Available::LastGood),
         };
-        let selection = self.copies.select(key, synced);
+        // A spec that is refused deselects nothing.
+        let selection = self.check(synced, &shape).and_then(|()| self.copies.select(key, synced));
         let rivals = self.claim(synced, &shape, selection.as_ref().ok(), data);
 
         let local = Local { shelf: &self.engine.shelf, synced, shape: &shape };
@@ -253,19 +254,20 @@ impl Synced {
         self.rivals.claim(&shape.owner.key, claim, places_now, holds)
     }
 
+    fn check(&self, synced: &SyncedSecret, shape: &Shape) -> Result<(), Blocked> {
+        shape.check(&self.engine.operator.scope.namespace)?;
+        Ok(compose::check(&synced.spec)?)
+    }
+
     fn compose(
         &self,
         key: &Key,
         synced: &SyncedSecret,
         shape: &Shape,
     ) -> Result<Composed, Blocked> {
-        let wanted = shape
-            .check(&self.engine.operator.scope.namespace)
-            .map_err(Blocked::from)
-            .and_then(|()| {
-                compose::check(&synced.spec)?;
-                synced.spec.from.iter().map(|from| self.source(key, from)).collect()
-            });
+        let wanted = self
+            .check(synced, shape)
+            .and_then(|()| synced.spec.from.iter().map(|from| self.source(key, from)).collect());
         let wanted = wanted.inspect_err(|blocked| {
             if *blocked != Blocked::Waiting {
                 self.forget(key);

@@ -58,7 +58,7 @@ pub struct RecordedCopy {
     /// Since when the SyncedSecret, which still exists, has not wanted the copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unwanted_since: Option<Time>,
-    /// Since when the cluster has had no ClusterProfile.
+    /// When the cluster lost its ClusterProfile, unless it has been selected again since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile_missing_since: Option<Time>,
 }

@@ -11,7 +11,7 @@ use lanyard_runtime::{Key, Problem, Reason};
 use super::forms::{self, REGISTRY_KEY, REGISTRY_TYPE, TLS_TYPE};
 use crate::data::{self, Data, Noted, is_key};
 use crate::secret::{Owner, Shape};
-use crate::settings::{LONGEST_REMOVAL_DELAY, parse_removal_delay};
+use crate::settings::parse_removal_delay;
 use crate::sources::Item;
 
 pub fn shape(synced: &SyncedSecret) -> Shape {
@@ -35,10 +35,10 @@ pub fn deletion_policy(spec: &SyncedSecretSpec) -> DeletionPolicy {
     spec.target.as_ref().and_then(|target| target.deletion_policy).unwrap_or_default()
 }
 
-/// The spec's delay, or else `default`. One that [`check`] refuses hurries no removal.
+/// The spec's delay, or else `default`.
 pub fn removal_delay(spec: &SyncedSecretSpec, default: Duration) -> Duration {
     let text = spec.target.as_ref().and_then(|target| target.removal_delay.as_ref());
-    text.map_or(default, |text| parse_removal_delay(text).unwrap_or(LONGEST_REMOVAL_DELAY))
+    text.and_then(|text| parse_removal_delay(text).ok()).unwrap_or(default)
 }
 
 /// Refuses a spec that no item could satisfy.

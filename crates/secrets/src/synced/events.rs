@@ -67,7 +67,7 @@ pub fn of_record<'a>(
     let forgotten = copies.filter(|copy| copy.profile_missing_since.is_some() && !is_listed(copy));
     let forgotten = grouped(forgotten.map(|copy| (&copy.secret, copy.cluster.as_str()))).map(|(secret, places)| {
         Event::CopyForgotten(format!(
-            "Secret {secret} stays, and is no longer tracked, on these clusters that have left the inventory: {places}"
+            "Secret {secret} stays, and is no longer tracked, on these clusters that lost their profile: {places}"
         ))
     });
     scheduled.chain(removed).chain(forgotten).collect()

@@ -76,6 +76,9 @@ pub fn revise(
             destination.cluster = cluster.clone();
             (copy.inventory, copy.cluster) = (cluster.namespace.clone(), cluster.name.clone());
         }
+        if wish.selects(&destination.cluster) {
+            copy.profile_missing_since = None;
+        }
         copy.unwanted_since = unwanted_since(copy, &destination, wish, fleet, timing);
         let is_due = copy.unwanted_since.as_ref().is_some_and(|since| timing.is_due(since));
         revived |= std::mem::replace(&mut copy.leaving, is_due) && !is_due;
@@ -117,7 +120,8 @@ fn unwanted_since(
     fleet: &Fleet,
     timing: Timing,
 ) -> Option<Time> {
-    if wish.selected.is_none() || wish.wants(destination) {
+    // A profile that has come back may well have lost its labels on the way.
+    if wish.selected.is_none() || wish.wants(destination) || copy.profile_missing_since.is_some() {
         return None;
     }
     match fleet.profile(&destination.cluster) {
@@ -153,24 +157,27 @@ pub fn is_closed(record: &DeliveryRecordSpec) -> bool {
 /// Drops the copies whose profile has been gone for long enough, or every cluster that ever was
 /// would stay in every record. The copies themselves are out of reach, and stay.
 pub fn expire(mut record: DeliveryRecordSpec, fleet: &Fleet, timing: Timing) -> DeliveryRecordSpec {
-    record.copies.retain_mut(|copy| match fleet.profile(&Destination::of(copy).cluster) {
-        Profile::Gone => {
-            let since = copy.profile_missing_since.get_or_insert_with(|| timing.start());
-            timing.now < later(since, timing.profile_delay)
+    record.copies.retain_mut(|copy| {
+        match fleet.profile(&Destination::of(copy).cluster) {
+            Profile::Gone => _ = copy.profile_missing_since.get_or_insert_with(|| timing.start()),
+            Profile::Granted(_) | Profile::NotGranted if copy.leaving => {
+                copy.profile_missing_since = None
+            }
+            Profile::Granted(_) | Profile::NotGranted => {}
+            Profile::Unknown => return true,
         }
-        Profile::Granted(_) | Profile::NotGranted => {
-            copy.profile_missing_since = None;
-            true
-        }
-        Profile::Unknown => true,
+        copy.profile_missing_since
+            .as_ref()
+            .is_none_or(|since| timing.now < later(since, timing.profile_delay))
     });
     record
 }
 
-/// A Secret that is to be retained is forgotten instead of removed.
+/// A Secret that is to be retained is forgotten instead of removed. Until then another
+/// SyncedSecret can take a copy over.
 fn retaining(mut record: DeliveryRecordSpec) -> DeliveryRecordSpec {
     if record.deletion_policy == DeletionPolicy::Retain {
-        record.copies.retain(|copy| !copy.leaving && copy.unwanted_since.is_none());
+        record.copies.retain(|copy| !copy.leaving);
         record.unwanted_on_hub.clear();
     }
     record
@@ -178,6 +185,13 @@ fn retaining(mut record: DeliveryRecordSpec) -> DeliveryRecordSpec {
 
 /// The Secrets that wait for their removal, the hub's first.
 pub fn pending(record: &DeliveryRecordSpec, timing: Timing) -> Vec<PendingRemoval> {
+    match record.deletion_policy {
+        DeletionPolicy::Delete => unwanted(record, timing),
+        DeletionPolicy::Retain => Vec::new(),
+    }
+}
+
+fn unwanted(record: &DeliveryRecordSpec, timing: Timing) -> Vec<PendingRemoval> {
     let on_hub = record.unwanted_on_hub.iter().map(|it| (None, &it.secret, &it.since));
     let copies = record.copies.iter();
     let copies =
@@ -192,7 +206,7 @@ pub fn pending(record: &DeliveryRecordSpec, timing: Timing) -> Vec<PendingRemova
 
 /// How long it is until time alone changes the record.
 pub fn next_deadline(record: &DeliveryRecordSpec, timing: Timing) -> Option<Duration> {
-    let removals = pending(record, timing).into_iter().map(|it| it.remove_at.0);
+    let removals = unwanted(record, timing).into_iter().map(|it| it.remove_at.0);
     let missing = record.copies.iter().filter_map(|copy| copy.profile_missing_since.as_ref());
     let deadlines = removals.chain(missing.map(|since| later(since, timing.profile_delay)));
     let next = deadlines.filter(|deadline| *deadline > timing.now).min()?;

@@ -280,6 +280,8 @@ fn what_each_mistake_does() {
         ("a grant is withdrawn", vec![Granted(WEST, false), Minutes(100_000)], format!("{all} | {all}")),
         ("a profile is deleted", vec![Exists(WEST, false), Minutes(59)], format!("{all} | {all}")),
         ("for long", vec![Exists(WEST, false), later.clone()], format!("{all} | east/db north/db")),
+        ("and added without its label", vec![Exists(WEST, false), deselect.clone(), Exists(WEST, true), later.clone()], format!("{all} | east/db north/db")),
+        ("and added with it", vec![Exists(WEST, false), Exists(WEST, true), later.clone()], format!("{all} | {all}")),
         ("a cluster moves", vec![Exists(3, true), Reachable(3, false), Label(EAST, "old"), later.clone()], format!("{all} | east-moved/db north/db west/db")),
         ("is renamed in an outage", vec![StoreUp(false), Exists(4, true), deselect.clone(), later.clone()], format!("{all} | east/db north/db west-renamed/db")),
         ("has a second address", vec![Exists(5, true), Label(NORTH, "old"), later.clone()], format!("{all} | east/db north-by-ip/db west/db")),
@@ -313,11 +315,16 @@ fn a_record_whose_copies_are_all_due_is_not_taken_for_a_deletion() {
 #[test]
 fn a_retained_copy_is_forgotten_and_never_removed() {
     let mut world = World { policy: DeletionPolicy::Retain, ..World::new() };
-    for event in [Event::Label(WEST, "test"), Event::Minutes(100)] {
+    for (event, recorded) in [(Event::Label(WEST, "test"), " ?west/db"), (Event::Minutes(100), "")]
+    {
         world.apply(&event);
         world.settle();
+        assert_eq!(
+            world.summary(),
+            format!("east/db north/db west/db | east/db north/db{recorded}")
+        );
+        assert_eq!(record::pending(world.record.as_ref().unwrap(), world.timing()), []);
     }
-    assert_eq!(world.summary(), "east/db north/db west/db | east/db north/db");
 }
 
 #[test]

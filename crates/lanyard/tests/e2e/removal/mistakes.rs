@@ -51,6 +51,12 @@ async fn a_selector_typo_removes_nothing_whatever_the_delay_and_says_why() -> Re
     assert_eq!(failing.status.unwrap().pending_removal, []);
     crate::scene::polls(&operator, 3).await?;
 
+    // Nor does a spec that is refused.
+    scene.a.ask("db", json!({"target": target})).await?;
+    let refused = scene.a.synced("db", "InvalidSpec", EVENTUALLY).await?;
+    assert_eq!(refused.status.unwrap().pending_removal, []);
+    crate::scene::polls(&operator, 3).await?;
+
     scene.deliver().await?;
     assert_eq!((scene.a.secret("db").await?, east.secret("db").await?), before);
     scene.finish(operator).await
