@@ -106,6 +106,11 @@ async fn a_foreign_secret_is_untouched_until_it_is_handed_over() -> Result<()> {
                 json!({"metadata": {"annotations": {"lanyard.dev/adopt": "true"}}}),
             )
             .await?;
+        let is_told = |it: &SyncedSecret| {
+            serde_json::to_string(&it.status).unwrap().contains("drop its keys [theirs]")
+        };
+        scene.a.sees("db", EVENTUALLY, is_told).await?;
+        place.merge::<Secret>("db", json!({"data": {"theirs": null}})).await?;
         place.has_password("db", 1, EVENTUALLY).await?;
     }
     scene.a.ask("db", json!({"clusters": scene.prod()})).await?;

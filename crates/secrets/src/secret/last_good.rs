@@ -17,7 +17,7 @@ pub struct LastGood(Mutex<HashMap<Key, (String, Arc<Draft>)>>);
 impl LastGood {
     /// Remembers `draft`, unless an empty item has cost it keys that the last one had.
     pub fn accept(&self, request: &str, draft: Draft) -> Result<Arc<Draft>, Problem> {
-        let last = self.get(request, &draft.shape);
+        let last = self.under_any_name(request, &draft.shape.owner.key);
         if let Some(last) = &last {
             draft.check_loses_none(last.data.iter().map(|(key, value)| (key, value.expose())))?;
         }
@@ -32,9 +32,16 @@ impl LastGood {
 
     /// The last good draft for the Secret that `shape` names.
     pub fn get(&self, request: &str, shape: &Shape) -> Option<Arc<Draft>> {
+        self.under_any_name(request, &shape.owner.key)
+            .filter(|draft| draft.shape.name == shape.name)
+    }
+
+    fn under_any_name(&self, request: &str, owner: &Key) -> Option<Arc<Draft>> {
         let drafts = self.0.lock();
-        let (answered, draft) = drafts.get(&shape.owner.key)?;
-        (answered == request && draft.shape.name == shape.name).then(|| draft.clone())
+        drafts
+            .get(owner)
+            .filter(|(answered, _)| answered == request)
+            .map(|(_, draft)| draft.clone())
     }
 
     /// Whether `owner` has made a draft since the operator started.
@@ -65,6 +72,8 @@ mod tests {
         let full = data(&[("password", "one")]);
         last_good.accept("uid", Draft::new(shape(), full.clone()).unwrap()).unwrap();
         assert_eq!(last_good.accept("uid", emptied(&[])).unwrap_err().reason, Reason::InvalidData);
+        let renamed = Draft { shape: Shape { name: "renamed".into(), ..shape() }, ..emptied(&[]) };
+        assert!(last_good.accept("uid", renamed).is_err());
         assert_eq!(last_good.get("uid", &shape()).unwrap().data, full);
 
         assert!(last_good.get("another uid", &shape()).is_none());

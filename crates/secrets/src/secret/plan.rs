@@ -51,6 +51,7 @@ pub fn update(
     }
     let mut secret = found.clone();
     if standing == Standing::HandedOver {
+        check_adoptable(found, draft)?;
         disown(&mut secret);
     }
     if !draft.frozen {
@@ -73,6 +74,21 @@ pub fn set_references(secret: &mut Secret, kind: OwnerKind, wanted: &[OwnerRefer
         wanted.iter().filter(|reference| !references.contains(reference)).cloned().collect();
     references.extend(missing);
     secret.metadata.owner_references.take_if(|references| references.is_empty());
+}
+
+/// A Secret that Lanyard did not make may hold the only copy of a value.
+fn check_adoptable(found: &Secret, draft: &Draft) -> Result<(), Problem> {
+    let keys = found.data.iter().flat_map(BTreeMap::keys).map(String::as_str);
+    let lost = Vec::from_iter(keys.filter(|key| !draft.data.contains_key(*key)));
+    if lost.is_empty() || draft.frozen {
+        return Ok(());
+    }
+    let message = format!(
+        "adopting Secret {} would drop its keys [{}]; add them to the item, or remove them from the Secret",
+        draft.shape.name,
+        lost.join(", ")
+    );
+    Err(Problem::new(Reason::SecretConflict, message))
 }
 
 /// Cuts the ties to a former owner, whose deletion would otherwise take the Secret along.
@@ -176,6 +192,15 @@ mod tests {
             assert!(!adopted.annotations().contains_key(ADOPT), "nobody can take it back");
             assert_eq!(adopted.owner_references(), []);
         }
+    }
+
+    #[test]
+    fn adoption_drops_no_key() {
+        let theirs = Draft::new(shape(), data(&[("password", "old"), ("only", "copy")])).unwrap();
+        let mut found = create(&Instance::new("other-hub", "lanyard"), &theirs, LOCAL);
+        found.annotations_mut().insert(ADOPT.into(), "true".into());
+        let problem = update(&instance(), &found, &draft(shape()), LOCAL).unwrap_err();
+        assert!(problem.to_string().contains("its keys [only]"), "{problem}");
     }
 
     #[test]
