@@ -13,6 +13,8 @@ use crate::enrolment::{Entry, cluster_id};
 pub struct Advice {
     entry: Entry,
     origin: Origin,
+    /// The flags by which the reader chose the hub, quoted for a shell.
+    hub_flags: Vec<String>,
 }
 
 /// Where a cluster's access is defined, and so where it has to be fixed.
@@ -58,7 +60,13 @@ impl Advice {
             (None, Some(Err(_))) => Origin::Plugin,
             (None, _) => Origin::Command,
         };
-        Self { entry, origin }
+        Self { entry, origin, hub_flags: Vec::new() }
+    }
+
+    /// The same advice for a reader who chose the hub with `hub_flags`. Without them a command would
+    /// act on the current context, which may be another hub.
+    pub fn on_hub(self, hub_flags: Vec<String>) -> Self {
+        Self { hub_flags, ..self }
     }
 
     /// Where the cluster's access is defined.
@@ -75,6 +83,7 @@ impl Advice {
         if (&instance.name, &instance.namespace) != (&usual.name, &usual.namespace) {
             words.extend(["--name", &instance.name, "--namespace", &instance.namespace]);
         }
+        words.extend(self.hub_flags.iter().map(String::as_str));
         format!("`{}`", words.join(" "))
     }
 

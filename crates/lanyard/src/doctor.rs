@@ -24,8 +24,8 @@ use lanyard_runtime::Kube;
 use lanyard_runtime::scope::{Module, Namespaces};
 
 use self::clusters::Clusters;
-pub use self::finding::some_of;
 use self::finding::{Check, Finding, Severity};
+pub use self::finding::{shell_word, some_of};
 use self::instance::Installed;
 use self::policies::Admission;
 use self::report::{Checked, Report, Verdict};

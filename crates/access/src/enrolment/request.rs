@@ -52,8 +52,8 @@ impl Request {
             (Server::Keep, Some(stored)) if !same_address(&stored.endpoint, &found.endpoint) => {
                 if !stored.may_be_for(found.cluster_id.as_deref(), &found.endpoint) {
                     return Err(Refusal(format!(
-                        "{} is another cluster, at {}; choose another name, or pass --server if this \
-                         kubeconfig reaches that cluster by another address",
+                        "{} is another cluster, at {}; pass its kubeconfig or choose another name. If it \
+                         was rebuilt, pass --server too",
                         stored.profile, stored.endpoint.server
                     )));
                 }

@@ -9,6 +9,7 @@ use kube::Config;
 use lanyard_access::consumer::HubIdentity;
 
 pub use self::disk::{configure, read_merged};
+use crate::doctor::shell_word;
 
 /// The flags that choose the hub.
 #[derive(clap::Args)]
@@ -47,6 +48,13 @@ impl KubeArgs {
             context,
             namespace: namespace.to_owned(),
         })
+    }
+
+    /// The flags as they were given, quoted for a shell, for a command in a message.
+    pub fn flags(&self) -> Vec<String> {
+        let path = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let given = [("--kubeconfig", path), ("--context", self.context.clone())].into_iter();
+        given.filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(&value?)))).collect()
     }
 
     fn uses_pod(&self) -> bool {

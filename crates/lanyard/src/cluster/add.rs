@@ -119,6 +119,9 @@ pub async fn add(args: AddArgs) -> Result<()> {
     };
     let enrolment = request.apply(found, known.stored.as_ref())?;
     check_hub(&hub, &enrolment).await?;
+    if let Some((stored, remote)) = known.stored.as_ref().zip(remote.as_ref()) {
+        check_rebuilt(&hub, stored, remote, &enrolment).await?;
+    }
     let changes = known.changes(&enrolment, &request);
     let effects = effects(&hub, &enrolment.entry.profile, &changes).await;
     warn(&request, &changes, &enrolment, &endpoint);
@@ -275,6 +278,33 @@ async fn check_hub(hub: &Hub, enrolment: &Enrolment) -> Result<()> {
     let own = all.iter().find(|it| it.profile == enrolment.entry.profile);
     let mut rivals = all.iter().filter(|it| !own.is_some_and(|own| own.is_twin_of(it)));
     Ok(rivals.try_for_each(|stored| enrolment.check_against(stored))?)
+}
+
+/// A cluster with a new ID has been rebuilt only if it answers at the operator's address. Otherwise
+/// the kubeconfig is another cluster's, whose token would replace a working one.
+async fn check_rebuilt(
+    hub: &Hub,
+    stored: &Stored,
+    remote: &Remote,
+    enrolment: &Enrolment,
+) -> Result<()> {
+    let server = &enrolment.endpoint.server;
+    if stored.cluster_id.as_ref().is_none_or(|id| *id == remote.id)
+        || *server == remote.endpoint.server
+    {
+        return Ok(());
+    }
+    let mut config = remote.config.clone();
+    config.cluster_url = server.parse().context("--server")?;
+    let there = Remote::open(config, enrolment.endpoint.clone()).await;
+    ensure!(
+        there.is_ok_and(|there| there.id == remote.id),
+        "the kubeconfig is not for the cluster that was added as {}, and its cluster does not answer \
+         at {server}; pass the right kubeconfig, or if the cluster was rebuilt, first run {}",
+        stored.profile,
+        hub.advice(enrolment.entry.clone(), None).command("remove", &["--keep-copies", "--force"])
+    );
+    Ok(())
 }
 
 /// Tries the token as the operator will, or else at the administrator's address: the operator's

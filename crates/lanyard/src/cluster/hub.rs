@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
-use lanyard_access::Route;
+use kube::api::ObjectMeta;
 use lanyard_access::backup::{self, BACKUP_LABEL};
 use lanyard_access::consumer::HubIdentity;
 use lanyard_access::credential::{CLUSTER_LABEL, REMOVING_ANNOTATION};
 use lanyard_access::enrolment::{Account, Enrolment, Entry, Request, Stored};
 use lanyard_access::manager::{profile_of, renewal};
+use lanyard_access::{Advice, Route};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::Token;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
@@ -44,6 +45,8 @@ pub struct Hub {
     pub is_installed: bool,
     /// How a plugin can reach the hub as the same user.
     pub identity: HubIdentity,
+    /// How the user chose it.
+    flags: Vec<String>,
 }
 
 /// What exists of an entry.
@@ -96,6 +99,7 @@ impl HubArgs {
         Ok(Hub {
             identity: self.kube.identity(&scope.namespace)?,
             scope: Scope { hub_id: scope.hub_id.or(installed.hub_id.clone()), ..installed },
+            flags: self.kube.flags(),
             is_installed: account.is_some(),
             kube,
             instance,
@@ -104,6 +108,11 @@ impl HubArgs {
 }
 
 impl Hub {
+    /// Advice on `entry`, whose commands name this hub as the user did.
+    pub fn advice(&self, entry: Entry, credential: Option<&ObjectMeta>) -> Advice {
+        Advice::new(entry, None, credential).on_hub(self.flags.clone())
+    }
+
     /// The ID that marks what this hub owns on other clusters.
     pub async fn id(&self) -> Result<String> {
         Ok(hub_id(&self.kube, &self.scope).await?)

@@ -130,7 +130,7 @@ impl Removal {
         };
         let credential = owned.credential.as_ref().map(|it| &it.metadata);
         Ok(Self {
-            advice: Advice::new(entry.clone(), None, credential),
+            advice: hub.advice(entry.clone(), credential),
             copies: match (args.purge, args.keep_copies) {
                 (true, _) => Copies::Purge,
                 (_, true) => Copies::Keep,

@@ -58,7 +58,8 @@ pub async fn uninstall(args: UninstallArgs) -> Result<()> {
         return remove(|_| true).await;
     }
     let installed = recorded::account(&instance, &observed).map(scope_of);
-    check_clusters(&hub, installed.as_ref().unwrap_or(&asked), args.keep_clusters).await?;
+    check_clusters(&hub, installed.as_ref().unwrap_or(&asked), args.keep_clusters, &args.kube)
+        .await?;
     let Some(installed) = installed else { return remove(|_| true).await };
     if !dry_run {
         ownership::keep_hub_id(&hub, &installed).await?;
@@ -76,16 +77,17 @@ pub async fn uninstall(args: UninstallArgs) -> Result<()> {
 }
 
 /// Refuses to leave attached clusters behind, unless the user has said to `keep` them.
-async fn check_clusters(hub: &Kube, scope: &Scope, keep: bool) -> Result<()> {
+async fn check_clusters(hub: &Kube, scope: &Scope, keep: bool, chosen: &KubeArgs) -> Result<()> {
     let Scope { name, namespace, inventory, .. } = scope;
     let credentials = hub.list::<PartialObjectMeta<Secret>>(Some(namespace), CLUSTER_LABEL).await?;
     let cluster = |it| profile_of(it, inventory).unwrap_or_else(|| Key::of(it));
     let clusters = Vec::from_iter(credentials.iter().map(cluster));
     let Some(first) = clusters.first() else { return Ok(()) };
     let attached = commas(&clusters);
+    let hub_flags = String::from_iter(chosen.flags().iter().map(|flag| format!(" {flag}")));
     let removal = format!(
         "`lanyard cluster remove {} --inventory {} --keep-copies --name {name} --namespace \
-         {namespace}` (--purge in place of --keep-copies deletes its copies)",
+         {namespace}{hub_flags}` (--purge in place of --keep-copies deletes its copies)",
         first.name, first.namespace
     );
     if !keep {

@@ -24,6 +24,23 @@ async fn settings(setup: &Setup) -> Result<Value> {
 }
 
 #[tokio::test]
+async fn another_clusters_kubeconfig_replaces_no_token() -> Result<()> {
+    let (east, west) = (fleet::east().await, fleet::west().await);
+    let setup = Setup::new("cl-wrong", east).await?;
+    setup.add(east, &format!("--namespaces {}", setup.teams[0])).await?;
+    let before = setup.credential("east").await?;
+
+    let line = format!("add east --server {}", east.server());
+    assert_refused(
+        &setup.run(&line, Some(west.kubeconfig())).await?,
+        1,
+        "pass the right kubeconfig",
+    );
+    assert_eq!(setup.credential("east").await?, before);
+    Ok(())
+}
+
+#[tokio::test]
 async fn omitted_flags_keep_their_values_and_each_can_be_turned_off() -> Result<()> {
     let east = fleet::east().await;
     let setup = Setup::new("cl-keep", east).await?;
