@@ -157,6 +157,10 @@ impl Hub<'_> {
         let (statuses, items) =
             futures::join!(Statuses::read(survey, &it.scope), statuses::watched(survey, &it.scope));
         let (mut findings, mut not_called) = (secrets::check(&statuses.synced, &items), Vec::new());
+        if runs(Module::Secrets) {
+            let records = survey.list(Some(&it.scope.namespace)).await;
+            findings.extend(secrets::check_records(&records.unwrap_or_default(), &it.scope));
+        }
         if runs(Module::Access)
             && let Ok(clusters) = Clusters::read(survey, it).await
         {

@@ -8,6 +8,7 @@
 //! Below the commands, only [`server`], [`ownership`] and [`variants`] do I/O. The Helm chart
 //! renders the same objects from the same declarations.
 
+mod abandoned;
 #[cfg(test)]
 mod chart;
 pub mod crds;
@@ -184,6 +185,10 @@ pub async fn install(args: InstallArgs) -> anyhow::Result<()> {
         server::wait_for_crds(&hub, &wanted).await?;
     }
 
+    if let Some(before) = &before {
+        let serving = Vec::from_iter(neighbours.iter().map(|it| &it.0).chain([&scope]));
+        abandoned::report(&hub, &before.scope, &serving, dry_run).await?;
+    }
     let (before, after) = (before.map(|it| Neighbour(it.scope)), Neighbour(scope));
     if let Some(served) = before.as_ref().and_then(Neighbour::serves_variants)
         && !after.serves_variants().is_some_and(|now| now.covers(served))

@@ -183,8 +183,10 @@ impl Kube {
         conditions: &[impl Serialize],
     ) -> Result<(), ApiError> {
         let key = Key::in_metadata(meta);
+        let read =
+            ObjectMeta { resource_version: meta.resource_version.clone(), ..Default::default() };
         let changes = serde_json::json!({
-            "metadata": {"resourceVersion": meta.resource_version},
+            "metadata": read,
             "status": {"conditions": conditions},
         });
         let request = collection::<K>(key.scope()).patch_subresource(

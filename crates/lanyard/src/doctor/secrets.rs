@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use lanyard_runtime::{Key, Reason};
+use kube::ResourceExt;
+use lanyard_api::lanyard::DeliveryRecord;
+use lanyard_runtime::{Key, Reason, Scope};
 
 use super::finding::{Check, Finding, Severity, some_of};
 use crate::cluster::diagnosis::{is_among, is_clusters_fault};
@@ -37,6 +39,28 @@ pub fn check(synced: &[Synced], items: &[Item]) -> Vec<Finding> {
         Some(Finding { severity, ..Finding::missing(Check::Secrets, message, fix) })
     });
     findings.collect()
+}
+
+/// The copies that the instance delivered for namespaces that it no longer watches.
+pub fn check_records(records: &[DeliveryRecord], scope: &Scope) -> Option<Finding> {
+    let owner = |it: &DeliveryRecord| {
+        Key::new(&it.spec.synced_secret.namespace, &it.spec.synced_secret.name)
+    };
+    let unwatched =
+        Vec::from_iter(records.iter().filter(|it| !scope.watch.contains(&owner(it).namespace)));
+    let first = unwatched.first()?.name_any();
+    let owners = Vec::from_iter(unwatched.into_iter().map(owner));
+    Some(Finding::missing(
+        Check::Secrets,
+        format!(
+            "the copies of SyncedSecret {} are not updated: the instance no longer watches that namespace",
+            some_of(&owners)
+        ),
+        format!(
+            "add the namespace to --watch-namespaces; or if the copies may stay as they are, delete each record, as with `kubectl delete deliveryrecord -n {} {first}`",
+            scope.namespace
+        ),
+    ))
 }
 
 /// Whether the failure is that of a cluster, which has a finding of its own.

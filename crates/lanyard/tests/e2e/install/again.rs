@@ -93,3 +93,27 @@ async fn uninstalling_with_a_cluster_attached_must_be_meant() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_namespace_that_is_dropped_from_the_list_is_not_left_ready() -> Result<()> {
+    let scene = Scene::shared("dropped").await?;
+    let east = scene.join(fleet::east().await).await?;
+    let operator = scene.run().await?;
+    scene.deliver().await?;
+    scene.finish(operator).await?;
+
+    let narrower = ["install", "--watch-namespaces", &scene.b.namespace];
+    let told = scene.instance.admin(&[&narrower[..], &["--dry-run"]].concat()).await?.success()?;
+    assert!(told.contains("stop serving SyncedSecret dropped-a/db"), "{told}");
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    scene.instance.admin(&narrower).await?.success()?;
+    scene.a.synced("db", "NamespaceNotWatched", EVENTUALLY).await?;
+    let doctor = scene.instance.admin(&["doctor"]).await?;
+    assert!(doctor.code == Some(1) && doctor.stdout.contains("no longer watches"), "{doctor:?}");
+    east.still_has_password("db", 1).await?;
+
+    scene.instance.reinstall().await?;
+    let operator = scene.run().await?;
+    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    scene.finish(operator).await
+}
