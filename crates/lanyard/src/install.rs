@@ -5,7 +5,7 @@
 //!                                         observed objects ---^
 //! ```
 //!
-//! Below the commands, only [`server`], [`ownership`] and [`variants`] do I/O. The Helm chart
+//! Below the commands, only [`server`], [`ownership`], [`abandoned`] and [`variants`] do I/O. The chart
 //! renders the same objects from the same declarations.
 
 mod abandoned;

@@ -63,7 +63,7 @@ async fn from_a_blueprint_to_a_draft() -> Result<()> {
     .await?;
     blames(a, "packagevariantset/all", "upstream", "kind: PackageVariantSet").await?;
     mend(a, "packagevariantset/all", &["ReferenceGrant"]).await?;
-    whole(a, "packagevariantset/all").await?;
+    blames(a, "packagevariantset/all", "Its variants", "match").await?;
 
     let mut later = shared(DELEGATE, "oslo");
     later["upstream"]["revision"] = 7.into();
