@@ -32,7 +32,7 @@ fn bash_completes_commands_flags_and_values() {
         ("lanyard r", "run"),
         ("lanyard cluster re", "remove"),
         ("lanyard peering establish inv", "invite"),
-        ("lanyard credential kubeconfig-secret --allow", "--allow-namespaces"),
+        ("lanyard credential kubeconfig-secret --allow-n", "--allow-namespaces"),
         ("lanyard encryption restore-keys --ho", "--hosts"),
         ("lanyard explain syncedsecret/db -o ", "tree json fix"),
         ("kubectl-lanyard package app", "approve"),
