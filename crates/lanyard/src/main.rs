@@ -49,7 +49,7 @@ enum Command {
     /// Remove an instance, keeping CRDs, its namespace and users' data
     Uninstall(install::UninstallArgs),
     /// Run the operator, with the scope that was installed unless flags say otherwise
-    Run(run::RunArgs),
+    Run(Box<run::RunArgs>),
     /// Check an installed instance: what it needs, against what it has
     Doctor(doctor::DoctorArgs),
     /// Say why an object is or is not ready, and print the manifest that mends it
@@ -140,7 +140,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Manifests(args) => install::manifests(args),
             Command::Install(args) => install::install(args).await,
             Command::Uninstall(args) => install::uninstall(args).await,
-            Command::Run(args) => run::run(args).await,
+            Command::Run(args) => run::run(*args).await,
             Command::Doctor(args) => doctor::doctor(args).await,
             Command::Explain(args) => explain::explain(args).await,
             Command::Map(args) => map::map(args).await,

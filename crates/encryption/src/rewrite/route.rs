@@ -89,7 +89,7 @@ impl Route {
             }));
         }
         let definitions = ApiResource::erase::<CustomResourceDefinition>(&());
-        let name = Key::cluster_scoped(&resource.to_string());
+        let name = Key::cluster_scoped(resource.to_string());
         let get = async |kube: &Kube| kube.get_as::<Definition>(&definitions, &name).await;
         objects.servers.any(get).await?.map(|it| Self::custom(resource, &it)).transpose()
     }

@@ -97,8 +97,8 @@ async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -
 
     scene.a.ask("db", with(&doubled(20))).await?;
     scene.a.holds("db", &[("password", &(15 << 20).to_string())], EVENTUALLY).await?;
-    scene.a.ask("db", with("{{ 'x' * 1048576 }}")).await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    scene.a.ask("full", with("{{ 'x' * 1048576 }}")).await?;
+    scene.a.synced("full", "Synced", EVENTUALLY).await?;
     scene.finish(operator).await
 }
 

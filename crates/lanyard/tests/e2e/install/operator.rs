@@ -59,9 +59,14 @@ async fn it_takes_the_installed_scope_and_publishes_the_one_in_use() -> Result<(
     assert_eq!(report["instances"][0]["scopeFrom"], "operator");
 
     operator.terminate().await?;
-    blames(&extra, "syncedsecret/db", "Operator", "--watch-namespaces=bare-a,bare-b,bare-extra`")
-        .await
-        .map(drop)
+    blames(
+        &extra,
+        "syncedsecret/db",
+        "Operator",
+        "no instance runs secrets for namespace bare-extra",
+    )
+    .await
+    .map(drop)
 }
 
 #[tokio::test]

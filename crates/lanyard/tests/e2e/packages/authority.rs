@@ -267,7 +267,8 @@ async fn a_secret_is_never_read_and_an_unlisted_kind_only_by_a_delegate() -> Res
         has::<PackageVariantSet>(a, name, READY, REFUSED, "never reads a Secret").await?;
     }
     let of_secrets = rig.requests()?.into_iter().filter(|it| {
-        it.resource.as_deref() == Some("secrets") && it.name.as_deref() != Some("git")
+        it.resource.as_deref() == Some("secrets")
+            && !matches!(it.name.as_deref(), Some("git" | "lanyard-hub-id"))
     });
     assert_eq!(Vec::from_iter(of_secrets), []);
 

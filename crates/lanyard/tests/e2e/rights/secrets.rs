@@ -40,7 +40,7 @@ async fn secrets_and_access_use_each_right_and_are_refused_none() -> Result<()> 
     a.sees("item", EVENTUALLY, |it: &OnePasswordItem| it.finalizers().is_empty()).await?;
     a.ask("old-name", json!({})).await?;
     a.synced("old-name", "Synced", EVENTUALLY).await?;
-    a.ask("old-name", json!({"target": {"name": "new-name"}})).await?;
+    a.ask("old-name", json!({"target": {"name": "new-name", "removalDelay": "0s"}})).await?;
     a.lacks::<Secret>("old-name", EVENTUALLY).await?;
 
     // Only a deletion that the operator did not see has it ask for a SyncedSecret.
