@@ -42,7 +42,9 @@ spec:
                       description: "Whether the copy is due for removal: its SyncedSecret is gone, or its delay has passed."
                       type: boolean
                     profileMissingSince:
-                      description: Since when the cluster has had no ClusterProfile.
+                      description: >-
+                        When the cluster lost its ClusterProfile, unless it has been selected again
+                        since.
                       format: date-time
                       nullable: true
                       type: string
