@@ -249,10 +249,7 @@ impl Term {
         }
         // In this order, so that a backup which `cluster remove` has deleted is not made again.
         let found = hub.get::<Secret>(&place).await.map_err(retry_on_conflict)?;
-        let credential = self.secret(described).await?;
-        if credential.resource_version() != described.resource_version() {
-            return Err(Blocked::Waiting);
-        }
+        let credential = self.unchanged(described).await?;
         let agreeing = match backup::plan(&credential, found.as_ref())? {
             None => Ok(found),
             Some(Step::Save(new)) if found.is_some() => hub.replace(&new).await.map(Some),
@@ -307,7 +304,8 @@ impl Term {
         }
         let operator = &self.inventory.operator;
         let advice = self.inventory.advice(key);
-        let renewed = match renewal::renew(operator, &advice, self.secret(described).await?).await {
+        let credential = self.unchanged(described).await?;
+        let renewed = match renewal::renew(operator, &advice, credential).await {
             Ok(renewed) => renewed,
             Err(problem) => return Ok(Err(problem)),
         };
@@ -335,6 +333,16 @@ impl Term {
         let written = written.map_err(retry_on_conflict)?;
         self.inventory.profiles().wrote_aloud(written.clone());
         Ok(Arc::new(written))
+    }
+
+    /// The whole Secret, unless the cache is behind it. A write that was decided from the cache,
+    /// such as a renewal, may then have been made already.
+    async fn unchanged(&self, described: &Described) -> Result<Secret, Blocked> {
+        let secret = self.secret(described).await?;
+        if secret.resource_version() != described.resource_version() {
+            return Err(Blocked::Waiting);
+        }
+        Ok(secret)
     }
 
     async fn secret(&self, described: &impl Resource) -> Result<Secret, Blocked> {
