@@ -127,7 +127,11 @@ async fn follow(advice: &str, hub: &Cluster, remote: &Cluster) -> Result<String>
         remote.kubeconfig(),
         cli.folder().path().join(format!("{}.yaml", remote.name())),
     )?;
-    cli.run_on(hub, &Vec::from_iter(command.split(' '))).await?.success()
+    let words = Vec::from_iter(command.split(' '));
+    if words.contains(&"--kubeconfig") {
+        return cli.run(&words).await?.success();
+    }
+    cli.run_on(hub, &words).await?.success()
 }
 
 fn admin(cluster: &Cluster) -> Kube {

@@ -65,7 +65,7 @@ async fn enter(hub: &Hub<'_>, cell: Cell) -> Result<()> {
 
 async fn refuse(hub: &Hub<'_>) -> Result<()> {
     let before = hub.operators().await?;
-    let refusal = hub.helm("upgrade", &["rbac.scope=namespaces"]).await;
+    let refusal = hub.helm("upgrade", &["rbac.scope=namespaces", "reset=true"]).await;
     let refusal = refusal.err().context("Helm has accepted it")?.root_cause().to_string();
     let names_both = refusal.contains("rbac.scope") && refusal.contains("watchNamespaces");
     ensure!(names_both, "the refusal does not name both settings: {refusal}");
