@@ -7,8 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-/// Dependencies that are there only to hold back a version.
-const PINS: [&str; 1] = ["allocative"];
+/// Dependencies that are there only to hold back a version, or to choose features.
+const PINS: [&str; 2] = ["allocative", FEATURES];
+
+/// The package that has every dependency and no code.
+const FEATURES: &str = "lanyard-features";
 
 #[derive(Deserialize)]
 struct Package {
@@ -54,7 +57,7 @@ fn the_binary_has_the_sandbox_only_in_its_tests() -> Result<()> {
 #[test]
 fn a_crate_names_each_of_its_dependencies() -> Result<()> {
     let mut unused = Vec::new();
-    for package in packages()? {
+    for package in packages()?.iter().filter(|package| package.name != FEATURES) {
         let code = sources(package.manifest_path.parent().context("no folder")?)?;
         for Dependency { name, .. } in &package.dependencies {
             if !starts_a_path(&code, &name.replace('-', "_")) && !PINS.contains(&name.as_str()) {
