@@ -94,6 +94,10 @@ impl Survey<'_> {
 impl Rewriter<'_> {
     async fn rewrite(&self, kube: &Kube, object: &Object) -> Result<(), String> {
         let (resource, key) = (self.resource, &object.key);
+        if !self.may_change {
+            let visible = self.route.require_all_fields_visible(resource, &object.stored.value);
+            visible.map_err(|error| format!("cannot check {resource} {key}: {error}"))?;
+        }
         match retrying(async || self.attempt(kube, object).await).await {
             Ok(difference) if difference.is_empty() => Ok(()),
             Ok(difference) => Err(format!(

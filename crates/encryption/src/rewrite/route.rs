@@ -1,6 +1,6 @@
 //! The version through which a resource is rewritten, and what can change its objects on the way.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, RuleWithOperations,
 };
@@ -23,6 +23,8 @@ pub struct Route {
     /// The served versions that objects were stored in before, if no webhook converts them. They
     /// show the fields that the storage version would drop.
     pub older: Vec<ApiResource>,
+    /// A version that would be among `older`, but is not served.
+    unserved: Option<String>,
     /// Whether anything in this cluster could change an object that is rewritten.
     pub can_change: bool,
     conversion: Option<Strategy>,
@@ -84,6 +86,7 @@ impl Route {
             return Ok(Some(Self {
                 api: api.clone(),
                 older: Vec::new(),
+                unserved: None,
                 can_change,
                 conversion: None,
             }));
@@ -109,12 +112,31 @@ impl Route {
             storage.name
         );
         let conversion = spec.conversion.strategy;
-        let older = spec
-            .versions
-            .iter()
-            .filter(|it| it.served && !it.storage && status.stored_versions.contains(&it.name));
-        let older = older.filter(|_| conversion == Strategy::None).map(api).collect();
-        Ok(Self { api: api(storage), older, can_change: true, conversion: Some(conversion) })
+        let (older, unserved): (Vec<_>, Vec<_>) = (spec.versions.iter())
+            .filter(|version| !version.storage && status.stored_versions.contains(&version.name))
+            .filter(|_| conversion == Strategy::None)
+            .partition(|version| version.served);
+        Ok(Self {
+            api: api(storage),
+            older: older.into_iter().map(api).collect(),
+            unserved: unserved.first().map(|version| version.name.clone()),
+            can_change: true,
+            conversion: Some(conversion),
+        })
+    }
+
+    /// Refuses the object whose value in etcd is `value` if it may have fields that neither etcd
+    /// nor any served version shows, since a rewrite would drop those unnoticed.
+    pub fn require_all_fields_visible(&self, resource: &Resource, value: &[u8]) -> Result<()> {
+        match &self.unserved {
+            Some(version) if self.in_clear(value).is_none() => bail!(
+                "it may be stored as {version}, which is not served, so a dropped field would go \
+                 unnoticed; set `served: true` for {version} in the CustomResourceDefinition, or \
+                 take it out of status.storedVersions if no object is stored in it, or pass \
+                 --allow-changes {resource}"
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// A custom resource as it lies in etcd, if that is in clear and has the shape of the storage
@@ -189,6 +211,24 @@ mod tests {
 
         let error = route("None", [true, true, false]).err().unwrap().to_string();
         assert!(error.contains("widgets.example.com are stored as v1, which is not served"));
+    }
+
+    #[test]
+    fn an_encrypted_object_is_refused_while_a_stored_version_is_not_served() {
+        let (encrypted, clear) = (b"k8s:enc:", br#"{"apiVersion": "example.com/v1beta1"}"#);
+        let check = |strategy, served, value: &[u8]| {
+            let widgets = Resource::new("example.com", "widgets");
+            route(strategy, served).unwrap().require_all_fields_visible(&widgets, value)
+        };
+        let error = check("None", [true, false, true], encrypted).unwrap_err().to_string();
+        assert!(error.contains("may be stored as v1beta1, which is not served"), "{error}");
+        assert!(error.contains("set `served: true` for v1beta1"), "{error}");
+        assert!(error.ends_with("--allow-changes widgets.example.com"), "{error}");
+
+        // A value in clear shows every field, a webhook converts them, and v1alpha1 stores nothing.
+        check("None", [true, false, true], clear).unwrap();
+        check("Webhook", [true, false, true], encrypted).unwrap();
+        check("None", [false, true, true], encrypted).unwrap();
     }
 
     #[test]
