@@ -1,13 +1,13 @@
 //! The template language. No I/O, and no bound on memory: that is the child process's job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, filters,
+    AutoEscape, Environment, Error, ErrorKind, State, Template, UndefinedBehavior, Value, filters,
 };
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
@@ -23,6 +23,8 @@ const STEP_LIMIT: u64 = 1_000_000;
 const URL_RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+const GO_SYNTAX_FIX: &str = "templates are Jinja, not Go: write {{ password }} for {{ .password }}";
+
 /// A failure of ours, whose words are known to hold no value.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -34,31 +36,17 @@ pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, String> {
     let environment = environment(binary.clone());
     let template = environment.template_from_str(source).map_err(|error| {
         // The parser has seen only the template, so its words are safe.
-        located(&error, error.detail().unwrap_or("it cannot be parsed"))
+        let cause = error.detail().unwrap_or("it cannot be parsed");
+        let fix = if looks_like_go(source) { GO_SYNTAX_FIX } else { "correct the Jinja syntax" };
+        located(&error, &format!("{cause}; {fix}"))
     })?;
     let keys: BTreeMap<_, _> =
         data.iter().map(|(key, value)| (key.as_str(), value_of(value.expose().to_vec()))).collect();
     let mut context = keys.clone();
     context.entry(ALL_KEYS).or_insert_with(|| Value::from_iter(keys));
-    let text = template.render(Value::from_iter(context)).map_err(|error| {
-        let plain =
-            std::error::Error::source(&error).and_then(|source| source.downcast_ref::<Plain>());
-        let cause = match (plain, error.kind()) {
-            (Some(plain), _) => plain.to_string(),
-            (_, ErrorKind::UndefinedError) => {
-                format!("it uses a name that is not defined; the keys are {}", data::listed(data))
-            }
-            (_, ErrorKind::OutOfFuel) => format!("it takes over the limit of {STEP_LIMIT} steps"),
-            (_, kind) => match data
-                .keys()
-                .find(|key| key.contains(['-', '.']) && source.contains(&format!(" {key}")))
-            {
-                Some(key) => format!("{kind}; write that key as {ALL_KEYS}[\"{key}\"]"),
-                None => kind.to_string(),
-            },
-        };
-        located(&error, &cause)
-    })?;
+    let text = template
+        .render(Value::from_iter(context))
+        .map_err(|error| located(&error, &explain(&error, &template, data)))?;
     match &mut binary.lock()[..] {
         [] => Ok(text.into_bytes()),
         [bytes] if text.is_empty() => Ok(std::mem::take(bytes)),
@@ -67,6 +55,65 @@ pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, String> {
                 .to_owned())
         }
     }
+}
+
+/// The cause of a failed render, and its fix. MiniJinja's own details can quote a value, so they are
+/// shown only for the kinds of error whose detail is a name from the template's text.
+fn explain(error: &Error, template: &Template, data: &Data) -> String {
+    let source = std::error::Error::source(error);
+    if let Some(plain) = source.and_then(|source| source.downcast_ref::<Plain>()) {
+        return plain.to_string();
+    }
+    let kind = error.kind();
+    // `map` and `select` take a name as an argument, which may be a value. They give no detail.
+    let unknown = error.detail().map_or_else(|| kind.to_string(), str::to_owned);
+    match kind {
+        ErrorKind::UndefinedError => {
+            let names = Vec::from_iter(undefined_names(error, template, data));
+            let which = if names.is_empty() { "a name" } else { &names.join(" or ") };
+            format!("{which} is not defined; use one of the keys {}", data::listed(data))
+        }
+        ErrorKind::UnknownFilter => format!(
+            "{unknown}; use one of Jinja's filters, or b64encode, b64decode, tojson, fromjson or urlencode"
+        ),
+        ErrorKind::UnknownTest => format!("{unknown}; use one of Jinja's tests, such as defined"),
+        ErrorKind::UnknownFunction => {
+            format!("function {unknown}; a filter is applied as {{{{ key | filter }}}}")
+        }
+        ErrorKind::OutOfFuel => format!("it takes over the limit of {STEP_LIMIT} steps"),
+        _ => {
+            let is_used = |key: &str| template.source().contains(&format!(" {key}"));
+            match data.keys().find(|key| key.contains(['-', '.']) && is_used(key)) {
+                Some(key) => format!("{kind}; write that key as {ALL_KEYS}[\"{key}\"]"),
+                None => kind.to_string(),
+            }
+        }
+    }
+}
+
+/// The variables on the line of `error` that are neither keys nor built in. MiniJinja does not say
+/// which of them it failed on.
+fn undefined_names(error: &Error, template: &Template, data: &Data) -> BTreeSet<String> {
+    let line = error.line().and_then(|line| template.source().lines().nth(line.saturating_sub(1)));
+    let words = line.unwrap_or_default().split(|c: char| !c.is_alphanumeric() && c != '_');
+    let words = BTreeSet::from_iter(words);
+    let built_in = template.new_state();
+    let undefined = |path: &str| {
+        let name = match Vec::from_iter(path.split('.'))[..] {
+            [ALL_KEYS, key, ..] if !data.contains_key(ALL_KEYS) => key,
+            [ALL_KEYS] | [] => return None,
+            [name, ..] => name,
+        };
+        let is_defined = data.contains_key(name) || built_in.lookup(name).is_some();
+        (words.contains(name) && !is_defined).then(|| name.to_owned())
+    };
+    template.undeclared_variables(true).iter().filter_map(|path| undefined(path)).collect()
+}
+
+/// Whether a tag has `.key` or `$variable`, as the Go templates of other operators do.
+fn looks_like_go(source: &str) -> bool {
+    let tags = source.split("{{").skip(1).filter_map(|rest| rest.split("}}").next());
+    tags.flat_map(str::split_whitespace).any(|word| word.starts_with(['.', '$']))
 }
 
 /// The engine writes only text, so values that are not UTF-8 are put aside in `binary`.
@@ -191,19 +238,34 @@ mod tests {
         let cases = [
             (
                 "\n{{ pasword }}",
-                "line 2: it uses a name that is not defined; the keys are [blob, config, password, tls.crt]",
+                "line 2: pasword is not defined; use one of the keys [blob, config, password, tls.crt]",
             ),
-            ("{{ pasword | urlencode }}", "not defined"),
-            ("{{ pasword | b64encode }}", "not defined"),
-            ("{{ pasword | upper }}", "not defined"),
-            ("{{ 'a' ~ pasword }}", "not defined"),
-            ("{{ {'p': [pasword]} | tojson }}", "not defined"),
-            ("{{ [password, pasword] | join(':') }}", "not defined"),
-            ("{{ '%s' | format(data.pasword) }}", "not defined"),
-            ("{{ {'p': pasword} }}", "not defined"),
+            ("{{ pasword | urlencode }}", ": pasword is not defined"),
+            ("{{ pasword | b64encode }}", ": pasword is not defined"),
+            ("{{ pasword | upper }}", ": pasword is not defined"),
+            ("{{ 'a' ~ pasword }}", ": pasword is not defined"),
+            ("{{ {'p': [pasword]} | tojson }}", ": pasword is not defined"),
+            ("{{ [password, pasword] | join(':') }}", ": pasword is not defined"),
+            ("{{ '%s' | format(data.pasword) }}", ": pasword is not defined"),
+            ("{{ {'p': pasword} }}", ": pasword is not defined"),
             ("{{ password", "line 1: unexpected end of input"),
             ("{{ password | int }}", "invalid operation"),
             ("{{ [1] | map(password) | list }}", "unknown filter"),
+            ("{{ [1] | select(password) | list }}", "unknown test"),
+            ("{{ data[password] }}", ": a name is not defined"),
+            ("{{ other | default(1) }}\n{{ range(1)[0] ~ pasword }}", "2: pasword is not defined"),
+            (
+                "{{ password | b64enc }}",
+                "filter b64enc is unknown; use one of Jinja's filters, or b64encode",
+            ),
+            ("{{ password is strong }}", "test strong is unknown; use"),
+            (
+                "{{ toJson(password) }}",
+                "function toJson is unknown; a filter is applied as {{ key | filter }}",
+            ),
+            ("{{ .password }}", "unexpected `.`; templates are Jinja, not Go"),
+            ("{{- range $key := . }}", "templates are Jinja, not Go"),
+            ("{{ password | }} .", "; correct the Jinja syntax"),
             ("{{ password | b64decode }}", "not base64"),
             ("{{ password | fromjson }}", "not JSON"),
             ("x{{ blob | b64decode }}", "whole output"),
