@@ -3,7 +3,7 @@
 use kube::api::ObjectMeta;
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::names::claims_ownership;
-use lanyard_runtime::{ApiError, Fault, Problem, Reason, Scope};
+use lanyard_runtime::{ApiError, Fault, Key, Problem, Reason, Scope};
 
 use crate::Route;
 use crate::enrolment::{Entry, cluster_id};
@@ -76,15 +76,24 @@ impl Advice {
 
     /// `lanyard cluster <verb>` for this cluster, with more `flags`, in backticks.
     pub fn command(&self, verb: &str, flags: &[&str]) -> String {
-        let (Entry { instance, profile }, usual) = (&self.entry, Scope::default());
-        let mut words = vec!["lanyard cluster", verb, &profile.name];
-        words.extend(flags);
-        words.extend(["--inventory", &profile.namespace]);
-        if (&instance.name, &instance.namespace) != (&usual.name, &usual.namespace) {
-            words.extend(["--name", &instance.name, "--namespace", &instance.namespace]);
-        }
-        words.extend(self.hub_flags.iter().map(String::as_str));
-        format!("`{}`", words.join(" "))
+        let Entry { instance, profile } = &self.entry;
+        let words =
+            [&["cluster", verb, &profile.name], flags, &["--inventory", &profile.namespace]];
+        instance_command(&words.concat(), instance, &self.hub_flags)
+    }
+
+    /// Points to `lanyard explain` for the object of this `kind` at `key`.
+    pub fn see_explain(&self, kind: &str, key: &Key) -> String {
+        let Key { namespace, name } = key;
+        let command = format!("lanyard explain {kind}/{name} -n {namespace}");
+        format!("see {}", quoted(&[&command], &self.hub_flags))
+    }
+
+    /// How to mend a ClusterProfile that cannot be decoded.
+    pub fn correct_profile(&self) -> String {
+        let Key { namespace, name } = &self.entry.profile;
+        let command = format!("kubectl get clusterprofile {name} -n {namespace} -o yaml");
+        format!("correct what {} shows", quoted(&[&command], &self.hub_flags))
     }
 
     /// [`Advice::command`] as the cluster's administrator. The file's name is a guess, and the
@@ -169,9 +178,22 @@ impl Advice {
     }
 }
 
+/// `lanyard <words>` for `instance` on the hub that `hub_flags` choose, in backticks.
+pub fn instance_command(words: &[&str], instance: &Key, hub_flags: &[String]) -> String {
+    let (mut words, default) = ([&["lanyard"], words].concat(), Scope::default());
+    if (&instance.name, &instance.namespace) != (&default.name, &default.namespace) {
+        words.extend(["--name", &instance.name, "--namespace", &instance.namespace]);
+    }
+    quoted(&words, hub_flags)
+}
+
+fn quoted(words: &[&str], hub_flags: &[String]) -> String {
+    let words = words.iter().copied().chain(hub_flags.iter().map(String::as_str));
+    format!("`{}`", Vec::from_iter(words).join(" "))
+}
+
 #[cfg(test)]
 mod tests {
-    use lanyard_runtime::Key;
     use serde_json::{Value, json};
 
     use super::*;
@@ -210,5 +232,21 @@ mod tests {
         let usual = "lanyard cluster add east --remote-kubeconfig east.yaml --inventory fleet";
         assert_eq!(command("lanyard"), format!("`{usual}`"));
         assert_eq!(command("edge"), format!("`{usual} --name edge --namespace lanyard-system`"));
+    }
+
+    #[test]
+    fn every_command_names_the_hub_as_the_reader_did() {
+        let flags = vec!["--context hub".to_owned()];
+        let advice = advice("lanyard", json!({}), json!({})).on_hub(flags.clone());
+        let commands = [
+            advice.command("remove", &[]),
+            advice.remote_command("add", &[]),
+            advice.see_explain("syncedsecret", &Key::new("team-a", "db")),
+            advice.correct_profile(),
+            instance_command(&["install"], &Key::new("system", "edge"), &flags),
+        ];
+        for command in commands {
+            assert!(command.contains(" --context hub`"), "{command}");
+        }
     }
 }

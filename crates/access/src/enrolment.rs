@@ -133,12 +133,21 @@ impl Enrolment {
     /// Refuses a second name for a cluster, and a second cluster for a name.
     ///
     /// A cluster that has moved keeps its ID and one that was rebuilt keeps its address, so either
-    /// may be added again.
-    pub fn check_against(&self, stored: &Stored) -> Result<(), Refusal> {
+    /// may be added again. `hub_flags` go into the command that a refusal advises.
+    pub fn check_against(&self, stored: &Stored, hub_flags: &[String]) -> Result<(), Refusal> {
         let Stored { profile, account, endpoint, .. } = stored;
         let same_cluster = stored.location().is_same_cluster(&self.record().location());
         let conflict = if *profile != self.entry.profile {
-            same_cluster.then(|| format!("this cluster was added as {profile}; use that name"))
+            let same_id = self.cluster_id.is_some() && self.cluster_id == stored.cluster_id;
+            same_cluster.then(|| match same_id {
+                true => format!("this cluster was added as {profile}; use that name"),
+                // Only the address matches, and a mistyped one is likelier than a rebuilt cluster.
+                false => format!(
+                    "the cluster at {} was added as {profile}; correct the address, in --server or \
+                     the kubeconfig. If you do mean that cluster, use that name",
+                    endpoint.server
+                ),
+            })
         } else if !stored.may_be_for(self.cluster_id.as_deref(), &self.endpoint) {
             Some(format!(
                 "{profile} is another cluster, at {}; choose another name",
@@ -151,7 +160,8 @@ impl Enrolment {
         };
         conflict.map_or(Ok(()), |conflict| {
             let entry = Entry { profile: profile.clone(), ..self.entry.clone() };
-            let remove = Advice::new(entry, None, None).command("remove", &["--keep-copies"]);
+            let advice = Advice::new(entry, None, None).on_hub(hub_flags.to_vec());
+            let remove = advice.command("remove", &["--keep-copies"]);
             Err(Refusal(format!("{conflict}, or first run {remove}")))
         })
     }

@@ -25,7 +25,7 @@ pub mod manager;
 mod pin;
 mod route;
 
-pub use advice::{Advice, Origin};
+pub use advice::{Advice, Origin, instance_command};
 pub use identity::{ClusterIdentity, Likeness};
 pub use inventory::{Connection, Inventory};
 use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};

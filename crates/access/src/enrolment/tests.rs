@@ -110,14 +110,28 @@ fn a_cluster_has_one_name_and_a_name_one_cluster() {
             endpoint: endpoint.clone(),
             ..east()
         };
-        match (asked.check_against(&stored), expected) {
+        match (asked.check_against(&stored, &[]), expected) {
             (Ok(()), None) => {}
             (Err(refusal), Some(text)) if refusal.0.contains(text) => {}
             (found, _) => panic!("{inventory}/{name} {id} {}: {found:?}", endpoint.server),
         }
     }
     let renamed_hub = Enrolment { account: Account::new("lanyard", "new"), ..east() };
-    assert!(renamed_hub.check_against(&stored).unwrap_err().0.contains("--hub-id"));
+    assert!(renamed_hub.check_against(&stored, &[]).unwrap_err().0.contains("--hub-id"));
+}
+
+#[test]
+fn another_clusters_address_is_to_be_corrected_before_anything_is_removed() {
+    let stored = Stored::read(&secret_of(&east())).unwrap();
+    let entry = entry("lanyard", "fleet", "west");
+    let west = Enrolment { entry, cluster_id: Some("west-id".into()), ..east() };
+    let refusal = west.check_against(&stored, &["--context hub".into()]).unwrap_err().0;
+    let (first, last) = refusal.split_once("first run").unwrap();
+    assert!(first.contains("correct the address"), "{refusal}");
+    assert_eq!(
+        last,
+        " `lanyard cluster remove east --keep-copies --inventory fleet --context hub`"
+    );
 }
 
 #[test]
@@ -172,11 +186,11 @@ fn an_unsafe_endpoint_is_refused_without_being_quoted() {
 fn clusters_from_git_are_told_apart_by_address() {
     let from_git = Enrolment { cluster_id: None, ..east() };
     let stored = Stored::read(&from_git.credential()).unwrap();
-    assert_eq!(east().check_against(&stored), Ok(()));
+    assert_eq!(east().check_against(&stored, &[]), Ok(()));
     let twin = Enrolment { entry: entry("lanyard", "fleet", "west"), ..from_git };
-    assert!(twin.check_against(&stored).is_err());
+    assert!(twin.check_against(&stored, &[]).is_err());
     assert_eq!(
-        Enrolment { endpoint: at("https://west.example"), ..twin }.check_against(&stored),
+        Enrolment { endpoint: at("https://west.example"), ..twin }.check_against(&stored, &[]),
         Ok(())
     );
 }

@@ -99,8 +99,9 @@ pub async fn add(args: AddArgs) -> Result<()> {
     let known = Known::of(hub.owned(&entry).await?, &entry);
     if known.stored.is_none() && request.namespaces.is_empty() {
         bail!(UsageError(format!(
-            "the hub has no credential for {}, so --namespaces is required; see `lanyard cluster list`",
-            entry.profile
+            "the hub has no credential for {}, so --namespaces is required; see {}",
+            entry.profile,
+            hub.command(&["cluster", "list"])
         )));
     }
     let remote = match args.print {
@@ -277,7 +278,7 @@ async fn check_hub(hub: &Hub, enrolment: &Enrolment) -> Result<()> {
     // Git may have given the cluster a second name already, which must not bar a new token.
     let own = all.iter().find(|it| it.profile == enrolment.entry.profile);
     let mut rivals = all.iter().filter(|it| !own.is_some_and(|own| own.is_twin_of(it)));
-    Ok(rivals.try_for_each(|stored| enrolment.check_against(stored))?)
+    Ok(rivals.try_for_each(|stored| enrolment.check_against(stored, &hub.flags))?)
 }
 
 /// A cluster with a new ID has been rebuilt only if it answers at the operator's address. Otherwise

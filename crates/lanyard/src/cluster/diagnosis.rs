@@ -88,7 +88,9 @@ impl Cluster<'_> {
         let (troubles, call) = self.check(statuses, calls).await;
         let mut diagnosis = Diagnosis { troubles, call };
         if diagnosis.call != Call::Refused {
-            for reported in self.health().into_iter().chain(reported(statuses, &self.key())) {
+            for reported in
+                self.health().into_iter().chain(reported(statuses, &self.key(), &self.advice))
+            {
                 if !diagnosis.troubles.iter().any(|known| known.reason == reported.reason) {
                     diagnosis.troubles.push(reported);
                 }
@@ -209,8 +211,7 @@ impl Cluster<'_> {
     }
 
     fn explain(&self) -> String {
-        let Key { namespace, name } = self.key();
-        format!("see `lanyard explain clusterprofile/{name} -n {namespace}`")
+        self.advice.see_explain("clusterprofile", &self.key())
     }
 }
 
@@ -233,7 +234,7 @@ pub fn is_among(reason: &str, reasons: &[Reason]) -> bool {
 }
 
 /// One trouble for each reason that SyncedSecrets give for failing on `cluster`.
-fn reported(statuses: &Statuses, cluster: &Key) -> Vec<Trouble> {
+fn reported(statuses: &Statuses, cluster: &Key, advice: &Advice) -> Vec<Trouble> {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
     for (owner, failure) in
         statuses.failing_on(cluster).filter(|it| is_clusters_fault(&it.1.reason))
@@ -241,12 +242,12 @@ fn reported(statuses: &Statuses, cluster: &Key) -> Vec<Trouble> {
         by_reason.entry(&failure.reason).or_default().push((owner, &failure.message));
     }
     let troubles = by_reason.into_iter().filter_map(|(reason, failures)| {
-        let (Key { namespace, name }, message) = failures.first()?;
+        let (first, message) = failures.first()?;
         let owners = some_of(failures.iter().map(|(owner, _)| owner));
         Some(Trouble {
             reason: reason.clone(),
             cause: format!("{reason} is reported by SyncedSecret {owners}: {message}"),
-            fix: format!("see `lanyard explain syncedsecret/{name} -n {namespace}`"),
+            fix: advice.see_explain("syncedsecret", first),
         })
     });
     troubles.collect()
@@ -254,6 +255,7 @@ fn reported(statuses: &Statuses, cluster: &Key) -> Vec<Trouble> {
 
 #[cfg(test)]
 mod tests {
+    use lanyard_access::enrolment::Entry;
     use serde_json::json;
 
     use super::*;
@@ -272,7 +274,9 @@ mod tests {
             let failing = json!([{"name": name, "reason": reason, "message": "why"}]);
             let status = json!({"clusters": {"selected": 1, "current": 0, "failing": failing}});
             let both = statuses(&[("a", status.clone()), ("b", status)]);
-            let found = reported(&both, &Key::new("fleet", "east"));
+            let east = Key::new("fleet", "east");
+            let entry = Entry { instance: Key::new("system", "lanyard"), profile: east.clone() };
+            let found = reported(&both, &east, &Advice::new(entry, None, None));
             let expected = format!("{reason} is reported by SyncedSecret a/db, b/db: why");
             let causes = Vec::from_iter(found.into_iter().map(|it| it.cause));
             assert_eq!(causes, Vec::from_iter(counts.then_some(expected)));

@@ -11,7 +11,7 @@ use lanyard_access::consumer::HubIdentity;
 use lanyard_access::credential::{CLUSTER_LABEL, REMOVING_ANNOTATION};
 use lanyard_access::enrolment::{Account, Enrolment, Entry, Request, Stored};
 use lanyard_access::manager::{profile_of, renewal};
-use lanyard_access::{Advice, Route};
+use lanyard_access::{Advice, Route, instance_command};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::Token;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
@@ -46,7 +46,7 @@ pub struct Hub {
     /// How a plugin can reach the hub as the same user.
     pub identity: HubIdentity,
     /// How the user chose it.
-    flags: Vec<String>,
+    pub flags: Vec<String>,
 }
 
 /// What exists of an entry.
@@ -77,9 +77,10 @@ impl HubArgs {
         let hub = self.open_even_if_uninstalled().await?;
         ensure!(
             hub.is_installed,
-            "the instance {} is not installed on the hub; run `lanyard install`, or choose another \
-             with --name and --namespace",
-            hub.instance
+            "the instance {} is not installed on the hub; run {}, or choose another with --name and \
+             --namespace",
+            hub.instance,
+            hub.command(&["install"])
         );
         Ok(hub)
     }
@@ -111,6 +112,11 @@ impl Hub {
     /// Advice on `entry`, whose commands name this hub as the user did.
     pub fn advice(&self, entry: Entry, credential: Option<&ObjectMeta>) -> Advice {
         Advice::new(entry, None, credential).on_hub(self.flags.clone())
+    }
+
+    /// `lanyard <words>` for this instance, naming the hub as the user did.
+    pub fn command(&self, words: &[&str]) -> String {
+        instance_command(words, &self.instance, &self.flags)
     }
 
     /// The ID that marks what this hub owns on other clusters.

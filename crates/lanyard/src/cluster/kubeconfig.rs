@@ -65,10 +65,12 @@ async fn find(hub: &Hub, name: &str, inventory: Option<String>) -> Result<Cluste
         return Err(UsageError(message).into());
     }
     if let Some(key) = unreadable.iter().find(|it| it.name == name).filter(|_| found.is_empty()) {
-        let (cause, fix) = profiles::unreadable(key);
-        bail!("cluster {key}: {cause}; {fix}");
+        let fix = hub.advice(hub.entry(key.clone()), None).correct_profile();
+        bail!("cluster {key}: {}; {fix}", profiles::UNREADABLE);
     }
-    found.pop().with_context(|| format!("there is no cluster {name}; see `lanyard cluster list`"))
+    found.pop().with_context(|| {
+        format!("there is no cluster {name}; see {}", hub.command(&["cluster", "list"]))
+    })
 }
 
 /// The arguments of the plugin that serves `route`, its identity aside.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_access::credential::{self, Credential};
-use lanyard_access::enrolment::{Entry, MANAGER, parse_name};
+use lanyard_access::enrolment::{MANAGER, parse_name};
 use lanyard_access::manager::{check_credential, profile_of};
 use lanyard_access::{Advice, BUILT_IN, Pin, Route};
 use lanyard_api::condition::{self, Condition, ConditionStatus};
@@ -95,9 +95,8 @@ async fn observe(
     let secrets = hub.credentials().await?;
     // A credential whose profile is missing still opens its cluster, so it is shown too.
     let orphans = secrets.iter().filter_map(|it| Some((profile_of(it, &hub.scope.inventory)?, it)));
-    let mut rows = BTreeMap::from_iter(
-        orphans.map(|(key, it)| (key.clone(), Row::orphan(hub.entry(key), it))),
-    );
+    let mut rows =
+        BTreeMap::from_iter(orphans.map(|(key, it)| (key.clone(), Row::orphan(hub, key, it))));
     rows.retain(|key, _| is_asked(key));
     let labelled = BTreeMap::from_iter(secrets.into_iter().map(|it| (it.name_any(), it)));
 
@@ -115,7 +114,8 @@ async fn observe(
         let credential = secret.as_ref().map(|it| &it.metadata);
         let cluster = Cluster {
             profile,
-            advice: Advice::new(hub.entry(Key::of(profile)), Some(profile), credential),
+            advice: Advice::new(hub.entry(Key::of(profile)), Some(profile), credential)
+                .on_hub(hub.flags.clone()),
             access: route.clone().ok().zip(secret.as_ref()),
         };
         let row = Row::routed(&cluster, &route);
@@ -127,7 +127,7 @@ async fn observe(
         stream::iter(asked).map(row).buffered(diagnosis::WIDTH).try_collect().await?;
     rows.extend(found);
     let unreadable = profiles.unreadable.into_iter().filter(&is_asked);
-    rows.extend(unreadable.map(|key| (key.clone(), Row::unreadable(key))));
+    rows.extend(unreadable.map(|key| (key.clone(), Row::unreadable(hub, key))));
     Ok(rows.into_values().collect())
 }
 
@@ -199,18 +199,18 @@ impl Row {
         self
     }
 
-    fn unreadable(profile: Key) -> Self {
-        let (cause, fix) = profiles::unreadable(&profile);
+    fn unreadable(hub: &Hub, profile: Key) -> Self {
+        let cause = profiles::UNREADABLE;
+        let fix = hub.advice(hub.entry(profile.clone()), None).correct_profile();
         let row = Self { name: profile.name, inventory: profile.namespace, ..Self::default() };
         row.failing(&Problem::new(Reason::Unreadable, format!("{cause}; {fix}")))
     }
 
-    fn orphan(entry: Entry, secret: &Secret) -> Self {
-        let profile = entry.profile.clone();
+    fn orphan(hub: &Hub, profile: Key, secret: &Secret) -> Self {
         let message = format!(
             "a credential is stored, but the instance reads no such profile; start the operator, \
              which publishes it, or run {}",
-            Advice::new(entry, None, None).command("remove", &[])
+            hub.advice(hub.entry(profile.clone()), None).command("remove", &[])
         );
         let row = Self {
             name: profile.name,

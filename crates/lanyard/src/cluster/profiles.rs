@@ -34,11 +34,14 @@ impl Profiles {
     }
 }
 
+/// What is wrong with a cluster whose profile is unreadable.
+pub const UNREADABLE: &str = "its ClusterProfile cannot be decoded, so nothing is delivered to it";
+
 /// The cause and the fix for the unreadable profile at `key`.
 pub fn unreadable(key: &Key) -> (&'static str, String) {
     let Key { namespace, name } = key;
     (
-        "its ClusterProfile cannot be decoded, so nothing is delivered to it",
+        UNREADABLE,
         format!("correct what `kubectl get clusterprofile {name} -n {namespace} -o yaml` shows"),
     )
 }

@@ -93,9 +93,10 @@ impl Removal {
             hub.check_is_no_slip().await?;
             ensure!(
                 args.remote_kubeconfig.is_some(),
-                "there is no cluster {} in the instance {}; see `lanyard cluster list`",
+                "there is no cluster {} in the instance {}; see {}",
                 entry.profile,
-                entry.instance
+                entry.instance,
+                hub.command(&["cluster", "list"])
             );
         }
         let stored = owned.record(&entry).as_ref().and_then(Stored::read);

@@ -102,7 +102,7 @@ pub async fn trust(args: TrustArgs) -> Result<()> {
         check_audience(&audience, own).map_err(|error| UsageError(error.to_string()))?;
     }
 
-    let advice = advice(&jwks_uri, &username_prefix, service_account.as_deref());
+    let advice = advice(&jwks_uri, &username_prefix, service_account.as_deref(), &hub.flags());
     let rule = service_account.map(|required_value| ClaimRule { claim: SUBJECT, required_value });
     let authenticator = Authenticator {
         issuer: Issuer {
@@ -125,14 +125,15 @@ pub async fn trust(args: TrustArgs) -> Result<()> {
     Ok(output::line(yaml.trim_end())?)
 }
 
-fn advice(jwks_uri: &str, prefix: &str, subject: Option<&str>) -> String {
+fn advice(jwks_uri: &str, prefix: &str, subject: Option<&str>, hub_flags: &[String]) -> String {
+    let hub_flags = String::from_iter(hub_flags.iter().map(|flag| format!(" {flag}")));
     let subject = subject.unwrap_or("system:serviceaccount:NAMESPACE:NAME");
     format!(
         "Give this file to the other cluster's kube-apiserver with --authentication-config,\n\
          and bind roles there to the user {prefix}{subject}.\n\
          That server reads the hub's public keys with no credential, so run on the hub:\n  \
          kubectl create clusterrolebinding issuer-discovery \\\n    \
-         --clusterrole=system:service-account-issuer-discovery --group=system:unauthenticated\n\
+         --clusterrole=system:service-account-issuer-discovery --group=system:unauthenticated{hub_flags}\n\
          It must reach {jwks_uri} and trust its certificate.\n\
          If it cannot, set --service-account-jwks-uri on the hub's kube-apiserver."
     )

@@ -4,7 +4,7 @@ use anyhow::Result;
 use kube::ResourceExt;
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::Key;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Setup, admin};
 use crate::fleet;
@@ -46,6 +46,7 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
     kubectl(setup.hub, &format!("patch {target} -p {garbled}")).await?;
     let rows = setup.list().await?;
     assert_eq!([&rows[0]["status"], &rows[2]["status"]], ["OK", "Unreadable"]);
+    assert_names_the_hub(&setup, &rows[2]);
 
     let hub = admin(setup.hub);
     let profile = setup.profile("east").await?;
@@ -73,9 +74,11 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
     secret = hub.replace(&secret).await?;
     let row = &setup.list().await?[0];
     assert_eq!([&row["status"], &row["expires"]], ["CredentialExpired", "1970-01-01T00:00:01Z"]);
+    assert_names_the_hub(&setup, row);
     secret.annotations_mut().insert("lanyard.dev/server".into(), west.server().into());
     secret = hub.replace(&secret).await?;
     assert_eq!(setup.list().await?[0]["status"], "PinMismatch");
+    assert_names_the_hub(&setup, &setup.list().await?[0]);
     hub.delete(&secret).await?;
     hub.delete(&hub.get::<ClusterProfile>(&Key::new(lab, "east")).await?.unwrap()).await?;
     let rows = setup.list().await?;
@@ -83,5 +86,14 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
         [&rows[0]["status"], &rows[1]["status"]],
         ["CredentialUnavailable", "InvalidProfile"]
     );
+    assert_names_the_hub(&setup, &rows[0]);
+    assert_names_the_hub(&setup, &rows[1]);
     Ok(())
+}
+
+/// A pasted command without the user's `--kubeconfig` would act on the current context.
+#[track_caller]
+fn assert_names_the_hub(setup: &Setup, row: &Value) {
+    let flag = format!(" --kubeconfig {}`", setup.hub.kubeconfig().display());
+    assert!(row["message"].as_str().is_some_and(|message| message.contains(&flag)), "{row}");
 }
