@@ -37,7 +37,7 @@ use crate::cluster::statuses::{self, Statuses};
 use crate::install::neighbours::Neighbour;
 use crate::output::{self, Format};
 use crate::survey::rbac::Rbac;
-use crate::survey::{Survey, Unseen};
+use crate::survey::{HubFlags, Survey, Unseen};
 
 /// How many namespaces or instances are read at once.
 const WIDTH: usize = 8;
@@ -58,11 +58,11 @@ pub struct DoctorArgs {
 
 /// Prints the findings, and fails if something is wrong or could not be checked.
 pub async fn doctor(args: DoctorArgs) -> Result<()> {
-    let survey = Survey::new(Kube::new(args.kube.config().await?)?);
+    let survey = Survey::new(Kube::new(args.kube.config().await?)?).chosen_by(args.kube.flags());
     let lost = instance::without_account(&survey, &args.scope).await;
     let (instances, findings) = match instance::find(&survey, &args.scope).await {
         Ok((chosen, others)) if chosen.is_empty() && lost.is_empty() => {
-            (Vec::new(), vec![none_among(&others)])
+            (Vec::new(), vec![none_among(&others, &survey.flags)])
         }
         Ok((mut chosen, others)) => {
             chosen.iter_mut().try_for_each(|it| it.overrule(&args.scope))?;
@@ -83,16 +83,13 @@ pub async fn doctor(args: DoctorArgs) -> Result<()> {
     }
 }
 
-fn none_among(others: &[Installed]) -> Finding {
+fn none_among(others: &[Installed], hub: &HubFlags) -> Finding {
+    let install = format!("run {}", hub.lanyard("install"));
     if others.is_empty() {
-        return Finding::missing(
-            Check::Instance,
-            "no instance is installed",
-            "run `lanyard install`",
-        );
+        return Finding::missing(Check::Instance, "no instance is installed", install);
     }
     let choices = some_of(others.iter().map(|it| format!("`{}`", it.identity())));
-    let fix = format!("run `lanyard install`, or choose one of {choices}");
+    let fix = format!("{install}, or choose one of {choices}");
     Finding::missing(Check::Instance, "no such instance is installed", fix)
 }
 
@@ -120,9 +117,9 @@ async fn check_all(
 impl Hub<'_> {
     async fn check(&self, it: &Installed) -> Checked {
         let (survey, scope, needs) = (self.survey, &it.scope, Needs::of(&it.scope));
-        let ((rights, lacking), (operator, stopped), crds, (beyond, not_called)) = futures::join!(
+        let (operator, stopped) = operator::check(survey, it);
+        let ((rights, lacking), crds, (beyond, not_called)) = futures::join!(
             rights::check(survey, it, &needs, self.rbac.as_ref()),
-            operator::check(survey, it),
             crds::check(survey, it),
             self.deliveries(it),
         );
@@ -156,10 +153,15 @@ impl Hub<'_> {
         let (survey, runs) = (self.survey, |module| it.scope.modules.contains(&module));
         let (statuses, items) =
             futures::join!(Statuses::read(survey, &it.scope), statuses::watched(survey, &it.scope));
-        let (mut findings, mut not_called) = (secrets::check(&statuses.synced, &items), Vec::new());
+        let (mut findings, mut not_called) =
+            (secrets::check(&statuses.synced, &items, &it.hub), Vec::new());
         if runs(Module::Secrets) {
             let records = survey.list(Some(&it.scope.namespace)).await;
-            findings.extend(secrets::check_records(&records.unwrap_or_default(), &it.scope));
+            findings.extend(secrets::check_records(
+                &records.unwrap_or_default(),
+                &it.scope,
+                &it.hub,
+            ));
         }
         if runs(Module::Access)
             && let Ok(clusters) = Clusters::read(survey, it).await

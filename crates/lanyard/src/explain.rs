@@ -91,7 +91,7 @@ pub async fn explain(args: ExplainArgs) -> Result<()> {
         args.object.name,
     );
     let mut inquiry = Inquiry {
-        survey: Survey::new(Kube::new(config)?),
+        survey: Survey::new(Kube::new(config)?).chosen_by(args.kube.flags()),
         scope: None,
         rights: Default::default(),
     };
@@ -179,7 +179,7 @@ impl Inquiry {
             }
         };
         chain.settle();
-        operator::take_blame_for_silence(&mut chain);
+        operator::take_blame_for_silence(&mut chain, &self.survey.flags);
         Ok(chain)
     }
 
@@ -222,19 +222,23 @@ impl Inquiry {
                 instances.iter().find(serves).or(instances.iter().find(runs)).or(instances.first());
             let cause = match nearest {
                 None => {
-                    format!("no instance is installed; run `lanyard install --modules {module}`")
+                    let install = self.survey.flags.lanyard(&format!("install --modules {module}"));
+                    format!("no instance is installed; run {install}")
                 }
                 Some(scope) => {
                     let module_flag =
                         (!runs(&scope)).then(|| operator::adding_module(scope, module));
                     let list_flag =
                         (!serves(&scope)).then(|| operator::adding_namespace(scope, kind, key));
-                    format!(
-                        "no instance runs {module} for namespace {}; run `lanyard install --name={} --namespace={} {}`, or set the same in the chart's values",
-                        key.namespace,
+                    let install = self.survey.flags.lanyard(&format!(
+                        "install --name={} --namespace={} {}",
                         scope.name,
                         scope.namespace,
                         Vec::from_iter(module_flag.into_iter().chain(list_flag)).join(" "),
+                    ));
+                    format!(
+                        "no instance runs {module} for namespace {}; run {install}, or set the same in the chart's values",
+                        key.namespace,
                     )
                 }
             };
@@ -244,12 +248,18 @@ impl Inquiry {
             operator::rights(self, scope, kind, &key.namespace).await,
             Key::new(&scope.namespace, &scope.name),
         );
-        let stopped = (self.survey.leads(&lease).await == Ok(Some(false))).then(|| {
-            Link::broken(
-                format!("Lease {lease}"),
-                "nobody renews it, so no status is current; see `lanyard doctor`",
-            )
-        });
+        let stopped =
+            self.survey.lease(&lease).await.is_ok_and(|lease| lease.leads == Some(false)).then(
+                || {
+                    Link::broken(
+                        format!("Lease {lease}"),
+                        format!(
+                            "nobody renews it, so no status is current; see {}",
+                            self.survey.flags.lanyard("doctor")
+                        ),
+                    )
+                },
+            );
         Some(link.with(stopped))
     }
 }

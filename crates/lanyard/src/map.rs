@@ -67,7 +67,7 @@ pub async fn map(args: MapArgs) -> Result<()> {
     let config = args.kube.config().await?;
     let own = config.default_namespace.clone();
     let namespace = args.namespace.unwrap_or_else(|| own.clone());
-    let survey = Survey::new(Kube::new(config)?);
+    let survey = Survey::new(Kube::new(config)?).chosen_by(args.kube.flags());
     // A hub that does not answer is an error, and not an empty map.
     survey.hub.touch("/api").await?;
 

@@ -2,6 +2,7 @@
 //!
 //! `doctor`, `explain` and `map` all read through a [`Survey`], and only read.
 
+mod commands;
 mod lease;
 pub mod rbac;
 mod reference;
@@ -21,6 +22,7 @@ use lanyard_runtime::names::account_user;
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope};
 use serde::de::DeserializeOwned;
 
+pub use self::commands::HubFlags;
 pub use self::reference::{Judgement, Reference, Refers};
 use crate::install::{self, Right};
 
@@ -31,6 +33,7 @@ pub struct Unseen;
 /// One look at a hub.
 pub struct Survey {
     pub hub: Kube,
+    pub flags: HubFlags,
     unseen: RefCell<BTreeSet<String>>,
 }
 
@@ -44,7 +47,12 @@ pub enum Answer {
 
 impl Survey {
     pub fn new(hub: Kube) -> Self {
-        Self { hub, unseen: RefCell::default() }
+        Self { hub, flags: HubFlags::default(), unseen: RefCell::default() }
+    }
+
+    /// The same for a caller who chose the hub with `flags`.
+    pub fn chosen_by(self, flags: Vec<String>) -> Self {
+        Self { flags: HubFlags(flags), ..self }
     }
 
     /// What could not be seen so far, and why.
@@ -165,9 +173,8 @@ impl Survey {
     /// The scope of each installed instance: as its operator runs it, or else as it was installed.
     pub async fn instances(&self) -> Result<Vec<Scope>, Unseen> {
         let in_use = async |installed: Scope| {
-            let running =
-                self.running_scope(&Key::new(&installed.namespace, &installed.name)).await;
-            running.ok().flatten().unwrap_or(installed)
+            let lease = self.lease(&Key::new(&installed.namespace, &installed.name)).await;
+            lease.ok().and_then(|lease| lease.scope).unwrap_or(installed)
         };
         let installed = self.seen(install::instances(&self.hub).await)?;
         Ok(futures::future::join_all(installed.into_iter().map(in_use)).await)

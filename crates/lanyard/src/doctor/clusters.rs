@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use futures::stream::{self, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use kube::api::ObjectMeta;
 use lanyard_access::enrolment::Entry;
 use lanyard_access::{Advice, Route, backup};
 use lanyard_api::multicluster::ClusterProfile;
@@ -16,11 +17,12 @@ use super::instance::Installed;
 use crate::cluster::diagnosis::{self, Call, CallArgs, Cluster};
 use crate::cluster::profiles::{self, Profiles};
 use crate::cluster::statuses::Statuses;
-use crate::survey::{Survey, Unseen};
+use crate::survey::{HubFlags, Survey, Unseen};
 
 /// An instance's profiles, and the Secrets in its namespace.
 pub struct Clusters {
     pub instance: Key,
+    pub hub: HubFlags,
     profiles: Profiles,
     /// By name. A credential that has lost its token has that of its backup.
     pub secrets: BTreeMap<String, Secret>,
@@ -44,7 +46,7 @@ impl Clusters {
             profiles.add(survey.list(Some(inventory)).await.unwrap_or_default());
         }
         let secrets = backup::complete_all(&listed).map(|it| (it.name_any(), it)).collect();
-        Ok(Self { instance: it.key(), profiles, secrets })
+        Ok(Self { instance: it.key(), hub: it.hub.clone(), profiles, secrets })
     }
 
     /// The clusters that can be delivered to. A peering's own report covers its profile.
@@ -52,9 +54,19 @@ impl Clusters {
         self.profiles.readable.iter().filter(|it| !is_peer_profile(it)).map(|profile| {
             let access = self.access(profile);
             let credential = access.as_ref().map(|(_, secret)| &secret.metadata);
-            let advice = Advice::new(self.entry(Key::of(profile)), Some(profile), credential);
+            let advice = self.advice(self.entry(Key::of(profile)), Some(profile), credential);
             Cluster { profile, access, advice }
         })
+    }
+
+    /// Advice whose commands name the hub as the caller did.
+    pub fn advice(
+        &self,
+        entry: Entry,
+        profile: Option<&ClusterProfile>,
+        credential: Option<&ObjectMeta>,
+    ) -> Advice {
+        Advice::new(entry, profile, credential).on_hub(self.hub.0.clone())
     }
 
     pub fn entry(&self, profile: Key) -> Entry {

@@ -42,6 +42,7 @@ pub async fn check(
     let second =
         round(answering.iter().filter(|it| suspects.contains(&it.key())).collect()).await?;
     let findings = first.intersection(&second).map(|(cluster, copy)| {
+        // The command is for that cluster, so it must not get the hub's flags.
         Finding::warning(
             Check::Copies,
             format!("Secret {copy} on cluster {cluster} is a copy with no record, so it is neither updated nor removed"),

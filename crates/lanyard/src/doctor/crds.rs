@@ -28,7 +28,7 @@ fn judge(it: &Installed, wanted: &Crd, found: Option<&Crd>) -> Option<Finding> {
     };
     let mut conditions = found.status.iter().flat_map(|it| it.conditions.iter().flatten());
     if !conditions.any(|it| it.type_ == "Established" && it.status == "True") {
-        let fix = format!("see why with `kubectl describe crd {name}`");
+        let fix = format!("see why with {}", it.hub.kubectl(&format!("describe crd {name}")));
         return Some(Finding::missing(Check::Crds, format!("CRD {name} is not established"), fix));
     }
     let fields = missing_fields(wanted, found);

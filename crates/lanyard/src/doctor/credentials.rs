@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use lanyard_access::credential::{self, Credential};
 use lanyard_access::enrolment::Entry;
 use lanyard_access::manager::{check_credential, profile_of, renewal};
-use lanyard_access::{Advice, Route, backup};
+use lanyard_access::{Route, backup};
 use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::multicluster::CREDENTIAL_RENEWED;
 use lanyard_runtime::Key;
@@ -34,10 +34,10 @@ pub fn check(clusters: &Clusters, it: &Installed, now: Timestamp) -> Vec<Finding
     }
     for (_, secret) in clusters.secrets.iter().filter(|(name, _)| !routed.contains(*name)) {
         if let Some(profile) = profile_of(secret, &it.scope.inventory) {
-            findings.extend(unpublished(clusters.entry(profile), secret, now));
+            findings.extend(unpublished(clusters, profile, secret, now));
         }
         let owner = backup::credential_of(secret).filter(|it| !clusters.secrets.contains_key(*it));
-        findings.extend(owner.map(|owner| left_over(&clusters.instance, owner, secret)));
+        findings.extend(owner.map(|owner| left_over(clusters, owner, secret)));
     }
     findings
 }
@@ -66,9 +66,15 @@ fn of_cluster(cluster: &Cluster, it: &Installed, now: Timestamp) -> Vec<Finding>
 }
 
 /// A labelled credential that no profile names.
-fn unpublished(entry: Entry, secret: &Secret, now: Timestamp) -> Option<Finding> {
+fn unpublished(
+    clusters: &Clusters,
+    profile: Key,
+    secret: &Secret,
+    now: Timestamp,
+) -> Option<Finding> {
     let what = format!("the credential in Secret {}", Key::of(secret));
-    let fix = Advice::new(entry, None, Some(&secret.metadata)).replace_credential();
+    let fix =
+        clusters.advice(clusters.entry(profile), None, Some(&secret.metadata)).replace_credential();
     if let Err(problem) = check_credential(secret) {
         let error = format!("no profile can be published from {what}: {problem}");
         return Some(Finding::told(Severity::Missing, Check::Credentials, &error, &fix));
@@ -78,13 +84,13 @@ fn unpublished(entry: Entry, secret: &Secret, now: Timestamp) -> Option<Finding>
 }
 
 /// The `backup` of a credential called `owner` that has been deleted.
-fn left_over(instance: &Key, owner: &str, backup: &Secret) -> Finding {
+fn left_over(clusters: &Clusters, owner: &str, backup: &Secret) -> Finding {
     let Key { namespace, name } = Key::of(backup);
-    let command = match Entry::of_credential(instance, owner) {
+    let command = match Entry::of_credential(&clusters.instance, owner) {
         Some(entry) if entry.owns(&backup.metadata) => {
-            Advice::new(entry, None, None).command("remove", &[])
+            clusters.advice(entry, None, None).command("remove", &[])
         }
-        _ => format!("`kubectl delete secret -n {namespace} {name}`"),
+        _ => clusters.hub.kubectl(&format!("delete secret -n {namespace} {name}")),
     };
     Finding::warning(
         Check::Credentials,
@@ -112,7 +118,8 @@ pub async fn peerings(survey: &Survey, it: &Installed) -> Vec<Finding> {
     for what in report.unseen.iter().filter(|what| what.starts_with(&here)) {
         survey.miss(what);
     }
-    let fix = format!("`lanyard peering status -n {namespace}` says what holds it up");
+    let status = it.hub.lanyard(&format!("peering status -n {namespace}"));
+    let fix = format!("{status} says what holds it up");
     let (now, mut findings) = (Timestamp::now(), Vec::new());
     for peering in report.peerings {
         let name = format!("the peering of {} with {}", peering.consumer, peering.provider);

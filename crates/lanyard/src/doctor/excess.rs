@@ -58,9 +58,10 @@ fn too_much(
     let target = format!("{}{place}{dashes} {}", kind.to_lowercase(), shell_word(&key.name));
     let is_alone = subject.kind != "Group" && binding.subjects.iter().flatten().count() == 1;
     let fix = match is_alone {
-        true => format!("run `kubectl delete {target}`"),
+        true => format!("run {}", it.hub.kubectl(&format!("delete {target}"))),
         false => {
-            format!("take {} {} out of it with `kubectl edit {target}`", subject.kind, subject.name)
+            let edit = it.hub.kubectl(&format!("edit {target}"));
+            format!("take {} {} out of it with {edit}", subject.kind, subject.name)
         }
     };
     let message = format!(

@@ -16,7 +16,7 @@ use crate::args::{GivenScope, UsageError};
 use crate::install::owner::{self, Owner};
 use crate::install::wanted::commas;
 use crate::install::{accounts, instances, scope_arguments, scope_of};
-use crate::survey::{Survey, Unseen};
+use crate::survey::{HubFlags, Survey, Unseen};
 
 /// An instance.
 pub struct Installed {
@@ -31,6 +31,9 @@ pub struct Installed {
     pub pod: Option<Pod>,
     /// Whether an operator runs, and has published its scope.
     pub is_published: bool,
+    /// Whether somebody renews its Lease. `None` if no leader was ever elected on it.
+    pub leads: Result<Option<bool>, Unseen>,
+    pub hub: HubFlags,
 }
 
 /// What had the last word on a scope.
@@ -78,7 +81,11 @@ pub async fn without_account(survey: &Survey, given: &GivenScope) -> Vec<Finding
         if matches!(survey.get::<ServiceAccount>(key).await, Ok(None)) {
             let message =
                 format!("instance {} has its roles, but no ServiceAccount {key}", key.name);
-            let fix = "install it again with --reset and all the flags that it had; or run `lanyard uninstall`";
+            let uninstall = format!("uninstall --name={} --namespace={}", key.name, key.namespace);
+            let fix = format!(
+                "install it again with --reset and all the flags that it had; or run {}",
+                survey.flags.lanyard(&uninstall)
+            );
             findings.push(Finding::missing(Check::Instance, message, fix));
         }
     }
@@ -98,6 +105,8 @@ impl Installed {
             deployment: Ok(None),
             pod: None,
             is_published: false,
+            leads: Ok(None),
+            hub: HubFlags::default(),
         }
     }
 
@@ -114,6 +123,7 @@ impl Installed {
                 Self { recorded: None, source: Source::Flags, ..Self::of(scope_of(&blank)) }
             }
         };
+        it.hub = survey.flags.clone();
         it.deployment = survey.get(&key).await;
         if let Ok(Some(deployment)) = &it.deployment {
             let pod = Pod::of(deployment, &it.scope);
@@ -122,7 +132,9 @@ impl Installed {
             }
             it.pod = Some(pod);
         }
-        if let Ok(Some(running)) = survey.running_scope(&key).await {
+        let lease = survey.lease(&key).await;
+        it.leads = lease.as_ref().map(|lease| lease.leads).map_err(|unseen| *unseen);
+        if let Some(running) = lease.ok().and_then(|lease| lease.scope) {
             it.is_published = true;
             if running != it.scope {
                 (it.scope, it.source) = (running, Source::Operator);
@@ -156,7 +168,9 @@ impl Installed {
         if self.by_helm {
             let is_new = self.recorded.as_ref() != Some(&self.scope);
             return format!(
-                "run `helm upgrade {name} CHART --namespace {namespace} --reuse-values`{}",
+                "run {}{}",
+                self.hub
+                    .helm(&format!("upgrade {name} CHART --namespace {namespace} --reuse-values")),
                 if is_new { " with this scope in its values" } else { "" }
             );
         }
@@ -182,7 +196,7 @@ impl Installed {
             flags.push(format!("--slice-role={slice_role}"));
         }
         let flags = String::from_iter(flags.iter().map(|flag| format!(" {}", shell_word(flag))));
-        format!("run `lanyard install{flags}`")
+        format!("run {}", self.hub.lanyard(&format!("install{flags}")))
     }
 }
 
@@ -213,5 +227,14 @@ mod tests {
         let listed = Installed { recorded: Some(Scope::default()), ..listed };
         assert_eq!(listed.reinstall(), "run `lanyard install --name=x --watch-namespaces=a,b`");
         assert!(Installed { by_helm: true, ..listed }.reinstall().contains("helm upgrade x "));
+    }
+
+    #[test]
+    fn the_command_that_installs_again_names_the_hub_as_the_caller_did() {
+        let hub = HubFlags(vec!["--context blue".into()]);
+        let installed = Installed { hub, ..Installed::of(Scope::default()) };
+        assert_eq!(installed.reinstall(), "run `lanyard install --context blue`");
+        let release = Installed { by_helm: true, ..installed }.reinstall();
+        assert!(release.ends_with("--reuse-values --kube-context blue`"), "{release}");
     }
 }

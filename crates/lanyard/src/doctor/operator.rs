@@ -8,7 +8,7 @@ use super::pod::NoScope;
 use crate::survey::{Survey, Unseen};
 
 /// The operator's state in a line, and what is wrong with it.
-pub async fn check(survey: &Survey, it: &Installed) -> (String, Vec<Finding>) {
+pub fn check(survey: &Survey, it: &Installed) -> (String, Vec<Finding>) {
     let key = it.key();
     // What the operator has published settles what its Deployment leaves open.
     if let Some(pod) = it.pod.as_ref().filter(|_| !it.is_published) {
@@ -19,7 +19,7 @@ pub async fn check(survey: &Survey, it: &Installed) -> (String, Vec<Finding>) {
             survey.miss(format!("{name} of Deployment {key}, which it may take from elsewhere"));
         }
     }
-    match (survey.leads(&key).await, &it.deployment) {
+    match (it.leads, &it.deployment) {
         (Ok(Some(false)), Ok(None)) => {
             let fix = "start `lanyard run` again; if that runs without --leader-elect now, delete the Lease";
             let stopped =
@@ -38,7 +38,8 @@ fn judge(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) 
     };
     let (key, (ready, wanted)) = (it.key(), replicas(deployment));
     let target = format!("deployment/{} -n {}", key.name, key.namespace);
-    let look = format!("mend the other findings, then see `kubectl logs {target}`");
+    let look =
+        format!("mend the other findings, then see {}", it.hub.kubectl(&format!("logs {target}")));
     let (mut state, mut findings) = (format!("{ready} of {wanted} replicas ready"), Vec::new());
 
     if let Err(NoScope::Refused(why)) = &pod.scope {
@@ -47,7 +48,7 @@ fn judge(it: &Installed, leads: Result<bool, Unseen>) -> (String, Vec<Finding>) 
     }
     let count = format!("Deployment {key} has {state}");
     if wanted == 0 {
-        let fix = format!("run `kubectl scale {target} --replicas=1`");
+        let fix = format!("run {}", it.hub.kubectl(&format!("scale {target} --replicas=1")));
         findings.push(Finding::missing(Check::Operator, count, fix));
     } else if ready == 0 {
         findings.push(Finding::missing(Check::Operator, count, &look));

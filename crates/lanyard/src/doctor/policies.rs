@@ -39,7 +39,10 @@ impl Admission {
             return Some(finding("does not exist", it.reinstall()));
         };
         // Installing again leaves in place a field that someone else has added.
-        let afresh = |kind| format!("run `kubectl delete {kind} {name}`, then {}", it.reinstall());
+        let afresh = |kind| {
+            let delete = it.hub.kubectl(&format!("delete {kind} {name}"));
+            format!("run {delete}, then {}", it.reinstall())
+        };
         if found.spec.clone().map(plain) != policy.spec.map(plain) {
             let fix = afresh("validatingadmissionpolicy");
             return Some(finding("differs from the one that this scope needs", fix));
@@ -65,7 +68,8 @@ impl Admission {
             return Some(finding(what, fix));
         }
         Instance::of(&it.scope).mark(&mut binding.metadata);
-        let fix = format!("`kubectl {}` this manifest", if exists { "replace" } else { "apply" });
+        let fix =
+            format!("{} this manifest", it.hub.kubectl(if exists { "replace" } else { "apply" }));
         Some(finding(what, fix).with_manifest(&[binding]))
     }
 }

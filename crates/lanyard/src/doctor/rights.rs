@@ -234,7 +234,7 @@ fn finding(
     if cause == Cause::Role || it.by_helm {
         return Finding::missing(Check::Rights, message, format!("{first}{}", it.reinstall()));
     }
-    let fix = format!("{first}`kubectl apply` this manifest, or {}", it.reinstall());
+    let fix = format!("{first}{} this manifest, or {}", it.hub.kubectl("apply"), it.reinstall());
     let finding = Finding::missing(Check::Rights, message, fix);
     if namespaces.is_empty() {
         return finding.with_manifest(&[needs::cluster_binding(&it.scope, reach)]);

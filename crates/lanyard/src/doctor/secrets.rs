@@ -9,12 +9,13 @@ use lanyard_runtime::{Key, Reason, Scope};
 use super::finding::{Check, Finding, Severity, some_of};
 use crate::cluster::diagnosis::{is_among, is_clusters_fault};
 use crate::cluster::statuses::{Item, Status, Synced};
+use crate::survey::HubFlags;
 
 /// The reasons that no tenant can fix. Any other may be a typo, and must not fail the check.
 const OPERATORS_REASONS: [Reason; 2] = [Reason::CacheUnavailable, Reason::RestartFailed];
 
 /// One finding for each kind and reason.
-pub fn check(synced: &[Synced], items: &[Item]) -> Vec<Finding> {
+pub fn check(synced: &[Synced], items: &[Item], hub: &HubFlags) -> Vec<Finding> {
     let synced = synced.iter().map(|it| ("SyncedSecret", Key::of(it), &it.status));
     let items = items.iter().map(|it| ("OnePasswordItem", Key::of(it), &it.status));
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -30,7 +31,8 @@ pub fn check(synced: &[Synced], items: &[Item]) -> Vec<Finding> {
         let (Key { namespace, name }, first) = objects.first()?;
         let keys = some_of(objects.iter().map(|(key, _)| key));
         let message = format!("{reason} is reported by {kind} {keys}: {first}");
-        let fix = format!("see `lanyard explain {}/{name} -n {namespace}`", kind.to_lowercase());
+        let explain = format!("explain {}/{name} -n {namespace}", kind.to_lowercase());
+        let fix = format!("see {}", hub.lanyard(&explain));
         let severity = if is_among(reason, &OPERATORS_REASONS) {
             Severity::Missing
         } else {
@@ -42,7 +44,7 @@ pub fn check(synced: &[Synced], items: &[Item]) -> Vec<Finding> {
 }
 
 /// The copies that the instance delivered for namespaces that it no longer watches.
-pub fn check_records(records: &[DeliveryRecord], scope: &Scope) -> Option<Finding> {
+pub fn check_records(records: &[DeliveryRecord], scope: &Scope, hub: &HubFlags) -> Option<Finding> {
     let owner = |it: &DeliveryRecord| {
         Key::new(&it.spec.synced_secret.namespace, &it.spec.synced_secret.name)
     };
@@ -57,8 +59,8 @@ pub fn check_records(records: &[DeliveryRecord], scope: &Scope) -> Option<Findin
             some_of(&owners)
         ),
         format!(
-            "add the namespace to --watch-namespaces; or if the copies may stay as they are, delete each record, as with `kubectl delete deliveryrecord -n {} {first}`",
-            scope.namespace
+            "add the namespace to --watch-namespaces; or if the copies may stay as they are, delete each record, as with {}",
+            hub.kubectl(&format!("delete deliveryrecord -n {} {first}", scope.namespace))
         ),
     ))
 }
@@ -97,7 +99,11 @@ mod tests {
                 "conditions": [{"type": "Ready", "status": ready, "reason": reason}],
                 "clusters": {"selected": 1, "current": 0, "failing": failing},
             });
-            let found = check(&statuses(&[("a", status.clone()), ("b", status)]).synced, &[]);
+            let found = check(
+                &statuses(&[("a", status.clone()), ("b", status)]).synced,
+                &[],
+                &HubFlags::default(),
+            );
             let severities = Vec::from_iter(found.iter().map(|it| it.severity));
             assert_eq!(severities, expected.as_slice(), "{reason}, {there:?}");
         }

@@ -63,8 +63,10 @@ async fn credential(inquiry: &Inquiry, profile: &ClusterProfile, route: &Route) 
     }
     let entry =
         Entry { instance: Key::new(&scope.namespace, &scope.name), profile: Key::of(profile) };
-    let advice =
-        |secret: Option<&Secret>| Advice::new(entry, Some(profile), secret.map(|it| &it.metadata));
+    let advice = |secret: Option<&Secret>| {
+        Advice::new(entry, Some(profile), secret.map(|it| &it.metadata))
+            .on_hub(inquiry.survey.flags.0.clone())
+    };
     match inquiry.survey.seen(backup::read_credential(&inquiry.survey.hub, &key).await) {
         Ok(Some(secret)) => match route.release(&secret, Pinning::Required, Timestamp::now()) {
             Ok(credential) => {

@@ -8,6 +8,7 @@ use lanyard_runtime::status::Reported;
 use serde::Serialize;
 
 use super::fix::Fix;
+use crate::cluster::diagnosis::is_among;
 use crate::text::plain;
 
 /// One thing that an object depends on. The fields are keys of the JSON output.
@@ -83,7 +84,7 @@ impl Said {
 
     /// Whether the object fails for one of `reasons`.
     pub fn is_for(&self, reasons: &[Reason]) -> bool {
-        matches!(self, Self::Failing { reason, .. } if reasons.iter().any(|it| it.to_string() == *reason))
+        matches!(self, Self::Failing { reason, .. } if is_among(reason, reasons))
     }
 
     /// The message, if the object fails.
@@ -115,7 +116,7 @@ impl Link {
 
     /// A link of which only the operator's word is known.
     pub fn reported(name: impl Display, said: &Said) -> Self {
-        let silent = "the operator has not answered this spec: it is stopped, or does not watch this namespace, or is not bound in it; an administrator's `lanyard doctor` tells which";
+        let silent = "the operator has not answered this spec: it is stopped, or does not watch this namespace, or is not bound in it";
         match said {
             Said::Ready(message) => Self::ok(name, message),
             Said::Failing { message, .. } => {

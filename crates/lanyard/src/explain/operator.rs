@@ -16,7 +16,7 @@ use super::{Inquiry, Served};
 use crate::install::wanted::commas;
 use crate::install::{Right, needs};
 use crate::modules;
-use crate::survey::{Answer, Unseen};
+use crate::survey::{Answer, HubFlags, Unseen};
 
 /// What one inquiry has learnt about its one instance, by kind and namespace. Each answer costs an
 /// access review for every right, and many references lead to the same namespace.
@@ -25,9 +25,11 @@ pub struct Known(RefCell<HashMap<(Served, String), Link>>);
 
 /// If the first broken link of a settled `chain` only lacks a status, blames the operator instead.
 /// A store that nobody has asked is not at fault.
-pub fn take_blame_for_silence(chain: &mut Link) {
+pub fn take_blame_for_silence(chain: &mut Link, hub: &HubFlags) {
     let Some(silent) = chain.first_broken().filter(|link| link.is_unanswered) else { return };
-    let blame = Link::broken("The operator's status", &silent.detail);
+    let cause =
+        format!("{}; an administrator's {} tells which", silent.detail, hub.lanyard("doctor"));
+    let blame = Link::broken("The operator's status", cause);
     let after_rights = chain.links.len().min(1);
     chain.links.insert(after_rights, blame);
     chain.settle();

@@ -98,10 +98,9 @@ pub async fn record(inquiry: &mut Inquiry, record: &DeliveryRecord) -> Link {
         Err(Unseen) => Link::unseen(format!("SyncedSecret {owner}")),
     };
     let leaving = record.spec.copies.iter().filter(|it| it.leaving).map(|it| {
-        let cause = format!(
-            "it is due for removal; see `lanyard explain clusterprofile/{} -n {}`",
-            it.cluster, it.inventory
-        );
+        let explain = format!("explain clusterprofile/{} -n {}", it.cluster, it.inventory);
+        let cause =
+            format!("it is due for removal; see {}", inquiry.survey.flags.lanyard(&explain));
         Link::broken(format!("Copy {} on {}", it.secret, it.cluster), cause)
     });
     Link::ok(format!("DeliveryRecord {}", Key::of(record)), "")
@@ -120,8 +119,9 @@ pub async fn peering(inquiry: &Inquiry, kind: Served, key: &Key) -> Link {
     };
     let Some(peer) = names::peer_of(&namespace) else {
         let cause = format!(
-            "{} is no peer's tenant namespace; move it to the one that `lanyard peering status` shows",
-            namespace.name_any()
+            "{} is no peer's tenant namespace; move it to the one that {} shows",
+            namespace.name_any(),
+            inquiry.survey.flags.lanyard("peering status")
         );
         return chain.with([Link::broken("Tenant namespace", cause)]);
     };

@@ -200,7 +200,10 @@ async fn written(inquiry: &Inquiry, key: &Key, said: &Said) -> Link {
     {
         return Link::broken(
             name,
-            "it is gone, and the operator has not put it back; see `lanyard doctor`",
+            format!(
+                "it is gone, and the operator has not put it back; see {}",
+                inquiry.survey.flags.lanyard("doctor")
+            ),
         );
     }
     Link::reported(name, said)

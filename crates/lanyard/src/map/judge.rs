@@ -81,7 +81,8 @@ impl<'a> Judge<'a> {
         let team = &reference.from.namespace;
         let module = if reference.delegate.is_some() { Module::Packages } else { Module::Secrets };
         let scope = self.world.instance(module, team).ok_or_else(|| {
-            format!("no instance runs {module} for namespace {team}; see `lanyard doctor`")
+            let doctor = self.world.hub.lanyard("doctor");
+            format!("no instance runs {module} for namespace {team}; see {doctor}")
         })?;
         if module == Module::Secrets && reference.kind.kind == "ClusterProfile" {
             if !scope.modules.contains(&Module::Access) {

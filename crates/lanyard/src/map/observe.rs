@@ -44,8 +44,15 @@ pub async fn observe(survey: &Survey, known: BTreeSet<String>) -> World {
 
     let ((synced, _), (items, _), (variants, _), (sets, _)) =
         join!(observer.all(), observer.all(), observer.all(), observer.all());
-    let mut world =
-        World { instances: instances.ok(), synced, items, variants, sets, ..World::default() };
+    let mut world = World {
+        hub: survey.flags.clone(),
+        instances: instances.ok(),
+        synced,
+        items,
+        variants,
+        sets,
+        ..World::default()
+    };
     let injected =
         world.variants.iter().flat_map(|it| &it.spec.injectors).map(|it| it.namespace.clone());
     let referred = world.uses().into_iter().map(|it| it.reference.namespace).chain(injected);

@@ -17,7 +17,7 @@ use lanyard_runtime::{Key, Kind, Reason, Scope};
 use super::delegates::Bound;
 use super::model::{Access, Means, Node, Reach, Role, State};
 use crate::install::Right;
-use crate::survey::{Answer, Reference, Refers, shown};
+use crate::survey::{Answer, HubFlags, Reference, Refers, shown};
 
 /// A group and a kind as a spec gives them. Either may be left out.
 pub type KindHint = (Option<String>, Option<String>);
@@ -28,6 +28,7 @@ pub type Question = (Key, String, Right);
 /// What was seen of a hub.
 #[derive(Default)]
 pub struct World {
+    pub hub: HubFlags,
     /// `None` if they could not be seen.
     pub instances: Option<Vec<Scope>>,
     pub synced: Vec<SyncedSecret>,

@@ -10,17 +10,22 @@ use crate::install::published_scope;
 /// How many seconds the caller's clock may be ahead of the leader's.
 const SKEW: i64 = 30;
 
-impl Survey {
-    /// Whether somebody renews the Lease at `key`. `None` if no leader was ever elected on it.
-    pub async fn leads(&self, key: &Key) -> Result<Option<bool>, Unseen> {
-        let lease = self.get(key).await?.filter(has_election);
-        Ok(lease.map(|lease| is_fresh(&lease, Timestamp::now())))
-    }
+/// What an instance's Lease says now.
+pub struct LeaseState {
+    /// Whether somebody renews it. `None` if no leader was ever elected on it.
+    pub leads: Option<bool>,
+    /// The scope that the operator runs with, unless none is seen to run.
+    pub scope: Option<Scope>,
+}
 
-    /// The scope that the operator of the instance at `key` runs with, unless none is seen to run.
-    pub async fn running_scope(&self, key: &Key) -> Result<Option<Scope>, Unseen> {
-        let is_live = |lease: &Lease| !has_election(lease) || is_fresh(lease, Timestamp::now());
-        Ok(self.get(key).await?.filter(is_live).as_ref().and_then(published_scope))
+impl Survey {
+    /// Reads the Lease of the instance at `key`.
+    pub async fn lease(&self, key: &Key) -> Result<LeaseState, Unseen> {
+        let lease = self.get::<Lease>(key).await?;
+        let elected = lease.as_ref().filter(|lease| has_election(lease));
+        let leads = elected.map(|lease| is_fresh(lease, Timestamp::now()));
+        let scope = lease.filter(|_| leads != Some(false)).as_ref().and_then(published_scope);
+        Ok(LeaseState { leads, scope })
     }
 }
 
