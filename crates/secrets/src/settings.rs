@@ -7,7 +7,6 @@ use lanyard_net::Guard;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Problem, Reason};
 use secrecy::SecretString;
-use secrecy::zeroize::Zeroizing;
 
 /// The settings of the secrets module.
 #[derive(Debug, Default)]
@@ -71,9 +70,9 @@ impl TokenSource {
             let message = format!("the default token's file {} {why}", path.display());
             Problem::new(Reason::CredentialUnavailable, message)
         };
-        let text = std::fs::read_to_string(path).map(Zeroizing::new);
+        let text = lanyard_document::read_text(path);
         let text = text.map_err(|error| unavailable(format!("cannot be read: {error}")))?;
-        match text.trim_start_matches('\u{feff}').trim() {
+        match text.trim() {
             "" => Err(unavailable("is empty; put the token in it".into())),
             token => Ok(token.into()),
         }
@@ -94,5 +93,38 @@ pub fn parse_switch(text: &str) -> Option<bool> {
         "true" | "t" | "1" => Some(true),
         "false" | "f" | "0" => Some(false),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<SecretString, Problem> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        TokenSource::File(file.path().into()).read()
+    }
+
+    #[test]
+    fn a_token_file_is_read_as_a_shell_or_an_editor_wrote_it() {
+        let utf16 = Vec::from_iter("\u{feff}token\r\n".encode_utf16().flat_map(u16::to_le_bytes));
+        for bytes in [b"token", "token\n".as_bytes(), "\u{feff}token\r\n".as_bytes(), &utf16] {
+            assert_eq!(read(bytes).unwrap().expose_secret(), "token", "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn an_unusable_token_file_is_explained_and_not_quoted() {
+        for (bytes, cause) in
+            [("\u{feff}\n".as_bytes(), "is empty"), (b"hunter2\xff", "cannot be read")]
+        {
+            let problem = read(bytes).unwrap_err();
+            assert_eq!(problem.reason, Reason::CredentialUnavailable);
+            let message = problem.to_string();
+            assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+        }
     }
 }
