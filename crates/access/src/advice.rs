@@ -144,7 +144,8 @@ impl Advice {
         use Reason::{CredentialExpired, CredentialRejected, CredentialUnavailable};
         match problem.reason {
             CredentialExpired | CredentialRejected | CredentialUnavailable => {
-                Problem::new(problem.reason, format!("{problem}; {}", self.replace_credential()))
+                Problem::new(problem.reason, format!("{problem}"))
+                    .fix(format!("{}", self.replace_credential()))
             }
             _ => problem,
         }
@@ -155,7 +156,8 @@ impl Advice {
         self.complete(match error.fault {
             Fault::Credential(problem) => problem,
             Fault::Unreachable(ref why) if why.contains("UnknownIssuer") => {
-                Problem::new(Reason::ClusterUnreachable, format!("{error}; give the cluster's CA"))
+                Problem::new(Reason::ClusterUnreachable, format!("{error}"))
+                    .fix("give the cluster's CA")
             }
             Fault::Unreachable(_) => Problem::new(Reason::ClusterUnreachable, error),
             Fault::Unauthenticated => Problem::new(Reason::CredentialRejected, error),
@@ -166,13 +168,7 @@ impl Advice {
     /// [`Advice::explain`] for a call in `namespace`.
     pub fn explain_in(&self, namespace: &str, error: ApiError) -> Problem {
         match error.fault {
-            Fault::Forbidden(_) => Problem::new(
-                Reason::Forbidden,
-                format!(
-                    "{error}; if namespace {namespace} does not exist on the cluster, or is not bound there, {}",
-                    self.bind(namespace)
-                ),
-            ),
+            Fault::Forbidden(_) => Problem::new(Reason::Forbidden, format!("{error}")).fix(format!("if namespace {namespace} does not exist on the cluster, or is not bound there, {}", self.bind(namespace))),
             _ => self.explain(error),
         }
     }

@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use lanyard_api::multicluster::{self, ClusterProfile};
-use lanyard_runtime::mirror::Watch;
+use lanyard_runtime::cache::Watch;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{Blocked, Change, Key, Kube, Mirror, Operator, Problem, Reason};
+use lanyard_runtime::{Blocked, Cache, Change, Key, Kube, Operator, Problem, Reason};
 use parking_lot::Mutex;
 
 use crate::built_in::BuiltIn;
@@ -29,8 +29,8 @@ pub struct Inventory {
     pub(crate) operator: Operator,
     consumer: Arc<Consumer>,
     built_in: Arc<BuiltIn>,
-    profiles: Mirror<ClusterProfile>,
-    pub(crate) credentials: Mirror<Described>,
+    profiles: Cache<ClusterProfile>,
+    pub(crate) credentials: Cache<Described>,
     connections: Arc<Mutex<HashMap<Key, Arc<Connection>>>>,
 }
 
@@ -81,8 +81,8 @@ impl Inventory {
     pub fn start(operator: &Operator, consumer: Arc<Consumer>) -> Arc<Self> {
         let scope = &operator.scope;
         let inventory = operator.watch(Namespaces::Only(scope.inventory.clone()));
-        let profiles = Mirror::start(Watch { versions: multicluster::VERSIONS, ..inventory });
-        let credentials = Mirror::start(operator.watch(Namespaces::one(&scope.namespace)));
+        let profiles = Cache::start(Watch { versions: multicluster::VERSIONS, ..inventory });
+        let credentials = Cache::start(operator.watch(Namespaces::one(&scope.namespace)));
         let connections = Arc::<Mutex<HashMap<_, _>>>::default();
         let closing = connections.clone();
         profiles.listen(move |change| {
@@ -102,7 +102,7 @@ impl Inventory {
     }
 
     /// The profiles.
-    pub fn profiles(&self) -> &Mirror<ClusterProfile> {
+    pub fn profiles(&self) -> &Cache<ClusterProfile> {
         &self.profiles
     }
 
@@ -122,7 +122,7 @@ impl Inventory {
         let (profiles, tell) = (self.profiles.finder(), listener.clone());
         self.profiles.listen(move |change| match change {
             Change::Object { key, .. } | Change::Unreadable { key, .. } => tell(key),
-            Change::Gap(_) => profiles.keys(|_, _| true).iter().for_each(&tell),
+            Change::Availability(_) => profiles.keys(|_, _| true).iter().for_each(&tell),
         });
         let (profiles, consumer) = (self.profiles.finder(), self.consumer.clone());
         self.credentials.listen(move |change| {
@@ -130,7 +130,7 @@ impl Inventory {
                 Change::Object { key, .. } | Change::Unreadable { key, .. } => {
                     Way::of(&consumer, profile).is_ok_and(|way| way.credential() == Some(&key.name))
                 }
-                Change::Gap(_) => true,
+                Change::Availability(_) => true,
             });
             affected.iter().for_each(&listener);
         });

@@ -28,7 +28,7 @@ mod route;
 pub use advice::{Advice, Origin, instance_command};
 pub use identity::{ClusterIdentity, Likeness};
 pub use inventory::{Connection, Inventory};
-use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
+use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, Verb};
 pub use location::Location;
 pub use pin::Pin;
 pub use route::{BUILT_IN, HUB_TOKEN, KUBECONFIG_READER, Pinning, Reader, Route, SECRET_READER};
@@ -40,7 +40,7 @@ pub const DECLARATION: Declaration = Declaration {
     claims: &[],
     permissions: &[
         Permission {
-            reach: &[Reach::Inventory],
+            extent: &[Extent::Inventory],
             group: "multicluster.x-k8s.io",
             resource: "clusterprofiles",
             verbs: &[Verb::List, Verb::Watch, Verb::Create, Verb::Update],
@@ -48,7 +48,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "know the clusters, and publish those that a credential is labelled for",
         },
         Permission {
-            reach: &[Reach::Inventory],
+            extent: &[Extent::Inventory],
             group: "multicluster.x-k8s.io",
             resource: "clusterprofiles/status",
             verbs: &[Verb::Patch],
@@ -56,7 +56,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "say how those are reached, and how they are",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "",
             resource: "serviceaccounts/token",
             verbs: &[Verb::Create],
@@ -64,7 +64,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "show a ten-minute token to a cluster that trusts the hub",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "",
             resource: "secrets",
             verbs: &[Verb::Get, Verb::List, Verb::Watch, Verb::Create, Verb::Update],

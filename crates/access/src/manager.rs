@@ -14,9 +14,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus};
 use lanyard_runtime::backoff::jitter;
-use lanyard_runtime::metrics::{Flag, Metrics};
+use lanyard_runtime::metrics::{Metrics, ScopedGauge};
 use lanyard_runtime::{
-    ApiError, Blocked, Change, Fault, Key, Next, Problem, Queue, Reason, Reporter, Task, spawn,
+    Action, ApiError, Blocked, Change, Fault, Key, Problem, Queue, Reason, Reporter, Task, spawn,
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
@@ -56,7 +56,7 @@ struct Known {
     publication: Result<Arc<Publication>, Problem>,
     /// The resource version of its backup, when that was last seen to agree with it.
     backup: Option<String>,
-    _metrics: [Option<Flag>; 2],
+    _metrics: [Option<ScopedGauge>; 2],
 }
 
 impl Manager {
@@ -92,16 +92,16 @@ impl Manager {
         inventory.credentials.listen(move |change| match change {
             Change::Object { old, new, .. } => wake
                 .extend(old.iter().chain(new).filter_map(|it| profile_of(*it, &scope.inventory))),
-            Change::Unreadable { .. } | Change::Gap(_) => wake_named(),
+            Change::Unreadable { .. } | Change::Availability(_) => wake_named(),
         });
         let wake_named = named();
         inventory.profiles().listen(move |change| {
-            if let Change::Gap(_) = change {
+            if let Change::Availability(_) = change {
                 wake_named();
             }
         });
 
-        let metrics = operator.metrics.passes("clusterprofile");
+        let metrics = operator.metrics.reconciles("clusterprofile");
         let term = Arc::new(Term {
             manager: self.clone(),
             inventory: inventory.clone(),
@@ -113,17 +113,17 @@ impl Manager {
 }
 
 impl Term {
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         let subject = key.reference("ClusterProfile");
         let (problem, next) = match self.keep(&key).await {
             Ok(None) => {
                 self.known.lock().remove(&key);
                 self.reporter.forget(&key);
-                return Next::Rest;
+                return Action::AwaitChange;
             }
-            Ok(Some(Ok(()))) => (None, Next::After(jitter(self.manager.interval))),
-            Ok(Some(Err(problem))) | Err(Blocked::By(problem)) => (Some(problem), Next::Retry),
-            Err(Blocked::Waiting) => return Next::Retry,
+            Ok(Some(Ok(()))) => (None, Action::RequeueAfter(jitter(self.manager.interval))),
+            Ok(Some(Err(problem))) | Err(Blocked::By(problem)) => (Some(problem), Action::Retry),
+            Err(Blocked::Waiting) => return Action::Retry,
         };
         self.reporter.track(&subject, problem.as_ref());
         next
@@ -226,7 +226,7 @@ impl Term {
             .then(|| renewal::due_at(secret.annotations(), Timestamp::now()));
         let metrics =
             [(&self.manager.expiry, end), (&self.manager.renewal, due)].map(|(family, time)| {
-                Some(Flag::raise(family, [("cluster", key.to_string())], time?.as_second()))
+                Some(ScopedGauge::set(family, [("cluster", key.to_string())], time?.as_second()))
             });
         known.insert(
             key.clone(),
@@ -331,7 +331,7 @@ impl Term {
         written: Result<ClusterProfile, ApiError>,
     ) -> Result<Arc<ClusterProfile>, Blocked> {
         let written = written.map_err(retry_on_conflict)?;
-        self.inventory.profiles().wrote_aloud(written.clone());
+        self.inventory.profiles().record_write_and_notify(written.clone());
         Ok(Arc::new(written))
     }
 

@@ -175,10 +175,9 @@ impl Route {
             }
             Reader::Kubeconfig { namespace: Some(asked), .. } => Err(Problem::new(
                 Reason::RefNotPermitted,
-                format!(
-                    "the profile asks for a Secret in namespace {asked}; credentials are read from {own}, so move it there"
-                ),
-            )),
+                format!("the profile asks for a Secret in namespace {asked}"),
+            )
+            .fix(format!("credentials are read from {own}, so move it there"))),
             _ => Ok(own),
         }
     }

@@ -10,11 +10,21 @@ pub mod liqo;
 pub mod multicluster;
 pub mod onepassword;
 pub mod porch;
+mod reason;
+mod reported;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
+pub use self::reason::Reason;
+pub use self::reported::Reported;
+
 /// The API group of Lanyard's own kinds. Every other group belongs to another project.
 pub const GROUP: &str = "lanyard.dev";
+
+/// Whether the key of a label or an annotation is one of Lanyard's.
+pub fn is_own_key(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(prefix, _)| prefix == GROUP)
+}
 
 /// Serves `version` too, with the schema of the stored one.
 fn also_serving(mut crd: CustomResourceDefinition, version: &str) -> CustomResourceDefinition {

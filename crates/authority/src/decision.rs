@@ -2,7 +2,7 @@
 //! both decide here.
 
 use kube::core::ApiResource;
-use lanyard_runtime::{Blocked, Gap, Problem, Reason, Scope};
+use lanyard_runtime::{Blocked, CacheUnavailable, Problem, Reason, Scope};
 
 use crate::delegates::permit_account;
 use crate::{Coverage, Party};
@@ -29,7 +29,7 @@ pub struct Target<'a> {
 
 /// How a reference that is not refused outright is read.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Way {
+pub enum ReadAs {
     /// As the operator, which may see this much.
     Operator(Coverage),
     /// As the delegate. If the API server refuses that, this is the answer.
@@ -58,8 +58,8 @@ pub fn decide(
     scope: &Scope,
     from: &Referrer,
     to: Target,
-    coverage: Result<Coverage, Gap>,
-) -> Result<Way, Blocked> {
+    coverage: Result<Coverage, CacheUnavailable>,
+) -> Result<ReadAs, Blocked> {
     let refuse = |message: String| Problem::new(Reason::RefNotPermitted, message);
     let kind = to.qualified();
     if kind == "secrets" {
@@ -69,7 +69,7 @@ pub fn decide(
         .map_err(Blocked::from)
         .and_then(|it| Ok(it.permit(&from.party, &to.party(), to.name)?));
     let refusal = match granted {
-        Ok(coverage) if is_injectable(scope, to.kind) => return Ok(Way::Operator(coverage)),
+        Ok(coverage) if is_injectable(scope, to.kind) => return Ok(ReadAs::Operator(coverage)),
         Ok(_) => refuse(format!("{kind} is not among the operator's --injectable-kinds")),
         Err(Blocked::By(refusal)) => refusal,
         Err(Blocked::Waiting) => return Err(Blocked::Waiting),
@@ -83,7 +83,7 @@ pub fn decide(
         return Err(or(format!("set serviceAccountName to a delegate that may {right}")).into());
     }
     permit_account(scope, from.delegate)?;
-    Ok(Way::Delegate(or(format!("let ServiceAccount {} {right}", from.delegate))))
+    Ok(ReadAs::Delegate(or(format!("let ServiceAccount {} {right}", from.delegate))))
 }
 
 /// Whether the operator itself may read objects of `kind` for a package.
@@ -124,8 +124,8 @@ mod tests {
             let from = Referrer { party: Party::of::<PackageVariant>("team-a"), delegate };
             let to = Target { kind, namespace: "fleet", name: Some("east") };
             let way = match decide(&Scope::default(), &from, to, Ok(coverage.clone())) {
-                Ok(Way::Operator(_)) => "operator",
-                Ok(Way::Delegate(_)) => "delegate",
+                Ok(ReadAs::Operator(_)) => "operator",
+                Ok(ReadAs::Delegate(_)) => "delegate",
                 Err(_) => "refused",
             };
             assert_eq!(way, expected, "{} {coverage:?} {delegate:?}", kind.kind);

@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 use kube::Resource;
 use kube::core::ApiResource;
 use lanyard_api::gateway::{self, ReferenceGrant, ReferenceGrantSpec};
-use lanyard_runtime::mirror::{Listed, Watch};
-use lanyard_runtime::{ApiError, Blocked, Change, Fault, Gap, Mirror, Operator, Problem, Reason};
+use lanyard_runtime::cache::{Listed, Watch};
+use lanyard_runtime::{
+    ApiError, Blocked, Cache, CacheUnavailable, Change, Fault, Operator, Problem, Reason,
+};
 
 /// One end of a reference: a kind, in a namespace.
 #[derive(Clone, Debug)]
@@ -86,14 +88,14 @@ impl Coverage {
 /// The grants in every namespace that a reference may point into.
 ///
 /// Ask before reading the target: a refusal then reads the same whether or not the target exists.
-pub struct Grants(Mirror<ReferenceGrant, ReferenceGrantSpec>);
+pub struct Grants(Cache<ReferenceGrant, ReferenceGrantSpec>);
 
 impl Grants {
     /// Starts following grants.
     pub fn start(operator: &Operator) -> Self {
         let watch =
             Watch { versions: gateway::VERSIONS, ..operator.watch(operator.scope.readable()) };
-        Self(Mirror::keeping(watch, |grant| Some(grant.spec)))
+        Self(Cache::keeping(watch, |grant| Some(grant.spec)))
     }
 
     /// Calls `listener` whenever an answer about some target namespace may have changed.
@@ -120,12 +122,12 @@ impl Grants {
         from: &Party,
         to: &Party,
         name: Option<&str>,
-    ) -> Result<Coverage, Gap> {
+    ) -> Result<Coverage, CacheUnavailable> {
         if from.namespace == to.namespace {
             return Ok(Coverage::All);
         }
         match self.0.list_partly(to.namespace) {
-            Err(Gap::Failed(ApiError { fault: Fault::NotServed, .. })) => {
+            Err(CacheUnavailable::Failed(ApiError { fault: Fault::NotServed, .. })) => {
                 Ok(Coverage::of([], from, to))
             }
             listed => covered_by(listed?, from, to, name),
@@ -138,10 +140,10 @@ fn covered_by(
     from: &Party,
     to: &Party,
     name: Option<&str>,
-) -> Result<Coverage, Gap> {
+) -> Result<Coverage, CacheUnavailable> {
     let coverage = Coverage::of(grants.readable.iter().map(|(_, grant)| &**grant), from, to);
     match grants.unreadable.into_iter().next() {
-        Some(grant) if !coverage.allows(name) => Err(Gap::Unreadable(grant)),
+        Some(grant) if !coverage.allows(name) => Err(CacheUnavailable::Unreadable(grant)),
         _ => Ok(coverage),
     }
 }
@@ -165,7 +167,7 @@ mod tests {
     use lanyard_api::gateway::{GrantFrom, GrantTo};
     use lanyard_api::lanyard::{SecretSource, SyncedSecret};
     use lanyard_runtime::Key;
-    use lanyard_runtime::mirror::Unreadable;
+    use lanyard_runtime::cache::Unreadable;
     use proptest::prelude::*;
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
@@ -227,7 +229,7 @@ mod tests {
         };
         let (some, unknown) = (
             Ok(Coverage::Named(["vault".into()].into())),
-            Err(Gap::Unreadable(unreadable.clone())),
+            Err(CacheUnavailable::Unreadable(unreadable.clone())),
         );
         assert_eq!([ask("team-a", Some("vault")), ask("team-a", None)], [some.clone(), some]);
         assert_eq!([ask("team-a", Some("other")), ask("team-b", None)], [unknown.clone(), unknown]);

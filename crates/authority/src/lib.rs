@@ -8,15 +8,16 @@ pub mod admission;
 mod decision;
 mod delegates;
 mod grants;
+pub mod inspect;
 pub mod peers;
 mod reader;
 mod token;
 
-pub use decision::{Referrer, Target, Way, decide, is_injectable};
+pub use decision::{ReadAs, Referrer, Target, decide, is_injectable};
 pub use delegates::{Delegates, permit_token};
 pub use grants::{Coverage, Grants, Party};
-use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach, Verb};
-pub use reader::{Reader, Selection};
+use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, Verb};
+pub use reader::{AuthorizedReader, Selection};
 pub use token::Token;
 
 /// What a module that follows references needs in order to check them.
@@ -25,7 +26,7 @@ pub const DECLARATION: Declaration = Declaration {
     for_tenants: false,
     claims: &[],
     permissions: &[Permission {
-        reach: &[Reach::Watched, Reach::Inventory],
+        extent: &[Extent::Watched, Extent::Inventory],
         group: "gateway.networking.k8s.io",
         resource: "referencegrants",
         verbs: &[Verb::List, Verb::Watch],

@@ -3,10 +3,10 @@
 use kube::core::ApiResource;
 use lanyard_runtime::names::LAST_APPLIED;
 use lanyard_runtime::{
-    AnyMetadata, ApiError, Blocked, Fault, Gap, Key, Kube, Operator, Problem, Reason,
+    AnyMetadata, ApiError, Blocked, CacheUnavailable, Fault, Key, Kube, Operator, Problem, Reason,
 };
 
-use crate::{Coverage, Delegates, Grants, Referrer, Target, Way, decide, is_injectable};
+use crate::{Coverage, Delegates, Grants, ReadAs, Referrer, Target, decide, is_injectable};
 
 /// What a selector found.
 pub struct Selection {
@@ -17,21 +17,21 @@ pub struct Selection {
 }
 
 /// Reads each reference under the identity that [`decide`] gives.
-pub struct Reader {
+pub struct AuthorizedReader {
     operator: Operator,
     /// The grants that it goes by.
     pub grants: Grants,
     delegates: Delegates,
 }
 
-impl Reader {
+impl AuthorizedReader {
     /// Starts following grants.
     pub fn start(operator: &Operator) -> Self {
         let (grants, delegates) = (Grants::start(operator), Delegates::new(operator));
         Self { operator: operator.clone(), grants, delegates }
     }
 
-    /// Allows or refuses a reference to an object that the operator has in a mirror.
+    /// Allows or refuses a reference to an object that the operator has in a cache.
     pub async fn permit(
         &self,
         from: &Referrer<'_>,
@@ -39,7 +39,7 @@ impl Reader {
         key: &Key,
     ) -> Result<(), Blocked> {
         let to = Target { kind, namespace: &key.namespace, name: Some(&key.name) };
-        let Way::Delegate(refusal) = self.way(from, to)? else { return Ok(()) };
+        let ReadAs::Delegate(refusal) = self.way(from, to)? else { return Ok(()) };
         let get = async |hub: Kube| hub.get_as::<AnyMetadata>(kind, key).await;
         self.as_delegate(from, to, refusal, get).await.map(drop)
     }
@@ -54,8 +54,10 @@ impl Reader {
         let to = Target { kind, namespace: &key.namespace, name: Some(&key.name) };
         let get = async |hub: Kube| hub.get_as(kind, key).await;
         match self.way(from, to)? {
-            Way::Operator(_) => Ok(get(self.operator.hub.clone()).await.map_err(Problem::from)?),
-            Way::Delegate(refusal) => self.as_delegate(from, to, refusal, get).await,
+            ReadAs::Operator(_) => {
+                Ok(get(self.operator.hub.clone()).await.map_err(Problem::from)?)
+            }
+            ReadAs::Delegate(refusal) => self.as_delegate(from, to, refusal, get).await,
         }
     }
 
@@ -73,18 +75,18 @@ impl Reader {
         let as_operator =
             async |coverage| Ok::<_, Problem>((list(self.operator.hub.clone()).await?, coverage));
         let (mut objects, coverage) = match self.way(from, to)? {
-            Way::Delegate(refusal) => {
+            ReadAs::Delegate(refusal) => {
                 (self.as_delegate(from, to, refusal, list).await?, Coverage::All)
             }
             // A grant for some names must not hide the rest from a delegate that may list them all.
-            Way::Operator(some @ Coverage::Named(_)) if !from.delegate.is_empty() => {
+            ReadAs::Operator(some @ Coverage::Named(_)) if !from.delegate.is_empty() => {
                 let refusal = Problem::new(Reason::RefNotPermitted, "the grant covers only some");
                 match self.as_delegate(from, to, refusal, list).await {
                     Ok(objects) => (objects, Coverage::All),
                     Err(_) => as_operator(some).await?,
                 }
             }
-            Way::Operator(coverage) => as_operator(coverage).await?,
+            ReadAs::Operator(coverage) => as_operator(coverage).await?,
         };
         objects.retain(|it| it.metadata.name.as_deref().is_some_and(|name| coverage.covers(name)));
         // It repeats the whole object, which a selector is not given.
@@ -98,7 +100,7 @@ impl Reader {
         is_injectable(&self.operator.scope, kind)
     }
 
-    fn way(&self, from: &Referrer, to: Target) -> Result<Way, Blocked> {
+    fn way(&self, from: &Referrer, to: Target) -> Result<ReadAs, Blocked> {
         decide(
             &self.operator.scope,
             from,
@@ -124,7 +126,7 @@ impl Reader {
             }
             Err(error) => Err(Problem::from(error).into()),
             Ok(_) if !self.operator.scope.readable().contains(to.namespace) => {
-                Err(Gap::NotWatched(to.namespace.to_owned()).into())
+                Err(CacheUnavailable::NotWatched(to.namespace.to_owned()).into())
             }
             Ok(found) => Ok(found),
         }

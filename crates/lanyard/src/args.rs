@@ -13,14 +13,10 @@ mod secrets;
 pub use access::AccessArgs;
 pub use given::GivenScope;
 pub use kubeconfig::{KubeArgs, configure, load_config, read_merged};
+pub use lanyard_runtime::UsageError;
 pub use log::LogArgs;
 pub use names::{dns_label, dns_subdomain};
 pub use packages::{FunctionArgs, PackagesArgs};
 pub use peering::PeeringArgs;
 pub use scope::{InstanceArgs, ScopeArgs, watch_variable};
 pub use secrets::SecretsArgs;
-
-/// Wrong usage that clap cannot see by itself. It gives exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);

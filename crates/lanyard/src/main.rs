@@ -21,13 +21,13 @@ mod peering;
 mod reference;
 mod run;
 mod survey;
-mod text;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
 use clap::{Parser, Subcommand};
+use lanyard_runtime::text;
 
 use crate::args::UsageError;
 

@@ -4,7 +4,7 @@ use lanyard_api::porch::{GROUP, PackageVariant, PackageVariantSet, Repository};
 use lanyard_runtime::permissions::Verb::{
     Create, Delete, Get, Impersonate, List, Patch, Update, Use, Watch,
 };
-use lanyard_runtime::permissions::{Claim, Declaration, Identity, Names, Permission, Reach};
+use lanyard_runtime::permissions::{Claim, Declaration, Extent, Identity, Names, Permission};
 
 /// What the packages module needs.
 pub const DECLARATION: Declaration = Declaration {
@@ -17,7 +17,7 @@ pub const DECLARATION: Declaration = Declaration {
     ],
     permissions: &[
         Permission {
-            reach: &[Reach::Watched, Reach::Inventory],
+            extent: &[Extent::Watched, Extent::Inventory],
             group: GROUP,
             resource: "repositories",
             verbs: &[List, Watch],
@@ -26,7 +26,7 @@ pub const DECLARATION: Declaration = Declaration {
         },
         reports_on("repositories/status"),
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "packagevariants",
             verbs: &[List, Watch, Create, Update, Patch, Delete],
@@ -35,7 +35,7 @@ pub const DECLARATION: Declaration = Declaration {
         },
         reports_on("packagevariants/status"),
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "packagevariantsets",
             verbs: &[List, Watch],
@@ -44,7 +44,7 @@ pub const DECLARATION: Declaration = Declaration {
         },
         reports_on("packagevariantsets/status"),
         Permission {
-            reach: &[Reach::Watched, Reach::Inventory],
+            extent: &[Extent::Watched, Extent::Inventory],
             group: "",
             resource: "secrets",
             verbs: &[Get],
@@ -52,7 +52,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "read a Repository's credential",
         },
         Permission {
-            reach: &[Reach::Watched, Reach::Inventory],
+            extent: &[Extent::Watched, Extent::Inventory],
             group: "",
             resource: "",
             verbs: &[Get, List, Watch],
@@ -60,7 +60,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "inject and select objects, and notice when they change",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "serviceaccounts",
             verbs: &[Get, Impersonate, Use],
@@ -68,7 +68,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "read as a tenant's delegate, and name it in a set's variants",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "namespaces",
             verbs: &[Get],
@@ -84,7 +84,7 @@ const fn names(resource: &'static str, field: &'static str, identity: Identity) 
 
 const fn reports_on(resource: &'static str) -> Permission {
     Permission {
-        reach: &[Reach::Watched],
+        extent: &[Extent::Watched],
         group: GROUP,
         resource,
         verbs: &[Patch],

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::core::{ApiResource, GroupVersionKind};
 use lanyard_runtime::names::{is_dns_label, is_dns_subdomain};
-use lanyard_runtime::{AnyMetadata, ApiError, Change, Fault, Kube, Mirror, Operator, Problem};
+use lanyard_runtime::{AnyMetadata, ApiError, Cache, Change, Fault, Kube, Operator, Problem};
 use parking_lot::Mutex;
 
 type Listener = Box<dyn Fn(&str, &Change<()>) + Send + Sync>;
@@ -18,7 +18,7 @@ type Listener = Box<dyn Fn(&str, &Change<()>) + Send + Sync>;
 pub struct Kinds {
     operator: Operator,
     found: Mutex<HashMap<(String, String), ApiResource>>,
-    followed: Mutex<HashMap<(String, String), Mirror<AnyMetadata, ()>>>,
+    followed: Mutex<HashMap<(String, String), Cache<AnyMetadata, ()>>>,
     listeners: Arc<Mutex<Vec<Listener>>>,
 }
 
@@ -53,12 +53,12 @@ impl Kinds {
         let mut followed = self.followed.lock();
         followed.entry((resource.group.clone(), resource.plural.clone())).or_insert_with(|| {
             let watch = self.operator.watch(self.operator.scope.readable());
-            let mirror = Mirror::of_kind(resource, watch, |_| Some(()));
+            let cache = Cache::of_kind(resource, watch, |_| Some(()));
             let (listeners, kind) = (self.listeners.clone(), resource.kind.clone());
-            mirror.listen(move |change| {
+            cache.listen(move |change| {
                 listeners.lock().iter().for_each(|listener| listener(&kind, change))
             });
-            mirror
+            cache
         });
     }
 }

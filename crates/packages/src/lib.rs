@@ -31,7 +31,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use declaration::DECLARATION;
-use lanyard_authority::Reader;
+use lanyard_authority::AuthorizedReader;
 use lanyard_net::Guard;
 use lanyard_runtime::lease::Fence;
 use lanyard_runtime::{Fault, Operator, Problem, Reason, Task};
@@ -64,7 +64,7 @@ pub struct Packages {
 struct Engine {
     operator: Operator,
     settings: Arc<Settings>,
-    reader: Reader,
+    reader: AuthorizedReader,
     repositories: Arc<Repositories>,
     kinds: Kinds,
 }
@@ -84,7 +84,7 @@ impl Packages {
         let engine = Arc::new(Engine {
             operator: operator.clone(),
             settings: self.settings.clone(),
-            reader: Reader::start(operator),
+            reader: AuthorizedReader::start(operator),
             repositories,
             kinds: Kinds::new(operator),
         });

@@ -79,7 +79,7 @@ impl Workshop {
         });
         let done = done.await;
         done.map_err(|_| {
-            Problem::new(Reason::InvalidPackage, "the render broke off; please report this")
+            Problem::new(Reason::InvalidPackage, "the render broke off").fix("please report this")
         })?
     }
 }

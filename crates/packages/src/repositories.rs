@@ -14,7 +14,7 @@ use lanyard_runtime::backoff::jitter;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::status::{Success, now};
 use lanyard_runtime::{
-    Blocked, Change, Controller, Key, Next, Operator, Problem, Reason, Task, spawn,
+    Action, Blocked, Change, Controller, Key, Operator, Problem, Reason, Task, spawn,
 };
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -73,7 +73,8 @@ impl Repositories {
         scratch: &Arc<Scratch>,
     ) -> (Arc<Self>, Task) {
         let controller = Controller::start(operator, operator.watch(operator.scope.readable()));
-        let (queue, metrics) = (controller.queue.clone(), operator.metrics.passes("repository"));
+        let (queue, metrics) =
+            (controller.queue.clone(), operator.metrics.reconciles("repository"));
         let (states, servers, listeners) = Default::default();
         let (operator, settings, scratch) = (operator.clone(), settings.clone(), scratch.clone());
         let this =
@@ -96,7 +97,7 @@ impl Repositories {
             Change::Object { key, .. } | Change::Unreadable { key, .. } => {
                 of_objects(&Change::Object { key, old: None, new: None })
             }
-            Change::Gap(place) => of_objects(&Change::Gap(place)),
+            Change::Availability(place) => of_objects(&Change::Availability(place)),
         });
         self.listeners.lock().push(Box::new(move |change| listener(change)));
     }
@@ -104,10 +105,8 @@ impl Repositories {
     /// The Repository at `key`. The caller has made sure that it may be referred to.
     pub fn object(&self, key: &Key) -> Result<Arc<Repository>, Blocked> {
         let missing = || {
-            Problem::new(
-                Reason::RepositoryNotFound,
-                format!("there is no Repository {key}; create it"),
-            )
+            Problem::new(Reason::RepositoryNotFound, format!("there is no Repository {key}"))
+                .fix("create it")
         };
         Ok(self.controller.objects.get(key)?.ok_or_else(missing)?)
     }
@@ -152,14 +151,14 @@ impl Repositories {
         }
     }
 
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         let repository = match self.controller.get(&key) {
             Ok(Some(repository)) => repository,
-            Err(Blocked::Waiting) => return Next::Rest,
+            Err(Blocked::Waiting) => return Action::AwaitChange,
             Ok(None) | Err(Blocked::By(_)) => {
                 self.states.lock().remove(&key);
                 self.tell(&key);
-                return Next::Rest;
+                return Action::AwaitChange;
             }
         };
         let began = now();
@@ -179,10 +178,10 @@ impl Repositories {
         let until_once = until_once.filter(|wait| !wait.is_zero());
         let next = match &looked {
             Ok((_, interval)) => {
-                Next::After(jitter(*interval).min(until_once.unwrap_or(*interval)))
+                Action::RequeueAfter(jitter(*interval).min(until_once.unwrap_or(*interval)))
             }
-            Err(problem) if problem.reason == Reason::InvalidSpec => Next::Rest,
-            Err(_) => Next::Retry,
+            Err(problem) if problem.reason == Reason::InvalidSpec => Action::AwaitChange,
+            Err(_) => Action::Retry,
         };
         if !self.operator.scope.watch.contains(&key.namespace) {
             return next;

@@ -156,11 +156,9 @@ impl Review {
         let taken = || {
             Problem::new(
                 Reason::NameConflict,
-                format!(
-                    "{} is both a draft and a proposal; delete one of the branches",
-                    work.workspace
-                ),
+                format!("{} is both a draft and a proposal", work.workspace),
             )
+            .fix("delete one of the branches")
         };
         let turned = edit.turn(work, lifecycle).ok_or_else(taken)?;
         self.push(edit).await.map(|()| turned).map_err(|it| unpushed(it, work))

@@ -13,7 +13,7 @@ use kube::ResourceExt;
 use lanyard_api::condition::{ConditionStatus, READY};
 use lanyard_api::porch::{PackageVariant, PackageVariantSet, PackageVariantSetStatus};
 use lanyard_runtime::status::{Outcome, Success};
-use lanyard_runtime::{ApiError, Blocked, Change, Controller, Key, Next, Problem, Reason, Task};
+use lanyard_runtime::{Action, ApiError, Blocked, Change, Controller, Key, Problem, Reason, Task};
 
 use self::children::Write;
 pub use self::children::is_child;
@@ -83,32 +83,32 @@ pub fn start(engine: &Arc<Engine>, variants: Arc<Variants>) -> Task {
 
     let queue = controller.queue.clone();
     let sets = Arc::new(Sets { engine: engine.clone(), variants, controller });
-    queue.serve(operator.metrics.passes("packagevariantset"), sets, Sets::pass)
+    queue.serve(operator.metrics.reconciles("packagevariantset"), sets, Sets::pass)
 }
 
 impl Sets {
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         // The variants go by their owner references.
-        let Ok(Some(set)) = self.controller.get(&key) else { return Next::Rest };
+        let Ok(Some(set)) = self.controller.get(&key) else { return Action::AwaitChange };
         if set.metadata.deletion_timestamp.is_some() {
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         let mut count = set.status.as_ref().and_then(|status| status.variants);
         let outcome = match self.converge(&key, &set, &mut count).await {
             Ok(Some(success)) => Ok(success),
-            Ok(None) => return Next::Retry,
-            Err(Blocked::Waiting) => return Next::Rest,
+            Ok(None) => return Action::Retry,
+            Err(Blocked::Waiting) => return Action::AwaitChange,
             Err(Blocked::By(problem)) => Err(problem),
         };
         let next = match &outcome {
-            Ok(_) if set.spec.service_account_name.is_empty() => Next::Rest,
-            Err(problem) if problem.reason == Reason::ApiError => Next::Retry,
-            _ => Next::After(self.engine.settings.interval),
+            Ok(_) if set.spec.service_account_name.is_empty() => Action::AwaitChange,
+            Err(problem) if problem.reason == Reason::ApiError => Action::Retry,
+            _ => Action::RequeueAfter(self.engine.settings.interval),
         };
         next.sooner(self.controller.report(&set, &outcome, status(&set, &outcome, count)).await)
     }
 
-    /// `None` if a write met a change that the mirror has yet to show.
+    /// `None` if a write met a change that the cache has yet to show.
     async fn converge(
         &self,
         key: &Key,
@@ -157,7 +157,7 @@ impl Sets {
                 return hub.delete(&**variant).await;
             }
         };
-        variants.controller.objects.wrote(written);
+        variants.controller.objects.record_write(written);
         Ok(())
     }
 }

@@ -107,17 +107,15 @@ fn choose(revisions: Vec<Revision>, wanted: &Upstream) -> Result<Revision, Probl
             );
             Err(Problem::new(Reason::InvalidSpec, message))
         }
-        None if published.is_empty() => Err(Problem::new(
-            Reason::UpstreamNotFound,
-            "no such package is published; correct upstream.package",
-        )),
+        None if published.is_empty() => {
+            Err(Problem::new(Reason::UpstreamNotFound, "no such package is published")
+                .fix("correct upstream.package"))
+        }
         None => {
             let known =
                 Vec::from_iter(published.iter().rev().take(20).map(Revision::suffix)).join(", ");
-            Err(Problem::new(
-                Reason::UpstreamNotFound,
-                format!("there is no such revision; it has {known}"),
-            ))
+            Err(Problem::new(Reason::UpstreamNotFound, "there is no such revision")
+                .fix(format!("it has {known}")))
         }
     }
 }

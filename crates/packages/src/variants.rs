@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lanyard_api::porch::PackageVariant;
-use lanyard_runtime::{Change, Controller, Gap, Key, Next, Task, spawn};
+use lanyard_runtime::{Action, CacheUnavailable, Change, Controller, Key, Task, spawn};
 use parking_lot::Mutex;
 
 use self::gathering::Gathering;
@@ -75,9 +75,13 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
         settled,
         ending,
     });
-    let (serving, metrics) = (variants.clone(), operator.metrics.passes("packageround"));
+    let (serving, metrics) = (variants.clone(), operator.metrics.reconciles("packageround"));
     let tasks = vec![
-        queue.serve(operator.metrics.passes("packagevariant"), variants.clone(), Variants::pass),
+        queue.serve(
+            operator.metrics.reconciles("packagevariant"),
+            variants.clone(),
+            Variants::pass,
+        ),
         // A round may wait for its server, so no width is shared between servers.
         spawn(
             async move { rounds.run(metrics, usize::MAX, |key| serving.clone().round(key)).await },
@@ -88,8 +92,8 @@ pub fn start(engine: &Arc<Engine>) -> (Arc<Variants>, Vec<Task>) {
 }
 
 impl Variants {
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
-        if let Err(Gap::Unreadable(variant)) = self.controller.objects.get(&key) {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
+        if let Err(CacheUnavailable::Unreadable(variant)) = self.controller.objects.get(&key) {
             return ending::release_unreadable(&self, &variant).await;
         }
         match self.controller.get(&key) {
@@ -97,12 +101,12 @@ impl Variants {
             Ok(None) => self.settled.forget(&key),
             Err(_) => {}
         }
-        Next::Rest
+        Action::AwaitChange
     }
 
-    async fn round(self: Arc<Self>, repository: Key) -> Next {
+    async fn round(self: Arc<Self>, repository: Key) -> Action {
         if self.gathering.is_incomplete(&repository) {
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         let objects = &self.controller.objects;
         let keys = objects.keys(|key, variant| spec::home(key, variant).0 == repository);
@@ -112,7 +116,7 @@ impl Variants {
         variants.sort_by(|one, other| {
             one.metadata.creation_timestamp.cmp(&other.metadata.creation_timestamp)
         });
-        let mut next = Next::Rest;
+        let mut next = Action::AwaitChange;
         for batch in variants.chunks(MOST_IN_ONE_PUSH) {
             next = next.sooner(round::serve(&self, batch).await);
         }

@@ -19,10 +19,10 @@ use futures::FutureExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::{Resource, ResourceExt};
 use lanyard_api::liqo::{Identity, IdentityType};
+use lanyard_runtime::cache::Watch;
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::mirror::Watch;
 use lanyard_runtime::{
-    Blocked, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason, Task, spawn,
+    Action, Blocked, Cache, Key, Kind, Operator, Problem, Queue, Reason, Task, spawn,
 };
 use parking_lot::Mutex;
 
@@ -50,13 +50,13 @@ pub struct Consumer {
     journal: Journal,
     queue: Queue<Key>,
     checks: Queue<Key>,
-    secrets: Mirror<Secret>,
-    records: Mirror<ConfigMap>,
-    identities: Mirror<Identity>,
-    slices: Mirror<Replica<Slices>>,
-    renews: Mirror<Replica<Renews>>,
+    secrets: Cache<Secret>,
+    records: Cache<ConfigMap>,
+    identities: Cache<Identity>,
+    slices: Cache<Replica<Slices>>,
+    renews: Cache<Replica<Renews>>,
     /// Watched only where Liqo's offloading has installed the kind.
-    maps: OnceLock<Mirror<Replica<NamespaceMaps>>>,
+    maps: OnceLock<Cache<Replica<NamespaceMaps>>>,
     /// By tenant namespace.
     providers: Mutex<HashMap<String, Known>>,
 }
@@ -89,7 +89,8 @@ impl Consumer {
             checks: Queue::default(),
             providers: Mutex::default(),
         });
-        let metrics = ["peering-consumer", "peering-health"].map(|it| operator.metrics.passes(it));
+        let metrics =
+            ["peering-consumer", "peering-health"].map(|it| operator.metrics.reconciles(it));
         spawn(async move {
             let [passes, checks] = metrics;
             futures::join!(
@@ -108,7 +109,7 @@ impl Consumer {
         self.maps.get_or_init(|| follow(&self.operator, &self.queue, ORIGINALS));
     }
 
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         let pass = self.journal.open(key);
         let outcome = self.tend(&pass).await;
         self.journal.close(pass, outcome).await
@@ -188,7 +189,7 @@ impl Consumer {
     async fn sync<K: Replicated>(
         &self,
         with: &Peering<'_>,
-        local: &Mirror<Replica<K>>,
+        local: &Cache<Replica<K>>,
         link: &Link,
         copies: &Copies<K>,
         ready: fn(&Replica<K>) -> bool,
@@ -224,7 +225,7 @@ impl Consumer {
                 names::TENANT_NAMESPACE
             );
             pass.blame(object, Problem::new(Reason::InvalidTenant, message));
-            pass.again(Next::Retry);
+            pass.again(Action::Retry);
         }
         let ours = |it: &&Arc<Secret>| {
             [IDENTITY_TYPE, SIGNED_NONCE_LABEL].iter().any(|key| it.labels().contains_key(*key))
@@ -236,17 +237,17 @@ impl Consumer {
     }
 }
 
-fn follow<K: Kind>(operator: &Operator, queue: &Queue<Key>, labels: &str) -> Mirror<K> {
-    let mirror = Mirror::start(Watch { labels, ..operator.watch(operator.scope.watch.clone()) });
-    wake(&mirror, queue, K::namespace);
-    mirror
+fn follow<K: Kind>(operator: &Operator, queue: &Queue<Key>, labels: &str) -> Cache<K> {
+    let cache = Cache::start(Watch { labels, ..operator.watch(operator.scope.watch.clone()) });
+    wake(&cache, queue, K::namespace);
+    cache
 }
 
 fn originals<K: Replicated>(
     with: &Peering,
-    mirror: &Mirror<Replica<K>>,
+    cache: &Cache<Replica<K>>,
 ) -> Result<Vec<Arc<Replica<K>>>, Blocked> {
-    let mut objects = with.pass.list(mirror)?;
+    let mut objects = with.pass.list(cache)?;
     objects.retain(|object| is_for(with.pass, &**object, REMOTE_ID, with.provider));
     Ok(objects)
 }

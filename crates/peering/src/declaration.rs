@@ -7,7 +7,7 @@ use lanyard_api::multicluster::cluster_profile_crd;
 use lanyard_runtime::permissions::Verb::{
     Approve, Bind, Create, Delete, Get, List, Patch, Update, Watch,
 };
-use lanyard_runtime::permissions::{Declaration, Names, Permission, Reach};
+use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission};
 
 use crate::names::{CONTROL_PLANE_ROLE, ID_CONFIG_MAP, KEYS_SECRET};
 
@@ -15,7 +15,7 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
 
 const CLUSTER_ID: Permission = Permission {
-    reach: &[Reach::Own],
+    extent: &[Extent::Own],
     group: "",
     resource: "configmaps",
     verbs: &[Get, Update],
@@ -38,7 +38,7 @@ pub const CONSUMER: Declaration = Declaration {
     claims: &[],
     permissions: &[
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "secrets",
             verbs: &[List, Watch, Create, Update],
@@ -46,7 +46,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "sign nonces, read credentials from Git, and keep the kubeconfigs of Identities",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "configmaps",
             verbs: &[List, Watch, Create, Update],
@@ -54,7 +54,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "keep what is known of each provider",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "namespaces",
             verbs: &[Get],
@@ -62,7 +62,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "learn which provider a tenant namespace is for",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "identities",
             verbs: &[List, Watch, Create, Update, Delete],
@@ -70,7 +70,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "keep the certificates that providers issue",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "identities/status",
             verbs: &[Patch],
@@ -78,7 +78,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "name their Secrets",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "resourceslices",
             verbs: &[List, Watch, Patch],
@@ -86,7 +86,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "complete slices, and copy them to their providers",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "resourceslices/status",
             verbs: &[Patch],
@@ -94,7 +94,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "bring back the providers' verdicts",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "renews",
             verbs: &[List, Watch, Create],
@@ -102,7 +102,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "ask for newer certificates",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "renews/status",
             verbs: &[Patch],
@@ -110,7 +110,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "bring back the answers",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: OFFLOADING_GROUP,
             resource: "namespacemaps",
             verbs: &[List, Watch],
@@ -118,7 +118,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "copy Liqo's NamespaceMaps to their providers",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: OFFLOADING_GROUP,
             resource: "namespacemaps/status",
             verbs: &[Patch],
@@ -126,7 +126,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "bring back their status",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "",
             resource: "secrets",
             verbs: &[Create],
@@ -134,7 +134,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "make the cluster's key",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "",
             resource: "secrets",
             verbs: &[Get],
@@ -144,7 +144,7 @@ pub const CONSUMER: Declaration = Declaration {
         FIRST_CLUSTER_ID,
         CLUSTER_ID,
         Permission {
-            reach: &[Reach::Inventory],
+            extent: &[Extent::Inventory],
             group: "multicluster.x-k8s.io",
             resource: "clusterprofiles",
             verbs: &[Get, Create],
@@ -152,7 +152,7 @@ pub const CONSUMER: Declaration = Declaration {
             purpose: "publish each provider",
         },
         Permission {
-            reach: &[Reach::Inventory],
+            extent: &[Extent::Inventory],
             group: "multicluster.x-k8s.io",
             resource: "clusterprofiles/status",
             verbs: &[Patch],
@@ -169,7 +169,7 @@ pub const PROVIDER: Declaration = Declaration {
     claims: &[],
     permissions: &[
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "tenants",
             verbs: &[List, Watch, Patch],
@@ -177,7 +177,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "know the consumers, and clean up after each",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "tenants/status",
             verbs: &[Patch],
@@ -185,7 +185,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "hand them their certificates",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "resourceslices",
             verbs: &[List, Watch, Patch, Delete],
@@ -193,7 +193,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "know what they ask for, and cordon or drain it",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "resourceslices/status",
             verbs: &[Patch],
@@ -201,7 +201,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "give the verdict",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "renews",
             verbs: &[List, Watch],
@@ -209,7 +209,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "know who asks for a newer certificate",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "renews/status",
             verbs: &[Patch],
@@ -217,7 +217,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "answer them",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "secrets",
             verbs: &[List, Watch, Create, Update],
@@ -227,7 +227,7 @@ pub const PROVIDER: Declaration = Declaration {
         FIRST_CLUSTER_ID,
         CLUSTER_ID,
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: "",
             resource: "namespaces",
             verbs: &[List, Watch, Create, Patch],
@@ -235,7 +235,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "find tenant namespaces, and give each slice a namespace",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: "",
             resource: "resourcequotas",
             verbs: &[List, Watch, Create, Update],
@@ -243,7 +243,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "hold each slice to what it was granted",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: RBAC,
             resource: "rolebindings",
             verbs: &[List, Watch, Create, Update, Delete],
@@ -251,7 +251,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "grant and revoke consumers' access",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: RBAC,
             resource: "clusterrolebindings",
             verbs: &[List, Watch],
@@ -259,7 +259,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "refuse a cluster ID that already has rights",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: RBAC,
             resource: "clusterroles",
             verbs: &[Bind],
@@ -267,7 +267,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "let a consumer ask for slices",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: RBAC,
             resource: "clusterroles",
             verbs: &[Bind],
@@ -275,7 +275,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "let it use them",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: CERTIFICATES,
             resource: "certificatesigningrequests",
             verbs: &[List, Watch, Create],
@@ -283,7 +283,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "have the cluster sign consumers' certificates",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: CERTIFICATES,
             resource: "certificatesigningrequests/approval",
             verbs: &[Update],
@@ -291,7 +291,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "approve those requests",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: CERTIFICATES,
             resource: "signers",
             verbs: &[Approve],
@@ -299,7 +299,7 @@ pub const PROVIDER: Declaration = Declaration {
             purpose: "approve them for client certificates alone",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: "authorization.k8s.io",
             resource: "subjectaccessreviews",
             verbs: &[Create],

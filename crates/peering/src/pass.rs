@@ -11,11 +11,11 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::core::PartialObjectMetaExt;
+use lanyard_runtime::cache::{Listed, Unreadable};
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::metrics::{Flag, Metrics};
-use lanyard_runtime::mirror::{Listed, Unreadable};
+use lanyard_runtime::metrics::{Metrics, ScopedGauge};
 use lanyard_runtime::{
-    Blocked, Change, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason, Reporter,
+    Action, Blocked, Cache, Change, Key, Kind, Operator, Problem, Queue, Reason, Reporter,
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
@@ -29,7 +29,7 @@ pub type Expiries = Family<[(&'static str, String); 2], Gauge>;
 /// One pass. A step that is blocked is noted, and the others go on.
 pub struct Pass {
     pub namespace: String,
-    next: Mutex<Next>,
+    next: Mutex<Action>,
     problems: Mutex<Vec<(ObjectReference, Problem)>>,
     expiry: Mutex<Option<(String, Timestamp)>>,
     /// The inputs of the checks that came out well, in the last pass and in this one.
@@ -40,7 +40,7 @@ pub struct Pass {
 struct Last {
     blamed: Vec<ObjectReference>,
     settled: HashSet<Digest>,
-    _expiry: Option<Flag>,
+    _expiry: Option<ScopedGauge>,
 }
 
 /// Turns the findings of one role's passes into events, logs and metrics, when they change.
@@ -58,12 +58,12 @@ impl Pass {
         Key::new(&self.namespace, name)
     }
 
-    /// The objects of `mirror` in this namespace that are not being deleted, oldest first.
+    /// The objects of `cache` in this namespace that are not being deleted, oldest first.
     ///
     /// Those that cannot be decoded are reported and left out. So a step that acts on an object's
     /// absence must also ask for [`Pass::unreadable`].
-    pub fn list<K: Kind>(&self, mirror: &Mirror<K>) -> Result<Vec<Arc<K>>, Blocked> {
-        let Listed { readable, unreadable } = mirror.list_partly(&self.namespace)?;
+    pub fn list<K: Kind>(&self, cache: &Cache<K>) -> Result<Vec<Arc<K>>, Blocked> {
+        let Listed { readable, unreadable } = cache.list_partly(&self.namespace)?;
         for object in unreadable {
             let described = object.metadata.clone().into_request_partial::<K>();
             self.blame(&described, object.problem.clone());
@@ -76,13 +76,13 @@ impl Pass {
     }
 
     /// The objects that [`Pass::list`] leaves out only because they cannot be decoded.
-    pub fn unreadable<K: Kind>(&self, mirror: &Mirror<K>) -> Result<Vec<Arc<Unreadable>>, Blocked> {
-        let mut objects = mirror.list_partly(&self.namespace)?.unreadable;
+    pub fn unreadable<K: Kind>(&self, cache: &Cache<K>) -> Result<Vec<Arc<Unreadable>>, Blocked> {
+        let mut objects = cache.list_partly(&self.namespace)?.unreadable;
         objects.retain(|object| object.metadata.deletion_timestamp.is_none());
         Ok(objects)
     }
 
-    pub fn again(&self, next: Next) {
+    pub fn again(&self, next: Action) {
         let mut held = self.next.lock();
         *held = held.sooner(next);
     }
@@ -95,7 +95,7 @@ impl Pass {
             problem.reason,
             ApiError | ClusterUnreachable | CredentialRejected | Forbidden | NameConflict
         ) {
-            self.again(Next::Retry);
+            self.again(Action::Retry);
         }
         let (object, mut problems) = (object.object_ref(&()), self.problems.lock());
         if problems.iter().all(|(blamed, _)| blamed.uid != object.uid) {
@@ -107,7 +107,7 @@ impl Pass {
     pub fn note<T>(&self, object: &impl Kind, outcome: Result<T, Blocked>) -> Option<T> {
         match outcome {
             Ok(value) => return Some(value),
-            Err(Blocked::Waiting) => self.again(Next::Retry),
+            Err(Blocked::Waiting) => self.again(Action::Retry),
             Err(Blocked::By(problem)) => self.blame(object, problem),
         }
         None
@@ -143,7 +143,7 @@ impl Journal {
         let settled = self.last.lock().get_mut(&key.name).map(|it| std::mem::take(&mut it.settled));
         Pass {
             namespace: key.name,
-            next: Mutex::new(Next::Rest),
+            next: Mutex::new(Action::AwaitChange),
             problems: Mutex::default(),
             expiry: Mutex::default(),
             settled: (settled.unwrap_or_default(), Mutex::default()),
@@ -151,12 +151,12 @@ impl Journal {
     }
 
     /// Ends a pass. One that could not see everything says nothing about what it missed.
-    pub async fn close(&self, pass: Pass, outcome: Result<(), Blocked>) -> Next {
+    pub async fn close(&self, pass: Pass, outcome: Result<(), Blocked>) -> Action {
         if let Err(blocked) = outcome {
             if let Blocked::By(problem) = blocked {
                 tracing::debug!(namespace = pass.namespace, %problem, "a pass is held up");
             }
-            return Next::Retry;
+            return Action::Retry;
         }
         let problems = pass.problems.into_inner();
         let blamed: Vec<_> = problems.iter().map(|(object, _)| object.clone()).collect();
@@ -167,7 +167,7 @@ impl Journal {
         }
         let expiry = pass.expiry.into_inner().map(|(peer, at)| {
             let labels = [("role", self.role.to_owned()), ("peer", peer)];
-            Flag::raise(&self.expiries, labels, at.as_second())
+            ScopedGauge::set(&self.expiries, labels, at.as_second())
         });
         let settled = pass.settled.1.into_inner();
         if !blamed.is_empty() || !settled.is_empty() || expiry.is_some() {
@@ -195,12 +195,12 @@ pub fn register_expiries(metrics: &Metrics) -> Expiries {
 
 /// Asks for a pass over the namespace that `place` gives for each object that changes.
 pub fn wake<K: Kind>(
-    mirror: &Mirror<K>,
+    cache: &Cache<K>,
     queue: &Queue<Key>,
     place: impl Fn(&K) -> Option<String> + Send + Sync + 'static,
 ) {
-    let (finder, queue) = (mirror.finder(), queue.clone());
-    mirror.listen(move |change| {
+    let (finder, queue) = (cache.finder(), queue.clone());
+    cache.listen(move |change| {
         let places = match change {
             // An unreadable object has come or gone, and only its namespace is known.
             Change::Unreadable { key, old: None }
@@ -211,7 +211,7 @@ pub fn wake<K: Kind>(
             Change::Object { old, new, .. } => {
                 old.iter().chain(new).filter_map(|it| place(it)).collect()
             }
-            Change::Gap(_) => finder.find(|_, object| place(object)),
+            Change::Availability(_) => finder.find(|_, object| place(object)),
         };
         queue.extend(places.into_iter().map(Key::cluster_scoped));
     });

@@ -21,10 +21,10 @@ use k8s_openapi::api::core::v1::{Namespace, ResourceQuota, Secret};
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding};
 use kube::ResourceExt;
 use lanyard_api::liqo::{Renew, ResourceSlice, Tenant};
-use lanyard_runtime::mirror::Watch;
+use lanyard_runtime::cache::Watch;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{
-    Blocked, Change, Key, Kind, Mirror, Next, Operator, Problem, Queue, Reason, Task,
+    Action, Blocked, Cache, Change, Key, Kind, Operator, Problem, Queue, Reason, Task,
 };
 
 pub use self::leftover::leftover_access;
@@ -40,16 +40,16 @@ pub struct Provider {
     id: String,
     settings: Arc<Settings>,
     journal: Journal,
-    namespaces: Mirror<Namespace>,
-    secrets: Mirror<Secret>,
-    tenants: Mirror<Tenant>,
-    slices: Mirror<ResourceSlice>,
-    renews: Mirror<Renew>,
-    requests: Mirror<CertificateSigningRequest>,
-    rooms: Mirror<Namespace>,
-    quotas: Mirror<ResourceQuota>,
-    bindings: Mirror<RoleBinding>,
-    cluster_bindings: Mirror<ClusterRoleBinding>,
+    namespaces: Cache<Namespace>,
+    secrets: Cache<Secret>,
+    tenants: Cache<Tenant>,
+    slices: Cache<ResourceSlice>,
+    renews: Cache<Renew>,
+    requests: Cache<CertificateSigningRequest>,
+    rooms: Cache<Namespace>,
+    quotas: Cache<ResourceQuota>,
+    bindings: Cache<RoleBinding>,
+    cluster_bindings: Cache<ClusterRoleBinding>,
 }
 
 impl Provider {
@@ -59,16 +59,16 @@ impl Provider {
         let anywhere = |labels| Watch { labels, ..operator.watch(Namespaces::All) };
         let copies = "liqo.io/replicated=true";
         let provider = Self {
-            namespaces: Mirror::start(anywhere("liqo.io/tenant-namespace=true")),
-            secrets: Mirror::start(watched(PEER)),
-            tenants: Mirror::start(watched("")),
-            slices: Mirror::start(watched(copies)),
-            renews: Mirror::start(watched(copies)),
-            requests: Mirror::start(anywhere(MADE_FOR)),
-            rooms: Mirror::start(anywhere(MADE_FOR)),
-            quotas: Mirror::keeping(anywhere(MADE_FOR), room::without_ordinary_use),
-            bindings: Mirror::keeping(anywhere(""), bindings::of_people),
-            cluster_bindings: Mirror::keeping(anywhere(""), bindings::of_people_anywhere),
+            namespaces: Cache::start(anywhere("liqo.io/tenant-namespace=true")),
+            secrets: Cache::start(watched(PEER)),
+            tenants: Cache::start(watched("")),
+            slices: Cache::start(watched(copies)),
+            renews: Cache::start(watched(copies)),
+            requests: Cache::start(anywhere(MADE_FOR)),
+            rooms: Cache::start(anywhere(MADE_FOR)),
+            quotas: Cache::keeping(anywhere(MADE_FOR), room::without_ordinary_use),
+            bindings: Cache::keeping(anywhere(""), bindings::of_people),
+            cluster_bindings: Cache::keeping(anywhere(""), bindings::of_people_anywhere),
             journal: Journal::new(operator, "provider", ends),
             operator: operator.clone(),
             id: id.to_owned(),
@@ -76,7 +76,7 @@ impl Provider {
         };
         let queue = Queue::default();
         provider.wire(&queue);
-        queue.serve(operator.metrics.passes("peering-provider"), Arc::new(provider), Self::pass)
+        queue.serve(operator.metrics.reconciles("peering-provider"), Arc::new(provider), Self::pass)
     }
 
     fn wire(&self, queue: &Queue<Key>) {
@@ -100,9 +100,9 @@ impl Provider {
         });
     }
 
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         if !self.operator.scope.watch.contains(&key.name) {
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         let pass = self.journal.open(key);
         let outcome = self.tend(&pass).await;

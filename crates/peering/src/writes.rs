@@ -1,33 +1,33 @@
-//! What the result of a write means for a pass, and for the mirror that shows the object.
+//! What the result of a write means for a pass, and for the cache that shows the object.
 
-use lanyard_runtime::{ApiError, Blocked, Fault, Kind, Mirror, Problem, Reason};
+use lanyard_runtime::{ApiError, Blocked, Cache, Fault, Kind, Problem, Reason};
 
 /// Takes in the result of a write. One that lost a race is tried again without a word.
 pub fn written<K: Kind + Clone>(
-    mirror: &Mirror<K>,
+    cache: &Cache<K>,
     result: Result<K, ApiError>,
 ) -> Result<K, Blocked> {
-    result.inspect(|object| mirror.wrote(object.clone())).map_err(raced)
+    result.inspect(|object| cache.record_write(object.clone())).map_err(raced)
 }
 
-/// [`written`] for a creation, whose conflict is with an object that the mirror does not show.
+/// [`written`] for a creation, whose conflict is with an object that the cache does not show.
 pub fn created<K: Kind + Clone>(
-    mirror: &Mirror<K>,
+    cache: &Cache<K>,
     result: Result<K, ApiError>,
 ) -> Result<K, Blocked> {
     match result {
         Err(error @ ApiError { fault: Fault::Conflict(_), .. }) => Err(taken(error).into()),
-        other => written(mirror, other),
+        other => written(cache, other),
     }
 }
 
 /// [`written`] for a deletion.
 pub fn deleted<K: Kind>(
-    mirror: &Mirror<K>,
+    cache: &Cache<K>,
     object: &K,
     result: Result<(), ApiError>,
 ) -> Result<(), Blocked> {
-    result.map(|()| mirror.deleted(object)).map_err(raced)
+    result.map(|()| cache.record_deletion(object)).map_err(raced)
 }
 
 /// A lost race is waited out, and any other failure is a problem.
@@ -37,5 +37,6 @@ pub fn raced(error: ApiError) -> Blocked {
 
 /// The problem of a name that somebody else's object has.
 pub fn taken(what: impl std::fmt::Display) -> Problem {
-    Problem::new(Reason::NameConflict, format!("{what}, and is not Lanyard's; remove or rename it"))
+    Problem::new(Reason::NameConflict, format!("{what}, and is not Lanyard's"))
+        .fix("remove or rename it")
 }

@@ -38,7 +38,7 @@ pub trait Kind: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 's
 
 impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static> Kind for K {}
 
-/// The metadata of an object of any kind, for [`Kube::list_as`] and [`crate::Mirror::of_kind`].
+/// The metadata of an object of any kind, for [`Kube::list_as`] and [`crate::Cache::of_kind`].
 pub type AnyMetadata = kube::core::PartialObjectMeta<k8s_openapi::api::core::v1::ConfigMap>;
 
 pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;

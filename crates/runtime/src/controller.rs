@@ -1,4 +1,4 @@
-//! The mirror, queue and reporter of one kind, wired together.
+//! The cache, queue and reporter of one kind, wired together.
 
 mod unchecked;
 
@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use kube::Resource;
 
-use crate::mirror::Watch;
+use crate::cache::Watch;
 use crate::status::{Outcome, Reported};
-use crate::{Blocked, Change, Key, Mirror, Next, Operator, Queue, Reporter, Task};
+use crate::{Action, Blocked, Cache, Change, Key, Operator, Queue, Reporter, Task};
 
 /// Two instances that overlap would otherwise overwrite each other's status as fast as they can.
 const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);
@@ -17,7 +17,7 @@ const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);
 /// What every controller of a kind with a status has.
 pub struct Controller<K> {
     /// Its objects.
-    pub objects: Mirror<K>,
+    pub objects: Cache<K>,
     /// The objects that need a pass. Every change to an object is pushed already.
     pub queue: Queue<Key>,
     reporter: Arc<Reporter>,
@@ -28,7 +28,7 @@ impl<K: Reported> Controller<K> {
     /// Starts following the objects that `watch` names. Those that no pass can be given, because
     /// they cannot be decoded or listed, are reported as not ready.
     pub fn start(operator: &Operator, watch: Watch) -> Self {
-        let (objects, queue) = (Mirror::<K>::start(watch), Queue::default());
+        let (objects, queue) = (Cache::<K>::start(watch), Queue::default());
         let (finder, wake) = (objects.finder(), queue.clone());
         objects.listen(move |change| match change {
             Change::Object { key, old: Some(old), new: Some(new) } if asks_the_same(*old, *new) => {
@@ -37,7 +37,9 @@ impl<K: Reported> Controller<K> {
             Change::Object { key, .. } | Change::Unreadable { key, .. } => {
                 wake.push((*key).clone())
             }
-            Change::Gap(_) => wake.extend(finder.keys(|key, _| change.touches(&key.namespace))),
+            Change::Availability(_) => {
+                wake.extend(finder.keys(|key, _| change.touches(&key.namespace)))
+            }
         });
         let reporter = Arc::new(Reporter::new(operator));
         let _unchecked = unchecked::report(operator, &objects, reporter.clone());
@@ -53,7 +55,7 @@ impl<K: Reported> Controller<K> {
         Ok(object)
     }
 
-    /// A listener for another mirror, which asks for a pass over each object that `affects` picks.
+    /// A listener for another cache, which asks for a pass over each object that `affects` picks.
     pub fn waker<T, F>(&self, affects: F) -> impl Fn(&Change<T>) + Send + Sync + use<K, T, F>
     where
         F: Fn(&Change<T>, &Key, &K) -> bool + Send + Sync,
@@ -67,9 +69,11 @@ impl<K: Reported> Controller<K> {
         &self.reporter
     }
 
-    /// See [`Reporter::report`].
-    pub async fn report(&self, object: &K, outcome: &Outcome, status: K::Status) -> Next {
-        self.reporter.report(&self.objects, object, outcome, status).await
+    /// Turns the outcome of a reconcile into status, and says when to reconcile again.
+    pub async fn report(&self, object: &K, outcome: &Outcome, status: K::Status) -> Action {
+        let retry =
+            outcome.as_ref().err().map_or(Action::AwaitChange, |problem| problem.retry.into());
+        self.reporter.report(&self.objects, object, outcome, status).await.sooner(retry)
     }
 }
 

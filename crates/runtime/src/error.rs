@@ -77,6 +77,19 @@ impl ApiError {
     }
 }
 
+/// The result of a read, in which a kind that is not served has no objects.
+pub fn unless_unserved<T: Default>(read: Result<T, ApiError>) -> Result<T, ApiError> {
+    match read {
+        Err(ApiError { fault: Fault::NotServed, .. }) => Ok(T::default()),
+        other => other,
+    }
+}
+
+/// Wrong usage that the parser of the command line cannot see by itself. It gives exit status 2.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
 impl Fault {
     pub(crate) fn of_reply(code: u16, body: &[u8]) -> Self {
         match serde_json::from_slice::<Status>(body) {

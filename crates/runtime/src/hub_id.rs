@@ -18,8 +18,12 @@ const ACTION: &str = "learn the hub's ID";
 /// The hub's ID for an instance: the stored one, or else the configured one, or else the UID of
 /// `kube-system`. A configured ID that differs from the stored one is a [`Fault::Conflict`].
 pub async fn hub_id(hub: &Kube, scope: &Scope) -> Result<String, ApiError> {
+    choose(hub, scope, stored(hub, &scope.namespace).await?).await
+}
+
+async fn choose(hub: &Kube, scope: &Scope, stored: Option<String>) -> Result<String, ApiError> {
     let namespace = &scope.namespace;
-    match (stored(hub, namespace).await?, scope.hub_id.as_deref()) {
+    match (stored, scope.hub_id.as_deref()) {
         (Some(stored), Some(configured)) if stored != configured => {
             Err(failure(Fault::Conflict(format!(
                 "this instance has the hub ID {stored}, and with {configured} it would own none of \
@@ -35,20 +39,21 @@ pub async fn hub_id(hub: &Kube, scope: &Scope) -> Result<String, ApiError> {
 
 /// [`hub_id`], which is stored first if it is not yet.
 pub async fn store(hub: &Kube, scope: &Scope) -> Result<String, ApiError> {
-    if stored(hub, &scope.namespace).await?.is_none() {
-        let id = ByteString(hub_id(hub, scope).await?.into_bytes());
-        let secret = Secret {
-            metadata: Key::new(&scope.namespace, SECRET).metadata(),
-            data: Some([(DATA_KEY.to_owned(), id)].into()),
-            ..Default::default()
-        };
-        match hub.create(&secret).await {
-            // Another replica was first.
-            Ok(_) | Err(ApiError { fault: Fault::Conflict(_), .. }) => {}
-            Err(error) => return Err(error),
-        }
+    let stored = stored(hub, &scope.namespace).await?;
+    if stored.is_some() {
+        return choose(hub, scope, stored).await;
     }
-    hub_id(hub, scope).await
+    let id = choose(hub, scope, None).await?;
+    let secret = Secret {
+        metadata: Key::new(&scope.namespace, SECRET).metadata(),
+        data: Some([(DATA_KEY.to_owned(), ByteString(id.clone().into_bytes()))].into()),
+        ..Default::default()
+    };
+    match hub.create(&secret).await {
+        // Another replica was first.
+        Err(ApiError { fault: Fault::Conflict(_), .. }) => hub_id(hub, scope).await,
+        created => created.map(|_| id),
+    }
 }
 
 /// The ID that is stored in `namespace`, if any.

@@ -183,6 +183,6 @@ pub async fn withdraw(kube: &Kube, key: &Key) {
 
 fn annotate(lease: &mut Lease, published: &Annotations) {
     let annotations = lease.annotations_mut();
-    annotations.retain(|key, _| !key.starts_with("lanyard.dev/"));
+    annotations.retain(|key, _| !lanyard_api::is_own_key(key));
     annotations.extend(published.clone());
 }

@@ -1,27 +1,31 @@
 //! What every module needs to run against Kubernetes, written once.
 //!
-//! A [`Mirror`] follows one kind and says what changed. A [`Queue`] turns those changes into
-//! passes, one at a time for each object. A pass reads mirrors, writes through [`Kube`], which
+//! A [`Cache`] follows one kind and says what changed. A [`Queue`] turns those changes into
+//! passes, one at a time for each object. A pass reads caches, writes through [`Kube`], which
 //! gives every call a deadline and stops writing when the [`lease`] lapses, and hands its
 //! [`Problem`], if any, to the [`Reporter`].
 //!
 //! ```text
-//! API server -> Mirror -> Queue -> a module's pass -> Kube, Reporter -> API server
+//! API server -> Cache -> Queue -> a module's pass -> Kube, Reporter -> API server
 //! ```
 
 pub mod admin;
 pub mod backoff;
+pub mod cache;
 pub mod child;
 mod client;
+pub mod command;
+pub mod conflict;
 mod controller;
 pub mod digest;
+pub mod duration;
 mod error;
 pub mod hub_id;
+pub mod inspect;
 mod key;
 pub mod lease;
 pub mod logging;
 pub mod metrics;
-pub mod mirror;
 pub mod names;
 mod operator;
 pub mod permissions;
@@ -30,16 +34,18 @@ mod queue;
 pub mod scope;
 pub mod status;
 mod task;
+pub mod text;
 
+pub use cache::{Cache, CacheUnavailable, Change};
 pub use client::{AnyMetadata, Kind, Kube};
 pub use controller::Controller;
-pub use error::{ApiError, Fault};
+pub use error::{ApiError, Fault, UsageError, unless_unserved};
 pub use hub_id::{cluster_uid, hub_id};
 pub use key::Key;
-pub use mirror::{Change, Gap, Mirror};
+pub use lanyard_api::Reason;
 pub use operator::{Operator, termination};
-pub use problem::{Blocked, Problem, Reason};
-pub use queue::{Next, Queue};
+pub use problem::{Blocked, Problem, Retry};
+pub use queue::{Action, Queue};
 pub use scope::Scope;
 pub use status::Reporter;
 pub use task::{Task, spawn, task_panic};

@@ -15,7 +15,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::Next;
+use crate::Action;
 
 const PREFIX: &str = "lanyard";
 
@@ -67,11 +67,11 @@ pub(crate) struct NotReadyLabels {
 }
 
 /// One series of a gauge, which is exported for as long as this value lives.
-pub struct Flag(Option<Box<dyn FnOnce() + Send + Sync>>);
+pub struct ScopedGauge(Option<Box<dyn FnOnce() + Send + Sync>>);
 
-impl Flag {
+impl ScopedGauge {
     /// Exports `value` under `labels`.
-    pub fn raise<L>(family: &Family<L, Gauge>, labels: L, value: i64) -> Self
+    pub fn set<L>(family: &Family<L, Gauge>, labels: L, value: i64) -> Self
     where
         L: Clone + Eq + Hash + Send + Sync + 'static,
     {
@@ -81,7 +81,7 @@ impl Flag {
     }
 }
 
-impl Drop for Flag {
+impl Drop for ScopedGauge {
     fn drop(&mut self) {
         if let Some(lower) = self.0.take() {
             lower();
@@ -91,15 +91,15 @@ impl Drop for Flag {
 
 /// The metrics of one queue.
 #[derive(Clone)]
-pub struct PassMetrics {
+pub struct ReconcileMetrics {
     done: Counter,
     retried: Counter,
     seconds: Histogram,
 }
 
-impl PassMetrics {
-    pub(crate) fn record(&self, next: Next, took: Duration) {
-        if next == Next::Retry { &self.retried } else { &self.done }.inc();
+impl ReconcileMetrics {
+    pub(crate) fn record(&self, next: Action, took: Duration) {
+        if next == Action::Retry { &self.retried } else { &self.done }.inc();
         self.seconds.observe(took.as_secs_f64());
     }
 }
@@ -118,7 +118,7 @@ impl Metrics {
     /// A page of `/metrics` with a series of each metric that belongs to no module.
     pub fn specimen() -> Result<String, std::fmt::Error> {
         let metrics = Self::default();
-        metrics.passes("");
+        metrics.reconciles("");
         let _raised = [
             metrics.watch_failing(WatchLabels::default()),
             metrics.not_ready(NotReadyLabels::default()),
@@ -127,11 +127,11 @@ impl Metrics {
     }
 
     /// The metrics for the queue of one controller.
-    pub fn passes(&self, controller: &'static str) -> PassMetrics {
+    pub fn reconciles(&self, controller: &'static str) -> ReconcileMetrics {
         let controller = ("controller", controller);
         let counter =
             |result| self.0.passes.get_or_create(&[controller, ("result", result)]).clone();
-        PassMetrics {
+        ReconcileMetrics {
             done: counter("done"),
             retried: counter("retry"),
             seconds: self.0.pass_seconds.get_or_create(&[controller]).clone(),
@@ -147,11 +147,11 @@ impl Metrics {
         self.0.leader.get() != 0
     }
 
-    pub(crate) fn watch_failing(&self, labels: WatchLabels) -> Flag {
-        let series = Flag::raise(&self.0.watch_failing, labels.clone(), 1);
+    pub(crate) fn watch_failing(&self, labels: WatchLabels) -> ScopedGauge {
+        let series = ScopedGauge::set(&self.0.watch_failing, labels.clone(), 1);
         self.0.failing_watches.lock().insert(labels.clone());
         let families = self.0.clone();
-        Flag(Some(Box::new(move || {
+        ScopedGauge(Some(Box::new(move || {
             families.failing_watches.lock().remove(&labels);
             drop(series);
         })))
@@ -161,8 +161,8 @@ impl Metrics {
         self.0.failing_watches.lock().clone()
     }
 
-    pub(crate) fn not_ready(&self, labels: NotReadyLabels) -> Flag {
-        Flag::raise(&self.0.not_ready, labels, 1)
+    pub(crate) fn not_ready(&self, labels: NotReadyLabels) -> ScopedGauge {
+        ScopedGauge::set(&self.0.not_ready, labels, 1)
     }
 
     pub(crate) fn encode(&self) -> Result<String, std::fmt::Error> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use kube::Config;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::cache::Watch;
 use crate::lease::Fence;
 use crate::metrics::Metrics;
-use crate::mirror::Watch;
 use crate::scope::Namespaces;
 use crate::{Kube, Scope};
 

@@ -22,7 +22,7 @@ pub struct Declaration {
 #[derive(Clone, Copy, Debug)]
 pub struct Permission {
     /// Where it must hold.
-    pub reach: &'static [Reach],
+    pub extent: &'static [Extent],
     /// The API group; the core group is the empty string.
     pub group: &'static str,
     /// The resource's plural name, with its subresource if any.
@@ -37,7 +37,7 @@ pub struct Permission {
 
 /// A place where a right must hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Extent {
     /// Every watched namespace.
     Watched,
     /// Every inventory namespace.
@@ -123,7 +123,7 @@ pub const RUNTIME: Declaration = Declaration {
     claims: &[],
     permissions: &[
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "coordination.k8s.io",
             resource: "leases",
             verbs: &[Verb::Create],
@@ -131,7 +131,7 @@ pub const RUNTIME: Declaration = Declaration {
             purpose: "create the lease that replicas share",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "coordination.k8s.io",
             resource: "leases",
             verbs: &[Verb::Get, Verb::Update],
@@ -139,7 +139,7 @@ pub const RUNTIME: Declaration = Declaration {
             purpose: "take and renew that lease, and publish on it the scope that is in use",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "",
             resource: "serviceaccounts",
             verbs: &[Verb::Get],
@@ -147,7 +147,7 @@ pub const RUNTIME: Declaration = Declaration {
             purpose: "read the scope that was installed",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "",
             resource: "secrets",
             verbs: &[Verb::Create],
@@ -155,7 +155,7 @@ pub const RUNTIME: Declaration = Declaration {
             purpose: "store the hub's ID",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: "",
             resource: "secrets",
             verbs: &[Verb::Get],
@@ -163,7 +163,7 @@ pub const RUNTIME: Declaration = Declaration {
             purpose: "read the stored hub ID",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "events",
             verbs: &[Verb::Create],
@@ -171,7 +171,7 @@ pub const RUNTIME: Declaration = Declaration {
             purpose: "report failures and recoveries",
         },
         Permission {
-            reach: &[Reach::KubeSystem],
+            extent: &[Extent::KubeSystem],
             group: "",
             resource: "namespaces",
             verbs: &[Verb::Get],

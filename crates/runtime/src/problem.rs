@@ -1,133 +1,110 @@
 //! Why something is not ready, in the one form that status, events, logs and metrics share.
 
 use std::fmt;
+use std::time::Duration;
 
-use crate::{ApiError, Fault, Gap};
+use lanyard_api::Reason;
+
+use crate::{Action, ApiError, CacheUnavailable, Fault};
 
 const MESSAGE_LIMIT: usize = 1024;
 
-/// The `reason` of a condition that is not true. Programs rely on these words, and each one's
-/// doc comment is its entry in the reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumIter, strum::EnumMessage)]
-pub enum Reason {
-    /// The spec cannot be carried out as written.
-    InvalidSpec,
-    /// No grant or setting allows the reference.
-    RefNotPermitted,
-    /// The reference points into a namespace that this instance does not read.
-    NamespaceNotWatched,
-    /// The operator lacks a right that it needs.
-    Forbidden,
-    /// The API server failed a call for another reason.
-    ApiError,
-    /// The operator has been unable to list something that the object depends on for over a minute.
-    CacheUnavailable,
-    /// The object, or one that it depends on, cannot be decoded. Nothing is changed or removed.
-    Unreadable,
-    /// A stated limit was exceeded.
-    LimitExceeded,
-    /// The address is not one that the operator may call.
-    AddressNotAllowed,
-    /// The Secret or ServiceAccount that should give a credential is missing or unusable.
-    CredentialUnavailable,
-    /// The SecretSource does not exist.
-    SourceNotFound,
-    /// The vault does not answer, or is sealed.
-    SourceUnavailable,
-    /// The vault asks for fewer requests.
-    RateLimited,
-    /// The vault refuses the login or the read.
-    SourceDenied,
-    /// The vault has nothing at the path.
-    ItemNotFound,
-    /// The item lacks a key that the spec selects.
-    KeyNotFound,
-    /// A template cannot be rendered.
-    TemplateFailed,
-    /// The data cannot make a Secret of the requested type.
-    InvalidData,
-    /// A Secret of that name exists and is not ours, or cannot be changed as asked.
-    SecretConflict,
-    /// `clusters` is set, and selects no granted cluster. Nothing is removed.
-    NoClusterSelected,
-    /// At least one selected cluster does not hold the current data.
-    ClustersNotCurrent,
-    /// The data has changed, and a workload that uses it could not be restarted.
-    RestartFailed,
-    /// The ClusterProfile offers no usable way to its cluster.
-    InvalidProfile,
-    /// The stored credential is not pinned to the server that the ClusterProfile names.
-    PinMismatch,
-    /// The cluster does not answer.
-    ClusterUnreachable,
-    /// The cluster's API server answers, and says that it is not ready.
-    ClusterUnhealthy,
-    /// The stored credential is past its own end.
-    CredentialExpired,
-    /// A credential plugin failed, hung or broke the protocol.
-    PluginFailed,
-    /// The cluster does not accept the stored credential.
-    CredentialRejected,
-    /// A certificate is near its end, and has not been renewed.
-    CredentialExpiring,
-    /// An object of that name exists and is not ours, or two objects claim one place.
-    NameConflict,
-    /// The object is not in its peer's tenant namespace, or the Tenant cannot be admitted.
-    InvalidTenant,
-    /// The tenant namespace has no nonce.
-    NonceNotFound,
-    /// The signature is not that of the nonce by the Tenant's key.
-    SignatureVerificationFailed,
-    /// The certificate request is not exactly the one that may be signed.
-    InvalidCSR,
-    /// No certificate could be had, or the one given cannot be used.
-    AuthParamsFailed,
-    /// A drained tenant still has access, by a binding that is not ours.
-    AccessRemains,
-    /// A copy on another cluster is not on record, and is left alone.
-    UnrecordedCopy,
-    /// The Repository does not exist.
-    RepositoryNotFound,
-    /// The Git server does not answer, refuses the credential, or lacks the branch.
-    RepositoryUnavailable,
-    /// The Git server refuses a push.
-    PushRefused,
-    /// The blueprint has no such revision.
-    UpstreamNotFound,
-    /// A package cannot be read, merged or rendered.
-    InvalidPackage,
-    /// Somebody has proposed to delete the package, so it is left alone.
-    DeletionProposed,
-    /// A set has no target, or selects a kind that the API server does not serve. Nothing is removed.
-    NoMatchingTargets,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-/// A cause and its fix. The message holds no secret value, and nothing that differs from one try
-/// to the next: a changed message is a write.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
+/// What is wrong, what to do about it, and when to try again.
+///
+/// It is shown as `subject: cause; fix`. No part holds a secret value, or anything that differs from
+/// one try to the next, since a changed message is a write of the status.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     /// The cause, for programs.
     pub reason: Reason,
-    message: String,
+    subject: Option<Box<str>>,
+    cause: Box<str>,
+    fix: Option<Box<str>>,
+    /// When the operator tries again.
+    pub retry: Retry,
+}
+
+/// When the operator tries again after a [`Problem`]. A change to the object always starts a try.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// Only when something that it watches changes, because waiting will not help.
+    OnChange,
+    /// After this long, because no watch would tell of the fix.
+    After(Duration),
+    /// Soon, and later after each failure in a row, because the problem may pass by itself.
+    Backoff,
 }
 
 impl Problem {
-    /// A problem whose message is cut to a length that suits a status.
-    pub fn new(reason: Reason, message: impl fmt::Display) -> Self {
-        Self { reason, message: clip(message.to_string()) }
+    /// A problem that is retried only when something changes.
+    pub fn new(reason: Reason, cause: impl fmt::Display) -> Self {
+        Self { reason, subject: None, cause: part(cause), fix: None, retry: Retry::OnChange }
     }
 
-    /// The same problem, saying first what it is about.
-    pub fn about(self, subject: impl fmt::Display) -> Self {
-        Self::new(self.reason, format!("{subject}: {}", self.message))
+    /// Says what the user can do about it.
+    pub fn fix(self, fix: impl fmt::Display) -> Self {
+        Self { fix: Some(part(fix)), ..self }
     }
+
+    /// Says what it is about, such as a field of the spec. An earlier subject follows this one.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        let subject = match &self.subject {
+            Some(inner) => part(format_args!("{subject}: {inner}")),
+            None => part(subject),
+        };
+        Self { subject: Some(subject), ..self }
+    }
+
+    /// Says when to try again.
+    pub fn retry(self, retry: Retry) -> Self {
+        Self { retry, ..self }
+    }
+
+    /// What it is about, if that is not the whole object.
+    pub fn subject(&self) -> Option<&str> {
+        self.subject.as_deref()
+    }
+
+    /// What is wrong, without the subject and the fix.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
+    /// What the user can do, if that is known.
+    pub fn suggested_fix(&self) -> Option<&str> {
+        self.fix.as_deref()
+    }
+
+    /// The subject and the cause, for output that shows the fix apart.
+    pub fn without_fix(&self) -> String {
+        Self { fix: None, ..self.clone() }.to_string()
+    }
+}
+
+/// The message is cut to a length that suits a status.
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = self.subject().map(|subject| format!("{subject}: ")).unwrap_or_default();
+        let fix = self.suggested_fix().map(|fix| format!("; {fix}")).unwrap_or_default();
+        f.write_str(&clip(format!("{subject}{}{fix}", self.cause)))
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// The one place where a problem decides the requeue.
+impl From<Retry> for Action {
+    fn from(retry: Retry) -> Self {
+        match retry {
+            Retry::OnChange => Self::AwaitChange,
+            Retry::After(wait) => Self::RequeueAfter(wait),
+            Retry::Backoff => Self::Retry,
+        }
+    }
+}
+
+fn part(text: impl fmt::Display) -> Box<str> {
+    clip(text.to_string()).into()
 }
 
 pub(crate) fn clip(mut message: String) -> String {
@@ -140,11 +117,10 @@ pub(crate) fn clip(mut message: String) -> String {
 
 impl From<ApiError> for Problem {
     fn from(error: ApiError) -> Self {
-        let reason = match error.fault {
-            Fault::Forbidden(_) => Reason::Forbidden,
-            _ => Reason::ApiError,
-        };
-        Self::new(reason, error)
+        match error.fault {
+            Fault::Forbidden(_) => Self::new(Reason::Forbidden, error),
+            _ => Self::new(Reason::ApiError, error).retry(Retry::Backoff),
+        }
     }
 }
 
@@ -180,29 +156,34 @@ impl From<Problem> for Blocked {
     }
 }
 
-/// For mirrors of the hub.
-impl From<Gap> for Blocked {
-    fn from(gap: Gap) -> Self {
+/// For caches of the hub.
+impl From<CacheUnavailable> for Blocked {
+    fn from(gap: CacheUnavailable) -> Self {
         match gap {
             // One that lasts becomes overdue.
-            Gap::Starting | Gap::Failed(ApiError { fault: Fault::Unreachable(_), .. }) => {
+            CacheUnavailable::Starting
+            | CacheUnavailable::Failed(ApiError { fault: Fault::Unreachable(_), .. }) => {
                 Self::Waiting
             }
-            Gap::Failed(error) => Self::By(error.into()),
-            Gap::Overdue(error) => Self::By(Problem::new(
-                Reason::CacheUnavailable,
-                format!(
-                    "nothing could be checked for over a minute: {error}; check the API server"
+            CacheUnavailable::Failed(error) => Self::By(error.into()),
+            CacheUnavailable::Overdue(error) => Self::By(
+                Problem::new(
+                    Reason::CacheUnavailable,
+                    format!("nothing could be checked for over a minute: {error}"),
+                )
+                .fix("check the API server"),
+            ),
+            CacheUnavailable::Unreadable(object) => Self::By(object.problem.clone()),
+            CacheUnavailable::NotWatched(namespace) => Self::By(
+                Problem::new(
+                    Reason::NamespaceNotWatched,
+                    format!("this instance does not read namespace {namespace}"),
+                )
+                .fix(
+                    "add it to \
+                     --watch-namespaces or --inventory-namespaces",
                 ),
-            )),
-            Gap::Unreadable(object) => Self::By(object.problem.clone()),
-            Gap::NotWatched(namespace) => Self::By(Problem::new(
-                Reason::NamespaceNotWatched,
-                format!(
-                    "this instance does not read namespace {namespace}; add it to \
-                     --watch-namespaces or --inventory-namespaces"
-                ),
-            )),
+            ),
         }
     }
 }
@@ -210,6 +191,18 @@ impl From<Gap> for Blocked {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_message_is_the_subjects_the_cause_and_the_fix() {
+        let problem = Problem::new(Reason::ItemNotFound, "there is no a; b").fix("create it");
+        let problem = problem.about("path").about("from[0]");
+        assert_eq!(problem.to_string(), "from[0]: path: there is no a; b; create it");
+        assert_eq!(problem.without_fix(), "from[0]: path: there is no a; b");
+        assert_eq!(
+            (problem.cause(), problem.suggested_fix()),
+            ("there is no a; b", Some("create it"))
+        );
+    }
 
     #[test]
     fn a_long_message_is_cut_between_characters() {

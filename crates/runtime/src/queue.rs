@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::backoff::Backoff;
-use crate::metrics::PassMetrics;
+use crate::metrics::ReconcileMetrics;
 use crate::{Key, Task, spawn};
 
 /// Enough passes at once to keep an API server busy, and few enough to be fair to its other users.
@@ -24,20 +24,22 @@ const BACKOFF: Backoff =
 
 /// What a pass wants to happen next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Next {
+pub enum Action {
     /// Nothing, until something changes.
-    Rest,
+    AwaitChange,
     /// Another pass after this long, or sooner if something changes.
-    After(Duration),
+    RequeueAfter(Duration),
     /// Another pass, after a wait that grows with each failure in a row.
     Retry,
 }
 
-impl Next {
+impl Action {
     /// What satisfies both wishes.
     pub fn sooner(self, other: Self) -> Self {
         match (self, other) {
-            (Self::After(one), Self::After(other)) => Self::After(one.min(other)),
+            (Self::RequeueAfter(one), Self::RequeueAfter(other)) => {
+                Self::RequeueAfter(one.min(other))
+            }
             _ => self.max(other),
         }
     }
@@ -88,9 +90,9 @@ impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
     /// Runs passes, at most `width` at once, until the future is dropped.
     ///
     /// A pass that panics is retried like one that failed.
-    pub async fn run<F>(&self, metrics: PassMetrics, width: usize, pass: impl Fn(K) -> F)
+    pub async fn run<F>(&self, metrics: ReconcileMetrics, width: usize, pass: impl Fn(K) -> F)
     where
-        F: Future<Output = Next> + Send + 'static,
+        F: Future<Output = Action> + Send + 'static,
     {
         let mut running = JoinSet::new();
         loop {
@@ -101,7 +103,7 @@ impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
                 running.spawn(async move {
                     let next = outcome.await.unwrap_or_else(|_| {
                         tracing::error!(object = %key, "a pass panicked; please report this");
-                        Next::Retry
+                        Action::Retry
                     });
                     (key, next, started.elapsed())
                 });
@@ -124,13 +126,13 @@ impl Queue<Key> {
     /// Runs `pass` on `context` for each key, in a task of its own.
     pub fn serve<C, F>(
         &self,
-        metrics: PassMetrics,
+        metrics: ReconcileMetrics,
         context: Arc<C>,
         pass: fn(Arc<C>, Key) -> F,
     ) -> Task
     where
         C: Send + Sync + 'static,
-        F: Future<Output = Next> + Send + 'static,
+        F: Future<Output = Action> + Send + 'static,
     {
         let queue = self.clone();
         spawn(async move { queue.run(metrics, HUB_WIDTH, |key| pass(context.clone(), key)).await })
@@ -158,22 +160,22 @@ impl<K: Clone + Ord + Hash> State<K> {
         Some(key)
     }
 
-    fn finish(&mut self, key: K, next: Next, now: Instant) {
+    fn finish(&mut self, key: K, next: Action, now: Instant) {
         let slot = self.slots.entry(key.clone()).or_default();
         slot.running = false;
-        slot.failures = if next == Next::Retry { slot.failures.saturating_add(1) } else { 0 };
+        slot.failures = if next == Action::Retry { slot.failures.saturating_add(1) } else { 0 };
         if slot.wanted {
             return self.ready.push_back(key);
         }
         let wait = match next {
-            Next::Rest => {
+            Action::AwaitChange => {
                 if slot.due.is_none() {
                     self.slots.remove(&key);
                 }
                 return;
             }
-            Next::After(wait) => wait,
-            Next::Retry => BACKOFF.after(slot.failures),
+            Action::RequeueAfter(wait) => wait,
+            Action::Retry => BACKOFF.after(slot.failures),
         };
         self.schedule(key, now + wait);
     }
@@ -224,9 +226,9 @@ mod tests {
         state.want("a");
         state.want("a");
         assert_eq!(state.start(now), None, "one pass at a time");
-        state.finish("a", Next::Rest, now);
+        state.finish("a", Action::AwaitChange, now);
         assert_eq!((state.start(now), state.start(now)), (Some("a"), None));
-        state.finish("a", Next::Rest, now);
+        state.finish("a", Action::AwaitChange, now);
         assert!(state.slots.is_empty(), "a key at rest takes no memory");
     }
 
@@ -235,10 +237,10 @@ mod tests {
         let (mut state, now) = (State::default(), Instant::now());
         state.want("a");
         state.start(now);
-        state.finish("a", Next::Retry, now);
+        state.finish("a", Action::Retry, now);
         assert_eq!(state.start(now), None);
         assert_eq!(state.start(now + BACKOFF.first), Some("a"));
-        state.finish("a", Next::Retry, now);
+        state.finish("a", Action::Retry, now);
         assert_eq!(state.start(now + BACKOFF.first), None, "the wait has doubled");
         state.want("a");
         assert_eq!(state.start(now), Some("a"));
@@ -255,7 +257,7 @@ mod tests {
             async move {
                 assert!(passes.fetch_add(1, Ordering::SeqCst) > 0, "the first pass panics");
                 recovered.notify_one();
-                Next::Rest
+                Action::AwaitChange
             }
         });
         tokio::select! { () = run => {}, () = recovered.notified() => {} }

@@ -7,13 +7,13 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
+pub use lanyard_api::Reported;
 use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
 use parking_lot::Mutex;
-use serde::Serialize;
 
-use crate::metrics::{Flag, NotReadyLabels};
+use crate::metrics::{NotReadyLabels, ScopedGauge};
 use crate::problem::clip;
-use crate::{Key, Kind, Mirror, Next, Operator, Problem};
+use crate::{Action, Cache, Key, Operator, Problem};
 
 /// The word and the sentence for an object that is ready.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,22 +63,10 @@ pub fn now() -> Time {
     Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
 }
 
-/// A kind whose status has conditions.
-pub trait Reported: Kind {
-    /// Its status.
-    type Status: Serialize + PartialEq + Sync;
-
-    /// The status as stored.
-    fn status(&self) -> Option<&Self::Status>;
-
-    /// The conditions as stored.
-    fn conditions(&self) -> &[Condition];
-}
-
 /// Tells the world how the objects of one kind are doing, and only when that changes.
 pub struct Reporter {
     operator: Operator,
-    failing: Mutex<HashMap<Key, (Problem, Flag)>>,
+    failing: Mutex<HashMap<Key, (Problem, ScopedGauge)>>,
 }
 
 impl Reporter {
@@ -91,23 +79,23 @@ impl Reporter {
     /// fail, fails for a new reason, or has recovered.
     pub async fn report<K: Reported>(
         &self,
-        mirror: &Mirror<K>,
+        cache: &Cache<K>,
         object: &K,
         outcome: &Outcome,
         status: K::Status,
-    ) -> Next {
+    ) -> Action {
         let reference = object.object_ref(&());
         self.track(&reference, outcome.as_ref().err());
         if object.status() == Some(&status) {
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         match self.operator.hub.replace_status(object, &status).await {
-            Ok(written) => mirror.wrote(written),
+            Ok(written) => cache.record_write(written),
             Err(error) => {
                 if !error.lost_race() {
                     tracing::warn!(%error, "cannot write status");
                 }
-                return Next::Retry;
+                return Action::Retry;
             }
         }
         let before = condition::find(object.conditions(), READY);
@@ -123,7 +111,7 @@ impl Reporter {
             }
             _ => {}
         }
-        Next::Rest
+        Action::AwaitChange
     }
 
     /// Logs and counts an object's problem, or its end. Returns whether that is news.
@@ -194,31 +182,6 @@ impl Reporter {
             tracing::debug!(%error, "dropped an event");
         }
     }
-}
-
-macro_rules! reported {
-    ($($kind:ty => $status:ty),* $(,)?) => {$(
-        impl Reported for $kind {
-            type Status = $status;
-
-            fn status(&self) -> Option<&$status> {
-                self.status.as_ref()
-            }
-
-            fn conditions(&self) -> &[Condition] {
-                self.status.as_ref().map_or(&[], |status| &status.conditions)
-            }
-        }
-    )*};
-}
-
-reported! {
-    lanyard_api::onepassword::OnePasswordItem => lanyard_api::onepassword::OnePasswordItemStatus,
-    lanyard_api::lanyard::SecretSource => lanyard_api::lanyard::SecretSourceStatus,
-    lanyard_api::lanyard::SyncedSecret => lanyard_api::lanyard::SyncedSecretStatus,
-    lanyard_api::porch::Repository => lanyard_api::porch::RepositoryStatus,
-    lanyard_api::porch::PackageVariant => lanyard_api::porch::PackageVariantStatus,
-    lanyard_api::porch::PackageVariantSet => lanyard_api::porch::PackageVariantSetStatus,
 }
 
 #[cfg(test)]

@@ -73,10 +73,8 @@ pub fn select<'a>(data: &'a Data, label: &str) -> Result<&'a Value, Problem> {
         return Err(Problem::new(Reason::LimitExceeded, message));
     }
     found.ok_or_else(|| {
-        Problem::new(
-            Reason::KeyNotFound,
-            format!("there is no key {label:?}; the keys are {}", listed(data)),
-        )
+        Problem::new(Reason::KeyNotFound, format!("there is no key {label:?}"))
+            .fix(format!("the keys are {}", listed(data)))
     })
 }
 

@@ -5,7 +5,7 @@ use lanyard_api::GROUP;
 use lanyard_api::lanyard::{DeliveryRecord, SecretSource, SyncedSecret};
 use lanyard_api::onepassword;
 use lanyard_runtime::permissions::Verb::{Create, Delete, Get, List, Patch, Update, Watch};
-use lanyard_runtime::permissions::{Claim, Declaration, Identity, Names, Permission, Reach};
+use lanyard_runtime::permissions::{Claim, Declaration, Extent, Identity, Names, Permission};
 
 /// What the secrets module needs.
 pub const DECLARATION: Declaration = Declaration {
@@ -19,7 +19,7 @@ pub const DECLARATION: Declaration = Declaration {
     ],
     permissions: &[
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "syncedsecrets",
             verbs: &[Get, List, Watch],
@@ -27,7 +27,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "know which Secrets are asked for, and make sure of a deletion",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "syncedsecrets/status",
             verbs: &[Patch],
@@ -35,7 +35,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "report on them",
         },
         Permission {
-            reach: &[Reach::Watched, Reach::Inventory],
+            extent: &[Extent::Watched, Extent::Inventory],
             group: GROUP,
             resource: "secretsources",
             verbs: &[List, Watch],
@@ -43,7 +43,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "know the vaults",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: GROUP,
             resource: "secretsources/status",
             verbs: &[Patch],
@@ -51,7 +51,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "report on them",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "secrets",
             verbs: &[Get, List, Watch, Create, Update, Delete],
@@ -59,7 +59,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "keep Secrets current, and read a SecretSource's credential",
         },
         Permission {
-            reach: &[Reach::Inventory],
+            extent: &[Extent::Inventory],
             group: "",
             resource: "secrets",
             verbs: &[Get],
@@ -67,7 +67,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "read a shared SecretSource's credential",
         },
         Permission {
-            reach: &[Reach::Watched, Reach::Inventory],
+            extent: &[Extent::Watched, Extent::Inventory],
             group: "",
             resource: "serviceaccounts/token",
             verbs: &[Create],
@@ -75,7 +75,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "log in to a vault as a tenant's delegate",
         },
         Permission {
-            reach: &[Reach::Own],
+            extent: &[Extent::Own],
             group: GROUP,
             resource: "deliveryrecords",
             verbs: &[List, Watch, Create, Update, Delete],
@@ -83,7 +83,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "record each copy before it is delivered",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "onepassword.com",
             resource: "onepassworditems",
             verbs: &[List, Watch, Patch],
@@ -91,7 +91,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "know which Secrets are asked for, and release the 1Password operator's finalizer",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "onepassword.com",
             resource: "onepassworditems/status",
             verbs: &[Patch],
@@ -99,7 +99,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "report on them",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "apps",
             resource: "deployments",
             verbs: &[List, Watch, Patch],
@@ -107,7 +107,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "read their annotations, release that finalizer, and restart them",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "apps",
             resource: "statefulsets",
             verbs: &[List, Patch],
@@ -115,7 +115,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "restart those that opt in",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "apps",
             resource: "daemonsets",
             verbs: &[List, Patch],
@@ -123,7 +123,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "restart those that opt in",
         },
         Permission {
-            reach: &[Reach::Watched],
+            extent: &[Extent::Watched],
             group: "",
             resource: "namespaces",
             verbs: &[Get],
@@ -131,7 +131,7 @@ pub const DECLARATION: Declaration = Declaration {
             purpose: "read a namespace's restart setting, and see whether it is a peer's",
         },
         Permission {
-            reach: &[Reach::Cluster],
+            extent: &[Extent::Cluster],
             group: "",
             resource: "namespaces",
             verbs: &[Get],

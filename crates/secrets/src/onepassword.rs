@@ -13,7 +13,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use lanyard_api::onepassword::{FINALIZER, ITEM_PATH, ITEM_VERSION};
-use lanyard_runtime::{Blocked, Key, Kind, Mirror, Next, Problem, Queue, Reason, Task};
+use lanyard_runtime::{Action, Blocked, Cache, Key, Kind, Problem, Queue, Reason, Task};
 use serde_json::json;
 
 use self::tokens::Tokens;
@@ -43,7 +43,7 @@ struct Request<'a> {
 struct Served {
     /// Notes on the data, if the Secret is current.
     outcome: Result<Vec<String>, Blocked>,
-    next: Next,
+    next: Action,
 }
 
 /// Carries out the requests of one controller.
@@ -74,12 +74,12 @@ impl Server {
         let poller = match poller.await {
             Ok(poller) => poller,
             Err(Blocked::Waiting) => {
-                return Served { outcome: Err(Blocked::Waiting), next: Next::Rest };
+                return Served { outcome: Err(Blocked::Waiting), next: Action::AwaitChange };
             }
             Err(blocked) => {
                 self.forget(&key);
                 // Namespaces are not watched, so only another pass can see a change in one.
-                return Served { outcome: Err(blocked), next: Next::Retry };
+                return Served { outcome: Err(blocked), next: Action::Retry };
             }
         };
         let wanted = vec![(poller, ItemRef { path: path.to_owned(), version: None })];
@@ -103,7 +103,11 @@ impl Server {
             shelf.restarted(&shape.key())
         };
         let written = written.await;
-        let next = if matches!(written, Err(Blocked::By(_))) { Next::Retry } else { Next::Rest };
+        let next = if matches!(written, Err(Blocked::By(_))) {
+            Action::Retry
+        } else {
+            Action::AwaitChange
+        };
         Served { outcome: drafted.and_then(|(_, notes)| written.map(|()| notes)), next }
     }
 
@@ -114,7 +118,7 @@ impl Server {
     }
 
     /// Takes the old operator's finalizer off `object`, whose Secret goes by its owner reference.
-    async fn release<K: Kind>(&self, mirror: &Mirror<K>, object: &K) -> Next {
+    async fn release<K: Kind>(&self, cache: &Cache<K>, object: &K) -> Action {
         let others: Vec<_> =
             object.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).collect();
         match self
@@ -125,16 +129,16 @@ impl Server {
             .await
         {
             // Releasing an object that is being deleted returns it as it last was.
-            Ok(released) if released.meta().deletion_timestamp.is_some() => Next::Rest,
+            Ok(released) if released.meta().deletion_timestamp.is_some() => Action::AwaitChange,
             Ok(released) => {
-                mirror.wrote(released);
-                Next::After(std::time::Duration::ZERO)
+                cache.record_write(released);
+                Action::RequeueAfter(std::time::Duration::ZERO)
             }
             Err(error) => {
                 if !error.lost_race() {
                     tracing::warn!(%error, "cannot release the 1Password operator's finalizer");
                 }
-                Next::Retry
+                Action::Retry
             }
         }
     }

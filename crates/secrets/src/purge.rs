@@ -224,7 +224,7 @@ pub async fn unrecorded(
     Ok(copies.iter().filter_map(stray).collect())
 }
 
-/// The operator's search for copies with no record, for a command that has no mirrors.
+/// The operator's search for copies with no record, for a command that has no caches.
 pub struct StraySearch {
     instance: Instance,
     /// By owner.

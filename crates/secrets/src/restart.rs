@@ -17,7 +17,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::onepassword::LAST_RESTARTED;
 use lanyard_authority::admission::RESTARTED_FOR;
-use lanyard_runtime::{ApiError, Fault, Key, Next, Operator, Problem, Reason, Reporter, Task};
+use lanyard_runtime::{Action, ApiError, Fault, Key, Operator, Problem, Reason, Reporter, Task};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -64,14 +64,14 @@ pub fn start(
         reporter: Reporter::new(operator),
     };
     shelf.marked_namespaces().serve(
-        operator.metrics.passes("restart"),
+        operator.metrics.reconciles("restart"),
         Arc::new(restarter),
         Restarter::pass,
     )
 }
 
 impl Restarter {
-    async fn pass(self: Arc<Self>, namespace: Key) -> Next {
+    async fn pass(self: Arc<Self>, namespace: Key) -> Action {
         let pending = self.shelf.pending_restarts(&namespace.name);
         let pass = Pass {
             restarter: &self,
@@ -96,7 +96,7 @@ impl Restarter {
         {
             self.reporter.warn(workload, &problem.reason.to_string(), &problem).await;
         }
-        if failures.is_empty() { Next::Rest } else { Next::Retry }
+        if failures.is_empty() { Action::AwaitChange } else { Action::Retry }
     }
 
     fn explain(&self, failure: &Failure) -> Problem {

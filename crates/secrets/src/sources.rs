@@ -20,7 +20,7 @@ use kube::ResourceExt;
 use lanyard_api::lanyard::{SecretSource, SecretSourceStatus};
 use lanyard_authority::Delegates;
 use lanyard_runtime::status::{self, Reported, Success};
-use lanyard_runtime::{Blocked, Change, Controller, Key, Next, Operator, Problem, Reason, Task};
+use lanyard_runtime::{Action, Blocked, Change, Controller, Key, Operator, Problem, Reason, Task};
 use parking_lot::Mutex;
 
 use self::connect::{ConnectSource, Token};
@@ -71,7 +71,7 @@ impl Sources {
             refreshes: Mutex::default(),
         });
         let task = sources.controller.queue.serve(
-            operator.metrics.passes("secretsource"),
+            operator.metrics.reconciles("secretsource"),
             sources.clone(),
             Self::pass,
         );
@@ -86,10 +86,8 @@ impl Sources {
     /// The poller of the SecretSource at `key`. The caller has checked that it may use it.
     pub fn poller(&self, key: &Key) -> Result<Arc<Poller>, Blocked> {
         let source = self.controller.objects.get(key)?.ok_or_else(|| {
-            Problem::new(
-                Reason::SourceNotFound,
-                format!("there is no SecretSource {key}; create it, or correct sourceRef"),
-            )
+            Problem::new(Reason::SourceNotFound, format!("there is no SecretSource {key}"))
+                .fix("create it, or correct sourceRef")
         })?;
         Ok(self
             .poller_of(key, &source)
@@ -148,15 +146,15 @@ impl Sources {
         Ok(poller)
     }
 
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         let source = match self.controller.get(&key) {
             Ok(Some(source)) => source,
-            Err(Blocked::Waiting) => return Next::Rest,
+            Err(Blocked::Waiting) => return Action::AwaitChange,
             Ok(None) | Err(Blocked::By(_)) => {
                 self.reported.lock().remove(&key);
                 self.pollers.lock().remove(&key);
                 self.refreshes.lock().remove(&key);
-                return Next::Rest;
+                return Action::AwaitChange;
             }
         };
         if let Some(value) = source.annotations().get(REFRESH)
@@ -168,12 +166,12 @@ impl Sources {
         }
         // An inventory is shared among instances, and each only reads it.
         if !self.operator.scope.watch.contains(&key.namespace) {
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         let health = match self.poller_of(&key, &source) {
             Ok(poller) => {
                 self.reported.lock().insert(key, poller.clone());
-                let Some(health) = poller.health() else { return Next::Rest };
+                let Some(health) = poller.health() else { return Action::AwaitChange };
                 health
             }
             Err(problem) => {

@@ -22,7 +22,7 @@ use kube::{Resource, ResourceExt};
 use lanyard_access::Inventory;
 use lanyard_api::lanyard::{SecretSource, SourceItem, SourceStatus, SyncedSecret};
 use lanyard_authority::{Grants, Party};
-use lanyard_runtime::{Blocked, Change, Controller, Key, Next, Task};
+use lanyard_runtime::{Action, Blocked, Change, Controller, Key, Task};
 
 use self::copies::{Available, Copies, Request};
 use self::events::{Event, HUB};
@@ -95,12 +95,12 @@ pub fn start(engine: &Engine, inventory: Option<Arc<Inventory>>, strays: &Strays
         grants,
         copies,
     });
-    tasks.push(queue.serve(operator.metrics.passes("syncedsecret"), synced, Synced::pass));
+    tasks.push(queue.serve(operator.metrics.reconciles("syncedsecret"), synced, Synced::pass));
     tasks
 }
 
 impl Synced {
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         let found = match self.controller.get(&key) {
             Ok(Some(synced)) if synced.metadata.deletion_timestamp.is_none() => {
                 return self.sync(&key, &synced).await;
@@ -110,20 +110,20 @@ impl Synced {
             Err(Blocked::Waiting) => {
                 // A removal must not go ahead on the word of a spec that may have changed.
                 self.copies.halt(&key);
-                return Next::Rest;
+                return Action::AwaitChange;
             }
         };
         self.forget(&key);
         self.rivals.forget(&key);
         if let Ok(Some(_being_deleted)) = found {
             self.copies.halt(&key);
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         // The Secret on the hub goes by its owner reference.
         self.copies.withdraw(&key, found.err()).await
     }
 
-    async fn sync(&self, key: &Key, synced: &SyncedSecret) -> Next {
+    async fn sync(&self, key: &Key, synced: &SyncedSecret) -> Action {
         let shape = compose::shape(synced);
         let history = self.history(key, synced);
         let composed = self.compose(key, synced, &shape);
@@ -170,7 +170,7 @@ impl Synced {
         }
         // Neither a failed write nor a foreign Secret that goes away is seen by any watch.
         if matches!(kept.result, Err(Blocked::By(_))) {
-            next = Next::Retry;
+            next = Action::Retry;
         }
 
         let (notes, items) = match composed {
@@ -194,13 +194,17 @@ impl Synced {
     }
 
     /// Asks for another pass if there was something to remove, which drops it from the record.
-    async fn remove_from_hub(&self, local: &Local<'_>, names: &[String]) -> Result<Next, Blocked> {
-        let mut next = Next::Rest;
+    async fn remove_from_hub(
+        &self,
+        local: &Local<'_>,
+        names: &[String],
+    ) -> Result<Action, Blocked> {
+        let mut next = Action::AwaitChange;
         for name in names {
             if local.remove(name).await? {
                 let event = Event::removed(name, HUB);
                 event.record(self.controller.reporter(), local.synced.object_ref(&())).await;
-                next = Next::After(Duration::ZERO);
+                next = Action::RequeueAfter(Duration::ZERO);
             }
         }
         Ok(next)

@@ -29,10 +29,10 @@ pub async fn ask(kube: &Kube, explain: impl Fn(ApiError) -> Problem) -> Health {
     };
     asked.await.map(|info| info.git_version).map_err(|error| match error {
         ApiError { fault: Fault::Forbidden(_), .. } => Problem::from(error),
-        ApiError { fault: Fault::Rejected(_), .. } => Problem::new(
-            Reason::ClusterUnhealthy,
-            "the API server answers and is not ready; see its /readyz?verbose",
-        ),
+        ApiError { fault: Fault::Rejected(_), .. } => {
+            Problem::new(Reason::ClusterUnhealthy, "the API server answers and is not ready")
+                .fix("see its /readyz?verbose")
+        }
         other => explain(other),
     })
 }

@@ -101,7 +101,8 @@ pub(super) async fn renew(
         .await
         .map_err(|error| match error {
             ApiError { fault: Fault::Forbidden(_), .. } => {
-                Problem::new(Reason::Forbidden, format!("{error}; {}", advice.replace_credential()))
+                Problem::new(Reason::Forbidden, format!("{error}"))
+                    .fix(format!("{}", advice.replace_credential()))
             }
             other => advice.explain(other),
         })?;

@@ -203,7 +203,7 @@ impl Row {
         let cause = profiles::UNREADABLE;
         let fix = hub.advice(hub.entry(profile.clone()), None).correct_profile();
         let row = Self { name: profile.name, inventory: profile.namespace, ..Self::default() };
-        row.failing(&Problem::new(Reason::Unreadable, format!("{cause}; {fix}")))
+        row.failing(&Problem::new(Reason::Unreadable, format!("{cause}")).fix(format!("{fix}")))
     }
 
     fn orphan(hub: &Hub, profile: Key, secret: &Secret) -> Self {

@@ -48,7 +48,7 @@ fn too_much(
     let namespace = binding.metadata.namespace.as_deref();
     let is_due = |&reach| role.kind == "ClusterRole" && role.name == role_name(&it.scope, reach);
     // The binding is right, so the fault is the role's, and is the same wherever that is bound.
-    if needs.reaches(namespace).iter().any(is_due) {
+    if needs.extents(namespace).iter().any(is_due) {
         let message = format!("ClusterRole {} gives more than is needed: {extra}", role.name);
         return Finding::warning(Check::Excess, message, it.reinstall());
     }

@@ -6,7 +6,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use k8s_openapi::api::authorization::v1::{SelfSubjectRulesReview, SelfSubjectRulesReviewSpec};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use lanyard_runtime::permissions::Reach;
+use lanyard_runtime::permissions::Extent;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{ApiError, Key, Kube, Scope};
 use serde::Serialize;
@@ -25,8 +25,8 @@ const REVIEWS: usize = 4;
 /// What a scope promises the operator.
 pub struct Needs {
     /// The reaches that are bound in each namespace, and under `None` across the cluster.
-    places: BTreeMap<Option<String>, Vec<Reach>>,
-    rights: BTreeMap<Reach, BTreeSet<Right>>,
+    places: BTreeMap<Option<String>, Vec<Extent>>,
+    rights: BTreeMap<Extent, BTreeSet<Right>>,
 }
 
 /// How the operator fares in one place. Its fields are the keys of the JSON output.
@@ -47,37 +47,37 @@ impl Needs {
         let declarations = wanted::declarations(scope);
         let mut needs = Self { places: BTreeMap::new(), rights: BTreeMap::new() };
         let bound = [
-            (Reach::Cluster, Namespaces::All),
-            (Reach::Watched, scope.bound()),
-            (Reach::Inventory, Namespaces::Only(scope.inventory.clone())),
-            (Reach::Own, Namespaces::one(&scope.namespace)),
-            (Reach::KubeSystem, Namespaces::one("kube-system")),
+            (Extent::Cluster, Namespaces::All),
+            (Extent::Watched, scope.bound()),
+            (Extent::Inventory, Namespaces::Only(scope.inventory.clone())),
+            (Extent::Own, Namespaces::one(&scope.namespace)),
+            (Extent::KubeSystem, Namespaces::one("kube-system")),
         ];
-        for (reach, namespaces) in bound {
-            let rights = needs::rights(scope, &declarations, reach);
+        for (extent, namespaces) in bound {
+            let rights = needs::rights(scope, &declarations, extent);
             let everywhere = (namespaces == Namespaces::All).then_some(None);
             for place in namespaces.listed().cloned().map(Some).chain(everywhere) {
                 if !rights.is_empty() {
-                    needs.places.entry(place).or_default().push(reach);
+                    needs.places.entry(place).or_default().push(extent);
                 }
             }
-            needs.rights.insert(reach, rights);
+            needs.rights.insert(extent, rights);
         }
         needs
     }
 
     /// The reaches that are bound in `namespace` itself, or with `None` across the cluster.
-    pub fn reaches(&self, namespace: Option<&str>) -> &[Reach] {
+    pub fn extents(&self, namespace: Option<&str>) -> &[Extent] {
         self.places.get(&namespace.map(str::to_owned)).map_or(&[], Vec::as_slice)
     }
 
     /// The rights of those reaches.
     pub fn at(&self, namespace: Option<&str>) -> BTreeSet<&Right> {
-        self.reaches(namespace).iter().flat_map(|&reach| self.of_reach(reach)).collect()
+        self.extents(namespace).iter().flat_map(|&extent| self.of_reach(extent)).collect()
     }
 
-    fn of_reach(&self, reach: Reach) -> impl Iterator<Item = &Right> {
-        self.rights.get(&reach).into_iter().flatten()
+    fn of_reach(&self, extent: Extent) -> impl Iterator<Item = &Right> {
+        self.rights.get(&extent).into_iter().flatten()
     }
 }
 
@@ -112,7 +112,11 @@ pub async fn check(
         };
         let place = Place {
             namespace: namespace.clone(),
-            roles: needs.reaches(place).iter().map(|&reach| role_name(&it.scope, reach)).collect(),
+            roles: needs
+                .extents(place)
+                .iter()
+                .map(|&extent| role_name(&it.scope, extent))
+                .collect(),
             needs: count,
             has: lacks.as_ref().ok().map(|lacks| count - lacks.len()),
             lacks: lacks.unwrap_or_default(),
@@ -180,22 +184,24 @@ fn judge(
 ) -> Vec<Finding> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (Place { namespace, lacks, .. }, is_absent) in places {
-        for &reach in needs.reaches(namespace.as_deref()) {
-            let lacks = Vec::from_iter(needs.of_reach(reach).filter(|it| lacks.contains(it)));
+        for &extent in needs.extents(namespace.as_deref()) {
+            let lacks = Vec::from_iter(needs.of_reach(extent).filter(|it| lacks.contains(it)));
             if lacks.is_empty() {
                 continue;
             }
             let cause = match rbac {
                 _ if *is_absent => Cause::NoNamespace,
-                Some(rbac) if !rbac.role_gives(&role_name(&it.scope, reach), &lacks) => Cause::Role,
+                Some(rbac) if !rbac.role_gives(&role_name(&it.scope, extent), &lacks) => {
+                    Cause::Role
+                }
                 _ => Cause::Binding,
             };
-            groups.entry((cause, reach, lacks)).or_default().extend(namespace.as_deref());
+            groups.entry((cause, extent, lacks)).or_default().extend(namespace.as_deref());
         }
     }
     let findings = groups.into_iter();
     findings
-        .map(|((cause, reach, lacks), names)| finding(it, cause, reach, &lacks, &names))
+        .map(|((cause, extent, lacks), names)| finding(it, cause, extent, &lacks, &names))
         .collect()
 }
 
@@ -203,11 +209,11 @@ fn judge(
 fn finding(
     it: &Installed,
     cause: Cause,
-    reach: Reach,
+    extent: Extent,
     lacks: &[&Right],
     namespaces: &[&str],
 ) -> Finding {
-    let (role, list) = (role_name(&it.scope, reach), some_of(namespaces));
+    let (role, list) = (role_name(&it.scope, extent), some_of(namespaces));
     let place = match namespaces {
         [] => "across the cluster".to_owned(),
         [_] => format!("in namespace {list}"),
@@ -223,7 +229,7 @@ fn finding(
         [] => installed.bound() != Namespaces::All,
         _ => namespaces.iter().any(|name| !installed.watch.contains(name)),
     };
-    if reach == Reach::Watched
+    if extent == Extent::Watched
         && it.source == Source::Deployment
         && it.recorded.as_ref().is_some_and(is_beyond)
     {
@@ -237,9 +243,9 @@ fn finding(
     let fix = format!("{first}{} this manifest, or {}", it.hub.kubectl("apply"), it.reinstall());
     let finding = Finding::missing(Check::Rights, message, fix);
     if namespaces.is_empty() {
-        return finding.with_manifest(&[needs::cluster_binding(&it.scope, reach)]);
+        return finding.with_manifest(&[needs::cluster_binding(&it.scope, extent)]);
     }
-    let bind = |namespace: &&str| needs::binding(&it.scope, reach, namespace);
+    let bind = |namespace: &&str| needs::binding(&it.scope, extent, namespace);
     finding.with_manifest(&Vec::from_iter(namespaces.iter().map(bind)))
 }
 

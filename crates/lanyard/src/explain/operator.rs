@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures::future::join_all;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
-use lanyard_runtime::permissions::Reach;
+use lanyard_runtime::permissions::Extent;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Scope};
 use serde_json::json;
@@ -68,11 +68,11 @@ async fn ask(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace: &str) ->
         Key::new(&scope.namespace, &scope.name),
     );
     let (mut bindings, mut missing, mut fixes) = (BTreeSet::new(), Vec::new(), Vec::new());
-    for reach in needs::reaches(scope, namespace) {
+    for extent in needs::extents(scope, namespace) {
         // A watch of all namespaces is one request, which no RoleBinding allows.
         let place =
-            (reach != Reach::Watched || scope.watch != Namespaces::All).then_some(namespace);
-        let rights = Vec::from_iter(needs::rights(scope, &declarations, reach));
+            (extent != Extent::Watched || scope.watch != Namespaces::All).then_some(namespace);
+        let rights = Vec::from_iter(needs::rights(scope, &declarations, extent));
         let answers =
             join_all(rights.iter().map(|right| inquiry.survey.may(&account, place, right))).await;
         let known = missing.len();
@@ -84,7 +84,7 @@ async fn ask(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace: &str) ->
             }
         }
         if missing.len() > known {
-            fixes.extend(restored(inquiry, scope, reach, namespace, &missing[known..]).await);
+            fixes.extend(restored(inquiry, scope, extent, namespace, &missing[known..]).await);
         }
     }
     let link = match &missing[..] {
@@ -108,13 +108,13 @@ async fn ask(inquiry: &Inquiry, scope: &Scope, kind: Served, namespace: &str) ->
 async fn restored(
     inquiry: &Inquiry,
     scope: &Scope,
-    reach: Reach,
+    extent: Extent,
     namespace: &str,
     missing: &[Right],
 ) -> Vec<Fix> {
     let survey = &inquiry.survey;
-    let (is_bound, manifest) = if reach == Reach::Watched && scope.bound() == Namespaces::All {
-        let wanted = needs::cluster_binding(scope, reach);
+    let (is_bound, manifest) = if extent == Extent::Watched && scope.bound() == Namespaces::All {
+        let wanted = needs::cluster_binding(scope, extent);
         let found = survey.get::<ClusterRoleBinding>(&Key::of(&wanted)).await.ok().flatten();
         (
             found
@@ -122,7 +122,7 @@ async fn restored(
             json!(wanted),
         )
     } else {
-        let wanted = needs::binding(scope, reach, namespace);
+        let wanted = needs::binding(scope, extent, namespace);
         let found = survey.get::<RoleBinding>(&Key::of(&wanted)).await.ok().flatten();
         (
             found
@@ -131,12 +131,12 @@ async fn restored(
         )
     };
     let role =
-        survey.get::<ClusterRole>(&Key::cluster_scoped(needs::role_name(scope, reach))).await;
+        survey.get::<ClusterRole>(&Key::cluster_scoped(needs::role_name(scope, extent))).await;
     let is_whole = role.map_or(true, |role| {
         let given =
             Vec::from_iter(role.and_then(|it| it.rules).iter().flatten().flat_map(Right::all_in));
         missing.iter().all(|right| given.contains(right))
     });
-    let role = needs::role(scope, reach).filter(|_| !is_whole).map(|role| json!(role));
+    let role = needs::role(scope, extent).filter(|_| !is_whole).map(|role| json!(role));
     role.into_iter().chain((!is_bound).then_some(manifest)).map(Fix::Object).collect()
 }

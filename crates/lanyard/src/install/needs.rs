@@ -5,7 +5,7 @@ use std::fmt;
 
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, PolicyRule, RoleBinding};
 use lanyard_runtime::Scope;
-use lanyard_runtime::permissions::{Declaration, Reach};
+use lanyard_runtime::permissions::{Declaration, Extent};
 use serde::Serialize;
 
 use super::object::Object;
@@ -80,43 +80,43 @@ impl fmt::Display for Right {
 }
 
 /// The reaches that hold in `namespace`.
-pub fn reaches(scope: &Scope, namespace: &str) -> Vec<Reach> {
+pub fn extents(scope: &Scope, namespace: &str) -> Vec<Extent> {
     let all = [
-        (Reach::Watched, scope.watch.contains(namespace)),
-        (Reach::Inventory, scope.inventory.contains(namespace)),
-        (Reach::Own, scope.namespace == namespace),
-        (Reach::KubeSystem, namespace == "kube-system"),
+        (Extent::Watched, scope.watch.contains(namespace)),
+        (Extent::Inventory, scope.inventory.contains(namespace)),
+        (Extent::Own, scope.namespace == namespace),
+        (Extent::KubeSystem, namespace == "kube-system"),
     ];
-    all.into_iter().filter_map(|(reach, holds)| holds.then_some(reach)).collect()
+    all.into_iter().filter_map(|(extent, holds)| holds.then_some(extent)).collect()
 }
 
 /// What `declarations` need wherever `reach` holds.
-pub fn rights(scope: &Scope, declarations: &[Declaration], reach: Reach) -> BTreeSet<Right> {
-    Role::Operator(reach).rules(scope, declarations).iter().flat_map(Right::all_in).collect()
+pub fn rights(scope: &Scope, declarations: &[Declaration], extent: Extent) -> BTreeSet<Right> {
+    Role::Operator(extent).rules(scope, declarations).iter().flat_map(Right::all_in).collect()
 }
 
 /// The name of the ClusterRole, and of each binding, for `reach`.
-pub fn role_name(scope: &Scope, reach: Reach) -> String {
-    rbac::role_name(scope, Role::Operator(reach))
+pub fn role_name(scope: &Scope, extent: Extent) -> String {
+    rbac::role_name(scope, Role::Operator(extent))
 }
 
 /// The RoleBinding that gives the operator the rights of `reach` in `namespace`.
-pub fn binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding {
-    let mut binding = rbac::role_binding(scope, reach, namespace);
+pub fn binding(scope: &Scope, extent: Extent, namespace: &str) -> RoleBinding {
+    let mut binding = rbac::role_binding(scope, extent, namespace);
     Instance::of(scope).mark(&mut binding.metadata);
     binding
 }
 
 /// The ClusterRoleBinding that gives the operator the rights of `reach` everywhere.
-pub fn cluster_binding(scope: &Scope, reach: Reach) -> ClusterRoleBinding {
-    let mut binding = rbac::cluster_role_binding(scope, reach);
+pub fn cluster_binding(scope: &Scope, extent: Extent) -> ClusterRoleBinding {
+    let mut binding = rbac::cluster_role_binding(scope, extent);
     Instance::of(scope).mark(&mut binding.metadata);
     binding
 }
 
 /// The ClusterRole of those bindings, as `lanyard install` makes it.
-pub fn role(scope: &Scope, reach: Reach) -> Option<Object> {
-    let name = role_name(scope, reach);
+pub fn role(scope: &Scope, extent: Extent) -> Option<Object> {
+    let name = role_name(scope, extent);
     let objects = rbac::objects(scope, &super::wanted::declarations(scope));
     let mut role = objects
         .into_iter()

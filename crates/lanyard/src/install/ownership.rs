@@ -7,7 +7,7 @@ use lanyard_access::credential::CLUSTER_LABEL;
 use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_api::porch::PackageVariant;
 use lanyard_runtime::scope::Module;
-use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
+use lanyard_runtime::{ApiError, Key, Kind, Kube, Scope, hub_id, unless_unserved};
 
 /// Refuses a `wanted` scope with another hub ID, unless the instance owns nothing. Returns the
 /// Secret with the old ID, if that must go.
@@ -65,9 +65,6 @@ async fn keys<K>(hub: &Kube, namespace: Option<&str>, labels: &str) -> Result<Ve
 where
     PartialObjectMeta<K>: Kind,
 {
-    match hub.list::<PartialObjectMeta<K>>(namespace, labels).await {
-        Ok(objects) => Ok(objects.iter().map(Key::of).collect()),
-        Err(ApiError { fault: Fault::NotServed, .. }) => Ok(Vec::new()),
-        Err(error) => Err(error),
-    }
+    let objects = unless_unserved(hub.list::<PartialObjectMeta<K>>(namespace, labels).await)?;
+    Ok(objects.iter().map(Key::of).collect())
 }

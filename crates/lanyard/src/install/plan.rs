@@ -36,14 +36,14 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Step {
     /// How to write.
-    pub action: Action,
+    pub action: Operation,
     /// What to write, or to delete.
     pub object: Object,
 }
 
 /// A way to write an object.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
+pub enum Operation {
     /// Create it.
     Create,
     /// Make it match, which may change nothing.
@@ -76,7 +76,7 @@ pub fn install(
             (_, None) if elsewhere && !observed.namespaces.contains(&namespace) => {
                 plan.notes.push(how_to_bind_later(instance, object));
             }
-            (_, None) => plan.push(Action::Create, object),
+            (_, None) => plan.push(Operation::Create, object),
             (Object::Namespace(_), Some(_)) => {}
             (Object::Crd(crd), Some(Object::Crd(found))) => {
                 plan.update_crd(crd, found, take_over_crds)?
@@ -131,23 +131,23 @@ pub fn check_record(instance: &Instance, observed: &[Object]) -> Result<(), Refu
 }
 
 impl Plan {
-    fn push(&mut self, action: Action, object: &Object) {
+    fn push(&mut self, action: Operation, object: &Object) {
         self.steps.push(Step { action, object: object.clone() });
     }
 
     fn update(&mut self, wanted: &Object, found: &Object) {
         if wanted.role() == found.role() {
-            self.push(Action::Update, wanted);
+            self.push(Operation::Update, wanted);
         } else {
             // A binding's role cannot be changed.
-            self.push(Action::Delete, found);
-            self.push(Action::Create, wanted);
+            self.push(Operation::Delete, found);
+            self.push(Operation::Create, wanted);
         }
     }
 
     fn update_shared(&mut self, wanted: &Object, found: &Object) {
         if owner::is_managed(found.meta()) {
-            return self.push(Action::Update, wanted);
+            return self.push(Operation::Update, wanted);
         }
         self.notes.push(format!(
             "{found} belongs to {} and is left as it is, so peers get what it grants; to use \
@@ -168,7 +168,7 @@ impl Plan {
                 found.name_any()
             ));
         } else if take_over || crds::is_ours(found) {
-            self.push(Action::Update, &Object::Crd(crds::replacement(wanted, found)?));
+            self.push(Operation::Update, &Object::Crd(crds::replacement(wanted, found)?));
         } else {
             self.notes.push(format!(
                 "CRD {} belongs to {} and is left as it is; --take-over-crds replaces it",
@@ -181,16 +181,16 @@ impl Plan {
 
     fn remove(&mut self, mut objects: Vec<&Object>) {
         objects.sort_by_key(|object| Reverse(object.stage()));
-        objects.into_iter().for_each(|object| self.push(Action::Delete, object));
+        objects.into_iter().for_each(|object| self.push(Operation::Delete, object));
     }
 }
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self.action {
-            Action::Create => "create",
-            Action::Update => "update",
-            Action::Delete => "delete",
+            Operation::Create => "create",
+            Operation::Update => "update",
+            Operation::Delete => "delete",
         };
         write!(f, "{verb} {}", self.object)
     }

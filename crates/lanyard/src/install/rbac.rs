@@ -3,7 +3,7 @@
 use k8s_openapi::api::rbac::v1::{
     ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, RoleRef, Subject,
 };
-use lanyard_runtime::permissions::{Declaration, Identity, Names, Permission, Reach};
+use lanyard_runtime::permissions::{Declaration, Extent, Identity, Names, Permission};
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Scope};
 
@@ -21,7 +21,7 @@ pub const WRITE: &[&str] =
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
     /// The operator's rights in one place.
-    Operator(Reach),
+    Operator(Extent),
     /// What Lanyard adds to the built-in roles `admin` and `edit`.
     Edit,
     /// What Lanyard adds to the built-in role `view`.
@@ -47,8 +47,8 @@ pub fn objects(scope: &Scope, declarations: &[Declaration]) -> Vec<Object> {
             rules: Some(rules),
             aggregation_rule: None,
         }));
-        if let Role::Operator(reach) = role {
-            objects.extend(bindings(scope, reach));
+        if let Role::Operator(extent) = role {
+            objects.extend(bindings(scope, extent));
         }
     }
     objects
@@ -57,11 +57,11 @@ pub fn objects(scope: &Scope, declarations: &[Declaration]) -> Vec<Object> {
 impl Role {
     /// Every role.
     pub const ALL: [Self; 7] = [
-        Self::Operator(Reach::Watched),
-        Self::Operator(Reach::Inventory),
-        Self::Operator(Reach::Own),
-        Self::Operator(Reach::KubeSystem),
-        Self::Operator(Reach::Cluster),
+        Self::Operator(Extent::Watched),
+        Self::Operator(Extent::Inventory),
+        Self::Operator(Extent::Own),
+        Self::Operator(Extent::KubeSystem),
+        Self::Operator(Extent::Cluster),
         Self::Edit,
         Self::View,
     ];
@@ -69,11 +69,11 @@ impl Role {
     /// The end of its name.
     pub fn part(self) -> &'static str {
         match self {
-            Self::Operator(Reach::Watched) => "watched",
-            Self::Operator(Reach::Inventory) => "inventory",
-            Self::Operator(Reach::Own) => "own",
-            Self::Operator(Reach::KubeSystem) => "hub-id",
-            Self::Operator(Reach::Cluster) => "cluster",
+            Self::Operator(Extent::Watched) => "watched",
+            Self::Operator(Extent::Inventory) => "inventory",
+            Self::Operator(Extent::Own) => "own",
+            Self::Operator(Extent::KubeSystem) => "hub-id",
+            Self::Operator(Extent::Cluster) => "cluster",
             Self::Edit => "edit",
             Self::View => "view",
         }
@@ -87,8 +87,8 @@ impl Role {
                 .collect()
         };
         distinct(match self {
-            Self::Operator(Reach::KubeSystem) if scope.hub_id.is_some() => Vec::new(),
-            Self::Operator(reach) => permissions(declarations, reach)
+            Self::Operator(Extent::KubeSystem) if scope.hub_id.is_some() => Vec::new(),
+            Self::Operator(extent) => permissions(declarations, extent)
                 .flat_map(|permission| granted(permission, scope))
                 .collect(),
             // In the order of the modules, as the chart has them.
@@ -111,8 +111,8 @@ impl Role {
     }
 }
 
-fn permissions(declarations: &[Declaration], reach: Reach) -> impl Iterator<Item = &Permission> {
-    declarations.iter().flat_map(|it| it.permissions).filter(move |it| it.reach.contains(&reach))
+fn permissions(declarations: &[Declaration], extent: Extent) -> impl Iterator<Item = &Permission> {
+    declarations.iter().flat_map(|it| it.permissions).filter(move |it| it.extent.contains(&extent))
 }
 
 fn granted(permission: &Permission, scope: &Scope) -> Vec<PolicyRule> {
@@ -130,7 +130,7 @@ fn granted(permission: &Permission, scope: &Scope) -> Vec<PolicyRule> {
 fn tenant_kinds(declarations: &[Declaration]) -> impl Iterator<Item = (&str, &str)> {
     let open = declarations.iter().filter(|it| it.for_tenants);
     let crds: Vec<_> = open.flat_map(|it| it.crds).map(|crd| crd().spec).collect();
-    permissions(declarations, Reach::Watched)
+    permissions(declarations, Extent::Watched)
         .filter_map(|it| Some((it.group, it.resource.strip_suffix("/status")?)))
         .filter(move |&(group, resource)| {
             crds.iter().any(|crd| crd.group == group && crd.names.plural == resource)
@@ -175,8 +175,8 @@ pub fn role_name(scope: &Scope, role: Role) -> String {
 }
 
 /// What gives the operator the rights of `reach` in `namespace`.
-pub fn role_binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding {
-    let name = role_name(scope, Role::Operator(reach));
+pub fn role_binding(scope: &Scope, extent: Extent, namespace: &str) -> RoleBinding {
+    let name = role_name(scope, Role::Operator(extent));
     let subjects = Some(vec![Subject {
         api_group: None,
         kind: "ServiceAccount".into(),
@@ -195,24 +195,24 @@ pub fn role_binding(scope: &Scope, reach: Reach, namespace: &str) -> RoleBinding
 }
 
 /// What gives the operator the rights of `reach` everywhere.
-pub fn cluster_role_binding(scope: &Scope, reach: Reach) -> ClusterRoleBinding {
-    let RoleBinding { metadata, role_ref, subjects } = role_binding(scope, reach, "");
+pub fn cluster_role_binding(scope: &Scope, extent: Extent) -> ClusterRoleBinding {
+    let RoleBinding { metadata, role_ref, subjects } = role_binding(scope, extent, "");
     ClusterRoleBinding { metadata, role_ref, subjects }
 }
 
-fn bindings(scope: &Scope, reach: Reach) -> Vec<Object> {
-    let namespaces = match reach {
-        Reach::Watched => scope.bound(),
-        Reach::Inventory => Namespaces::Only(scope.inventory.clone()),
-        Reach::Own => Namespaces::one(&scope.namespace),
+fn bindings(scope: &Scope, extent: Extent) -> Vec<Object> {
+    let namespaces = match extent {
+        Extent::Watched => scope.bound(),
+        Extent::Inventory => Namespaces::Only(scope.inventory.clone()),
+        Extent::Own => Namespaces::one(&scope.namespace),
         // For RBAC a Namespace lies inside itself, so no ClusterRoleBinding is needed.
-        Reach::KubeSystem => Namespaces::one("kube-system"),
-        Reach::Cluster => Namespaces::All,
+        Extent::KubeSystem => Namespaces::one("kube-system"),
+        Extent::Cluster => Namespaces::All,
     };
     if namespaces == Namespaces::All {
-        return vec![Object::ClusterRoleBinding(cluster_role_binding(scope, reach))];
+        return vec![Object::ClusterRoleBinding(cluster_role_binding(scope, extent))];
     }
-    let bind = |namespace: &String| role_binding(scope, reach, namespace);
+    let bind = |namespace: &String| role_binding(scope, extent, namespace);
     namespaces.listed().map(bind).map(Object::RoleBinding).collect()
 }
 
@@ -260,10 +260,10 @@ mod tests {
         let listed = Scope { watch: Namespaces::or_all(["a", "b"]), ..Scope::default() };
         let names = Some(vec!["a".to_owned(), "b".to_owned()]);
         assert_eq!(
-            Role::Operator(Reach::Cluster).rules(&listed, DECLARATIONS),
+            Role::Operator(Extent::Cluster).rules(&listed, DECLARATIONS),
             [PolicyRule { resource_names: names, ..rule("", "namespaces", &["get"]) }]
         );
-        assert_eq!(Role::Operator(Reach::Cluster).rules(&Scope::default(), DECLARATIONS), []);
+        assert_eq!(Role::Operator(Extent::Cluster).rules(&Scope::default(), DECLARATIONS), []);
     }
 
     #[test]
@@ -271,7 +271,7 @@ mod tests {
         let none = Scope { delegate_accounts: [].into(), ..Scope::default() };
         let mentions_accounts = |scope| {
             let roles =
-                [Role::Operator(Reach::Watched), Role::Operator(Reach::Inventory), Role::Edit];
+                [Role::Operator(Extent::Watched), Role::Operator(Extent::Inventory), Role::Edit];
             let mut resources = roles.into_iter().flat_map(|role| resources(role, scope));
             resources.any(|resource| resource.starts_with("serviceaccounts"))
         };
@@ -285,7 +285,7 @@ mod tests {
         let rules = |kinds: &[&str]| {
             let injectable_kinds = kinds.iter().map(|&kind| kind.to_owned()).collect();
             let scope = Scope { injectable_kinds, ..Scope::default() };
-            Role::Operator(Reach::Inventory).rules(&scope, &[lanyard_packages::DECLARATION])
+            Role::Operator(Extent::Inventory).rules(&scope, &[lanyard_packages::DECLARATION])
         };
         let always = rules(&[]);
         assert!(!always.contains(&rule("", "", READ)));

@@ -1,6 +1,6 @@
 //! Keeps the rights table in `docs/security.md` equal to what the modules declare.
 
-use lanyard_runtime::permissions::{Declaration, Names, Permission, RUNTIME, Reach};
+use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, RUNTIME};
 use lanyard_runtime::scope::Module;
 
 use crate::{generated, modules};
@@ -15,13 +15,13 @@ fn section(title: &str, declarations: &[Declaration]) -> String {
 }
 
 fn row(permission: &Permission) -> String {
-    let &Permission { reach, group, resource, verbs, names, purpose } = permission;
-    let roles = reach.iter().map(|reach| match reach {
-        Reach::Watched => "watched",
-        Reach::Inventory => "inventory",
-        Reach::Own => "own",
-        Reach::KubeSystem => "hub-id",
-        Reach::Cluster => "cluster",
+    let &Permission { extent, group, resource, verbs, names, purpose } = permission;
+    let roles = extent.iter().map(|extent| match extent {
+        Extent::Watched => "watched",
+        Extent::Inventory => "inventory",
+        Extent::Own => "own",
+        Extent::KubeSystem => "hub-id",
+        Extent::Cluster => "cluster",
     });
     let kind = match group {
         "" => format!("`{resource}`"),

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use super::neighbours::Neighbour;
 use super::object::{Object, typed};
 use super::owner::{Instance, NAME_LABEL};
-use super::plan::{Action, Observed, Step};
+use super::plan::{Observed, Operation, Step};
 
 const ESTABLISH_WITHIN: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -102,13 +102,13 @@ async fn list<K: Kind>(
 pub async fn take(hub: &Kube, step: &Step) -> Result<(), ApiError> {
     match (step.action, &step.object) {
         // CRDs are shared, so each write is conditional on what was observed.
-        (Action::Create, Object::Crd(crd)) => hub.create(crd).await.map(drop),
-        (Action::Update, Object::Crd(crd)) => hub.replace(crd).await.map(drop),
+        (Operation::Create, Object::Crd(crd)) => hub.create(crd).await.map(drop),
+        (Operation::Update, Object::Crd(crd)) => hub.replace(crd).await.map(drop),
         // Applying from the start is what lets a later install drop a field.
-        (Action::Create | Action::Update, object) => {
+        (Operation::Create | Operation::Update, object) => {
             typed!(object, |it| hub.apply(it).await.map(drop))
         }
-        (Action::Delete, object) => typed!(object, |it| hub.delete(it).await),
+        (Operation::Delete, object) => typed!(object, |it| hub.delete(it).await),
     }
 }
 

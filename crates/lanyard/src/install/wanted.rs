@@ -6,6 +6,7 @@ use lanyard_authority::admission::{self, Copies, Policy};
 use lanyard_peering::names;
 use lanyard_runtime::permissions::{Declaration, RUNTIME};
 use lanyard_runtime::scope::Module;
+pub use lanyard_runtime::text::commas;
 use lanyard_runtime::{Key, Scope};
 
 use super::deployment::{Settings, deployment};
@@ -110,11 +111,6 @@ fn claims_policy(scope: &Scope, module: Module) -> Option<Policy> {
 /// An instance's name has no dot, so two instances cannot arrive at the same name.
 fn policy_name(scope: &Scope, part: &str) -> String {
     format!("{}.{part}", scope.name)
-}
-
-/// A list as flags and annotations spell it.
-pub fn commas(items: impl IntoIterator<Item: ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
 }
 
 /// `items` without repeats, in their order. Two modules may share a declaration.

@@ -6,8 +6,8 @@ use lanyard_api::gateway::ReferenceGrant;
 use lanyard_api::lanyard::{SecretSource, SyncedSecret};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_api::porch::{PackageVariant, PackageVariantSet, Repository};
-use lanyard_authority::{Coverage, Party, Referrer, Target, Way, decide};
-use lanyard_runtime::{Blocked, Gap, Key, Problem, Scope};
+use lanyard_authority::{Coverage, Party, ReadAs, Referrer, Target, decide};
+use lanyard_runtime::{Blocked, CacheUnavailable, Key, Problem, Scope};
 
 use crate::install::Right;
 
@@ -102,7 +102,7 @@ impl Reference {
             () if scope.readable().contains(&self.namespace) => {
                 Ok(Coverage::of(there().map(|it| &it.spec), &from, &to.party()))
             }
-            () => Err(Gap::NotWatched(self.namespace.clone())),
+            () => Err(CacheUnavailable::NotWatched(self.namespace.clone())),
         };
         let way = match &self.delegate {
             Some(delegate) => {
@@ -110,11 +110,11 @@ impl Reference {
             }
             None => coverage
                 .map_err(Blocked::from)
-                .and_then(|it| Ok(Way::Operator(it.permit(&from, &to.party(), to.name)?))),
+                .and_then(|it| Ok(ReadAs::Operator(it.permit(&from, &to.party(), to.name)?))),
         };
         match way {
-            Ok(Way::Operator(_)) if inside => Judgement::Inside,
-            Ok(Way::Operator(coverage)) => {
+            Ok(ReadAs::Operator(_)) if inside => Judgement::Inside,
+            Ok(ReadAs::Operator(coverage)) => {
                 let allows = |it: &&ReferenceGrant| {
                     Coverage::of([&it.spec], &from, &to.party())
                         .permit(&from, &to.party(), to.name)
@@ -122,12 +122,12 @@ impl Reference {
                 };
                 Judgement::Granted(there().filter(allows).map(Key::of).collect(), coverage)
             }
-            Ok(Way::Delegate(refusal))
+            Ok(ReadAs::Delegate(refusal))
                 if !inside && !scope.readable().contains(&self.namespace) =>
             {
                 Judgement::Refused(refusal)
             }
-            Ok(Way::Delegate(refusal)) => {
+            Ok(ReadAs::Delegate(refusal)) => {
                 let right = Right {
                     group: self.kind.group.clone(),
                     resource: self.kind.plural.clone(),

@@ -120,7 +120,7 @@ fn entries(mut tree: &[u8], id_size: usize) -> Result<Vec<(u32, &str, Oid)>, Pro
             Some((u32::from_str_radix(mode, 8).ok()?, name, hex::encode(rest.get(1..=id_size)?)))
         });
         let unnamed =
-            || Problem::new(Reason::InvalidPackage, "a file's name is not UTF-8; rename it");
+            || Problem::new(Reason::InvalidPackage, "a file's name is not UTF-8").fix("rename it");
         entries.push(entry.ok_or_else(unnamed)?);
         tree = &rest[1 + id_size..];
     }

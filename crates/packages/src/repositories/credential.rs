@@ -24,17 +24,16 @@ pub async fn read(
     let name = git.secret_ref.as_ref().map(|it| it.name.as_str()).filter(|name| !name.is_empty());
     let login = match name {
         None if transport == Transport::Ssh => {
-            return Err(Problem::new(
-                Reason::InvalidSpec,
-                "an ssh address needs a key; set spec.git.secretRef",
-            ));
+            return Err(Problem::new(Reason::InvalidSpec, "an ssh address needs a key")
+                .fix("set spec.git.secretRef"));
         }
         None => Login::Anonymous,
         Some(name) if !is_dns_subdomain(name) => {
             return Err(Problem::new(
                 Reason::InvalidSpec,
-                format!("{name:?} cannot name a Secret; {DNS_SUBDOMAIN_RULE}"),
-            ));
+                format!("{name:?} cannot name a Secret"),
+            )
+            .fix(format!("{DNS_SUBDOMAIN_RULE}")));
         }
         Some(name) => {
             let key = Key::new(namespace, name);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
 use lanyard_api::porch::{FINALIZER, PackageVariant, PackageVariantSet, SET_LABEL};
-use lanyard_runtime::mirror::Unreadable;
+use lanyard_runtime::cache::Unreadable;
 use lanyard_runtime::{Key, Problem, Reason};
 
 use super::targets::{Child, Wanted};

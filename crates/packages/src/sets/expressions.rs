@@ -73,10 +73,8 @@ pub async fn evaluate(
             Problem::new(Reason::ApiError, format!("cannot evaluate CEL: {error}"))
         })?;
         let exceeded = |_| {
-            Problem::new(
-                Reason::LimitExceeded,
-                format!("the expressions need over {LIMITS}; simplify them"),
-            )
+            Problem::new(Reason::LimitExceeded, format!("the expressions need over {LIMITS}"))
+                .fix("simplify them")
         };
         values.extend(serde_json::from_slice::<Vec<Values>>(&answer).map_err(exceeded)?);
     }

@@ -118,10 +118,8 @@ pub async fn expand(
 
 fn add_within_limit(count: usize, more: usize) -> Result<usize, Problem> {
     Some(count + more).filter(|&sum| sum <= MOST_VARIANTS).ok_or_else(|| {
-        Problem::new(
-            Reason::LimitExceeded,
-            "the set is over the limit of 10,000 variants; split it",
-        )
+        Problem::new(Reason::LimitExceeded, "the set is over the limit of 10,000 variants")
+            .fix("split it")
     })
 }
 

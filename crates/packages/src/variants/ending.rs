@@ -11,8 +11,8 @@ use futures::StreamExt;
 use kube::ResourceExt;
 use kube::core::PartialObjectMetaExt;
 use lanyard_api::porch::{FINALIZER, PackageVariant};
-use lanyard_runtime::Next;
-use lanyard_runtime::mirror::Unreadable;
+use lanyard_runtime::Action;
+use lanyard_runtime::cache::Unreadable;
 
 use super::{Variants, status};
 
@@ -56,17 +56,17 @@ async fn look(variants: &Variants, namespace: String) {
 }
 
 /// A deleted variant that cannot be decoded waits to be corrected, but not beyond its namespace.
-pub async fn release_unreadable(variants: &Variants, variant: &Unreadable) -> Next {
+pub async fn release_unreadable(variants: &Variants, variant: &Unreadable) -> Action {
     if variant.metadata.deletion_timestamp.is_none() {
-        Next::Rest
+        Action::AwaitChange
     } else if status::is_ending(variants, &variant.key.namespace).await {
         release_by_metadata(variants, variant).await
     } else {
-        Next::After(variants.engine.settings.interval)
+        Action::RequeueAfter(variants.engine.settings.interval)
     }
 }
 
-async fn release_by_metadata(variants: &Variants, variant: &Unreadable) -> Next {
+async fn release_by_metadata(variants: &Variants, variant: &Unreadable) -> Action {
     let metadata = variant.metadata.clone().into_request_partial::<PackageVariant>();
     status::release(variants, &metadata).await
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use lanyard_api::porch::PackageVariant;
-use lanyard_runtime::{Blocked, Next, Problem};
+use lanyard_runtime::{Action, Blocked, Problem};
 
 use super::draft::{Drafter, Filling, Standing};
 use super::lookups::Lookups;
@@ -44,7 +44,7 @@ struct Worked {
     pushes: bool,
 }
 
-pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
+pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Action {
     let mut lookups = Lookups::new(&variants.engine);
     let (mut verdicts, mut due, mut objects) = (Vec::new(), Vec::new(), None);
     for variant in batch {
@@ -106,7 +106,7 @@ pub async fn serve(variants: &Variants, batch: &[Arc<PackageVariant>]) -> Next {
         .collect();
     let wishes: Vec<_> =
         futures::stream::iter(reports).buffer_unordered(WRITES_AT_ONCE).collect().await;
-    wishes.into_iter().fold(Next::Rest, Next::sooner)
+    wishes.into_iter().fold(Action::AwaitChange, Action::sooner)
 }
 
 /// Looks at the server, works on the orders that there is time for, and pushes once.

@@ -11,7 +11,7 @@ use lanyard_api::porch::{
     PackageVariantStatus,
 };
 use lanyard_runtime::status::Success;
-use lanyard_runtime::{ApiError, Blocked, Fault, Key, Kind, Next, Problem, Reason};
+use lanyard_runtime::{Action, ApiError, Blocked, Fault, Key, Kind, Problem, Reason};
 
 use super::Variants;
 use super::draft::Standing;
@@ -33,7 +33,7 @@ pub async fn hold(variants: &Variants, order: Order) -> Result<Order, Verdict> {
     let finalizers = variant.finalizers().iter().map(String::as_str).chain([FINALIZER]).collect();
     match set_finalizers(variants, &**variant, finalizers).await {
         Ok(written) => {
-            variants.controller.objects.wrote(written.clone());
+            variants.controller.objects.record_write(written.clone());
             Ok(Order { variant: Arc::new(written), ..order })
         }
         Err(error) if error.lost_race() => Err(Verdict::Again),
@@ -41,15 +41,19 @@ pub async fn hold(variants: &Variants, order: Order) -> Result<Order, Verdict> {
     }
 }
 
-pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict: Verdict) -> Next {
+pub async fn conclude(
+    variants: &Variants,
+    variant: Arc<PackageVariant>,
+    verdict: Verdict,
+) -> Action {
     let (controller, key) = (&variants.controller, Key::of(&*variant));
     let deleted = variant.metadata.deletion_timestamp.is_some();
     // Nothing tells of a change to a delegate's rights, or of a kind that comes to be served.
-    let later = Next::After(variants.engine.settings.interval);
+    let later = Action::RequeueAfter(variants.engine.settings.interval);
     match verdict {
-        Verdict::Again => Next::Retry,
-        Verdict::Later => Next::After(std::time::Duration::ZERO),
-        Verdict::Blocked(Blocked::Waiting) => Next::Rest,
+        Verdict::Again => Action::Retry,
+        Verdict::Later => Action::RequeueAfter(std::time::Duration::ZERO),
+        Verdict::Blocked(Blocked::Waiting) => Action::AwaitChange,
         Verdict::Left if deleted => release(variants, &*variant).await,
         Verdict::Left => {
             let before = variant.status.clone().unwrap_or_default();
@@ -57,17 +61,17 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
                 PackageVariantStatus { downstream: None, downstream_targets: Vec::new(), ..before };
             let Ok(written) = variants.engine.operator.hub.replace_status(&*variant, &status).await
             else {
-                return Next::Retry;
+                return Action::Retry;
             };
-            controller.objects.wrote(written);
+            controller.objects.record_write(written);
             controller.queue.push(key);
-            Next::Rest
+            Action::AwaitChange
         }
         Verdict::Current(order, standing) => {
             let (success, status) = current(&variant, &order, &standing);
             let watched = variant.spec.service_account_name.is_empty() && standing.gates.is_empty();
             controller.report(&variant, &Ok(success), status).await.sooner(if watched {
-                Next::Rest
+                Action::AwaitChange
             } else {
                 later
             })
@@ -82,14 +86,12 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
             let retry = deleted
                 || matches!(problem.reason, Reason::RepositoryUnavailable | Reason::ApiError);
             if deleted {
-                problem = Problem::new(
-                    problem.reason,
-                    format!("{problem}; to leave the package in Git, set deletionPolicy to orphan"),
-                );
+                problem = Problem::new(problem.reason, format!("{problem}"))
+                    .fix("to leave the package in Git, set deletionPolicy to orphan");
             }
             let status = failed(&variant, &problem);
             controller.report(&variant, &Err(problem), status).await.sooner(if retry {
-                Next::Retry
+                Action::Retry
             } else {
                 later
             })
@@ -98,15 +100,15 @@ pub async fn conclude(variants: &Variants, variant: Arc<PackageVariant>, verdict
 }
 
 /// Takes the finalizer off a variant, or off the metadata of one that cannot be decoded.
-pub async fn release(variants: &Variants, variant: &impl Kind) -> Next {
+pub async fn release(variants: &Variants, variant: &impl Kind) -> Action {
     let others: Vec<_> =
         variant.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER).collect();
     if others.len() == variant.finalizers().len() {
-        return Next::Rest;
+        return Action::AwaitChange;
     }
     match set_finalizers(variants, variant, others).await {
-        Ok(_) | Err(ApiError { fault: Fault::NotFound(_), .. }) => Next::Rest,
-        Err(_) => Next::Retry,
+        Ok(_) | Err(ApiError { fault: Fault::NotFound(_), .. }) => Action::AwaitChange,
+        Err(_) => Action::Retry,
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::ResourceExt;
-use lanyard_runtime::{Blocked, Key, Next, Problem, Reason};
+use lanyard_runtime::{Action, Blocked, Key, Problem, Reason};
 
 use super::link::Link;
 use super::profile::Known;
@@ -26,10 +26,8 @@ impl Consumer {
         let Peering { pass, provider, .. } = *with;
         let secrets = self.secrets_with(pass, provider, (IDENTITY_TYPE, "ControlPlane"))?;
         let duplicate = |of: &str| {
-            Problem::new(
-                Reason::SecretConflict,
-                format!("{of} is the credential for {provider}; keep one"),
-            )
+            Problem::new(Reason::SecretConflict, format!("{of} is the credential for {provider}"))
+                .fix("keep one")
         };
         let mut providers = self.providers.lock();
         let rival = providers
@@ -41,7 +39,7 @@ impl Consumer {
                 Err(Problem::new(Reason::CredentialUnavailable, "it has no credential Secret"))
             }
             (_, Some((at, _)), _) => {
-                pass.again(Next::Retry);
+                pass.again(Action::Retry);
                 Err(duplicate(&format!("a Secret in {at}")))
             }
             (Some(secret), _, Some(Ok(link))) if link.is_from(provider, secret) => Ok(link.clone()),
@@ -77,16 +75,18 @@ fn mind_expiry(with: &Peering, secret: &Secret, link: &Link) {
     let left = |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).ok();
     let fix = "replace it, or run `lanyard peering establish` again";
     let problem = match (left(end), link.overdue.map(left)) {
-        (None, _) => Problem::new(Reason::CredentialExpired, format!("it expired at {end}; {fix}")),
+        (None, _) => Problem::new(Reason::CredentialExpired, format!("it expired at {end}"))
+            .fix(format!("{fix}")),
         (Some(left), Some(None)) => {
-            with.pass.again(Next::After(left));
+            with.pass.again(Action::RequeueAfter(left));
             Problem::new(
                 Reason::CredentialExpiring,
-                format!("it ends at {end}, and has not been renewed; {fix}"),
+                format!("it ends at {end}, and has not been renewed"),
             )
+            .fix(format!("{fix}"))
         }
         (Some(left), overdue) => {
-            return with.pass.again(Next::After(overdue.flatten().unwrap_or(left)));
+            return with.pass.again(Action::RequeueAfter(overdue.flatten().unwrap_or(left)));
         }
     };
     with.pass.blame(secret, problem);

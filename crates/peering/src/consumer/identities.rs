@@ -11,7 +11,7 @@ use lanyard_api::liqo::{
     ResourceSliceSpec, ResourceSliceStatus, Verdict,
 };
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::{Blocked, Key, Next, Problem, Reason};
+use lanyard_runtime::{Action, Blocked, Key, Problem, Reason};
 use serde_json::json;
 
 use super::link::Link;
@@ -198,7 +198,7 @@ impl Consumer {
             let identity = written(&self.identities, hub.replace(&identity).await)?;
             self.yield_kubeconfig(with, &identity).await?;
             // Our own write wakes nobody, and the link must be made anew.
-            with.pass.again(Next::After(Duration::ZERO));
+            with.pass.again(Action::RequeueAfter(Duration::ZERO));
         }
         Ok(())
     }

@@ -8,12 +8,12 @@ use kube::ResourceExt;
 use lanyard_access::credential::{KUBECONFIG_KEY, value};
 use lanyard_access::kubeconfig::StoredContext;
 use lanyard_net::Guard;
+use lanyard_runtime::cache::Watch;
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::mirror::Watch;
 use lanyard_runtime::names::is_dns_label;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{
-    ApiError, Blocked, Fault, Gap, Key, Kube, Mirror, Operator, Problem, Queue, Reason,
+    ApiError, Blocked, Cache, CacheUnavailable, Fault, Key, Kube, Operator, Problem, Queue, Reason,
 };
 
 use super::replica::{NamespaceMaps, Renews, Replica, Replicated, Slices};
@@ -21,7 +21,7 @@ use crate::crypto::Certificate;
 use crate::names::{ORIGIN_ID, REMOTE_NAMESPACE, REPLICATED};
 
 /// The copies of one kind, which are watched from when there first is an original.
-pub type Copies<K> = OnceLock<Mirror<Replica<K>>>;
+pub type Copies<K> = OnceLock<Cache<Replica<K>>>;
 
 pub struct Link {
     pub kube: Kube,
@@ -88,18 +88,18 @@ impl Link {
         self.origin == origin(provider, secret)
     }
 
-    /// The mirror of one kind's copies.
-    pub fn follow<'a, K: Replicated>(&self, copies: &'a Copies<K>) -> &'a Mirror<Replica<K>> {
+    /// The cache of one kind's copies.
+    pub fn follow<'a, K: Replicated>(&self, copies: &'a Copies<K>) -> &'a Cache<Replica<K>> {
         copies.get_or_init(|| {
-            let mirror = Mirror::start(Watch {
+            let cache = Cache::start(Watch {
                 kube: &self.kube,
                 cluster: &self.provider,
                 labels: &self.selector,
                 ..self.operator.watch(Namespaces::one(&self.namespace))
             });
             let (queue, key) = self.wake.clone();
-            mirror.listen(move |_| queue.push(key.clone()));
-            mirror
+            cache.listen(move |_| queue.push(key.clone()));
+            cache
         })
     }
 }
@@ -111,11 +111,13 @@ fn origin(provider: &str, secret: &Secret) -> Digest {
 }
 
 /// A gap in what is known of the provider.
-pub fn unseen(gap: Gap) -> Blocked {
+pub fn unseen(gap: CacheUnavailable) -> Blocked {
     match gap {
-        Gap::Failed(error) | Gap::Overdue(error) => explain(error).into(),
-        Gap::Unreadable(object) => object.problem.clone().about("on the provider").into(),
-        Gap::Starting | Gap::NotWatched(_) => Blocked::Waiting,
+        CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error) => explain(error).into(),
+        CacheUnavailable::Unreadable(object) => {
+            object.problem.clone().about("on the provider").into()
+        }
+        CacheUnavailable::Starting | CacheUnavailable::NotWatched(_) => Blocked::Waiting,
     }
 }
 

@@ -9,7 +9,7 @@ use lanyard_api::multicluster::{
 };
 use lanyard_authority::peers::is_peer_profile;
 use lanyard_runtime::backoff::jitter;
-use lanyard_runtime::{Blocked, Key, Next, Problem, Reason};
+use lanyard_runtime::{Action, Blocked, Key, Problem, Reason};
 
 use super::Consumer;
 use super::link::{Link, explain, unseen};
@@ -26,17 +26,19 @@ pub struct Known {
 
 impl Consumer {
     /// A pass of its own, since it waits on a provider that may hang.
-    pub(super) async fn check_health(self: Arc<Self>, key: Key) -> Next {
+    pub(super) async fn check_health(self: Arc<Self>, key: Key) -> Action {
         let Some(provider) = self.providers.lock().get(&key.name).cloned() else {
-            return Next::Rest;
+            return Action::AwaitChange;
         };
         match self.publish(&provider).await {
-            Ok(()) if provider.link.is_ok() => Next::After(jitter(self.settings.health_interval)),
-            Ok(()) => Next::Rest,
-            Err(Blocked::Waiting) => Next::Retry,
+            Ok(()) if provider.link.is_ok() => {
+                Action::RequeueAfter(jitter(self.settings.health_interval))
+            }
+            Ok(()) => Action::AwaitChange,
+            Err(Blocked::Waiting) => Action::Retry,
             Err(Blocked::By(problem)) => {
                 tracing::warn!(provider = provider.id, %problem, "cannot keep its ClusterProfile");
-                Next::After(self.settings.health_interval)
+                Action::RequeueAfter(self.settings.health_interval)
             }
         }
     }

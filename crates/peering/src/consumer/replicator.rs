@@ -10,7 +10,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use lanyard_runtime::{ApiError, Blocked, Mirror, Problem, Reason};
+use lanyard_runtime::{ApiError, Blocked, Cache, Problem, Reason};
 
 use super::Consumer;
 use super::link::{Link, explain, unseen};
@@ -21,8 +21,8 @@ use crate::writes::{created, written};
 
 /// One kind, on both sides.
 pub struct Sides<'a, K> {
-    pub local: &'a Mirror<Replica<K>>,
-    pub remote: &'a Mirror<Replica<K>>,
+    pub local: &'a Cache<Replica<K>>,
+    pub remote: &'a Cache<Replica<K>>,
     pub link: &'a Link,
 }
 
@@ -71,7 +71,7 @@ impl Consumer {
             copies.into_iter().partition(|it| recorded.contains(&it.0));
         for (_, copy) in &ours {
             sides.link.kube.delete(&**copy).await.map_err(remote)?;
-            sides.remote.deleted(copy);
+            sides.remote.record_deletion(copy);
         }
         self.record::<K>(pass, &(&recorded & &existing)).await?;
         let Some((stray, _)) = strays.first() else { return Ok(()) };
@@ -103,7 +103,7 @@ impl Consumer {
             }
             Some(_) => None,
         };
-        let sent = sent.map(|sent| sent.map(|copy| copies.wrote(copy)));
+        let sent = sent.map(|sent| sent.map(|copy| copies.record_write(copy)));
         // With no copy there is no verdict, whatever there was before.
         let status = copy.map(|copy| copy.status.clone()).unwrap_or_default();
         if status != original.status {

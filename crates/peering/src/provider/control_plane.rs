@@ -7,7 +7,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use lanyard_access::credential::value;
 use lanyard_api::liqo::{AuthParams, RenewStatus, Tenant, TenantCondition, TenantStatus};
-use lanyard_runtime::{Blocked, Next, Problem, Reason};
+use lanyard_runtime::{Action, Blocked, Problem, Reason};
 use serde_json::json;
 
 use super::issuer::Order;
@@ -96,7 +96,7 @@ impl Provider {
         unbound: Option<bool>,
     ) -> Result<(), Blocked> {
         if unbound == Some(true) {
-            pass.again(Next::After(RBAC_LAG));
+            pass.again(Action::RequeueAfter(RBAC_LAG));
             return Ok(());
         }
         let left = leftover_access(&self.operator.hub, &pass.namespace, &admitted.id).await;
@@ -104,7 +104,7 @@ impl Provider {
         if !left.is_empty() {
             let message = format!("it is drained, yet {}; remove those bindings", left.join("; "));
             pass.blame(tenant, Problem::new(Reason::AccessRemains, message));
-            pass.again(Next::After(self.settings.health_interval));
+            pass.again(Action::RequeueAfter(self.settings.health_interval));
         }
         Ok(())
     }

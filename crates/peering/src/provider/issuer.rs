@@ -14,7 +14,7 @@ use lanyard_access::credential::value;
 use lanyard_access::manager::renewal::{self, RENEW_AT_ANNOTATION};
 use lanyard_api::liqo::AuthParams;
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::{Blocked, Key, Kind, Next, Problem, Reason};
+use lanyard_runtime::{Action, Blocked, Key, Kind, Problem, Reason};
 
 use super::Provider;
 use super::tenant::Admitted;
@@ -65,11 +65,13 @@ impl Provider {
             let renewed = self.renew(pass, owner, order, found).await;
             // What was just stored may be due already, and then nothing else would bring a pass.
             if let Some(renewed) = pass.note(owner, renewed).flatten() {
-                pass.again(Next::After(due_in(&Some(renewed.clone())).unwrap_or(PATIENCE / 20)));
+                pass.again(Action::RequeueAfter(
+                    due_in(&Some(renewed.clone())).unwrap_or(PATIENCE / 20),
+                ));
                 cached = Some(renewed);
             }
         }
-        pass.again(due_in(&cached).map_or(Next::Rest, Next::After));
+        pass.again(due_in(&cached).map_or(Action::AwaitChange, Action::RequeueAfter));
         let Some(pem) = cached.as_ref().and_then(|secret| value(secret, "certificate")) else {
             return Ok(None);
         };
@@ -131,7 +133,7 @@ impl Provider {
                     format!("is approved but not signed; this cluster needs a signer for {SIGNER}");
                 return Err(failed(why).into());
             }
-            pass.again(Next::After(PATIENCE));
+            pass.again(Action::RequeueAfter(PATIENCE));
             return Ok(None);
         };
 

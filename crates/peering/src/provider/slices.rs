@@ -8,9 +8,9 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::liqo::{ResourceSlice, ResourceSliceStatus, TenantCondition};
+use lanyard_runtime::cache::Unreadable;
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::mirror::Unreadable;
-use lanyard_runtime::{Blocked, Next, Problem, Reason};
+use lanyard_runtime::{Action, Blocked, Problem, Reason};
 use serde_json::json;
 
 use super::Provider;
@@ -242,7 +242,7 @@ impl Provider {
         let wait =
             HALF_VERDICT_DELAY.checked_sub(Timestamp::now().duration_since(born).unsigned_abs());
         if let Some(wait) = wait.filter(|_| !complete && slice.status.is_none()) {
-            pass.again(Next::After(wait));
+            pass.again(Action::RequeueAfter(wait));
             return Ok(());
         }
         self.set_status(&slice, &status).await

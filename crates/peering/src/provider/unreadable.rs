@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use lanyard_api::liqo::{Aspect, ResourceSlice, SliceCondition, Verdict};
 use lanyard_runtime::Blocked;
-use lanyard_runtime::mirror::Unreadable;
+use lanyard_runtime::cache::Unreadable;
 
 use super::allot::Share;
 use super::{Provider, verdict};

@@ -6,9 +6,11 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube::api::ObjectMeta;
 use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
 
-use crate::mirror::Finder;
+use crate::cache::Finder;
 use crate::status::{self, Reported};
-use crate::{Blocked, Change, Gap, Key, Mirror, Next, Operator, Problem, Queue, Reporter, Task};
+use crate::{
+    Action, Blocked, Cache, CacheUnavailable, Change, Key, Operator, Problem, Queue, Reporter, Task,
+};
 
 struct Unchecked<K> {
     operator: Operator,
@@ -19,17 +21,18 @@ struct Unchecked<K> {
 /// Reports until the task is dropped.
 pub fn report<K: Reported>(
     operator: &Operator,
-    objects: &Mirror<K>,
+    objects: &Cache<K>,
     reporter: Arc<Reporter>,
 ) -> Task {
     let queue = Queue::default();
     let (finder, wake) = (objects.finder(), queue.clone());
     objects.listen(move |change| match change {
         Change::Unreadable { key, .. } => wake.push((*key).clone()),
-        Change::Gap(_) => {
+        Change::Availability(_) => {
             let affected = finder.keys(|key, _| change.touches(&key.namespace));
-            let is_overdue =
-                |key| matches!(finder.last_known(key), Some((Some(Gap::Overdue(_)), _)));
+            let is_overdue = |key| {
+                matches!(finder.last_known(key), Some((Some(CacheUnavailable::Overdue(_)), _)))
+            };
             if affected.first().is_some_and(is_overdue) {
                 wake.extend(affected.iter().cloned());
             }
@@ -37,31 +40,31 @@ pub fn report<K: Reported>(
         Change::Object { .. } => {}
     });
     let unchecked = Unchecked { operator: operator.clone(), objects: objects.finder(), reporter };
-    queue.serve(operator.metrics.passes("unchecked"), Arc::new(unchecked), Unchecked::pass)
+    queue.serve(operator.metrics.reconciles("unchecked"), Arc::new(unchecked), Unchecked::pass)
 }
 
 impl<K: Reported> Unchecked<K> {
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         // An inventory is shared among instances, and each only reads it.
         if !self.operator.scope.watch.contains(&key.namespace) {
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         match self.objects.last_known(&key) {
             Some((_, Err(object))) => {
                 self.write(&object.metadata, &object.conditions, &object.problem).await
             }
-            Some((Some(gap @ Gap::Overdue(_)), Ok(object))) => match gap.into() {
+            Some((Some(gap @ CacheUnavailable::Overdue(_)), Ok(object))) => match gap.into() {
                 Blocked::By(problem) => {
                     self.write(object.meta(), object.conditions(), &problem).await
                 }
-                Blocked::Waiting => Next::Rest,
+                Blocked::Waiting => Action::AwaitChange,
             },
-            _ => Next::Rest,
+            _ => Action::AwaitChange,
         }
     }
 
     /// Sets `Ready`, and leaves the rest of the status as it is.
-    async fn write(&self, meta: &ObjectMeta, before: &[Condition], problem: &Problem) -> Next {
+    async fn write(&self, meta: &ObjectMeta, before: &[Condition], problem: &Problem) -> Action {
         let reference = ObjectReference {
             api_version: Some(K::api_version(&()).into()),
             kind: Some(K::kind(&()).into()),
@@ -78,7 +81,7 @@ impl<K: Reported> Unchecked<K> {
                 && told.observed_generation.is_none_or(|it| Some(it) == meta.generation)
         });
         if is_told {
-            return Next::Rest;
+            return Action::AwaitChange;
         }
         let others = before.iter().filter(|condition| condition.type_ != READY).cloned();
         let conditions = Vec::from_iter(others.chain([ready]));
@@ -88,9 +91,9 @@ impl<K: Reported> Unchecked<K> {
             Err(error) if error.lost_race() => {}
             Err(error) => {
                 tracing::warn!(%error, "cannot write status");
-                return Next::Retry;
+                return Action::Retry;
             }
         }
-        Next::Rest
+        Action::AwaitChange
     }
 }

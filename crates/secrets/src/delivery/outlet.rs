@@ -7,9 +7,11 @@ use std::sync::Arc;
 use lanyard_access::{Connection, Inventory};
 use lanyard_api::condition::{self, Condition, ConditionStatus};
 use lanyard_api::multicluster::CONTROL_PLANE_HEALTHY;
-use lanyard_runtime::mirror::Watch;
+use lanyard_runtime::cache::Watch;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{Blocked, Change, Gap, Key, Next, Operator, Queue, Task, spawn};
+use lanyard_runtime::{
+    Action, Blocked, CacheUnavailable, Change, Key, Operator, Queue, Task, spawn,
+};
 use parking_lot::Mutex;
 
 use super::{Deliveries, Destination, Job, Order, Presence, Progress, Report};
@@ -78,7 +80,7 @@ impl Outlet {
             jobs: Mutex::default(),
             link: Mutex::default(),
         });
-        let (running, metrics) = (worker.clone(), worker.operator.metrics.passes("delivery"));
+        let (running, metrics) = (worker.clone(), worker.operator.metrics.reconciles("delivery"));
         let task = spawn(async move {
             running.queue.run(metrics, WIDTH, |parcel| running.clone().pass(parcel)).await
         });
@@ -140,18 +142,21 @@ impl Worker {
         same.map(|(parcel, assignment)| (parcel.clone(), assignment.clone())).collect()
     }
 
-    async fn pass(self: Arc<Self>, parcel: Parcel) -> Next {
-        let Some(assignment) = self.jobs.lock().get(&parcel).cloned() else { return Next::Rest };
+    async fn pass(self: Arc<Self>, parcel: Parcel) -> Action {
+        let Some(assignment) = self.jobs.lock().get(&parcel).cloned() else {
+            return Action::AwaitChange;
+        };
         // Every job connects, since a restart that is owed must not wait for the store to return.
         let (result, presence) = match self.shelf().await {
             Ok(shelf) => {
                 let result = self.carry_out(&shelf, &parcel, &assignment).await;
                 (result, presence(&shelf, &self.secret_key(&parcel)))
             }
-            Err(Blocked::Waiting) => return Next::Rest,
+            Err(Blocked::Waiting) => return Action::AwaitChange,
             Err(blocked) => (Err(blocked), Presence::Unreachable),
         };
-        let next = if matches!(result, Err(Blocked::By(_))) { Next::Retry } else { Next::Rest };
+        let next =
+            if matches!(result, Err(Blocked::By(_))) { Action::Retry } else { Action::AwaitChange };
         let progress = match (result, &assignment.job) {
             (Ok(progress), _) => Some(progress),
             (Err(Blocked::Waiting), _) | (_, Job::Hold) => None,
@@ -278,7 +283,7 @@ impl Worker {
                 Change::Object { key, .. } | Change::Unreadable { key, .. } => {
                     worker.wake_for(&key.name)
                 }
-                Change::Gap(_) => worker.wake(),
+                Change::Availability(_) => worker.wake(),
             }
         });
         let restarts = connection
@@ -289,10 +294,13 @@ impl Worker {
 
     fn explain(&self, failure: Failure) -> Blocked {
         match failure {
-            Failure::Gap(Gap::Failed(error) | Gap::Overdue(error)) | Failure::Api(error) => {
+            Failure::CacheUnavailable(
+                CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error),
+            )
+            | Failure::Api(error) => {
                 self.inventory.advice(&self.cluster).explain_in(&self.namespace, error).into()
             }
-            Failure::Gap(gap) => gap.into(),
+            Failure::CacheUnavailable(gap) => gap.into(),
             Failure::Refused(problem) => problem.into(),
         }
     }
@@ -302,7 +310,7 @@ fn presence(shelf: &Shelf, secret: &Key) -> Presence {
     match shelf.get(secret) {
         Ok(Some(held)) => Presence::Present(held.uid.clone()),
         Ok(None) => Presence::Absent,
-        Err(Gap::Starting) => Presence::Unknown,
+        Err(CacheUnavailable::Starting) => Presence::Unknown,
         Err(_) => Presence::Unreachable,
     }
 }

@@ -7,42 +7,42 @@ use lanyard_api::lanyard::{DeliveryRecord, DeliveryRecordSpec, SyncedSecret};
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::is_dns_subdomain;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{ApiError, Change, Gap, Key, Kube, Mirror, Operator, Queue};
+use lanyard_runtime::{ApiError, Cache, CacheUnavailable, Change, Key, Kube, Operator, Queue};
 
 use crate::secret::Stamp;
 
 pub struct Records {
     hub: Kube,
     namespace: String,
-    mirror: Mirror<DeliveryRecord>,
+    cache: Cache<DeliveryRecord>,
 }
 
 impl Records {
     pub fn start(operator: &Operator) -> Self {
         let namespace = operator.scope.namespace.clone();
-        let mirror = Mirror::start(operator.watch(Namespaces::one(&namespace)));
-        Self { hub: operator.hub.clone(), namespace, mirror }
+        let cache = Cache::start(operator.watch(Namespaces::one(&namespace)));
+        Self { hub: operator.hub.clone(), namespace, cache }
     }
 
-    /// Pushes a record's owner when the record changes. When either mirror comes back it pushes
+    /// Pushes a record's owner when the record changes. When either cache comes back it pushes
     /// every recorded owner, since some may have been deleted in the meantime.
-    pub fn wake_owners(&self, owners: &Mirror<SyncedSecret>, queue: &Queue<Key>) {
+    pub fn wake_owners(&self, owners: &Cache<SyncedSecret>, queue: &Queue<Key>) {
         let recorded = || {
-            let (records, queue) = (self.mirror.finder(), queue.clone());
+            let (records, queue) = (self.cache.finder(), queue.clone());
             move || queue.extend(records.find(|_, record| Some(owner_of(record))))
         };
         let wake_recorded = recorded();
         owners.listen(move |change| {
-            if let Change::Gap(_) = change {
+            if let Change::Availability(_) = change {
                 wake_recorded();
             }
         });
         let (wake_recorded, owners, queue) = (recorded(), owners.finder(), queue.clone());
-        self.mirror.listen(move |change| match change {
+        self.cache.listen(move |change| match change {
             Change::Object { old, new, .. } => {
                 queue.extend(old.iter().chain(new).map(|record| owner_of(record)))
             }
-            Change::Unreadable { .. } | Change::Gap(_) => {
+            Change::Unreadable { .. } | Change::Availability(_) => {
                 wake_recorded();
                 queue.extend(owners.keys(|_, synced| {
                     // Only a changed spec can leave a Secret behind on the hub.
@@ -54,22 +54,22 @@ impl Records {
 
     /// Finds the owners whose records list copies.
     pub fn owners_with_copies(&self) -> impl Fn() -> Vec<Key> + Send + Sync + use<> {
-        let records = self.mirror.finder();
+        let records = self.cache.finder();
         move || records.find(|_, record| (!record.spec.copies.is_empty()).then(|| owner_of(record)))
     }
 
     /// Calls `listener` when the records may have gone back in time or been lost.
     pub(super) fn on_loss(&self, listener: impl Fn() + Send + Sync + 'static) {
-        self.mirror.listen(move |change| {
-            if matches!(change, Change::Gap(_) | Change::Object { new: None, .. }) {
+        self.cache.listen(move |change| {
+            if matches!(change, Change::Availability(_) | Change::Object { new: None, .. }) {
                 listener();
             }
         });
     }
 
     /// The record of the SyncedSecret at `owner`.
-    pub fn get(&self, owner: &Key) -> Result<Option<Arc<DeliveryRecord>>, Gap> {
-        self.mirror.get(&self.key(owner))
+    pub fn get(&self, owner: &Key) -> Result<Option<Arc<DeliveryRecord>>, CacheUnavailable> {
+        self.cache.get(&self.key(owner))
     }
 
     /// Where that record is.
@@ -94,7 +94,7 @@ impl Records {
             None if is_empty => return Ok(None),
             Some(stored) if is_empty => {
                 self.hub.delete(&*stored).await?;
-                self.mirror.deleted(&stored);
+                self.cache.record_deletion(&stored);
                 return Ok(None);
             }
             Some(stored) if stored.spec == spec => return Ok(Some(stored)),
@@ -108,7 +108,7 @@ impl Records {
                 self.hub.create(&DeliveryRecord { metadata, spec }).await?
             }
         };
-        self.mirror.wrote(written.clone());
+        self.cache.record_write(written.clone());
         Ok(Some(Arc::new(written)))
     }
 }

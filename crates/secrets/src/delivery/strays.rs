@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::stream::{self, StreamExt};
 use lanyard_access::Likeness;
 use lanyard_runtime::backoff::jitter;
-use lanyard_runtime::metrics::{Flag, Metrics};
+use lanyard_runtime::metrics::{Metrics, ScopedGauge};
 use lanyard_runtime::{Key, Task, spawn};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -56,7 +56,7 @@ impl Strays {
                     reported.entry(stray).or_insert_with_key(|(cluster, secret)| {
                         tracing::warn!(%cluster, %secret, "a copy has no record; it is kept, and not updated");
                         let Key { namespace, name } = secret.clone();
-                        Flag::raise(&family, [("cluster", cluster.to_string()), ("namespace", namespace), ("name", name)], 1)
+                        ScopedGauge::set(&family, [("cluster", cluster.to_string()), ("namespace", namespace), ("name", name)], 1)
                     });
                 }
             }

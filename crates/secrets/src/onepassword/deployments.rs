@@ -8,7 +8,9 @@ use std::sync::Arc;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{Resource, ResourceExt};
 use lanyard_api::onepassword::ITEM_PATH;
-use lanyard_runtime::{Blocked, Change, Key, Mirror, Next, Problem, Queue, Reason, Reporter, Task};
+use lanyard_runtime::{
+    Action, Blocked, Cache, Change, Key, Problem, Queue, Reason, Reporter, Task,
+};
 use parking_lot::Mutex;
 
 use super::tokens::{self, Tokens};
@@ -23,7 +25,7 @@ const NEW_DEPLOYMENT: SignedDuration = SignedDuration::from_secs(60);
 
 struct Deployments {
     /// Only those that ask for a Secret, or that still have the old operator's finalizer.
-    mirror: Mirror<Deployment>,
+    cache: Cache<Deployment>,
     /// The Secrets that were first asked for while this operator was watching.
     newly_asked: Arc<Mutex<HashSet<Key>>>,
     server: Server,
@@ -32,14 +34,14 @@ struct Deployments {
 
 pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> [Task; 2] {
     let Engine { operator, sources, shelf, .. } = engine;
-    let mirror = Mirror::keeping(operator.watch(operator.scope.watch.clone()), keep);
+    let cache = Cache::keeping(operator.watch(operator.scope.watch.clone()), keep);
     let (secrets, deployments) = (Queue::default(), Queue::default());
 
     let (finder, wake_secrets, wake_deployments) =
-        (mirror.finder(), secrets.clone(), deployments.clone());
+        (cache.finder(), secrets.clone(), deployments.clone());
     let newly_asked = Arc::<Mutex<HashSet<Key>>>::default();
     let asked = newly_asked.clone();
-    mirror.listen(move |change| match change {
+    cache.listen(move |change| match change {
         Change::Object { key, old, new } => {
             let [before, now] = [old, new].map(|it| it.and_then(|it| secret_of(key, it)));
             asked.lock().extend(now.filter(|now| Some(now) != before.as_ref()));
@@ -47,48 +49,48 @@ pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> [Task; 2] {
                 .extend(old.iter().chain(new).filter_map(|deployment| secret_of(key, deployment)));
             wake_deployments.push((*key).clone());
         }
-        Change::Unreadable { .. } | Change::Gap(_) => {
+        Change::Unreadable { .. } | Change::Availability(_) => {
             wake_secrets.extend(finder.find(secret_of));
             wake_deployments.extend(finder.keys(|_, _| true));
         }
     });
-    let (finder, wake_secrets) = (mirror.finder(), secrets.clone());
+    let (finder, wake_secrets) = (cache.finder(), secrets.clone());
     sources.listen(move |change| {
         let served = |key: &Key| change.concerns(&tokens::source_of(&key.namespace));
         wake_secrets.extend(
             finder.find(|key, deployment| served(key).then(|| secret_of(key, deployment))?),
         );
     });
-    shelf.wake_owners(OwnerKind::Deployment, &mirror, &secrets, secret_of);
+    shelf.wake_owners(OwnerKind::Deployment, &cache, &secrets, secret_of);
 
     let server = Server::new(engine, tokens, &secrets);
     let this =
-        Arc::new(Deployments { mirror, newly_asked, server, reporter: Reporter::new(operator) });
+        Arc::new(Deployments { cache, newly_asked, server, reporter: Reporter::new(operator) });
     [
         secrets.serve(
-            operator.metrics.passes("deployment-secret"),
+            operator.metrics.reconciles("deployment-secret"),
             this.clone(),
             Deployments::sync,
         ),
-        deployments.serve(operator.metrics.passes("deployment"), this, Deployments::tidy),
+        deployments.serve(operator.metrics.reconciles("deployment"), this, Deployments::tidy),
     ]
 }
 
 impl Deployments {
-    async fn tidy(self: Arc<Self>, key: Key) -> Next {
-        let Ok(deployment) = self.mirror.get(&key) else { return Next::Rest };
+    async fn tidy(self: Arc<Self>, key: Key) -> Action {
+        let Ok(deployment) = self.cache.get(&key) else { return Action::AwaitChange };
         if deployment.as_ref().is_none_or(|it| secret_of(&key, it).is_none()) {
             self.reporter.forget(&key);
         }
         match deployment.filter(|deployment| has_finalizer(&**deployment)) {
-            Some(deployment) => self.server.release(&self.mirror, &deployment).await,
-            None => Next::Rest,
+            Some(deployment) => self.server.release(&self.cache, &deployment).await,
+            None => Action::AwaitChange,
         }
     }
 
-    async fn sync(self: Arc<Self>, secret: Key) -> Next {
-        let listed = match self.mirror.list(&secret.namespace).map_err(Blocked::from) {
-            Err(Blocked::Waiting) => return Next::Rest,
+    async fn sync(self: Arc<Self>, secret: Key) -> Action {
+        let listed = match self.cache.list(&secret.namespace).map_err(Blocked::from) {
+            Err(Blocked::Waiting) => return Action::AwaitChange,
             listed => listed.unwrap_or_default(),
         };
         let askers =
@@ -99,7 +101,7 @@ impl Deployments {
         let Some(first) = askers.first() else {
             self.server.forget(&secret);
             self.newly_asked.lock().remove(&secret);
-            return Next::Rest;
+            return Action::AwaitChange;
         };
 
         let annotations = first.declaration();
@@ -126,7 +128,7 @@ impl Deployments {
         if outcome.is_err()
             && self.server.engine.shelf.tie(&secret, &owner, &references).await.is_err()
         {
-            next = Next::Retry;
+            next = Action::Retry;
         }
         let problem = match outcome {
             Ok(_) => None,

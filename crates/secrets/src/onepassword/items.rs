@@ -6,7 +6,7 @@ use kube::{Resource, ResourceExt};
 use lanyard_api::condition::Condition;
 use lanyard_api::onepassword::{OnePasswordItem, OnePasswordItemStatus};
 use lanyard_runtime::status::{self, Outcome, Reported, Success};
-use lanyard_runtime::{Blocked, Controller, Key, Next, Task};
+use lanyard_runtime::{Action, Blocked, Controller, Key, Task};
 
 use super::tokens::{self, Tokens};
 use super::{Request, Served, Server, has_finalizer, metadata};
@@ -33,23 +33,23 @@ pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> Task {
     );
     let queue = controller.queue.clone();
     let items = Items { server: Server::new(engine, tokens, &queue), controller };
-    queue.serve(operator.metrics.passes("onepassworditem"), Arc::new(items), Items::pass)
+    queue.serve(operator.metrics.reconciles("onepassworditem"), Arc::new(items), Items::pass)
 }
 
 impl Items {
-    async fn pass(self: Arc<Self>, key: Key) -> Next {
+    async fn pass(self: Arc<Self>, key: Key) -> Action {
         let item = match self.controller.get(&key) {
             Ok(item) => item,
-            Err(Blocked::Waiting) => return Next::Rest,
+            Err(Blocked::Waiting) => return Action::AwaitChange,
             Err(Blocked::By(_)) => None,
         };
         let released = match item.as_deref().filter(|item| has_finalizer(*item)) {
             Some(item) => self.server.release(&self.controller.objects, item).await,
-            None => Next::Rest,
+            None => Action::AwaitChange,
         };
         match item.filter(|item| item.metadata.deletion_timestamp.is_none()) {
             // The item has just changed, so its status could not be written now.
-            Some(_) if matches!(released, Next::After(_)) => released,
+            Some(_) if matches!(released, Action::RequeueAfter(_)) => released,
             Some(item) => self.sync(&item).await.max(released),
             None => {
                 self.server.forget(&key);
@@ -58,7 +58,7 @@ impl Items {
         }
     }
 
-    async fn sync(&self, item: &OnePasswordItem) -> Next {
+    async fn sync(&self, item: &OnePasswordItem) -> Action {
         let Engine { operator, settings, .. } = &self.server.engine;
         let (shape, remarks) =
             metadata::shape(item, settings.copy_annotations, &operator.scope.namespace);

@@ -46,10 +46,10 @@ impl Tokens {
             return Ok(poller);
         }
         let refuse = |reason, why: &str| {
-            Blocked::By(Problem::new(
-                reason,
-                format!("{why}; create a SecretSource named {SOURCE_NAME} in this namespace"),
-            ))
+            Blocked::By(
+                Problem::new(reason, format!("{why}"))
+                    .fix(format!("create a SecretSource named {SOURCE_NAME} in this namespace")),
+            )
         };
         let missing =
             || refuse(Reason::SourceNotFound, "the operator has no default Connect token");

@@ -10,10 +10,10 @@ use base64::prelude::BASE64_STANDARD;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
-use lanyard_runtime::mirror::Watch;
+use lanyard_runtime::cache::Watch;
 use lanyard_runtime::{
-    ApiError, Blocked, Change, Fault, Gap, Key, Kind, Kube, Mirror, Operator, Problem, Queue,
-    Reason,
+    ApiError, Blocked, Cache, CacheUnavailable, Change, Fault, Key, Kind, Kube, Operator, Problem,
+    Queue, Reason,
 };
 use parking_lot::Mutex;
 
@@ -29,7 +29,7 @@ const ATTEMPTS: usize = 3;
 pub struct Shelf {
     kube: Kube,
     instance: Instance,
-    held: Mirror<Secret, Held>,
+    held: Cache<Secret, Held>,
     drift: Arc<Mutex<Drift>>,
     /// Whether a change of data is marked, so that workloads restart for it.
     restarts: bool,
@@ -58,7 +58,7 @@ impl WriteOptions<'_> {
 /// Why a Secret is not as it should be.
 #[derive(Debug)]
 pub enum Failure {
-    Gap(Gap),
+    CacheUnavailable(CacheUnavailable),
     Api(ApiError),
     Refused(Problem),
 }
@@ -67,7 +67,7 @@ impl Shelf {
     pub fn start(operator: &Operator, watch: Watch, restarts: bool) -> Self {
         let instance = Instance::of(operator);
         let kube = watch.kube.clone();
-        let held = Mirror::keeping(Watch { labels: &instance.selector(), ..watch }, Held::of);
+        let held = Cache::keeping(Watch { labels: &instance.selector(), ..watch }, Held::of);
         let shelf = Self {
             kube,
             instance,
@@ -110,7 +110,7 @@ impl Shelf {
     }
 
     /// Our Secret at `key`, as last seen.
-    pub fn get(&self, key: &Key) -> Result<Option<Arc<Held>>, Gap> {
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<Held>>, CacheUnavailable> {
         self.held.get(key)
     }
 
@@ -124,7 +124,7 @@ impl Shelf {
     pub fn wake_owners<K: Kind>(
         &self,
         kind: OwnerKind,
-        owners: &Mirror<K>,
+        owners: &Cache<K>,
         queue: &Queue<Key>,
         owner_of: fn(&Key, &K) -> Option<Key>,
     ) {
@@ -138,7 +138,7 @@ impl Shelf {
                     owners.filter(|owner| owner.kind == kind).map(|owner| owner.key.clone()),
                 );
             }
-            Change::Unreadable { .. } | Change::Gap(_) => queue.extend(
+            Change::Unreadable { .. } | Change::Availability(_) => queue.extend(
                 owners.find(|key, it| owner_of(key, it).filter(|_| change.touches(&key.namespace))),
             ),
         });
@@ -152,7 +152,7 @@ impl Shelf {
         options: WriteOptions<'_>,
     ) -> Result<(), Failure> {
         let key = draft.shape.key();
-        let held = self.held.get(&key).map_err(Failure::Gap)?;
+        let held = self.held.get(&key).map_err(Failure::CacheUnavailable)?;
         let before = self.drift.lock().before(&key);
         let empty_keys =
             before.as_ref().map(|it| &it.empty_keys).or(held.as_ref().map(|it| &it.empty_keys));
@@ -238,8 +238,10 @@ impl Shelf {
         tracing::debug!(secret = %key, "wrote a Secret");
         match found {
             // The former owner has to hear that the Secret is no longer its own.
-            Some((_, Standing::HandedOver | Standing::Released)) => self.held.wrote_aloud(written),
-            _ => self.held.wrote(written),
+            Some((_, Standing::HandedOver | Standing::Released)) => {
+                self.held.record_write_and_notify(written)
+            }
+            _ => self.held.record_write(written),
         }
         if marking {
             self.restart_soon(&key);
@@ -264,7 +266,7 @@ impl Shelf {
 
     /// The Secrets that `owner` has here. This looks at all of its namespace's.
     pub fn owned_by(&self, owner: &Owner) -> Result<Vec<Key>, Failure> {
-        let held = self.held.list(&owner.key.namespace).map_err(Failure::Gap)?;
+        let held = self.held.list(&owner.key.namespace).map_err(Failure::CacheUnavailable)?;
         Ok(held.into_iter().filter(|(_, held)| held.owner == *owner).map(|(key, _)| key).collect())
     }
 
@@ -301,13 +303,13 @@ impl Shelf {
             return Ok(false);
         }
         self.kube.delete(&found).await.map_err(|error| redacted(error, [&found]))?;
-        self.held.deleted(&found);
+        self.held.record_deletion(&found);
         Ok(true)
     }
 
     /// Whether `owner` has a Secret at `key`. One that the cache lacks may only have lost its label.
     pub async fn has(&self, key: &Key, owner: &Owner) -> Result<bool, Failure> {
-        let held = self.held.get(key).map_err(Failure::Gap)?;
+        let held = self.held.get(key).map_err(Failure::CacheUnavailable)?;
         Ok(held.is_some_and(|held| held.owner == *owner) || self.read(key, owner).await?.is_some())
     }
 
@@ -341,7 +343,7 @@ impl From<ApiError> for Failure {
 impl From<Failure> for Blocked {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::Gap(gap) => gap.into(),
+            Failure::CacheUnavailable(gap) => gap.into(),
             Failure::Api(error) => Problem::from(error).into(),
             Failure::Refused(problem) => problem.into(),
         }

@@ -106,8 +106,9 @@ impl ConnectSource {
         if read.item.version.is_some() {
             return Err(Problem::new(
                 Reason::InvalidSpec,
-                "Connect serves only an item's latest version; remove version",
+                "Connect serves only an item's latest version",
             )
+            .fix("remove version")
             .into());
         }
         let (vault_name, item_name) = lookup::split(&read.item.path)?;
@@ -125,8 +126,9 @@ impl ConnectSource {
         let summary = items.first().ok_or_else(|| {
             Problem::new(
                 Reason::ItemNotFound,
-                format!("vault {vault_name:?} has no item {item_name:?}; check its title or ID"),
+                format!("vault {vault_name:?} has no item {item_name:?}"),
             )
+            .fix("check its title or ID")
         })?;
 
         let vaults = lookup::vault_namesakes(&session.vaults, vault_name);

@@ -36,15 +36,14 @@ impl Credentials {
         if !is_dns_subdomain(name) {
             return Err(Problem::new(
                 Reason::InvalidSpec,
-                format!("{name:?} cannot name a Secret; {DNS_SUBDOMAIN_RULE}"),
-            ));
+                format!("{name:?} cannot name a Secret"),
+            )
+            .fix(format!("{DNS_SUBDOMAIN_RULE}")));
         }
         let key = Key::new(&self.namespace, name);
         let secret = self.hub.get::<Secret>(&key).await?.ok_or_else(|| {
-            Problem::new(
-                Reason::CredentialUnavailable,
-                format!("there is no Secret {key}; create it"),
-            )
+            Problem::new(Reason::CredentialUnavailable, format!("there is no Secret {key}"))
+                .fix("create it")
         })?;
         token_under(&secret, reference.key.as_deref().unwrap_or(default_key))
             .map_err(|it| it.about(format!("Secret {key}")))

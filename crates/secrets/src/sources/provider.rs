@@ -128,9 +128,12 @@ impl Provider {
 
 pub fn refresh_interval(spec: &SecretSourceSpec) -> Result<Duration, Problem> {
     let Some(text) = &spec.refresh_interval else { return Ok(DEFAULT_INTERVAL) };
-    humantime::parse_duration(text).ok().filter(|interval| INTERVALS.contains(interval)).ok_or_else(|| {
-        Problem::new(Reason::InvalidSpec, format!("refreshInterval {text:?} is not valid; use a duration from 1s to 720h, such as 60s"))
-    })
+    humantime::parse_duration(text).ok().filter(|interval| INTERVALS.contains(interval)).ok_or_else(
+        || {
+            Problem::new(Reason::InvalidSpec, format!("refreshInterval {text:?} is not valid"))
+                .fix("use a duration from 1s to 720h, such as 60s")
+        },
+    )
 }
 
 #[cfg(test)]

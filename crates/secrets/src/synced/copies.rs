@@ -13,10 +13,12 @@ use lanyard_api::lanyard::{
     DeliveryRecord, DeliveryRecordSpec, RecordedCopy, RecordedOwner, SyncedSecret,
 };
 use lanyard_authority::Grants;
-use lanyard_runtime::{ApiError, Blocked, Change, Controller, Key, Next, Problem, Reporter, Task};
+use lanyard_runtime::{
+    Action, ApiError, Blocked, Change, Controller, Key, Problem, Reporter, Task,
+};
 
 use self::departure::Departures;
-use super::fleet::{Action, Fleet};
+use super::fleet::{CopyStep, Fleet};
 use super::record::{self, Timing, Wish};
 use super::rivals::Place;
 use super::selection::Clusters;
@@ -62,7 +64,7 @@ pub struct Distribution {
     pub tally: Result<Option<Tally>, Blocked>,
     /// The Secrets on the hub whose delay has passed.
     pub due_on_hub: Vec<String>,
-    pub next: Next,
+    pub next: Action,
 }
 
 /// Whether clusters, and the grants to them, matter to `synced`.
@@ -150,15 +152,17 @@ impl Copies {
             Distribution { tally, due_on_hub: Vec::new(), next }
         };
         let stored = match (self.records.get(key), request.selection) {
-            (Ok(None) | Err(_), _) if !needs_record => return idle(Ok(None), Next::Rest),
-            (Err(gap), _) => return idle(Err(gap.into()), Next::Rest),
-            (Ok(_), Err(Blocked::Waiting)) => return idle(Err(Blocked::Waiting), Next::Rest),
+            (Ok(None) | Err(_), _) if !needs_record => return idle(Ok(None), Action::AwaitChange),
+            (Err(gap), _) => return idle(Err(gap.into()), Action::AwaitChange),
+            (Ok(_), Err(Blocked::Waiting)) => {
+                return idle(Err(Blocked::Waiting), Action::AwaitChange);
+            }
             (Ok(stored), _) => stored,
         };
         match self.converge(key, stored, &request).await {
             Ok(distribution) => distribution,
-            Err(error) if error.lost_race() => idle(Err(Blocked::Waiting), Next::Retry),
-            Err(error) => idle(Err(Problem::from(error).into()), Next::Retry),
+            Err(error) if error.lost_race() => idle(Err(Blocked::Waiting), Action::Retry),
+            Err(error) => idle(Err(Problem::from(error).into()), Action::Retry),
         }
     }
 
@@ -233,7 +237,8 @@ impl Copies {
         Ok(Distribution {
             tally: Ok(Some(tally)),
             due_on_hub: due.map(|it| it.secret.clone()).collect(),
-            next: record::next_deadline(&remaining, timing).map_or(Next::Rest, Next::After),
+            next: record::next_deadline(&remaining, timing)
+                .map_or(Action::AwaitChange, Action::RequeueAfter),
         })
     }
 
@@ -321,19 +326,19 @@ impl Copies {
 fn job(
     record: &DeliveryRecord,
     copy: &Destination,
-    action: Action,
+    action: CopyStep,
     request: &Request,
 ) -> Option<Job> {
     let stamp = Records::stamp(record);
     match (action, request.data.draft()) {
-        (Action::Deliver, Some(draft)) => {
+        (CopyStep::Deliver, Some(draft)) => {
             let rival = request.rivals.get(&Place::Cluster(copy.cluster.clone())).cloned();
             Some(Job::Deliver(Order { draft: draft.clone(), stamp, rival }))
         }
-        (Action::Deliver, None) => Some(Job::Hold),
-        (Action::Release, _) => Some(Job::Release(stamp)),
-        (Action::Remove, _) => Some(Job::Remove(stamp)),
-        (Action::Leave, _) => None,
+        (CopyStep::Deliver, None) => Some(Job::Hold),
+        (CopyStep::Release, _) => Some(Job::Release(stamp)),
+        (CopyStep::Remove, _) => Some(Job::Remove(stamp)),
+        (CopyStep::Leave, _) => None,
     }
 }
 

@@ -31,7 +31,7 @@ pub enum Profile {
 
 /// What is to be done about a recorded copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum CopyStep {
     Deliver,
     /// Nothing, and no connection is made: the cluster is not selected, and not by the owner's act.
     Leave,
@@ -66,22 +66,22 @@ impl Fleet {
     }
 
     /// The action for each copy of `record`, which `wish` has revised, in order.
-    pub fn actions(&self, record: &DeliveryRecordSpec, wish: &Wish) -> Vec<Action> {
+    pub fn actions(&self, record: &DeliveryRecordSpec, wish: &Wish) -> Vec<CopyStep> {
         let any_leaving = record.copies.iter().any(|copy| copy.leaving);
         let copies = record.copies.iter().filter(|_| any_leaving);
         let staying = Vec::from_iter(copies.filter_map(|copy| self.staying(copy, wish)));
         let action = |copy: &RecordedCopy| {
             let destination = Destination::of(copy);
             if wish.wants(&destination) {
-                return Action::Deliver;
+                return CopyStep::Deliver;
             }
             let identity = self.identity(&destination.cluster);
             let Some(identity) = identity.filter(|_| copy.unwanted_since.is_some()) else {
-                return Action::Leave;
+                return CopyStep::Leave;
             };
             let uid = self.uid(&destination);
             let is_free = || staying.iter().all(|other| other.lets_go(&destination, identity, uid));
-            if copy.leaving && is_free() { Action::Remove } else { Action::Release }
+            if copy.leaving && is_free() { CopyStep::Remove } else { CopyStep::Release }
         };
         record.copies.iter().map(action).collect()
     }

@@ -69,8 +69,9 @@ pub fn check_tls(data: &Data) -> Result<Option<String>, Problem> {
     {
         Err(Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => Err(Problem::new(
             Reason::InvalidData,
-            "tls.key is not the key of the first certificate in tls.crt; update both",
-        )),
+            "tls.key is not the key of the first certificate in tls.crt",
+        )
+        .fix("update both")),
         _ => Ok(None),
     }
 }

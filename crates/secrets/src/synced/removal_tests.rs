@@ -13,7 +13,7 @@ use lanyard_runtime::Key;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::fleet::{Action, Fleet, Profile};
+use super::fleet::{CopyStep, Fleet, Profile};
 use super::record::{self, Timing, Wish};
 use super::selection::choose;
 use crate::data::tests::seeded;
@@ -211,11 +211,11 @@ impl World {
     }
 
     /// Does what a cluster's worker would, and says whether the copy stays on record.
-    fn carry_out(&mut self, destination: Destination, action: Action) -> bool {
+    fn carry_out(&mut self, destination: Destination, action: CopyStep) -> bool {
         let profile = (0..PROFILES.len()).find(|&index| key(index) == destination.cluster).unwrap();
         let (entry, copy) =
             (&self.profiles[profile], (PROFILES[profile].1, destination.secret.clone()));
-        if action == Action::Leave {
+        if action == CopyStep::Leave {
             return true;
         }
         if !entry.reachable || !entry.readable {
@@ -223,13 +223,13 @@ impl World {
             self.reports.insert(destination, report);
             return true;
         }
-        let delivers = action == Action::Deliver && self.store_up;
+        let delivers = action == CopyStep::Deliver && self.store_up;
         if delivers && !self.copies.contains_key(&copy) {
             self.creations += 1;
             self.copies.insert(copy.clone(), self.creations.to_string());
             self.protected_at.insert(copy.clone(), self.now);
         }
-        if action == Action::Remove && self.copies.remove(&copy).is_some() {
+        if action == CopyStep::Remove && self.copies.remove(&copy).is_some() {
             let wanted = self.wanted();
             assert!(!wanted.contains(&copy), "removed {copy:?}, which is selected");
             let unwanted_for =
@@ -240,7 +240,7 @@ impl World {
             );
         }
         let presence = self.copies.get(&copy).cloned().map_or(Presence::Absent, Presence::Present);
-        let stays = action == Action::Deliver || presence != Presence::Absent;
+        let stays = action == CopyStep::Deliver || presence != Presence::Absent;
         let progress = if delivers { Progress::Current } else { Progress::Held };
         self.reports.insert(destination, Report { progress, presence });
         stays

@@ -43,7 +43,8 @@ pub async fn render(templates: &Templates, data: &Data) -> io::Result<Result<Dat
     let input = Zeroizing::new(serde_json::to_vec(&Input { templates: templates.clone(), data })?);
     let output = LIMITS.ask(RENDER_COMMAND, &input).await?;
     let exceeded = |limit: String| {
-        Err(Problem::new(Reason::LimitExceeded, format!("the templates {limit}; simplify them")))
+        Err(Problem::new(Reason::LimitExceeded, format!("the templates {limit}"))
+            .fix("simplify them"))
     };
     Ok(match serde_json::from_slice(&output) {
         Ok(Output::Rendered(bytes)) => Ok(data_of(bytes)),

@@ -33,7 +33,7 @@ fn plan(scope: &Scope, found: Vec<Object>) -> Result<Plan, Refusal> {
 
 /// The steps that create or delete.
 fn changes(plan: &Plan) -> Vec<String> {
-    plan.steps.iter().filter(|step| step.action != Action::Update).map(Step::to_string).collect()
+    plan.steps.iter().filter(|step| step.action != Operation::Update).map(Step::to_string).collect()
 }
 
 fn position(plan: &Plan, text: &str) -> usize {

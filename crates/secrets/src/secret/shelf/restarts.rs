@@ -19,7 +19,7 @@ impl Shelf {
     pub(super) fn follow_marks(&self) {
         let (finder, marked) = (self.held.finder(), self.marked.clone());
         self.listen(move |change| match *change {
-            Change::Gap(_) => {
+            Change::Availability(_) => {
                 let secrets = finder.keys(|_, held| held.restart.is_some());
                 secrets.iter().for_each(|secret| schedule(&marked, secret));
             }

@@ -17,10 +17,9 @@ pub fn split(path: &str) -> Result<(&str, &str), Problem> {
         }
         _ => Err(Problem::new(
             Reason::InvalidSpec,
-            format!(
-                "{path:?} is not vaults/<vault>/items/<item>; for a name with a '/' in it, use the ID"
-            ),
-        )),
+            format!("{path:?} is not vaults/<vault>/items/<item>"),
+        )
+        .fix("for a name with a '/' in it, use the ID")),
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Resource, ResourceExt};
 use lanyard_api::lanyard::{DeletionPolicy, DeliveryRecord, DeliveryRecordSpec, SyncedSecret};
-use lanyard_runtime::{ApiError, Blocked, Change, Key, Mirror, Next, Problem, Reason};
+use lanyard_runtime::{Action, ApiError, Blocked, Cache, Change, Key, Problem, Reason};
 use parking_lot::Mutex;
 
 use super::{Copies, is_gone};
@@ -32,7 +32,7 @@ enum Fate {
 }
 
 impl Departures {
-    pub fn follow(objects: &Mirror<SyncedSecret>) -> Self {
+    pub fn follow(objects: &Cache<SyncedSecret>) -> Self {
         let departures = Arc::<Mutex<HashMap<_, _>>>::default();
         let seen = departures.clone();
         objects.listen(move |change| match *change {
@@ -42,7 +42,7 @@ impl Departures {
             Change::Object { key, .. } | Change::Unreadable { key, .. } => {
                 _ = seen.lock().remove(key)
             }
-            Change::Gap(_) => {}
+            Change::Availability(_) => {}
         });
         Self(departures)
     }
@@ -69,7 +69,7 @@ impl Departure {
 impl Copies {
     /// Sees to the record of a SyncedSecret that the cache lacks, or cannot give because of
     /// `unreadable`. Its copies are removed only once it is known to be deleted.
-    pub async fn withdraw(&self, key: &Key, unreadable: Option<Problem>) -> Next {
+    pub async fn withdraw(&self, key: &Key, unreadable: Option<Problem>) -> Action {
         let stored = match self.records.get(key) {
             Ok(Some(stored)) => stored,
             other => {
@@ -78,7 +78,7 @@ impl Copies {
                     self.reporter.forget(&self.records.key(key));
                 }
                 self.halt(key);
-                return Next::Rest;
+                return Action::AwaitChange;
             }
         };
         let reference = stored.object_ref(&());
@@ -88,13 +88,13 @@ impl Copies {
         let outcome = match self.fate(key, &stored.spec, unreadable).await {
             Ok(Fate::Deleted(policy)) => self.remove_all(key, stored, policy).await,
             Ok(Fate::Unknown(problem)) => self.keep_all(key, stored, problem).await,
-            Err(Blocked::By(problem)) => Ok((Some(problem), Next::Retry)),
-            Err(Blocked::Waiting) => return Next::Retry,
+            Err(Blocked::By(problem)) => Ok((Some(problem), Action::Retry)),
+            Err(Blocked::Waiting) => return Action::Retry,
         };
         let (problem, next) = match outcome {
             Ok(outcome) => outcome,
-            Err(error) if error.lost_race() => return Next::Retry,
-            Err(error) => (Some(error.into()), Next::Retry),
+            Err(error) if error.lost_race() => return Action::Retry,
+            Err(error) => (Some(error.into()), Action::Retry),
         };
         let problem = problem
             .map(|problem| problem.about(format!("the copies of {key} are kept, and not updated")));
@@ -157,11 +157,12 @@ impl Copies {
         key: &Key,
         stored: Arc<DeliveryRecord>,
         problem: Problem,
-    ) -> Result<(Option<Problem>, Next), ApiError> {
+    ) -> Result<(Option<Problem>, Action), ApiError> {
         let held = record::hold(stored.spec.clone());
         self.records.save(key, Some(stored), held).await?;
         // No watch would tell of the namespace's deletion.
-        let next = if problem.reason == Reason::Forbidden { Next::Retry } else { Next::Rest };
+        let next =
+            if problem.reason == Reason::Forbidden { Action::Retry } else { Action::AwaitChange };
         Ok((Some(problem), next))
     }
 
@@ -170,7 +171,7 @@ impl Copies {
         key: &Key,
         stored: Arc<DeliveryRecord>,
         deletion_policy: DeletionPolicy,
-    ) -> Result<(Option<Problem>, Next), ApiError> {
+    ) -> Result<(Option<Problem>, Action), ApiError> {
         let timing = self.timing(Duration::ZERO);
         let fleet =
             self.profiles(key, stored.spec.copies.iter().map(|it| Destination::of(it).cluster));
@@ -186,7 +187,7 @@ impl Copies {
         });
         let copies = self.carry_out(key, saved.clone(), jobs.collect()).await?;
         if copies.iter().all(|(_, progress)| is_gone(progress)) {
-            return Ok((None, Next::Rest));
+            return Ok((None, Action::AwaitChange));
         }
         let problem = copies.into_iter().find_map(|(copy, progress)| match progress {
             Progress::NotRemoved(problem) => {
@@ -194,6 +195,6 @@ impl Copies {
             }
             _ => None,
         });
-        Ok((problem, deadline.map_or(Next::Rest, Next::After)))
+        Ok((problem, deadline.map_or(Action::AwaitChange, Action::RequeueAfter)))
     }
 }

@@ -17,10 +17,10 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::grace::Grace;
 use super::store::{Difference, Entry, Kept, Version};
-use super::{Change, Gap, Listeners, Shard, Unreadable, Watch};
+use super::{CacheUnavailable, Change, Listeners, Shard, Unreadable, Watch};
 use crate::backoff::Backoff;
 use crate::client::{Listing, decode};
-use crate::metrics::{Flag, Metrics, WatchLabels};
+use crate::metrics::{Metrics, ScopedGauge, WatchLabels};
 use crate::names::LAST_APPLIED;
 use crate::{ApiError, Fault, Key, Kind, Kube};
 
@@ -46,7 +46,7 @@ pub(super) struct Feed<K, T> {
     keep: fn(K) -> Option<T>,
     shard: Shard<T>,
     listeners: Listeners<T>,
-    failing: Option<Flag>,
+    failing: Option<ScopedGauge>,
     /// While the list fails.
     grace: Option<Grace>,
 }
@@ -145,7 +145,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     /// The gap that a list leaves which `started` then and failed with `error`.
-    async fn gap_for(&mut self, error: ApiError, started: Instant) -> Gap {
+    async fn gap_for(&mut self, error: ApiError, started: Instant) -> CacheUnavailable {
         let grace = self.grace.get_or_insert(Grace::starting(started));
         // Other faults have a cause of their own to report, and at once.
         let may_pass = matches!(error.fault, Fault::Unreachable(_) | Fault::Rejected(_));
@@ -153,9 +153,9 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             grace.extend_for_outage(Instant::now());
         }
         if may_pass && grace.is_over(Instant::now()) {
-            Gap::Overdue(error)
+            CacheUnavailable::Overdue(error)
         } else {
-            Gap::Failed(error)
+            CacheUnavailable::Failed(error)
         }
     }
 
@@ -237,19 +237,19 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     /// Opens or closes the gap, and says whether that changed it.
-    fn set_gap(&mut self, gap: Option<Gap>) -> bool {
+    fn set_gap(&mut self, gap: Option<CacheUnavailable>) -> bool {
         if !self.shard.lock().set_gap(gap.clone()) {
             return false;
         }
         let WatchLabels { cluster, resource, namespace } = &self.labels;
         let was_failing = self.failing.take().is_some();
-        if let Some(Gap::Failed(error) | Gap::Overdue(error)) = gap {
+        if let Some(CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error)) = gap {
             tracing::warn!(cluster, resource, namespace, %error, "a watch fails and will be retried");
             self.failing = Some(self.metrics.watch_failing(self.labels.clone()));
         } else if was_failing {
             tracing::info!(cluster, resource, namespace, "a watch has recovered");
         }
-        self.tell(&Change::Gap(self.namespace.as_deref()));
+        self.tell(&Change::Availability(self.namespace.as_deref()));
         true
     }
 

@@ -1,7 +1,7 @@
 //! A local, always current copy of the objects of one kind.
 //!
 //! With a list of namespaces each has a watch and a store of its own, so that one without a
-//! binding leaves a [`Gap`] for that namespace and disturbs no other.
+//! binding leaves a [`CacheUnavailable`] for that namespace and disturbs no other.
 
 mod feed;
 mod grace;
@@ -21,10 +21,10 @@ use crate::metrics::Metrics;
 use crate::scope::Namespaces;
 use crate::{ApiError, Key, Kind, Kube, Task, spawn};
 
-/// Why a mirror cannot say what a namespace holds. A gap is never the same as absence.
+/// Why a cache cannot say what a namespace holds. A gap is never the same as absence.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Gap {
-    /// The mirror does not cover this namespace.
+pub enum CacheUnavailable {
+    /// The cache does not cover this namespace.
     NotWatched(String),
     /// The first list has not arrived.
     Starting,
@@ -36,14 +36,14 @@ pub enum Gap {
     Unreadable(Arc<Unreadable>),
 }
 
-/// What a mirror tells its listeners.
+/// What a cache tells its listeners.
 #[derive(Debug)]
 pub enum Change<'a, T> {
     /// Somebody else created, changed or deleted an object.
     Object {
         /// Which.
         key: &'a Key,
-        /// What the mirror held before; `None` if the object was absent or unreadable.
+        /// What the cache held before; `None` if the object was absent or unreadable.
         old: Option<&'a T>,
         /// What it holds now; `None` if the object is gone.
         new: Option<&'a T>,
@@ -52,29 +52,29 @@ pub enum Change<'a, T> {
     Unreadable {
         /// Which.
         key: &'a Key,
-        /// What the mirror held before.
+        /// What the cache held before.
         old: Option<&'a T>,
     },
-    /// A [`Gap`] opened, changed or closed, in one namespace or, with `None`, in all.
-    Gap(Option<&'a str>),
+    /// A [`CacheUnavailable`] opened, changed or closed, in one namespace or, with `None`, in all.
+    Availability(Option<&'a str>),
 }
 
 impl<T> Change<'_, T> {
-    /// Whether the change can affect what the mirror says about the object at `key`.
+    /// Whether the change can affect what the cache says about the object at `key`.
     pub fn concerns(&self, key: &Key) -> bool {
         match self {
             Self::Object { key: changed, .. } | Self::Unreadable { key: changed, .. } => {
                 *changed == key
             }
-            Self::Gap(_) => self.touches(&key.namespace),
+            Self::Availability(_) => self.touches(&key.namespace),
         }
     }
 
-    /// Whether the change can affect what the mirror says about `namespace`.
+    /// Whether the change can affect what the cache says about `namespace`.
     pub fn touches(&self, namespace: &str) -> bool {
         match self {
             Self::Object { key, .. } | Self::Unreadable { key, .. } => key.namespace == namespace,
-            Self::Gap(place) => place.is_none_or(|place| place == namespace),
+            Self::Availability(place) => place.is_none_or(|place| place == namespace),
         }
     }
 }
@@ -84,7 +84,7 @@ type Listeners<T> = Arc<RwLock<Vec<Listener<T>>>>;
 type Shard<T> = Arc<Mutex<Store<T>>>;
 
 /// The objects of kind `K`, each kept as a `T`. Dropping it ends its watches.
-pub struct Mirror<K, T = K> {
+pub struct Cache<K, T = K> {
     shards: BTreeMap<Option<String>, Shard<T>>,
     keep: fn(K) -> Option<T>,
     listeners: Listeners<T>,
@@ -99,11 +99,11 @@ pub struct Listed<T> {
     pub unreadable: Vec<Arc<Unreadable>>,
 }
 
-/// Searches a mirror for as long as it lives.
+/// Searches a cache for as long as it lives.
 pub struct Finder<T>(Vec<Weak<Mutex<Store<T>>>>);
 
 impl<T> Finder<T> {
-    /// See [`Mirror::keys`].
+    /// See [`Cache::keys`].
     pub fn keys(&self, mut chosen: impl FnMut(&Key, &T) -> bool) -> Vec<Key> {
         self.find(|key, object| chosen(key, object).then(|| key.clone()))
     }
@@ -121,12 +121,12 @@ impl<T> Finder<T> {
     }
 
     /// The last known object at `key`, with the gap that hides it, if there is one.
-    pub(crate) fn last_known(&self, key: &Key) -> Option<(Option<Gap>, Kept<T>)> {
+    pub(crate) fn last_known(&self, key: &Key) -> Option<(Option<CacheUnavailable>, Kept<T>)> {
         self.0.iter().filter_map(Weak::upgrade).find_map(|shard| shard.lock().last_known(key))
     }
 }
 
-/// What a mirror follows.
+/// What a cache follows.
 pub struct Watch<'a> {
     /// The cluster.
     pub kube: &'a Kube,
@@ -142,21 +142,21 @@ pub struct Watch<'a> {
     pub versions: &'static [&'static str],
 }
 
-impl<K: Kind> Mirror<K> {
-    /// Starts a mirror that keeps whole objects.
+impl<K: Kind> Cache<K> {
+    /// Starts a cache that keeps whole objects.
     pub fn start(watch: Watch) -> Self {
         Self::keeping(watch, Some)
     }
 }
 
-impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
-    /// Starts a mirror that keeps what `keep` makes of each object, so that memory follows what
+impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
+    /// Starts a cache that keeps what `keep` makes of each object, so that memory follows what
     /// is managed.
     pub fn keeping(watch: Watch, keep: fn(K) -> Option<T>) -> Self {
         Self::of_kind(&ApiResource::erase::<K>(&()), watch, keep)
     }
 
-    /// [`Mirror::keeping`] for a kind that is known only at run time, and is read as a `K`.
+    /// [`Cache::keeping`] for a kind that is known only at run time, and is read as a `K`.
     pub fn of_kind(resource: &ApiResource, watch: Watch, keep: fn(K) -> Option<T>) -> Self {
         let places: Vec<_> = match &watch.namespaces {
             Namespaces::All => vec![None],
@@ -178,24 +178,27 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
     /// Calls `listener` on every change from now on, and once at the start as if a gap had closed.
     pub fn listen(&self, listener: impl Fn(&Change<T>) + Send + Sync + 'static) {
         let mut listeners = self.listeners.write();
-        listener(&Change::Gap(None));
+        listener(&Change::Availability(None));
         listeners.push(Box::new(listener));
     }
 
     /// The object at `key`, or `None` if there is none.
-    pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, Gap> {
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
         self.shard(&key.namespace)?.lock().get(key)
     }
 
     /// All the objects of one namespace, by name. One that cannot be decoded fails the list, so
     /// that no caller takes it for deleted.
-    pub fn list(&self, namespace: &str) -> Result<Vec<(Key, Arc<T>)>, Gap> {
+    pub fn list(&self, namespace: &str) -> Result<Vec<(Key, Arc<T>)>, CacheUnavailable> {
         let Listed { readable, unreadable } = self.list_partly(namespace)?;
-        unreadable.into_iter().next().map_or(Ok(readable), |first| Err(Gap::Unreadable(first)))
+        unreadable
+            .into_iter()
+            .next()
+            .map_or(Ok(readable), |first| Err(CacheUnavailable::Unreadable(first)))
     }
 
-    /// [`Mirror::list`] for a caller that can go on beside unreadable objects.
-    pub fn list_partly(&self, namespace: &str) -> Result<Listed<T>, Gap> {
+    /// [`Cache::list`] for a caller that can go on beside unreadable objects.
+    pub fn list_partly(&self, namespace: &str) -> Result<Listed<T>, CacheUnavailable> {
         self.shard(namespace)?.lock().list(namespace)
     }
 
@@ -204,26 +207,26 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
         self.finder().keys(chosen)
     }
 
-    /// [`Mirror::keys`] for a listener, which must not keep the mirror alive.
+    /// [`Cache::keys`] for a listener, which must not keep the cache alive.
     pub fn finder(&self) -> Finder<T> {
         Finder(self.shards.values().map(Arc::downgrade).collect())
     }
 
     /// Takes in the result of our own write, so that the next pass does not see an older version
     /// and the write's echo wakes nobody.
-    pub fn wrote(&self, object: K) {
+    pub fn record_write(&self, object: K) {
         let key = Key::of(&object);
         if let Ok(shard) = self.shard(&key.namespace) {
             let (version, kept) = feed::reduce(object, self.keep);
-            shard.lock().wrote(key, version, kept);
+            shard.lock().record_write(key, version, kept);
         }
     }
 
-    /// [`Mirror::wrote`], for a write that other controllers of ours must hear of.
-    pub fn wrote_aloud(&self, object: K) {
+    /// [`Cache::record_write`], for a write that other controllers of ours must hear of.
+    pub fn record_write_and_notify(&self, object: K) {
         let key = Key::of(&object);
         let old = self.get(&key).ok().flatten();
-        self.wrote(object);
+        self.record_write(object);
         self.announce(&key, old.as_deref());
     }
 
@@ -241,15 +244,15 @@ impl<K: Kind, T: Send + Sync + 'static> Mirror<K, T> {
     }
 
     /// Takes in our own deletion of `object`, so that the next pass does not find it.
-    pub fn deleted(&self, object: &K) {
+    pub fn record_deletion(&self, object: &K) {
         let key = Key::of(object);
         if let Ok(shard) = self.shard(&key.namespace) {
-            shard.lock().deleted(&key, feed::version_of(object.meta()));
+            shard.lock().record_deletion(&key, feed::version_of(object.meta()));
         }
     }
 
-    fn shard(&self, namespace: &str) -> Result<&Shard<T>, Gap> {
+    fn shard(&self, namespace: &str) -> Result<&Shard<T>, CacheUnavailable> {
         let shard = self.shards.get(&None).or_else(|| self.shards.get(&Some(namespace.to_owned())));
-        shard.ok_or_else(|| Gap::NotWatched(namespace.to_owned()))
+        shard.ok_or_else(|| CacheUnavailable::NotWatched(namespace.to_owned()))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Gap, Listed, Unreadable};
+use super::{CacheUnavailable, Listed, Unreadable};
 use crate::Key;
 
 /// A resource version. Those of one kind are ordered, until etcd is restored and we relist.
@@ -25,22 +25,22 @@ pub(super) struct Store<T> {
     entries: BTreeMap<Key, Entry<T>>,
     /// The watch has delivered everything up to here.
     seen: Version,
-    gap: Option<Gap>,
+    gap: Option<CacheUnavailable>,
 }
 
 impl<T> Store<T> {
-    pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, Gap> {
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
         self.check()?;
         let kept = self.entries.get(key).and_then(|entry| entry.kept.clone());
-        kept.transpose().map_err(Gap::Unreadable)
+        kept.transpose().map_err(CacheUnavailable::Unreadable)
     }
 
-    pub fn last_known(&self, key: &Key) -> Option<(Option<Gap>, Kept<T>)> {
+    pub fn last_known(&self, key: &Key) -> Option<(Option<CacheUnavailable>, Kept<T>)> {
         let kept = self.entries.get(key)?.kept.clone()?;
         Some((self.gap.clone(), kept))
     }
 
-    pub fn list(&self, namespace: &str) -> Result<Listed<T>, Gap> {
+    pub fn list(&self, namespace: &str) -> Result<Listed<T>, CacheUnavailable> {
         self.check()?;
         let mut listed = Listed { readable: Vec::new(), unreadable: Vec::new() };
         let entries = self.entries.range(Key::new(namespace, "")..);
@@ -70,7 +70,7 @@ impl<T> Store<T> {
     }
 
     /// Sets or clears the gap, and says whether that changed it.
-    pub fn set_gap(&mut self, gap: Option<Gap>) -> bool {
+    pub fn set_gap(&mut self, gap: Option<CacheUnavailable>) -> bool {
         std::mem::replace(&mut self.gap, gap) != self.gap
     }
 
@@ -120,20 +120,20 @@ impl<T> Store<T> {
         Some((key, old.and_then(|old| old.value()), new))
     }
 
-    pub fn wrote(&mut self, key: Key, version: Version, kept: Option<T>) {
+    pub fn record_write(&mut self, key: Key, version: Version, kept: Option<T>) {
         if version > self.seen && self.entries.get(&key).is_none_or(|entry| entry.version < version)
         {
             self.entries.insert(key, Entry { version, kept: kept.map(|kept| Ok(Arc::new(kept))) });
         }
     }
 
-    pub fn deleted(&mut self, key: &Key, version: Version) {
+    pub fn record_deletion(&mut self, key: &Key, version: Version) {
         if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.version <= version) {
             *entry = Entry { version, kept: None };
         }
     }
 
-    fn check(&self) -> Result<(), Gap> {
+    fn check(&self) -> Result<(), CacheUnavailable> {
         self.gap.clone().map_or(Ok(()), Err)
     }
 }
@@ -146,7 +146,7 @@ impl<T> Entry<T> {
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { entries: BTreeMap::new(), seen: 0, gap: Some(Gap::Starting) }
+        Self { entries: BTreeMap::new(), seen: 0, gap: Some(CacheUnavailable::Starting) }
     }
 }
 
@@ -173,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_gap_is_not_absence() {
-        assert_eq!(Store::<u8>::default().get(&key()), Err(Gap::Starting));
+        assert_eq!(Store::<u8>::default().get(&key()), Err(CacheUnavailable::Starting));
         assert_eq!(live().get(&key()), Ok(None));
     }
 
@@ -184,7 +184,7 @@ mod tests {
         let mut store = live();
         store.observed(key(), 1, kept(1));
         assert_eq!(store.observed(key(), 2, broken()), Some((key(), Some(Arc::new(1)), broken())));
-        assert_eq!(store.get(&key()), Err(Gap::Unreadable(unreadable.clone())));
+        assert_eq!(store.get(&key()), Err(CacheUnavailable::Unreadable(unreadable.clone())));
         assert_eq!(store.list("team-a").unwrap().unreadable, std::slice::from_ref(&unreadable));
         assert_eq!(store.list("team-b").unwrap().unreadable, []);
 
@@ -196,7 +196,7 @@ mod tests {
     #[test]
     fn the_echo_of_our_write_wakes_nobody() {
         let mut store = live();
-        store.wrote(key(), 5, Some(5));
+        store.record_write(key(), 5, Some(5));
         assert_eq!(store.observed(key(), 4, kept(4)), None);
         assert_eq!(store.observed(key(), 5, kept(5)), None);
         assert_eq!(store.observed(key(), 6, None), Some((key(), Some(Arc::new(5)), None)));
@@ -208,7 +208,7 @@ mod tests {
         store.observed(key(), 90, kept(90));
         let entries = [(key(), Entry { version: 10, kept: kept(10) })].into();
         assert_eq!(store.relisted(entries, 20), [(key(), Some(Arc::new(90)), kept(10))]);
-        store.wrote(key(), 21, Some(21));
+        store.record_write(key(), 21, Some(21));
         assert_eq!(store.get(&key()), Ok(Some(Arc::new(21))));
     }
 
@@ -226,9 +226,9 @@ mod tests {
             for turn in 0..8 {
                 for (step, &(exists, _)) in history.iter().enumerate().filter(|(_, it)| it.1 == Some(turn)) {
                     if exists {
-                        store.wrote(key(), version(step), Some(version(step)));
+                        store.record_write(key(), version(step), Some(version(step)));
                     } else {
-                        store.deleted(&key(), version(step) - 1);
+                        store.record_deletion(&key(), version(step) - 1);
                     }
                 }
                 if let Some(&(exists, _)) = history.get(turn) {

@@ -1,0 +1,1 @@
+//! The references in a spec, and what the operator makes of each.

@@ -1,0 +1,1 @@
+//! `doctor`, `explain` and `map`: they gather and render what the modules find.

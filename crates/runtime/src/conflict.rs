@@ -1,0 +1,1 @@
+//! Repeating a conditional write that met somebody else's.

@@ -1,0 +1,1 @@
+//! Looking at a hub with the caller's own permissions, and what modules find there.

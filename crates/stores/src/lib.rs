@@ -1,0 +1,1 @@
+//! The secret stores that Lanyard reads, behind one trait.
