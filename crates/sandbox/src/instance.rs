@@ -110,10 +110,11 @@ impl<'a> Instance<'a> {
         Ok(instance)
     }
 
-    /// Runs the same `lanyard install` again.
+    /// Runs the same `lanyard install` again, and waits until its permissions are in force.
     pub async fn reinstall(&self) -> Result<()> {
         let args: Vec<_> = ["install"].into_iter().chain(self.scope()).collect();
-        self.admin(&args).await?.success().map(drop)
+        self.admin(&args).await?.success()?;
+        self.hub.authorizer_synced().await
     }
 
     /// The instance's name.

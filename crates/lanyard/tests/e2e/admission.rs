@@ -29,12 +29,12 @@ async fn operator(hub: &Cluster, name: &str) -> Result<Client> {
     Ok(Kubeconfig::read_from(kubeconfig)?.try_into()?)
 }
 
-fn dry_run() -> PostParams {
+pub fn dry_run() -> PostParams {
     PostParams { dry_run: true, field_manager: None }
 }
 
 /// Waits, since a policy or a right takes effect a moment after it is written.
-async fn denied<T>(message: &str, request: impl AsyncFn() -> kube::Result<T>) -> Result<()> {
+pub async fn denied<T>(message: &str, request: impl AsyncFn() -> kube::Result<T>) -> Result<()> {
     wait::until(&format!("the denial {message:?}"), EVENTUALLY, async || {
         let outcome = request().await.map(drop);
         let denial = matches!(&outcome, Err(kube::Error::Api(it)) if it.code == 403 && it.message.contains(message));

@@ -62,7 +62,9 @@ impl Setup {
     /// Adds `cluster` to the inventory `fleet`, under its own name.
     async fn add(&self, cluster: &Cluster, flags: &str) -> Result<String> {
         let line = format!("add {} --inventory {} {flags}", cluster.name(), self.fleet);
-        self.run(&line, Some(cluster.kubeconfig())).await?.success()
+        let output = self.run(&line, Some(cluster.kubeconfig())).await?.success()?;
+        cluster.authorizer_synced().await?;
+        Ok(output)
     }
 
     async fn list(&self) -> Result<Vec<Value>> {

@@ -45,9 +45,7 @@ async fn finds(hub: &Cluster, flags: &str, expected: &[Expected<'_>]) -> Result<
     // The authorizer learns of a change a moment after it is made.
     wait::until("the findings", EVENTUALLY, async || {
         let (exit, report) = doctor(hub, flags).await?;
-        let mut found = Vec::<Finding>::deserialize(&report["instances"][0]["findings"])?;
-        // Other tests' instances may watch the whole hub.
-        found.retain(|it| it.check != "overlap" || it.message.contains("instance dr-"));
+        let found = Vec::<Finding>::deserialize(&report["instances"][0]["findings"])?;
         let fits = |(it, (severity, check, text)): (&Finding, &Expected)| {
             it.severity == *severity && it.check == *check && it.message.contains(text)
         };
@@ -83,11 +81,12 @@ async fn mend(hub: &Cluster, finding: &Finding) -> Result<()> {
         return kubectl(hub, &format!("{verb} -f '{}'", file.display())).await.map(drop);
     }
     for command in finding.fix.split('`').skip(1).step_by(2) {
+        // A stray copy is deleted on the other cluster, so its command must not name the hub.
+        let is_for_hub = finding.check != "copies";
+        ensure!(command.contains("--kubeconfig") == is_for_hub, "the wrong cluster: {command}");
         match command.split_once(' ').context("no command")? {
             ("kubectl", line) => kubectl(hub, line).await?,
-            (_, line) => {
-                fleet::cli().run_on(hub, &Vec::from_iter(line.split(' '))).await?.success()?
-            }
+            (_, line) => fleet::cli().run(&Vec::from_iter(line.split(' '))).await?.success()?,
         };
     }
     Ok(())
@@ -157,9 +156,10 @@ async fn each_fix_for_rights_and_policies_makes_it_healthy_again() -> Result<()>
     finds(hub, name, &[("missing", "overlap", "dr-twin also watches dr-fix-a")]).await.map(drop)
 }
 
+/// The instance ends up watching every namespace, so it cannot share a hub.
 #[tokio::test]
 async fn a_deployment_is_checked_as_it_runs() -> Result<()> {
-    let (hub, name) = (fleet::hub().await, "--name dr-pod");
+    let (hub, name) = (&fleet::start_member("deployment").await?, "--name dr-pod");
     install(hub, "dr-pod", &["--image=lanyard:test"]).await?;
     let edit = "set env -n dr-pod-system deployment/dr-pod WATCH_NAMESPACE";
     // The hub has no nodes.
@@ -175,8 +175,7 @@ async fn a_deployment_is_checked_as_it_runs() -> Result<()> {
     let (_, report) = doctor(hub, name).await?;
     let first = Finding::deserialize(&report["instances"][0]["findings"][0])?;
     assert!(first.message.starts_with("across the cluster"), "{first:?}");
-    // Other tests would take it for a neighbour.
-    kubectl(hub, "delete deployment -n dr-pod-system dr-pod").await.map(drop)
+    Ok(())
 }
 
 #[tokio::test]
@@ -200,6 +199,7 @@ async fn a_caller_is_told_what_their_rights_do_not_show() -> Result<()> {
     .await?;
     kubectl(hub, "create clusterrolebinding dr-auditor --clusterrole dr-auditor --user dr-auditor")
         .await?;
+    hub.authorizer_synced().await?;
     finds(hub, &flags, &[]).await?;
     let (exit, report) = doctor(hub, &flags).await?;
     assert_eq!((exit.code, &report["verdict"]), (Some(1), &json!("incomplete")));

@@ -186,7 +186,7 @@ async fn a_killed_operator_loses_nothing() -> Result<()> {
 #[tokio::test]
 async fn a_cluster_wide_instance_waits_for_a_missing_grant_crd() -> Result<()> {
     let hub = fleet::start_member("bare").await?;
-    let scene = Scene::new("bare", &hub, fleet::vault().await, &[]).await?;
+    let scene = Scene::new("no-grant-crd", &hub, fleet::vault().await, &[]).await?;
     scene.instance.admin(&["uninstall"]).await?.success()?;
     let instance = Instance::install(fleet::binary(), &hub, "wide", &[]).await?;
     let crd = ["delete", "crd", "referencegrants.gateway.networking.k8s.io"];

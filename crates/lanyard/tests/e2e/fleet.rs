@@ -1,7 +1,12 @@
 //! The servers that tests share, each started on first use.
 //!
-//! A test keeps to instance names and namespaces of its own, and installs no instance here without a
-//! watch list, since every other install would be refused as an overlap. One that stops, seals or restores a server starts its own.
+//! No test may change what another sees. On a shared server, a test keeps to instance names,
+//! namespaces and Vault paths of its own. It needs a server of its own to do any of these, even for
+//! a moment:
+//!
+//! - give an instance no watch list, which overlaps with every other instance;
+//! - add, change or delete a CRD, or a role or policy that applies beyond its own namespaces;
+//! - stop, seal or restore the server.
 
 pub mod commands;
 
@@ -35,7 +40,8 @@ pub async fn hub() -> &'static Cluster {
 /// A hub for one test, with Lanyard's CRDs and an audit log.
 pub async fn start_hub() -> Result<Cluster> {
     let hub = Cluster::builder("hub").audit_log().start().await?;
-    let first = Instance::install(binary(), &hub, "first", &[]).await?;
+    let modules = "--modules=secrets,access,packages";
+    let first = Instance::install(binary(), &hub, "first", &[modules]).await?;
     first.admin(&["uninstall"]).await?.success()?;
     // The garbage collector would take half a minute to notice the new kinds.
     hub.restart_controllers().await?;

@@ -145,6 +145,7 @@ async fn two_administrators_peer_with_files_and_part_again() -> Result<()> {
     let bind =
         "create rolebinding extra -n liqo-tenant-laptop --clusterrole liqo-remote-controlplane";
     kubectl(provider, &format!("{bind} --user laptop")).await?;
+    provider.authorizer_synced().await?;
     assert_refused(&pair.on(provider, "drain laptop").await?, 1, "can still create slices");
     kubectl(provider, "delete rolebinding extra -n liqo-tenant-laptop").await?;
     kubectl(provider, "create rolebinding aside -n default --clusterrole view --group laptop")

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Resource, ResourceExt};
 use lanyard_api::condition::{self, ConditionStatus, READY};
@@ -60,18 +61,34 @@ impl<'a> Place<'a> {
         fields["apiVersion"] = K::api_version(&()).into();
         fields["kind"] = K::kind(&()).into();
         fields["metadata"]["name"] = name.into();
-        Ok(self
-            .api()
-            .patch(name, &PatchParams::apply("test").force(), &Patch::Apply(fields))
-            .await?)
+        self.patch(name, &PatchParams::apply("test").force(), Patch::Apply(fields)).await
     }
 
     pub async fn merge<K: Namespaced>(&self, name: &str, patch: Value) -> Result<K> {
-        Ok(self.api().patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?)
+        self.patch(name, &PatchParams::default(), Patch::Merge(patch)).await
     }
 
     pub async fn delete<K: Namespaced>(&self, name: &str) -> Result<()> {
         self.api::<K>().delete(name, &Default::default()).await?;
+        self.in_force::<K>().await
+    }
+
+    async fn patch<K: Namespaced>(
+        &self,
+        name: &str,
+        params: &PatchParams,
+        patch: Patch<Value>,
+    ) -> Result<K> {
+        let object = self.api().patch(name, params, &patch).await?;
+        self.in_force::<K>().await?;
+        Ok(object)
+    }
+
+    /// Waits for the authorizer, if `K` is a role or a binding.
+    async fn in_force<K: Namespaced>(&self) -> Result<()> {
+        if K::group(&()) == RoleBinding::group(&()) {
+            self.cluster.authorizer_synced().await?;
+        }
         Ok(())
     }
 

@@ -83,6 +83,7 @@ async fn a_delegate_logs_in_by_either_method_and_again_when_its_token_ends() -> 
         &reviewer,
     ];
     Exit::of(hub.kubectl(bind)).await?.success()?;
+    hub.authorizer_synced().await?;
     let reviewer = hub.service_account_token(&scene.fleet.namespace, "reviewer", &[]).await?;
     vault.trust_cluster("login-jwt", hub).await?;
     vault.trust_cluster_by_token_review("login-kubernetes", hub, &reviewer).await?;

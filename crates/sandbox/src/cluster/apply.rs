@@ -11,29 +11,34 @@ use kube::{Api, Client};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::authorizer;
 use crate::wait;
 
 const FIELD_MANAGER: &str = "lanyard-sandbox";
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Applies each document in order, then waits until the CRDs among them are established.
+/// Applies each document in order, then waits until the CRDs and the RBAC among them take effect.
 pub(super) async fn apply(client: &Client, yaml: &str) -> Result<()> {
     // Kubernetes reads `0644` as octal.
     let options = serde_saphyr::options! { legacy_octal_numbers: true };
     let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options)
         .context("the manifest is not valid YAML")?;
-    let mut definitions = Vec::new();
+    let (mut definitions, mut has_rbac) = (Vec::new(), false);
     for document in documents.iter().filter(|document| !document.is_null()) {
         let target = Target::of(document)?;
         apply_one(client, &target, document)
             .await
             .with_context(|| format!("cannot apply {} {}", target.kind.kind, target.name))?;
+        has_rbac |= target.kind.group == authorizer::GROUP;
         if target.kind.kind == "CustomResourceDefinition" {
             definitions.push(target.name);
         }
     }
     for name in definitions {
         established(client, &name).await?;
+    }
+    if has_rbac {
+        authorizer::synced(client).await?;
     }
     Ok(())
 }

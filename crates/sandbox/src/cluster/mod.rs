@@ -2,6 +2,7 @@
 
 mod apply;
 mod audit;
+mod authorizer;
 mod builder;
 mod control_plane;
 mod endpoint;
@@ -97,10 +98,16 @@ impl Cluster {
 
     /// Applies YAML documents in order, server-side, forcibly and as the administrator.
     ///
-    /// An object that needs a namespace and names none goes to `default`. Any CRDs are established
-    /// when this returns. If the API server refuses an object, the error holds its [`kube::Error`].
+    /// An object that needs a namespace and names none goes to `default`. When this returns, any
+    /// CRDs are established, and any roles and bindings in force. If the API server refuses an
+    /// object, the error holds its [`kube::Error`].
     pub async fn apply(&self, yaml: &str) -> Result<()> {
         apply::apply(&self.client()?, yaml).await
+    }
+
+    /// Waits until every change that has been made to a role or a binding is in force.
+    pub async fn authorizer_synced(&self) -> Result<()> {
+        authorizer::synced(&self.client()?).await
     }
 
     /// A kubectl command that acts as the administrator.

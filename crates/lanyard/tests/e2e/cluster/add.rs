@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::RoleBinding;
-use kube::ResourceExt;
+use kube::{Api, ResourceExt};
 use lanyard_access::{Route, credential};
 use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube};
 use lanyard_sandbox::{Port, wait};
@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{Setup, admin, edited};
-use crate::admission::check_only_restarts;
+use crate::admission::{check_only_restarts, denied, dry_run};
 use crate::fleet::commands::assert_refused;
 use crate::fleet::{self, EVENTUALLY};
 
@@ -47,6 +47,8 @@ async fn the_token_manages_secrets_in_the_listed_namespaces_and_nothing_else() -
     let mut minting =
         Secret { type_: Some("kubernetes.io/service-account-token".into()), ..secret(a) };
     minting.annotations_mut().insert("kubernetes.io/service-account.name".into(), "default".into());
+    let secrets = Api::namespaced(setup.config("east").await?.try_into()?, a);
+    denied("mints a credential", async || secrets.create(&dry_run(), &minting).await).await?;
     let refusal = kube.create(&minting).await.unwrap_err().to_string();
     assert!(refusal.contains("mints a credential"), "{refusal}");
 

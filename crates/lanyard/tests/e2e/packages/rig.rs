@@ -90,7 +90,11 @@ pub struct Rig {
 impl Rig {
     /// Installs the instance `name` on the shared hub. It is not running yet.
     pub async fn new(name: &str) -> Result<Self> {
-        let hub = fleet::hub().await;
+        Self::on(fleet::hub().await, name).await
+    }
+
+    /// [`Rig::new`] on another hub.
+    pub async fn on(hub: &'static Cluster, name: &str) -> Result<Self> {
         let [a, b, inventory] = ["a", "b", "fleet"].map(|part| format!("{name}-{part}"));
         create_namespaces(hub, &[&a, &b, &inventory]).await?;
         let watched = format!("--watch-namespaces={a},{b}");

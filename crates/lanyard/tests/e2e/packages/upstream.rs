@@ -7,15 +7,16 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::ConfigMap;
 use lanyard_api::porch::{GATES_MET, PackageVariant};
 use lanyard_sandbox::git::{Access, Change};
-use lanyard_sandbox::{Exit, Folder, wait};
+use lanyard_sandbox::{Cluster, Exit, Folder, wait};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use super::drafts::{approving, injecting, is_held, names, yaml};
 use super::rig::{
     INJECTED, PERSON, PERSONS_PASSWORD, Rig, current, draft, has, holds, looks, overlay, register,
     says, site, variant,
 };
-use crate::fleet::{EVENTUALLY, upstream, upstream_path};
+use crate::fleet::{self, EVENTUALLY, upstream, upstream_path};
 
 /// Each package, and words that only its pipeline puts in one of its files.
 const RENDERED: [(&str, &str); 8] = [
@@ -72,7 +73,10 @@ async fn every_real_package_is_cloned_injected_and_rendered_or_held() -> Result<
     let Some(packages) = upstream_path("packages") else { return Ok(()) };
     let Some(crd) = upstream("crds/infra.nephio.org_workloadclusters.yaml") else { return Ok(()) };
     assert_eq!(fs::read_dir(&packages)?.count(), RENDERED.len());
-    let rig = Rig::new("pk-real").await?;
+    // The CRD would give every other test's operator one more kind to inject.
+    static HUB: OnceCell<Cluster> = OnceCell::const_new();
+    let hub = HUB.get_or_try_init(|| fleet::start_member("workloads")).await?;
+    let rig = Rig::on(hub, "pk-real").await?;
     let (a, blueprints) = (&rig.a, rig.remote("blueprints")?);
     blueprints.copy_folder("main", None, "", &packages)?;
     register(a, "blueprints", blueprints.url(), json!({})).await?;

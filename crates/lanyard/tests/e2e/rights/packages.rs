@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use lanyard_api::condition::READY;
 use lanyard_api::porch::{GROUP, PackageVariant, PackageVariantSet};
-use lanyard_sandbox::{Cluster, GitServer, Instance, wait};
+use lanyard_sandbox::{Cluster, wait};
 use serde_json::{Value, json};
 
 use super::audit::Audit;
 use super::comparison::{Action, Deed};
 use super::{ELECT, define, hub};
-use crate::fleet::{self, EVENTUALLY, create_namespaces};
+use crate::fleet::EVENTUALLY;
 use crate::packages::rig::{
     DELEGATE, PLAIN, Rig, all, all_repositories, current, delegate, draft, grant, has, has_ref,
     holds, lacks_ref, says, variant,
@@ -42,7 +42,7 @@ async fn packages_uses_each_right_and_is_refused_none() -> Result<()> {
     });
     grant(fleet, a, &[&kinds[..], &[all_repositories()]].concat()).await?;
     delegate(&rig.b, a, &["repositories"]).await?;
-    let operator = rig.run_with(&[ELECT]).await?;
+    let operator = rig.run_with(&[ELECT, "--removal-delay=0s"]).await?;
 
     // Each kind is injected from the team's namespace and from the inventory.
     for (name, place) in [("near", a), ("far", fleet)] {
@@ -86,13 +86,7 @@ async fn packages_uses_each_right_and_is_refused_none() -> Result<()> {
 
 async fn install(hub: &'static Cluster) -> Result<Rig> {
     define(hub, KINDS[2].0, KINDS[2].1).await?;
-    let [a, b, inventory] = ["a", "b", "fleet"].map(|part| format!("rights-packages-{part}"));
-    create_namespaces(hub, &[&a, &b, &inventory]).await?;
-    let watched = format!("--watch-namespaces={a},{b}");
-    let scope = ["--modules=packages", &watched, "--inventory-namespaces", &inventory];
-    let instance = Instance::install(fleet::binary(), hub, "rights-packages", &scope).await?;
-    let [a, b, fleet] = [a, b, inventory].map(|namespace| Place::new(hub, &namespace));
-    Ok(Rig { instance, hub, git: GitServer::start()?, a, b, fleet })
+    Rig::on(hub, "rights-packages").await
 }
 
 /// An object of one of the [`KINDS`], with `value` in the part that is injected.
