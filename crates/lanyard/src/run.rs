@@ -79,6 +79,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         guard: secrets.guard.clone(),
         interval: args.packages.repository_interval,
         functions: args.packages.functions.functions,
+        removal_delay: secrets.removal_delay,
     };
     let secrets = Secrets::new(secrets, &metrics).map_err(|it| UsageError(it.to_string()))?;
     let peering = Peering::new(args.peering.settings(args.access.health_interval)?, &metrics);

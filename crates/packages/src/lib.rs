@@ -52,6 +52,8 @@ pub struct Settings {
     pub interval: Duration,
     /// The programs that stand in for images.
     pub functions: Vec<(String, PathBuf)>,
+    /// How long a variant stays once its set no longer asks for it.
+    pub removal_delay: Duration,
 }
 
 /// The packages module. It outlives the operator's terms as leader.

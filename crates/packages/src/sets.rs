@@ -3,27 +3,33 @@
 mod children;
 mod expressions;
 mod naming;
+mod removal;
 mod targets;
 mod template;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use kube::ResourceExt;
-use lanyard_api::condition::{ConditionStatus, READY};
+use k8s_openapi::jiff::Timestamp;
+use kube::{Resource, ResourceExt};
+use lanyard_api::condition::{Condition, ConditionStatus, READY};
 use lanyard_api::porch::{PackageVariant, PackageVariantSet, PackageVariantSetStatus};
 use lanyard_runtime::status::{Outcome, Success};
 use lanyard_runtime::{Action, ApiError, Blocked, Change, Controller, Key, Problem, Reason, Task};
 
-use self::children::Write;
 pub use self::children::is_child;
+use self::children::{Plan, Write};
 pub use self::expressions::{CEL_COMMAND, cel_in_child};
+use self::removal::RemovalClock;
 pub use self::targets::selector;
 use crate::conditions::Conditions;
 use crate::variants::{Variants, spec};
 use crate::{Engine, references};
 
 const WRITES_AT_ONCE: usize = 16;
+/// Keeps the status of a set of 10,000 variants well inside the size of an object.
+const MOST_PENDING_IN_STATUS: usize = 100;
 
 /// What tells one of a set's variants from another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,8 +99,9 @@ impl Sets {
         if set.metadata.deletion_timestamp.is_some() {
             return Action::AwaitChange;
         }
-        let mut count = set.status.as_ref().and_then(|status| status.variants);
-        let outcome = match self.converge(&key, &set, &mut count).await {
+        let mut status = set.status.clone().unwrap_or_default();
+        let mut removal = Action::AwaitChange;
+        let outcome = match self.converge(&key, &set, &mut status, &mut removal).await {
             Ok(Some(success)) => Ok(success),
             Ok(None) => return Action::Retry,
             Err(Blocked::Waiting) => return Action::AwaitChange,
@@ -105,37 +112,64 @@ impl Sets {
             Err(problem) if problem.reason == Reason::ApiError => Action::Retry,
             _ => Action::RequeueAfter(self.engine.settings.interval),
         };
-        next.sooner(self.controller.report(&set, &outcome, status(&set, &outcome, count)).await)
+        let next = next.sooner(removal);
+        status.conditions = conditions(&set, &outcome);
+        status.observed_generation = set.metadata.generation;
+        next.sooner(self.controller.report(&set, &outcome, status).await)
     }
 
-    /// `None` if a write met a change that the cache has yet to show.
+    /// `None` if a write met a change that the cache has yet to show. Once the writes are
+    /// done, `status` has the variants, and `removal` the time until the next one is due.
     async fn converge(
         &self,
         key: &Key,
         set: &PackageVariantSet,
-        count: &mut Option<i64>,
+        status: &mut PackageVariantSetStatus,
+        removal: &mut Action,
     ) -> Result<Option<Success>, Blocked> {
         let mut wanted = targets::expand(&self.engine, key, set).await?;
         let existing = self.variants.controller.objects.list_partly(&key.namespace)?;
-        let (writes, planned) = children::plan(set, &mut wanted, &existing.readable);
+        let clock =
+            RemovalClock { now: Timestamp::now(), delay: self.engine.settings.removal_delay };
+        let Plan { writes, count, mut pending } =
+            children::plan(set, &mut wanted, &existing.readable, clock);
         if let Some(variant) =
             existing.unreadable.iter().find(|it| children::spoils(set, &writes, it))
         {
             return Err(variant.problem.clone().into());
         }
-        let writes: Vec<_> = writes.into_iter().map(|write| self.write(write)).collect();
-        let results: Vec<_> =
-            futures::stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
+        let calls: Vec<_> = writes.iter().map(|write| self.write(write)).collect();
+        let results: Vec<_> = futures::stream::iter(calls).buffered(WRITES_AT_ONCE).collect().await;
+        let scheduled =
+            BTreeSet::from_iter(writes.iter().zip(&results).filter_map(|done| match done {
+                (Write::Schedule(variant), Ok(())) => Some(variant.name_any()),
+                _ => None,
+            }));
+        let news =
+            Vec::from_iter(pending.iter().filter(|entry| scheduled.contains(&entry.variant)));
+        if let Some(message) = removal::announcement(&news) {
+            tracing::warn!(object = %key, "{message}");
+            self.controller
+                .reporter()
+                .warn(set.object_ref(&()), "RemovalScheduled", &message)
+                .await;
+        }
         match results.into_iter().find_map(Result::err) {
             Some(error) if error.lost_race() => return Ok(None),
             Some(error) => return Err(Problem::from(error).into()),
-            None => *count = planned.try_into().ok(),
+            None => status.variants = count.try_into().ok(),
         }
+        let mut message = String::from("each target has its variant");
+        if let Some(first) = pending.first() {
+            let wait = first.remove_at.0.duration_since(Timestamp::now());
+            *removal = Action::RequeueAfter(wait.try_into().unwrap_or_default());
+            message +=
+                &format!("; {} more will be deleted, see status.pendingRemoval", pending.len());
+        }
+        pending.truncate(MOST_PENDING_IN_STATUS);
+        status.pending_removal = pending;
         match &wanted.problems[..] {
-            [] => Ok(Some(Success {
-                reason: "Reconciled",
-                message: "each target has its variant".into(),
-            })),
+            [] => Ok(Some(Success { reason: "Reconciled", message })),
             [only] => Err(only.clone().into()),
             [first, more @ ..] => {
                 Err(Problem::new(first.reason, format!("{first} (and {} more)", more.len())).into())
@@ -143,12 +177,14 @@ impl Sets {
         }
     }
 
-    async fn write(&self, write: Write) -> Result<(), ApiError> {
+    async fn write(&self, write: &Write) -> Result<(), ApiError> {
         let (hub, variants) = (&self.engine.operator.hub, &self.variants);
         let expect = |it| variants.gathering.expect_write(spec::home(&Key::of(it), it).0);
-        let (_expected, written) = match &write {
+        let (_expected, written) = match write {
             Write::Create(variant) => (expect(variant), hub.create(variant).await?),
-            Write::Replace(variant) => (expect(variant), hub.replace(variant).await?),
+            Write::Replace(variant) | Write::Schedule(variant) => {
+                (expect(variant), hub.replace(variant).await?)
+            }
             Write::Delete(variant) => {
                 tracing::info!(
                     variant = variant.name_any(),
@@ -179,13 +215,9 @@ fn namespaces(key: &Key, set: &PackageVariantSet) -> impl Iterator<Item = String
         .map(|it| references::key(&key.namespace, it, "").namespace)
 }
 
-fn status(
-    set: &PackageVariantSet,
-    outcome: &Outcome,
-    variants: Option<i64>,
-) -> PackageVariantSetStatus {
+fn conditions(set: &PackageVariantSet, outcome: &Outcome) -> Vec<Condition> {
     let made = Conditions::of(set);
-    let conditions = match outcome {
+    match outcome {
         Ok(success) => vec![
             made.stalled(None),
             made.make(READY, ConditionStatus::True, success.reason, &success.message),
@@ -199,11 +231,7 @@ fn status(
             };
             let ready = made.not_ready(problem, reason);
             let stalled = made.stalled(Some((reason, problem)));
-            vec![
-                lanyard_api::condition::Condition { reason: ready.reason.clone(), ..stalled },
-                ready,
-            ]
+            vec![Condition { reason: ready.reason.clone(), ..stalled }, ready]
         }
-    };
-    PackageVariantSetStatus { conditions, observed_generation: set.metadata.generation, variants }
+    }
 }

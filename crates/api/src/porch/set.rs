@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelectorRequirement, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -267,4 +267,17 @@ pub struct PackageVariantSetStatus {
     /// How many variants it has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub variants: Option<i64>,
+    /// The variants that no target asks for any more: the 100 that are deleted first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending_removal: Vec<PendingVariantRemoval>,
+}
+
+/// A variant that waits out the operator's `--removal-delay`. It stays if it is selected again.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingVariantRemoval {
+    /// The PackageVariant's name.
+    pub variant: String,
+    /// The earliest time at which it is deleted.
+    pub remove_at: Time,
 }

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use kube::{Resource, ResourceExt};
-use lanyard_api::porch::{FINALIZER, PackageVariant, PackageVariantSet, SET_LABEL};
+use lanyard_api::porch::{
+    FINALIZER, PackageVariant, PackageVariantSet, PendingVariantRemoval, SET_LABEL,
+};
 use lanyard_runtime::cache::Unreadable;
 use lanyard_runtime::{Key, Problem, Reason};
 
+use super::removal::{RemovalClock, UNWANTED_SINCE, unwanted_since};
 use super::targets::{Child, Wanted};
 use super::{Place, naming};
 use crate::variants::spec;
@@ -20,38 +23,87 @@ const SELECTED_FOR: &str = "lanyard.dev/selected-for";
 pub enum Write {
     Create(PackageVariant),
     Replace(PackageVariant),
+    /// Stores the start of the removal delay.
+    Schedule(PackageVariant),
     Delete(Arc<PackageVariant>),
 }
 
-/// The writes, deletions first and then by Repository, and how many variants they leave. What
-/// stands in the way is added to the problems.
+#[derive(Default)]
+pub struct Plan {
+    /// Those for unwanted variants first, and then by Repository.
+    pub writes: Vec<Write>,
+    /// How many variants the writes leave.
+    pub count: usize,
+    /// The variants that wait out the removal delay, soonest first.
+    pub pending: Vec<PendingVariantRemoval>,
+}
+
+impl Plan {
+    /// Starts, continues or ends the removal delay of a variant that no target asks for.
+    fn retire(&mut self, variant: &Arc<PackageVariant>, clock: RemovalClock) {
+        let stored = unwanted_since(variant);
+        let since = stored.unwrap_or_else(|| clock.start());
+        let Some(deadline) = clock.deadline(since) else {
+            return self.writes.push(Write::Delete(variant.clone()));
+        };
+        if stored.is_none() {
+            let mut marked = PackageVariant::clone(variant);
+            marked.annotations_mut().insert(UNWANTED_SINCE.into(), since.to_string());
+            self.writes.push(Write::Schedule(marked));
+        }
+        self.count += 1;
+        self.pending
+            .push(PendingVariantRemoval { variant: variant.name_any(), remove_at: Time(deadline) });
+    }
+
+    /// Keeps a variant, in the shape of `child` if that is known, and cancels its removal.
+    fn keep(&mut self, variant: &PackageVariant, child: Option<&Child>) {
+        let mut updated = variant.clone();
+        updated.annotations_mut().remove(UNWANTED_SINCE);
+        if let Some(child) = child {
+            updated = shaped(updated, child);
+        }
+        if updated.spec != variant.spec || updated.annotations() != variant.annotations() {
+            self.writes.push(Write::Replace(updated));
+        }
+        self.count += 1;
+    }
+}
+
+/// What brings `existing` in line with `wanted`. What stands in the way is added to the problems.
 pub fn plan(
     set: &PackageVariantSet,
     wanted: &mut Wanted,
     existing: &[(Key, Arc<PackageVariant>)],
-) -> (Vec<Write>, usize) {
+    clock: RemovalClock,
+) -> Plan {
     let place_of = |key: &Key, variant: &PackageVariant| Place {
         repository: spec::downstream(key, variant),
         package: variant.spec.downstream.package.clone(),
     };
-    let (mut writes, mut ours, mut count) = (Vec::new(), BTreeMap::new(), 0);
+    let (mut plan, mut ours, mut retiring) = (Plan::default(), BTreeMap::new(), BTreeSet::new());
     for (key, variant) in existing
         .iter()
         .filter(|(_, it)| is_child(set, it) && it.metadata.deletion_timestamp.is_none())
     {
         let place = place_of(key, variant);
         let origin = variant.annotations().get(SELECTED_FOR).map(String::as_str);
-        if wanted.variants.contains_key(&place) || wanted.spares(origin) {
-            count += 1;
-            ours.entry(place).or_insert(variant);
-        } else {
-            writes.push(Write::Delete(variant.clone()));
+        match wanted.variants.get(&place) {
+            Some(Some(_)) if !ours.contains_key(&place) => _ = ours.insert(place, variant),
+            // One that may be selected unseen gets a whole delay once it is known not to be.
+            None if !wanted.spares(origin) => {
+                retiring.insert(&key.name);
+                plan.retire(variant, clock);
+            }
+            _ => plan.keep(variant, None),
         }
     }
+    plan.pending.sort_by_key(|pending| pending.remove_at.0);
 
     let named: BTreeMap<_, _> =
         existing.iter().map(|(key, it)| (&key.name, (place_of(key, it), it))).collect();
-    let deleted: BTreeSet<_> = writes
+    let deleted: BTreeSet<_> = plan
+        .writes
         .iter()
         .filter_map(|it| if let Write::Delete(it) = it { Some(it.name_any()) } else { None })
         .collect();
@@ -60,23 +112,20 @@ pub fn plan(
         wanted.variants.iter().filter_map(|(place, child)| Some((place, child.as_ref()?)))
     {
         if let Some(&variant) = ours.get(place) {
-            let updated = shaped(PackageVariant::clone(variant), child);
-            let changed =
-                updated.spec != variant.spec || updated.annotations() != variant.annotations();
-            writes.extend(changed.then_some(Write::Replace(updated)));
+            plan.keep(variant, Some(child));
             continue;
         }
         // Git knows a package's owner by name, so a name that is about to be free is waited for.
         let is_for_here = |name: &String| {
-            named.get(name).is_none_or(|(its, _)| its == place || deleted.contains(name))
+            named.get(name).is_none_or(|(its, _)| its == place || retiring.contains(name))
         };
         let name = naming::candidates(&set.name_any(), place)
             .find(|name| !given.contains(name) && is_for_here(name));
         match name.as_ref().map(|name| (name, named.get(name))) {
             Some((name, None)) => {
                 given.insert(name.clone());
-                count += 1;
-                writes.push(Write::Create(shaped(new(set, name), child)));
+                plan.count += 1;
+                plan.writes.push(Write::Create(shaped(new(set, name), child)));
             }
             Some((name, Some(_))) if deleted.contains(name) => {}
             _ => {
@@ -90,7 +139,7 @@ pub fn plan(
             }
         }
     }
-    (writes, count)
+    plan
 }
 
 /// Whether `variant` is one of those of `set`.
@@ -129,3 +178,6 @@ fn shaped(mut variant: PackageVariant, child: &Child) -> PackageVariant {
         .extend(child.origin.clone().map(|origin| (SELECTED_FOR.into(), origin)));
     variant
 }
+
+#[cfg(test)]
+mod tests;

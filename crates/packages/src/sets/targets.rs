@@ -27,7 +27,7 @@ pub struct Wanted {
     /// What could not be worked out.
     pub problems: Vec<Problem>,
     /// The [`Child::origin`] of each target whose place is not known. `None` may be any variant's.
-    unplaced: BTreeSet<Option<String>>,
+    pub unplaced: BTreeSet<Option<String>>,
     /// What the selectors could see, by [`Child::origin`] without the name.
     sights: Vec<(String, Coverage)>,
 }

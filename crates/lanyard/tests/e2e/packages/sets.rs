@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::Event;
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_api::condition::READY;
 use lanyard_api::multicluster::ClusterProfile;
@@ -21,6 +23,9 @@ use crate::fleet::EVENTUALLY;
 use crate::limits::cap;
 use crate::place::Place;
 use crate::scene::all_clusters;
+
+const NO_DELAY: &str = "--removal-delay=0s";
+const UNWANTED_SINCE: &str = "lanyard.dev/unwanted-since";
 
 /// Applies a set of revision 1 of `web` in `blueprints`, with `spec` laid over that.
 async fn set(place: &Place<'_>, name: &str, spec: Value) -> Result<PackageVariantSet> {
@@ -91,7 +96,7 @@ async fn a_set_keeps_one_variant_for_each_listed_or_selected_repository() -> Res
         a.merge::<Repository>(name, json!({"metadata": {"labels": {"tier": tier}}})).await
     };
     label("x", json!("edge")).await?;
-    let operator = rig.run().await?;
+    let operator = rig.run_with(&[NO_DELAY]).await?;
 
     // Two of these would share a name, and one would have a slash in it.
     let listed = json!([
@@ -158,6 +163,85 @@ async fn a_set_keeps_one_variant_for_each_listed_or_selected_repository() -> Res
 }
 
 #[tokio::test]
+async fn a_deselected_variant_stays_for_the_removal_delay() -> Result<()> {
+    let rig = Rig::new("set-delay").await?;
+    let a = &rig.a;
+    rig.blueprints(a, PLAIN).await?;
+    let label = async |name, tier: &str| {
+        a.merge::<Repository>(name, json!({"metadata": {"labels": {"tier": tier}}})).await
+    };
+    let mut remotes = Vec::new();
+    for name in ["east", "north", "west"] {
+        remotes.push(rig.repository(a, name, json!({})).await?);
+        label(name, name).await?;
+    }
+    let select = async |tiers: &[&str]| {
+        let among =
+            json!({"matchExpressions": [{"key": "tier", "operator": "In", "values": tiers}]});
+        set(a, "all", json!({"targets": [{"repositorySelector": among}]})).await
+    };
+    let pending = async |names: &[&str]| {
+        let lists_them = |set: &PackageVariantSet| {
+            let listed = set.status.iter().flat_map(|status| &status.pending_removal);
+            listed.map(|entry| entry.variant.as_str()).eq(names.iter().copied())
+        };
+        a.sees("all", EVENTUALLY, lists_them).await?;
+        anyhow::Ok(says(a, "all", "Reconciled", "").await?.status.unwrap().pending_removal)
+    };
+    let places = ["east/web", "north/web", "west/web"];
+    let state = async || {
+        let refs = remotes.iter().map(|remote| remote.refs()).collect::<Result<Vec<_>>>()?;
+        anyhow::Ok((uids(&keeps(a, "all", &places).await?), refs))
+    };
+    let operator = rig.run().await?;
+    select(&["east", "north", "west"]).await?;
+    for variant in keeps(a, "all", &places).await?.values() {
+        current(a, &variant.name_any()).await?;
+    }
+    let before = state().await?;
+
+    // A typo that still matches something deletes nothing, and a restart keeps the time.
+    select(&["east", "north", "wset"]).await?;
+    let scheduled = pending(&["all-west-web"]).await?;
+    let remove_at = scheduled[0].remove_at.0;
+    assert!((3500..=3601).contains(&remove_at.duration_since(Timestamp::now()).as_secs()));
+    let operator = rig.restart(operator).await?;
+    looks(&remotes[2], 3).await?;
+    assert_eq!(pending(&["all-west-web"]).await?, scheduled);
+    assert_eq!(state().await?, before);
+    let mut events = all::<Event>(a).await?;
+    events.retain(|event| event.reason.as_deref() == Some("RemovalScheduled"));
+    let [event] = &events[..] else { panic!("{events:?}") };
+    assert_eq!(event.type_.as_deref(), Some("Warning"));
+    let words = format!("at {remove_at}: all-west-web;");
+    assert!(event.message.as_ref().is_some_and(|text| text.contains(&words)), "{event:?}");
+
+    select(&["east", "north", "west"]).await?;
+    pending(&[]).await?;
+    looks(&remotes[2], 2).await?;
+    assert!(!current(a, "all-west-web").await?.annotations().contains_key(UNWANTED_SINCE));
+    assert_eq!(state().await?, before);
+
+    // Deleting the variant does not wait.
+    label("north", "core").await?;
+    pending(&["all-north-web"]).await?;
+    a.delete::<PackageVariant>("all-north-web").await?;
+    lacks_ref(&remotes[1], &draft("web", 1)).await?;
+    pending(&[]).await?;
+
+    // Nothing but the end of the delay wakes this operator.
+    rig.finish(operator).await?;
+    let operator = rig.run_with(&["--repository-interval=1h", "--removal-delay=5s"]).await?;
+    label("west", "core").await?;
+    let remove_at = pending(&["all-west-web"]).await?[0].remove_at.0;
+    keeps(a, "all", &["east/web"]).await?;
+    assert!(Timestamp::now() >= remove_at);
+    lacks_ref(&remotes[2], &draft("web", 1)).await?;
+    pending(&[]).await?;
+    rig.finish(operator).await
+}
+
+#[tokio::test]
 async fn a_set_follows_the_clusters_of_an_inventory() -> Result<()> {
     let rig = Rig::new("set-fleet").await?;
     let (a, fleet) = (&rig.a, &rig.fleet);
@@ -175,7 +259,7 @@ async fn a_set_follows_the_clusters_of_an_inventory() -> Result<()> {
     let everything = [all_repositories(), all_config_maps(), all_clusters()];
     grant(fleet, a, &everything).await?;
     // Only watches can tell it of what follows.
-    let operator = rig.run_with(&["--repository-interval=1h"]).await?;
+    let operator = rig.run_with(&["--repository-interval=1h", NO_DELAY]).await?;
 
     let template = json!({
         "downstream": {
@@ -269,7 +353,7 @@ async fn a_failing_target_keeps_its_variant_and_blocks_no_other() -> Result<()> 
     let a = &rig.a;
     rig.blueprints(a, PLAIN).await?;
     rig.repository(a, "edge", json!({})).await?;
-    let operator = rig.run_with(&["--repository-interval=1h"]).await?;
+    let operator = rig.run_with(&["--repository-interval=1h", NO_DELAY]).await?;
     let labels =
         |more| overlay(json!({"env": "prod", "repo": "edge", "app": "web", "size": "s"}), more);
     let template = json!({
