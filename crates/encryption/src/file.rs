@@ -1,7 +1,6 @@
 //! The EncryptionConfiguration file. One that a host has is judged as an API server judges it, and
 //! a new one more strictly.
 
-mod duration;
 mod read;
 mod selector;
 #[cfg(test)]

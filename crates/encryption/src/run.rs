@@ -7,6 +7,7 @@ mod rollout;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use lanyard_runtime::duration;
 use tokio::time::Instant;
 
 pub use self::kubeadm_config::Amendment;
@@ -124,7 +125,7 @@ pub async fn wait(
 ) -> Result<()> {
     let (started, mut spinner) = (Instant::now(), None);
     while let Some(reason) = check().await? {
-        let waited = humantime::format_duration(limit);
+        let waited = duration::format(limit);
         ensure!(started.elapsed() < limit, "waited {waited} for {what}, but {reason}");
         spinner.get_or_insert_with(|| console::spinner(&format!("Waiting for {what}")));
         // A scrape is dear, so a long wait asks less often.

@@ -128,7 +128,7 @@ struct RunArgs {
     #[command(flatten)]
     terminal: Terminal,
     /// How long an API server gets to load a file before it is given back its old one
-    #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = lanyard_runtime::duration::parse)]
     timeout: Duration,
     /// Go on without a host that took part before, and is gone for good
     #[arg(long, value_name = "HOST")]

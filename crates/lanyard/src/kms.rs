@@ -9,8 +9,11 @@ use lanyard_encryption::kms::{
     Credentials, Plugin, Socket, TransitKey, Vault, VaultPath, socket_path,
 };
 use lanyard_net::{Guard, Transports};
+use lanyard_runtime::duration::{DurationRange, millis, seconds};
 
 use crate::args::{LogArgs, UsageError};
+
+const TIMEOUTS: DurationRange = DurationRange::new(millis(100), seconds(10));
 
 /// The flags of `lanyard kms`.
 #[derive(clap::Args)]
@@ -46,7 +49,7 @@ pub struct KmsArgs {
     #[arg(long, value_name = "PATH", default_value = "approle", value_parser = VaultPath::folder)]
     approle_mount: VaultPath,
     /// How long a call may take; keep it below the provider's timeout
-    #[arg(long, value_name = "DURATION", default_value = "2500ms", value_parser = timeout)]
+    #[arg(long, value_name = "DURATION", default_value = "2500ms", value_parser = |text: &str| TIMEOUTS.parse(text))]
     timeout: Duration,
     #[command(flatten)]
     log: LogArgs,
@@ -111,12 +114,6 @@ impl KmsArgs {
 fn key_name(text: &str) -> Result<VaultPath, &'static str> {
     let name = text.parse().ok().filter(|_| text.len() <= 255 && !text.contains('/'));
     name.ok_or("give the key's name alone, in at most 255 bytes; the engine's path goes in --mount")
-}
-
-fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let duration = humantime::parse_duration(text).ok();
-    let allowed = |it: &Duration| (100..=10_000).contains(&it.as_millis());
-    duration.filter(allowed).ok_or("use a duration from 100ms to 10s")
 }
 
 #[cfg(test)]

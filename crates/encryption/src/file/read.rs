@@ -1,15 +1,17 @@
 //! From a document to entries, with every rule that needs no cluster.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use lanyard_document::{Document, Error};
+use lanyard_runtime::duration;
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::{API_VERSION, Entry, KIND, Rules, duration};
+use super::{API_VERSION, Entry, KIND, Rules};
 use crate::key::{Cipher, Key, Kms, KmsVersion, LocalKey, Material};
 use crate::resource::Selector;
 
@@ -222,7 +224,7 @@ impl<'a> Reader<'a> {
         check_endpoint(raw.endpoint, self.rules).map_err(|cause| refuse("endpoint", cause))?;
         let bad_timeout = || refuse("timeout", "expected a duration above zero, such as 3s");
         let timeout =
-            raw.timeout.map(|it| duration::parse(it).ok_or_else(bad_timeout)).transpose()?;
+            raw.timeout.map(|it| parse_timeout(it).ok_or_else(bad_timeout)).transpose()?;
         let cache_size = match (version, raw.cachesize) {
             (KmsVersion::V2, Some(_)) => {
                 return Err(refuse("cachesize", "v2 has no such setting; delete it"));
@@ -270,6 +272,11 @@ fn check_endpoint(endpoint: &str, rules: Rules) -> Result<(), &'static str> {
         return Err("expected unix:///path/to/socket, with three slashes and no ?, # or %");
     }
     Ok(())
+}
+
+/// An API server refuses a timeout of zero.
+pub(super) fn parse_timeout(text: &str) -> Option<Duration> {
+    duration::parse_go(text).filter(|timeout| !timeout.is_zero())
 }
 
 fn material(cipher: Cipher, secret: &str) -> Result<Material, String> {

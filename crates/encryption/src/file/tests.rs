@@ -227,12 +227,12 @@ fn selectors_follow_the_api_servers_rules() {
 }
 
 #[test]
-fn durations_are_gos() {
+fn a_timeout_is_a_go_duration_above_zero() {
     for (text, millis) in [("3s", 3000), ("1m30s", 90_000), (".5s", 500), ("+1.h", 3_600_000)] {
-        assert_eq!(duration::parse(text), Some(Duration::from_millis(millis)), "{text}");
+        assert_eq!(read::parse_timeout(text), Some(Duration::from_millis(millis)), "{text}");
     }
     for text in ["", "3", "0s", "-1s", "3 s", "1d", "s", ".s", "1.2.3s", "3sec", "9999999h"] {
-        assert_eq!(duration::parse(text), None, "{text}");
+        assert_eq!(read::parse_timeout(text), None, "{text}");
     }
 }
 

@@ -3,9 +3,10 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use lanyard_document::quote;
+use lanyard_runtime::duration;
 use zeroize::Zeroizing;
 
-use super::{API_VERSION, Entry, KIND, duration};
+use super::{API_VERSION, Entry, KIND};
 use crate::key::{Key, Kms, KmsVersion};
 
 struct Yaml(Zeroizing<String>);
@@ -54,7 +55,7 @@ impl Yaml {
         self.value("      name:", &kms.name);
         self.value("      endpoint:", &kms.endpoint);
         if let Some(timeout) = kms.timeout {
-            self.line(&format!("      timeout: {}", duration::format(timeout)));
+            self.line(&format!("      timeout: {}", duration::format_go(timeout)));
         }
         if let Some(size) = kms.cache_size {
             self.line(&format!("      cachesize: {size}"));
