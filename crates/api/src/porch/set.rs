@@ -9,7 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::variant::definition;
-use super::{AdoptionPolicy, Function, PackageDeletionPolicy, Upstream, is_default};
+use super::{
+    AdoptionPolicy, Function, PackageDeletionPolicy, RefusedReference, Upstream, is_default,
+};
 use crate::condition::Condition;
 
 /// One blueprint, and where its variants go.
@@ -270,6 +272,9 @@ pub struct PackageVariantSetStatus {
     /// The variants that no target asks for any more: the 100 that are deleted first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending_removal: Vec<PendingVariantRemoval>,
+    /// The reference that `Ready` reports as refused, if that is why it is false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refused_reference: Option<RefusedReference>,
 }
 
 /// A variant that waits out the operator's `--removal-delay`. It stays if it is selected again.

@@ -200,6 +200,23 @@ pub struct PackageVariantStatus {
     /// Where they are.
     #[serde(default, skip_serializing_if = "is_default")]
     pub downstream: Option<DownstreamPlace>,
+    /// The reference that `Ready` reports as refused, if that is why it is false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refused_reference: Option<RefusedReference>,
+}
+
+/// What a spec refers to and the operator may not read for it. It need not exist.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct RefusedReference {
+    /// The API group, which is empty for the core group.
+    pub group: String,
+    /// The kind, such as `Repository` or `ConfigMap`.
+    pub kind: String,
+    /// The namespace that the reference points into.
+    pub namespace: String,
+    /// The object's name. A selector has none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
 }
 
 /// One revision of the downstream package.

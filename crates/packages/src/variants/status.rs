@@ -170,6 +170,7 @@ fn current(
             branch: snapshot.layout.branch.clone(),
             directory: snapshot.layout.directory.clone(),
         }),
+        refused_reference: None,
     };
     (success, status)
 }
