@@ -10,39 +10,39 @@
 //! A pass never waits for a vault, a template or another cluster. Each of those is served by a task
 //! of its own that wakes the pass when it has news, so one that hangs holds up nobody else.
 
+mod cluster_admin;
 mod data;
 mod declaration;
-mod delivery;
-mod onepassword;
-mod purge;
-mod restart;
-mod secret;
+mod engine;
+pub mod inspect;
+mod kinds;
 mod settings;
 mod sources;
-mod synced;
-mod template;
-mod workload;
+pub mod statuses;
 
 use std::sync::Arc;
 
+pub use cluster_admin::ClusterAdmin;
 pub use declaration::DECLARATION;
+pub use engine::delivery::purge::{Purge, PurgeError, Purged, StraySearch};
+pub use engine::template::{RENDER_COMMAND, render_in_child};
+pub use engine::writer::RESTART_PENDING;
+pub use kinds::onepassword::onepassword_source;
+pub use kinds::synced::{check_inventory, choose_clusters};
 use lanyard_access::Inventory;
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Operator, Problem, Task};
-pub use onepassword::onepassword_source;
-pub use purge::{Purge, PurgeError, Purged, StraySearch};
-pub use secret::RESTART_PENDING;
 pub use settings::{DefaultToken, Settings, TokenSource, parse_removal_delay, parse_switch};
-pub use synced::{check_inventory, choose_clusters};
-pub use template::{RENDER_COMMAND, render_in_child};
 
-use crate::delivery::Strays;
-use crate::secret::Shelf;
+use crate::engine::delivery::Strays;
+use crate::engine::writer::Shelf;
+use crate::engine::{restart, writer};
+use crate::kinds::{onepassword, synced};
 use crate::sources::{Network, Sources};
 
 /// The label selector for the Secrets of the instance `name` on the hub `hub_id`.
 pub fn owned_selector(hub_id: &str, name: &str) -> String {
-    secret::Instance::new(hub_id, name).selector()
+    writer::Instance::new(hub_id, name).selector()
 }
 
 /// The secrets module. It outlives the operator's terms as leader.

@@ -1,0 +1,4 @@
+//! What the `cluster` commands need from this module.
+
+/// Placeholder.
+pub struct ClusterAdmin;

@@ -1,0 +1,83 @@
+//! Rendering in a child process.
+//!
+//! A template can double a string thirty times in a few steps.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use k8s_openapi::ByteString;
+use lanyard_runtime::child::Limits;
+use lanyard_runtime::{Problem, Reason};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::language::{self, Templates};
+use crate::data::{Data, SIZE_LIMIT};
+
+/// The hidden subcommand that must call [`render_in_child`].
+pub const RENDER_COMMAND: &str = "render-templates";
+
+const LIMITS: Limits = Limits { mebibytes: 64, cpu_seconds: 2 };
+
+type Bytes = BTreeMap<String, ByteString>;
+
+#[derive(Deserialize, Serialize)]
+struct Input {
+    templates: Templates,
+    data: Bytes,
+}
+
+#[derive(Deserialize, Serialize)]
+enum Output {
+    Rendered(Bytes),
+    Invalid(String),
+    TooLarge,
+}
+
+/// Renders `templates` in a child. The outer error says nothing about the templates.
+pub async fn render(templates: &Templates, data: &Data) -> io::Result<Result<Data, Problem>> {
+    let data = data
+        .iter()
+        .map(|(key, value)| (key.clone(), ByteString(value.expose().to_vec())))
+        .collect();
+    let input = Zeroizing::new(serde_json::to_vec(&Input { templates: templates.clone(), data })?);
+    let output = LIMITS.ask(RENDER_COMMAND, &input).await?;
+    let exceeded = |limit: String| {
+        Err(Problem::new(Reason::LimitExceeded, format!("the templates {limit}"))
+            .fix("simplify them"))
+    };
+    Ok(match serde_json::from_slice(&output) {
+        Ok(Output::Rendered(bytes)) => Ok(data_of(bytes)),
+        Ok(Output::Invalid(message)) => Err(Problem::new(Reason::TemplateFailed, message)),
+        Ok(Output::TooLarge) => exceeded("give over a Secret's limit of 1 MiB".to_owned()),
+        Err(_) => exceeded(format!("need over {LIMITS}")),
+    })
+}
+
+/// The child's whole life: limits itself, reads templates and data, and writes the result.
+pub fn render_in_child() -> io::Result<()> {
+    LIMITS.answer(|input| {
+        let Input { templates, data } = serde_json::from_slice(input)?;
+        Ok(serde_json::to_vec(&render_all(&templates, &data_of(data)))?)
+    })
+}
+
+fn render_all(templates: &Templates, data: &Data) -> Output {
+    let (mut rendered, mut size) = (Bytes::new(), 0);
+    for (key, template) in templates {
+        let bytes = match language::render(template, data) {
+            Ok(bytes) => bytes,
+            Err(cause) => return Output::Invalid(format!("template {key}: {cause}")),
+        };
+        size += bytes.len();
+        if size > SIZE_LIMIT {
+            return Output::TooLarge;
+        }
+        rendered.insert(key.clone(), ByteString(bytes));
+    }
+    Output::Rendered(rendered)
+}
+
+fn data_of(bytes: Bytes) -> Data {
+    bytes.into_iter().map(|(key, value)| (key, value.0.into())).collect()
+}

@@ -1,0 +1,1 @@
+//! What SyncedSecrets report about each cluster.
