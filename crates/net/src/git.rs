@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use url::{Host, Url};
 
-use crate::guard::admit_ip;
-use crate::{Error, Guard, Loopback, Refusal};
+use crate::client::Error;
+use crate::guard::{AddressError, Guard, Loopback, admit_ip};
 
 /// An address that the guard has passed, spelled so that `git` reads it as the guard did.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,26 +33,28 @@ pub enum Transport {
 
 impl Guard {
     /// Checks an http, https or ssh URL, or `user@host:path`.
-    pub fn admit_git(&self, address: &str) -> Result<GitAddress, Refusal> {
+    pub fn admit_git(&self, address: &str) -> Result<GitAddress, AddressError> {
         let address = address.trim();
         let parsed = match address.split_once("://") {
             Some(("http", _)) => over_http(address, Transport::Http),
             Some(("https", _)) => over_http(address, Transport::Https),
             Some(("ssh", rest)) => over_ssh(address, rest.split_once('/')),
-            Some(_) => Err(Refusal::NotGit),
-            None => over_ssh(address, address.split_once(':').filter(|it| it.0.contains('@'))),
+            Some(_) => Err(AddressError::NotGit),
+            None => {
+                over_ssh(address, address.split_once(':').filter(|(login, _)| login.contains('@')))
+            }
         }?;
         let loopback = self.admit_host(&parsed.host, parsed.port)?;
         Ok(GitAddress { loopback, ..parsed })
     }
 }
 
-fn over_http(address: &str, transport: Transport) -> Result<GitAddress, Refusal> {
-    let url = Url::parse(address).map_err(|_| Refusal::NotGit)?;
+fn over_http(address: &str, transport: Transport) -> Result<GitAddress, AddressError> {
+    let url = Url::parse(address).map_err(|_| AddressError::NotGit)?;
     if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some() {
-        return Err(Refusal::NotPlain);
+        return Err(AddressError::NotPlain);
     }
-    let (host, port) = url.host().zip(url.port_or_known_default()).ok_or(Refusal::NotGit)?;
+    let (host, port) = url.host().zip(url.port_or_known_default()).ok_or(AddressError::NotGit)?;
     let text = url.as_str().trim_end_matches('/').to_owned();
     Ok(GitAddress {
         text,
@@ -65,8 +67,8 @@ fn over_http(address: &str, transport: Transport) -> Result<GitAddress, Refusal>
 }
 
 /// Both parts reach a command line, so they are held to plain characters and begin no option.
-fn over_ssh(address: &str, parts: Option<(&str, &str)>) -> Result<GitAddress, Refusal> {
-    let (login, path) = parts.ok_or(Refusal::NotGit)?;
+fn over_ssh(address: &str, parts: Option<(&str, &str)>) -> Result<GitAddress, AddressError> {
+    let (login, path) = parts.ok_or(AddressError::NotGit)?;
     let plain = |text: &str, more: &str| {
         !text.is_empty()
             && !text.starts_with('-')
@@ -76,16 +78,16 @@ fn over_ssh(address: &str, parts: Option<(&str, &str)>) -> Result<GitAddress, Re
     };
     let (user, server) = login.split_once('@').unwrap_or(("git", login));
     if user.contains(':') {
-        return Err(Refusal::NotPlain);
+        return Err(AddressError::NotPlain);
     }
     let (host, port) = match server.rsplit_once(':').filter(|_| !server.ends_with(']')) {
-        Some((host, port)) => (host, port.parse().map_err(|_| Refusal::NotGit)?),
+        Some((host, port)) => (host, port.parse().map_err(|_| AddressError::NotGit)?),
         None => (server, 22),
     };
     if !plain(user, "") || !plain(host, "[]:") || !plain(path, "/~+") {
-        return Err(Refusal::NotGit);
+        return Err(AddressError::NotGit);
     }
-    let host = Host::parse(host).map_err(|_| Refusal::NotGit)?;
+    let host = Host::parse(host).map_err(|_| AddressError::NotGit)?;
     let (text, path) = (address.trim_end_matches('/').to_owned(), path.to_owned());
     Ok(GitAddress {
         text,
@@ -112,7 +114,7 @@ impl GitAddress {
             Host::Domain(name) => {
                 let found = tokio::net::lookup_host((name.as_str(), self.port)).await;
                 let unknown = |_| Error::Unreachable(format!("the name {name} does not resolve"));
-                found.map_err(unknown)?.map(|it| it.ip()).collect()
+                found.map_err(unknown)?.map(|socket| socket.ip()).collect()
             }
         };
         found.iter().try_for_each(|&ip| admit_ip(ip, self.loopback))?;
@@ -148,19 +150,19 @@ mod tests {
     fn only_plain_addresses_of_allowed_servers_pass() {
         let guard = Guard::new(vec!["git.example".parse().unwrap()]);
         let cases = [
-            ("file:///srv/repo", Refusal::NotGit),
-            ("/srv/repo", Refusal::NotGit),
-            ("git://git.example/repo", Refusal::NotGit),
-            ("ext::true", Refusal::NotGit),
-            ("ssh://-oOption@git.example/repo", Refusal::NotGit),
-            ("git@git.example:-repo", Refusal::NotGit),
-            ("git@git.example:a b", Refusal::NotGit),
-            ("https://user:password@git.example/repo", Refusal::NotPlain),
-            ("ssh://user:password@git.example/repo", Refusal::NotPlain),
-            ("http://169.254.0.7/repo", Refusal::LinkLocal),
-            ("ssh://git@[fe80::1]/repo", Refusal::LinkLocal),
-            ("git@2851995655:repo", Refusal::LinkLocal),
-            ("git@other.example:repo", Refusal::NotAllowed("other.example:22".into())),
+            ("file:///srv/repo", AddressError::NotGit),
+            ("/srv/repo", AddressError::NotGit),
+            ("git://git.example/repo", AddressError::NotGit),
+            ("ext::true", AddressError::NotGit),
+            ("ssh://-oOption@git.example/repo", AddressError::NotGit),
+            ("git@git.example:-repo", AddressError::NotGit),
+            ("git@git.example:a b", AddressError::NotGit),
+            ("https://user:password@git.example/repo", AddressError::NotPlain),
+            ("ssh://user:password@git.example/repo", AddressError::NotPlain),
+            ("http://169.254.0.7/repo", AddressError::LinkLocal),
+            ("ssh://git@[fe80::1]/repo", AddressError::LinkLocal),
+            ("git@2851995655:repo", AddressError::LinkLocal),
+            ("git@other.example:repo", AddressError::NotAllowed("other.example:22".into())),
         ];
         for (address, refusal) in cases {
             assert_eq!(guard.admit_git(address), Err(refusal), "{address}");

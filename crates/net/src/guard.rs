@@ -38,7 +38,7 @@ pub struct Address(pub(crate) Url, pub(crate) Loopback);
 
 /// Why an address may not be called. It never repeats the address, which may hold a password.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum AddressError {
     /// It is no http or https URL.
     #[error("the address must be an http or https URL, such as https://vault.example:8200")]
     NotHttp,
@@ -74,26 +74,26 @@ impl Guard {
     }
 
     /// Checks a base URL.
-    pub fn admit(&self, address: &str) -> Result<Address, Refusal> {
+    pub fn admit(&self, address: &str) -> Result<Address, AddressError> {
         let url =
             Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or(Refusal::NotHttp)?;
+        let url = url.ok_or(AddressError::NotHttp)?;
         let (Some(host), Some(port)) = (url.host(), url.port_or_known_default()) else {
-            return Err(Refusal::NotHttp);
+            return Err(AddressError::NotHttp);
         };
         if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some()
         {
-            return Err(Refusal::NotPlain);
+            return Err(AddressError::NotPlain);
         }
         let loopback = self.admit_host(&host.to_owned(), port)?;
         Ok(Address(url, loopback))
     }
 
     /// Checks a host, and returns the rule for the addresses that it resolves to.
-    pub(crate) fn admit_host(&self, host: &Host, port: u16) -> Result<Loopback, Refusal> {
+    pub(crate) fn admit_host(&self, host: &Host, port: u16) -> Result<Loopback, AddressError> {
         let name = host.to_string();
-        let matching = || self.allowed.iter().filter(|it| it.matches(&name, port));
-        let is_named = matching().any(|it| !it.subdomains);
+        let matching = || self.allowed.iter().filter(|pattern| pattern.matches(&name, port));
+        let is_named = matching().any(|pattern| !pattern.subdomains);
         let loopback = if is_named { Loopback::Allowed } else { self.loopback };
         match *host {
             Host::Ipv4(ip) => admit_ip(ip.into(), loopback)?,
@@ -101,7 +101,7 @@ impl Guard {
             Host::Domain(_) => {}
         }
         if !self.allowed.is_empty() && matching().next().is_none() {
-            return Err(Refusal::NotAllowed(format!("{name}:{port}")));
+            return Err(AddressError::NotAllowed(format!("{name}:{port}")));
         }
         Ok(loopback)
     }
@@ -114,7 +114,7 @@ impl fmt::Display for Address {
 }
 
 /// Checks an address that is about to be connected to, under the rule that its host was given.
-pub(crate) fn admit_ip(ip: IpAddr, loopback: Loopback) -> Result<(), Refusal> {
+pub(crate) fn admit_ip(ip: IpAddr, loopback: Loopback) -> Result<(), AddressError> {
     let ip = match ip.to_canonical() {
         // NAT64 carries an IPv4 address in the last 32 bits.
         IpAddr::V6(ip) if ip.segments().starts_with(&[0x64, 0xff9b]) => {
@@ -127,11 +127,11 @@ pub(crate) fn admit_ip(ip: IpAddr, loopback: Loopback) -> Result<(), Refusal> {
         IpAddr::V6(ip) => ip.is_unicast_link_local(),
     };
     if link_local || METADATA_SERVICES.contains(&ip) {
-        return Err(Refusal::LinkLocal);
+        return Err(AddressError::LinkLocal);
     }
     // A connection to the unspecified address goes to loopback too.
     if loopback == Loopback::IfListed && (ip.is_loopback() || ip.is_unspecified()) {
-        return Err(Refusal::Loopback);
+        return Err(AddressError::Loopback);
     }
     Ok(())
 }
@@ -192,19 +192,19 @@ mod tests {
             ("https://vault.example:8200/behind/a/proxy", Ok(())),
             ("http://127.0.0.1:8200", Ok(())),
             ("http://[fd12::1]", Ok(())),
-            ("vault.example:8200", Err(Refusal::NotHttp)),
-            ("file:///etc/passwd", Err(Refusal::NotHttp)),
-            ("unix:///run/vault.sock", Err(Refusal::NotHttp)),
-            ("https://me:pw@vault.example", Err(Refusal::NotPlain)),
-            ("https://vault.example/?x=", Err(Refusal::NotPlain)),
-            ("https://vault.example/#", Err(Refusal::NotPlain)),
-            ("http://169.254.169.254", Err(Refusal::LinkLocal)),
-            ("http://2852039166", Err(Refusal::LinkLocal)),
-            ("http://0xa9.0xfe.0xa9.0xfe", Err(Refusal::LinkLocal)),
-            ("http://[::ffff:169.254.169.254]", Err(Refusal::LinkLocal)),
-            ("http://[64:ff9b::169.254.169.254]", Err(Refusal::LinkLocal)),
-            ("http://[fe80::1]", Err(Refusal::LinkLocal)),
-            ("http://[fd00:ec2::254]", Err(Refusal::LinkLocal)),
+            ("vault.example:8200", Err(AddressError::NotHttp)),
+            ("file:///etc/passwd", Err(AddressError::NotHttp)),
+            ("unix:///run/vault.sock", Err(AddressError::NotHttp)),
+            ("https://me:pw@vault.example", Err(AddressError::NotPlain)),
+            ("https://vault.example/?x=", Err(AddressError::NotPlain)),
+            ("https://vault.example/#", Err(AddressError::NotPlain)),
+            ("http://169.254.169.254", Err(AddressError::LinkLocal)),
+            ("http://2852039166", Err(AddressError::LinkLocal)),
+            ("http://0xa9.0xfe.0xa9.0xfe", Err(AddressError::LinkLocal)),
+            ("http://[::ffff:169.254.169.254]", Err(AddressError::LinkLocal)),
+            ("http://[64:ff9b::169.254.169.254]", Err(AddressError::LinkLocal)),
+            ("http://[fe80::1]", Err(AddressError::LinkLocal)),
+            ("http://[fd00:ec2::254]", Err(AddressError::LinkLocal)),
         ];
         for (address, expected) in cases {
             assert_eq!(Guard::default().admit(address).map(drop), expected, "{address}");
@@ -252,21 +252,21 @@ mod tests {
         ];
         for host in hosts {
             let address = format!("http://{host}:8200/a");
-            assert_eq!(in_a_pod(&[]).admit(&address), Err(Refusal::Loopback), "{host}");
-            assert_eq!(in_a_pod(&[]).admit_git(&address), Err(Refusal::Loopback), "{host}");
+            assert_eq!(in_a_pod(&[]).admit(&address), Err(AddressError::Loopback), "{host}");
+            assert_eq!(in_a_pod(&[]).admit_git(&address), Err(AddressError::Loopback), "{host}");
             assert!(in_a_pod(&[host]).admit(&address).is_ok(), "{host}");
             assert!(Guard::default().admit(&address).is_ok(), "{host}");
         }
         let other_port = in_a_pod(&["127.0.0.1:8200"]).admit("http://127.0.0.1:8081");
-        assert_eq!(other_port, Err(Refusal::Loopback));
+        assert_eq!(other_port, Err(AddressError::Loopback));
         assert!(in_a_pod(&[]).admit("http://10.0.0.1").is_ok());
     }
 
     #[test]
     fn in_a_pod_a_name_may_resolve_to_loopback_only_if_the_list_names_it() {
         let cases: [(&[&str], _); 3] = [
-            (&[], Err(Refusal::Loopback)),
-            (&["*.example"], Err(Refusal::Loopback)),
+            (&[], Err(AddressError::Loopback)),
+            (&["*.example"], Err(AddressError::Loopback)),
             (&["*.example", "agent.example"], Ok(())),
         ];
         for (list, expected) in cases {

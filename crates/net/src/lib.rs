@@ -7,10 +7,11 @@
 mod client;
 mod git;
 mod guard;
+pub mod pem;
 
 pub use client::{Client, Error, Reply, Request, Transports};
 pub use git::{GitAddress, Transport};
-pub use guard::{Address, Guard, HostPattern, Loopback, Refusal};
+pub use guard::{Address, AddressError, AddressError as Refusal, Guard, HostPattern, Loopback};
 use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 
 /// Makes ring the process's TLS provider, unless it already has one.
