@@ -165,7 +165,7 @@ mod tests {
         let cases = [
             ("abc", Some("abc")),
             (" abc\r\n", Some("abc")),
-            ("\u{feff}abc\r\n", Some("abc")),
+            ("\u{feff}abc\r\n", None),
             ("\n", None),
             ("a\nb", None),
             ("ä", None),

@@ -2,7 +2,7 @@
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
-use super::Error;
+use crate::error::Error;
 
 /// Refuses `// note` and `/* note */` between brackets. YAML reads one as the start of the next
 /// field's name, and so would lose that field. Any other mistake is left to the parser.

@@ -7,8 +7,8 @@ use serde::de::{
     self, DeserializeSeed, Deserializer, Expected, MapAccess, SeqAccess, Unexpected, Visitor,
 };
 
-use super::tree::{Field, Node, Value};
-use super::{Error, Position, shown};
+use crate::error::{Error, Position, shown};
+use crate::node::{Field, Node, Value};
 
 struct Items<'a>(std::iter::Enumerate<std::slice::Iter<'a, Node>>);
 
@@ -174,7 +174,9 @@ impl<'a> SeqAccess<'a> for Items<'a> {
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
         let Some((index, node)) = self.0.next() else { return Ok(None) };
-        seed.deserialize(node).map(Some).map_err(|it| it.within(&format!("[{index}]"), node.at))
+        seed.deserialize(node)
+            .map(Some)
+            .map_err(|error| error.within(&format!("[{index}]"), node.at))
     }
 }
 

@@ -6,6 +6,9 @@
 
 mod comments;
 mod decode;
+mod error;
+mod mistake;
+mod node;
 mod portable;
 mod scalar;
 #[cfg(test)]
@@ -22,9 +25,13 @@ use serde::de::IgnoredAny;
 use zeroize::Zeroizing;
 
 pub use comments::check_comments;
+use error::Position;
+pub use error::{Error, shown};
+pub use mistake::reword;
+use node::Node;
+use portable::Audience;
 pub use scalar::{Word, quote};
-pub use text::{read_text, text, utf8};
-use tree::Node;
+pub use text::{EncodingError, read_text, text, utf8};
 
 const SIZE_LIMIT: u64 = 1 << 20;
 
@@ -34,30 +41,6 @@ pub struct Document {
     root: Node,
     /// The first thing that Kubernetes' own parser would refuse or read differently.
     unportable: Option<Error>,
-}
-
-/// Whom a file is for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Audience {
-    /// Somebody is handing it to us, so what looks like a mistake is refused.
-    Lanyard,
-    /// A Kubernetes component has it already, so only what that component reads matters.
-    Kubernetes,
-}
-
-/// What is wrong with a file, and where.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct Error {
-    at: Option<Position>,
-    path: String,
-    cause: String,
-}
-
-/// Both count from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Position {
-    line: usize,
-    column: usize,
 }
 
 impl Document {
@@ -141,48 +124,6 @@ impl Document {
     }
 }
 
-impl Error {
-    /// An error about a file as a whole.
-    pub fn new(cause: impl fmt::Display) -> Self {
-        Self { at: None, path: String::new(), cause: cause.to_string() }
-    }
-
-    /// Its line, counted from 1, unless it is about the file as a whole.
-    pub fn line(&self) -> Option<usize> {
-        self.at.map(|at| at.line)
-    }
-
-    /// The same without its line and column, for text that nobody has seen.
-    #[must_use]
-    pub fn without_position(self) -> Self {
-        Self { at: None, ..self }
-    }
-
-    fn at(position: Position, cause: impl fmt::Display) -> Self {
-        Self { at: Some(position), ..Self::new(cause) }
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Position { line, column }) = self.at {
-            write!(f, "line {line}, column {column}: ")?;
-        }
-        if !self.path.is_empty() {
-            write!(f, "{}: ", self.path)?;
-        }
-        f.write_str(&self.cause)
-    }
-}
-
-impl Position {
-    /// Where whatever follows `text` begins.
-    fn after(text: &str) -> Self {
-        let last = text.rsplit('\n').next().unwrap_or_default();
-        Self { line: text.matches('\n').count() + 1, column: last.chars().count() + 1 }
-    }
-}
-
 fn check_json(text: &str) -> Result<(), Error> {
     serde_json::from_str(text).map(|IgnoredAny| ()).map_err(|error| {
         // With no type to miss, this is an error of syntax, and those quote nothing.
@@ -196,17 +137,4 @@ fn check_json(text: &str) -> Result<(), Error> {
             ),
         )
     })
-}
-
-/// A field's name for a message, unless it could be a secret that has slipped out of its place.
-pub fn shown(name: &str) -> &str {
-    // The shortest key, of 16 bytes, takes 22 characters.
-    let harmless = (1..=20).contains(&name.len())
-        && name.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c))
-        && name.chars().filter(char::is_ascii_uppercase).count() <= 4;
-    // Such as `app.kubernetes.io/name`. No encoding of a key has both a dot and a slash.
-    let is_qualified = name.split_once('/').is_some_and(|(domain, _)| domain.contains('.'))
-        && name.len() <= 100
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-./".contains(c));
-    if harmless || is_qualified { name } else { "(name withheld)" }
 }

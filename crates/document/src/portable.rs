@@ -2,7 +2,16 @@
 
 use serde_saphyr::granit_parser::{Event, ScalarStyle};
 
-use super::{Audience, Error, Position};
+use crate::error::{Error, Position};
+
+/// Whom a file is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    /// Somebody is handing it to us, so what looks like a mistake is refused.
+    Lanyard,
+    /// A Kubernetes component has it already, so only what that component reads matters.
+    Kubernetes,
+}
 
 pub(super) const MERGE: &str = "Kubernetes may merge differently; write the fields out";
 

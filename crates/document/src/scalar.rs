@@ -1,6 +1,6 @@
 //! What an unquoted word means to Kubernetes, and how to write one so that it stays text.
 
-use super::tree::Value;
+use crate::node::Value;
 
 /// What a word without quotes is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -101,7 +101,8 @@ fn a_mistake_is_located_and_not_quoted() {
         ),
     ];
     for (text, expected) in cases {
-        let decoded = Document::parse(text.as_bytes()).and_then(|it| it.decode::<Sample>());
+        let decoded =
+            Document::parse(text.as_bytes()).and_then(|document| document.decode::<Sample>());
         let error = decoded.unwrap_err().to_string();
         assert!(error.contains(expected), "{text}: {error}");
         assert!(!error.contains("hunter2") && !error.contains("70000"), "{error}");
@@ -165,7 +166,7 @@ fn an_installed_file_is_read_as_kubernetes_reads_it() {
     };
     for text in ["a: 1\n---\na: 2\n", "<<: {a: 1}\n", "a: \t1\t# note\n"] {
         assert_eq!(read(text), Ok(1.into()), "{text}");
-        let given = Document::parse(text.as_bytes()).and_then(|it| it.check_portable());
+        let given = Document::parse(text.as_bytes()).and_then(|document| document.check_portable());
         assert!(given.is_err(), "{text}");
     }
     for text in ["a:\n-\t1\n", "a: 1\n\t\n", "a: 1\na: 2\n", "a: 1 # \u{2028}b: 2\n"] {
@@ -175,6 +176,7 @@ fn an_installed_file_is_read_as_kubernetes_reads_it() {
 
 #[test]
 fn a_stored_value_is_utf8_and_nothing_else() {
-    assert_eq!(utf8("\u{feff}é".as_bytes()), Ok("é"));
+    assert_eq!(utf8("é".as_bytes()), Ok("é"));
+    assert_eq!(utf8("\u{feff}é".as_bytes()).unwrap_err().cause, "starts with a byte order mark");
     assert!(utf8(b"\xff\xfea\0").is_err());
 }

@@ -4,7 +4,17 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use super::{Error, Position};
+use crate::error::{Error, Position};
+
+/// Why bytes are not plain UTF-8, worded to follow a subject such as "the token".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {fix}")]
+pub struct EncodingError {
+    /// What the bytes are instead.
+    pub cause: &'static str,
+    /// How to store them.
+    pub fix: &'static str,
+}
 
 /// `bytes` as text: UTF-8, or UTF-16 by its byte order mark. The mark is dropped.
 pub fn text(bytes: &[u8]) -> Result<Zeroizing<String>, Error> {
@@ -21,11 +31,17 @@ pub fn text(bytes: &[u8]) -> Result<Zeroizing<String>, Error> {
     }
 }
 
-/// `bytes` as UTF-8, without a byte order mark. This is for values that are stored, such as a token
-/// in a Secret, where no other reader would decode UTF-16.
-pub fn utf8(bytes: &[u8]) -> Result<&str, Error> {
-    let text = str::from_utf8(bytes).map_err(|_| Error::new("it is not UTF-8 text"))?;
-    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+/// `bytes` as strict UTF-8. This is for a token or PEM that other programs read too, in a Secret or
+/// in a file that a kubeconfig names. Those programs would take a byte order mark for content.
+pub fn utf8(bytes: &[u8]) -> Result<&str, EncodingError> {
+    match str::from_utf8(bytes) {
+        Ok(text) if text.starts_with('\u{feff}') => Err(EncodingError {
+            cause: "starts with a byte order mark",
+            fix: "store it again as UTF-8 without one",
+        }),
+        Ok(text) => Ok(text),
+        Err(_) => Err(EncodingError { cause: "is not UTF-8 text", fix: "store it again as UTF-8" }),
+    }
 }
 
 /// The [`text`] of the file at `path`. Errors leave naming it to the caller.

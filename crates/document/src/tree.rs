@@ -3,40 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_saphyr::granit_parser::{
-    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, Span, StrInput,
-    StructureStyle,
+    Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle,
 };
-use zeroize::Zeroizing;
 
-use super::{Audience, Error, Position, portable, scalar, shown};
+use crate::error::{Error, Position};
+use crate::mistake::{DEPTH_LIMIT, repeated, syntax, too_deep};
+use crate::node::{Field, Node, Value};
+use crate::portable::{self, Audience};
+use crate::scalar;
 
-const DEPTH_LIMIT: usize = 128;
 /// How many bytes of memory, roughly, anchors and aliases may add.
 const ALIAS_BUDGET: usize = 16 << 20;
-
-#[derive(Clone)]
-pub(super) struct Node {
-    pub at: Position,
-    pub value: Value,
-}
-
-#[derive(Clone)]
-pub(super) enum Value {
-    Null,
-    Bool(bool),
-    Integer(i128),
-    Float(f64),
-    Text(Zeroizing<String>),
-    List(Vec<Node>),
-    Map(Vec<Field>),
-}
-
-#[derive(Clone)]
-pub(super) struct Field {
-    pub at: Position,
-    pub name: String,
-    pub node: Node,
-}
 
 struct Builder<'a> {
     text: &'a str,
@@ -161,41 +138,6 @@ impl<'a> Builder<'a> {
     }
 }
 
-impl Node {
-    /// The field `step`, or for `N]` the item at that index.
-    pub fn child(&self, step: &str) -> Option<&Self> {
-        match &self.value {
-            Value::List(items) => items.get(step.strip_suffix(']')?.parse::<usize>().ok()?),
-            Value::Map(fields) => fields.iter().find(|it| it.name == step).map(|it| &it.node),
-            _ => None,
-        }
-    }
-
-    fn height(&self) -> usize {
-        match &self.value {
-            Value::List(items) => 1 + items.iter().map(Self::height).max().unwrap_or(0),
-            Value::Map(fields) => 1 + fields.iter().map(|it| it.node.height()).max().unwrap_or(0),
-            _ => 0,
-        }
-    }
-
-    fn weight(&self) -> usize {
-        let inner = match &self.value {
-            Value::Text(text) => text.len(),
-            Value::List(items) => items.iter().map(Self::weight).sum(),
-            Value::Map(fields) => fields.iter().map(|it| it.name.len() + it.node.weight()).sum(),
-            _ => 0,
-        };
-        size_of::<Field>() + inner
-    }
-}
-
-impl From<Marker> for Position {
-    fn from(marker: Marker) -> Self {
-        Self { line: marker.line(), column: marker.col() + 1 }
-    }
-}
-
 /// The fields that `<<: node` brings, the first of each name winning.
 fn merge(node: Node) -> Result<Vec<Field>, Error> {
     let sources = if let Value::List(items) = node.value { items } else { vec![node] };
@@ -211,41 +153,4 @@ fn merge(node: Node) -> Result<Vec<Field>, Error> {
 
 fn nest(depth: usize, more: usize, at: Position) -> Result<usize, Error> {
     Some(depth + more).filter(|depth| *depth <= DEPTH_LIMIT).ok_or_else(|| too_deep(at))
-}
-
-fn too_deep(at: Position) -> Error {
-    Error::at(at, format_args!("this is nested more than {DEPTH_LIMIT} deep"))
-}
-
-fn repeated(at: Position, name: &str) -> Error {
-    Error::at(at, format_args!("the field {} is given twice; keep one", shown(name)))
-}
-
-fn syntax(error: &ScanError, text: &str) -> Error {
-    // The parser may stumble only on the line after the mistake.
-    let near = |slip: fn(&str) -> bool| {
-        let lines = text.lines().take(error.marker().line());
-        lines.skip(error.marker().line().saturating_sub(2)).any(slip)
-    };
-    let cause = match error.kind() {
-        ErrorKind::RecursionLimitExceeded => return too_deep((*error.marker()).into()),
-        _ if near(|line| line.starts_with("```")) => "delete the Markdown fence".to_owned(),
-        _ if near(|line| line.contains('\u{a0}')) => {
-            "this line or the one before has a no-break space; use a plain one".to_owned()
-        }
-        _ if text.trim_start().starts_with("//") => "JSON has no comments; delete them".to_owned(),
-        ErrorKind::UnexpectedCharacter { .. } | ErrorKind::Custom(_) => {
-            "a character is out of place".to_owned()
-        }
-        ErrorKind::UnknownAnchor => {
-            "an alias has no anchor; quote a value that starts with *".to_owned()
-        }
-        ErrorKind::MappingValueNotAllowed
-        | ErrorKind::ExpectedBlockMappingKey
-        | ErrorKind::ExpectedBlockSequenceEntry => {
-            format!("{}; check the indentation", error.kind())
-        }
-        kind => kind.to_string(),
-    };
-    Error::at((*error.marker()).into(), format_args!("this is neither JSON nor YAML: {cause}"))
 }

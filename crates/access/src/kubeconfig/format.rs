@@ -1,7 +1,7 @@
 //! The one parser of kubeconfigs, wherever they are kept.
 
 use kube::config::{Kubeconfig, KubeconfigError};
-use lanyard_document::{Document, Error, check_comments, text};
+use lanyard_document::{Error, check_comments, reword, text};
 
 /// Parses a kubeconfig. It may be empty, or several documents, of which the first to set something
 /// wins. An error quotes no value, and leaves naming the file to the caller.
@@ -9,25 +9,9 @@ pub fn parse(bytes: &[u8]) -> Result<Kubeconfig, Error> {
     let text = text(bytes)?;
     check_comments(&text)?;
     Kubeconfig::from_yaml(&text).map_err(|error| match error {
-        KubeconfigError::Parse(error) => explain(bytes, &error),
+        KubeconfigError::Parse(error) => reword(&error, &text),
         mismatch => Error::new(mismatch),
     })
-}
-
-/// kube's parser quotes the lines around a mistake, and those may hold a credential.
-fn explain(bytes: &[u8], error: &serde_saphyr::Error) -> Error {
-    let ours = Document::parse(bytes).and_then(|it| it.decode::<Kubeconfig>()).err();
-    let Some(at) = error.location() else {
-        return ours.unwrap_or_else(|| Error::new("it is too large or nested too deep"));
-    };
-    // Ours is the stricter, and may stop earlier at something that does no harm.
-    let line = usize::try_from(at.line()).unwrap_or(usize::MAX);
-    let cause = "check the syntax here, and the field's name and type";
-    match ours {
-        Some(ours) if ours.line().is_some_and(|it| it.abs_diff(line) <= 1) => ours,
-        Some(ours) => Error::new(format_args!("line {line}: {cause}; also {ours}")),
-        None => Error::new(format_args!("line {line}: {cause}")),
-    }
 }
 
 #[cfg(test)]
@@ -50,10 +34,16 @@ mod tests {
     #[test]
     fn a_mistake_is_located_and_not_quoted() {
         let cases = [
-            ("kind: Config\nusers: hunter2", "line 2, column 8: users: expected a list"),
+            ("kind: Config\nusers: hunter2", "line 2, column 8: expected a list"),
             ("kind: a\nkind: hunter2", "line 2, column 1: the field kind is given twice"),
             ("{\n// hunter2\n\"users\": []}", "line 2, column 1: this is not a comment"),
-            ("kind: a\n---\nkind: a\n\n\nusers: hunter2", "line 6: check the syntax"),
+            ("kind: a\n---\nkind: a\n\n\nusers: hunter2", "line 6, column 8: expected a list"),
+            (
+                "users:\n- name: a\n  user:\n    as-groups: hunter2",
+                "line 4, column 16: expected a list",
+            ),
+            ("users:\n- user: {token: hunter2}", "line 2, column 3: the field name is missing"),
+            ("users: [hunter2\nkind: a", "line 2, column 5: this is neither JSON nor YAML"),
         ];
         for (text, expected) in cases {
             let error = parse(text.as_bytes()).unwrap_err().to_string();
