@@ -1,6 +1,7 @@
 //! Bounded HTTP calls to one address.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -22,31 +23,61 @@ const REPLY_LIMIT: usize = 32 << 20;
 const REDIRECT_LIMIT: usize = 3;
 
 /// Why a call gave no reply. It never holds a header or a body.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Error {
     /// The name resolves to an address that may not be called.
-    #[error(transparent)]
-    Refused(#[from] Refusal),
+    Refused(Refusal),
     /// The CA bundle cannot be used.
-    #[error("caBundle must hold certificates in PEM, or base64 of that")]
     BadCaBundle,
     /// A credential or another header holds what HTTP cannot carry.
-    #[error("the value for {0} holds characters that HTTP cannot carry")]
     BadHeader(&'static str),
     /// No connection, or a broken one.
-    #[error("the server cannot be reached: {0}")]
     Unreachable(String),
     /// The deadline passed.
-    #[error("the server did not answer within {} s", DEADLINE.as_secs())]
     TimedOut,
     /// The server sent the request elsewhere.
-    #[error(
-        "the server redirects to another host or port, which is never followed; use the address that it redirects to"
-    )]
     Redirected,
     /// The reply is over the limit.
-    #[error("the reply is over the limit of {} MiB", REPLY_LIMIT >> 20)]
     TooLarge,
+}
+
+impl Error {
+    /// What went wrong, without the fix.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Refused(error) => error.to_string(),
+            Self::BadCaBundle => "caBundle must hold certificates in PEM, or base64 of that".into(),
+            Self::BadHeader(name) => {
+                format!("the value for {name} holds characters that HTTP cannot carry")
+            }
+            Self::Unreachable(cause) => format!("the server cannot be reached: {cause}"),
+            Self::TimedOut => format!("the server did not answer within {} s", DEADLINE.as_secs()),
+            Self::Redirected => {
+                "the server redirects to another host or port, which is never followed".into()
+            }
+            Self::TooLarge => format!("the reply is over the limit of {} MiB", REPLY_LIMIT >> 20),
+        }
+    }
+
+    /// What to do about it, where the cause does not say.
+    pub fn fix(&self) -> Option<&'static str> {
+        (*self == Self::Redirected).then_some("use the address that it redirects to")
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause())?;
+        self.fix().map_or(Ok(()), |fix| write!(f, "; {fix}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Refusal> for Error {
+    fn from(error: Refusal) -> Self {
+        Self::Refused(error)
+    }
 }
 
 /// Connection pools, one for each CA bundle and loopback rule in use. They carry no credential,
@@ -223,7 +254,7 @@ impl Request {
             body.extend_from_slice(&chunk);
         }
         let seconds =
-            response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         Ok(Reply {
             status: response.status().as_u16(),
             retry_after: seconds.map(Duration::from_secs),

@@ -1,5 +1,6 @@
 //! What Vault's refusals mean.
 
+use std::fmt;
 use std::time::Duration;
 
 use lanyard_net::Reply;
@@ -7,45 +8,31 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 /// Why a call failed. It never holds a token or a value.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Error {
     /// There was no reply.
-    #[error(transparent)]
-    Net(#[from] lanyard_net::Error),
+    Net(lanyard_net::Error),
     /// The server is sealed.
-    #[error("Vault is sealed; unseal it")]
     Sealed,
     /// The server cannot answer now.
-    #[error("Vault is unavailable (status {0})")]
     Unavailable(u16),
     /// The server asks for fewer requests, and perhaps for a pause of this long.
-    #[error("Vault limits the rate of requests; raise refreshInterval or its quota")]
     RateLimited(Option<Duration>),
     /// Vault answers alike for an expired token and for a path that the policy denies.
-    #[error("Vault denies it; check the policy, and that the token has not expired")]
     Denied,
     /// The request or the login was refused, for a reason in Vault's words.
-    #[error("Vault refuses it: {0}")]
     Refused(String),
     /// There is nothing at the path.
-    #[error(
-        "there is no secret at this path; check the path, its version if pinned, and that kvVersion matches the mount"
-    )]
     NoSecret,
     /// The version has been deleted or destroyed.
-    #[error("this version of the secret is deleted; undelete it or write a new one")]
     Deleted,
     /// There is no such mount.
-    #[error("no secrets engine is mounted there; check mount")]
     NoMount,
     /// A version 2 mount was read as version 1.
-    #[error("the mount is KV version 2; set kvVersion: 2")]
     VersionedMount,
     /// The secret has more keys than are read.
-    #[error("the secret is over the limit of 100,000 keys; split it")]
     TooManyKeys,
     /// The reply does not look like Vault's. It is not quoted, since any server may have sent it.
-    #[error("the reply (status {0}) is not what Vault sends; check address")]
     NotVault(u16),
 }
 
@@ -60,6 +47,45 @@ struct Body {
 }
 
 impl Error {
+    /// What went wrong, without the fix.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Net(error) => error.cause(),
+            Self::Sealed => "Vault is sealed".into(),
+            Self::Unavailable(status) => format!("Vault is unavailable (status {status})"),
+            Self::RateLimited(_) => "Vault limits the rate of requests".into(),
+            Self::Denied => "Vault denies it".into(),
+            Self::Refused(why) => format!("Vault refuses it: {why}"),
+            Self::NoSecret => "there is no secret at this path".into(),
+            Self::Deleted => "this version of the secret is deleted".into(),
+            Self::NoMount => "no secrets engine is mounted there".into(),
+            Self::VersionedMount => "the mount is KV version 2".into(),
+            Self::TooManyKeys => "the secret is over the limit of 100,000 keys".into(),
+            Self::NotVault(status) => {
+                format!("the reply (status {status}) is not what Vault sends")
+            }
+        }
+    }
+
+    /// What to do about it, in terms of a SecretSource's fields.
+    pub fn fix(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Net(error) => return error.fix(),
+            Self::Unavailable(_) | Self::Refused(_) => return None,
+            Self::Sealed => "unseal it",
+            Self::RateLimited(_) => "raise refreshInterval or its quota",
+            Self::Denied => "check the policy, and that the token has not expired",
+            Self::NoSecret => {
+                "check the path, its version if pinned, and that kvVersion matches the mount"
+            }
+            Self::Deleted => "undelete it or write a new one",
+            Self::NoMount => "check mount",
+            Self::VersionedMount => "set kvVersion: 2",
+            Self::TooManyKeys => "split it",
+            Self::NotVault(_) => "check address",
+        })
+    }
+
     /// The server's words go into a status, and it may have echoed the credential it was shown.
     pub(crate) fn without(self, shown: &SecretString) -> Self {
         match self {
@@ -88,6 +114,21 @@ impl Error {
             (404, None, Some(Body { warnings: Some(_), .. })) => Self::VersionedMount,
             (status, ..) => Self::NotVault(status),
         }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause())?;
+        self.fix().map_or(Ok(()), |fix| write!(f, "; {fix}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<lanyard_net::Error> for Error {
+    fn from(error: lanyard_net::Error) -> Self {
+        Self::Net(error)
     }
 }
 

@@ -8,7 +8,9 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-use crate::{Error, Path, Vault, Wrapped, decode};
+use crate::client::{Vault, Wrapped, decode};
+use crate::error::Error;
+use crate::path::Path;
 
 /// A key takes a few bytes of a reply and hundreds of memory.
 const KEY_LIMIT: usize = 100_000;
@@ -31,8 +33,13 @@ pub enum KvVersion {
     Two,
 }
 
-/// A secret's keys and values. Strings are as stored; anything else is compact JSON.
-pub type Pairs = BTreeMap<String, Zeroizing<String>>;
+/// One version of a secret.
+pub struct KvSecret {
+    /// The JSON object, as Vault sent it.
+    pub json: Zeroizing<String>,
+    /// Its keys and values. Strings are as stored; anything else is compact JSON.
+    pub pairs: BTreeMap<String, Zeroizing<String>>,
+}
 
 /// Holds at most one pair more than [`KEY_LIMIT`].
 #[derive(Default)]
@@ -46,7 +53,7 @@ impl Vault {
         engine: &Engine,
         path: &Path,
         version: Option<u64>,
-    ) -> Result<Pairs, Error> {
+    ) -> Result<KvSecret, Error> {
         let data = (engine.version == KvVersion::Two).then_some("data");
         let mut request = self.client.get(
             ["v1"].into_iter().chain(engine.mount.segments()).chain(data).chain(path.segments()),
@@ -55,17 +62,19 @@ impl Vault {
             request = request.query("version", &version.to_string());
         }
         let reply = self.send(request, Some(token)).await?;
-        let pairs = match engine.version {
-            KvVersion::One => decode::<Wrapped<RawPairs>>(&reply).map(|body| body.data),
+        let json = match engine.version {
+            KvVersion::One => decode::<Wrapped<&RawValue>>(&reply).map(|body| body.data),
             KvVersion::Two => {
-                decode::<Wrapped<Wrapped<RawPairs>>>(&reply).map(|body| body.data.data)
+                decode::<Wrapped<Wrapped<&RawValue>>>(&reply).map(|body| body.data.data)
             }
         };
-        let RawPairs(pairs) = pairs.map_err(|error| error.without(token))?;
+        let json = json.map_err(|error| error.without(token))?.get();
+        let RawPairs(pairs) = serde_json::from_str(json).map_err(|_| Error::NotVault(200))?;
         if pairs.len() > KEY_LIMIT {
             return Err(Error::TooManyKeys);
         }
-        Ok(pairs.into_iter().map(|(key, value)| (key, Zeroizing::new(text(value)))).collect())
+        let pairs = pairs.into_iter().map(|(key, value)| (key, Zeroizing::new(text(value))));
+        Ok(KvSecret { json: Zeroizing::new(json.to_owned()), pairs: pairs.collect() })
     }
 }
 

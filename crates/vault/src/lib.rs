@@ -1,58 +1,19 @@
-//! A small client for Vault and OpenBao. It knows no cluster, and keeps no token of its own.
+//! A small client for Vault and OpenBao. It knows no cluster.
+//!
+//! A [`Vault`] makes calls and keeps no token. A [`Session`] keeps one valid.
 
 mod auth;
+mod client;
 mod error;
 mod kv;
 mod path;
+mod session;
 mod transit;
 
-pub use auth::{Login, Token};
+pub use auth::{Auth, Login, Token, TokenApi};
+pub use client::Vault;
 pub use error::Error;
-pub use kv::{Engine, KvVersion, Pairs};
-use lanyard_net::{Reply, Request};
+pub use kv::{Engine, KvSecret, KvVersion};
 pub use path::{InvalidPath, Path};
-use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
+pub use session::{AuthSource, Session, SessionError, SessionEvent, TokenPolicy};
 pub use transit::{Hmac, TransitKey};
-
-/// One server.
-#[derive(Clone)]
-pub struct Vault {
-    client: lanyard_net::Client,
-    namespace: Option<String>,
-}
-
-impl Vault {
-    /// The server behind `client`, and the Vault namespace to work in, if it has them.
-    pub fn new(client: lanyard_net::Client, namespace: Option<String>) -> Self {
-        Self { client, namespace }
-    }
-
-    async fn send(
-        &self,
-        mut request: Request,
-        token: Option<&SecretString>,
-    ) -> Result<Reply, Error> {
-        if let Some(namespace) = &self.namespace {
-            request = request.header("x-vault-namespace", namespace)?;
-        }
-        if let Some(token) = token {
-            request = request.header("x-vault-token", token.expose_secret())?;
-        }
-        Ok(request.send().await?)
-    }
-}
-
-/// The envelope around most replies.
-#[derive(Deserialize)]
-struct Wrapped<T> {
-    data: T,
-}
-
-/// The body of a successful reply. Serde's own message may quote a value, so it is dropped.
-fn decode<'a, T: Deserialize<'a>>(reply: &'a Reply) -> Result<T, Error> {
-    if reply.status != 200 {
-        return Err(Error::of_reply(reply));
-    }
-    serde_json::from_slice(&reply.body).map_err(|_| Error::NotVault(reply.status))
-}

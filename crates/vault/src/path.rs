@@ -10,11 +10,30 @@ const LENGTH_LIMIT: usize = 1024;
 pub struct Path(String);
 
 /// A path that could mean something other than it says.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error(
-    "{0:?} is not a valid path; write it as a/b, in at most {LENGTH_LIMIT} printable bytes and with no empty, '.' or '..' segment"
-)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct InvalidPath(String);
+
+impl InvalidPath {
+    /// Which path is wrong.
+    pub fn cause(&self) -> String {
+        format!("{:?} is not a valid path", self.0)
+    }
+
+    /// How to write one.
+    pub fn fix(&self) -> String {
+        format!(
+            "write it as a/b, in at most {LENGTH_LIMIT} printable bytes and with no empty, '.' or '..' segment"
+        )
+    }
+}
+
+impl fmt::Display for InvalidPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.cause(), self.fix())
+    }
+}
+
+impl std::error::Error for InvalidPath {}
 
 impl Path {
     /// A mount or a prefix, which people often write with a slash at either end.

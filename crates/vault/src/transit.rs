@@ -7,7 +7,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Error, Path, Vault, Wrapped, decode};
+use crate::client::{Vault, Wrapped, decode};
+use crate::error::Error;
+use crate::path::Path;
 
 /// A key of a transit engine.
 #[derive(Clone, Debug)]

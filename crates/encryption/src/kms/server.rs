@@ -12,20 +12,31 @@ use tonic::Status;
 use tonic::body::Body;
 use tonic_prost::ProstCodec;
 
+use super::error::Error;
+use super::plugin::Plugin;
+use super::socket::Socket;
 use super::wire::{DECRYPT, ENCRYPT, STATUS};
-use super::{Error, Plugin, Socket};
 
 /// The protocol allows 32 KiB of annotations and little else.
 const REQUEST_LIMIT: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
 
-/// Answers until the future is dropped.
-pub async fn serve(plugin: &Arc<Plugin>, socket: &Socket) {
+impl Plugin {
+    /// Answers on `socket` and keeps the token alive, until the future is dropped.
+    pub async fn serve(self, socket: Socket) {
+        let plugin = Arc::new(self);
+        // The first status is for the log, which then shows a wrong setting at once.
+        _ = tokio::join!(plugin.status(), plugin.keep_token_alive(), accept(&plugin, &socket));
+    }
+}
+
+async fn accept(plugin: &Arc<Plugin>, socket: &Socket) {
     loop {
         match socket.accept().await {
             Ok(stream) => {
                 let plugin = plugin.clone();
-                let service = hyper::service::service_fn(move |it| route(plugin.clone(), it));
+                let service =
+                    hyper::service::service_fn(move |request| route(plugin.clone(), request));
                 let builder = http2::Builder::new(TokioExecutor::new());
                 tokio::spawn(builder.serve_connection(TokioIo::new(stream), service));
             }
@@ -64,18 +75,4 @@ where
     });
     let grpc = tonic::server::Grpc::new(ProstCodec::<R, Q>::default());
     grpc.max_decoding_message_size(REQUEST_LIMIT).unary(service, request).await
-}
-
-impl From<Error> for Status {
-    fn from(error: Error) -> Self {
-        use lanyard_vault::Error::{Denied, Refused};
-        let status = match error {
-            Error::Foreign => Self::invalid_argument,
-            Error::TimedOut(_) => Self::deadline_exceeded,
-            Error::Vault(Denied) => Self::permission_denied,
-            Error::Vault(Refused(_)) => Self::failed_precondition,
-            _ => Self::unavailable,
-        };
-        status(error.to_string())
-    }
 }

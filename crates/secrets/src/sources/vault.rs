@@ -6,7 +6,7 @@ use lanyard_api::lanyard::{
     AppRoleLogin, SecretKeyRef, ServiceAccountLogin, VaultAuth, VaultProvider,
 };
 use lanyard_runtime::{Problem, Reason};
-use lanyard_vault::{Engine, Error, KvVersion, Login, Pairs, Path, Vault};
+use lanyard_vault::{Engine, Error, KvSecret, KvVersion, Login, Path, TokenApi, Vault};
 use secrecy::SecretString;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -163,14 +163,20 @@ impl VaultSource {
             }
             Method::ServiceAccount(mount, login) => {
                 let jwt = self.credentials.delegated(login).await?;
-                (mount, self.vault.login(mount, Login::Jwt { role: &login.role, jwt: &jwt }).await)
+                (
+                    mount,
+                    self.vault.login(mount, &Login::Jwt { role: login.role.clone(), jwt }).await,
+                )
             }
             Method::AppRole(mount, AppRoleLogin { role_id, secret_id_ref, .. }) => {
                 let secret_id = self.credentials.stored_under(secret_id_ref, "secretId").await?;
                 (
                     mount,
                     self.vault
-                        .login(mount, Login::AppRole { role_id, secret_id: &secret_id })
+                        .login(
+                            mount,
+                            &Login::AppRole { role_id: role_id.as_str().into(), secret_id },
+                        )
                         .await,
                 )
             }
@@ -200,7 +206,7 @@ impl VaultSource {
 }
 
 /// A name that is a valid key already wins over one that only becomes that key.
-fn content(pairs: Pairs) -> Noted {
+fn content(KvSecret { pairs, .. }: KvSecret) -> Noted {
     let (exact, altered): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|(name, _)| is_key(name));
     let mut content = Noted::default();
     for (name, value) in altered.into_iter().chain(exact) {
