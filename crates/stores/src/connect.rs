@@ -1,0 +1,12 @@
+//! 1Password Connect.
+
+mod client;
+mod config;
+mod fields;
+mod lookup;
+mod store;
+mod wire;
+
+pub use client::check_token;
+pub(crate) use config::CLAIMS;
+pub use store::ConnectStore;

@@ -1,0 +1,231 @@
+//! Polling Connect with few requests.
+//!
+//! A poll lists the vaults, which is all that it does while nothing changes. A vault's items are
+//! listed when its content version has moved, and an item is fetched when its own version has.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use lanyard_api::onepassword::IGNORE_TAG;
+use lanyard_net::Client;
+use lanyard_runtime::{Problem, Reason};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::client::ConnectClient;
+use super::fields;
+use super::lookup::{self, Index};
+use super::wire::{FullItem, Summary, Vault};
+use crate::credential::CredentialHandle;
+use crate::error::StoreError;
+use crate::item::{Item, ItemRef, Metadata, PathMatch, Version};
+use crate::store::{Cached, Fetched, PollStart, Store};
+use crate::value::{ITEM_LIMIT, VALUE_LIMIT, Value};
+
+/// Connect does not promise that every edit raises a vault's content version, so its items are
+/// listed anyway after this many intervals.
+const RELIST_INTERVALS: u32 = 12;
+
+/// A Connect server, read with one token.
+pub struct ConnectStore {
+    client: Client,
+    token: CredentialHandle,
+    allowed_vaults: Vec<String>,
+    /// Dropped when the token changes, so that no token sees what another was shown.
+    view: Option<TokenView>,
+}
+
+/// What one token has been shown.
+struct TokenView {
+    connect: ConnectClient,
+    /// Counts the polls made with this token.
+    poll: u64,
+    relist_after: Duration,
+    vaults: Vec<Vault>,
+    /// By vault ID.
+    listings: HashMap<String, Mutex<Option<ItemListing>>>,
+}
+
+/// One listing of a vault's items.
+struct ItemListing {
+    poll: u64,
+    at: Instant,
+    content_version: Option<u64>,
+    index: Result<Arc<Index>, StoreError>,
+}
+
+impl ConnectStore {
+    /// A store that reads `allowed_vaults`, or if there are none every vault that the token can.
+    pub fn new(client: Client, token: CredentialHandle, allowed_vaults: Vec<String>) -> Self {
+        Self { client, token, allowed_vaults, view: None }
+    }
+
+    async fn list_vaults(&mut self, interval: Duration) -> Result<(), StoreError> {
+        let token = self.token.read().await?;
+        let view = match self.view.take().filter(|view| view.connect.has_token(&token)) {
+            Some(view) => view,
+            None => TokenView::new(ConnectClient::new(self.client.clone(), token)?),
+        };
+        let view = self.view.insert(view);
+        view.poll += 1;
+        view.relist_after = interval.saturating_mul(RELIST_INTERVALS);
+        view.vaults = view.connect.vaults().await?;
+        let mut known = std::mem::take(&mut view.listings);
+        let listing =
+            |vault: &Vault| (vault.id.clone(), known.remove(&vault.id).unwrap_or_default());
+        view.listings = view.vaults.iter().map(listing).collect();
+        Ok(())
+    }
+
+    async fn read(&self, wanted: &ItemRef, cached: Cached<'_>) -> Result<Fetched, StoreError> {
+        if wanted.version.is_some() {
+            let cause = "Connect serves only an item's latest version";
+            return Err(Problem::new(Reason::InvalidSpec, cause).fix("remove version").into());
+        }
+        let (vault_name, item_name) = lookup::split(&wanted.path)?;
+        let (view, vault) = self.vault(vault_name)?;
+        let index = view.index(vault, cached).await?;
+        let namesakes = index.find(item_name);
+        let summary = namesakes.first().ok_or_else(|| {
+            let cause = format!("vault {vault_name:?} has no item {item_name:?}");
+            Problem::new(Reason::ItemNotFound, cause).fix("check its title or ID")
+        })?;
+        let matched = self.vault_ambiguity(view, vault_name);
+        let matched = matched.unwrap_or_else(|| item_match(&namesakes, item_name));
+        let canonical_path = Some(format!("vaults/{}/items/{}", vault.id, summary.id));
+        if let Cached::Item(known) = cached
+            && known.version == summary.version.map(Version::from)
+            && (&known.canonical_path, &known.matched) == (&canonical_path, &matched)
+        {
+            return Ok(Fetched::Unchanged);
+        }
+
+        let item = view.connect.item(&vault.id, &summary.id).await?;
+        // Any JSON object decodes as an item with no fields.
+        if item.id != summary.id || (item.version.is_none() && summary.version.is_some()) {
+            let cause = format!("Connect's reply for {item_name:?} lacks the item's ID or version");
+            let problem = Problem::new(Reason::SourceUnavailable, cause).fix("check the server");
+            return Err(problem.into());
+        }
+        let files = view.download_files(vault, &item).await?;
+        let metadata = Metadata {
+            canonical_path,
+            version: Some(item.version.unwrap_or_default().into()),
+            frozen: item.tags.iter().any(|tag| tag == IGNORE_TAG),
+            matched,
+        };
+        Ok(Fetched::Item(Item { raw: None, fields: fields::ranked(&item, files), metadata }))
+    }
+
+    /// An absent vault and a forbidden one get the same message, so that it does not reveal which
+    /// vaults exist.
+    fn vault(&self, name: &str) -> Result<(&TokenView, &Vault), Problem> {
+        let view = self.view.as_ref();
+        let found = view.and_then(|view| Some((view, lookup::vault(&view.vaults, name)?)));
+        found.filter(|(view, vault)| self.allows(view, vault)).ok_or_else(|| {
+            let cause = format!("there is no vault {name:?} that this source may read");
+            Problem::new(Reason::ItemNotFound, cause).fix("check its name and the token's scope")
+        })
+    }
+
+    fn vault_ambiguity(&self, view: &TokenView, name: &str) -> Option<PathMatch> {
+        let vaults = lookup::vault_namesakes(&view.vaults, name);
+        let vaults = vaults.filter(|vault| self.allows(view, vault));
+        let ids = Vec::from_iter(vaults.map(|vault| vault.id.as_str()));
+        (ids.len() > 1).then(|| {
+            PathMatch::Ambiguous(format!("the vaults {} are all called {name:?}", ids.join(", ")))
+        })
+    }
+
+    /// The list is resolved like a path, so an ID cannot reach a second vault of an allowed name.
+    fn allows(&self, view: &TokenView, vault: &Vault) -> bool {
+        let mut allowed =
+            self.allowed_vaults.iter().filter_map(|name| lookup::vault(&view.vaults, name));
+        self.allowed_vaults.is_empty() || allowed.any(|allowed| allowed.id == vault.id)
+    }
+}
+
+impl Store for ConnectStore {
+    fn begin_poll(&mut self, interval: Duration) -> BoxFuture<'_, Result<PollStart, StoreError>> {
+        async move { self.list_vaults(interval).await.map(|()| PollStart::Checked) }.boxed()
+    }
+
+    fn get<'a>(
+        &'a self,
+        item: &'a ItemRef,
+        cached: Cached<'a>,
+    ) -> BoxFuture<'a, Result<Fetched, StoreError>> {
+        self.read(item, cached).boxed()
+    }
+
+    fn check(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        async {
+            let Some(view) = &self.view else { return Ok(()) };
+            view.connect.vaults().await.map(drop)
+        }
+        .boxed()
+    }
+}
+
+impl TokenView {
+    fn new(connect: ConnectClient) -> Self {
+        let (vaults, listings) = Default::default();
+        Self { connect, poll: 0, relist_after: Duration::ZERO, vaults, listings }
+    }
+
+    /// Lists a vault's items at most once in a poll, and only if they may have changed.
+    async fn index(&self, vault: &Vault, cached: Cached<'_>) -> Result<Arc<Index>, StoreError> {
+        let unshared = Mutex::default();
+        let mut slot = self.listings.get(&vault.id).unwrap_or(&unshared).lock().await;
+        slot.take_if(|listing| {
+            let moved =
+                vault.content_version.is_none() || vault.content_version != listing.content_version;
+            let doubtful = cached == Cached::Bypass
+                || moved
+                || listing.index.is_err()
+                || listing.at.elapsed() >= self.relist_after;
+            doubtful && listing.poll != self.poll
+        });
+        if let Some(listing) = &*slot {
+            return listing.index.clone();
+        }
+        let index = self.connect.items(&vault.id).await.map(|items| Arc::new(Index::new(items)));
+        let content_version = vault.content_version;
+        let listing = ItemListing { poll: self.poll, at: Instant::now(), content_version, index };
+        slot.insert(listing).index.clone()
+    }
+
+    /// The contents of `item.files`, in order. A file that could not be kept is not downloaded.
+    async fn download_files(
+        &self,
+        vault: &Vault,
+        item: &FullItem,
+    ) -> Result<Vec<Value>, StoreError> {
+        let (mut files, mut budget) = (Vec::new(), ITEM_LIMIT);
+        for file in &item.files {
+            if budget == 0 || file.size.is_some_and(|size| size > budget.min(VALUE_LIMIT)) {
+                files.push(Value::OVERSIZE);
+                continue;
+            }
+            let content = self.connect.file(&vault.id, &item.id, &file.id).await?;
+            budget = budget.saturating_sub(content.size());
+            files.push(content);
+        }
+        Ok(files)
+    }
+}
+
+/// How well `name` identifies the first of the items that were `found` under it.
+fn item_match(found: &[&Summary], name: &str) -> PathMatch {
+    match found {
+        [only] if only.id == name || only.title == name => PathMatch::Exact,
+        [_] => PathMatch::OtherCase,
+        several => {
+            let ids = Vec::from_iter(several.iter().map(|item| item.id.as_str())).join(", ");
+            PathMatch::Ambiguous(format!("the items {ids} are all called {name:?}"))
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! HTTP to the addresses that a store's configuration names.
+
+use std::sync::Arc;
+
+use lanyard_net::{Client, Guard, Transports};
+use lanyard_runtime::Problem;
+
+use crate::error::StoreError;
+
+/// Makes clients for the addresses that a [`Guard`] allows. Clones share connection pools.
+#[derive(Clone, Default)]
+pub struct Http {
+    guard: Arc<Guard>,
+    transports: Arc<Transports>,
+}
+
+impl Http {
+    /// The same connection pools, behind another guard.
+    pub fn with_guard(&self, guard: Guard) -> Self {
+        Self { guard: Arc::new(guard), transports: self.transports.clone() }
+    }
+
+    /// A client for `address` that trusts `ca_bundle`, or else the system's certificates.
+    pub fn client(&self, address: &str, ca_bundle: Option<&str>) -> Result<Client, Problem> {
+        let admitted = self.guard.admit(address).map_err(lanyard_net::Error::from);
+        let client = admitted.and_then(|address| self.transports.client(address, ca_bundle));
+        client.map_err(|error| StoreError::from(error).problem)
+    }
+}
+
+/// `address` as it may be printed. One that the guard refuses may hold a password.
+pub fn printable_address(address: &str) -> String {
+    let admitted = Guard::default().admit(address);
+    admitted.map_or("(an address that is refused)".into(), |address| address.to_string())
+}

@@ -1,0 +1,97 @@
+//! The two traits that every provider implements.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use lanyard_runtime::Problem;
+
+use crate::context::Context;
+use crate::credential::{CredentialRef, CredentialResolver};
+use crate::error::StoreError;
+use crate::http::Http;
+use crate::item::{Item, ItemRef, Metadata};
+
+/// A store as a spec configures it. No method does I/O, so the operator and the commands that
+/// inspect it work from the same answers.
+pub trait StoreConfig: Send + Sync {
+    /// What to tell a person about the store.
+    fn describe(&self) -> StoreDescription;
+
+    /// Every credential that the configuration names, even if it is otherwise invalid.
+    fn credentials(&self) -> Vec<CredentialRef>;
+
+    /// Validates the configuration and builds the store. Callers use [`open`].
+    fn open(&self, context: Context) -> Result<Box<dyn Store>, Problem>;
+}
+
+/// Which store a configuration leads to. It holds no credential.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoreDescription {
+    /// The product's short name, such as `Vault`.
+    pub product: &'static str,
+    /// The server's URL, or a placeholder for one that is not safe to print.
+    pub address: String,
+    /// The part of the store that the configuration is limited to. It is empty if none is named.
+    pub scope: String,
+}
+
+/// Opens the store that `config` describes. It can get only the credentials that `config` declares.
+pub fn open(
+    config: &dyn StoreConfig,
+    http: Http,
+    resolver: Arc<dyn CredentialResolver>,
+) -> Result<Box<dyn Store>, Problem> {
+    config.open(Context { http, resolver, declared: config.credentials() })
+}
+
+/// A store that can be read.
+///
+/// It is read in *polls*: one call of [`begin_poll`](Self::begin_poll) and, if that succeeds, any
+/// number of concurrent calls of [`get`](Self::get) and [`check`](Self::check). Reading has no
+/// effect on the store, and every call ends within a deadline.
+pub trait Store: Send + Sync {
+    /// Does what the reads of one poll share, such as logging in or listing what has changed.
+    /// `interval` is the usual time between two reads of an item.
+    fn begin_poll(&mut self, interval: Duration) -> BoxFuture<'_, Result<PollStart, StoreError>>;
+
+    /// Reads one item.
+    fn get<'a>(
+        &'a self,
+        item: &'a ItemRef,
+        cached: Cached<'a>,
+    ) -> BoxFuture<'a, Result<Fetched, StoreError>>;
+
+    /// Finds out whether the store answers and accepts the credential, when no read has shown it.
+    fn check(&self) -> BoxFuture<'_, Result<(), StoreError>>;
+}
+
+/// What the start of a poll has shown about the store's health.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PollStart {
+    /// As much as [`Store::check`] would.
+    Checked,
+    /// Perhaps nothing.
+    Unchecked,
+}
+
+/// What the caller of [`Store::get`] already has of an item.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cached<'a> {
+    /// Nothing, so the item must be returned.
+    Nothing,
+    /// The item that came with this metadata.
+    Item(&'a Metadata),
+    /// Somebody asked for a refresh. The item must be returned, and the provider's own listings
+    /// from earlier polls must not be trusted.
+    Bypass,
+}
+
+/// The outcome of a successful [`Store::get`].
+#[derive(Debug, PartialEq)]
+pub enum Fetched {
+    /// The [cached item](Cached::Item) is current. A provider that cannot tell returns the item.
+    Unchanged,
+    /// The item as it is now.
+    Item(Item),
+}

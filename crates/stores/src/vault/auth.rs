@@ -1,0 +1,34 @@
+//! From a SecretSource's credential to what Vault is shown.
+
+use lanyard_runtime::Problem;
+use lanyard_vault::{Auth, AuthSource, Login, Path};
+
+use crate::credential::CredentialHandle;
+
+pub struct Authenticator {
+    pub method: Method,
+    /// The token, the delegate's token or the secret ID, according to the method.
+    pub credential: CredentialHandle,
+}
+
+#[derive(Clone)]
+pub enum Method {
+    Token,
+    Jwt { mount: Path, role: String },
+    AppRole { mount: Path, role_id: String },
+}
+
+impl AuthSource for Authenticator {
+    type Error = Problem;
+
+    async fn read(&self) -> Result<Auth, Problem> {
+        let secret = self.credential.read().await?;
+        Ok(match self.method.clone() {
+            Method::Token => Auth::Token(secret),
+            Method::Jwt { mount, role } => Auth::Login(mount, Login::Jwt { role, jwt: secret }),
+            Method::AppRole { mount, role_id } => {
+                Auth::Login(mount, Login::AppRole { role_id: role_id.into(), secret_id: secret })
+            }
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! What `spec.vault` means. No I/O.
+
+use lanyard_api::lanyard::{VaultAuth, VaultProvider};
+use lanyard_runtime::permissions::{Claim, Identity};
+use lanyard_runtime::{Problem, Reason};
+use lanyard_vault::{Engine, KvVersion, Path};
+
+use super::auth::{Authenticator, Method};
+use super::store::{VaultStore, invalid_path};
+use crate::context::Context;
+use crate::credential::{CredentialRef, claim};
+use crate::http::printable_address;
+use crate::store::{Store, StoreConfig, StoreDescription};
+
+pub const CLAIMS: &[Claim] = &[
+    claim("spec.vault.auth.tokenSecretRef.name", Identity::Credential),
+    claim("spec.vault.auth.serviceAccount.name", Identity::Delegate),
+    claim("spec.vault.auth.appRole.secretIdRef.name", Identity::Credential),
+];
+
+impl StoreConfig for VaultProvider {
+    fn describe(&self) -> StoreDescription {
+        let folders = [self.mount.as_deref(), self.path_prefix.as_deref()];
+        StoreDescription {
+            product: "Vault",
+            address: printable_address(&self.address),
+            scope: Vec::from_iter(folders.into_iter().flatten()).join("/"),
+        }
+    }
+
+    fn credentials(&self) -> Vec<CredentialRef> {
+        methods(&self.auth).map(|(credential, _)| credential).collect()
+    }
+
+    fn open(&self, context: Context) -> Result<Box<dyn Store>, Problem> {
+        let version = match self.kv_version {
+            Some(1) => KvVersion::One,
+            Some(2) | None => KvVersion::Two,
+            Some(_) => return Err(Problem::new(Reason::InvalidSpec, "kvVersion must be 1 or 2")),
+        };
+        let mut methods = methods(&self.auth);
+        let (Some((credential, method)), None) = (methods.next(), methods.next()) else {
+            let cause = "set exactly one of tokenSecretRef, serviceAccount and appRole in auth";
+            return Err(Problem::new(Reason::InvalidSpec, cause));
+        };
+        let auth = Authenticator { method: method?, credential: context.credential(credential)? };
+        let client = context.client(&self.address, self.ca_bundle.as_deref())?;
+        let mount = folder("mount", self.mount.as_deref().unwrap_or("secret"))?;
+        let prefix = self.path_prefix.as_deref().filter(|prefix| !prefix.is_empty());
+        let prefix = prefix.map(|prefix| folder("pathPrefix", prefix)).transpose()?;
+        let engine = Engine { mount, version };
+        Ok(Box::new(VaultStore::new(client, self.namespace.clone(), engine, prefix, auth)))
+    }
+}
+
+/// The auth methods that are set, each with its credential.
+fn methods(auth: &VaultAuth) -> impl Iterator<Item = (CredentialRef, Result<Method, Problem>)> {
+    let VaultAuth { token_secret_ref, service_account, app_role } = auth.clone();
+    let mount =
+        |mount: Option<String>, default| folder("auth mount", mount.as_deref().unwrap_or(default));
+    let token = token_secret_ref
+        .map(|reference| (CredentialRef::secret(&reference, "token"), Ok(Method::Token)));
+    let jwt = service_account.map(|login| {
+        let (name, audience, role) = (login.name, login.audience, login.role);
+        let credential = CredentialRef::Delegate { name, audience, role: role.clone() };
+        (credential, mount(login.mount, "kubernetes").map(|mount| Method::Jwt { mount, role }))
+    });
+    let app_role = app_role.map(|login| {
+        let role_id = login.role_id;
+        let method = mount(login.mount, "approle").map(|mount| Method::AppRole { mount, role_id });
+        (CredentialRef::secret(&login.secret_id_ref, "secretId"), method)
+    });
+    [token, jwt, app_role].into_iter().flatten()
+}
+
+fn folder(field: &str, text: &str) -> Result<Path, Problem> {
+    Path::folder(text).map_err(|error| invalid_path(error).about(field))
+}

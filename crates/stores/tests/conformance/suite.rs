@@ -1,0 +1,298 @@
+//! The cases, and what a provider supplies to run them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use lanyard_api::lanyard::SecretSourceSpec;
+use lanyard_net::Guard;
+use lanyard_runtime::permissions::Identity;
+use lanyard_runtime::{Problem, Reason};
+use lanyard_stores::{
+    CLAIMS, Cached, CredentialRef, CredentialResolver, ErrorScope, Fetched, Fields, Http, Item,
+    ItemRef, Store, StoreConfig, StoreError,
+};
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use serde_json::{Value, json};
+
+const INTERVAL: Duration = Duration::from_secs(60);
+
+/// A running store, and the means to change it behind the provider's back.
+pub trait Backend {
+    async fn start() -> Self;
+    /// A configuration for this store, with one credential.
+    fn config(&self) -> &dyn StoreConfig;
+    /// A value of that credential which the store accepts.
+    fn credential(&self) -> String;
+    /// The provider's path for the item called `name`.
+    fn path(&self, name: &str) -> String;
+    async fn put(&self, name: &str, fields: &[(&str, &str)]);
+    async fn remove(&self, name: &str);
+    /// Makes the store fail every request, until [`Backend::recover`].
+    async fn break_down(&self);
+    async fn recover(&self);
+}
+
+/// Defines a test for each case that needs a [`Backend`].
+macro_rules! store_conformance {
+    ($backend:ty) => {
+        store_conformance!(
+            $backend:
+            names_and_values_arrive_as_stored,
+            a_change_is_never_called_unchanged,
+            an_absent_item_fails_alone,
+            an_unknown_version_is_never_answered_with_the_latest,
+            an_outage_is_not_an_absence_and_ends_by_itself,
+            a_wrong_credential_is_denied_until_it_is_replaced,
+            only_declared_credentials_are_read_and_none_by_opening
+        );
+    };
+    ($backend:ty: $($case:ident),+) => {$(
+        #[tokio::test]
+        async fn $case() {
+            crate::suite::$case(<$backend as crate::suite::Backend>::start().await).await;
+        }
+    )+};
+}
+
+/// Defines a test for each case that needs no server. `$specs` takes an address, and returns a valid
+/// spec for each way to log in.
+macro_rules! config_conformance {
+    ($specs:expr) => {
+        #[test]
+        fn credentials_and_claims_agree() {
+            crate::suite::credentials_and_claims_agree($specs);
+        }
+
+        #[test]
+        fn an_address_passes_the_guard_and_shows_no_password() {
+            crate::suite::an_address_passes_the_guard_and_shows_no_password($specs);
+        }
+    };
+}
+
+/// Gives one value for any credential, and remembers what was asked for.
+#[derive(Default)]
+pub struct Resolver {
+    value: Mutex<String>,
+    asked: Mutex<Vec<CredentialRef>>,
+}
+
+impl CredentialResolver for Resolver {
+    fn resolve(&self, reference: &CredentialRef) -> BoxFuture<'_, Result<SecretString, Problem>> {
+        self.asked.lock().push(reference.clone());
+        async { Ok(self.value.lock().as_str().into()) }.boxed()
+    }
+}
+
+/// The provider under test, used as a poller uses it.
+pub struct Opened {
+    store: Box<dyn Store>,
+    resolver: Arc<Resolver>,
+}
+
+impl Opened {
+    pub fn new(backend: &impl Backend) -> Self {
+        lanyard_net::install_tls_provider();
+        let resolver = Arc::new(Resolver::default());
+        *resolver.value.lock() = backend.credential();
+        let store = lanyard_stores::open(backend.config(), Http::default(), resolver.clone());
+        Self { store: store.unwrap(), resolver }
+    }
+
+    /// A poll that reads one item.
+    pub async fn poll(
+        &mut self,
+        item: &ItemRef,
+        cached: Cached<'_>,
+    ) -> Result<Fetched, StoreError> {
+        self.store.begin_poll(INTERVAL).await?;
+        self.store.get(item, cached).await
+    }
+
+    pub async fn read(&mut self, item: &ItemRef) -> Result<Item, StoreError> {
+        self.poll(item, Cached::Nothing).await.map(fetched)
+    }
+
+    /// A poll that reads nothing.
+    async fn check(&mut self) -> Result<(), StoreError> {
+        self.store.begin_poll(INTERVAL).await?;
+        self.store.check().await
+    }
+}
+
+pub fn fetched(fetched: Fetched) -> Item {
+    match fetched {
+        Fetched::Item(item) => item,
+        Fetched::Unchanged => panic!("the item is wrongly called unchanged"),
+    }
+}
+
+#[track_caller]
+pub fn assert_fields(item: &Item, expected: &[(&str, &str)]) {
+    let fields: BTreeMap<_, _> = match item.fields.clone() {
+        Fields::Unique(fields) => fields,
+        Fields::Ranked(fields) => {
+            fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+        }
+    };
+    let text = |value| str::from_utf8(value).unwrap();
+    let fields = fields.iter().map(|(name, value)| (name.as_str(), text(value.expose())));
+    assert_eq!(BTreeMap::from_iter(fields), BTreeMap::from_iter(expected.iter().copied()));
+}
+
+/// Stores the item `db`, and names it.
+pub async fn put_db(backend: &impl Backend, password: &str) -> ItemRef {
+    backend.put("db", &[("password", password)]).await;
+    ItemRef::latest(backend.path("db"))
+}
+
+fn class<T>(result: Result<T, StoreError>) -> Option<(Reason, ErrorScope)> {
+    result.err().map(|error| (error.problem.reason, error.scope))
+}
+
+pub async fn names_and_values_arrive_as_stored(backend: impl Backend) {
+    let fields =
+        [("API Key", " hunter2\n"), ("API-Key", "\"2\""), ("ключ", "é"), ("..", r#"{"a": 1}"#)];
+    backend.put("odd name", &fields).await;
+    let wanted = ItemRef::latest(backend.path("odd name"));
+    let item = Opened::new(&backend).read(&wanted).await.unwrap();
+    assert_fields(&item, &fields);
+    assert!(!format!("{item:?}").contains("hunter2"));
+}
+
+pub async fn a_change_is_never_called_unchanged(backend: impl Backend) {
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    let first = opened.read(&db).await.unwrap();
+    let again = opened.poll(&db, Cached::Item(&first.metadata)).await.unwrap();
+    assert!(again == Fetched::Unchanged || again == Fetched::Item(first.clone()), "{again:?}");
+    for cached in [Cached::Nothing, Cached::Bypass] {
+        assert_eq!(fetched(opened.poll(&db, cached).await.unwrap()), first);
+    }
+
+    put_db(&backend, "2").await;
+    let changed = opened.poll(&db, Cached::Item(&first.metadata)).await.unwrap();
+    assert_fields(&fetched(changed), &[("password", "2")]);
+
+    // A new item's versions may start again.
+    backend.remove("db").await;
+    put_db(&backend, "3").await;
+    let recreated = opened.poll(&db, Cached::Item(&first.metadata)).await.unwrap();
+    assert_fields(&fetched(recreated), &[("password", "3")]);
+}
+
+pub async fn an_absent_item_fails_alone(backend: impl Backend) {
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    let [removed, never] = ["removed", "never"].map(|name| ItemRef::latest(backend.path(name)));
+    backend.put("removed", &[("password", "2")]).await;
+    let known = opened.read(&removed).await.unwrap().metadata;
+    backend.remove("removed").await;
+
+    opened.store.begin_poll(INTERVAL).await.unwrap();
+    let reads =
+        [(&removed, Cached::Item(&known)), (&never, Cached::Nothing), (&db, Cached::Nothing)];
+    let results = join_all(reads.map(|(item, cached)| opened.store.get(item, cached))).await;
+    let absent = Some((Reason::ItemNotFound, ErrorScope::Request));
+    assert_eq!(Vec::from_iter(results.into_iter().map(class)), [absent, absent, None]);
+    assert_eq!(opened.store.check().await, Ok(()));
+}
+
+pub async fn an_unknown_version_is_never_answered_with_the_latest(backend: impl Backend) {
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    for version in ["999", "NO-SUCH-ALIAS"] {
+        let pinned =
+            ItemRef { version: Some(lanyard_stores::Version(version.into())), ..db.clone() };
+        let (reason, scope) = class(opened.read(&pinned).await).unwrap();
+        assert!(
+            matches!(reason, Reason::ItemNotFound | Reason::InvalidSpec),
+            "{version}: {reason}"
+        );
+        assert_eq!(scope, ErrorScope::Request);
+    }
+}
+
+pub async fn an_outage_is_not_an_absence_and_ends_by_itself(backend: impl Backend) {
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    let known = opened.read(&db).await.unwrap().metadata;
+    backend.break_down().await;
+    let first = opened.poll(&db, Cached::Item(&known)).await.unwrap_err();
+    assert_eq!((first.problem.reason, first.scope), (Reason::SourceUnavailable, ErrorScope::Store));
+    // A message that differed would be a write of status on every retry.
+    assert_eq!(opened.read(&db).await, Err(first.clone()));
+    assert_eq!(opened.check().await, Err(first));
+
+    backend.recover().await;
+    assert_fields(&opened.read(&db).await.unwrap(), &[("password", "1")]);
+}
+
+pub async fn a_wrong_credential_is_denied_until_it_is_replaced(backend: impl Backend) {
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    *opened.resolver.value.lock() = "hunter2".into();
+    for error in [opened.read(&db).await.unwrap_err(), opened.check().await.unwrap_err()] {
+        assert_eq!(error.problem.reason, Reason::SourceDenied, "{error:?}");
+        assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
+    }
+    *opened.resolver.value.lock() = backend.credential();
+    assert_fields(&opened.read(&db).await.unwrap(), &[("password", "1")]);
+}
+
+pub async fn only_declared_credentials_are_read_and_none_by_opening(backend: impl Backend) {
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    assert_eq!(*opened.resolver.asked.lock(), []);
+    opened.read(&db).await.unwrap();
+    let mut asked = opened.resolver.asked.lock().clone();
+    asked.dedup();
+    assert_eq!(asked, backend.config().credentials());
+}
+
+pub fn spec(spec: Value) -> SecretSourceSpec {
+    serde_json::from_value(spec).unwrap()
+}
+
+/// Admission checks the claims, and the store is given the credentials, so they must be the same.
+pub fn credentials_and_claims_agree(specs: fn(&str) -> Vec<Value>) {
+    let specs = specs("http://127.0.0.1:1");
+    let provider = specs[0].as_object().unwrap().keys().next().unwrap().clone();
+    let mut covered = Vec::new();
+    for json in specs {
+        let (spec, object) = (spec(json.clone()), json!({"spec": json}));
+        let claimed = CLAIMS.iter().filter_map(|claim| {
+            let name = object.pointer(&format!("/{}", claim.field.replace('.', "/")))?.as_str()?;
+            covered.push(claim.field);
+            Some((claim.identity, name.to_owned()))
+        });
+        let credentials = lanyard_stores::config(&spec).unwrap().credentials().into_iter();
+        let declared = credentials.map(|credential| match credential {
+            CredentialRef::Secret { name, .. } => (Identity::Credential, name),
+            CredentialRef::Delegate { name, .. } => (Identity::Delegate, name),
+        });
+        assert_eq!(Vec::from_iter(declared), Vec::from_iter(claimed));
+    }
+    for claim in CLAIMS.iter().filter(|claim| claim.field.starts_with(&format!("spec.{provider}.")))
+    {
+        assert!(covered.contains(&claim.field), "add a spec that sets {}", claim.field);
+    }
+}
+
+/// Opening makes no connection, so nothing is sent to these addresses.
+pub fn an_address_passes_the_guard_and_shows_no_password(specs: fn(&str) -> Vec<Value>) {
+    lanyard_net::install_tls_provider();
+    let http = Http::default().with_guard(Guard::new(vec!["127.0.0.1".parse().unwrap()]));
+    let cases = [
+        ("http://127.0.0.1:1", None),
+        ("http://127.0.0.2:1", Some(Reason::AddressNotAllowed)),
+        ("http://user:hunter2@127.0.0.1:1", Some(Reason::AddressNotAllowed)),
+    ];
+    for (address, expected) in cases {
+        for spec in specs(address).into_iter().map(spec) {
+            let config = lanyard_stores::config(&spec).unwrap();
+            let opened = lanyard_stores::open(config, http.clone(), Arc::new(Resolver::default()));
+            let problem = opened.err();
+            assert_eq!(problem.as_ref().map(|problem| problem.reason), expected, "{address}");
+            assert!(!format!("{problem:?} {:?}", config.describe()).contains("hunter2"));
+        }
+    }
+}
