@@ -1,52 +1,19 @@
 //! Secret data in memory, and the keys it goes under.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::sync::Arc;
 
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason};
-use zeroize::Zeroizing;
+use lanyard_stores::ITEM_LIMIT;
+pub use lanyard_stores::Value;
 
 const KEY_LIMIT: usize = 253;
 
 /// The most data that a Secret holds.
-pub const SIZE_LIMIT: usize = 1 << 20;
-
-/// The most of one item that is kept in memory, for selecting keys from.
-pub const ITEM_LIMIT: usize = 2 * SIZE_LIMIT;
+pub const SIZE_LIMIT: usize = lanyard_stores::VALUE_LIMIT;
 
 /// The keys and values of an item or a Secret.
 pub type Data = BTreeMap<String, Value>;
-
-/// A secret value: shared rather than copied, never printed, and wiped when the last user goes.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Value(Option<Arc<Zeroizing<Vec<u8>>>>);
-
-impl Value {
-    /// Stands for a value that is too large to keep. It is empty and fits in no Secret.
-    pub const OVERSIZE: Self = Self(None);
-
-    pub fn expose(&self) -> &[u8] {
-        self.0.as_ref().map_or(&[], |bytes| bytes)
-    }
-
-    pub fn size(&self) -> usize {
-        self.0.as_ref().map_or(usize::MAX, |bytes| bytes.len())
-    }
-}
-
-impl<T: Into<Vec<u8>>> From<T> for Value {
-    fn from(bytes: T) -> Self {
-        Self(Some(Arc::new(Zeroizing::new(bytes.into()))))
-    }
-}
-
-impl fmt::Debug for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[redacted]")
-    }
-}
 
 /// The bytes that count towards a Secret's limit.
 pub fn size(data: &Data) -> usize {
@@ -63,7 +30,7 @@ pub fn listed(data: &Data) -> String {
     format!("[{}]", data.keys().map(String::as_str).collect::<Vec<_>>().join(", "))
 }
 
-/// The value for `label`, which may be spelled as in the vault or as a key.
+/// The value for `label`, which may be spelled as in the store or as a key.
 pub fn select<'a>(data: &'a Data, label: &str) -> Result<&'a Value, Problem> {
     let found = key_for(label).and_then(|key| data.get(&key));
     if found == Some(&Value::OVERSIZE) {
@@ -86,7 +53,7 @@ pub fn is_key(key: &str) -> bool {
         && !key.starts_with("..")
 }
 
-/// The Secret key for a vault's label: other characters go from both ends, and each run of them
+/// The Secret key for a store's label: other characters go from both ends, and each run of them
 /// inside becomes one `-`. Case is kept.
 pub fn key_for(label: &str) -> Option<String> {
     let runs: Vec<_> = label.split(|c| !is_key_char(c)).filter(|run| !run.is_empty()).collect();
@@ -97,6 +64,54 @@ pub fn key_for(label: &str) -> Option<String> {
 
 fn is_key_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+/// Data, with warnings about what could not be carried over as it was. Warnings name keys, never values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DataWithWarnings {
+    pub data: Data,
+    pub warnings: Vec<String>,
+    /// The keys of empty values that were left out of `data`.
+    pub skipped_empty: BTreeSet<String>,
+}
+
+impl DataWithWarnings {
+    /// Adds a value under the key for `label`. One that cannot have a key is skipped.
+    pub fn add(&mut self, label: &str, value: Value) {
+        match key_for(label) {
+            Some(key) => self.insert(key, value),
+            None => self.warn(format!("{label:?} is skipped because it gives no valid key")),
+        }
+    }
+
+    /// Adds a value, replacing any earlier one under `key`.
+    pub fn insert(&mut self, key: String, value: Value) {
+        if self.data.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
+            self.warn(format!("several entries give the key {key}"));
+        }
+    }
+
+    /// Lets go of the largest values, until the rest is within the limits.
+    pub fn bounded(mut self) -> Self {
+        let mut values: Vec<_> = self.data.values_mut().collect();
+        values.sort_by_key(|value| value.size());
+        let mut total = 0_usize;
+        for value in values {
+            total = total.saturating_add(value.size());
+            if value.size() > SIZE_LIMIT || total > ITEM_LIMIT {
+                *value = Value::OVERSIZE;
+            }
+        }
+        self
+    }
+
+    /// Adds a warning, unless it is a repeat or status would become too long.
+    pub fn warn(&mut self, warning: String) {
+        const WARNING_LIMIT: usize = 8;
+        if self.warnings.len() < WARNING_LIMIT && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
 }
 
 /// Data, with notes on what could not be carried over as it was. Notes name keys, never values.
@@ -187,20 +202,20 @@ pub mod tests {
     }
 
     #[test]
-    fn skips_and_collisions_are_noted_by_name() {
-        let mut noted = Noted::default();
-        noted.add("..x", "one".into());
-        noted.add("a b", "two".into());
-        noted.add("a:b", "three".into());
-        assert_eq!(noted.data, data(&[("a-b", "three")]));
+    fn skips_and_collisions_are_reported_by_name() {
+        let mut content = DataWithWarnings::default();
+        content.add("..x", "one".into());
+        content.add("a b", "two".into());
+        content.add("a:b", "three".into());
+        assert_eq!(content.data, data(&[("a-b", "three")]));
         assert_eq!(
-            noted.notes,
+            content.warnings,
             [
                 r#""..x" is skipped because it gives no valid key"#,
                 "several entries give the key a-b"
             ]
         );
-        assert!(!format!("{noted:?}").contains("three"));
+        assert!(!format!("{content:?}").contains("three"));
     }
 
     #[test]
@@ -213,9 +228,10 @@ pub mod tests {
             sized("huge", SIZE_LIMIT + 1),
         ]
         .into();
-        let Noted { data, .. } = Noted { data, ..Default::default() }.bounded();
+        let DataWithWarnings { data, .. } =
+            DataWithWarnings { data, ..Default::default() }.bounded();
         let sizes = ["small", "a", "b", "huge"]
-            .map(|key| select(&data, key).map(Value::size).map_err(|it| it.reason));
+            .map(|key| select(&data, key).map(Value::size).map_err(|problem| problem.reason));
         assert_eq!(
             sizes,
             [Ok(1), Ok(SIZE_LIMIT), Err(Reason::LimitExceeded), Err(Reason::LimitExceeded)]

@@ -25,7 +25,40 @@ pub struct Settings {
     pub removal_delay: Duration,
 }
 
-/// The operator's own way into 1Password Connect.
+/// The part of [`Settings`] that applies to every kind.
+#[derive(Debug, Default)]
+pub struct EngineSettings {
+    pub guard: Guard,
+    pub auto_restart: bool,
+    pub allow_empty_values: bool,
+    pub removal_delay: Duration,
+}
+
+/// The part of [`Settings`] that only the 1Password operator's kinds see.
+#[derive(Debug, Default)]
+pub struct OnePasswordSettings {
+    pub default_token: Option<DefaultToken>,
+    pub copy_annotations: bool,
+}
+
+impl Settings {
+    pub(crate) fn split(self) -> (EngineSettings, OnePasswordSettings) {
+        let Self {
+            guard,
+            default_token,
+            auto_restart,
+            copy_annotations,
+            allow_empty_values,
+            removal_delay,
+        } = self;
+        (
+            EngineSettings { guard, auto_restart, allow_empty_values, removal_delay },
+            OnePasswordSettings { default_token, copy_annotations },
+        )
+    }
+}
+
+/// The Connect server and token that the administrator gives to the operator.
 #[derive(Debug)]
 pub struct DefaultToken {
     /// The server's URL.
@@ -66,14 +99,14 @@ impl TokenSource {
             Self::Fixed(token) => return Ok(token.clone()),
             Self::File(path) => path,
         };
-        let unavailable = |why: String| {
-            let message = format!("the default token's file {} {why}", path.display());
-            Problem::new(Reason::CredentialUnavailable, message)
+        let unavailable = |why: &str| {
+            let cause = format!("the default token's file {} {why}", path.display());
+            Problem::new(Reason::CredentialUnavailable, cause)
         };
         let text = lanyard_document::read_text(path);
-        let text = text.map_err(|error| unavailable(format!("cannot be read: {error}")))?;
+        let text = text.map_err(|error| unavailable(&format!("cannot be read: {error}")))?;
         match text.trim() {
-            "" => Err(unavailable("is empty; put the token in it".into())),
+            "" => Err(unavailable("is empty").fix("put the token in it")),
             token => Ok(token.into()),
         }
     }

@@ -27,7 +27,8 @@ use super::credential::Credentials;
 use super::item::{Item, Match, Origin, Read};
 use super::provider::Setback;
 use crate::TokenSource;
-use crate::data::{ITEM_LIMIT, SIZE_LIMIT, Value};
+use crate::data::{SIZE_LIMIT, Value};
+use lanyard_stores::ITEM_LIMIT;
 
 /// Connect does not promise that every edit raises a vault's content version, so its items are
 /// listed anyway after this many intervals.

@@ -1,0 +1,174 @@
+//! Follows SecretSources, hands out their pollers, and reports their health.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::ResourceExt;
+use lanyard_api::lanyard::{SecretSource, SecretSourceSpec, SecretSourceStatus};
+use lanyard_authority::Delegates;
+use lanyard_runtime::duration::{DurationRange, hours, seconds};
+use lanyard_runtime::status::{self, Reported, Success};
+use lanyard_runtime::{
+    Action, Blocked, Change, Controller, Key, Operator, Problem, Reason, Retry, Task,
+};
+use parking_lot::Mutex;
+
+use super::credentials::HubCredentials;
+use super::factory::PollerFactory;
+use super::poller::Poller;
+use super::registry::{PollerKey, PollerRegistry};
+
+/// Giving this annotation a new value has an object's items read now.
+pub const REFRESH: &str = "lanyard.dev/refresh";
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
+const INTERVALS: DurationRange = DurationRange::new(seconds(1), hours(720)).such_as("60s");
+
+/// The controller of SecretSources.
+pub struct Sources {
+    operator: Operator,
+    factory: Arc<PollerFactory>,
+    delegates: Arc<Delegates>,
+    controller: Controller<SecretSource>,
+    pollers: PollerRegistry,
+    /// A source in a watched namespace is polled even while unused, so that its status is true.
+    reported: Mutex<HashMap<Key, Arc<Poller>>>,
+    /// The last seen value of each source's [`REFRESH`].
+    refreshes: Mutex<HashMap<Key, String>>,
+}
+
+impl Sources {
+    pub fn start(
+        operator: &Operator,
+        factory: Arc<PollerFactory>,
+        delegates: Arc<Delegates>,
+    ) -> (Arc<Self>, Task) {
+        let sources = Arc::new(Self {
+            operator: operator.clone(),
+            factory,
+            delegates,
+            controller: Controller::start(operator, operator.watch(operator.scope.readable())),
+            pollers: PollerRegistry::default(),
+            reported: Mutex::default(),
+            refreshes: Mutex::default(),
+        });
+        let task = sources.controller.queue.serve(
+            operator.metrics.reconciles("secretsource"),
+            sources.clone(),
+            Self::reconcile,
+        );
+        (sources, task)
+    }
+
+    /// Calls `listener` whenever a SecretSource changes.
+    pub fn listen(&self, listener: impl Fn(&Change<SecretSource>) + Send + Sync + 'static) {
+        self.controller.objects.listen(listener);
+    }
+
+    /// The SecretSource at `key`, if there is one.
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<SecretSource>>, Blocked> {
+        Ok(self.controller.objects.get(key)?)
+    }
+
+    /// The poller of the SecretSource at `key`. The caller has checked that it may use it.
+    pub fn poller(&self, key: &Key) -> Result<Arc<Poller>, Blocked> {
+        let source = self.get(key)?.ok_or_else(|| {
+            Problem::new(Reason::SourceNotFound, format!("there is no SecretSource {key}"))
+                .fix("create it, or correct sourceRef")
+        })?;
+        let poller = self.poller_of(key, &source);
+        Ok(poller.map_err(|problem| problem.about(format!("SecretSource {key}")))?)
+    }
+
+    fn poller_of(&self, key: &Key, source: &SecretSource) -> Result<Arc<Poller>, Problem> {
+        let poller_key = poller_key(key);
+        self.pollers.get_or_start(&poller_key, &source.metadata, || {
+            let credentials = Arc::new(HubCredentials {
+                hub: self.operator.hub.clone(),
+                delegates: self.delegates.clone(),
+                namespace: poller_key.credential_namespace.clone(),
+            });
+            let config = lanyard_stores::config(&source.spec)?;
+            let store = lanyard_stores::open(config, self.factory.http.clone(), credentials)?;
+            let interval = refresh_interval(&source.spec)?;
+            let (queue, key) = (self.controller.queue.clone(), key.clone());
+            Ok(self.factory.start(store, interval, move || queue.push(key.clone())))
+        })
+    }
+
+    async fn reconcile(self: Arc<Self>, key: Key) -> Action {
+        let source = match self.controller.get(&key) {
+            Ok(Some(source)) => source,
+            Err(Blocked::Waiting) => return Action::AwaitChange,
+            Ok(None) | Err(Blocked::By(_)) => {
+                self.reported.lock().remove(&key);
+                self.pollers.remove(&poller_key(&key));
+                self.refreshes.lock().remove(&key);
+                return Action::AwaitChange;
+            }
+        };
+        if let Some(value) = source.annotations().get(REFRESH)
+            && self.refreshes.lock().insert(key.clone(), value.clone()).as_ref() != Some(value)
+            && let Some(poller) = self.pollers.running(&poller_key(&key))
+        {
+            poller.refresh();
+        }
+        // An inventory is shared among instances, and each only reads it.
+        if !self.operator.scope.watch.contains(&key.namespace) {
+            return Action::AwaitChange;
+        }
+        let health = match self.poller_of(&key, &source) {
+            Ok(poller) => {
+                self.reported.lock().insert(key, poller.clone());
+                let Some(health) = poller.health() else { return Action::AwaitChange };
+                // The poller retries, and requeues the source when its health changes.
+                health.map_err(|problem| problem.retry(Retry::OnChange))
+            }
+            Err(problem) => {
+                self.reported.lock().remove(&key);
+                Err(problem)
+            }
+        };
+        let message = "the vault answers and accepts the credential".to_owned();
+        let outcome = health.map(|()| Success { reason: "Available", message });
+        let observed_generation = source.metadata.generation;
+        let conditions = vec![status::ready(source.conditions(), observed_generation, &outcome)];
+        let status = SecretSourceStatus { observed_generation, conditions };
+        self.controller.report(&source, &outcome, status).await
+    }
+}
+
+/// A SecretSource uses the credentials of its own namespace, whoever reads through it.
+fn poller_key(source: &Key) -> PollerKey {
+    let credential_namespace = source.namespace.clone();
+    PollerKey { kind: "SecretSource", store: source.clone(), credential_namespace }
+}
+
+fn refresh_interval(spec: &SecretSourceSpec) -> Result<Duration, Problem> {
+    let Some(text) = &spec.refresh_interval else { return Ok(DEFAULT_INTERVAL) };
+    INTERVALS.parse(text).map_err(|fix| {
+        Problem::new(Reason::InvalidSpec, format!("refreshInterval {text:?} is not valid")).fix(fix)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_has_a_default_and_bounds() {
+        let cases = [
+            (None, Some(60)),
+            (Some("1h30m"), Some(5400)),
+            (Some("0s"), None),
+            (Some("60"), None),
+            (Some("9999y"), None),
+        ];
+        for (text, seconds) in cases {
+            let spec =
+                serde_json::from_value(serde_json::json!({"refreshInterval": text})).unwrap();
+            assert_eq!(refresh_interval(&spec).ok(), seconds.map(Duration::from_secs), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! From an item as its store holds it to the keys that a Secret can have. No I/O.
+
+use lanyard_stores::{Fields, Metadata, PathMatch};
+
+use crate::data::{DataWithWarnings, is_key, key_for};
+
+/// An item whose names have been made into a Secret's keys.
+#[derive(Debug, Default, PartialEq)]
+pub struct Item {
+    pub content: DataWithWarnings,
+    pub metadata: Metadata,
+}
+
+/// What becomes of a field that was left blank in a form.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BlankFields {
+    Skip,
+    KeepAsEmpty,
+}
+
+impl Item {
+    /// Done once for each read, however many objects use the item. The result is bounded in size.
+    pub fn shape(item: lanyard_stores::Item, blanks: BlankFields) -> Self {
+        let mut content = DataWithWarnings::default();
+        match item.fields {
+            // A name that is a valid key already wins over one that only becomes that key.
+            Fields::Unique(fields) => {
+                let (exact, altered): (Vec<_>, Vec<_>) =
+                    fields.into_iter().partition(|(name, _)| is_key(name));
+                for (name, value) in altered.into_iter().chain(exact) {
+                    content.add(&name, value);
+                }
+            }
+            Fields::Ranked(fields) => {
+                for (name, value) in fields {
+                    match (value, blanks) {
+                        (Some(value), _) => content.add(&name, value),
+                        (None, BlankFields::KeepAsEmpty) => content.add(&name, "".into()),
+                        (None, BlankFields::Skip) => content.skipped_empty.extend(key_for(&name)),
+                    }
+                }
+            }
+        }
+        Self { content: content.bounded(), metadata: item.metadata }
+    }
+
+    /// What status should say about the path that led here.
+    pub fn path_warning(&self, path: &str) -> Option<String> {
+        match &self.metadata.matched {
+            PathMatch::Exact => None,
+            PathMatch::OtherCase => Some(format!("{path} matches a title in another case")),
+            PathMatch::Ambiguous(namesakes) => Some(format!("{namesakes}, and the oldest is read")),
+        }
+    }
+
+    /// The namesakes among which the path had to choose, if it did.
+    pub fn ambiguity(&self) -> Option<&str> {
+        match &self.metadata.matched {
+            PathMatch::Ambiguous(namesakes) => Some(namesakes),
+            PathMatch::Exact | PathMatch::OtherCase => None,
+        }
+    }
+
+    /// Whether Secrets made from it are to keep the data that they have.
+    pub fn is_frozen(&self) -> bool {
+        self.metadata.frozen
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_stores::Value;
+
+    use super::*;
+    use crate::data::SIZE_LIMIT;
+    use crate::data::tests::data;
+
+    fn shape(fields: Fields, blanks: BlankFields) -> DataWithWarnings {
+        let item = lanyard_stores::Item { raw: None, fields, metadata: Metadata::default() };
+        Item::shape(item, blanks).content
+    }
+
+    #[test]
+    fn among_unique_names_a_valid_key_wins_and_an_empty_value_stays() {
+        let fields =
+            [("a b", "before"), ("a-b", "exact"), ("a:b", "after"), ("e", ""), ("..", "x")];
+        let content = shape(Fields::Unique(data(&fields)), BlankFields::Skip);
+        assert_eq!(content.data, data(&[("a-b", "exact"), ("e", "")]));
+        assert_eq!(
+            content.warnings,
+            [
+                r#"".." is skipped because it gives no valid key"#,
+                "several entries give the key a-b"
+            ]
+        );
+    }
+
+    #[test]
+    fn collisions_in_a_form_are_settled_on_the_final_key() {
+        let entries = [
+            ("f.txt", Some("second file")),
+            ("f.txt", Some("first file")),
+            ("site", Some("file")),
+            ("site", Some("later")),
+            ("x y", Some("earlier")),
+            ("x:y", Some("last")),
+            ("empty", Some("url")),
+            ("a-b", Some("url")),
+            ("site", Some("primary")),
+            ("a b", Some("first field")),
+            ("a:b", Some("last field")),
+            ("empty", None),
+            ("absent", None),
+        ];
+        let entries = entries.map(|(label, value)| (label.to_owned(), value.map(Value::from)));
+        let form = || Fields::Ranked(entries.to_vec());
+        let common =
+            [("a-b", "last field"), ("site", "primary"), ("x-y", "last"), ("f.txt", "first file")];
+
+        let skipping = shape(form(), BlankFields::Skip);
+        assert_eq!(skipping.data, data(&[&common[..], &[("empty", "url")]].concat()));
+        assert_eq!(skipping.skipped_empty, ["absent".to_owned(), "empty".to_owned()].into());
+        assert_eq!(skipping.warnings.len(), 4, "{:?}", skipping.warnings);
+        let keeping = shape(form(), BlankFields::KeepAsEmpty);
+        assert_eq!(keeping.data, data(&[&common[..], &[("empty", ""), ("absent", "")]].concat()));
+    }
+
+    #[test]
+    fn a_value_that_fits_no_secret_is_not_kept() {
+        let fields = [("huge".to_owned(), Value::from(vec![0; SIZE_LIMIT + 1]))];
+        let content = shape(Fields::Unique(fields.into()), BlankFields::Skip);
+        assert_eq!(content.data["huge"], Value::OVERSIZE);
+    }
+}
