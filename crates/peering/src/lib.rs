@@ -10,13 +10,18 @@
 //! ```
 
 mod amounts;
+pub mod commands;
 mod consumer;
 pub mod crypto;
 mod declaration;
 pub mod names;
+mod objects;
 mod own;
 mod pass;
 mod provider;
+mod side;
+pub mod status;
+mod wait;
 mod writes;
 
 use std::sync::Arc;
@@ -31,7 +36,6 @@ pub use self::amounts::{Amounts, Milli};
 use self::consumer::Consumer;
 pub use self::declaration::{CONSUMER, PROVIDER};
 use self::provider::Provider;
-pub use self::provider::{leftover_access, verify};
 
 /// How this cluster peers.
 #[derive(Clone, Debug)]

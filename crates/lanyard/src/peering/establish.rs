@@ -1,18 +1,16 @@
-//! `lanyard peering establish`: the handshake at once, or in steps with files.
+//! The arguments of `lanyard peering establish` and of its four steps.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use lanyard_access::enrolment::parse_name;
-use lanyard_peering::names;
-use lanyard_runtime::Key;
+use lanyard_peering::Amounts;
+use lanyard_peering::commands::establish::{self, Party, Terms, parse_proxy};
+use lanyard_peering::commands::messages::{Body, Message};
+use lanyard_peering::commands::{Outcome, Role, parse_ceiling};
+use lanyard_runtime::UsageError;
 
-use super::documents::{Body, Message};
-use super::handshake::{self, Terms, consumer, preview, provider};
-use super::plan::Plan;
-use super::side::{LocalArgs, RemoteArgs, Role, Side};
-use super::wait::{Wait, WaitArgs, note};
-use crate::args::UsageError;
+use super::clusters::{ChangeArgs, RemoteArgs};
 use crate::output;
 
 /// The arguments of `lanyard peering establish`.
@@ -29,9 +27,9 @@ pub struct EstablishArgs {
     #[arg(long, value_name = "NAME", value_parser = parse_name)]
     remote_tenant_namespace: Option<String>,
     #[command(flatten)]
-    terms: Terms,
+    terms: TermsArgs,
     #[command(flatten)]
-    here: Here,
+    change: ChangeArgs,
     #[command(flatten)]
     remote: RemoteArgs,
 }
@@ -47,7 +45,7 @@ enum Step {
         #[arg(long, value_name = "NAME", value_parser = parse_name)]
         tenant_namespace: Option<String>,
         #[command(flatten)]
-        here: Here,
+        change: ChangeArgs,
     },
     /// 2. On the consumer, answer an invitation with a request
     Request {
@@ -57,170 +55,95 @@ enum Step {
         #[arg(long, value_name = "NAME", value_parser = parse_name)]
         tenant_namespace: Option<String>,
         #[command(flatten)]
-        here: Here,
+        change: ChangeArgs,
     },
     /// 3. On the provider, answer a request with a grant
     Grant {
         /// The consumer's request
         file: PathBuf,
         #[command(flatten)]
-        terms: Terms,
+        terms: TermsArgs,
         #[command(flatten)]
-        here: Here,
+        change: ChangeArgs,
     },
     /// 4. On the consumer, put a grant to use
     Accept {
         /// The provider's grant
         file: PathBuf,
         #[command(flatten)]
-        here: Here,
+        change: ChangeArgs,
     },
 }
 
+/// What a provider's administrator chooses for a consumer.
 #[derive(clap::Args)]
-struct Here {
-    /// Print the plan and change nothing
+struct TermsArgs {
+    /// The most that the consumer gets across its slices, as cpu=8,memory=32Gi; a resource that is
+    /// left out keeps the limit that the Tenant has
+    #[arg(long, value_name = "AMOUNTS", value_parser = parse_ceiling)]
+    ceiling: Option<Amounts>,
+    /// A proxy through which the consumer reaches the provider [default: as it is]
+    #[arg(long, value_name = "URL", value_parser = parse_proxy)]
+    proxy_url: Option<String>,
+    /// Accept another key than the one that the provider has for this consumer
     #[arg(long)]
-    dry_run: bool,
-    #[command(flatten)]
-    wait: WaitArgs,
-    #[command(flatten)]
-    local: LocalArgs,
+    replace_key: bool,
 }
 
-impl Step {
-    fn here(&self) -> &Here {
-        match self {
-            Self::Invite { here, .. }
-            | Self::Request { here, .. }
-            | Self::Grant { here, .. }
-            | Self::Accept { here, .. } => here,
-        }
-    }
-}
-
-impl Here {
-    async fn open(&self, role: Role) -> Result<(Side, Wait)> {
-        Ok((self.local.open(role).await?, self.wait.start()))
+impl From<TermsArgs> for Terms {
+    fn from(TermsArgs { ceiling, proxy_url, replace_key }: TermsArgs) -> Self {
+        Self { ceiling, proxy_url, replace_key }
     }
 }
 
 /// Runs one step, or all four.
-pub async fn establish(args: EstablishArgs) -> Result<()> {
-    if let Some(step) = args.step {
-        return if step.here().dry_run { plan_step(step).await } else { take(step).await };
+pub async fn run(args: EstablishArgs) -> Result<()> {
+    let EstablishArgs { step, terms, change, remote, .. } = args;
+    if let Some(step) = step {
+        return run_step(step).await;
     }
-    if !args.remote.is_given() {
+    if !remote.is_given() {
         let usage = "name the provider with --remote-kubeconfig or --remote-context, or go in \
                      steps, starting with `lanyard peering establish invite` on the provider";
         return Err(UsageError(usage.to_owned()).into());
     }
-    let ((here, wait), there) = futures::try_join!(
-        args.here.open(Role::Consumer),
-        args.remote.open(&args.here.local, Role::Provider)
-    )?;
-    let (ours, theirs) =
-        (args.tenant_namespace.as_deref(), args.remote_tenant_namespace.as_deref());
-
-    // What the consumer's side would refuse is found before the provider's is touched.
-    consumer::check(&here, &there.id).await.context(on(Role::Consumer))?;
-    if args.here.dry_run {
-        return plan_all((&here, ours), (&there, theirs), &args.terms).await;
-    }
-    let invitation =
-        provider::invite(&there, &here.id, theirs, wait).await.context(on(Role::Provider))?;
-    let request =
-        consumer::request(&here, &invitation, ours, wait).await.context(on(Role::Consumer))?;
-    let grant =
-        provider::grant(&there, &request, &args.terms, wait).await.context(on(Role::Provider))?;
-    Ok(output::line(consumer::accept(&here, &grant, wait).await.context(on(Role::Consumer))?)?)
+    let local = &change.local;
+    let (here, there) =
+        futures::try_join!(local.open(Role::Consumer), remote.open(local, Role::Provider))?;
+    let here = Party { side: &here, tenant_namespace: args.tenant_namespace.as_deref() };
+    let there = Party { side: &there, tenant_namespace: args.remote_tenant_namespace.as_deref() };
+    Ok(output::line(establish::all_steps(here, there, &terms.into(), change.execution()).await?)?)
 }
 
-async fn take(step: Step) -> Result<()> {
+async fn run_step(step: Step) -> Result<()> {
     match step {
-        Step::Invite { consumer, tenant_namespace, here } => {
-            let (side, wait) = here.open(Role::Provider).await?;
-            let asked = tenant_namespace.as_deref();
-            send(&provider::invite(&side, &consumer, asked, wait).await?, Role::Consumer, "request")
+        Step::Invite { consumer, tenant_namespace, change } => {
+            let side = &change.local.open(Role::Provider).await?;
+            let party = Party { side, tenant_namespace: tenant_namespace.as_deref() };
+            print_message(establish::invite(party, &consumer, change.execution()).await?)
         }
-        Step::Request { file, tenant_namespace, here } => {
-            let (invitation, asked) = (Message::read(&file)?, tenant_namespace.as_deref());
-            let (side, wait) = here.open(Role::Consumer).await?;
-            let request = consumer::request(&side, &invitation, asked, wait).await?;
-            note(handshake::describe_key(&request)?);
-            send(&request, Role::Provider, "grant")
+        Step::Request { file, tenant_namespace, change } => {
+            let (invitation, side) =
+                (Message::read(&file)?, &change.local.open(Role::Consumer).await?);
+            let party = Party { side, tenant_namespace: tenant_namespace.as_deref() };
+            print_message(establish::request(party, &invitation, change.execution()).await?)
         }
-        Step::Grant { file, terms, here } => {
-            let request = Message::read(&file)?;
-            let (side, wait) = here.open(Role::Provider).await?;
-            note(handshake::describe_key(&request)?);
-            send(&provider::grant(&side, &request, &terms, wait).await?, Role::Consumer, "accept")
+        Step::Grant { file, terms, change } => {
+            let (request, side) = (Message::read(&file)?, change.local.open(Role::Provider).await?);
+            print_message(
+                establish::grant(&side, &request, &terms.into(), change.execution()).await?,
+            )
         }
-        Step::Accept { file, here } => {
-            let grant = Message::read(&file)?;
-            let (side, wait) = here.open(Role::Consumer).await?;
-            Ok(output::line(consumer::accept(&side, &grant, wait).await?)?)
+        Step::Accept { file, change } => {
+            let (grant, side) = (Message::read(&file)?, change.local.open(Role::Consumer).await?);
+            Ok(output::line(establish::accept(&side, &grant, change.execution()).await?)?)
         }
     }
 }
 
-/// Each side comes with the tenant namespace that was asked for.
-async fn plan_all(
-    (here, ours): (&Side, Option<&str>),
-    (there, theirs): (&Side, Option<&str>),
-    terms: &Terms,
-) -> Result<()> {
-    let mut plan = Plan::default();
-    let (theirs, invitation) =
-        preview::invite(&mut plan, there, &here.id, theirs).await.context(on(Role::Provider))?;
-    let (ours, request) =
-        preview::request(&mut plan, here, &invitation, ours).await.context(on(Role::Consumer))?;
-    let invited = (theirs.as_str(), invitation.spec.nonce.as_bytes());
-    let grant = preview::grant(&mut plan, there, invited, &request, terms).await;
-    let grant = grant.context(on(Role::Provider))?;
-    let identity = Key::new(ours, names::control_plane_identity(&there.id));
-    preview::accept(&mut plan, here, &identity, grant.as_ref())
-        .await
-        .context(on(Role::Consumer))?;
-    plan.print()
-}
-
-async fn plan_step(step: Step) -> Result<()> {
-    let mut plan = Plan::default();
-    match step {
-        Step::Invite { consumer, tenant_namespace, here } => {
-            let side = here.local.open(Role::Provider).await?;
-            preview::invite(&mut plan, &side, &consumer, tenant_namespace.as_deref()).await?;
-        }
-        Step::Request { file, tenant_namespace, here } => {
-            let invitation = Message::read(&file)?;
-            let side = here.local.open(Role::Consumer).await?;
-            preview::request(&mut plan, &side, &invitation, tenant_namespace.as_deref()).await?;
-        }
-        Step::Grant { file, terms, here } => {
-            let request = Message::read(&file)?;
-            let side = here.local.open(Role::Provider).await?;
-            let (namespace, nonce) = provider::invitation_of(&side, &request).await?;
-            preview::grant(&mut plan, &side, (&namespace, &nonce), &request, &terms).await?;
-        }
-        Step::Accept { file, here } => {
-            let grant = Message::read(&file)?;
-            let side = here.local.open(Role::Consumer).await?;
-            let identity = consumer::check_grant(&side, &grant).await?.key;
-            preview::accept(&mut plan, &side, &identity, Some(&grant)).await?;
-        }
-    }
-    plan.print()
-}
-
-fn on(role: Role) -> String {
-    format!("on the {role}")
-}
-
-fn send<B: Body>(message: &Message<B>, to: Role, next: &str) -> Result<()> {
-    Ok(output::line(format_args!(
-        "# For the {to}'s administrator: lanyard peering establish {next} FILE\n\
-         # Nothing here is secret, but send it by a way on which nobody can alter it.\n{}",
-        message.to_yaml()?.trim_end()
-    ))?)
+fn print_message(outcome: Outcome<Message<impl Body>>) -> Result<()> {
+    Ok(match outcome {
+        Outcome::Planned(plan) => output::line(plan),
+        Outcome::Done(message) => output::line(message.to_file()?),
+    }?)
 }

@@ -1,25 +1,15 @@
-//! `lanyard peering prepare`: a peering without a handshake, as YAML for Git.
-
-mod credential;
-mod manifests;
-#[cfg(test)]
-mod tests;
+//! The arguments of `lanyard peering prepare`.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
-use kube::ResourceExt;
+use anyhow::{Context, Result};
 use lanyard_access::enrolment::parse_name;
-use lanyard_api::liqo::ResourceSlice;
 use lanyard_peering::Amounts;
-use lanyard_peering::names::{self, LONGEST_SLICE_NAME};
-use lanyard_runtime::Key;
+use lanyard_peering::commands::prepare::{self, Options, Peer, parse_slice, parse_user};
+use lanyard_peering::commands::{Role, parse_ceiling};
+use lanyard_runtime::UsageError;
 
-use self::credential::Supplied;
-use self::manifests::Plan;
-use super::objects::{self, parse_ceiling};
-use super::side::{LocalArgs, RemoteArgs, Role, Side, check_distinct};
-use crate::args::UsageError;
+use super::clusters::{LocalArgs, RemoteArgs};
 use crate::output;
 
 /// The arguments of `lanyard peering prepare`.
@@ -45,7 +35,7 @@ pub struct PrepareArgs {
     credential: Option<PathBuf>,
     /// The consumer's user on the provider [default: the credential's, the Tenant's, or a new
     /// ServiceAccount]
-    #[arg(long, value_name = "NAME", value_parser = credential::parse_user)]
+    #[arg(long, value_name = "NAME", value_parser = parse_user)]
     user: Option<String>,
     /// The most that the consumer gets across its slices, as cpu=8,memory=32Gi; if the provider is
     /// read, a resource that is left out keeps the limit that the Tenant has
@@ -71,92 +61,36 @@ enum Half {
 }
 
 /// Prints the manifests. A cluster is only read, and only if its ID is not given.
-pub async fn prepare(args: PrepareArgs) -> Result<()> {
-    Ok(output::line(render(args).await?.trim_end())?)
-}
-
-async fn render(args: PrepareArgs) -> Result<String> {
-    let (provider, there) = match args.remote_cluster_id {
-        Some(id) => (id, None),
-        None if args.remote.is_given() => {
-            let side = args.remote.open(&args.local, Role::Provider).await?;
-            (side.id.clone(), Some(side))
-        }
+pub async fn run(args: PrepareArgs) -> Result<()> {
+    let PrepareArgs { credential, user, ceiling, slice, resources, local, remote, .. } = args;
+    let provider = match args.remote_cluster_id {
+        Some(id) => Peer::Named(id),
+        None if remote.is_given() => Peer::Connected(remote.open(&local, Role::Provider).await?),
         None => {
             let usage = "name the provider with --remote-cluster-id or --remote-kubeconfig";
             return Err(UsageError(usage.to_owned()).into());
         }
     };
-    let (consumer, here) = match args.cluster_id {
-        Some(id) => (id, None),
-        None => {
-            let side = args.local.open(Role::Consumer).await.context("without --cluster-id")?;
-            (side.id.clone(), Some(side))
-        }
+    let consumer = match args.cluster_id {
+        Some(id) => Peer::Named(id),
+        None => Peer::Connected(local.open(Role::Consumer).await.context("without --cluster-id")?),
     };
-    check_distinct(&consumer, &provider)?;
-
-    let consumer_namespace = namespace(args.tenant_namespace, here.as_ref(), &provider).await?;
-    let provider_namespace =
-        namespace(args.remote_tenant_namespace, there.as_ref(), &consumer).await?;
-
-    // Applying the manifests must not undo what an omitted flag once set.
-    let tenant = match &there {
-        Some(side) => side.tenant(&provider_namespace).await?,
-        None => None,
-    };
-    let supplied = args.credential.as_deref().map(Supplied::read).transpose()?;
-    let user = match (args.user, &supplied) {
-        (None, Some(supplied)) => Some(supplied.user()?),
-        (None, None) => {
-            tenant.as_ref().and_then(|it| it.annotations().get(names::PEER_USER)).cloned()
-        }
-        (user, _) => user,
-    };
-    let slice = match (args.slice, args.resources) {
-        (Some(name), None) => {
-            let asked = resources_of(here.as_ref(), &Key::new(&consumer_namespace, &name)).await?;
-            Some((name, asked))
-        }
-        (name, resources) => name.zip(resources),
-    };
-    let plan = Plan {
+    let (consumer_namespace, provider_namespace) =
+        (args.tenant_namespace, args.remote_tenant_namespace);
+    let options = Options {
         consumer_namespace,
         provider_namespace,
-        consumer,
-        provider,
+        credential,
         user,
-        kubeconfig: supplied.map(|it| it.kubeconfig),
-        ceiling: objects::ceiling(tenant.as_ref(), args.ceiling.as_ref()),
+        ceiling,
         slice,
+        resources,
     };
-    match args.side {
-        Some(Half::Consumer) => plan.for_consumer(),
-        Some(Half::Provider) => plan.for_provider(),
-        None => Ok(format!("{}\n{}", plan.for_provider()?, plan.for_consumer()?)),
-    }
-}
-
-/// The tenant namespace that was asked for, or that the cluster has, or else the usual one.
-async fn namespace(asked: Option<String>, side: Option<&Side>, peer: &str) -> Result<String> {
-    let name = match (asked, side) {
-        (None, Some(side)) => side.tenant_namespace(peer).await?.map(|it| it.name_any()),
-        (asked, _) => asked,
+    let manifests = prepare::manifests(&consumer, &provider, options).await?;
+    let text = match args.side {
+        Some(Half::Consumer) => manifests.for_consumer(),
+        Some(Half::Provider) => manifests.for_provider(),
+        None => manifests.for_both(),
     };
-    Ok(name.unwrap_or_else(|| names::tenant_namespace(peer)))
-}
-
-/// What the slice at `key` asks for, if there is one.
-async fn resources_of(side: Option<&Side>, key: &Key) -> Result<Amounts> {
-    let Some(side) = side else { return Ok(Amounts::default()) };
-    let asked = side.kube.get::<ResourceSlice>(key).await?.map(|slice| slice.spec.resources);
-    Amounts::read(asked.unwrap_or_default())
-        .map_err(|why| anyhow!("ResourceSlice {key}: {why}; pass --resources"))
-}
-
-fn parse_slice(text: &str) -> Result<String, String> {
-    if text.len() > LONGEST_SLICE_NAME {
-        return Err(format!("use at most {LONGEST_SLICE_NAME} characters"));
-    }
-    parse_name(text).map_err(|why| why.to_string())
+    Ok(output::line(text?.trim_end())?)
 }

@@ -1,23 +1,24 @@
 //! Deleting the objects of a peering, or in a dry run listing them.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use lanyard_runtime::{Key, Kind};
 
-use crate::output;
-use crate::peering::plan::Plan;
-use crate::peering::side::Side;
-use crate::peering::wait::{Progress, Wait};
+use crate::commands::plan::{Execution, Plan};
+use crate::side::Side;
+use crate::wait::{Console, Progress};
 
 /// An object's metadata. Nothing more is read, so an object that cannot be decoded goes too.
 pub type Meta<K> = PartialObjectMeta<K>;
 
 /// One run of `lanyard peering remove`.
 pub struct Removal {
-    pub wait: Wait,
+    pub execution: Execution,
+    console: Arc<dyn Console>,
     /// In a dry run, what would be done.
     plan: Option<Plan>,
     /// The UIDs of the objects that a dry run has listed.
@@ -27,8 +28,9 @@ pub struct Removal {
 }
 
 impl Removal {
-    pub fn new(wait: Wait, plan: Option<Plan>) -> Self {
-        Self { wait, plan, listed: HashSet::new(), deleted: None }
+    pub fn new(execution: Execution, console: Arc<dyn Console>) -> Self {
+        let plan = matches!(execution, Execution::DryRun).then(Plan::default);
+        Self { execution, console, plan, listed: HashSet::new(), deleted: None }
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -46,14 +48,15 @@ impl Removal {
         what: &str,
         round: impl AsyncFn(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let wait = self.wait;
+        let Execution::Apply(deadline) = self.execution else { return round(self).await };
+        let console = self.console.clone();
         let look = async || {
             round(self).await?;
             Ok(self.deleted.take().map_or(Progress::Done(()), |object| {
                 Progress::Pending(format!("{object} has a finalizer, or something puts it back"))
             }))
         };
-        wait.until(what, look).await
+        deadline.wait_for(&*console, what, look).await
     }
 
     /// Deletes the objects that match, as a part of a sweep.
@@ -102,23 +105,22 @@ impl Removal {
         self.report(side, ["Kept", "keep"], format!("namespace {name}{why}"))
     }
 
-    /// Prints what has been done. A dry run has done nothing.
+    /// Reports what has been done. A dry run has done nothing.
     pub fn say(&self, text: String) -> Result<()> {
         if !self.is_dry_run() {
-            output::line(text)?;
+            self.console.result(&text)?;
         }
         Ok(())
     }
 
-    /// Prints a dry run's plan.
-    pub fn finish(self) -> Result<()> {
-        self.plan.map_or(Ok(()), Plan::print)
+    pub fn into_plan(self) -> Option<Plan> {
+        self.plan
     }
 
     fn report(&mut self, side: &Side, [did, would]: [&str; 2], what: String) -> Result<()> {
         match &mut self.plan {
             Some(plan) => plan.add(side, format_args!("{would} {what}")),
-            None => output::line(format_args!("{did} {what}."))?,
+            None => self.console.result(&format!("{did} {what}."))?,
         }
         Ok(())
     }

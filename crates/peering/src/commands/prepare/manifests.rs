@@ -6,39 +6,44 @@ use kube::ResourceExt;
 use lanyard_api::liqo::{
     Amount, AuthzPolicy, ResourceSlice, ResourceSliceSpec, Tenant, TenantSpec,
 };
-use lanyard_peering::Amounts;
-use lanyard_peering::names::{self, labelled};
 use lanyard_runtime::Key;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 
 use super::credential::SERVICE_ACCOUNT;
-use crate::peering::objects::{self, CONTROL_PLANE, KUBECONFIG};
+use crate::amounts::Amounts;
+use crate::names::{self, labelled};
+use crate::objects::{self, CONTROL_PLANE, KUBECONFIG};
 
 const ACCOUNT: &str = "lanyard-peer";
 const SECRET: &str = "lanyard-peer-credential";
 
-/// A peering under `TolerateNoHandshake`.
-pub struct Plan {
+/// What to apply to each cluster for a peering under `TolerateNoHandshake`.
+pub struct Manifests {
     /// The consumer's ID.
-    pub consumer: String,
+    pub(super) consumer: String,
     /// The provider's ID.
-    pub provider: String,
+    pub(super) provider: String,
     /// The tenant namespace on the consumer.
-    pub consumer_namespace: String,
+    pub(super) consumer_namespace: String,
     /// The tenant namespace on the provider.
-    pub provider_namespace: String,
+    pub(super) provider_namespace: String,
     /// The consumer's user on the provider, if not a ServiceAccount made for it.
-    pub user: Option<String>,
+    pub(super) user: Option<String>,
     /// That user's kubeconfig.
-    pub kubeconfig: Option<SecretString>,
+    pub(super) kubeconfig: Option<SecretString>,
     /// The Tenant's ceiling.
-    pub ceiling: Option<String>,
+    pub(super) ceiling: Option<String>,
     /// A first slice.
-    pub slice: Option<(String, Amounts)>,
+    pub(super) slice: Option<(String, Amounts)>,
 }
 
-impl Plan {
+impl Manifests {
+    /// The provider's YAML documents, and then the consumer's.
+    pub fn for_both(&self) -> Result<String> {
+        Ok(format!("{}\n{}", self.for_provider()?, self.for_consumer()?))
+    }
+
     /// The tenant namespace, the Tenant and perhaps a ServiceAccount.
     pub fn for_provider(&self) -> Result<String> {
         let Self { consumer, provider, provider_namespace: namespace, .. } = self;

@@ -9,6 +9,8 @@ use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::side::Role;
+
 const API_VERSION: &str = "lanyard.dev/v1alpha1";
 
 /// One message between a consumer and a provider.
@@ -21,16 +23,20 @@ pub struct Message<B> {
     pub consumer: String,
     /// The provider's cluster ID.
     pub provider: String,
-    /// What is said.
+    /// The part that depends on the kind.
     pub spec: B,
 }
 
 /// What one kind of message says.
 pub trait Body: DeserializeOwned + Serialize {
-    /// Its `kind`.
+    /// The `kind` in the file.
     const KIND: &str;
     /// The step that prints it.
     const STEP: &str;
+    /// The side that it is sent to.
+    const RECIPIENT: Role;
+    /// The step that reads it there.
+    const NEXT_STEP: &str;
 }
 
 /// From the provider: what to sign.
@@ -74,20 +80,26 @@ pub struct Grant {
 impl Body for Invitation {
     const KIND: &str = "PeeringInvitation";
     const STEP: &str = "invite";
+    const RECIPIENT: Role = Role::Consumer;
+    const NEXT_STEP: &str = "request";
 }
 
 impl Body for Request {
     const KIND: &str = "PeeringRequest";
     const STEP: &str = "request";
+    const RECIPIENT: Role = Role::Provider;
+    const NEXT_STEP: &str = "grant";
 }
 
 impl Body for Grant {
     const KIND: &str = "PeeringGrant";
     const STEP: &str = "grant";
+    const RECIPIENT: Role = Role::Consumer;
+    const NEXT_STEP: &str = "accept";
 }
 
 impl<B: Body> Message<B> {
-    /// A message of today's version.
+    /// A message with the current `apiVersion`.
     pub fn new(consumer: &str, provider: &str, spec: B) -> Self {
         let (api_version, kind) = (API_VERSION.to_owned(), B::KIND.to_owned());
         Self { api_version, kind, consumer: consumer.into(), provider: provider.into(), spec }
@@ -99,9 +111,15 @@ impl<B: Body> Message<B> {
         message.with_context(|| format!("cannot use {}", path.display()))
     }
 
-    /// The text of such a file.
-    pub fn to_yaml(&self) -> Result<String> {
-        Ok(serde_saphyr::to_string(self)?)
+    /// The text of the file to send, which starts with what its recipient is to do.
+    pub fn to_file(&self) -> Result<String> {
+        Ok(format!(
+            "# For the {}'s administrator: lanyard peering establish {} FILE\n\
+             # Nothing here is secret, but send it by a way on which nobody can alter it.\n{}",
+            B::RECIPIENT,
+            B::NEXT_STEP,
+            serde_saphyr::to_string(self)?.trim_end()
+        ))
     }
 
     fn decode(document: &Document) -> Result<Self, Error> {
@@ -144,7 +162,10 @@ mod tests {
         let spec = Request { public_key: pem.clone(), csr: pem, signature: ByteString(vec![0xff]) };
         // IDs that YAML could take for a number and a boolean.
         let message = Message::new("1e3", "no", spec);
-        let text = message.to_yaml().unwrap();
+        let text = message.to_file().unwrap();
+        assert!(
+            text.starts_with("# For the provider's administrator: lanyard peering establish grant")
+        );
         assert_eq!(read(&text), Ok(message));
         assert!(read::<Grant>(&text).unwrap_err().contains("establish grant"));
         for (from, to, field) in [

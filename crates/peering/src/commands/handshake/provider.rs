@@ -6,25 +6,26 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_access::credential::value;
 use lanyard_api::liqo::{AuthzPolicy, Tenant, TenantCondition, TenantSpec};
-use lanyard_peering::crypto::{PublicKey, Subject, check_request, is_nonce};
-use lanyard_peering::names;
 use lanyard_runtime::Key;
 
-use super::{Terms, check_addressee, fingerprint, usable};
-use crate::peering::documents::{Grant, Invitation, Message, Request};
-use crate::peering::objects::{self, NONCE};
-use crate::peering::side::{Role, Side, check_distinct};
-use crate::peering::wait::{Progress, Wait, note};
+use super::checks::{check_addressee, fingerprint, usable};
+use super::terms::Terms;
+use crate::commands::messages::{Grant, Invitation, Message, Request};
+use crate::crypto::{PublicKey, Subject, check_request, is_nonce};
+use crate::names;
+use crate::objects::{self, NONCE};
+use crate::side::{Role, Side, check_distinct};
+use crate::wait::{Deadline, Progress};
 
 /// Makes the tenant namespace and the nonce for `consumer`.
 pub async fn invite(
     side: &Side,
     consumer: &str,
     namespace: Option<&str>,
-    wait: Wait,
+    deadline: Deadline,
 ) -> Result<Message<Invitation>> {
     check_distinct(consumer, &side.id)?;
-    let namespace = side.ensure_namespace(consumer, namespace, wait).await?;
+    let namespace = side.ensure_namespace(consumer, namespace, deadline).await?;
     let key = Key::new(&namespace, names::NONCE_SECRET);
     if let Some(tenant) = side.tenant(&namespace).await? {
         check_open(&tenant, consumer)?;
@@ -42,7 +43,7 @@ pub async fn invite(
             None => side.why(&secret, Role::Provider).await,
         })
     };
-    let nonce = wait.until("the nonce", look).await?;
+    let nonce = side.wait_for(deadline, "the nonce", look).await?;
     Ok(Message::new(consumer, &side.id, Invitation { nonce }))
 }
 
@@ -72,7 +73,7 @@ pub async fn grant(
     side: &Side,
     request: &Message<Request>,
     terms: &Terms,
-    wait: Wait,
+    deadline: Deadline,
 ) -> Result<Message<Grant>> {
     let (consumer, (namespace, nonce)) = (&request.consumer, invitation_of(side, request).await?);
     let write = async || {
@@ -82,9 +83,9 @@ pub async fn grant(
             (None, _) => drop(side.kube.create(&tenant).await?),
             (Some(existing), Some(change)) => {
                 side.kube.replace(&tenant).await?;
-                note(format_args!("Done on {}: {change}.", side.id));
+                side.console.note(&format!("Done on {}: {change}.", side.id));
                 if key_of(existing).is_some_and(|old| old != key) {
-                    note(
+                    side.console.note(
                         "Certificates of the old key work until they expire; `drain` shuts out both keys.",
                     );
                 }
@@ -93,7 +94,7 @@ pub async fn grant(
         }
         Ok(Progress::Done(key))
     };
-    let key = wait.until("the Tenant", write).await?;
+    let key = side.wait_for(deadline, "the Tenant", write).await?;
 
     let look = async || {
         let tenant = side.tenant(&namespace).await?;
@@ -103,7 +104,7 @@ pub async fn grant(
             None => side.why(&tenant, Role::Provider).await,
         })
     };
-    Ok(Message::new(consumer, &side.id, wait.until("the certificate", look).await?))
+    Ok(Message::new(consumer, &side.id, side.wait_for(deadline, "the certificate", look).await?))
 }
 
 /// Refuses to undo what the provider's administrator chose.
@@ -216,7 +217,7 @@ pub(super) fn granted(tenant: &Tenant, consumer: &str, key: &PublicKey) -> Optio
 
 #[cfg(test)]
 mod tests {
-    use lanyard_peering::crypto::{KeyPair, KeyType};
+    use crate::crypto::{KeyPair, KeyType};
 
     use super::*;
 

@@ -8,9 +8,10 @@ use lanyard_access::credential::Credential;
 use lanyard_access::kubeconfig::StoredContext;
 use lanyard_api::liqo::{Identity, IdentityType, Tenant};
 use lanyard_authority::peers::tenant_namespace_labels;
-use lanyard_peering::Amounts;
-use lanyard_peering::names::{self, label, labelled};
 use lanyard_runtime::{Key, Problem};
+
+use crate::amounts::Amounts;
+use crate::names::{self, label, labelled};
 
 /// The annotation of a tenant namespace that `establish` made, and that `remove` may delete.
 pub const ESTABLISHED: &str = "lanyard.dev/made-by-establish";
@@ -98,7 +99,7 @@ pub fn ceiling(tenant: Option<&Tenant>, asked: Option<&Amounts>) -> Option<Strin
 }
 
 /// Whether an object is on its way out.
-pub fn is_going(object: &impl Resource) -> bool {
+pub fn is_being_deleted(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some()
 }
 
@@ -113,18 +114,18 @@ pub fn warning(events: &[Event], object: &impl Resource) -> Option<String> {
     Some(format!("{}: {}", event.reason.as_deref()?, event.message.as_deref()?))
 }
 
-/// What to say of an object that cannot be decoded. The decoder's own words may quote a value.
-pub fn unreadable<K: Resource<DynamicType = ()>>(metadata: &ObjectMeta) -> String {
+/// The cause and the fix for an object that cannot be decoded. The decoder's own message is left
+/// out, since it may quote a value.
+pub fn unreadable<K: Resource<DynamicType = ()>>(metadata: &ObjectMeta) -> (String, String) {
     let (kind, plural, group) = (K::kind(&()), K::plural(&()), K::group(&()));
     let [namespace, name] =
         [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
-    format!(
-        "{kind} {namespace}/{name} cannot be decoded; correct it with `kubectl edit \
-         {plural}.{group} {name} -n {namespace}`, or upgrade Lanyard"
-    )
+    let edit = format!("kubectl edit {plural}.{group} {name} -n {namespace}");
+    let cause = format!("{kind} {namespace}/{name} cannot be decoded");
+    (cause, format!("correct it with `{edit}`, or upgrade Lanyard"))
 }
 
 /// What to ask when an operator has neither acted nor complained.
-pub fn is_running(module: &str) -> String {
+pub fn operator_hint(module: &str) -> String {
     format!("see that the operator runs with the module {module}")
 }

@@ -7,24 +7,24 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use lanyard_access::credential::Credential;
 use lanyard_access::kubeconfig;
 use lanyard_document::read_text;
-use lanyard_peering::crypto::Certificate;
-use lanyard_peering::names;
 use lanyard_runtime::Key;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::peering::objects::{self, CONTROL_PLANE, KUBECONFIG};
+use crate::crypto::Certificate;
+use crate::names;
+use crate::objects::{self, CONTROL_PLANE, KUBECONFIG};
 
 /// How the user of every ServiceAccount starts.
 pub const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
 
 /// A kubeconfig that an operator would accept.
-pub struct Supplied {
+pub struct SuppliedKubeconfig {
     /// Its current context, without whatever else the file holds.
     pub kubeconfig: SecretString,
     credential: Credential,
 }
 
-impl Supplied {
+impl SuppliedKubeconfig {
     /// Reads and vets a file.
     pub fn read(path: &Path) -> Result<Self> {
         let read = || Self::parse(&read_text(path)?);

@@ -1,46 +1,53 @@
 //! `lanyard peering cordon`, `drain` and `activate`.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
-use lanyard_access::enrolment::parse_name;
 use lanyard_api::liqo::{ResourceSlice, Tenant, TenantCondition};
-use lanyard_peering::names;
 use lanyard_runtime::Key;
 use serde_json::json;
 
-use super::objects::{is_copy, is_running, is_tenant_binding};
-use super::plan::Plan;
-use super::side::{LocalArgs, Role, Side};
-use super::wait::{Progress, Wait, WaitArgs};
-use crate::output;
+use super::plan::{Execution, Outcome, Plan};
+use crate::names;
+use crate::objects::{is_copy, is_tenant_binding, operator_hint};
+use crate::provider::leftover_access;
+use crate::side::{Role, Side};
+use crate::wait::{Deadline, Progress};
 
 /// How long an API server may go on honouring a deleted binding.
 const SETTLING: Duration = Duration::from_secs(2);
 
-/// The arguments of `lanyard peering cordon`, `drain` and `activate`.
-#[derive(clap::Args)]
-pub struct ConditionArgs {
-    /// The consumer's cluster ID
-    #[arg(value_parser = parse_name)]
+/// A Tenant's condition that has taken effect. Shown as what it means for the consumer.
+pub struct ConditionSet {
     consumer: String,
-    /// Print the plan and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    #[command(flatten)]
-    wait: WaitArgs,
-    #[command(flatten)]
-    local: LocalArgs,
+    condition: TenantCondition,
 }
 
-/// Sets a Tenant's condition, and sees a drain through.
-pub async fn set(args: ConditionArgs, condition: TenantCondition) -> Result<()> {
-    let (side, wait) = (args.local.open(Role::Provider).await?, args.wait.start());
-    let consumer = &args.consumer;
+impl fmt::Display for ConditionSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let meaning = match self.condition {
+            TenantCondition::Active => "is active",
+            TenantCondition::Cordoned => "is cordoned: it keeps its slices, and gets no new ones",
+            TenantCondition::Drained => {
+                "is drained: its access is revoked, and the namespaces of its slices stay"
+            }
+        };
+        write!(f, "{} {meaning}.", self.consumer)
+    }
+}
+
+/// Sets the condition of a consumer's Tenant. After a drain, waits until its access has ended.
+pub async fn set(
+    side: &Side,
+    consumer: &str,
+    condition: TenantCondition,
+    execution: Execution,
+) -> Result<Outcome<ConditionSet>> {
     let unknown = || {
         format!(
             "{} has no Tenant for {consumer}; `lanyard peering status` lists its peers",
@@ -48,11 +55,11 @@ pub async fn set(args: ConditionArgs, condition: TenantCondition) -> Result<()> 
         )
     };
     let namespace = side.tenant_namespace(consumer).await?.with_context(unknown)?.name_any();
-    if args.dry_run {
+    let Execution::Apply(deadline) = execution else {
         let tenant = side.tenant(&namespace).await?.with_context(unknown)?;
-        return plan(&side, &tenant, condition).await?.print();
-    }
-    wait.until("the Tenant", async || {
+        return plan(side, &tenant, condition).await.map(Outcome::Planned);
+    };
+    side.wait_for(deadline, "the Tenant", async || {
         let tenant = side.tenant(&namespace).await?.with_context(unknown)?;
         if tenant.spec.tenant_condition != condition {
             side.kube.merge(&tenant, json!({"spec": {"tenantCondition": condition}})).await?;
@@ -61,22 +68,18 @@ pub async fn set(args: ConditionArgs, condition: TenantCondition) -> Result<()> 
     })
     .await?;
 
-    let result = match condition {
-        TenantCondition::Active => "is active",
-        TenantCondition::Cordoned => "is cordoned: it keeps its slices, and gets no new ones",
-        TenantCondition::Drained => {
-            wait.until("the bindings to go", async || unbound(&side, &namespace).await).await?;
-            check_revoked(&side, &namespace, consumer).await?;
-            "is drained: its access is revoked, and the namespaces of its slices stay"
-        }
-    };
-    Ok(output::line(format_args!("{consumer} {result}."))?)
+    if condition == TenantCondition::Drained {
+        let check = async || unbound(side, &namespace).await;
+        side.wait_for(deadline, "the bindings to go", check).await?;
+        check_revoked(side, &namespace, consumer).await?;
+    }
+    Ok(Outcome::Done(ConditionSet { consumer: consumer.to_owned(), condition }))
 }
 
 /// Fails if `consumer` has any access left.
-pub async fn check_revoked(side: &Side, namespace: &str, consumer: &str) -> Result<()> {
+pub(super) async fn check_revoked(side: &Side, namespace: &str, consumer: &str) -> Result<()> {
     let look = async || {
-        let left = lanyard_peering::leftover_access(&side.kube, namespace, consumer).await?;
+        let left = leftover_access(&side.kube, namespace, consumer).await?;
         Ok(if left.is_empty() {
             Progress::Done(())
         } else {
@@ -87,7 +90,7 @@ pub async fn check_revoked(side: &Side, namespace: &str, consumer: &str) -> Resu
             ))
         })
     };
-    Wait::of(SETTLING).until("the access to end", look).await
+    side.wait_for(Deadline::after(SETTLING), "the access to end", look).await
 }
 
 async fn plan(side: &Side, tenant: &Tenant, condition: TenantCondition) -> Result<Plan> {
@@ -121,7 +124,7 @@ async fn bindings(side: &Side, namespace: &str) -> Result<BTreeSet<Key>> {
 
 async fn unbound(side: &Side, namespace: &str) -> Result<Progress<()>> {
     Ok(bindings(side, namespace).await?.first().map_or(Progress::Done(()), |binding| {
-        let hint = is_running(Role::Provider.module());
+        let hint = operator_hint(Role::Provider.module());
         Progress::Pending(format!("RoleBinding {binding} is still there; {hint}"))
     }))
 }

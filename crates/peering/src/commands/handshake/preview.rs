@@ -6,15 +6,16 @@ use anyhow::{Error, Result};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use lanyard_api::liqo::Identity;
-use lanyard_peering::crypto::new_nonce;
-use lanyard_peering::names;
 use lanyard_runtime::Key;
 
 use super::consumer::{self, Signing};
-use super::{Terms, provider};
-use crate::peering::documents::{Grant, Invitation, Message, Request};
-use crate::peering::plan::Plan;
-use crate::peering::side::{Side, TenantNamespace, check_distinct};
+use super::provider;
+use super::terms::Terms;
+use crate::commands::messages::{Grant, Invitation, Message, Request};
+use crate::commands::plan::Plan;
+use crate::crypto::new_nonce;
+use crate::names;
+use crate::side::{Side, TenantNamespace, check_distinct};
 
 /// See [`provider::invite`]. Also gives the tenant namespace.
 pub async fn invite(
@@ -108,7 +109,7 @@ async fn tenant_namespace(
 ) -> Result<String> {
     Ok(match side.choose_namespace(peer, asked).await? {
         TenantNamespace::Usable(name) => name,
-        TenantNamespace::Going(name) => {
+        TenantNamespace::Terminating(name) => {
             plan.add(side, format_args!("wait until Namespace {name} is gone, and start afresh"));
             name
         }

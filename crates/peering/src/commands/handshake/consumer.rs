@@ -1,5 +1,7 @@
 //! The consumer's steps: the request, and putting the grant to use.
 
+use std::fmt;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
@@ -12,16 +14,16 @@ use lanyard_access::enrolment::check_endpoint;
 use lanyard_access::kubeconfig;
 use lanyard_api::liqo::{AuthParams, Identity, IdentitySpec, IdentityType, ResourceSlice};
 use lanyard_api::multicluster::Endpoint;
-use lanyard_peering::crypto::{KeyPair, Subject, is_nonce};
-use lanyard_peering::names;
 use lanyard_runtime::names::is_dns_label;
 use lanyard_runtime::{Key, Kube};
 
-use super::{check_addressee, usable};
-use crate::peering::documents::{Grant, Invitation, Message, Request};
-use crate::peering::objects::{self, CONTROL_PLANE, KUBECONFIG, NONCE, SIGNATURE};
-use crate::peering::side::{Role, STARTING, Side, check_distinct};
-use crate::peering::wait::{Progress, Wait};
+use super::checks::{check_addressee, usable};
+use crate::commands::messages::{Grant, Invitation, Message, Request};
+use crate::crypto::{KeyPair, Subject, is_nonce};
+use crate::names;
+use crate::objects::{self, CONTROL_PLANE, KUBECONFIG, NONCE, SIGNATURE};
+use crate::side::{Role, STARTING, Side, check_distinct};
+use crate::wait::{Deadline, Progress};
 
 /// The cluster's keys, unless it cannot have a handshake with `provider`.
 pub async fn check(side: &Side, provider: &str) -> Result<KeyPair> {
@@ -39,13 +41,13 @@ pub async fn check(side: &Side, provider: &str) -> Result<KeyPair> {
     let key = Key::new(&side.namespace, names::KEYS_SECRET);
     let look = async || {
         let Some(secret) = side.kube.get::<Secret>(&key).await? else {
-            let hint = objects::is_running(Role::Consumer.module());
+            let hint = objects::operator_hint(Role::Consumer.module());
             return Ok(Progress::Pending(format!("there is no Secret {key}; {hint}")));
         };
         let keys = KeyPair::parse(value(&secret, "privateKey").unwrap_or_default());
         keys.map(Progress::Done).map_err(|why| anyhow!("Secret {key} cannot be used: {why}"))
     };
-    Wait::of(STARTING).until("the cluster's keys", look).await
+    side.wait_for(Deadline::after(STARTING), "the cluster's keys", look).await
 }
 
 /// How far the operator is with signing one nonce.
@@ -83,11 +85,11 @@ pub async fn request(
     side: &Side,
     invitation: &Message<Invitation>,
     namespace: Option<&str>,
-    wait: Wait,
+    deadline: Deadline,
 ) -> Result<Message<Request>> {
     let keys = check_invitation(side, invitation).await?;
     let (provider, nonce) = (&invitation.provider, invitation.spec.nonce.as_bytes());
-    let namespace = side.ensure_namespace(provider, namespace, wait).await?;
+    let namespace = side.ensure_namespace(provider, namespace, deadline).await?;
 
     let key = Key::new(namespace, names::SIGNED_NONCE_SECRET);
     let mark = (names::SIGNED_NONCE_LABEL, "true");
@@ -107,7 +109,7 @@ pub async fn request(
         }
         Ok(side.why(&secret, Role::Consumer).await)
     };
-    let signature = wait.until("the nonce to be signed", look).await?;
+    let signature = side.wait_for(deadline, "the nonce to be signed", look).await?;
     request_of(side, provider, &keys, signature)
 }
 
@@ -123,7 +125,7 @@ pub(super) fn request_of(
     Ok(Message::new(&side.id, provider, request))
 }
 
-/// What a grant that this cluster can use comes to.
+/// The Identity to make from a grant that has been checked.
 pub struct Acceptance {
     /// The control-plane Identity.
     pub key: Key,
@@ -149,8 +151,12 @@ pub async fn check_grant(side: &Side, grant: &Message<Grant>) -> Result<Acceptan
     Ok(Acceptance { key, spec, expires })
 }
 
-/// Makes the Identity, waits until its kubeconfig works on the provider, and says so.
-pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<String> {
+/// Makes the Identity, waits until its kubeconfig works on the provider.
+pub async fn accept(
+    side: &Side,
+    grant: &Message<Grant>,
+    deadline: Deadline,
+) -> Result<Established> {
     let Acceptance { key, spec, expires } = check_grant(side, grant).await?;
     let (provider, api_server) = (&grant.provider, &grant.spec.api_server);
     let write = async || {
@@ -165,7 +171,7 @@ pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<S
             }
         }))
     };
-    let identity = wait.until("the Identity", write).await?;
+    let identity = side.wait_for(deadline, "the Identity", write).await?;
 
     let secret = Key::new(&key.namespace, names::kubeconfig_secret(&key.name));
     let look = async || {
@@ -181,15 +187,38 @@ pub async fn accept(side: &Side, grant: &Message<Grant>, wait: Wait) -> Result<S
             )),
         })
     };
-    wait.until("the kubeconfig", look).await?;
-    Ok(format!(
-        "{} is a consumer of {provider}, at {api_server}. Its certificate lasts until {expires}, and \
-         renews itself.\nAsk for slices in namespace {}.",
-        side.id, key.namespace
-    ))
+    side.wait_for(deadline, "the kubeconfig", look).await?;
+    Ok(Established {
+        consumer: side.id.clone(),
+        provider: provider.clone(),
+        api_server: api_server.clone(),
+        expires,
+        namespace: key.namespace,
+    })
 }
 
-/// A client with the consumer's own credential, and the namespace in which that has rights.
+/// A peering whose credential has been seen to work. Shown as what the user can do next.
+pub struct Established {
+    consumer: String,
+    provider: String,
+    api_server: String,
+    expires: Timestamp,
+    /// The tenant namespace on the consumer.
+    namespace: String,
+}
+
+impl fmt::Display for Established {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { consumer, provider, api_server, expires, namespace } = self;
+        write!(
+            f,
+            "{consumer} is a consumer of {provider}, at {api_server}. Its certificate lasts until \
+             {expires}, and renews itself.\nAsk for slices in namespace {namespace}."
+        )
+    }
+}
+
+/// A client with the consumer's own credential, and the namespace in which it has permissions.
 pub async fn connect(secret: &Secret) -> Result<(Kube, String)> {
     let unusable = || format!("Secret {} cannot be used", Key::of(secret));
     // Vetted first, since loading a kubeconfig follows the programs and files that it names.

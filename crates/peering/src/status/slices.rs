@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ResourceQuota;
 use kube::ResourceExt;
 use lanyard_api::liqo::{Aspect, ResourceSlice, Verdict};
-use lanyard_peering::names::{self, label};
 use lanyard_runtime::Key;
 
-use super::chain::{Chain, Finding, Place, expiry};
-use super::report::{Link, Slice, State};
+use super::defect::{Defect, LinkResult};
+use super::report::{LinkState, PeeringLink, SliceStatus};
 use super::snapshot::within;
-use crate::peering::objects::{self, is_copy, is_original, is_running};
-use crate::peering::side::Role;
+use super::view::{PeeringView, SideView, expiry};
+use crate::names::{self, label};
+use crate::objects::{self, is_copy, is_original, operator_hint};
+use crate::side::Role;
 
 /// A slice on each side that has it.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +23,7 @@ struct Pair<'a> {
 }
 
 /// Each slice, with its first missing link.
-pub fn follow(chain: &Chain) -> Vec<Slice> {
+pub fn follow(chain: &PeeringView) -> Vec<SliceStatus> {
     let mut pairs = BTreeMap::<String, Pair>::new();
     if let Some(here) = &chain.consumer {
         let meant = here.seen.slices.iter().filter(|it| {
@@ -38,21 +39,23 @@ pub fn follow(chain: &Chain) -> Vec<Slice> {
     let rows = pairs.into_iter().map(|(name, pair)| {
         let status =
             pair.copy.or(pair.original).and_then(|it| it.status.clone()).unwrap_or_default();
-        let missing = links(chain, &name, pair).into_iter().find(|it| it.state == State::Missing);
-        Slice {
+        let missing =
+            links(chain, &name, pair).into_iter().find(|it| it.state == LinkState::Missing);
+        SliceStatus {
             authentication: status.verdict(Aspect::Authentication),
             resources: status.verdict(Aspect::Resources),
             namespace: status.node_labels.get(names::SLICE_NAMESPACE).cloned(),
             expires: expiry(status.auth_params.as_ref()),
             granted: status.resources,
-            missing: missing.map(|it| Link { name: format!("{} of slice {name}", it.name), ..it }),
+            missing: missing
+                .map(|it| PeeringLink { name: format!("{} of slice {name}", it.name), ..it }),
             name,
         }
     });
     rows.collect()
 }
 
-fn links(chain: &Chain, name: &str, Pair { original, copy }: Pair) -> Vec<Link> {
+fn links(chain: &PeeringView, name: &str, Pair { original, copy }: Pair) -> Vec<PeeringLink> {
     let (here, there) = (chain.consumer.as_ref(), chain.provider.as_ref());
     let mut links = Vec::new();
     if let Some(here) = here {
@@ -63,18 +66,18 @@ fn links(chain: &Chain, name: &str, Pair { original, copy }: Pair) -> Vec<Link> 
     }
     // The consumer's status is the provider's, a moment later.
     let judged = there.zip(copy).map(|it| (it, Role::Provider));
-    let Some(((place, slice), role)) = judged.or(here.zip(original).map(|it| (it, Role::Consumer)))
+    let Some(((view, slice), role)) = judged.or(here.zip(original).map(|it| (it, Role::Consumer)))
     else {
         return links;
     };
     let unsigned = || there.and_then(|it| it.seen.unsigned(&it.namespace, Some(name)));
-    let silence = || place.seen.why(slice, role);
+    let silence = || view.seen.why(slice, role);
     let unsigned_or_silence = || unsigned().unwrap_or_else(silence);
     let authenticated = verdict(slice, Aspect::Authentication).unwrap_or_else(|| Err(silence()));
     let certified = match expiry(slice.status.as_ref().and_then(|it| it.auth_params.as_ref())) {
         _ if authenticated.is_err() => authenticated.map_err(|why| unsigned().unwrap_or(why)),
         Some(end) if end > chain.now => authenticated,
-        Some(end) => Err(format!("it expired at {end}: {}", unsigned_or_silence())),
+        Some(end) => Err(unsigned_or_silence().about(format!("it expired at {end}"))),
         None => Err(unsigned_or_silence()),
     };
     let granted = verdict(slice, Aspect::Resources);
@@ -83,21 +86,21 @@ fn links(chain: &Chain, name: &str, Pair { original, copy }: Pair) -> Vec<Link> 
     let quotas = there.and_then(|it| it.seen.quotas.as_deref());
     let quota = quotas.map(|all| all.iter().find(|it| Key::of(*it) == key));
 
-    let on_provider = |link| Link { on: chain.peering.provider.clone(), ..link };
-    links.push(on_provider(place.link("certificate", certified)));
+    let on_provider = |link| PeeringLink { on: chain.peering.provider.clone(), ..link };
+    links.push(on_provider(view.link("certificate", certified)));
     // A verdict may be waiting for the quota, which then is the better explanation.
     if let Some((there, Some(quota))) = there.zip(quota) {
         links.push(there.link("quota", in_force(quota)));
     }
-    links.push(on_provider(place.link("grant", granted.unwrap_or_else(|| Err(silence())))));
+    links.push(on_provider(view.link("grant", granted.unwrap_or_else(|| Err(silence())))));
 
     // Another class's controller, or Liqo, keeps no namespace for a slice.
     let has_namespace =
         slice.status.as_ref().is_some_and(|it| it.node_labels.contains_key(names::SLICE_NAMESPACE));
     if let Some(there) = there.filter(|_| has_namespace) {
         let found = |kind: &str, exists: bool| {
-            let hint = is_running(Role::Provider.module());
-            exists.then(String::new).ok_or(format!("there is no {kind} {key}; {hint}"))
+            let hint = operator_hint(Role::Provider.module());
+            exists.then(String::new).ok_or(Defect::new(format!("there is no {kind} {key}"), hint))
         };
         let bound = there.seen.bindings.as_ref().map(|all| all.iter().any(|it| Key::of(it) == key));
         links.push(
@@ -111,35 +114,38 @@ fn links(chain: &Chain, name: &str, Pair { original, copy }: Pair) -> Vec<Link> 
     links
 }
 
-fn placed(here: &Place, original: Option<&ResourceSlice>, provider: &str) -> Finding {
-    let original = original.ok_or("only the provider has this slice; delete it there")?;
+fn placed(here: &SideView, original: Option<&ResourceSlice>, provider: &str) -> LinkResult {
+    let original =
+        original.ok_or(Defect::new("only the provider has this slice", "delete it there"))?;
     if original.namespace().as_ref() != Some(&here.namespace) {
-        return Err(format!("it is outside the tenant namespace; move it to {}", here.namespace));
+        return Err(Defect::new(
+            "it is outside the tenant namespace",
+            format!("move it to {}", here.namespace),
+        ));
     }
     let fix = format!("label it {}=true and {}={provider}", names::REPLICATION, names::REMOTE_ID);
-    is_original(original, provider).then(String::new).ok_or(format!("it is not sent; {fix}"))
+    is_original(original, provider).then(String::new).ok_or(Defect::new("it is not sent", fix))
 }
 
-fn verdict(slice: &ResourceSlice, aspect: Aspect) -> Option<Finding> {
+fn verdict(slice: &ResourceSlice, aspect: Aspect) -> Option<LinkResult> {
     let condition = slice.status.as_ref()?.condition(aspect)?;
     let why = condition.message.as_ref().or(condition.reason.as_ref()).cloned().unwrap_or_default();
     Some(match condition.status {
         Verdict::Accepted => Ok(why),
-        Verdict::Denied => Err(format!("it is denied: {why}")),
+        Verdict::Denied => Err(Defect::without_fix(format!("it is denied: {why}"))),
     })
 }
 
-fn in_force(quota: &ResourceQuota) -> Finding {
+fn in_force(quota: &ResourceQuota) -> LinkResult {
     let wanted = quota.spec.as_ref().and_then(|it| it.hard.as_ref());
     let enforced = quota.status.as_ref().and_then(|it| it.hard.as_ref());
-    (wanted == enforced).then(String::new).ok_or(format!(
-        "ResourceQuota {} is not in force yet; see that kube-controller-manager runs its \
-         resourcequota controller",
-        Key::of(quota)
+    (wanted == enforced).then(String::new).ok_or(Defect::new(
+        format!("ResourceQuota {} is not in force yet", Key::of(quota)),
+        "see that kube-controller-manager runs its resourcequota controller",
     ))
 }
 
-fn kubeconfig(here: &Place, slice: &ResourceSlice) -> Finding {
+fn kubeconfig(here: &SideView, slice: &ResourceSlice) -> LinkResult {
     let name = names::kubeconfig_secret(&names::slice_identity(&slice.name_any()));
     let mut secrets = within(&here.seen.secrets, &here.namespace);
     let secret =
@@ -147,5 +153,5 @@ fn kubeconfig(here: &Place, slice: &ResourceSlice) -> Finding {
     let secret = secret.ok_or_else(|| here.seen.why(slice, Role::Consumer))?;
     objects::credential(secret)
         .map(|_| String::new())
-        .map_err(|why| format!("Secret {name}: {why}"))
+        .map_err(|problem| problem.about(format!("Secret {name}")).into())
 }

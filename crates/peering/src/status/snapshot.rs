@@ -10,11 +10,12 @@ use kube::core::DeserializeGuard;
 use kube::{Resource, ResourceExt};
 use lanyard_api::liqo::{Identity, ResourceSlice, Tenant};
 use lanyard_api::multicluster::ClusterProfile;
-use lanyard_peering::names::{self, is_marked, label};
 use lanyard_runtime::{Key, Kind};
 
-use crate::peering::objects::{self, is_credential, is_going};
-use crate::peering::side::{Role, Side};
+use super::defect::Defect;
+use crate::names::{self, is_marked, label};
+use crate::objects::{self, is_being_deleted, is_credential};
+use crate::side::{Role, Side};
 
 /// A cluster's objects. A list that is `None` could not be read.
 #[derive(Clone, Default)]
@@ -41,8 +42,7 @@ pub struct Snapshot {
 pub struct Unreadable {
     pub kind: String,
     pub key: Key,
-    /// The cause and the fix.
-    pub why: String,
+    pub why: Defect,
 }
 
 impl Snapshot {
@@ -86,7 +86,8 @@ impl Snapshot {
             match object.0 {
                 Ok(object) => readable.push(object),
                 Err(object) => {
-                    let why = objects::unreadable::<K>(&object.metadata);
+                    let (cause, fix) = objects::unreadable::<K>(&object.metadata);
+                    let why = Defect::new(cause, fix);
                     self.unreadable.push(Unreadable { kind: K::kind(&()).into(), key, why });
                 }
             }
@@ -125,28 +126,30 @@ impl Snapshot {
     }
 
     /// The name of the one tenant namespace for `peer`, or else what is wrong.
-    pub fn tenant_namespace(&self, peer: &str) -> Result<String, String> {
+    pub fn tenant_namespace(&self, peer: &str) -> Result<String, Defect> {
         let found = self.tenant_namespaces.iter().filter(|it| names::peer_of(*it) == Some(peer));
         match &Vec::from_iter(found)[..] {
-            [] => Err(format!("there is none for {peer}; {SET_UP}")),
-            [only] if is_going(*only) => Err(format!("it is being deleted; {SET_UP}")),
+            [] => Err(Defect::new(format!("there is none for {peer}"), SET_UP)),
+            [only] if is_being_deleted(*only) => Err(Defect::new("it is being deleted", SET_UP)),
             [only] => Ok(only.name_any()),
-            several => Err(format!(
-                "{} are all labelled for {peer}; take {} off all but one",
-                Vec::from_iter(several.iter().map(|it| it.name_any())).join(", "),
-                names::PEER
-            )),
+            several => {
+                let labelled = Vec::from_iter(several.iter().map(|namespace| namespace.name_any()));
+                Err(Defect::new(
+                    format!("{} are all labelled for {peer}", labelled.join(", ")),
+                    format!("take {} off all but one", names::PEER),
+                ))
+            }
         }
     }
 
     /// The operator's warning about `object`, or else that it has said nothing.
-    pub fn why(&self, object: &impl Resource, role: Role) -> String {
-        objects::warning(&self.events, object)
-            .unwrap_or_else(|| format!("it has no answer; {}", objects::is_running(role.module())))
+    pub fn why(&self, object: &impl Resource, role: Role) -> Defect {
+        let silence = || Defect::new("it has no answer", objects::operator_hint(role.module()));
+        objects::warning(&self.events, object).map_or_else(silence, Defect::without_fix)
     }
 
     /// What is wrong with the newest CSR of a tenant's control plane, or of one of its slices.
-    pub fn unsigned(&self, namespace: &str, slice: Option<&str>) -> Option<String> {
+    pub fn unsigned(&self, namespace: &str, slice: Option<&str>) -> Option<Defect> {
         let requests = self.requests.iter().filter(|it| {
             label(*it, names::MADE_FOR) == Some(namespace) && label(*it, names::SLICE) == slice
         });
@@ -154,11 +157,10 @@ impl Snapshot {
         let status = request.status.as_ref().filter(|it| it.certificate.is_none())?;
         let has = |type_| status.conditions.iter().flatten().any(|it| it.type_ == type_);
         (has("Approved") && !has("Failed")).then(|| {
-            format!(
-                "CertificateSigningRequest {} is approved but not signed; give \
-                 kube-controller-manager --cluster-signing-cert-file and --cluster-signing-key-file",
-                request.name_any()
-            )
+Defect::new(
+format!("CertificateSigningRequest {} is approved but not signed", request.name_any()),
+"give kube-controller-manager --cluster-signing-cert-file and --cluster-signing-key-file",
+)
         })
     }
 }

@@ -1,13 +1,13 @@
 use k8s_openapi::ByteString;
 use lanyard_api::liqo::{Aspect, TenantCondition, Verdict};
-use lanyard_peering::names;
 use lanyard_runtime::Key;
 use rcgen::{CertificateParams, DnType, KeyPair};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::peering::objects::{self, CONTROL_PLANE, KUBECONFIG};
+use crate::names;
+use crate::objects::{self, CONTROL_PLANE, KUBECONFIG};
 
 fn object<K: DeserializeOwned>(namespace: &str, name: &str, labels: Value, mut body: Value) -> K {
     body["metadata"] = json!({"namespace": namespace, "name": name, "labels": labels});
@@ -84,8 +84,8 @@ fn whole() -> (Snapshot, Snapshot) {
     (consumer, provider)
 }
 
-fn report(here: &Snapshot, there: Option<&Snapshot>) -> Report {
-    Report::of(here, there, None, "2030-01-01T00:00:00Z".parse().unwrap())
+fn report(here: &Snapshot, there: Option<&Snapshot>) -> StatusReport {
+    StatusReport::of(here, there, None, "2030-01-01T00:00:00Z".parse().unwrap())
 }
 
 #[test]
@@ -96,7 +96,8 @@ fn a_whole_peering_lacks_nothing_from_either_side_and_says_what_is_unseen() {
             let report = report(here, there);
             assert!(matches!(&report.peerings[..], [it] if it.first_missing.is_none()), "{report}");
             assert_eq!(report.unseen.is_empty(), there.is_some());
-            assert!(report.left_namespaces.is_empty());
+            assert!(report.left_namespaces.is_empty() && report.unseen_here.is_empty());
+            report.require_complete().unwrap();
         }
     }
 }
@@ -151,18 +152,23 @@ fn the_first_missing_link_is_named_with_its_fix() {
             first.is_some_and(|it| it.name == name && it.detail.contains(fix)),
             "{name}: {report}"
         );
+        assert!(first.is_some_and(|link| link.defect.as_ref().unwrap().to_string() == link.detail));
+        let error = report.require_complete().unwrap_err().to_string();
+        assert_eq!(error, format!("the peering of c with p lacks a link: {name}"));
     }
 }
 
 #[test]
 fn an_expired_certificate_and_a_namespace_without_its_slice_are_shown() {
     let (consumer, mut provider) = whole();
-    let late = Report::of(&consumer, None, None, "2041-01-01T00:00:00Z".parse().unwrap());
+    let late = StatusReport::of(&consumer, None, None, "2041-01-01T00:00:00Z".parse().unwrap());
     assert!(late.to_string().contains("it expired at 2040-01-01"), "{late}");
 
     provider.slices.clear();
     assert_eq!(report(&provider, None).left_namespaces[0].name, names::slice_namespace("c", "s"));
     assert!(
-        Report::of(&provider, None, Some("other"), Timestamp::now()).left_namespaces.is_empty()
+        StatusReport::of(&provider, None, Some("other"), Timestamp::now())
+            .left_namespaces
+            .is_empty()
     );
 }

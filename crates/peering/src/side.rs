@@ -1,7 +1,7 @@
 //! One cluster of a peering, reached as its administrator.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,43 +11,14 @@ use kube::core::error_boundary::InvalidObject;
 use kube::{Config, ResourceExt};
 use lanyard_access::enrolment::parse_name;
 use lanyard_api::liqo::Tenant;
-use lanyard_peering::names;
-use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope};
+use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube};
 
-use super::objects::{self, ESTABLISHED, is_going};
-use super::wait::{Progress, Wait};
-use crate::args::{KubeArgs, load_config};
+use crate::names;
+use crate::objects::{self, ESTABLISHED, is_being_deleted};
+use crate::wait::{Console, Deadline, Progress};
 
 /// How long an operator that has just started may take to publish its ID and keys.
 pub const STARTING: Duration = Duration::from_millis(2500);
-
-/// The flags that choose this cluster.
-#[derive(clap::Args)]
-pub struct LocalArgs {
-    #[command(flatten)]
-    kube: KubeArgs,
-    /// Where the instance runs
-    #[arg(long, short, default_value_t = Scope::default().namespace, value_parser = parse_name)]
-    namespace: String,
-    /// Accepted like everywhere else, though an instance's namespace is enough here
-    #[arg(long = "name", id = "instance", value_name = "NAME", hide = true)]
-    _name: Option<String>,
-}
-
-/// The flags that choose the other cluster.
-#[derive(clap::Args)]
-#[command(next_help_heading = "The other cluster")]
-pub struct RemoteArgs {
-    /// Its kubeconfig file [default: the same as this cluster's]
-    #[arg(long, value_name = "FILE")]
-    remote_kubeconfig: Option<PathBuf>,
-    /// Its kubeconfig context [default: the current one]
-    #[arg(long, value_name = "NAME")]
-    remote_context: Option<String>,
-    /// Where its instance runs
-    #[arg(long, value_name = "NAMESPACE", default_value_t = Scope::default().namespace, value_parser = parse_name)]
-    remote_namespace: String,
-}
 
 /// What a command takes a cluster for.
 #[derive(Clone, Copy)]
@@ -62,12 +33,20 @@ pub enum Role {
 
 /// A cluster whose operator has published its ID.
 pub struct Side {
-    /// Its API server.
-    pub kube: Kube,
-    /// Its cluster ID.
-    pub id: String,
-    /// The instance's namespace.
-    pub namespace: String,
+    pub(crate) kube: Kube,
+    pub(crate) id: String,
+    /// The namespace in which the cluster's Lanyard instance runs.
+    pub(crate) namespace: String,
+    pub(crate) console: Arc<dyn Console>,
+}
+
+/// Where to find a cluster's Lanyard instance.
+#[derive(Clone, Copy)]
+pub struct InstanceNamespace<'a> {
+    /// The namespace in which the instance runs.
+    pub name: &'a str,
+    /// The flag that chooses another namespace, for error messages.
+    pub flag: &'a str,
 }
 
 /// The name of a peer's tenant namespace, and whether the namespace is there.
@@ -75,42 +54,14 @@ pub enum TenantNamespace {
     /// It exists.
     Usable(String),
     /// It is being deleted.
-    Going(String),
+    Terminating(String),
     /// It is yet to be made.
     Missing(String),
 }
 
-impl LocalArgs {
-    /// Connects, and reads the cluster's ID.
-    pub async fn open(&self, role: Role) -> Result<Side> {
-        Side::open(self.kube.config().await?, &self.namespace, role, "--namespace").await
-    }
-}
-
-impl RemoteArgs {
-    /// Whether the flags name a cluster.
-    pub fn is_given(&self) -> bool {
-        self.remote_kubeconfig.is_some() || self.remote_context.is_some()
-    }
-
-    /// Connects, and reads the cluster's ID.
-    pub async fn open(&self, local: &LocalArgs, role: Role) -> Result<Side> {
-        let mut path = self.remote_kubeconfig.clone();
-        if path.is_none() {
-            let paths = local.kube.identity(&local.namespace)?.kubeconfig.unwrap_or_default();
-            // Several files can only be the default ones.
-            if let [only] = &Vec::from_iter(std::env::split_paths(&paths))[..] {
-                path = Some(only.clone()).filter(|path| !path.as_os_str().is_empty());
-            }
-        }
-        let config = load_config(path.as_deref(), self.remote_context.as_deref()).await?;
-        Side::open(config, &self.remote_namespace, role, "--remote-namespace").await
-    }
-}
-
 impl Role {
     /// The module that plays this role.
-    pub fn module(self) -> &'static str {
+    pub(crate) fn module(self) -> &'static str {
         match self {
             Self::Consumer => "peering-consumer",
             Self::Provider => "peering-provider",
@@ -130,13 +81,24 @@ impl fmt::Display for Role {
 }
 
 impl Side {
-    async fn open(config: Config, namespace: &str, role: Role, flag: &str) -> Result<Self> {
-        let place = format!("on the {role} at {}", config.cluster_url);
-        Self::on(Kube::new(config)?, namespace, role, flag).await.context(place)
+    /// Connects to a cluster, and reads the ID that its instance has published.
+    pub async fn open(
+        config: Config,
+        instance: InstanceNamespace<'_>,
+        role: Role,
+        console: Arc<dyn Console>,
+    ) -> Result<Self> {
+        let location = format!("on the {role} at {}", config.cluster_url);
+        Self::with_client(Kube::new(config)?, instance, role, console).await.context(location)
     }
 
-    /// Reads the ID that the instance in `namespace` has published. `flag` chooses another.
-    pub async fn on(kube: Kube, namespace: &str, role: Role, flag: &str) -> Result<Self> {
+    /// [`Side::open`], for a cluster that there is a client for already.
+    pub(crate) async fn with_client(
+        kube: Kube,
+        InstanceNamespace { name: namespace, flag }: InstanceNamespace<'_>,
+        role: Role,
+        console: Arc<dyn Console>,
+    ) -> Result<Self> {
         let key = Key::new(namespace, names::ID_CONFIG_MAP);
         let look = async || {
             let map = kube.get::<ConfigMap>(&key).await?;
@@ -148,16 +110,30 @@ impl Side {
             let or = format!(", or choose the one in {others} with {flag}");
             Ok(Progress::Pending(format!(
                 "there is no ConfigMap {key}; {}{}",
-                objects::is_running(role.module()),
+                objects::operator_hint(role.module()),
                 if others.is_empty() { "" } else { &or }
             )))
         };
-        let id = Wait::of(STARTING).until("the cluster ID", look).await?;
-        Ok(Self { kube, id, namespace: namespace.to_owned() })
+        let id = Deadline::after(STARTING).wait_for(&*console, "the cluster ID", look).await?;
+        Ok(Self { kube, id, namespace: namespace.to_owned(), console })
+    }
+
+    /// Calls `check` until it is done or `deadline` has passed, and reports a long wait.
+    pub(crate) async fn wait_for<T>(
+        &self,
+        deadline: Deadline,
+        what: &str,
+        check: impl AsyncFnMut() -> Result<Progress<T>>,
+    ) -> Result<T> {
+        deadline.wait_for(&*self.console, what, check).await
     }
 
     /// Like [`Kube::list`], but a kind that only the other role installs has no objects.
-    pub async fn list<K: Kind>(&self, namespace: Option<&str>, labels: &str) -> Result<Vec<K>> {
+    pub(crate) async fn list<K: Kind>(
+        &self,
+        namespace: Option<&str>,
+        labels: &str,
+    ) -> Result<Vec<K>> {
         match self.kube.list(namespace, labels).await {
             Err(ApiError { fault: Fault::NotServed, .. }) => Ok(Vec::new()),
             other => Ok(other?),
@@ -165,7 +141,7 @@ impl Side {
     }
 
     /// The tenant namespace for `peer`, which may be on its way out.
-    pub async fn tenant_namespace(&self, peer: &str) -> Result<Option<Namespace>> {
+    pub(crate) async fn tenant_namespace(&self, peer: &str) -> Result<Option<Namespace>> {
         let labels = format!("{}=true,{}={peer}", names::TENANT_NAMESPACE, names::PEER);
         let mut found = self.kube.list::<Namespace>(None, &labels).await?;
         ensure!(
@@ -178,7 +154,7 @@ impl Side {
     }
 
     /// The tenant namespace that `peer` has, or is to have under the name that was `asked` for.
-    pub async fn choose_namespace(
+    pub(crate) async fn choose_namespace(
         &self,
         peer: &str,
         asked: Option<&str>,
@@ -190,8 +166,8 @@ impl Side {
         };
         let Some(existing) = existing else { return Ok(TenantNamespace::Missing(name)) };
         let found = existing.name_any();
-        if is_going(&existing) {
-            return Ok(TenantNamespace::Going(found));
+        if is_being_deleted(&existing) {
+            return Ok(TenantNamespace::Terminating(found));
         }
         match names::peer_of(&existing) {
             Some(owner) if owner != peer => {
@@ -211,16 +187,16 @@ impl Side {
     }
 
     /// The name of the tenant namespace for `peer`, made if there is none.
-    pub async fn ensure_namespace(
+    pub(crate) async fn ensure_namespace(
         &self,
         peer: &str,
         asked: Option<&str>,
-        wait: Wait,
+        deadline: Deadline,
     ) -> Result<String> {
         let look = async || {
             Ok(match self.choose_namespace(peer, asked).await? {
                 TenantNamespace::Usable(name) => Progress::Done(name),
-                TenantNamespace::Going(name) => {
+                TenantNamespace::Terminating(name) => {
                     Progress::Pending(format!("namespace {name} is still being deleted"))
                 }
                 TenantNamespace::Missing(name) => {
@@ -230,26 +206,28 @@ impl Side {
                 }
             })
         };
-        wait.until("the tenant namespace", look).await
+        self.wait_for(deadline, "the tenant namespace", look).await
     }
 
     /// The Tenant in a tenant namespace, whatever its name.
-    pub async fn tenant(&self, namespace: &str) -> Result<Option<Tenant>> {
+    pub(crate) async fn tenant(&self, namespace: &str) -> Result<Option<Tenant>> {
         let mut found = self.kube.list::<DeserializeGuard<Tenant>>(Some(namespace), "").await?;
         ensure!(found.len() < 2, "namespace {namespace} has several Tenants; delete all but one");
-        let unreadable =
-            |object: InvalidObject| anyhow!(objects::unreadable::<Tenant>(&object.metadata));
+        let unreadable = |object: InvalidObject| {
+            let (cause, fix) = objects::unreadable::<Tenant>(&object.metadata);
+            anyhow!("{cause}; {fix}")
+        };
         found.pop().map(|tenant| tenant.0.map_err(unreadable)).transpose()
     }
 
     /// Why the operator has not dealt with `object`, as far as its Events tell.
-    pub async fn why<K: Kind, T>(&self, object: &K, role: Role) -> Progress<T> {
+    pub(crate) async fn why<K: Kind, T>(&self, object: &K, role: Role) -> Progress<T> {
         let key = Key::of(object);
         let events = self.kube.list::<Event>(Some(&key.namespace), "").await;
         let warning = objects::warning(&events.unwrap_or_default(), object);
         let subject = format!("{} {key}", K::kind(&()));
         Progress::Pending(warning.map_or_else(
-            || format!("{subject} has no answer; {}", objects::is_running(role.module())),
+            || format!("{subject} has no answer; {}", objects::operator_hint(role.module())),
             |warning| format!("{subject}: {warning}"),
         ))
     }
