@@ -5,8 +5,9 @@ use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::names::claims_ownership;
 use lanyard_runtime::{ApiError, Fault, Key, Problem, Reason, Scope};
 
-use crate::Route;
-use crate::enrolment::{Entry, cluster_id};
+use crate::credential::cluster_id;
+use crate::entry::Entry;
+use crate::route::Route;
 
 /// What to tell an administrator about one cluster.
 #[derive(Clone, Debug, PartialEq)]
@@ -119,7 +120,7 @@ impl Advice {
         }
     }
 
-    /// How to give the credential its rights in `namespaces`, a list with commas.
+    /// How to give the credential its permissions in `namespaces`, a list with commas.
     ///
     /// An API server gives the same answer for a namespace that is missing as for one that is not
     /// bound, so this fix has to serve for both.
@@ -144,8 +145,8 @@ impl Advice {
         use Reason::{CredentialExpired, CredentialRejected, CredentialUnavailable};
         match problem.reason {
             CredentialExpired | CredentialRejected | CredentialUnavailable => {
-                Problem::new(problem.reason, format!("{problem}"))
-                    .fix(format!("{}", self.replace_credential()))
+                let earlier = problem.suggested_fix().map(|fix| format!("{fix}; "));
+                problem.fix(earlier.unwrap_or_default() + &self.replace_credential())
             }
             _ => problem,
         }
@@ -156,8 +157,7 @@ impl Advice {
         self.complete(match error.fault {
             Fault::Credential(problem) => problem,
             Fault::Unreachable(ref why) if why.contains("UnknownIssuer") => {
-                Problem::new(Reason::ClusterUnreachable, format!("{error}"))
-                    .fix("give the cluster's CA")
+                Problem::new(Reason::ClusterUnreachable, error).fix("give the cluster's CA")
             }
             Fault::Unreachable(_) => Problem::new(Reason::ClusterUnreachable, error),
             Fault::Unauthenticated => Problem::new(Reason::CredentialRejected, error),
@@ -168,7 +168,13 @@ impl Advice {
     /// [`Advice::explain`] for a call in `namespace`.
     pub fn explain_in(&self, namespace: &str, error: ApiError) -> Problem {
         match error.fault {
-            Fault::Forbidden(_) => Problem::new(Reason::Forbidden, format!("{error}")).fix(format!("if namespace {namespace} does not exist on the cluster, or is not bound there, {}", self.bind(namespace))),
+            Fault::Forbidden(_) => {
+                let bind = self.bind(namespace);
+                Problem::new(Reason::Forbidden, error).fix(format!(
+                    "if namespace {namespace} does not exist on the cluster, or is not bound \
+                     there, {bind}"
+                ))
+            }
             _ => self.explain(error),
         }
     }

@@ -11,25 +11,23 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Resource, ResourceExt};
-use lanyard_api::GROUP;
+use lanyard_api::is_own_key;
 use lanyard_runtime::{ApiError, Key, Kube, Problem, Reason};
 
-use crate::Pin;
 use crate::credential::{
-    self, AUDIENCE_ANNOTATION, CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL, KUBECONFIG_KEY,
-    REMOVING_ANNOTATION, TOKEN_KEY,
+    self, AUDIENCE_ANNOTATION, BACKUP_LABEL, CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL,
+    KUBECONFIG_KEY, REMOVING_ANNOTATION, TOKEN_KEY,
 };
-use crate::enrolment::{Account, Entry};
-use crate::manager::renewal::{self, EXPIRES_ANNOTATION, RENEW_AT_ANNOTATION};
-
-/// The label that marks a backup.
-pub const BACKUP_LABEL: &str = "lanyard.dev/token-backup";
+use crate::enrolment::Account;
+use crate::entry::Entry;
+use crate::pin::Pin;
+use crate::renewal::{self, EXPIRES_ANNOTATION, RENEW_AT_ANNOTATION};
 
 const PREFIX: &str = "token-backup.";
 
 /// The write that brings a credential and its backup into agreement.
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum BackupWrite {
     /// Store this as the backup.
     Save(Secret),
     /// Store this as the credential.
@@ -57,25 +55,23 @@ pub fn is_needed(credential: &Secret) -> bool {
 }
 
 /// What to write, if anything.
-pub fn plan(credential: &Secret, backup: Option<&Secret>) -> Result<Option<Step>, Problem> {
+pub fn plan(credential: &Secret, backup: Option<&Secret>) -> Result<Option<BackupWrite>, Problem> {
     if !is_needed(credential) {
         return Ok(None);
     }
-    if let Some(stranger) = backup.filter(|it| credential_of(*it).is_none()) {
-        let message = format!(
-            "Secret {} has the name that the token's backup needs; rename it",
-            Key::of(stranger)
-        );
-        return Err(Problem::new(Reason::SecretConflict, message));
+    if let Some(stranger) = backup.filter(|found| credential_of(*found).is_none()) {
+        let cause =
+            format!("Secret {} has the name that the token's backup needs", Key::of(stranger));
+        return Err(Problem::new(Reason::SecretConflict, cause).fix("rename it"));
     }
     if let Some(restored) = backup.and_then(|backup| restored(credential, backup)) {
-        return Ok(Some(Step::Restore(restored)));
+        return Ok(Some(BackupWrite::Restore(restored)));
     }
     // A placeholder from Git must not take the place of a real token.
     let is_doubtful = issued(credential).is_none() && backup.and_then(issued).is_some();
     let wanted = of(credential, backup);
     let is_due = credential::token(credential).is_ok() && !is_doubtful && backup != Some(&wanted);
-    Ok(is_due.then_some(Step::Save(wanted)))
+    Ok(is_due.then_some(BackupWrite::Save(wanted)))
 }
 
 /// The backup of `credential`, written over the one that was `found`.
@@ -84,10 +80,9 @@ pub fn of(credential: &Secret, found: Option<&Secret>) -> Secret {
     let mut backup = found.cloned().unwrap_or(Secret { metadata, ..Default::default() });
     backup.labels_mut().insert(BACKUP_LABEL.to_owned(), "true".to_owned());
 
-    let is_ours = |key: &str| key.split_once('/').is_some_and(|(prefix, _)| prefix == GROUP);
     let mut facts = credential.annotations().clone();
-    facts.retain(|key, _| is_ours(key) && key != REMOVING_ANNOTATION);
-    backup.annotations_mut().retain(|key, _| !is_ours(key));
+    facts.retain(|key, _| is_own_key(key) && key != REMOVING_ANNOTATION);
+    backup.annotations_mut().retain(|key, _| !is_own_key(key));
     backup.annotations_mut().extend(facts);
 
     let mut data = credential.data.clone().unwrap_or_default();
@@ -102,9 +97,12 @@ pub fn complete(credential: Secret, backup: Option<&Secret>) -> Secret {
 
 /// Each of one namespace's `secrets`, [completed](complete) from the backups among them.
 pub fn complete_all(secrets: &[Secret]) -> impl Iterator<Item = Secret> {
-    let backups =
-        BTreeMap::from_iter(secrets.iter().filter_map(|it| Some((credential_of(it)?, it))));
-    secrets.iter().map(move |it| complete(it.clone(), backups.get(&*it.name_any()).copied()))
+    let backups = BTreeMap::from_iter(
+        secrets.iter().filter_map(|secret| Some((credential_of(secret)?, secret))),
+    );
+    secrets
+        .iter()
+        .map(move |secret| complete(secret.clone(), backups.get(&*secret.name_any()).copied()))
 }
 
 /// Reads the credential at `key`, and [completes](complete) it from its backup.
@@ -178,8 +176,8 @@ mod tests {
     #[test]
     fn the_later_token_wins_and_none_is_lost() {
         let (early, late) = (jwt(1), jwt(2));
-        let save = |token: &str| Some(Step::Save(of(&holding(token), None)));
-        let restore = |token: &str| Some(Step::Restore(holding(token)));
+        let save = |token: &str| Some(BackupWrite::Save(of(&holding(token), None)));
+        let restore = |token: &str| Some(BackupWrite::Restore(holding(token)));
         // The credential's token, the backup's, and the step.
         let cases = [
             ("", None, None),

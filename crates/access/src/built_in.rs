@@ -5,11 +5,12 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_authority::Delegates;
-use lanyard_runtime::{Key, Operator, Problem, Reason};
+use lanyard_runtime::{Key, Operator, Problem};
 
-use crate::consumer::session::Session;
-use crate::credential::{AUDIENCE_ANNOTATION, Credential};
-use crate::{Pinning, Reader, Route, backup};
+use crate::backup;
+use crate::credential::{AUDIENCE_ANNOTATION, Credential, unavailable};
+use crate::route::{CredentialKind, Pinning, Route};
+use crate::session::ClusterSession;
 
 pub struct BuiltIn {
     operator: Operator,
@@ -22,12 +23,12 @@ impl BuiltIn {
     }
 
     /// A session that reads the route's Secret whenever it needs a credential.
-    pub fn session(self: &Arc<Self>, route: Route) -> Result<Session, Problem> {
+    pub fn session(self: &Arc<Self>, route: Route) -> Result<ClusterSession, Problem> {
         let key =
             Key::new(route.namespace(&self.operator.scope.namespace, &[])?, &route.credential);
         let job = Arc::new((self.clone(), route, key));
         let endpoint = job.1.endpoint.clone();
-        Session::new(&endpoint, move || {
+        ClusterSession::new(&endpoint, move || {
             let job = job.clone();
             async move {
                 let (this, route, key) = &*job;
@@ -39,11 +40,10 @@ impl BuiltIn {
     }
 
     async fn fetch(&self, route: &Route, key: &Key) -> Result<Credential, Problem> {
-        let unavailable = |message: String| Problem::new(Reason::CredentialUnavailable, message);
         let secret = backup::read_credential(&self.operator.hub, key).await?;
-        let secret = secret.ok_or_else(|| unavailable("there is no such Secret".into()))?;
+        let secret = secret.ok_or_else(|| unavailable("there is no such Secret"))?;
         let credential = route.release(&secret, Pinning::Required, Timestamp::now())?;
-        if route.reader != Reader::HubToken {
+        if route.kind != CredentialKind::HubToken {
             return Ok(credential);
         }
         // The audience stands beside the pin, where no profile can choose it.

@@ -23,60 +23,43 @@
 mod file;
 mod invocation;
 mod runner;
-pub(crate) mod session;
-
-use std::ffi::OsString;
 
 pub use file::{FileError, ProviderFile};
-pub use invocation::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE, Plan, REQUIRE_PIN};
+use invocation::Caller;
+pub use invocation::Plan;
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::Problem;
 
 use crate::endpoint::invalid;
-
-/// The identity that plugins are told to use on the hub: the caller's own.
-#[derive(Clone, Debug, PartialEq)]
-pub struct HubIdentity {
-    /// The kubeconfig, as a list of paths like `KUBECONFIG`. `None` for the pod's ServiceAccount.
-    pub kubeconfig: Option<OsString>,
-    /// The context, if another than the current one.
-    pub context: Option<String>,
-    /// Where the caller keeps cluster credentials.
-    pub namespace: String,
-}
-
-impl HubIdentity {
-    /// The pod's ServiceAccount.
-    pub fn in_cluster(namespace: impl Into<String>) -> Self {
-        Self { kubeconfig: None, context: None, namespace: namespace.into() }
-    }
-}
+pub use crate::hub_identity::{
+    HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE, HubIdentity, REQUIRE_PIN,
+};
+use crate::session::ClusterSession;
 
 /// Makes clients for the clusters of an inventory.
 #[derive(Clone, Debug)]
 pub struct Consumer {
     file: ProviderFile,
-    identity: HubIdentity,
-    withheld: Vec<String>,
-    require_pin: bool,
+    caller: Caller,
 }
 
 impl Consumer {
     /// A consumer of the providers in `file`. Plugins get this process's environment, without
     /// `KUBECONFIG` and with `identity`.
     pub fn new(file: ProviderFile, identity: HubIdentity) -> Self {
-        Self { file, identity, withheld: Vec::new(), require_pin: false }
+        Self { file, caller: Caller { identity, withheld: Vec::new(), require_pin: false } }
     }
 
     /// Keeps these variables, the caller's own secrets, from plugins too.
     pub fn withholding(mut self, variables: &[&str]) -> Self {
-        self.withheld.extend(variables.iter().map(|&name| name.to_owned()));
+        self.caller.withheld.extend(variables.iter().map(|&name| name.to_owned()));
         self
     }
 
     /// Tells Lanyard's plugins to release no token that has no pin.
-    pub fn requiring_pins(self) -> Self {
-        Self { require_pin: true, ..self }
+    pub fn requiring_pins(mut self) -> Self {
+        self.caller.require_pin = true;
+        self
     }
 
     /// How `profile` would be reached: by the first provider of the file that it offers. Nothing
@@ -94,23 +77,23 @@ impl Consumer {
     /// A client for the cluster of `profile`. The plugin has run once when this returns. If it
     /// fails, no other provider is tried.
     pub async fn connect(&self, profile: &ClusterProfile) -> Result<kube::Client, Problem> {
-        let client = self.client(self.plan(profile)?)?;
-        client.ready().await?;
-        Ok(client.client())
+        let session = self.session(self.plan(profile)?)?;
+        session.ready().await?;
+        Ok(session.client())
     }
 
     pub(crate) fn file(&self) -> &ProviderFile {
         &self.file
     }
 
-    pub(crate) fn client(&self, plan: Plan) -> Result<session::Session, Problem> {
+    pub(crate) fn session(&self, plan: Plan) -> Result<ClusterSession, Problem> {
         for warning in &plan.warnings {
             tracing::warn!(server = plan.endpoint.server, "{warning}");
         }
-        let environment = plan.environment(std::env::vars_os(), self);
+        let environment = plan.environment(std::env::vars_os(), &self.caller);
         let endpoint = plan.endpoint.clone();
         let job = std::sync::Arc::new((plan, environment));
-        session::Session::new(&endpoint, move || {
+        ClusterSession::new(&endpoint, move || {
             let job = job.clone();
             async move { runner::run(&job.0, &job.1).await }
         })

@@ -6,6 +6,8 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+use lanyard_net::pem;
 use lanyard_runtime::names::is_dns_label;
 use lanyard_runtime::{Problem, Reason};
 use secrecy::{ExposeSecret, SecretString};
@@ -23,8 +25,17 @@ pub const CA_KEY: &str = "ca.crt";
 /// The label that marks a credential, with its cluster's name as the value.
 pub const CLUSTER_LABEL: &str = "lanyard.dev/cluster";
 
+/// The label that marks the [backup](crate::backup) of a token.
+pub const BACKUP_LABEL: &str = "lanyard.dev/token-backup";
+
 /// The label that names the inventory of the cluster's profile.
 pub const INVENTORY_LABEL: &str = "lanyard.dev/inventory";
+
+/// The annotation that names the ServiceAccount whose token the credential holds.
+pub(crate) const ACCOUNT_ANNOTATION: &str = "lanyard.dev/account";
+
+/// The annotation with the UID of the cluster's `kube-system`.
+pub(crate) const CLUSTER_ID_ANNOTATION: &str = "lanyard.dev/cluster-id";
 
 /// The annotation that lists, with commas, the namespaces that `cluster add` bound.
 pub const NAMESPACES_ANNOTATION: &str = "lanyard.dev/namespaces";
@@ -97,7 +108,7 @@ pub(crate) struct Claims {
     exp: Option<f64>,
 }
 
-/// The signature is the server's to check.
+/// The claims of a JWT. Its signature is not checked, since the server does that.
 pub(crate) fn claims(token: &SecretString) -> Option<Claims> {
     let [_, claims, _] = token.expose_secret().split('.').collect::<Vec<_>>()[..] else {
         return None;
@@ -110,7 +121,7 @@ fn token_end(token: &SecretString) -> Option<Timestamp> {
 }
 
 fn certificate_end(certificate: &ClientCertificate) -> Option<Timestamp> {
-    let chain = crate::endpoint::certificates(certificate.chain.as_bytes())?;
+    let chain = pem::certificates(certificate.chain.as_bytes()).ok()?;
     let (_, leaf) = x509_parser::parse_x509_certificate(chain.first()?).ok()?;
     Timestamp::from_second(leaf.validity().not_after.timestamp()).ok()
 }
@@ -122,10 +133,9 @@ pub fn token(secret: &Secret) -> Result<SecretString, Problem> {
 
 /// [`token`], for a Secret that keeps it under another key.
 pub fn token_under(secret: &Secret, key: &str) -> Result<SecretString, Problem> {
-    let unusable =
-        |why| Problem::new(Reason::CredentialUnavailable, format!("its key {key} {why}"));
-    let token = clean_token(value(secret, key).unwrap_or_default()).map_err(unusable)?;
-    token.ok_or_else(|| unusable("is missing or empty"))
+    let subject = format!("its key {key}");
+    let token = parse_token(value(secret, key).unwrap_or_default(), &subject)?;
+    token.ok_or_else(|| unavailable(format!("{subject} is missing or empty")))
 }
 
 /// Whether the annotations of a credential, or of a profile that a plugin opens, allow restarts.
@@ -135,23 +145,36 @@ pub fn allows_restarts(annotations: &BTreeMap<String, String>) -> bool {
 
 /// The namespaces that a credential's annotations say `cluster add` bound.
 pub fn bound_namespaces(annotations: &BTreeMap<String, String>) -> BTreeSet<String> {
-    let listed = annotations.get(NAMESPACES_ANNOTATION).into_iter().flat_map(|it| it.split(','));
-    listed.map(str::trim).filter(|it| is_dns_label(it)).map(str::to_owned).collect()
+    let listed =
+        annotations.get(NAMESPACES_ANNOTATION).into_iter().flat_map(|list| list.split(','));
+    listed.map(str::trim).filter(|name| is_dns_label(name)).map(str::to_owned).collect()
 }
 
-/// One value of a Secret.
+/// The bytes under `key` in the data of `secret`.
 pub fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
     Some(&secret.data.as_ref()?.get(key)?.0)
 }
 
-/// `bytes` as a token that can go in a header, or `None` if they are blank.
-pub(crate) fn clean_token(bytes: &[u8]) -> Result<Option<SecretString>, &'static str> {
-    let text = lanyard_document::utf8(bytes);
-    let text = text.map_err(|_| "is not UTF-8 text; store it again as UTF-8")?.trim_ascii();
+/// The cluster ID in a credential's metadata. `--print` does not call the cluster, and so records none.
+pub(crate) fn cluster_id(credential: &ObjectMeta) -> Option<String> {
+    credential.annotations.as_ref()?.get(CLUSTER_ID_ANNOTATION).cloned()
+}
+
+/// `bytes` as a token that can go in a header, or `None` if they are blank. Only the space around
+/// the token is dropped. The cause of a problem starts with `subject`.
+pub(crate) fn parse_token(bytes: &[u8], subject: &str) -> Result<Option<SecretString>, Problem> {
+    let text = lanyard_document::utf8(bytes)
+        .map_err(|error| unavailable(format!("{subject} {}", error.cause)).fix(error.fix))?
+        .trim_ascii();
     if !text.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err("holds characters that no token has");
+        return Err(unavailable(format!("{subject} holds characters that no token has")));
     }
     Ok((!text.is_empty()).then(|| text.into()))
+}
+
+/// A credential that is missing or cannot be read.
+pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Problem {
+    Problem::new(Reason::CredentialUnavailable, cause)
 }
 
 #[cfg(test)]
@@ -175,8 +198,16 @@ mod tests {
             let found = token(&Secret { data: Some(data.into()), ..Default::default() }).ok();
             assert_eq!(found.as_ref().map(ExposeSecret::expose_secret), expected, "{stored:?}");
         }
-        let utf16 = b"\xff\xfea\0b\0c\0";
-        assert!(clean_token(utf16).is_err_and(|why| why.contains("not UTF-8")));
+        let encodings: [(&[u8], _); 2] = [
+            (b"\xff\xfea\0b\0c\0", "it is not UTF-8 text; store it again as UTF-8"),
+            (
+                b"\xef\xbb\xbfabc",
+                "it starts with a byte order mark; store it again as UTF-8 without one",
+            ),
+        ];
+        for (stored, expected) in encodings {
+            assert_eq!(parse_token(stored, "it").unwrap_err().to_string(), expected);
+        }
     }
 
     #[test]

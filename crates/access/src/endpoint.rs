@@ -2,21 +2,19 @@
 
 use kube::Config;
 use lanyard_api::multicluster::Endpoint;
+use lanyard_net::pem::{self, PemError};
 use lanyard_runtime::{Problem, Reason};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use url::Url;
+
+use crate::validate::{check_endpoint, is_plain_url};
 
 /// Refuses an endpoint at which anyone on the path could take a credential.
 pub(crate) fn check_secure(endpoint: &Endpoint) -> Result<(), Problem> {
     if endpoint.insecure_skip_tls_verify == Some(true) {
-        return Err(invalid(
-            "it sets insecure-skip-tls-verify; give certificate-authority-data instead",
-        ));
+        return Err(invalid("it sets insecure-skip-tls-verify")
+            .fix("give certificate-authority-data instead"));
     }
-    let plain =
-        |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
-    if !Url::parse(&endpoint.server).is_ok_and(|url| url.scheme() == "https" && plain(&url)) {
+    if !is_plain_url(&endpoint.server, &["https"]) {
         return Err(invalid("its server must be an https URL with no user and no query"));
     }
     Ok(())
@@ -30,14 +28,19 @@ pub(crate) fn config(endpoint: &Endpoint) -> Result<Config, Problem> {
         let parsed = Url::parse(url).ok().and_then(|url| url.as_str().parse::<http::Uri>().ok());
         parsed.ok_or_else(|| invalid(format!("its {field} is not a URL")))
     };
-    let roots = |pem: &[u8]| {
-        certificates(pem)
-            .ok_or_else(|| invalid("its certificate-authority-data is not a certificate in PEM"))
+    let roots = |bundle: &[u8]| {
+        pem::certificates(bundle).map_err(|error| match error {
+            PemError::ByteOrderMark => {
+                invalid("its certificate-authority-data starts with a byte order mark")
+                    .fix("store it again as UTF-8 without one")
+            }
+            _ => invalid("its certificate-authority-data is not a certificate in PEM"),
+        })
     };
     let proxy_url = endpoint.proxy_url.as_deref().filter(|url| !url.is_empty());
     let mut config = Config::new(uri("server", &endpoint.server)?);
     config.root_cert =
-        endpoint.certificate_authority_data.as_ref().map(|pem| roots(&pem.0)).transpose()?;
+        endpoint.certificate_authority_data.as_ref().map(|bundle| roots(&bundle.0)).transpose()?;
     config.tls_server_name = endpoint.tls_server_name.clone().filter(|name| !name.is_empty());
     config.proxy_url = proxy_url.map(|url| uri("proxy-url", url)).transpose()?;
     config.accept_invalid_certs = endpoint.insecure_skip_tls_verify == Some(true);
@@ -47,21 +50,13 @@ pub(crate) fn config(endpoint: &Endpoint) -> Result<Config, Problem> {
 
 /// Refuses an endpoint that would put a password or a key where every reader of profiles sees it.
 pub(crate) fn publishable(endpoint: Endpoint) -> Result<Endpoint, Problem> {
-    crate::enrolment::check_endpoint(&endpoint).map_err(invalid)?;
-    let pem =
-        endpoint.certificate_authority_data.as_ref().map(|pem| String::from_utf8_lossy(&pem.0));
-    if pem.is_some_and(|pem| pem.contains("PRIVATE KEY")) {
-        return Err(invalid(
-            "its CA would be published with a private key in it; keep only the certificates",
-        ));
+    check_endpoint(&endpoint).map_err(|error| error.into_problem(invalid))?;
+    let bundle = endpoint.certificate_authority_data.as_ref();
+    if bundle.is_some_and(|bundle| String::from_utf8_lossy(&bundle.0).contains("PRIVATE KEY")) {
+        return Err(invalid("its CA would be published with a private key in it")
+            .fix("keep only the certificates"));
     }
     Ok(endpoint)
-}
-
-/// The certificates in `pem`, if there is at least one and all can be read.
-pub(crate) fn certificates(pem: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let parsed = CertificateDer::pem_slice_iter(pem).map(|der| der.ok().map(|der| der.to_vec()));
-    parsed.collect::<Option<Vec<_>>>().filter(|certificates| !certificates.is_empty())
 }
 
 pub(crate) fn invalid(why: impl std::fmt::Display) -> Problem {

@@ -10,40 +10,35 @@
 //! would narrow and revoke each other.
 
 mod account;
-mod entry;
+mod record;
 mod request;
-mod stored;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use account::{
     ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, access_namespace, delivery_role,
-    restarts_role,
+    parse_namespace, restarts_role,
 };
-pub use entry::{Entry, MANAGER};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
 use kube::ResourceExt;
-use lanyard_api::GROUP;
-use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, Endpoint, MANAGER_LABEL};
-use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label, is_label_value, is_metadata_key};
-pub use request::{Request, Server};
-pub use stored::Stored;
-pub(crate) use stored::cluster_id;
-use url::Url;
+use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, Endpoint};
+pub use record::EnrolmentRecord;
+pub use request::{EnrolmentRequest, ServerChoice};
 
-use crate::{Advice, Reader, Route};
-
-/// Something that must not be done, with what to do instead.
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(String);
+use crate::advice::Advice;
+pub use crate::entry::{Entry, MANAGER};
+use crate::location::same_address;
+use crate::route::{CredentialKind, Route};
+pub use crate::validate::{
+    ValidationError, check_endpoint, parse_label, parse_label_key, parse_name,
+};
 
 /// One cluster, as an administrator asks for it.
 #[derive(Clone, Debug)]
 pub struct Enrolment {
-    /// Its place on the hub.
+    /// The names of its objects on the hub.
     pub entry: Entry,
     /// The instance's identity on it.
     pub account: Account,
@@ -63,12 +58,61 @@ pub struct Enrolment {
 }
 
 impl Enrolment {
-    /// The way that the operator will take.
+    /// The cluster as it will be once `request` is carried out.
+    ///
+    /// `self` is the cluster as the administrator's kubeconfig shows it, with the labels that it has
+    /// and the defaults for all else. `stored` is the hub's record of it.
+    pub fn amended(
+        self,
+        request: &EnrolmentRequest,
+        stored: Option<&EnrolmentRecord>,
+    ) -> Result<Self, ValidationError> {
+        let endpoint = match (&request.server, stored) {
+            (ServerChoice::Given(server), _) => {
+                Endpoint { server: server.clone(), ..self.endpoint }
+            }
+            // This administrator uses another address than the operator, so the CA and the proxy in
+            // the kubeconfig may not be the operator's either.
+            (ServerChoice::Keep, Some(stored))
+                if !same_address(&stored.endpoint, &self.endpoint) =>
+            {
+                if !stored.may_be_for(self.cluster_id.as_deref(), &self.endpoint) {
+                    return Err(ValidationError::new(
+                        format!(
+                            "{} is another cluster, at {}",
+                            stored.profile, stored.endpoint.server
+                        ),
+                        "pass its kubeconfig or choose another name. If it was rebuilt, pass --server too",
+                    ));
+                }
+                stored.endpoint.clone()
+            }
+            _ => self.endpoint,
+        };
+        let mut labels = self.labels;
+        request.relabel(&mut labels);
+        // `--print` does not call the cluster, so the recorded ID has to serve.
+        let same_cluster = stored.filter(|record| record.may_be_for(None, &endpoint));
+        let recorded_id = same_cluster.and_then(|record| record.cluster_id.clone());
+        let allow_restarts = request.allow_restarts.or(stored.map(|record| record.allow_restarts));
+        let lifetime = request.token_lifetime.or(stored.and_then(|record| record.token_lifetime));
+        Ok(Self {
+            endpoint,
+            labels,
+            namespaces: request.rebind(stored.iter().flat_map(|record| record.namespaces.clone())),
+            cluster_id: self.cluster_id.or(recorded_id),
+            allow_restarts: allow_restarts.unwrap_or(self.allow_restarts),
+            token_lifetime: lifetime.unwrap_or(self.token_lifetime),
+            ..self
+        })
+    }
+
+    /// The route by which the operator will reach the cluster.
     pub fn route(&self) -> Route {
         Route {
             endpoint: self.endpoint.clone(),
             credential: self.entry.credential().name,
-            reader: Reader::Token,
+            kind: CredentialKind::Token,
         }
     }
 
@@ -81,7 +125,9 @@ impl Enrolment {
     /// The binding of each of those roles in each namespace.
     pub fn bindings(&self) -> Vec<RoleBinding> {
         let bind = |role: ClusterRole| {
-            self.namespaces.iter().map(move |it| self.account.binding(&role.name_any(), it))
+            self.namespaces
+                .iter()
+                .map(move |namespace| self.account.binding(&role.name_any(), namespace))
         };
         self.roles().into_iter().flat_map(bind).collect()
     }
@@ -98,16 +144,16 @@ impl Enrolment {
 
     /// `found`, the credential Secret as it is now, with what `request` changes. Labels and
     /// namespaces that somebody else has added since this enrolment was made stay.
-    pub fn credential_over(&self, mut found: Secret, request: &Request) -> Secret {
+    pub fn credential_over(&self, mut found: Secret, request: &EnrolmentRequest) -> Secret {
         request.relabel(found.labels_mut());
         let bound = crate::credential::bound_namespaces(found.annotations());
         let namespaces = request.rebind(bound.into_iter().chain(self.namespaces.clone()));
-        Stored { namespaces, ..self.record() }.write(&mut found);
+        EnrolmentRecord { namespaces, ..self.record() }.write(&mut found);
         found
     }
 
-    fn record(&self) -> Stored {
-        Stored {
+    fn record(&self) -> EnrolmentRecord {
+        EnrolmentRecord {
             profile: self.entry.profile.clone(),
             account: self.account.clone(),
             cluster_id: self.cluster_id.clone(),
@@ -134,100 +180,38 @@ impl Enrolment {
     ///
     /// A cluster that has moved keeps its ID and one that was rebuilt keeps its address, so either
     /// may be added again. `hub_flags` go into the command that a refusal advises.
-    pub fn check_against(&self, stored: &Stored, hub_flags: &[String]) -> Result<(), Refusal> {
-        let Stored { profile, account, endpoint, .. } = stored;
-        let same_cluster = stored.location().is_same_cluster(&self.record().location());
-        let conflict = if *profile != self.entry.profile {
-            let same_id = self.cluster_id.is_some() && self.cluster_id == stored.cluster_id;
-            same_cluster.then(|| match same_id {
-                true => format!("this cluster was added as {profile}; use that name"),
+    pub fn check_against(
+        &self,
+        stored: &EnrolmentRecord,
+        hub_flags: &[String],
+    ) -> Result<(), ValidationError> {
+        let EnrolmentRecord { profile, account, endpoint, .. } = stored;
+        let server = &endpoint.server;
+        let (cause, fix) = if *profile != self.entry.profile {
+            if !stored.location().is_same_cluster(&self.record().location()) {
+                return Ok(());
+            } else if self.cluster_id.is_some() && self.cluster_id == stored.cluster_id {
+                (format!("this cluster was added as {profile}"), "use that name")
+            } else {
                 // Only the address matches, and a mistyped one is likelier than a rebuilt cluster.
-                false => format!(
-                    "the cluster at {} was added as {profile}; correct the address, in --server or \
-                     the kubeconfig. If you do mean that cluster, use that name",
-                    endpoint.server
-                ),
-            })
+                (
+                    format!("the cluster at {server} was added as {profile}"),
+                    "correct the address, in --server or the kubeconfig. If you do mean that \
+                     cluster, use that name",
+                )
+            }
         } else if !stored.may_be_for(self.cluster_id.as_deref(), &self.endpoint) {
-            Some(format!(
-                "{profile} is another cluster, at {}; choose another name",
-                endpoint.server
-            ))
+            (format!("{profile} is another cluster, at {server}"), "choose another name")
+        } else if *account != self.account {
+            (format!("{profile} was added with the account {account}"), "pass the same --hub-id")
         } else {
-            (*account != self.account).then(|| {
-                format!("{profile} was added with the account {account}; pass the same --hub-id")
-            })
+            return Ok(());
         };
-        conflict.map_or(Ok(()), |conflict| {
-            let entry = Entry { profile: profile.clone(), ..self.entry.clone() };
-            let advice = Advice::new(entry, None, None).on_hub(hub_flags.to_vec());
-            let remove = advice.command("remove", &["--keep-copies"]);
-            Err(Refusal(format!("{conflict}, or first run {remove}")))
-        })
+        let entry = Entry { profile: profile.clone(), ..self.entry.clone() };
+        let advice = Advice::new(entry, None, None).on_hub(hub_flags.to_vec());
+        let remove = advice.command("remove", &["--keep-copies"]);
+        Err(ValidationError::new(cause, format!("{fix}, or first run {remove}")))
     }
-}
-
-/// Reads a cluster's name, which must suit both an object and a label.
-pub fn parse_name(text: &str) -> Result<String, Refusal> {
-    ensure(is_dns_label(text), DNS_LABEL_RULE)?;
-    Ok(text.to_owned())
-}
-
-/// Reads the name of a namespace in which to manage Secrets.
-pub fn parse_namespace(text: &str) -> Result<String, Refusal> {
-    let name = parse_name(text.trim())?;
-    ensure(
-        name != ACCESS_NAMESPACE,
-        "that namespace holds the accounts of all hubs; leave it out",
-    )?;
-    Ok(name)
-}
-
-/// Reads a profile's label from `key=value`.
-pub fn parse_label(text: &str) -> Result<(String, String), Refusal> {
-    let pair = text.split_once('=');
-    let pair = pair.filter(|(key, value)| is_metadata_key(key) && is_label_value(value));
-    let (key, value) = pair.ok_or_else(|| {
-        Refusal("write key=value, each of at most 63 letters, digits, '-', '_' and '.'".to_owned())
-    })?;
-    Ok((parse_label_key(key)?, value.to_owned()))
-}
-
-/// Reads the key of a profile's label.
-pub fn parse_label_key(key: &str) -> Result<String, Refusal> {
-    ensure(is_metadata_key(key), "write the label's key alone, such as env")?;
-    let ours =
-        key == MANAGER_LABEL || key.split_once('/').is_some_and(|(prefix, _)| prefix == GROUP);
-    ensure(!ours, "that label is Lanyard's own; choose another key")?;
-    Ok(key.to_owned())
-}
-
-/// Refuses an endpoint that would expose a token, or whose profile would expose a password.
-pub fn check_endpoint(endpoint: &Endpoint) -> Result<(), Refusal> {
-    let plain = |text: &str, schemes: &[&str]| {
-        Url::parse(text).is_ok_and(|url| {
-            let extras =
-                !url.username().is_empty() || url.password().is_some() || url.query().is_some();
-            schemes.contains(&url.scheme()) && !extras
-        })
-    };
-    ensure(
-        plain(&endpoint.server, &["https"]),
-        "the server must be an https URL with no user and no query",
-    )?;
-    ensure(
-        endpoint.insecure_skip_tls_verify != Some(true),
-        "insecure-skip-tls-verify would let anyone take the token; give certificate-authority instead",
-    )?;
-    ensure(
-        endpoint.proxy_url.as_ref().is_none_or(|url| plain(url, &["http", "https", "socks5"])),
-        "proxy-url is published in the profile, so it must be an http, https or socks5 URL with \
-         no user and no query",
-    )
-}
-
-fn ensure(holds: bool, message: impl Into<String>) -> Result<(), Refusal> {
-    if holds { Ok(()) } else { Err(Refusal(message.into())) }
 }
 
 #[cfg(test)]

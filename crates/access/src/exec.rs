@@ -5,9 +5,9 @@ use lanyard_api::multicluster::{EXEC_EXTENSION, Endpoint, Extension};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use crate::credential::{ClientCertificate, Credential, clean_token};
+use crate::credential::{ClientCertificate, Credential, parse_token};
 
-/// The variable that carries a [`Request`].
+/// The variable that carries a [`ExecRequest`].
 pub const REQUEST_VARIABLE: &str = "KUBERNETES_EXEC_INFO";
 
 /// The protocol's versions, which differ only in name.
@@ -23,7 +23,7 @@ pub enum ApiVersion {
 
 /// What a caller asks of a plugin.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Request {
+pub struct ExecRequest {
     /// The version that the reply must have.
     pub api_version: ApiVersion,
     /// Where the credential will be sent, with the plugin's settings as its exec extension. Only
@@ -57,11 +57,11 @@ struct Spec {
     #[serde(default)]
     interactive: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    cluster: Option<Cluster>,
+    cluster: Option<ClusterInfo>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Cluster {
+struct ClusterInfo {
     #[serde(flatten)]
     endpoint: Endpoint,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,14 +81,14 @@ struct Status {
     client_key_data: String,
 }
 
-impl Request {
+impl ExecRequest {
     /// Reads the value of [`REQUEST_VARIABLE`].
     pub fn parse(json: &str) -> Result<Self, Malformed> {
         let message: Message = serde_json::from_str(json).map_err(|_| {
             Malformed("KUBERNETES_EXEC_INFO is not an ExecCredential of client.authentication.k8s.io/v1 or v1beta1")
         })?;
         let cluster =
-            message.spec.and_then(|spec| spec.cluster).map(|Cluster { endpoint, config }| {
+            message.spec.and_then(|spec| spec.cluster).map(|ClusterInfo { endpoint, config }| {
                 let extension = config
                     .map(|extension| Extension { name: EXEC_EXTENSION.to_owned(), extension });
                 Endpoint { extensions: Vec::from_iter(extension), ..endpoint }
@@ -98,7 +98,7 @@ impl Request {
 
     /// The value of [`REQUEST_VARIABLE`].
     pub fn to_json(&self) -> serde_json::Result<String> {
-        let cluster = self.cluster.as_ref().map(|endpoint| Cluster {
+        let cluster = self.cluster.as_ref().map(|endpoint| ClusterInfo {
             config: endpoint.extension(EXEC_EXTENSION).cloned(),
             endpoint: Endpoint {
                 extensions: Vec::new(),
@@ -123,9 +123,11 @@ impl Request {
                 .map(ExposeSecret::expose_secret)
                 .unwrap_or_default()
                 .to_owned(),
-            client_certificate_data: certificate.map(|it| it.chain.clone()).unwrap_or_default(),
+            client_certificate_data: certificate
+                .map(|client| client.chain.clone())
+                .unwrap_or_default(),
             client_key_data: certificate
-                .map(|it| it.key.expose_secret())
+                .map(|client| client.key.expose_secret())
                 .unwrap_or_default()
                 .to_owned(),
         };
@@ -156,7 +158,7 @@ impl Request {
                 ));
             }
         };
-        let token = clean_token(token.as_bytes())
+        let token = parse_token(token.as_bytes(), "its token")
             .map_err(|_| Malformed("its token holds characters that no token has"))?;
         if token.is_none() && certificate.is_none() {
             return Err(Malformed("it gives neither a token nor a certificate"));
@@ -180,7 +182,7 @@ mod tests {
 
     use super::*;
 
-    const V1: Request = Request { api_version: ApiVersion::V1, cluster: None };
+    const V1: ExecRequest = ExecRequest { api_version: ApiVersion::V1, cluster: None };
 
     #[test]
     fn a_request_carries_the_exec_extension_as_its_config() {
@@ -190,13 +192,13 @@ mod tests {
             "kind": "ExecCredential",
             "spec": {"interactive": false, "cluster": cluster},
         });
-        let request = Request::parse(&wire.to_string()).unwrap();
+        let request = ExecRequest::parse(&wire.to_string()).unwrap();
         assert_eq!(
             request.cluster.as_ref().unwrap().extension(EXEC_EXTENSION),
             Some(&json!({"clusterName": "a"}))
         );
         assert_eq!(serde_json::from_str::<Value>(&request.to_json().unwrap()).unwrap(), wire);
-        assert!(Request::parse(&wire.to_string().replace("v1beta1", "v1alpha1")).is_err());
+        assert!(ExecRequest::parse(&wire.to_string().replace("v1beta1", "v1alpha1")).is_err());
     }
 
     #[test]

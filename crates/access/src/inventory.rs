@@ -12,17 +12,18 @@ use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Blocked, Cache, Change, Key, Kube, Operator, Problem, Reason};
 use parking_lot::Mutex;
 
+use crate::advice::Advice;
 use crate::built_in::BuiltIn;
-use crate::consumer::session::Session;
 use crate::consumer::{Consumer, Plan};
-use crate::credential::{REMOVING_ANNOTATION, allows_restarts, bound_namespaces};
-use crate::enrolment::Entry;
-use crate::route::BUILT_IN;
-use crate::{Advice, Route};
-use crate::{ClusterIdentity, Location};
+use crate::credential::{REMOVING_ANNOTATION, allows_restarts, bound_namespaces, unavailable};
+use crate::entry::Entry;
+use crate::identity::ClusterIdentity;
+use crate::location::Location;
+use crate::route::{BUILT_IN, Route};
+use crate::session::ClusterSession;
 
 /// A Secret in the operator's namespace, without its data, which is read when it is needed.
-pub(crate) type Described = PartialObjectMeta<Secret>;
+pub(crate) type SecretMetadata = PartialObjectMeta<Secret>;
 
 /// The ClusterProfiles of the inventory namespaces. Those anywhere else are never read.
 pub struct Inventory {
@@ -30,30 +31,31 @@ pub struct Inventory {
     consumer: Arc<Consumer>,
     built_in: Arc<BuiltIn>,
     profiles: Cache<ClusterProfile>,
-    pub(crate) credentials: Cache<Described>,
+    pub(crate) credentials: Cache<SecretMetadata>,
     connections: Arc<Mutex<HashMap<Key, Arc<Connection>>>>,
 }
 
 /// A client for one cluster. A changed profile or credential Secret gives a new one.
 pub struct Connection {
-    /// The client.
+    /// Its credential is kept fresh, and it stops writing when the lease lapses.
     pub kube: Kube,
     /// The namespaces that `cluster add` bound. More may have been bound since.
     pub namespaces: BTreeSet<String>,
     /// Whether the credential may restart workloads.
     pub restarts: bool,
-    session: Session,
-    /// What it was made from.
-    origin: (Way, Option<String>),
+    session: ClusterSession,
+    /// The method and the version of the credential Secret that it was made from.
+    origin: (AccessMethod, Option<String>),
 }
 
+/// How the operator gets a credential for a cluster.
 #[derive(Clone, PartialEq)]
-enum Way {
+enum AccessMethod {
     BuiltIn(Box<Route>),
     Plugin(Box<Plan>),
 }
 
-impl Way {
+impl AccessMethod {
     /// The file's order comes first. A built-in name is never run as a program, because only the
     /// built-in provider is sure to demand a pin.
     fn of(consumer: &Consumer, profile: &ClusterProfile) -> Result<Self, Problem> {
@@ -101,7 +103,7 @@ impl Inventory {
         })
     }
 
-    /// The profiles.
+    /// The cache of the profiles.
     pub fn profiles(&self) -> &Cache<ClusterProfile> {
         &self.profiles
     }
@@ -113,22 +115,23 @@ impl Inventory {
                 .get(&Key::new(&self.operator.scope.namespace, route.credential))
                 .ok()?
         });
-        let location = Location::of(profile, credential.as_ref().map(|it| &it.metadata));
+        let location = Location::of(profile, credential.as_ref().map(|secret| &secret.metadata));
         location.map(|location| location.identity()).unwrap_or_default()
     }
 
     /// Calls `listener` with each profile for which [`Inventory::connect`] may have a new answer.
     pub fn listen(&self, listener: impl Fn(&Key) + Clone + Send + Sync + 'static) {
-        let (profiles, tell) = (self.profiles.finder(), listener.clone());
+        let (profiles, on_profile) = (self.profiles.finder(), listener.clone());
         self.profiles.listen(move |change| match change {
-            Change::Object { key, .. } | Change::Unreadable { key, .. } => tell(key),
-            Change::Availability(_) => profiles.keys(|_, _| true).iter().for_each(&tell),
+            Change::Object { key, .. } | Change::Unreadable { key, .. } => on_profile(key),
+            Change::Availability(_) => profiles.keys(|_, _| true).iter().for_each(&on_profile),
         });
         let (profiles, consumer) = (self.profiles.finder(), self.consumer.clone());
         self.credentials.listen(move |change| {
             let affected = profiles.keys(|_, profile| match change {
                 Change::Object { key, .. } | Change::Unreadable { key, .. } => {
-                    Way::of(&consumer, profile).is_ok_and(|way| way.credential() == Some(&key.name))
+                    AccessMethod::of(&consumer, profile)
+                        .is_ok_and(|method| method.credential() == Some(&key.name))
                 }
                 Change::Availability(_) => true,
             });
@@ -150,11 +153,16 @@ impl Inventory {
     /// The fixes for the cluster of the profile at `key`.
     pub fn advice(&self, key: &Key) -> Advice {
         let profile = self.profiles.get(key).ok().flatten();
-        let way = profile.as_ref().and_then(|profile| Way::of(&self.consumer, profile).ok());
-        let secret = way.as_ref().and_then(Way::credential).and_then(|name| {
+        let method =
+            profile.as_ref().and_then(|profile| AccessMethod::of(&self.consumer, profile).ok());
+        let secret = method.as_ref().and_then(AccessMethod::credential).and_then(|name| {
             self.credentials.get(&Key::new(&self.operator.scope.namespace, name)).ok()?
         });
-        Advice::new(self.entry(key), profile.as_deref(), secret.as_ref().map(|it| &it.metadata))
+        Advice::new(
+            self.entry(key),
+            profile.as_deref(),
+            secret.as_ref().map(|secret| &secret.metadata),
+        )
     }
 
     /// This instance's entry for the profile at `key`.
@@ -167,22 +175,22 @@ impl Inventory {
         let gone =
             || Problem::new(Reason::InvalidProfile, format!("there is no ClusterProfile {key}"));
         let profile = self.profiles.get(key)?.ok_or_else(gone)?;
-        let way = Way::of(&self.consumer, &profile)?;
+        let method = AccessMethod::of(&self.consumer, &profile)?;
         let credential =
-            way.credential().map(|name| Key::new(&self.operator.scope.namespace, name));
+            method.credential().map(|name| Key::new(&self.operator.scope.namespace, name));
         let secret = credential.map(|key| self.credentials.get(&key)).transpose()?.flatten();
-        // A cluster that a plugin opens has no Secret of ours, so its profile speaks for it.
+        // A cluster that a plugin opens has no Secret of ours, so its settings are on its profile.
         let settings = secret.as_ref().map_or(profile.annotations(), |secret| secret.annotations());
         if settings.contains_key(REMOVING_ANNOTATION) {
-            let message = format!(
-                "the cluster is being removed; if that was interrupted, run {} to go on, or {} to keep it",
+            let fix = format!(
+                "if that was interrupted, run {} to go on, or {} to keep it",
                 self.advice(key).command("remove", &[]),
                 self.advice(key).remote_command("add", &[]),
             );
-            return Err(Problem::new(Reason::CredentialUnavailable, message).into());
+            return Err(unavailable("the cluster is being removed").fix(fix).into());
         }
         let restarts = allows_restarts(settings);
-        let origin = (way, secret.as_ref().and_then(|secret| secret.resource_version()));
+        let origin = (method, secret.as_ref().and_then(|secret| secret.resource_version()));
 
         let mut connections = self.connections.lock();
         if let Some(open) =
@@ -191,8 +199,8 @@ impl Inventory {
             return Ok(open.clone());
         }
         let session = match origin.0.clone() {
-            Way::BuiltIn(route) => self.built_in.session(*route)?,
-            Way::Plugin(plan) => self.consumer.client(*plan)?,
+            AccessMethod::BuiltIn(route) => self.built_in.session(*route)?,
+            AccessMethod::Plugin(plan) => self.consumer.session(*plan)?,
         };
         tracing::debug!(cluster = %key, "connecting");
         let kube = Kube::from(session.client()).fenced(self.operator.fence.clone());

@@ -16,14 +16,20 @@ pub mod consumer;
 pub mod credential;
 mod endpoint;
 pub mod enrolment;
+mod entry;
 pub mod exec;
+mod hub_identity;
 mod identity;
 mod inventory;
 pub mod kubeconfig;
 mod location;
 pub mod manager;
 mod pin;
+pub mod plugin;
+pub mod renewal;
 mod route;
+mod session;
+mod validate;
 
 pub use advice::{Advice, Origin, instance_command};
 pub use identity::{ClusterIdentity, Likeness};
@@ -31,7 +37,9 @@ pub use inventory::{Connection, Inventory};
 use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, Verb};
 pub use location::Location;
 pub use pin::Pin;
-pub use route::{BUILT_IN, HUB_TOKEN, KUBECONFIG_READER, Pinning, Reader, Route, SECRET_READER};
+pub use route::{
+    BUILT_IN, CredentialKind, HUB_TOKEN, KUBECONFIG_READER, Pinning, Route, SECRET_READER,
+};
 
 /// What the access module needs.
 pub const DECLARATION: Declaration = Declaration {

@@ -3,15 +3,16 @@
 use kube::api::ObjectMeta;
 use lanyard_api::multicluster::{ClusterProfile, Endpoint};
 
-use crate::enrolment::cluster_id;
-use crate::{ClusterIdentity, Likeness, Pin};
+use crate::credential::cluster_id;
+use crate::identity::{ClusterIdentity, Likeness};
+use crate::pin::Pin;
 
 /// What is known of where a cluster is, without calling it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
     /// The UID of its `kube-system`, if `cluster add` has recorded that.
     pub cluster_id: Option<String>,
-    /// Its address.
+    /// The address, CA and proxy of its API server.
     pub endpoint: Endpoint,
 }
 
@@ -22,7 +23,7 @@ impl Location {
         let mut providers = status.access_providers.iter().chain(&status.credential_providers);
         Some(Self {
             cluster_id: credential.and_then(cluster_id),
-            endpoint: providers.find_map(|it| it.cluster.clone())?,
+            endpoint: providers.find_map(|provider| provider.cluster.clone())?,
         })
     }
 

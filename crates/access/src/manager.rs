@@ -3,7 +3,7 @@
 
 pub mod health;
 mod publication;
-pub mod renewal;
+mod successor;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,14 +24,14 @@ use prometheus_client::metrics::gauge::Gauge;
 
 use self::publication::Publication;
 pub use self::publication::{check_credential, cluster_labels, profile_of};
-use crate::Inventory;
-use crate::backup::{self, Step};
+use crate::backup::{self, BackupWrite};
 use crate::credential::REMOVING_ANNOTATION;
-use crate::enrolment::Entry;
-use crate::inventory::Described;
+use crate::entry::Entry;
+use crate::inventory::{Inventory, SecretMetadata};
+pub use crate::renewal;
 
-/// Passes wait on other clusters, so there is room for many to hang at once.
-const WIDTH: usize = 256;
+/// A reconcile waits on another cluster, so many must be able to hang at once.
+const CONCURRENCY: usize = 256;
 
 /// The part of the access module that writes. It outlives the operator's terms as leader.
 #[derive(Clone)]
@@ -43,15 +43,17 @@ pub struct Manager {
 
 type ByCluster = Family<[(&'static str, String); 1], Gauge>;
 
-struct Term {
+/// The manager during one term as leader.
+struct ProfileReconciler {
     manager: Manager,
     inventory: Arc<Inventory>,
     /// What each credential last said, with its resource version, so that it is read once.
-    known: Mutex<HashMap<Key, Known>>,
+    known: Mutex<HashMap<Key, CachedCredential>>,
     reporter: Reporter,
 }
 
-struct Known {
+/// What was read from one credential Secret.
+struct CachedCredential {
     version: Option<String>,
     publication: Result<Arc<Publication>, Problem>,
     /// The resource version of its backup, when that was last seen to agree with it.
@@ -78,7 +80,7 @@ impl Manager {
         }
     }
 
-    /// Runs until the task is dropped. A pass is over one profile, which need not exist yet.
+    /// Runs until the task is dropped. A reconcile is for one profile, which need not exist yet.
     pub fn start(&self, inventory: &Arc<Inventory>) -> Task {
         let (queue, operator) = (Queue::default(), &inventory.operator);
         let wake = queue.clone();
@@ -90,8 +92,9 @@ impl Manager {
         };
         let (wake_named, scope, wake) = (named(), operator.scope.clone(), queue.clone());
         inventory.credentials.listen(move |change| match change {
-            Change::Object { old, new, .. } => wake
-                .extend(old.iter().chain(new).filter_map(|it| profile_of(*it, &scope.inventory))),
+            Change::Object { old, new, .. } => wake.extend(
+                old.iter().chain(new).filter_map(|secret| profile_of(*secret, &scope.inventory)),
+            ),
             Change::Unreadable { .. } | Change::Availability(_) => wake_named(),
         });
         let wake_named = named();
@@ -102,18 +105,20 @@ impl Manager {
         });
 
         let metrics = operator.metrics.reconciles("clusterprofile");
-        let term = Arc::new(Term {
+        let reconciler = Arc::new(ProfileReconciler {
             manager: self.clone(),
             inventory: inventory.clone(),
             known: Mutex::default(),
             reporter: Reporter::new(operator),
         });
-        spawn(async move { queue.run(metrics, WIDTH, |key| term.clone().pass(key)).await })
+        spawn(async move {
+            queue.run(metrics, CONCURRENCY, |key| reconciler.clone().reconcile(key)).await
+        })
     }
 }
 
-impl Term {
-    async fn pass(self: Arc<Self>, key: Key) -> Action {
+impl ProfileReconciler {
+    async fn reconcile(self: Arc<Self>, key: Key) -> Action {
         let subject = key.reference("ClusterProfile");
         let (problem, next) = match self.keep(&key).await {
             Ok(None) => {
@@ -147,10 +152,9 @@ impl Term {
             );
             return Err(Problem::new(Reason::NamespaceNotWatched, message).into());
         }
-        let found = inventory
-            .profiles()
-            .get(key)
-            .or_else(|gap| if credential.is_some() { Err(gap) } else { Ok(None) })?;
+        let found = inventory.profiles().get(key).or_else(|unavailable| {
+            if credential.is_some() { Err(unavailable) } else { Ok(None) }
+        })?;
         let publication = match &credential {
             Some(secret) => Some(self.read(key, secret).await?),
             None => self.known.lock().remove(key).and(None),
@@ -186,7 +190,7 @@ impl Term {
     }
 
     /// The one Secret that is labelled for the profile at `key`.
-    fn credential_of(&self, key: &Key) -> Result<Option<Arc<Described>>, Blocked> {
+    fn credential_of(&self, key: &Key) -> Result<Option<Arc<SecretMetadata>>, Blocked> {
         let scope = &self.inventory.operator.scope;
         let labelled = self
             .inventory
@@ -197,10 +201,9 @@ impl Term {
             [] => Ok(self.inventory.credentials.get(&Key::new(&scope.namespace, ""))?),
             [only] => Ok(self.inventory.credentials.get(only)?),
             [one, other, ..] => {
-                let message = format!(
-                    "the Secrets {one} and {other} are both labelled as its credential; keep one"
-                );
-                Err(Problem::new(Reason::SecretConflict, message).into())
+                let cause =
+                    format!("the Secrets {one} and {other} are both labelled as its credential");
+                Err(Problem::new(Reason::SecretConflict, cause).fix("keep one").into())
             }
         }
     }
@@ -208,17 +211,17 @@ impl Term {
     async fn read(
         &self,
         key: &Key,
-        described: &Described,
+        metadata: &SecretMetadata,
     ) -> Result<Result<Arc<Publication>, Problem>, Blocked> {
         if let Some(known) =
-            self.known.lock().get(key).filter(|it| it.version == described.resource_version())
+            self.known.lock().get(key).filter(|known| known.version == metadata.resource_version())
         {
             return Ok(known.publication.clone());
         }
-        let secret = self.secret(described).await?;
+        let secret = self.secret(metadata).await?;
         let publication = Publication::of(&secret)
             .map(Arc::new)
-            .map_err(|it| it.about(format!("credential {}", Key::of(&secret))));
+            .map_err(|problem| problem.about(format!("credential {}", Key::of(&secret))));
         let mut known = self.known.lock();
         known.remove(key);
         let end = publication.as_ref().ok().and_then(|publication| publication.expires);
@@ -230,7 +233,7 @@ impl Term {
             });
         known.insert(
             key.clone(),
-            Known {
+            CachedCredential {
                 version: secret.resource_version(),
                 publication: publication.clone(),
                 backup: None,
@@ -241,27 +244,34 @@ impl Term {
     }
 
     /// Saves the credential's token in its backup, or puts back one that it has lost.
-    async fn back_up(&self, key: &Key, described: &Described) -> Result<(), Blocked> {
-        let (hub, place) = (&self.inventory.operator.hub, backup::key_for(&Key::of(described)));
-        let version = self.inventory.credentials.get(&place)?.and_then(|it| it.resource_version());
-        if version.is_some() && self.known.lock().get(key).is_some_and(|it| it.backup == version) {
+    async fn back_up(&self, key: &Key, metadata: &SecretMetadata) -> Result<(), Blocked> {
+        let (hub, backup_key) = (&self.inventory.operator.hub, backup::key_for(&Key::of(metadata)));
+        let version = self
+            .inventory
+            .credentials
+            .get(&backup_key)?
+            .and_then(|backup| backup.resource_version());
+        if version.is_some()
+            && self.known.lock().get(key).is_some_and(|known| known.backup == version)
+        {
             return Ok(());
         }
         // In this order, so that a backup which `cluster remove` has deleted is not made again.
-        let found = hub.get::<Secret>(&place).await.map_err(retry_on_conflict)?;
-        let credential = self.unchanged(described).await?;
+        let found = hub.get::<Secret>(&backup_key).await.map_err(retry_on_conflict)?;
+        let credential = self.unchanged(metadata).await?;
         let agreeing = match backup::plan(&credential, found.as_ref())? {
             None => Ok(found),
-            Some(Step::Save(new)) if found.is_some() => hub.replace(&new).await.map(Some),
-            Some(Step::Save(new)) => hub.create(&new).await.map(Some),
-            Some(Step::Restore(credential)) => {
+            Some(BackupWrite::Save(new)) if found.is_some() => hub.replace(&new).await.map(Some),
+            Some(BackupWrite::Save(new)) => hub.create(&new).await.map(Some),
+            Some(BackupWrite::Restore(credential)) => {
                 hub.replace(&credential).await.map_err(retry_on_conflict)?;
                 tracing::info!(credential = %Key::of(&credential), "put a cluster's token back from its backup");
-                // The watch event of that write starts the next pass.
+                // The watch event of that write starts the next reconcile.
                 return Err(Blocked::Waiting);
             }
         };
-        let version = agreeing.map_err(retry_on_conflict)?.and_then(|it| it.resource_version());
+        let version =
+            agreeing.map_err(retry_on_conflict)?.and_then(|backup| backup.resource_version());
         self.known.lock().entry(key.clone()).and_modify(|known| known.backup = version);
         Ok(())
     }
@@ -277,8 +287,8 @@ impl Term {
         let wanted = publication.profile(entry, found.as_deref())?;
         let profile = match found {
             Some(found) if found.metadata == wanted.metadata => found,
-            Some(_) => self.took_in(hub.replace(&wanted).await)?,
-            None => self.took_in(hub.create(&wanted).await)?,
+            Some(_) => self.record_write(hub.replace(&wanted).await)?,
+            None => self.record_write(hub.create(&wanted).await)?,
         };
         let status = publication.status(profile.status.clone().unwrap_or_default());
         self.write_status(&profile, status).await
@@ -288,10 +298,10 @@ impl Term {
     async fn renew(
         &self,
         key: &Key,
-        described: &Described,
+        metadata: &SecretMetadata,
         health: &health::Health,
     ) -> Result<Result<(), Problem>, Blocked> {
-        if !renewal::is_due(described.annotations(), Timestamp::now()) {
+        if !renewal::is_due(metadata.annotations(), Timestamp::now()) {
             return Ok(Ok(()));
         }
         if let Err(
@@ -304,12 +314,12 @@ impl Term {
         }
         let operator = &self.inventory.operator;
         let advice = self.inventory.advice(key);
-        let credential = self.unchanged(described).await?;
-        let renewed = match renewal::renew(operator, &advice, credential).await {
+        let credential = self.unchanged(metadata).await?;
+        let renewed = match successor::renew(operator, &advice, credential).await {
             Ok(renewed) => renewed,
             Err(problem) => return Ok(Err(problem)),
         };
-        // Left to its echo, which has this cluster reconnect.
+        // The watch event of this write makes the inventory reconnect with the new token.
         operator.hub.replace(&renewed).await.map_err(retry_on_conflict)?;
         tracing::info!(credential = %Key::of(&renewed), "renewed a cluster's token");
         Ok(Ok(()))
@@ -323,10 +333,11 @@ impl Term {
         if profile.status.as_ref() == Some(&status) {
             return Ok(profile.clone());
         }
-        self.took_in(self.inventory.operator.hub.replace_status(&**profile, &status).await)
+        self.record_write(self.inventory.operator.hub.replace_status(&**profile, &status).await)
     }
 
-    fn took_in(
+    /// Puts a profile that was just written into the cache.
+    fn record_write(
         &self,
         written: Result<ClusterProfile, ApiError>,
     ) -> Result<Arc<ClusterProfile>, Blocked> {
@@ -337,19 +348,19 @@ impl Term {
 
     /// The whole Secret, unless the cache is behind it. A write that was decided from the cache,
     /// such as a renewal, may then have been made already.
-    async fn unchanged(&self, described: &Described) -> Result<Secret, Blocked> {
-        let secret = self.secret(described).await?;
-        if secret.resource_version() != described.resource_version() {
+    async fn unchanged(&self, metadata: &SecretMetadata) -> Result<Secret, Blocked> {
+        let secret = self.secret(metadata).await?;
+        if secret.resource_version() != metadata.resource_version() {
             return Err(Blocked::Waiting);
         }
         Ok(secret)
     }
 
-    async fn secret(&self, described: &impl Resource) -> Result<Secret, Blocked> {
+    async fn secret(&self, metadata: &impl Resource) -> Result<Secret, Blocked> {
         self.inventory
             .operator
             .hub
-            .get(&Key::of(described))
+            .get(&Key::of(metadata))
             .await
             .map_err(retry_on_conflict)?
             .ok_or(Blocked::Waiting)

@@ -6,13 +6,12 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_api::multicluster::Endpoint;
+use lanyard_net::pem::certificates;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason};
 use url::Url;
 
-use crate::backup::BACKUP_LABEL;
-use crate::credential::{self, CA_KEY, CLUSTER_LABEL, TLS_SERVER_NAME_ANNOTATION};
-use crate::endpoint::certificates;
+use crate::credential::{self, BACKUP_LABEL, CA_KEY, CLUSTER_LABEL, TLS_SERVER_NAME_ANNOTATION};
 
 const SERVER: &str = "lanyard.dev/server";
 const CA_SHA256: &str = "lanyard.dev/ca-sha256";
@@ -47,7 +46,8 @@ impl Pin {
     pub fn read(annotations: &BTreeMap<String, String>) -> Result<Self, Problem> {
         let value = |key| annotations.get(key).map(|value: &String| value.trim().to_owned());
         let server = value(SERVER).ok_or_else(|| {
-            mismatch(format!("it is not pinned; annotate it {SERVER}=<the URL of its cluster>"))
+            mismatch("it is not pinned")
+                .fix(format!("annotate it {SERVER}=<the URL of its cluster>"))
         })?;
         Ok(Self { server, ca_sha256: value(CA_SHA256), proxy_url: value(PROXY_URL) })
     }
@@ -103,20 +103,18 @@ impl Pin {
         let own = credential::value(secret, CA_KEY).filter(|pem| !pem.trim_ascii().is_empty());
         let asked = endpoint.certificate_authority_data.as_ref();
         let is_published =
-            [CLUSTER_LABEL, BACKUP_LABEL].iter().any(|it| secret.labels().contains_key(*it));
+            [CLUSTER_LABEL, BACKUP_LABEL].iter().any(|label| secret.labels().contains_key(*label));
         match own.filter(|_| pin.ca_sha256.is_none()) {
             Some(own) if !asked.is_some_and(|asked| is_within(&asked.0, own)) => {
                 Err(mismatch(format!(
-                    "the profile names another certificate authority than the key {CA_KEY} holds; \
-                     correct the profile, or the credential if the cluster's CA has changed"
-                )))
+                    "the profile names another certificate authority than the key {CA_KEY} holds"
+                ))
+                .fix("correct the profile, or the credential if the cluster's CA has changed"))
             }
-            None if pin.ca_sha256.is_none() && is_published && asked.is_some() => {
-                Err(mismatch(format!(
-                    "the profile names a certificate authority, and the credential has none; add it \
-                 under the key {CA_KEY}"
-                )))
-            }
+            None if pin.ca_sha256.is_none() && is_published && asked.is_some() => Err(mismatch(
+                "the profile names a certificate authority, and the credential has none",
+            )
+            .fix(format!("add it under the key {CA_KEY}"))),
             _ => Ok(()),
         }
     }
@@ -124,7 +122,8 @@ impl Pin {
     /// Allows or refuses sending the credential to `endpoint`.
     pub fn admit(&self, endpoint: &Endpoint) -> Result<(), Problem> {
         if endpoint.insecure_skip_tls_verify == Some(true) {
-            return Err(mismatch("a pinned credential is not sent with insecure-skip-tls-verify; give the cluster's CA".into()));
+            return Err(mismatch("a pinned credential is not sent with insecure-skip-tls-verify")
+                .fix("give the cluster's CA"));
         }
         let asked = Self::to(endpoint);
         let differing = if !same_url(&self.server, &asked.server) {
@@ -142,17 +141,19 @@ impl Pin {
         };
         differing.map_or(Ok(()), |(what, annotation)| {
             Err(mismatch(format!(
-                "the profile names another {what} than the annotation {annotation} does; correct \
-                 the profile, or the credential if the cluster has moved"
-            )))
+                "the profile names another {what} than the annotation {annotation} does"
+            ))
+            .fix("correct the profile, or the credential if the cluster has moved"))
         })
     }
 }
 
 /// Whether each certificate of one PEM text is in `bundle`, however the two are laid out.
 fn is_within(pem: &[u8], bundle: &[u8]) -> bool {
-    let parsed = certificates(pem).zip(certificates(bundle));
-    pem == bundle || parsed.is_some_and(|(some, all)| some.iter().all(|it| all.contains(it)))
+    let parsed = certificates(pem).ok().zip(certificates(bundle).ok());
+    pem == bundle
+        || parsed
+            .is_some_and(|(some, all)| some.iter().all(|certificate| all.contains(certificate)))
 }
 
 fn same_url(one: &str, other: &str) -> bool {
@@ -160,8 +161,8 @@ fn same_url(one: &str, other: &str) -> bool {
     parse(one).is_some_and(|one| Some(one) == parse(other))
 }
 
-fn mismatch(message: String) -> Problem {
-    Problem::new(Reason::PinMismatch, message)
+fn mismatch(cause: impl std::fmt::Display) -> Problem {
+    Problem::new(Reason::PinMismatch, cause)
 }
 
 #[cfg(test)]

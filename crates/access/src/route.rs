@@ -11,10 +11,10 @@ use lanyard_runtime::{Problem, Reason};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use crate::Pin;
 use crate::credential::{self, Credential};
 use crate::endpoint::{self, invalid};
 use crate::kubeconfig::StoredContext;
+use crate::pin::Pin;
 
 /// The access provider that reads a token from a Secret.
 pub const SECRET_READER: &str = "secretreader";
@@ -36,17 +36,17 @@ pub struct Route {
     /// The name of the credential Secret.
     pub credential: String,
     /// What is in that Secret.
-    pub reader: Reader,
+    pub kind: CredentialKind,
 }
 
 /// What a credential Secret holds.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reader {
+pub enum CredentialKind {
     /// A token.
     Token,
     /// A kubeconfig.
     Kubeconfig {
-        /// The Secret's namespace, if the profile asks for another than the reader's own.
+        /// The Secret's namespace, if the profile asks for another than the caller's own.
         namespace: Option<String>,
         /// The data key.
         key: String,
@@ -60,16 +60,16 @@ pub enum Reader {
 /// Whether a token with no pin may be released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pinning {
-    /// It may not.
+    /// A token with no pin is refused.
     Required,
-    /// It may, as by the stock plugin. A pin that is there is still obeyed.
+    /// It is released, as by the stock plugin. A pin that is there is still obeyed.
     Optional,
 }
 
 /// The payload of the exec extension, for any of the three providers.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Settings {
+struct ExecSettings {
     #[serde(skip_serializing_if = "String::is_empty")]
     cluster_name: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -90,9 +90,10 @@ impl Route {
             .find_map(|name| Some((name, profile.provider(name)?.cluster.as_ref()?)));
         let (provider, endpoint) = offered.ok_or_else(|| {
             invalid(format!(
-                "its status has no access provider among {} and those of the provider file; have its manager publish one, or add its provider to that file",
+                "its status has no access provider among {} and those of the provider file",
                 BUILT_IN.join(", ")
             ))
+            .fix("have its manager publish one, or add its provider to that file")
         })?;
         Self::secure(provider, endpoint)
     }
@@ -105,12 +106,14 @@ impl Route {
 
     /// The route that `endpoint`'s exec extension describes for the provider called `provider`.
     pub fn by(provider: &str, endpoint: &Endpoint) -> Result<Self, Problem> {
-        let settings =
-            endpoint.extension(EXEC_EXTENSION).and_then(|it| Settings::deserialize(it).ok());
-        let Settings { cluster_name, name, key, namespace, context } = settings.unwrap_or_default();
+        let settings = endpoint
+            .extension(EXEC_EXTENSION)
+            .and_then(|value| ExecSettings::deserialize(value).ok());
+        let ExecSettings { cluster_name, name, key, namespace, context } =
+            settings.unwrap_or_default();
         let needs = |what: &str| invalid(format!("its extension {EXEC_EXTENSION} needs {what}"));
         let given = |text: String| Some(text).filter(|text| !text.is_empty());
-        let (field, credential, reader) = match provider {
+        let (field, credential, kind) = match provider {
             KUBECONFIG_READER if key.is_empty() => return Err(needs("a key")),
             KUBECONFIG_READER if !namespace.is_empty() && !is_dns_label(&namespace) => {
                 return Err(needs("a valid namespace, or none"));
@@ -118,29 +121,33 @@ impl Route {
             KUBECONFIG_READER => (
                 "name",
                 name,
-                Reader::Kubeconfig { namespace: given(namespace), key, context: given(context) },
+                CredentialKind::Kubeconfig {
+                    namespace: given(namespace),
+                    key,
+                    context: given(context),
+                },
             ),
-            HUB_TOKEN => ("clusterName", cluster_name, Reader::HubToken),
-            _ => ("clusterName", cluster_name, Reader::Token),
+            HUB_TOKEN => ("clusterName", cluster_name, CredentialKind::HubToken),
+            _ => ("clusterName", cluster_name, CredentialKind::Token),
         };
         if !is_dns_subdomain(&credential) {
             return Err(needs(&format!("a {field} that names a Secret")));
         }
-        Ok(Self { endpoint: endpoint.clone(), credential, reader })
+        Ok(Self { endpoint: endpoint.clone(), credential, kind })
     }
 
     /// The entry of a profile's status that gives this route.
     pub fn provider(&self) -> AccessProvider {
-        let named = Settings { cluster_name: self.credential.clone(), ..Default::default() };
-        let (name, settings) = match self.reader.clone() {
-            Reader::Token => (SECRET_READER, named),
-            Reader::HubToken => (HUB_TOKEN, named),
-            Reader::Kubeconfig { namespace, key, context } => {
+        let named = ExecSettings { cluster_name: self.credential.clone(), ..Default::default() };
+        let (name, settings) = match self.kind.clone() {
+            CredentialKind::Token => (SECRET_READER, named),
+            CredentialKind::HubToken => (HUB_TOKEN, named),
+            CredentialKind::Kubeconfig { namespace, key, context } => {
                 let (namespace, context) =
                     (namespace.unwrap_or_default(), context.unwrap_or_default());
                 (
                     KUBECONFIG_READER,
-                    Settings {
+                    ExecSettings {
                         name: self.credential.clone(),
                         key,
                         namespace,
@@ -167,13 +174,13 @@ impl Route {
 
     /// The namespace of the credential Secret: `own`, or one of `allowed` if the profile asks.
     pub fn namespace<'a>(&'a self, own: &'a str, allowed: &[String]) -> Result<&'a str, Problem> {
-        match &self.reader {
-            Reader::Kubeconfig { namespace: Some(asked), .. }
+        match &self.kind {
+            CredentialKind::Kubeconfig { namespace: Some(asked), .. }
                 if asked == own || allowed.contains(asked) =>
             {
                 Ok(asked)
             }
-            Reader::Kubeconfig { namespace: Some(asked), .. } => Err(Problem::new(
+            CredentialKind::Kubeconfig { namespace: Some(asked), .. } => Err(Problem::new(
                 Reason::RefNotPermitted,
                 format!("the profile asks for a Secret in namespace {asked}"),
             )
@@ -184,23 +191,23 @@ impl Route {
 
     /// The credential in `secret`, if it may go to this route's endpoint and has not expired.
     ///
-    /// For [`Reader::HubToken`] the pin is checked and the credential is empty.
+    /// For [`CredentialKind::HubToken`] the pin is checked and the credential is empty.
     pub fn release(
         &self,
         secret: &Secret,
         pinning: Pinning,
         now: Timestamp,
     ) -> Result<Credential, Problem> {
-        let pins_itself = matches!(self.reader, Reader::Kubeconfig { .. });
+        let pins_itself = matches!(self.kind, CredentialKind::Kubeconfig { .. });
         if Pin::is_stated(secret.annotations()) || (pinning == Pinning::Required && !pins_itself) {
             Pin::check(secret, &self.endpoint)?;
         }
-        let credential = match &self.reader {
-            Reader::Token => Credential::new(Some(credential::token(secret)?), None),
-            Reader::Kubeconfig { key, context, .. } => {
+        let credential = match &self.kind {
+            CredentialKind::Token => Credential::new(Some(credential::token(secret)?), None),
+            CredentialKind::Kubeconfig { key, context, .. } => {
                 StoredContext::read(secret, key, context.as_deref())?.release(&self.endpoint)?
             }
-            Reader::HubToken => Credential::default(),
+            CredentialKind::HubToken => Credential::default(),
         };
         credential.valid_at(now)
     }
@@ -298,7 +305,7 @@ mod tests {
             )
             .unwrap();
             let released = [Pinning::Optional, Pinning::Required]
-                .map(|it| route.release(&secret, it, Timestamp::MIN).is_ok());
+                .map(|pinning| route.release(&secret, pinning, Timestamp::MIN).is_ok());
             assert_eq!(released, expected, "{annotations}");
         }
     }

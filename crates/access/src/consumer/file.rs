@@ -82,13 +82,14 @@ struct Object<'a> {
 impl ProviderFile {
     /// Reads the file at `path`.
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        let parsed = Document::read(path).and_then(|it| Self::from_document(&it));
+        let parsed = Document::read(path).and_then(|document| Self::from_document(&document));
         parsed.map_err(|error| FileError(format!("provider file {}: {error}", path.display())))
     }
 
     /// Reads a provider file's text: JSON, or the same in YAML.
     pub fn parse(text: &str) -> Result<Self, FileError> {
-        let parsed = Document::parse(text.as_bytes()).and_then(|it| Self::from_document(&it));
+        let parsed =
+            Document::parse(text.as_bytes()).and_then(|document| Self::from_document(&document));
         parsed.map_err(|error| FileError(error.to_string()))
     }
 
@@ -125,9 +126,9 @@ impl ProviderFile {
         &'a self,
         profile: &'a ClusterProfile,
     ) -> Option<(&'a Provider, &'a Endpoint)> {
-        self.providers
-            .iter()
-            .find_map(|it| Some((it, profile.provider(&it.name)?.cluster.as_ref()?)))
+        self.providers.iter().find_map(|provider| {
+            Some((provider, profile.provider(&provider.name)?.cluster.as_ref()?))
+        })
     }
 }
 

@@ -7,19 +7,10 @@ use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::Problem;
 use serde::Deserialize;
 
-use super::Consumer;
 use super::file::{ArgsPolicy, EnvPolicy, Provider, Variables};
 use crate::endpoint::{check_secure, invalid};
-use crate::exec::Request;
-
-/// Tells a plugin its caller's kubeconfig, as a list of paths.
-pub const HUB_KUBECONFIG: &str = "LANYARD_HUB_KUBECONFIG";
-/// Tells a plugin its caller's context.
-pub const HUB_CONTEXT: &str = "LANYARD_HUB_CONTEXT";
-/// Tells a plugin its caller's namespace. Alone, it stands for the pod's ServiceAccount.
-pub const HUB_NAMESPACE: &str = "LANYARD_HUB_NAMESPACE";
-/// Tells Lanyard's plugins, with `true`, to demand a pin.
-pub const REQUIRE_PIN: &str = "LANYARD_REQUIRE_PIN";
+use crate::exec::ExecRequest;
+use crate::hub_identity::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE, HubIdentity, REQUIRE_PIN};
 
 const ARGS_EXTENSION: &str = "clusterprofiles.multicluster.x-k8s.io/exec/additional-args";
 const ENV_EXTENSION: &str = "clusterprofiles.multicluster.x-k8s.io/exec/additional-envs";
@@ -37,6 +28,15 @@ const DANGEROUS_SUFFIXES: [&str; 8] =
 const DANGEROUS_NAMES: [&str; 7] =
     ["ENV", "IFS", "PS4", "SHELL", "SHELLOPTS", "GODEBUG", "HOSTALIASES"];
 
+/// What a program passes on to each plugin that it runs, and what it keeps from them.
+#[derive(Clone, Debug)]
+pub(super) struct Caller {
+    pub identity: HubIdentity,
+    /// The variables that hold its own secrets.
+    pub withheld: Vec<String>,
+    pub require_pin: bool,
+}
+
 /// How one cluster is reached. While it stays equal, a client need not be made anew.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -44,13 +44,13 @@ pub struct Plan {
     pub provider: String,
     /// Where the cluster is.
     pub endpoint: Endpoint,
-    /// The plugin.
+    /// The program to run.
     pub command: String,
-    /// Its arguments.
+    /// The provider file's arguments, then any that the profile may add.
     pub args: Vec<String>,
     /// What was odd about the profile.
     pub warnings: Vec<String>,
-    pub(super) request: Request,
+    pub(super) request: ExecRequest,
     env: Variables,
     inherit_env: Option<Vec<String>>,
 }
@@ -60,7 +60,10 @@ impl Plan {
         if !provider.allow_insecure {
             check_secure(endpoint)?;
         }
-        let proposed = endpoint.extensions.iter().filter(|it| it.name.starts_with(PROPOSED_PREFIX));
+        let proposed = endpoint
+            .extensions
+            .iter()
+            .filter(|extension| extension.name.starts_with(PROPOSED_PREFIX));
         let warning = |name| {
             format!(
                 "the extension {name} is ignored; its name is {ARGS_EXTENSION} or {ENV_EXTENSION}"
@@ -73,7 +76,7 @@ impl Plan {
             env: variables(provider, endpoint)?,
             inherit_env: provider.inherit_env.clone(),
             warnings: proposed.map(|extension| warning(&extension.name)).collect(),
-            request: Request {
+            request: ExecRequest {
                 api_version: provider.api_version,
                 cluster: provider.provide_cluster_info.then(|| endpoint.clone()),
             },
@@ -85,24 +88,26 @@ impl Plan {
     pub(super) fn environment(
         &self,
         inherited: impl Iterator<Item = (OsString, OsString)>,
-        consumer: &Consumer,
+        caller: &Caller,
     ) -> BTreeMap<OsString, OsString> {
-        let passes = |name: &str| {
+        let is_inherited = |name: &str| {
             let ambient =
                 ["KUBECONFIG", HUB_KUBECONFIG, HUB_CONTEXT, HUB_NAMESPACE].contains(&name);
-            let listed =
-                self.inherit_env.as_ref().is_none_or(|allowed| allowed.iter().any(|it| it == name));
-            listed && !ambient && !consumer.withheld.iter().any(|it| it == name)
+            let listed = self
+                .inherit_env
+                .as_ref()
+                .is_none_or(|allowed| allowed.iter().any(|variable| variable == name));
+            listed && !ambient && !caller.withheld.iter().any(|variable| variable == name)
         };
-        let identity = consumer.identity.clone();
+        let identity = caller.identity.clone();
         let told = [
             (HUB_KUBECONFIG, identity.kubeconfig),
             (HUB_CONTEXT, identity.context.map(Into::into)),
             (HUB_NAMESPACE, Some(identity.namespace.into())),
-            (REQUIRE_PIN, consumer.require_pin.then(|| "true".into())),
+            (REQUIRE_PIN, caller.require_pin.then(|| "true".into())),
         ];
         let mut environment: BTreeMap<_, _> =
-            inherited.filter(|(name, _)| passes(&name.to_string_lossy())).collect();
+            inherited.filter(|(name, _)| is_inherited(&name.to_string_lossy())).collect();
         environment
             .extend(told.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
         environment.extend(self.env.0.iter().map(|(name, value)| (name.into(), value.into())));
@@ -139,9 +144,8 @@ fn variables(provider: &Provider, endpoint: &Endpoint) -> Result<Variables, Prob
         provider.profile_env_allowed.as_ref().is_none_or(|allowed| allowed.contains(name))
     };
     if let Some(name) = asked.keys().find(|name| is_dangerous(name) || !listed(name)) {
-        return Err(invalid(format!(
-            "a profile may not set the variable {name:?}; set it in the provider file"
-        )));
+        return Err(invalid(format!("a profile may not set the variable {name:?}"))
+            .fix("set it in the provider file"));
     }
     let (weaker, stronger) =
         if policy == EnvPolicy::Replace { (own.0, asked) } else { (asked, own.0) };
@@ -158,9 +162,8 @@ fn is_dangerous(name: &str) -> bool {
 }
 
 fn unknown_policy(key: &str, known: &str) -> Problem {
-    invalid(format!(
-        "it has an extension for which the provider file's {key} is unknown; set that to {known}"
-    ))
+    invalid(format!("it has an extension for which the provider file's {key} is unknown"))
+        .fix(format!("set that to {known}"))
 }
 
 #[cfg(test)]
@@ -168,7 +171,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::consumer::{HubIdentity, ProviderFile};
+    use crate::consumer::{Consumer, ProviderFile};
 
     fn consumer(mut settings: Value) -> Consumer {
         settings["name"] = "first".into();
@@ -194,8 +197,10 @@ mod tests {
         server: &str,
         extensions: &[(&str, Value)],
     ) -> Result<Plan, Problem> {
-        let extensions: Vec<_> =
-            extensions.iter().map(|(name, it)| json!({"name": name, "extension": it})).collect();
+        let extensions: Vec<_> = extensions
+            .iter()
+            .map(|(name, value)| json!({"name": name, "extension": value}))
+            .collect();
         let cluster = json!({"server": server, "extensions": extensions});
         let providers =
             json!([{"name": "second", "cluster": cluster}, {"name": "first", "cluster": cluster}]);
@@ -303,8 +308,9 @@ mod tests {
             let consumer = consumer(settings);
             let inherited = ["PATH", "AWS_ROLE", "KUBECONFIG", "OWN_SECRET", HUB_CONTEXT]
                 .map(|name| (name.into(), "ambient".into()));
-            let environment =
-                plan(&consumer, SERVER, &[]).unwrap().environment(inherited.into_iter(), &consumer);
+            let environment = plan(&consumer, SERVER, &[])
+                .unwrap()
+                .environment(inherited.into_iter(), &consumer.caller);
             environment
                 .iter()
                 .map(|(name, value)| format!("{}={}", name.display(), value.display()))

@@ -1,4 +1,4 @@
-//! An instance's identity on an added cluster, and its rights there.
+//! An instance's identity on an added cluster, and its permissions there.
 
 use std::fmt;
 
@@ -10,6 +10,9 @@ use lanyard_authority::admission::{Policy, WORKLOADS, no_minting_secrets, only_r
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::{account_user, is_dns_subdomain};
+
+use crate::credential::ACCOUNT_ANNOTATION;
+use crate::validate::{ValidationError, parse_name};
 
 /// The namespace that holds every hub's account.
 pub const ACCESS_NAMESPACE: &str = "lanyard-access";
@@ -39,7 +42,7 @@ impl Account {
 
     /// The account whose token a credential Secret says that it holds.
     pub fn named_in(secret: &Secret) -> Option<Self> {
-        let name = secret.annotations().get(super::stored::ACCOUNT)?;
+        let name = secret.annotations().get(ACCOUNT_ANNOTATION)?;
         is_dns_subdomain(name).then(|| Self { name: name.clone() })
     }
 
@@ -58,7 +61,7 @@ impl Account {
         format!("{OWNER_LABEL}={}", self.mark())
     }
 
-    /// The ServiceAccount.
+    /// The ServiceAccount to apply. No pod runs as it.
     pub fn service_account(&self) -> ServiceAccount {
         ServiceAccount {
             metadata: marked(&self.key(), self.mark()),
@@ -67,7 +70,7 @@ impl Account {
         }
     }
 
-    /// The policy that keeps the right to write Secrets from yielding other accounts' tokens.
+    /// The policy that keeps the permission to write Secrets from yielding other accounts' tokens.
     pub fn delivery_policy(&self) -> Policy {
         self.policy(DELIVERY_ROLE, no_minting_secrets)
     }
@@ -78,7 +81,7 @@ impl Account {
         [self.policy(RESTARTS_ROLE, only_restarts), self.delivery_policy()]
     }
 
-    /// The rights to delete itself and to get its own tokens, by which a token can revoke or renew
+    /// The permissions to delete itself and to get its own tokens, by which a token can revoke or renew
     /// itself.
     pub fn revocation(&self) -> (Role, RoleBinding) {
         let key = Key::new(ACCESS_NAMESPACE, self.named_for("lanyard-revocation"));
@@ -152,6 +155,18 @@ impl fmt::Display for Account {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.key().fmt(f)
     }
+}
+
+/// Reads the name of a namespace in which to manage Secrets.
+pub fn parse_namespace(text: &str) -> Result<String, ValidationError> {
+    let name = parse_name(text.trim())?;
+    if name == ACCESS_NAMESPACE {
+        return Err(ValidationError::new(
+            "that namespace holds the accounts of all hubs",
+            "leave it out",
+        ));
+    }
+    Ok(name)
 }
 
 /// The namespace [`ACCESS_NAMESPACE`].

@@ -3,11 +3,11 @@ use k8s_openapi::jiff::Timestamp;
 use lanyard_api::multicluster::AccessProvider;
 use lanyard_authority::Token;
 use lanyard_runtime::Key;
+use lanyard_runtime::names::is_label_value;
 use secrecy::ExposeSecret;
 
 use super::*;
-use crate::manager::renewal;
-use crate::{Pin, SECRET_READER, credential};
+use crate::{Pin, SECRET_READER, credential, renewal};
 
 fn at(server: &str) -> Endpoint {
     Endpoint { server: server.into(), ..Default::default() }
@@ -55,7 +55,7 @@ fn the_operator_accepts_what_is_published() {
     assert_eq!(Pin::read(secret.annotations()).unwrap().admit(&route.endpoint), Ok(()));
     assert_eq!(credential::token(&secret).unwrap().expose_secret(), "t0ken");
 
-    let stored = Stored::read(&secret).unwrap();
+    let stored = EnrolmentRecord::read(&secret).unwrap();
     assert_eq!((stored.endpoint, stored.namespaces), (east.endpoint, east.namespaces));
 }
 
@@ -63,9 +63,13 @@ fn the_operator_accepts_what_is_published() {
 fn restarts_are_bound_and_recorded_only_when_allowed() {
     for (allow_restarts, bound) in [(false, &[][..]), (true, &["a", "b"])] {
         let east = Enrolment { allow_restarts, ..east() };
-        let bindings = east.bindings().into_iter().filter(|it| it.role_ref.name == RESTARTS_ROLE);
-        assert_eq!(Vec::from_iter(bindings.filter_map(|it| it.namespace())), bound);
-        assert_eq!(Stored::read(&secret_of(&east)).unwrap().allow_restarts, allow_restarts);
+        let bindings =
+            east.bindings().into_iter().filter(|binding| binding.role_ref.name == RESTARTS_ROLE);
+        assert_eq!(Vec::from_iter(bindings.filter_map(|binding| binding.namespace())), bound);
+        assert_eq!(
+            EnrolmentRecord::read(&secret_of(&east)).unwrap().allow_restarts,
+            allow_restarts
+        );
     }
 }
 
@@ -74,7 +78,10 @@ fn other_providers_stay_in_the_status() {
     let provider = |name: &str| AccessProvider { name: name.into(), cluster: None };
     let access_providers = vec![provider(SECRET_READER), provider("other")];
     let status = east().status(ClusterProfileStatus { access_providers, ..Default::default() });
-    let found = status.access_providers.iter().map(|it| (it.name.as_str(), it.cluster.is_some()));
+    let found = status
+        .access_providers
+        .iter()
+        .map(|provider| (provider.name.as_str(), provider.cluster.is_some()));
     assert_eq!(Vec::from_iter(found), [("other", false), (SECRET_READER, true)]);
 }
 
@@ -88,7 +95,7 @@ fn names_do_not_run_together() {
 
 #[test]
 fn a_cluster_has_one_name_and_a_name_one_cluster() {
-    let stored = Stored::read(&secret_of(&east())).unwrap();
+    let stored = EnrolmentRecord::read(&secret_of(&east())).unwrap();
     let proxied = Endpoint { proxy_url: Some("http://p.example".into()), ..east().endpoint };
     let (here, there) = (at("https://EAST.example:443/"), at("https://west.example"));
     let cases = [
@@ -112,20 +119,20 @@ fn a_cluster_has_one_name_and_a_name_one_cluster() {
         };
         match (asked.check_against(&stored, &[]), expected) {
             (Ok(()), None) => {}
-            (Err(refusal), Some(text)) if refusal.0.contains(text) => {}
+            (Err(refusal), Some(text)) if refusal.to_string().contains(text) => {}
             (found, _) => panic!("{inventory}/{name} {id} {}: {found:?}", endpoint.server),
         }
     }
     let renamed_hub = Enrolment { account: Account::new("lanyard", "new"), ..east() };
-    assert!(renamed_hub.check_against(&stored, &[]).unwrap_err().0.contains("--hub-id"));
+    assert!(renamed_hub.check_against(&stored, &[]).unwrap_err().to_string().contains("--hub-id"));
 }
 
 #[test]
 fn another_clusters_address_is_to_be_corrected_before_anything_is_removed() {
-    let stored = Stored::read(&secret_of(&east())).unwrap();
+    let stored = EnrolmentRecord::read(&secret_of(&east())).unwrap();
     let entry = entry("lanyard", "fleet", "west");
     let west = Enrolment { entry, cluster_id: Some("west-id".into()), ..east() };
-    let refusal = west.check_against(&stored, &["--context hub".into()]).unwrap_err().0;
+    let refusal = west.check_against(&stored, &["--context hub".into()]).unwrap_err().to_string();
     let (first, last) = refusal.split_once("first run").unwrap();
     assert!(first.contains("correct the address"), "{refusal}");
     assert_eq!(
@@ -139,12 +146,18 @@ fn only_the_instance_that_added_a_cluster_owns_it() {
     let (east, other) = (east(), entry("other", "fleet", "east"));
     assert_eq!(east.entry.check_profile(&east.profile()), Ok(()));
     assert_eq!(east.entry.check_credential(&secret_of(&east)), Ok(()));
-    assert!(other.check_profile(&east.profile()).unwrap_err().0.contains("lanyard-system/lanyard"));
+    assert!(
+        other
+            .check_profile(&east.profile())
+            .unwrap_err()
+            .to_string()
+            .contains("lanyard-system/lanyard")
+    );
     assert!(other.check_credential(&secret_of(&east)).is_err());
 
     let mut foreign = east.profile();
     foreign.spec.cluster_manager.name = "ocm".into();
-    assert!(east.entry.check_profile(&foreign).unwrap_err().0.contains("manager ocm"));
+    assert!(east.entry.check_profile(&foreign).unwrap_err().to_string().contains("manager ocm"));
 }
 
 #[test]
@@ -156,7 +169,7 @@ fn an_account_knows_the_bindings_made_for_it() {
     unlabelled.metadata.labels = None;
     let others = Account::new("lanyard", "hub2").binding(DELIVERY_ROLE, "a");
     let bindings = [ours, renamed, unlabelled, others, account.revocation().1];
-    assert_eq!(bindings.map(|it| account.made(&it)), [true, false, false, false, false]);
+    assert_eq!(bindings.map(|binding| account.made(&binding)), [true, false, false, false, false]);
 }
 
 #[test]
@@ -178,14 +191,17 @@ fn an_unsafe_endpoint_is_refused_without_being_quoted() {
         Endpoint { proxy_url: Some("http://me:hunter2@proxy.example".into()), ..east().endpoint },
     ];
     for endpoint in cases {
-        assert!(!check_endpoint(&endpoint).unwrap_err().0.contains("hunter2"), "{endpoint:?}");
+        assert!(
+            !check_endpoint(&endpoint).unwrap_err().to_string().contains("hunter2"),
+            "{endpoint:?}"
+        );
     }
 }
 
 #[test]
 fn clusters_from_git_are_told_apart_by_address() {
     let from_git = Enrolment { cluster_id: None, ..east() };
-    let stored = Stored::read(&from_git.credential()).unwrap();
+    let stored = EnrolmentRecord::read(&from_git.credential()).unwrap();
     assert_eq!(east().check_against(&stored, &[]), Ok(()));
     let twin = Enrolment { entry: entry("lanyard", "fleet", "west"), ..from_git };
     assert!(twin.check_against(&stored, &[]).is_err());
@@ -203,26 +219,28 @@ fn found() -> Enrolment {
 #[test]
 fn only_what_a_request_names_changes() {
     let before = Enrolment { allow_restarts: true, ..east() };
-    let stored = Stored::read(&secret_of(&before));
-    let after = |request: Request| request.apply(found(), stored.as_ref()).unwrap().credential();
+    let stored = EnrolmentRecord::read(&secret_of(&before));
+    let after = |request: EnrolmentRequest| {
+        found().amended(&request, stored.as_ref()).unwrap().credential()
+    };
     let hour = Duration::from_hours(1);
     let cases = [
-        (Request::default(), before.clone()),
+        (EnrolmentRequest::default(), before.clone()),
         (
-            Request { namespaces: ["c".into()].into(), ..Default::default() },
+            EnrolmentRequest { namespaces: ["c".into()].into(), ..Default::default() },
             Enrolment { namespaces: ["a", "b", "c"].map(Into::into).into(), ..before.clone() },
         ),
         (
-            Request { remove_namespaces: ["a".into()].into(), ..Default::default() },
+            EnrolmentRequest { remove_namespaces: ["a".into()].into(), ..Default::default() },
             Enrolment { namespaces: ["b".into()].into(), ..before.clone() },
         ),
         (
-            Request { remove_labels: ["env".into()].into(), ..Default::default() },
+            EnrolmentRequest { remove_labels: ["env".into()].into(), ..Default::default() },
             Enrolment { labels: [].into(), ..before.clone() },
         ),
-        (Request { allow_restarts: Some(false), ..Default::default() }, east()),
+        (EnrolmentRequest { allow_restarts: Some(false), ..Default::default() }, east()),
         (
-            Request { token_lifetime: Some(hour), ..Default::default() },
+            EnrolmentRequest { token_lifetime: Some(hour), ..Default::default() },
             Enrolment { token_lifetime: hour, ..before.clone() },
         ),
     ];
@@ -238,18 +256,23 @@ fn the_operators_address_is_kept_and_does_not_vouch_for_the_kubeconfig() {
     let (stranger, own) = (at("https://west.example"), east().endpoint);
     // The stored ID, the kubeconfig's ID and endpoint, the flag, and the operator's endpoint.
     let cases = [
-        (Some("east-id"), Some("east-id"), &stranger, Server::Keep, Some(&own)),
-        (Some("east-id"), Some("east-id"), &tunnel, Server::FromKubeconfig, Some(&tunnel)),
-        (Some("east-id"), Some("west-id"), &tunnel, Server::Keep, None),
-        (Some("east-id"), None, &tunnel, Server::Keep, Some(&own)),
-        (None, Some("east-id"), &tunnel, Server::Keep, Some(&own)),
-        (None, Some("west-id"), &stranger, Server::Keep, None),
+        (Some("east-id"), Some("east-id"), &stranger, ServerChoice::Keep, Some(&own)),
+        (Some("east-id"), Some("east-id"), &tunnel, ServerChoice::FromKubeconfig, Some(&tunnel)),
+        (Some("east-id"), Some("west-id"), &tunnel, ServerChoice::Keep, None),
+        (Some("east-id"), None, &tunnel, ServerChoice::Keep, Some(&own)),
+        (None, Some("east-id"), &tunnel, ServerChoice::Keep, Some(&own)),
+        (None, Some("west-id"), &stranger, ServerChoice::Keep, None),
     ];
     for (stored_id, id, endpoint, server, expected) in cases {
         let stored = Enrolment { cluster_id: stored_id.map(Into::into), ..east() }.record();
         let found =
             Enrolment { cluster_id: id.map(Into::into), endpoint: endpoint.clone(), ..found() };
-        let after = Request { server, ..Default::default() }.apply(found, Some(&stored));
-        assert_eq!(after.ok().map(|it| it.endpoint).as_ref(), expected, "{stored_id:?} {id:?}");
+        let after =
+            found.amended(&EnrolmentRequest { server, ..Default::default() }, Some(&stored));
+        assert_eq!(
+            after.ok().map(|enrolment| enrolment.endpoint).as_ref(),
+            expected,
+            "{stored_id:?} {id:?}"
+        );
     }
 }

@@ -8,14 +8,16 @@ use lanyard_api::multicluster::{
 use lanyard_runtime::status::{self, Outcome, Success};
 use lanyard_runtime::{ApiError, Blocked, Fault, Key, Kube, Problem, Reason};
 
-use crate::Inventory;
+use crate::inventory::Inventory;
 
 /// The cluster's version, if it is ready and accepts the credential.
 pub type Health = Result<String, Problem>;
 
 pub(super) async fn probe(inventory: &Inventory, key: &Key) -> Result<Health, Blocked> {
     match inventory.connect(key).await {
-        Ok(connection) => Ok(ask(&connection.kube, |it| inventory.advice(key).explain(it)).await),
+        Ok(connection) => {
+            Ok(ask(&connection.kube, |error| inventory.advice(key).explain(error)).await)
+        }
         Err(Blocked::By(problem)) => Ok(Err(problem)),
         Err(Blocked::Waiting) => Err(Blocked::Waiting),
     }
@@ -76,7 +78,9 @@ pub fn status(
             renewal.clone().map(|()| success("OnSchedule", "the token is not due for renewal")),
         );
     }
-    status.conditions.retain(|it| it.type_ != CREDENTIAL_RENEWED || renewal.is_some());
+    status
+        .conditions
+        .retain(|condition| condition.type_ != CREDENTIAL_RENEWED || renewal.is_some());
     if let Ok(version) = health {
         status.version = Some(ClusterVersion { kubernetes: Some(version.clone()) });
     }

@@ -5,17 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
+use lanyard_api::is_own_key;
 use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, MANAGER_LABEL};
 use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, claims_ownership, is_dns_subdomain};
 use lanyard_runtime::{Key, Problem, Reason};
 
-use super::renewal;
 use crate::credential::{
     self, AUDIENCE_ANNOTATION, CLUSTER_LABEL, INVENTORY_LABEL, KUBECONFIG_KEY,
 };
-use crate::enrolment::Entry;
+use crate::entry::Entry;
 use crate::kubeconfig::StoredContext;
-use crate::{Pin, Reader, Route, endpoint};
+use crate::pin::Pin;
+use crate::route::{CredentialKind, Route};
+use crate::{endpoint, renewal};
 
 /// On a profile: the labels last taken from its credential, as `key=value` with commas.
 const PUBLISHED_LABELS: &str = "lanyard.dev/published-labels";
@@ -41,9 +43,7 @@ pub fn profile_of(secret: &impl Resource, inventories: &BTreeSet<String>) -> Opt
 /// The labels of a credential or a profile that describe its cluster.
 pub fn cluster_labels(object: &impl Resource) -> BTreeMap<String, String> {
     let mut labels = object.labels().clone();
-    labels.retain(|key, _| {
-        !key.starts_with("lanyard.dev/") && key != MANAGER_LABEL && !claims_ownership(key)
-    });
+    labels.retain(|key, _| !is_own_key(key) && key != MANAGER_LABEL && !claims_ownership(key));
     labels
 }
 
@@ -55,30 +55,30 @@ pub fn check_credential(secret: &Secret) -> Result<(), Problem> {
 impl Publication {
     pub fn of(secret: &Secret) -> Result<Self, Problem> {
         if secret.labels().get(CLUSTER_LABEL).is_some_and(|name| !is_dns_subdomain(name)) {
-            let message =
-                format!("its label {CLUSTER_LABEL} cannot name a profile; {DNS_SUBDOMAIN_RULE}");
-            return Err(Problem::new(Reason::InvalidSpec, message));
+            let cause = format!("its label {CLUSTER_LABEL} cannot name a profile");
+            return Err(Problem::new(Reason::InvalidSpec, cause).fix(DNS_SUBDOMAIN_RULE));
         }
-        let (endpoint, reader) = if credential::value(secret, KUBECONFIG_KEY).is_some() {
-            let reader = Reader::Kubeconfig {
+        let (endpoint, kind) = if credential::value(secret, KUBECONFIG_KEY).is_some() {
+            let kind = CredentialKind::Kubeconfig {
                 namespace: None,
                 key: KUBECONFIG_KEY.to_owned(),
                 context: None,
             };
-            (StoredContext::read(secret, KUBECONFIG_KEY, None)?.endpoint, reader)
+            (StoredContext::read(secret, KUBECONFIG_KEY, None)?.endpoint, kind)
         } else if secret.annotations().contains_key(AUDIENCE_ANNOTATION) {
-            (Pin::endpoint(secret)?, Reader::HubToken)
+            (Pin::endpoint(secret)?, CredentialKind::HubToken)
         } else {
-            (Pin::endpoint(secret)?, Reader::Token)
+            (Pin::endpoint(secret)?, CredentialKind::Token)
         };
         let route = Route {
             endpoint: endpoint::publishable(endpoint)?,
             credential: secret.name_any(),
-            reader,
+            kind,
         };
         Ok(Self {
-            expires: route.inspect(secret).ok().and_then(|it| it.expires),
-            renewable: route.reader == Reader::Token && renewal::is_asked_for(secret.annotations()),
+            expires: route.inspect(secret).ok().and_then(|credential| credential.expires),
+            renewable: route.kind == CredentialKind::Token
+                && renewal::is_asked_for(secret.annotations()),
             route,
             labels: cluster_labels(secret),
         })
@@ -94,9 +94,9 @@ impl Publication {
         found: Option<&ClusterProfile>,
     ) -> Result<ClusterProfile, Problem> {
         let mut profile = match found {
-            Some(found) => entry
-                .claim(found.clone())
-                .map_err(|refusal| Problem::new(Reason::InvalidProfile, refusal))?,
+            Some(found) => entry.claim(found.clone()).map_err(|error| {
+                error.into_problem(|cause| Problem::new(Reason::InvalidProfile, cause))
+            })?,
             None => entry.new_profile(),
         };
         let published = profile.annotations().get(PUBLISHED_LABELS).cloned().unwrap_or_default();

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use lanyard_access::Origin;
 use lanyard_access::enrolment::{
-    Enrolment, Entry, Request, Server, Stored, check_endpoint, parse_label, parse_label_key,
-    parse_name, parse_namespace,
+    Enrolment, EnrolmentRecord, EnrolmentRequest, Entry, ServerChoice, check_endpoint, parse_label,
+    parse_label_key, parse_name, parse_namespace,
 };
 use lanyard_access::manager::cluster_labels;
 use lanyard_api::multicluster::Endpoint;
@@ -118,7 +118,7 @@ pub async fn add(args: AddArgs) -> Result<()> {
         labels: known.credential_labels.clone(),
         token_lifetime: DEFAULT_LIFETIME,
     };
-    let enrolment = request.apply(found, known.stored.as_ref())?;
+    let enrolment = found.amended(&request, known.stored.as_ref())?;
     check_hub(&hub, &enrolment).await?;
     if let Some((stored, remote)) = known.stored.as_ref().zip(remote.as_ref()) {
         check_rebuilt(&hub, stored, remote, &enrolment).await?;
@@ -159,7 +159,7 @@ pub async fn add(args: AddArgs) -> Result<()> {
 }
 
 impl SettingArgs {
-    fn request(self) -> Result<Request, UsageError> {
+    fn request(self) -> Result<EnrolmentRequest, UsageError> {
         let mut labels = BTreeMap::new();
         for (key, value) in self.labels {
             if self.remove_labels.contains(&key) {
@@ -180,12 +180,12 @@ impl SettingArgs {
             Some(server) => {
                 check_endpoint(&Endpoint { server: server.clone(), ..Default::default() })
                     .map_err(|refusal| UsageError(format!("--server: {refusal}")))?;
-                Server::Given(server)
+                ServerChoice::Given(server)
             }
-            None if self.reset_server => Server::FromKubeconfig,
-            None => Server::Keep,
+            None if self.reset_server => ServerChoice::FromKubeconfig,
+            None => ServerChoice::Keep,
         };
-        Ok(Request {
+        Ok(EnrolmentRequest {
             server,
             namespaces: self.namespaces.into_iter().collect(),
             remove_namespaces: self.remove_namespaces.into_iter().collect(),
@@ -199,7 +199,7 @@ impl SettingArgs {
 
 /// What the hub has of the cluster already.
 struct Known {
-    stored: Option<Stored>,
+    stored: Option<EnrolmentRecord>,
     credential_labels: BTreeMap<String, String>,
     /// The labels that selectors see, which may have been edited on the profile. `None` for a new
     /// cluster.
@@ -219,14 +219,14 @@ impl Known {
                 .record(entry)
                 .filter(|_| labels.is_some())
                 .as_ref()
-                .and_then(Stored::read),
+                .and_then(EnrolmentRecord::read),
             credential_labels: on_credential.or(on_profile).unwrap_or_default(),
             labels,
             is_in_git: origin == Some(Origin::Git),
         }
     }
 
-    fn changes(&self, enrolment: &Enrolment, request: &Request) -> Changes {
+    fn changes(&self, enrolment: &Enrolment, request: &EnrolmentRequest) -> Changes {
         let before =
             self.labels.clone().map(|labels| Settings::stored(self.stored.as_ref(), labels));
         let mut labels = self.labels.clone().unwrap_or_default();
@@ -245,7 +245,12 @@ async fn find(hub: &Hub, name: String, inventory: Option<String>) -> Result<Entr
 }
 
 /// Points out the flags that do less than they may seem to.
-fn warn(request: &Request, changes: &Changes, enrolment: &Enrolment, administrators: &Endpoint) {
+fn warn(
+    request: &EnrolmentRequest,
+    changes: &Changes,
+    enrolment: &Enrolment,
+    administrators: &Endpoint,
+) {
     let Settings { namespaces, labels, .. } = changes.before.clone().unwrap_or_default();
     for name in request.remove_namespaces.difference(&namespaces) {
         eprintln!(
@@ -258,7 +263,7 @@ fn warn(request: &Request, changes: &Changes, enrolment: &Enrolment, administrat
         let keys = commas(labels.keys());
         eprintln!("warning: --remove-label: {key} is not among the cluster's labels [{keys}]");
     }
-    if request.server == Server::Keep && enrolment.endpoint != *administrators {
+    if request.server == ServerChoice::Keep && enrolment.endpoint != *administrators {
         eprintln!(
             "note: the operator keeps reaching the cluster at {}, with the CA and the proxy that it \
              had; to take the kubeconfig's, pass --server or --reset-server",
@@ -285,7 +290,7 @@ async fn check_hub(hub: &Hub, enrolment: &Enrolment) -> Result<()> {
 /// the kubeconfig is another cluster's, whose token would replace a working one.
 async fn check_rebuilt(
     hub: &Hub,
-    stored: &Stored,
+    stored: &EnrolmentRecord,
     remote: &Remote,
     enrolment: &Enrolment,
 ) -> Result<()> {

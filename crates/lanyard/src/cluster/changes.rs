@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use lanyard_access::enrolment::{Enrolment, Stored};
+use lanyard_access::enrolment::{Enrolment, EnrolmentRecord};
 use lanyard_api::lanyard::DeletionPolicy;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::Key;
@@ -31,7 +31,7 @@ pub struct Changes {
 }
 
 impl Settings {
-    pub fn stored(stored: Option<&Stored>, labels: BTreeMap<String, String>) -> Self {
+    pub fn stored(stored: Option<&EnrolmentRecord>, labels: BTreeMap<String, String>) -> Self {
         let Some(stored) = stored else { return Self { labels, ..Self::default() } };
         Self {
             endpoint: Some(stored.endpoint.clone()),

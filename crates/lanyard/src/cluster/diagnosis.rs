@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_access::enrolment::{delivery_role, restarts_role};
-use lanyard_access::{Advice, Origin, Pinning, Reader, Route, credential};
+use lanyard_access::{Advice, CredentialKind, Origin, Pinning, Route, credential};
 use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
 use lanyard_runtime::{ApiError, Fault, Key, Reason};
@@ -126,7 +126,7 @@ impl Cluster<'_> {
         if calls.hub_only {
             return (Vec::new(), Call::Skipped("--hub-only was given"));
         }
-        if route.reader == Reader::HubToken {
+        if route.kind == CredentialKind::HubToken {
             return (Vec::new(), Call::Skipped("only the operator gets a token for it"));
         }
         match self.permissions(route, secret, statuses).await {

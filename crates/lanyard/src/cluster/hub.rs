@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use lanyard_access::backup::{self, BACKUP_LABEL};
+use lanyard_access::backup;
 use lanyard_access::consumer::HubIdentity;
-use lanyard_access::credential::{CLUSTER_LABEL, REMOVING_ANNOTATION};
-use lanyard_access::enrolment::{Account, Enrolment, Entry, Request, Stored};
+use lanyard_access::credential::{BACKUP_LABEL, CLUSTER_LABEL, REMOVING_ANNOTATION};
+use lanyard_access::enrolment::{Account, Enrolment, EnrolmentRecord, EnrolmentRequest, Entry};
 use lanyard_access::manager::{profile_of, renewal};
 use lanyard_access::{Advice, Route, instance_command};
 use lanyard_api::multicluster::ClusterProfile;
@@ -230,8 +230,8 @@ impl Hub {
     }
 
     /// The records of all clusters added to the instance.
-    pub async fn stored(&self) -> Result<Vec<Stored>> {
-        Ok(self.credentials().await?.iter().filter_map(Stored::read).collect())
+    pub async fn stored(&self) -> Result<Vec<EnrolmentRecord>> {
+        Ok(self.credentials().await?.iter().filter_map(EnrolmentRecord::read).collect())
     }
 
     /// Stores the token and then publishes the profile, so that no profile waits for its token.
@@ -240,7 +240,7 @@ impl Hub {
     pub async fn publish(
         &self,
         enrolment: &Enrolment,
-        request: &Request,
+        request: &EnrolmentRequest,
         token: &Token,
     ) -> Result<()> {
         let entry = &enrolment.entry;

@@ -9,7 +9,7 @@ use kube::config::{ExecConfig, ExecInteractiveMode};
 use lanyard_access::consumer::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE, HubIdentity};
 use lanyard_access::credential::AUDIENCE_ANNOTATION;
 use lanyard_access::enrolment::parse_name;
-use lanyard_access::{Pinning, Reader, Route};
+use lanyard_access::{CredentialKind, Pinning, Route};
 use lanyard_api::multicluster::{ClusterProfile, Endpoint};
 use lanyard_runtime::Key;
 use serde_json::json;
@@ -76,10 +76,10 @@ async fn find(hub: &Hub, name: &str, inventory: Option<String>) -> Result<Cluste
 /// The arguments of the plugin that serves `route`, its identity aside.
 async fn plugin(hub: &Hub, route: &Route) -> Result<Vec<String>> {
     let secret;
-    let words = match route.reader {
-        Reader::Token => vec!["secret", "--require-pin"],
-        Reader::Kubeconfig { .. } => vec!["kubeconfig-secret"],
-        Reader::HubToken => {
+    let words = match route.kind {
+        CredentialKind::Token => vec!["secret", "--require-pin"],
+        CredentialKind::Kubeconfig { .. } => vec!["kubeconfig-secret"],
+        CredentialKind::HubToken => {
             // This plugin reads no Secret, so the pin is checked now.
             secret = hub
                 .secret_of(route)

@@ -11,7 +11,7 @@ use k8s_openapi::api::authorization::v1::{
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use lanyard_access::kubeconfig::StoredContext;
-use lanyard_access::{Pinning, Reader, Route};
+use lanyard_access::{CredentialKind, Pinning, Route};
 use lanyard_runtime::{ApiError, Fault, Kube, Problem, Reason};
 
 use crate::doctor::own_rights;
@@ -39,8 +39,8 @@ pub async fn connect(route: &Route, secret: &Secret) -> Result<Kube, ApiError> {
 
 fn config(route: &Route, secret: &Secret) -> Result<kube::Config, Problem> {
     let credential = route.release(secret, Pinning::Required, Timestamp::now())?;
-    match (&route.reader, credential.token) {
-        (Reader::Kubeconfig { key, context, .. }, _) => {
+    match (&route.kind, credential.token) {
+        (CredentialKind::Kubeconfig { key, context, .. }, _) => {
             StoredContext::read(secret, key, context.as_deref())?.config()
         }
         (_, Some(token)) => route.config(token),

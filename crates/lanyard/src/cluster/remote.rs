@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::Config;
 use lanyard_access::enrolment::{
-    Account, Enrolment, RESTARTS_ROLE, Request, access_namespace, check_endpoint,
+    Account, Enrolment, EnrolmentRequest, RESTARTS_ROLE, access_namespace, check_endpoint,
 };
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::{Key, Kind, Kube, cluster_uid};
@@ -75,7 +75,7 @@ impl Remote {
     pub async fn plan(
         &self,
         enrolment: &Enrolment,
-        request: &Request,
+        request: &EnrolmentRequest,
         is_new: bool,
         may_create: bool,
     ) -> Result<Work> {

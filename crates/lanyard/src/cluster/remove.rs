@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
-use lanyard_access::enrolment::{Account, Entry, Stored, parse_name};
+use lanyard_access::enrolment::{Account, EnrolmentRecord, Entry, parse_name};
 use lanyard_access::{Advice, Location, Origin, backup};
 use lanyard_runtime::{Key, Kube};
 use lanyard_secrets::{Purge, Purged};
@@ -99,7 +99,7 @@ impl Removal {
                 hub.command(&["cluster", "list"])
             );
         }
-        let stored = owned.record(&entry).as_ref().and_then(Stored::read);
+        let stored = owned.record(&entry).as_ref().and_then(EnrolmentRecord::read);
         let others = Vec::from_iter(
             hub.stored().await?.into_iter().filter(|it| it.profile != entry.profile),
         );
@@ -308,7 +308,8 @@ impl Removal {
 
     /// A client for the cluster, and the namespaces to search there.
     async fn reach(&self, secret: Option<&Secret>) -> Result<(Kube, BTreeSet<String>)> {
-        let mut bound = secret.and_then(Stored::read).map(|it| it.namespaces).unwrap_or_default();
+        let mut bound =
+            secret.and_then(EnrolmentRecord::read).map(|it| it.namespaces).unwrap_or_default();
         let Some(remote) = self.remote()? else { return Ok((revocation::connect(secret)?, bound)) };
         // An administrator also sees the namespaces that were bound from Git.
         bound.extend(self.purge.namespaces_with_copies(&remote.kube).await?);
@@ -360,8 +361,8 @@ async fn find(hub: &Hub, name: String, inventory: Option<String>) -> Result<Entr
 async fn find_twin(
     hub: &Hub,
     purge: &Purge,
-    own: &Stored,
-    others: &[Stored],
+    own: &EnrolmentRecord,
+    others: &[EnrolmentRecord],
 ) -> Result<Option<Key>> {
     let mut twins = BTreeSet::from_iter(
         others.iter().filter(|it| own.is_twin_of(it)).map(|it| it.profile.clone()),
@@ -380,8 +381,12 @@ async fn find_twin(
 
 /// Refuses a kubeconfig for another cluster than that of the record `own`. The account has the same
 /// name on every cluster, so the wrong kubeconfig would cut off one of the `others`.
-fn check_kubeconfig(remote: &Remote, own: Option<&Stored>, others: &[Stored]) -> Result<()> {
-    let is_there = |it: &Stored| it.may_be_for(Some(&remote.id), &remote.endpoint);
+fn check_kubeconfig(
+    remote: &Remote,
+    own: Option<&EnrolmentRecord>,
+    others: &[EnrolmentRecord],
+) -> Result<()> {
+    let is_there = |it: &EnrolmentRecord| it.may_be_for(Some(&remote.id), &remote.endpoint);
     if let Some(own) = own {
         ensure!(is_there(own), "the kubeconfig is not for the cluster at {}", own.endpoint.server);
     }

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_access::enrolment::{Account, Stored, check_endpoint};
-use lanyard_access::{Pin, Reader, Route, credential};
+use lanyard_access::enrolment::{Account, EnrolmentRecord, check_endpoint};
+use lanyard_access::{CredentialKind, Pin, Route, credential};
 use lanyard_runtime::{ApiError, Fault, Kube};
 
 use super::remote::Remote;
@@ -12,17 +12,17 @@ use super::token;
 
 /// A client with the stored token. The address is the credential's own, never the profile's.
 pub fn connect(secret: Option<&Secret>) -> Result<Kube> {
-    let (secret, Stored { endpoint, .. }) = stored(secret)?;
+    let (secret, EnrolmentRecord { endpoint, .. }) = stored(secret)?;
     check_endpoint(&endpoint)?;
     Pin::check(secret, &endpoint)?;
-    let route = Route { endpoint, credential: secret.name_any(), reader: Reader::Token };
+    let route = Route { endpoint, credential: secret.name_any(), kind: CredentialKind::Token };
     let token = credential::token(secret).context("its credential cannot be used")?;
     Ok(Kube::new(route.config(token)?)?)
 }
 
 /// Has the account delete itself, and says how that went.
 pub async fn with_token(secret: Option<&Secret>) -> Result<String> {
-    let (found, Stored { account, endpoint, .. }) = stored(secret)?;
+    let (found, EnrolmentRecord { account, endpoint, .. }) = stored(secret)?;
     if credential::value(found, credential::TOKEN_KEY).is_none() {
         return Ok(format!("No token was stored; ServiceAccount {account} may remain."));
     }
@@ -54,7 +54,10 @@ pub async fn as_administrator(
 }
 
 /// The credential, with its record.
-fn stored(secret: Option<&Secret>) -> Result<(&Secret, Stored)> {
+fn stored(secret: Option<&Secret>) -> Result<(&Secret, EnrolmentRecord)> {
     let secret = secret.context("its credential is gone")?;
-    Ok((secret, Stored::read(secret).context("its credential has lost labels or annotations")?))
+    Ok((
+        secret,
+        EnrolmentRecord::read(secret).context("its credential has lost labels or annotations")?,
+    ))
 }

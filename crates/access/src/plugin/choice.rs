@@ -6,31 +6,32 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-/// The flags that choose a plugin's identity.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Identity on the hub")]
-pub struct IdentityArgs {
-    /// Use this kubeconfig
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// Use this context of the kubeconfig
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-    /// Use this namespace [default: the context's or the pod's]
-    #[arg(long, value_name = "NAME")]
-    namespace: Option<String>,
-    /// Use the pod's ServiceAccount
-    #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
-    in_cluster: bool,
-    /// Permit this source only [default: the first that is present]
-    #[arg(long, value_name = "SOURCE")]
-    identity_from: Option<Source>,
+/// What the flags say about a plugin's identity.
+#[derive(Clone, Debug, Default)]
+pub struct IdentityOptions {
+    /// The login that `--kubeconfig` or `--in-cluster` names.
+    pub login: Option<ExplicitLogin>,
+    /// The context to use in a kubeconfig.
+    pub context: Option<String>,
+    /// The namespace to use, in place of the context's or the pod's.
+    pub namespace: Option<String>,
+    /// The only source that is permitted.
+    pub identity_from: Option<IdentitySource>,
+}
+
+/// A login that a flag names.
+#[derive(Clone, Debug)]
+pub enum ExplicitLogin {
+    /// The kubeconfig at this path.
+    Kubeconfig(PathBuf),
+    /// The pod's ServiceAccount.
+    InCluster,
 }
 
 /// Where an identity comes from, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum IdentitySource {
     /// --kubeconfig, --context, --namespace or --in-cluster
     Flags,
     /// LANYARD_HUB_KUBECONFIG, LANYARD_HUB_CONTEXT or LANYARD_HUB_NAMESPACE
@@ -42,7 +43,7 @@ pub enum Source {
 }
 
 /// What the process's environment offers.
-pub struct Surroundings {
+pub struct PluginEnvironment {
     /// The caller's kubeconfig.
     pub hub_kubeconfig: Option<Vec<PathBuf>>,
     /// The caller's context.
@@ -57,7 +58,7 @@ pub struct Surroundings {
 
 /// Where the hub's address and a credential for it are.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Login {
+pub enum HubLogin {
     /// In the pod.
     Pod,
     /// In kubeconfig files.
@@ -71,39 +72,36 @@ pub enum Login {
 
 /// What one source says.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Offer {
-    /// The identity.
-    pub login: Login,
+pub struct IdentityOffer {
+    pub login: HubLogin,
     /// The namespace, if another than the login's own.
     pub namespace: Option<String>,
 }
 
 /// The source that won.
 #[derive(Debug)]
-pub struct Choice {
-    /// Its name.
-    pub source: Source,
-    /// What it says.
-    pub offer: Offer,
+pub struct IdentityChoice {
+    pub source: IdentitySource,
+    pub offer: IdentityOffer,
     /// Why it won.
     pub reason: String,
     /// The other sources that are present.
-    pub others: Vec<Source>,
+    pub others: Vec<IdentitySource>,
 }
 
-impl IdentityArgs {
+impl IdentityOptions {
     /// The first source that is present and permitted. Whether it works plays no part.
-    pub fn choose(&self, surroundings: &Surroundings) -> Result<Choice> {
-        let flags = self.offer().map(|offer| (Source::Flags, offer));
+    pub(super) fn choose(&self, environment: &PluginEnvironment) -> Result<IdentityChoice> {
+        let flags = self.offer().map(|offer| (IdentitySource::Flags, offer));
         let is_partial = flags.is_none() && (self.context.is_some() || self.namespace.is_some());
-        let mut offers: Vec<_> = flags.into_iter().chain(surroundings.offers()).collect();
+        let mut offers: Vec<_> = flags.into_iter().chain(environment.offers()).collect();
         let mut others: Vec<_> = offers.iter().map(|(source, _)| *source).collect();
         offers.retain(|(source, _)| self.identity_from.is_none_or(|only| only == *source));
 
         let (source, offer, reason) = if is_partial {
             let (helper, offer) = self.complete(offers)?;
             (
-                Source::Flags,
+                IdentitySource::Flags,
                 offer,
                 format!("the flags name no identity, so {helper} completes them"),
             )
@@ -123,27 +121,29 @@ impl IdentityArgs {
             (source, offer, "it is the first present of flags, caller, pod, environment".to_owned())
         };
         others.retain(|other| *other != source);
-        Ok(Choice { source, offer, reason, others })
+        Ok(IdentityChoice { source, offer, reason, others })
     }
 
-    fn offer(&self) -> Option<Offer> {
-        let login = match &self.kubeconfig {
-            Some(path) => {
-                Login::Kubeconfig { paths: vec![path.clone()], context: self.context.clone() }
+    fn offer(&self) -> Option<IdentityOffer> {
+        let login = match self.login.clone()? {
+            ExplicitLogin::Kubeconfig(path) => {
+                HubLogin::Kubeconfig { paths: vec![path], context: self.context.clone() }
             }
-            None if self.in_cluster => Login::Pod,
-            None => return None,
+            ExplicitLogin::InCluster => HubLogin::Pod,
         };
-        Some(Offer { login, namespace: self.namespace.clone() })
+        Some(IdentityOffer { login, namespace: self.namespace.clone() })
     }
 
     /// Lays `--context` and `--namespace` over the one identity that they can be meant for.
-    fn complete(&self, mut offers: Vec<(Source, Offer)>) -> Result<(Source, Offer)> {
+    fn complete(
+        &self,
+        mut offers: Vec<(IdentitySource, IdentityOffer)>,
+    ) -> Result<(IdentitySource, IdentityOffer)> {
         let (given, missing) = match self.context {
             Some(_) => ("--context", "--kubeconfig"),
             None => ("--namespace", "--kubeconfig or --in-cluster"),
         };
-        offers.retain(|(_, offer)| self.context.is_none() || offer.login != Login::Pod);
+        offers.retain(|(_, offer)| self.context.is_none() || offer.login != HubLogin::Pod);
         // A caller in a pod hands over the pod's own identity, which leaves no doubt.
         offers.dedup_by(|(_, later), (_, earlier)| later.login == earlier.login);
         let (source, mut offer) = match &offers[..] {
@@ -154,7 +154,7 @@ impl IdentityArgs {
                 bail!("{given} could go with any of {}; add {missing}", list(&sources))
             }
         };
-        if let Login::Kubeconfig { context, .. } = &mut offer.login {
+        if let HubLogin::Kubeconfig { context, .. } = &mut offer.login {
             *context = self.context.clone().or(context.take());
         }
         offer.namespace = self.namespace.clone().or(offer.namespace);
@@ -162,40 +162,40 @@ impl IdentityArgs {
     }
 }
 
-impl Surroundings {
-    fn offers(&self) -> impl Iterator<Item = (Source, Offer)> {
+impl PluginEnvironment {
+    fn offers(&self) -> impl Iterator<Item = (IdentitySource, IdentityOffer)> {
         let caller = match (self.hub_kubeconfig.clone(), self.hub_context.clone()) {
-            (None, None) => self.hub_namespace.is_some().then_some(Login::Pod),
+            (None, None) => self.hub_namespace.is_some().then_some(HubLogin::Pod),
             (paths, context) => {
-                Some(Login::Kubeconfig { paths: paths.unwrap_or_default(), context })
+                Some(HubLogin::Kubeconfig { paths: paths.unwrap_or_default(), context })
             }
         };
         let ambient =
-            self.kubeconfig.clone().map(|paths| Login::Kubeconfig { paths, context: None });
+            self.kubeconfig.clone().map(|paths| HubLogin::Kubeconfig { paths, context: None });
         let sources = [
-            (Source::Caller, caller, self.hub_namespace.clone()),
-            (Source::Pod, self.in_pod.then_some(Login::Pod), None),
-            (Source::Environment, ambient, None),
+            (IdentitySource::Caller, caller, self.hub_namespace.clone()),
+            (IdentitySource::Pod, self.in_pod.then_some(HubLogin::Pod), None),
+            (IdentitySource::Environment, ambient, None),
         ];
         sources.into_iter().filter_map(|(source, login, namespace)| {
-            Some((source, Offer { login: login?, namespace }))
+            Some((source, IdentityOffer { login: login?, namespace }))
         })
     }
 }
 
 /// The names of `sources`, with commas.
-pub fn list(sources: &[Source]) -> String {
-    let names: Vec<_> = sources.iter().map(Source::to_string).collect();
+pub fn list(sources: &[IdentitySource]) -> String {
+    let names: Vec<_> = sources.iter().map(IdentitySource::to_string).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for IdentitySource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
 }
 
-impl fmt::Display for Login {
+impl fmt::Display for HubLogin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self::Kubeconfig { paths, context } = self else {
             return f.write_str("the pod's ServiceAccount");
@@ -208,27 +208,37 @@ impl fmt::Display for Login {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
-
     use super::*;
 
-    #[derive(Parser)]
-    struct Flags {
-        #[command(flatten)]
-        identity: IdentityArgs,
+    fn options(flags: &str) -> IdentityOptions {
+        let value = |name: &str| flags.split(' ').find_map(|flag| flag.strip_prefix(name));
+        let sources = [
+            IdentitySource::Flags,
+            IdentitySource::Caller,
+            IdentitySource::Pod,
+            IdentitySource::Environment,
+        ];
+        let kubeconfig = value("--kubeconfig=").map(|path| ExplicitLogin::Kubeconfig(path.into()));
+        IdentityOptions {
+            login: kubeconfig.or(value("--in-cluster").map(|_| ExplicitLogin::InCluster)),
+            context: value("--context=").map(str::to_owned),
+            namespace: value("--namespace=").map(str::to_owned),
+            identity_from: sources
+                .into_iter()
+                .find(|source| value("--identity-from=") == Some(&source.to_string())),
+        }
     }
 
     fn choose(flags: &str, present: &str) -> Result<String> {
-        let has = |word| present.split(' ').any(|it| it == word);
-        let surroundings = Surroundings {
+        let has = |word| present.split(' ').any(|source| source == word);
+        let environment = PluginEnvironment {
             hub_kubeconfig: has("caller").then(|| vec!["/caller".into()]),
             hub_context: has("caller-context").then(|| "theirs".into()),
             hub_namespace: has("caller-namespace").then(|| "theirs".into()),
             in_pod: has("pod"),
             kubeconfig: has("environment").then(|| vec!["/ambient".into()]),
         };
-        let flags = Flags::parse_from(["plugin"].into_iter().chain(flags.split_whitespace()));
-        let Choice { source, offer, .. } = flags.identity.choose(&surroundings)?;
+        let IdentityChoice { source, offer, .. } = options(flags).choose(&environment)?;
         Ok(format!(
             "{source}: {} in {}",
             offer.login,

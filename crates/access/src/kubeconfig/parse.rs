@@ -1,6 +1,6 @@
 //! The one parser of kubeconfigs, wherever they are kept.
 
-use kube::config::{Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, Cluster, Context, Kubeconfig, KubeconfigError};
 use lanyard_document::{Error, check_comments, reword, text};
 
 /// Parses a kubeconfig. It may be empty, or several documents, of which the first to set something
@@ -12,6 +12,22 @@ pub fn parse(bytes: &[u8]) -> Result<Kubeconfig, Error> {
         KubeconfigError::Parse(error) => reword(&error, &text),
         mismatch => Error::new(mismatch),
     })
+}
+
+pub(crate) fn context_named<'a>(file: &'a Kubeconfig, name: &str) -> Option<&'a Context> {
+    file.contexts.iter().find(|entry| entry.name == name)?.context.as_ref()
+}
+
+pub(crate) fn cluster_of<'a>(file: &'a Kubeconfig, context: &Context) -> Option<&'a Cluster> {
+    file.clusters.iter().find(|entry| entry.name == context.cluster)?.cluster.as_ref()
+}
+
+pub(crate) fn user_of<'a>(file: &'a Kubeconfig, context: &Context) -> Option<&'a AuthInfo> {
+    file.auth_infos
+        .iter()
+        .find(|entry| Some(&entry.name) == context.user.as_ref())?
+        .auth_info
+        .as_ref()
 }
 
 #[cfg(test)]

@@ -9,20 +9,18 @@ use kube::api::ObjectMeta;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::Key;
 
-use super::Account;
+use super::account::Account;
 use crate::credential::{
-    self, CA_KEY, CLUSTER_LABEL, INVENTORY_LABEL, NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION,
-    TLS_SERVER_NAME_ANNOTATION,
+    self, ACCOUNT_ANNOTATION, CA_KEY, CLUSTER_ID_ANNOTATION, CLUSTER_LABEL, INVENTORY_LABEL,
+    NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION, TLS_SERVER_NAME_ANNOTATION, cluster_id,
 };
-use crate::manager::renewal::{self, LIFETIME_ANNOTATION};
-use crate::{Location, Pin};
-
-pub(super) const ACCOUNT: &str = "lanyard.dev/account";
-const CLUSTER_ID: &str = "lanyard.dev/cluster-id";
+use crate::location::Location;
+use crate::pin::Pin;
+use crate::renewal::{self, LIFETIME_ANNOTATION};
 
 /// Enough to revoke a token without its profile, which may be gone or may have been edited.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stored {
+pub struct EnrolmentRecord {
     /// The ClusterProfile that it serves.
     pub profile: Key,
     /// Whose token it is.
@@ -39,12 +37,7 @@ pub struct Stored {
     pub token_lifetime: Option<Duration>,
 }
 
-/// The ID in a credential's metadata. `--print` does not call the cluster, and so records none.
-pub(crate) fn cluster_id(credential: &ObjectMeta) -> Option<String> {
-    credential.annotations.as_ref()?.get(CLUSTER_ID).cloned()
-}
-
-impl Stored {
+impl EnrolmentRecord {
     /// The record in `secret`, if `cluster add` wrote or printed one.
     pub fn read(secret: &Secret) -> Option<Self> {
         let (labels, annotations) = (secret.labels(), secret.annotations());
@@ -100,12 +93,15 @@ impl Stored {
         secret.labels_mut().extend(labels.map(|(key, value)| (key.to_owned(), value.clone())));
 
         let facts = [
-            (ACCOUNT, Some(self.account.name.clone())),
-            (CLUSTER_ID, self.cluster_id.clone()),
+            (ACCOUNT_ANNOTATION, Some(self.account.name.clone())),
+            (CLUSTER_ID_ANNOTATION, self.cluster_id.clone()),
             (NAMESPACES_ANNOTATION, Some(Vec::from_iter(self.namespaces.clone()).join(","))),
             (RESTARTS_ANNOTATION, self.allow_restarts.then(|| "true".to_owned())),
             (TLS_SERVER_NAME_ANNOTATION, self.endpoint.tls_server_name.clone()),
-            (LIFETIME_ANNOTATION, self.token_lifetime.map(|it| format!("{}s", it.as_secs()))),
+            (
+                LIFETIME_ANNOTATION,
+                self.token_lifetime.map(|lifetime| format!("{}s", lifetime.as_secs())),
+            ),
         ];
         let annotations = secret.annotations_mut();
         for (key, value) in facts.into_iter().chain(Pin::to(&self.endpoint).fields()) {

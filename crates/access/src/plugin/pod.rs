@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use kube::Config;
+use lanyard_net::pem;
 
-use super::variable;
+use super::process::variable;
 
 const HOST: &str = "KUBERNETES_SERVICE_HOST";
 const PORT: &str = "KUBERNETES_SERVICE_PORT";
@@ -28,9 +29,9 @@ pub fn config() -> Result<Config> {
     let host = if host.contains(':') { format!("[{host}]") } else { host };
     let server = format!("https://{host}:{port}").parse();
     let mut config = Config::new(server.with_context(|| format!("{HOST} and {PORT} give no URL"))?);
-    let roots = pem::parse_many(read("ca.crt")?).ok().filter(|roots| !roots.is_empty());
+    let roots = pem::certificates(read("ca.crt")?.as_bytes()).ok();
     let roots = roots.context("the ServiceAccount's ca.crt is not a certificate in PEM")?;
-    config.root_cert = Some(roots.into_iter().map(pem::Pem::into_contents).collect());
+    config.root_cert = Some(roots);
     config.auth_info.token = Some(read("token")?.into());
     config.default_namespace = read("namespace")?;
     Ok(config)

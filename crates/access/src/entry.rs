@@ -1,4 +1,4 @@
-//! A cluster's place on the hub, and who owns what is there.
+//! The names of a cluster's objects on the hub, and which instance owns them.
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -8,7 +8,7 @@ use lanyard_api::multicluster::{
 };
 use lanyard_runtime::Key;
 
-use super::{Refusal, ensure};
+use crate::validate::ValidationError;
 
 /// The `clusterManager` of the profiles that Lanyard publishes.
 pub const MANAGER: &str = "lanyard";
@@ -21,7 +21,7 @@ const ADDED_BY: &str = "lanyard.dev/added-by";
 pub struct Entry {
     /// The instance's ServiceAccount.
     pub instance: Key,
-    /// The ClusterProfile.
+    /// The ClusterProfile, whose namespace is the inventory.
     pub profile: Key,
 }
 
@@ -53,7 +53,7 @@ impl Entry {
     }
 
     /// `profile` as this instance's, if it names Lanyard as its manager and is no other instance's.
-    pub fn claim(&self, mut profile: ClusterProfile) -> Result<ClusterProfile, Refusal> {
+    pub fn claim(&self, mut profile: ClusterProfile) -> Result<ClusterProfile, ValidationError> {
         profile
             .annotations_mut()
             .entry(ADDED_BY.to_owned())
@@ -62,7 +62,7 @@ impl Entry {
     }
 
     /// Refuses a profile that this instance did not publish.
-    pub fn check_profile(&self, profile: &ClusterProfile) -> Result<(), Refusal> {
+    pub fn check_profile(&self, profile: &ClusterProfile) -> Result<(), ValidationError> {
         let manager = &profile.spec.cluster_manager.name;
         let owner = match profile.annotations().get(ADDED_BY) {
             _ if manager != MANAGER => format!("belongs to the cluster manager {manager}"),
@@ -70,30 +70,33 @@ impl Entry {
             Some(instance) => format!("belongs to the instance {instance}"),
             None => "was not made by `lanyard cluster add`".to_owned(),
         };
-        Err(Refusal(format!(
-            "ClusterProfile {} {owner}, so it is left alone; use another name or inventory",
-            self.profile
-        )))
+        Err(ValidationError::new(
+            format!("ClusterProfile {} {owner}, so it is left alone", self.profile),
+            "use another name or inventory",
+        ))
     }
 
     /// Refuses a Secret that this instance did not store.
-    pub fn check_credential(&self, secret: &Secret) -> Result<(), Refusal> {
-        let message = format!(
-            "Secret {} was not made by `lanyard cluster add` for this instance, so it is left \
-             alone; use another name, or delete that Secret",
+    pub fn check_credential(&self, secret: &Secret) -> Result<(), ValidationError> {
+        if self.owns(&secret.metadata) {
+            return Ok(());
+        }
+        let cause = format!(
+            "Secret {} was not made by `lanyard cluster add` for this instance, so it is left alone",
             self.credential()
         );
-        ensure(self.owns(&secret.metadata), message)
+        Err(ValidationError::new(cause, "use another name, or delete that Secret"))
     }
 
-    pub(super) fn metadata(&self, key: &Key) -> ObjectMeta {
+    pub(crate) fn metadata(&self, key: &Key) -> ObjectMeta {
         let annotations = [(ADDED_BY.to_owned(), self.instance.to_string())];
         ObjectMeta { annotations: Some(annotations.into()), ..key.metadata() }
     }
 
     /// Whether this instance stored or published the object with this metadata.
     pub fn owns(&self, metadata: &ObjectMeta) -> bool {
-        let added_by = metadata.annotations.as_ref().and_then(|it| it.get(ADDED_BY));
+        let added_by =
+            metadata.annotations.as_ref().and_then(|annotations| annotations.get(ADDED_BY));
         added_by == Some(&self.instance.to_string())
     }
 }

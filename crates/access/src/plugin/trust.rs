@@ -1,14 +1,13 @@
 //! `lanyard credential trust`: what another cluster needs in order to accept the hub's tokens.
 
 use anyhow::{Context, Result};
-use lanyard_runtime::Kube;
+use lanyard_net::pem::{self, Label};
 use lanyard_runtime::names::{account_user, is_dns_label, is_dns_subdomain};
-use pem::{EncodeConfig, LineEnding, Pem};
+use lanyard_runtime::{Kube, UsageError};
 use serde::{Deserialize, Serialize};
 
 use super::token::check_audience;
-use crate::args::{KubeArgs, UsageError};
-use crate::output;
+use crate::kubeconfig::KubeconfigChoice;
 
 /// Kubernetes reads this version from 1.30 on. With `v1`, a server before 1.34 does not start.
 const API_VERSION: &str = "apiserver.config.k8s.io/v1beta1";
@@ -18,24 +17,14 @@ const DISCOVERY_PATH: &str = "/.well-known/openid-configuration";
 /// The claim that holds a ServiceAccount's user name.
 const SUBJECT: &str = "sub";
 
-/// The flags of `credential trust`.
-#[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("accounts").required(true))]
-pub struct TrustArgs {
-    /// The audience that the other cluster accepts. For the operator it starts with `lanyard:`
-    #[arg(long)]
-    audience: String,
-    /// What the other cluster puts before the hub's user names
-    #[arg(long, value_name = "PREFIX", default_value = "hub:", value_parser = prefix)]
-    username_prefix: String,
-    /// Accept this account of the hub only
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = subject, group = "accounts")]
-    service_account: Option<String>,
-    /// Accept every ServiceAccount of the hub, those of tenants too
-    #[arg(long, group = "accounts")]
-    any_account: bool,
-    #[command(flatten)]
-    hub: KubeArgs,
+/// Which of the hub's tokens the other cluster is to accept.
+pub struct TrustOptions {
+    /// The audience that they must have.
+    pub audience: String,
+    /// What the other cluster puts before the hub's user names.
+    pub username_prefix: String,
+    /// The only user to accept. With `None`, every ServiceAccount of the hub.
+    pub subject: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -90,9 +79,9 @@ struct PrefixedClaim {
     prefix: String,
 }
 
-/// Prints the other cluster's configuration.
-pub async fn trust(args: TrustArgs) -> Result<()> {
-    let TrustArgs { audience, username_prefix, service_account, any_account: _, hub } = args;
+/// The other cluster's AuthenticationConfiguration, under a comment that says how to use it.
+pub async fn trust(hub: &KubeconfigChoice, options: TrustOptions) -> Result<String> {
+    let TrustOptions { audience, username_prefix, subject } = options;
     let config = hub.config().await?;
     let server = config.cluster_url.to_string();
     let certificate_authority = config.root_cert.as_deref().map(to_pem);
@@ -102,8 +91,8 @@ pub async fn trust(args: TrustArgs) -> Result<()> {
         check_audience(&audience, own).map_err(|error| UsageError(error.to_string()))?;
     }
 
-    let advice = advice(&jwks_uri, &username_prefix, service_account.as_deref(), &hub.flags());
-    let rule = service_account.map(|required_value| ClaimRule { claim: SUBJECT, required_value });
+    let advice = advice(&jwks_uri, &username_prefix, subject.as_deref(), &hub.flags());
+    let rule = subject.map(|required_value| ClaimRule { claim: SUBJECT, required_value });
     let authenticator = Authenticator {
         issuer: Issuer {
             discovery_url: discovery_url(&issuer, &server),
@@ -121,8 +110,8 @@ pub async fn trust(args: TrustArgs) -> Result<()> {
         kind: "AuthenticationConfiguration",
         jwt: [authenticator],
     })?;
-    advice.lines().try_for_each(|line| output::line(format!("# {line}")))?;
-    Ok(output::line(yaml.trim_end())?)
+    let comment = String::from_iter(advice.lines().map(|line| format!("# {line}\n")));
+    Ok(comment + yaml.trim_end())
 }
 
 fn advice(jwks_uri: &str, prefix: &str, subject: Option<&str>, hub_flags: &[String]) -> String {
@@ -146,18 +135,19 @@ fn discovery_url(issuer: &str, server: &str) -> Option<String> {
 }
 
 fn to_pem(certificates: &[Vec<u8>]) -> String {
-    let blocks: Vec<_> =
-        certificates.iter().map(|der| Pem::new("CERTIFICATE", der.clone())).collect();
-    pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF))
+    Vec::from_iter(certificates.iter().map(|der| pem::encode(Label::Certificate, der))).join("\n")
 }
 
+/// Reads the prefix of the hub's user names.
+///
 /// Without a prefix of its own, an account of the hub would pass for the other cluster's.
-fn prefix(text: &str) -> Result<String, &'static str> {
+pub fn parse_username_prefix(text: &str) -> Result<String, &'static str> {
     let distinct = !text.is_empty() && !text.starts_with("system:");
     distinct.then(|| text.to_owned()).ok_or("it must not be empty, or start with system:")
 }
 
-fn subject(account: &str) -> Result<String, &'static str> {
+/// Reads a ServiceAccount as `NAMESPACE/NAME`, and gives its user name.
+pub fn parse_subject(account: &str) -> Result<String, &'static str> {
     let parts = account
         .split_once('/')
         .filter(|(namespace, name)| is_dns_label(namespace) && is_dns_subdomain(name));
@@ -179,6 +169,9 @@ mod tests {
 
     #[test]
     fn the_hubs_users_cannot_pass_for_local_ones() {
-        assert_eq!(["hub:", "", "system:"].map(|it| prefix(it).is_ok()), [true, false, false]);
+        assert_eq!(
+            ["hub:", "", "system:"].map(|prefix| parse_username_prefix(prefix).is_ok()),
+            [true, false, false]
+        );
     }
 }

@@ -3,25 +3,14 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use lanyard_access::Route;
-use lanyard_access::credential::Credential;
 use lanyard_runtime::Key;
 
-use super::plugin::{Call, PluginArgs};
-
-/// The flags of `credential kubeconfig-secret`.
-#[derive(clap::Args)]
-pub struct KubeconfigArgs {
-    /// Namespaces besides the identity's own in which a profile may name a Secret
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    pub allow_namespaces: Vec<String>,
-    /// The flags of every plugin.
-    #[command(flatten)]
-    pub plugin: PluginArgs,
-}
+use super::call::PluginCall;
+use crate::credential::Credential;
+use crate::route::Route;
 
 /// The credential that the request names, from the identity's namespace or one of `allowed`.
-pub async fn read(call: Call<'_>, allowed: &[String]) -> Result<Credential> {
+pub async fn read(call: PluginCall<'_>, allowed: &[String]) -> Result<Credential> {
     let route = Route::by(call.provider, call.destination()?)?;
     let namespace = route.namespace(&call.identity.namespace, allowed);
     let key = Key::new(namespace.context("not among --allow-namespaces")?, &route.credential);

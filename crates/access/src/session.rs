@@ -35,7 +35,7 @@ type Fetch = dyn Fn() -> BoxFuture<'static, Result<Credential, Problem>> + Send 
 
 /// One cluster's credential, with at most one fetch under way. That ends with the last clone.
 #[derive(Clone)]
-pub struct Session {
+pub struct ClusterSession {
     shared: Arc<Shared>,
     fetching: Arc<Mutex<Option<Task>>>,
 }
@@ -68,7 +68,7 @@ struct Transport {
     replaced: CancellationToken,
 }
 
-impl Session {
+impl ClusterSession {
     pub fn new<F>(
         endpoint: &Endpoint,
         fetch: impl Fn() -> F + Send + Sync + 'static,
@@ -117,8 +117,10 @@ impl Session {
             current = self.current(Some(&current)).await?;
             response = attempt(current.clone()).await?;
         }
-        let watching =
-            parts.uri.query().is_some_and(|query| query.split('&').any(|it| it == "watch=true"));
+        let watching = parts
+            .uri
+            .query()
+            .is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
         let replaced = current.transport.replaced.clone().cancelled_owned();
         Ok(response.map(|body| match watching {
             true => StreamBody::new(BodyStream::new(body).take_until(replaced)).boxed_unsync(),
@@ -221,7 +223,7 @@ impl Shared {
 
     fn connect(&self, certificate: Option<ClientCertificate>) -> Option<kube::Client> {
         let mut config = self.config.clone();
-        certificate.iter().for_each(|it| it.show_in(&mut config));
+        certificate.iter().for_each(|certificate| certificate.show_in(&mut config));
         kube::Client::try_from(config).ok()
     }
 }

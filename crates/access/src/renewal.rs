@@ -1,4 +1,4 @@
-//! A stored token asks its cluster for its own successor.
+//! When a stored token is renewed, as its Secret's annotations record it. No I/O.
 //!
 //! Renewal comes early, so that an outage of the hub, or last week's backup, finds a token with
 //! most of its life ahead of it.
@@ -11,12 +11,10 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_authority::Token;
-use lanyard_runtime::{ApiError, Fault, Kube, Operator, Problem, Reason};
+use lanyard_runtime::duration;
 use secrecy::ExposeSecret;
 
-use crate::credential::{self, TOKEN_KEY};
-use crate::enrolment::Account;
-use crate::{Advice, Pin, Reader, Route, endpoint};
+use crate::credential::TOKEN_KEY;
 
 /// The lifetime to ask for. A credential without it is not renewed.
 pub const LIFETIME_ANNOTATION: &str = "lanyard.dev/token-lifetime";
@@ -35,16 +33,16 @@ pub(crate) fn is_asked_for(annotations: &BTreeMap<String, String>) -> bool {
 
 /// The lifetime that a credential's tokens are asked for.
 pub(crate) fn lifetime(annotations: &BTreeMap<String, String>) -> Option<Duration> {
-    humantime::parse_duration(annotations.get(LIFETIME_ANNOTATION)?).ok()
+    duration::parse(annotations.get(LIFETIME_ANNOTATION)?).ok()
 }
 
 /// When renewal is due, or since when it has been.
-pub(super) fn due_at(annotations: &BTreeMap<String, String>, now: Timestamp) -> Timestamp {
-    let stated = annotations.get(RENEW_AT_ANNOTATION).and_then(|it| it.parse().ok());
+pub(crate) fn due_at(annotations: &BTreeMap<String, String>, now: Timestamp) -> Timestamp {
+    let stated = annotations.get(RENEW_AT_ANNOTATION).and_then(|time| time.parse().ok());
     stated.filter(|at| *at <= now || !is_due(annotations, now)).unwrap_or(now)
 }
 
-pub(super) fn is_due(annotations: &BTreeMap<String, String>, now: Timestamp) -> bool {
+pub(crate) fn is_due(annotations: &BTreeMap<String, String>, now: Timestamp) -> bool {
     due_in(annotations, now).is_none()
 }
 
@@ -71,44 +69,6 @@ pub fn store(secret: &mut Secret, token: &Token) {
     secret
         .annotations_mut()
         .extend(times.map(|(key, time)| (key.to_owned(), format!("{time:.0}"))));
-}
-
-/// `secret` with a new token that has been seen to work. The address is the pin's, not a profile's.
-pub(super) async fn renew(
-    operator: &Operator,
-    advice: &Advice,
-    mut secret: Secret,
-) -> Result<Secret, Problem> {
-    let incomplete = || {
-        let message = format!(
-            "renewal needs the annotations lanyard.dev/account and {LIFETIME_ANNOTATION}, such as 30d"
-        );
-        Problem::new(Reason::InvalidSpec, message)
-    };
-    let account = Account::named_in(&secret).ok_or_else(incomplete)?;
-    let lifetime = lifetime(secret.annotations());
-    let route = Route {
-        endpoint: Pin::endpoint(&secret)?,
-        credential: secret.name_any(),
-        reader: Reader::Token,
-    };
-    endpoint::check_secure(&route.endpoint)?;
-    let client =
-        |token| Ok::<_, Problem>(Kube::new(route.config(token)?)?.fenced(operator.fence.clone()));
-
-    let old = client(credential::token(&secret).map_err(|it| advice.complete(it))?)?;
-    let token = Token::request(&old, &account.key(), None, lifetime.ok_or_else(incomplete)?)
-        .await
-        .map_err(|error| match error {
-            ApiError { fault: Fault::Forbidden(_), .. } => {
-                Problem::new(Reason::Forbidden, format!("{error}"))
-                    .fix(format!("{}", advice.replace_credential()))
-            }
-            other => advice.explain(other),
-        })?;
-    client(token.value.clone())?.touch("/api").await.map_err(|it| advice.explain(it))?;
-    store(&mut secret, &token);
-    Ok(secret)
 }
 
 #[cfg(test)]

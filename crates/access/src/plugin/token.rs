@@ -1,14 +1,15 @@
 //! The plugin that stores nothing: a token of the hub's, for a cluster that trusts the hub.
 
 use anyhow::{Context, Result, ensure};
-use lanyard_access::credential::Credential;
-use lanyard_access::enrolment::check_endpoint;
-use lanyard_access::{Pin, Pinning};
 use lanyard_authority::Token;
 use lanyard_runtime::Key;
 use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, is_dns_subdomain};
 
-use super::plugin::{Call, PluginArgs};
+use super::call::PluginCall;
+use crate::credential::Credential;
+use crate::pin::Pin;
+use crate::route::Pinning;
+use crate::validate::check_endpoint;
 
 /// What common distributions give their API server as an audience, without any `https://`.
 const DEFAULT_AUDIENCES: [&str; 7] =
@@ -18,34 +19,27 @@ const DEFAULT_AUDIENCES: [&str; 7] =
 const DEFAULT_AUDIENCE_PREFIXES: [&str; 2] =
     ["kubernetes.default.svc.", "container.googleapis.com/"];
 
-/// The flags of `credential token`.
-#[derive(clap::Args)]
-pub struct TokenArgs {
-    /// The ServiceAccount, in the identity's namespace
-    #[arg(long, value_name = "NAME")]
-    service_account: String,
-    /// The audience that the other cluster accepts, and no other does
-    #[arg(long)]
-    audience: String,
-    /// Answer only a request for this server; required without --allow-unpinned
-    #[arg(long, value_name = "URL")]
-    server: Option<String>,
-    /// The flags of every plugin.
-    #[command(flatten)]
-    pub plugin: PluginArgs,
+/// Which token `credential token` asks the hub for.
+pub struct HubTokenOptions {
+    /// The ServiceAccount, in the identity's namespace.
+    pub service_account: String,
+    /// The audience that the other cluster accepts, and no other does.
+    pub audience: String,
+    /// The only server for which a request is answered.
+    pub server: Option<String>,
 }
 
 /// A new token. The request's config is not read, so no profile chooses the account or audience.
-pub async fn mint(call: Call<'_>, args: &TokenArgs) -> Result<Credential> {
-    check_audience(&args.audience, &call.identity.server())?;
+pub async fn mint(call: PluginCall<'_>, options: &HubTokenOptions) -> Result<Credential> {
+    check_audience(&options.audience, &call.identity.server())?;
     ensure!(
-        is_dns_subdomain(&args.service_account),
+        is_dns_subdomain(&options.service_account),
         "--service-account is not a name: {DNS_SUBDOMAIN_RULE}"
     );
-    check_destination(&call, args.server.as_deref())?;
-    let account = Key::new(&call.identity.namespace, &args.service_account);
+    check_destination(&call, options.server.as_deref())?;
+    let account = Key::new(&call.identity.namespace, &options.service_account);
     let hub = call.identity.connect()?;
-    let token = Token::request(&hub, &account, Some(&args.audience), Token::SHORTEST).await?;
+    let token = Token::request(&hub, &account, Some(&options.audience), Token::SHORTEST).await?;
     Ok(Credential { expires: Some(token.end()), token: Some(token.value), certificate: None })
 }
 
@@ -66,7 +60,7 @@ pub fn check_audience(audience: &str, hub: &str) -> Result<()> {
     Ok(())
 }
 
-fn check_destination(call: &Call<'_>, pinned: Option<&str>) -> Result<()> {
+fn check_destination(call: &PluginCall<'_>, pinned: Option<&str>) -> Result<()> {
     if let Some(asked) = &call.request.cluster {
         check_endpoint(asked).context("a token goes only over https with checked TLS")?;
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use kube::config::{ExecConfig, ExecInteractiveMode};
 
-use super::plugin::stock_command;
+use super::process::stock_command;
 
 /// Set for the program that a hub kubeconfig runs, and so for all that it runs in turn.
 const NESTED: &str = "LANYARD_PLUGIN_NESTED";
