@@ -20,6 +20,7 @@ mod entry;
 pub mod exec;
 mod hub_identity;
 mod identity;
+pub mod inspect;
 mod inventory;
 pub mod kubeconfig;
 mod location;

@@ -37,29 +37,67 @@ pub enum Loopback {
 pub struct Address(pub(crate) Url, pub(crate) Loopback);
 
 /// Why an address may not be called. It never repeats the address, which may hold a password.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum AddressError {
     /// It is no http or https URL.
-    #[error("the address must be an http or https URL, such as https://vault.example:8200")]
     NotHttp,
     /// It is no address of a Git repository.
-    #[error("the address must be an http, https or ssh URL with a path, or user@host:path")]
     NotGit,
     /// It has parts that a base URL does not.
-    #[error("the address may hold no user, password, query or fragment")]
     NotPlain,
     /// It is, or resolves to, an address where a cloud hands out the node's credentials.
-    #[error("the address is link-local or a cloud's metadata service, which is never called")]
     LinkLocal,
     /// It is, or resolves to, the operator's own pod.
-    #[error(
-        "the address leads to the operator's own pod, which is called only if the operator's \
-         --allowed-hosts names that host; ask its administrator"
-    )]
     Loopback,
     /// It is not on the administrator's list.
-    #[error("{0} is not among the operator's --allowed-hosts; ask its administrator")]
     NotAllowed(String),
+}
+
+impl AddressError {
+    /// What is wrong with the address, without the fix.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::NotHttp => {
+                "the address must be an http or https URL, such as https://vault.example:8200"
+                    .into()
+            }
+            Self::NotGit => {
+                "the address must be an http, https or ssh URL with a path, or user@host:path"
+                    .into()
+            }
+            Self::NotPlain => "the address may hold no user, password, query or fragment".into(),
+            Self::LinkLocal => {
+                "the address is link-local or a cloud's metadata service, which is never called"
+                    .into()
+            }
+            Self::Loopback => {
+                "the address leads to the operator's own pod, which is called only if \
+                               the operator's --allowed-hosts names that host"
+                    .into()
+            }
+            Self::NotAllowed(host) => format!("{host} is not among the operator's --allowed-hosts"),
+        }
+    }
+
+    /// What to do, where the cause does not say.
+    pub fn fix(&self) -> Option<&'static str> {
+        matches!(self, Self::Loopback | Self::NotAllowed(_)).then_some("ask its administrator")
+    }
+}
+
+impl fmt::Display for AddressError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause())?;
+        self.fix().iter().try_for_each(|fix| write!(f, "; {fix}"))
+    }
+}
+
+impl std::error::Error for AddressError {}
+
+/// `address` for a report. One that the guard refuses is left out, since it may hold a password.
+pub fn shown(address: &str) -> String {
+    let admitted = Guard::default().admit(address);
+    admitted.map_or("(an address that is refused)".into(), |address| address.to_string())
 }
 
 impl Guard {
