@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Node, Object, Value};
+use crate::object::Object;
+use crate::yaml::{IfMissing, Node, Value};
 
 /// The condition that every function has run.
 pub const RENDERED: &str = "Rendered";
@@ -43,12 +44,14 @@ pub fn unmet(kptfile: &Object) -> Vec<Gate> {
         condition: type_.to_owned(),
         message: message(kptfile, type_).unwrap_or_default().to_owned(),
     };
-    GATES.types(kptfile).filter(|type_| !holds(kptfile, type_)).map(gate).collect()
+    GATES.types(kptfile).filter(|type_| !is_true(kptfile, type_)).map(gate).collect()
 }
 
 /// Whether a condition is true.
-pub fn holds(kptfile: &Object, type_: &str) -> bool {
-    CONDITIONS.get(kptfile, type_).is_some_and(|it| it.text_at(&["status"]) == Some("True"))
+pub fn is_true(kptfile: &Object, type_: &str) -> bool {
+    CONDITIONS
+        .get(kptfile, type_)
+        .is_some_and(|condition| condition.text_at(&["status"]) == Some("True"))
 }
 
 /// A condition's message.
@@ -56,11 +59,19 @@ pub fn message<'a>(kptfile: &'a Object, type_: &str) -> Option<&'a str> {
     CONDITIONS.get(kptfile, type_)?.text_at(&["message"])
 }
 
-/// Sets a condition, with its reason and message.
-pub fn set(kptfile: &mut Object, type_: &str, holds: bool, (reason, message): (&str, &str)) {
-    let status = if holds { "True" } else { "False" };
+/// Sets a condition to `True`.
+pub fn set_true(kptfile: &mut Object, type_: &str, reason: &str, message: &str) {
+    set(kptfile, type_, "True", reason, message);
+}
+
+/// Sets a condition to `False`.
+pub fn set_false(kptfile: &mut Object, type_: &str, reason: &str, message: &str) {
+    set(kptfile, type_, "False", reason, message);
+}
+
+fn set(kptfile: &mut Object, type_: &str, status: &str, reason: &str, message: &str) {
     let fields = [("type", type_), ("status", status), ("reason", reason), ("message", message)];
-    CONDITIONS.put(kptfile, Node::map(fields.into_iter().filter(|it| !it.1.is_empty())));
+    CONDITIONS.put(kptfile, Node::map(fields.into_iter().filter(|field| !field.1.is_empty())));
 }
 
 /// Makes a condition a gate.
@@ -70,11 +81,11 @@ pub fn require(kptfile: &mut Object, type_: &str) {
 
 impl List {
     pub fn types(self, kptfile: &Object) -> impl Iterator<Item = &str> {
-        self.entries(kptfile).iter().filter_map(move |it| it.text_at(&[self.key]))
+        self.entries(kptfile).iter().filter_map(move |entry| entry.text_at(&[self.key]))
     }
 
     pub fn get<'a>(self, kptfile: &'a Object, type_: &str) -> Option<&'a Node> {
-        self.entries(kptfile).iter().find(|it| it.text_at(&[self.key]) == Some(type_))
+        self.entries(kptfile).iter().find(|entry| entry.text_at(&[self.key]) == Some(type_))
     }
 
     /// Puts `entry` in place of any with its key, and sorts the list if that is a change.
@@ -83,7 +94,7 @@ impl List {
             return;
         }
         let mut entries = self.entries(kptfile).to_vec();
-        entries.retain(|it| it.at(&[self.key]) != entry.at(&[self.key]));
+        entries.retain(|other| other.at(&[self.key]) != entry.at(&[self.key]));
         entries.push(entry);
         entries.sort_by(|one, other| one.text_at(&[self.key]).cmp(&other.text_at(&[self.key])));
         self.replace(kptfile, entries);
@@ -92,7 +103,7 @@ impl List {
     pub fn remove(self, kptfile: &mut Object, type_: &str) {
         if self.get(kptfile, type_).is_some() {
             let mut entries = self.entries(kptfile).to_vec();
-            entries.retain(|it| it.text_at(&[self.key]) != Some(type_));
+            entries.retain(|entry| entry.text_at(&[self.key]) != Some(type_));
             self.replace(kptfile, entries);
         }
     }
@@ -106,8 +117,10 @@ impl List {
         let [parent, name] = self.path;
         if entries.is_empty() {
             kptfile.root.prune(&self.path);
-        } else if let Some(list) =
-            kptfile.root.field(parent, true).and_then(|it| it.field(name, true))
+        } else if let Some(list) = kptfile
+            .root
+            .field(parent, IfMissing::Create)
+            .and_then(|node| node.field(name, IfMissing::Create))
         {
             list.value = Value::List(entries);
         }

@@ -1,6 +1,8 @@
 //! What makes an object the same one in a blueprint and in its clones, whatever it is renamed to.
 
-use crate::{Object, kptfile};
+use crate::kptfile;
+use crate::object::Object;
+use crate::yaml::IfMissing;
 
 const COMMENT: &str = "kpt-merge:";
 const ANNOTATION: &str = "internal.kpt.dev/upstream-identifier";
@@ -29,7 +31,7 @@ pub fn stamp(object: &mut Object) {
         return;
     }
     let Identity([group, kind, namespace, name]) = Identity::of(object);
-    let Some(metadata) = object.root.field("metadata", false) else { return };
+    let Some(metadata) = object.root.field("metadata", IfMissing::Skip) else { return };
     metadata.note.get_or_insert(format!("{COMMENT} {namespace}/{name}"));
     let namespace = if namespace.is_empty() { "default" } else { &namespace };
     object.annotate(ANNOTATION, &format!("{group}|{kind}|{namespace}|{name}"));

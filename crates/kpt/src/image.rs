@@ -19,7 +19,8 @@ pub fn is_starlark(image: &str) -> bool {
 /// Its name in the catalogue, if it is from there.
 pub fn in_catalogue(image: &str) -> Option<&str> {
     let image = unversioned(image);
-    let name = CATALOGUES.iter().find_map(|it| image.strip_prefix(it)).unwrap_or(image);
+    let name =
+        CATALOGUES.iter().find_map(|catalogue| image.strip_prefix(catalogue)).unwrap_or(image);
     Some(name).filter(|name| !name.contains('/'))
 }
 

@@ -6,8 +6,9 @@ use lanyard_document::{Document, check_comments};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::yaml::{self, Value};
-use crate::{Error, Node, Object};
+use crate::error::Error;
+use crate::object::Object;
+use crate::yaml::{self, IfMissing, Node, Value};
 
 pub const NAME: &str = "Kptfile";
 
@@ -34,7 +35,7 @@ pub fn is_own(path: &str) -> bool {
 
 /// Puts those fields of `ours` back in `merged`.
 pub fn keep_own(merged: &mut Object, ours: &Object) {
-    merged.set("metadata/name", ours.name(), false);
+    merged.set("metadata/name", ours.name(), IfMissing::Skip);
     for field in ["upstream", "upstreamLock"] {
         merged.root.put(field, ours.root.at(&[field]).cloned());
     }
@@ -91,7 +92,7 @@ pub fn pipeline(kptfile: &Object) -> Result<Vec<Function>, Error> {
     if let Some((_, source)) = &kptfile.source {
         check_comments(source.text()).map_err(|error| as_written(kptfile, &error))?;
     }
-    let Some(node) = kptfile.root.at(&["pipeline"]).filter(|it| !is_empty(it)) else {
+    let Some(node) = kptfile.root.at(&["pipeline"]).filter(|node| !is_empty(node)) else {
         return Ok(Vec::new());
     };
     let mut filled = node.clone();
@@ -169,7 +170,11 @@ impl Pipeline {
     fn entries(self) -> impl Iterator<Item = (&'static str, usize, Function)> {
         let lists = [("mutators", self.mutators), ("validators", self.validators)];
         lists.into_iter().flat_map(|(list, functions)| {
-            functions.into_iter().flatten().enumerate().map(move |(index, it)| (list, index, it))
+            functions
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .map(move |(index, function)| (list, index, function))
         })
     }
 }
@@ -190,10 +195,12 @@ impl Function {
         self.image.as_deref().or(self.exec.as_deref()).unwrap_or_default()
     }
 
-    /// Whether it is given `object`.
+    /// Whether the function's selectors and exclusions let it see `object`.
     pub fn takes(&self, object: &Object) -> bool {
-        let excludes = |it: &Selector| *it != Selector::default() && it.matches(object);
-        (self.selectors.is_empty() || self.selectors.iter().any(|it| it.matches(object)))
+        let excludes =
+            |selector: &Selector| *selector != Selector::default() && selector.matches(object);
+        (self.selectors.is_empty()
+            || self.selectors.iter().any(|selector| selector.matches(object)))
             && !self.exclude.iter().any(excludes)
     }
 }

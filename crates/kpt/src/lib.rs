@@ -3,6 +3,7 @@
 //! A [`Package`] is files. Its [`Object`]s are trees that are edited freely; storing them changes
 //! only the text of what differs, and checks the result by reading it again.
 
+mod error;
 mod functions;
 mod gates;
 mod identity;
@@ -19,6 +20,7 @@ mod summary;
 mod variant;
 mod yaml;
 
+pub use error::Error;
 pub use gates::Gate;
 pub use image::{canonical_image, is_starlark};
 pub use merge::{Loss, merge};
@@ -29,18 +31,3 @@ pub use script::run_starlark;
 pub use summary::Summary;
 pub use variant::{Blueprint, Injected, Origin, Point, Variant, points};
 pub use yaml::{Node, Value};
-
-/// What is wrong with a package, and where.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl Error {
-    fn new(cause: impl std::fmt::Display) -> Self {
-        Self(cause.to_string())
-    }
-
-    fn about(self, subject: impl std::fmt::Display) -> Self {
-        Self(format!("{subject}: {}", self.0))
-    }
-}

@@ -12,8 +12,12 @@ use std::fmt;
 
 use self::keys::Keys;
 use self::tree::Merger;
+use crate::error::Error;
 use crate::identity::{self, Identity};
-use crate::{Error, Node, Object, Package, kptfile, path, yaml};
+use crate::object::Object;
+use crate::package::Package;
+use crate::yaml::{self, IfMissing, Node};
+use crate::{kptfile, path};
 
 /// A local value that a merge replaced or removed, or an object that it kept against upstream.
 #[derive(Clone, Debug)]
@@ -47,7 +51,7 @@ pub fn merge_objects(
     mut sides: [Vec<Object>; 3],
 ) -> Result<(Package, Vec<Object>, Vec<Loss>), Error> {
     let merged = other_files(packages, &sides)?;
-    // Or else the stamps would count as local changes.
+    // Every side gets identity comments, or those of the local side would count as changes.
     sides.iter_mut().flatten().for_each(identity::stamp);
     let repeated: BTreeSet<_> = sides.iter().flat_map(|side| repeated(side)).collect();
     let pairing = |object: &Object| {
@@ -59,7 +63,7 @@ pub fn merge_objects(
 
     let (mut objects, mut losses) = (Vec::new(), Vec::new());
     for ours in &sides[2] {
-        let base = bases.get(&pairing(ours)).map(|it| &it.root);
+        let base = bases.get(&pairing(ours)).map(|object| &object.root);
         let Some(theirs) = upstreams.get(&pairing(ours)) else {
             objects.extend((base != Some(&ours.root)).then(|| ours.clone()));
             if base.is_some_and(|base| *base != ours.root) {
@@ -70,8 +74,10 @@ pub fn merge_objects(
         let mut merger = Merger::default();
         let keys = Keys::of(ours, sides.iter().rev().flatten());
         let root = merger.merge([base, Some(&theirs.root), Some(&ours.root)], keys, "");
-        let mut object =
-            Object { root: root.map_err(|it| it.about(ours))?.unwrap_or_default(), ..ours.clone() };
+        let mut object = Object {
+            root: root.map_err(|error| error.about(ours))?.unwrap_or_default(),
+            ..ours.clone()
+        };
         if kptfile::is_at(&ours.path) {
             kptfile::keep_own(&mut object, ours);
             merger.lost.retain(|(field, _)| !kptfile::is_own(field));
@@ -83,8 +89,9 @@ pub fn merge_objects(
         }));
         objects.push(object);
     }
-    let is_new =
-        |it: &&Object| !bases.contains_key(&pairing(it)) && !locals.contains_key(&pairing(it));
+    let is_new = |object: &&Object| {
+        !bases.contains_key(&pairing(object)) && !locals.contains_key(&pairing(object))
+    };
     objects.extend(sides[1].iter().filter(is_new).cloned());
     Ok((merged, objects, losses))
 }
@@ -126,15 +133,17 @@ fn index(
 
 impl Loss {
     /// Whether `objects` have the value again, as they do if a function sets it.
-    pub(crate) fn is_mended_in(&self, objects: &mut [Object]) -> bool {
-        let same = |it: &&mut Object| {
-            it.path == self.object.path && Identity::of(it) == Identity::of(&self.object)
+    pub(crate) fn is_restored_in(&self, objects: &mut [Object]) -> bool {
+        let same = |object: &&mut Object| {
+            object.path == self.object.path && Identity::of(object) == Identity::of(&self.object)
         };
         if self.field.is_empty() {
-            return !objects.iter_mut().any(|it| same(&it));
+            return !objects.iter_mut().any(|object| same(&object));
         }
-        let found =
-            objects.iter_mut().find(same).map(|it| path::find(&mut it.root, &self.field, false));
+        let found = objects
+            .iter_mut()
+            .find(same)
+            .map(|object| path::find(&mut object.root, &self.field, IfMissing::Skip));
         found.is_some_and(|found| found.as_deref() == self.value.as_ref())
     }
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::yaml::{self, Document, Node};
-use crate::{Error, Value};
+use crate::error::Error;
+use crate::yaml::{self, Document, IfMissing, Node, Value};
 
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 
@@ -14,7 +14,7 @@ pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 pub struct Object {
     /// Its file, from the package's root.
     pub path: String,
-    /// Its data.
+    /// The whole document as a tree, which functions edit.
     pub root: Node,
     /// Its place among the documents of that file, and how it was read there.
     pub(crate) source: Option<(usize, Arc<Document>)>,
@@ -26,7 +26,7 @@ impl Object {
         Self { path: path.to_owned(), root, source: None }
     }
 
-    /// Its `apiVersion`.
+    /// The `apiVersion` field, or the empty string.
     pub fn api_version(&self) -> &str {
         self.root.text_at(&["apiVersion"]).unwrap_or_default()
     }
@@ -36,12 +36,12 @@ impl Object {
         self.api_version().split_once('/').unwrap_or(("", self.api_version()))
     }
 
-    /// Its kind.
+    /// The `kind` field, or the empty string.
     pub fn kind(&self) -> &str {
         self.root.text_at(&["kind"]).unwrap_or_default()
     }
 
-    /// Its name.
+    /// `metadata.name`, or the empty string.
     pub fn name(&self) -> &str {
         self.root.text_at(&["metadata", "name"]).unwrap_or_default()
     }
@@ -68,13 +68,16 @@ impl Object {
     }
 
     /// Sets the text at each place that `path` names; see [`Node::each`].
-    pub(crate) fn set(&mut self, path: &str, text: &str, create: bool) {
-        self.root.each(path, create).into_iter().for_each(|node| node.value = Value::from(text));
+    pub(crate) fn set(&mut self, path: &str, text: &str, missing: IfMissing) {
+        self.root.each(path, missing).into_iter().for_each(|node| node.value = Value::from(text));
     }
 
     pub(crate) fn annotate(&mut self, key: &str, text: &str) {
-        for annotations in self.root.each("metadata/annotations", true) {
-            annotations.field(key, true).into_iter().for_each(|it| it.value = Value::from(text));
+        for annotations in self.root.each("metadata/annotations", IfMissing::Create) {
+            annotations
+                .field(key, IfMissing::Create)
+                .into_iter()
+                .for_each(|node| node.value = Value::from(text));
         }
     }
 
@@ -83,7 +86,7 @@ impl Object {
         self.source.as_ref().and_then(|(_, document)| document.root()) != Some(&self.root)
     }
 
-    /// What objects are in order of. New ones come last in their file.
+    /// The key that objects are sorted by. New ones come last in their file.
     pub(crate) fn position(&self) -> (&str, usize) {
         (&self.path, self.source.as_ref().map_or(usize::MAX, |(index, _)| *index))
     }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use regex::Regex;
 
+use crate::error::Error;
+use crate::kptfile;
+use crate::object::Object;
 use crate::yaml::{Document, Node};
-use crate::{Error, Object, kptfile};
 
 const MOST_FILES: usize = 10_000;
 /// How many values aliases may add to all of a package's documents, which are in memory together.
@@ -31,7 +33,7 @@ pub struct Parsed {
 /// A file. One that holds no object, or none that changed, is never touched.
 #[derive(Clone, Debug, PartialEq)]
 pub struct File {
-    /// What it holds.
+    /// The content, or for a symbolic link its target.
     pub bytes: Arc<[u8]>,
     /// Its mode, as Git has it.
     pub mode: u32,
@@ -48,7 +50,7 @@ impl Package {
     /// The most that its files may hold together.
     pub const MOST_BYTES: usize = 64 << 20;
 
-    /// What is said of one that passes a limit.
+    /// The message for a package that is over a limit.
     pub const TOO_LARGE: &str = "the package is over the limit of 64 MiB or 10,000 files";
 
     /// How many more bytes it can take, so that a larger file need not be read.
@@ -81,7 +83,7 @@ impl Package {
         Ok(self.parse()?.objects())
     }
 
-    /// Makes these its objects. A file goes with its last object. On an error nothing has changed.
+    /// Replaces all objects with these. A file that is left with no object is removed. On an error nothing has changed.
     pub fn store(&mut self, objects: &[Object]) -> Result<(), Error> {
         *self = self.parse()?.with(objects)?;
         Ok(())
@@ -121,7 +123,9 @@ impl Package {
     fn yaml_files(&self) -> impl Iterator<Item = (&String, &File)> {
         let ignored = self.ignored();
         self.files.iter().filter(move |(path, file)| {
-            is_yaml(path) && file.mode != File::LINK && !ignored.iter().any(|it| it.is_match(path))
+            is_yaml(path)
+                && file.mode != File::LINK
+                && !ignored.iter().any(|pattern| pattern.is_match(path))
         })
     }
 
@@ -132,7 +136,7 @@ impl Package {
             let Some(folder) = path.strip_suffix(IGNORE_FILE) else { continue };
             let text = String::from_utf8_lossy(&file.bytes);
             let lines = text.strip_prefix(BOM).unwrap_or(&text).lines().map(str::trim);
-            for line in lines.filter(|it| !it.is_empty() && !it.starts_with('#')) {
+            for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
                 let line = line.trim_end_matches('/');
                 let anywhere = if line.contains('/') { "" } else { "(.*/)?" };
                 let name = regex::escape(line.trim_start_matches('/'))
@@ -171,7 +175,9 @@ impl Parsed {
             };
             match file {
                 Some(file) => stored.insert(path, file)?,
-                None => stored.bytes -= stored.files.remove(path).map_or(0, |it| it.bytes.len()),
+                None => {
+                    stored.bytes -= stored.files.remove(path).map_or(0, |file| file.bytes.len())
+                }
             }
         }
         Ok(stored)
@@ -194,7 +200,7 @@ fn objects_in(path: &str, documents: &[Arc<Document>]) -> impl Iterator<Item = O
 fn object_in(document: &Document) -> Option<&Node> {
     document
         .root()
-        .filter(|root| ["apiVersion", "kind"].iter().all(|it| root.text_at(&[it]).is_some()))
+        .filter(|root| ["apiVersion", "kind"].iter().all(|field| root.text_at(&[field]).is_some()))
 }
 
 /// A file's documents, with LF for line ends and no byte order mark. What their aliases add is
@@ -213,7 +219,7 @@ fn documents(path: &str, file: &File, aliased: &mut usize) -> Result<Vec<Arc<Doc
     }
     let read = |(offset, text): (usize, String)| {
         let at = |line, cause: &str| Error::new(format!("{path}, line {}: {cause}", offset + line));
-        let document = Document::read(text).map_err(|it| at(it.line, &it.cause))?;
+        let document = Document::read(text).map_err(|error| at(error.line, &error.cause))?;
         *aliased += document.aliased();
         if *aliased > ALIAS_BUDGET {
             return Err(at(1, "the package's aliases expand past the limit of 250,000 values"));
@@ -230,12 +236,17 @@ fn rewritten(
     mut objects: Vec<&Object>,
 ) -> Result<Option<File>, Error> {
     if objects.is_empty() {
-        return Ok(old.filter(|_| before.iter().all(|it| object_in(it).is_none())).cloned());
+        return Ok(old
+            .filter(|_| before.iter().all(|document| object_in(document).is_none()))
+            .cloned());
     }
     let mut texts = Vec::new();
     for (index, document) in before.iter().enumerate() {
-        let here = |it: &&Object| {
-            it.source.as_ref().is_some_and(|it| it.0 == index && it.1.text() == document.text())
+        let here = |object: &&Object| {
+            object
+                .source
+                .as_ref()
+                .is_some_and(|source| source.0 == index && source.1.text() == document.text())
         };
         match objects.iter().position(here) {
             Some(at) => texts.push(objects.remove(at).text()?),
@@ -246,7 +257,7 @@ fn rewritten(
     for added in objects {
         texts.push(added.text()?);
     }
-    if texts.iter().map(|text| &**text).eq(before.iter().map(|it| it.text())) {
+    if texts.iter().map(|text| &**text).eq(before.iter().map(|document| document.text())) {
         return Ok(old.cloned());
     }
 
@@ -262,7 +273,10 @@ fn rewritten(
     if old_bytes.starts_with(BOM.as_bytes()) {
         text.insert_str(0, BOM);
     }
-    Ok(Some(File { bytes: text.into_bytes().into(), mode: old.map_or(File::PLAIN, |it| it.mode) }))
+    Ok(Some(File {
+        bytes: text.into_bytes().into(),
+        mode: old.map_or(File::PLAIN, |file| file.mode),
+    }))
 }
 
 fn starts_document(line: &str) -> bool {
@@ -272,6 +286,7 @@ fn starts_document(line: &str) -> bool {
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
+    use crate::yaml::IfMissing;
 
     const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";
 
@@ -302,7 +317,7 @@ pub(crate) mod tests {
         let mut edited = with(&saved(": a"));
         let mut objects = edited.objects().unwrap();
         assert_eq!(objects.len(), 3);
-        objects[0].set("metadata/name", "b", false);
+        objects[0].set("metadata/name", "b", IfMissing::Skip);
         edited.store(&objects).unwrap();
         assert_eq!(edited, with(&saved(": b")));
     }

@@ -1,10 +1,10 @@
 //! Paths to fields, such as `spec.containers.[name=app].args.0` and `metadata.labels.[a.b/c]`.
 
-use crate::{Node, Value};
+use crate::yaml::{IfMissing, Node, Value};
 
-/// The node at `path`. With `create`, missing fields and matched items are made.
-pub fn find<'a>(root: &'a mut Node, path: &str, create: bool) -> Option<&'a mut Node> {
-    steps(path).into_iter().try_fold(root, |node, step| descend(node, step, create))
+/// The node at `path`. [`IfMissing::Create`] also adds a list item that a step selects.
+pub fn find<'a>(root: &'a mut Node, path: &str, missing: IfMissing) -> Option<&'a mut Node> {
+    steps(path).into_iter().try_fold(root, |node, step| descend(node, step, missing))
 }
 
 /// Splits at the dots that are outside brackets.
@@ -17,14 +17,15 @@ pub fn steps(path: &str) -> Vec<&str> {
     steps.filter(|step| !step.is_empty()).collect()
 }
 
-fn descend<'a>(node: &'a mut Node, step: &str, create: bool) -> Option<&'a mut Node> {
+fn descend<'a>(node: &'a mut Node, step: &str, missing: IfMissing) -> Option<&'a mut Node> {
+    let create = missing == IfMissing::Create;
     let bracketed = step.strip_prefix('[').and_then(|step| step.strip_suffix(']'));
     let condition = bracketed.and_then(|step| step.split_once('='));
     if create && condition.is_some() && node.value == Value::Null {
         node.value = Value::List(Vec::new());
     }
     if !matches!(node.value, Value::List(_)) {
-        return node.field(bracketed.unwrap_or(step), create);
+        return node.field(bracketed.unwrap_or(step), missing);
     }
     let Value::List(items) = &mut node.value else { return None };
     let Some((key, wanted)) = condition else { return items.get_mut(step.parse::<usize>().ok()?) };

@@ -5,9 +5,13 @@ mod exchange;
 pub(crate) mod tests;
 
 use self::exchange::Exchange;
+use crate::error::Error;
 use crate::functions::{self, Budget, Code, Config};
 use crate::kptfile::{self, Function};
-use crate::{Error, Node, Object, Package, resource_list, yaml};
+use crate::object::Object;
+use crate::package::Package;
+use crate::resource_list;
+use crate::yaml::{self, IfMissing, Node};
 
 const TOP_DOWN: &str = "kpt.dev/bfs-rendering";
 
@@ -45,7 +49,7 @@ pub fn run_pipelines(
 ) -> Result<Vec<String>, Error> {
     let root = kptfile::root(objects)?;
     let top_down = root.meta("annotations", TOP_DOWN).is_some_and(|value| value == "true");
-    let mut paths = Vec::from_iter(kptfiles(objects).map(|it| it.path.clone()));
+    let mut paths = Vec::from_iter(kptfiles(objects).map(|object| object.path.clone()));
     paths.dedup();
     paths.sort_by_key(|path| path.matches('/').count());
     if !top_down {
@@ -55,19 +59,19 @@ pub fn run_pipelines(
     let (mut unavailable, mut budget) = (Vec::new(), Budget::default());
     for path in paths {
         // A parent that went first may have deleted it.
-        let Some(kptfile) = objects.iter().find(|it| it.path == path) else { continue };
+        let Some(kptfile) = objects.iter().find(|object| object.path == path) else { continue };
         let folder = kptfile::folder_of(&path).unwrap_or_default();
-        let mut held = false;
+        let mut is_blocked = false;
         for function in kptfile::pipeline(kptfile)? {
             let name = function.name();
             match Runner::of(&function, programs) {
                 None => {
-                    held = true;
-                    if !unavailable.iter().any(|it| it == name) {
+                    is_blocked = true;
+                    if !unavailable.iter().any(|known| known == name) {
                         unavailable.push(name.to_owned());
                     }
                 }
-                Some(_) if held => {}
+                Some(_) if is_blocked => {}
                 Some(runner) => runner
                     .run(&function, folder, objects, &mut budget)
                     .map_err(|error| error.about(format!("{path}: {name}")))?,
@@ -105,11 +109,12 @@ impl<'a> Runner<'a> {
         budget: &mut Budget,
     ) -> Result<(), Error> {
         let config = config(function, folder, objects)?;
-        let takes = |it: &Object| it.path.starts_with(folder) && function.takes(it);
+        let takes = |object: &Object| object.path.starts_with(folder) && function.takes(object);
         match self {
             Self::BuiltIn(code) => {
                 let mut copy = function.validates.then(|| objects.clone());
-                let taken = copy.as_mut().unwrap_or(objects).iter_mut().filter(|it| takes(it));
+                let taken =
+                    copy.as_mut().unwrap_or(objects).iter_mut().filter(|object| takes(object));
                 code(&config, &mut Vec::from_iter(taken), budget)
             }
             Self::Program(programs, image) => {
@@ -120,15 +125,15 @@ impl<'a> Runner<'a> {
                     return Ok(());
                 }
                 let mut output =
-                    resource_list::read(&output).map_err(|it| it.about("its output"))?;
+                    resource_list::read(&output).map_err(|error| error.about("its output"))?;
                 resource_list::check(&output)?;
                 if function.validates {
                     return Ok(());
                 }
-                let items = output.field("items", false).map(Node::take_items);
+                let items = output.field("items", IfMissing::Skip).map(Node::take_items);
                 let mut returned = exchange.accept(items.unwrap_or_default())?;
                 returned.sort_by_key(|(rank, _)| *rank);
-                objects.retain(|it| !takes(it));
+                objects.retain(|object| !takes(object));
                 objects.extend(returned.into_iter().map(|(_, object)| object));
                 objects.sort_by(|one, other| one.position().cmp(&other.position()));
                 kptfile::root(objects).map(drop)

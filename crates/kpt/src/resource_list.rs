@@ -1,7 +1,8 @@
-//! The one document that a function reads, and the one that it writes.
+//! The ResourceList, which is a function's input and its output.
 
-use crate::yaml::parse;
-use crate::{Error, Node, Package, Value};
+use crate::error::Error;
+use crate::package::Package;
+use crate::yaml::{Node, Value, parse};
 
 const KIND: &str = "ResourceList";
 
@@ -12,7 +13,7 @@ pub fn new(items: Vec<Node>, config: Option<Node>) -> Node {
     list
 }
 
-/// Reads one, from YAML or JSON. It then has a list of `items`, if only an empty one.
+/// Parses YAML or JSON. The result always has a list of `items`, which may be empty.
 pub fn read(bytes: &[u8]) -> Result<Node, Error> {
     if bytes.len() > Package::MOST_BYTES {
         return Err(Error::new("it is over the limit of 64 MiB"));
@@ -20,7 +21,7 @@ pub fn read(bytes: &[u8]) -> Result<Node, Error> {
     let text = str::from_utf8(bytes).map_err(|_| Error::new("it is not UTF-8"))?;
     let list = parse(text.trim_start_matches('\u{feff}'))
         .map_err(|flaw| Error::new(format!("line {}: {}", flaw.line, flaw.cause)))?;
-    let list = list.map(|(list, _)| list).filter(|it| it.text_at(&["kind"]) == Some(KIND));
+    let list = list.map(|(list, _)| list).filter(|list| list.text_at(&["kind"]) == Some(KIND));
     let mut list = list.ok_or_else(|| Error::new("it is no ResourceList"))?;
     match list.at(&["items"]).map(|items| &items.value) {
         Some(Value::List(_)) => {}
@@ -41,7 +42,7 @@ pub fn check(list: &Node) -> Result<(), Error> {
         Vec::from_iter(places.chain([message])).join(": ")
     };
     let results = results.map_or(&[][..], Node::items).iter();
-    let errors = results.filter(|it| it.text_at(&["severity"]) == Some("error"));
+    let errors = results.filter(|result| result.text_at(&["severity"]) == Some("error"));
     match &Vec::from_iter(errors.map(describe))[..] {
         [] => Ok(()),
         errors => Err(Error::new(errors.join("; "))),

@@ -12,13 +12,15 @@ use starlark::syntax::{AstModule, Dialect};
 use starlark::values::structs::AllocStruct;
 
 use self::library::Library;
-use crate::{Error, Node, resource_list, yaml};
+use crate::error::Error;
+use crate::resource_list;
+use crate::yaml::{self, Node};
 
 /// Runs the script in a ResourceList's `functionConfig` on that list, and returns the result.
 ///
 /// Nothing here bounds a script's time or memory, so call it in a process that has limits.
 pub fn run_starlark(resource_list: &[u8]) -> Result<Vec<u8>, Error> {
-    let list = resource_list::read(resource_list).map_err(|it| it.about("its input"))?;
+    let list = resource_list::read(resource_list).map_err(|error| error.about("its input"))?;
     let dialect = Dialect {
         enable_top_level_stmt: true,
         enable_keyword_only_arguments: true,
@@ -41,7 +43,7 @@ pub fn run_starlark(resource_list: &[u8]) -> Result<Vec<u8>, Error> {
     evaluator.set_loader(&Library);
     evaluator.set_print_handler(&Silence);
     evaluator.eval_module(script, &globals).map_err(located)?;
-    let list = values::read(shared).map_err(|it| it.about("ctx.resource_list"))?;
+    let list = values::read(shared).map_err(|error| error.about("ctx.resource_list"))?;
     Ok(yaml::emit(&list).into_bytes())
 }
 
@@ -51,7 +53,7 @@ fn source(list: &Node) -> Result<&str, Error> {
         Some("ConfigMap") => list.text_at(&["functionConfig", "data", "source"]),
         _ => None,
     };
-    source.filter(|it| !it.trim().is_empty()).ok_or_else(|| {
+    source.filter(|text| !text.trim().is_empty()).ok_or_else(|| {
         Error::new("there is no script; give a StarlarkRun's source or a ConfigMap's data.source")
     })
 }

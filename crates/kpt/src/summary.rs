@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Error, Gate, Node, Origin, Package, gates};
+use crate::error::Error;
+use crate::gates::{self, Gate};
+use crate::package::Package;
+use crate::variant::Origin;
+use crate::yaml::Node;
 
-/// Whose a package is, where it comes from and what holds it.
+/// A package's annotations, upstream and unmet readiness gates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
     /// The Kptfile's annotations.

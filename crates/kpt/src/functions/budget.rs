@@ -1,14 +1,15 @@
 //! A bound on what built-in functions write, since they run in the caller's own process.
 
-use crate::yaml::DEPTH_LIMIT;
-use crate::{Error, Node, Package, Value};
+use crate::error::Error;
+use crate::package::Package;
+use crate::yaml::{DEPTH_LIMIT, Node, Value};
 
 /// The most that a line can be indented by.
 const LINE: usize = 2 * DEPTH_LIMIT;
 /// The most that one byte of text can take once it is escaped.
 const ESCAPE: usize = 10;
 
-/// What is left for one render. Writes are paid for first, so it runs out while memory is small.
+/// The bytes that one render may still write. Each write is counted before it is made.
 pub struct Budget(usize);
 
 /// The most that a value could take in a file, and how deep it is.
@@ -44,7 +45,7 @@ impl Cost {
         };
         let own = own.beside(node.note.as_deref().unwrap_or_default());
         let fields =
-            node.fields().into_iter().flatten().map(|(name, it)| Self::of(it).beside(name));
+            node.fields().into_iter().flatten().map(|(name, field)| Self::of(field).beside(name));
         fields.chain(node.items().iter().map(Self::of)).fold(own, |sum, member| Self {
             bytes: sum.bytes + member.bytes,
             height: sum.height.max(member.height + 1),
@@ -62,7 +63,7 @@ impl Cost {
 
     /// With a name or a comment.
     pub fn beside(self, text: &str) -> Self {
-        let lines = text.bytes().filter(|&it| it == b'\n').count();
+        let lines = text.bytes().filter(|&byte| byte == b'\n').count();
         Self { bytes: self.bytes + ESCAPE * text.len() + LINE * lines, ..self }
     }
 }

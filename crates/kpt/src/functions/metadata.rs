@@ -2,8 +2,11 @@
 
 use serde::Deserialize;
 
-use super::{Budget, Config, Cost, pairs};
-use crate::{Error, Object};
+use super::budget::{Budget, Cost};
+use super::config::{Config, pairs};
+use crate::error::Error;
+use crate::object::Object;
+use crate::yaml::IfMissing;
 
 const SCALED: &[&str] = &["Deployment", "ReplicaSet", "DaemonSet", "StatefulSet"];
 const TEMPLATED: &[&str] =
@@ -17,16 +20,20 @@ const TEMPLATES: [(&[&str], &str); 3] = [
 ];
 
 /// Where else labels go, and whether they are added there or only changed.
-const SELECTORS: [(&[&str], &str, bool); 9] = [
-    (&["Service", "ReplicationController"], "spec/selector", true),
-    (SCALED, "spec/selector/matchLabels", true),
-    (&["StatefulSet"], "spec/volumeClaimTemplates[]/metadata/labels", true),
-    (&["Job", "PodDisruptionBudget"], "spec/selector/matchLabels", false),
-    (&["CronJob"], "spec/jobTemplate/spec/selector/matchLabels", false),
-    (&["NetworkPolicy"], "spec/podSelector/matchLabels", false),
-    (&["NetworkPolicy"], "spec/ingress/from/podSelector/matchLabels", false),
-    (&["NetworkPolicy"], "spec/egress/to/podSelector/matchLabels", false),
-    (SCALED, "spec/template/spec/topologySpreadConstraints/labelSelector/matchLabels", false),
+const SELECTORS: [(&[&str], &str, IfMissing); 9] = [
+    (&["Service", "ReplicationController"], "spec/selector", IfMissing::Create),
+    (SCALED, "spec/selector/matchLabels", IfMissing::Create),
+    (&["StatefulSet"], "spec/volumeClaimTemplates[]/metadata/labels", IfMissing::Create),
+    (&["Job", "PodDisruptionBudget"], "spec/selector/matchLabels", IfMissing::Skip),
+    (&["CronJob"], "spec/jobTemplate/spec/selector/matchLabels", IfMissing::Skip),
+    (&["NetworkPolicy"], "spec/podSelector/matchLabels", IfMissing::Skip),
+    (&["NetworkPolicy"], "spec/ingress/from/podSelector/matchLabels", IfMissing::Skip),
+    (&["NetworkPolicy"], "spec/egress/to/podSelector/matchLabels", IfMissing::Skip),
+    (
+        SCALED,
+        "spec/template/spec/topologySpreadConstraints/labelSelector/matchLabels",
+        IfMissing::Skip,
+    ),
 ];
 
 /// The terms of a pod's affinity, and of its anti-affinity, that select by label.
@@ -54,9 +61,9 @@ pub fn set_labels(
     let labels = given(config, "SetLabels", "labels")?;
     for object in objects.iter_mut().filter(|object| !object.is_local_config()) {
         put_everywhere(object, "labels", &labels, budget)?;
-        for (kinds, path, create) in SELECTORS {
+        for (kinds, path, missing) in SELECTORS {
             if object.is_built_in(kinds) {
-                put(object, path, [create; 2], &labels, budget)?;
+                put(object, path, [missing; 2], &labels, budget)?;
             }
         }
         if object.is_built_in(SCALED) {
@@ -66,7 +73,7 @@ pub fn set_labels(
             {
                 let path =
                     format!("spec/template/spec/affinity/{side}/{term}/labelSelector/matchLabels");
-                put(object, &path, [false; 2], &labels, budget)?;
+                put(object, &path, [IfMissing::Skip; 2], &labels, budget)?;
             }
         }
     }
@@ -80,8 +87,8 @@ pub fn set_annotations(
 ) -> Result<(), Error> {
     let annotations = given(config, "SetAnnotations", "annotations")?;
     let extras =
-        config.of_kind("SetAnnotations").and_then(|it| it.at(&["additionalAnnotationFields"]));
-    let extras: Vec<Extra> = extras.map(|it| it.decode()).transpose()?.unwrap_or_default();
+        config.of_kind("SetAnnotations").and_then(|root| root.at(&["additionalAnnotationFields"]));
+    let extras: Vec<Extra> = extras.map(|list| list.decode()).transpose()?.unwrap_or_default();
     for object in objects {
         put_everywhere(object, "annotations", &annotations, budget)?;
         for extra in &extras {
@@ -89,7 +96,13 @@ pub fn set_annotations(
             let fields =
                 [(&extra.group, group), (&extra.version, version), (&extra.kind, object.kind())];
             if fields.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found) {
-                put(object, &extra.path, [extra.create, true], &annotations, budget)?;
+                put(
+                    object,
+                    &extra.path,
+                    [IfMissing::from_option(extra.create), IfMissing::Create],
+                    &annotations,
+                    budget,
+                )?;
             }
         }
     }
@@ -97,7 +110,7 @@ pub fn set_annotations(
 }
 
 fn given<'a>(config: &'a Config, kind: &str, field: &str) -> Result<Vec<(&'a str, String)>, Error> {
-    let given = pairs(config.of_kind(kind).and_then(|it| it.at(&[field])).or(config.data()))?;
+    let given = pairs(config.of_kind(kind).and_then(|root| root.at(&[field])).or(config.data()))?;
     if given.is_empty() {
         return Err(Error::new(format!("no {field} are given; use a ConfigMap or a {kind}")));
     }
@@ -110,29 +123,32 @@ fn put_everywhere(
     entries: &[(&str, String)],
     budget: &mut Budget,
 ) -> Result<(), Error> {
-    put(object, &format!("metadata/{map}"), [true; 2], entries, budget)?;
+    put(object, &format!("metadata/{map}"), [IfMissing::Create; 2], entries, budget)?;
     for (kinds, path) in TEMPLATES {
         if object.is_built_in(kinds) {
-            put(object, &format!("{path}/{map}"), [true; 2], entries, budget)?;
+            put(object, &format!("{path}/{map}"), [IfMissing::Create; 2], entries, budget)?;
         }
     }
     Ok(())
 }
 
-/// With `create` a missing mapping is made, and with `add` a missing entry.
+/// Sets `entries` in each mapping at `path`.
 fn put(
     object: &mut Object,
     path: &str,
-    [create, add]: [bool; 2],
+    [missing_map, missing_entry]: [IfMissing; 2],
     entries: &[(&str, String)],
     budget: &mut Budget,
 ) -> Result<(), Error> {
     let depth = path.split('/').count();
-    budget.spend(Cost::path(if create { path } else { "" }, 0), depth + 1)?;
-    for map in object.root.each(path, create) {
+    budget.spend(
+        Cost::path(if missing_map == IfMissing::Create { path } else { "" }, 0),
+        depth + 1,
+    )?;
+    for map in object.root.each(path, missing_map) {
         budget.spend(Cost::path("", depth), 0)?;
         for (key, value) in entries {
-            let Some(entry) = map.field(key, add) else { continue };
+            let Some(entry) = map.field(key, missing_entry) else { continue };
             budget.spend(Cost::text(value).beside(key), 0)?;
             entry.value = value.as_str().into();
         }

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Budget, Config};
-use crate::{Error, Node, Object};
+use super::budget::Budget;
+use super::config::Config;
+use crate::error::Error;
+use crate::object::Object;
+use crate::yaml::{IfMissing, Node};
 
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 const LONGEST_NAME: usize = 63;
 const CONTEXT: &str = "kptfile.kpt.dev";
 
-/// The built-in kinds that get a namespace even if they name none. Of others there is no telling.
+/// The built-in kinds that get a namespace even if they name none. Other kinds may be cluster-scoped.
 const NAMESPACED: &[&str] = &[
     "ConfigMap",
     "CronJob",
@@ -47,14 +50,16 @@ const REFERENCES: [(&[&str], &str); 4] = [
 ];
 
 pub fn set(config: &Config, objects: &mut [&mut Object], _: &mut Budget) -> Result<(), Error> {
-    let context =
-        config.of_kind("ConfigMap").filter(|it| it.text_at(&["metadata", "name"]) == Some(CONTEXT));
+    let context = config
+        .of_kind("ConfigMap")
+        .filter(|root| root.text_at(&["metadata", "name"]) == Some(CONTEXT));
     let given = [
-        config.of_kind("SetNamespace").and_then(|it| it.at(&["namespace"])),
+        config.of_kind("SetNamespace").and_then(|root| root.at(&["namespace"])),
         config.data().and_then(|data| data.at(&["namespace"])),
-        context.and_then(|it| it.at(&["data", "name"])),
+        context.and_then(|root| root.at(&["data", "name"])),
     ];
-    let namespace = given.into_iter().flatten().filter_map(Node::scalar).find(|it| !it.is_empty());
+    let namespace =
+        given.into_iter().flatten().filter_map(Node::scalar).find(|name| !name.is_empty());
     let namespace = namespace.ok_or_else(|| Error::new("no namespace is given"))?;
     if namespace.len() > LONGEST_NAME {
         return Err(Error::new(format!("a namespace has at most {LONGEST_NAME} characters")));
@@ -64,18 +69,19 @@ pub fn set(config: &Config, objects: &mut [&mut Object], _: &mut Budget) -> Resu
     for object in objects.iter_mut().filter(|object| !object.is_local_config()) {
         let before = reference(object);
         if !object.namespace().is_empty() || object.is_built_in(NAMESPACED) {
-            object.set("metadata/namespace", &namespace, true);
+            object.set("metadata/namespace", &namespace, IfMissing::Create);
             moved.insert(before, reference(object));
         }
         for (kinds, path) in REFERENCES {
             if object.is_built_in(kinds) {
-                object.set(path, &namespace, false);
+                object.set(path, &namespace, IfMissing::Skip);
             }
         }
     }
     for object in objects {
         let Some(listed) = object.meta("annotations", DEPENDS_ON) else { continue };
-        let targets = listed.split(',').map(|it| moved.get(it.trim()).map_or(it, String::as_str));
+        let targets =
+            listed.split(',').map(|target| moved.get(target.trim()).map_or(target, String::as_str));
         object.annotate(DEPENDS_ON, &targets.collect::<Vec<_>>().join(","));
     }
     Ok(())

@@ -2,8 +2,12 @@
 
 use serde::Deserialize;
 
-use super::{Budget, Config, Cost};
-use crate::{Error, Node, Object, Value, path};
+use super::budget::{Budget, Cost};
+use super::config::Config;
+use crate::error::Error;
+use crate::object::Object;
+use crate::path;
+use crate::yaml::{IfMissing, Node, Value};
 
 const DEFAULT_PATH: &str = "metadata.name";
 
@@ -60,7 +64,7 @@ pub fn apply(
     objects: &mut [&mut Object],
     budget: &mut Budget,
 ) -> Result<(), Error> {
-    let listed = config.of_kind("ApplyReplacements").and_then(|it| it.at(&["replacements"]));
+    let listed = config.of_kind("ApplyReplacements").and_then(|root| root.at(&["replacements"]));
     let listed =
         listed.ok_or_else(|| Error::new("it needs an ApplyReplacements with replacements"))?;
     for (index, entry) in listed.items().iter().enumerate() {
@@ -81,15 +85,18 @@ fn replace(
     for target in targets {
         let default = target.field_paths.is_empty().then_some(DEFAULT_PATH);
         for object in objects.iter_mut() {
-            let rejected =
-                target.reject.iter().map(|it| it.matches(object)).collect::<Result<Vec<_>, _>>()?;
+            let rejected = target
+                .reject
+                .iter()
+                .map(|selector| selector.matches(object))
+                .collect::<Result<Vec<_>, _>>()?;
             if !target.select.matches(object)? || rejected.contains(&true) {
                 continue;
             }
             for field in target.field_paths.iter().map(String::as_str).chain(default) {
                 let replaced =
                     target.options.replace(&mut object.root, field, (&value, cost), budget);
-                replaced.map_err(|it| it.about(format!("{object}: {field:.200}")))?;
+                replaced.map_err(|error| error.about(format!("{object}: {field:.200}")))?;
             }
         }
     }
@@ -111,8 +118,8 @@ impl Source {
             )));
         };
         let field = self.field_path.as_deref().unwrap_or(DEFAULT_PATH);
-        let found = path::find(&mut object.root, field, false)
-            .filter(|it| it.value != Value::Null)
+        let found = path::find(&mut object.root, field, IfMissing::Skip)
+            .filter(|node| node.value != Value::Null)
             .cloned();
         let found = found.ok_or_else(|| Error::new(format!("{object} has no {field}")))?;
         let Options { delimiter, index, .. } = &self.options;
@@ -141,7 +148,9 @@ impl Options {
             budget.spend(Cost::path(field, depth), depth)?;
         }
         // A target that lacks the field is passed over.
-        let Some(target) = path::find(root, field, self.create) else { return Ok(()) };
+        let Some(target) = path::find(root, field, IfMissing::from_option(self.create)) else {
+            return Ok(());
+        };
         budget.spend(cost.beside(&self.delimiter), depth)?;
         self.put(target, value)
     }
@@ -174,7 +183,8 @@ impl Options {
 impl Selector {
     fn matches(&self, object: &Object) -> Result<bool, Error> {
         let (group, version) = object.group_version();
-        let namespace = Some(object.namespace()).filter(|it| !it.is_empty()).unwrap_or("default");
+        let namespace =
+            Some(object.namespace()).filter(|name| !name.is_empty()).unwrap_or("default");
         let fields = [
             (&self.group, group),
             (&self.version, version),

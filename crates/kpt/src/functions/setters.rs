@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use regex::Regex;
 
-use super::{Budget, Config, Cost, pairs};
-use crate::yaml::parse;
-use crate::{Error, Node, Object, Value};
+use super::budget::{Budget, Cost};
+use super::config::{Config, pairs};
+use crate::error::Error;
+use crate::object::Object;
+use crate::yaml::{Node, Value, parse};
 
 type Setters<'a> = BTreeMap<&'a str, String>;
 
@@ -79,7 +81,8 @@ fn set(
     };
     // What is not supplied keeps the part of the value that it stands for.
     let groups = parts.iter().map(|(text, name)| regex::escape(text) + name.map_or("", |_| "(.*)"));
-    let partial = parts.iter().filter_map(|(_, name)| *name).any(|it| !setters.contains_key(it));
+    let partial =
+        parts.iter().filter_map(|(_, name)| *name).any(|name| !setters.contains_key(name));
     let matcher = partial.then(|| format!("(?s)^{}$", groups.collect::<String>()));
     let matcher = matcher.and_then(|pattern| Regex::new(&pattern).ok());
     let found = matcher.and_then(|matcher| matcher.captures(&current));

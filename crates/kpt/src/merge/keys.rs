@@ -1,7 +1,10 @@
 //! Which lists are merged item by item, and by what. Every other list is one value.
 
-use super::tree::Members;
-use crate::{Node, Object, kptfile};
+use indexmap::IndexMap;
+
+use crate::kptfile;
+use crate::object::Object;
+use crate::yaml::Node;
 
 /// The keys of Kubernetes' own lists, by field. The first that all items have is used.
 const BUILT_IN: [(&[&str], &[&[&str]]); 8] = [
@@ -20,6 +23,9 @@ const KPTFILE: [(&[&str], &[&[&str]]); 3] = [
     (&["readinessGates"], &[&["conditionType"]]),
     (&["conditions"], &[&["type"]]),
 ];
+
+/// The members of a collection, by the step of a path that finds each.
+pub type Members<'a> = IndexMap<String, &'a Node>;
 
 type Table = &'static [(&'static [&'static str], &'static [&'static [&'static str]])];
 
@@ -46,7 +52,7 @@ impl<'a> Keys<'a> {
                 && spec.text_at(&["names", "kind"]) == Some(object.kind());
             let mut versions = spec.at(&["versions"]).filter(|_| defines)?.items().iter();
             versions
-                .find(|it| it.text_at(&["name"]) == Some(version))?
+                .find(|entry| entry.text_at(&["name"]) == Some(version))?
                 .at(&["schema", "openAPIV3Schema"])
         });
         if schema.is_none() && object.is_built_in(&[object.kind()]) {
@@ -62,18 +68,16 @@ impl<'a> Keys<'a> {
                 table,
                 table.iter().find(|row| row.0.contains(&name)).map_or(&[], |row| row.1),
             ),
-            Self::Schema(schema) => {
-                Self::Schema(schema.and_then(|it| {
-                    it.at(&["properties", name]).or(it.at(&["additionalProperties"]))
-                }))
-            }
+            Self::Schema(schema) => Self::Schema(schema.and_then(|node| {
+                node.at(&["properties", name]).or(node.at(&["additionalProperties"]))
+            })),
         }
     }
 
     pub fn item(self) -> Self {
         match self {
             Self::Listed(table, _) => Self::Listed(table, &[]),
-            Self::Schema(schema) => Self::Schema(schema.and_then(|it| it.at(&["items"]))),
+            Self::Schema(schema) => Self::Schema(schema.and_then(|node| node.at(&["items"]))),
         }
     }
 
@@ -105,10 +109,12 @@ fn keyed<'n>(items: &'n [Node], fields: &[&str]) -> Option<Members<'n>> {
         {
             value.truncate(tag);
         }
-        let rest =
-            others.iter().filter_map(|field| item.at(&[field])?.scalar()).filter(|it| it != "TCP");
+        let rest = others
+            .iter()
+            .filter_map(|field| item.at(&[field])?.scalar())
+            .filter(|text| text != "TCP");
         Some((
-            format!("[{first}={value}{}]", rest.map(|it| format!("/{it}")).collect::<String>()),
+            format!("[{first}={value}{}]", rest.map(|text| format!("/{text}")).collect::<String>()),
             item,
         ))
     };

@@ -50,7 +50,7 @@ fn upstream_wins_and_each_local_value_that_it_overrides_is_listed() {
         let (spec, losses) = specs("Pod", "", sides);
         assert_eq!(
             (&*spec, losses),
-            (expected, Vec::from_iter(lost.iter().map(|it| it.to_string())))
+            (expected, Vec::from_iter(lost.iter().map(|loss| loss.to_string())))
         );
     }
     assert_eq!(specs("Secret", "", ["{a: 1}", "{a: 2}", "{a: hunter2}"]).1, ["spec.a was set"]);

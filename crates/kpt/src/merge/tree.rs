@@ -2,14 +2,12 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::keys::Keys;
-use crate::{Error, Node, Value};
+use super::keys::{Keys, Members};
+use crate::error::Error;
+use crate::yaml::{Node, Value};
 
 /// Base, upstream and local.
 type Sides<'a> = [Option<&'a Node>; 3];
-
-/// The members of a collection, by the step of a path that finds each.
-pub type Members<'a> = IndexMap<String, &'a Node>;
 
 #[derive(Default)]
 pub struct Merger {
@@ -31,7 +29,7 @@ impl Merger {
                 Value::Map(self.members(&fields, path, |name| (keys.field(name), step(name)))?)
             }
             (Value::List(_), Value::List(_)) => {
-                match keys.items(sides.map(|it| it.map_or(&[][..], Node::items))) {
+                match keys.items(sides.map(|side| side.map_or(&[][..], Node::items))) {
                     Some(items) => Value::List(
                         self.members(&items, path, |key| (keys.item(), key.to_owned()))?
                             .into_values()

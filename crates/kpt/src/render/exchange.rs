@@ -1,8 +1,11 @@
-//! Handing objects to a program, and laying what it returns over them.
+//! Handing objects to a program, and matching its output to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Error, Node, Object, Value, package};
+use crate::error::Error;
+use crate::object::Object;
+use crate::package;
+use crate::yaml::{IfMissing, Node, Value};
 
 /// An item's file and its place there, each in the current and in the older spelling.
 const PATH: [&str; 2] = ["internal.config.kubernetes.io/path", "config.kubernetes.io/path"];
@@ -21,16 +24,16 @@ const LEFTOVERS: [&str; 4] = [
 pub struct Exchange<'a> {
     /// Of the package whose pipeline this is. The program's paths start there.
     folder: &'a str,
-    given: Vec<(Place, &'a Object)>,
+    given: Vec<(FilePosition, &'a Object)>,
 }
 
 /// A path from the folder, and an index among that file's objects.
-type Place = (String, Option<usize>);
+type FilePosition = (String, Option<usize>);
 
 /// An item of the output.
 struct Returned {
     object: Object,
-    place: Place,
+    place: FilePosition,
     /// Which of the given objects it is, or is a copy of.
     from: Option<usize>,
 }
@@ -50,7 +53,7 @@ impl<'a> Exchange<'a> {
 
     /// The program's `items`.
     pub fn items(&self) -> Vec<Node> {
-        let item = |(id, ((path, index), object)): (usize, &(Place, &Object))| {
+        let item = |(id, ((path, index), object)): (usize, &(FilePosition, &Object))| {
             let mut item = Object::new(path, object.root.clone());
             let index = index.unwrap_or_default().to_string();
             PATH.iter().for_each(|key| item.annotate(key, path));
@@ -73,7 +76,7 @@ impl<'a> Exchange<'a> {
             }
         }
         // Of an object and its copies, the one that stayed in its place is the original.
-        returned.sort_by_key(|it| it.from.is_none_or(|from| self.given[from].0 != it.place));
+        returned.sort_by_key(|item| item.from.is_none_or(|from| self.given[from].0 != item.place));
         let mut claimed = BTreeSet::new();
         let lay = |Returned { mut object, place, from }| {
             let old = from.filter(|&from| claimed.insert(from)).map(|from| self.given[from].1);
@@ -114,14 +117,14 @@ impl<'a> Exchange<'a> {
     fn origin(&self, item: &Object) -> Option<usize> {
         let number = |key| item.meta("annotations", key)?.parse::<usize>().ok();
         let by_name = || {
-            self.given.iter().position(|(_, it)| {
-                (it.name(), it.kind(), it.namespace(), it.group_version().0)
+            self.given.iter().position(|(_, given)| {
+                (given.name(), given.kind(), given.namespace(), given.group_version().0)
                     == (item.name(), item.kind(), item.namespace(), item.group_version().0)
             })
         };
         let by_place = || {
             let place = (changed(item, PATH, None)?, INDEX.into_iter().find_map(number));
-            self.given.iter().position(|it| it.0 == place && it.1.kind() == item.kind())
+            self.given.iter().position(|given| given.0 == place && given.1.kind() == item.kind())
         };
         number(ID).filter(|&id| id < self.given.len()).or_else(by_place).or_else(by_name)
     }
@@ -130,7 +133,7 @@ impl<'a> Exchange<'a> {
 /// An annotation with two spellings, of which a program may have changed just one.
 fn changed(item: &Object, keys: [&str; 2], old: Option<&str>) -> Option<String> {
     let values = keys.into_iter().filter_map(|key| item.meta("annotations", key));
-    values.filter(|it| !it.is_empty()).min_by_key(|it| Some(&**it) == old)
+    values.filter(|value| !value.is_empty()).min_by_key(|value| Some(&**value) == old)
 }
 
 /// `path` without its dots, if it is that of a YAML file inside the package.
@@ -149,7 +152,7 @@ fn inside(path: &str) -> Result<String, Error> {
         }
     }
     Some(parts.join("/"))
-        .filter(|it| package::is_yaml(it) && !it.contains(char::is_control))
+        .filter(|path| package::is_yaml(path) && !path.contains(char::is_control))
         .ok_or_else(|| Error::new(format!("the path {path:?} is not that of a YAML file")))
 }
 
@@ -159,11 +162,13 @@ fn strip(item: &mut Node, old: Option<&Node>) {
         item.prune(&["metadata", "annotations", key]);
     }
     for path in [&["metadata"][..], &["metadata", "annotations"]] {
-        let is_empty =
-            |it: &&Node| it.value == Value::Null || it.fields().is_some_and(|it| it.is_empty());
+        let is_empty = |node: &&Node| {
+            node.value == Value::Null || node.fields().is_some_and(|fields| fields.is_empty())
+        };
         if let Some(empty) = old.and_then(|old| old.at(path)).filter(is_empty)
             && item.at(path).is_none()
-            && let Some(node) = path.iter().try_fold(&mut *item, |it, name| it.field(name, true))
+            && let Some(node) =
+                path.iter().try_fold(&mut *item, |node, name| node.field(name, IfMissing::Create))
         {
             node.clone_from(empty);
         }

@@ -98,7 +98,9 @@ fn files_after(script: &str) -> Result<Vec<(String, String)>, Error> {
         package(&[("Kptfile", &kptfile(&scripted(script).to_string())), ("a.yaml", NOTED)]);
     render(&mut files, &STARLARK)?;
     let files = files.files().iter().filter(|(path, _)| *path != "Kptfile");
-    Ok(files.map(|(path, it)| (path.clone(), String::from_utf8_lossy(&it.bytes).into())).collect())
+    Ok(files
+        .map(|(path, file)| (path.clone(), String::from_utf8_lossy(&file.bytes).into()))
+        .collect())
 }
 
 fn moving(key: &str, path: &str) -> String {

@@ -8,7 +8,7 @@ use starlark::values::dict::DictRef;
 use starlark::values::{Heap, Value};
 
 use super::values;
-use crate::{Node, yaml};
+use crate::yaml::{self, Node};
 
 pub struct Library;
 
@@ -63,15 +63,16 @@ fn yaml_members(builder: &mut GlobalsBuilder) {
     }
 
     fn loads<'v>(text: &str, heap: &'v Heap) -> anyhow::Result<Value<'v>> {
-        let read =
-            yaml::parse(text).map_err(|it| anyhow!("YAML line {}: {}", it.line, it.cause))?;
+        let read = yaml::parse(text)
+            .map_err(|error| anyhow!("YAML line {}: {}", error.line, error.cause))?;
         Ok(values::alloc(&read.map_or_else(Node::default, |(root, _)| root), heap))
     }
 }
 
 /// Whether the text at `path` is `wanted`. A missing field counts as empty.
 fn has(resource: Value, path: &[&str], wanted: &str) -> bool {
-    let found = path.iter().try_fold(resource, |it, name| DictRef::from_value(it)?.get_str(name));
+    let found =
+        path.iter().try_fold(resource, |value, name| DictRef::from_value(value)?.get_str(name));
     found.and_then(Value::unpack_str).unwrap_or_default() == wanted
 }
 

@@ -6,8 +6,8 @@ use starlark::values::list::{AllocList, ListRef};
 use starlark::values::tuple::TupleRef;
 use starlark::values::{Heap, Value as Dynamic, ValueLike};
 
-use crate::yaml::DEPTH_LIMIT;
-use crate::{Error, Node, Value};
+use crate::error::Error;
+use crate::yaml::{DEPTH_LIMIT, Node, Value};
 
 /// `node` as a value that a script can edit.
 pub fn alloc<'v>(node: &Node, heap: &'v Heap) -> Dynamic<'v> {
@@ -24,10 +24,10 @@ pub fn alloc<'v>(node: &Node, heap: &'v Heap) -> Dynamic<'v> {
             heap.alloc(text.parse().unwrap_or(f64::NAN))
         }
         Value::Text(text) => heap.alloc(text.as_str()),
-        Value::List(items) => heap.alloc(AllocList(items.iter().map(|it| alloc(it, heap)))),
-        Value::Map(fields) => {
-            heap.alloc(AllocDict(fields.iter().map(|(name, it)| (name.as_str(), alloc(it, heap)))))
-        }
+        Value::List(items) => heap.alloc(AllocList(items.iter().map(|item| alloc(item, heap)))),
+        Value::Map(fields) => heap.alloc(AllocDict(
+            fields.iter().map(|(name, field)| (name.as_str(), alloc(field, heap))),
+        )),
     }
 }
 

@@ -1,9 +1,10 @@
 //! A package that is read once, however many variants are made of it.
 
 use super::injection::{self, Point};
+use crate::error::Error;
 use crate::gates::{CONDITIONS, GATES, MERGE_REVIEWED, RENDERED};
-use crate::package::Parsed;
-use crate::{Error, Package, identity, kptfile};
+use crate::package::{Package, Parsed};
+use crate::{identity, kptfile};
 
 /// An upstream package, ready to be cloned.
 #[derive(Debug)]
@@ -20,7 +21,7 @@ impl Blueprint {
         let parsed = package.parse()?;
         let mut objects = parsed.objects();
         objects.iter_mut().for_each(identity::stamp);
-        // If it is somebody's variant, how that was merged and rendered says nothing of a clone.
+        // A blueprint may itself be a variant. Its merge and render status does not apply to clones.
         let root = kptfile::root(&mut objects)?;
         root.root.prune(&["status", "renderStatus"]);
         for type_ in [MERGE_REVIEWED, RENDERED] {

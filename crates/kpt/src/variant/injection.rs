@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Error, Node, Object, Package, gates, kptfile};
+use crate::error::Error;
+use crate::object::Object;
+use crate::package::Package;
+use crate::yaml::Node;
+use crate::{gates, kptfile};
 
 const MARK: &str = "kpt.dev/config-injection";
 const INJECTED: &str = "kpt.dev/injected-resource";
 
-/// A place that asks for an object.
+/// An injection point: an object in a package whose data comes from the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point {
     /// The `apiVersion` that the object must have.
     pub api_version: String,
-    /// Its kind.
+    /// The kind that the object must have.
     pub kind: String,
     /// Whether the package is held until it has one.
     pub required: bool,
@@ -67,11 +71,11 @@ pub fn inject(objects: &mut [Object], found: &[Injected]) -> Result<(), Error> {
         if !types.insert(point.condition.clone()) {
             return Err(Error::new("another injection point has its kind and name").about(object));
         }
-        let fits = |it: &&Node| {
-            it.text_at(&["apiVersion"]) == Some(&point.api_version)
-                && it.text_at(&["kind"]) == Some(&point.kind)
+        let fits = |candidate: &&Node| {
+            candidate.text_at(&["apiVersion"]) == Some(&point.api_version)
+                && candidate.text_at(&["kind"]) == Some(&point.kind)
         };
-        let source = found.iter().map(|it| &it.0).find(fits).and_then(|source| {
+        let source = found.iter().map(|injected| &injected.0).find(fits).and_then(|source| {
             let field = point.field()?;
             Some((source.text_at(&["metadata", "name"])?, field, source.at(&[field])?))
         });
@@ -85,11 +89,21 @@ pub fn inject(objects: &mut [Object], found: &[Injected]) -> Result<(), Error> {
     }
     let root = kptfile::root(objects)?;
     for (point, source) in outcomes {
-        let (reason, message) = match source {
-            Some(name) => ("ConfigInjected", format!("{} {name} is injected", point.kind)),
-            None => ("NoResourceSelected", format!("no injector gives a {}", point.kind)),
-        };
-        gates::set(root, &point.condition, source.is_some(), (reason, &message));
+        let Point { kind, condition, .. } = &point;
+        match source {
+            Some(name) => gates::set_true(
+                root,
+                condition,
+                "ConfigInjected",
+                &format!("{kind} {name} is injected"),
+            ),
+            None => gates::set_false(
+                root,
+                condition,
+                "NoResourceSelected",
+                &format!("no injector gives a {kind}"),
+            ),
+        }
         if point.required {
             gates::require(root, &point.condition);
         }

@@ -1,11 +1,15 @@
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
+use super::customize::CONTEXT_FILE;
 use super::*;
-use crate::gates::MERGE_REVIEWED;
+use crate::gates::{MERGE_REVIEWED, RENDERED};
 use crate::package::tests::package;
+use crate::package::{File, Package};
 use crate::render::tests::{Mapped, NONE, STARLARK, scripted};
+use crate::summary::Summary;
 use crate::yaml::PARSES;
-use crate::{File, Summary};
 
 const KPTFILE: &str = "# A blueprint.
 apiVersion: kpt.dev/v1
@@ -181,9 +185,17 @@ fn points_are_the_marked_objects() {
     ] {
         let package = blueprint(|text| text.replace("config-injection: required", mark));
         let found = points(&package);
-        assert_eq!(Blueprint::new(package).map(|it| it.points().to_vec()), found);
-        assert!(found.iter().flatten().all(|it| it.api_version == "v1" && it.kind == "ConfigMap"));
-        assert_eq!(found.ok().map(|it| it.iter().map(|it| it.required).collect()), expected);
+        assert_eq!(Blueprint::new(package).map(|blueprint| blueprint.points().to_vec()), found);
+        assert!(
+            found
+                .iter()
+                .flatten()
+                .all(|point| point.api_version == "v1" && point.kind == "ConfigMap")
+        );
+        assert_eq!(
+            found.ok().map(|points| points.iter().map(|point| point.required).collect()),
+            expected
+        );
     }
 }
 
@@ -207,8 +219,8 @@ fn a_refresh_runs_functions_only_for_a_cause() {
     let script = "r['binaryData']['size'] += '+'\nitems[0]['metadata']['annotations'].pop('owner')";
     let variant = Variant { mutators: vec![scripted(script).into()], ..variant() };
     let blueprint = ready(&blueprint(str::to_owned));
-    let [held, rendered] =
-        [NONE, STARLARK].map(|it| variant.create(&blueprint, &origin("c1"), &it).unwrap());
+    let [held, rendered] = [NONE, STARLARK]
+        .map(|programs| variant.create(&blueprint, &origin("c1"), &programs).unwrap());
     let by_hand = edited(&held, "Kptfile", "\"False\"", "\"True\"");
     let refusing = Mapped("starlark", NONE.1);
     for (package, programs) in

@@ -1,9 +1,15 @@
 //! Bringing a variant to a new commit of its blueprint.
 
-use super::{Origin, Variant};
+use super::customize::Variant;
+use super::origin::Origin;
+use crate::error::Error;
 use crate::gates::{self, CONDITIONS, GATES, MERGE_REVIEWED, RENDERED};
+use crate::kptfile;
 use crate::merge::{Loss, merge_objects};
-use crate::{Error, Node, Object, Package, Programs, kptfile};
+use crate::object::Object;
+use crate::package::Package;
+use crate::render::Programs;
+use crate::yaml::Node;
 
 impl Variant {
     /// `local` with what has changed from `base` to `upstream`. If that costs a local value, a gate
@@ -29,9 +35,9 @@ impl Variant {
         self.apply(&mut objects)?;
         self.render(&mut objects, programs)?;
 
-        losses.retain(|loss| !loss.is_mended_in(&mut objects));
+        losses.retain(|loss| !loss.is_restored_in(&mut objects));
         if !losses.is_empty() {
-            hold(kptfile::root(&mut objects)?, &losses);
+            gate_on_losses(kptfile::root(&mut objects)?, &losses);
         }
         Ok((files.parse()?.with(&objects)?, losses))
     }
@@ -58,7 +64,9 @@ fn restore_readiness(merged: &mut Object, [base, upstream, local]: &[Object; 3])
     let is_inherited = |type_: &&str| ![MERGE_REVIEWED, RENDERED].contains(type_);
     for list in [GATES, CONDITIONS] {
         for type_ in list.types(upstream).filter(is_inherited) {
-            if let [None, Some(new), None] = [base, upstream, local].map(|it| list.get(it, type_)) {
+            if let [None, Some(new), None] =
+                [base, upstream, local].map(|side| list.get(side, type_))
+            {
                 list.put(merged, new.clone());
             }
         }
@@ -71,11 +79,11 @@ fn restore_readiness(merged: &mut Object, [base, upstream, local]: &[Object; 3])
 }
 
 /// Lists `losses` in a gate, after those of an earlier merge that nobody has looked at yet.
-fn hold(kptfile: &mut Object, losses: &[Loss]) {
+fn gate_on_losses(kptfile: &mut Object, losses: &[Loss]) {
     let earlier = gates::message(kptfile, MERGE_REVIEWED)
-        .filter(|_| !gates::holds(kptfile, MERGE_REVIEWED))
+        .filter(|_| !gates::is_true(kptfile, MERGE_REVIEWED))
         .map(str::to_owned);
     let listed = Vec::from_iter(earlier.into_iter().chain(losses.iter().map(Loss::to_string)));
-    gates::set(kptfile, MERGE_REVIEWED, false, ("LocalValuesLost", &listed.join("\n")));
+    gates::set_false(kptfile, MERGE_REVIEWED, "LocalValuesLost", &listed.join("\n"));
     gates::require(kptfile, MERGE_REVIEWED);
 }

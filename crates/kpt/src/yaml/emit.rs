@@ -2,7 +2,7 @@
 
 use lanyard_document::quote;
 
-use super::{Node, Value};
+use super::node::{Node, Value};
 
 /// A whole document.
 pub fn document(root: &Node) -> String {
@@ -51,7 +51,8 @@ pub fn flow(node: &Node) -> String {
         Value::Text(text) => quote(text),
         Value::List(items) => format!("[{}]", joined(items.iter().map(member).collect())),
         Value::Map(fields) => {
-            let pairs = fields.iter().map(|(name, it)| format!("{}: {}", word(name), member(it)));
+            let pairs =
+                fields.iter().map(|(name, field)| format!("{}: {}", word(name), member(field)));
             format!("{{{}}}", joined(pairs.collect()))
         }
         _ => node.scalar().unwrap_or_default(),
@@ -62,7 +63,7 @@ pub fn flow(node: &Node) -> String {
 pub fn is_inline(node: &Node) -> bool {
     literal(node).is_none()
         && node.items().is_empty()
-        && node.fields().is_none_or(|it| it.is_empty())
+        && node.fields().is_none_or(|fields| fields.is_empty())
 }
 
 pub fn note(node: &Node) -> String {
@@ -70,8 +71,10 @@ pub fn note(node: &Node) -> String {
 }
 
 fn members(node: &Node, indent: usize) -> Option<String> {
-    let fields = node.fields().into_iter().flatten().map(|(name, it)| field(name, it, indent));
-    let lines: String = fields.chain(node.items().iter().map(|it| item(it, indent))).collect();
+    let fields =
+        node.fields().into_iter().flatten().map(|(name, child)| field(name, child, indent));
+    let lines: String =
+        fields.chain(node.items().iter().map(|child| item(child, indent))).collect();
     Some(lines).filter(|lines| !lines.is_empty())
 }
 

@@ -1,6 +1,6 @@
-//! Laying data that has lost its comments over the tree that it came from.
+//! Restoring the comments and quotes that a function's output has lost.
 
-use super::{Node, Value};
+use super::node::{Node, Value};
 
 /// How many comparisons may go into finding the items of one list that have moved.
 const MOST_COMPARISONS: usize = 1_000_000;
@@ -22,7 +22,7 @@ impl Node {
                 }
             }
             (Value::Float(_) | Value::Integer(_), Value::Float(written)) => {
-                let number = self.scalar().and_then(|it| it.parse::<f64>().ok());
+                let number = self.scalar().and_then(|text| text.parse::<f64>().ok());
                 if number.is_some() && number == written.parse().ok() {
                     self.value = old.value.clone();
                 }

@@ -1,4 +1,4 @@
-//! From one document's text to its tree, and to where each part of that stands.
+//! From one document's text to its tree, and to the position of each value in the text.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use serde_saphyr::granit_parser::{
     ErrorKind, Event, Parser, ScalarStyle, Span, StrInput, StructureStyle,
 };
 
-use super::{Node, Value};
+use super::node::{Node, Value};
 
 /// How many mappings and lists may stand inside one another.
 pub const DEPTH_LIMIT: usize = 128;
@@ -24,15 +24,15 @@ thread_local! {
 
 /// Why a document cannot be read.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct ParseError {
     /// Counted from 1, within the document.
     pub line: usize,
     pub cause: String,
 }
 
-/// Where a value stands.
+/// Where a value is in the text, and how it is written.
 #[derive(Debug)]
-pub struct Shape {
+pub struct Syntax {
     pub span: Range<usize>,
     pub form: Form,
 }
@@ -54,17 +54,17 @@ pub struct Slot {
     pub start: usize,
     /// Just past its colon or its dash.
     pub opened: usize,
-    pub shape: Shape,
+    pub syntax: Syntax,
 }
 
 impl Slot {
     pub fn end(&self) -> usize {
-        self.shape.span.end.max(self.opened)
+        self.syntax.span.end.max(self.opened)
     }
 
     /// The rest of the line on which its comment would be.
     pub fn margin(&self, text: &str) -> Option<Range<usize>> {
-        let start = match self.shape.form {
+        let start = match self.syntax.form {
             Form::Scalar(ScalarStyle::Literal | ScalarStyle::Folded) => return None,
             Form::Block(_) => self.opened,
             _ => self.end(),
@@ -76,20 +76,21 @@ impl Slot {
 }
 
 /// The document in `text`; `None` if there are only comments.
-pub fn parse(text: &str) -> Result<Option<(Node, Shape)>, Flaw> {
+pub fn parse(text: &str) -> Result<Option<(Node, Syntax)>, ParseError> {
     parse_counting(text).map(|(root, _)| root)
 }
 
 /// [`parse`], and how many values its aliases have added.
-pub fn parse_counting(text: &str) -> Result<(Option<(Node, Shape)>, usize), Flaw> {
+pub fn parse_counting(text: &str) -> Result<(Option<(Node, Syntax)>, usize), ParseError> {
     #[cfg(test)]
     PARSES.set(PARSES.get() + 1);
     let parser = Parser::new_from_str(text);
-    let mut reader = Reader { text, parser, anchors: BTreeMap::new(), anchored: 0, aliased: 0 };
-    let root = reader.node(0, 0)?;
-    match reader.event()? {
-        Some((_, span)) => Err(flaw(span, "a second document must start with ---")),
-        None => Ok((root, reader.aliased)),
+    let mut builder =
+        TreeBuilder { text, parser, anchors: BTreeMap::new(), anchored: 0, aliased: 0 };
+    let root = builder.node(0, 0)?;
+    match builder.event()? {
+        Some((_, span)) => Err(parse_error(span, "a second document must start with ---")),
+        None => Ok((root, builder.aliased)),
     }
 }
 
@@ -97,7 +98,7 @@ pub fn line_end(text: &str, from: usize) -> usize {
     text.get(from..).and_then(|rest| rest.find('\n')).map_or(text.len(), |at| from + at)
 }
 
-struct Reader<'a> {
+struct TreeBuilder<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     /// Anchors can nest, so their copies have a budget too. Those past it are `None`.
@@ -106,10 +107,10 @@ struct Reader<'a> {
     aliased: usize,
 }
 
-impl<'a> Reader<'a> {
-    fn event(&mut self) -> Result<Option<(Event<'a>, Span)>, Flaw> {
+impl<'a> TreeBuilder<'a> {
+    fn event(&mut self) -> Result<Option<(Event<'a>, Span)>, ParseError> {
         for next in self.parser.by_ref() {
-            let (event, span) = next.map_err(|error| Flaw {
+            let (event, span) = next.map_err(|error| ParseError {
                 line: error.marker().line(),
                 cause: match error.kind() {
                     ErrorKind::RecursionLimitExceeded => TOO_DEEP.to_owned(),
@@ -124,7 +125,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The next value, which stands after `from`; `None` at the end of a collection.
-    fn node(&mut self, from: usize, depth: usize) -> Result<Option<(Node, Shape)>, Flaw> {
+    fn node(&mut self, from: usize, depth: usize) -> Result<Option<(Node, Syntax)>, ParseError> {
         self.event()?.map_or(Ok(None), |(event, span)| self.finish(&event, span, from, depth))
     }
 
@@ -134,22 +135,23 @@ impl<'a> Reader<'a> {
         span: Span,
         from: usize,
         depth: usize,
-    ) -> Result<Option<(Node, Shape)>, Flaw> {
+    ) -> Result<Option<(Node, Syntax)>, ParseError> {
         let opens = matches!(event, Event::SequenceStart(..) | Event::MappingStart(..));
         if depth + usize::from(opens) > DEPTH_LIMIT {
-            return Err(flaw(span, TOO_DEEP));
+            return Err(parse_error(span, TOO_DEEP));
         }
-        let (mut node, mut shape) = match event {
+        let (mut node, mut syntax) = match event {
             Event::Scalar(text, style, _, tag) => {
                 let quoted = *style != ScalarStyle::Plain
-                    || tag.as_ref().is_some_and(|it| it.is_yaml_core_schema_tag("str"));
+                    || tag.as_ref().is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                 let value = if quoted { Value::from(&**text) } else { Value::plain(text) };
-                let written = self.trimmed(span).filter(|it| {
-                    quoted || self.text[it.clone()].starts_with(text.chars().next().unwrap_or(' '))
+                let written = self.trimmed(span).filter(|range| {
+                    quoted
+                        || self.text[range.clone()].starts_with(text.chars().next().unwrap_or(' '))
                 });
-                let shape =
-                    Shape { span: written.unwrap_or(from..from), form: Form::Scalar(*style) };
-                (Node { value, note: None, quoted }, shape)
+                let syntax =
+                    Syntax { span: written.unwrap_or(from..from), form: Form::Scalar(*style) };
+                (Node { value, note: None, quoted }, syntax)
             }
             Event::SequenceStart(style, ..) => {
                 self.collection(Value::List(Vec::new()), *style, span, from, depth)?
@@ -161,9 +163,13 @@ impl<'a> Reader<'a> {
                 let node = self
                     .anchors
                     .get(id)
-                    .ok_or_else(|| flaw(span, "an alias is inside its anchor"))?;
-                let over =
-                    || flaw(span, "its aliases expand past the limit of 100,000 values, 128 deep");
+                    .ok_or_else(|| parse_error(span, "an alias is inside its anchor"))?;
+                let over = || {
+                    parse_error(
+                        span,
+                        "its aliases expand past the limit of 100,000 values, 128 deep",
+                    )
+                };
                 let node = node.as_ref().ok_or_else(over)?;
                 let (weight, height) = measure(node);
                 self.aliased += weight;
@@ -172,7 +178,7 @@ impl<'a> Reader<'a> {
                 }
                 (
                     node.clone(),
-                    Shape { span: self.trimmed(span).unwrap_or(from..from), form: Form::Shared },
+                    Syntax { span: self.trimmed(span).unwrap_or(from..from), form: Form::Shared },
                 )
             }
             _ => return Ok(None),
@@ -187,9 +193,9 @@ impl<'a> Reader<'a> {
             self.anchors.insert(id, fits.then(|| node.clone()));
         }
         if event.anchor_id().is_some() || event.tag().is_some() {
-            shape.form = Form::Shared;
+            syntax.form = Form::Shared;
         }
-        Ok(Some((node, shape)))
+        Ok(Some((node, syntax)))
     }
 
     fn collection(
@@ -199,7 +205,7 @@ impl<'a> Reader<'a> {
         opening: Span,
         from: usize,
         depth: usize,
-    ) -> Result<(Node, Shape), Flaw> {
+    ) -> Result<(Node, Syntax), ParseError> {
         let block = matches!(style, StructureStyle::Block);
         let (mut slots, mut inherited) = (Vec::<Slot>::new(), None);
         let closing = loop {
@@ -221,10 +227,11 @@ impl<'a> Reader<'a> {
                     };
                     (Some(name.to_string()), key.start, opened, self.node(opened, depth + 1)?)
                 }
-                _ => return Err(flaw(span, "a field's name must be plain text")),
+                _ => return Err(parse_error(span, "a field's name must be plain text")),
             };
-            let (mut node, shape) = member.ok_or_else(|| flaw(span, "a value is missing"))?;
-            let slot = Slot { start, opened, shape };
+            let (mut node, syntax) =
+                member.ok_or_else(|| parse_error(span, "a value is missing"))?;
+            let slot = Slot { start, opened, syntax };
             let margin = slot.margin(self.text).filter(|_| block);
             let note = margin.and_then(|margin| self.text[margin].trim().strip_prefix('#'));
             node.note = note.map(|note| note.trim().to_owned());
@@ -233,7 +240,7 @@ impl<'a> Reader<'a> {
                 (Value::Map(_), Some(name)) if name == "<<" => inherited = Some(node),
                 (Value::Map(fields), Some(name)) if fields.contains_key(&name) => {
                     let name = lanyard_document::shown(&name);
-                    return Err(flaw(span, &format!("the field {name} is given twice")));
+                    return Err(parse_error(span, &format!("the field {name} is given twice")));
                 }
                 (Value::Map(fields), Some(name)) => _ = fields.insert(name, node),
                 (Value::List(items), _) => items.push(node),
@@ -257,7 +264,7 @@ impl<'a> Reader<'a> {
             }
             form = Form::Shared;
         }
-        Ok((value.into(), Shape { span, form }))
+        Ok((value.into(), Syntax { span, form }))
     }
 
     /// The bytes of `span` without the blanks after them, if there are any.
@@ -289,11 +296,11 @@ fn measure(node: &Node) -> (usize, usize) {
     let own = if let Value::Text(text) = &node.value { 1 + text.len() / 64 } else { 1 };
     let members = node.items().iter().chain(node.fields().into_iter().flat_map(IndexMap::values));
     let opens = matches!(node.value, Value::List(_) | Value::Map(_));
-    members.map(measure).fold((own, usize::from(opens)), |(weight, height), it| {
-        (weight + it.0, height.max(it.1 + 1))
+    members.map(measure).fold((own, usize::from(opens)), |(weight, height), member| {
+        (weight + member.0, height.max(member.1 + 1))
     })
 }
 
-fn flaw(span: Span, cause: &str) -> Flaw {
-    Flaw { line: span.start.line(), cause: cause.to_owned() }
+fn parse_error(span: Span, cause: &str) -> ParseError {
+    ParseError { line: span.start.line(), cause: cause.to_owned() }
 }

@@ -5,21 +5,22 @@ use std::ops::Range;
 
 use serde_saphyr::granit_parser::ScalarStyle;
 
+use super::emit;
+use super::node::{Node, Value};
 use super::overlay::pair;
-use super::parse::{Flaw, Form, Shape, Slot, line_end, parse, parse_counting};
-use super::{Node, Value, emit};
-use crate::Error;
+use super::parse::{Form, ParseError, Slot, Syntax, line_end, parse, parse_counting};
+use crate::error::Error;
 
 /// A document's text and what it was read as, so that an edit need not read it again.
 #[derive(Debug)]
 pub struct Document {
     text: String,
-    tree: Option<(Node, Shape)>,
+    tree: Option<(Node, Syntax)>,
     aliased: usize,
 }
 
 impl Document {
-    pub fn read(text: String) -> Result<Self, Flaw> {
+    pub fn read(text: String) -> Result<Self, ParseError> {
         let (tree, aliased) = parse_counting(&text)?;
         Ok(Self { text, tree, aliased })
     }
@@ -42,10 +43,10 @@ impl Document {
     pub fn patch(&self, wanted: &Node) -> Result<Cow<'_, str>, Error> {
         let unsafe_edit =
             || Error::new("it cannot be edited safely; write the changed fields plainly");
-        let (text, (old, shape)) = (self.text(), self.tree.as_ref().ok_or_else(unsafe_edit)?);
+        let (text, (old, syntax)) = (self.text(), self.tree.as_ref().ok_or_else(unsafe_edit)?);
         let mut editor = Editor { text, edits: Vec::new() };
-        if !editor.members(old, shape, wanted)? && old != wanted {
-            editor.edits.push((shape.span.clone(), emit::flow(wanted)));
+        if !editor.members(old, syntax, wanted)? && old != wanted {
+            editor.edits.push((syntax.span.clone(), emit::flow(wanted)));
         }
         if editor.edits.is_empty() {
             return Ok(text.into());
@@ -70,8 +71,8 @@ struct Editor<'a> {
 
 impl Editor<'_> {
     /// Edits a block collection member by member. False if it has to be replaced whole.
-    fn members(&mut self, old: &Node, shape: &Shape, new: &Node) -> Result<bool, Error> {
-        let slots = match &shape.form {
+    fn members(&mut self, old: &Node, syntax: &Syntax, new: &Node) -> Result<bool, Error> {
+        let slots = match &syntax.form {
             Form::Block(slots) => slots,
             Form::Shared if old != new => {
                 return Err(Error::new(
@@ -88,7 +89,7 @@ impl Editor<'_> {
             (Value::Map(olds), Value::Map(news)) => {
                 let mut kept = olds.keys().zip(slots).filter(|(name, _)| news.contains_key(*name));
                 let Some((_, leading)) =
-                    kept.next().filter(|(_, it)| !crowded || it.start == first.start)
+                    kept.next().filter(|(_, slot)| !crowded || slot.start == first.start)
                 else {
                     return Ok(false);
                 };
@@ -147,8 +148,8 @@ impl Editor<'_> {
         new: &Node,
         write: fn(&Node, usize) -> String,
     ) -> Result<(), Error> {
-        let Shape { span, form } = &slot.shape;
-        if !self.members(old, &slot.shape, new)? && old != new {
+        let Syntax { span, form } = &slot.syntax;
+        if !self.members(old, &slot.syntax, new)? && old != new {
             let inline = match form {
                 Form::Scalar(ScalarStyle::Literal | ScalarStyle::Folded) => false,
                 Form::Scalar(_) => !span.is_empty() && emit::is_inline(new),

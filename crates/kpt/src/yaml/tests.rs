@@ -2,13 +2,15 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::error::Error;
 
 fn tree(text: &str) -> Node {
     parse(text).unwrap().unwrap().0
 }
 
 fn patch(text: &str, wanted: &Node) -> Result<String, Error> {
-    let document = Document::read(text.to_owned()).map_err(|flaw| Error::new(flaw.cause))?;
+    let document =
+        Document::read(text.to_owned()).map_err(|parse_error| Error::new(parse_error.cause))?;
     document.patch(wanted).map(String::from)
 }
 
@@ -53,7 +55,7 @@ fn what_is_shared_is_not_edited() {
 }
 
 #[test]
-fn a_flaw_has_its_line() {
+fn a_parse_error_has_its_line() {
     let bomb = (1..9).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9)));
     for (text, line, cause) in [
         ("a: 1\nb: c: d\n".to_owned(), 2, ""),
@@ -61,8 +63,11 @@ fn a_flaw_has_its_line() {
         (format!("a: {}{}\n", "[".repeat(130), "]".repeat(130)), 1, "limit of 128"),
         (format!("a0: &a0 x\n{}", bomb.collect::<String>()), 7, "aliases expand"),
     ] {
-        let flaw = parse(&text).err().unwrap();
-        assert!(flaw.line == line && flaw.cause.contains(cause), "{text}: {flaw:?}");
+        let parse_error = parse(&text).err().unwrap();
+        assert!(
+            parse_error.line == line && parse_error.cause.contains(cause),
+            "{text}: {parse_error:?}"
+        );
     }
 }
 
@@ -83,7 +88,8 @@ fn any_node() -> impl Strategy<Value = Node> {
     let noted =
         |(value, noted): (Value, bool)| Node { note: noted.then(|| "n".into()), ..value.into() };
     (leaf, prop::bool::weighted(0.2)).prop_map(noted).prop_recursive(3, 24, 3, |inner| {
-        let list = prop::collection::vec(inner.clone(), 0..4).prop_map(|it| Value::List(it).into());
+        let list =
+            prop::collection::vec(inner.clone(), 0..4).prop_map(|items| Value::List(items).into());
         prop_oneof![list, any_map(inner, 0)]
     })
 }
@@ -91,7 +97,7 @@ fn any_node() -> impl Strategy<Value = Node> {
 fn any_map(values: impl Strategy<Value = Node>, least: usize) -> impl Strategy<Value = Node> {
     let names = prop::sample::select(vec!["a", "b", "y", "c d"]).prop_map(str::to_owned);
     prop::collection::vec((names, values), least..4)
-        .prop_map(|it| Value::Map(it.into_iter().collect()).into())
+        .prop_map(|fields| Value::Map(fields.into_iter().collect()).into())
 }
 
 proptest! {
@@ -111,11 +117,11 @@ proptest! {
     fn any_tree_becomes_any_other(old in any_map(any_node(), 1), new in any_map(any_node(), 1)) {
         let text = format!("# top\nkept:  'as it is' # here\n{}# end\n", emit(&old));
         let with_kept = |mut node: Node| {
-            node.field("kept", true).unwrap().value = "as it is".into();
+            node.field("kept", IfMissing::Create).unwrap().value = "as it is".into();
             node
         };
         prop_assert_eq!(patch(&text, &with_kept(old)), Ok(text.clone()));
-        let patched = patch(&text, &with_kept(new.clone())).map_err(|it| TestCaseError::fail(format!("{it}\n{text}\n{}", emit(&new))))?;
+        let patched = patch(&text, &with_kept(new.clone())).map_err(|error| TestCaseError::fail(format!("{error}\n{text}\n{}", emit(&new))))?;
         prop_assert!(patched.starts_with("# top\nkept:  'as it is' # here\n") && patched.ends_with("# end\n"));
         // Read with other code than the editor checks itself with.
         let other = lanyard_document::Document::parse(patched.as_bytes()).unwrap();
