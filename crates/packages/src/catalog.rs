@@ -7,15 +7,15 @@ use lanyard_kpt::{File, Package, Summary};
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason};
 
-use crate::git::{Bare, Objects, Oid, Refs};
-use crate::layout::{Layout, Note, Revision};
+use crate::git::{BareClone, Objects, Oid, Refs, unavailable};
+use crate::layout::{CommitNote, Layout, Revision};
 
 const KPTFILE: &str = "Kptfile";
 
 /// A clone, with the refs that it had.
 #[derive(Clone)]
 pub struct Snapshot {
-    pub bare: Arc<Bare>,
+    pub bare: Arc<BareClone>,
     pub layout: Layout,
     pub refs: Arc<Refs>,
 }
@@ -40,11 +40,8 @@ impl Snapshot {
     /// The tip of the branch.
     pub fn tip(&self) -> Result<&Oid, Problem> {
         self.refs.get(&self.layout.tip()).ok_or_else(|| {
-            let message = format!(
-                "there is no branch {}; create it, or set spec.git.createBranch",
-                self.layout.branch
-            );
-            Problem::new(Reason::RepositoryUnavailable, message)
+            unavailable(format!("there is no branch {}", self.layout.branch))
+                .fix("create it, or set spec.git.createBranch")
         })
     }
 
@@ -79,7 +76,7 @@ impl Catalog {
             }
             if revision.number > 0 {
                 let noted =
-                    Note::workspace_in(&self.objects.commit(&revision.commit).await?, &full);
+                    CommitNote::workspace_in(&self.objects.commit(&revision.commit).await?, &full);
                 revision.workspace = noted.unwrap_or_else(|| format!("v{}", revision.number));
             }
             found.push(revision);
@@ -99,8 +96,8 @@ impl Catalog {
             .collect();
         Ok(all
             .iter()
-            .filter(|it| !parents(it).any(|parent| all.contains(parent)))
-            .map(|&it| it.to_owned())
+            .filter(|path| !parents(path).any(|parent| all.contains(parent)))
+            .map(|&path| path.to_owned())
             .collect())
     }
 
@@ -110,7 +107,7 @@ impl Catalog {
         self.objects
             .package(&revision.commit, &full)
             .await
-            .map_err(|it| it.about(revision.short_reference()))
+            .map_err(|problem| problem.about(revision.short_reference()))
     }
 
     /// What the Kptfile of `revision` says.
@@ -119,7 +116,7 @@ impl Catalog {
         let mut package = Package::default();
         let read = package.insert(KPTFILE, File { bytes: bytes.into(), mode: File::PLAIN });
         read.and_then(|()| Summary::of(&package))
-            .map_err(|it| invalid(it).about(revision.short_reference()))
+            .map_err(|error| invalid(error).about(revision.short_reference()))
     }
 
     /// The Kptfile of `package` in `commit`.
@@ -129,7 +126,12 @@ impl Catalog {
         package: &str,
     ) -> Result<Option<Vec<u8>>, Problem> {
         let path = format!("{}/{KPTFILE}", self.snapshot.layout.full(package));
-        Ok(self.objects.at(commit, &path).await?.filter(|it| !it.is_folder).map(|it| it.bytes))
+        Ok(self
+            .objects
+            .at(commit, &path)
+            .await?
+            .filter(|found| !found.is_folder)
+            .map(|found| found.bytes))
     }
 }
 

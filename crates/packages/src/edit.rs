@@ -7,8 +7,8 @@ use lanyard_kpt::{File, Package};
 use lanyard_runtime::Problem;
 
 use crate::catalog::{Snapshot, invalid};
-use crate::git::{Author, Commit, Content, Import, Refs, Unpushed, Update};
-use crate::layout::{Layout, Note, Revision, Task};
+use crate::git::{Author, Commit, Content, Import, PushError, RefUpdate, Refs};
+use crate::layout::{CommitNote, CommitTask, Layout, Revision};
 
 /// The refs as they are to be, and the commits that they need.
 pub struct Edit {
@@ -49,15 +49,15 @@ impl Edit {
         (package, workspace): (&str, &str),
         parent: &str,
         content: &Package,
-        task: Task,
+        task: CommitTask,
     ) -> Result<Revision, Problem> {
         let path = &self.layout().full(package);
         let subject = match &task {
-            Task::Clone { upstream } => format!("Clone {path} from {upstream}"),
-            Task::Upgrade { new, .. } => format!("Upgrade {path} to {new}"),
-            Task::Edit { .. } | Task::Render => format!("Update {path}"),
+            CommitTask::Clone { upstream } => format!("Clone {path} from {upstream}"),
+            CommitTask::Upgrade { new, .. } => format!("Upgrade {path} to {new}"),
+            CommitTask::Edit { .. } | CommitTask::Render => format!("Update {path}"),
         };
-        let note = Note {
+        let note = CommitNote {
             package: path.clone(),
             workspace_name: workspace.into(),
             revision: "0".into(),
@@ -84,14 +84,16 @@ impl Edit {
     /// Puts `work` on the branch, as the package's next revision.
     pub async fn publish(&mut self, work: &Revision) -> Result<Revision, Problem> {
         let layout = self.layout().clone();
-        let numbers =
-            layout.revisions(&self.refs, Some(&work.package)).into_iter().map(|it| it.number);
+        let numbers = layout
+            .revisions(&self.refs, Some(&work.package))
+            .into_iter()
+            .map(|revision| revision.number);
         let number = numbers.max().unwrap_or_default().max(0) + 1;
         let (path, tip) = (
             &layout.full(&work.package),
             self.refs.get(&layout.tip()).unwrap_or(self.before.tip()?),
         );
-        let note = Note {
+        let note = CommitNote {
             package: path.clone(),
             workspace_name: work.workspace.clone(),
             revision: number.to_string(),
@@ -113,7 +115,7 @@ impl Edit {
     }
 
     /// Makes a proposal of a draft, or a draft of a proposal. `None` if its place is taken.
-    pub fn turn(&mut self, work: &Revision, lifecycle: Lifecycle) -> Option<Revision> {
+    pub fn set_lifecycle(&mut self, work: &Revision, lifecycle: Lifecycle) -> Option<Revision> {
         let reference = self.layout().reference(lifecycle, &work.package, &work.workspace);
         if self.refs.contains_key(&reference) {
             return None;
@@ -125,7 +127,7 @@ impl Edit {
 
     /// Removes a draft or a proposal. For what is published, that is only proposed.
     pub fn remove(&mut self, revision: &Revision) {
-        if revision.is_work() {
+        if revision.is_unpublished() {
             self.refs.remove(&revision.reference);
         } else {
             self.refs.entry(self.marker(revision)).or_insert_with(|| revision.commit.clone());
@@ -145,18 +147,18 @@ impl Edit {
     }
 
     /// Pushes all of it or nothing. No ref that has moved since the snapshot is overwritten.
-    pub async fn push(self) -> Result<(), Unpushed> {
+    pub async fn push(self) -> Result<(), PushError> {
         let names: BTreeSet<_> = self.refs.keys().chain(self.before.refs.keys()).collect();
         let update = |name: &String| {
             let [old, new] = [&*self.before.refs, &self.refs].map(|refs| refs.get(name));
-            (old != new).then(|| Update {
+            (old != new).then(|| RefUpdate {
                 reference: name.clone(),
                 old: old.cloned(),
                 new: new.cloned(),
             })
         };
         let updates: Vec<_> = names.into_iter().filter_map(update).collect();
-        self.import.finish().await.map_err(Unpushed::Failed)?;
+        self.import.finish().await.map_err(PushError::Failed)?;
         if updates.is_empty() { Ok(()) } else { self.before.bare.push(&updates).await }
     }
 

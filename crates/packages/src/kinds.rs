@@ -69,7 +69,7 @@ pub async fn find_kind(
     api_version: &str,
     kind: &str,
 ) -> Result<Option<ApiResource>, Problem> {
-    Ok(kinds_in(hub, api_version).await?.into_iter().find(|it| it.kind == kind))
+    Ok(kinds_in(hub, api_version).await?.into_iter().find(|resource| resource.kind == kind))
 }
 
 /// The namespaced kinds that `hub` serves in one version of a group.
@@ -84,12 +84,13 @@ pub async fn kinds_in(hub: &Kube, api_version: &str) -> Result<Vec<ApiResource>,
         Err(ApiError { fault: Fault::NotServed, .. }) => return Ok(Vec::new()),
         other => other?.resources,
     };
-    let kinds = served.iter().filter(|it| it.namespaced && !it.name.contains('/'));
+    let kinds =
+        served.iter().filter(|resource| resource.namespaced && !resource.name.contains('/'));
     Ok(kinds
-        .map(|it| {
+        .map(|resource| {
             ApiResource::from_gvk_with_plural(
-                &GroupVersionKind::gvk(group, version, &it.kind),
-                &it.name,
+                &GroupVersionKind::gvk(group, version, &resource.kind),
+                &resource.name,
             )
         })
         .collect())

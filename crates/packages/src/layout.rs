@@ -3,6 +3,7 @@
 use lanyard_api::porch::Lifecycle;
 use lanyard_net::GitAddress;
 use lanyard_runtime::names::is_dns_label;
+use lanyard_runtime::{Problem, Reason};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Oid, Refs};
@@ -30,30 +31,30 @@ pub struct Layout {
 pub struct Revision {
     /// The package's path in the Repository.
     pub package: String,
-    /// The name of the work that made it.
+    /// Porch's name for the draft that it is, or was published from.
     pub workspace: String,
     /// Its number once published, 0 before, and -1 for the branch's tip or a tag with no number.
     #[serde(rename = "revision")]
     pub number: i64,
-    /// How far it has come.
+    /// Whether it is a draft, a proposal or published.
     pub lifecycle: Lifecycle,
     /// Its branch or tag, in full.
     #[serde(rename = "ref")]
     pub reference: String,
-    /// Its commit.
+    /// The commit that the ref points to.
     pub commit: Oid,
 }
 
 impl Layout {
     /// The layout that a Repository's settings give, unless Git could not spell them.
-    pub fn new(branch: &str, directory: &str) -> Result<Self, String> {
+    pub fn new(branch: &str, directory: &str) -> Result<Self, Problem> {
         let branch = if branch.is_empty() { "main" } else { branch };
         let directory = directory.trim_matches('/');
         for (field, path) in [("branch", branch), ("directory", directory)] {
             if !path.is_empty() && !is_path(path) {
-                return Err(format!(
-                    "spec.git.{field} is not valid; use letters, digits and -_. between slashes"
-                ));
+                let problem =
+                    Problem::new(Reason::InvalidSpec, format!("spec.git.{field} is not valid"));
+                return Err(problem.fix("use letters, digits and -_. between slashes"));
             }
         }
         Ok(Self { branch: branch.to_owned(), directory: directory.to_owned() })
@@ -75,7 +76,7 @@ impl Layout {
         format!("refs/heads/{}", self.branch)
     }
 
-    /// The ref that says of `package`'s workspace, or `vN`, that it has come this far.
+    /// The ref of `package` in `lifecycle`. `suffix` is the workspace, or `vN` once published.
     pub fn reference(&self, lifecycle: Lifecycle, package: &str, suffix: &str) -> String {
         let prefix = match lifecycle {
             Lifecycle::Draft => DRAFTS,
@@ -99,16 +100,20 @@ impl Layout {
         })
     }
 
-    /// What the refs claim for `package`, or with `None` for all: work first, then what is published,
+    /// What the refs claim for `package`, or with `None` for all: drafts and proposals, then tags,
     /// each with the latest first. A tag's workspace is only its suffix so far.
     pub fn revisions(&self, refs: &Refs, package: Option<&str>) -> Vec<Revision> {
         let named = self.refs_under(refs, package.unwrap_or_default());
         let mut found: Vec<_> =
             named.filter_map(|(name, commit)| self.revision(refs, name, commit)).collect();
-        found.retain(|it| package.is_none_or(|package| it.package == package));
-        found.sort_by_cached_key(|it| {
-            let later = (it.number, it.workspace.len(), it.workspace.clone());
-            (it.package.clone(), it.lifecycle.min(Lifecycle::Published), std::cmp::Reverse(later))
+        found.retain(|revision| package.is_none_or(|package| revision.package == package));
+        found.sort_by_cached_key(|revision| {
+            let later = (revision.number, revision.workspace.len(), revision.workspace.clone());
+            (
+                revision.package.clone(),
+                revision.lifecycle.min(Lifecycle::Published),
+                std::cmp::Reverse(later),
+            )
         });
         found
     }
@@ -133,7 +138,7 @@ impl Layout {
         ];
         let (rest, lifecycle) = kinds
             .into_iter()
-            .find_map(|(prefix, it)| Some((reference.strip_prefix(prefix)?, it)))?;
+            .find_map(|(prefix, lifecycle)| Some((reference.strip_prefix(prefix)?, lifecycle)))?;
         let (package, suffix) = rest.strip_prefix(&self.full(""))?.rsplit_once('/')?;
         let (number, lifecycle) = match lifecycle {
             Lifecycle::Published => {
@@ -160,7 +165,7 @@ impl Layout {
 
 impl Revision {
     /// Whether it is a draft or a proposal.
-    pub fn is_work(&self) -> bool {
+    pub fn is_unpublished(&self) -> bool {
         self.lifecycle < Lifecycle::Published
     }
 
@@ -191,7 +196,11 @@ impl Revision {
 
 fn number_of(suffix: &str) -> Option<i64> {
     let digits = suffix.strip_prefix('v').unwrap_or(suffix);
-    digits.parse::<u32>().ok().filter(|&it| it > 0 && !digits.starts_with('+')).map(i64::from)
+    digits
+        .parse::<u32>()
+        .ok()
+        .filter(|&number| number > 0 && !digits.starts_with('+'))
+        .map(i64::from)
 }
 
 /// Whether `package` can be a package's path, and so a part of a ref.
@@ -212,25 +221,25 @@ pub fn is_path(path: &str) -> bool {
 /// The line of a commit message that says which revision the commit belongs to.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Note {
+pub struct CommitNote {
     pub package: String,
     pub workspace_name: String,
     #[serde(skip_deserializing)]
     pub revision: String,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
-    pub task: Option<Task>,
+    pub task: Option<CommitTask>,
 }
 
 /// What a commit did, with the names of the revisions that it started from.
 #[derive(Clone, Debug)]
-pub enum Task {
+pub enum CommitTask {
     Clone { upstream: String },
     Edit { source: String },
     Upgrade { old: String, new: String, local: String },
     Render,
 }
 
-impl Note {
+impl CommitNote {
     pub fn message(&self, subject: &str) -> String {
         format!("{subject}\n\nkpt:{}\n", serde_json::to_string(self).unwrap_or_default())
     }
@@ -239,11 +248,14 @@ impl Note {
     pub fn workspace_in(message: &str, full: &str) -> Option<String> {
         let lines = message.lines().filter_map(|line| line.trim().strip_prefix("kpt:"));
         let notes = lines.filter_map(|json| serde_json::from_str::<Self>(json).ok());
-        notes.filter(|it| it.package == full).map(|it| it.workspace_name).find(|it| !it.is_empty())
+        notes
+            .filter(|note| note.package == full)
+            .map(|note| note.workspace_name)
+            .find(|workspace| !workspace.is_empty())
     }
 }
 
-impl Serialize for Task {
+impl Serialize for CommitTask {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde_json::json;
         let named = |name: &str| json!({"name": name});
@@ -285,7 +297,11 @@ mod tests {
         let layout = Layout::new("", "/dir/").unwrap();
         let found = layout.revisions(&refs, Some("a"));
         assert_eq!(
-            Vec::from_iter(found.iter().map(|it| (it.suffix(), it.number, it.lifecycle))),
+            Vec::from_iter(found.iter().map(|revision| (
+                revision.suffix(),
+                revision.number,
+                revision.lifecycle
+            ))),
             [
                 ("packagevariant-10", 0, Lifecycle::Draft),
                 ("packagevariant-9", 0, Lifecycle::Draft),
@@ -313,11 +329,11 @@ mod tests {
 
     #[test]
     fn a_note_is_found_among_lines_that_are_none() {
-        let note = Note {
+        let note = CommitNote {
             package: "d/a".into(),
             workspace_name: "w".into(),
             revision: "0".into(),
-            task: Some(Task::Render),
+            task: Some(CommitTask::Render),
         };
         let message = note.message("Subject");
         assert!(message.ends_with(
@@ -325,7 +341,7 @@ mod tests {
 "#
         ));
         let cluttered = format!("kpt:{{bad\n  kpt:{{\"package\":\"d/a\",\"task\":7}}\n{message}");
-        assert_eq!(Note::workspace_in(&cluttered, "d/a").as_deref(), Some("w"));
-        assert_eq!(Note::workspace_in(&cluttered, "a"), None);
+        assert_eq!(CommitNote::workspace_in(&cluttered, "d/a").as_deref(), Some("w"));
+        assert_eq!(CommitNote::workspace_in(&cluttered, "a"), None);
     }
 }

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use lanyard_kpt::{Package, canonical_image, is_starlark};
-use lanyard_runtime::child::{Limits, Running, was_killed};
-use lanyard_runtime::{Problem, Reason};
+use lanyard_runtime::child::{CallError, Limits, Options, Running, was_killed};
+use lanyard_runtime::{Problem, Reason, Retry};
 use tokio::process::Command;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -25,36 +25,39 @@ const PROGRAM_DEADLINE: Duration = Duration::from_secs(60);
 /// Each thread keeps memory of its own, so there are few.
 const THREADS: usize = 4;
 
-/// Where packages are rendered: off the thread that serves watches and the lease.
-#[derive(Clone)]
-pub struct Workshop(Arc<Tools>);
+/// The ResourceList that a script leaves, or its error.
+type StarlarkReply = Result<String, String>;
 
-struct Tools {
+/// The threads that render packages, so that watches and the lease never wait for a render.
+#[derive(Clone)]
+pub struct RenderPool(Arc<PoolState>);
+
+struct PoolState {
     programs: BTreeMap<String, PathBuf>,
     threads: Semaphore,
     runtime: Handle,
 }
 
-/// One piece of work's use of the tools.
-struct Job {
-    tools: Arc<Tools>,
+/// Runs the functions of one render.
+struct FunctionRunner {
+    pool: Arc<PoolState>,
     was_interrupted: AtomicBool,
 }
 
 /// Why a function gave no result.
-enum Failure {
+enum FunctionError {
     /// It would fail on the same input again.
-    Lasting(String),
+    Permanent(String),
     /// It was killed or could not start, as when the pod is short of memory.
     Interrupted(String),
 }
 
-impl Workshop {
-    /// A workshop in which each of `programs` stands in for an image, whatever its tag.
+impl RenderPool {
+    /// A pool in which each of `programs` stands in for an image, whatever its tag.
     pub fn new(programs: &[(String, PathBuf)]) -> Self {
         let programs =
             programs.iter().map(|(image, path)| (canonical_image(image), path.clone())).collect();
-        Self(Arc::new(Tools {
+        Self(Arc::new(PoolState {
             programs,
             threads: Semaphore::new(THREADS),
             runtime: Handle::current(),
@@ -66,13 +69,13 @@ impl Workshop {
         &self,
         work: impl FnOnce(&dyn lanyard_kpt::Programs) -> Result<T, lanyard_kpt::Error> + Send + 'static,
     ) -> Result<T, Problem> {
-        let (_thread, tools) = (self.0.threads.acquire().await, self.0.clone());
+        let (_thread, pool) = (self.0.threads.acquire().await, self.0.clone());
         let done = tokio::task::spawn_blocking(move || {
-            let job = Job { tools, was_interrupted: AtomicBool::new(false) };
-            work(&job).map_err(|error| {
-                // An invalid package is not rendered again until it changes. This reason is retried.
-                if job.was_interrupted.load(Ordering::Relaxed) {
-                    return Problem::new(Reason::ApiError, error);
+            let runner = FunctionRunner { pool, was_interrupted: AtomicBool::new(false) };
+            work(&runner).map_err(|error| {
+                // Not InvalidPackage, which is not rendered again until the package changes.
+                if runner.was_interrupted.load(Ordering::Relaxed) {
+                    return Problem::new(Reason::ApiError, error).retry(Retry::Backoff);
                 }
                 invalid(error)
             })
@@ -84,69 +87,77 @@ impl Workshop {
     }
 }
 
-impl lanyard_kpt::Programs for Job {
+impl lanyard_kpt::Programs for FunctionRunner {
     fn has(&self, image: &str) -> bool {
-        is_starlark(image) || self.tools.programs.contains_key(&canonical_image(image))
+        is_starlark(image) || self.pool.programs.contains_key(&canonical_image(image))
     }
 
     fn run(&self, image: &str, resource_list: &[u8]) -> Result<Vec<u8>, String> {
-        let Tools { programs, runtime, .. } = &*self.tools;
+        let PoolState { programs, runtime, .. } = &*self.pool;
         let result = match programs.get(&canonical_image(image)) {
             Some(path) => runtime.block_on(program(path, resource_list)),
             None => runtime.block_on(starlark(resource_list)),
         };
         result.map_err(|failure| {
-            let is_interrupted = matches!(failure, Failure::Interrupted(_));
+            let is_interrupted = matches!(failure, FunctionError::Interrupted(_));
             self.was_interrupted.store(is_interrupted, Ordering::Relaxed);
-            let (Failure::Lasting(why) | Failure::Interrupted(why)) = failure;
+            let (FunctionError::Permanent(why) | FunctionError::Interrupted(why)) = failure;
             why
         })
     }
 }
 
 /// A program gets nothing of the operator's environment, which may hold a token.
-async fn program(path: &PathBuf, resource_list: &[u8]) -> Result<Vec<u8>, Failure> {
+async fn program(path: &PathBuf, resource_list: &[u8]) -> Result<Vec<u8>, FunctionError> {
     let mut command = Command::new(path);
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    let running = Running::start(&mut command).map_err(|error| {
+    let running = Running::start(&mut command, Options::default()).map_err(|error| {
         let why = format!("cannot start {}: {error}; correct --function", path.display());
-        Failure::Interrupted(why)
+        FunctionError::Interrupted(why)
     })?;
-    let ended = running.finish(resource_list, Package::MOST_BYTES as u64, PROGRAM_DEADLINE).await;
-    let ended = ended.map_err(|error| match error.kind() {
-        ErrorKind::TimedOut => Failure::Lasting(format!(
+    let ended = running.finish(resource_list, Package::MOST_BYTES, PROGRAM_DEADLINE).await;
+    let ended = ended.map_err(|unfinished| match unfinished.error.kind() {
+        ErrorKind::TimedOut => FunctionError::Permanent(format!(
             "it runs for over the limit of {} s",
             PROGRAM_DEADLINE.as_secs()
         )),
         ErrorKind::FileTooLarge => {
-            Failure::Lasting("its output is over the limit of 64 MiB".to_owned())
+            FunctionError::Permanent("its output is over the limit of 64 MiB".to_owned())
         }
-        _ => Failure::Interrupted(error.to_string()),
+        _ => FunctionError::Interrupted(unfinished.error.to_string()),
     })?;
     if ended.status.success() {
         return Ok(ended.stdout.to_vec());
     }
-    let why = format!("it failed ({}): {}", ended.status, ended.stderr);
-    Err(if was_killed(ended.status) { Failure::Interrupted(why) } else { Failure::Lasting(why) })
+    let why = format!("it failed ({}): {}", ended.status, ended.stderr_text());
+    Err(if was_killed(ended.status) {
+        FunctionError::Interrupted(why)
+    } else {
+        FunctionError::Permanent(why)
+    })
 }
 
-async fn starlark(resource_list: &[u8]) -> Result<Vec<u8>, Failure> {
-    let answer = STARLARK_LIMITS.ask(STARLARK_COMMAND, resource_list).await.map_err(|error| {
-        let why = format!("cannot run the script: {error}");
-        match error.kind() {
-            ErrorKind::TimedOut | ErrorKind::FileTooLarge => Failure::Lasting(why),
-            _ => Failure::Interrupted(why),
+async fn starlark(resource_list: &[u8]) -> Result<Vec<u8>, FunctionError> {
+    let request = String::from_utf8_lossy(resource_list);
+    match STARLARK_LIMITS.call::<str, StarlarkReply>(STARLARK_COMMAND, &request).await {
+        Ok(reply) => reply.map(String::into_bytes).map_err(FunctionError::Permanent),
+        Err(CallError::OverLimit) => Err(FunctionError::Permanent(format!(
+            "the script needs over {STARLARK_LIMITS}; simplify it"
+        ))),
+        Err(CallError::Failed(error)) => {
+            let why = format!("cannot run the script: {error}");
+            match error.kind() {
+                ErrorKind::TimedOut | ErrorKind::FileTooLarge => Err(FunctionError::Permanent(why)),
+                _ => Err(FunctionError::Interrupted(why)),
+            }
         }
-    })?;
-    let result = serde_json::from_slice::<Result<String, String>>(&answer)
-        .unwrap_or_else(|_| Err(format!("the script needs over {STARLARK_LIMITS}; simplify it")));
-    result.map(String::into_bytes).map_err(Failure::Lasting)
+    }
 }
 
 /// The whole life of the child that runs one Starlark script.
 pub fn starlark_in_child() -> io::Result<()> {
-    STARLARK_LIMITS.answer(|input| {
-        let result = lanyard_kpt::run_starlark(input).map_err(|error| error.to_string());
-        Ok(serde_json::to_vec(&result.map(|output| String::from_utf8_lossy(&output).into_owned()))?)
+    STARLARK_LIMITS.serve(|resource_list: String| -> StarlarkReply {
+        let output = lanyard_kpt::run_starlark(resource_list.as_bytes());
+        Ok(String::from_utf8_lossy(&output.map_err(|error| error.to_string())?).into_owned())
     })
 }

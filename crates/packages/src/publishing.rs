@@ -5,16 +5,16 @@ use lanyard_runtime::{Problem, Reason};
 
 use crate::catalog::Catalog;
 use crate::layout::Revision;
-use crate::programs::Workshop;
+use crate::programs::RenderPool;
 
 /// Refuses `files` of `work` that its pipeline rejects or would change, as after a person's edit.
 pub async fn require_rendered(
-    workshop: &Workshop,
+    render_pool: &RenderPool,
     work: &Revision,
     files: Package,
 ) -> Result<(), Problem> {
     let name = work.short_reference();
-    let stale = workshop.run(move |programs| {
+    let stale = render_pool.run(move |programs| {
         let mut once = files.clone();
         // Half a pipeline shows nothing, and the gate `Rendered` covers that case.
         if !lanyard_kpt::render(&mut once, programs)?.is_empty() || once == files {
@@ -25,14 +25,14 @@ pub async fn require_rendered(
         lanyard_kpt::render(&mut twice, programs)?;
         Ok(twice == once)
     });
-    if !stale.await.map_err(|it| it.about(name))? {
+    if !stale.await.map_err(|problem| problem.about(name))? {
         return Ok(());
     }
-    let message = format!(
-        "{name} has an edit that is not rendered; in a clone of that branch, run `lanyard package \
-         render` in the package's folder, and commit and push the result"
-    );
-    Err(Problem::new(Reason::InvalidPackage, message))
+    let cause = format!("{name} has an edit that is not rendered");
+    Err(Problem::new(Reason::InvalidPackage, cause).fix(
+        "in a clone of that branch, run `lanyard package \
+         render` in the package's folder, and commit and push the result",
+    ))
 }
 
 impl Catalog {
@@ -42,7 +42,6 @@ impl Catalog {
         let (bare, layout) = (self.snapshot.bare.clone(), self.snapshot.layout.clone());
         let (tip, full) = (self.snapshot.tip()?.clone(), layout.full(&work.package));
         let (branch, name) = (&layout.branch, work.short_reference());
-        let refuse = |message: String| Err(Problem::new(Reason::PushRefused, message));
         let published = self.objects.id(&tip, &full).await?;
         for base in bare.local(&["merge-base", "--all", &tip, &work.commit]).await?.lines() {
             if published.is_some() && self.objects.id(base, &full).await? != published {
@@ -54,18 +53,21 @@ impl Catalog {
             for path in changed.split_terminator('\0').filter(|path| !path.starts_with(&inside)) {
                 if self.objects.id(&tip, path).await? != self.objects.id(&work.commit, path).await?
                 {
-                    return refuse(format!(
-                        "{name} also changes {path}, and only {full} would be published; make that change on {branch}, or undo it"
-                    ));
+                    let cause =
+                        format!("{name} also changes {path}, and only {full} would be published");
+                    return Err(Problem::new(Reason::PushRefused, cause)
+                        .fix(format!("make that change on {branch}, or undo it")));
                 }
             }
             return Ok(());
         }
-        refuse(format!(
-            "{full} has changed on {branch} since {name} began, and publishing would undo that; merge \
-             {branch} into it, or start again with `lanyard package reject --discard --workspace {}`",
+        let cause = format!(
+            "{full} has changed on {branch} since {name} began, and publishing would undo that"
+        );
+        Err(Problem::new(Reason::PushRefused, cause).fix(format!(
+            "merge {branch} into it, or start again with `lanyard package reject --discard --workspace {}`",
             work.workspace
-        ))
+        )))
     }
 
     /// Whether all of `work` has reached the branch, as a part of later work.

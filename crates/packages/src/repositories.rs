@@ -14,7 +14,7 @@ use lanyard_runtime::backoff::jitter;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::status::{Success, now};
 use lanyard_runtime::{
-    Action, Blocked, Change, Controller, Key, Operator, Problem, Reason, Task, spawn,
+    Action, Blocked, Change, Controller, Key, Operator, Problem, Reason, Retry, Task, spawn,
 };
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -22,8 +22,9 @@ use tokio::sync::Semaphore;
 use crate::catalog::Snapshot;
 use crate::conditions::Conditions;
 use crate::edit::Edit;
-use crate::git::{Author, Bare, Identity, Refs, Scratch, Unpushed};
-use crate::{Settings, require_lease};
+use crate::fence::require_lease;
+use crate::git::{Author, BareClone, GitIdentity, PushError, Refs, Scratch};
+use crate::settings::Settings;
 
 const CALLS_TO_ONE_SERVER: usize = 16;
 
@@ -34,31 +35,42 @@ pub struct Repositories {
     settings: Arc<Settings>,
     scratch: Arc<Scratch>,
     pub controller: Controller<Repository>,
-    states: Mutex<HashMap<Key, State>>,
+    states: Mutex<HashMap<Key, RepositoryState>>,
     servers: Mutex<HashMap<String, Weak<Semaphore>>>,
     listeners: Mutex<Vec<Listener>>,
 }
 
-/// What the last look at one Repository gave.
-struct State {
+/// The result of the last sync of one Repository.
+struct RepositoryState {
     /// Its UID and generation. What was fetched for one spec is never given out for another.
     version: Version,
     outcome: Result<Snapshot, Problem>,
     /// The clone, with the digest of its address and credential. It outlasts an outage.
-    clone: Option<(Digest, Arc<Bare>)>,
+    clone: Option<(Digest, Arc<BareClone>)>,
 }
 
 type Version = (Option<String>, Option<i64>);
 
+/// Where a Repository puts a package.
+#[derive(PartialEq)]
+pub enum Location {
+    /// See [`Layout::location`](crate::layout::Layout::location).
+    At(String),
+    /// The Repository does not exist, or its spec is not valid.
+    Nowhere,
+    /// The Repository cannot be read just now.
+    Unknown,
+}
+
 /// A Repository that can be read.
 #[derive(Clone)]
-pub struct Opened {
+pub struct OpenRepository {
     pub key: Key,
     pub object: Arc<Repository>,
     pub snapshot: Snapshot,
 }
 
-impl Opened {
+impl OpenRepository {
     /// Who the operator's commits there are by.
     pub fn author(&self) -> Author {
         let git = self.object.spec.git.clone().unwrap_or_default();
@@ -80,12 +92,12 @@ impl Repositories {
         let this =
             Arc::new(Self { operator, settings, scratch, controller, states, servers, listeners });
         let serving = this.clone();
-        // The width is bounded for each server instead, so that a hung one takes no other's turn.
+        // Calls are limited for each server instead, so that a hung one blocks no other.
         (
             this,
-            spawn(
-                async move { queue.run(metrics, usize::MAX, |key| serving.clone().pass(key)).await },
-            ),
+            spawn(async move {
+                queue.run(metrics, usize::MAX, |key| serving.clone().reconcile(key)).await
+            }),
         )
     }
 
@@ -112,21 +124,36 @@ impl Repositories {
     }
 
     /// The same, with what was last seen of it. This never waits for a server.
-    pub fn open(&self, key: &Key) -> Result<Opened, Blocked> {
+    pub fn open(&self, key: &Key) -> Result<OpenRepository, Blocked> {
         let (object, states) = (self.object(key)?, self.states.lock());
         let state = states
             .get(key)
-            .filter(|it| it.version == version_of(&object))
+            .filter(|state| state.version == version_of(&object))
             .ok_or(Blocked::Waiting)?;
-        let snapshot =
-            state.outcome.as_ref().map_err(|it| it.clone().about(format!("Repository {key}")))?;
-        Ok(Opened { key: key.clone(), object, snapshot: snapshot.latest() })
+        let snapshot = state
+            .outcome
+            .as_ref()
+            .map_err(|problem| problem.clone().about(format!("Repository {key}")))?;
+        Ok(OpenRepository { key: key.clone(), object, snapshot: snapshot.latest() })
+    }
+
+    /// Where the spec of `repository` puts `package`.
+    pub fn locate(&self, repository: &Key, package: &str) -> Location {
+        let Ok(found) = self.controller.objects.get(repository) else { return Location::Unknown };
+        let source = found.as_ref().map(|found| spec::source(&found.spec, &self.settings.guard));
+        match source {
+            Some(Ok((_, address, layout))) => Location::At(layout.location(&address, package)),
+            Some(Err(_)) | None => Location::Nowhere,
+        }
     }
 
     /// The Repositories that have a clone of the same Git repository as `address`.
-    pub fn leading_to(&self, address: &GitAddress) -> Vec<Key> {
-        let leads = |state: &State| {
-            state.clone.as_ref().is_some_and(|it| it.1.address.identity() == address.identity())
+    pub fn with_clone_of(&self, address: &GitAddress) -> Vec<Key> {
+        let leads = |state: &RepositoryState| {
+            state
+                .clone
+                .as_ref()
+                .is_some_and(|clone| clone.1.address.identity() == address.identity())
         };
         self.states
             .lock()
@@ -136,10 +163,12 @@ impl Repositories {
             .collect()
     }
 
-    /// Tells the listeners what a fetch or a push of somebody else's has brought.
+    /// Notifies the listeners of refs that the variants' own fetch or push has moved.
     pub fn announce(&self, key: &Key) {
         let mut states = self.states.lock();
-        let Some(State { outcome: Ok(snapshot), .. }) = states.get_mut(key) else { return };
+        let Some(RepositoryState { outcome: Ok(snapshot), .. }) = states.get_mut(key) else {
+            return;
+        };
         let (latest, before) = (snapshot.latest(), snapshot.clone());
         *snapshot = latest.clone();
         drop(states);
@@ -147,42 +176,43 @@ impl Repositories {
             self.controller.queue.push(key.clone());
         }
         if latest.refs != before.refs {
-            self.tell(key);
+            self.notify(key);
         }
     }
 
-    async fn pass(self: Arc<Self>, key: Key) -> Action {
+    async fn reconcile(self: Arc<Self>, key: Key) -> Action {
         let repository = match self.controller.get(&key) {
             Ok(Some(repository)) => repository,
             Err(Blocked::Waiting) => return Action::AwaitChange,
             Ok(None) | Err(Blocked::By(_)) => {
                 self.states.lock().remove(&key);
-                self.tell(&key);
+                self.notify(&key);
                 return Action::AwaitChange;
             }
         };
         let began = now();
         let mut clone = self.states.lock().get(&key).and_then(|state| state.clone.clone());
-        let looked = self.look(&key, &repository, &mut clone).await;
-        let outcome = looked.clone().map(|(snapshot, _)| snapshot);
-        let state = State { version: version_of(&repository), outcome: outcome.clone(), clone };
-        let news = state.news();
+        let synced = self.sync(&key, &repository, &mut clone).await;
+        let outcome = synced.clone().map(|(snapshot, _)| snapshot);
+        let state =
+            RepositoryState { version: version_of(&repository), outcome: outcome.clone(), clone };
+        let visible = state.visible();
         let before = self.states.lock().insert(key.clone(), state);
-        if before.is_none_or(|before| before.news() != news) {
-            self.tell(&key);
+        if before.is_none_or(|before| before.visible() != visible) {
+            self.notify(&key);
         }
 
         let once = repository.spec.sync.as_ref().and_then(|sync| sync.run_once_at.clone());
         let until_once =
             once.as_ref().and_then(|once| Duration::try_from(once.0.duration_since(began.0)).ok());
         let until_once = until_once.filter(|wait| !wait.is_zero());
-        let next = match &looked {
-            Ok((_, interval)) => {
-                Action::RequeueAfter(jitter(*interval).min(until_once.unwrap_or(*interval)))
-            }
-            Err(problem) if problem.reason == Reason::InvalidSpec => Action::AwaitChange,
-            Err(_) => Action::Retry,
-        };
+        let timed = synced
+            .map(|(_, interval)| jitter(interval).min(until_once.unwrap_or(interval)))
+            .map_err(with_retry);
+        let next = timed
+            .as_ref()
+            .map_or_else(|problem| problem.retry.into(), |&wait| Action::RequeueAfter(wait));
+        let reported = timed.map(|_| ready());
         if !self.operator.scope.watch.contains(&key.namespace) {
             return next;
         }
@@ -190,26 +220,28 @@ impl Repositories {
         if outcome.is_ok() && until_once.is_none() {
             status.observed_run_once_at = once;
         }
-        let outcome = outcome.map(|_| ready());
-        next.sooner(self.controller.report(&repository, &outcome, status).await)
+        next.sooner(self.controller.report(&repository, &reported, status).await)
     }
 
-    async fn look(
+    async fn sync(
         &self,
         key: &Key,
         repository: &Repository,
-        clone: &mut Option<(Digest, Arc<Bare>)>,
+        clone: &mut Option<(Digest, Arc<BareClone>)>,
     ) -> Result<(Snapshot, Duration), Problem> {
         let (git, address, layout) = spec::source(&repository.spec, &self.settings.guard)?;
         let interval = spec::interval(&repository.spec, self.settings.interval)?;
         let (credential, secret) =
             credential::read(&self.operator.hub, &key.namespace, git, address.transport).await?;
         let digest = Digest::of_parts([secret.as_ref(), address.to_string().as_bytes()]);
-        let bare = match clone.take().filter(|(known, bare)| *known == digest && !bare.is_worn()) {
+        let bare = match clone
+            .take()
+            .filter(|(known, bare)| *known == digest && !bare.needs_replacing())
+        {
             Some((_, bare)) => bare,
             None => {
-                let identity = Identity::Operator { credential, server: self.server(&address) };
-                Arc::new(Bare::new(&self.scratch, address, identity)?)
+                let identity = GitIdentity::Operator { credential, server: self.server(&address) };
+                Arc::new(BareClone::new(&self.scratch, address, identity)?)
             }
         };
         *clone = Some((digest, bare.clone()));
@@ -219,8 +251,10 @@ impl Repositories {
             edit.create_branch().await?;
             require_lease(&self.operator)?;
             match edit.push().await {
-                Ok(()) | Err(Unpushed::Raced) => snapshot = snapshot.latest(),
-                Err(Unpushed::Refused(problem) | Unpushed::Failed(problem)) => return Err(problem),
+                Ok(()) | Err(PushError::Raced) => snapshot = snapshot.latest(),
+                Err(PushError::Refused(problem) | PushError::Failed(problem)) => {
+                    return Err(problem);
+                }
             }
         }
         snapshot.tip()?;
@@ -237,7 +271,7 @@ impl Repositories {
         server
     }
 
-    fn tell(&self, key: &Key) {
+    fn notify(&self, key: &Key) {
         self.listeners
             .lock()
             .iter()
@@ -245,15 +279,20 @@ impl Repositories {
     }
 }
 
-impl State {
-    /// All that its users can tell about it.
-    fn news(&self) -> (Version, Result<Arc<Refs>, Problem>) {
+impl RepositoryState {
+    /// The part that listeners are notified of when it changes.
+    fn visible(&self) -> (Version, Result<Arc<Refs>, Problem>) {
         (self.version.clone(), self.outcome.clone().map(|snapshot| snapshot.refs))
     }
 }
 
 fn version_of(repository: &Repository) -> Version {
     (repository.metadata.uid.clone(), repository.metadata.generation)
+}
+
+/// Neither the server nor the Secret is watched, so only an invalid spec can wait for a change.
+fn with_retry(problem: Problem) -> Problem {
+    if problem.reason == Reason::InvalidSpec { problem } else { problem.retry(Retry::Backoff) }
 }
 
 fn ready() -> Success {
@@ -272,8 +311,12 @@ async fn status(repository: &Repository, outcome: &Result<Snapshot, Problem>) ->
         && snapshot.tip().ok() != status.git_commit_hash.as_ref()
     {
         status.git_commit_hash = snapshot.tip().ok().cloned();
-        status.package_count =
-            snapshot.catalog().on_branch().await.ok().and_then(|it| it.len().try_into().ok());
+        status.package_count = snapshot
+            .catalog()
+            .on_branch()
+            .await
+            .ok()
+            .and_then(|packages| packages.len().try_into().ok());
         status.last_full_sync_time = Some(now());
     }
     status

@@ -3,68 +3,44 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use lanyard_api::porch::{DownstreamPlace, Lifecycle, Repository};
+use lanyard_api::porch::{DownstreamPlace, Lifecycle};
 use lanyard_kpt::Gate;
 use lanyard_net::Guard;
+use lanyard_runtime::command::Mode;
+use lanyard_runtime::conflict::{self, Attempt};
 use lanyard_runtime::{Key, Problem, Reason};
 
 use crate::catalog::{Catalog, Snapshot, invalid};
 use crate::edit::Edit;
-use crate::git::{Author, Bare, Identity, Scratch, Unpushed};
+use crate::git::{Author, BareClone, GitIdentity, PushError, Scratch, unavailable};
 use crate::layout::{Layout, Revision, is_path};
-use crate::programs::Workshop;
+use crate::programs::RenderPool;
 use crate::publishing::require_rendered;
 use crate::references;
-use crate::repositories::spec;
 use crate::variants::ownership::OWNER;
 
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 /// Publishing moves the branch, which others' packages share, so it is tried again a few times.
-const TRIES: usize = 5;
-
-/// Where `repository` keeps `package`.
-pub fn place_of(repository: &Repository, package: &str) -> Result<DownstreamPlace, Problem> {
-    let (_, address, Layout { branch, directory }) =
-        spec::source(&repository.spec, &Guard::default())?;
-    let Key { namespace, name: repo } = Key::of(repository);
-    Ok(DownstreamPlace {
-        namespace,
-        repo,
-        package: package.into(),
-        url: address.to_string(),
-        branch,
-        directory,
-    })
-}
+const PUBLISH_ATTEMPTS: usize = 5;
 
 /// A fresh clone of one repository.
 pub struct Review {
     catalog: Catalog,
-    is_dry_run: bool,
+    mode: Mode,
     _scratch: Scratch,
 }
 
 impl Review {
-    /// Fetches the repository of `place`.
-    pub async fn open(place: &DownstreamPlace) -> Result<Self, Problem> {
+    /// Fetches the repository of `place`. In a dry run, decisions are checked but never pushed.
+    pub async fn open(place: &DownstreamPlace, mode: Mode) -> Result<Self, Problem> {
         let address = Guard::default().admit_git(&place.url).map_err(references::invalid)?;
-        let layout = Layout::new(&place.branch, &place.directory).map_err(references::invalid)?;
-        let scratch = Scratch::new(&std::env::temp_dir()).map_err(|error| {
-            Problem::new(
-                Reason::RepositoryUnavailable,
-                format!("cannot make a temporary folder: {error}"),
-            )
-        })?;
-        let bare = Arc::new(Bare::new(&scratch, address, Identity::Caller)?);
+        let layout = Layout::new(&place.branch, &place.directory)?;
+        let scratch = Scratch::new(&std::env::temp_dir())
+            .map_err(|error| unavailable(format!("cannot make a temporary folder: {error}")))?;
+        let bare = Arc::new(BareClone::new(&scratch, address, GitIdentity::Caller)?);
         let snapshot = Snapshot { refs: bare.refresh().await?, bare, layout };
-        Ok(Self { catalog: snapshot.catalog(), is_dry_run: false, _scratch: scratch })
-    }
-
-    /// The same review, whose decisions are checked and worked out as usual, but never pushed.
-    #[must_use]
-    pub fn without_pushing(self) -> Self {
-        Self { is_dry_run: true, ..self }
+        Ok(Self { catalog: snapshot.catalog(), mode, _scratch: scratch })
     }
 
     /// Every package that has a ref or is on the branch.
@@ -72,7 +48,7 @@ impl Review {
         let Snapshot { layout, refs, .. } = &self.catalog.snapshot;
         let mut packages =
             if refs.is_empty() { BTreeSet::new() } else { self.catalog.on_branch().await? };
-        packages.extend(layout.revisions(refs, None).into_iter().map(|it| it.package));
+        packages.extend(layout.revisions(refs, None).into_iter().map(|revision| revision.package));
         Ok(packages)
     }
 
@@ -94,7 +70,7 @@ impl Review {
             .summary(revision)
             .await
             .ok()
-            .and_then(|mut it| it.annotations.remove(OWNER));
+            .and_then(|mut summary| summary.annotations.remove(OWNER));
         owner.is_some_and(|owner| owner.ends_with(&format!("/{key}")))
     }
 
@@ -111,36 +87,28 @@ impl Review {
 
     /// Makes a proposal of a draft that meets its gates.
     pub async fn propose(&mut self, draft: &Revision) -> Result<Revision, Problem> {
-        self.require_ready(draft).await?;
-        self.turn(draft, Lifecycle::Proposed).await
+        require_ready(&mut self.catalog, draft).await?;
+        self.set_lifecycle(draft, Lifecycle::Proposed).await
     }
 
     /// Publishes exactly this commit of a draft or a proposal that meets its gates.
-    pub async fn approve(&mut self, work: &Revision) -> Result<Revision, Problem> {
+    pub async fn approve(&self, work: &Revision) -> Result<Revision, Problem> {
         let author = self.author().await?;
-        for _ in 0..TRIES {
-            self.require_ready(work).await?;
-            let mut edit = Edit::new(&self.catalog.snapshot, author.clone());
-            let published = edit.publish(work).await?;
-            match self.push(edit).await {
-                Err(Unpushed::Raced) => self.catalog = self.catalog.snapshot.latest().catalog(),
-                other => return other.map(|()| published).map_err(|it| unpushed(it, work)),
-            }
-            if self.catalog.snapshot.refs.get(&work.reference) != Some(&work.commit) {
-                break;
-            }
-        }
-        Err(unpushed(Unpushed::Raced, work))
+        let raced = |error: &PushError| *error == PushError::Raced;
+        let publish = |attempt| self.publish(work, &author, attempt);
+        conflict::retry_if(PUBLISH_ATTEMPTS, raced, publish)
+            .await
+            .map_err(|error| unpushed(error, work))
     }
 
     /// Makes a draft of a proposal again, or takes back the proposal to delete what is published.
     pub async fn reject(&mut self, revision: &Revision) -> Result<Revision, Problem> {
-        if revision.is_work() {
-            return self.turn(revision, Lifecycle::Draft).await;
+        if revision.is_unpublished() {
+            return self.set_lifecycle(revision, Lifecycle::Draft).await;
         }
         let mut edit = self.edit();
         edit.keep(revision);
-        self.push(edit).await.map_err(|it| unpushed(it, revision))?;
+        self.push(edit).await.map_err(|error| unpushed(error, revision))?;
         Ok(Revision { lifecycle: Lifecycle::Published, ..revision.clone() })
     }
 
@@ -148,10 +116,34 @@ impl Review {
     pub async fn discard(&mut self, work: &Revision) -> Result<(), Problem> {
         let mut edit = self.edit();
         edit.remove(work);
-        self.push(edit).await.map_err(|it| unpushed(it, work))
+        self.push(edit).await.map_err(|error| unpushed(error, work))
     }
 
-    async fn turn(&mut self, work: &Revision, lifecycle: Lifecycle) -> Result<Revision, Problem> {
+    async fn publish(
+        &self,
+        work: &Revision,
+        author: &Author,
+        attempt: Attempt,
+    ) -> Result<Revision, PushError> {
+        let snapshot = match attempt {
+            Attempt::First => self.catalog.snapshot.clone(),
+            Attempt::AfterConflict => self.catalog.snapshot.latest(),
+        };
+        // Another package may move the branch, but only the commit that was reviewed is published.
+        if snapshot.refs.get(&work.reference) != Some(&work.commit) {
+            return Err(PushError::Failed(unpushed(PushError::Raced, work)));
+        }
+        require_ready(&mut snapshot.catalog(), work).await.map_err(PushError::Failed)?;
+        let mut edit = Edit::new(&snapshot, author.clone());
+        let published = edit.publish(work).await.map_err(PushError::Failed)?;
+        self.push(edit).await.map(|()| published)
+    }
+
+    async fn set_lifecycle(
+        &mut self,
+        work: &Revision,
+        lifecycle: Lifecycle,
+    ) -> Result<Revision, Problem> {
         let mut edit = self.edit();
         let taken = || {
             Problem::new(
@@ -160,40 +152,17 @@ impl Review {
             )
             .fix("delete one of the branches")
         };
-        let turned = edit.turn(work, lifecycle).ok_or_else(taken)?;
-        self.push(edit).await.map(|()| turned).map_err(|it| unpushed(it, work))
+        let changed = edit.set_lifecycle(work, lifecycle).ok_or_else(taken)?;
+        self.push(edit).await.map(|()| changed).map_err(|error| unpushed(error, work))
     }
 
-    async fn push(&self, edit: Edit) -> Result<(), Unpushed> {
-        if self.is_dry_run { Ok(()) } else { edit.push().await }
+    async fn push(&self, edit: Edit) -> Result<(), PushError> {
+        if self.mode == Mode::DryRun { Ok(()) } else { edit.push().await }
     }
 
     /// A change that makes no commit, and so needs no author.
     fn edit(&self) -> Edit {
         Edit::new(&self.catalog.snapshot, Author::new("", ""))
-    }
-
-    async fn require_ready(&mut self, work: &Revision) -> Result<(), Problem> {
-        references::ensure(
-            is_path(&work.package),
-            format_args!("{:?} is no package's path", work.package),
-        )?;
-        let files = self.catalog.content(work).await?;
-        files.objects().map_err(|it| invalid(it).about(work.short_reference()))?;
-        let gates =
-            Vec::from_iter(self.gates(work).await?.iter().map(ToString::to_string)).join("; ");
-        if !gates.is_empty() {
-            let message = format!(
-                "{} is held until these conditions are True in its Kptfile: {gates}",
-                work.short_reference()
-            );
-            return Err(Problem::new(Reason::InvalidPackage, message));
-        }
-        self.catalog.require_fresh(work).await?;
-        if self.catalog.has_been_edited(work).await? {
-            require_rendered(&Workshop::new(&[]), work, files).await?;
-        }
-        Ok(())
     }
 
     async fn author(&self) -> Result<Author, Problem> {
@@ -206,22 +175,45 @@ impl Review {
             .unwrap_or_default();
         let parts =
             ident.split_once('<').and_then(|(name, rest)| Some((name, rest.split_once('>')?.0)));
-        let nameless = "Git does not know who approves; set user.name and user.email with `git config --global`";
-        parts
-            .map(|(name, email)| Author::new(name, email))
-            .ok_or_else(|| references::invalid(nameless))
+        parts.map(|(name, email)| Author::new(name, email)).ok_or_else(|| {
+            references::invalid("Git does not know who approves")
+                .fix("set user.name and user.email with `git config --global`")
+        })
     }
 }
 
-fn unpushed(cause: Unpushed, revision: &Revision) -> Problem {
+/// Refuses a draft or a proposal that must not be published as it is.
+async fn require_ready(catalog: &mut Catalog, work: &Revision) -> Result<(), Problem> {
+    references::ensure(
+        is_path(&work.package),
+        format_args!("{:?} is no package's path", work.package),
+    )?;
+    let files = catalog.content(work).await?;
+    files.objects().map_err(|error| invalid(error).about(work.short_reference()))?;
+    let gates =
+        Vec::from_iter(catalog.summary(work).await?.unmet_gates.iter().map(ToString::to_string))
+            .join("; ");
+    if !gates.is_empty() {
+        let message = format!(
+            "{} is held until these conditions are True in its Kptfile: {gates}",
+            work.short_reference()
+        );
+        return Err(Problem::new(Reason::InvalidPackage, message));
+    }
+    catalog.require_fresh(work).await?;
+    if catalog.has_been_edited(work).await? {
+        require_rendered(&RenderPool::new(&[]), work, files).await?;
+    }
+    Ok(())
+}
+
+fn unpushed(cause: PushError, revision: &Revision) -> Problem {
     match cause {
-        Unpushed::Refused(problem) | Unpushed::Failed(problem) => problem,
-        Unpushed::Raced => {
-            let message = format!(
-                "{} changed meanwhile, so nothing was pushed; look at it again",
-                revision.short_reference()
-            );
-            Problem::new(Reason::PushRefused, message)
+        PushError::Refused(problem) | PushError::Failed(problem) => problem,
+        PushError::Raced => {
+            let cause =
+                format!("{} changed meanwhile, so nothing was pushed", revision.short_reference());
+            Problem::new(Reason::PushRefused, cause).fix("look at it again")
         }
     }
 }

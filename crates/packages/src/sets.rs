@@ -1,6 +1,7 @@
 //! The PackageVariantSet controller.
 
 mod children;
+mod destination;
 mod expressions;
 mod naming;
 mod removal;
@@ -14,50 +15,47 @@ use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use lanyard_api::condition::{Condition, ConditionStatus, READY};
-use lanyard_api::porch::{PackageVariant, PackageVariantSet, PackageVariantSetStatus};
+use lanyard_api::porch::{
+    PackageVariant, PackageVariantSet, PackageVariantSetStatus, PendingVariantRemoval,
+};
 use lanyard_runtime::status::{Outcome, Success};
 use lanyard_runtime::{Action, ApiError, Blocked, Change, Controller, Key, Problem, Reason, Task};
 
 pub use self::children::is_child;
-use self::children::{Plan, Write};
+use self::children::{SetPlan, VariantWrite};
 pub use self::expressions::{CEL_COMMAND, cel_in_child};
 use self::removal::RemovalClock;
 pub use self::targets::selector;
 use crate::conditions::Conditions;
+use crate::context::ModuleContext;
+use crate::references;
+use crate::refusals::Refusals;
 use crate::variants::{Variants, spec};
-use crate::{Engine, references};
 
 const WRITES_AT_ONCE: usize = 16;
 /// Keeps the status of a set of 10,000 variants well inside the size of an object.
 const MOST_PENDING_IN_STATUS: usize = 100;
 
-/// What tells one of a set's variants from another.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
-    repository: Key,
-    package: String,
-}
-
 struct Sets {
-    engine: Arc<Engine>,
+    context: Arc<ModuleContext>,
     variants: Arc<Variants>,
     controller: Controller<PackageVariantSet>,
 }
 
 /// Runs the controller until the task is dropped.
-pub fn start(engine: &Arc<Engine>, variants: Arc<Variants>) -> Task {
-    let operator = &engine.operator;
+pub fn start(context: &Arc<ModuleContext>, variants: Arc<Variants>) -> Task {
+    let operator = &context.operator;
     let controller = Controller::<PackageVariantSet>::start(
         operator,
         operator.watch(operator.scope.watch.clone()),
     );
-    engine.reader.grants.listen(
-        controller.waker(|change, key, set| namespaces(key, set).any(|it| change.touches(&it))),
-    );
-    engine.repositories.controller.objects.listen(
-        controller.waker(|change, key, set| namespaces(key, set).any(|it| change.touches(&it))),
-    );
-    engine.repositories.listen(controller.waker(|change: &Change<()>, key, set| {
+    context.reader.grants.listen(controller.waker(|change, key, set| {
+        namespaces(key, set).any(|namespace| change.touches(&namespace))
+    }));
+    context.repositories.controller.objects.listen(controller.waker(|change, key, set| {
+        namespaces(key, set).any(|namespace| change.touches(&namespace))
+    }));
+    context.repositories.listen(controller.waker(|change: &Change<()>, key, set| {
         change.concerns(&references::key(
             &key.namespace,
             &set.spec.upstream.namespace,
@@ -65,14 +63,14 @@ pub fn start(engine: &Arc<Engine>, variants: Arc<Variants>) -> Task {
         ))
     }));
     let (finder, wake) = (controller.objects.finder(), controller.queue.clone());
-    engine.kinds.listen(move |kind, change| {
+    context.kinds.listen(move |kind, change| {
         wake.extend(finder.keys(|key, set| {
             let mut selectors =
-                set.spec.targets.iter().filter_map(|it| it.object_selector.as_ref());
-            selectors.any(|it| {
-                it.kind == kind
+                set.spec.targets.iter().filter_map(|target| target.object_selector.as_ref());
+            selectors.any(|selector| {
+                selector.kind == kind
                     && change.touches(
-                        &references::key(&key.namespace, &it.among.namespace, "").namespace,
+                        &references::key(&key.namespace, &selector.among.namespace, "").namespace,
                     )
             })
         }));
@@ -88,13 +86,13 @@ pub fn start(engine: &Arc<Engine>, variants: Arc<Variants>) -> Task {
     ));
 
     let queue = controller.queue.clone();
-    let sets = Arc::new(Sets { engine: engine.clone(), variants, controller });
-    queue.serve(operator.metrics.reconciles("packagevariantset"), sets, Sets::pass)
+    let sets = Arc::new(Sets { context: context.clone(), variants, controller });
+    queue.serve(operator.metrics.reconciles("packagevariantset"), sets, Sets::reconcile)
 }
 
 impl Sets {
-    async fn pass(self: Arc<Self>, key: Key) -> Action {
-        // The variants go by their owner references.
+    async fn reconcile(self: Arc<Self>, key: Key) -> Action {
+        // Kubernetes deletes a deleted set's variants, by their owner references.
         let Ok(Some(set)) = self.controller.get(&key) else { return Action::AwaitChange };
         if set.metadata.deletion_timestamp.is_some() {
             return Action::AwaitChange;
@@ -107,12 +105,8 @@ impl Sets {
             Err(Blocked::Waiting) => return Action::AwaitChange,
             Err(Blocked::By(problem)) => Err(problem),
         };
-        let next = match &outcome {
-            Ok(_) if set.spec.service_account_name.is_empty() => Action::AwaitChange,
-            Err(problem) if problem.reason == Reason::ApiError => Action::Retry,
-            _ => Action::RequeueAfter(self.engine.settings.interval),
-        };
-        let next = next.sooner(removal);
+        let is_watched = outcome.is_ok() && set.spec.service_account_name.is_empty();
+        let next = if is_watched { removal } else { removal.sooner(self.context.resync()) };
         status.conditions = conditions(&set, &outcome);
         status.observed_generation = set.metadata.generation;
         next.sooner(self.controller.report(&set, &outcome, status).await)
@@ -127,34 +121,26 @@ impl Sets {
         status: &mut PackageVariantSetStatus,
         removal: &mut Action,
     ) -> Result<Option<Success>, Blocked> {
-        let mut wanted = targets::expand(&self.engine, key, set).await?;
+        let mut refusals = Refusals::default();
+        let expanded = targets::expand(&self.context, key, set, &mut refusals).await;
+        status.refused_reference = match &expanded {
+            Err(Blocked::By(problem)) => refusals.behind(problem),
+            _ => None,
+        };
+        let mut wanted = expanded?;
         let existing = self.variants.controller.objects.list_partly(&key.namespace)?;
         let clock =
-            RemovalClock { now: Timestamp::now(), delay: self.engine.settings.removal_delay };
-        let Plan { writes, count, mut pending } =
+            RemovalClock { now: Timestamp::now(), delay: self.context.settings.removal_delay };
+        let SetPlan { writes, count, mut pending } =
             children::plan(set, &mut wanted, &existing.readable, clock);
-        if let Some(variant) =
-            existing.unreadable.iter().find(|it| children::spoils(set, &writes, it))
+        if let Some(variant) = existing
+            .unreadable
+            .iter()
+            .find(|variant| children::is_blocked_by(set, &writes, variant))
         {
             return Err(variant.problem.clone().into());
         }
-        let calls: Vec<_> = writes.iter().map(|write| self.write(write)).collect();
-        let results: Vec<_> = futures::stream::iter(calls).buffered(WRITES_AT_ONCE).collect().await;
-        let scheduled =
-            BTreeSet::from_iter(writes.iter().zip(&results).filter_map(|done| match done {
-                (Write::Schedule(variant), Ok(())) => Some(variant.name_any()),
-                _ => None,
-            }));
-        let news =
-            Vec::from_iter(pending.iter().filter(|entry| scheduled.contains(&entry.variant)));
-        if let Some(message) = removal::announcement(&news) {
-            tracing::warn!(object = %key, "{message}");
-            self.controller
-                .reporter()
-                .warn(set.object_ref(&()), "RemovalScheduled", &message)
-                .await;
-        }
-        match results.into_iter().find_map(Result::err) {
+        match self.apply(set, &writes, &pending).await.err() {
             Some(error) if error.lost_race() => return Ok(None),
             Some(error) => return Err(Problem::from(error).into()),
             None => status.variants = count.try_into().ok(),
@@ -168,24 +154,53 @@ impl Sets {
         }
         pending.truncate(MOST_PENDING_IN_STATUS);
         status.pending_removal = pending;
+        status.refused_reference = wanted.problems.first().and_then(|first| refusals.behind(first));
         match &wanted.problems[..] {
             [] => Ok(Some(Success { reason: "Reconciled", message })),
             [only] => Err(only.clone().into()),
             [first, more @ ..] => {
-                Err(Problem::new(first.reason, format!("{first} (and {} more)", more.len())).into())
+                let cause = format!("{first} (and {} more)", more.len());
+                Err(Problem::new(first.reason, cause).retry(first.retry).into())
             }
         }
     }
 
-    async fn write(&self, write: &Write) -> Result<(), ApiError> {
-        let (hub, variants) = (&self.engine.operator.hub, &self.variants);
-        let expect = |it| variants.gathering.expect_write(spec::home(&Key::of(it), it).0);
+    /// Makes the writes, and records one event for the variants whose removal they schedule.
+    async fn apply(
+        &self,
+        set: &PackageVariantSet,
+        writes: &[VariantWrite],
+        pending: &[PendingVariantRemoval],
+    ) -> Result<(), ApiError> {
+        let calls: Vec<_> = writes.iter().map(|write| self.write(write)).collect();
+        let results: Vec<_> = futures::stream::iter(calls).buffered(WRITES_AT_ONCE).collect().await;
+        let scheduled =
+            BTreeSet::from_iter(writes.iter().zip(&results).filter_map(|done| match done {
+                (VariantWrite::Schedule(variant), Ok(())) => Some(variant.name_any()),
+                _ => None,
+            }));
+        let news =
+            Vec::from_iter(pending.iter().filter(|entry| scheduled.contains(&entry.variant)));
+        if let Some(message) = removal::announcement(&news) {
+            tracing::warn!(object = %Key::of(set), "{message}");
+            self.controller
+                .reporter()
+                .warn(set.object_ref(&()), "RemovalScheduled", &message)
+                .await;
+        }
+        results.into_iter().collect()
+    }
+
+    async fn write(&self, write: &VariantWrite) -> Result<(), ApiError> {
+        let (hub, variants) = (&self.context.operator.hub, &self.variants);
+        let expect =
+            |variant| variants.batcher.expect_write(spec::home(&Key::of(variant), variant).0);
         let (_expected, written) = match write {
-            Write::Create(variant) => (expect(variant), hub.create(variant).await?),
-            Write::Replace(variant) | Write::Schedule(variant) => {
+            VariantWrite::Create(variant) => (expect(variant), hub.create(variant).await?),
+            VariantWrite::Replace(variant) | VariantWrite::Schedule(variant) => {
                 (expect(variant), hub.replace(variant).await?)
             }
-            Write::Delete(variant) => {
+            VariantWrite::Delete(variant) => {
                 tracing::info!(
                     variant = variant.name_any(),
                     "deleting a variant that its set no longer asks for"
@@ -204,15 +219,15 @@ fn namespaces(key: &Key, set: &PackageVariantSet) -> impl Iterator<Item = String
         let selectors = target
             .repository_selector
             .iter()
-            .chain(target.object_selector.iter().map(|it| &it.among));
-        let listed = target.repositories.iter().map(|it| &it.namespace);
+            .chain(target.object_selector.iter().map(|selector| &selector.among));
+        let listed = target.repositories.iter().map(|listed| &listed.namespace);
         listed
-            .chain(selectors.map(|it| &it.namespace))
-            .chain(target.template.iter().map(|it| &it.downstream.namespace))
+            .chain(selectors.map(|selector| &selector.namespace))
+            .chain(target.template.iter().map(|template| &template.downstream.namespace))
     });
     of_targets
         .chain([&set.spec.upstream.namespace])
-        .map(|it| references::key(&key.namespace, it, "").namespace)
+        .map(|namespace| references::key(&key.namespace, namespace, "").namespace)
 }
 
 fn conditions(set: &PackageVariantSet, outcome: &Outcome) -> Vec<Condition> {

@@ -12,11 +12,11 @@ use tokio::sync::OnceCell;
 
 use crate::git::Oid;
 use crate::layout::Revision;
-use crate::programs::Workshop;
-use crate::repositories::Opened;
+use crate::programs::RenderPool;
+use crate::repositories::OpenRepository;
 
 /// A blueprint, ready to be cloned.
-pub struct Source {
+pub struct LoadedBlueprint {
     pub blueprint: Blueprint,
     pub origin: Origin,
     /// The name of its revision.
@@ -25,16 +25,16 @@ pub struct Source {
     pub tree: Option<Oid>,
 }
 
-/// Keeps a [`Source`] in memory for as long as it is held.
-pub type Held = Arc<OnceCell<Arc<Source>>>;
+/// Keeps a [`LoadedBlueprint`] in memory for as long as it is held.
+pub type BlueprintSlot = Arc<OnceCell<Arc<LoadedBlueprint>>>;
 
-/// The blueprints that are in use just now, so that the rounds of many repositories read each once.
+/// The blueprints that are in use just now, so that the batches of many repositories read each once.
 #[derive(Default)]
-pub struct Sources(Mutex<HashMap<Digest, Weak<OnceCell<Arc<Source>>>>>);
+pub struct BlueprintCache(Mutex<HashMap<Digest, Weak<OnceCell<Arc<LoadedBlueprint>>>>>);
 
-impl Sources {
-    /// The place for what `wanted` means in `repository`.
-    pub fn hold(&self, repository: &Opened, wanted: &Upstream) -> Held {
+impl BlueprintCache {
+    /// The slot for the revision that `wanted` means in `repository`.
+    pub fn hold(&self, repository: &OpenRepository, wanted: &Upstream) -> BlueprintSlot {
         let mut known = self.0.lock();
         known.retain(|_, source| source.strong_count() > 0);
         let entry = known.entry(digest(repository, wanted)).or_default();
@@ -44,32 +44,32 @@ impl Sources {
     }
 }
 
-/// Changes whenever what `wanted` means may have.
-pub fn digest(repository: &Opened, wanted: &Upstream) -> Digest {
+/// A digest that changes whenever `wanted` may mean another revision.
+pub fn digest(repository: &OpenRepository, wanted: &Upstream) -> Digest {
     let tip = repository.snapshot.tip().ok().filter(|_| wanted.revision < 1);
     let named = format!("{} {} {} {tip:?}", repository.key, wanted.revision, wanted.workspace_name);
     Digest::of_parts([named.as_bytes(), repository.snapshot.digest(&wanted.package).as_ref()])
 }
 
 /// The revision that `wanted` means.
-pub async fn find(repository: &Opened, wanted: &Upstream) -> Result<Revision, Problem> {
+pub async fn find(repository: &OpenRepository, wanted: &Upstream) -> Result<Revision, Problem> {
     choose(repository.snapshot.catalog().revisions(&wanted.package).await?, wanted)
-        .map_err(|it| about(it, repository, wanted))
+        .map_err(|problem| about(problem, repository, wanted))
 }
 
 /// Reads that revision.
 pub async fn read(
-    repository: &Opened,
+    repository: &OpenRepository,
     wanted: &Upstream,
-    workshop: &Workshop,
-) -> Result<Arc<Source>, Problem> {
+    render_pool: &RenderPool,
+) -> Result<Arc<LoadedBlueprint>, Problem> {
     let (snapshot, mut catalog) = (&repository.snapshot, repository.snapshot.catalog());
     let read = async {
         let revision = choose(catalog.revisions(&wanted.package).await?, wanted)?;
         let (full, content) =
             (snapshot.layout.full(&wanted.package), catalog.content(&revision).await?);
-        Ok(Arc::new(Source {
-            blueprint: workshop.run(|_| Blueprint::new(content)).await?,
+        Ok(Arc::new(LoadedBlueprint {
+            blueprint: render_pool.run(|_| Blueprint::new(content)).await?,
             tree: catalog.objects.id(&revision.commit, &full).await?,
             name: revision.name(&repository.key.name),
             origin: Origin {
@@ -80,32 +80,37 @@ pub async fn read(
             },
         }))
     };
-    read.await.map_err(|it| about(it, repository, wanted))
+    read.await.map_err(|problem| about(problem, repository, wanted))
 }
 
-fn about(problem: Problem, repository: &Opened, wanted: &Upstream) -> Problem {
+fn about(problem: Problem, repository: &OpenRepository, wanted: &Upstream) -> Problem {
     problem.about(format!("upstream {} in Repository {}", wanted.package, repository.key))
 }
 
 /// A draft or a proposal is never an upstream: nobody has approved it.
 fn choose(revisions: Vec<Revision>, wanted: &Upstream) -> Result<Revision, Problem> {
-    let published: Vec<_> = revisions.into_iter().filter(|it| !it.is_work()).collect();
+    let published: Vec<_> =
+        revisions.into_iter().filter(|revision| !revision.is_unpublished()).collect();
     let workspace = &wanted.workspace_name;
-    let named = |it: &Revision| it.workspace == *workspace || it.suffix() == workspace;
+    let named =
+        |revision: &Revision| revision.workspace == *workspace || revision.suffix() == workspace;
     let found = match wanted.revision {
-        1.. => published.iter().find(|it| it.number == wanted.revision),
-        _ if workspace.is_empty() => published.iter().find(|it| !it.is_tagged()),
+        1.. => published.iter().find(|revision| revision.number == wanted.revision),
+        _ if workspace.is_empty() => published.iter().find(|revision| !revision.is_tagged()),
         // The branch's name means its tip, even if some workspace was called that too.
-        _ => published.iter().filter(|it| named(it)).min_by_key(|it| it.is_tagged()),
+        _ => published
+            .iter()
+            .filter(|revision| named(revision))
+            .min_by_key(|revision| revision.is_tagged()),
     };
     match found {
         Some(found) if workspace.is_empty() || named(found) => Ok(found.clone()),
         Some(found) => {
-            let message = format!(
-                "revision {} is workspace {}, not {workspace}; give only one of them",
+            let cause = format!(
+                "revision {} is workspace {}, not {workspace}",
                 found.number, found.workspace
             );
-            Err(Problem::new(Reason::InvalidSpec, message))
+            Err(Problem::new(Reason::InvalidSpec, cause).fix("give only one of them"))
         }
         None if published.is_empty() => {
             Err(Problem::new(Reason::UpstreamNotFound, "no such package is published")
@@ -151,7 +156,7 @@ mod tests {
                 Upstream { revision, workspace_name: workspace.into(), ..Upstream::default() };
             let chosen = choose(revisions.clone(), &wanted);
             assert_eq!(
-                chosen.as_ref().map(Revision::short_reference).map_err(|it| it.reason),
+                chosen.as_ref().map(Revision::short_reference).map_err(|problem| problem.reason),
                 expected,
                 "{wanted:?}"
             );

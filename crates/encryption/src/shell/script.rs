@@ -1,13 +1,15 @@
 //! Running a shell script, and telling its output from that of login scripts.
 
+use std::io::ErrorKind;
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use lanyard_runtime::child::{Ended, Group, Options, Running, Stderr, Stdin};
+use lanyard_runtime::duration;
 use ring::rand::{SystemRandom, generate};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use zeroize::Zeroizing;
 
@@ -23,8 +25,12 @@ pub(super) const NO: u8 = 3;
 /// Ends a script that lasts until our end of its input closes, which even SIGKILL brings about.
 pub(super) const HOLD: &str = r#"echo "$mark held"; cat >/dev/null"#;
 
-/// Room for any likely file, since a buffer that grows leaves copies that nobody wipes.
-const CAPACITY: usize = 64 * 1024;
+/// Far more than any configuration file or list of processes.
+const OUTPUT_LIMIT: usize = 256 << 20;
+
+/// A signal to our whole group must miss a script, so that it sees its input end and cleans up.
+const OPTIONS: Options =
+    Options { group: Group::Detached, stdin: Stdin::Pipe, stderr: Stderr::Head(1 << 20) };
 
 /// A script with its arguments, whose output lies between two random marks.
 pub(super) struct Script {
@@ -41,10 +47,13 @@ pub(super) struct Output {
 
 /// A script that has reached [`HOLD`].
 #[derive(Debug)]
-pub(super) struct Held {
-    child: Child,
+pub(super) struct HeldScript {
+    child: Running,
+    _stdin: ChildStdin,
     _stdout: BufReader<ChildStdout>,
 }
+
+pub(super) use HeldScript as Held;
 
 impl Script {
     /// `body` runs under `set -e`, and sees `args` as `$1` and onwards.
@@ -70,39 +79,24 @@ impl Script {
         input: &[u8],
         deadline: Duration,
     ) -> Result<Output> {
-        let mut child = spawn(&mut command)?;
-        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(mut stdin), Some(mut out), Some(mut err)) = pipes else { bail!("no pipes") };
-        let (mut stdout, mut stderr) = (Zeroizing::new(Vec::with_capacity(CAPACITY)), Vec::new());
-        // A script that stops reading says why by itself.
-        let feed = async move { stdin.write_all(input).await.or(Ok(())) };
-        let work = async {
-            tokio::try_join!(
-                feed,
-                out.read_to_end(&mut stdout),
-                err.read_to_end(&mut stderr),
-                child.wait()
-            )
-        };
-        timeout(deadline, work).await.map_err(|_| late(deadline))??;
-        self.output(&stdout, &stderr)
+        let ended = finish(start(&mut command)?, input, deadline).await?;
+        self.output(&ended.stdout, &ended.stderr)
     }
 
     /// Runs `command` until the script holds, or else to its end.
-    pub(super) async fn hold(&self, mut command: Command) -> Result<Result<Held, Output>> {
-        let mut child = spawn(&mut command)?;
-        let mut reader = BufReader::new(child.stdout.take().context("no pipes")?);
-        let (held, mut stdout, mut stderr) = (format!("{} held\n", self.mark), vec![], vec![]);
+    pub(super) async fn hold(&self, mut command: Command) -> Result<Result<HeldScript, Output>> {
+        let mut child = start(&mut command)?;
+        let (stdin, stdout) = child.take_pipes()?;
+        let (marker, mut reader, mut seen) =
+            (format!("{} held\n", self.mark), BufReader::new(stdout), Vec::new());
         let work = async {
-            while reader.read_until(b'\n', &mut stdout).await? > 0 {
-                if stdout.ends_with(held.as_bytes()) {
-                    return Ok(Ok(Held { child, _stdout: reader }));
+            while reader.read_until(b'\n', &mut seen).await? > 0 {
+                if seen.ends_with(marker.as_bytes()) {
+                    return Ok(Ok(HeldScript { child, _stdin: stdin, _stdout: reader }));
                 }
             }
-            if let Some(mut pipe) = child.stderr.take() {
-                pipe.read_to_end(&mut stderr).await?;
-            }
-            self.output(&stdout, &stderr).map(Err)
+            drop(stdin);
+            self.output(&seen, &finish(child, b"", DEADLINE).await?.stderr).map(Err)
         };
         timeout(DEADLINE, work).await.map_err(|_| late(DEADLINE))?
     }
@@ -135,29 +129,37 @@ impl Output {
     }
 }
 
-impl Held {
+impl HeldScript {
     /// Whether the script still runs.
     pub(super) fn is_alive(&mut self) -> bool {
-        matches!(self.child.try_wait(), Ok(None))
+        self.child.is_alive()
     }
 }
 
 /// A command with three pipes, which is killed when dropped.
 pub(super) fn command(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    // A signal to our whole group must miss it, so that it sees its input end and tidies up.
-    command.process_group(0);
+    OPTIONS.configure(&mut command);
     command
 }
 
-fn spawn(command: &mut Command) -> Result<Child> {
+fn start(command: &mut Command) -> Result<Running> {
     let program = command.as_std().get_program().display().to_string();
-    command.spawn().map_err(|error| anyhow!("cannot start {program}: {error}; install it"))
+    Running::start_configured(command, OPTIONS)
+        .map_err(|error| anyhow!("cannot start {program}: {error}; install it"))
+}
+
+async fn finish(child: Running, input: &[u8], deadline: Duration) -> Result<Ended> {
+    let ended = child.finish(input, OUTPUT_LIMIT, deadline).await;
+    ended.map_err(|unfinished| match unfinished.error.kind() {
+        ErrorKind::TimedOut => late(deadline),
+        ErrorKind::FileTooLarge => anyhow!("its output is over the limit of 256 MiB"),
+        _ => unfinished.error.into(),
+    })
 }
 
 fn late(deadline: Duration) -> anyhow::Error {
-    anyhow!("it did not finish within {}", humantime::format_duration(deadline))
+    anyhow!("it did not finish within {}", duration::format(deadline))
 }
 
 fn split<'a>(bytes: &'a [u8], at: &[u8]) -> Option<(&'a [u8], &'a [u8])> {

@@ -3,74 +3,99 @@
 //! A server's own text never reaches a status: the address is a tenant's choice, and the reply of
 //! whatever listens there is not theirs to read.
 
+use std::fmt::Display;
 use std::io;
 
-use lanyard_runtime::{Problem, Reason};
+use lanyard_runtime::{Problem, Reason, Retry};
 
 const SILENT: &str = "the Git server does not answer in time";
 
-/// Words of Git, curl or ssh, and what they mean. The first that matches counts.
-const CAUSES: [(&[&str], &str); 10] = [
+/// Words of Git, curl or ssh, with the cause and the fix. The first that matches counts.
+const CAUSES: [(&[&str], &str, Option<&str>); 10] = [
     (
         &["host key verification failed", "host identification has changed"],
-        "the server's host key is not in the Secret's known_hosts; add it",
+        "the server's host key is not in the Secret's known_hosts",
+        Some("add it"),
     ),
-    (&["load key"], "the Secret's ssh-privatekey cannot be read; give a key with no passphrase"),
+    (
+        &["load key"],
+        "the Secret's ssh-privatekey cannot be read",
+        Some("give a key with no passphrase"),
+    ),
     (
         &["authentication failed", "could not read username", "error: 401", "permission denied"],
-        "the Git server refuses the login; correct the Secret that spec.git.secretRef names",
+        "the Git server refuses the login",
+        Some("correct the Secret that spec.git.secretRef names"),
     ),
-    (&["error: 403"], "the Git server does not let this login do that; give it access"),
+    (&["error: 403"], "the Git server does not let this login do that", Some("give it access")),
     (
         &["error: 30"],
-        "the Git server redirects, which is never followed; use the address that it redirects to",
+        "the Git server redirects, which is never followed",
+        Some("use the address that it redirects to"),
     ),
     (
         &["' not found", "does not appear to be a git repository", "repository not found"],
-        "the Git server has no such repository for this login; correct spec.git.repo",
+        "the Git server has no such repository for this login",
+        Some("correct spec.git.repo"),
     ),
     (
         &["certificate", "cafile"],
-        "the Git server's certificate is not trusted; put its CA in the Secret as ca.crt",
+        "the Git server's certificate is not trusted",
+        Some("put its CA in the Secret as ca.crt"),
     ),
-    (&["does not support --atomic"], "the Git server cannot push atomically, which Lanyard needs"),
-    (&["signal 25", "file too large"], "the repository is over the limit of 1 GiB for one fetch"),
-    (&["too slow", "timed out"], SILENT),
+    (
+        &["does not support --atomic"],
+        "the Git server cannot push atomically, which Lanyard needs",
+        None,
+    ),
+    (
+        &["signal 25", "file too large"],
+        "the repository is over the limit of 1 GiB for one fetch",
+        None,
+    ),
+    (&["too slow", "timed out"], SILENT, None),
 ];
 
 /// What a failed call to a server printed, as a cause and its fix.
 pub fn explain(stderr: &str) -> Problem {
     let lower = stderr.to_lowercase();
-    let known = CAUSES.iter().find(|(words, _)| words.iter().any(|it| lower.contains(it)));
+    let known = CAUSES.iter().find(|(words, ..)| words.iter().any(|word| lower.contains(word)));
     tracing::debug!(stderr, "git failed");
-    let unknown = "the Git server cannot be reached, or does not speak Git; check spec.git.repo";
-    Problem::new(Reason::RepositoryUnavailable, known.map_or(unknown, |(_, cause)| cause))
+    match known {
+        Some((_, cause, Some(fix))) => unavailable(cause).fix(fix),
+        Some((_, cause, None)) => unavailable(cause),
+        None => unavailable("the Git server cannot be reached, or does not speak Git")
+            .fix("check spec.git.repo"),
+    }
+}
+
+/// A failure to use a repository. No watch reports the end of one, so it is retried.
+pub fn unavailable(cause: impl Display) -> Problem {
+    Problem::new(Reason::RepositoryUnavailable, cause).retry(Retry::Backoff)
 }
 
 pub fn silent() -> Problem {
-    Problem::new(Reason::RepositoryUnavailable, SILENT)
+    unavailable(SILENT)
 }
 
 /// A failure on this machine.
 pub fn local(error: io::Error) -> Problem {
-    let message = match error.kind() {
+    match error.kind() {
         io::ErrorKind::NotFound => {
-            "cannot run git; install it, and keep the temporary folder".to_owned()
+            unavailable("cannot run git").fix("install it, and keep the temporary folder")
         }
-        _ => format!("cannot use the local clone: {error}"),
-    };
-    Problem::new(Reason::RepositoryUnavailable, message)
+        _ => unavailable(format!("cannot use the local clone: {error}")),
+    }
 }
 
 /// The ref for which a push was rejected, if it was. The others only failed along with it.
 pub fn refusal(porcelain: &str) -> Option<Problem> {
     let rejected = porcelain.lines().filter_map(|line| line.strip_prefix("!\t")?.split_once('\t'));
     let (spec, cause) = rejected.min_by_key(|(_, cause)| cause.contains("atomic"))?;
-    let reference = spec.split_once(':').map_or(spec, |it| it.1);
-    let cause = cause.split_once('(').map_or(cause, |it| it.1.trim_end_matches(')'));
-    let message =
-        format!("the Git server refuses {reference} ({cause}); let this login push there");
-    Some(Problem::new(Reason::PushRefused, message))
+    let reference = spec.split_once(':').map_or(spec, |parts| parts.1);
+    let cause = cause.split_once('(').map_or(cause, |parts| parts.1.trim_end_matches(')'));
+    let cause = format!("the Git server refuses {reference} ({cause})");
+    Some(Problem::new(Reason::PushRefused, cause).fix("let this login push there"))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lanyard_net::{GitAddress, Transport};
-use lanyard_runtime::child::Running;
+use lanyard_runtime::child::{Group, Options, Running};
 use lanyard_runtime::{Problem, Reason};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
@@ -19,11 +19,14 @@ use super::failure;
 /// A server that sends nothing for this long is given up on.
 const STALL_SECONDS: u64 = 15;
 
+/// Long enough for a person to type a password.
+const SHORTEST_CALLER_DEADLINE: Duration = Duration::from_secs(300);
+
 /// Under whose name Git is used.
-pub enum Identity {
+pub enum GitIdentity {
     /// A Repository's credential, and nothing of this machine's configuration.
     Operator {
-        credential: Credential,
+        credential: GitCredential,
         /// Bounds the calls to the repository's server, so that a hung one holds up no other.
         server: Arc<Semaphore>,
     },
@@ -33,7 +36,7 @@ pub enum Identity {
 
 /// What a Repository's Secret holds.
 #[derive(Default)]
-pub struct Credential {
+pub struct GitCredential {
     pub login: Login,
     /// The certificates that vouch for an https server, in place of the system's.
     pub ca: Option<Vec<u8>>,
@@ -51,7 +54,7 @@ pub enum Login {
     },
 }
 
-impl Identity {
+impl GitIdentity {
     /// Puts what `git` and `ssh` can only read from files into the clone's private folder.
     pub(super) fn write_files(&self, folder: &Path) -> io::Result<()> {
         use std::io::Write;
@@ -91,8 +94,13 @@ impl Identity {
     }
 
     pub(super) fn start(&self, command: &mut Command) -> io::Result<Running> {
-        let Self::Operator { .. } = self else { return Running::start_in_foreground(command) };
-        let running = Running::start(command)?;
+        let Self::Operator { .. } = self else {
+            return Running::start(
+                command,
+                Options { group: Group::Inherited, ..Options::default() },
+            );
+        };
+        let running = Running::start(command, Options::default())?;
         #[cfg(target_os = "linux")]
         if let Some(pid) = running.pid() {
             use rustix::process::{Resource, Rlimit, prlimit};
@@ -103,11 +111,10 @@ impl Identity {
         Ok(running)
     }
 
-    /// A person may be typing a password.
-    pub(super) fn patience(&self, deadline: Duration) -> Duration {
+    pub(super) fn extend_deadline(&self, deadline: Duration) -> Duration {
         match self {
             Self::Operator { .. } => deadline,
-            Self::Caller => deadline.max(super::TRANSFER_DEADLINE),
+            Self::Caller => deadline.max(SHORTEST_CALLER_DEADLINE),
         }
     }
 
@@ -123,7 +130,7 @@ impl Identity {
         let resolved = tokio::time::timeout(Duration::from_secs(STALL_SECONDS), address.resolve());
         let ips = resolved.await.map_err(|_| failure::silent())?.map_err(|error| match error {
             lanyard_net::Error::Refused(_) => Problem::new(Reason::AddressNotAllowed, error),
-            _ => Problem::new(Reason::RepositoryUnavailable, error),
+            _ => failure::unavailable(error),
         })?;
         command.current_dir(folder);
         if address.transport == Transport::Ssh {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use lanyard_kpt::{File, Package};
 use lanyard_runtime::Problem;
 
+use super::bare::BareClone;
 use super::objects::SUBMODULE;
 use super::pipe::{self, Pipe};
-use super::{Bare, Oid};
+use super::refs::Oid;
 
 /// Who a commit is by, as `name <address>`.
 #[derive(Clone, Debug)]
@@ -44,7 +45,7 @@ pub enum Content<'a> {
 
 /// A writer to one clone. Its commits can be read and pushed once it has finished.
 pub struct Import {
-    bare: Arc<Bare>,
+    bare: Arc<BareClone>,
     pipe: Option<Pipe>,
     /// Until then they are known only by number.
     marks: HashMap<Oid, usize>,
@@ -52,7 +53,7 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn new(bare: &Arc<Bare>) -> Self {
+    pub fn new(bare: &Arc<BareClone>) -> Self {
         Self { bare: bare.clone(), pipe: None, marks: HashMap::new(), count: 0 }
     }
 
@@ -74,7 +75,7 @@ impl Import {
                 // Left to grow by itself, the request would take up to twice the package's size.
                 let files = package.files().iter();
                 request.reserve(
-                    files.map(|(name, it)| path.len() + name.len() + it.bytes.len() + 64).sum(),
+                    files.map(|(name, file)| path.len() + name.len() + file.bytes.len() + 64).sum(),
                 );
                 if !path.is_empty() {
                     request.extend(format!("D {}\n", quoted(path)).bytes());

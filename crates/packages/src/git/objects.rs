@@ -5,8 +5,9 @@ use std::sync::Arc;
 use lanyard_kpt::{File, Package};
 use lanyard_runtime::{Problem, Reason};
 
+use super::bare::BareClone;
 use super::pipe::{self, Pipe};
-use super::{Bare, Oid};
+use super::refs::Oid;
 
 /// The mode of a submodule, which a package carries as a file that holds the commit's ID.
 pub const SUBMODULE: u32 = 0o160_000;
@@ -18,25 +19,25 @@ const LONGEST_PATH: usize = 4096;
 
 /// A reader of one clone. It starts no process until it is used.
 pub struct Objects {
-    bare: Arc<Bare>,
+    bare: Arc<BareClone>,
     pipe: Option<Pipe>,
 }
 
 /// What a path in a commit leads to.
 #[derive(Debug, PartialEq)]
-pub struct Found {
+pub struct GitObject {
     pub oid: Oid,
     pub is_folder: bool,
     pub bytes: Vec<u8>,
 }
 
 impl Objects {
-    pub fn new(bare: &Arc<Bare>) -> Self {
+    pub fn new(bare: &Arc<BareClone>) -> Self {
         Self { bare: bare.clone(), pipe: None }
     }
 
     /// The file or folder at `path` in `commit`.
-    pub async fn at(&mut self, commit: &str, path: &str) -> Result<Option<Found>, Problem> {
+    pub async fn at(&mut self, commit: &str, path: &str) -> Result<Option<GitObject>, Problem> {
         self.read(&format!("{commit}:{path}")).await
     }
 
@@ -48,7 +49,9 @@ impl Objects {
     /// A commit's headers and message.
     pub async fn commit(&mut self, commit: &str) -> Result<String, Problem> {
         let found = self.read(commit).await?;
-        Ok(found.map(|it| String::from_utf8_lossy(&it.bytes).into_owned()).unwrap_or_default())
+        Ok(found
+            .map(|found| String::from_utf8_lossy(&found.bytes).into_owned())
+            .unwrap_or_default())
     }
 
     /// The files under `path` in `commit`.
@@ -56,7 +59,8 @@ impl Objects {
         let mut package = Package::default();
         let (mut folders, mut visited) = (vec![(String::new(), format!("{commit}:{path}"))], 0);
         while let Some((prefix, name)) = folders.pop() {
-            let tree = self.read(&name).await?.filter(|it| it.is_folder).ok_or_else(pipe::ended)?;
+            let tree =
+                self.read(&name).await?.filter(|found| found.is_folder).ok_or_else(pipe::ended)?;
             for (mode, name, oid) in entries(&tree.bytes, tree.oid.len() / 2)? {
                 let path = format!("{prefix}{name}");
                 visited += usize::from(mode == FOLDER);
@@ -80,11 +84,11 @@ impl Objects {
         Ok(package)
     }
 
-    async fn read(&mut self, name: &str) -> Result<Option<Found>, Problem> {
+    async fn read(&mut self, name: &str) -> Result<Option<GitObject>, Problem> {
         self.read_within(name, Package::MOST_BYTES).await
     }
 
-    async fn read_within(&mut self, name: &str, most: usize) -> Result<Option<Found>, Problem> {
+    async fn read_within(&mut self, name: &str, most: usize) -> Result<Option<GitObject>, Problem> {
         if name.contains(char::is_control) {
             return Ok(None);
         }
@@ -97,7 +101,7 @@ impl Objects {
             match (words.next().and_then(|size| size.parse().ok()), words.next(), words.next()) {
                 (Some(size), ..) if size > most => return Err(too_large()),
                 (Some(size), Some(kind @ ("blob" | "tree" | "commit" | "tag")), Some(oid)) => {
-                    Some(Found {
+                    Some(GitObject {
                         oid: oid.into(),
                         is_folder: kind == "tree",
                         bytes: pipe.body(size).await?,

@@ -1,29 +1,31 @@
 //! A `git` command that answers one request after another.
 
 use std::io;
-use std::process::Stdio;
 use std::time::Duration;
 
 use lanyard_runtime::Problem;
+use lanyard_runtime::child::{Group, Options, Running, Stderr, Stdin};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::process::{ChildStdin, ChildStdout};
 
-use super::{Bare, failure};
+use super::bare::BareClone;
+use super::failure;
 
 const DEADLINE: Duration = Duration::from_secs(60);
+const OPTIONS: Options =
+    Options { group: Group::Inherited, stdin: Stdin::Pipe, stderr: Stderr::Discard };
 
 pub struct Pipe {
-    child: Child,
+    child: Running,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
 }
 
 impl Pipe {
-    pub fn start(bare: &Bare, arguments: &[&str]) -> Result<Self, Problem> {
-        let mut command = bare.command();
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = command.kill_on_drop(true).spawn().map_err(failure::local)?;
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(ended)?;
+    pub fn start(bare: &BareClone, arguments: &[&str]) -> Result<Self, Problem> {
+        let mut child =
+            Running::start(bare.command().args(arguments), OPTIONS).map_err(failure::local)?;
+        let (input, output) = child.take_pipes().map_err(failure::local)?;
         Ok(Self { child, input, output: BufReader::new(output) })
     }
 
@@ -48,9 +50,11 @@ impl Pipe {
 
     /// Waits for the command to complete its work.
     pub async fn finish(self) -> Result<(), Problem> {
-        let Self { mut child, input, .. } = self;
+        let Self { child, input, .. } = self;
         drop(input);
-        if within_deadline(child.wait()).await?.success() { Ok(()) } else { Err(ended()) }
+        let finished = child.finish(b"", 0, DEADLINE).await;
+        let status = finished.map_err(|unfinished| failure::local(unfinished.error))?.status;
+        if status.success() { Ok(()) } else { Err(ended()) }
     }
 }
 

@@ -20,9 +20,11 @@ impl Scratch {
     /// A new folder inside `parent`.
     pub fn new(parent: &Path) -> io::Result<Self> {
         let siblings = fs::read_dir(parent)?.flatten();
-        for sibling in siblings.filter(|it| it.file_name().to_string_lossy().starts_with(PREFIX)) {
+        for sibling in
+            siblings.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
+        {
             let abandoned =
-                File::open(sibling.path().join(LOCK)).is_ok_and(|it| it.try_lock().is_ok());
+                File::open(sibling.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok());
             if abandoned {
                 _ = fs::remove_dir_all(sibling.path());
             }

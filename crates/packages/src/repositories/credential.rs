@@ -8,7 +8,7 @@ use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, is_dns_subdomain};
 use lanyard_runtime::{Key, Kube, Problem, Reason};
 
-use crate::git::{Credential, Login};
+use crate::git::{GitCredential, Login};
 
 const CA_KEY: &str = "ca.crt";
 
@@ -19,9 +19,13 @@ pub async fn read(
     namespace: &str,
     git: &GitSource,
     transport: Transport,
-) -> Result<(Credential, Digest), Problem> {
+) -> Result<(GitCredential, Digest), Problem> {
     let mut secret = Secret::default();
-    let name = git.secret_ref.as_ref().map(|it| it.name.as_str()).filter(|name| !name.is_empty());
+    let name = git
+        .secret_ref
+        .as_ref()
+        .map(|reference| reference.name.as_str())
+        .filter(|name| !name.is_empty());
     let login = match name {
         None if transport == Transport::Ssh => {
             return Err(Problem::new(Reason::InvalidSpec, "an ssh address needs a key")
@@ -33,7 +37,7 @@ pub async fn read(
                 Reason::InvalidSpec,
                 format!("{name:?} cannot name a Secret"),
             )
-            .fix(format!("{DNS_SUBDOMAIN_RULE}")));
+            .fix(DNS_SUBDOMAIN_RULE));
         }
         Some(name) => {
             let key = Key::new(namespace, name);
@@ -41,7 +45,7 @@ pub async fn read(
             secret = hub
                 .get(&key)
                 .await?
-                .ok_or_else(|| unavailable(format!("there is no Secret {key}; create it")))?;
+                .ok_or_else(|| unavailable(format!("there is no Secret {key}")).fix("create it"))?;
             login(&secret, transport)
                 .map_err(|cause| unavailable(format!("Secret {key} {cause}")))?
         }
@@ -53,7 +57,7 @@ pub async fn read(
     }
     let data = secret.data.iter().flatten().flat_map(|(key, value)| [key.as_bytes(), &value.0]);
     let digest = Digest::of_parts(data.chain(ca.as_deref()));
-    Ok((Credential { login, ca }, digest))
+    Ok((GitCredential { login, ca }, digest))
 }
 
 fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
@@ -112,7 +116,7 @@ mod tests {
                 &Secret { data: Some(data.collect()), ..Secret::default() },
                 Transport::Https,
             )
-            .map(|it| match it {
+            .map(|login| match login {
                 Login::Header(value) => value.expose_secret().to_owned(),
                 _ => String::new(),
             });

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use kube::api::ObjectMeta;
-use lanyard_runtime::child::Limits;
-use lanyard_runtime::{Problem, Reason};
+use lanyard_runtime::child::{CallError, Limits};
+use lanyard_runtime::{Problem, Reason, Retry};
 use serde::{Deserialize, Serialize};
 
 /// The hidden subcommand that must call [`cel_in_child`].
@@ -21,15 +21,15 @@ const LONGEST_RESULT: usize = 64 << 10;
 pub struct Variables {
     pub repo_default: String,
     pub package_default: String,
-    pub upstream: Visible,
-    pub target: Target,
+    pub upstream: ObjectView,
+    pub target: TargetView,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub repository: Option<Visible>,
+    pub repository: Option<ObjectView>,
 }
 
 /// All that an expression sees of an object.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-pub struct Visible {
+pub struct ObjectView {
     pub name: String,
     pub namespace: String,
     pub labels: BTreeMap<String, String>,
@@ -38,15 +38,15 @@ pub struct Visible {
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(untagged)]
-pub enum Target {
+pub enum TargetView {
     Listed { repo: String, package: String },
-    Selected(Visible),
+    Selected(ObjectView),
 }
 
 /// What each expression gave for one target.
 pub type Values = HashMap<String, Result<String, String>>;
 
-impl From<ObjectMeta> for Visible {
+impl From<ObjectMeta> for ObjectView {
     fn from(meta: ObjectMeta) -> Self {
         Self {
             name: meta.name.unwrap_or_default(),
@@ -67,25 +67,28 @@ pub async fn evaluate(
     }
     let mut values = Vec::new();
     for some in targets.chunks(TARGETS_IN_ONE_CHILD) {
-        let asked =
-            async { LIMITS.ask(CEL_COMMAND, &serde_json::to_vec(&(expressions, some))?).await };
-        let answer = asked.await.map_err(|error| {
-            Problem::new(Reason::ApiError, format!("cannot evaluate CEL: {error}"))
-        })?;
-        let exceeded = |_| {
-            Problem::new(Reason::LimitExceeded, format!("the expressions need over {LIMITS}"))
-                .fix("simplify them")
-        };
-        values.extend(serde_json::from_slice::<Vec<Values>>(&answer).map_err(exceeded)?);
+        let reply = LIMITS.call::<_, Vec<Values>>(CEL_COMMAND, &(expressions, some)).await;
+        values.extend(reply.map_err(|error| {
+            match error {
+                CallError::OverLimit => Problem::new(
+                    Reason::LimitExceeded,
+                    format!("the expressions need over {LIMITS}"),
+                )
+                .fix("simplify them"),
+                CallError::Failed(error) => {
+                    Problem::new(Reason::ApiError, format!("cannot evaluate CEL: {error}"))
+                        .retry(Retry::Backoff)
+                }
+            }
+        })?);
     }
     Ok(values)
 }
 
 /// The whole life of the child that evaluates expressions.
 pub fn cel_in_child() -> io::Result<()> {
-    LIMITS.answer(|input| {
-        let (expressions, targets): (Vec<String>, Vec<Variables>) = serde_json::from_slice(input)?;
-        Ok(serde_json::to_vec(&evaluate_here(&expressions, &targets))?)
+    LIMITS.serve(|(expressions, targets): (Vec<String>, Vec<Variables>)| {
+        evaluate_here(&expressions, &targets)
     })
 }
 

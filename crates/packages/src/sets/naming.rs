@@ -4,14 +4,14 @@ use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::is_dns_subdomain;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
-use super::Place;
+use super::destination::Destination;
 
 const LONGEST: usize = 63;
 const KEPT: usize = 54;
 
-/// Porch's name for the variant if that is valid, and then one that no other place has.
-pub fn candidates(set: &str, place: &Place) -> impl Iterator<Item = String> + use<> {
-    let identifier = format!("{set}-{}-{}", place.repository.name, place.package);
+/// Porch's name for the variant if that is valid, and then one that no other destination has.
+pub fn candidates(set: &str, destination: &Destination) -> impl Iterator<Item = String> + use<> {
+    let identifier = format!("{set}-{}-{}", destination.repository.name, destination.package);
     let start = &identifier[..identifier.floor_char_boundary(KEPT)];
     let porchs = match identifier.len() {
         ..=LONGEST => identifier.clone(),
@@ -21,7 +21,8 @@ pub fn candidates(set: &str, place: &Place) -> impl Iterator<Item = String> + us
         ),
     };
     let plain = start.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let hash = Digest::of_parts([set, &place.repository.to_string(), &place.package]).hex();
+    let hash =
+        Digest::of_parts([set, &destination.repository.to_string(), &destination.package]).hex();
     [porchs, format!("{plain}-{}", &hash[..8])].into_iter().filter(|name| is_dns_subdomain(name))
 }
 
@@ -34,13 +35,13 @@ mod tests {
     fn names(repository: &str, package: &str) -> Vec<String> {
         candidates(
             "set",
-            &Place { repository: Key::new("ns", repository), package: package.into() },
+            &Destination { repository: Key::new("ns", repository), package: package.into() },
         )
         .collect()
     }
 
     #[test]
-    fn places_that_share_porchs_name_have_others_of_their_own() {
+    fn destinations_that_share_porchs_name_have_others_of_their_own() {
         let (one, other) = (names("a-b", "c"), names("a", "b-c"));
         assert_eq!([&one[0], &other[0]], ["set-a-b-c"; 2]);
         assert_ne!(one[1], other[1]);

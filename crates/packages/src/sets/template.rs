@@ -58,26 +58,26 @@ fn filled(template: &VariantTemplate, evaluate: Evaluate) -> Result<PackageVaria
     let mut remove_keys = context
         .remove_key_exprs
         .iter()
-        .map(|it| evaluate(it))
+        .map(|expression| evaluate(expression))
         .collect::<Result<BTreeSet<_>, _>>()?;
     remove_keys.extend(context.remove_keys.iter().cloned());
     let functions = |list: &[FunctionTemplate]| {
-        let function = |it: &FunctionTemplate| {
+        let function = |entry: &FunctionTemplate| {
             Ok(Function {
-                config_map: map(&it.function.config_map, &it.config_map_exprs, evaluate)?,
-                ..it.function.clone()
+                config_map: map(&entry.function.config_map, &entry.config_map_exprs, evaluate)?,
+                ..entry.function.clone()
             })
         };
         list.iter().map(function).collect::<Result<_, Problem>>()
     };
-    let injector = |it: &InjectorTemplate| {
+    let injector = |entry: &InjectorTemplate| {
         ensure(
-            !it.name.is_empty() || !it.name_expr.is_empty(),
+            !entry.name.is_empty() || !entry.name_expr.is_empty(),
             "an injector needs name or nameExpr",
         )?;
-        let InjectorTemplate { namespace, group, version, kind, .. } = it.clone();
+        let InjectorTemplate { namespace, group, version, kind, .. } = entry.clone();
         Ok(Injector {
-            name: either(("name", &it.name), &it.name_expr, evaluate)?,
+            name: either(("name", &entry.name), &entry.name_expr, evaluate)?,
             namespace,
             group,
             version,
@@ -133,26 +133,26 @@ fn either(
 mod tests {
     use serde_json::{Value, json};
 
-    use super::super::expressions::{Target, Variables, Visible, evaluate_here};
+    use super::super::expressions::{ObjectView, TargetView, Variables, evaluate_here};
     use super::*;
 
     fn spec(template: Value) -> Result<Value, String> {
-        let target = Visible {
+        let target = ObjectView {
             name: "edge".into(),
             labels: [("site".into(), "oslo".into())].into(),
-            ..Visible::default()
+            ..ObjectView::default()
         };
         let variables = Variables {
             repo_default: "edge".into(),
             package_default: "web".into(),
-            upstream: Visible::default(),
+            upstream: ObjectView::default(),
             repository: None,
-            target: Target::Selected(target),
+            target: TargetView::Selected(target),
         };
         let template = serde_json::from_value(template).unwrap();
         let filled = expressions(&template)
-            .and_then(|it| fill(&template, &evaluate_here(&it, &[variables])[0]));
-        filled.map(|spec| json!(spec)).map_err(|it| it.to_string())
+            .and_then(|asked| fill(&template, &evaluate_here(&asked, &[variables])[0]));
+        filled.map(|spec| json!(spec)).map_err(|problem| problem.to_string())
     }
 
     #[test]

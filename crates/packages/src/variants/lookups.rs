@@ -1,27 +1,31 @@
-//! A round's reads from the hub. Each is made once for all variants with the same authority.
+//! A batch's reads from the hub. Each is made once for all variants with the same authority.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use kube::core::ApiResource;
-use lanyard_api::porch::PackageVariant;
+use lanyard_api::porch::{PackageVariant, RefusedReference};
 use lanyard_authority::{Party, Referrer};
 use lanyard_kpt::{Injected, Point};
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::{Blocked, Key};
+use lanyard_runtime::{Blocked, Key, Problem};
 use serde_json::{Value, json};
 
 use super::spec;
-use crate::{Engine, references};
+use crate::context::ModuleContext;
+use crate::references;
+use crate::refusals::Refusals;
 
 /// The namespace and the delegate of a variant, and what it refers to.
-type Question = (String, String, Key);
+type ReadKey = (String, String, Key);
 
 pub struct Lookups<'a> {
-    engine: &'a Engine,
-    repositories: HashMap<Question, Result<(), Blocked>>,
+    context: &'a ModuleContext,
+    repositories: HashMap<ReadKey, Result<(), Blocked>>,
     kinds: HashMap<(String, String), Option<ApiResource>>,
-    objects: HashMap<(Question, ApiResource), Result<Option<Value>, Blocked>>,
+    objects: HashMap<(ReadKey, ApiResource), Result<Option<Value>, Blocked>>,
+    /// By variant.
+    refusals: HashMap<Key, Refusals>,
 }
 
 /// The objects for a package's injection points.
@@ -32,9 +36,14 @@ pub struct Injection {
 }
 
 impl<'a> Lookups<'a> {
-    pub fn new(engine: &'a Engine) -> Self {
-        let (repositories, kinds, objects) = Default::default();
-        Self { engine, repositories, kinds, objects }
+    pub fn new(context: &'a ModuleContext) -> Self {
+        let (repositories, kinds, objects, refusals) = Default::default();
+        Self { context, repositories, kinds, objects, refusals }
+    }
+
+    /// The reference of the variant at `key` whose refusal `problem` is, if any.
+    pub fn refused(&self, key: &Key, problem: &Problem) -> Option<RefusedReference> {
+        self.refusals.get(key)?.behind(problem)
     }
 
     /// Allows or refuses a reference to a Repository, without regard to whether it exists.
@@ -44,13 +53,15 @@ impl<'a> Lookups<'a> {
         variant: &PackageVariant,
         repository: &Key,
     ) -> Result<(), Blocked> {
-        match self.repositories.entry(question(key, variant, repository)) {
+        let kind = references::repositories();
+        let result = match self.repositories.entry(read_key(key, variant, repository)) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => {
-                let (from, kind) = (referrer(key, variant), references::repositories());
-                place.insert(self.engine.reader.permit(&from, &kind, repository).await).clone()
+            Entry::Vacant(entry) => {
+                let from = referrer(key, variant);
+                entry.insert(self.context.reader.permit(&from, &kind, repository).await).clone()
             }
-        }
+        };
+        self.record(key, &kind, repository, result)
     }
 
     /// For each kind among `points`, the object of the first injector that has one.
@@ -63,7 +74,9 @@ impl<'a> Lookups<'a> {
         points: &[Point],
     ) -> Result<Injection, Blocked> {
         let mut found = Vec::new();
-        for point in points.iter().filter(|it| (&*it.api_version, &*it.kind) != ("v1", "Secret")) {
+        for point in
+            points.iter().filter(|point| (&*point.api_version, &*point.kind) != ("v1", "Secret"))
+        {
             let injectors =
                 variant.spec.injectors.iter().zip(spec::injected(key, variant)).enumerate();
             for (index, (injector, object)) in injectors {
@@ -80,7 +93,7 @@ impl<'a> Lookups<'a> {
                 if let Some(object) = self
                     .object(key, variant, point, &object)
                     .await
-                    .map_err(|it| it.about(about()))?
+                    .map_err(|blocked| blocked.about(about()))?
                 {
                     found.push(object);
                     break;
@@ -88,7 +101,10 @@ impl<'a> Lookups<'a> {
             }
         }
         let digest = Digest::of_parts(found.iter().map(Value::to_string));
-        Ok(Injection { objects: found.into_iter().map(|it| Injected(it.into())).collect(), digest })
+        Ok(Injection {
+            objects: found.into_iter().map(|object| Injected(object.into())).collect(),
+            digest,
+        })
     }
 
     async fn object(
@@ -98,26 +114,43 @@ impl<'a> Lookups<'a> {
         point: &Point,
         object: &Key,
     ) -> Result<Option<Value>, Blocked> {
-        let Engine { reader, kinds, .. } = self.engine;
+        let ModuleContext { reader, kinds, .. } = self.context;
         let kind = match self.kinds.entry((point.api_version.clone(), point.kind.clone())) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => {
-                place.insert(kinds.find(&point.api_version, &point.kind).await?).clone()
+            Entry::Vacant(entry) => {
+                entry.insert(kinds.find(&point.api_version, &point.kind).await?).clone()
             }
         };
         let Some(kind) = kind else { return Ok(None) };
-        match self.objects.entry((question(key, variant, object), kind.clone())) {
+        let result = match self.objects.entry((read_key(key, variant, object), kind.clone())) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => {
+            Entry::Vacant(entry) => {
                 if reader.is_injectable(&kind) {
                     kinds.follow(&kind);
                 }
                 let read = reader.get(&referrer(key, variant), &kind, object).await;
-                place
-                    .insert(read.map(|found| found.map(|it| injectable_part(&it, point, object))))
+                entry
+                    .insert(
+                        read.map(|found| found.map(|whole| injectable_part(&whole, point, object))),
+                    )
                     .clone()
             }
+        };
+        self.record(key, &kind, object, result)
+    }
+
+    fn record<T>(
+        &mut self,
+        variant: &Key,
+        kind: &ApiResource,
+        target: &Key,
+        result: Result<T, Blocked>,
+    ) -> Result<T, Blocked> {
+        if result.is_err() {
+            let refusals = self.refusals.entry(variant.clone()).or_default();
+            refusals.record(kind, &target.namespace, Some(&target.name), &result);
         }
+        result
     }
 }
 
@@ -131,7 +164,7 @@ fn injectable_part(whole: &Value, point: &Point, key: &Key) -> Value {
     part
 }
 
-fn question(key: &Key, variant: &PackageVariant, target: &Key) -> Question {
+fn read_key(key: &Key, variant: &PackageVariant, target: &Key) -> ReadKey {
     (key.namespace.clone(), variant.spec.service_account_name.clone(), target.clone())
 }
 

@@ -4,19 +4,19 @@ use lanyard_kpt::{Origin, Package};
 use lanyard_net::Guard;
 use lanyard_runtime::{Blocked, Problem, Reason};
 
-use super::Variants;
+use super::job::VariantJob;
 use super::lookups::Lookups;
-use super::order::Order;
+use super::state::Variants;
 use crate::layout::is_path;
-use crate::repositories::Opened;
-use crate::upstream::Source;
+use crate::repositories::OpenRepository;
+use crate::upstream::LoadedBlueprint;
 
 /// The blueprint that `lock` names, unless that is still `source`.
 pub async fn find(
     variants: &Variants,
     lookups: &mut Lookups<'_>,
-    (order, upstream): (&Order, &Opened),
-    source: &Source,
+    (job, upstream): (&VariantJob, &OpenRepository),
+    source: &LoadedBlueprint,
     lock: Option<&Origin>,
 ) -> Result<Option<Package>, Blocked> {
     // A package that was never cloned merges as if both sides had added everything.
@@ -24,7 +24,7 @@ pub async fn find(
     let address = Guard::default().admit_git(&lock.repo).ok();
     let same_repository = address
         .as_ref()
-        .is_some_and(|it| it.identity() == upstream.snapshot.bare.address.identity());
+        .is_some_and(|address| address.identity() == upstream.snapshot.bare.address.identity());
     let same_source = same_repository
         && lock.reference == source.origin.reference
         && folders(upstream, lock)
@@ -33,17 +33,18 @@ pub async fn find(
         return Ok(None);
     }
 
-    let repositories = &variants.engine.repositories;
+    let repositories = &variants.context.repositories;
     let others = address
         .iter()
-        .flat_map(|it| repositories.leading_to(it))
+        .flat_map(|address| repositories.with_clone_of(address))
         .filter(|key| *key != upstream.key);
     for key in [upstream.key.clone()].into_iter().chain(others) {
-        let permitted = lookups.permit(&order.key, &order.variant, &key).await;
+        let permitted = lookups.permit(&job.key, &job.variant, &key).await;
         let Ok(repository) = permitted.and_then(|()| repositories.open(&key)) else { continue };
         let mut objects = repository.snapshot.catalog().objects;
         for folder in folders(&repository, lock) {
-            let Some(found) = objects.at(&lock.commit, &folder).await?.filter(|it| it.is_folder)
+            let Some(found) =
+                objects.at(&lock.commit, &folder).await?.filter(|found| found.is_folder)
             else {
                 continue;
             };
@@ -53,17 +54,18 @@ pub async fn find(
             return Ok(Some(objects.package(&lock.commit, &folder).await?));
         }
     }
-    let message = format!(
-        "the package was made from commit {} of {}, which is in no Repository that this variant may read; \
-         restore that, or remove upstreamLock from the Kptfile to merge with no base",
+    let cause = format!(
+        "the package was made from commit {} of {}, which is in no Repository that this variant may read",
         lock.commit, lock.repo
     );
-    Err(Problem::new(Reason::UpstreamNotFound, message).into())
+    Err(Problem::new(Reason::UpstreamNotFound, cause)
+        .fix("restore that, or remove upstreamLock from the Kptfile to merge with no base")
+        .into())
 }
 
 /// Where `lock` may mean. kpt counts from the root, and Porch from the Repository's directory. Only
 /// what lies in that directory counts.
-fn folders(repository: &Opened, lock: &Origin) -> impl Iterator<Item = String> + use<> {
+fn folders(repository: &OpenRepository, lock: &Origin) -> impl Iterator<Item = String> + use<> {
     let (layout, written) = (&repository.snapshot.layout, lock.directory.trim_matches('/'));
     let usable = is_path(written)
         && lock.commit.len() >= 40

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use lanyard_api::porch::AdoptionPolicy;
 use lanyard_runtime::{Key, Problem, Reason};
 
-use super::Variants;
-use super::order::Order;
+use super::job::VariantJob;
+use super::state::Variants;
 use crate::catalog::{Catalog, parents};
 use crate::edit::Edit;
 use crate::layout::Revision;
@@ -20,23 +20,18 @@ const OWNED_AT: &str = "lanyard.dev/owned-at";
 pub const WORKSPACE_PREFIX: &str = "packagevariant-";
 
 /// One variant's claim to one package.
-pub struct Claim<'a> {
+pub struct PackageClaim<'a> {
     variants: &'a Variants,
-    order: &'a Order,
+    job: &'a VariantJob,
     instance: String,
     location: String,
 }
 
-impl<'a> Claim<'a> {
-    pub fn new(variants: &'a Variants, order: &'a Order) -> Self {
-        let operator = &variants.engine.operator;
+impl<'a> PackageClaim<'a> {
+    pub fn new(variants: &'a Variants, job: &'a VariantJob) -> Self {
+        let operator = &variants.context.operator;
         let instance = format!("{}/{}/", operator.hub_id, operator.scope.name);
-        Self {
-            variants,
-            order,
-            instance,
-            location: order.downstream.snapshot.location(&order.package),
-        }
+        Self { variants, job, instance, location: job.downstream.snapshot.location(&job.package) }
     }
 
     /// What records the claim in a Kptfile.
@@ -51,50 +46,63 @@ impl<'a> Claim<'a> {
         edit: &Edit,
         revisions: &[Revision],
     ) -> Result<Vec<Revision>, Problem> {
-        if edit.touches(&self.order.package) {
-            return Err(
-                self.conflict("is also asked for by an older PackageVariant; name another package")
-            );
+        if edit.touches(&self.job.package) {
+            return Err(self
+                .conflict("is also asked for by an older PackageVariant")
+                .fix("name another package"));
         }
         if revisions.is_empty() {
-            return self.require_room(catalog, edit).await.map(|()| Vec::new());
+            return self.require_free_path(catalog, edit).await.map(|()| Vec::new());
         }
-        // Work says more than what is published, since an adoption is a draft at first.
-        let latest_published =
-            revisions.iter().filter(|it| !it.is_work()).min_by_key(|it| it.is_tagged());
+        // Drafts and proposals are asked first, since an adoption is recorded in a draft.
+        let latest_published = revisions
+            .iter()
+            .filter(|revision| !revision.is_unpublished())
+            .min_by_key(|revision| revision.is_tagged());
         let mut owners = Vec::new();
-        for revision in revisions.iter().filter(|it| it.is_work()).chain(latest_published) {
+        for revision in
+            revisions.iter().filter(|revision| revision.is_unpublished()).chain(latest_published)
+        {
             owners.push((revision, self.owner(catalog, revision).await?));
         }
         let (name, adopts) =
-            (self.name(), self.order.variant.spec.adoption_policy == AdoptionPolicy::AdoptExisting);
+            (self.name(), self.job.variant.spec.adoption_policy == AdoptionPolicy::AdoptExisting);
         let owner = owners
             .iter()
             .filter_map(|(_, owner)| owner.as_ref())
-            .find(|it| **it == name || self.stands(it));
+            .find(|owner| **owner == name || self.is_live(owner));
         match owner {
-            Some(owner) if *owner != name => Err(self.conflict(&format!(
-                "belongs to {owner} (hub, instance, namespace, variant); name another package, or remove {OWNER} from its Kptfile"
-            ))),
-            None if !adopts => Err(self.conflict("exists already; set adoptionPolicy to adoptExisting, or name another package")),
+            Some(owner) if *owner != name => Err(self
+                .conflict(&format!("belongs to {owner} (hub, instance, namespace, variant)"))
+                .fix(format!("name another package, or remove {OWNER} from its Kptfile"))),
+            None if !adopts => Err(self
+                .conflict("exists already")
+                .fix("set adoptionPolicy to adoptExisting, or name another package")),
             _ => {
                 let is_ours = |revision: &Revision| {
-                    is_operators(revision) && owners.iter().any(|(it, owner)| *it == revision && owner.as_ref() == Some(&name))
+                    is_operators(revision)
+                        && owners.iter().any(|(owned, owner)| {
+                            *owned == revision && owner.as_ref() == Some(&name)
+                        })
                 };
-                Ok(revisions.iter().filter(|it| adopts || !it.is_work() || is_ours(it)).cloned().collect())
+                Ok(revisions
+                    .iter()
+                    .filter(|revision| adopts || !revision.is_unpublished() || is_ours(revision))
+                    .cloned()
+                    .collect())
             }
         }
     }
 
-    /// Those of `revisions` that go with the variant. No draft with a person's commit does.
-    pub async fn held(
+    /// Those of `revisions` to remove along with the variant. A draft with a person's commit stays.
+    pub async fn removable(
         &self,
         catalog: &mut Catalog,
         revisions: Vec<Revision>,
     ) -> Result<Vec<Revision>, Problem> {
-        let mut held = Vec::new();
+        let mut removable = Vec::new();
         for revision in revisions {
-            let is_plain = revision.is_work()
+            let is_plain = revision.is_unpublished()
                 && is_operators(&revision)
                 && !catalog.has_been_edited(&revision).await?;
             if !is_plain && !revision.is_tagged() {
@@ -102,14 +110,14 @@ impl<'a> Claim<'a> {
             }
             match self.owner(catalog, &revision).await {
                 Err(problem) if problem.reason != Reason::InvalidPackage => return Err(problem),
-                owner => held.extend((owner == Ok(Some(self.name()))).then_some(revision)),
+                owner => removable.extend((owner == Ok(Some(self.name()))).then_some(revision)),
             }
         }
-        Ok(held)
+        Ok(removable)
     }
 
     fn name(&self) -> String {
-        format!("{}{}", self.instance, self.order.key)
+        format!("{}{}", self.instance, self.job.key)
     }
 
     async fn owner(
@@ -121,9 +129,9 @@ impl<'a> Claim<'a> {
         Ok(annotations.remove(OWNER).filter(|_| annotations.get(OWNED_AT) == Some(&self.location)))
     }
 
-    /// A claim lapses with its variant, so giving a package up needs no commit. Of another hub's
-    /// variants nothing is known.
-    fn stands(&self, owner: &str) -> bool {
+    /// Whether `owner` still wants the package, so giving one up needs no commit. A variant of
+    /// another hub or instance is assumed to.
+    fn is_live(&self, owner: &str) -> bool {
         let ours = owner.strip_prefix(&self.instance).and_then(|key| key.split_once('/'));
         ours.is_none_or(|(namespace, name)| {
             self.variants.wants(&Key::new(namespace, name), &self.location)
@@ -131,16 +139,16 @@ impl<'a> Claim<'a> {
     }
 
     /// A new package replaces nothing, and neither lies in another nor holds one.
-    async fn require_room(&self, catalog: &mut Catalog, edit: &Edit) -> Result<(), Problem> {
+    async fn require_free_path(&self, catalog: &mut Catalog, edit: &Edit) -> Result<(), Problem> {
         let (package, layout, tip) =
-            (&self.order.package, catalog.snapshot.layout.clone(), catalog.snapshot.tip()?.clone());
+            (&self.job.package, catalog.snapshot.layout.clone(), catalog.snapshot.tip()?.clone());
         let full = layout.full(package);
         let mut taken = catalog.objects.at(&tip, &full).await?.is_some()
-            || layout
-                .refs_under(&edit.refs, package)
-                .any(|(name, _)| !name.rsplit_once('/').is_some_and(|it| it.0.ends_with(&full)));
+            || layout.refs_under(&edit.refs, package).any(|(name, _)| {
+                !name.rsplit_once('/').is_some_and(|parts| parts.0.ends_with(&full))
+            });
         for parent in parents(&full) {
-            taken |= catalog.objects.at(&tip, parent).await?.is_some_and(|it| !it.is_folder);
+            taken |= catalog.objects.at(&tip, parent).await?.is_some_and(|found| !found.is_folder);
         }
         for parent in parents(package) {
             taken |= !layout.revisions(&edit.refs, Some(parent)).is_empty()
@@ -148,7 +156,8 @@ impl<'a> Claim<'a> {
         }
         if taken {
             Err(self
-                .conflict("would replace other files, or nest with another package; name another"))
+                .conflict("would replace other files, or nest with another package")
+                .fix("name another"))
         } else {
             Ok(())
         }
@@ -159,7 +168,7 @@ impl<'a> Claim<'a> {
             Reason::NameConflict,
             format!(
                 "package {} in Repository {} {cause}",
-                self.order.package, self.order.downstream.key
+                self.job.package, self.job.downstream.key
             ),
         )
     }

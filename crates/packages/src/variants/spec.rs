@@ -9,7 +9,9 @@ use lanyard_runtime::{Key, Problem};
 
 use crate::kinds::group_version;
 use crate::layout::{PACKAGE_RULE, is_package};
-use crate::references::{self, check_name, check_namespace, check_upstream, ensure, invalid};
+use crate::references::{
+    self, check_name, check_namespace, check_upstream, ensure, ensure_or, invalid,
+};
 
 /// When a draft that meets its gates is published with nobody's approval.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,9 +27,10 @@ pub fn check(spec: &PackageVariantSpec) -> Result<(), Problem> {
     let package = &spec.downstream.package;
     check_name("downstream.repo", &spec.downstream.repo)?;
     check_namespace("downstream", &spec.downstream.namespace)?;
-    ensure(
+    ensure_or(
         is_package(package),
-        format_args!("downstream.package: {package:?} is not valid; {PACKAGE_RULE}"),
+        format_args!("downstream.package: {package:?} is not valid"),
+        PACKAGE_RULE,
     )?;
     ensure(
         spec.adoption_policy != AdoptionPolicy::Unknown,
@@ -39,16 +42,18 @@ pub fn check(spec: &PackageVariantSpec) -> Result<(), Problem> {
     )?;
     approval(spec)?;
     for key in spec.package_context.data.keys().chain(&spec.package_context.remove_keys) {
-        ensure(
+        ensure_or(
             !matches!(&**key, "name" | "package-path"),
-            format_args!("packageContext: the key {key} is reserved; remove it"),
+            format_args!("packageContext: the key {key} is reserved"),
+            "remove it",
         )?;
     }
     for (list, functions) in
         [("mutators", &spec.pipeline.mutators), ("validators", &spec.pipeline.validators)]
     {
         for (index, function) in functions.iter().enumerate() {
-            check_function(function).map_err(|it| it.about(format!("pipeline.{list}[{index}]")))?;
+            check_function(function)
+                .map_err(|problem| problem.about(format!("pipeline.{list}[{index}]")))?;
         }
     }
     for (index, injector) in spec.injectors.iter().enumerate() {
@@ -57,9 +62,10 @@ pub fn check(spec: &PackageVariantSpec) -> Result<(), Problem> {
         check_namespace(&field, &injector.namespace)?;
         let is_secret = injector.kind.as_deref() == Some("Secret")
             && injector.group.as_deref().is_none_or(str::is_empty);
-        ensure(
+        ensure_or(
             !is_secret,
-            format_args!("{field}: a Secret is never injected; use a SyncedSecret"),
+            format_args!("{field}: a Secret is never injected"),
+            "use a SyncedSecret",
         )?;
     }
     Ok(())
@@ -72,11 +78,12 @@ pub fn check_home(home: &Key) -> Result<(), Problem> {
 }
 
 fn check_function(function: &Function) -> Result<(), Problem> {
-    ensure(
+    ensure_or(
         function.exec.is_empty(),
-        "exec is never run; name an image, which the operator's --function can map to a program",
+        "exec is never run",
+        "name an image, which the operator's --function can map to a program",
     )?;
-    ensure(!function.image.is_empty(), "image is missing; set it")?;
+    ensure_or(!function.image.is_empty(), "image is missing", "set it")?;
     ensure(
         function.config_path.is_empty() || function.config_map.is_empty(),
         "give only one of configPath and configMap",
@@ -115,7 +122,7 @@ pub fn downstream(key: &Key, variant: &PackageVariant) -> Key {
 }
 
 /// The Repository and package where the variant has worked, or else where it is to. After a change
-/// of `downstream` this is the old place, until that has been left in order.
+/// of `downstream` this is the old package, until the deletion policy has been applied to it.
 pub fn home<'a>(key: &Key, variant: &'a PackageVariant) -> (Key, &'a str) {
     match variant.status.as_ref().and_then(|status| status.downstream.as_ref()) {
         Some(place) => (Key::new(&place.namespace, &place.repo), &place.package),
@@ -130,7 +137,11 @@ pub fn repositories(key: &Key, variant: &PackageVariant) -> [Key; 3] {
 
 /// Every object that it may inject, whatever its kind.
 pub fn injected(key: &Key, variant: &PackageVariant) -> impl Iterator<Item = Key> {
-    variant.spec.injectors.iter().map(|it| references::key(&key.namespace, &it.namespace, &it.name))
+    variant
+        .spec
+        .injectors
+        .iter()
+        .map(|injector| references::key(&key.namespace, &injector.namespace, &injector.name))
 }
 
 #[cfg(test)]
@@ -174,8 +185,9 @@ mod tests {
         for (fields, expected) in cases {
             let mut spec = json!({"upstream": {"repo": "r", "package": "p", "revision": 1}, "downstream": {"repo": "r", "package": "q"}});
             spec.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap());
-            let problem =
-                check(&serde_json::from_value(spec).unwrap()).err().map(|it| it.to_string());
+            let problem = check(&serde_json::from_value(spec).unwrap())
+                .err()
+                .map(|problem| problem.to_string());
             assert_eq!(problem.is_some(), expected.is_some(), "{fields}: {problem:?}");
             assert!(
                 problem.zip(expected).is_none_or(|(problem, start)| problem.starts_with(start)),

@@ -1,4 +1,4 @@
-//! From a verdict to a variant's status and finalizer.
+//! From a outcome to a variant's status and finalizer.
 
 use std::sync::Arc;
 
@@ -11,55 +11,59 @@ use lanyard_api::porch::{
     PackageVariantStatus,
 };
 use lanyard_runtime::status::Success;
-use lanyard_runtime::{Action, ApiError, Blocked, Fault, Key, Kind, Problem, Reason};
+use lanyard_runtime::{Action, ApiError, Blocked, Fault, Key, Kind, Problem, Reason, Retry};
 
-use super::Variants;
-use super::draft::Standing;
-use super::order::Order;
-use super::round::Verdict;
+use super::job::VariantJob;
+use super::lookups::Lookups;
+use super::outcome::{PackageState, VariantOutcome};
+use super::state::Variants;
 use crate::conditions::Conditions;
 
 /// Gives a variant its finalizer before it has anything in Git to remove.
-pub async fn hold(variants: &Variants, order: Order) -> Result<Order, Verdict> {
-    let variant = &order.variant;
+pub async fn add_finalizer(
+    variants: &Variants,
+    job: VariantJob,
+) -> Result<VariantJob, VariantOutcome> {
+    let variant = &job.variant;
     if variant.spec.deletion_policy != PackageDeletionPolicy::Delete
-        || variant.finalizers().iter().any(|it| it == FINALIZER)
+        || variant.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
     {
-        return Ok(order);
+        return Ok(job);
     }
-    if variants.ending.lock().contains(&order.key.namespace) {
-        return Err(Verdict::Again);
+    if variants.terminating.lock().contains(&job.key.namespace) {
+        return Err(VariantOutcome::Raced);
     }
     let finalizers = variant.finalizers().iter().map(String::as_str).chain([FINALIZER]).collect();
     match set_finalizers(variants, &**variant, finalizers).await {
         Ok(written) => {
             variants.controller.objects.record_write(written.clone());
-            Ok(Order { variant: Arc::new(written), ..order })
+            Ok(VariantJob { variant: Arc::new(written), ..job })
         }
-        Err(error) if error.lost_race() => Err(Verdict::Again),
-        Err(error) => Err(Verdict::Blocked(Problem::from(error).into())),
+        Err(error) if error.lost_race() => Err(VariantOutcome::Raced),
+        Err(error) => Err(VariantOutcome::Blocked(Problem::from(error).into())),
     }
 }
 
-pub async fn conclude(
+pub async fn report(
     variants: &Variants,
+    lookups: &Lookups<'_>,
     variant: Arc<PackageVariant>,
-    verdict: Verdict,
+    outcome: VariantOutcome,
 ) -> Action {
     let (controller, key) = (&variants.controller, Key::of(&*variant));
     let deleted = variant.metadata.deletion_timestamp.is_some();
-    // Nothing tells of a change to a delegate's rights, or of a kind that comes to be served.
-    let later = Action::RequeueAfter(variants.engine.settings.interval);
-    match verdict {
-        Verdict::Again => Action::Retry,
-        Verdict::Later => Action::RequeueAfter(std::time::Duration::ZERO),
-        Verdict::Blocked(Blocked::Waiting) => Action::AwaitChange,
-        Verdict::Left if deleted => release(variants, &*variant).await,
-        Verdict::Left => {
+    let resync = variants.context.resync();
+    match outcome {
+        VariantOutcome::Raced => Action::Retry,
+        VariantOutcome::Postponed => Action::RequeueAfter(std::time::Duration::ZERO),
+        VariantOutcome::Blocked(Blocked::Waiting) => Action::AwaitChange,
+        VariantOutcome::Released if deleted => release(variants, &*variant).await,
+        VariantOutcome::Released => {
             let before = variant.status.clone().unwrap_or_default();
             let status =
                 PackageVariantStatus { downstream: None, downstream_targets: Vec::new(), ..before };
-            let Ok(written) = variants.engine.operator.hub.replace_status(&*variant, &status).await
+            let Ok(written) =
+                variants.context.operator.hub.replace_status(&*variant, &status).await
             else {
                 return Action::Retry;
             };
@@ -67,42 +71,47 @@ pub async fn conclude(
             controller.queue.push(key);
             Action::AwaitChange
         }
-        Verdict::Current(order, standing) => {
-            let (success, status) = current(&variant, &order, &standing);
-            let watched = variant.spec.service_account_name.is_empty() && standing.gates.is_empty();
+        VariantOutcome::Current(job, state) => {
+            let (success, status) = current(&variant, &job, &state);
+            let watched = variant.spec.service_account_name.is_empty() && state.gates.is_empty();
             controller.report(&variant, &Ok(success), status).await.sooner(if watched {
                 Action::AwaitChange
             } else {
-                later
+                resync
             })
         }
-        Verdict::Blocked(Blocked::By(problem))
-            if deleted && is_ending(variants, &key.namespace).await =>
+        VariantOutcome::Blocked(Blocked::By(problem))
+            if deleted && is_terminating(variants, &key.namespace).await =>
         {
             tracing::warn!(object = %key, cause = %problem, "left a package in Git, so that its namespace can go");
             release(variants, &*variant).await
         }
-        Verdict::Blocked(Blocked::By(mut problem)) => {
-            let retry = deleted
-                || matches!(problem.reason, Reason::RepositoryUnavailable | Reason::ApiError);
+        VariantOutcome::Blocked(Blocked::By(mut problem)) => {
+            let refused_reference = lookups.refused(&key, &problem);
             if deleted {
-                problem = Problem::new(problem.reason, format!("{problem}"))
-                    .fix("to leave the package in Git, set deletionPolicy to orphan");
+                problem = blocking_deletion(&problem);
             }
-            let status = failed(&variant, &problem);
-            controller.report(&variant, &Err(problem), status).await.sooner(if retry {
-                Action::Retry
-            } else {
-                later
-            })
+            let status = PackageVariantStatus { refused_reference, ..failed(&variant, &problem) };
+            controller.report(&variant, &Err(problem), status).await.sooner(resync)
         }
     }
 }
 
+/// Somebody is waiting for the variant to go, so any problem is retried soon.
+fn blocking_deletion(problem: &Problem) -> Problem {
+    Problem::new(problem.reason, problem)
+        .fix("to leave the package in Git, set deletionPolicy to orphan")
+        .retry(Retry::Backoff)
+}
+
 /// Takes the finalizer off a variant, or off the metadata of one that cannot be decoded.
 pub async fn release(variants: &Variants, variant: &impl Kind) -> Action {
-    let others: Vec<_> =
-        variant.finalizers().iter().map(String::as_str).filter(|it| *it != FINALIZER).collect();
+    let others: Vec<_> = variant
+        .finalizers()
+        .iter()
+        .map(String::as_str)
+        .filter(|finalizer| *finalizer != FINALIZER)
+        .collect();
     if others.len() == variant.finalizers().len() {
         return Action::AwaitChange;
     }
@@ -118,42 +127,45 @@ async fn set_finalizers<K: Kind>(
     finalizers: Vec<&str>,
 ) -> Result<K, ApiError> {
     variants
-        .engine
+        .context
         .operator
         .hub
         .merge(variant, serde_json::json!({"metadata": {"finalizers": finalizers}}))
         .await
 }
 
-pub async fn is_ending(variants: &Variants, namespace: &str) -> bool {
+pub async fn is_terminating(variants: &Variants, namespace: &str) -> bool {
     let found =
-        variants.engine.operator.hub.get::<Namespace>(&Key::cluster_scoped(namespace)).await;
-    found.is_ok_and(|found| found.is_none_or(|it| it.metadata.deletion_timestamp.is_some()))
+        variants.context.operator.hub.get::<Namespace>(&Key::cluster_scoped(namespace)).await;
+    found.is_ok_and(|found| {
+        found.is_none_or(|namespace| namespace.metadata.deletion_timestamp.is_some())
+    })
 }
 
 fn current(
     variant: &PackageVariant,
-    order: &Order,
-    standing: &Standing,
+    job: &VariantJob,
+    state: &PackageState,
 ) -> (Success, PackageVariantStatus) {
     let (conditions, Key { namespace, name: repo }) =
-        (Conditions::of(variant), order.downstream.key.clone());
-    let refs = Vec::from_iter(standing.targets.iter().map(|it| it.short_reference())).join(", ");
+        (Conditions::of(variant), job.downstream.key.clone());
+    let refs =
+        Vec::from_iter(state.targets.iter().map(|target| target.short_reference())).join(", ");
     let success = Success { reason: "NoErrors", message: format!("the package is at {refs}") };
-    let gates = match Vec::from_iter(standing.gates.iter().map(ToString::to_string)).join("; ") {
+    let gates = match Vec::from_iter(state.gates.iter().map(ToString::to_string)).join("; ") {
         none if none.is_empty() => {
             conditions.make(GATES_MET, True, "GatesMet", "no readiness gate holds the package")
         }
         unmet => conditions.make(GATES_MET, False, "GatesUnmet", &unmet),
     };
-    let targets = standing.targets.iter().map(|it| DownstreamTarget {
-        name: it.name(&repo),
-        lifecycle: Some(it.lifecycle),
-        reference: it.reference.clone(),
-        commit: it.commit.clone(),
+    let targets = state.targets.iter().map(|target| DownstreamTarget {
+        name: target.name(&repo),
+        lifecycle: Some(target.lifecycle),
+        reference: target.reference.clone(),
+        commit: target.commit.clone(),
         render_status: None,
     });
-    let snapshot = &order.downstream.snapshot;
+    let snapshot = &job.downstream.snapshot;
     let status = PackageVariantStatus {
         conditions: vec![
             conditions.stalled(None),
@@ -165,7 +177,7 @@ fn current(
         downstream: Some(DownstreamPlace {
             namespace,
             repo: repo.clone(),
-            package: order.package.clone(),
+            package: job.package.clone(),
             url: snapshot.bare.address.to_string(),
             branch: snapshot.layout.branch.clone(),
             directory: snapshot.layout.directory.clone(),

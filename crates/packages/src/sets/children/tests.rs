@@ -18,36 +18,44 @@ fn set() -> PackageVariantSet {
     set
 }
 
-fn target(repository: &str, package: &str) -> (Place, Child) {
+fn target(repository: &str, package: &str) -> (Destination, DesiredVariant) {
     let downstream =
         Downstream { repo: repository.into(), package: package.into(), ..Default::default() };
-    let place = Place { repository: Key::new("ns", repository), package: package.into() };
-    (place, Child { spec: PackageVariantSpec { downstream, ..Default::default() }, origin: None })
+    let destination =
+        Destination { repository: Key::new("ns", repository), package: package.into() };
+    (
+        destination,
+        DesiredVariant {
+            spec: PackageVariantSpec { downstream, ..Default::default() },
+            origin: None,
+        },
+    )
 }
 
-fn wanting(targets: &[(&str, &str)]) -> Wanted {
-    let mut wanted = Wanted::default();
+fn wanting(targets: &[(&str, &str)]) -> DesiredVariants {
+    let mut wanted = DesiredVariants::default();
     let targets = targets.iter().map(|(repository, package)| target(repository, package));
-    wanted.variants.extend(targets.map(|(place, child)| (place, Some(child))));
+    wanted.variants.extend(targets.map(|(destination, child)| (destination, Some(child))));
     wanted
 }
 
 /// The set's variant of `package` in the Repository `a`.
 fn variant(package: &str, unwanted_since: Option<&str>) -> (Key, Arc<PackageVariant>) {
-    let mut variant = shaped(new(&set(), &format!("set-a-{package}")), &target("a", package).1);
+    let mut variant =
+        with_spec_of(new(&set(), &format!("set-a-{package}")), &target("a", package).1);
     let mark = unwanted_since.map(|since| (UNWANTED_SINCE.into(), since.into()));
     variant.annotations_mut().extend(mark);
     (Key::of(&variant), Arc::new(variant))
 }
 
 /// The writes, and then the pending removals.
-fn describe(plan: &Plan) -> String {
+fn describe(plan: &SetPlan) -> String {
     let writes = plan.writes.iter().map(|write| {
         let (verb, variant) = match write {
-            Write::Create(variant) => ("create", variant),
-            Write::Replace(variant) => ("replace", variant),
-            Write::Schedule(variant) => ("schedule", variant),
-            Write::Delete(variant) => return format!("delete {}", variant.name_any()),
+            VariantWrite::Create(variant) => ("create", variant),
+            VariantWrite::Replace(variant) => ("replace", variant),
+            VariantWrite::Schedule(variant) => ("schedule", variant),
+            VariantWrite::Delete(variant) => return format!("delete {}", variant.name_any()),
         };
         let mark = variant.annotations().get(UNWANTED_SINCE);
         let mark = mark.map(|since| format!(" since {}", &since[11..19])).unwrap_or_default();
@@ -65,12 +73,12 @@ fn a_variant_is_deleted_only_once_it_has_been_unwanted_for_the_delay() {
     let deselected = || wanting(&[]);
     let renamed = || wanting(&[("a", "shop")]);
     let failing = || {
-        let mut wanted = Wanted::default();
+        let mut wanted = DesiredVariants::default();
         wanted.variants.insert(target("a", "web").0, None);
         wanted
     };
     let unknown = || {
-        let mut wanted = Wanted::default();
+        let mut wanted = DesiredVariants::default();
         wanted.unplaced.insert(None);
         wanted
     };

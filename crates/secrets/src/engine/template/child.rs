@@ -6,10 +6,9 @@ use std::collections::BTreeMap;
 use std::io;
 
 use k8s_openapi::ByteString;
-use lanyard_runtime::child::Limits;
+use lanyard_runtime::child::{CallError, Limits};
 use lanyard_runtime::{Problem, Reason};
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 use super::language::{self, Templates};
 use crate::data::{Data, SIZE_LIMIT};
@@ -40,26 +39,23 @@ pub async fn render(templates: &Templates, data: &Data) -> io::Result<Result<Dat
         .iter()
         .map(|(key, value)| (key.clone(), ByteString(value.expose().to_vec())))
         .collect();
-    let input = Zeroizing::new(serde_json::to_vec(&Input { templates: templates.clone(), data })?);
-    let output = LIMITS.ask(RENDER_COMMAND, &input).await?;
+    let output = LIMITS.call(RENDER_COMMAND, &Input { templates: templates.clone(), data }).await;
     let exceeded = |limit: String| {
         Err(Problem::new(Reason::LimitExceeded, format!("the templates {limit}"))
             .fix("simplify them"))
     };
-    Ok(match serde_json::from_slice(&output) {
+    Ok(match output {
         Ok(Output::Rendered(bytes)) => Ok(data_of(bytes)),
         Ok(Output::Invalid(message)) => Err(Problem::new(Reason::TemplateFailed, message)),
         Ok(Output::TooLarge) => exceeded("give over a Secret's limit of 1 MiB".to_owned()),
-        Err(_) => exceeded(format!("need over {LIMITS}")),
+        Err(CallError::OverLimit) => exceeded(format!("need over {LIMITS}")),
+        Err(CallError::Failed(error)) => return Err(error),
     })
 }
 
 /// The child's whole life: limits itself, reads templates and data, and writes the result.
 pub fn render_in_child() -> io::Result<()> {
-    LIMITS.answer(|input| {
-        let Input { templates, data } = serde_json::from_slice(input)?;
-        Ok(serde_json::to_vec(&render_all(&templates, &data_of(data)))?)
-    })
+    LIMITS.serve(|Input { templates, data }| render_all(&templates, &data_of(data)))
 }
 
 fn render_all(templates: &Templates, data: &Data) -> Output {

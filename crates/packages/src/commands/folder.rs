@@ -32,7 +32,7 @@ pub fn read(root: &Path) -> Result<Package> {
                 bytes.reserve_exact(metadata.len().try_into()?);
                 // It may have grown since, and one byte too many is enough for a refusal.
                 let read = fs::File::open(entry.path())
-                    .and_then(|it| it.take(room + 1).read_to_end(&mut bytes));
+                    .and_then(|file| file.take(room + 1).read_to_end(&mut bytes));
                 read.with_context(|| format!("cannot read {path}"))?;
                 package.insert(&path, File { bytes: bytes.into(), mode: metadata.mode() })?;
             }

@@ -8,34 +8,38 @@ use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Blocked, Key, Problem, Reason};
 
 use super::lookups::Lookups;
-use super::{Variants, spec};
+use super::spec;
 use crate::catalog::Snapshot;
-use crate::references::ensure;
-use crate::repositories::Opened;
-use crate::{inspect, layout, upstream};
+use crate::context::ModuleContext;
+use crate::references::ensure_or;
+use crate::repositories::OpenRepository;
+use crate::repositories::spec::permit_push;
+use crate::{layout, upstream};
 
-/// One variant's share of a round.
+/// The work in Git for one variant.
 #[derive(Clone)]
-pub struct Order {
+pub struct VariantJob {
     pub key: Key,
     pub variant: Arc<PackageVariant>,
-    pub downstream: Opened,
+    pub downstream: OpenRepository,
     pub package: String,
     /// The blueprint's Repository; none if the package is to be given up.
-    pub upstream: Option<Opened>,
+    pub upstream: Option<OpenRepository>,
 }
 
-impl Order {
-    /// Changes when anything does that the package is made from, but for injected objects and
-    /// the downstream branch.
+impl VariantJob {
+    /// A digest of all that the package is made from, except injected objects and the downstream
+    /// branch.
     pub fn inputs(&self, downstream: &Snapshot) -> Digest {
         let meta = &self.variant.metadata;
         let own = format!(
             "{:?} {:?} {}",
             meta.uid, meta.generation, self.downstream.object.spec.deployment
         );
-        let blueprint =
-            self.upstream.as_ref().map(|it| upstream::digest(it, &self.variant.spec.upstream));
+        let blueprint = self
+            .upstream
+            .as_ref()
+            .map(|opened| upstream::digest(opened, &self.variant.spec.upstream));
         Digest::of_parts(
             [Digest::of(own.as_bytes()), downstream.digest(&self.package)]
                 .into_iter()
@@ -44,15 +48,15 @@ impl Order {
     }
 }
 
-/// What `variant` has to do. `None` if it leaves its place, and nothing is to be done there.
-pub async fn of(
-    variants: &Variants,
+/// What `variant` has to do. `None` if it gives up its package, and that needs no push.
+pub async fn plan(
+    context: &ModuleContext,
     lookups: &mut Lookups<'_>,
     variant: &Arc<PackageVariant>,
-) -> Result<Option<Order>, Blocked> {
-    let (key, repositories) = (Key::of(&**variant), &variants.engine.repositories);
+) -> Result<Option<VariantJob>, Blocked> {
+    let (key, repositories) = (Key::of(&**variant), &context.repositories);
     let (home, package) = spec::home(&key, variant);
-    let order = |downstream, upstream| Order {
+    let job = |downstream, upstream| VariantJob {
         key: key.clone(),
         variant: variant.clone(),
         downstream,
@@ -64,27 +68,31 @@ pub async fn of(
         let (upstream, downstream) =
             (spec::upstream(&key, variant), spec::downstream(&key, variant));
         spec::check(&variant.spec)?;
-        lookups.permit(&key, variant, &upstream).await.map_err(|it| it.about("upstream"))?;
-        writable(variants, lookups, &key, variant, &downstream)
+        lookups
+            .permit(&key, variant, &upstream)
             .await
-            .map_err(|it| it.about("downstream"))?;
+            .map_err(|blocked| blocked.about("upstream"))?;
+        writable(context, lookups, &key, variant, &downstream)
+            .await
+            .map_err(|blocked| blocked.about("downstream"))?;
         let wanted = &variant.spec.downstream.package;
-        ensure(
+        ensure_or(
             (&upstream, &variant.spec.upstream.package) != (&downstream, wanted),
-            "downstream is the upstream itself; name another package",
+            "downstream is the upstream itself",
+            "name another package",
         )?;
         if (&home, package) == (&downstream, wanted) {
             let opened =
                 Blocked::all(vec![repositories.open(&upstream), repositories.open(&downstream)])?;
             let mut opened = opened.into_iter();
             let (upstream, downstream) = (opened.next(), opened.next().ok_or(Blocked::Waiting)?);
-            return Ok(Some(order(downstream, upstream)));
+            return Ok(Some(job(downstream, upstream)));
         }
-        // Another Repository for the same place is no move.
-        if variants.location(&home, package) == variants.location(&downstream, wanted) {
+        // Another Repository for the same URL and folder is not a move.
+        if repositories.locate(&home, package) == repositories.locate(&downstream, wanted) {
             return Ok(None);
         }
-    } else if !variant.finalizers().iter().any(|it| it == FINALIZER) {
+    } else if !variant.finalizers().iter().any(|finalizer| finalizer == FINALIZER) {
         return Ok(None);
     }
 
@@ -94,8 +102,8 @@ pub async fn of(
     {
         return Ok(None);
     }
-    match writable(variants, lookups, &key, variant, &home).await {
-        Ok(()) => Ok(Some(order(repositories.open(&home)?, None))),
+    match writable(context, lookups, &key, variant, &home).await {
+        Ok(()) => Ok(Some(job(repositories.open(&home)?, None))),
         // Removing is a push like any other, so a variant that may not push just lets go.
         Err(Blocked::By(problem)) if is_refusal(&problem) => Ok(None),
         Err(blocked) => Err(blocked),
@@ -103,15 +111,15 @@ pub async fn of(
 }
 
 async fn writable(
-    variants: &Variants,
+    context: &ModuleContext,
     lookups: &mut Lookups<'_>,
     key: &Key,
     variant: &PackageVariant,
     repository: &Key,
 ) -> Result<(), Blocked> {
     lookups.permit(key, variant, repository).await?;
-    let found = variants.engine.repositories.object(repository)?;
-    Ok(inspect::permit_push(&found, &key.namespace)?)
+    let found = context.repositories.object(repository)?;
+    Ok(permit_push(&found, &key.namespace)?)
 }
 
 fn is_refusal(problem: &Problem) -> bool {

@@ -1,4 +1,4 @@
-//! Letting variants go before their namespace's deletion takes the right to do so.
+//! Removing finalizers before a namespace's deletion takes away the permission to do so.
 //!
 //! A RoleBinding is deleted along with the variants, after which nothing can remove a finalizer.
 //! Kubernetes waits five seconds before it empties a namespace, and this uses them.
@@ -14,43 +14,50 @@ use lanyard_api::porch::{FINALIZER, PackageVariant};
 use lanyard_runtime::Action;
 use lanyard_runtime::cache::Unreadable;
 
-use super::{Variants, status};
+use super::state::Variants;
+use super::status;
 
 /// A RoleBinding allows reading its Namespace, but not watching it.
 const INTERVAL: Duration = Duration::from_secs(2);
 const CALLS_AT_ONCE: usize = 16;
 
-/// Never ends, unless the operator's rights outlast every namespace.
+/// Never ends, unless the operator's permissions outlast every namespace.
 pub async fn release_in_time(variants: Arc<Variants>) {
-    let bound = variants.engine.operator.scope.bound();
+    let bound = variants.context.operator.scope.bound();
     while bound.listed().next().is_some() {
         tokio::time::sleep(INTERVAL).await;
         let objects = variants.controller.objects.finder();
         let mut keys = objects.keys(|_, _| true);
         keys.extend(objects.unreadable().iter().map(|variant| variant.key.clone()));
         let used = BTreeSet::from_iter(keys.into_iter().map(|key| key.namespace));
-        variants.ending.lock().retain(|namespace| used.contains(namespace));
-        futures::future::join_all(used.into_iter().map(|it| look(&variants, it))).await;
+        variants.terminating.lock().retain(|namespace| used.contains(namespace));
+        futures::future::join_all(
+            used.into_iter().map(|namespace| release_if_terminating(&variants, namespace)),
+        )
+        .await;
     }
 }
 
-async fn look(variants: &Variants, namespace: String) {
-    if !status::is_ending(variants, &namespace).await {
-        variants.ending.lock().remove(&namespace);
+async fn release_if_terminating(variants: &Variants, namespace: String) {
+    if !status::is_terminating(variants, &namespace).await {
+        variants.terminating.lock().remove(&namespace);
         return;
     }
-    variants.ending.lock().insert(namespace.clone());
+    variants.terminating.lock().insert(namespace.clone());
     let objects = &variants.controller.objects;
-    let held = objects.keys(|key, variant| {
-        key.namespace == namespace && variant.finalizers().iter().any(|it| it == FINALIZER)
+    let with_finalizer = objects.keys(|key, variant| {
+        key.namespace == namespace
+            && variant.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
     });
     let release = |key| async move {
         let Ok(Some(variant)) = objects.get(&key) else { return };
         tracing::warn!(object = %key, "left a package in Git, so that its namespace can go");
         status::release(variants, &*variant).await;
     };
-    futures::stream::iter(held).for_each_concurrent(CALLS_AT_ONCE, release).await;
-    for variant in objects.finder().unreadable().iter().filter(|it| it.key.namespace == namespace) {
+    futures::stream::iter(with_finalizer).for_each_concurrent(CALLS_AT_ONCE, release).await;
+    for variant in
+        objects.finder().unreadable().iter().filter(|variant| variant.key.namespace == namespace)
+    {
         release_by_metadata(variants, variant).await;
     }
 }
@@ -59,10 +66,10 @@ async fn look(variants: &Variants, namespace: String) {
 pub async fn release_unreadable(variants: &Variants, variant: &Unreadable) -> Action {
     if variant.metadata.deletion_timestamp.is_none() {
         Action::AwaitChange
-    } else if status::is_ending(variants, &variant.key.namespace).await {
+    } else if status::is_terminating(variants, &variant.key.namespace).await {
         release_by_metadata(variants, variant).await
     } else {
-        Action::RequeueAfter(variants.engine.settings.interval)
+        variants.context.resync()
     }
 }
 
