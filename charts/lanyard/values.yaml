@@ -8,7 +8,7 @@ hubId: ""
 # returns a setting such as watchNamespaces to its default. Set this to true when you mean that.
 reset: false
 
-# The modules that get CRDs and rights, and that run: secrets, access, packages, peering-consumer,
+# The modules that get CRDs and permissions, and that run: secrets, access, packages, peering-consumer,
 # peering-provider, or peering for both.
 modules: [secrets, access]
 
@@ -31,75 +31,8 @@ delegateAccounts: [lanyard-delegate]
 # The only audiences for which it asks a delegate's token. The first is the default.
 tokenAudiences: [vault]
 
-# What packages may read as the operator, as plural.group. Never Secrets.
-injectableKinds:
-- configmaps
-- clusterprofiles.multicluster.x-k8s.io
-- workloadclusters.infra.nephio.org
-
-# The only hosts that tenants' addresses may name: vault.example or *.example, each with an
-# optional :port. Empty: any but link-local and loopback ones.
-allowedHosts: []
-
-# How long a Secret stays once it is deselected or renamed, where its SyncedSecret does not say.
-# In s, m or h; at most 720h.
-removalDelay: 1h
-
-onePassword:
-  # The default Connect token: a Secret in the release's namespace, and the key in it.
-  # With no name there is no such token.
-  token:
-    name: ""
-    key: token
-  # The Connect server to which that token is sent. Empty: http://onepassword-connect:8080.
-  connectHost: ""
-  # A Secret in the release's namespace whose tls.crt is trusted for that server.
-  caSecret: ""
-  # The only namespaces that the default token serves, or ["*"] for all. Empty: watchNamespaces,
-  # and then that must not be empty.
-  defaultTokenNamespaces: []
-  # How often items are checked for changes, in seconds.
-  pollingInterval: 600
-  # Copy an OnePasswordItem's annotations to its Secret.
-  enableAnnotations: false
-  # Keep an item's empty fields as empty keys.
-  allowEmptyValues: false
-
-peering:
-  # This cluster's name among its peers. Empty: the one it had before, or the hub's ID.
-  clusterId: ""
-  # The kind of key that a consumer makes for itself: ed25519 or ecdsa.
-  keyType: ed25519
-  # This cluster's API server, as peers reach it. A provider with an image needs it.
-  advertiseAddress: ""
-  # A ConfigMap in the release's namespace whose ca.crt vouches for that address.
-  # Empty: the CA that the operator itself trusts.
-  advertiseCaConfigMap: ""
-  # That address is publicly trusted, so peers get no CA.
-  advertisePublicCa: false
-  # The most that one consumer gets across its slices, such as [cpu=8, memory=32Gi]. Empty: no limit.
-  tenantCeiling: []
-  # What a slice gets of each resource that it does not name.
-  sliceDefaults: [cpu=4, memory=8Gi, pods=110, ephemeral-storage=20Gi]
-  # How long a peer's certificate lasts, in m, h or d; at least 10m.
-  certificateLifetime: 30d
-  # The ClusterRole that a slice's user gets in the slice's namespace.
-  sliceRole: lanyard-slice-workloads
-  # Bring the ClusterRoles liqo-remote-controlplane and lanyard-slice-workloads. Helm leaves out one
-  # that is not this release's. A tool that only renders the chart gets the first only with Liqo's CRDs.
-  sharedRoles: true
-
-packages:
-  # How often each Repository's refs are listed, in s, m or h; from 1s to 24h.
-  repositoryInterval: 30s
-  # Programs in the image that stand in for functions' images, each as IMAGE=PATH.
-  functions: []
-
-# Restart a Deployment when a Secret that it uses changes, unless an annotation says otherwise.
-autoRestart: false
-
-# error, warn, info or debug.
-logLevel: info
+# Settings: start. This part is generated. A duration is a whole number with one unit, such as 90m.
+# Settings: end.
 
 image:
   # There is no Deployment while this is empty.
@@ -146,7 +79,7 @@ networkPolicy:
   # The peers that may reach the probes and metrics.
   metricsFrom: []
   # The only places that the pods may reach, as egress rules. Empty: any. Include the API server
-  # and DNS, and each vault, Git server and cluster.
+  # and DNS, and each secret store, Git server and cluster.
   egress: []
 
 # These need the Prometheus operator's CRDs.

@@ -65,13 +65,25 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- include "lanyard.set" $missing }}
 {{- end }}
 
-{{/* The chosen modules, as a set, with peering spelled out. */}}
-{{- define "lanyard.modules" -}}
-{{- $modules := without .Values.modules "peering" }}
-{{- if has "peering" .Values.modules }}
-  {{- $modules = concat $modules (list "peering-consumer" "peering-provider") }}
+{{/*
+The text of one setting of generated/declarations.yaml, as the command line spells it. Takes a list
+of the root and the setting.
+*/}}
+{{- define "lanyard.value" -}}
+{{- $setting := last . }}
+{{- $value := (first .).Values }}
+{{- range splitList "." $setting.path }}{{ $value = get ($value | default dict) . }}{{ end }}
+{{- if and (eq $setting.passing "scope") (eq $setting.form "list") }}
+  {{- include "lanyard.set" $value }}
+{{- else if or (kindIs "slice" $value) (eq $setting.form "list") }}
+  {{- join "," ($value | default list) }}
+{{- else if kindIs "float64" $value }}
+  {{- int64 $value }}
+{{- else if kindIs "bool" $value }}
+  {{- $value }}
+{{- else }}
+  {{- $value | default $setting.default }}
 {{- end }}
-{{- include "lanyard.set" $modules }}
 {{- end }}
 
 {{/*
@@ -116,7 +128,7 @@ project applies its definition over this release's, so they are not enough. Take
 
 {{/*
 The fields that one schema defines and another would drop, each followed by a space. Takes a list of
-the wanted schema, the installed one, and their path. The twin of install/pruning.rs.
+the wanted schema, the installed one, and their path. The twin of crates/install/src/pruning.rs.
 */}}
 {{- define "lanyard.missingFields" -}}
 {{- $wanted := index . 0 }}
@@ -147,7 +159,10 @@ the wanted schema, the installed one, and their path. The twin of install/prunin
 
 {{/*
 What the chosen modules declare, with the placeholders filled in, as JSON:
-{modules: [name], crds: [name], roles: {part: [rule]}, shared: [ClusterRole], policies: {name: spec}}
+{modules: [name], requires: {requirement: module}, crds: [name], wholeCrds: {name: module},
+roles: {part: [rule]}, shared: [ClusterRole], policies: {name: spec}, flags: [flag]}
+For all modules, it also has {known: [name], writes: {module: what}, settings: {flag: setting}}.
+Each setting has its value as text, and a repeated one as items.
 */}}
 {{- define "lanyard.declared" -}}
 {{- $audiences := list }}
@@ -155,37 +170,56 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
   {{- $audiences = append $audiences (squote .) }}
 {{- end }}
 {{- $delegates := include "lanyard.set" .Values.delegateAccounts }}
-{{- $file := .Files.Get "generated/declarations.yaml" | fromYaml | toJson
+{{- $file := .Files.Get "generated/declarations.yaml" | fromYaml }}
+{{- $settings := $file.settings }}
+{{- $parts := toJson (dict "parts" $file.parts)
   | replace "$namespace" .Release.Namespace
   | replace "$name" .Release.Name
-  | replace "$sliceRole" .Values.peering.sliceRole
   | replace "'$tokenAudiences'" (join ", " $audiences)
   | replace "[\"$delegateAccounts\"]" (splitList "," $delegates | compact | toJson)
-  | replace "[\"$boundNamespaces\"]" (include "lanyard.bound" . | splitList "," | compact | toJson)
-  | fromJson }}
+  | replace "[\"$boundNamespaces\"]" (include "lanyard.bound" . | splitList "," | compact | toJson) }}
+{{- range $flag, $setting := $settings }}
+  {{- $text := include "lanyard.value" (list $ $setting) }}
+  {{- $_ := set $setting "text" $text }}
+  {{- $parts = replace (printf "\"resourceNames\":[\"$flag:%s\"]" $flag) (printf "\"resourceNames\":%s" (splitList "," $text | compact | toJson)) $parts }}
+  {{- if eq $setting.form "repeated" }}
+    {{- $items := $.Values }}
+    {{- range splitList "." $setting.path }}{{ $items = get ($items | default dict) . }}{{ end }}
+    {{- $_ := set $setting "items" ($items | default list) }}
+  {{- end }}
+{{- end }}
 {{- $modules := list }}
+{{- $known := list }}
+{{- $writes := dict }}
+{{- $requires := dict }}
+{{- $flags := list }}
 {{- $crds := list }}
-{{- $chosen := include "lanyard.modules" . | splitList "," }}
+{{- $wholeCrds := dict }}
 {{- $shared := list }}
 {{- $roles := dict }}
 {{- $policies := dict }}
-{{- range $file.parts }}
-  {{- if or (not .module) (has .module $chosen) }}
+{{- range $part := (fromJson $parts).parts }}
+  {{- $known = concat $known (list .module .alias) | compact | uniq }}
+  {{- if .writes }}{{ $_ := set $writes .module .writes }}{{ end }}
+  {{- if or (not .module) (has .module $.Values.modules) (and .alias (has .alias $.Values.modules)) }}
     {{- $modules = append $modules .module | compact }}
+    {{- range .requires }}{{ $_ := set $requires . $part.module }}{{ end }}
+    {{- range .wholeCrds }}{{ $_ := set $wholeCrds . $part.module }}{{ end }}
+    {{- $flags = concat $flags .settings | uniq }}
     {{- $crds = concat $crds .crds | uniq }}
     {{- $shared = concat $shared (.shared | default list) }}
     {{- $policies = merge $policies .policies }}
-    {{- range $part, $rules := .roles }}
+    {{- range $role, $rules := .roles }}
       {{- range $rule := $rules }}
-        {{- if has "$injectableKinds" .resources }}
-          {{- range include "lanyard.set" $.Values.injectableKinds | splitList "," | compact }}
+        {{- if hasPrefix "$flag:" (first .resources) }}
+          {{- range (get $settings (first .resources | trimPrefix "$flag:")).text | splitList "," | compact }}
             {{- $kind := splitn "." 2 . }}
             {{- $each := dict "apiGroups" (list ($kind._1 | default "")) "resources" (list $kind._0) "verbs" $rule.verbs }}
-            {{- $_ := set $roles $part (append (get $roles $part | default list) $each | uniq) }}
+            {{- $_ := set $roles $role (append (get $roles $role | default list) $each | uniq) }}
           {{- end }}
         {{- /* To RBAC an empty list of names means every name. */}}
         {{- else if or .resourceNames (not (hasKey . "resourceNames")) }}
-          {{- $_ := set $roles $part (append (get $roles $part | default list) . | uniq) }}
+          {{- $_ := set $roles $role (append (get $roles $role | default list) . | uniq) }}
         {{- end }}
       {{- end }}
     {{- end }}
@@ -194,7 +228,8 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
 {{- if .Values.hubId }}
   {{- $_ := unset $roles "hub-id" }}
 {{- end }}
-{{- dict "modules" $modules "crds" $crds "roles" $roles "shared" $shared "policies" $policies | toJson }}
+{{- dict "modules" $modules "crds" $crds "roles" $roles "shared" $shared "policies" $policies "flags" $flags
+  "requires" $requires "wholeCrds" $wholeCrds "known" $known "writes" $writes "settings" $settings | toJson }}
 {{- end }}
 
 {{/*
@@ -223,11 +258,11 @@ They are found by their ClusterRoles, since a tenant can put any label on a Serv
 
 {{/*
 The instances that run one of this release's modules in one of its namespaces, as JSON:
-{name: {message, grows}}. The twin of install/neighbours.rs.
+{name: {message, grows}}. The twin of crates/install/src/neighbours.rs.
 */}}
 {{- define "lanyard.overlaps" -}}
 {{- $found := dict }}
-{{- $chosen := without (include "lanyard.modules" . | splitList ",") "access" }}
+{{- $declared := include "lanyard.declared" . | fromJson }}
 {{- $recorded := include "lanyard.recorded" . | fromJson }}
 {{- $watchedBefore := get $recorded "lanyard.dev/watch-namespaces" | splitList "," | compact }}
 {{- range $name, $other := include "lanyard.neighbours" . | fromJson }}
@@ -240,17 +275,18 @@ The instances that run one of this release's modules in one of its namespaces, a
       {{- if and $watchedBefore (not (has . $watchedBefore)) }}{{ $grows = true }}{{ end }}
     {{- end }}
   {{- end }}
-  {{- $common := list }}
-  {{- range $chosen }}
-    {{- if has . $other.modules }}
-      {{- $common = append $common . }}
+  {{- $written := "" }}
+  {{- range $declared.modules }}
+    {{- $writes := get $declared.writes . }}
+    {{- if and $writes (has . $other.modules) }}
+      {{- if gt (len $writes) (len $written) }}{{ $written = $writes }}{{ end }}
       {{- if not (has . (get $recorded "lanyard.dev/modules" | splitList ",")) }}{{ $grows = true }}{{ end }}
     {{- end }}
   {{- end }}
-  {{- if and $common (or $shared $everywhere) }}
+  {{- if and $written (or $shared $everywhere) }}
     {{- $_ := set $found $name (dict "grows" $grows "message" (printf
       "instance %s also watches %s, and two instances overwrite each other's %s there; give them separate watchNamespaces"
-      $name (include "lanyard.set" $shared | default "every namespace") (has "packages" $common | ternary "status and drafts" "status"))) }}
+      $name (include "lanyard.set" $shared | default "every namespace") $written)) }}
   {{- end }}
 {{- end }}
 {{- toJson $found }}

@@ -4,14 +4,14 @@
   {{- fail "rbac.scope=namespaces needs watchNamespaces; list the namespaces, or use rbac.scope=cluster to watch them all" }}
 {{- end }}
 
-{{- $chosen := include "lanyard.modules" . | splitList "," }}
-{{- if has "peering-provider" $chosen }}
-  {{- if include "lanyard.bound" . }}
-    {{- fail "modules: peering-provider needs rights across the cluster, which RoleBindings cannot give; add rbac.scope=cluster to the watch list, or use peering-consumer alone" }}
-  {{- end }}
-  {{- if and .Values.image.repository (not .Values.peering.advertiseAddress) }}
-    {{- fail "peering.advertiseAddress is not set, and a pod's own address for the API server is of no use to a peer; set it to the one that peers reach" }}
-  {{- end }}
+{{- $declared := include "lanyard.declared" . | fromJson }}
+{{- $chosen := $declared.modules }}
+{{- if and $declared.requires.clusterWideBinding (include "lanyard.bound" .) }}
+  {{- fail (printf "modules: %s needs permissions across the cluster, which RoleBindings cannot give; add rbac.scope=cluster to the watch list, or leave that module out" $declared.requires.clusterWideBinding) }}
+{{- end }}
+
+{{- if and (has "peering-provider" $chosen) .Values.image.repository (not .Values.peering.advertiseAddress) }}
+  {{- fail "peering.advertiseAddress is not set, and a pod's own address for the API server is of no use to a peer; set it to the one that peers reach" }}
 {{- end }}
 
 {{- if and .Values.peering.advertiseCaConfigMap .Values.peering.advertisePublicCa }}
@@ -36,7 +36,7 @@
 
 {{- range .Values.tokenAudiences }}
   {{- if or (contains "kubernetes.default" .) (hasPrefix "lanyard:" .) }}
-    {{- fail (printf "tokenAudiences: %s is an API server's; use the vault's own, such as vault" .) }}
+    {{- fail (printf "tokenAudiences: %s is an API server's; use the store's own, such as vault" .) }}
   {{- end }}
 {{- end }}
 
@@ -58,9 +58,10 @@
   {{- fail "injectableKinds: Secrets are never injected; remove secrets" }}
 {{- end }}
 
-{{- range list "connectHost" "caSecret" "defaultTokenNamespaces" }}
-  {{- if and (get $.Values.onePassword .) (not $.Values.onePassword.token.name) }}
-    {{- fail (printf "onePassword.%s is for the default token, and there is none; name its Secret in onePassword.token.name" .) }}
+{{- range $declared.settings }}
+  {{- $needed := get $declared.settings (.needs | default "") }}
+  {{- if and $needed (not $needed.text) (ne .passing "none") (ne .text .default) }}
+    {{- fail (printf "%s has no effect without %s; set both" .path $needed.path) }}
   {{- end }}
 {{- end }}
 
@@ -72,17 +73,15 @@
   {{- fail "onePassword.defaultTokenNamespaces: * stands for all namespaces, so it must be alone" }}
 {{- end }}
 
-{{- $modules := list }}
 {{- $groups := list }}
 {{- range (.Files.Get "generated/declarations.yaml" | fromYaml).parts }}
-  {{- $modules = append $modules .module | compact }}
   {{- range .crds }}
     {{- $groups = append $groups (splitn "." 2 .)._1 | uniq }}
   {{- end }}
 {{- end }}
-{{- range $chosen }}
-  {{- if not (has . $modules) }}
-    {{- fail (printf "modules: there is no %s; this version has %s" . (join ", " $modules)) }}
+{{- range .Values.modules }}
+  {{- if not (has . $declared.known) }}
+    {{- fail (printf "modules: there is no %s; this version has %s" . (join ", " $declared.known)) }}
   {{- end }}
 {{- end }}
 {{- range $group, $_ := .Values.crds }}

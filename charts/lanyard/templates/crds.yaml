@@ -1,12 +1,12 @@
 {{- /* Templates, because Helm never upgrades a chart's crds folder. Their annotations stop Helm, Argo CD and Flux from deleting them. */}}
-{{- range (include "lanyard.declared" . | fromJson).crds }}
+{{- $declared := include "lanyard.declared" . | fromJson }}
+{{- range $declared.crds }}
   {{- $crd := $.Files.Get (printf "generated/%s.yaml" .) | fromYaml }}
   {{- if and (include "lanyard.wantsGroup" (list $ $crd.spec.group)) (include "lanyard.mayWrite" (list $ $crd)) (not (include "lanyard.takenOver" $crd)) }}
     {{- $_ := set $crd.metadata.labels "app.kubernetes.io/managed-by" $.Release.Service }}
 ---
 {{ toYaml $crd }}
-  {{- else if eq $crd.spec.group "config.porch.kpt.dev" }}
-    {{- /* A variant that lost a namespace would name another Repository than its author meant. */}}
+  {{- else if hasKey $declared.wholeCrds $crd.metadata.name }}
     {{- with lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
       {{- $ours := first $crd.spec.versions }}
       {{- $served := dict }}
@@ -18,7 +18,7 @@
       {{- $converts := eq (dig "spec" "conversion" "strategy" "" .) "Webhook" }}
       {{- range list $served (ternary $served $stored $converts) }}
         {{- with include "lanyard.missingFields" (list $ours.schema.openAPIV3Schema . "") }}
-          {{- fail (printf "CRD %s is not this release's and would drop the field %s, which the packages module needs; run `kubectl replace -f generated/%[1]s.yaml` in this chart's folder, or use `lanyard install --take-over-crds` in place of Helm" $crd.metadata.name (splitList " " . | first)) }}
+          {{- fail (printf "CRD %s is not this release's and would drop the field %s, which the %s module needs; run `kubectl replace -f generated/%[1]s.yaml` in this chart's folder, or use `lanyard install --take-over-crds` in place of Helm" $crd.metadata.name (splitList " " . | first) (get $declared.wholeCrds $crd.metadata.name)) }}
         {{- end }}
       {{- end }}
     {{- end }}

@@ -1,16 +1,49 @@
-{{- /* The twin of crates/lanyard/src/install/deployment.rs. A test compares the two. */}}
+{{- /* The twin of crates/install/src/deployment.rs. A test compares the two. */}}
 {{- if .Values.image.repository }}
-{{- $op := .Values.onePassword }}
-{{- $peering := .Values.peering }}
-{{- $modules := (include "lanyard.declared" . | fromJson).modules }}
-{{- $peers := or (has "peering-consumer" $modules) (has "peering-provider" $modules) }}
-{{- $peeringCa := and $peers $peering.advertiseCaConfigMap }}
-{{- $packages := has "packages" $modules }}
+{{- $declared := include "lanyard.declared" . | fromJson }}
 {{- $providers := .Values.providerFile }}
-{{- /* Clones go in /tmp, which the values may mount themselves, to give it a size. */}}
-{{- $tmp := $packages }}
-{{- range .Values.volumeMounts }}
+{{- $args := list }}
+{{- $env := list }}
+{{- $volumes := .Values.volumes | default list }}
+{{- $mounts := .Values.volumeMounts | default list }}
+{{- if $providers }}
+  {{- $volumes = append $volumes (dict "name" "providers" "configMap" (dict "name" (printf "%s-providers" .Release.Name))) }}
+  {{- $mounts = append $mounts (dict "name" "providers" "mountPath" "/etc/lanyard/providers" "readOnly" true) }}
+{{- end }}
+
+{{- range $flag, $setting := $declared.settings }}
+  {{- if eq .passing "scope" }}{{ $args = append $args (printf "--%s=%s" $flag .text) }}{{ end }}
+{{- end }}
+{{- range $flag := $declared.flags }}
+  {{- with get $declared.settings $flag }}
+    {{- if and (or .text .default) (or (not .needs) (get $declared.settings .needs).text) }}
+      {{- if eq .passing "variable" }}
+        {{- $env = append $env (dict "name" .variable "value" .text) }}
+      {{- else if eq .passing "file" }}
+        {{- $key := .file }}
+        {{- with .keyFlag }}{{ $key = (get $declared.settings .).text }}{{ end }}
+        {{- $source := dict (eq .source "secret" | ternary "secretName" "name") .text "items" (list (dict "key" $key "path" .file)) }}
+        {{- $volumes = append $volumes (dict "name" .volume .source $source) }}
+        {{- $mounts = append $mounts (dict "name" .volume "mountPath" .folder "readOnly" true) }}
+        {{- $args = append $args (printf "--%s=%s/%s" .pathFlag .folder .file) }}
+      {{- else if ne .passing "argument" }}
+      {{- else if eq .form "switch" }}
+        {{- if eq .text "true" }}{{ $args = append $args (print "--" $flag) }}{{ end }}
+      {{- else }}
+        {{- range .items | default (list .text) }}{{ $args = append $args (printf "--%s=%s" $flag .) }}{{ end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- /* The values may mount /tmp themselves, to give it a size. */}}
+{{- $tmp := $declared.requires.temporaryFolder }}
+{{- range $mounts }}
   {{- if eq .mountPath "/tmp" }}{{ $tmp = false }}{{ end }}
+{{- end }}
+{{- if $tmp }}
+  {{- $volumes = append $volumes (dict "name" "tmp" "emptyDir" dict) }}
+  {{- $mounts = append $mounts (dict "name" "tmp" "mountPath" "/tmp") }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -58,63 +91,16 @@ spec:
         - --admin-address=:8081
         - --name={{ .Release.Name }}
         - --namespace={{ .Release.Namespace }}
-        - --modules={{ join "," $modules }}
+        - --modules={{ join "," $declared.modules }}
         - --rbac-scope={{ .Values.rbac.scope }}
         - --inventory-namespaces={{ include "lanyard.inventory" . }}
         - --delegate-accounts={{ include "lanyard.set" .Values.delegateAccounts }}
         - {{ printf "--token-audiences=%s" (join "," .Values.tokenAudiences) | quote }}
-        - --injectable-kinds={{ include "lanyard.set" .Values.injectableKinds }}
-        - --log-level={{ .Values.logLevel }}
-        - --removal-delay={{ .Values.removalDelay | default "1h" }}
         {{- with .Values.hubId }}
         - --hub-id={{ . }}
         {{- end }}
-        {{- with .Values.allowedHosts }}
-        - --allowed-hosts={{ join "," . }}
-        {{- end }}
-        {{- if $op.token.name }}
-        - --connect-token-file=/etc/lanyard/connect-token/token
-        {{- end }}
-        {{- with $op.defaultTokenNamespaces }}
-        - --default-token-namespaces={{ join "," . }}
-        {{- end }}
-        {{- if $op.caSecret }}
-        - --connect-ca-file=/etc/lanyard/connect-ca/tls.crt
-        {{- end }}
-        {{- if $op.enableAnnotations }}
-        - --enable-annotations
-        {{- end }}
-        {{- if $op.allowEmptyValues }}
-        - --allow-empty-values
-        {{- end }}
-        {{- if has "peering-provider" $modules }}
-        - {{ printf "--slice-role=%s" $peering.sliceRole | quote }}
-        {{- end }}
-        {{- if $peers }}
-        - --key-type={{ $peering.keyType }}
-        - --slice-defaults={{ join "," $peering.sliceDefaults }}
-        - --certificate-lifetime={{ $peering.certificateLifetime }}
-        {{- with $peering.clusterId }}
-        - --cluster-id={{ . }}
-        {{- end }}
-        {{- with $peering.advertiseAddress }}
-        - {{ printf "--advertise-address=https://%s" (trimPrefix "https://" .) | quote }}
-        {{- end }}
-        {{- with $peering.tenantCeiling }}
-        - --tenant-ceiling={{ join "," . }}
-        {{- end }}
-        {{- if $peering.advertisePublicCa }}
-        - --advertise-public-ca
-        {{- end }}
-        {{- if $peeringCa }}
-        - --advertise-ca-file=/etc/lanyard/advertise-ca/ca.crt
-        {{- end }}
-        {{- end }}
-        {{- if $packages }}
-        - --repository-interval={{ include "lanyard.seconds" .Values.packages.repositoryInterval }}s
-        {{- range .Values.packages.functions }}
-        - {{ printf "--function=%s" . | quote }}
-        {{- end }}
+        {{- range $args }}
+        - {{ quote . }}
         {{- end }}
         {{- if $providers }}
         - --clusterprofile-provider-file=/etc/lanyard/providers/providers.json
@@ -122,36 +108,13 @@ spec:
         env:
         - name: WATCH_NAMESPACE
           value: {{ include "lanyard.set" .Values.watchNamespaces | quote }}
-        - name: POLLING_INTERVAL
-          value: {{ int64 $op.pollingInterval | quote }}
-        - name: AUTO_RESTART
-          value: {{ quote .Values.autoRestart }}
-        {{- if $op.token.name }}
-        - name: OP_CONNECT_HOST
-          value: {{ $op.connectHost | default "http://onepassword-connect:8080" | quote }}
-        {{- end }}
-        {{- range .Values.env }}
+        {{- range concat $env (.Values.env | default list) }}
         - {{ toJson . }}
         {{- end }}
-        {{- if or $op.token.name $peeringCa $packages $providers .Values.volumeMounts }}
+        {{- with $mounts }}
         volumeMounts:
-        {{- range .Values.volumeMounts }}
+        {{- range . }}
         - {{ toJson . }}
-        {{- end }}
-        {{- if $providers }}
-        - {name: providers, mountPath: /etc/lanyard/providers, readOnly: true}
-        {{- end }}
-        {{- if $op.token.name }}
-        - {name: connect-token, mountPath: /etc/lanyard/connect-token, readOnly: true}
-        {{- end }}
-        {{- if $op.caSecret }}
-        - {name: connect-ca, mountPath: /etc/lanyard/connect-ca, readOnly: true}
-        {{- end }}
-        {{- if $peeringCa }}
-        - {name: advertise-ca, mountPath: /etc/lanyard/advertise-ca, readOnly: true}
-        {{- end }}
-        {{- if $tmp }}
-        - {name: tmp, mountPath: /tmp}
         {{- end }}
         {{- end }}
         ports:
@@ -167,36 +130,10 @@ spec:
           {{- toYaml . | nindent 10 }}
         {{- end }}
         securityContext: {{ include "lanyard.containerSecurity" . }}
-      {{- if or $op.token.name $peeringCa $packages $providers .Values.volumes }}
+      {{- with $volumes }}
       volumes:
-      {{- range .Values.volumes }}
+      {{- range . }}
       - {{ toJson . }}
-      {{- end }}
-      {{- if $providers }}
-      - name: providers
-        configMap:
-          name: {{ printf "%s-providers" .Release.Name | quote }}
-      {{- end }}
-      {{- with $op.token.name }}
-      - name: connect-token
-        secret:
-          secretName: {{ quote . }}
-          items: [{key: {{ quote $op.token.key }}, path: token}]
-      {{- end }}
-      {{- with $op.caSecret }}
-      - name: connect-ca
-        secret:
-          secretName: {{ quote . }}
-          items: [{key: tls.crt, path: tls.crt}]
-      {{- end }}
-      {{- with $peeringCa }}
-      - name: advertise-ca
-        configMap:
-          name: {{ quote . }}
-          items: [{key: ca.crt, path: ca.crt}]
-      {{- end }}
-      {{- if $tmp }}
-      - {name: tmp, emptyDir: {}}
       {{- end }}
       {{- end }}
 {{- end }}

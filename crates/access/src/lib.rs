@@ -14,10 +14,12 @@ pub mod backup;
 mod built_in;
 pub mod consumer;
 pub mod credential;
+mod declaration;
 mod endpoint;
 pub mod enrolment;
 mod entry;
 pub mod exec;
+pub mod flags;
 mod hub_identity;
 mod identity;
 pub mod inspect;
@@ -28,57 +30,17 @@ pub mod manager;
 mod pin;
 pub mod plugin;
 pub mod renewal;
+pub mod restart_policy;
 mod route;
 mod session;
 mod validate;
 
 pub use advice::{Advice, Origin, instance_command};
+pub use declaration::{MODULE, WhenAttached, check_detached};
 pub use identity::{ClusterIdentity, Likeness};
 pub use inventory::{Connection, Inventory};
-use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, Verb};
 pub use location::Location;
 pub use pin::Pin;
 pub use route::{
     BUILT_IN, CredentialKind, HUB_TOKEN, KUBECONFIG_READER, Pinning, Route, SECRET_READER,
-};
-
-/// What the access module needs.
-pub const DECLARATION: Declaration = Declaration {
-    crds: &[lanyard_api::multicluster::cluster_profile_crd],
-    for_tenants: false,
-    claims: &[],
-    permissions: &[
-        Permission {
-            extent: &[Extent::Inventory],
-            group: "multicluster.x-k8s.io",
-            resource: "clusterprofiles",
-            verbs: &[Verb::List, Verb::Watch, Verb::Create, Verb::Update],
-            names: Names::Any,
-            purpose: "know the clusters, and publish those that a credential is labelled for",
-        },
-        Permission {
-            extent: &[Extent::Inventory],
-            group: "multicluster.x-k8s.io",
-            resource: "clusterprofiles/status",
-            verbs: &[Verb::Patch],
-            names: Names::Any,
-            purpose: "say how those are reached, and how they are",
-        },
-        Permission {
-            extent: &[Extent::Own],
-            group: "",
-            resource: "serviceaccounts/token",
-            verbs: &[Verb::Create],
-            names: Names::Instance,
-            purpose: "show a ten-minute token to a cluster that trusts the hub",
-        },
-        Permission {
-            extent: &[Extent::Own],
-            group: "",
-            resource: "secrets",
-            verbs: &[Verb::Get, Verb::List, Verb::Watch, Verb::Create, Verb::Update],
-            names: Names::Any,
-            purpose: "read cluster credentials, notice when they change, renew them and back them up",
-        },
-    ],
 };

@@ -8,11 +8,9 @@ use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
     ValidatingAdmissionPolicySpec, Validation,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
-use lanyard_api::onepassword::{FINALIZER, LAST_RESTARTED};
 use lanyard_runtime::Key;
+pub use lanyard_runtime::module::Policy;
 use lanyard_runtime::permissions::{Claim, Identity};
-
 use lanyard_runtime::scope::CLUSTER_AUDIENCE_PREFIX;
 
 use crate::Token;
@@ -21,20 +19,8 @@ use crate::Token;
 pub const MINTING_TYPES: [&str; 2] =
     ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
 
-/// The kinds in the group `apps` that Lanyard can restart.
-pub const WORKLOADS: [&str; 3] = ["deployments", "statefulsets", "daemonsets"];
-
-/// The annotation in which Lanyard records what it last restarted a workload for.
-pub const RESTARTED_FOR: &str = "lanyard.dev/restarted-for";
-
-/// The API server itself counts this up whenever a DaemonSet's template changes.
-const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
-
-/// A policy and the binding that puts it in force. Both have the same name.
-pub type Policy = (ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding);
-
-/// Denies `user` the [`MINTING_TYPES`], by which the right to write Secrets would become the right
-/// to be any ServiceAccount beside them.
+/// Denies `user` the [`MINTING_TYPES`], by which the permission to write Secrets would become the
+/// permission to be any ServiceAccount beside them.
 pub fn no_minting_secrets(name: &str, user: &str) -> Policy {
     let validation = require(
         format!("!(object.?type.orValue('') in {})", list(&MINTING_TYPES)),
@@ -67,139 +53,10 @@ pub fn short_tokens(name: &str, user: &str, audiences: &[String]) -> Policy {
     policy(name, vec![requests], sent_by(user), vec![lifetime, audience])
 }
 
-/// Lets `user` restart the [`WORKLOADS`] and release the 1Password operator's finalizer, and change
-/// nothing else. Otherwise the right to patch one would be the right to run any pod.
-///
-/// Metadata is held too: injectors act on annotations, one annotation rolls a Deployment back, and
-/// a false owner has the garbage collector delete it.
-pub fn only_restarts(name: &str, user: &str) -> Policy {
-    let checks = [
-        same_except("spec", &["template"]),
-        same_except("spec.template", &["metadata"]),
-        same_except("spec.template.metadata", &["annotations"]),
-        same_except("spec.template.metadata.annotations", &[LAST_RESTARTED]),
-        same_except("metadata.annotations", &[RESTARTED_FOR, TEMPLATE_GENERATION]),
-        same("metadata.labels"),
-        same("metadata.ownerReferences"),
-        same_or_without("metadata.finalizers", FINALIZER),
-    ];
-    let rules = WORKLOADS.map(|resource| rule("apps", resource, &["UPDATE"]));
-    policy(name, rules.into(), sent_by(user), checks.into())
-}
-
-/// Keeps the pods in namespaces with `label` from outranking others, and off the control plane.
-/// Neither Pod Security nor a quota of amounts does.
-pub fn modest_pods(name: &str, label: &str) -> Policy {
-    let checks = [
-        (
-            "!object.spec.?priorityClassName.orValue('').startsWith('system-')",
-            "have a system priority",
-        ),
-        ("oldObject != null || object.spec.?nodeName.orValue('') == ''", "name its node"),
-        (
-            "object.spec.?tolerations.orValue([]).all(it, \
-             !(it.?key.orValue('') in ['', 'node-role.kubernetes.io/control-plane']))",
-            "tolerate every taint, or that of the control plane",
-        ),
-    ];
-    let checks = checks.map(|(holds, what)| {
-        require(holds.into(), quote(&format!("a slice's pod may not {what}")))
-    });
-    let always = MatchCondition { name: "always".into(), expression: "true".into() };
-    let (mut policy, binding) =
-        policy(name, vec![rule("", "pods", &["CREATE", "UPDATE"])], always, checks.into());
-    let labelled =
-        LabelSelectorRequirement { key: label.into(), operator: "Exists".into(), values: None };
-    if let Some(matches) = policy.spec.as_mut().and_then(|spec| spec.match_constraints.as_mut()) {
-        matches.namespace_selector =
-            Some(LabelSelector { match_expressions: Some(vec![labelled]), match_labels: None });
-    }
-    (policy, binding)
-}
-
-fn same(path: &str) -> Validation {
-    let [old, new] = old_and_new(path);
-    keeps(path, format!("{old} == {new}"))
-}
-
-/// Goes by the keys that are there, so that it covers fields which Kubernetes has yet to add.
-fn same_except(path: &str, free: &[&str]) -> Validation {
-    let [old, new] = old_and_new(path).map(|map| format!("{map}.orValue({{}})"));
-    let kept = format!("key in {} || {old}[?key] == {new}[?key]", list(free));
-    keeps(path, format!("[{old}, {new}].all(side, side.all(key, {kept}))"))
-}
-
-fn same_or_without(path: &str, item: &str) -> Validation {
-    let [old, new] = old_and_new(path).map(|items| format!("{items}.orValue([])"));
-    keeps(path, format!("{new} == {old} || {new} == {old}.filter(it, it != {})", quote(item)))
-}
-
-fn keeps(path: &str, expression: String) -> Validation {
-    require(
-        expression,
-        quote(&format!("Lanyard may only restart a workload, not change its {path}")),
-    )
-}
-
-fn old_and_new(path: &str) -> [String; 2] {
-    ["oldObject", "object"].map(|root| optional(root, path))
-}
-
 /// The field of `root` at the dotted `path`, if it is there. Without `dyn`, the path would be
 /// type-checked against each of the policy's kinds.
-fn optional(root: &str, path: &str) -> String {
+pub fn optional(root: &str, path: &str) -> String {
     format!("dyn({root}).?{}", path.replace('.', ".?"))
-}
-
-/// What peers copy into this cluster.
-#[derive(Clone, Copy, Debug)]
-pub struct Copies {
-    /// The group that every peer is in.
-    pub group: &'static str,
-    /// The kinds, by API group and plural name.
-    pub kinds: &'static [(&'static str, &'static str)],
-    /// The label that, with `true`, marks a copy.
-    pub copy_label: &'static str,
-    /// The label that, with `true`, marks one of this cluster's own requests.
-    pub original_label: &'static str,
-    /// The labels that a peer may not change.
-    pub fixed_labels: &'static [&'static str],
-    /// The annotations that a peer may not change.
-    pub fixed_annotations: &'static [&'static str],
-}
-
-/// Confines peers to their copies. Where two clusters consume from each other, one namespace holds
-/// both a peer's copies and this cluster's own requests, and RBAC cannot tell them apart.
-pub fn only_copies(name: &str, copies: &Copies) -> Policy {
-    let entry = |root: &str, map: &str, key: &str| {
-        format!("{}[?{}]", optional(root, &format!("metadata.{map}")), quote(key))
-    };
-    let Copies { copy_label, original_label, .. } = copies;
-    let is_copy = ["oldObject", "object"].map(|root| {
-        let [copy, original] = [copy_label, original_label].map(|key| entry(root, "labels", key));
-        require(
-            format!("{root} == null || ({copy}.orValue('') == 'true' && {original}.orValue('') != 'true')"),
-            quote(&format!(
-                "a peer may write only objects labelled {copy_label}=true and not {original_label}=true"
-            )),
-        )
-    });
-    let labels = copies.fixed_labels.iter().map(|key| ("labels", key));
-    let annotations = copies.fixed_annotations.iter().map(|key| ("annotations", key));
-    let fixed = labels.chain(annotations).map(|(map, key)| {
-        let [old, new] = ["oldObject", "object"].map(|root| entry(root, map, key));
-        require(
-            format!("request.operation != 'UPDATE' || {old} == {new}"),
-            quote(&format!("a peer may not change {key}")),
-        )
-    });
-    let sent_by_peer = MatchCondition {
-        name: "sent-by-a-peer".into(),
-        expression: format!("{} in request.userInfo.?groups.orValue([])", quote(copies.group)),
-    };
-    let writes = |&(group, resource)| rule(group, resource, &["CREATE", "UPDATE", "DELETE"]);
-    let rules = copies.kinds.iter().map(writes).collect();
-    policy(name, rules, sent_by_peer, is_copy.into_iter().chain(fixed).collect())
 }
 
 /// Demands that whoever writes a spec holds each identity that it names.
@@ -242,7 +99,8 @@ fn holds(claim: &Claim) -> Validation {
     )
 }
 
-fn policy(
+/// A policy that denies what breaks one of `validations`, with its binding.
+pub fn policy(
     name: &str,
     rules: Vec<NamedRuleWithOperations>,
     condition: MatchCondition,
@@ -270,7 +128,8 @@ fn policy(
     )
 }
 
-fn rule(group: &str, resource: &str, operations: &[&str]) -> NamedRuleWithOperations {
+/// Matches these operations on one resource, in any version.
+pub fn rule(group: &str, resource: &str, operations: &[&str]) -> NamedRuleWithOperations {
     NamedRuleWithOperations {
         api_groups: Some(vec![group.to_owned()]),
         api_versions: Some(vec!["*".into()]),
@@ -280,15 +139,16 @@ fn rule(group: &str, resource: &str, operations: &[&str]) -> NamedRuleWithOperat
     }
 }
 
-fn sent_by(user: &str) -> MatchCondition {
+/// Matches the requests of one user.
+pub fn sent_by(user: &str) -> MatchCondition {
     MatchCondition {
         name: "sent-by-lanyard".into(),
         expression: format!("request.userInfo.username == {}", quote(user)),
     }
 }
 
-/// Both arguments are CEL.
-fn require(expression: String, message: impl Into<String>) -> Validation {
+/// Denies a request with `message` unless `expression` holds. Both are CEL.
+pub fn require(expression: String, message: impl Into<String>) -> Validation {
     Validation {
         expression,
         message: None,
@@ -297,12 +157,14 @@ fn require(expression: String, message: impl Into<String>) -> Validation {
     }
 }
 
-fn list(items: &[impl AsRef<str>]) -> String {
+/// A CEL list of strings.
+pub fn list(items: &[impl AsRef<str>]) -> String {
     let items: Vec<_> = items.iter().map(|item| quote(item.as_ref())).collect();
     format!("[{}]", items.join(", "))
 }
 
-fn quote(text: &str) -> String {
+/// A CEL string.
+pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
 }
 

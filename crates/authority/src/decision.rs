@@ -5,6 +5,7 @@ use kube::core::ApiResource;
 use lanyard_runtime::{Blocked, CacheUnavailable, Problem, Reason, Scope};
 
 use crate::delegates::permit_account;
+use crate::injectable::INJECTABLE_KINDS;
 use crate::{Coverage, Party};
 
 /// The object whose spec holds a reference.
@@ -88,7 +89,7 @@ pub fn decide(
 
 /// Whether the operator itself may read objects of `kind` for a package.
 pub fn is_injectable(scope: &Scope, kind: &ApiResource) -> bool {
-    scope.injectable_kinds.contains(&qualified(kind))
+    scope.items(&INJECTABLE_KINDS.flag).contains(&qualified(kind))
         || (kind.group == lanyard_api::porch::GROUP && kind.plural == "repositories")
 }
 

@@ -1,22 +1,14 @@
 //! Arguments that several commands share.
 
-mod access;
-mod given;
+mod declared;
+mod instance;
 mod kubeconfig;
 mod log;
-mod names;
 mod packages;
-mod peering;
-mod scope;
-mod secrets;
 
-pub use access::AccessArgs;
-pub use given::GivenScope;
+pub use declared::{Given, GivenScope, InstallSettings, RunSettings, ScopeArgs};
+pub use instance::InstanceArgs;
 pub use kubeconfig::{KubeArgs, configure, load_config, read_merged};
 pub use lanyard_runtime::UsageError;
 pub use log::LogArgs;
-pub use names::{dns_label, dns_subdomain};
-pub use packages::{FunctionArgs, PackagesArgs};
-pub use peering::PeeringArgs;
-pub use scope::{InstanceArgs, ScopeArgs, watch_variable};
-pub use secrets::SecretsArgs;
+pub use packages::FunctionArgs;

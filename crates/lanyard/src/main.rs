@@ -13,7 +13,6 @@ mod help;
 mod install;
 mod kms;
 mod map;
-mod modules;
 mod output;
 mod package;
 mod peering;
@@ -95,7 +94,7 @@ fn main() -> ExitCode {
     lanyard_net::install_tls_provider();
     match execute(command) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<credential::Failure>() => {
+        Err(error) if error.is::<lanyard_access::plugin::PluginFailure>() => {
             eprintln!("{error}");
             ExitCode::FAILURE
         }
@@ -126,7 +125,9 @@ fn parse(arguments: Vec<OsString>) -> Command {
 /// The command line, with a stock plugin's file name spelled out as the command that replaces it.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
-    if let Some(command) = arguments.first().and_then(|name| credential::stock_command(name)) {
+    if let Some(command) =
+        arguments.first().and_then(|name| lanyard_access::plugin::stock_command(name))
+    {
         arguments.splice(..1, ["lanyard", "credential", command].map(OsString::from));
     }
     arguments

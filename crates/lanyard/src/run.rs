@@ -12,20 +12,22 @@ use anyhow::Context;
 use lanyard_access::Inventory;
 use lanyard_access::consumer::Consumer;
 use lanyard_access::manager::Manager;
+use lanyard_modules::{ALL, REMOVAL_DELAY};
 use lanyard_packages::Packages;
 use lanyard_peering::Peering;
 use lanyard_runtime::admin::Admin;
+use lanyard_runtime::duration::{DurationRange, hours, seconds};
+use lanyard_runtime::installed;
 use lanyard_runtime::lease::{self, Election};
 use lanyard_runtime::metrics::Metrics;
-use lanyard_runtime::scope::Module;
 use lanyard_runtime::{Kube, Operator};
 use lanyard_secrets::Secrets;
+use lanyard_secrets::flags::variable;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::args::{
-    AccessArgs, GivenScope, KubeArgs, LogArgs, PackagesArgs, PeeringArgs, SecretsArgs, UsageError,
-};
-use crate::install::scope_annotations;
+use crate::args::{Given, GivenScope, KubeArgs, LogArgs, RunSettings, UsageError};
+
+const LEASE_DURATIONS: DurationRange = DurationRange::new(seconds(2), hours(1));
 
 /// The flags of `lanyard run`.
 #[derive(clap::Args)]
@@ -37,18 +39,12 @@ pub struct RunArgs {
     #[arg(long, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true", action = clap::ArgAction::Set)]
     leader_elect: bool,
     /// How long the others wait for a silent leader, which stops after two thirds of this
-    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = |text: &str| LEASE_DURATIONS.parse(text))]
     lease_duration: Duration,
     #[command(flatten)]
     log: LogArgs,
     #[command(flatten)]
-    access: AccessArgs,
-    #[command(flatten)]
-    secrets: SecretsArgs,
-    #[command(flatten)]
-    peering: PeeringArgs,
-    #[command(flatten)]
-    packages: PackagesArgs,
+    settings: Given<RunSettings>,
     #[command(flatten)]
     kube: KubeArgs,
     #[command(flatten)]
@@ -69,38 +65,35 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     if init::is_first() {
         std::process::exit(init::supervise().await.context("cannot start the operator")?);
     }
-    args.scope.check_each()?;
-    let instance = args.scope.key();
+    let (given, values) = (args.scope.scope_flags(), &args.settings.values);
+    let instance = given.check_each()?.key();
+    values.check(&ALL.settings_of(ALL.all))?;
     args.log.start();
     let metrics = Metrics::default();
-    let token_is_unlisted = args.secrets.has_unlisted_token();
-    let secrets = args.secrets.settings()?;
-    let packages = lanyard_packages::Settings {
-        guard: secrets.guard.clone(),
-        interval: args.packages.repository_interval,
-        functions: args.packages.functions.functions,
-        removal_delay: secrets.removal_delay,
-    };
-    let secrets = Secrets::new(secrets, &metrics).map_err(|it| UsageError(it.to_string()))?;
-    let peering = Peering::new(args.peering.settings(args.access.health_interval)?, &metrics);
+    let (guard, removal_delay) = (lanyard_modules::guard(values)?, values.get(&REMOVAL_DELAY)?);
+    let health_interval = values.get(&lanyard_access::flags::HEALTH_INTERVAL)?;
+    let packages = lanyard_packages::flags::settings(values, guard.clone(), removal_delay)?;
+    let secrets = lanyard_secrets::flags::settings(values, guard, removal_delay)?;
+    let secrets =
+        Secrets::new(secrets, &metrics).map_err(|problem| UsageError(problem.to_string()))?;
+    let peering =
+        Peering::new(lanyard_peering::flags::settings(values, health_interval)?, &metrics);
     let mut termination = pin!(lanyard_runtime::termination().context("cannot catch signals")?);
     raise_file_limit();
 
     let hub_config = Arc::new(args.kube.config().await?);
     let hub = Kube::new((*hub_config).clone())?;
     let identity = args.kube.identity(&instance.namespace)?;
-    let manager = Manager::new(args.access.health_interval, &metrics);
-    let consumer = Arc::new(args.access.consumer(identity)?);
+    let manager = Manager::new(health_interval, &metrics);
+    let consumer = Arc::new(lanyard_access::flags::consumer(values, identity)?);
     let admin = Admin::bind(args.admin_address, metrics.clone()).await.with_context(|| {
         format!("cannot listen on {}; choose another --admin-address", args.admin_address)
     })?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), instance = instance.name, address = %admin.address(), "serving probes and metrics");
 
     let learn = async {
-        let scope = start::scope(&hub, &args.scope).await?;
-        if token_is_unlisted {
-            SecretsArgs::check_unlisted_token(&scope)?;
-        }
+        let scope = start::scope(&hub, &given).await?;
+        lanyard_secrets::flags::check_run(&scope, values, |name| variable(name).is_some())?;
         let hub_id = start::hub_id(&hub, &scope).await?;
         anyhow::Ok((Arc::new(scope), hub_id.into()))
     };
@@ -108,13 +101,13 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         learnt = learn => learnt?,
         () = &mut termination => return Ok(()),
     };
-    let packages = scope.modules.contains(&Module::Packages).then(|| Packages::new(packages));
+    let packages = scope.runs(&lanyard_packages::MODULE).then(|| Packages::new(packages));
     let packages = packages
         .transpose()
         .context("cannot make a folder for Git clones; set TMPDIR to one that can be written")?;
     let modules = Modules { consumer, manager, secrets, peering, packages };
 
-    let published = scope_annotations(&scope);
+    let published = installed::annotations(&scope);
     let mut election = args.leader_elect.then(|| {
         Election::new(hub.clone(), instance.clone(), args.lease_duration, published.clone())
     });
@@ -156,12 +149,12 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
 async fn act(operator: Operator, modules: &Modules) {
     tracing::info!(hub_id = &*operator.hub_id, "leading");
     operator.metrics.set_leading(true);
-    let runs = |module| operator.scope.modules.contains(&module);
-    let inventory =
-        runs(Module::Access).then(|| Inventory::start(&operator, modules.consumer.clone()));
+    let runs = |module| operator.scope.runs(module);
+    let inventory = runs(&lanyard_access::MODULE)
+        .then(|| Inventory::start(&operator, modules.consumer.clone()));
     let _manager = inventory.as_ref().map(|inventory| modules.manager.start(inventory));
     let _secrets =
-        runs(Module::Secrets).then(|| modules.secrets.start(&operator, inventory.clone()));
+        runs(&lanyard_secrets::MODULE).then(|| modules.secrets.start(&operator, inventory.clone()));
     let _peering = modules.peering.start(&operator);
     let _packages = modules.packages.as_ref().map(|packages| packages.start(&operator));
     std::future::pending().await
@@ -181,9 +174,4 @@ fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
     format!("{host}{text}")
         .parse()
         .map_err(|_| "write it as 127.0.0.1:8081, or :8081 for every interface")
-}
-
-fn lease_duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = humantime::parse_duration(text).ok();
-    duration.filter(|it| (2..=3600).contains(&it.as_secs())).ok_or("use a duration from 2s to 1h")
 }

@@ -1,13 +1,42 @@
 //! What the packages module needs from the hub.
 
-use lanyard_api::porch::{GROUP, PackageVariant, PackageVariantSet, Repository};
+use kube::core::ApiResource;
+use lanyard_api::porch::{FINALIZER, GROUP, PackageVariant, PackageVariantSet, Repository};
+use lanyard_authority::INJECTABLE_KINDS;
+use lanyard_runtime::module::{FoundIn, Module, Owned, Requirement, Unserved};
 use lanyard_runtime::permissions::Verb::{
     Create, Delete, Get, Impersonate, List, Patch, Update, Use, Watch,
 };
 use lanyard_runtime::permissions::{Claim, Declaration, Extent, Identity, Names, Permission};
 
-/// What the packages module needs.
-pub const DECLARATION: Declaration = Declaration {
+use crate::flags;
+
+/// The packages module: from a blueprint to a Git package for each cluster.
+pub static MODULE: Module = Module {
+    heading: "Packages",
+    settings: flags::ALL,
+    // A variant that lost a `namespace` would name another Repository than its author meant.
+    requires: &[Requirement::WholeCrds, Requirement::TemporaryFolder],
+    writes: Some("status and drafts"),
+    owns: &[Owned {
+        noun: "the package of PackageVariant",
+        kind: variants,
+        found_in: FoundIn::WatchedNamespaces,
+        labels: |_, _| String::new(),
+    }],
+    when_unserved: &[Unserved::RemoveFinalizer {
+        kind: variants,
+        finalizer: FINALIZER,
+        consequence: "leaves its package in Git, whatever its deletionPolicy",
+    }],
+    ..Module::new("packages", &[DECLARATION, lanyard_authority::DECLARATION])
+};
+
+fn variants() -> ApiResource {
+    ApiResource::erase::<PackageVariant>(&())
+}
+
+const DECLARATION: Declaration = Declaration {
     crds: &[Repository::crd, PackageVariant::crd, PackageVariantSet::crd],
     for_tenants: true,
     claims: &[
@@ -56,7 +85,7 @@ pub const DECLARATION: Declaration = Declaration {
             group: "",
             resource: "",
             verbs: &[Get, List, Watch],
-            names: Names::InjectableKinds,
+            names: Names::KindsListedBy(&INJECTABLE_KINDS.flag),
             purpose: "inject and select objects, and notice when they change",
         },
         Permission {

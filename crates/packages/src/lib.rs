@@ -16,6 +16,7 @@ mod context;
 mod declaration;
 mod edit;
 mod fence;
+pub mod flags;
 mod git;
 pub mod inspect;
 mod kinds;
@@ -33,7 +34,7 @@ mod variants;
 
 use std::sync::Arc;
 
-pub use declaration::DECLARATION;
+pub use declaration::MODULE;
 use lanyard_authority::AuthorizedReader;
 use lanyard_runtime::{Operator, Task};
 pub use layout::Revision;

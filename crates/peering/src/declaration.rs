@@ -2,14 +2,43 @@
 //!
 //! No kind here is for tenants: whoever can write an Identity gets the cluster's private key.
 
+mod policies;
+mod roles;
+
 use lanyard_api::liqo::{self, GROUP, OFFLOADING_GROUP};
 use lanyard_api::multicluster::cluster_profile_crd;
+use lanyard_runtime::module::{Module, Requirement};
 use lanyard_runtime::permissions::Verb::{
     Approve, Bind, Create, Delete, Get, List, Patch, Update, Watch,
 };
 use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission};
 
-use crate::names::{CONTROL_PLANE_ROLE, ID_CONFIG_MAP, KEYS_SECRET};
+use crate::flags;
+use crate::names::{
+    CONSUMER_MODULE, CONTROL_PLANE_ROLE, ID_CONFIG_MAP, KEYS_SECRET, PROVIDER_MODULE,
+};
+
+/// The module that asks other clusters for an identity and for slices.
+pub static CONSUMER: Module = side(CONSUMER_MODULE, &[CONSUMER_NEEDS]);
+
+/// The module that grants them to other clusters.
+pub static PROVIDER: Module = Module {
+    policies: policies::all,
+    shared_roles: roles::all,
+    requires: &[Requirement::ClusterWideBinding],
+    ..side(PROVIDER_MODULE, &[PROVIDER_NEEDS])
+};
+
+const fn side(name: &'static str, declarations: &'static [Declaration]) -> Module {
+    Module {
+        alias: Some("peering"),
+        heading: "Peering",
+        settings: flags::ALL,
+        check_install: flags::check_install,
+        writes: Some("status"),
+        ..Module::new(name, declarations)
+    }
+}
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATES: &str = "certificates.k8s.io";
@@ -31,8 +60,7 @@ const FIRST_CLUSTER_ID: Permission = Permission {
     ..CLUSTER_ID
 };
 
-/// What the consumer needs.
-pub const CONSUMER: Declaration = Declaration {
+const CONSUMER_NEEDS: Declaration = Declaration {
     crds: &[liqo::identity_crd, liqo::slice_crd, liqo::renew_crd, cluster_profile_crd],
     for_tenants: false,
     claims: &[],
@@ -162,8 +190,7 @@ pub const CONSUMER: Declaration = Declaration {
     ],
 };
 
-/// What the provider needs. Approving client certificates amounts to an administrator's rights.
-pub const PROVIDER: Declaration = Declaration {
+const PROVIDER_NEEDS: Declaration = Declaration {
     crds: &[liqo::tenant_crd, liqo::slice_crd, liqo::renew_crd],
     for_tenants: false,
     claims: &[],
@@ -271,7 +298,7 @@ pub const PROVIDER: Declaration = Declaration {
             group: RBAC,
             resource: "clusterroles",
             verbs: &[Bind],
-            names: Names::SliceRole,
+            names: Names::NamedBy(&flags::SLICE_ROLE.flag),
             purpose: "let it use them",
         },
         Permission {

@@ -14,6 +14,7 @@ pub mod commands;
 mod consumer;
 pub mod crypto;
 mod declaration;
+pub mod flags;
 pub mod names;
 mod objects;
 mod own;
@@ -29,7 +30,6 @@ use std::time::Duration;
 
 use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::metrics::Metrics;
-use lanyard_runtime::scope::Module;
 use lanyard_runtime::{Operator, Problem, Task, spawn};
 
 pub use self::amounts::{Amounts, Milli};
@@ -84,8 +84,7 @@ impl Peering {
 
     /// Runs the roles that the operator's scope names, if any, until the task is dropped.
     pub fn start(&self, operator: &Operator) -> Option<Task> {
-        let runs = |role| operator.scope.modules.contains(&role);
-        let (consumes, provides) = (runs(Module::PeeringConsumer), runs(Module::PeeringProvider));
+        let (consumes, provides) = (operator.scope.runs(&CONSUMER), operator.scope.runs(&PROVIDER));
         let (Self { settings, expiries }, operator) = (self.clone(), operator.clone());
         let run = async move {
             let mut failures = 0;

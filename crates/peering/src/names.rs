@@ -9,6 +9,15 @@ use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::is_dns_label;
 
+/// The consumer's name in `--modules`.
+pub const CONSUMER_MODULE: &str = "peering-consumer";
+
+/// The provider's name in `--modules`.
+pub const PROVIDER_MODULE: &str = "peering-provider";
+
+/// The ClusterRole for slices that comes with the provider.
+pub const DEFAULT_SLICE_ROLE: &str = "lanyard-slice-workloads";
+
 /// With `true`, marks the provider's nonce.
 pub const NONCE_LABEL: &str = "liqo.io/nonce";
 /// With `true`, marks the nonce that the consumer is to sign.

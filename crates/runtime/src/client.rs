@@ -182,6 +182,16 @@ impl Kube {
         meta: &ObjectMeta,
         conditions: &[impl Serialize],
     ) -> Result<(), ApiError> {
+        self.set_conditions_as(&ApiResource::erase::<K>(&()), meta, conditions).await
+    }
+
+    /// [`Kube::set_conditions`] for an object whose kind is known only at run time.
+    pub async fn set_conditions_as(
+        &self,
+        resource: &ApiResource,
+        meta: &ObjectMeta,
+        conditions: &[impl Serialize],
+    ) -> Result<(), ApiError> {
         let key = Key::in_metadata(meta);
         let read =
             ObjectMeta { resource_version: meta.resource_version.clone(), ..Default::default() };
@@ -189,31 +199,42 @@ impl Kube {
             "metadata": read,
             "status": {"conditions": conditions},
         });
-        let request = collection::<K>(key.scope()).patch_subresource(
+        let request = requests(resource, &key).patch_subresource(
             "status",
             &key.name,
             &patch_params(),
             &Patch::Merge(changes),
         );
-        self.call::<IgnoredAny>(action::<K>("write the status of", &key), request).await.map(drop)
+        let action = format!("write the status of {} {key}", resource.plural);
+        self.call::<IgnoredAny>(action, request).await.map(drop)
     }
 
     /// Merges `changes` into `object`, unless the object has changed since it was read.
     pub async fn merge<K: Kind>(
         &self,
         object: &K,
-        mut changes: serde_json::Value,
+        changes: serde_json::Value,
     ) -> Result<K, ApiError> {
-        let key = Key::of(object);
-        let metadata =
-            changes.as_object_mut().map(|it| it.entry("metadata").or_insert(serde_json::json!({})));
+        self.merge_as(&ApiResource::erase::<K>(&()), object.meta(), changes).await
+    }
+
+    /// [`Kube::merge`] for an object whose kind is known only at run time.
+    pub async fn merge_as<T: DeserializeOwned>(
+        &self,
+        resource: &ApiResource,
+        meta: &ObjectMeta,
+        mut changes: serde_json::Value,
+    ) -> Result<T, ApiError> {
+        let key = Key::in_metadata(meta);
+        let metadata = changes
+            .as_object_mut()
+            .map(|root| root.entry("metadata").or_insert(serde_json::json!({})));
         if let Some(serde_json::Value::Object(metadata)) = metadata {
-            metadata
-                .insert("resourceVersion".into(), object.meta().resource_version.clone().into());
+            metadata.insert("resourceVersion".into(), meta.resource_version.clone().into());
         }
         let request =
-            collection::<K>(key.scope()).patch(&key.name, &patch_params(), &Patch::Merge(changes));
-        self.call(action::<K>("patch", &key), request).await
+            requests(resource, &key).patch(&key.name, &patch_params(), &Patch::Merge(changes));
+        self.call(format!("patch {} {key}", resource.plural), request).await
     }
 
     /// Deletes `object`, unless it has changed since it was read. One that is gone is no error.

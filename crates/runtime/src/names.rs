@@ -32,6 +32,16 @@ const OWNERSHIP: [&str; 12] = [
     "meta.helm.sh/",
 ];
 
+/// Reads a flag that takes a name such as a namespace has.
+pub fn dns_label(text: &str) -> Result<String, String> {
+    is_dns_label(text).then(|| text.to_owned()).ok_or_else(|| DNS_LABEL_RULE.to_owned())
+}
+
+/// Reads a flag that takes a name such as a Secret or a ConfigMap has.
+pub fn dns_subdomain(text: &str) -> Result<String, String> {
+    is_dns_subdomain(text).then(|| text.to_owned()).ok_or_else(|| DNS_SUBDOMAIN_RULE.to_owned())
+}
+
 /// Whether `name` can name a namespace.
 pub fn is_dns_label(name: &str) -> bool {
     name.len() <= 63 && is_lower_case_word(name)

@@ -252,7 +252,7 @@ mod tests {
         let queue = Queue::default();
         let (passes, recovered) = (Arc::new(AtomicU32::new(0)), Arc::new(Notify::new()));
         queue.push("a");
-        let run = queue.run(Metrics::default().passes("test"), 1, |_| {
+        let run = queue.run(Metrics::default().reconciles("test"), 1, |_| {
             let (passes, recovered) = (passes.clone(), recovered.clone());
             async move {
                 assert!(passes.fetch_add(1, Ordering::SeqCst) > 0, "the first pass panics");

@@ -109,6 +109,17 @@ pub fn commas(items: impl IntoIterator<Item: ToString>) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(",")
 }
 
+/// `items` without repeats, in their order.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = Vec::new();
+    for item in items {
+        if !seen.contains(&item) {
+            seen.push(item);
+        }
+    }
+    seen
+}
+
 /// Control characters, those that set the direction of text, and the two more that XML forbids.
 fn steers(c: char) -> bool {
     c.is_control()

@@ -1,22 +1,54 @@
 //! What the secrets module needs from the hub.
 
+use k8s_openapi::api::core::v1::Secret;
 use kube::CustomResourceExt;
+use kube::core::ApiResource;
+use lanyard_access::restart_policy::only_restarts;
 use lanyard_api::GROUP;
 use lanyard_api::lanyard::{DeliveryRecord, SecretSource, SyncedSecret};
 use lanyard_api::onepassword;
+use lanyard_runtime::module::{FoundIn, Module, Owned, Unserved};
 use lanyard_runtime::permissions::Verb::{Create, Delete, Get, List, Patch, Update, Watch};
-use lanyard_runtime::permissions::{Claim, Declaration, Extent, Identity, Names, Permission};
+use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission};
 
-/// What the secrets module needs.
-pub const DECLARATION: Declaration = Declaration {
+use crate::flags;
+
+/// The secrets module: from a store to a namespace.
+pub static MODULE: Module = Module {
+    heading: "Secrets",
+    settings: flags::ALL,
+    check_install: flags::check_install,
+    policies: |scope| vec![only_restarts(&scope.policy_name("restarts"), &scope.user())],
+    writes: Some("status"),
+    owns: &[
+        Owned {
+            noun: "Secret",
+            kind: || ApiResource::erase::<Secret>(&()),
+            found_in: FoundIn::AnyNamespace,
+            labels: |scope, hub_id| crate::owned_selector(hub_id, &scope.name),
+        },
+        Owned {
+            noun: "the copies in DeliveryRecord",
+            kind: || ApiResource::erase::<DeliveryRecord>(&()),
+            found_in: FoundIn::OwnNamespace,
+            labels: |_, _| String::new(),
+        },
+    ],
+    when_unserved: &[Unserved::MarkNotReady {
+        kinds: &[
+            || ApiResource::erase::<SyncedSecret>(&()),
+            || ApiResource::erase::<onepassword::OnePasswordItem>(&()),
+        ],
+        for_one: "the Secret is not updated",
+        for_all: "their Secrets stay and are not updated",
+    }],
+    ..Module::new(flags::MODULE_NAME, &[DECLARATION, lanyard_authority::DECLARATION])
+};
+
+const DECLARATION: Declaration = Declaration {
     crds: &[SecretSource::crd, SyncedSecret::crd, DeliveryRecord::crd, onepassword::item_crd],
     for_tenants: true,
-    claims: &[
-        source_names("spec.vault.auth.tokenSecretRef.name", Identity::Credential),
-        source_names("spec.vault.auth.serviceAccount.name", Identity::Delegate),
-        source_names("spec.vault.auth.appRole.secretIdRef.name", Identity::Credential),
-        source_names("spec.onePasswordConnect.tokenSecretRef.name", Identity::Credential),
-    ],
+    claims: lanyard_stores::CLAIMS,
     permissions: &[
         Permission {
             extent: &[Extent::Watched],
@@ -140,7 +172,3 @@ pub const DECLARATION: Declaration = Declaration {
         },
     ],
 };
-
-const fn source_names(field: &'static str, identity: Identity) -> Claim {
-    Claim { group: GROUP, resource: "secretsources", field, identity }
-}

@@ -14,6 +14,7 @@ mod cluster_admin;
 mod data;
 mod declaration;
 mod engine;
+pub mod flags;
 pub mod inspect;
 mod kinds;
 mod settings;
@@ -23,7 +24,7 @@ pub mod statuses;
 use std::sync::Arc;
 
 pub use cluster_admin::ClusterAdmin;
-pub use declaration::DECLARATION;
+pub use declaration::MODULE;
 pub use engine::delivery::purge::{Purge, PurgeError, Purged, StraySearch};
 pub use engine::template::{RENDER_COMMAND, render_in_child};
 pub use engine::writer::RESTART_PENDING;

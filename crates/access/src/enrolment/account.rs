@@ -6,12 +6,13 @@ use k8s_openapi::api::core::v1::{Namespace, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use lanyard_authority::admission::{Policy, WORKLOADS, no_minting_secrets, only_restarts};
+use lanyard_authority::admission::{Policy, no_minting_secrets};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::{account_user, is_dns_subdomain};
 
 use crate::credential::ACCOUNT_ANNOTATION;
+use crate::restart_policy::{WORKLOADS, only_restarts};
 use crate::validate::{ValidationError, parse_name};
 
 /// The namespace that holds every hub's account.

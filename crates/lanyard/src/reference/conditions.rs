@@ -40,7 +40,10 @@ const EVENTS: &[[&str; 2]] = &[
         "CopyForgotten",
         "A cluster has had no profile for `--removal-delay`. Its copy stays, and leaves the record",
     ],
-    ["RemovalScheduled", "A Secret is no longer wanted, and will be removed after its delay"],
+    [
+        "RemovalScheduled",
+        "A Secret or a set's PackageVariant is no longer wanted, and will be removed after its delay",
+    ],
     ["SecretRemoved", "A Secret that was no longer wanted has been removed"],
     [
         "ReconcileError",

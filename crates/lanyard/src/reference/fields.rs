@@ -6,15 +6,14 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition as Crd, JSONSchemaProps as Schema, JSONSchemaPropsOrArray,
     JSONSchemaPropsOrBool,
 };
-use lanyard_runtime::scope::Module;
+use lanyard_runtime::module::Module;
 
 use super::{codes, sentences, table};
-use crate::modules;
 
 pub fn page() -> Vec<String> {
-    let mut kinds: BTreeMap<String, (Crd, Vec<Module>)> = BTreeMap::new();
-    for module in Module::ALL {
-        for crd in modules::declarations(module).iter().flat_map(|it| it.crds).map(|crd| crd()) {
+    let mut kinds: BTreeMap<String, (Crd, Vec<&Module>)> = BTreeMap::new();
+    for module in lanyard_modules::ALL.all {
+        for crd in module.declarations.iter().flat_map(|it| it.crds).map(|crd| crd()) {
             kinds.entry(crd.spec.names.kind.clone()).or_insert((crd, vec![])).1.push(module);
         }
     }

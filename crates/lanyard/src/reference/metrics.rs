@@ -1,23 +1,15 @@
 //! The page of metrics, from a registry in which every module has registered its own.
 
-use clap::Parser;
+use std::time::Duration;
+
 use lanyard_access::manager::Manager;
+use lanyard_net::Guard;
 use lanyard_peering::Peering;
 use lanyard_runtime::metrics::{Description, Metrics};
+use lanyard_runtime::settings::Values;
 use lanyard_secrets::Secrets;
 
 use super::{codes, source, table};
-use crate::args::{AccessArgs, PeeringArgs, SecretsArgs};
-
-#[derive(Parser)]
-struct Defaults {
-    #[command(flatten)]
-    access: AccessArgs,
-    #[command(flatten)]
-    secrets: SecretsArgs,
-    #[command(flatten)]
-    peering: PeeringArgs,
-}
 
 pub fn page() -> Vec<String> {
     let mut descriptions = registered();
@@ -50,11 +42,11 @@ pub fn page() -> Vec<String> {
 
 fn registered() -> Vec<Description> {
     lanyard_net::install_tls_provider();
-    let Defaults { access, secrets, peering } = Defaults::parse_from(["run"]);
-    let metrics = Metrics::default();
-    Manager::new(access.health_interval, &metrics);
-    Secrets::new(secrets.settings().unwrap(), &metrics).unwrap();
-    Peering::new(peering.settings(access.health_interval).unwrap(), &metrics);
+    let (metrics, defaults, any) = (Metrics::default(), Values::default(), Duration::ZERO);
+    Manager::new(any, &metrics);
+    let secrets = lanyard_secrets::flags::settings(&defaults, Guard::default(), any).unwrap();
+    Secrets::new(secrets, &metrics).unwrap();
+    Peering::new(lanyard_peering::flags::settings(&defaults, any).unwrap(), &metrics);
     metrics.descriptions()
 }
 

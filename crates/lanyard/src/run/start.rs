@@ -3,22 +3,24 @@
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use lanyard_runtime::backoff::Backoff;
+use lanyard_runtime::installed::scope_of;
 use lanyard_runtime::lease::{self, Annotations};
+use lanyard_runtime::scope::{ScopeFlags, watch_variable};
 use lanyard_runtime::{ApiError, Fault, Key, Kube, Scope};
 
-use crate::args::{GivenScope, watch_variable};
-use crate::install::scope_of;
-
 /// The installed scope, with `WATCH_NAMESPACE` and the flags that were `given` in place of its own.
-pub async fn scope(hub: &Kube, given: &GivenScope) -> Result<Scope> {
+pub async fn scope(hub: &Kube, given: &ScopeFlags) -> Result<Scope> {
     let key = given.key();
     let account = patiently(async || hub.get::<ServiceAccount>(&key).await).await;
-    let mut installed = scope_of(&account.with_context(|| {
-        format!(
-            "the instance {key} is not installed on the hub; run `lanyard install`, or choose \
+    let mut installed = scope_of(
+        &lanyard_modules::ALL,
+        &account.with_context(|| {
+            format!(
+                "the instance {key} is not installed on the hub; run `lanyard install`, or choose \
              another with --name and --namespace"
-        )
-    })?);
+            )
+        })?,
+    );
     installed.watch = watch_variable().unwrap_or(installed.watch);
     Ok(given.over(&installed)?)
 }

@@ -129,7 +129,10 @@ impl Provider {
             quota.as_ref().ok().and_then(|it| it.status.as_ref()).map(|it| amounts(&it.hard));
         let bound = self.bindings.get(&key)?.is_some() && found.is_some_and(is_counted);
         let usable = bound || enforced.is_some_and(|enforced| enforced == limits);
-        let (role, user) = (&self.operator.scope.slice_role, names::slice_user(consumer, &name));
+        let (role, user) = (
+            self.operator.scope.value(&crate::flags::SLICE_ROLE.flag),
+            names::slice_user(consumer, &name),
+        );
         let binding = bindings::of_user(names::labelled(&key, &labels), role, &user);
         self.bind(pass, &key, usable.then_some(binding)).await?;
         quota.map(|_| usable)

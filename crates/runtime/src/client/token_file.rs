@@ -51,7 +51,8 @@ impl TokenFile {
 }
 
 fn read(path: &Path) -> Result<HeaderValue, String> {
-    let text = lanyard_document::read_text(path).map_err(|error| error.to_string())?;
+    let bytes = Zeroizing::new(std::fs::read(path).map_err(|error| error.to_string())?);
+    let text = lanyard_document::utf8(&bytes).map_err(|error| format!("it {error}"))?;
     if text.trim().is_empty() {
         return Err("it is empty".to_owned());
     }
@@ -80,7 +81,7 @@ mod tests {
         assert_eq!(token.header(now), "Bearer one");
         for (text, expected) in [
             ("two", "Bearer two"),
-            ("\u{feff}three\r\n", "Bearer three"),
+            ("three\r\n", "Bearer three"),
             ("", "Bearer three"),
             ("half\nwritten", "Bearer three"),
             ("four\n", "Bearer four"),

@@ -1,0 +1,243 @@
+//! The flags that an installed instance has, read back from its objects. No I/O.
+//!
+//! The ServiceAccount records them. The Deployment has the last word on its own settings, so that
+//! an edit with kubectl is kept, and so is an instance whose ServiceAccount records only its scope.
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, ServiceAccount};
+use kube::ResourceExt;
+use lanyard_runtime::installed::scope_of;
+use lanyard_runtime::module::Modules;
+use lanyard_runtime::scope::flags::WATCH_NAMESPACES;
+use lanyard_runtime::scope::{Namespaces, WATCH_VARIABLE};
+use lanyard_runtime::settings::{Flag, IMAGE, MountedFile, Passing, Values};
+use lanyard_runtime::{Key, Scope};
+
+use crate::deployment::CONTAINER;
+use crate::error::PlanError;
+use crate::flags::{self, REPLICAS};
+use crate::object::Object;
+use crate::owner::Instance;
+
+/// The flags beyond the scope, as JSON.
+const SETTINGS: &str = "lanyard.dev/settings";
+
+/// How an instance is installed.
+pub struct Recorded {
+    /// Its scope.
+    pub scope: Scope,
+    /// The flags that give that scope and its other settings.
+    pub flags: Values,
+}
+
+impl Recorded {
+    /// What `instance` has recorded among `objects`, if its ServiceAccount is one of them.
+    pub fn among(
+        modules: &Modules,
+        instance: &Instance,
+        objects: &[Object],
+    ) -> Result<Option<Self>, PlanError> {
+        let Some(account) = account(instance, objects) else { return Ok(None) };
+        let deployment = objects.iter().find_map(|object| match object {
+            Object::Deployment(it) if instance.owns(&it.metadata) => Some(it),
+            _ => None,
+        });
+        let (mut scope, mut settings) = (scope_of(modules, account), settings_of(account)?);
+        let known = flags::all(modules);
+        if let Some((deployment, pod, container)) = deployment.and_then(operator_in) {
+            settings = settings.overlaid(deployed(&known, deployment, pod, container));
+            let edited = plain_value(container, WATCH_VARIABLE).map(|list| list.split(','));
+            // An edit that reaches past the bindings has never been in force.
+            let edited = edited.map(Namespaces::or_all).filter(|watch| scope.bound().covers(watch));
+            scope.watch = edited.unwrap_or(scope.watch);
+        }
+        let flags = flags::without_defaults(&known, flags_of(&scope).overlaid(settings));
+        Ok(Some(Self { scope, flags }))
+    }
+}
+
+/// The ServiceAccount of `instance`.
+pub fn account<'a>(instance: &Instance, objects: &'a [Object]) -> Option<&'a ServiceAccount> {
+    objects.iter().find_map(|object| match object {
+        Object::ServiceAccount(it) if instance.owns(&it.metadata) => Some(it),
+        _ => None,
+    })
+}
+
+/// Records `values` on the ServiceAccount among `objects`, which already has their scope.
+pub fn record(known: &[&Flag], values: &Values, objects: &mut [Object]) -> serde_json::Result<()> {
+    let settings = flags::without_defaults(known, flags::only(known, values.clone(), is_recorded));
+    let account = objects.iter_mut().find(|it| matches!(it, Object::ServiceAccount(_)));
+    if let Some(account) = account.filter(|_| settings != Values::default()) {
+        let annotations = account.meta_mut().annotations.get_or_insert_default();
+        annotations.insert(SETTINGS.into(), serde_json::to_string(&settings)?);
+    }
+    Ok(())
+}
+
+fn settings_of(account: &ServiceAccount) -> Result<Values, PlanError> {
+    let Some(json) = account.annotations().get(SETTINGS) else { return Ok(Values::default()) };
+    serde_json::from_str(json).map_err(|_| {
+        let Key { namespace, name } = Key::of(account);
+        PlanError(format!(
+            "the recorded flags of instance {name} cannot be read; remove them with `kubectl \
+             annotate serviceaccount {name} -n {namespace} {SETTINGS}-`, and install again"
+        ))
+    })
+}
+
+/// The scope has a record of its own.
+fn is_recorded(flag: &Flag) -> bool {
+    !matches!(flag.passing, Passing::Scope | Passing::LocalFile)
+}
+
+fn flags_of(scope: &Scope) -> Values {
+    let mut values = Values::default();
+    for (name, value) in scope.values() {
+        if name != WATCH_NAMESPACES.flag.name || scope.watch != Namespaces::All {
+            values.set(name, value);
+        }
+    }
+    values
+}
+
+fn operator_in(deployment: &Deployment) -> Option<(&Deployment, &PodSpec, &Container)> {
+    let pod = deployment.spec.as_ref()?.template.spec.as_ref()?;
+    Some((deployment, pod, pod.containers.iter().find(|it| it.name == CONTAINER)?))
+}
+
+/// The settings that a Deployment passes to its operator.
+fn deployed(
+    known: &[&Flag],
+    deployment: &Deployment,
+    pod: &PodSpec,
+    container: &Container,
+) -> Values {
+    let arguments = container.args.iter().flatten().map(String::as_str);
+    let mut values = flags::only(known, Values::among(known, arguments), is_recorded);
+    if let Some(image) = &container.image {
+        values.set(IMAGE.flag.name, image);
+    }
+    if let Some(replicas) = deployment.spec.as_ref().and_then(|spec| spec.replicas) {
+        values.set(REPLICAS.flag.name, replicas);
+    }
+    for flag in known {
+        match flag.passing {
+            Passing::Variable(name) => {
+                if let Some(text) = plain_value(container, name).filter(|text| !text.is_empty()) {
+                    values.set(flag.name, text);
+                }
+            }
+            Passing::File(file) => {
+                if let Some((object, key)) =
+                    mounted(file, pod).or_else(|| in_variable(file, container))
+                {
+                    values.set(flag.name, object);
+                    file.key_flag.inspect(|key_flag| values.set(key_flag.name, key));
+                }
+            }
+            _ => {}
+        }
+    }
+    values
+}
+
+/// The Secret or ConfigMap from which `pod` mounts `file`, and the key there.
+fn mounted<'a>(file: &MountedFile, pod: &'a PodSpec) -> Option<(&'a str, &'a str)> {
+    let volume = pod.volumes.iter().flatten().find(|volume| volume.name == file.volume)?;
+    let (object, items) = match (&volume.secret, &volume.config_map) {
+        (Some(secret), _) => (secret.secret_name.as_ref()?, &secret.items),
+        (None, config_map) => config_map.as_ref().map(|source| (&source.name, &source.items))?,
+    };
+    Some((object, items.iter().flatten().next().map_or(file.name, |item| &item.key)))
+}
+
+fn in_variable<'a>(file: &MountedFile, container: &'a Container) -> Option<(&'a str, &'a str)> {
+    let source =
+        variable(container, file.variable?)?.value_from.as_ref()?.secret_key_ref.as_ref()?;
+    Some((&source.name, &source.key))
+}
+
+fn plain_value<'a>(container: &'a Container, name: &str) -> Option<&'a str> {
+    let variable = variable(container, name)?;
+    variable.value_from.is_none().then(|| variable.value.as_deref().unwrap_or_default())
+}
+
+fn variable<'a>(container: &'a Container, name: &str) -> Option<&'a EnvVar> {
+    container.env.iter().flatten().rfind(|variable| variable.name == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{ALL, given};
+    use crate::wanted;
+
+    const EVERYTHING: &str = "--name=n --namespace=ns --hub-id=h --rbac-scope=cluster \
+        --modules=secrets,peering-consumer,peering-provider,packages --watch-namespaces=a,b \
+        --inventory-namespaces=f --delegate-accounts= --token-audiences=z,y --injectable-kinds=k \
+        --slice-role=r --image=i:1 --replicas=3 --allowed-hosts=*.example,v:8200 --log-level=debug \
+        --removal-delay=2h --connect-token-secret=t --connect-token-key=k --connect-ca-secret=c \
+        --connect-host=https://op.example --default-token-namespaces=* --polling-interval=5 \
+        --auto-restart --enable-annotations --allow-empty-values --cluster-id=c --key-type=ecdsa \
+        --advertise-address=https://a.example --advertise-ca-configmap=m --tenant-ceiling=cpu=8,pods=9 \
+        --slice-defaults=cpu=1 --certificate-lifetime=12h --repository-interval=90s \
+        --function=a=/a --function=b=/b,c";
+
+    fn objects(flags: &Values) -> (Instance, Vec<Object>) {
+        let (scope, objects) = wanted::from_flags(&ALL, flags).unwrap();
+        (Instance::of(&scope), objects)
+    }
+
+    fn variables(objects: &mut [Object]) -> &mut Vec<EnvVar> {
+        let Some(Object::Deployment(deployment)) = objects.last_mut() else { unreachable!() };
+        let pod = deployment.spec.as_mut().unwrap().template.spec.as_mut().unwrap();
+        pod.containers[0].env.as_mut().unwrap()
+    }
+
+    fn read(instance: &Instance, objects: &[Object]) -> Values {
+        Recorded::among(&ALL, instance, objects).unwrap().unwrap().flags
+    }
+
+    #[test]
+    fn every_flag_is_read_back_from_a_deployment_with_no_record_of_its_settings() {
+        let (instance, objects) = objects(&given(EVERYTHING));
+        assert_eq!(read(&instance, &objects), given(EVERYTHING));
+    }
+
+    #[test]
+    fn every_flag_outlives_the_deployment() {
+        let flags = given(&format!("{EVERYTHING} --skip-crds=onepassword.com"));
+        let (instance, mut objects) = objects(&flags);
+        record(&flags::all(&ALL), &flags, &mut objects).unwrap();
+        objects.retain(|it| !matches!(it, Object::Deployment(_)));
+        assert_eq!(read(&instance, &objects), flags);
+    }
+
+    #[test]
+    fn a_token_that_is_passed_as_a_variable_is_kept() {
+        let first = "--image=i --inventory-namespaces=f";
+        let (instance, mut objects) = objects(&given(first));
+        let token = "{name: OP_CONNECT_TOKEN, valueFrom: {secretKeyRef: {name: t, key: k}}}";
+        variables(&mut objects).push(serde_saphyr::from_str(token).unwrap());
+        let expected = given(&format!("{first} --connect-token-secret=t --connect-token-key=k"));
+        assert_eq!(read(&instance, &objects), expected);
+    }
+
+    #[test]
+    fn an_edited_watch_list_is_kept_only_within_the_bindings() {
+        let cases = [
+            ("cluster", "a,b,c", &["a", "b", "c"][..]),
+            ("auto", "a", &["a"]),
+            ("auto", "a,b,c", &["a", "b"]),
+            ("auto", "", &["a", "b"]),
+        ];
+        for (rbac, edit, expected) in cases {
+            let flags = given(&format!("--image=i --watch-namespaces=a,b --rbac-scope={rbac}"));
+            let (instance, mut objects) = objects(&flags);
+            variables(&mut objects)[0].value = Some(edit.into());
+            let recorded = Recorded::among(&ALL, &instance, &objects).unwrap().unwrap();
+            assert_eq!(recorded.scope.watch, Namespaces::or_all(expected), "{rbac} {edit}");
+        }
+    }
+}
