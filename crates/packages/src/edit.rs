@@ -114,7 +114,7 @@ impl Edit {
         Ok(Revision { number, lifecycle: Lifecycle::Published, reference, commit, ..work.clone() })
     }
 
-    /// Makes a proposal of a draft, or a draft of a proposal. `None` if its place is taken.
+    /// Makes a proposal of a draft, or a draft of a proposal. `None` if that branch exists.
     pub fn set_lifecycle(&mut self, work: &Revision, lifecycle: Lifecycle) -> Option<Revision> {
         let reference = self.layout().reference(lifecycle, &work.package, &work.workspace);
         if self.refs.contains_key(&reference) {

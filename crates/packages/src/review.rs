@@ -98,7 +98,7 @@ impl Review {
         let publish = |attempt| self.publish(work, &author, attempt);
         conflict::retry_if(PUBLISH_ATTEMPTS, raced, publish)
             .await
-            .map_err(|error| unpushed(error, work))
+            .map_err(|error| push_problem(error, work))
     }
 
     /// Makes a draft of a proposal again, or takes back the proposal to delete what is published.
@@ -108,7 +108,7 @@ impl Review {
         }
         let mut edit = self.edit();
         edit.keep(revision);
-        self.push(edit).await.map_err(|error| unpushed(error, revision))?;
+        self.push(edit).await.map_err(|error| push_problem(error, revision))?;
         Ok(Revision { lifecycle: Lifecycle::Published, ..revision.clone() })
     }
 
@@ -116,7 +116,7 @@ impl Review {
     pub async fn discard(&mut self, work: &Revision) -> Result<(), Problem> {
         let mut edit = self.edit();
         edit.remove(work);
-        self.push(edit).await.map_err(|error| unpushed(error, work))
+        self.push(edit).await.map_err(|error| push_problem(error, work))
     }
 
     async fn publish(
@@ -131,7 +131,7 @@ impl Review {
         };
         // Another package may move the branch, but only the commit that was reviewed is published.
         if snapshot.refs.get(&work.reference) != Some(&work.commit) {
-            return Err(PushError::Failed(unpushed(PushError::Raced, work)));
+            return Err(PushError::Failed(push_problem(PushError::Raced, work)));
         }
         require_ready(&mut snapshot.catalog(), work).await.map_err(PushError::Failed)?;
         let mut edit = Edit::new(&snapshot, author.clone());
@@ -153,7 +153,7 @@ impl Review {
             .fix("delete one of the branches")
         };
         let changed = edit.set_lifecycle(work, lifecycle).ok_or_else(taken)?;
-        self.push(edit).await.map(|()| changed).map_err(|error| unpushed(error, work))
+        self.push(edit).await.map(|()| changed).map_err(|error| push_problem(error, work))
     }
 
     async fn push(&self, edit: Edit) -> Result<(), PushError> {
@@ -207,7 +207,7 @@ async fn require_ready(catalog: &mut Catalog, work: &Revision) -> Result<(), Pro
     Ok(())
 }
 
-fn unpushed(cause: PushError, revision: &Revision) -> Problem {
+fn push_problem(cause: PushError, revision: &Revision) -> Problem {
     match cause {
         PushError::Refused(problem) | PushError::Failed(problem) => problem,
         PushError::Raced => {

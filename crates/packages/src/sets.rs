@@ -112,8 +112,9 @@ impl Sets {
         next.sooner(self.controller.report(&set, &outcome, status).await)
     }
 
-    /// `None` if a write met a change that the cache has yet to show. Once the writes are
-    /// done, `status` has the variants, and `removal` the time until the next one is due.
+    /// Brings the set's variants in line with its targets, and updates `status` but for its
+    /// conditions. `removal` gets the requeue for the next removal that is due. The result is `None`
+    /// if a write met a change that the cache has yet to show.
     async fn converge(
         &self,
         key: &Key,
@@ -193,8 +194,9 @@ impl Sets {
 
     async fn write(&self, write: &VariantWrite) -> Result<(), ApiError> {
         let (hub, variants) = (&self.context.operator.hub, &self.variants);
-        let expect =
-            |variant| variants.batcher.expect_write(spec::home(&Key::of(variant), variant).0);
+        let expect = |variant| {
+            variants.batcher.expect_write(spec::current_package(&Key::of(variant), variant).0)
+        };
         let (_expected, written) = match write {
             VariantWrite::Create(variant) => (expect(variant), hub.create(variant).await?),
             VariantWrite::Replace(variant) | VariantWrite::Schedule(variant) => {

@@ -9,7 +9,7 @@ use lanyard_net::Guard;
 pub struct Settings {
     /// Which Git servers tenants may name.
     pub guard: Guard,
-    /// How often each Repository's refs are listed, and a delegate's rights are tried again.
+    /// How often each Repository's refs are listed, and a delegate's permissions are tried again.
     pub interval: Duration,
     /// The programs that stand in for images.
     pub functions: Vec<(String, PathBuf)>,

@@ -82,7 +82,7 @@ async fn reconcile(variants: Arc<Variants>, key: Key) -> Action {
         return namespace_deletion::release_unreadable(&variants, &variant).await;
     }
     match variants.controller.get(&key) {
-        Ok(Some(variant)) => variants.batcher.schedule(spec::home(&key, &variant).0),
+        Ok(Some(variant)) => variants.batcher.schedule(spec::current_package(&key, &variant).0),
         Ok(None) => variants.results.forget(&key),
         Err(_) => {}
     }
@@ -94,7 +94,7 @@ async fn reconcile_repository(variants: Arc<Variants>, repository: Key) -> Actio
         return Action::AwaitChange;
     }
     let objects = &variants.controller.objects;
-    let keys = objects.keys(|key, variant| spec::home(key, variant).0 == repository);
+    let keys = objects.keys(|key, variant| spec::current_package(key, variant).0 == repository);
     let mut served: Vec<_> =
         keys.iter().filter_map(|key| objects.get(key).ok().flatten()).collect();
     // Of two that want one package, the older gets it.

@@ -38,7 +38,7 @@ pub struct BareClone {
     identity: GitIdentity,
     folder: TempDir,
     refs: Mutex<Option<Arc<Refs>>>,
-    /// BlueprintSlot while talking to the server, so that `refs` never goes back in time.
+    /// Locked while talking to the server, so that `refs` never goes back in time.
     server_lock: tokio::sync::Mutex<()>,
     packs: AtomicU32,
 }

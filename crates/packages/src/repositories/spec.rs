@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lanyard_api::porch::{DownstreamPlace, GitSource, Repository, RepositorySpec};
-use lanyard_net::{GitAddress, Guard, Refusal};
+use lanyard_net::{AddressError, GitAddress, Guard};
 use lanyard_runtime::duration::{DurationRange, days, seconds};
 use lanyard_runtime::{Key, Problem, Reason};
 
@@ -24,11 +24,11 @@ pub fn source<'a>(
     if !matches!(&*spec.content, "" | "Package") {
         return Err(invalid("spec.content can only be Package"));
     }
-    let address = guard.admit_git(&git.repo).map_err(|refusal| match refusal {
-        Refusal::LinkLocal | Refusal::NotAllowed(_) => {
-            Problem::new(Reason::AddressNotAllowed, refusal)
+    let address = guard.admit_git(&git.repo).map_err(|error| match error {
+        AddressError::LinkLocal | AddressError::NotAllowed(_) => {
+            Problem::new(Reason::AddressNotAllowed, error)
         }
-        _ => invalid(refusal),
+        _ => invalid(error),
     });
     let layout = Layout::new(&git.branch, &git.directory)?;
     Ok((git, address.map_err(|problem| problem.about("spec.git.repo"))?, layout))

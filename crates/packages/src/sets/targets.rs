@@ -31,7 +31,8 @@ pub struct DesiredVariants {
     pub variants: BTreeMap<Destination, Option<DesiredVariant>>,
     /// What could not be worked out.
     pub problems: Vec<Problem>,
-    /// The [`DesiredVariant::origin`] of each target whose destination is not known. `None` may be any variant's.
+    /// The [`DesiredVariant::origin`] of each target whose destination is not known. With `None`
+    /// among them, any variant may be that of such a target.
     pub unplaced: BTreeSet<Option<String>>,
     /// What the selectors could see, by [`DesiredVariant::origin`] without the name.
     selections: Vec<(String, Coverage)>,

@@ -176,7 +176,7 @@ async fn work(
     Drafter { variants, job, upstream, source, lookups, catalog, edit, injected }.run().await
 }
 
-/// Work takes time, so the spec, each permission and each injected object is read again before a push.
+/// Rendering takes time, so the spec, permissions and injected objects are read again before a push.
 async fn is_still_valid(
     variants: &Variants,
     lookups: &mut Lookups<'_>,

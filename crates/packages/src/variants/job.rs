@@ -55,7 +55,7 @@ pub async fn plan(
     variant: &Arc<PackageVariant>,
 ) -> Result<Option<VariantJob>, Blocked> {
     let (key, repositories) = (Key::of(&**variant), &context.repositories);
-    let (home, package) = spec::home(&key, variant);
+    let (current, package) = spec::current_package(&key, variant);
     let job = |downstream, upstream| VariantJob {
         key: key.clone(),
         variant: variant.clone(),
@@ -81,7 +81,7 @@ pub async fn plan(
             "downstream is the upstream itself",
             "name another package",
         )?;
-        if (&home, package) == (&downstream, wanted) {
+        if (&current, package) == (&downstream, wanted) {
             let opened =
                 Blocked::all(vec![repositories.open(&upstream), repositories.open(&downstream)])?;
             let mut opened = opened.into_iter();
@@ -89,7 +89,7 @@ pub async fn plan(
             return Ok(Some(job(downstream, upstream)));
         }
         // Another Repository for the same URL and folder is not a move.
-        if repositories.locate(&home, package) == repositories.locate(&downstream, wanted) {
+        if repositories.locate(&current, package) == repositories.locate(&downstream, wanted) {
             return Ok(None);
         }
     } else if !variant.finalizers().iter().any(|finalizer| finalizer == FINALIZER) {
@@ -98,12 +98,12 @@ pub async fn plan(
 
     if variant.spec.deletion_policy != PackageDeletionPolicy::Delete
         || !layout::is_package(package)
-        || spec::check_home(&home).is_err()
+        || spec::check_repository_key(&current).is_err()
     {
         return Ok(None);
     }
-    match writable(context, lookups, &key, variant, &home).await {
-        Ok(()) => Ok(Some(job(repositories.open(&home)?, None))),
+    match writable(context, lookups, &key, variant, &current).await {
+        Ok(()) => Ok(Some(job(repositories.open(&current)?, None))),
         // Removing is a push like any other, so a variant that may not push just lets go.
         Err(Blocked::By(problem)) if is_refusal(&problem) => Ok(None),
         Err(blocked) => Err(blocked),

@@ -39,8 +39,8 @@ pub struct InjectedInputs {
 }
 
 impl From<PushError> for VariantOutcome {
-    fn from(unpushed: PushError) -> Self {
-        match unpushed {
+    fn from(error: PushError) -> Self {
+        match error {
             PushError::Raced => Self::Raced,
             PushError::Refused(problem) | PushError::Failed(problem) => {
                 Self::Blocked(problem.into())

@@ -19,9 +19,9 @@ pub struct ResultCache(Mutex<HashMap<Key, CachedResult>>);
 #[derive(Clone)]
 struct CachedResult {
     inputs: Digest,
-    /// The last tip of the branch that it is known to hold for.
+    /// The latest tip of the branch for which the result is known to be valid.
     tip: Oid,
-    /// None after a failure that other variants or Repositories can end, which is tried again.
+    /// `None` after a failure that a change elsewhere can end, so that the job runs again.
     injected: Option<InjectedInputs>,
     outcome: Result<PackageState, Problem>,
 }

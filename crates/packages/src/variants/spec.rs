@@ -72,9 +72,9 @@ pub fn check(spec: &PackageVariantSpec) -> Result<(), Problem> {
 }
 
 /// Checks a Repository's key that may come from a spec that was never valid.
-pub fn check_home(home: &Key) -> Result<(), Problem> {
-    check_name("downstream.repo", &home.name)
-        .and_then(|()| check_namespace("downstream", &home.namespace))
+pub fn check_repository_key(repository: &Key) -> Result<(), Problem> {
+    check_name("downstream.repo", &repository.name)
+        .and_then(|()| check_namespace("downstream", &repository.namespace))
 }
 
 fn check_function(function: &Function) -> Result<(), Problem> {
@@ -123,7 +123,7 @@ pub fn downstream(key: &Key, variant: &PackageVariant) -> Key {
 
 /// The Repository and package where the variant has worked, or else where it is to. After a change
 /// of `downstream` this is the old package, until the deletion policy has been applied to it.
-pub fn home<'a>(key: &Key, variant: &'a PackageVariant) -> (Key, &'a str) {
+pub fn current_package<'a>(key: &Key, variant: &'a PackageVariant) -> (Key, &'a str) {
     match variant.status.as_ref().and_then(|status| status.downstream.as_ref()) {
         Some(place) => (Key::new(&place.namespace, &place.repo), &place.package),
         None => (downstream(key, variant), &variant.spec.downstream.package),
@@ -132,7 +132,7 @@ pub fn home<'a>(key: &Key, variant: &'a PackageVariant) -> (Key, &'a str) {
 
 /// Every Repository that the variant depends on.
 pub fn repositories(key: &Key, variant: &PackageVariant) -> [Key; 3] {
-    [upstream(key, variant), downstream(key, variant), home(key, variant).0]
+    [upstream(key, variant), downstream(key, variant), current_package(key, variant).0]
 }
 
 /// Every object that it may inject, whatever its kind.

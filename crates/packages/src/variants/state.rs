@@ -33,7 +33,7 @@ impl Variants {
             return self.context.operator.scope.watch.contains(&key.namespace);
         };
         found.is_some_and(|variant| {
-            let (repository, package) = spec::home(key, &variant);
+            let (repository, package) = spec::current_package(key, &variant);
             match self.context.repositories.locate(&repository, package) {
                 Location::At(found) => found == location,
                 Location::Nowhere => false,

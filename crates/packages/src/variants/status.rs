@@ -1,4 +1,4 @@
-//! From a outcome to a variant's status and finalizer.
+//! From a batch's outcome to a variant's status and finalizer.
 
 use std::sync::Arc;
 

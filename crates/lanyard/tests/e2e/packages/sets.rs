@@ -326,10 +326,12 @@ async fn a_set_follows_the_clusters_of_an_inventory() -> Result<()> {
     in_east("site.yaml", "near-oslo").await?;
     assert_eq!(uids(&keeps(a, "prod", &[east, west]).await?), both);
     grant(fleet, a, &[all_repositories(), all_config_maps()]).await?;
-    says(a, "prod", "RefNotPermitted", "ClusterProfile").await?;
+    let status = says(a, "prod", "RefNotPermitted", "ClusterProfile").await?.status.unwrap();
+    let refused = json!({"group": "multicluster.x-k8s.io", "kind": "ClusterProfile", "namespace": fleet.namespace});
+    assert_eq!(json!(status.refused_reference), refused);
     assert_eq!(uids(&keeps(a, "prod", &[east, west]).await?), both);
     grant(fleet, a, &everything).await?;
-    says(a, "prod", "Reconciled", "").await?;
+    assert_eq!(says(a, "prod", "Reconciled", "").await?.status.unwrap().refused_reference, None);
     assert_eq!(uids(&keeps(a, "prod", &[east, west]).await?), both);
 
     set(a, "prod", selecting(overlay(clusters_in(fleet), json!({"name": "west"})))).await?;
