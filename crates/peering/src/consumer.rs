@@ -3,76 +3,57 @@
 //! A kubeconfig holds the cluster's key, so nothing is done outside a tenant namespace, which only
 //! an administrator can label.
 
+mod connection;
 mod credential;
 mod identities;
 mod kubeconfig;
-mod link;
 mod profile;
 mod replica;
 mod replicator;
+mod state;
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::{Resource, ResourceExt};
-use lanyard_api::liqo::{Identity, IdentityType};
+use lanyard_api::liqo::IdentityType;
 use lanyard_runtime::cache::Watch;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{
-    Action, Blocked, Cache, Key, Kind, Operator, Problem, Queue, Reason, Task, spawn,
+    Action, Cache, Key, Kind, Operator, Problem, Queue, Reason, Retry, Task, spawn,
 };
 use parking_lot::Mutex;
 
-use self::link::{Copies, Link};
-use self::profile::Known;
-use self::replica::{NamespaceMaps, Renews, Replica, Replicated, Slices};
-use self::replicator::Sides;
-use crate::crypto::KeyPair;
+use self::connection::{Copies, ProviderConnection};
+use self::replica::{NamespaceMaps, Replica, Replicated};
+use self::replicator::ReplicaCaches;
+pub use self::state::Consumer;
+use self::state::{PeerContext, is_for};
+use crate::cluster_identity;
 use crate::names::{self, IDENTITY_TYPE, PEER, RECORD_LABEL, REMOTE_ID, SIGNED_NONCE_LABEL};
-use crate::pass::{Expiries, Journal, Pass, together, wake};
-use crate::writes::raced;
-use crate::{Settings, own};
+use crate::reconcile::{
+    Expiries, NamespaceReporter, Reconciliation, requeue_on_change, run_concurrently,
+};
+use crate::settings::Settings;
+use crate::step_error::StepError;
+use crate::writes::hub_error;
 
 const ORIGINALS: &str = "liqo.io/replication=true";
 
-/// Passes wait on providers, so there is room for many to hang at once.
-const WIDTH: usize = 256;
+/// A reconcile waits on its provider, so many must be able to hang at once.
+const CONCURRENCY: usize = 256;
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(60);
-
-/// One term of the consumer.
-pub struct Consumer {
-    operator: Operator,
-    id: String,
-    settings: Arc<Settings>,
-    journal: Journal,
-    queue: Queue<Key>,
-    checks: Queue<Key>,
-    secrets: Cache<Secret>,
-    records: Cache<ConfigMap>,
-    identities: Cache<Identity>,
-    slices: Cache<Replica<Slices>>,
-    renews: Cache<Replica<Renews>>,
-    /// Watched only where Liqo's offloading has installed the kind.
-    maps: OnceLock<Cache<Replica<NamespaceMaps>>>,
-    /// By tenant namespace.
-    providers: Mutex<HashMap<String, Known>>,
-}
-
-/// What each step of a pass over a tenant namespace needs.
-struct Peering<'a> {
-    pass: &'a Pass,
-    provider: &'a str,
-    keys: &'a KeyPair,
-    /// A digest of the public key.
-    key_mark: &'a str,
-}
 
 impl Consumer {
     /// Runs until the task is dropped.
-    pub fn start(operator: &Operator, id: &str, settings: Arc<Settings>, ends: &Expiries) -> Task {
+    pub fn start(
+        operator: &Operator,
+        id: &str,
+        settings: Arc<Settings>,
+        expiries: &Expiries,
+    ) -> Task {
         let queue = Queue::default();
         let consumer = Arc::new(Self {
             secrets: follow(operator, &queue, PEER),
@@ -81,21 +62,25 @@ impl Consumer {
             slices: follow(operator, &queue, ORIGINALS),
             renews: follow(operator, &queue, ORIGINALS),
             maps: OnceLock::new(),
-            journal: Journal::new(operator, "consumer", ends),
+            reporter: NamespaceReporter::new(operator, "consumer", expiries),
             operator: operator.clone(),
             id: id.to_owned(),
             settings,
             queue,
-            checks: Queue::default(),
+            health_checks: Queue::default(),
             providers: Mutex::default(),
         });
         let metrics =
             ["peering-consumer", "peering-health"].map(|it| operator.metrics.reconciles(it));
         spawn(async move {
-            let [passes, checks] = metrics;
+            let [reconciles, health_checks] = metrics;
             futures::join!(
-                consumer.queue.run(passes, WIDTH, |key| consumer.clone().pass(key)),
-                consumer.checks.run(checks, WIDTH, |key| consumer.clone().check_health(key)),
+                consumer
+                    .queue
+                    .run(reconciles, CONCURRENCY, |key| consumer.clone().reconcile_and_report(key)),
+                consumer
+                    .health_checks
+                    .run(health_checks, CONCURRENCY, |key| consumer.clone().check_health(key)),
                 consumer.discover_maps(),
             );
         })
@@ -109,155 +94,149 @@ impl Consumer {
         self.maps.get_or_init(|| follow(&self.operator, &self.queue, ORIGINALS));
     }
 
-    async fn pass(self: Arc<Self>, key: Key) -> Action {
-        let pass = self.journal.open(key);
-        let outcome = self.tend(&pass).await;
-        self.journal.close(pass, outcome).await
+    async fn reconcile_and_report(self: Arc<Self>, key: Key) -> Action {
+        let run = self.reporter.begin(key);
+        let outcome = self.reconcile(&run).await;
+        self.reporter.finish(run, outcome).await
     }
 
-    async fn tend(&self, pass: &Pass) -> Result<(), Blocked> {
+    async fn reconcile(&self, run: &Reconciliation) -> Result<(), StepError> {
         let hub = &self.operator.hub;
         let found =
-            hub.get::<Namespace>(&Key::cluster_scoped(&pass.namespace)).await.map_err(raced)?;
+            hub.get::<Namespace>(&Key::cluster_scoped(&run.namespace)).await.map_err(hub_error)?;
         let found = found.filter(|namespace| namespace.metadata.deletion_timestamp.is_none());
         let Some((namespace, provider)) =
             found.as_ref().and_then(|it| Some((it, names::peer_of(it)?)))
         else {
-            self.providers.lock().remove(&pass.namespace);
-            return if found.is_some() { self.refuse_all(pass) } else { Ok(()) };
+            self.providers.lock().remove(&run.namespace);
+            return if found.is_some() { self.refuse_objects(run) } else { Ok(()) };
         };
-        let keys = own::keys(&self.operator, self.settings.key_type).await?;
-        let key_mark = &Digest::of(keys.public().pem().as_bytes()).short();
-        let with = &Peering { pass, provider, keys: &keys, key_mark };
+        let keys = cluster_identity::keys(&self.operator, self.settings.key_type).await?;
+        let key_digest = &Digest::of(keys.public().pem().as_bytes()).short();
+        let context = &PeerContext { run, provider, keys: &keys, key_digest };
 
-        for nonce in self.secrets_with(pass, provider, (SIGNED_NONCE_LABEL, "true"))? {
-            pass.note(&*nonce, self.sign_nonce(with, &nonce).await);
+        for nonce in self.secrets_with(run, provider, (SIGNED_NONCE_LABEL, "true"))? {
+            run.record_outcome(&*nonce, self.sign_nonce(context, &nonce).await);
         }
-        let identities = pass.list(&self.identities)?;
+        let identities = run.list(&self.identities)?;
         for identity in &identities {
-            pass.note(&**identity, self.yield_kubeconfig(with, identity).await);
+            run.record_outcome(&**identity, self.ensure_kubeconfig(context, identity).await);
         }
-        let slices = originals(with, &self.slices)?;
-        let completing = slices.iter().map(|slice| {
-            async move { _ = pass.note(&**slice, self.complete(with, slice).await) }.boxed()
+        let slices = originals(context, &self.slices)?;
+        let steps = slices.iter().map(|slice| {
+            async move { _ = run.record_outcome(&**slice, self.complete_spec(context, slice).await) }.boxed()
         });
-        together(completing.collect()).await;
+        run_concurrently(steps.collect()).await;
 
-        let link = self.connect(with, namespace)?;
-        for identity in pass.list(&self.identities)? {
+        let connection = self.connect(context, namespace)?;
+        for identity in run.list(&self.identities)? {
             if identity.spec.type_ == Some(IdentityType::ControlPlane) && identity.status.is_some()
             {
-                let link = link.as_ref().map(|(_, link)| &**link);
-                pass.note(&*identity, self.renew(with, &identity, link).await);
+                let connection = connection.as_ref().map(|(_, connection)| &**connection);
+                run.record_outcome(&*identity, self.renew(context, &identity, connection).await);
             }
         }
-        match &link {
-            Some((credential, link)) => {
-                pass.note(
+        match &connection {
+            Some((credential, connection)) => {
+                run.record_outcome(
                     &**credential,
-                    self.sync(with, &self.slices, link, &link.slices, identities::has_request)
-                        .await,
+                    self.replicate_kind(
+                        context,
+                        &self.slices,
+                        connection,
+                        &connection.slices,
+                        identities::has_request,
+                    )
+                    .await,
                 );
-                pass.note(
+                run.record_outcome(
                     &**credential,
-                    self.sync(with, &self.renews, link, &link.renews, |_| true).await,
+                    self.replicate_kind(
+                        context,
+                        &self.renews,
+                        connection,
+                        &connection.renews,
+                        |_| true,
+                    )
+                    .await,
                 );
                 if let Some(maps) = self.maps.get() {
-                    pass.note(
+                    run.record_outcome(
                         &**credential,
-                        self.sync(with, maps, link, &link.maps, |_| true).await,
+                        self.replicate_kind(context, maps, connection, &connection.maps, |_| true)
+                            .await,
                     );
                 }
             }
             None => {
-                let message = format!(
-                    "there is no usable credential for {provider}; see `lanyard peering status`"
-                );
-                let problem = Problem::new(Reason::CredentialUnavailable, message);
-                slices.iter().for_each(|slice| pass.blame(&**slice, problem.clone()));
+                let cause = format!("there is no usable credential for {provider}");
+                let problem = Problem::new(Reason::CredentialUnavailable, cause)
+                    .fix("see `lanyard peering status`");
+                slices.iter().for_each(|slice| run.record_problem(&**slice, problem.clone()));
             }
         }
 
-        let slices = originals(with, &self.slices)?;
-        let identifying = slices.iter().map(|slice| {
-            async move { _ = pass.note(&**slice, self.identify(with, slice).await) }.boxed()
+        let slices = originals(context, &self.slices)?;
+        let steps = slices.iter().map(|slice| {
+            async move {
+                _ = run.record_outcome(&**slice, self.ensure_slice_identity(context, slice).await)
+            }
+            .boxed()
         });
-        together(identifying.collect()).await;
+        run_concurrently(steps.collect()).await;
         Ok(())
     }
 
-    async fn sync<K: Replicated>(
+    async fn replicate_kind<K: Replicated>(
         &self,
-        with: &Peering<'_>,
+        context: &PeerContext<'_>,
         local: &Cache<Replica<K>>,
-        link: &Link,
+        connection: &ProviderConnection,
         copies: &Copies<K>,
         ready: fn(&Replica<K>) -> bool,
-    ) -> Result<(), Blocked> {
-        let originals = originals(with, local)?;
+    ) -> Result<(), StepError> {
+        let originals = originals(context, local)?;
         if copies.get().is_none()
             && originals.is_empty()
-            && self.recorded::<K>(with.pass)?.is_empty()
+            && self.recorded::<K>(context.run)?.is_empty()
         {
             return Ok(());
         }
-        let sides = Sides { local, remote: link.follow(copies), link };
-        self.replicate(with.pass, &sides, &originals, ready).await
+        let caches = ReplicaCaches { local, remote: connection.follow(copies), connection };
+        self.replicate(context.run, &caches, &originals, ready).await
     }
 
-    fn secrets_with(
-        &self,
-        pass: &Pass,
-        peer: &str,
-        (key, value): (&str, &str),
-    ) -> Result<Vec<Arc<Secret>>, Blocked> {
-        let mut secrets = pass.list(&self.secrets)?;
-        secrets.retain(|secret| names::label(&**secret, key) == Some(value));
-        secrets.retain(|secret| is_for(pass, &**secret, PEER, peer));
-        Ok(secrets)
-    }
-
-    /// Namespaces are not watched, so one whose labels come late is looked at again.
-    fn refuse_all(&self, pass: &Pass) -> Result<(), Blocked> {
-        fn refuse(pass: &Pass, object: &impl Kind) {
-            let message = format!(
-                "its namespace is no tenant namespace; label that {}=true and {PEER}=<provider's ID>",
-                names::TENANT_NAMESPACE
-            );
-            pass.blame(object, Problem::new(Reason::InvalidTenant, message));
-            pass.again(Action::Retry);
+    /// Reports the peering objects in a namespace that is no tenant namespace. They are retried,
+    /// since namespaces are not watched and the labels may come late.
+    fn refuse_objects(&self, run: &Reconciliation) -> Result<(), StepError> {
+        fn refuse(run: &Reconciliation, object: &impl Kind) {
+            let problem =
+                Problem::new(Reason::InvalidTenant, "its namespace is no tenant namespace");
+            let fix =
+                format!("label that {}=true and {PEER}=<provider's ID>", names::TENANT_NAMESPACE);
+            run.record_problem(object, problem.fix(fix).retry(Retry::Backoff));
         }
         let ours = |it: &&Arc<Secret>| {
             [IDENTITY_TYPE, SIGNED_NONCE_LABEL].iter().any(|key| it.labels().contains_key(*key))
         };
-        pass.list(&self.secrets)?.iter().filter(ours).for_each(|it| refuse(pass, &**it));
-        pass.list(&self.identities)?.iter().for_each(|it| refuse(pass, &**it));
-        pass.list(&self.slices)?.iter().for_each(|it| refuse(pass, &**it));
+        run.list(&self.secrets)?.iter().filter(ours).for_each(|it| refuse(run, &**it));
+        run.list(&self.identities)?.iter().for_each(|it| refuse(run, &**it));
+        run.list(&self.slices)?.iter().for_each(|it| refuse(run, &**it));
         Ok(())
     }
 }
 
 fn follow<K: Kind>(operator: &Operator, queue: &Queue<Key>, labels: &str) -> Cache<K> {
     let cache = Cache::start(Watch { labels, ..operator.watch(operator.scope.watch.clone()) });
-    wake(&cache, queue, K::namespace);
+    requeue_on_change(&cache, queue, K::namespace);
     cache
 }
 
 fn originals<K: Replicated>(
-    with: &Peering,
+    context: &PeerContext,
     cache: &Cache<Replica<K>>,
-) -> Result<Vec<Arc<Replica<K>>>, Blocked> {
-    let mut objects = with.pass.list(cache)?;
-    objects.retain(|object| is_for(with.pass, &**object, REMOTE_ID, with.provider));
+) -> Result<Vec<Arc<Replica<K>>>, StepError> {
+    let mut objects = context.run.list(cache)?;
+    objects.retain(|object| is_for(context.run, &**object, REMOTE_ID, context.provider));
     Ok(objects)
-}
-
-/// Whether an object's `label` names the peer of its namespace. If not, it is told.
-fn is_for(pass: &Pass, object: &impl Kind, label: &str, peer: &str) -> bool {
-    let fits = names::label(object, label) == Some(peer);
-    if !fits {
-        let message = format!("its namespace is for {peer}, so it needs the label {label}={peer}");
-        pass.blame(object, Problem::new(Reason::InvalidTenant, message));
-    }
-    fits
 }

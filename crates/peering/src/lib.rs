@@ -10,6 +10,7 @@
 //! ```
 
 mod amounts;
+mod cluster_identity;
 pub mod commands;
 mod consumer;
 pub mod crypto;
@@ -17,16 +18,16 @@ mod declaration;
 pub mod flags;
 pub mod names;
 mod objects;
-mod own;
-mod pass;
 mod provider;
+mod reconcile;
+mod settings;
 mod side;
 pub mod status;
+mod step_error;
 mod wait;
 mod writes;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::metrics::Metrics;
@@ -34,52 +35,22 @@ use lanyard_runtime::{Operator, Problem, Task, spawn};
 
 pub use self::amounts::{Amounts, Milli};
 use self::consumer::Consumer;
+use self::crypto::KeyType;
 pub use self::declaration::{CONSUMER, PROVIDER};
 use self::provider::Provider;
-
-/// How this cluster peers.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Its ID, if not the one that it had before, or the hub's.
-    pub cluster_id: Option<String>,
-    /// The kind of key to make, if it has none yet.
-    pub key_type: crypto::KeyType,
-    /// Where consumers reach it, if not where the operator does.
-    pub address: Option<String>,
-    /// What vouches for that address.
-    pub ca: Ca,
-    /// The ceiling of a tenant that has none of its own.
-    pub ceiling: Amounts,
-    /// What a slice gets of what it does not name.
-    pub defaults: Amounts,
-    /// How long to ask certificates for.
-    pub lifetime: Duration,
-    /// How often providers are asked for their health.
-    pub health_interval: Duration,
-}
-
-/// What vouches for a provider's address.
-#[derive(Clone, Debug)]
-pub enum Ca {
-    /// The CA that the operator itself trusts.
-    Own,
-    /// A public one, so none is handed out.
-    Public,
-    /// These certificates.
-    Pem(Vec<u8>),
-}
+pub use self::settings::{Ca, Settings};
 
 /// The part of the module that outlives the operator's terms as leader.
 #[derive(Clone)]
 pub struct Peering {
     settings: Arc<Settings>,
-    expiries: pass::Expiries,
+    expiries: reconcile::Expiries,
 }
 
 impl Peering {
     /// Prepares both roles.
     pub fn new(settings: Settings, metrics: &Metrics) -> Self {
-        Self { settings: Arc::new(settings), expiries: pass::register_expiries(metrics) }
+        Self { settings: Arc::new(settings), expiries: reconcile::register_expiries(metrics) }
     }
 
     /// Runs the roles that the operator's scope names, if any, until the task is dropped.
@@ -87,9 +58,10 @@ impl Peering {
         let (consumes, provides) = (operator.scope.runs(&CONSUMER), operator.scope.runs(&PROVIDER));
         let (Self { settings, expiries }, operator) = (self.clone(), operator.clone());
         let run = async move {
+            let key_type = consumes.then_some(settings.key_type);
             let mut failures = 0;
             let id = loop {
-                match introduce(&operator, &settings, consumes).await {
+                match publish_cluster_id(&operator, &settings, key_type).await {
                     Ok(id) => break id,
                     Err(problem) => tracing::warn!(%problem, "cannot start peering; trying again"),
                 }
@@ -107,14 +79,14 @@ impl Peering {
     }
 }
 
-/// Sees that the cluster has an ID and, as a consumer, a key.
-async fn introduce(
+/// Publishes the cluster's ID, and returns it. With a `key_type`, first makes a key if there is none.
+async fn publish_cluster_id(
     operator: &Operator,
     settings: &Settings,
-    keyed: bool,
+    key_type: Option<KeyType>,
 ) -> Result<String, Problem> {
-    if keyed {
-        own::keys(operator, settings.key_type).await?;
+    if let Some(key_type) = key_type {
+        cluster_identity::keys(operator, key_type).await?;
     }
-    own::id(operator, settings.cluster_id.as_deref()).await
+    cluster_identity::id(operator, settings.cluster_id.as_deref()).await
 }

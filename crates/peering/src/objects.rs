@@ -80,7 +80,8 @@ pub fn slice_of<'a>(namespace: &'a Namespace, consumer: &str) -> Option<&'a str>
     (namespace.name_any() == names::slice_namespace(consumer, slice)).then_some(slice)
 }
 
-/// An empty ceiling, as from an unset shell variable, would lift the provider's default one.
+/// Reads a ceiling. An empty one, as from an unset shell variable, is refused, since it would lift
+/// the provider's default.
 pub fn parse_ceiling(text: &str) -> Result<Amounts, String> {
     let ceiling = text.parse()?;
     if ceiling == Amounts::default() {
@@ -98,7 +99,7 @@ pub fn ceiling(tenant: Option<&Tenant>, asked: Option<&Amounts>) -> Option<Strin
     Some(asked.clone().or(&kept).to_string())
 }
 
-/// Whether an object is on its way out.
+/// Whether an object has been deleted, and is only waiting for its finalizers.
 pub fn is_being_deleted(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some()
 }
@@ -125,7 +126,7 @@ pub fn unreadable<K: Resource<DynamicType = ()>>(metadata: &ObjectMeta) -> (Stri
     (cause, format!("correct it with `{edit}`, or upgrade Lanyard"))
 }
 
-/// What to ask when an operator has neither acted nor complained.
+/// The fix to suggest when an operator has neither acted nor reported a problem.
 pub fn operator_hint(module: &str) -> String {
     format!("see that the operator runs with the module {module}")
 }

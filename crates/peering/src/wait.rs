@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use lanyard_runtime::{ApiError, Fault};
+use lanyard_runtime::conflict;
 use tokio::time::{Instant, sleep};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
@@ -86,7 +86,7 @@ impl Deadline {
 }
 
 fn is_conflict(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(ApiError { fault: Fault::Conflict(_), .. }))
+    error.downcast_ref().is_some_and(conflict::is_conflict)
 }
 
 /// Clears the sign of a wait however the wait ends, also if its future is dropped.

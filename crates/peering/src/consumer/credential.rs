@@ -1,4 +1,4 @@
-//! Which Secret opens a provider, and how long it will.
+//! Choosing the Secret with which to connect to a provider, and watching its expiry.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,88 +6,97 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::ResourceExt;
-use lanyard_runtime::{Action, Blocked, Key, Problem, Reason};
+use lanyard_runtime::{Action, Key, Problem, Reason, Retry};
 
-use super::link::Link;
-use super::profile::Known;
-use super::{Consumer, Peering};
+use super::connection::ProviderConnection;
+use super::state::{Consumer, KnownProvider, PeerContext};
 use crate::names::IDENTITY_TYPE;
+use crate::step_error::StepError;
 
-/// A credential, and the link that it gives.
-type Connected = (Arc<Secret>, Arc<Link>);
+/// A credential, and the connection that uses it.
+type Connected = (Arc<Secret>, Arc<ProviderConnection>);
 
 impl Consumer {
-    /// The credential Secret and its link, which is made anew when the Secret has changed.
+    /// The credential Secret and its connection, which is made anew when the Secret has changed.
     pub(super) fn connect(
         &self,
-        with: &Peering,
+        context: &PeerContext,
         namespace: &Namespace,
-    ) -> Result<Option<Connected>, Blocked> {
-        let Peering { pass, provider, .. } = *with;
-        let secrets = self.secrets_with(pass, provider, (IDENTITY_TYPE, "ControlPlane"))?;
+    ) -> Result<Option<Connected>, StepError> {
+        let PeerContext { run, provider, .. } = *context;
+        let secrets = self.secrets_with(run, provider, (IDENTITY_TYPE, "ControlPlane"))?;
         let duplicate = |of: &str| {
             Problem::new(Reason::SecretConflict, format!("{of} is the credential for {provider}"))
                 .fix("keep one")
         };
         let mut providers = self.providers.lock();
-        let rival = providers
+        let other_namespace = providers
             .iter()
-            .find(|(at, it)| **at != pass.namespace && it.id == provider && it.link.is_ok());
-        let before = providers.get(&pass.namespace).map(|known| known.link.clone());
-        let link = match (secrets.first(), rival, &before) {
+            .find(|(at, it)| **at != run.namespace && it.id == provider && it.connection.is_ok());
+        let before = providers.get(&run.namespace).map(|known| known.connection.clone());
+        let connection = match (secrets.first(), other_namespace, &before) {
             (None, ..) => {
                 Err(Problem::new(Reason::CredentialUnavailable, "it has no credential Secret"))
             }
             (_, Some((at, _)), _) => {
-                pass.again(Action::Retry);
-                Err(duplicate(&format!("a Secret in {at}")))
+                // A change in the other namespace would not requeue this one.
+                Err(duplicate(&format!("a Secret in {at}")).retry(Retry::Backoff))
             }
-            (Some(secret), _, Some(Ok(link))) if link.is_from(provider, secret) => Ok(link.clone()),
+            (Some(secret), _, Some(Ok(connection))) if connection.is_from(provider, secret) => {
+                Ok(connection.clone())
+            }
             (Some(secret), ..) => {
-                Link::new(&self.operator, (&self.id, provider), secret, &self.queue).map(Arc::new)
+                ProviderConnection::new(&self.operator, (&self.id, provider), secret, &self.queue)
+                    .map(Arc::new)
             }
         };
-        let identity = |link: &Result<Arc<Link>, Problem>| {
-            link.as_ref().map(Arc::as_ptr).map_err(Problem::clone)
+        let identity = |connection: &Result<Arc<ProviderConnection>, Problem>| {
+            connection.as_ref().map(Arc::as_ptr).map_err(Problem::clone)
         };
-        if before.as_ref().map(identity) != Some(identity(&link)) {
-            self.checks.push(Key::cluster_scoped(&pass.namespace));
+        if before.as_ref().map(identity) != Some(identity(&connection)) {
+            self.health_checks.push(Key::cluster_scoped(&run.namespace));
         }
-        let known =
-            Known { id: provider.to_owned(), namespace: namespace.clone(), link: link.clone() };
-        providers.insert(pass.namespace.clone(), known);
+        let known = KnownProvider {
+            id: provider.to_owned(),
+            namespace: namespace.clone(),
+            connection: connection.clone(),
+        };
+        providers.insert(run.namespace.clone(), known);
 
         let Some((secret, extras)) = secrets.split_first() else { return Ok(None) };
-        extras
-            .iter()
-            .for_each(|it| pass.blame(&**it, duplicate(&format!("Secret {}", secret.name_any()))));
-        let Some(link) = pass.note(&**secret, link.map_err(Blocked::By)) else { return Ok(None) };
-        link.follow(&link.slices);
-        mind_expiry(with, secret, &link);
-        Ok(Some((secret.clone(), link)))
+        extras.iter().for_each(|it| {
+            run.record_problem(&**it, duplicate(&format!("Secret {}", secret.name_any())))
+        });
+        let Some(connection) = run.record_outcome(&**secret, connection.map_err(StepError::Failed))
+        else {
+            return Ok(None);
+        };
+        connection.follow(&connection.slices);
+        check_expiry(context, secret, &connection);
+        Ok(Some((secret.clone(), connection)))
     }
 }
 
-/// An older provider never renews, and nobody renews a credential that came from elsewhere.
-fn mind_expiry(with: &Peering, secret: &Secret, link: &Link) {
-    let Some(end) = link.expires else { return };
-    with.pass.expires(with.provider, end);
+/// Warns before a credential expires. An older provider never renews one, and nobody renews a
+/// credential that came from elsewhere.
+fn check_expiry(context: &PeerContext, secret: &Secret, connection: &ProviderConnection) {
+    let Some(end) = connection.expires else { return };
+    context.run.record_expiry(context.provider, end);
     let left = |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).ok();
     let fix = "replace it, or run `lanyard peering establish` again";
-    let problem = match (left(end), link.overdue.map(left)) {
-        (None, _) => Problem::new(Reason::CredentialExpired, format!("it expired at {end}"))
-            .fix(format!("{fix}")),
-        (Some(left), Some(None)) => {
-            with.pass.again(Action::RequeueAfter(left));
-            Problem::new(
-                Reason::CredentialExpiring,
-                format!("it ends at {end}, and has not been renewed"),
-            )
-            .fix(format!("{fix}"))
+    let problem = match (left(end), connection.overdue.map(left)) {
+        (None, _) => {
+            Problem::new(Reason::CredentialExpired, format!("it expired at {end}")).fix(fix)
         }
+        (Some(left), Some(None)) => Problem::new(
+            Reason::CredentialExpiring,
+            format!("it ends at {end}, and has not been renewed"),
+        )
+        .fix(fix)
+        .retry(Retry::After(left)),
         (Some(left), overdue) => {
-            return with.pass.again(Action::RequeueAfter(overdue.flatten().unwrap_or(left)));
+            return context.run.requeue(Action::RequeueAfter(overdue.flatten().unwrap_or(left)));
         }
     };
-    with.pass.blame(secret, problem);
+    context.run.record_problem(secret, problem);
 }

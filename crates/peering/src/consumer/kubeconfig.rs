@@ -19,9 +19,8 @@ const CONTEXT: &str = "default-context";
 /// The certificate of `params`, if it is for our key.
 pub fn certificate(params: &AuthParams, keys: &KeyPair) -> Result<Certificate, Problem> {
     let pem = params.signed_crt.as_ref().ok_or_else(|| match params.aws_config {
-        Some(_) => unusable(
-            "it is an IAM identity, which is not supported; peer under TolerateNoHandshake",
-        ),
+        Some(_) => unusable("it is an IAM identity, which is not supported")
+            .fix("peer under TolerateNoHandshake"),
         None => unusable("it has no signedCRT"),
     })?;
     let certificate = Certificate::parse(&pem.0).map_err(|why| unusable(&why))?;

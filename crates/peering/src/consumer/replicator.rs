@@ -10,26 +10,30 @@ use std::sync::Arc;
 use futures::FutureExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use lanyard_runtime::{ApiError, Blocked, Cache, Problem, Reason};
+use lanyard_runtime::{ApiError, Cache, Problem, Reason};
 
-use super::Consumer;
-use super::link::{Link, explain, unseen};
+use super::connection::{ProviderConnection, provider_cache_error, provider_problem};
 use super::replica::{Replica, Replicated};
+use super::state::Consumer;
 use crate::names::{self, RECORD, RECORD_LABEL};
-use crate::pass::{Pass, together};
+use crate::reconcile::{Reconciliation, run_concurrently};
+use crate::step_error::StepError;
 use crate::writes::{created, written};
 
-/// One kind, on both sides.
-pub struct Sides<'a, K> {
+/// The caches of one kind's originals and of their copies on the provider.
+pub struct ReplicaCaches<'a, K> {
     pub local: &'a Cache<Replica<K>>,
     pub remote: &'a Cache<Replica<K>>,
-    pub link: &'a Link,
+    pub connection: &'a ProviderConnection,
 }
 
 impl Consumer {
     /// The names of the copies of one kind that may exist.
-    pub(super) fn recorded<K: Replicated>(&self, pass: &Pass) -> Result<BTreeSet<String>, Blocked> {
-        let record = self.records.get(&pass.key(RECORD))?;
+    pub(super) fn recorded<K: Replicated>(
+        &self,
+        run: &Reconciliation,
+    ) -> Result<BTreeSet<String>, StepError> {
+        let record = self.records.get(&run.key(RECORD))?;
         let lines = record.as_ref().and_then(|record| record.data.as_ref()?.get(K::PLURAL));
         Ok(lines.iter().flat_map(|lines| lines.lines()).map(str::to_owned).collect())
     }
@@ -37,74 +41,76 @@ impl Consumer {
     /// Makes the copies follow `originals`, of which only those that are `ready` are sent.
     pub(super) async fn replicate<K: Replicated>(
         &self,
-        pass: &Pass,
-        sides: &Sides<'_, K>,
+        run: &Reconciliation,
+        caches: &ReplicaCaches<'_, K>,
         originals: &[Arc<Replica<K>>],
         ready: fn(&Replica<K>) -> bool,
-    ) -> Result<(), Blocked> {
-        let copies = sides.remote.list(&sides.link.namespace).map_err(unseen)?;
+    ) -> Result<(), StepError> {
+        let copies =
+            caches.remote.list(&caches.connection.namespace).map_err(provider_cache_error)?;
         let mut copies: BTreeMap<_, _> =
             copies.into_iter().map(|(key, it)| (key.name, it)).collect();
-        let mut recorded = self.recorded::<K>(pass)?;
+        let mut recorded = self.recorded::<K>(run)?;
         recorded.extend(originals.iter().map(|original| original.name_any()));
-        self.record::<K>(pass, &recorded).await?;
+        self.record::<K>(run, &recorded).await?;
 
         let mut steps = Vec::new();
         for original in originals {
             let copy = copies.remove(&original.name_any());
             if ready(original) {
                 let step = async move {
-                    _ = pass.note(&**original, self.follow(sides, original, copy).await)
+                    _ = run.record_outcome(&**original, self.follow(caches, original, copy).await)
                 };
                 steps.push(step.boxed());
             }
         }
-        together(steps).await;
+        run_concurrently(steps).await;
 
         // An original that is mislabelled or unreadable has not been deleted, so its copy stays.
         let mut existing = BTreeSet::from_iter(originals.iter().map(|it| it.name_any()));
-        existing.extend(pass.list(sides.local)?.iter().map(|it| it.name_any()));
-        existing.extend(pass.unreadable(sides.local)?.iter().map(|it| it.key.name.clone()));
+        existing.extend(run.list(caches.local)?.iter().map(|it| it.name_any()));
+        existing.extend(run.unreadable(caches.local)?.iter().map(|it| it.key.name.clone()));
         copies.retain(|name, _| !existing.contains(name));
 
         let (ours, strays): (Vec<_>, Vec<_>) =
             copies.into_iter().partition(|it| recorded.contains(&it.0));
         for (_, copy) in &ours {
-            sides.link.kube.delete(&**copy).await.map_err(remote)?;
-            sides.remote.record_deletion(copy);
+            caches.connection.kube.delete(&**copy).await.map_err(remote)?;
+            caches.remote.record_deletion(copy);
         }
-        self.record::<K>(pass, &(&recorded & &existing)).await?;
+        self.record::<K>(run, &(&recorded & &existing)).await?;
         let Some((stray, _)) = strays.first() else { return Ok(()) };
-        let message = format!(
-            "the provider has {} {stray} from this cluster, which has no original and no record of \
-             it; create the original again, or delete the copy there",
+        let cause = format!(
+            "the provider has {} {stray} from this cluster, which has no original and no record of it",
             K::KIND
         );
-        Err(Problem::new(Reason::UnrecordedCopy, message).into())
+        let fix = "create the original again, or delete the copy there";
+        Err(Problem::new(Reason::UnrecordedCopy, cause).fix(fix).into())
     }
 
     /// Labels and annotations are copied once only, so those that the provider adds stay.
     async fn follow<K: Replicated>(
         &self,
-        Sides { local, remote: copies, link }: &Sides<'_, K>,
+        ReplicaCaches { local, remote: copies, connection }: &ReplicaCaches<'_, K>,
         original: &Replica<K>,
         copy: Option<Arc<Replica<K>>>,
-    ) -> Result<(), Blocked> {
+    ) -> Result<(), StepError> {
         let sent = match copy.as_deref() {
             None => Some(
-                link.kube
-                    .create(&original.copy(&link.namespace, &self.id))
+                connection
+                    .kube
+                    .create(&original.copy(&connection.namespace, &self.id))
                     .await
-                    .map_err(|it| explain(it).into()),
+                    .map_err(|it| provider_problem(it).into()),
             ),
             Some(copy) if copy.spec != original.spec => {
                 let changed = Replica::<K>::new(copy.metadata.clone(), original.spec.clone());
-                Some(link.kube.replace(&changed).await.map_err(remote))
+                Some(connection.kube.replace(&changed).await.map_err(remote))
             }
             Some(_) => None,
         };
         let sent = sent.map(|sent| sent.map(|copy| copies.record_write(copy)));
-        // With no copy there is no verdict, whatever there was before.
+        // Without a copy the provider has decided nothing, so an old status is cleared.
         let status = copy.map(|copy| copy.status.clone()).unwrap_or_default();
         if status != original.status {
             written(local, self.operator.hub.replace_status(original, &status).await)?;
@@ -114,13 +120,13 @@ impl Consumer {
 
     async fn record<K: Replicated>(
         &self,
-        pass: &Pass,
+        run: &Reconciliation,
         copies: &BTreeSet<String>,
-    ) -> Result<(), Blocked> {
-        if self.recorded::<K>(pass)? == *copies {
+    ) -> Result<(), StepError> {
+        if self.recorded::<K>(run)? == *copies {
             return Ok(());
         }
-        let (hub, key) = (&self.operator.hub, pass.key(RECORD));
+        let (hub, key) = (&self.operator.hub, run.key(RECORD));
         let blank = ConfigMap {
             metadata: names::labelled(&key, &[(RECORD_LABEL, "true")]),
             ..Default::default()
@@ -135,6 +141,6 @@ impl Consumer {
     }
 }
 
-fn remote(error: ApiError) -> Blocked {
-    if error.lost_race() { Blocked::Waiting } else { explain(error).into() }
+fn remote(error: ApiError) -> StepError {
+    if error.lost_race() { StepError::Transient } else { provider_problem(error).into() }
 }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use lanyard_net::pem::{self, Label};
 use x509_parser::time::ASN1Time;
 
-use super::{PublicKey, from_pem};
+use super::public_key::PublicKey;
 
 /// How far Kubernetes sets `notBefore` back, for the sake of slow clocks.
 const BACKDATING: Duration = Duration::from_secs(5 * 60);
@@ -26,7 +27,8 @@ pub struct Certificate {
 impl Certificate {
     /// Reads the first certificate in `pem`.
     pub fn parse(pem: &[u8]) -> Result<Self, String> {
-        let der = from_pem("CERTIFICATE", pem).ok_or("there is no certificate in PEM form")?;
+        let der = pem::first(Label::Certificate, pem)
+            .map_err(|_| "there is no certificate in PEM form")?;
         let (_, certificate) = x509_parser::parse_x509_certificate(&der)
             .map_err(|_| "the certificate is not valid X.509")?;
         // Of several names, Kubernetes takes the last.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use lanyard_net::pem::{self, Label};
 use p256::ecdsa::signature::Signer as _;
 use p256::ecdsa::{DerSignature, SigningKey};
 use p256::pkcs8::{DecodePrivateKey, PrivateKeyInfoRef};
@@ -10,10 +11,10 @@ use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair as _, RsaKeyPair};
 use zeroize::Zeroizing;
 
-use super::public_key::Algorithm;
-use super::{NO_RANDOMNESS, PublicKey, Subject, der, from_pem, random, request, to_pem};
+use super::der;
+use super::public_key::{Algorithm, PublicKey};
+use super::random::{NO_RANDOMNESS, random};
 
-const LABEL: &str = "PRIVATE KEY";
 const MALFORMED: &str = "the private key is malformed";
 
 /// What precedes the 32 bytes of an Ed25519 key in PKCS#8 v1 (RFC 8410). ring writes only v2,
@@ -81,7 +82,8 @@ impl KeyPair {
 
     /// Reads an Ed25519, P-256 or RSA key, as PKCS#8 in PEM form.
     pub fn parse(private_pem: &[u8]) -> Result<Self, String> {
-        let der = from_pem(LABEL, private_pem)
+        let der = pem::first(Label::PrivateKey, private_pem)
+            .ok()
             .ok_or("the private key is not unencrypted PKCS#8 in PEM form")?;
         Self::from_der(&Zeroizing::new(der))
     }
@@ -114,11 +116,6 @@ impl KeyPair {
         }
     }
 
-    /// A certificate request for `subject`, in PEM form.
-    pub fn request(&self, subject: &Subject) -> Result<Vec<u8>, String> {
-        request::write(self, subject)
-    }
-
     fn from_der(der: &[u8]) -> Result<Self, String> {
         let mut v1 = Zeroizing::new(der.to_vec());
         let (signer, algorithm, bytes) = match algorithm_of(der)? {
@@ -145,7 +142,7 @@ impl KeyPair {
                 return Err("the private key is not one of Ed25519, P-256 or RSA".to_owned());
             }
         };
-        let private_pem = Zeroizing::new(to_pem(LABEL, &v1));
+        let private_pem = Zeroizing::new(pem::encode(Label::PrivateKey, &v1));
         Ok(Self { signer, public: PublicKey { algorithm, bytes }, private_pem })
     }
 }

@@ -1,12 +1,10 @@
 //! Public keys, and checking signatures with them.
 
+use lanyard_net::pem::{self, Label};
 use ring::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use yasna::models::ObjectIdentifier;
 
 use super::der::{self, read_bits, sequence, write_bits};
-use super::{from_pem, to_pem};
-
-const LABEL: &str = "PUBLIC KEY";
 
 const ED25519: &[u64] = &[1, 3, 101, 112];
 const EC: &[u64] = &[1, 2, 840, 10045, 2, 1];
@@ -75,14 +73,15 @@ impl PublicKey {
         if bytes.len() == signature::ED25519_PUBLIC_KEY_LEN {
             return Ok(Self { algorithm: Algorithm::Ed25519, bytes: bytes.to_vec() });
         }
-        let der = from_pem(LABEL, bytes)
+        let der = pem::first(Label::PublicKey, bytes)
+            .ok()
             .ok_or("the public key is neither a PUBLIC KEY in PEM form nor 32 bytes of Ed25519")?;
         Self::from_der(&der)
     }
 
     /// The key as SPKI in PEM form.
     pub fn pem(&self) -> String {
-        to_pem(LABEL, &self.der())
+        pem::encode(Label::PublicKey, &self.der())
     }
 
     /// Whether this key signed `message`: by Ed25519, or by ECDSA or PKCS#1 v1.5 over SHA-256.

@@ -4,12 +4,14 @@
 //! group. So a request passes only in a form that no two parsers can read differently.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use lanyard_net::pem::{self, Label};
 use yasna::models::TaggedDerValue;
 use yasna::tags::{TAG_PRINTABLESTRING, TAG_UTF8STRING};
 use yasna::{ASN1Result, BERReader, PCBit};
 
 use super::der::{self, read_bits, sequence, write_bits};
-use super::{KeyPair, PublicKey, to_pem};
+use super::key_pair::KeyPair;
+use super::public_key::PublicKey;
 use crate::names::{CONTROL_PLANE_GROUP, slice_user};
 
 const LABEL: &str = "CERTIFICATE REQUEST";
@@ -72,21 +74,24 @@ pub fn check_request(pem: &[u8], subject: &Subject) -> Result<PublicKey, String>
     }
 }
 
-/// The request of `key` for `subject`, in Go's order and string types.
-pub(super) fn write(key: &KeyPair, subject: &Subject) -> Result<Vec<u8>, String> {
-    let part = |oid: &[u8], text: &str| {
-        let tag = if is_printable(text) { TAG_PRINTABLESTRING } else { TAG_UTF8STRING };
-        let value = TaggedDerValue::from_tag_and_bytes(tag, text.into());
-        vec![(oid.to_vec(), value)]
-    };
-    let body = Body {
-        name: vec![part(ORGANISATION, &subject.group), part(COMMON_NAME, &subject.user)],
-        key: key.public().der(),
-        attributes: NO_ATTRIBUTES.to_vec(),
-    };
-    let signature = key.sign(&body.der())?;
-    let method = key.public().algorithm.signature_identifier();
-    Ok(to_pem(LABEL, &Request { body, method, signature }.der()).into_bytes())
+impl KeyPair {
+    /// A certificate request for `subject` in PEM form, in Go's order and string types.
+    pub fn request(&self, subject: &Subject) -> Result<Vec<u8>, String> {
+        let part = |oid: &[u8], text: &str| {
+            let tag = if is_printable(text) { TAG_PRINTABLESTRING } else { TAG_UTF8STRING };
+            let value = TaggedDerValue::from_tag_and_bytes(tag, text.into());
+            vec![(oid.to_vec(), value)]
+        };
+        let body = Body {
+            name: vec![part(ORGANISATION, &subject.group), part(COMMON_NAME, &subject.user)],
+            key: self.public().der(),
+            attributes: NO_ATTRIBUTES.to_vec(),
+        };
+        let signature = self.sign(&body.der())?;
+        let method = self.public().algorithm.signature_identifier();
+        Ok(pem::encode(Label::CertificateRequest, &Request { body, method, signature }.der())
+            .into_bytes())
+    }
 }
 
 /// A relative distinguished name, which can hold several values.

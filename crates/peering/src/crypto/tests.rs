@@ -1,8 +1,11 @@
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use lanyard_net::pem::{self, Label};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rcgen::{CertificateParams, DistinguishedName, DnType};
+use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair};
 use yasna::models::ObjectIdentifier;
 
@@ -10,7 +13,7 @@ use super::*;
 
 /// Made for these tests, since ring cannot generate RSA keys. It guards nothing.
 const RSA: &str = include_str!("testdata/rsa.pem");
-const REQUEST: &str = "CERTIFICATE REQUEST";
+const REQUEST: Label = Label::CertificateRequest;
 
 const CN: u64 = 3;
 const O: u64 = 10;
@@ -57,7 +60,7 @@ fn forge(version: u8, name: &[&[u8]], rest: &[u8]) -> String {
     let body = tagged(0x30, &[&[2, 1, version], &tagged(0x30, name), &key.public().der(), rest]);
     let signature = tagged(0x03, &[&[0], &key.sign(&body).unwrap()]);
     let method = key.public().algorithm.signature_identifier();
-    to_pem(REQUEST, &tagged(0x30, &[&body, &method, &signature]))
+    pem::encode(REQUEST, &tagged(0x30, &[&body, &method, &signature]))
 }
 
 fn named(name: &[&[u8]]) -> String {
@@ -100,7 +103,7 @@ fn p256_signs_the_same_bytes_in_every_release() {
                r6nYRbp1FmtcIVdnsdaTTlDD2zbomxJ7imIrEg9nIQ==";
     let signature = "MEYCIQDv1IsqrLao/RFA3ZzUXoHWnSyHe1aq+ZHDTQ6oTq83\
                      FgIhAPfLHJQtZXxB1DbHobbin2Xz6QDbua/0Bk3Eqy+EOs2o";
-    let pem = to_pem("PRIVATE KEY", &BASE64_STANDARD.decode(der).unwrap());
+    let pem = pem::encode(Label::PrivateKey, &BASE64_STANDARD.decode(der).unwrap());
     let key = KeyPair::parse(pem.as_bytes()).unwrap();
     assert_eq!(BASE64_STANDARD.encode(key.sign(b"sample").unwrap()), signature);
 }
@@ -136,8 +139,8 @@ fn a_peer_may_have_a_p384_key() {
 #[test]
 fn older_and_newer_forms_of_ed25519_are_read() {
     let v2 = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).unwrap();
-    let key = KeyPair::parse(to_pem("PRIVATE KEY", v2.as_ref()).as_bytes()).unwrap();
-    assert_eq!(pem::parse(key.private_pem()).unwrap().contents().len(), 48);
+    let key = KeyPair::parse(pem::encode(Label::PrivateKey, v2.as_ref()).as_bytes()).unwrap();
+    assert_eq!(pem::first(Label::PrivateKey, key.private_pem().as_bytes()).unwrap().len(), 48);
     assert_eq!(KeyPair::parse(key.private_pem().as_bytes()).unwrap().public(), key.public());
     assert_eq!(PublicKey::parse(&key.public().bytes).as_ref(), Ok(key.public()));
 }
@@ -148,7 +151,7 @@ fn unusable_keys_are_refused_with_the_cause() {
     for (key, cause) in [
         (String::new(), "not unencrypted PKCS#8"),
         (RSA.replace("PRIVATE", "RSA PRIVATE"), "not unencrypted PKCS#8"),
-        (to_pem("PRIVATE KEY", b"nonsense"), "malformed"),
+        (pem::encode(Label::PrivateKey, b"nonsense"), "malformed"),
         (p384.serialize_pem(), "not one of"),
     ] {
         assert!(KeyPair::parse(key.as_bytes()).unwrap_err().contains(cause), "{cause}");
@@ -159,7 +162,7 @@ fn unusable_keys_are_refused_with_the_cause() {
     }
     let endless = [&[0x30, 0x88][..], &[0xff; 8]].concat();
     for fields in [&endless[..], &[0x30, 0, 3, 1, 5], &[0x30, 0, 3, 0]] {
-        let key = to_pem("PUBLIC KEY", &tagged(0x30, &[fields]));
+        let key = pem::encode(Label::PublicKey, &tagged(0x30, &[fields]));
         assert!(PublicKey::parse(key.as_bytes()).unwrap_err().contains("malformed"));
     }
     assert_refused(include_str!("testdata/rsa-1024.csr"), "1024 bits");
@@ -201,11 +204,11 @@ fn a_request_names_one_user_and_one_group() {
 fn a_request_holds_nothing_else() {
     let name = [&part(CN, "c")[..], &part(O, "liqo.io")];
     let good = named(&name);
-    let der = pem::parse(&good).unwrap().into_contents();
+    let der = pem::first(REQUEST, good.as_ref()).unwrap();
     let changed = |from_end: usize, byte: u8| {
         let mut der = der.clone();
         *der.iter_mut().nth_back(from_end).unwrap() ^= byte;
-        to_pem(REQUEST, &der)
+        pem::encode(REQUEST, &der)
     };
     let huge_oid = tagged(0x06, &[&[0x81], &[0xff; 8], &[0x7f]]);
     let extended = params(&["example.com".to_owned()]);
@@ -216,11 +219,11 @@ fn a_request_holds_nothing_else() {
         (format!("{good}\n"), "PEM"),
         (format!("{good}\0"), "PEM"),
         (good.repeat(2), "PEM"),
-        (good.replace(REQUEST, "CERTIFICATE"), "PEM"),
+        (good.replace("CERTIFICATE REQUEST", "CERTIFICATE"), "PEM"),
         (good.replacen('\n', "\nName: value\n\n", 1), "PEM"),
         (good.repeat(100), "more than 8192"),
-        (to_pem(REQUEST, &[&der[..], &[0]].concat()), "DER"),
-        (to_pem(REQUEST, &[&[0x30, 0x82, 0], &der[2..]].concat()), "DER"),
+        (pem::encode(REQUEST, &[&der[..], &[0]].concat()), "DER"),
+        (pem::encode(REQUEST, &[&[0x30, 0x82, 0], &der[2..]].concat()), "DER"),
         (forge(1, &name, &[0xa0, 0]), "DER"),
         (forge(0, &name, &[]), "DER"),
         (forge(0, &name, &[0xa0, 0, 0xa0, 0]), "DER"),
@@ -247,9 +250,9 @@ proptest! {
     #[test]
     fn a_request_with_any_byte_changed_is_refused(at: prop::sample::Index, flip in 1..=u8::MAX) {
         let good = named(&[&part(CN, "c"), &part(O, "liqo.io")]);
-        let mut der = pem::parse(good).unwrap().into_contents();
+        let mut der = pem::first(REQUEST, good.as_ref()).unwrap();
         *at.get_mut(&mut der) ^= flip;
-        prop_assert!(check_request(to_pem(REQUEST, &der).as_bytes(), &subject()).is_err());
+        prop_assert!(check_request(pem::encode(REQUEST, &der).as_bytes(), &subject()).is_err());
     }
 }
 
@@ -267,7 +270,7 @@ fn a_certificates_life_leaves_out_the_backdating() {
         assert_eq!(certificate.not_before.to_string(), "2030-01-01T00:00:00Z");
         assert_eq!((certificate.user.as_str(), certificate.key.pem()), ("c", key.public_key_pem()));
     }
-    for text in [RSA, &to_pem("CERTIFICATE", b"nonsense")] {
+    for text in [RSA, &pem::encode(Label::Certificate, b"nonsense")] {
         assert!(Certificate::parse(text.as_bytes()).is_err());
     }
 }

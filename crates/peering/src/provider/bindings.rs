@@ -1,39 +1,42 @@
-//! The provider's own RoleBindings, and what those of others give away.
-
-use std::collections::BTreeMap;
+//! The provider's own RoleBindings, and the users and groups that other bindings name.
 
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleBinding, RoleRef, Subject};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use lanyard_api::liqo::{Tenant, TenantCondition};
-use lanyard_runtime::{Blocked, Key};
+use lanyard_runtime::Key;
 
-use super::Provider;
-use super::tenant::Admitted;
+use super::state::Provider;
+use super::tenant::{AdmittedTenant, BoundSubjects};
 use crate::names::{self, MADE_FOR, PEER, PEER_USER};
-use crate::pass::Pass;
-use crate::writes::{created, deleted, taken, written};
+use crate::reconcile::Reconciliation;
+use crate::step_error::StepError;
+use crate::writes::{created, deleted, name_conflict, written};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// Users and groups that have rights or will get them, each with what gives those.
-pub type Bound = BTreeMap<String, String>;
+/// Whether a binding had to be created, updated or deleted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BindingChange {
+    None,
+    Written,
+}
 
 impl Provider {
-    /// The names that are somebody's outside this tenant's namespaces. A certificate for one of
-    /// them would inherit that somebody's rights.
-    pub(super) fn bound_elsewhere(&self, pass: &Pass) -> Result<Bound, Blocked> {
-        let mut bound = Bound::new();
+    /// The users and groups that have permissions outside this tenant's namespaces. A certificate
+    /// for one of these names would inherit those permissions.
+    pub(super) fn bound_elsewhere(&self, run: &Reconciliation) -> Result<BoundSubjects, StepError> {
+        let mut bound = BoundSubjects::new();
         let mut add = |subjects: &Option<Vec<Subject>>, by: String| {
             bound.extend(subjects.iter().flatten().map(|it| (it.name.clone(), by.clone())));
         };
         for (key, binding) in self.cluster_bindings.list("")? {
             add(&binding.subjects, format!("ClusterRoleBinding {key}"));
         }
-        // Searching goes by what was last known, so first see that there is no gap.
+        // `find` also searches a cache that is out of date, so first check that it is current.
         self.bindings.list("")?;
         self.bindings.finder().find(|key, binding| {
-            if key.namespace != pass.namespace && !is_ours(pass, binding) {
+            if key.namespace != run.namespace && !is_ours(run, binding) {
                 add(&binding.subjects, format!("RoleBinding {key}"));
             }
             None::<()>
@@ -41,22 +44,22 @@ impl Provider {
         Ok(bound)
     }
 
-    /// Makes the binding at `key` be `wanted`, or not be. Says whether that changed anything.
+    /// Creates or updates the binding at `key` to match `wanted`, or deletes it if that is `None`.
     pub(super) async fn bind(
         &self,
-        pass: &Pass,
+        run: &Reconciliation,
         key: &Key,
         wanted: Option<RoleBinding>,
-    ) -> Result<bool, Blocked> {
+    ) -> Result<BindingChange, StepError> {
         let (hub, mut found) = (&self.operator.hub, self.bindings.get(key)?);
         let grants = |it: &RoleBinding| (it.role_ref.clone(), it.subjects.clone());
-        let made = |it: &RoleBinding| it.labels().contains_key(MADE_FOR) || is_ours(pass, it);
+        let made = |it: &RoleBinding| it.labels().contains_key(MADE_FOR) || is_ours(run, it);
         if let Some(foreign) = found.as_deref().filter(|it| !made(it)) {
             let serves = wanted.as_ref().is_none_or(|wanted| grants(wanted) == grants(foreign));
             return if serves {
-                Ok(false)
+                Ok(BindingChange::None)
             } else {
-                Err(taken(format!("RoleBinding {key} exists")).into())
+                Err(name_conflict(format!("RoleBinding {key} exists")).into())
             };
         }
         // A binding's role cannot change.
@@ -66,33 +69,38 @@ impl Provider {
             deleted(&self.bindings, outdated, hub.delete(&**outdated).await)?;
         }
         match (found, wanted) {
-            (_, None) => return Ok(outdated.is_some()),
+            (_, None) if outdated.is_some() => return Ok(BindingChange::Written),
+            (_, None) => return Ok(BindingChange::None),
             (None, Some(wanted)) => created(&self.bindings, hub.create(&wanted).await)?,
             (Some(found), Some(mut wanted)) => {
                 if grants(&found) == grants(&wanted)
-                    && names::label(&*found, MADE_FOR) == Some(&pass.namespace)
+                    && names::label(&*found, MADE_FOR) == Some(&run.namespace)
                     && found.owner_references() == wanted.owner_references()
                 {
-                    return Ok(false);
+                    return Ok(BindingChange::None);
                 }
                 wanted.metadata.resource_version = found.resource_version();
                 written(&self.bindings, hub.replace(&wanted).await)?
             }
         };
-        Ok(true)
+        Ok(BindingChange::Written)
     }
 }
 
 /// The binding of a tenant's control plane, if it is to have one from us.
-pub fn for_tenant(pass: &Pass, tenant: &Tenant, admitted: &Admitted) -> Option<RoleBinding> {
+pub fn for_tenant(
+    run: &Reconciliation,
+    tenant: &Tenant,
+    admitted: &AdmittedTenant,
+) -> Option<RoleBinding> {
     let named = tenant.annotations().get(PEER_USER).filter(|user| !user.is_empty());
     let user = if admitted.key.is_some() { Some(&admitted.id) } else { named };
     let labels = [
         ("app.kubernetes.io/managed-by", "liqo"),
         (PEER, &admitted.id),
-        (MADE_FOR, &pass.namespace),
+        (MADE_FOR, &run.namespace),
     ];
-    let metadata = names::owned(&pass.key(names::CONTROL_PLANE_BINDING), &labels, tenant);
+    let metadata = names::owned(&run.key(names::CONTROL_PLANE_BINDING), &labels, tenant);
     let user = user.filter(|_| admitted.condition != TenantCondition::Drained)?;
     Some(of_user(metadata, names::CONTROL_PLANE_ROLE, user))
 }
@@ -106,8 +114,9 @@ pub fn of_user(metadata: ObjectMeta, role: &str, user: &str) -> RoleBinding {
     }
 }
 
-/// Most bindings name ServiceAccounts alone, which no certificate can be, and are not kept.
-pub fn of_people(mut binding: RoleBinding) -> Option<RoleBinding> {
+/// What to cache of a binding. Most name only ServiceAccounts, which no certificate can
+/// impersonate, and those are dropped.
+pub fn keep_people(mut binding: RoleBinding) -> Option<RoleBinding> {
     if binding.labels().contains_key(MADE_FOR) || binding.name_any() == names::CONTROL_PLANE_BINDING
     {
         return Some(binding);
@@ -117,8 +126,8 @@ pub fn of_people(mut binding: RoleBinding) -> Option<RoleBinding> {
         .then_some(binding)
 }
 
-/// See [`of_people`].
-pub fn of_people_anywhere(binding: ClusterRoleBinding) -> Option<ClusterRoleBinding> {
+/// See [`keep_people`].
+pub fn keep_people_of_cluster(binding: ClusterRoleBinding) -> Option<ClusterRoleBinding> {
     Some(ClusterRoleBinding { subjects: Some(people(binding.subjects)?), ..binding })
 }
 
@@ -127,9 +136,10 @@ fn people(mut subjects: Option<Vec<Subject>>) -> Option<Vec<Subject>> {
     subjects.filter(|subjects| !subjects.is_empty())
 }
 
-/// One that a Tenant owns was made by Liqo, and is taken over.
-fn is_ours(pass: &Pass, binding: &RoleBinding) -> bool {
-    let here = binding.namespace().as_ref() == Some(&pass.namespace);
-    names::label(binding, MADE_FOR) == Some(&pass.namespace)
+/// Whether this tenant's reconcile manages the binding. One that a Tenant owns was made by Liqo,
+/// and is taken over.
+fn is_ours(run: &Reconciliation, binding: &RoleBinding) -> bool {
+    let here = binding.namespace().as_ref() == Some(&run.namespace);
+    names::label(binding, MADE_FOR) == Some(&run.namespace)
         || (here && binding.owner_references().iter().any(|owner| owner.kind == "Tenant"))
 }

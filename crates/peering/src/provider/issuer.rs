@@ -1,4 +1,5 @@
-//! Certificates, from the cluster's own signer. No pass waits for it: the signature brings another.
+//! Certificates from the cluster's own signer. A reconcile never waits for the signer: the signed
+//! request requeues the namespace.
 
 use std::time::Duration;
 
@@ -13,16 +14,18 @@ use kube::ResourceExt;
 use lanyard_access::credential::value;
 use lanyard_access::manager::renewal::{self, RENEW_AT_ANNOTATION};
 use lanyard_api::liqo::AuthParams;
+use lanyard_net::pem;
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::{Action, Blocked, Key, Kind, Problem, Reason};
+use lanyard_runtime::{Action, Key, Kind, Problem, Reason};
 
-use super::Provider;
-use super::tenant::Admitted;
-use crate::Ca;
+use super::state::Provider;
+use super::tenant::AdmittedTenant;
 use crate::crypto::Certificate;
 use crate::names::{self, MADE_FOR, PEER, REQUEST_LABEL, SLICE};
-use crate::pass::Pass;
-use crate::writes::{created, taken, written};
+use crate::reconcile::Reconciliation;
+use crate::settings::Ca;
+use crate::step_error::StepError;
+use crate::writes::{created, name_conflict, written};
 
 const SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 const USAGES: [&str; 3] = ["digital signature", "key encipherment", "client auth"];
@@ -30,69 +33,71 @@ const USAGES: [&str; 3] = ["digital signature", "key encipherment", "client auth
 /// When a request was made, by this cluster's operator's own clock.
 const ASKED: &str = "lanyard.dev/asked";
 
-/// How long a signer may take before that is worth telling.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long the signer may take before that is reported as a problem.
+const SIGNER_DELAY: Duration = Duration::from_secs(20);
 
 /// A request that has been checked.
-pub struct Order<'a> {
-    pub tenant: &'a Admitted,
+pub struct CertificateOrder<'a> {
+    pub tenant: &'a AdmittedTenant,
     pub slice: Option<&'a str>,
     pub csr: &'a [u8],
 }
 
 impl Provider {
     /// The Secret in which the certificate of a Tenant or a slice is kept.
-    pub(super) fn cache_key(pass: &Pass, slice: Option<&str>) -> Key {
+    pub(super) fn certificate_key(run: &Reconciliation, slice: Option<&str>) -> Key {
         let suffix = slice.map(|name| format!("-{name}")).unwrap_or_default();
-        pass.key(format!("liqo-remote-certificate{suffix}"))
+        run.key(format!("liqo-remote-certificate{suffix}"))
     }
 
-    /// The identity for `order`, once there is a certificate. The old one stands during a renewal.
+    /// The parameters for a kubeconfig, once there is a certificate for `order`. The old
+    /// certificate is kept during a renewal.
     pub(super) async fn issue(
         &self,
-        pass: &Pass,
+        run: &Reconciliation,
         owner: &impl Kind,
-        order: &Order<'_>,
-    ) -> Result<Option<AuthParams>, Blocked> {
-        let key = Self::cache_key(pass, order.slice);
+        order: &CertificateOrder<'_>,
+    ) -> Result<Option<AuthParams>, StepError> {
+        let key = Self::certificate_key(run, order.slice);
         let found = self.secrets.get(&key)?.map(|secret| (*secret).clone());
         let fits =
             |it: &Secret| names::is_owned_by(it, owner) && value(it, "csr") == Some(order.csr);
-        let mut cached = found.clone().filter(fits);
+        let mut current = found.clone().filter(fits);
         let due_in =
             |it: &Option<Secret>| renewal::due_in(it.as_ref()?.annotations(), Timestamp::now());
-        if due_in(&cached).is_none() {
-            let renewed = self.renew(pass, owner, order, found).await;
-            // What was just stored may be due already, and then nothing else would bring a pass.
-            if let Some(renewed) = pass.note(owner, renewed).flatten() {
-                pass.again(Action::RequeueAfter(
-                    due_in(&Some(renewed.clone())).unwrap_or(PATIENCE / 20),
+        if due_in(&current).is_none() {
+            let renewed = self.renew(run, owner, order, found).await;
+            // What was just stored may be due already, and then nothing else would requeue it.
+            if let Some(renewed) = run.record_outcome(owner, renewed).flatten() {
+                run.requeue(Action::RequeueAfter(
+                    due_in(&Some(renewed.clone())).unwrap_or(SIGNER_DELAY / 20),
                 ));
-                cached = Some(renewed);
+                current = Some(renewed);
             }
         }
-        pass.again(due_in(&cached).map_or(Action::AwaitChange, Action::RequeueAfter));
-        let Some(pem) = cached.as_ref().and_then(|secret| value(secret, "certificate")) else {
+        run.requeue(due_in(&current).map_or(Action::AwaitChange, Action::RequeueAfter));
+        let Some(pem) = current.as_ref().and_then(|secret| value(secret, "certificate")) else {
             return Ok(None);
         };
         if order.slice.is_none()
             && let Ok(certificate) = Certificate::parse(pem)
         {
-            pass.expires(&order.tenant.id, certificate.not_after);
+            run.record_expiry(&order.tenant.id, certificate.not_after);
         }
         Ok(Some(self.params(order.tenant, pem)))
     }
 
-    /// Takes the request for the successor of what `cache` holds one step further.
+    /// Takes the next step towards a new certificate: creates the request, approves it, or stores
+    /// the result in place of `stored`. Returns the Secret once it is stored.
     async fn renew(
         &self,
-        pass: &Pass,
+        run: &Reconciliation,
         owner: &impl Kind,
-        order: &Order<'_>,
-        cache: Option<Secret>,
-    ) -> Result<Option<Secret>, Blocked> {
+        order: &CertificateOrder<'_>,
+        stored: Option<Secret>,
+    ) -> Result<Option<Secret>, StepError> {
         let hub = &self.operator.hub;
-        let wanted = self.request(pass, owner, order, cache.as_ref());
+        let wanted = self.request(run, owner, order, stored.as_ref());
         let name = wanted.name_any();
         let mut request = match self.requests.get(&Key::of(&wanted))? {
             Some(found) => (*found).clone(),
@@ -103,7 +108,7 @@ impl Provider {
             (spec.request, spec.signer_name, spec.usages, spec.expiration_seconds)
         };
         if asks(&request) != asks(&wanted) {
-            return Err(taken(format!("CertificateSigningRequest {name} exists")).into());
+            return Err(name_conflict(format!("CertificateSigningRequest {name} exists")).into());
         }
         let asked = request.annotations().get(ASKED).and_then(|time| time.parse().ok());
         let asked: Timestamp = asked.unwrap_or_default();
@@ -120,52 +125,52 @@ impl Provider {
             conditions.iter().find(|it| ["Denied", "Failed"].contains(&&*it.type_))
         {
             let why = refusal.message.clone().unwrap_or_default();
-            return Err(
-                failed(format!("is {}: {why}; delete it to try again", refusal.type_)).into()
-            );
+            return Err(failed(format!("is {}: {why}", refusal.type_))
+                .fix("delete it to try again")
+                .into());
         }
         let Some(pem) = status.certificate.clone().filter(|pem| !pem.0.is_empty()) else {
             if conditions.iter().all(|it| it.type_ != "Approved") {
                 conditions.push(approval());
                 written(&self.requests, hub.replace_part(&request, "approval").await)?;
-            } else if Timestamp::now().duration_since(asked).unsigned_abs() >= PATIENCE {
-                let why =
-                    format!("is approved but not signed; this cluster needs a signer for {SIGNER}");
-                return Err(failed(why).into());
+            } else if Timestamp::now().duration_since(asked).unsigned_abs() >= SIGNER_DELAY {
+                let fix = format!("this cluster needs a signer for {SIGNER}");
+                return Err(failed("is approved but not signed".to_owned()).fix(fix).into());
             }
-            pass.again(Action::RequeueAfter(PATIENCE));
+            run.requeue(Action::RequeueAfter(SIGNER_DELAY));
             return Ok(None);
         };
 
         let certificate =
             Certificate::parse(&pem.0).map_err(|why| failed(format!("is unusable: {why}")))?;
-        let key = Self::cache_key(pass, order.slice);
+        let key = Self::certificate_key(run, order.slice);
         let mut metadata = names::owned(&key, &[(PEER, &order.tenant.id)], owner);
         let renew_at = renewal::time_for(asked, certificate.lifetime()).to_string();
         metadata.annotations = Some(names::map(&[(RENEW_AT_ANNOTATION, &renew_at)]));
-        metadata.resource_version = cache.as_ref().and_then(Secret::resource_version);
+        metadata.resource_version = stored.as_ref().and_then(Secret::resource_version);
         let data = [("csr".into(), ByteString(order.csr.to_vec())), ("certificate".into(), pem)];
         let secret = Secret { metadata, data: Some(data.into()), ..Default::default() };
-        Ok(Some(match cache {
+        Ok(Some(match stored {
             Some(_) => written(&self.secrets, hub.replace(&secret).await)?,
             None => created(&self.secrets, hub.create(&secret).await)?,
         }))
     }
 
-    /// Its name follows from what it is for and what it replaces, so a crash makes no second one.
+    /// The request for `order`. Its name is a digest of what it is for and what it replaces, so a
+    /// restart makes no second one.
     fn request(
         &self,
-        pass: &Pass,
+        run: &Reconciliation,
         owner: &impl Kind,
-        order: &Order,
-        cache: Option<&Secret>,
+        order: &CertificateOrder,
+        stored: Option<&Secret>,
     ) -> Request {
         let seconds = i32::try_from(self.settings.lifetime.as_secs()).unwrap_or(i32::MAX);
         let uid = owner.uid().unwrap_or_default();
-        let previous = cache.and_then(|secret| value(secret, "certificate")).unwrap_or_default();
+        let previous = stored.and_then(|secret| value(secret, "certificate")).unwrap_or_default();
         let digest =
             Digest::of_parts([uid.as_bytes(), order.csr, previous, &seconds.to_be_bytes()]);
-        let mut labels = vec![(REQUEST_LABEL, "true"), (MADE_FOR, &pass.namespace)];
+        let mut labels = vec![(REQUEST_LABEL, "true"), (MADE_FOR, &run.namespace)];
         labels.extend(order.slice.map(|slice| (SLICE, slice)));
         let key = Key::cluster_scoped(format!("liqo-identity-{}", digest.short()));
         let mut metadata = names::labelled(&key, &labels);
@@ -180,14 +185,12 @@ impl Provider {
         Request { metadata, spec, status: None }
     }
 
-    fn params(&self, tenant: &Admitted, certificate: &[u8]) -> AuthParams {
+    fn params(&self, tenant: &AdmittedTenant, certificate: &[u8]) -> AuthParams {
         let own = &self.operator.hub_config;
-        let encode = |der: &Vec<u8>| {
-            let lines = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-            pem::encode_config(&pem::Pem::new("CERTIFICATE", der.clone()), lines).into_bytes()
-        };
         let ca = match &self.settings.ca {
-            Ca::Own => own.root_cert.as_ref().map(|roots| roots.iter().flat_map(encode).collect()),
+            Ca::Own => {
+                own.root_cert.as_ref().map(|roots| pem::encode_certificates(roots).into_bytes())
+            }
             Ca::Public => None,
             Ca::Pem(pem) => Some(pem.clone()),
         };

@@ -15,7 +15,7 @@ use lanyard_runtime::{ApiError, Key, Kube};
 use crate::names::{self, CONTROL_PLANE_GROUP, MADE_FOR, PEER_USER};
 
 /// A user, a group, or a user in a group.
-type Who = (Option<String>, Option<String>);
+type UserOrGroup = (Option<String>, Option<String>);
 
 /// Sentences on the access that is left: who can create slices in the tenant namespace, as the API
 /// server answers, and which bindings of others name one of the consumer's identities.
@@ -27,7 +27,7 @@ pub async fn leftover_access(
     let tenants = kube.list::<PartialObjectMeta<Tenant>>(Some(namespace), "").await?;
     let peer_user = tenants.iter().find_map(|tenant| tenant.annotations().get(PEER_USER));
     let slice_users = names::slice_user(consumer, "");
-    let is_consumer = |who: &Who| match who {
+    let is_consumer = |who: &UserOrGroup| match who {
         (Some(user), _) => {
             user == consumer || user.ends_with(&slice_users) || Some(user) == peer_user
         }
@@ -63,7 +63,7 @@ pub async fn leftover_access(
 async fn creates_slices(
     kube: &Kube,
     namespace: &str,
-    (user, group): Who,
+    (user, group): UserOrGroup,
 ) -> Result<bool, ApiError> {
     let resource_attributes = Some(ResourceAttributes {
         group: Some(liqo::GROUP.into()),
@@ -78,7 +78,7 @@ async fn creates_slices(
     Ok(review.status.is_some_and(|status| status.allowed))
 }
 
-fn who(Subject { kind, name, namespace, .. }: Subject, bound_in: &str) -> Who {
+fn who(Subject { kind, name, namespace, .. }: Subject, bound_in: &str) -> UserOrGroup {
     let home = namespace.as_deref().unwrap_or(bound_in);
     match kind.as_str() {
         "Group" => (None, Some(name)),
@@ -87,6 +87,6 @@ fn who(Subject { kind, name, namespace, .. }: Subject, bound_in: &str) -> Who {
     }
 }
 
-fn name((user, group): &Who) -> String {
+fn name((user, group): &UserOrGroup) -> String {
     user.clone().unwrap_or_else(|| format!("the group {}", group.as_deref().unwrap_or_default()))
 }

@@ -1,67 +1,76 @@
 //! Whether a Tenant is who it says, and whether a slice is that tenant's. No I/O.
 
+use std::collections::BTreeMap;
+
 use kube::ResourceExt;
 use lanyard_api::liqo::{AuthzPolicy, ResourceSlice, Tenant, TenantCondition};
 use lanyard_runtime::{Problem, Reason};
 
-use super::bindings::Bound;
-use crate::Amounts;
+use crate::amounts::Amounts;
 use crate::crypto::{PublicKey, Subject, check_request};
 use crate::names::{self, ALLOW_BOUND_ID, CEILING, LONGEST_SLICE_NAME, PEER};
 
+/// The users and groups that have permissions or will get them, each with what gives it those.
+pub type BoundSubjects = BTreeMap<String, String>;
+
 /// A Tenant that has passed every check.
 #[derive(Debug)]
-pub struct Admitted {
+pub struct AdmittedTenant {
     pub id: String,
     /// The key that it has proven, unless it needs no handshake.
     pub key: Option<PublicKey>,
     pub condition: TenantCondition,
     pub proxy_url: Option<String>,
-    /// One that cannot be read lets nothing more be granted.
+    /// If the ceiling cannot be read, nothing more is granted.
     pub ceiling: Result<Amounts, Problem>,
 }
 
 /// What a Tenant is checked against.
-pub struct Surroundings<'a> {
+pub struct AdmissionContext<'a> {
     pub own_id: &'a str,
     /// The peer that its namespace is labelled for.
     pub peer: Option<&'a str>,
     pub nonce: Option<&'a [u8]>,
     /// An older namespace for that peer.
-    pub twin: Option<String>,
-    pub bound: Bound,
+    pub older_namespace: Option<String>,
+    pub bound: BoundSubjects,
 }
 
-pub fn admit(tenant: &Tenant, around: &Surroundings, usual: &Amounts) -> Result<Admitted, Problem> {
-    let id = around.peer.ok_or_else(|| {
-        invalid(format!(
-            "its namespace is no tenant namespace; label that {}=true and {PEER}=<consumer's ID>",
-            names::TENANT_NAMESPACE
-        ))
+pub fn admit(
+    tenant: &Tenant,
+    context: &AdmissionContext,
+    usual: &Amounts,
+) -> Result<AdmittedTenant, Problem> {
+    let id = context.peer.ok_or_else(|| {
+        let fix = format!("label that {}=true and {PEER}=<consumer's ID>", names::TENANT_NAMESPACE);
+        invalid("its namespace is no tenant namespace".to_owned()).fix(fix)
     })?;
-    if id == around.own_id {
-        return Err(invalid(format!(
-            "{id} is this cluster's own ID; give each its own --cluster-id"
-        )));
+    if id == context.own_id {
+        return Err(
+            invalid(format!("{id} is this cluster's own ID")).fix("give each its own --cluster-id")
+        );
     }
-    if let Some(twin) = &around.twin {
-        return Err(invalid(format!("{twin} is the tenant namespace for {id} already; keep one")));
+    if let Some(older_namespace) = &context.older_namespace {
+        return Err(invalid(format!("{older_namespace} is the tenant namespace for {id} already"))
+            .fix("keep one"));
     }
-    // Checked once. Or else whoever may write a binding anywhere could end a peering.
+    // Checked only at first admission, or else anyone who may write a binding could end a peering.
     let new = tenant.status.as_ref().is_none_or(|status| status.tenant_namespace.is_none());
     let allowed = tenant.annotations().get(ALLOW_BOUND_ID).is_some_and(|it| it == "true");
-    if let Some(binding) = around.bound.get(id).filter(|_| new && !allowed) {
-        return Err(invalid(format!(
-            "its ID would be a user and a group here, and {binding} names {id} already; use \
-             another ID, or annotate the Tenant {ALLOW_BOUND_ID}=true if those rights are meant"
-        )));
+    if let Some(binding) = context.bound.get(id).filter(|_| new && !allowed) {
+        let cause =
+            format!("its ID would be a user and a group here, and {binding} names {id} already");
+        let fix = format!(
+            "use another ID, or annotate the Tenant {ALLOW_BOUND_ID}=true if those rights are meant"
+        );
+        return Err(invalid(cause).fix(fix));
     }
     let condition = tenant.spec.tenant_condition;
     let ceiling = tenant.annotations().get(CEILING).map_or(Ok(usual.clone()), |it| it.parse());
-    Ok(Admitted {
+    Ok(AdmittedTenant {
         id: id.to_owned(),
-        key: match verify(tenant, id, around.nonce) {
-            // A drain goes through whatever has become of the handshake.
+        key: match verify(tenant, id, context.nonce) {
+            // A drain must take effect even if the handshake no longer verifies.
             Err(_) if condition == TenantCondition::Drained => None,
             verified => verified?,
         },
@@ -92,13 +101,12 @@ pub fn verify(
         return Ok(None);
     }
     let nonce = nonce.ok_or_else(|| {
-        let message = "its namespace has no nonce; run `lanyard peering establish`, or set \
-                       authzPolicy to TolerateNoHandshake";
-        Problem::new(Reason::NonceNotFound, message)
+        Problem::new(Reason::NonceNotFound, "its namespace has no nonce")
+            .fix("run `lanyard peering establish`, or set authzPolicy to TolerateNoHandshake")
     })?;
     let unproven = |why: &str| {
-        let message = format!("{why}; run `lanyard peering establish`");
-        Problem::new(Reason::SignatureVerificationFailed, message)
+        Problem::new(Reason::SignatureVerificationFailed, why)
+            .fix("run `lanyard peering establish`")
     };
     let (key, signature) = (spec.public_key.as_ref().zip(spec.signature.as_ref()))
         .ok_or_else(|| unproven("it lacks a publicKey or a signature"))?;
@@ -111,9 +119,9 @@ pub fn verify(
     Ok(Some(key))
 }
 
-impl Admitted {
-    /// Sees that a slice asks for its own name, and for the tenant's key.
-    pub fn vouch_for(&self, slice: &ResourceSlice, csr: &[u8]) -> Result<(), Problem> {
+impl AdmittedTenant {
+    /// Checks that a slice's request names the slice's own user, and has the tenant's key.
+    pub fn check_slice_request(&self, slice: &ResourceSlice, csr: &[u8]) -> Result<(), Problem> {
         let name = slice.name_any();
         if name.len() > LONGEST_SLICE_NAME {
             return Err(bad_request(format!(
@@ -150,7 +158,7 @@ mod tests {
 
     const NONCE: &[u8] = b"a nonce";
 
-    fn reason(change: impl FnOnce(&mut Tenant, &mut Surroundings)) -> Option<Reason> {
+    fn reason(change: impl FnOnce(&mut Tenant, &mut AdmissionContext)) -> Option<Reason> {
         let keys = KeyPair::generate(KeyType::Ed25519).unwrap();
         let spec = TenantSpec {
             cluster_id: Some("c".into()),
@@ -159,11 +167,16 @@ mod tests {
             signature: Some(ByteString(keys.sign(NONCE).unwrap())),
             ..TenantSpec::default()
         };
-        let (mut tenant, bound) = (Tenant::new("c", spec), Bound::new());
-        let mut around =
-            Surroundings { own_id: "p", peer: Some("c"), nonce: Some(NONCE), twin: None, bound };
-        change(&mut tenant, &mut around);
-        admit(&tenant, &around, &Amounts::default()).err().map(|problem| problem.reason)
+        let (mut tenant, bound) = (Tenant::new("c", spec), BoundSubjects::new());
+        let mut context = AdmissionContext {
+            own_id: "p",
+            peer: Some("c"),
+            nonce: Some(NONCE),
+            older_namespace: None,
+            bound,
+        };
+        change(&mut tenant, &mut context);
+        admit(&tenant, &context, &Amounts::default()).err().map(|problem| problem.reason)
     }
 
     #[test]
@@ -182,16 +195,16 @@ mod tests {
     #[test]
     fn an_id_must_be_its_namespaces_and_nobody_elses() {
         let refused = Some(Reason::InvalidTenant);
-        let bind = |it: &mut Surroundings| _ = it.bound.insert("c".into(), "a binding".into());
+        let bind = |it: &mut AdmissionContext| _ = it.bound.insert("c".into(), "a binding".into());
         assert_eq!(reason(|_, it| it.peer = None), refused);
         assert_eq!(reason(|_, it| it.peer = Some("d")), refused);
         assert_eq!(reason(|_, it| it.own_id = "c"), refused);
-        assert_eq!(reason(|_, it| it.twin = Some("older".into())), refused);
+        assert_eq!(reason(|_, it| it.older_namespace = Some("older".into())), refused);
         assert_eq!(reason(|_, it| bind(it)), refused);
         let admitted = TenantStatus { tenant_namespace: Some("n".into()), auth_params: None };
-        let later = reason(|tenant, around| {
+        let later = reason(|tenant, context| {
             tenant.status = Some(admitted);
-            bind(around);
+            bind(context);
         });
         assert_eq!(later, None);
     }

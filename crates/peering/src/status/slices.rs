@@ -64,7 +64,7 @@ fn links(chain: &PeeringView, name: &str, Pair { original, copy }: Pair) -> Vec<
             links.push(there.link("copy", Err(here.seen.why(original, Role::Consumer))));
         }
     }
-    // The consumer's status is the provider's, a moment later.
+    // The original's status is a delayed copy of the provider's, so the provider's comes first.
     let judged = there.zip(copy).map(|it| (it, Role::Provider));
     let Some(((view, slice), role)) = judged.or(here.zip(original).map(|it| (it, Role::Consumer)))
     else {
@@ -88,7 +88,7 @@ fn links(chain: &PeeringView, name: &str, Pair { original, copy }: Pair) -> Vec<
 
     let on_provider = |link| PeeringLink { on: chain.peering.provider.clone(), ..link };
     links.push(on_provider(view.link("certificate", certified)));
-    // A verdict may be waiting for the quota, which then is the better explanation.
+    // The provider may be waiting for the quota, which then is the better explanation.
     if let Some((there, Some(quota))) = there.zip(quota) {
         links.push(there.link("quota", in_force(quota)));
     }

@@ -46,7 +46,8 @@ pub struct Unreadable {
 }
 
 impl Snapshot {
-    /// Reads a cluster, going without what the chain can do without.
+    /// Reads a cluster. A list that the report can do without may fail, and is then noted in
+    /// `unseen`.
     pub async fn take(side: &Side) -> Result<Self> {
         let marked = format!("{}=true", names::TENANT_NAMESPACE);
         let (tenant_namespaces, slice_namespaces, secrets, tenants, identities, slices) = futures::try_join!(

@@ -1,4 +1,4 @@
-//! A slice's room: its namespace, with a quota and a binding.
+//! A slice's namespace on the provider, with its quota and its binding.
 //!
 //! The quota is also the record of the grant. The consumer can change neither.
 
@@ -10,15 +10,16 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use lanyard_api::liqo::ResourceSlice;
 use lanyard_authority::peers::slice_namespace_labels;
-use lanyard_runtime::{Blocked, Key};
+use lanyard_runtime::Key;
 use serde_json::json;
 
-use super::{Provider, bindings};
-use crate::Amounts;
-use crate::amounts::Milli;
+use super::bindings;
+use super::state::Provider;
+use crate::amounts::{Amounts, Milli};
 use crate::names::{self, MADE_FOR, SLICE, SLICE_OBJECTS};
-use crate::pass::Pass;
-use crate::writes::{created, taken, written};
+use crate::reconcile::Reconciliation;
+use crate::step_error::StepError;
+use crate::writes::{created, name_conflict, written};
 
 const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 const GRANTED: &str = "lanyard.dev/granted";
@@ -26,15 +27,15 @@ const GRANTED_TO: &str = "lanyard.dev/slice-uid";
 
 type Limits = Option<BTreeMap<String, Quantity>>;
 
-/// A room that exists.
-pub struct Room {
+/// A slice's namespace that exists, and its quota if it has one.
+pub struct SliceNamespace {
     pub namespace: Arc<Namespace>,
     quota: Option<Arc<ResourceQuota>>,
 }
 
-impl Room {
+impl SliceNamespace {
     /// What was granted to this very slice, and not to an earlier one of its name.
-    pub fn held_by(&self, slice: &ResourceSlice) -> Option<Amounts> {
+    pub fn granted_to(&self, slice: &ResourceSlice) -> Option<Amounts> {
         let record = self.quota.as_ref()?.annotations();
         record.get(GRANTED).filter(|_| record.get(GRANTED_TO) == slice.uid().as_ref())?.parse().ok()
     }
@@ -48,60 +49,77 @@ impl Room {
 }
 
 impl Provider {
-    /// The tenant's rooms, by slice.
-    pub(super) fn rooms_of(&self, pass: &Pass) -> Result<BTreeMap<String, Room>, Blocked> {
-        let mut rooms = BTreeMap::new();
-        for (key, namespace) in self.rooms.list("")? {
-            let ours = names::label(&*namespace, MADE_FOR) == Some(&pass.namespace);
+    /// The namespaces of the tenant's slices, by the slice's name.
+    pub(super) fn slice_namespaces_of(
+        &self,
+        run: &Reconciliation,
+    ) -> Result<BTreeMap<String, SliceNamespace>, StepError> {
+        let mut slice_namespaces = BTreeMap::new();
+        for (key, namespace) in self.slice_namespaces.list("")? {
+            let ours = names::label(&*namespace, MADE_FOR) == Some(&run.namespace);
             if let Some(slice) = names::label(&*namespace, SLICE).filter(|_| ours) {
                 let quota = self.quotas.get(&Key::new(key.name, SLICE_OBJECTS))?;
-                rooms.insert(slice.to_owned(), Room { namespace: namespace.clone(), quota });
+                slice_namespaces.insert(
+                    slice.to_owned(),
+                    SliceNamespace { namespace: namespace.clone(), quota },
+                );
             }
         }
-        Ok(rooms)
+        Ok(slice_namespaces)
     }
 
-    /// Keeps the labels of all the namespaces of a consumer's slices, open or closed. That also
-    /// takes over those that it had under an earlier tenant namespace.
-    pub(super) async fn adopt_rooms(&self, pass: &Pass, consumer: &str) -> Result<(), Blocked> {
-        for (key, room) in self.rooms.list("")? {
-            let Some(slice) = names::label(&*room, SLICE) else { continue };
-            let labels = namespace_labels(pass, consumer, slice);
-            if labels.iter().any(|&(name, value)| names::label(&*room, name) != Some(value))
+    /// Keeps the labels on the namespaces of all of a consumer's slices, also of revoked ones. That
+    /// takes over the namespaces that it had under an earlier tenant namespace.
+    pub(super) async fn adopt_slice_namespaces(
+        &self,
+        run: &Reconciliation,
+        consumer: &str,
+    ) -> Result<(), StepError> {
+        for (key, slice_namespace) in self.slice_namespaces.list("")? {
+            let Some(slice) = names::label(&*slice_namespace, SLICE) else { continue };
+            let labels = namespace_labels(run, consumer, slice);
+            if labels
+                .iter()
+                .any(|&(name, value)| names::label(&*slice_namespace, name) != Some(value))
                 && names::slice_namespace(consumer, slice) == key.name
             {
                 let patch = json!({"metadata": {"labels": names::map(&labels)}});
-                written(&self.rooms, self.operator.hub.merge(&*room, patch).await)?;
+                written(
+                    &self.slice_namespaces,
+                    self.operator.hub.merge(&*slice_namespace, patch).await,
+                )?;
             }
         }
         Ok(())
     }
 
-    /// Gives a slice its room. Says whether the slice's user is bound in it.
-    pub(super) async fn open(
+    /// Gives a slice its namespace, quota and binding. Says whether the slice's user is bound yet.
+    pub(super) async fn grant_access(
         &self,
-        pass: &Pass,
+        run: &Reconciliation,
         (consumer, slice): (&str, &ResourceSlice),
-        room: Option<&Room>,
+        slice_namespace: Option<&SliceNamespace>,
         (granted, ceiling): (&Amounts, &Amounts),
-    ) -> Result<bool, Blocked> {
+    ) -> Result<bool, StepError> {
         let (hub, name) = (&self.operator.hub, slice.name_any());
-        let place = names::slice_namespace(consumer, &name);
-        let labels = [(MADE_FOR, &*pass.namespace), (SLICE, &name)];
-        match room.map(|room| &*room.namespace) {
+        let namespace_name = names::slice_namespace(consumer, &name);
+        let labels = [(MADE_FOR, &*run.namespace), (SLICE, &name)];
+        match slice_namespace.map(|slice_namespace| &*slice_namespace.namespace) {
             None => {
-                let mut labels = namespace_labels(pass, consumer, &name);
+                let mut labels = namespace_labels(run, consumer, &name);
                 labels.push((POD_SECURITY, "baseline"));
-                let metadata = names::labelled(&Key::cluster_scoped(&place), &labels);
+                let metadata = names::labelled(&Key::cluster_scoped(&namespace_name), &labels);
                 created(
-                    &self.rooms,
+                    &self.slice_namespaces,
                     hub.create(&Namespace { metadata, ..Default::default() }).await,
                 )?;
             }
-            Some(other) if other.name_any() != place => {
-                return Err(
-                    taken(format!("namespace {} is labelled for it", other.name_any())).into()
-                );
+            Some(other) if other.name_any() != namespace_name => {
+                return Err(name_conflict(format!(
+                    "namespace {} is labelled for it",
+                    other.name_any()
+                ))
+                .into());
             }
             Some(leaving) if leaving.metadata.deletion_timestamp.is_some() => return Ok(false),
             // The provider may ask for more than baseline, and not for less.
@@ -109,20 +127,22 @@ impl Provider {
                 if !matches!(names::label(lax, POD_SECURITY), Some("baseline" | "restricted")) =>
             {
                 let label = json!({"metadata": {"labels": {POD_SECURITY: "baseline"}}});
-                written(&self.rooms, hub.merge(lax, label).await)?;
+                written(&self.slice_namespaces, hub.merge(lax, label).await)?;
             }
             Some(_) => {}
         }
 
-        // What has a ceiling and was not granted would otherwise have no limit at all.
+        // A resource that has a ceiling and was not granted gets zero, or it would have no limit.
         let limits = granted.zip(ceiling, |granted, _| granted);
-        let (key, found) =
-            (Key::new(&place, SLICE_OBJECTS), room.and_then(|it| it.quota.as_deref()));
+        let (key, found) = (
+            Key::new(&namespace_name, SLICE_OBJECTS),
+            slice_namespace.and_then(|it| it.quota.as_deref()),
+        );
         let record =
             [(GRANTED, granted.to_string()), (GRANTED_TO, slice.uid().unwrap_or_default())];
         let blank =
             ResourceQuota { metadata: names::labelled(&key, &labels), ..Default::default() };
-        let quota = self.limit(pass, found.cloned().unwrap_or(blank), &limits, &record).await;
+        let quota = self.limit(run, found.cloned().unwrap_or(blank), &limits, &record).await;
 
         // Until the quota's controller has counted, pods of any size are admitted.
         let enforced =
@@ -134,28 +154,34 @@ impl Provider {
             names::slice_user(consumer, &name),
         );
         let binding = bindings::of_user(names::labelled(&key, &labels), role, &user);
-        self.bind(pass, &key, usable.then_some(binding)).await?;
+        self.bind(run, &key, usable.then_some(binding)).await?;
         quota.map(|_| usable)
     }
 
-    /// Locks a room's user out, and lets no pod start. What runs there is the provider's to remove.
-    pub(super) async fn close(&self, pass: &Pass, room: &Room) -> Result<(), Blocked> {
-        self.bind(pass, &Key::new(room.namespace.name_any(), SLICE_OBJECTS), None).await?;
-        let Some(quota) = room.quota.as_deref() else { return Ok(()) };
+    /// Unbinds the slice's user, and lets no pod start. Pods that run already are left to the
+    /// provider's administrator.
+    pub(super) async fn revoke_access(
+        &self,
+        run: &Reconciliation,
+        slice_namespace: &SliceNamespace,
+    ) -> Result<(), StepError> {
+        self.bind(run, &Key::new(slice_namespace.namespace.name_any(), SLICE_OBJECTS), None)
+            .await?;
+        let Some(quota) = slice_namespace.quota.as_deref() else { return Ok(()) };
         let mut nothing = allowed(quota).zip(&Amounts::default(), u128::min);
         nothing.0.insert("pods".to_owned(), Milli(0));
-        self.limit(pass, quota.clone(), &nothing, &[]).await.map(drop)
+        self.limit(run, quota.clone(), &nothing, &[]).await.map(drop)
     }
 
     async fn limit(
         &self,
-        pass: &Pass,
+        run: &Reconciliation,
         found: ResourceQuota,
         limits: &Amounts,
         record: &[(&str, String)],
-    ) -> Result<ResourceQuota, Blocked> {
+    ) -> Result<ResourceQuota, StepError> {
         let (hub, mut quota) = (&self.operator.hub, found.clone());
-        quota.labels_mut().insert(MADE_FOR.to_owned(), pass.namespace.clone());
+        quota.labels_mut().insert(MADE_FOR.to_owned(), run.namespace.clone());
         let annotations = quota.annotations_mut();
         annotations.retain(|key, _| key != GRANTED && key != GRANTED_TO);
         annotations.extend(record.iter().map(|(key, value)| ((*key).to_owned(), value.clone())));
@@ -178,14 +204,15 @@ impl Provider {
 }
 
 fn namespace_labels<'a>(
-    pass: &'a Pass,
+    run: &'a Reconciliation,
     consumer: &'a str,
     slice: &'a str,
 ) -> Vec<(&'a str, &'a str)> {
-    [&slice_namespace_labels(consumer, slice)[..], &[(MADE_FOR, &pass.namespace)]].concat()
+    [&slice_namespace_labels(consumer, slice)[..], &[(MADE_FOR, &run.namespace)]].concat()
 }
 
-/// Use matters only where it is over the limit. Without the rest, pods may come and go unnoticed.
+/// What to cache of a quota. Use matters only where it is over the limit, and without the rest a
+/// pod that comes or goes causes no reconcile.
 pub fn without_ordinary_use(mut quota: ResourceQuota) -> Option<ResourceQuota> {
     let allowed = allowed(&quota);
     let over = |name: &String, used: &mut Quantity| {
@@ -195,7 +222,7 @@ pub fn without_ordinary_use(mut quota: ResourceQuota) -> Option<ResourceQuota> {
     Some(quota)
 }
 
-/// Whether two versions of a quota call for the same.
+/// Whether two versions of a quota are alike in all that a reconcile reads.
 pub fn is_same(old: &ResourceQuota, new: &ResourceQuota) -> bool {
     (&old.spec, &old.status, old.annotations()) == (&new.spec, &new.status, new.annotations())
 }

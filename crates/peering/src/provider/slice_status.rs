@@ -5,18 +5,18 @@ use lanyard_api::liqo::{
 };
 use lanyard_runtime::status::now;
 
-use super::allot::Share;
+use super::allocation::Allocation;
 use crate::names::{self, SLICE_NAMESPACE};
 
-/// Where a slice's resources stand.
+/// What has been decided about a slice's resources.
 pub enum Resources<'a> {
     /// Lanyard has decided. The slice's user is bound in the namespace if it is `usable`.
-    Decided { share: &'a Share, namespace: String, usable: bool },
+    Decided { allocation: &'a Allocation, namespace: String, usable: bool },
     /// Its class is another controller's.
     Theirs,
 }
 
-/// Neither a certificate nor resources.
+/// The status of a slice that gets neither a certificate nor resources.
 pub fn denied(slice: &ResourceSlice, why: &str) -> ResourceSliceStatus {
     let both = [Aspect::Authentication, Aspect::Resources];
     let conditions = both.map(|aspect| condition(slice, aspect, Verdict::Denied, why)).into();
@@ -30,8 +30,8 @@ pub fn accepted(
     resources: Resources,
 ) -> ResourceSliceStatus {
     let mut status = match resources {
-        Resources::Decided { share, namespace, usable } => {
-            decided(slice, share, &namespace, usable)
+        Resources::Decided { allocation, namespace, usable } => {
+            decided(slice, allocation, &namespace, usable)
         }
         Resources::Theirs => {
             let ours = |it: &ResourceSliceStatus| it.node_labels.contains_key(SLICE_NAMESPACE);
@@ -49,16 +49,16 @@ pub fn accepted(
 
 fn decided(
     slice: &ResourceSlice,
-    share: &Share,
+    allocation: &Allocation,
     namespace: &str,
     usable: bool,
 ) -> ResourceSliceStatus {
     let mut status = ResourceSliceStatus::default();
     // Known from the start, so that the consumer's first kubeconfig points there.
-    if share.granted.is_some() {
+    if allocation.granted.is_some() {
         status.node_labels = names::map(&[(SLICE_NAMESPACE, namespace)]);
     }
-    if let Some(granted) = share.granted.as_ref().filter(|_| usable) {
+    if let Some(granted) = allocation.granted.as_ref().filter(|_| usable) {
         for (name, amount) in granted.iter() {
             let asked =
                 slice.spec.resources.get(name).filter(|it| it.to_string().parse() == Ok(amount));
@@ -66,7 +66,7 @@ fn decided(
             status.resources.insert(name.to_owned(), Amount::Text(spelled));
         }
     }
-    let (verdict, message) = match (&share.refusal, usable) {
+    let (verdict, message) = match (&allocation.refusal, usable) {
         (Some(why), true) => (Verdict::Denied, format!("{why}; it keeps what it had")),
         (Some(why), false) => (Verdict::Denied, why.clone()),
         (None, true) => (Verdict::Accepted, format!("its namespace is {namespace}")),
@@ -76,7 +76,7 @@ fn decided(
     status
 }
 
-/// The verdict on a slice that has its certificate.
+/// The condition of a slice that has its certificate.
 pub fn issued(slice: &ResourceSlice) -> SliceCondition {
     condition(slice, Aspect::Authentication, Verdict::Accepted, "the certificate is issued")
 }

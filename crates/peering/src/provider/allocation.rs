@@ -2,26 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use crate::Amounts;
-use crate::amounts::Milli;
+use crate::amounts::{Amounts, Milli};
 
 /// Each slice leaves a namespace behind, so a consumer must not be able to make them without end.
 const MOST_NAMESPACES: usize = 1000;
 
 /// What one slice has and wants.
 #[derive(Clone, Debug)]
-pub struct Claim {
+pub struct QuotaRequest {
     pub name: String,
     /// What it was granted before.
-    pub held: Option<Amounts>,
+    pub granted_before: Option<Amounts>,
     /// What it asks for, defaults included, or why it can only keep what it has.
-    pub wanted: Result<Amounts, Frozen>,
+    pub wanted: Result<Amounts, FrozenGrant>,
 }
 
 /// Why a slice's grant cannot change.
 #[derive(Clone, Debug)]
-pub enum Frozen {
-    /// It is cordoned, which is no complaint about a slice that has its grant.
+pub enum FrozenGrant {
+    /// It is cordoned. That is no refusal for a slice that has its grant already.
     Cordoned,
     /// Its request, or the ceiling, is invalid.
     Invalid(String),
@@ -29,36 +28,36 @@ pub enum Frozen {
 
 /// What one slice gets. One that is refused more keeps what it had.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Share {
+pub struct Allocation {
     pub granted: Option<Amounts>,
     pub refusal: Option<String>,
 }
 
-/// A share for each of `claims`, of which earlier ones go first.
+/// An allocation for each of `requests`, of which earlier ones go first.
 ///
 /// `occupied` is what each slice's namespace can or does use, by slice. It includes slices that
 /// are gone, whose pods run on.
-pub fn allot(
-    claims: &[Claim],
+pub fn allocate(
+    requests: &[QuotaRequest],
     occupied: &BTreeMap<String, Amounts>,
     ceiling: &Amounts,
-) -> Vec<Share> {
-    let kept = keep(claims, ceiling);
+) -> Vec<Allocation> {
+    let kept = keep(requests, ceiling);
     let mut total =
         occupied.values().fold(Amounts::default(), |sum, it| sum.zip(it, u128::saturating_add));
     let mut namespaces = occupied.len();
-    let share = |(claim, kept): (&Claim, Option<Amounts>)| {
-        let wanted = match &claim.wanted {
+    let allocation = |(quota_request, kept): (&QuotaRequest, Option<Amounts>)| {
+        let wanted = match &quota_request.wanted {
             Ok(wanted) => wanted,
-            Err(Frozen::Cordoned) if kept.is_some() => {
-                return Share { granted: kept, refusal: None };
+            Err(FrozenGrant::Cordoned) if kept.is_some() => {
+                return Allocation { granted: kept, refusal: None };
             }
-            Err(Frozen::Cordoned) => {
+            Err(FrozenGrant::Cordoned) => {
                 return refused(kept, "it is cordoned, so nothing new is granted".into());
             }
-            Err(Frozen::Invalid(why)) => return refused(kept, why.clone()),
+            Err(FrozenGrant::Invalid(why)) => return refused(kept, why.clone()),
         };
-        let own = occupied.get(&claim.name);
+        let own = occupied.get(&quota_request.name);
         if own.is_none() && namespaces >= MOST_NAMESPACES {
             let why = format!("the tenant has {MOST_NAMESPACES} namespaces, which is the limit");
             return refused(kept, why);
@@ -82,17 +81,17 @@ pub fn allot(
         }
         total = others.zip(&own_use.zip(wanted, u128::max), u128::saturating_add);
         namespaces += usize::from(own.is_none());
-        Share { granted: Some(wanted.clone()), refusal: None }
+        Allocation { granted: Some(wanted.clone()), refusal: None }
     };
-    claims.iter().zip(kept).map(share).collect()
+    requests.iter().zip(kept).map(allocation).collect()
 }
 
 /// What each slice keeps of its grant. Only a ceiling that has been lowered takes one away.
-fn keep(claims: &[Claim], ceiling: &Amounts) -> Vec<Option<Amounts>> {
+fn keep(requests: &[QuotaRequest], ceiling: &Amounts) -> Vec<Option<Amounts>> {
     let mut total = Amounts::default();
-    let keep = |claim: &Claim| {
-        let mut kept = claim.held.clone()?;
-        if let Ok(wanted) = &claim.wanted {
+    let keep = |quota_request: &QuotaRequest| {
+        let mut kept = quota_request.granted_before.clone()?;
+        if let Ok(wanted) = &quota_request.wanted {
             kept.0.retain(|name, _| wanted.0.contains_key(name));
             kept.0.iter_mut().for_each(|(name, amount)| *amount = wanted.of(name).min(*amount));
         }
@@ -100,11 +99,11 @@ fn keep(claims: &[Claim], ceiling: &Amounts) -> Vec<Option<Amounts>> {
         let fits = ceiling.iter().all(|(name, most)| kept.of(name).0 == 0 || with.of(name) <= most);
         fits.then(|| total = with).and(Some(kept))
     };
-    claims.iter().map(keep).collect()
+    requests.iter().map(keep).collect()
 }
 
-fn refused(granted: Option<Amounts>, why: String) -> Share {
-    Share { granted, refusal: Some(why) }
+fn refused(granted: Option<Amounts>, why: String) -> Allocation {
+    Allocation { granted, refusal: Some(why) }
 }
 
 #[cfg(test)]
@@ -119,16 +118,26 @@ mod tests {
     }
 
     /// Slices as what they hold and want, and the use of a namespace whose slice is gone.
-    fn shares(slices: &[(Option<u32>, u32)], left: u32, ceiling: u32) -> Vec<Share> {
-        let claims = Vec::from_iter(slices.iter().enumerate().map(|(name, (held, wanted))| {
-            Claim { name: name.to_string(), held: held.map(cpu), wanted: Ok(cpu(*wanted)) }
-        }));
-        let rooms = claims.iter().filter_map(|it| Some((it.name.clone(), it.held.clone()?)));
-        allot(&claims, &rooms.chain([("gone".into(), cpu(left))]).collect(), &cpu(ceiling))
+    fn allocations(slices: &[(Option<u32>, u32)], left: u32, ceiling: u32) -> Vec<Allocation> {
+        let requests =
+            Vec::from_iter(slices.iter().enumerate().map(|(name, (granted_before, wanted))| {
+                QuotaRequest {
+                    name: name.to_string(),
+                    granted_before: granted_before.map(cpu),
+                    wanted: Ok(cpu(*wanted)),
+                }
+            }));
+        let slice_namespaces =
+            requests.iter().filter_map(|it| Some((it.name.clone(), it.granted_before.clone()?)));
+        allocate(
+            &requests,
+            &slice_namespaces.chain([("gone".into(), cpu(left))]).collect(),
+            &cpu(ceiling),
+        )
     }
 
-    fn cpus(shares: &[Share]) -> Vec<Option<u32>> {
-        shares
+    fn cpus(allocations: &[Allocation]) -> Vec<Option<u32>> {
+        allocations
             .iter()
             .map(|it| it.granted.as_ref().map(|it| (it.of("cpu").0 / 1000) as u32))
             .collect()
@@ -136,42 +145,57 @@ mod tests {
 
     #[test]
     fn a_request_over_the_ceiling_is_denied_with_the_figures() {
-        let shares = shares(&[(None, 3), (None, 2), (None, 1)], 0, 4);
-        assert_eq!(cpus(&shares), [Some(3), None, Some(1)]);
+        let allocations = allocations(&[(None, 3), (None, 2), (None, 1)], 0, 4);
+        assert_eq!(cpus(&allocations), [Some(3), None, Some(1)]);
         let figures = "cpu: it needs 2, other slices hold 3, and the ceiling is 4";
-        assert!(shares[1].refusal.as_ref().unwrap().ends_with(figures));
+        assert!(allocations[1].refusal.as_ref().unwrap().ends_with(figures));
     }
 
     #[test]
     fn growing_takes_nothing_from_another_and_costs_nothing_if_refused() {
-        let shares = shares(&[(Some(2), 3), (Some(2), 2)], 0, 4);
-        assert_eq!(cpus(&shares), [Some(2), Some(2)]);
-        assert!(shares[0].refusal.is_some() && shares[1].refusal.is_none());
+        let allocations = allocations(&[(Some(2), 3), (Some(2), 2)], 0, 4);
+        assert_eq!(cpus(&allocations), [Some(2), Some(2)]);
+        assert!(allocations[0].refusal.is_some() && allocations[1].refusal.is_none());
     }
 
     #[test]
     fn pods_that_outlive_their_slice_count_against_new_grants_only() {
-        assert_eq!(cpus(&shares(&[(Some(2), 2), (None, 1)], 3, 4)), [Some(2), None]);
+        assert_eq!(cpus(&allocations(&[(Some(2), 2), (None, 1)], 3, 4)), [Some(2), None]);
     }
 
     #[test]
     fn a_lowered_ceiling_ends_the_youngest_grant() {
-        assert_eq!(cpus(&shares(&[(Some(2), 2), (Some(2), 2)], 0, 3)), [Some(2), None]);
+        assert_eq!(cpus(&allocations(&[(Some(2), 2), (Some(2), 2)], 0, 3)), [Some(2), None]);
     }
 
     #[test]
     fn a_cordon_keeps_what_is_and_grants_nothing() {
-        let claim = |held| Claim { name: "a".into(), held, wanted: Err(Frozen::Cordoned) };
-        let shares = allot(&[claim(Some(cpu(9))), claim(None)], &BTreeMap::new(), &cpu(10));
-        assert_eq!(cpus(&shares), [Some(9), None]);
-        assert!(shares[0].refusal.is_none() && shares[1].refusal.is_some());
+        let quota_request = |granted_before| QuotaRequest {
+            name: "a".into(),
+            granted_before,
+            wanted: Err(FrozenGrant::Cordoned),
+        };
+        let allocations = allocate(
+            &[quota_request(Some(cpu(9))), quota_request(None)],
+            &BTreeMap::new(),
+            &cpu(10),
+        );
+        assert_eq!(cpus(&allocations), [Some(9), None]);
+        assert!(allocations[0].refusal.is_none() && allocations[1].refusal.is_some());
     }
 
     #[test]
     fn an_invalid_request_is_no_shelter_from_a_lowered_ceiling() {
-        let claim = |held, wanted| Claim { name: "a".into(), held: Some(cpu(held)), wanted };
-        let claims = [claim(2, Ok(cpu(2))), claim(6, Err(Frozen::Invalid("a typo".into())))];
-        assert_eq!(cpus(&allot(&claims, &BTreeMap::new(), &cpu(3))), [Some(2), None]);
+        let quota_request = |granted_before, wanted| QuotaRequest {
+            name: "a".into(),
+            granted_before: Some(cpu(granted_before)),
+            wanted,
+        };
+        let requests = [
+            quota_request(2, Ok(cpu(2))),
+            quota_request(6, Err(FrozenGrant::Invalid("a typo".into()))),
+        ];
+        assert_eq!(cpus(&allocate(&requests, &BTreeMap::new(), &cpu(3))), [Some(2), None]);
     }
 
     proptest! {
@@ -186,7 +210,7 @@ mod tests {
             let mut slices = slices;
             let mut rounds = Vec::new();
             for _ in 0..3 {
-                let granted = cpus(&shares(&slices, left, ceiling));
+                let granted = cpus(&allocations(&slices, left, ceiling));
                 prop_assert!(granted.iter().flatten().sum::<u32>() <= ceiling);
                 slices.iter_mut().zip(&granted).for_each(|(slice, granted)| slice.0 = *granted);
                 rounds.push(granted);

@@ -13,17 +13,18 @@ use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::is_dns_label;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{
-    ApiError, Blocked, Cache, CacheUnavailable, Fault, Key, Kube, Operator, Problem, Queue, Reason,
+    ApiError, Cache, CacheUnavailable, Fault, Key, Kube, Operator, Problem, Queue, Reason, Retry,
 };
 
 use super::replica::{NamespaceMaps, Renews, Replica, Replicated, Slices};
 use crate::crypto::Certificate;
 use crate::names::{ORIGIN_ID, REMOTE_NAMESPACE, REPLICATED};
+use crate::step_error::StepError;
 
 /// The copies of one kind, which are watched from when there first is an original.
 pub type Copies<K> = OnceLock<Cache<Replica<K>>>;
 
-pub struct Link {
+pub struct ProviderConnection {
     pub kube: Kube,
     /// The tenant namespace on the provider.
     pub namespace: String,
@@ -33,16 +34,16 @@ pub struct Link {
     pub slices: Copies<Slices>,
     pub renews: Copies<Renews>,
     pub maps: Copies<NamespaceMaps>,
-    origin: Digest,
+    source_digest: Digest,
     operator: Operator,
     provider: String,
     selector: String,
-    /// The pass that a change on the provider calls for.
-    wake: (Queue<Key>, Key),
+    /// What to requeue when a copy on the provider changes.
+    requeue: (Queue<Key>, Key),
 }
 
-impl Link {
-    /// A link by the kubeconfig in `secret`, which is not trusted with more than a server's address.
+impl ProviderConnection {
+    /// Connects with the kubeconfig in `secret`. The addresses in it must pass the network guard.
     pub fn new(
         operator: &Operator,
         (consumer, provider): (&str, &str),
@@ -68,24 +69,24 @@ impl Link {
         let chain = stored.credential().certificate.as_ref().map(|it| it.chain.as_bytes());
         let certificate = chain.and_then(|pem| Certificate::parse(pem).ok());
         Ok(Self {
-            kube: Kube::new(config).map_err(explain)?.fenced(operator.fence.clone()),
+            kube: Kube::new(config).map_err(provider_problem)?.fenced(operator.fence.clone()),
             namespace: namespace.clone(),
             expires: stored.credential().expires,
             overdue: certificate.and_then(|it| it.not_after.checked_sub(it.lifetime() / 4).ok()),
             slices: OnceLock::new(),
             renews: OnceLock::new(),
             maps: OnceLock::new(),
-            origin: origin(provider, secret),
+            source_digest: source_digest(provider, secret),
             operator: operator.clone(),
             provider: provider.to_owned(),
             selector: format!("{ORIGIN_ID}={consumer},{REPLICATED}=true"),
-            wake: (queue.clone(), Key::cluster_scoped(Key::of(secret).namespace)),
+            requeue: (queue.clone(), Key::cluster_scoped(Key::of(secret).namespace)),
         })
     }
 
-    /// Whether `secret` would give this link again.
+    /// Whether this connection was made from what `secret` holds now.
     pub fn is_from(&self, provider: &str, secret: &Secret) -> bool {
-        self.origin == origin(provider, secret)
+        self.source_digest == source_digest(provider, secret)
     }
 
     /// The cache of one kind's copies.
@@ -97,40 +98,45 @@ impl Link {
                 labels: &self.selector,
                 ..self.operator.watch(Namespaces::one(&self.namespace))
             });
-            let (queue, key) = self.wake.clone();
+            let (queue, key) = self.requeue.clone();
             cache.listen(move |_| queue.push(key.clone()));
             cache
         })
     }
 }
 
-fn origin(provider: &str, secret: &Secret) -> Digest {
+fn source_digest(provider: &str, secret: &Secret) -> Digest {
     let namespace = secret.annotations().get(REMOTE_NAMESPACE).map(String::as_bytes);
     let parts = [Some(provider.as_bytes()), value(secret, KUBECONFIG_KEY), namespace];
     Digest::of_parts(parts.map(Option::unwrap_or_default))
 }
 
-/// A gap in what is known of the provider.
-pub fn unseen(gap: CacheUnavailable) -> Blocked {
-    match gap {
-        CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error) => explain(error).into(),
+/// Why a cache of the provider's objects cannot be used.
+pub fn provider_cache_error(unavailable: CacheUnavailable) -> StepError {
+    match unavailable {
+        CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error) => {
+            provider_problem(error).into()
+        }
         CacheUnavailable::Unreadable(object) => {
             object.problem.clone().about("on the provider").into()
         }
-        CacheUnavailable::Starting | CacheUnavailable::NotWatched(_) => Blocked::Waiting,
+        CacheUnavailable::Starting | CacheUnavailable::NotWatched(_) => StepError::Transient,
     }
 }
 
-/// A failed call to a provider, as a cause and its fix.
-pub fn explain(error: ApiError) -> Problem {
-    let (reason, fix) = match error.fault {
-        Fault::Unreachable(_) => (Reason::ClusterUnreachable, ""),
-        Fault::Unauthenticated => {
-            (Reason::CredentialRejected, "; replace it, or run `lanyard peering establish` again")
+/// A failed call to a provider, as a cause and its fix. Nothing on this cluster changes when the
+/// provider recovers, so it is retried.
+pub fn provider_problem(error: ApiError) -> Problem {
+    let problem = |reason| Problem::new(reason, format!("on the provider, {error}"));
+    let problem = match error.fault {
+        Fault::Unreachable(_) => problem(Reason::ClusterUnreachable),
+        Fault::Unauthenticated => problem(Reason::CredentialRejected)
+            .fix("replace it, or run `lanyard peering establish` again"),
+        Fault::Forbidden(_) => {
+            problem(Reason::Forbidden).fix("the tenant is drained, or is not bound yet")
         }
-        Fault::Forbidden(_) => (Reason::Forbidden, "; the tenant is drained, or is not bound yet"),
-        Fault::Conflict(_) => (Reason::NameConflict, ""),
-        _ => (Reason::ApiError, ""),
+        Fault::Conflict(_) => problem(Reason::NameConflict),
+        _ => problem(Reason::ApiError),
     };
-    Problem::new(reason, format!("on the provider, {error}{fix}"))
+    problem.retry(Retry::Backoff)
 }
