@@ -6,6 +6,7 @@ mod preflight;
 mod prune;
 mod restore;
 mod status;
+mod tables;
 mod verify;
 mod wording;
 
@@ -14,4 +15,4 @@ pub use self::change::change;
 pub use self::prune::{Compaction, prune};
 pub use self::restore::restore;
 pub use self::status::{HostStatus, RingStatus, Status, Unfinished};
-pub use self::verify::{Count, Verdict};
+pub use self::verify::{Count, Verification};

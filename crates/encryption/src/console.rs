@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// Where a command's words go. They never hold a key.
+/// Where a command reports to its user. No line ever holds a key.
 pub trait Console {
     /// Shows one line.
     fn say(&self, line: &str);

@@ -1,6 +1,7 @@
 //! The EncryptionConfiguration file. One that a host has is judged as an API server judges it, and
 //! a new one more strictly.
 
+mod entry;
 mod read;
 mod selector;
 #[cfg(test)]
@@ -15,23 +16,11 @@ use std::path::Path;
 use lanyard_document::Document;
 use zeroize::Zeroizing;
 
-pub use selector::SelectorError;
-pub(crate) use traces::has_other_keys;
-
+pub use self::entry::Entry;
+use self::entry::Rules;
+pub use self::selector::SelectorError;
+pub(crate) use self::traces::has_other_keys;
 use crate::key::Key;
-use crate::resource::Selector;
-
-const API_VERSION: &str = "apiserver.config.k8s.io/v1";
-const KIND: &str = "EncryptionConfiguration";
-
-/// One item of a file's `resources`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    /// What it applies to.
-    pub selectors: Vec<Selector>,
-    /// The keys of all its providers, in order.
-    pub keys: Vec<Key>,
-}
 
 /// A valid file: its text, and what an API server makes of it.
 #[derive(Clone)]
@@ -44,16 +33,6 @@ pub struct Configuration {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(transparent)]
 pub struct FileError(#[from] lanyard_document::Error);
-
-/// Which files are accepted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Rules {
-    /// For a new goal. What an API server would accept, but is probably a mistake, is refused.
-    Strict,
-    /// For a file that may be in force. What an API server accepts is accepted, unless stored
-    /// values could not be matched to their keys, or that server might read the text differently.
-    Lenient,
-}
 
 impl Configuration {
     /// Reads a new goal. Text that an API server might read differently is refused.

@@ -42,23 +42,30 @@ pub enum Verb {
 /// Where a command is going. Its readers are those that `prune` keeps.
 #[derive(Clone, Debug)]
 pub struct Goal {
-    /// The command.
+    /// The command that set the goal.
     pub verb: Verb,
-    /// The file.
+    /// The EncryptionConfiguration that is to be in force.
     pub file: Configuration,
 }
 
 /// What a request is judged against.
-pub struct Situation<'a> {
+pub struct GoalContext<'a> {
     /// The hosts file.
-    pub plane: &'a ControlPlane,
+    pub hosts_file: &'a ControlPlane,
     /// The layout in force.
     pub current: &'a Layout,
     /// The goal that was last set, and whether it was reached.
-    pub last: Option<(&'a Goal, bool)>,
+    pub last: Option<(&'a Goal, GoalState)>,
 }
 
-impl Situation<'_> {
+/// Whether the run that set a goal came to its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GoalState {
+    Reached,
+    Unfinished,
+}
+
+impl GoalContext<'_> {
     /// The goal of `request`. That of an unfinished run is taken up, with the key that it made.
     pub fn goal(&self, request: Request) -> Result<Goal> {
         let generated = !matches!(request, Request::Apply(_));
@@ -67,7 +74,7 @@ impl Situation<'_> {
             Request::Rotate(cipher) => self.rotate(cipher)?,
             Request::Disable => Goal::of(Verb::Disable, &Layout::default())?,
             Request::Apply(Some(file)) => Goal { verb: Verb::Apply, file },
-            Request::Apply(None) => match &self.plane.wanted {
+            Request::Apply(None) => match &self.hosts_file.wanted {
                 Some(Wanted::On) => self.enable(&[Selector::secrets()], None)?,
                 Some(Wanted::Off) => self.goal(Request::Disable)?,
                 Some(Wanted::Custom(file)) => Goal { verb: Verb::Apply, file: file.clone() },
@@ -92,7 +99,7 @@ impl Situation<'_> {
         let stated = match request {
             Request::Disable | Request::Apply(Some(_)) => true,
             Request::Apply(None) => {
-                matches!(self.plane.wanted, Some(Wanted::Off | Wanted::Custom(_)))
+                matches!(self.hosts_file.wanted, Some(Wanted::Off | Wanted::Custom(_)))
             }
             Request::Enable(..) | Request::Rotate(_) => false,
         };
@@ -112,7 +119,7 @@ impl Situation<'_> {
 
     /// Whether the writers in force are those that the hosts file's features ask for.
     pub fn meets_features(&self) -> bool {
-        let wanted = self.plane.wanted.as_ref().map(|_| self.goal(Request::Apply(None)));
+        let wanted = self.hosts_file.wanted.as_ref().map(|_| self.goal(Request::Apply(None)));
         wanted
             .and_then(Result::ok)
             .is_none_or(|goal| goal.layout().writers() == self.current.writers())
@@ -127,14 +134,14 @@ impl Situation<'_> {
     }
 
     fn own_file(&self) -> Option<&Configuration> {
-        match &self.plane.wanted {
+        match &self.hosts_file.wanted {
             Some(Wanted::Custom(file)) => Some(file),
             _ => None,
         }
     }
 
     fn unfinished(&self) -> Option<&Goal> {
-        self.last.and_then(|(goal, reached)| (!reached).then_some(goal))
+        self.last.and_then(|(goal, state)| (state == GoalState::Unfinished).then_some(goal))
     }
 
     fn as_it_is(&self) -> Result<Goal> {
@@ -148,7 +155,8 @@ impl Situation<'_> {
     fn enable(&self, selectors: &[Selector], cipher: Option<Cipher>) -> Result<Goal> {
         let base = self.as_it_is()?;
         let writers = base.layout().writers();
-        let usual = if self.plane.kubeone.is_some() { Cipher::AesCbc } else { Cipher::Secretbox };
+        let usual =
+            if self.hosts_file.kubeone.is_some() { Cipher::AesCbc } else { Cipher::Secretbox };
         let new = Key::generate(cipher.unwrap_or(usual))?;
         let classes = Layout::classes([&writers]).into_iter().chain(selectors.iter().cloned());
         let enabled = Layout::build(classes, |class| {
@@ -199,14 +207,14 @@ impl Situation<'_> {
 
     /// KubeOne's upgrades rebuild flags and mounts, and overwrite a custom file, from its manifest.
     fn check_kubeone(&self, goal: &Layout) -> Result<()> {
-        let Some(kubeone) = &self.plane.kubeone else { return Ok(()) };
+        let Some(kubeone) = &self.hosts_file.kubeone else { return Ok(()) };
         kubeone.require_enabled()?;
         let foreign = |key: &Key| match key {
             Key::Identity => false,
             Key::Local(key) => key.cipher != Cipher::AesCbc,
             Key::Kms(_) => true,
         };
-        match &self.plane.wanted {
+        match &self.hosts_file.wanted {
             Some(Wanted::Custom(file)) if Layout::from(file).writers() != goal.writers() => bail!(
                 "KubeOne would overwrite this change with the manifest's \
                  customEncryptionConfiguration; change that, and run `lanyard encryption apply`"
@@ -223,7 +231,7 @@ impl Situation<'_> {
 
 impl Goal {
     fn of(verb: Verb, layout: &Layout) -> Result<Self> {
-        let file = layout.compose().context(crate::plan::Refusal::Inexpressible)?;
+        let file = layout.compose().context(crate::plan::PlanError::Inexpressible)?;
         Ok(Self { verb, file })
     }
 

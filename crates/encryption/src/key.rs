@@ -26,7 +26,7 @@ pub struct LocalKey {
     pub cipher: Cipher,
     /// Its name, which is stored with each value.
     pub name: String,
-    /// The key itself.
+    /// The secret bytes.
     pub secret: Material,
 }
 
@@ -83,7 +83,7 @@ pub enum Label {
 }
 
 impl Key {
-    /// A new random key, named for the day and by chance.
+    /// A new random key, whose name is the date and a random suffix.
     pub fn generate(cipher: Cipher) -> anyhow::Result<Self> {
         let (mut secret, mut suffix) = (Zeroizing::new(vec![0; 32]), [0; 4]);
         let random = SystemRandom::new();
@@ -140,7 +140,7 @@ impl Label {
 }
 
 impl Cipher {
-    /// Every cipher.
+    /// The choices for `--provider`.
     pub const ALL: [Self; 3] = [Self::Secretbox, Self::AesCbc, Self::AesGcm];
 
     /// The provider's name in a file and in a stored value.

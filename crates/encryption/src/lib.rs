@@ -4,14 +4,15 @@
 //! observes again. Nothing else says where a run is, so resuming after a crash is the usual path.
 //!
 //! ```text
-//! hosts' files (site) --+
-//! API servers, etcd ----+-> cluster -> plan -> run -> hosts' files, objects
-//! what was asked (goal) -----------------^
+//! hosts' files (control_plane) --+
+//! API servers, etcd -------------+-> cluster -> plan -> run -> hosts' files, objects
+//! what was asked (goal) --------------------------^
 //! ```
 
 mod cluster;
 pub mod commands;
 mod console;
+mod control_plane;
 pub mod etcd;
 pub mod file;
 #[cfg(test)]
@@ -28,12 +29,11 @@ pub mod resource;
 mod rewrite;
 mod run;
 pub mod shell;
-mod site;
 mod stored;
 
 pub use cluster::Cluster;
 pub use console::Console;
+pub use control_plane::ControlPlaneHosts;
 pub use goal::{Request, Verb};
 pub use owner::Owner;
 pub use run::Options;
-pub use site::Site;

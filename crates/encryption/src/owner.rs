@@ -24,7 +24,7 @@ pub enum Owner {
 
 /// The owners that were found, each with the first sign of it.
 #[derive(Debug, Default)]
-pub struct Signs(BTreeMap<Owner, String>);
+pub struct OwnerSigns(BTreeMap<Owner, String>);
 
 /// The labels and annotations that these tools put on their Nodes.
 const NODE_MARKS: [(&str, Owner); 4] = [
@@ -35,7 +35,7 @@ const NODE_MARKS: [(&str, Owner); 4] = [
 ];
 
 impl Owner {
-    /// Every owner.
+    /// The choices for `--override-owner`.
     pub const ALL: [Self; 6] =
         [Self::ClusterApi, Self::K3s, Self::Kops, Self::KubeOne, Self::Kubespray, Self::Rke2];
 
@@ -114,7 +114,7 @@ impl fmt::Display for Owner {
     }
 }
 
-impl Signs {
+impl OwnerSigns {
     /// Looks at the path of a file that the API server on `host` uses.
     pub fn add_path(&mut self, host: &str, path: &Path) {
         if let Some(owner) = Owner::of_path(path) {
@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn each_owner_must_be_overridden_by_name() {
-        let mut signs = Signs::default();
+        let mut signs = OwnerSigns::default();
         signs.add_node(&ObjectMeta::default());
         assert!(signs.require_none_but(&[]).is_ok());
         let marks = ["cluster.x-k8s.io/machine", "rke2.io/node-args"];

@@ -58,7 +58,7 @@ pub enum Phase {
 
 /// Why there is no safe plan.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum PlanError {
     /// Stored values need a key that no server has.
     #[error(
         "{count} of the {resource} in etcd are under {label}, which no API server has; do not \
@@ -120,10 +120,10 @@ impl Server {
 impl Observed {
     /// The steps after which everything is stored under the writers of `goal`. No reader is
     /// dropped; none is left when that is proven.
-    pub fn converge(&self, goal: &Layout) -> Result<Vec<Step>, Refusal> {
+    pub fn converge(&self, goal: &Layout) -> Result<Vec<Step>, PlanError> {
         self.check()?;
         if let Some(label) = self.views().find_map(|view| goal.clashes(view).pop_first()) {
-            return Err(Refusal::NameReused(label));
+            return Err(PlanError::NameReused(label));
         }
         let switched = goal.reading_all_of(self.views());
         let switches = self.views().any(|view| view.writers() != goal.writers());
@@ -146,15 +146,15 @@ impl Observed {
     /// The step, if one is needed, that drops every reader but those of `keep`.
     ///
     /// It is safe for current values. Older revisions must be compacted before it is taken.
-    pub fn narrow(&self, keep: Option<&Layout>) -> Result<Vec<Step>, Refusal> {
+    pub fn narrow(&self, keep: Option<&Layout>) -> Result<Vec<Step>, PlanError> {
         self.check()?;
         let current = self.prevailing();
         if self.views().any(|view| view.writers() != current.writers()) {
-            return Err(Refusal::WritersDiffer);
+            return Err(PlanError::WritersDiffer);
         }
         if let Some((resource, count)) = self.census.stale(&current, &self.remote_keys).pop_first()
         {
-            return Err(Refusal::Stale { resource, count });
+            return Err(PlanError::Stale { resource, count });
         }
         let narrowed =
             Layout::build(Layout::classes([&current].into_iter().chain(keep)), |class| {
@@ -187,18 +187,18 @@ impl Observed {
         writers.reading_all_of(self.views())
     }
 
-    /// Sees that the servers' keys, taken together, read everything and in one way only.
-    pub fn check(&self) -> Result<(), Refusal> {
+    /// Checks that the servers' keys, taken together, read everything and in one way only.
+    pub fn check(&self) -> Result<(), PlanError> {
         let clash = self
             .views()
             .find_map(|one| self.views().find_map(|other| one.clashes(other).pop_first()));
         if let Some(label) = clash {
-            return Err(Refusal::HostsClash(label));
+            return Err(PlanError::HostsClash(label));
         }
         for (resource, form, tally) in self.census.tallies() {
             if !self.views().any(|view| view.ring_of(resource).reads(&form.label)) {
                 let (resource, label) = (resource.clone(), form.label.clone());
-                return Err(Refusal::KeyLost { resource, label, count: tally.count });
+                return Err(PlanError::KeyLost { resource, label, count: tally.count });
             }
         }
         Ok(())
@@ -220,7 +220,7 @@ impl Observed {
     }
 }
 
-fn expressible(steps: Vec<Step>) -> Result<Vec<Step>, Refusal> {
+fn expressible(steps: Vec<Step>) -> Result<Vec<Step>, PlanError> {
     let lacks_file = |step: &Step| matches!(step, Step::Load(_, it) if it.compose().is_none());
-    if steps.iter().any(lacks_file) { Err(Refusal::Inexpressible) } else { Ok(steps) }
+    if steps.iter().any(lacks_file) { Err(PlanError::Inexpressible) } else { Ok(steps) }
 }

@@ -7,7 +7,7 @@ use std::fmt;
 pub struct Resource {
     /// The API group; the core group is the empty string.
     pub group: String,
-    /// The plural name.
+    /// The name in URLs, such as `secrets`.
     pub plural: String,
 }
 

@@ -10,40 +10,33 @@ mod route;
 use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
+use lanyard_runtime::command::Mode;
 use lanyard_runtime::{ApiError, Fault, Key, Kube};
 use serde_json::Value;
 
 use self::difference::Difference;
-use self::route::Route;
-use crate::cluster::{Failures, Object, Survey, retrying};
+use self::route::RewriteRoute;
+use crate::cluster::{ClusterState, Object, ObjectErrors, retrying};
 use crate::console;
 use crate::layout::Layout;
 use crate::resource::{Resource, Selector};
 use crate::stored::Form;
 
-/// Whether anything is stored.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pass {
-    /// Only find the objects that could not be rewritten.
-    DryRun,
-    Write,
-}
-
 /// The rewriting of one resource.
 struct Rewriter<'a> {
     resource: &'a Resource,
-    route: Route,
+    route: RewriteRoute,
     /// Whether the user accepts changes to its objects.
     may_change: bool,
-    pass: Pass,
+    mode: Mode,
 }
 
-impl Survey<'_> {
+impl ClusterState<'_> {
     /// Refuses a layout under which a resource is stale, and cannot be rewritten as it is stored.
     pub async fn require_rewritable(&self, layout: &Layout) -> Result<()> {
         let objects = self.objects()?;
         for resource in self.observed.census.stale(layout, &self.observed.remote_keys).keys() {
-            Route::find(&objects, resource).await?;
+            RewriteRoute::find(&objects, resource).await?;
         }
         Ok(())
     }
@@ -54,35 +47,35 @@ impl Survey<'_> {
         &self,
         layout: &Layout,
         may_change: &[Selector],
-        pass: Pass,
+        mode: Mode,
     ) -> Result<()> {
         let (objects, remote_keys) = (self.objects()?, &self.observed.remote_keys);
         let stale = self.observed.census.stale(layout, remote_keys);
-        let title = if pass == Pass::Write { "Rewriting" } else { "Checking" };
+        let title = if mode == Mode::Apply { "Rewriting" } else { "Checking" };
         let bar = console::bar(title, stale.values().sum());
-        let mut failures = Failures::default();
+        let mut failures = ObjectErrors::default();
         for resource in stale.keys() {
-            let Some(route) = Route::find(&objects, resource).await? else {
+            let Some(route) = RewriteRoute::find(&objects, resource).await? else {
                 failures.0.push(format!("cannot reach {resource}: no version of it is served"));
                 continue;
             };
             let may_change = may_change.iter().any(|it| it.includes(resource));
-            let rewriter = Rewriter { resource, route, may_change, pass };
+            let rewriter = Rewriter { resource, route, may_change, mode };
             let writer = layout.ring_of(resource).writer();
             // A dry run has loaded no file, so a server may still lack the key of a value.
             let is_readable = |form: &Form| {
                 let mut loaded = self.observed.servers.iter().flat_map(|it| &it.loaded);
-                pass == Pass::Write || loaded.all(|it| it.ring_of(resource).reads(&form.label))
+                mode == Mode::Apply || loaded.all(|it| it.ring_of(resource).reads(&form.label))
             };
             let is_stale = |form: &Form| !form.is_under(writer, remote_keys) && is_readable(form);
             let rewrite = async |kube: &Kube, object: &Object| rewriter.rewrite(kube, object).await;
-            // What a pass does not reach, the next survey finds.
+            // Objects that are not reached now are found when the cluster is observed again.
             objects.for_each(resource, is_stale, rewrite, &bar, &mut failures).await?;
         }
         if failures.0.is_empty() {
             return Ok(());
         }
-        let verb = if pass == Pass::Write { "are still" } else { "would stay" };
+        let verb = if mode == Mode::Apply { "are still" } else { "would stay" };
         bail!(
             "some objects {verb} under their old key, which is kept; let these be updated as they \
              are, or delete them, and run this again:\n  {}",
@@ -116,19 +109,19 @@ impl Rewriter<'_> {
         // Every request names this version, so what is stored is what was compared.
         let version = object.stored.modified.to_string();
         let attempt = async {
-            if self.pass == Pass::DryRun || self.route.can_change && !self.may_change {
+            if self.mode == Mode::DryRun || self.route.can_change && !self.may_change {
                 let difference = self.preview(kube, object, &version).await?;
                 if !difference.is_empty() && !self.may_change {
                     return Ok(difference);
                 }
             }
-            if self.pass == Pass::Write {
+            if self.mode == Mode::Apply {
                 kube.rewrite(&self.route.api, &object.key, &version).await?;
             }
             Ok(Difference::default())
         };
         match attempt.await {
-            // Somebody else has stored it since, and the next survey shows under which key.
+            // Somebody else has stored it since, and the next census shows under which key.
             Err(ApiError { fault: Fault::Conflict(_), .. }) => Ok(Difference::default()),
             outcome => outcome,
         }
@@ -140,7 +133,7 @@ impl Rewriter<'_> {
         object: &Object,
         version: &str,
     ) -> Result<Difference, ApiError> {
-        let Route { api, older, .. } = &self.route;
+        let RewriteRoute { api, older, .. } = &self.route;
         // The dry run comes last: it fails if the object has changed since any of the reads.
         let Some(served) = kube.get_as::<Value>(api, &object.key).await? else {
             return Ok(Difference::default());

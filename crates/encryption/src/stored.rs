@@ -32,7 +32,7 @@ pub type RemoteKeys = BTreeMap<Label, RemoteKey>;
 /// The values in etcd at one revision.
 #[derive(Clone, Debug, Default)]
 pub struct Census {
-    /// That revision.
+    /// The revision at which every value was counted.
     pub revision: i64,
     /// The values of each resource.
     pub resources: BTreeMap<Resource, BTreeMap<Form, Tally>>,
@@ -54,7 +54,7 @@ pub struct Stray {
 pub struct Tally {
     /// How many there are.
     pub count: u64,
-    /// One of them.
+    /// One of these objects, for a test read.
     pub sample: lanyard_runtime::Key,
 }
 

@@ -1,27 +1,27 @@
 //! `lanyard encryption`: arguments and output for [`lanyard_encryption::commands`].
 
-mod report;
 mod terminal;
 
-use std::fs::{self, OpenOptions};
+use std::fmt::Display;
+use std::fs;
 use std::io::{IsTerminal, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lanyard_encryption::commands::{self, Backup, Compaction, Status, Verdict};
+use lanyard_encryption::commands::{self, Backup, Compaction, Status, Verification};
 use lanyard_encryption::file::Configuration;
 use lanyard_encryption::hosts::ControlPlane;
 use lanyard_encryption::key::Cipher;
 use lanyard_encryption::resource::Selector;
-use lanyard_encryption::{Cluster, Options, Owner, Request, Site};
+use lanyard_encryption::{Cluster, ControlPlaneHosts, Options, Owner, Request};
 use secrecy::zeroize::Zeroizing;
+use serde::Serialize;
 
 use self::terminal::Terminal;
 use crate::args::{KubeArgs, UsageError};
-use crate::output::Format;
+use crate::output::{self, Format};
 
 /// The arguments of `lanyard encryption`.
 #[derive(clap::Args)]
@@ -137,6 +137,15 @@ struct RunArgs {
     owners: OwnerArgs,
 }
 
+impl ReportArgs {
+    fn print(&self, report: &(impl Display + Serialize)) -> Result<()> {
+        Ok(output::line(match self.output {
+            Format::Json => serde_json::to_string_pretty(report)?,
+            Format::Table => report.to_string(),
+        })?)
+    }
+}
+
 impl RunArgs {
     fn options(&self) -> Options {
         Options {
@@ -150,11 +159,11 @@ impl RunArgs {
 
 /// Runs one subcommand.
 pub async fn execute(args: EncryptionArgs) -> Result<()> {
-    let plane =
+    let hosts_file =
         args.hosts.as_deref().map_or(Ok(ControlPlane::this_machine()), ControlPlane::read)?;
-    let cluster = async |plane| {
+    let cluster = async |hosts_file| {
         let config = args.kube.config().await?;
-        Cluster::new(Site::open(plane).await, &config).await
+        Cluster::new(ControlPlaneHosts::open(hosts_file).await, &config).await
     };
     let (request, ChangeArgs { run, allow_changes }) = match args.command {
         Command::Enable { provider, resources, change } => {
@@ -167,10 +176,14 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
             (Request::Apply(file.transpose()?), change)
         }
         Command::Status(how) => {
-            return report::status(&Status::of(&cluster(plane).await?).await?, how.output);
+            let status = Status::of(&cluster(hosts_file).await?).await?;
+            how.print(&status)?;
+            return status.require_healthy();
         }
         Command::Verify(how) => {
-            return report::verdict(&Verdict::of(&cluster(plane).await?).await?, how.output);
+            let verification = Verification::of(&cluster(hosts_file).await?).await?;
+            how.print(&verification)?;
+            return verification.require_verified();
         }
         Command::Prune { compact, wait, run } => {
             let compaction = match (compact, wait) {
@@ -178,61 +191,63 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
                 (_, true) => Compaction::Wait,
                 _ => Compaction::Require,
             };
-            Site::require_changeable(&plane)?;
-            let cluster = cluster(plane).await?;
+            ControlPlaneHosts::require_changeable(&hosts_file)?;
+            let cluster = cluster(hosts_file).await?;
             return commands::prune(&cluster, compaction, &run.terminal, &run.options()).await;
         }
-        Command::Export { dry_run: true, .. } => return plan_export(plane).await,
-        Command::Export { file, .. } => return export(plane, file).await,
+        Command::Export { dry_run: true, .. } => return plan_export(hosts_file).await,
+        Command::Export { file, .. } => return export(hosts_file, file).await,
         Command::RestoreKeys { file, terminal, owners } => {
             let given =
                 file.map(|path| read(&path, Backup::parse)).transpose()?.unwrap_or_default();
             // This is for emergencies, so it goes without a kubeconfig if need be.
-            let (site, identity) = (Site::open(plane).await, args.kube.config().await.ok());
+            let (control_plane, identity) =
+                (ControlPlaneHosts::open(hosts_file).await, args.kube.config().await.ok());
             let overridden = &owners.override_owner;
-            return commands::restore(&site, identity.as_ref(), given, &terminal, overridden).await;
+            return commands::restore(
+                &control_plane,
+                identity.as_ref(),
+                given,
+                &terminal,
+                overridden,
+            )
+            .await;
         }
     };
-    Site::require_changeable(&plane)?;
+    ControlPlaneHosts::require_changeable(&hosts_file)?;
     let options = Options { may_change: allow_changes, ..run.options() };
-    commands::change(&cluster(plane).await?, request, &run.terminal, &options).await
+    commands::change(&cluster(hosts_file).await?, request, &run.terminal, &options).await
 }
 
-async fn plan_export(plane: ControlPlane) -> Result<()> {
-    let (backup, lacking) = Backup::take(&Site::open(plane).await).await?;
-    crate::output::line(format!("Files that the export would hold: {}.", backup.file_count()))?;
-    backup.notes().try_for_each(crate::output::line)?;
+async fn plan_export(hosts_file: ControlPlane) -> Result<()> {
+    let (backup, lacking) = Backup::take(&ControlPlaneHosts::open(hosts_file).await).await?;
+    output::line(format!("Files that the export would hold: {}.", backup.file_count()))?;
+    backup.notes().try_for_each(output::line)?;
     ensure!(lacking.is_empty(), "the export would lack {}", lacking.join("; and "));
     Ok(())
 }
 
-async fn export(plane: ControlPlane, file: Option<PathBuf>) -> Result<()> {
+async fn export(hosts_file: ControlPlane, file: Option<PathBuf>) -> Result<()> {
     let file = file.filter(|path| path != Path::new("-"));
     ensure!(
         file.is_some() || !std::io::stdout().is_terminal(),
         UsageError("keys are not shown on a terminal; name a file, or use a pipe".to_owned())
     );
-    let (backup, lacking) = Backup::take(&Site::open(plane).await).await?;
-    let text = backup.text()?;
+    let (backup, lacking) = Backup::take(&ControlPlaneHosts::open(hosts_file).await).await?;
     match file {
-        Some(path) => write_new(&path, &text)?,
-        None => std::io::stdout().write_all(text.as_bytes())?,
+        Some(path) => {
+            backup.write_new(&path)?;
+            output::line(format!(
+                "Wrote {}. It holds the keys in clear: keep it outside the cluster, and apart from \
+                 etcd's snapshots.",
+                path.display()
+            ))?;
+        }
+        None => std::io::stdout().write_all(backup.text()?.as_bytes())?,
     }
     backup.notes().try_for_each(|note| writeln!(std::io::stderr(), "{note}"))?;
     ensure!(lacking.is_empty(), "the export is written, but lacks {}", lacking.join("; and "));
     Ok(())
-}
-
-fn write_new(path: &Path, text: &str) -> Result<()> {
-    // An older export may hold keys that the hosts no longer have.
-    let written = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
-    let written = written.and_then(|mut it| it.write_all(text.as_bytes()).and(it.sync_all()));
-    written.with_context(|| format!("cannot write the new file {}", path.display()))?;
-    Ok(crate::output::line(format!(
-        "Wrote {}. It holds the keys in clear: keep it outside the cluster, and apart from etcd's \
-         snapshots.",
-        path.display()
-    ))?)
 }
 
 fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {

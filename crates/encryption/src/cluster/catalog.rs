@@ -34,6 +34,13 @@ pub struct Catalog {
     folders: BTreeMap<String, Resource>,
 }
 
+/// Who defines a resource.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum DefinedBy {
+    ApiServer,
+    CustomResourceDefinition,
+}
+
 impl Catalog {
     pub async fn discover(kube: &Kube) -> Result<Self> {
         let mut services = kube.list::<APIService>(None, "").await?;
@@ -51,13 +58,18 @@ impl Catalog {
                 Err(ApiError { fault: Fault::NotServed, .. }) => APIResourceList::default(),
                 other => other?,
             };
-            let built_in = service.labels().get(ORIGIN_LABEL).is_some_and(|it| it == "onstart");
-            anyhow::Ok((group, version, built_in, list.resources))
+            let is_built_in = service.labels().get(ORIGIN_LABEL).is_some_and(|it| it == "onstart");
+            let defined_by = if is_built_in {
+                DefinedBy::ApiServer
+            } else {
+                DefinedBy::CustomResourceDefinition
+            };
+            anyhow::Ok((group, version, defined_by, list.resources))
         });
         let mut catalog = Self::default();
         // No APIService announces the group of APIServices.
-        catalog.add(ApiResource::erase::<APIService>(&()), true);
-        for (group, version, built_in, resources) in
+        catalog.add(ApiResource::erase::<APIService>(&()), DefinedBy::ApiServer);
+        for (group, version, defined_by, resources) in
             listed.buffered(4).try_collect::<Vec<_>>().await?
         {
             let stored = |name: &str, verbs: &[String]| {
@@ -65,15 +77,15 @@ impl Catalog {
             };
             for resource in resources.iter().filter(|it| stored(&it.name, &it.verbs)) {
                 let kind = GroupVersionKind::gvk(&group, &version, &resource.kind);
-                catalog.add(ApiResource::from_gvk_with_plural(&kind, &resource.name), built_in);
+                catalog.add(ApiResource::from_gvk_with_plural(&kind, &resource.name), defined_by);
             }
         }
         Ok(catalog)
     }
 
-    fn add(&mut self, api: ApiResource, built_in: bool) {
+    fn add(&mut self, api: ApiResource, defined_by: DefinedBy) {
         let resource = Resource::new(&api.group, &api.plural);
-        if built_in {
+        if defined_by == DefinedBy::ApiServer {
             let irregular = IRREGULAR.iter().find(|(plural, _)| *plural == api.plural);
             let folder = irregular.map_or(api.plural.as_str(), |(_, folder)| folder);
             self.folders.entry(folder.to_owned()).or_insert(resource.clone());
@@ -134,16 +146,16 @@ mod tests {
     #[test]
     fn a_path_names_its_object() {
         let mut catalog = Catalog::default();
-        for (group, plural, built_in) in [
-            ("", "events", true),
-            ("", "nodes", true),
-            ("", "services", true),
-            ("events.k8s.io", "events", true),
-            ("example.com", "roles", false),
-            ("rbac.authorization.k8s.io", "roles", true),
+        for (group, plural, defined_by) in [
+            ("", "events", DefinedBy::ApiServer),
+            ("", "nodes", DefinedBy::ApiServer),
+            ("", "services", DefinedBy::ApiServer),
+            ("events.k8s.io", "events", DefinedBy::ApiServer),
+            ("example.com", "roles", DefinedBy::CustomResourceDefinition),
+            ("rbac.authorization.k8s.io", "roles", DefinedBy::ApiServer),
         ] {
             let kind = GroupVersionKind::gvk(group, "v1", "Any");
-            catalog.add(ApiResource::from_gvk_with_plural(&kind, plural), built_in);
+            catalog.add(ApiResource::from_gvk_with_plural(&kind, plural), defined_by);
         }
         for (path, expected) in [
             ("events/a/b", Some("events a/b")),

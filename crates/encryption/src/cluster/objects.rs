@@ -6,17 +6,18 @@
 use std::collections::BTreeSet;
 use std::pin::pin;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures::{TryStreamExt, future};
 use indicatif::ProgressBar;
 use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::{ApiError, Fault, Key, Kube};
 
-use super::store::Object;
-use super::{Catalog, Member, Servers, Store, Survey, running};
+use super::catalog::Catalog;
+use super::member::Member;
+use super::servers::Servers;
+use super::storage::{EtcdStorage, Object};
 use crate::etcd::EtcdError;
 use crate::key::Label;
-use crate::layout::Layout;
 use crate::resource::Resource;
 use crate::stored::{Census, Form};
 
@@ -25,26 +26,30 @@ const MOST_FAILURES: usize = 50;
 
 /// The objects of a cluster: where they are stored, and who serves them.
 pub struct Objects<'a> {
-    pub(super) store: &'a Store,
+    pub(super) storage: &'a EtcdStorage,
     pub catalog: &'a Catalog,
     pub servers: Servers<'a>,
     /// The keys that the servers have.
     known: BTreeSet<Label>,
 }
 
-/// What went wrong, one line for each object. A pass ends when there are too many.
+/// What went wrong, one line for each object. The work stops when there are too many.
 #[derive(Default)]
-pub struct Failures(pub Vec<String>);
+pub struct ObjectErrors(pub Vec<String>);
 
 impl<'a> Objects<'a> {
-    pub fn new(store: &'a Store, catalog: &'a Catalog, members: &[Member<'a>]) -> Result<Self> {
-        let known = members.iter().flat_map(|member| member.seen.labels()).collect();
-        Ok(Self { store, catalog, servers: Servers::of(members)?, known })
+    pub fn new(
+        storage: &'a EtcdStorage,
+        catalog: &'a Catalog,
+        members: &[Member<'a>],
+    ) -> Result<Self> {
+        let known = members.iter().flat_map(|member| member.host_state.labels()).collect();
+        Ok(Self { storage, catalog, servers: Servers::of(members)?, known })
     }
 
     /// Counts every value, at one revision.
     pub async fn census(&self) -> Result<Census> {
-        self.store.census(self.catalog, &self.known).await
+        self.storage.census(self.catalog, &self.known).await
     }
 
     /// Does `action` for the objects of `resource` that are `wanted`, through each server in turn.
@@ -55,10 +60,10 @@ impl<'a> Objects<'a> {
         wanted: impl Fn(&Form) -> bool,
         action: impl AsyncFn(&Kube, &Object) -> Result<(), String>,
         bar: &ProgressBar,
-        failures: &mut Failures,
+        failures: &mut ObjectErrors,
     ) -> Result<bool> {
         let mut servers = self.servers.iter().cycle();
-        let objects = self.store.objects(self.catalog, &self.known, resource);
+        let objects = self.storage.objects(self.catalog, &self.known, resource);
         let objects = objects.try_filter_map(|object| {
             future::ok(wanted(&object.form).then(|| servers.next().zip(Some(object))).flatten())
         });
@@ -92,7 +97,7 @@ pub async fn read(
     retrying(async || kube.reread(api, object).await).await.map_err(|error| error.to_string())
 }
 
-/// Repeats `call` for as long as its failure may pass.
+/// Repeats `call` a few times while its error may be transient.
 pub async fn retrying<T>(call: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, ApiError> {
     let mut failures = 0;
     loop {
@@ -107,40 +112,5 @@ pub async fn retrying<T>(call: impl AsyncFn() -> Result<T, ApiError>) -> Result<
             return outcome;
         }
         tokio::time::sleep(Backoff::API.after(failures)).await;
-    }
-}
-
-impl Survey<'_> {
-    pub fn objects(&self) -> Result<Objects<'_>> {
-        Objects::new(self.store, &self.catalog, &self.members)
-    }
-
-    /// Refuses a layout with keys for a resource that another etcd keeps.
-    pub async fn require_sight_of(&self, layout: &Layout) -> Result<()> {
-        self.objects()?.require_sight_of(layout, &self.observed.census).await
-    }
-
-    /// Has each server read one value under each key that it claims to have. A key with the right
-    /// name and the wrong secret shows in no other way.
-    pub async fn require_samples_read(&self) -> Result<()> {
-        let encrypted = self.observed.census.tallies().filter(|(resource, form, _)| {
-            form.label != Label::Identity && self.catalog.api(resource).is_some()
-        });
-        for (resource, form, tally) in encrypted {
-            for (member, kube) in running(&self.members) {
-                let loaded = member.seen.known.as_ref();
-                if loaded.is_some_and(|it| it.ring_of(resource).reads(&form.label))
-                    && let Err(why) = read(kube, &self.catalog, resource, &tally.sample).await
-                {
-                    bail!(
-                        "the API server of {} has {} but {why}; do not restart it, and see that \
-                         the key, or its KMS plugin, is the one that wrote the value",
-                        member.host.name,
-                        form.label
-                    );
-                }
-            }
-        }
-        Ok(())
     }
 }

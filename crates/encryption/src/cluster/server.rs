@@ -6,10 +6,10 @@ use kube::Config;
 use kube::core::PartialObjectMeta;
 use lanyard_runtime::{ApiError, Fault, Kube};
 
-use super::{Member, Report, running};
-use crate::owner::Signs;
+use super::metrics::ServerMetrics;
+use crate::control_plane::Host;
+use crate::owner::OwnerSigns;
 use crate::shell::Tunnel;
-use crate::site::Host;
 
 /// A client for one host's API server.
 pub struct ApiServer {
@@ -17,18 +17,12 @@ pub struct ApiServer {
     tunnel: Option<Tunnel>,
 }
 
-/// The API servers that answered. There is at least one.
-pub struct Servers<'a> {
-    first: &'a Kube,
-    others: Vec<&'a Kube>,
-}
-
-/// What came of asking a server.
+/// The result of asking a server for its metrics.
 #[derive(Clone, Debug)]
-pub enum Answer {
-    Report(Report),
+pub enum Scrape {
+    Metrics(ServerMetrics),
     /// It is down, or cannot be reached, for this reason.
-    Silence(String),
+    NoAnswer(String),
 }
 
 impl ApiServer {
@@ -57,14 +51,14 @@ impl ApiServer {
         Ok(Some(Self { kube: Kube::new(config)?, tunnel }))
     }
 
-    /// Scrapes the server. A refusal is an error; only no answer at all is silence.
-    pub async fn ask(&self) -> Result<Answer> {
+    /// Reads the server's metrics. A server that refuses is an error, and one that is down is not.
+    pub async fn scrape(&self) -> Result<Scrape> {
         match self.kube.get_bytes("/metrics").await {
-            Ok(text) => Report::parse(&String::from_utf8_lossy(&text))
-                .map(Answer::Report)
+            Ok(text) => ServerMetrics::parse(&String::from_utf8_lossy(&text))
+                .map(Scrape::Metrics)
                 .context("its /metrics are not those of an API server"),
             Err(ApiError { fault: Fault::Unreachable(why), .. }) => {
-                Ok(Answer::Silence(self.tunnel.as_ref().and_then(Tunnel::refusal).unwrap_or(why)))
+                Ok(Scrape::NoAnswer(self.tunnel.as_ref().and_then(Tunnel::refusal).unwrap_or(why)))
             }
             Err(error) => Err(anyhow!("{error}; use a cluster administrator's kubeconfig")),
         }
@@ -83,44 +77,18 @@ impl ApiServer {
     }
 }
 
-impl<'a> Servers<'a> {
-    pub fn of(members: &[Member<'a>]) -> Result<Self> {
-        let mut clients = running(members).map(|(_, kube)| kube);
-        let first = clients.next().context("no API server answers")?;
-        Ok(Self { first, others: clients.collect() })
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &'a Kube> + Clone {
-        std::iter::once(self.first).chain(self.others.iter().copied())
-    }
-
-    /// The first answer to `call`. A server whose file is out of date cannot read everything.
-    pub async fn any<T>(
-        &self,
-        call: impl AsyncFn(&Kube) -> Result<T, ApiError>,
-    ) -> Result<T, ApiError> {
-        let mut outcome = call(self.first).await;
-        for kube in &self.others {
-            if outcome.is_err() {
-                outcome = call(kube).await;
-            }
-        }
-        outcome
-    }
-}
-
-impl Answer {
-    pub fn report(&self) -> Option<&Report> {
+impl Scrape {
+    pub fn metrics(&self) -> Option<&ServerMetrics> {
         match self {
-            Self::Report(report) => Some(report),
-            Self::Silence(_) => None,
+            Self::Metrics(metrics) => Some(metrics),
+            Self::NoAnswer(_) => None,
         }
     }
 }
 
 /// What the cluster's Nodes say about who built it.
-pub async fn signs_of_owners(kube: &Kube) -> Result<Signs, ApiError> {
-    let mut signs = Signs::default();
+pub async fn signs_of_owners(kube: &Kube) -> Result<OwnerSigns, ApiError> {
+    let mut signs = OwnerSigns::default();
     for node in kube.list::<PartialObjectMeta<Node>>(None, "").await? {
         signs.add_node(&node.metadata);
     }

@@ -1,13 +1,18 @@
 //! `export`, and the file that it writes. It needs no API server and no etcd.
 
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lanyard_document::Document;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use crate::control_plane::{Archive, ControlPlaneHosts};
 use crate::file::Configuration;
-use crate::site::{Archive, Site};
 
 const API_VERSION: &str = "lanyard.dev/v1alpha1";
 const KIND: &str = "EncryptionKeys";
@@ -42,15 +47,16 @@ enum Verbatim<Text> {
 impl Backup {
     /// The files and archives of the hosts, and what could not be had. A backup is most needed when
     /// something is broken, so that does not stop it.
-    pub async fn take(site: &Site) -> Result<(Self, Vec<String>)> {
-        let away = site.unreachable.iter().map(|(name, why)| format!("all of {name}: {why:#}"));
-        let mut backup = Self { current: None, archive: site.archive().await? };
-        for file in site.disks().await?.into_iter().filter_map(|disk| disk.config) {
+    pub async fn take(control_plane: &ControlPlaneHosts) -> Result<(Self, Vec<String>)> {
+        let away =
+            control_plane.unreachable.iter().map(|(name, why)| format!("all of {name}: {why:#}"));
+        let mut backup = Self { current: None, archive: control_plane.archive().await? };
+        for file in control_plane.disks().await?.into_iter().filter_map(|disk| disk.config) {
             backup.archive.add_bytes(&file.bytes);
             backup.current = backup.current.or(file.parsed.ok());
         }
         if backup.file_count() == 0 {
-            site.require_all()?;
+            control_plane.require_all()?;
         }
         ensure!(backup.file_count() > 0, "the hosts have no EncryptionConfiguration");
         Ok((backup, away.collect()))
@@ -95,6 +101,16 @@ impl Backup {
         let (api_version, kind) = (API_VERSION.into(), KIND.into());
         let wire = Wire { api_version, kind, current, archived, unparsed };
         Ok(Zeroizing::new(serde_json::to_string_pretty(&wire)? + "\n"))
+    }
+
+    /// Writes [`text`](Self::text) to a file that only its owner can read. The file must not exist,
+    /// since an older export may hold keys that the hosts no longer have.
+    pub fn write_new(&self, path: &Path) -> Result<()> {
+        let text = self.text()?;
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+        let written =
+            file.and_then(|mut file| file.write_all(text.as_bytes()).and(file.sync_all()));
+        written.with_context(|| format!("cannot write the new file {}", path.display()))
     }
 
     /// How many files it holds.

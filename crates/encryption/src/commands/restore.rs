@@ -8,16 +8,16 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
 use kube::Config;
 
-use super::Backup;
-use crate::cluster::{ApiServer, Seen, signs_of_owners};
+use super::backup::Backup;
+use crate::cluster::{ApiServer, HostState, signs_of_owners};
 use crate::console::{Console, joined};
+use crate::control_plane::{ControlPlaneHosts, Disk, Hash, Host, Operation, Push, Stage};
 use crate::file::Configuration;
 use crate::goal::Verb;
 use crate::key::{Key, Label};
 use crate::layout::{Layout, Ring};
 use crate::owner::Owner;
-use crate::plan::Refusal;
-use crate::site::{Disk, Hash, Host, Operation, Push, Site, Stage};
+use crate::plan::PlanError;
 
 const NO_KEYS: &str =
     "the hosts have archived no keys; name a file from `lanyard encryption export`";
@@ -27,16 +27,16 @@ type Files = BTreeMap<Hash, Configuration>;
 /// Adds every key of the hosts' archives, and of `given`, to each host's file as a reader. No
 /// writer changes, no key is dropped, and no server that has keys is restarted.
 pub async fn restore(
-    site: &Site,
+    control_plane: &ControlPlaneHosts,
     identity: Option<&Config>,
     given: Backup,
     console: &dyn Console,
     overridden: &[Owner],
 ) -> Result<()> {
-    site.require_all()?;
-    require_known_paths(site).await?;
-    site.require_no_owner_but(overridden).await?;
-    let mut archive = site.archive().await?;
+    control_plane.require_all()?;
+    require_known_paths(control_plane).await?;
+    control_plane.require_no_owner_but(overridden).await?;
+    let mut archive = control_plane.archive().await?;
     archive.extend(given.archive);
     for (hash, file) in &archive.unparsed {
         console.say(&format!(
@@ -47,18 +47,18 @@ pub async fn restore(
         ));
     }
     ensure!(!archive.files.is_empty(), NO_KEYS);
-    let _locks = if console.is_dry_run() { None } else { Some(site.lock().await?) };
-    let seen = look(site, identity, overridden).await?;
-    let disks = Vec::from_iter(seen.iter().map(|it| &it.disk));
-    for (host, disk) in site.hosts.iter().zip(&disks) {
+    let _locks = if console.is_dry_run() { None } else { Some(control_plane.lock().await?) };
+    let host_states = observe_hosts(control_plane, identity, overridden).await?;
+    let disks = Vec::from_iter(host_states.iter().map(|it| &it.disk));
+    for (host, disk) in control_plane.hosts.iter().zip(&disks) {
         require_unaltered(host, disk, &archive.files)?;
     }
     disks.iter().filter_map(|disk| disk.configuration()).for_each(|file| archive.add(file));
     let files = &archive.files;
-    for (host, one) in site.hosts.iter().zip(&seen) {
-        unparsed::require_replaceable(one, &seen, files.values()).with_context(|| {
-            format!("{} on {} is not replaced", host.config_file.display(), host.name)
-        })?;
+    for (host, host_state) in control_plane.hosts.iter().zip(&host_states) {
+        unparsed::require_replaceable(host_state, &host_states, files.values()).with_context(
+            || format!("{} on {} is not replaced", host.config_file.display(), host.name),
+        )?;
     }
     let own: Vec<_> = disks.iter().map(|disk| in_force(disk, files)).collect();
     let usual = own.iter().flatten().next().cloned().or(given.current.as_ref().map(Layout::from));
@@ -68,7 +68,7 @@ pub async fn restore(
     )?;
 
     let (mut plan, mut changes) = (Vec::new(), Vec::new());
-    for ((host, disk), own) in site.hosts.iter().zip(&disks).zip(own) {
+    for ((host, disk), own) in control_plane.hosts.iter().zip(&disks).zip(own) {
         let base = own.unwrap_or(usual.clone());
         let (restored, left_out) = widened(host, disk, base.clone(), files).await?;
         for (label, why) in left_out {
@@ -97,8 +97,8 @@ pub async fn restore(
     if !console.propose(&plan)? {
         return Ok(());
     }
-    site.spread(&archive).await?;
-    keep_encrypting(site, &disks, &usual, given.current).await?;
+    control_plane.archive_everywhere(&archive).await?;
+    keep_encrypting(control_plane, &disks, &usual, given.current).await?;
     for (host, disk, layout) in &changes {
         put(host, disk, layout).await?;
     }
@@ -111,21 +111,27 @@ pub async fn restore(
 
 /// Each host's files, and what its API server says if that can be asked. Refuses a cluster whose
 /// Nodes show that another tool owns the keys.
-async fn look(site: &Site, identity: Option<&Config>, overridden: &[Owner]) -> Result<Vec<Seen>> {
-    let ask = async |host| {
+async fn observe_hosts(
+    control_plane: &ControlPlaneHosts,
+    identity: Option<&Config>,
+    overridden: &[Owner],
+) -> Result<Vec<HostState>> {
+    let scrape = async |host| {
         let api = ApiServer::of(host, identity?).await.ok()??;
-        let answer = api.ask().await.ok().filter(|answer| answer.report().is_some())?;
-        Some((answer, signs_of_owners(&api.kube).await.unwrap_or_default()))
+        let scrape = api.scrape().await.ok().filter(|scrape| scrape.metrics().is_some())?;
+        Some((scrape, signs_of_owners(&api.kube).await.unwrap_or_default()))
     };
-    let mut seen = Vec::new();
-    for (asked, disk) in
-        join_all(site.hosts.iter().map(ask)).await.into_iter().zip(site.disks().await?)
+    let mut host_states = Vec::new();
+    for (asked, disk) in join_all(control_plane.hosts.iter().map(scrape))
+        .await
+        .into_iter()
+        .zip(control_plane.disks().await?)
     {
-        let (answer, signs) = asked.unzip();
+        let (scrape, signs) = asked.unzip();
         signs.unwrap_or_default().require_none_but(overridden)?;
-        seen.push(Seen { disk, answer, known: None, uses_file: true });
+        host_states.push(HostState { disk, scrape, known: None, uses_file: true });
     }
-    Ok(seen)
+    Ok(host_states)
 }
 
 /// Refuses a file with a key that `files` know only with another secret.
@@ -148,35 +154,36 @@ fn require_unaltered(host: &Host, disk: &Disk, files: &Files) -> Result<()> {
 }
 
 /// A manifest is often moved aside for a restore, and then the file's path would be a guess.
-async fn require_known_paths(site: &Site) -> Result<()> {
+async fn require_known_paths(control_plane: &ControlPlaneHosts) -> Result<()> {
     let traces = |disk: &Disk| disk.config.is_some() || disk.push.is_some();
-    if site.plane.kubeone.is_some() || site.disks().await?.iter().any(traces) {
+    if control_plane.hosts_file.kubeone.is_some() || control_plane.disks().await?.iter().any(traces)
+    {
         return Ok(());
     }
-    site.require_any().await.context("put back any manifest that you have moved aside")
+    control_plane.require_any().await.context("put back any manifest that you have moved aside")
 }
 
 /// A rebuilt host writes in clear. With the earlier goal on record, `apply` goes back to that
 /// instead of decrypting what was restored.
 async fn keep_encrypting(
-    site: &Site,
+    control_plane: &ControlPlaneHosts,
     disks: &[&Disk],
     now: &Layout,
     exported: Option<Configuration>,
 ) -> Result<()> {
     let recorded = Operation::latest(disks.iter().filter_map(|disk| disk.operation.as_ref()));
-    let last = site.goal_of(recorded).await?.map(|goal| goal.file);
+    let last = control_plane.goal_of(recorded).await?.map(|goal| goal.file);
     let Some(goal) = last.or(exported) else { return Ok(()) };
     let clear = |layout: &Layout, class| *layout.ring(class).writer() == Key::Identity;
     let meant = Layout::from(&goal);
     if !Layout::classes([&meant, now]).iter().any(|it| clear(now, it) && !clear(&meant, it)) {
         return Ok(());
     }
-    site.record(&site.operation_after(recorded, Verb::Apply, &goal)).await
+    control_plane.record(&control_plane.operation_after(recorded, Verb::Apply, &goal)).await
 }
 
 async fn put(host: &Host, disk: &Disk, layout: &Layout) -> Result<()> {
-    let file = layout.compose().context(Refusal::Inexpressible)?;
+    let file = layout.compose().context(PlanError::Inexpressible)?;
     let bytes = file.text().as_bytes();
     let pod = disk.manifest.as_ref().filter(|_| disk.is_unconfigured());
     let pod = pod.map(|it| it.parsed.provide(&host.needs(layout))).transpose()?.flatten();

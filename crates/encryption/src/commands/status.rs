@@ -1,16 +1,16 @@
-//! `status`: what each host has, and what is amiss. It changes nothing, and stops at nothing.
+//! `status`: what each host has, and any drift. It changes nothing, and goes on past a broken host.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::wording::headline;
 use crate::cluster::{Cluster, Member, last_operation};
-use crate::goal::{Situation, Verb};
+use crate::goal::{GoalContext, Verb};
 use crate::layout::Layout;
 use crate::plan::{Phase, Step};
-use crate::run::Amendment;
+use crate::run::KubeadmConfigChange;
 
 /// The state of a control plane. Its fields are the keys of the JSON output.
 #[derive(Debug, Default, Serialize)]
@@ -20,7 +20,7 @@ pub struct Status {
     pub healthy: bool,
     /// The hosts that could be reached.
     pub hosts: Vec<HostStatus>,
-    /// What is amiss, each with its fix.
+    /// What is wrong, each with its fix.
     pub drift: Vec<String>,
     /// A command that has not come to its end.
     pub unfinished: Option<Unfinished>,
@@ -30,7 +30,7 @@ pub struct Status {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HostStatus {
-    /// Its name in the hosts file.
+    /// The host's name in the hosts file.
     pub name: String,
     /// Its EncryptionConfiguration, if its API server is set to use one.
     pub config_file: Option<PathBuf>,
@@ -51,7 +51,7 @@ pub struct HostStatus {
 /// The keys of one resource, or of a wildcard, by name.
 #[derive(Debug, Serialize)]
 pub struct RingStatus {
-    /// The resource.
+    /// As an EncryptionConfiguration spells it, such as `secrets`.
     pub resource: String,
     /// The key that writes.
     pub writer: String,
@@ -63,7 +63,7 @@ pub struct RingStatus {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Unfinished {
-    /// Its name.
+    /// The subcommand, such as `rotate`.
     pub command: Verb,
     /// What it would do next, if that can be told.
     pub next_step: Option<String>,
@@ -73,16 +73,18 @@ impl Status {
     /// Looks at every host, and at etcd.
     pub async fn of(cluster: &Cluster) -> Result<Self> {
         let mut status = Self::default();
-        for (name, error) in &cluster.site.unreachable {
+        for (name, error) in &cluster.control_plane.unreachable {
             status.drift.push(format!("{name}: it cannot be used: {error:#}"));
         }
         if status.drift.is_empty() {
-            cluster.site.require_any().await?;
+            cluster.control_plane.require_any().await?;
         }
         let members = cluster.members().await?;
         for member in &members {
             let host = HostStatus::of(member).await;
-            status.drift.extend(amiss(member, &host).map(|what| format!("{}: {what}", host.name)));
+            status
+                .drift
+                .extend(drift_of(member, &host).map(|what| format!("{}: {what}", host.name)));
             if !member.host.ledger().unmoved().await?.is_empty() {
                 status.drift.push(format!(
                     "{}: its archive of keys is in the folder that KubeOne empties; run `lanyard \
@@ -94,9 +96,9 @@ impl Status {
         }
         let command = last_operation(&members).and_then(|operation| operation.unfinished());
         status.unfinished = command.map(|command| Unfinished { command, next_step: None });
-        let clear = members.iter().all(|member| member.seen.server().is_ok());
+        let clear = members.iter().all(|member| member.host_state.server().is_ok());
         if clear
-            && cluster.site.unreachable.is_empty()
+            && cluster.control_plane.unreachable.is_empty()
             && let Err(error) = status.add_etcd(cluster, members).await
         {
             status.drift.push(format!("{error:#}"));
@@ -105,21 +107,27 @@ impl Status {
         Ok(status)
     }
 
+    /// Fails if there is drift, or a command has not finished.
+    pub fn require_healthy(&self) -> Result<()> {
+        ensure!(self.healthy, "the control plane has drifted, or a command has not finished");
+        Ok(())
+    }
+
     async fn add_etcd(&mut self, cluster: &Cluster, members: Vec<Member<'_>>) -> Result<()> {
         let mut note = |what: &str| {
             self.drift.push(format!("{what}; run `lanyard encryption apply`"));
         };
-        if Amendment::find(&members).await?.is_some() {
+        if KubeadmConfigChange::find(&members).await?.is_some() {
             note(
                 "kubeadm-config lacks encryption's flags or mounts, so an upgrade would drop them",
             );
         }
-        let survey = cluster.survey_of(members).await?;
-        let (observed, current) = (&survey.observed, survey.observed.prevailing());
+        let state = cluster.observe_with(members).await?;
+        let (observed, current) = (&state.observed, state.observed.prevailing());
         observed.check()?;
-        survey.require_sight_of(&current).await?;
+        state.require_in_this_etcd(&current).await?;
         if let Some(unfinished) = &mut self.unfinished {
-            let goal = cluster.site.goal_of(last_operation(&survey.members)).await?;
+            let goal = cluster.control_plane.goal_of(last_operation(&state.members)).await?;
             if unfinished.command == Verb::Prune {
                 unfinished.next_step = Some(headline(&Step::Load(Phase::Narrow, current)));
             } else if let Some(goal) = goal {
@@ -131,16 +139,20 @@ impl Status {
         if !observed.servers.iter().all(|server| server.has(&current)) {
             note("the hosts do not all have the same keys");
         }
-        let situation = Situation { plane: &cluster.site.plane, current: &current, last: None };
-        if !situation.meets_features() {
+        let context = GoalContext {
+            hosts_file: &cluster.control_plane.hosts_file,
+            current: &current,
+            last: None,
+        };
+        if !context.meets_features() {
             note("the writers are not those that the hosts file's features ask for");
         }
         for (resource, count) in observed.census.stale(&current, &observed.remote_keys) {
             note(&format!("{count} of the {resource} in etcd are not under their writer"));
         }
         cluster
-            .site
-            .plane
+            .control_plane
+            .hosts_file
             .kubeone
             .iter()
             .try_for_each(|it| it.require_secrets_alone(&current.writers()))
@@ -148,25 +160,25 @@ impl Status {
 }
 
 impl HostStatus {
-    async fn of(Member { host, api, seen }: &Member<'_>) -> Self {
-        let configured = !seen.disk.is_unconfigured();
-        let loaded = seen.loaded().ok().flatten();
-        let layout = seen.known.clone().filter(|_| loaded.is_some());
-        let layout = layout.or(seen.on_disk().ok().flatten()).unwrap_or_default();
+    async fn of(Member { host, api, host_state }: &Member<'_>) -> Self {
+        let configured = !host_state.disk.is_unconfigured();
+        let loaded = host_state.loaded().ok().flatten();
+        let layout = host_state.known.clone().filter(|_| loaded.is_some());
+        let layout = layout.or(host_state.on_disk().ok().flatten()).unwrap_or_default();
         Self {
             name: host.name.clone(),
             config_file: configured.then(|| host.config_file.clone()),
-            disk_hash: seen.disk.hash().filter(|_| configured).map(|hash| hash.to_string()),
-            inferred: loaded.is_some() && seen.report().is_some_and(|it| it.hash.is_none()),
+            disk_hash: host_state.disk.hash().filter(|_| configured).map(|hash| hash.to_string()),
+            inferred: loaded.is_some() && host_state.metrics().is_some_and(|it| it.hash.is_none()),
             loaded_hash: loaded.map(|hash| hash.to_string()),
             ready: match api {
-                Some(api) if seen.report().is_some() => api.is_ready().await,
+                Some(api) if host_state.metrics().is_some() => api.is_ready().await,
                 _ => false,
             },
             resources: RingStatus::all(&layout),
-            in_force: seen
+            in_force: host_state
                 .loaded()
-                .is_ok_and(|it| seen.known.is_some() || it.is_none() && !configured),
+                .is_ok_and(|it| host_state.known.is_some() || it.is_none() && !configured),
         }
     }
 }
@@ -184,9 +196,9 @@ impl RingStatus {
     }
 }
 
-fn amiss(member: &Member, status: &HostStatus) -> Option<String> {
-    let what = match member.seen.server() {
-        Err(doubt) => return Some(doubt.to_string()),
+fn drift_of(member: &Member, status: &HostStatus) -> Option<String> {
+    let what = match member.host_state.server() {
+        Err(unclear) => return Some(unclear.to_string()),
         Ok(server) if server.loaded.is_none() => "it has no API server running yet",
         Ok(server) if server.loaded != server.disk => {
             "its API server has not loaded the file on disk; run `lanyard encryption apply`"

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lanyard_runtime::Kube;
 use serde::Serialize;
 
 use crate::cluster::{
-    Cluster, Failures, Member, Object, Objects, agreed_remote_keys, read, running,
+    Cluster, Member, Object, ObjectErrors, Objects, agreed_remote_keys, read, running,
 };
 use crate::console;
 use crate::key::Label;
@@ -18,7 +18,7 @@ use crate::stored::{Census, Form, RemoteKeys};
 /// What etcd holds, and whether that is right. Its fields are the keys of the JSON output.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Verdict {
+pub struct Verification {
     /// Whether every covered value is under its writer, and can be read.
     pub verified: bool,
     /// The revision that was counted.
@@ -33,9 +33,9 @@ pub struct Verdict {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Count {
-    /// The resource.
+    /// As an EncryptionConfiguration spells it, such as `secrets`.
     pub resource: String,
-    /// The key, by name.
+    /// The key's provider and name, never its secret.
     pub key: String,
     /// Under KMS v2, the start of the digest of the remote key's ID.
     pub remote_key: Option<String>,
@@ -48,25 +48,27 @@ pub struct Count {
 /// A layout that a server runs with or would start with, and words for which that is.
 type View = (String, Layout);
 
-impl Verdict {
+impl Verification {
     /// Counts every value in etcd, and has the API servers read every one that is covered.
     pub async fn of(cluster: &Cluster) -> Result<Self> {
-        cluster.site.require_all()?;
+        cluster.control_plane.require_all()?;
         let members = cluster.members().await?;
-        let (catalog, store) = (cluster.catalog(&members).await?, cluster.store().await?);
-        let objects = Objects::new(store, &catalog, &members)?;
+        let (catalog, storage) = (cluster.catalog(&members).await?, cluster.storage().await?);
+        let objects = Objects::new(storage, &catalog, &members)?;
         let census = objects.census().await?;
         let views: Vec<_> = members.iter().flat_map(views_of).collect();
         let clear = Layout::default();
         let widest = clear.reading_all_of(views.iter().map(|(_, layout)| layout));
-        objects.require_sight_of(&widest, &census).await?;
-        let mut verdict = Self::judge(&census, &views, &agreed_remote_keys(&members));
-        for Member { host, seen, .. } in &members {
-            verdict.problems.extend(seen.server().err().map(|why| format!("{}: {why}", host.name)));
+        objects.require_in_this_etcd(&widest, &census).await?;
+        let mut verification = Self::of_census(&census, &views, &agreed_remote_keys(&members));
+        for Member { host, host_state, .. } in &members {
+            verification
+                .problems
+                .extend(host_state.server().err().map(|why| format!("{}: {why}", host.name)));
         }
 
         let covered = || census.tallies().filter(|(it, _, _)| is_covered(it, &census, &views));
-        let mut failures = Failures::default();
+        let mut failures = ObjectErrors::default();
         for (member, kube) in running(&members) {
             for (resource, _, tally) in covered() {
                 let read = read(kube, &catalog, resource, &tally.sample).await;
@@ -86,11 +88,20 @@ impl Verdict {
                 }
             }
         }
-        verdict.problems.extend(failures.0);
-        Ok(Self { verified: verdict.problems.is_empty(), ..verdict })
+        verification.problems.extend(failures.0);
+        Ok(Self { verified: verification.problems.is_empty(), ..verification })
     }
 
-    fn judge(census: &Census, views: &[View], remote_keys: &RemoteKeys) -> Self {
+    /// Fails if there is any problem.
+    pub fn require_verified(&self) -> Result<()> {
+        ensure!(
+            self.verified,
+            "it is not proven that every value is readable and under its writer"
+        );
+        Ok(())
+    }
+
+    fn of_census(census: &Census, views: &[View], remote_keys: &RemoteKeys) -> Self {
         let (mut counts, mut problems) = (Vec::new(), Vec::new());
         let secrets = Resource::new("", "secrets");
         for (resource, form, tally) in census.tallies() {
@@ -126,10 +137,12 @@ impl Verdict {
     }
 }
 
-fn views_of(Member { host, seen, .. }: &Member) -> impl Iterator<Item = View> + use<> {
-    let loaded = seen.server().ok().and_then(|server| server.loaded).or(seen.known.clone());
+fn views_of(Member { host, host_state, .. }: &Member) -> impl Iterator<Item = View> + use<> {
+    let loaded =
+        host_state.server().ok().and_then(|server| server.loaded).or(host_state.known.clone());
     let loaded = loaded.map(|it| (format!("the API server of {}", host.name), it));
-    let disk = seen.on_disk().ok().flatten().map(|it| (format!("the file on {}", host.name), it));
+    let disk =
+        host_state.on_disk().ok().flatten().map(|it| (format!("the file on {}", host.name), it));
     loaded.into_iter().chain(disk)
 }
 

@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use crate::cluster::Survey;
+use crate::cluster::ClusterState;
 use crate::console::joined;
 use crate::key::Key;
 use crate::layout::Layout;
 use crate::plan::{Phase, Step};
 
 /// One step of a plan, with the file's meaning and how servers will take it.
-pub fn describe(step: &Step, survey: &Survey) -> Result<String> {
+pub fn describe(step: &Step, state: &ClusterState) -> Result<String> {
     let Step::Load(_, layout) = step else { return Ok(format!("{}.", headline(step))) };
-    let restarts = survey.changes(layout)?.iter().any(|change| change.restarts());
+    let restarts = state.changes(layout)?.iter().any(|change| change.restarts());
     let how = if restarts { ", restarting API servers one at a time if need be" } else { "" };
     Ok(format!("{}{how}:\n{}", headline(step), rings(layout).join("\n")))
 }

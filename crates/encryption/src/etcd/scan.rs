@@ -1,7 +1,8 @@
 //! Reading a range in pages of bounded size.
 
-use super::wire::RangeRequest;
-use super::{Etcd, EtcdError, Failure, Stored, VALUE_LIMIT};
+use super::client::Etcd;
+use super::error::{CallError, EtcdError};
+use super::wire::{RangeRequest, Stored, VALUE_LIMIT};
 
 /// etcd limits a page only by its number of keys, so that number follows the values' sizes.
 const PAGE_BYTES: usize = 3 << 19;
@@ -20,12 +21,15 @@ pub struct Scan {
     limit: usize,
 }
 
-impl Scan {
-    pub(super) fn new(etcd: Etcd, prefix: &str) -> Self {
+impl Etcd {
+    /// Every key that starts with `prefix`, in order and at one revision.
+    pub fn scan(&self, prefix: &str) -> Scan {
         let (start, end) = bounds(prefix);
-        Self { etcd, next: Some(start), end, revision: 0, limit: FIRST_PAGE_KEYS }
+        Scan { etcd: self.clone(), next: Some(start), end, revision: 0, limit: FIRST_PAGE_KEYS }
     }
+}
 
+impl Scan {
     /// The next keys, at least one, or `None` at the end. After an error it may be called again.
     pub async fn page(&mut self) -> Result<Option<Vec<Stored>>, EtcdError> {
         let Some(start) = &self.next else { return Ok(None) };
@@ -39,7 +43,7 @@ impl Scan {
             };
             let cap = if self.limit == 1 { VALUE_LIMIT } else { REPLY_LIMIT };
             match self.etcd.range(request, cap).await {
-                Err(Failure::TooLarge) if self.limit > 1 => self.limit = self.limit.div_ceil(8),
+                Err(CallError::TooLarge) if self.limit > 1 => self.limit = self.limit.div_ceil(8),
                 other => break other?,
             }
         };

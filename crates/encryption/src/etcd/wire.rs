@@ -3,10 +3,22 @@
 use bytes::Bytes;
 use prost::Message;
 
-use super::Stored;
-
 pub const RANGE: &str = "/etcdserverpb.KV/Range";
 pub const COMPACT: &str = "/etcdserverpb.KV/Compact";
+
+/// The cap on a reply that holds one value. etcd's own limit is 1.5 MiB unless it was raised.
+pub const VALUE_LIMIT: usize = 64 << 20;
+
+/// A key and its value.
+#[derive(Clone)]
+pub struct Stored {
+    /// The whole key.
+    pub key: Vec<u8>,
+    /// The value. It shares its memory with the rest of its page, so copy what you keep.
+    pub value: Bytes,
+    /// The revision of the last write to it.
+    pub modified: i64,
+}
 
 #[derive(Clone, Message)]
 pub struct RangeRequest {
@@ -74,5 +86,12 @@ impl RangeResponse {
 impl From<KeyValue> for Stored {
     fn from(pair: KeyValue) -> Self {
         Self { key: pair.key, value: pair.value, modified: pair.mod_revision }
+    }
+}
+
+impl std::fmt::Debug for Stored {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let key = String::from_utf8_lossy(&self.key);
+        write!(f, "{key} ({} bytes, revision {})", self.value.len(), self.modified)
     }
 }

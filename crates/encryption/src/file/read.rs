@@ -11,7 +11,7 @@ use lanyard_runtime::duration;
 use serde::Deserialize;
 use zeroize::Zeroizing;
 
-use super::{API_VERSION, Entry, KIND, Rules};
+use super::entry::{API_VERSION, Entry, KIND, Rules};
 use crate::key::{Cipher, Key, Kms, KmsVersion, LocalKey, Material};
 use crate::resource::Selector;
 
@@ -87,7 +87,7 @@ struct RawKms<'a> {
 }
 
 /// The document, and what its earlier parts have claimed.
-struct Reader<'a> {
+struct EntryParser<'a> {
     document: &'a Document,
     rules: Rules,
     /// Every selector so far, with the local keys of all the entries that name it.
@@ -96,7 +96,8 @@ struct Reader<'a> {
 }
 
 pub(super) fn entries(document: &Document, rules: Rules) -> Result<Vec<Entry>, Error> {
-    let mut reader = Reader { document, rules, named: BTreeMap::new(), plugins: BTreeMap::new() };
+    let mut parser =
+        EntryParser { document, rules, named: BTreeMap::new(), plugins: BTreeMap::new() };
     let header: Header = document.decode()?;
     match (header.api_version, header.kind) {
         (Some(API_VERSION), Some(KIND)) | (Some("v1"), Some("EncryptionConfig")) => {}
@@ -106,10 +107,10 @@ pub(super) fn entries(document: &Document, rules: Rules) -> Result<Vec<Entry>, E
         _ => return Err(document.error("kind", format!("expected {KIND} of {API_VERSION}"))),
     }
     let file: RawFile = document.decode()?;
-    reader.items("resources", &file.resources)?.map(|(at, raw)| reader.entry(&at, raw)).collect()
+    parser.items("resources", &file.resources)?.map(|(at, raw)| parser.entry(&at, raw)).collect()
 }
 
-impl<'a> Reader<'a> {
+impl<'a> EntryParser<'a> {
     /// The items of a list that needs some, each with its path.
     fn items<'b, T>(
         &self,

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use lanyard_runtime::names::{is_dns_label, is_dns_subdomain};
 
-use super::Rules;
+use super::entry::Rules;
 use crate::resource::{Resource, Selector};
 
 /// What the API server stores for itself, with no API through which to rewrite it.

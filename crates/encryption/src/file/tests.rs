@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::key::{Cipher, Kms, KmsVersion, LocalKey};
-use crate::resource::Resource;
+use crate::resource::{Resource, Selector};
 
 /// 32 bytes, in letters alone so that it could pass for a name.
 const SECRET: &str = "SECRETSECRETSECRETSECRETSECRETSECRETSECRETA=";

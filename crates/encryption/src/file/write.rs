@@ -6,7 +6,7 @@ use lanyard_document::quote;
 use lanyard_runtime::duration;
 use zeroize::Zeroizing;
 
-use super::{API_VERSION, Entry, KIND};
+use super::entry::{API_VERSION, Entry, KIND};
 use crate::key::{Key, Kms, KmsVersion};
 
 struct Yaml(Zeroizing<String>);

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use lanyard_document::{Document, Error};
 use serde::Deserialize;
 
-use super::{ControlPlane, HostSpec, KubeOne, Runs, Wanted, check_hosts, ssh};
+use super::spec::{ControlPlane, HostSpec, KubeOne, Runs, Wanted, check_hosts};
+use super::ssh;
 use crate::file::Configuration;
 use crate::shell::Ssh;
 

@@ -6,7 +6,8 @@ use lanyard_document::{Document, Error};
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use super::{ControlPlane, EtcdSpec, HostSpec, Load, Runs, Wanted, check_hosts, ssh};
+use super::spec::{ControlPlane, EtcdSpec, HostSpec, Load, Runs, Wanted, check_hosts};
+use super::ssh;
 use crate::file::Configuration;
 use crate::shell::Ssh;
 

@@ -2,6 +2,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::*;
+use crate::shell::Ssh;
 
 const OURS: &str = "apiVersion: lanyard.dev/v1alpha1\nkind: ControlPlane\n";
 const KUBEONE: &str = "apiVersion: kubeone.k8c.io/v1beta2\nkind: KubeOneCluster\nname: other\n";
@@ -23,14 +24,17 @@ fn kubeone(hosts: &str) -> String {
 #[test]
 fn the_example_is_read_with_the_file_beside_it() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/encryption/hosts.yaml");
-    let plane = ControlPlane::read(&path).unwrap();
-    assert_eq!(plane.hosts[0].runs, ControlPlane::this_machine().hosts[0].runs);
-    assert_eq!(plane.hosts[1].ssh.as_ref().unwrap().port, Some(2222));
+    let hosts_file = ControlPlane::read(&path).unwrap();
+    assert_eq!(hosts_file.hosts[0].runs, ControlPlane::this_machine().hosts[0].runs);
+    assert_eq!(hosts_file.hosts[1].ssh.as_ref().unwrap().port, Some(2222));
     let restart = ["systemctl", "restart", "kube-apiserver"].map(String::from).into();
     let config_file = "/etc/kubernetes/encryption/config.yaml".into();
-    assert_eq!(plane.hosts[2].runs, Runs::Service { config_file, load: Load::Restart(restart) });
-    assert_eq!(plane.etcd.unwrap().prefix, "/registry");
-    assert!(matches!(plane.wanted, Some(Wanted::Custom(file)) if file.text() == CUSTOM));
+    assert_eq!(
+        hosts_file.hosts[2].runs,
+        Runs::Service { config_file, load: Load::Restart(restart) }
+    );
+    assert_eq!(hosts_file.etcd.unwrap().prefix, "/registry");
+    assert!(matches!(hosts_file.wanted, Some(Wanted::Custom(file)) if file.text() == CUSTOM));
 }
 
 #[test]
@@ -51,12 +55,12 @@ fn two_servers_may_share_a_machine() {
     let hosts = "{name: a, ssh: cp, sudo: false, manifest: /a//pod.yaml}, \
                  {name: b, ssh: cp, apiServer: 'https://cp:1', configFile: /b, reload: true}";
     let rest = "sshConfig: ssh/config\netcd: {endpoints: ['http://127.0.0.1:2379'], prefix: /k}";
-    let plane = parse(&(ours(hosts) + rest)).unwrap();
-    let [a, b] = &plane.hosts[..] else { panic!("{plane:?}") };
+    let hosts_file = parse(&(ours(hosts) + rest)).unwrap();
+    let [a, b] = &hosts_file.hosts[..] else { panic!("{hosts_file:?}") };
     assert_eq!((a.sudo, a.runs.file()), (Some(false), Path::new("/a/pod.yaml")));
     assert_eq!(b.runs, Runs::Service { config_file: "/b".into(), load: Load::Reload });
     assert_eq!(b.ssh.as_ref().unwrap().config_file, Some("/absent/ssh/config".into()));
-    assert_eq!(plane.etcd.unwrap().prefix, "/k");
+    assert_eq!(hosts_file.etcd.unwrap().prefix, "/k");
 }
 
 #[test]
@@ -100,7 +104,7 @@ fn kubeones_logins_keep_their_defaults() {
          sshUsername: me, sshPrivateKeyFile: id, sshCertFile: cert, sshHostPublicKey: {HOST_KEY}, \
          bastion: gate, bastionPort: 3, bastionUser: guest, bastionPrivateKeyFile: other}}"
     );
-    let plane = parse(&kubeone(&hosts).replace("v1beta2", "v1beta3")).unwrap();
+    let hosts_file = parse(&kubeone(&hosts).replace("v1beta2", "v1beta3")).unwrap();
     let at = |to: &str, port| Ssh { destination: to.into(), port: Some(port), ..Ssh::default() };
     let by_agent = |to| Ssh { agent_socket: Some("$SSH_AUTH_SOCK".into()), ..at(to, 22) };
     let first = Ssh { bastion: Some(by_agent("root@gate").into()), ..by_agent("root@10.0.0.1") };
@@ -111,7 +115,8 @@ fn kubeones_logins_keep_their_defaults() {
         bastion: Some(Ssh { identity_file: Some("other".into()), ..at("guest@gate", 3) }.into()),
         ..at("me@b.example", 2)
     };
-    let logins: Vec<_> = plane.hosts.into_iter().map(|it| (it.name, it.ssh.unwrap())).collect();
+    let logins: Vec<_> =
+        hosts_file.hosts.into_iter().map(|it| (it.name, it.ssh.unwrap())).collect();
     assert_eq!(logins, [("10.0.0.1".into(), first), ("b".into(), second)]);
 }
 
@@ -134,10 +139,10 @@ fn what_is_wanted_is_only_what_is_said() {
         (theirs(&custom), "Some(Custom", own),
     ];
     for (text, wanted, file) in cases {
-        let plane = parse(&text).unwrap();
-        assert!(format!("{:?}", plane.wanted).starts_with(wanted), "{text}");
+        let hosts_file = parse(&text).unwrap();
+        assert!(format!("{:?}", hosts_file.wanted).starts_with(wanted), "{text}");
         let file = file.map(|it| format!("/etc/kubernetes/encryption-providers/{it}.yaml").into());
-        assert_eq!(plane.kubeone.map(|it| it.config_file()), file, "{text}");
+        assert_eq!(hosts_file.kubeone.map(|it| it.config_file()), file, "{text}");
     }
 }
 

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::manifest::Manifest;
+use super::mounts;
+use super::needs::{CONFIG_FLAG, Needs, RELOAD_FLAG};
 use super::yaml::{self, Rest};
-use super::{CONFIG_FLAG, Manifest, Needs, RELOAD_FLAG, mounts};
 
 /// The volumes that kubeadm gives every API server unasked.
 const BUILT_IN: [&str; 8] = [

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::flags;
 use super::mounts::{self, Mount, Volume};
+use super::needs::{CONFIG_FLAG, Needs, RELOAD_FLAG};
 use super::yaml::{self, Rest};
-use super::{CONFIG_FLAG, Needs, RELOAD_FLAG, flags};
 
 const CONTAINER: &str = "kube-apiserver";
 const KUBEONE_DIRECTORY: &str = "/etc/kubernetes/encryption-providers";

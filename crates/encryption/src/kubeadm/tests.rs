@@ -1,5 +1,8 @@
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 
+use super::needs::{CONFIG_FLAG, RELOAD_FLAG};
 use super::*;
 
 const FILE: &str = DEFAULT_CONFIG_FILE;

@@ -4,7 +4,7 @@
 //! that covers it. An exact name may be in several entries, whose lists are joined, and that is how
 //! one provider serves resources that differ in their other keys.
 
-use super::{Layout, Ring};
+use super::rings::{Layout, Ring};
 use crate::file::{Configuration, Entry};
 use crate::key::Key;
 use crate::resource::Selector;
@@ -12,14 +12,14 @@ use crate::resource::Selector;
 impl Layout {
     /// A file that means exactly this, unless no file can.
     pub fn compose(&self) -> Option<Configuration> {
-        let mut draft = Draft::default();
+        let mut builder = FileBuilder::default();
         for (selector, ring) in self.rings() {
-            draft.add(selector, self.pieces(selector, ring));
+            builder.add(selector, self.pieces(selector, ring));
         }
-        if draft.entries.is_empty() {
-            draft.add(&Selector::secrets(), vec![vec![Key::Identity]]);
+        if builder.entries.is_empty() {
+            builder.add(&Selector::secrets(), vec![vec![Key::Identity]]);
         }
-        let file = Configuration::new(draft.ordered()?).ok()?;
+        let file = Configuration::new(builder.ordered()?).ok()?;
         (Self::from(&file) == *self).then_some(file)
     }
 
@@ -55,13 +55,13 @@ impl Layout {
 }
 
 #[derive(Default)]
-struct Draft {
+struct FileBuilder {
     entries: Vec<Entry>,
     /// Pairs of entries of which the first holds a writer, and so must come before the second.
     before: Vec<(usize, usize)>,
 }
 
-impl Draft {
+impl FileBuilder {
     fn add(&mut self, selector: &Selector, pieces: Vec<Vec<Key>>) {
         let whole = pieces.len() == 1 && is_exact(selector);
         let mut first = None;

@@ -70,7 +70,7 @@ impl Model {
         }
     }
 
-    fn plan(&self, command: &Command) -> Result<Vec<Step>, Refusal> {
+    fn plan(&self, command: &Command) -> Result<Vec<Step>, PlanError> {
         let mut observed = Observed::default();
         for [disk, loaded] in &self.servers {
             observed.servers.push(Server { disk: Some(disk.into()), loaded: Some(loaded.into()) });

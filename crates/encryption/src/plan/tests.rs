@@ -95,15 +95,15 @@ fn what_has_no_safe_way_is_refused() {
         |files, stored, goal| observed(files, stored).converge(&layout(goal)).unwrap_err();
     assert_eq!(
         refusal(&["secrets=a"], &["a"], "secrets=a'"),
-        Refusal::NameReused(key("a").label())
+        PlanError::NameReused(key("a").label())
     );
-    assert_eq!(refusal(&["secrets=K"], &[], "pods=K'"), Refusal::NameReused(key("K").label()));
-    assert_eq!(refusal(&["secrets=K"], &["K"], "*.*=K"), Refusal::Inexpressible);
+    assert_eq!(refusal(&["secrets=K"], &[], "pods=K'"), PlanError::NameReused(key("K").label()));
+    assert_eq!(refusal(&["secrets=K"], &["K"], "*.*=K"), PlanError::Inexpressible);
     assert_eq!(
         refusal(&["secrets=a", "secrets=a'"], &["a"], "secrets=b"),
-        Refusal::HostsClash(key("a").label())
+        PlanError::HostsClash(key("a").label())
     );
-    assert!(matches!(refusal(&["secrets=b"], &["a"], "secrets=b,a"), Refusal::KeyLost { .. }));
+    assert!(matches!(refusal(&["secrets=b"], &["a"], "secrets=b,a"), PlanError::KeyLost { .. }));
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn narrowing_keeps_what_is_asked_for_and_what_strays_need() {
 #[test]
 fn nothing_is_dropped_while_one_value_or_one_server_needs_it() {
     let stale = observed(&["secrets=b,a"], &["a", "b"]).narrow(None);
-    assert!(matches!(stale, Err(Refusal::Stale { count: 1, .. })));
+    assert!(matches!(stale, Err(PlanError::Stale { count: 1, .. })));
     let lagging = observed(&["secrets=b,a", "secrets=a,b"], &["b"]).narrow(None);
-    assert_eq!(lagging, Err(Refusal::WritersDiffer));
+    assert_eq!(lagging, Err(PlanError::WritersDiffer));
 }

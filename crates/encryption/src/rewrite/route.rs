@@ -17,7 +17,7 @@ use crate::resource::Resource;
 const INERT: [&str; 2] = ["configmaps", "secrets"];
 
 /// How the objects of one resource are rewritten.
-pub struct Route {
+pub struct RewriteRoute {
     /// For a custom resource, its storage version: any other would prune by its own schema.
     pub api: ApiResource,
     /// The served versions that objects were stored in before, if no webhook converts them. They
@@ -75,7 +75,7 @@ struct Status {
     stored_versions: Vec<String>,
 }
 
-impl Route {
+impl RewriteRoute {
     /// The route to `resource`, unless nothing serves or defines it.
     pub async fn find(objects: &Objects<'_>, resource: &Resource) -> Result<Option<Self>> {
         if let Some(api) = objects.catalog.api(resource)
@@ -180,7 +180,7 @@ mod tests {
 
     use super::*;
 
-    fn route(strategy: &str, served: [bool; 3]) -> Result<Route> {
+    fn route(strategy: &str, served: [bool; 3]) -> Result<RewriteRoute> {
         let versions = ["v1alpha1", "v1beta1", "v1"].into_iter().zip(served);
         let versions = versions
             .map(|(name, served)| json!({"name": name, "served": served, "storage": name == "v1"}));
@@ -192,7 +192,7 @@ mod tests {
             },
             "status": {"storedVersions": ["v1beta1", "v1"]},
         });
-        Route::custom(
+        RewriteRoute::custom(
             &Resource::new("example.com", "widgets"),
             &serde_json::from_value(definition)?,
         )
@@ -244,9 +244,9 @@ mod tests {
         ] {
             let rule =
                 json!({"operations": [operation], "apiGroups": [group], "resources": [resource]});
-            let seen =
+            let matches =
                 sees_updates(&serde_json::from_value(rule).unwrap(), &Resource::new("", "secrets"));
-            assert_eq!(seen, expected, "{operation} {group} {resource}");
+            assert_eq!(matches, expected, "{operation} {group} {resource}");
         }
     }
 }

@@ -2,34 +2,53 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Run, wait};
-use crate::cluster::{Answer, ApiServer, Member};
+use super::context::Run;
+use super::wait::wait;
+use crate::cluster::{ApiServer, Member, Scrape};
+use crate::control_plane::{Host, Push};
 use crate::layout::Layout;
-use crate::site::{Host, Push};
+
+/// Which process of an API server must have loaded a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LoadedBy {
+    AnyProcess,
+    /// One that started after the push.
+    NewProcess,
+}
+
+/// Which of a KMS plugin's reports of its key count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyReports {
+    Latest,
+    /// Only those made after the servers were observed, since the key may just have been rotated.
+    FromNowOn,
+}
 
 impl Run<'_> {
-    /// Waits until a server is ready with the file of `push`; if `anew`, in a new process.
+    /// Waits until a server is ready with the file of `push`.
     pub(super) async fn until_loaded(
         &self,
         host: &Host,
         api: &ApiServer,
         push: &Push,
-        anew: bool,
+        loaded_by: LoadedBy,
     ) -> Result<()> {
         let mut failures = None;
         let check = async || {
             // A server that is starting refuses what it will soon allow.
-            let report = match api.ask().await {
-                Ok(Answer::Report(report)) => report,
-                Ok(Answer::Silence(why)) => return Ok(Some(why)),
+            let metrics = match api.scrape().await {
+                Ok(Scrape::Metrics(metrics)) => metrics,
+                Ok(Scrape::NoAnswer(why)) => return Ok(Some(why)),
                 Err(error) => return Ok(Some(error.to_string())),
             };
-            if report.loaded_after(push) != push.wrote.as_ref() {
-                let earlier = *failures.get_or_insert(report.failed_reloads);
-                ensure!(report.failed_reloads <= earlier, "{} refused to reload", host.name);
+            if metrics.loaded_after(push) != push.wrote.as_ref() {
+                let earlier = *failures.get_or_insert(metrics.failed_reloads);
+                ensure!(metrics.failed_reloads <= earlier, "{} refused to reload", host.name);
                 return Ok(Some("it still runs with another".to_owned()));
             }
-            if anew && !push.before.as_ref().is_none_or(|before| report.is_restarted(before)) {
+            if loaded_by == LoadedBy::NewProcess
+                && !push.before.as_ref().is_none_or(|before| metrics.is_restarted(before))
+            {
                 return Ok(Some("it has not restarted".to_owned()));
             }
             Ok((!api.is_ready().await).then(|| "it is not ready".to_owned()))
@@ -58,24 +77,25 @@ impl Run<'_> {
 
     /// Waits until all servers have the same key from each plugin that writes in `layout`. Plugins
     /// with different keys could not read each other's values.
-    ///
-    /// With `afresh`, only what a plugin says from now on counts.
     pub async fn until_plugins_agree(
         &self,
         members: &[Member<'_>],
         layout: &Layout,
-        afresh: bool,
+        reports: KeyReports,
     ) -> Result<()> {
         for provider in layout.remote_writers() {
             let check = async || {
                 let mut agreed = None;
-                for Member { host, api, seen } in members {
-                    let Some((api, earlier)) = api.zip(seen.report()) else { continue };
+                for Member { host, api, host_state } in members {
+                    let Some((api, earlier)) = api.zip(host_state.metrics()) else { continue };
                     // A health check makes the server ask its plugin sooner.
                     api.is_ready().await;
-                    let answer = api.ask().await?;
-                    let since = earlier.remote_keys.get(&provider).filter(|_| afresh);
-                    let named = answer.report().and_then(|it| it.remote_keys.get(&provider));
+                    let scrape = api.scrape().await?;
+                    let since = earlier
+                        .remote_keys
+                        .get(&provider)
+                        .filter(|_| reports == KeyReports::FromNowOn);
+                    let named = scrape.metrics().and_then(|it| it.remote_keys.get(&provider));
                     let named = named.filter(|(_, at)| since.is_none_or(|(_, since)| at > since));
                     let Some((key, _)) = named else {
                         return Ok(Some(format!("the plugin on {} has named none", host.name)));

@@ -10,20 +10,20 @@ use crate::kubeadm::cluster_configuration;
 const FIELD: &str = "ClusterConfiguration";
 
 /// A change to `kubeadm-config` without which an upgrade would drop encryption's flags or mounts.
-pub struct Amendment {
+pub struct KubeadmConfigChange {
     kube: Kube,
     amended: ConfigMap,
 }
 
-impl Amendment {
+impl KubeadmConfigChange {
     /// The change that the static pods call for, once they all have their flags.
     pub async fn find(members: &[Member<'_>]) -> Result<Option<Self>> {
         let pod = running(members).find_map(|(member, kube)| {
-            let disk = &member.seen.disk;
+            let disk = &member.host_state.disk;
             let needs = member.host.needs(&disk.configuration()?.into());
             Some((&disk.manifest.as_ref()?.parsed, needs, kube))
         });
-        let flagged = members.iter().all(|member| !member.seen.disk.is_unconfigured());
+        let flagged = members.iter().all(|member| !member.host_state.disk.is_unconfigured());
         let Some((manifest, needs, kube)) = pod.filter(|_| flagged) else { return Ok(None) };
         let key = Key::new("kube-system", "kubeadm-config");
         let Some(mut amended) = kube.get::<ConfigMap>(&key).await? else { return Ok(None) };

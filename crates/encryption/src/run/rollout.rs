@@ -3,48 +3,49 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::join_all;
 
-use super::Run;
-use crate::cluster::{Answer, ApiServer, Member, Survey};
+use super::barrier::LoadedBy;
+use super::context::Run;
+use crate::cluster::{ApiServer, ClusterState, Member, Scrape};
+use crate::control_plane::{Hash, Host, Push, Stage};
 use crate::file::Configuration;
 use crate::hosts::{Load, Runs};
 use crate::key::Label;
 use crate::layout::Layout;
-use crate::site::{Hash, Host, Push, Stage};
 
 /// What one host needs in order to run with a layout.
-pub struct Change<'a> {
+pub struct HostChange<'a> {
     member: &'a Member<'a>,
     /// Its static pod's new manifest, if that lacks a flag or a mount.
     manifest: Option<String>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ClusterState<'a> {
     /// A change for each host that does not have `layout` yet.
-    pub fn changes(&'a self, layout: &Layout) -> Result<Vec<Change<'a>>> {
+    pub fn changes(&'a self, layout: &Layout) -> Result<Vec<HostChange<'a>>> {
         let members = self.members.iter().zip(&self.observed.servers);
         let change = |(member, _): (&'a Member, _)| {
-            let Member { host, seen, .. } = member;
-            let manifest = seen.disk.manifest.as_ref();
+            let Member { host, host_state, .. } = member;
+            let manifest = host_state.disk.manifest.as_ref();
             let manifest = manifest.map(|it| it.parsed.provide(&host.needs(layout))).transpose();
-            Ok(Change { member, manifest: manifest.context(host.name.clone())?.flatten() })
+            Ok(HostChange { member, manifest: manifest.context(host.name.clone())?.flatten() })
         };
         members.filter(|(_, server)| !server.has(layout)).map(change).collect()
     }
 
     /// A file that means `layout`: the user's own, or one that a host has, before a new one.
     pub fn file_for(&self, layout: &Layout, own: Option<&Configuration>) -> Result<Configuration> {
-        let held = self.members.iter().filter_map(|member| member.seen.disk.configuration());
+        let held = self.members.iter().filter_map(|member| member.host_state.disk.configuration());
         let found = own.into_iter().chain(held).find(|file| Layout::from(*file) == *layout);
-        found.cloned().or_else(|| layout.compose()).context(crate::plan::Refusal::Inexpressible)
+        found.cloned().or_else(|| layout.compose()).context(crate::plan::PlanError::Inexpressible)
     }
 }
 
-impl Change<'_> {
+impl HostChange<'_> {
     /// While a KMS is away, a server reads only by the data keys that it has in memory.
-    async fn require_plugins(&self, survey: &Survey<'_>) -> Result<()> {
-        let Member { host, api, seen } = self.member;
-        let loaded = seen.known.clone().unwrap_or_default();
-        let relies = survey.observed.census.tallies().any(|(resource, form, _)| {
+    async fn require_plugins(&self, state: &ClusterState<'_>) -> Result<()> {
+        let Member { host, api, host_state } = self.member;
+        let loaded = host_state.known.clone().unwrap_or_default();
+        let relies = state.observed.census.tallies().any(|(resource, form, _)| {
             matches!(form.label, Label::Kms(..)) && loaded.ring_of(resource).reads(&form.label)
         });
         let Some(api) = api.filter(|_| relies) else { return Ok(()) };
@@ -59,19 +60,19 @@ impl Change<'_> {
 
     /// Whether the server is down for a while.
     pub fn restarts(&self) -> bool {
-        self.member.seen.report().is_some()
+        self.member.host_state.metrics().is_some()
             && (self.manifest.is_some() || restart_command(self.member.host).is_some())
     }
 }
 
 impl Run<'_> {
     /// Has every server load `file`: those that reload together, the others one at a time.
-    pub async fn roll_out(&mut self, survey: &Survey<'_>, file: &Configuration) -> Result<()> {
-        let changes = survey.changes(&file.into())?;
+    pub async fn roll_out(&mut self, state: &ClusterState<'_>, file: &Configuration) -> Result<()> {
+        let changes = state.changes(&file.into())?;
         let (restarting, others): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.restarts());
         for change in restarting {
             self.locks.require_held()?;
-            change.require_plugins(survey).await?;
+            change.require_plugins(state).await?;
             self.load(change, file).await?;
         }
         self.locks.require_held()?;
@@ -83,25 +84,35 @@ impl Run<'_> {
     /// left down. Says whether it changed anything.
     pub(super) async fn recover(&self, members: &[Member<'_>]) -> Result<bool> {
         let mut changed = false;
-        for Member { host, api, seen } in members {
-            let Some((api, push)) = api.zip(seen.disk.push.as_ref()) else { continue };
-            let in_force = seen.loaded().is_ok_and(|loaded| loaded == push.wrote);
-            match seen.report() {
+        for Member { host, api, host_state } in members {
+            let Some((api, push)) = api.zip(host_state.disk.push.as_ref()) else { continue };
+            let in_force = host_state.loaded().is_ok_and(|loaded| loaded == push.wrote);
+            match host_state.metrics() {
                 Some(_) if push.stage == Stage::Settled || self.console.is_dry_run() => continue,
                 Some(_) if in_force && api.is_ready().await => settle(host, push).await?,
-                _ if seen.disk.pending().is_none() || !seen.disk.is_ours() => continue,
+                _ if host_state.disk.pending().is_none() || !host_state.disk.is_ours() => continue,
                 // It still runs with the old file, and the plan will take it from there.
                 Some(_) if !in_force => continue,
-                Some(_) => self.see_through(host, api, push, Ok(()), false).await?,
+                Some(_) => {
+                    self.await_or_roll_back(host, api, push, Ok(()), LoadedBy::AnyProcess).await?
+                }
                 None => {
                     let plan = format!("Finish the interrupted restart of {}.", host.name);
                     if !self.console.propose(&[plan])? {
                         bail!("the rest can be planned only once {} is back", host.name);
                     }
                     // The file may not have been written yet, and then it is the old one that loads.
-                    let wrote = seen.disk.hash().filter(|_| !seen.disk.is_unconfigured());
+                    let wrote =
+                        host_state.disk.hash().filter(|_| !host_state.disk.is_unconfigured());
                     let push = Push { wrote, ..push.clone() };
-                    self.see_through(host, api, &push, self.restart(host).await, false).await?;
+                    self.await_or_roll_back(
+                        host,
+                        api,
+                        &push,
+                        self.restart(host).await,
+                        LoadedBy::AnyProcess,
+                    )
+                    .await?;
                 }
             }
             changed = true;
@@ -109,15 +120,20 @@ impl Run<'_> {
         Ok(changed)
     }
 
-    async fn load(&self, change: &Change<'_>, file: &Configuration) -> Result<()> {
-        let Member { host, api, seen } = change.member;
-        let (disk, bytes) = (&seen.disk, file.text().as_bytes());
+    async fn load(&self, change: &HostChange<'_>, file: &Configuration) -> Result<()> {
+        let Member { host, api, host_state } = change.member;
+        let (disk, bytes) = (&host_state.disk, file.text().as_bytes());
         let replaced_manifest = disk.manifest.as_ref().filter(|_| change.manifest.is_some());
         let push = Push {
-            stage: if seen.report().is_some() { Stage::Loading } else { Stage::Joining },
+            stage: if host_state.metrics().is_some() { Stage::Loading } else { Stage::Joining },
             wrote: Some(Hash::of(bytes)),
-            replaced: disk.hash().filter(|_| disk.is_ours() || seen.loaded() == Ok(disk.hash())),
-            before: seen.report().zip(seen.loaded().ok()).map(|(it, loaded)| it.before(loaded)),
+            replaced: disk
+                .hash()
+                .filter(|_| disk.is_ours() || host_state.loaded() == Ok(disk.hash())),
+            before: host_state
+                .metrics()
+                .zip(host_state.loaded().ok())
+                .map(|(it, loaded)| it.before(loaded)),
             manifest: (disk.pending().and_then(|earlier| earlier.manifest.clone()))
                 .or(replaced_manifest.map(|it| String::from_utf8_lossy(&it.bytes).into_owned())),
         };
@@ -127,20 +143,21 @@ impl Run<'_> {
                 .say(&format!("  {} has the file; its API server is not running", host.name));
             return Ok(());
         };
-        self.see_through(host, api, &push, self.restart(host).await, change.restarts()).await
+        let loaded_by = if change.restarts() { LoadedBy::NewProcess } else { LoadedBy::AnyProcess };
+        self.await_or_roll_back(host, api, &push, self.restart(host).await, loaded_by).await
     }
 
     /// Waits until the server has taken `push`, or else undoes it.
-    async fn see_through(
+    async fn await_or_roll_back(
         &self,
         host: &Host,
         api: &ApiServer,
         push: &Push,
         restarted: Result<()>,
-        anew: bool,
+        loaded_by: LoadedBy,
     ) -> Result<()> {
         let loaded = match restarted {
-            Ok(()) => self.until_loaded(host, api, push, anew).await,
+            Ok(()) => self.until_loaded(host, api, push, loaded_by).await,
             failed => failed,
         };
         let Err(cause) = loaded else {
@@ -165,9 +182,9 @@ impl Run<'_> {
         if let Some(hash) = &previous {
             bytes = Some(host.ledger().archived(hash).await?.context("it is not in the archive")?);
         }
-        let answer = api.ask().await.ok();
-        let report = answer.as_ref().and_then(Answer::report);
-        let before = report.map(|it| it.before(it.loaded_after(push).cloned()));
+        let scrape = api.scrape().await.ok();
+        let metrics = scrape.as_ref().and_then(Scrape::metrics);
+        let before = metrics.map(|it| it.before(it.loaded_after(push).cloned()));
         let untouched = before.as_ref().is_some_and(|before| before.loaded == previous);
         let undo = Push {
             // So that no later run takes this for a push, and undoes it in turn.
@@ -182,7 +199,7 @@ impl Run<'_> {
         if !untouched {
             self.restart(host).await?;
         }
-        self.until_loaded(host, api, &undo, false).await
+        self.until_loaded(host, api, &undo, LoadedBy::AnyProcess).await
     }
 
     /// A static pod restarts by itself, and a server that reloads needs no restart.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::Ssh;
 use super::script::{self, HOLD, Held, Script, quote_all};
+use super::ssh::Ssh;
 
 const SOCKET: &str = "socket";
 const LOG: &str = "log";

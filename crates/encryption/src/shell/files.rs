@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use lanyard_runtime::digest::Digest;
 use zeroize::Zeroizing;
 
-use super::Shell;
 use super::script::operand;
+use super::session::Shell;
 
 /// Defines `present`. `test -e` alone is also false for a file in a folder that is closed to us.
 pub(super) const PRESENT: &str = r#"export LC_ALL=C
@@ -62,7 +62,7 @@ sync "$folder""#;
 
 /// What a file holds.
 pub struct Contents {
-    /// Its bytes.
+    /// The whole contents, wiped when dropped, since they may hold keys.
     pub bytes: Zeroizing<Vec<u8>>,
     /// When it last changed (its ctime), in seconds since 1970 by the host's clock.
     pub changed: f64,

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Shell;
 use super::connection::Connection;
 use super::script::{HOLD, Held, Script, operand};
+use super::session::Shell;
 
 /// Takes a number of seconds and the command. The host ends it, as we cannot through ssh or sudo.
 ///

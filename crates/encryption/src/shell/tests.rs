@@ -2,11 +2,14 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::time::Duration;
 
+use anyhow::Result;
 use lanyard_runtime::digest::Digest;
 use tempfile::{TempDir, tempdir};
 
-use super::script::quote_all;
+use super::script::{DEADLINE, Script, operand, quote_all};
+use super::session::MAY_WRITE;
 use super::*;
 
 async fn local() -> Result<(TempDir, Shell)> {

@@ -10,8 +10,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::Shell;
 use super::connection::Connection;
+use super::session::Shell;
 
 /// A loopback listener whose connections come out on a host. Dropping it closes them all.
 #[derive(Debug)]

@@ -3,14 +3,14 @@
 
 use anyhow::{Result, ensure};
 
-use crate::cluster::Seen;
+use crate::cluster::HostState;
 use crate::file::{Configuration, has_other_keys};
 
 /// Refuses to replace the file of `host`, which is one of `all`, if that could cost a key. The new
 /// file would be made from `known`.
 pub fn require_replaceable<'a>(
-    host: &Seen,
-    all: &[Seen],
+    host: &HostState,
+    all: &[HostState],
     known: impl Iterator<Item = &'a Configuration>,
 ) -> Result<()> {
     let Some(file) = host.disk.config.as_ref().filter(|_| !host.disk.is_unconfigured()) else {
@@ -18,7 +18,7 @@ pub fn require_replaceable<'a>(
     };
     let Err(why) = &file.parsed else { return Ok(()) };
     ensure!(
-        all.iter().all(|seen| seen.loaded() != Ok(host.disk.hash())),
+        all.iter().all(|host_state| host_state.loaded() != Ok(host.disk.hash())),
         "an API server has loaded it, but Lanyard cannot read it ({why}); correct it by hand, \
          without losing a key that is in use, and have the server load it"
     );
@@ -36,21 +36,24 @@ pub fn require_replaceable<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::{Answer, Report};
+    use crate::cluster::{Scrape, ServerMetrics};
+    use crate::control_plane::{Disk, File, Hash};
     use crate::fixture::file;
-    use crate::site::{Disk, File, Hash};
 
     fn broken(keys: &str) -> String {
         format!("{}unknown: field\n", file(keys).unwrap().text())
     }
 
-    fn host(text: &str, loaded: Option<&str>) -> Seen {
+    fn host(text: &str, loaded: Option<&str>) -> HostState {
         let parsed = Configuration::parse_installed(text.as_bytes());
         let config = Some(File { bytes: text.as_bytes().to_vec().into(), changed: 0.0, parsed });
-        let report = |it: &str| Report { hash: Some(Hash::of(it.as_bytes())), ..Report::default() };
-        Seen {
+        let metrics = |it: &str| ServerMetrics {
+            hash: Some(Hash::of(it.as_bytes())),
+            ..ServerMetrics::default()
+        };
+        HostState {
             disk: Disk { manifest: None, config, push: None, operation: None },
-            answer: loaded.map(report).map(Answer::Report),
+            scrape: loaded.map(metrics).map(Scrape::Metrics),
             known: None,
             uses_file: true,
         }
@@ -69,8 +72,8 @@ mod tests {
             (vec![host(&more, Some(good)), host(good, Some(&more))], Some("has loaded it")),
             (vec![host(&more, None)], Some("a key that no other file has")),
         ] {
-            let verdict = require_replaceable(&hosts[0], &hosts, [&archived].into_iter());
-            match (verdict, refusal) {
+            let outcome = require_replaceable(&hosts[0], &hosts, [&archived].into_iter());
+            match (outcome, refusal) {
                 (Ok(()), None) => {}
                 (Err(error), Some(cause)) if error.to_string().contains(cause) => {}
                 other => panic!("{other:?}"),

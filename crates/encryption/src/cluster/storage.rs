@@ -9,21 +9,21 @@ use k8s_openapi::api::core::v1::Namespace;
 use lanyard_runtime::{Key, Kube};
 use url::Url;
 
-use super::Catalog;
+use super::catalog::Catalog;
+use crate::control_plane::{ControlPlaneHosts, Host};
 use crate::etcd::{Etcd, EtcdError, Stored, Tls};
 use crate::hosts::EtcdSpec;
 use crate::key::Label;
 use crate::kubeadm::Manifest;
 use crate::resource::Resource;
 use crate::shell::Tunnel;
-use crate::site::{Host, Site};
 use crate::stored::{Census, ENCRYPTED, Form, Stray};
 
 /// Folders in which the API server keeps no objects, and which it never encrypts.
 const BOOKKEEPING: [&str; 3] = ["masterleases", "peerserverleases", "ranges"];
 
 /// etcd, and where in it the cluster's objects are.
-pub struct Store {
+pub struct EtcdStorage {
     pub etcd: Etcd,
     /// Ends in a slash.
     prefix: String,
@@ -39,21 +39,24 @@ pub struct Object {
     pub stored: Stored,
 }
 
-impl Store {
-    pub async fn open(site: &Site) -> Result<Self> {
+impl EtcdStorage {
+    pub async fn open(control_plane: &ControlPlaneHosts) -> Result<Self> {
         let mut found = None;
-        for host in &site.hosts {
+        for host in &control_plane.hosts {
             if found.is_none() {
                 found = host.manifest().await?.map(|manifest| (host, manifest.parsed));
             }
         }
         let elsewhere =
             found.as_ref().map(|(_, manifest)| overridden(manifest)).unwrap_or_default();
-        let (host, spec) = match (site.hosts.first().zip(site.plane.etcd.clone()), found) {
-            (Some(given), _) => given,
-            (None, Some((host, manifest))) => (host, described(&manifest)?),
-            (None, None) => bail!("no static pod says where etcd is; add `etcd` to the hosts file"),
-        };
+        let (host, spec) =
+            match (control_plane.hosts.first().zip(control_plane.hosts_file.etcd.clone()), found) {
+                (Some(given), _) => given,
+                (None, Some((host, manifest))) => (host, described(&manifest)?),
+                (None, None) => {
+                    bail!("no static pod says where etcd is; add `etcd` to the hosts file")
+                }
+            };
         let mut failure = anyhow!("no endpoint is given");
         for endpoint in &spec.endpoints {
             match connect(host, &spec, endpoint).await {
@@ -67,7 +70,8 @@ impl Store {
         Err(failure.context(format!("cannot reach etcd from {}", host.name)))
     }
 
-    /// An empty or a foreign etcd would prove anything.
+    /// Checks that this is the etcd behind `kube`. In an empty or a foreign one, no value would
+    /// ever be found under an old key.
     pub async fn require_behind(&self, kube: &Kube) -> Result<()> {
         let served = kube.get::<Namespace>(&Key::cluster_scoped("kube-system")).await?;
         let served = served.map(|it| it.metadata).unwrap_or_default();

@@ -13,36 +13,37 @@ pub use self::archive::Archive;
 #[cfg(test)]
 pub use self::host::File;
 pub use self::host::{Disk, Host};
-pub use self::ledger::{Before, Hash, Operation, Participant, Proof, Push, Stage};
+pub use self::ledger::{Hash, Operation, Participant, Proof, Push, ServerBeforePush, Stage};
 use crate::file::Configuration;
 use crate::goal::{Goal, Verb};
 use crate::hosts::ControlPlane;
 use crate::kubeadm::DEFAULT_CONFIG_FILE;
-use crate::owner::{Owner, Signs};
+use crate::owner::{Owner, OwnerSigns};
 use crate::shell::Lock;
 
 /// Every host of a control plane.
-pub struct Site {
-    pub(crate) plane: ControlPlane,
+pub struct ControlPlaneHosts {
+    pub(crate) hosts_file: ControlPlane,
     pub(crate) hosts: Vec<Host>,
     /// The names of the hosts that could not be opened, and why.
     pub(crate) unreachable: Vec<(String, anyhow::Error)>,
 }
 
-/// The sole right to change a control plane. It ends with the process, however that ends.
+/// The locks that keep other runs away from a control plane. They end with the process, however
+/// that ends.
 pub struct Locks(Vec<Lock>);
 
-impl Site {
+impl ControlPlaneHosts {
     /// Refuses a change that the hosts file alone rules out, before any host is logged in to.
-    pub fn require_changeable(plane: &ControlPlane) -> Result<()> {
-        plane.kubeone.iter().try_for_each(|kubeone| kubeone.require_enabled())
+    pub fn require_changeable(hosts_file: &ControlPlane) -> Result<()> {
+        hosts_file.kubeone.iter().try_for_each(|kubeone| kubeone.require_enabled())
     }
 
     /// Connects to every host that answers.
-    pub async fn open(plane: ControlPlane) -> Self {
-        let opened = join_all(plane.hosts.iter().map(Host::open)).await;
+    pub async fn open(hosts_file: ControlPlane) -> Self {
+        let opened = join_all(hosts_file.hosts.iter().map(Host::open)).await;
         let (mut hosts, mut unreachable) = (Vec::new(), Vec::new());
-        for (spec, opened) in plane.hosts.iter().zip(opened) {
+        for (spec, opened) in hosts_file.hosts.iter().zip(opened) {
             match opened {
                 Ok(host) => hosts.push(host),
                 Err(error) => unreachable.push((spec.name.clone(), error)),
@@ -50,10 +51,10 @@ impl Site {
         }
         // A host that names no file yet takes the path of the others.
         let named = hosts.iter().find_map(|(_, named)| named.clone());
-        let usual = plane.kubeone.as_ref().map(|kubeone| kubeone.config_file()).or(named);
+        let usual = hosts_file.kubeone.as_ref().map(|kubeone| kubeone.config_file()).or(named);
         let usual = usual.unwrap_or_else(|| DEFAULT_CONFIG_FILE.into());
         let place = |(host, named): (Host, Option<_>)| host.at(named.unwrap_or(usual.clone()));
-        Self { hosts: hosts.into_iter().map(place).collect(), plane, unreachable }
+        Self { hosts: hosts.into_iter().map(place).collect(), hosts_file, unreachable }
     }
 
     /// A host that is away would come back with its old file, so no change goes on without it.
@@ -83,7 +84,7 @@ impl Site {
 
     /// Refuses a change where the hosts' files show that another tool owns the keys.
     pub(crate) async fn require_no_owner_but(&self, overridden: &[Owner]) -> Result<()> {
-        let mut signs = Signs::default();
+        let mut signs = OwnerSigns::default();
         for host in &self.hosts {
             signs.add_path(&host.name, &host.config_file);
             // A tool that has not turned encryption on would still take its flags away.
@@ -93,7 +94,7 @@ impl Site {
             }
         }
         // With KubeOne's manifest at hand, each change is checked against it.
-        let followed = self.plane.kubeone.map(|_| Owner::KubeOne);
+        let followed = self.hosts_file.kubeone.map(|_| Owner::KubeOne);
         signs.require_none_but(&[overridden, followed.as_slice()].concat())
     }
 
@@ -141,7 +142,7 @@ impl Site {
     }
 
     /// Gives every host all of `archive`, so that no retired key goes with a host that is replaced.
-    pub(crate) async fn spread(&self, archive: &Archive) -> Result<()> {
+    pub(crate) async fn archive_everywhere(&self, archive: &Archive) -> Result<()> {
         let fill = async |host: &Host| {
             let held = host.ledger().hashes().await?;
             for (_, bytes) in archive.contents().filter(|(hash, _)| !held.contains(hash)) {

@@ -12,7 +12,7 @@ use kube::core::{ApiResource, DynamicObject, ListMeta};
 use lanyard_runtime::{ApiError, Kube};
 use serde::Deserialize;
 
-use super::Objects;
+use super::objects::Objects;
 use crate::layout::Layout;
 use crate::resource::Resource;
 use crate::stored::Census;
@@ -35,9 +35,9 @@ struct Item {
 
 impl Objects<'_> {
     /// Refuses a layout with keys for a resource whose values are not those of `census`.
-    pub async fn require_sight_of(&self, layout: &Layout, census: &Census) -> Result<()> {
+    pub async fn require_in_this_etcd(&self, layout: &Layout, census: &Census) -> Result<()> {
         let is_keyed = |resource: &Resource| layout.ring_of(resource).has_keys();
-        if let Some(resource) = self.store.elsewhere.iter().find(|it| is_keyed(it)) {
+        if let Some(resource) = self.storage.elsewhere.iter().find(|it| is_keyed(it)) {
             return refuse(resource);
         }
         let keyed = self.catalog.built_in().filter(|(resource, _)| is_keyed(resource));
@@ -60,7 +60,7 @@ impl Objects<'_> {
         api: &ApiResource,
         census: &Census,
     ) -> Result<bool> {
-        let etcd = &self.store.etcd;
+        let etcd = &self.storage.etcd;
         let earliest = etcd.revision().await?;
         let Page { metadata, items } = match self.first_page(api).await {
             Ok(page) => page,
@@ -75,7 +75,7 @@ impl Objects<'_> {
         }
         let Some(Item { metadata }) = items.into_iter().flatten().next() else { return Ok(true) };
         let path = Vec::from_iter(metadata.namespace.into_iter().chain(metadata.name)).join("/");
-        let stored = etcd.get(&(self.store.folder(self.catalog, resource) + &path)).await?;
+        let stored = etcd.get(&(self.storage.folder(self.catalog, resource) + &path)).await?;
         Ok(stored.is_some_and(|it| Some(it.modified) >= revision(metadata.resource_version)))
     }
 

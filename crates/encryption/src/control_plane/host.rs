@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use lanyard_runtime::digest::Digest;
 use zeroize::Zeroizing;
 
-use super::ledger::{Hash, Ledger, Operation, Push};
+use super::ledger::{Hash, Ledger, Operation, Push, Stage};
 use crate::file::{Configuration, FileError};
 use crate::hosts::{HostSpec, Runs};
 use crate::key::Kms;
@@ -187,7 +187,7 @@ impl Disk {
 
     /// The last push, if its server has not been seen to come back from it.
     pub fn pending(&self) -> Option<&Push> {
-        self.push.as_ref().filter(|push| push.stage == super::Stage::Loading)
+        self.push.as_ref().filter(|push| push.stage == Stage::Loading)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use zeroize::Zeroizing;
 
-use super::Hash;
+use super::ledger::Hash;
 use crate::file::{Configuration, FileError};
 
 /// Files by the hash of their bytes.

@@ -68,7 +68,7 @@ pub struct Push {
     /// The file that was there, if an earlier push explained it.
     pub replaced: Option<Hash>,
     /// The server as it was, if it answered.
-    pub before: Option<Before>,
+    pub before: Option<ServerBeforePush>,
     /// The static pod as it was, if this changes it.
     pub manifest: Option<String>,
 }
@@ -87,7 +87,7 @@ pub enum Stage {
 
 /// A server before a push. One that reports no hash has loaded the push once this has changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Before {
+pub struct ServerBeforePush {
     pub loaded: Option<Hash>,
     pub started: f64,
     pub reloaded: Option<f64>,

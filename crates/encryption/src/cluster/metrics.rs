@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::control_plane::{Hash, Push, ServerBeforePush};
 use crate::key::{KmsVersion, Label};
-use crate::site::{Before, Hash, Push};
 use crate::stored::RemoteKey;
 
 const CONTROLLER: &str = "apiserver_encryption_config_controller_";
@@ -14,7 +14,7 @@ const START_PRECISION: f64 = 1.05;
 
 /// One scrape. Times are seconds on the server's own clock.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Report {
+pub struct ServerMetrics {
     pub started: f64,
     /// The file in force. Servers before 1.34, and those with no file, report none.
     pub hash: Option<Hash>,
@@ -30,56 +30,56 @@ pub struct Report {
     pub remote_keys: BTreeMap<Label, (RemoteKey, f64)>,
 }
 
-impl Report {
+impl ServerMetrics {
     /// `None` if `text` is not an API server's metrics.
     pub fn parse(text: &str) -> Option<Self> {
-        let (mut report, mut started) = (Self::default(), None);
+        let (mut metrics, mut started) = (Self::default(), None);
         for (name, labels, value) in text.lines().filter_map(sample) {
             let label = |name: &str| label(labels, name);
             let status = || label("status");
             match name.strip_prefix(CONTROLLER).unwrap_or(name) {
                 "process_start_time_seconds" => started = Some(value),
                 "last_config_info" => {
-                    report.hash = label("hash")?.strip_prefix("sha256:").map(|it| Hash(it.into()));
-                    report.id = label("apiserver_id_hash");
+                    metrics.hash = label("hash")?.strip_prefix("sha256:").map(|it| Hash(it.into()));
+                    metrics.id = label("apiserver_id_hash");
                 }
                 "automatic_reload_last_timestamp_seconds" if status()? == "success" => {
-                    report.reloaded = Some(value);
+                    metrics.reloaded = Some(value);
                 }
                 "automatic_reloads_total" if status()? == "failure" => {
-                    report.failed_reloads = value
+                    metrics.failed_reloads = value
                 }
-                "apiserver_storage_transformation_operations_total" => report.transforms = true,
+                "apiserver_storage_transformation_operations_total" => metrics.transforms = true,
                 "kubernetes_feature_enabled" if label("name")? == "KMSv1" => {
-                    report.allows_kms_v1 = value > 0.0;
+                    metrics.allows_kms_v1 = value > 0.0;
                 }
                 REMOTE_KEY => {
                     // The series of older keys stay.
-                    let seen = (RemoteKey(label("key_id_hash")?), value);
+                    let named = (RemoteKey(label("key_id_hash")?), value);
                     let provider = Label::Kms(KmsVersion::V2, label("provider_name")?);
-                    let newest = report.remote_keys.entry(provider).or_insert(seen.clone());
+                    let newest = metrics.remote_keys.entry(provider).or_insert(named.clone());
                     if value > newest.1 {
-                        *newest = seen;
+                        *newest = named;
                     }
                 }
                 _ => {}
             }
         }
-        Some(Self { started: started?, ..report })
+        Some(Self { started: started?, ..metrics })
     }
 
     /// This server, to compare with after a push.
-    pub fn before(&self, loaded: Option<Hash>) -> Before {
-        Before { loaded, started: self.started, reloaded: self.reloaded }
+    pub fn before(&self, loaded: Option<Hash>) -> ServerBeforePush {
+        ServerBeforePush { loaded, started: self.started, reloaded: self.reloaded }
     }
 
     /// Whether this is another process than the one that was there `before`.
-    pub fn is_restarted(&self, before: &Before) -> bool {
+    pub fn is_restarted(&self, before: &ServerBeforePush) -> bool {
         (self.started - before.started).abs() > START_PRECISION
     }
 
     /// What `push` found in force, if the server has read no file since.
-    pub fn unmoved<'a>(&self, push: &'a Push) -> Option<&'a Before> {
+    pub fn unmoved<'a>(&self, push: &'a Push) -> Option<&'a ServerBeforePush> {
         push.before.as_ref().filter(|it| !self.is_restarted(it) && self.reloaded == it.reloaded)
     }
 
@@ -128,15 +128,15 @@ mod tests {
              {REMOTE_KEY}{{key_id_hash=\"b\",provider_name=\"my \\\"kms\\\",x\"}} 7\n"
         );
         let provider = Label::Kms(KmsVersion::V2, "my \"kms\",x".into());
-        let expected = Report {
+        let expected = ServerMetrics {
             started: 1.7e9,
             hash: Some(Hash("ab".into())),
             id: Some("sha256:1".into()),
             failed_reloads: 12.0,
             remote_keys: [(provider, (RemoteKey("a".into()), 9.0))].into(),
-            ..Report::default()
+            ..ServerMetrics::default()
         };
-        assert_eq!(Report::parse(&text), Some(expected));
-        assert_eq!(Report::parse("<html>a proxy's page</html>"), None);
+        assert_eq!(ServerMetrics::parse(&text), Some(expected));
+        assert_eq!(ServerMetrics::parse("<html>a proxy's page</html>"), None);
     }
 }

@@ -14,23 +14,23 @@ const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 const STOPPED_AFTER_SECONDS: i64 = 180;
 
 /// A host whose API server answers.
-pub struct Present<'a> {
+pub struct RunningServer<'a> {
     pub name: &'a str,
     pub hostname: &'a str,
     /// The digest of its Lease's name, if it reports one.
     pub id: Option<&'a str>,
 }
 
-/// Sees that every API server that runs is among `present`.
-pub async fn call(kube: &Kube, present: &[Present<'_>]) -> Result<()> {
-    judge(&kube.list::<Lease>(Some("kube-system"), IDENTITY_LABEL).await?, present)
+/// Checks that every API server that runs is among `present`.
+pub async fn require_all_listed(kube: &Kube, present: &[RunningServer<'_>]) -> Result<()> {
+    check_leases(&kube.list::<Lease>(Some("kube-system"), IDENTITY_LABEL).await?, present)
 }
 
-fn judge(leases: &[Lease], present: &[Present]) -> Result<()> {
+fn check_leases(leases: &[Lease], present: &[RunningServer]) -> Result<()> {
     for one in present {
-        let twin =
-            |it: &&Present| it.id.is_some() && it.id == one.id && it.hostname != one.hostname;
-        if let Some(other) = present.iter().find(twin) {
+        let has_same_id =
+            |it: &&RunningServer| it.id.is_some() && it.id == one.id && it.hostname != one.hostname;
+        if let Some(other) = present.iter().find(has_same_id) {
             bail!(
                 "one API server answers for both {} and {}; set each host's apiServer to its own \
                  address, not a load balancer's",
@@ -44,7 +44,7 @@ fn judge(leases: &[Lease], present: &[Present]) -> Result<()> {
     for lease in leases.iter().filter(|lease| renewed(lease) >= oldest) {
         let hostname = lease.labels().get(HOSTNAME_LABEL).cloned().unwrap_or(lease.name_any());
         let id = format!("sha256:{}", Digest::of(lease.name_any().as_bytes()).hex());
-        let holds = |it: &Present| match it.id {
+        let holds = |it: &RunningServer| match it.id {
             Some(own) => own == id,
             None => it.hostname.eq_ignore_ascii_case(&hostname),
         };
@@ -71,21 +71,23 @@ mod tests {
         serde_json::from_value(lease).unwrap()
     }
 
-    fn present(name: &'static str, id: Option<&'static str>) -> Present<'static> {
-        Present { name, hostname: name, id }
+    fn present(name: &'static str, id: Option<&'static str>) -> RunningServer<'static> {
+        RunningServer { name, hostname: name, id }
     }
 
     #[test]
     fn a_server_that_runs_must_be_listed_and_one_that_stopped_need_not() {
         let listed = [present("a", None)];
-        assert!(judge(&[lease("a", "12:00:00"), lease("b", "11:50:00")], &listed).is_ok());
-        let error = judge(&[lease("a", "12:00:00"), lease("b", "11:59:00")], &listed).unwrap_err();
+        assert!(check_leases(&[lease("a", "12:00:00"), lease("b", "11:50:00")], &listed).is_ok());
+        let error =
+            check_leases(&[lease("a", "12:00:00"), lease("b", "11:59:00")], &listed).unwrap_err();
         assert!(error.to_string().contains("runs on b"), "{error}");
     }
 
     #[test]
     fn a_load_balancer_is_found_out() {
-        let error = judge(&[], &[present("a", Some("1")), present("b", Some("1"))]).unwrap_err();
+        let error =
+            check_leases(&[], &[present("a", Some("1")), present("b", Some("1"))]).unwrap_err();
         assert!(error.to_string().contains("load balancer"), "{error}");
     }
 }
