@@ -17,8 +17,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use account::{
-    ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, access_namespace, delivery_role,
-    parse_namespace, restarts_role,
+    ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, RemotePermissions, access_namespace,
+    parse_namespace,
 };
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
@@ -117,19 +117,22 @@ impl Enrolment {
     }
 
     /// The ClusterRoles that the account gets.
-    pub fn roles(&self) -> Vec<ClusterRole> {
-        let restarts = self.allow_restarts.then(account::restarts_role);
-        [account::delivery_role()].into_iter().chain(restarts).collect()
+    pub fn roles(&self, permissions: &RemotePermissions) -> Vec<ClusterRole> {
+        let restarts =
+            self.allow_restarts.then(|| account::shared_role(RESTARTS_ROLE, &permissions.restarts));
+        [account::shared_role(DELIVERY_ROLE, &permissions.delivery)]
+            .into_iter()
+            .chain(restarts)
+            .collect()
     }
 
     /// The binding of each of those roles in each namespace.
     pub fn bindings(&self) -> Vec<RoleBinding> {
-        let bind = |role: ClusterRole| {
-            self.namespaces
-                .iter()
-                .map(move |namespace| self.account.binding(&role.name_any(), namespace))
+        let roles = [DELIVERY_ROLE].into_iter().chain(self.allow_restarts.then_some(RESTARTS_ROLE));
+        let bind = |role| {
+            self.namespaces.iter().map(move |namespace| self.account.binding(role, namespace))
         };
-        self.roles().into_iter().flat_map(bind).collect()
+        roles.flat_map(bind).collect()
     }
 
     /// The credential Secret without the fields that renewal rewrites, so that Git can carry it.

@@ -12,6 +12,7 @@
 mod advice;
 pub mod backup;
 mod built_in;
+pub mod cluster;
 pub mod consumer;
 pub mod credential;
 mod declaration;

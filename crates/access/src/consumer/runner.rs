@@ -9,7 +9,7 @@ use lanyard_runtime::child::{Ended, Group, Options, Running, Stderr, Stdin, Unfi
 use lanyard_runtime::{Problem, Reason};
 use tokio::process::Command;
 
-use super::Plan;
+use super::invocation::Plan;
 use crate::credential::Credential;
 use crate::exec::REQUEST_VARIABLE;
 

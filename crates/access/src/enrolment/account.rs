@@ -10,9 +10,10 @@ use lanyard_authority::admission::{Policy, no_minting_secrets};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::{account_user, is_dns_subdomain};
+use lanyard_runtime::permissions::rule;
 
 use crate::credential::ACCOUNT_ANNOTATION;
-use crate::restart_policy::{WORKLOADS, only_restarts};
+use crate::restart_policy::only_restarts;
 use crate::validate::{ValidationError, parse_name};
 
 /// The namespace that holds every hub's account.
@@ -28,6 +29,15 @@ pub const RESTARTS_ROLE: &str = "lanyard-restarts";
 /// labels of `install` are avoided: the cluster may be a hub too, which prunes by them.
 const OWNER_LABEL: &str = "lanyard.dev/enrolment";
 const SHARED: &str = "shared";
+
+/// What the module that delivers Secrets needs in each namespace of a cluster.
+#[derive(Clone, Debug, Default)]
+pub struct RemotePermissions {
+    /// The rules of [`DELIVERY_ROLE`].
+    pub delivery: Vec<PolicyRule>,
+    /// The rules of [`RESTARTS_ROLE`].
+    pub restarts: Vec<PolicyRule>,
+}
 
 /// The ServiceAccount of one instance of one hub.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +98,7 @@ impl Account {
         let key = Key::new(ACCESS_NAMESPACE, self.named_for("lanyard-revocation"));
         let on_itself = |resource, verb| PolicyRule {
             resource_names: Some(vec![self.name.clone()]),
-            ..rule("", &[resource], &[verb])
+            ..rule("", resource, &[verb])
         };
         let rules = vec![
             on_itself("serviceaccounts", "delete"),
@@ -176,31 +186,10 @@ pub fn access_namespace() -> Namespace {
     Namespace { metadata, ..Default::default() }
 }
 
-/// The ClusterRole [`DELIVERY_ROLE`].
-pub fn delivery_role() -> ClusterRole {
-    let verbs = ["get", "list", "watch", "create", "update", "delete"];
-    shared_role(DELIVERY_ROLE, vec![rule("", &["secrets"], &verbs)])
-}
-
-/// The ClusterRole [`RESTARTS_ROLE`]. A Namespace is read for its auto-restart setting.
-pub fn restarts_role() -> ClusterRole {
-    let workloads = rule("apps", &WORKLOADS, &["list", "patch"]);
-    shared_role(RESTARTS_ROLE, vec![workloads, rule("", &["namespaces"], &["get"])])
-}
-
-fn shared_role(name: &str, rules: Vec<PolicyRule>) -> ClusterRole {
+/// The ClusterRole [`DELIVERY_ROLE`] or [`RESTARTS_ROLE`], which all hubs share.
+pub(super) fn shared_role(name: &str, rules: &[PolicyRule]) -> ClusterRole {
     let metadata = marked(&Key::cluster_scoped(name), SHARED.to_owned());
-    ClusterRole { metadata, rules: Some(rules), aggregation_rule: None }
-}
-
-fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
-    let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
-    PolicyRule {
-        api_groups: Some(vec![group.to_owned()]),
-        resources: Some(owned(resources)),
-        verbs: owned(verbs),
-        ..Default::default()
-    }
+    ClusterRole { metadata, rules: Some(rules.to_vec()), aggregation_rule: None }
 }
 
 fn marked(key: &Key, mark: String) -> ObjectMeta {

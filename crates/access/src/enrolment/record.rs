@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use kube::api::ObjectMeta;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::Key;
 

@@ -6,43 +6,29 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::config::{ExecConfig, ExecInteractiveMode};
-use lanyard_access::consumer::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE, HubIdentity};
-use lanyard_access::credential::AUDIENCE_ANNOTATION;
-use lanyard_access::enrolment::parse_name;
-use lanyard_access::{CredentialKind, Pinning, Route};
 use lanyard_api::multicluster::{ClusterProfile, Endpoint};
-use lanyard_runtime::Key;
+use lanyard_runtime::text::commas;
+use lanyard_runtime::{Key, UsageError};
 use serde_json::json;
 
-use super::hub::{Hub, HubArgs};
+use super::hub::Hub;
 use super::profiles::{self, Profiles};
-use crate::args::UsageError;
-use crate::install::wanted::commas;
-use crate::output;
+use crate::credential::AUDIENCE_ANNOTATION;
+use crate::hub_identity::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE, HubIdentity};
+use crate::route::{CredentialKind, Pinning, Route};
 
-/// The arguments of `lanyard cluster kubeconfig`.
-#[derive(clap::Args)]
-pub struct KubeconfigArgs {
-    /// The cluster's name in the inventory
-    #[arg(value_name = "NAME")]
-    cluster: String,
-    /// The namespace of the profile [default: the only inventory that has NAME]
-    #[arg(long, value_name = "NAMESPACE", value_parser = parse_name)]
-    inventory: Option<String>,
-    #[command(flatten)]
-    hub: HubArgs,
-}
-
-/// Prints a kubeconfig whose user is this program, asking the hub as the caller does now.
-pub async fn kubeconfig(args: KubeconfigArgs) -> Result<()> {
-    let hub = args.hub.open().await?;
-    let name = &args.cluster;
-    let profile = find(&hub, name, args.inventory).await?;
+/// A kubeconfig for the cluster called `name`. Its user is this program, which asks the hub for a
+/// credential as the caller does now.
+pub async fn kubeconfig(hub: &Hub, name: &str, inventory: Option<String>) -> Result<String> {
+    let profile = find(hub, name, inventory).await?;
     let unusable = || format!("cannot use ClusterProfile {}", Key::of(&profile));
     let route = Route::of(&profile).with_context(unusable)?;
-    let exec = exec(plugin(&hub, &route).await.with_context(unusable)?, &hub.identity)?;
+    let exec = exec(plugin(hub, &route).await.with_context(unusable)?, &hub.identity)?;
     // A path in a profile is one on some other machine.
-    let cluster = route.provider().cluster.map(|it| Endpoint { certificate_authority: None, ..it });
+    let cluster = route
+        .provider()
+        .cluster
+        .map(|endpoint| Endpoint { certificate_authority: None, ..endpoint });
     let file = json!({
         "apiVersion": "v1",
         "kind": "Config",
@@ -51,20 +37,22 @@ pub async fn kubeconfig(args: KubeconfigArgs) -> Result<()> {
         "clusters": [{"name": name, "cluster": cluster}],
         "users": [{"name": name, "user": {"exec": exec}}],
     });
-    Ok(output::line(serde_saphyr::to_string(&file)?.trim_end())?)
+    Ok(serde_saphyr::to_string(&file)?.trim_end().to_owned())
 }
 
 async fn find(hub: &Hub, name: &str, inventory: Option<String>) -> Result<ClusterProfile> {
     let only = inventory.map(|asked| hub.inventory(Some(asked))).transpose()?;
     let Profiles { readable: mut found, unreadable } = hub.profiles().await?;
-    found.retain(|it| it.name_any() == name && (only.is_none() || it.namespace() == only));
+    found.retain(|profile| {
+        profile.name_any() == name && (only.is_none() || profile.namespace() == only)
+    });
     if found.len() > 1 {
         let inventories = commas(found.iter().filter_map(ResourceExt::namespace));
         let message =
             format!("{name} is in the inventories {inventories}; choose one with --inventory");
         return Err(UsageError(message).into());
     }
-    if let Some(key) = unreadable.iter().find(|it| it.name == name).filter(|_| found.is_empty()) {
+    if let Some(key) = unreadable.iter().find(|key| key.name == name).filter(|_| found.is_empty()) {
         let fix = hub.advice(hub.entry(key.clone()), None).correct_profile();
         bail!("cluster {key}: {}; {fix}", profiles::UNREADABLE);
     }

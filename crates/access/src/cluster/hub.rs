@@ -6,75 +6,76 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use lanyard_access::backup;
-use lanyard_access::consumer::HubIdentity;
-use lanyard_access::credential::{BACKUP_LABEL, CLUSTER_LABEL, REMOVING_ANNOTATION};
-use lanyard_access::enrolment::{Account, Enrolment, EnrolmentRecord, EnrolmentRequest, Entry};
-use lanyard_access::manager::{profile_of, renewal};
-use lanyard_access::{Advice, Route, instance_command};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::Token;
-use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope, hub_id};
+use lanyard_runtime::conflict::{self, COMMAND_ATTEMPTS};
+use lanyard_runtime::module::Modules;
+use lanyard_runtime::text::commas;
+use lanyard_runtime::{
+    ApiError, Key, Kind, Kube, Scope, UsageError, hub_id, installed, unless_unserved,
+};
 use serde::Serialize;
 use serde_json::json;
 
 use super::profiles::Profiles;
-use crate::args::{InstanceArgs, KubeArgs, UsageError};
-use crate::install;
-use crate::install::wanted::commas;
-
-const ATTEMPTS: usize = 10;
-
-/// The flags that choose the hub and an instance on it.
-#[derive(clap::Args)]
-pub struct HubArgs {
-    #[command(flatten)]
-    kube: KubeArgs,
-    #[command(flatten)]
-    instance: InstanceArgs,
-}
+use crate::advice::{Advice, instance_command};
+use crate::credential::{BACKUP_LABEL, CLUSTER_LABEL, REMOVING_ANNOTATION};
+use crate::enrolment::{Account, Enrolment, EnrolmentRecord, EnrolmentRequest};
+use crate::entry::Entry;
+use crate::hub_identity::HubIdentity;
+use crate::kubeconfig::KubeconfigChoice;
+use crate::manager::profile_of;
+use crate::route::Route;
+use crate::{backup, renewal};
 
 /// An instance, reached as the user.
 pub struct Hub {
     /// The hub's API server.
-    pub kube: Kube,
+    pub(super) kube: Kube,
     /// The instance's ServiceAccount.
-    pub instance: Key,
+    pub(super) instance: Key,
     /// How it was installed, or the defaults if it no longer is.
-    pub scope: Scope,
-    pub is_installed: bool,
+    pub(super) scope: Scope,
+    pub(super) is_installed: bool,
     /// How a plugin can reach the hub as the same user.
-    pub identity: HubIdentity,
-    /// How the user chose it.
-    pub flags: Vec<String>,
+    pub(super) identity: HubIdentity,
+    /// The flags by which the user chose the hub, quoted for a shell.
+    pub(super) flags: Vec<String>,
 }
 
-/// What exists of an entry.
-pub struct Owned {
-    pub profile: Option<ClusterProfile>,
-    pub credential: Option<Secret>,
+/// Whether a credential carries the annotation that makes the operator leave its cluster alone.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RemovalMark {
+    Set,
+    Cleared,
+}
+
+/// What exists of an entry on the hub.
+pub(super) struct EntryObjects {
+    pub(super) profile: Option<ClusterProfile>,
+    pub(super) credential: Option<Secret>,
     /// The backup of the credential's token.
-    pub backup: Option<Secret>,
+    pub(super) backup: Option<Secret>,
 }
 
-impl Owned {
-    pub fn is_empty(&self) -> bool {
+impl EntryObjects {
+    pub(super) fn is_empty(&self) -> bool {
         self.profile.is_none() && self.credential.is_none() && self.backup.is_none()
     }
 
     /// The credential, with whatever its backup can make up for.
-    pub fn record(&self, entry: &Entry) -> Option<Secret> {
+    pub(super) fn record(&self, entry: &Entry) -> Option<Secret> {
         match self.credential.clone() {
             Some(credential) => Some(backup::complete(credential, self.backup.as_ref())),
-            None => self.backup.as_ref().map(|it| backup::stand_in(entry, it)),
+            None => self.backup.as_ref().map(|kept| backup::stand_in(entry, kept)),
         }
     }
 }
 
-impl HubArgs {
-    /// Finds the instance, whose ServiceAccount tells how it was installed.
-    pub async fn open(self) -> Result<Hub> {
-        let hub = self.open_even_if_uninstalled().await?;
+impl Hub {
+    /// Finds the instance that `named` names, whose ServiceAccount records how it was installed.
+    pub async fn open(choice: &KubeconfigChoice, named: Scope, modules: &Modules) -> Result<Self> {
+        let hub = Self::open_even_if_uninstalled(choice, named, modules).await?;
         ensure!(
             hub.is_installed,
             "the instance {} is not installed on the hub; run {}, or choose another with --name and \
@@ -86,51 +87,48 @@ impl HubArgs {
     }
 
     /// The same for an instance that may have left only its credentials behind.
-    pub async fn open_even_if_uninstalled(self) -> Result<Hub> {
-        let InstanceArgs { name, namespace, hub_id } = self.instance;
-        let hub_id = hub_id.filter(|id| !id.is_empty());
-        let scope = Scope { name, namespace, hub_id, ..Scope::default() };
-        let scope = scope.validated().map_err(|error| UsageError(error.to_string()))?;
-
-        let kube = Kube::new(self.kube.config().await?)?;
-        let instance = Key::new(&scope.namespace, &scope.name);
+    pub async fn open_even_if_uninstalled(
+        choice: &KubeconfigChoice,
+        named: Scope,
+        modules: &Modules,
+    ) -> Result<Self> {
+        let kube = Kube::new(choice.config().await?)?;
+        let instance = Key::new(&named.namespace, &named.name);
         let account = kube.get::<ServiceAccount>(&instance).await.context("on the hub")?;
         let blank = ServiceAccount { metadata: instance.metadata(), ..Default::default() };
-        let installed = install::scope_of(account.as_ref().unwrap_or(&blank));
-        Ok(Hub {
-            identity: self.kube.identity(&scope.namespace)?,
-            scope: Scope { hub_id: scope.hub_id.or(installed.hub_id.clone()), ..installed },
-            flags: self.kube.flags(),
+        let recorded = installed::scope_of(modules, account.as_ref().unwrap_or(&blank));
+        Ok(Self {
+            identity: choice.identity(&named.namespace)?,
+            scope: Scope { hub_id: named.hub_id.or(recorded.hub_id.clone()), ..recorded },
+            flags: choice.flags(),
             is_installed: account.is_some(),
             kube,
             instance,
         })
     }
-}
 
-impl Hub {
     /// Advice on `entry`, whose commands name this hub as the user did.
-    pub fn advice(&self, entry: Entry, credential: Option<&ObjectMeta>) -> Advice {
+    pub(super) fn advice(&self, entry: Entry, credential: Option<&ObjectMeta>) -> Advice {
         Advice::new(entry, None, credential).on_hub(self.flags.clone())
     }
 
     /// `lanyard <words>` for this instance, naming the hub as the user did.
-    pub fn command(&self, words: &[&str]) -> String {
+    pub(super) fn command(&self, words: &[&str]) -> String {
         instance_command(words, &self.instance, &self.flags)
     }
 
     /// The ID that marks what this hub owns on other clusters.
-    pub async fn id(&self) -> Result<String> {
+    pub(super) async fn id(&self) -> Result<String> {
         Ok(hub_id(&self.kube, &self.scope).await?)
     }
 
     /// The instance's account on any cluster.
-    pub async fn account(&self) -> Result<Account> {
+    pub(super) async fn account(&self) -> Result<Account> {
         Ok(Account::new(&self.instance.name, &self.id().await?))
     }
 
     /// The inventory `asked` for, or else the instance's only one.
-    pub fn inventory(&self, asked: Option<String>) -> Result<String, UsageError> {
+    pub(super) fn inventory(&self, asked: Option<String>) -> Result<String, UsageError> {
         let (instance, read) = (&self.instance, commas(&self.scope.inventory));
         match (asked, Vec::from_iter(&self.scope.inventory).as_slice()) {
             (Some(asked), _) if self.scope.inventory.contains(&asked) => Ok(asked),
@@ -146,24 +144,28 @@ impl Hub {
     }
 
     /// The inventory to which a cluster called `name` was added, if there is exactly one.
-    pub async fn inventory_of(&self, name: &str) -> Result<Option<String>> {
+    pub(super) async fn inventory_of(&self, name: &str) -> Result<Option<String>> {
         let secrets = self.credentials().await?;
         let entries = secrets.iter().filter_map(|secret| {
             let credential = backup::credential_of(secret).or(secret.metadata.name.as_deref())?;
-            Entry::of_credential(&self.instance, credential).filter(|it| it.profile.name == name)
+            Entry::of_credential(&self.instance, credential)
+                .filter(|entry| entry.profile.name == name)
         });
-        let mut inventories = BTreeSet::from_iter(entries.map(|it| it.profile.namespace));
+        let mut inventories = BTreeSet::from_iter(entries.map(|entry| entry.profile.namespace));
         Ok(inventories.pop_first().filter(|_| inventories.is_empty()))
     }
 
     /// Refuses an instance that is not installed here while one of its name is installed in
     /// another namespace. Both would have the same account on a cluster.
-    pub async fn check_is_no_slip(&self) -> Result<()> {
+    pub(super) async fn check_namespace_is_right(&self) -> Result<()> {
         if self.is_installed {
             return Ok(());
         }
-        let accounts = install::accounts(&self.kube).await.context("on the hub")?;
-        match accounts.iter().find(|it| it.name == self.instance.name && **it != self.instance) {
+        let accounts = installed::accounts(&self.kube).await.context("on the hub")?;
+        match accounts
+            .iter()
+            .find(|account| account.name == self.instance.name && **account != self.instance)
+        {
             Some(Key { namespace, name }) => {
                 bail!(
                     "the instance {name} is in namespace {namespace}; pass --namespace {namespace}"
@@ -174,12 +176,12 @@ impl Hub {
     }
 
     /// The instance's entry for the profile at `profile`.
-    pub fn entry(&self, profile: Key) -> Entry {
+    pub(super) fn entry(&self, profile: Key) -> Entry {
         Entry { instance: self.instance.clone(), profile }
     }
 
     /// What exists of an entry. This fails if any object is someone else's.
-    pub async fn owned(&self, entry: &Entry) -> Result<Owned> {
+    pub(super) async fn owned(&self, entry: &Entry) -> Result<EntryObjects> {
         let profile = unless_unserved(self.kube.get(&entry.profile).await).context("on the hub")?;
         let credential = self.kube.get(&entry.credential()).await.context("on the hub")?;
         profile.iter().try_for_each(|profile| entry.check_profile(profile))?;
@@ -196,14 +198,14 @@ impl Hub {
             }
         }
         let backup = self.kube.get(&backup::key_for(&entry.credential())).await;
-        let backup = backup
-            .context("on the hub")?
-            .filter(|it: &Secret| backup::credential_of(it).is_some() && entry.owns(&it.metadata));
-        Ok(Owned { profile, credential, backup })
+        let backup = backup.context("on the hub")?.filter(|secret: &Secret| {
+            backup::credential_of(secret).is_some() && entry.owns(&secret.metadata)
+        });
+        Ok(EntryObjects { profile, credential, backup })
     }
 
     /// The profiles of all the instance's inventories.
-    pub async fn profiles(&self) -> Result<Profiles> {
+    pub(super) async fn profiles(&self) -> Result<Profiles> {
         let mut profiles = Profiles::default();
         for inventory in &self.scope.inventory {
             let listed = self.kube.list(Some(inventory), "").await;
@@ -213,14 +215,14 @@ impl Hub {
     }
 
     /// The Secret that the operator would read for `route`.
-    pub async fn secret_of(&self, route: &Route) -> Result<Option<Secret>> {
+    pub(super) async fn secret_of(&self, route: &Route) -> Result<Option<Secret>> {
         let key = Key::new(route.namespace(&self.instance.namespace, &[])?, &route.credential);
         backup::read_credential(&self.kube, &key).await.context("on the hub")
     }
 
     /// The instance's Secrets that are labelled as credentials, and their backups. A credential
     /// that has lost its token is given that of its backup.
-    pub async fn credentials(&self) -> Result<Vec<Secret>> {
+    pub(super) async fn credentials(&self) -> Result<Vec<Secret>> {
         let mut secrets = Vec::new();
         for label in [CLUSTER_LABEL, BACKUP_LABEL] {
             let listed = self.kube.list(Some(&self.instance.namespace), label).await;
@@ -230,14 +232,14 @@ impl Hub {
     }
 
     /// The records of all clusters added to the instance.
-    pub async fn stored(&self) -> Result<Vec<EnrolmentRecord>> {
+    pub(super) async fn stored(&self) -> Result<Vec<EnrolmentRecord>> {
         Ok(self.credentials().await?.iter().filter_map(EnrolmentRecord::read).collect())
     }
 
     /// Stores the token and then publishes the profile, so that no profile waits for its token.
     ///
     /// Each object is read and changed, so that whatever `request` does not name stays.
-    pub async fn publish(
+    pub(super) async fn publish(
         &self,
         enrolment: &Enrolment,
         request: &EnrolmentRequest,
@@ -271,7 +273,7 @@ impl Hub {
             let status = enrolment.status(profile.status.clone().unwrap_or_default());
             self.kube.replace_status(&profile, &status).await.map(drop)
         };
-        Ok(despite_conflicts(offer).await?)
+        Ok(conflict::retry(COMMAND_ATTEMPTS, |_| offer()).await?)
     }
 
     /// Creates or replaces the object at `key` with what `wanted` makes of the present one.
@@ -280,61 +282,44 @@ impl Hub {
         key: &Key,
         wanted: impl Fn(Option<K>) -> K,
     ) -> Result<K, ApiError> {
-        despite_conflicts(async || match self.kube.get::<K>(key).await? {
+        let write = async || match self.kube.get::<K>(key).await? {
             Some(found) => self.kube.replace(&wanted(Some(found))).await,
             None => self.kube.create(&wanted(None)).await,
-        })
-        .await
+        };
+        conflict::retry(COMMAND_ATTEMPTS, |_| write()).await
     }
 
-    /// Has the operator let go of a cluster, or take it up again. Returns the credential as it is
-    /// then, which may hold a newer token.
-    pub async fn set_removing(
+    /// Makes the operator leave a cluster alone, or use it again.
+    pub(super) async fn mark_removal(
         &self,
         entry: &Entry,
-        removing: bool,
-    ) -> Result<Option<Secret>, ApiError> {
-        despite_conflicts(async || match self.kube.get::<Secret>(&entry.credential()).await? {
+        mark: RemovalMark,
+    ) -> Result<(), ApiError> {
+        let removing = mark == RemovalMark::Set;
+        let write = async || match self.kube.get::<Secret>(&entry.credential()).await? {
             Some(secret) if secret.annotations().contains_key(REMOVING_ANNOTATION) != removing => {
                 let annotations = json!({REMOVING_ANNOTATION: removing.then_some("true")});
                 self.kube
                     .merge(&secret, json!({"metadata": {"annotations": annotations}}))
                     .await
-                    .map(Some)
+                    .map(drop)
             }
-            other => Ok(other),
-        })
-        .await
+            _ => Ok(()),
+        };
+        conflict::retry(COMMAND_ATTEMPTS, |_| write()).await
     }
 
     /// Deletes the object at `key` as it is now, if `is_ours` still holds.
-    pub async fn delete<K: Kind>(&self, key: &Key, is_ours: impl Fn(&K) -> bool) -> Result<()> {
+    pub(super) async fn delete<K: Kind>(
+        &self,
+        key: &Key,
+        is_ours: impl Fn(&K) -> bool,
+    ) -> Result<()> {
         let delete = async || match unless_unserved(self.kube.get::<K>(key).await)?.filter(&is_ours)
         {
             Some(object) => self.kube.delete(&object).await,
             None => Ok(()),
         };
-        despite_conflicts(delete).await.context("on the hub")
+        conflict::retry(COMMAND_ATTEMPTS, |_| delete()).await.context("on the hub")
     }
-}
-
-/// A kind whose CRD was deleted after an uninstall has no objects.
-fn unless_unserved<T: Default>(read: Result<T, ApiError>) -> Result<T, ApiError> {
-    match read {
-        Err(ApiError { fault: Fault::NotServed, .. }) => Ok(T::default()),
-        other => other,
-    }
-}
-
-/// Repeats a read and a write for as long as a running operator writes in between.
-pub async fn despite_conflicts<T>(
-    write: impl AsyncFn() -> Result<T, ApiError>,
-) -> Result<T, ApiError> {
-    for _ in 1..ATTEMPTS {
-        match write().await {
-            Err(ApiError { fault: Fault::Conflict(_), .. }) => {}
-            other => return other,
-        }
-    }
-    write().await
 }

@@ -3,12 +3,15 @@
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_access::enrolment::{Account, EnrolmentRecord, check_endpoint};
-use lanyard_access::{CredentialKind, Pin, Route, credential};
 use lanyard_runtime::{ApiError, Fault, Kube};
 
-use super::remote::Remote;
+use super::remote::RemoteCluster;
 use super::token;
+use crate::credential;
+use crate::enrolment::{Account, EnrolmentRecord};
+use crate::pin::Pin;
+use crate::route::{CredentialKind, Route};
+use crate::validate::check_endpoint;
 
 /// A client with the stored token. The address is the credential's own, never the profile's.
 pub fn connect(secret: Option<&Secret>) -> Result<Kube> {
@@ -37,7 +40,7 @@ pub async fn with_token(secret: Option<&Secret>) -> Result<String> {
 
 /// Removes all that was made for the account, even after the hub has forgotten the cluster.
 pub async fn as_administrator(
-    remote: &Remote,
+    remote: &RemoteCluster,
     account: &Account,
     secret: Option<&Secret>,
 ) -> Result<String> {

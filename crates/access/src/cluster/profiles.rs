@@ -19,11 +19,14 @@ pub struct RawProfile {
 /// The profiles of some inventories.
 #[derive(Default)]
 pub struct Profiles {
+    /// Those that could be decoded.
     pub readable: Vec<ClusterProfile>,
+    /// The keys of the others.
     pub unreadable: Vec<Key>,
 }
 
 impl Profiles {
+    /// Decodes each profile of one list by itself.
     pub fn add(&mut self, listed: Vec<RawProfile>) {
         for raw in listed {
             match serde_json::to_value(&raw).and_then(serde_json::from_value) {
@@ -36,12 +39,3 @@ impl Profiles {
 
 /// What is wrong with a cluster whose profile is unreadable.
 pub const UNREADABLE: &str = "its ClusterProfile cannot be decoded, so nothing is delivered to it";
-
-/// The cause and the fix for the unreadable profile at `key`.
-pub fn unreadable(key: &Key) -> (&'static str, String) {
-    let Key { namespace, name } = key;
-    (
-        UNREADABLE,
-        format!("correct what `kubectl get clusterprofile {name} -n {namespace} -o yaml` shows"),
-    )
-}

@@ -9,26 +9,21 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::config::AuthInfo;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Config, ResourceExt};
-use lanyard_access::enrolment::Enrolment;
-use lanyard_authority::Token;
+use lanyard_runtime::duration::{DurationRange, minutes, years};
 use lanyard_runtime::{ApiError, Fault, Kube};
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
 use tokio::time::{Instant, sleep, timeout_at};
 
-/// The longest lifetime that an API server can be asked for.
-const LONGEST: Duration = Duration::from_secs(1 << 32);
+use crate::enrolment::Enrolment;
+
+/// The lifetimes that an API server can be asked for.
+pub const TOKEN_LIFETIMES: DurationRange =
+    DurationRange::new(minutes(10), years(100)).such_as("12h or 30d");
 
 /// An API server follows new rules within moments, and remembers a good token for ten seconds.
 const PATIENCE: Duration = Duration::from_secs(30);
 const INTERVAL: Duration = Duration::from_millis(100);
-
-/// Reads a lifetime such as `30d`.
-pub fn parse_lifetime(text: &str) -> Result<Duration, String> {
-    let lifetime = humantime::parse_duration(text).ok();
-    let lifetime = lifetime.filter(|lifetime| (Token::SHORTEST..=LONGEST).contains(lifetime));
-    lifetime.ok_or_else(|| "use a duration from 10m to 100y, such as 12h or 30d".to_owned())
-}
 
 /// `config` with `token` as its only identity.
 pub fn bearing(config: &Config, token: &SecretString) -> Config {
@@ -47,7 +42,7 @@ pub async fn is_accepted(config: &Config) -> Result<bool, ApiError> {
     }
 }
 
-/// Waits until the token in `config` has its rights in each namespace and cannot mint others.
+/// Waits until the token in `config` has its permissions in each namespace and cannot mint others.
 pub async fn prove(config: &Config, enrolment: &Enrolment) -> Result<()> {
     let Enrolment { account, namespaces, .. } = enrolment;
     let kube = Kube::new(config.clone())?;

@@ -1,34 +1,39 @@
 //! `lanyard cluster add --print`: what `add` would make, as YAML for Git.
 
 use anyhow::Result;
-use lanyard_access::credential::TOKEN_KEY;
-use lanyard_access::enrolment::{Enrolment, access_namespace};
-use lanyard_access::manager::renewal::RENEW_AT_ANNOTATION;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::credential::TOKEN_KEY;
+use crate::enrolment::{Enrolment, RemotePermissions, access_namespace};
+use crate::renewal::RENEW_AT_ANNOTATION;
+
 /// Whose manifests to print.
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Side {
-    /// The cluster's, then the hub's
+#[derive(Clone, Copy, Debug)]
+pub enum ManifestSide {
+    /// The cluster's, then the hub's.
     Both,
-    /// The credential Secret, without a token
+    /// The credential Secret, without a token.
     Hub,
-    /// The account and its rights
+    /// The account and its permissions.
     Remote,
 }
 
 /// The manifests of `side`, each side under a comment that says where it goes.
-pub fn render(side: Side, enrolment: &Enrolment) -> Result<String> {
+pub fn render(
+    side: ManifestSide,
+    enrolment: &Enrolment,
+    permissions: &RemotePermissions,
+) -> Result<String> {
     Ok(match side {
-        Side::Both => format!("{}\n{}", remote(enrolment)?, hub(enrolment)?),
-        Side::Hub => hub(enrolment)?,
-        Side::Remote => remote(enrolment)?,
+        ManifestSide::Both => format!("{}\n{}", remote(enrolment, permissions)?, hub(enrolment)?),
+        ManifestSide::Hub => hub(enrolment)?,
+        ManifestSide::Remote => remote(enrolment, permissions)?,
     })
 }
 
-/// The policies come first, so that the account never has a right without its limits.
-fn remote(enrolment: &Enrolment) -> Result<String> {
+/// The policies come first, so that the account never has a permission without its limits.
+fn remote(enrolment: &Enrolment, permissions: &RemotePermissions) -> Result<String> {
     let Enrolment { entry, account, endpoint, .. } = enrolment;
     let mut text =
         format!("# ===== For the cluster {}, at {} =====\n", entry.profile.name, endpoint.server);
@@ -40,7 +45,7 @@ fn remote(enrolment: &Enrolment) -> Result<String> {
     text += &documents([access_namespace()])?;
     text += &documents([account.service_account()])?;
     text += &documents([role])?;
-    text += &documents(enrolment.roles())?;
+    text += &documents(enrolment.roles(permissions))?;
     text += &documents([binding].into_iter().chain(enrolment.bindings()))?;
     Ok(text)
 }
@@ -68,5 +73,8 @@ fn hub(enrolment: &Enrolment) -> Result<String> {
 }
 
 fn documents(objects: impl IntoIterator<Item: Serialize>) -> Result<String> {
-    objects.into_iter().map(|it| Ok(format!("---\n{}", serde_saphyr::to_string(&it)?))).collect()
+    objects
+        .into_iter()
+        .map(|object| Ok(format!("---\n{}", serde_saphyr::to_string(&object)?)))
+        .collect()
 }

@@ -8,18 +8,20 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_access::enrolment::{delivery_role, restarts_role};
-use lanyard_access::{Advice, CredentialKind, Origin, Pinning, Route, credential};
 use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
+use lanyard_runtime::inspect::is_among;
+use lanyard_runtime::text::some_of;
 use lanyard_runtime::{ApiError, Fault, Key, Reason};
 
+use super::delivery::DeliveryState;
 use super::probe;
-use super::statuses::Statuses;
-use crate::doctor::some_of;
+use crate::advice::{Advice, Origin};
+use crate::credential;
+use crate::route::{CredentialKind, Pinning, Route};
 
 /// How many clusters are called at once.
-pub const WIDTH: usize = 32;
+pub const CONCURRENCY: usize = 32;
 
 /// The reasons for which a new credential is the fix.
 const CREDENTIAL_REASONS: [Reason; 3] =
@@ -38,44 +40,50 @@ const CLUSTER_REASONS: [Reason; 9] = [
     Reason::ClusterUnhealthy,
 ];
 
-/// The flag that keeps a command from calling other clusters.
-#[derive(Clone, Copy, clap::Args)]
-pub struct CallArgs {
-    /// Call no other cluster, and rely on what the operator reports of each
-    #[arg(long)]
-    hub_only: bool,
+/// Whether a command calls other clusters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probing {
+    /// It calls each with its stored credential.
+    CallClusters,
+    /// It relies on what the operator reports.
+    HubOnly,
 }
 
 /// One cluster, as the hub has it.
-pub struct Cluster<'a> {
+pub struct InventoryCluster<'a> {
+    /// Any manager may have published it.
     pub profile: &'a ClusterProfile,
     /// Its built-in route and its credential, if the instance holds one.
     pub access: Option<(Route, &'a Secret)>,
+    /// Words the fix for each problem.
     pub advice: Advice,
 }
 
-/// What was found.
+/// What was found out about one cluster.
 pub struct Diagnosis {
     /// The most basic one first.
-    pub troubles: Vec<Trouble>,
-    pub call: Call,
+    pub problems: Vec<ClusterProblem>,
+    /// Whether the cluster itself was heard.
+    pub probe: ProbeOutcome,
 }
 
 /// One thing that is wrong with a cluster.
 #[derive(Debug, PartialEq)]
-pub struct Trouble {
+pub struct ClusterProblem {
     /// A [`Reason`], or the word of the profile's manager.
     pub reason: String,
+    /// What is wrong, without the cluster's name.
     pub cause: String,
+    /// What to do, with any command in full.
     pub fix: String,
 }
 
 /// How the call to a cluster went.
 #[derive(Debug, PartialEq)]
-pub enum Call {
+pub enum ProbeOutcome {
     /// The cluster accepted the credential, and answered.
     Answered,
-    /// The credential cannot be used, which is among the troubles.
+    /// The credential cannot be used, which is among the problems.
     Refused,
     /// No call was tried, for this reason.
     Skipped(&'static str),
@@ -83,30 +91,36 @@ pub enum Call {
     Failed(ApiError),
 }
 
-impl Cluster<'_> {
-    pub async fn diagnose(&self, statuses: &Statuses, calls: CallArgs) -> Diagnosis {
-        let (troubles, call) = self.check(statuses, calls).await;
-        let mut diagnosis = Diagnosis { troubles, call };
-        if diagnosis.call != Call::Refused {
+impl InventoryCluster<'_> {
+    /// Consults the four sources in turn.
+    pub async fn diagnose(&self, state: &DeliveryState, probing: Probing) -> Diagnosis {
+        let (problems, probe) = self.check(state, probing).await;
+        let mut diagnosis = Diagnosis { problems, probe };
+        if diagnosis.probe != ProbeOutcome::Refused {
             for reported in
-                self.health().into_iter().chain(reported(statuses, &self.key(), &self.advice))
+                self.health().into_iter().chain(reported(state, &self.key(), &self.advice))
             {
-                if !diagnosis.troubles.iter().any(|known| known.reason == reported.reason) {
-                    diagnosis.troubles.push(reported);
+                if !diagnosis.problems.iter().any(|known| known.reason == reported.reason) {
+                    diagnosis.problems.push(reported);
                 }
             }
         }
         diagnosis
     }
 
+    /// The inventory and the name of its profile.
     pub fn key(&self) -> Key {
         Key::of(self.profile)
     }
 
     /// What this command can find out by itself.
-    async fn check(&self, statuses: &Statuses, calls: CallArgs) -> (Vec<Trouble>, Call) {
+    async fn check(
+        &self,
+        state: &DeliveryState,
+        probing: Probing,
+    ) -> (Vec<ClusterProblem>, ProbeOutcome) {
         let Some((route, secret)) = &self.access else {
-            return (Vec::new(), Call::Skipped("the instance stores no credential for it"));
+            return (Vec::new(), ProbeOutcome::Skipped("the instance stores no credential for it"));
         };
         let refused = |reason: Reason, why: String| {
             let cause =
@@ -115,29 +129,29 @@ impl Cluster<'_> {
                 true => self.advice.replace_credential(),
                 false => self.explain(),
             };
-            (vec![Trouble { reason: reason.to_string(), cause, fix }], Call::Refused)
+            (vec![ClusterProblem { reason: reason.to_string(), cause, fix }], ProbeOutcome::Refused)
         };
         if secret.annotations().contains_key(credential::REMOVING_ANNOTATION) {
-            return (vec![self.half_removed()], Call::Refused);
+            return (vec![self.half_removed()], ProbeOutcome::Refused);
         }
         if let Err(problem) = route.release(secret, Pinning::Required, Timestamp::now()) {
             return refused(problem.reason, problem.to_string());
         }
-        if calls.hub_only {
-            return (Vec::new(), Call::Skipped("--hub-only was given"));
+        if probing == Probing::HubOnly {
+            return (Vec::new(), ProbeOutcome::Skipped("--hub-only was given"));
         }
         if route.kind == CredentialKind::HubToken {
-            return (Vec::new(), Call::Skipped("only the operator gets a token for it"));
+            return (Vec::new(), ProbeOutcome::Skipped("only the operator gets a token for it"));
         }
-        match self.permissions(route, secret, statuses).await {
-            Ok(troubles) => (troubles, Call::Answered),
+        match self.permissions(route, secret, state).await {
+            Ok(problems) => (problems, ProbeOutcome::Answered),
             Err(ApiError { fault: Fault::Unauthenticated, .. }) => {
                 refused(Reason::CredentialRejected, "the cluster rejects it".to_owned())
             }
             Err(ApiError { fault: Fault::Credential(problem), .. }) => {
                 refused(problem.reason, problem.to_string())
             }
-            Err(error) => (Vec::new(), Call::Failed(error)),
+            Err(error) => (Vec::new(), ProbeOutcome::Failed(error)),
         }
     }
 
@@ -146,18 +160,18 @@ impl Cluster<'_> {
         &self,
         route: &Route,
         secret: &Secret,
-        statuses: &Statuses,
-    ) -> Result<Vec<Trouble>, ApiError> {
+        state: &DeliveryState,
+    ) -> Result<Vec<ClusterProblem>, ApiError> {
         let remote = probe::connect(route, secret).await?;
-        let used = statuses.namespaces_on(&self.key(), self.profile.labels());
+        let used = state.namespaces_on(&self.key(), self.profile.labels());
         let mut namespaces = &credential::bound_namespaces(secret.annotations()) | &used;
-        let mut troubles = Vec::new();
+        let mut problems = Vec::new();
 
-        let unbound = probe::lacking(&remote, &delivery_role(), &namespaces).await?;
+        let unbound = probe::lacking(&remote, &state.permissions.delivery, &namespaces).await?;
         if !unbound.is_empty() {
             let mut fix = self.advice.bind(&unbound.join(","));
             if *self.advice.origin() == Origin::Command
-                && !unbound.iter().any(|it| used.contains(it))
+                && !unbound.iter().any(|name| used.contains(name))
             {
                 let flags = ["--remove-namespaces", &unbound.join(",")];
                 fix += &format!(
@@ -169,12 +183,12 @@ impl Cluster<'_> {
                 "the operator may not manage Secrets in {}: the namespace or its delivery binding is missing",
                 some_of(&unbound)
             );
-            troubles.push(Trouble { reason: Reason::Forbidden.to_string(), cause, fix });
+            problems.push(ClusterProblem { reason: Reason::Forbidden.to_string(), cause, fix });
         }
         if credential::allows_restarts(secret.annotations()) {
-            namespaces.retain(|it| !unbound.contains(it));
-            let unbound = probe::lacking(&remote, &restarts_role(), &namespaces).await?;
-            troubles.extend((!unbound.is_empty()).then(|| Trouble {
+            namespaces.retain(|name| !unbound.contains(name));
+            let unbound = probe::lacking(&remote, &state.permissions.restarts, &namespaces).await?;
+            problems.extend((!unbound.is_empty()).then(|| ClusterProblem {
                 reason: Reason::RestartFailed.to_string(),
                 cause: format!(
                     "the operator may not restart workloads in {}: the restart binding is missing",
@@ -183,11 +197,11 @@ impl Cluster<'_> {
                 fix: self.advice.bind(&unbound.join(",")),
             }));
         }
-        Ok(troubles)
+        Ok(problems)
     }
 
-    fn half_removed(&self) -> Trouble {
-        Trouble {
+    fn half_removed(&self) -> ClusterProblem {
+        ClusterProblem {
             reason: Reason::CredentialUnavailable.to_string(),
             cause: "its removal has not finished, so the operator leaves it alone".to_owned(),
             fix: format!(
@@ -198,16 +212,16 @@ impl Cluster<'_> {
         }
     }
 
-    fn health(&self) -> Option<Trouble> {
+    fn health(&self) -> Option<ClusterProblem> {
         let health =
             condition::find(&self.profile.status.as_ref()?.conditions, CONTROL_PLANE_HEALTHY);
-        let health = health.filter(|it| it.status != ConditionStatus::True)?;
+        let health = health.filter(|condition| condition.status != ConditionStatus::True)?;
         let reason = health.reason.clone().unwrap_or_else(|| Reason::ClusterUnhealthy.to_string());
         let cause = format!(
             "its profile reports {reason}: {}",
             health.message.as_deref().unwrap_or_default()
         );
-        Some(Trouble { reason, cause, fix: self.explain() })
+        Some(ClusterProblem { reason, cause, fix: self.explain() })
     }
 
     fn explain(&self) -> String {
@@ -215,9 +229,9 @@ impl Cluster<'_> {
     }
 }
 
-impl Trouble {
+impl ClusterProblem {
     /// Whether the credential is at fault.
-    pub fn is_credentials(&self) -> bool {
+    pub fn concerns_credential(&self) -> bool {
         is_among(&self.reason, &CREDENTIAL_REASONS)
             || is_among(&self.reason, &[Reason::PinMismatch])
     }
@@ -228,38 +242,35 @@ pub fn is_clusters_fault(reason: &str) -> bool {
     is_among(reason, &CREDENTIAL_REASONS) || is_among(reason, &CLUSTER_REASONS)
 }
 
-/// Whether a status gives one of `reasons`.
-pub fn is_among(reason: &str, reasons: &[Reason]) -> bool {
-    reasons.iter().any(|it| it.to_string() == reason)
-}
-
-/// One trouble for each reason that SyncedSecrets give for failing on `cluster`.
-fn reported(statuses: &Statuses, cluster: &Key, advice: &Advice) -> Vec<Trouble> {
+/// One problem for each reason that SyncedSecrets give for failing on `cluster`.
+fn reported(state: &DeliveryState, cluster: &Key, advice: &Advice) -> Vec<ClusterProblem> {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    for (owner, failure) in
-        statuses.failing_on(cluster).filter(|it| is_clusters_fault(&it.1.reason))
+    for (owner, failure) in state
+        .failing_on(cluster)
+        .into_iter()
+        .filter(|(_, failure)| is_clusters_fault(&failure.reason))
     {
         by_reason.entry(&failure.reason).or_default().push((owner, &failure.message));
     }
-    let troubles = by_reason.into_iter().filter_map(|(reason, failures)| {
+    let problems = by_reason.into_iter().filter_map(|(reason, failures)| {
         let (first, message) = failures.first()?;
         let owners = some_of(failures.iter().map(|(owner, _)| owner));
-        Some(Trouble {
+        Some(ClusterProblem {
             reason: reason.clone(),
             cause: format!("{reason} is reported by SyncedSecret {owners}: {message}"),
             fix: advice.see_explain("syncedsecret", first),
         })
     });
-    troubles.collect()
+    problems.collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use lanyard_access::enrolment::Entry;
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::statuses::tests::statuses;
+    use crate::cluster::delivery::CopyOwner;
+    use crate::entry::Entry;
 
     #[test]
     fn a_tenants_own_mistake_is_not_the_clusters() {
@@ -273,12 +284,13 @@ mod tests {
         for (name, reason, counts) in cases {
             let failing = json!([{"name": name, "reason": reason, "message": "why"}]);
             let status = json!({"clusters": {"selected": 1, "current": 0, "failing": failing}});
-            let both = statuses(&[("a", status.clone()), ("b", status)]);
+            let owners = ["a", "b"].map(|namespace| CopyOwner::selecting_prod(namespace, &status));
+            let both = DeliveryState { owners: owners.into(), ..Default::default() };
             let east = Key::new("fleet", "east");
             let entry = Entry { instance: Key::new("system", "lanyard"), profile: east.clone() };
             let found = reported(&both, &east, &Advice::new(entry, None, None));
             let expected = format!("{reason} is reported by SyncedSecret a/db, b/db: why");
-            let causes = Vec::from_iter(found.into_iter().map(|it| it.cause));
+            let causes = Vec::from_iter(found.into_iter().map(|problem| problem.cause));
             assert_eq!(causes, Vec::from_iter(counts.then_some(expected)));
         }
     }

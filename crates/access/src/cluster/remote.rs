@@ -1,26 +1,53 @@
 //! The other cluster, reached as its administrator.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Namespace;
-use k8s_openapi::api::rbac::v1::RoleBinding;
+use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
 use kube::Config;
-use lanyard_access::enrolment::{
-    Account, Enrolment, EnrolmentRequest, RESTARTS_ROLE, access_namespace, check_endpoint,
-};
 use lanyard_api::multicluster::Endpoint;
+use lanyard_net::pem;
+use lanyard_runtime::command::Output;
+use lanyard_runtime::text::commas;
 use lanyard_runtime::{Key, Kind, Kube, cluster_uid};
-use pem::{EncodeConfig, LineEnding, Pem};
 
-use crate::args::{load_config, read_merged};
-use crate::install::wanted::commas;
+use crate::enrolment::{
+    Account, Enrolment, EnrolmentRequest, RESTARTS_ROLE, RemotePermissions, access_namespace,
+};
+use crate::kubeconfig::{self, cluster_of, context_named};
+use crate::validate::check_endpoint;
+
+/// An administrator's kubeconfig for a cluster. Its credential is used once and not stored.
+#[derive(Clone, Debug)]
+pub struct RemoteKubeconfig {
+    /// The one file to read.
+    pub path: PathBuf,
+    /// Without it, the file's current context.
+    pub context: Option<String>,
+}
+
+/// What to do about a namespace that is asked for and does not exist on the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MissingNamespaces {
+    /// Stop, since the name may be a typo.
+    Refuse,
+    /// Create it.
+    Create,
+}
+
+/// Whether the hub has a cluster already.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Membership {
+    New,
+    Known,
+}
 
 /// A cluster that answers, at an address to which a token may be sent.
-pub struct Remote {
-    /// Its API server.
+pub struct RemoteCluster {
+    /// A client with the administrator's credential.
     pub kube: Kube,
     /// How the administrator reaches it.
     pub config: Config,
@@ -31,9 +58,11 @@ pub struct Remote {
 }
 
 /// What is to be done on a cluster.
-pub struct Work {
+pub struct RemotePlan {
     /// The enrolment without the namespaces that are `gone`.
     pub bound: Enrolment,
+    /// The ClusterRoles to apply.
+    roles: Vec<ClusterRole>,
     /// The namespaces to create.
     create: BTreeSet<String>,
     /// The namespaces that were bound earlier, and no longer exist.
@@ -42,48 +71,51 @@ pub struct Work {
     stale: Vec<RoleBinding>,
 }
 
-impl Work {
-    pub fn warn(&self) {
+impl RemotePlan {
+    pub fn warn(&self, output: &dyn Output) {
         if !self.gone.is_empty() {
             let gone = commas(&self.gone);
-            eprintln!(
-                "warning: the cluster no longer has the namespace {gone}; to drop it, add \
+            output.warning(&format!(
+                "the cluster no longer has the namespace {gone}; to drop it, add \
                  --remove-namespaces {gone}"
-            );
+            ));
         }
     }
 
     /// The namespaces that are created and the bindings that are deleted, under a heading.
     pub fn describe(&self) -> String {
         let created = self.create.iter().map(|name| format!("  + Namespace {name}\n"));
-        let deleted = self.stale.iter().map(|it| format!("  - RoleBinding {}\n", Key::of(it)));
+        let deleted =
+            self.stale.iter().map(|binding| format!("  - RoleBinding {}\n", Key::of(binding)));
         let lines = String::from_iter(created.chain(deleted));
         if lines.is_empty() { lines } else { format!("\nOn the cluster:\n{lines}") }
     }
 }
 
-impl Remote {
-    /// Connects with what [`read_kubeconfig`] found.
+impl RemoteCluster {
+    /// Connects with what [`RemoteKubeconfig::read`] found.
     pub async fn open(config: Config, endpoint: Endpoint) -> Result<Self> {
         let kube = Kube::new(config.clone())?;
         let id = cluster_uid(&kube).await.with_context(|| format!("at {}", endpoint.server))?;
         Ok(Self { kube, config, endpoint, id })
     }
 
-    /// Finds what `request` takes, and changes nothing. Only a cluster that `is_new` to the hub
+    /// Finds what `request` takes, and changes nothing. Only a cluster that is new to the hub
     /// loses bindings that the request does not name: those are left from an earlier removal.
     pub async fn plan(
         &self,
         enrolment: &Enrolment,
         request: &EnrolmentRequest,
-        is_new: bool,
-        may_create: bool,
-    ) -> Result<Work> {
+        permissions: &RemotePermissions,
+        membership: Membership,
+        missing: MissingNamespaces,
+    ) -> Result<RemotePlan> {
         let mut absent = BTreeSet::new();
         for name in &enrolment.namespaces {
             let namespace = self.kube.get::<Namespace>(&Key::cluster_scoped(name)).await?;
-            let is_ending =
-                namespace.as_ref().is_some_and(|it| it.metadata.deletion_timestamp.is_some());
+            let is_ending = namespace
+                .as_ref()
+                .is_some_and(|namespace| namespace.metadata.deletion_timestamp.is_some());
             ensure!(
                 !(is_ending && request.namespaces.contains(name)),
                 "the namespace {name} is being deleted; wait for that, or leave it out of --namespaces"
@@ -92,12 +124,13 @@ impl Remote {
         }
         let (create, gone) = (&absent & &request.namespaces, &absent - &request.namespaces);
         ensure!(
-            may_create || create.is_empty(),
+            missing == MissingNamespaces::Create || create.is_empty(),
             "there is no namespace {}; check the name, or add --create-namespaces",
             commas(&create)
         );
         let bound = Enrolment { namespaces: &enrolment.namespaces - &gone, ..enrolment.clone() };
-        self.check(&bound).await?;
+        let roles = bound.roles(permissions);
+        self.check(&bound, &roles).await?;
 
         let wanted = BTreeSet::from_iter(bound.bindings().iter().map(Key::of));
         let mut stale = self.bindings(&bound.account).await?;
@@ -106,20 +139,20 @@ impl Remote {
             let is_named = request.remove_namespaces.contains(&key.namespace)
                 || (request.allow_restarts == Some(false)
                     && binding.role_ref.name == RESTARTS_ROLE);
-            (is_new || is_named) && !wanted.contains(&key)
+            (membership == Membership::New || is_named) && !wanted.contains(&key)
         });
-        Ok(Work { bound, create, gone, stale })
+        Ok(RemotePlan { bound, roles, create, gone, stale })
     }
 
     /// Refuses objects of our names that are someone else's.
-    async fn check(&self, enrolment: &Enrolment) -> Result<()> {
+    async fn check(&self, enrolment: &Enrolment, roles: &[ClusterRole]) -> Result<()> {
         let account = &enrolment.account;
         for (policy, enforcement) in account.policies() {
             self.ours(&policy).await?;
             self.ours(&enforcement).await?;
         }
-        for role in enrolment.roles() {
-            self.ours(&role).await?;
+        for role in roles {
+            self.ours(role).await?;
         }
         for binding in enrolment.bindings() {
             self.ours(&binding).await?;
@@ -131,16 +164,16 @@ impl Remote {
     }
 
     /// Makes the account and its bindings.
-    pub async fn grant(&self, work: &Work) -> Result<()> {
-        let (enrolment, account) = (&work.bound, &work.bound.account);
+    pub async fn grant(&self, plan: &RemotePlan) -> Result<()> {
+        let (enrolment, account) = (&plan.bound, &plan.bound.account);
         // The policies come first and narrowing before widening, so that wherever this is cut short
         // the account has no more than it had or was asked to have.
         for (policy, enforcement) in account.policies() {
             self.kube.apply(&policy).await?;
             self.kube.apply(&enforcement).await?;
         }
-        self.unbind(&work.stale).await?;
-        for name in &work.create {
+        self.unbind(&plan.stale).await?;
+        for name in &plan.create {
             let metadata = Key::cluster_scoped(name).metadata();
             self.kube.create(&Namespace { metadata, ..Default::default() }).await?;
         }
@@ -153,8 +186,8 @@ impl Remote {
         self.kube.apply(&account.service_account()).await?;
         self.kube.apply(&role).await?;
         self.kube.apply(&binding).await?;
-        for role in enrolment.roles() {
-            self.kube.apply(&role).await?;
+        for role in &plan.roles {
+            self.kube.apply(role).await?;
         }
         for binding in enrolment.bindings() {
             self.kube.apply(&binding).await?;
@@ -162,7 +195,7 @@ impl Remote {
         Ok(())
     }
 
-    /// Deletes the account, which ends all its tokens, and the rights made for it.
+    /// Deletes the account, which ends all its tokens, and the permissions made for it.
     pub async fn revoke(&self, account: &Account) -> Result<()> {
         let (role, binding) = account.revocation();
         self.delete(&account.service_account()).await?;
@@ -225,36 +258,33 @@ impl Remote {
     }
 }
 
-/// One context of a kubeconfig and its endpoint, unless that is unsafe. The cluster is not called.
-pub async fn read_kubeconfig(path: &Path, context: Option<&str>) -> Result<(Config, Endpoint)> {
-    let config = load_config(Some(path), context).await?;
-    let unusable = || format!("cannot use kubeconfig {}", path.display());
-    let endpoint = endpoint(path, context, &config).with_context(unusable)?;
-    check_endpoint(&endpoint).with_context(unusable)?;
-    Ok((config, endpoint))
-}
+impl RemoteKubeconfig {
+    /// The chosen context and its endpoint, unless that is unsafe. The cluster is not called.
+    pub(super) async fn read(&self) -> Result<(Config, Endpoint)> {
+        let config = kubeconfig::load(Some(&self.path), self.context.as_deref()).await?;
+        let unusable = || format!("cannot use kubeconfig {}", self.path.display());
+        let endpoint = self.endpoint(&config).with_context(unusable)?;
+        check_endpoint(&endpoint).with_context(unusable)?;
+        Ok((config, endpoint))
+    }
 
-/// `config` may have taken its proxy from this machine's environment, so the file is asked too.
-fn endpoint(path: &Path, context: Option<&str>, config: &Config) -> Option<Endpoint> {
-    let file = read_merged(&[path.to_owned()]).ok()?;
-    let context = context.or(file.current_context.as_deref())?;
-    let context = file.contexts.iter().find(|it| it.name == context)?.context.as_ref()?;
-    let cluster = file.clusters.iter().find(|it| it.name == context.cluster)?.cluster.clone()?;
-    Some(Endpoint {
-        server: cluster.server?,
-        certificate_authority_data: config.root_cert.as_deref().map(bundle),
-        tls_server_name: cluster.tls_server_name.filter(|name| !name.is_empty()),
-        proxy_url: cluster.proxy_url.filter(|url| !url.is_empty()),
-        insecure_skip_tls_verify: cluster.insecure_skip_tls_verify.filter(|&skip| skip),
-        ..Default::default()
-    })
-}
-
-/// Encoded afresh, so that a private key kept in the CA's file is not published with it.
-fn bundle(certificates: &[Vec<u8>]) -> ByteString {
-    let blocks = certificates.iter().map(|der| Pem::new("CERTIFICATE", der.as_slice()));
-    let style = EncodeConfig::new().set_line_ending(LineEnding::LF);
-    ByteString(blocks.flat_map(|block| pem::encode_config(&block, style).into_bytes()).collect())
+    /// `config` may have taken its proxy from this machine's environment, so the file is asked too.
+    fn endpoint(&self, config: &Config) -> Option<Endpoint> {
+        let file = kubeconfig::read_merged(std::slice::from_ref(&self.path)).ok()?;
+        let context =
+            context_named(&file, self.context.as_ref().or(file.current_context.as_ref())?)?;
+        let cluster = cluster_of(&file, context)?.clone();
+        // Encoded afresh, so that a private key kept in the CA's file is not published with it.
+        let bundle = config.root_cert.as_deref().map(pem::encode_certificates);
+        Some(Endpoint {
+            server: cluster.server?,
+            certificate_authority_data: bundle.map(|bundle| ByteString(bundle.into())),
+            tls_server_name: cluster.tls_server_name.filter(|name| !name.is_empty()),
+            proxy_url: cluster.proxy_url.filter(|url| !url.is_empty()),
+            insecure_skip_tls_verify: cluster.insecure_skip_tls_verify.filter(|&skip| skip),
+            ..Default::default()
+        })
+    }
 }
 
 #[cfg(test)]
@@ -274,7 +304,11 @@ clusters:
         let mut config = Config::new("https://a.example".parse().unwrap());
         config.proxy_url = Some("http://from-the-environment.example".parse().unwrap());
 
-        let proxy = |context| endpoint(file.path(), context, &config).unwrap().proxy_url;
+        let proxy = |context: Option<&str>| {
+            let chosen =
+                RemoteKubeconfig { path: file.path().into(), context: context.map(Into::into) };
+            chosen.endpoint(&config).unwrap().proxy_url
+        };
         assert_eq!(proxy(None), None);
         assert_eq!(proxy(Some("proxied")).as_deref(), Some("socks5://proxy.example"));
     }

@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use lanyard_access::enrolment::{Enrolment, EnrolmentRecord};
 use lanyard_api::lanyard::DeletionPolicy;
 use lanyard_api::multicluster::Endpoint;
-use lanyard_runtime::Key;
+use lanyard_runtime::{Key, duration};
 
-use super::statuses::{Statuses, Synced};
+use super::delivery::{CopyOwner, DeliveryState};
+use crate::enrolment::{Enrolment, EnrolmentRecord};
+use crate::pin::Pin;
 
 const DAY: u64 = 24 * 60 * 60;
 
 /// The settings of a cluster, before or after.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Settings {
+pub struct ClusterSettings {
     pub endpoint: Option<Endpoint>,
     pub namespaces: BTreeSet<String>,
     /// Those of its profile, which selectors match.
@@ -24,13 +25,13 @@ pub struct Settings {
 }
 
 /// One run's effect on a cluster.
-pub struct Changes {
+pub struct ClusterChanges {
     /// `None` for a new cluster.
-    pub before: Option<Settings>,
-    pub after: Settings,
+    pub before: Option<ClusterSettings>,
+    pub after: ClusterSettings,
 }
 
-impl Settings {
+impl ClusterSettings {
     pub fn stored(stored: Option<&EnrolmentRecord>, labels: BTreeMap<String, String>) -> Self {
         let Some(stored) = stored else { return Self { labels, ..Self::default() } };
         Self {
@@ -57,22 +58,22 @@ impl Settings {
         let endpoint = self.endpoint.as_ref();
         let restarts = if self.allow_restarts { "allowed" } else { "not allowed" };
         let single = [
-            ("server", endpoint.map(|it| it.server.clone())),
-            ("CA digest", endpoint.and_then(|it| lanyard_access::Pin::to(it).ca_sha256)),
-            ("proxy", endpoint.and_then(|it| it.proxy_url.clone())),
-            ("TLS server name", endpoint.and_then(|it| it.tls_server_name.clone())),
+            ("server", endpoint.map(|endpoint| endpoint.server.clone())),
+            ("CA digest", endpoint.and_then(|endpoint| Pin::to(endpoint).ca_sha256)),
+            ("proxy", endpoint.and_then(|endpoint| endpoint.proxy_url.clone())),
+            ("TLS server name", endpoint.and_then(|endpoint| endpoint.tls_server_name.clone())),
             ("restarts", Some(restarts.to_owned())),
             ("token lifetime", self.token_lifetime.map(spell)),
         ];
         let single = single.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
         let labels = self.labels.iter().map(|(key, value)| (format!("label {key}"), value.clone()));
         let bound =
-            self.namespaces.iter().map(|it| (format!("namespace {it}"), "bound".to_owned()));
+            self.namespaces.iter().map(|name| (format!("namespace {name}"), "bound".to_owned()));
         single.chain(labels).chain(bound).collect()
     }
 }
 
-impl Changes {
+impl ClusterChanges {
     /// A line for each setting of a known cluster that changes.
     pub fn settings(&self) -> Vec<String> {
         let Some(before) = &self.before else { return Vec::new() };
@@ -89,34 +90,30 @@ impl Changes {
     }
 
     /// A line for each SyncedSecret whose copy on `cluster` is affected.
-    pub fn copies(&self, cluster: &Key, statuses: &Statuses) -> Vec<String> {
-        let line = |synced: &Synced| {
-            let selected = |it: &Settings| statuses.selects(synced, cluster, &it.labels);
-            let was_selected = self.before.as_ref().is_some_and(selected);
-            let effect = self.effect(synced, was_selected, selected(&self.after))?;
-            Some(format!("SyncedSecret {}: {effect}", Key::of(synced)))
+    pub fn copies(&self, cluster: &Key, state: &DeliveryState) -> Vec<String> {
+        let line = |owner: &CopyOwner| {
+            let effect = self.effect(owner, cluster)?;
+            Some(format!("SyncedSecret {}: {effect}", owner.key))
         };
-        statuses.synced.iter().filter_map(line).collect()
+        state.owners.iter().filter_map(line).collect()
     }
 
-    fn effect(
-        &self,
-        synced: &Synced,
-        was_selected: bool,
-        is_selected: bool,
-    ) -> Option<&'static str> {
-        let (namespace, status) = (Key::of(synced).namespace, &synced.status);
-        let was_bound = self.before.as_ref().is_some_and(|it| it.namespaces.contains(&namespace));
-        let is_bound = self.after.namespaces.contains(&namespace);
-        let could_restart = self.before.as_ref().is_some_and(|it| it.allow_restarts);
+    fn effect(&self, owner: &CopyOwner, cluster: &Key) -> Option<&'static str> {
+        let selected = |settings: &ClusterSettings| (owner.selects)(cluster, &settings.labels);
+        let was_selected = self.before.as_ref().is_some_and(selected);
+        let (is_selected, namespace) = (selected(&self.after), &owner.key.namespace);
+        let was_bound =
+            self.before.as_ref().is_some_and(|before| before.namespaces.contains(namespace));
+        let is_bound = self.after.namespaces.contains(namespace);
+        let could_restart = self.before.as_ref().is_some_and(|before| before.allow_restarts);
         Some(match (was_selected, is_selected) {
             (true, _) if was_bound && !is_bound => {
                 "its namespace is unbound, so its copy stays and is no longer updated"
             }
-            (true, false) if status.deletion_policy == DeletionPolicy::Retain => {
+            (true, false) if owner.deletion_policy == DeletionPolicy::Retain => {
                 "it stops selecting the cluster; its copy is retained, and no longer updated"
             }
-            (true, false) if status.clusters.selected == 1 => {
+            (true, false) if owner.clusters.selected == 1 => {
                 "it then selects no cluster; its copy stays until it selects another"
             }
             (true, false) => {
@@ -137,11 +134,11 @@ impl Changes {
     }
 }
 
-/// humantime would spell 90 days in months of 30.44 days, with odd hours left over.
-pub fn spell(duration: Duration) -> String {
-    match duration.as_secs() {
+/// Whole days stay days. The usual format would spell 90 days in months of 30.44 days, with odd hours left over.
+pub fn spell(lifetime: Duration) -> String {
+    match lifetime.as_secs() {
         seconds if seconds % DAY == 0 => format!("{}d", seconds / DAY),
-        seconds => humantime::format_duration(Duration::from_secs(seconds)).to_string(),
+        seconds => duration::format(Duration::from_secs(seconds)).to_string(),
     }
 }
 
@@ -150,13 +147,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::statuses::tests::statuses;
 
-    fn settings(namespaces: &[&str], env: &str) -> Settings {
-        Settings {
-            namespaces: namespaces.iter().map(|&it| it.to_owned()).collect(),
+    fn settings(namespaces: &[&str], env: &str) -> ClusterSettings {
+        ClusterSettings {
+            namespaces: namespaces.iter().map(|&name| name.to_owned()).collect(),
             labels: [("env".to_owned(), env.to_owned())].into(),
-            ..Settings::default()
+            ..ClusterSettings::default()
         }
     }
 
@@ -164,11 +160,11 @@ mod tests {
     fn each_changed_setting_has_a_line() {
         let before = Some(settings(&["a", "b"], "prod"));
         assert!(
-            Changes { before: before.clone(), after: settings(&["a", "b"], "prod") }
+            ClusterChanges { before: before.clone(), after: settings(&["a", "b"], "prod") }
                 .settings()
                 .is_empty()
         );
-        let lines = Changes { before, after: settings(&["a", "c"], "test") }.settings();
+        let lines = ClusterChanges { before, after: settings(&["a", "c"], "test") }.settings();
         assert_eq!(
             lines,
             ["~ label env: prod -> test", "- namespace b: was bound", "+ namespace c: bound"]
@@ -179,7 +175,7 @@ mod tests {
     fn each_affected_copy_has_a_line() {
         let selecting = |count: u32| json!({"clusters": {"selected": count, "current": count}});
         let (prod, test) = (settings(&["a"], "prod"), settings(&["a"], "test"));
-        let restarting = Settings { allow_restarts: true, ..prod.clone() };
+        let restarting = ClusterSettings { allow_restarts: true, ..prod.clone() };
         let cases = [
             (Some(&prod), &prod, selecting(2), None),
             (Some(&test), &settings(&[], "test"), selecting(2), None),
@@ -192,8 +188,10 @@ mod tests {
             (None, &prod, selecting(0), Some("starts selecting")),
         ];
         for (before, after, status, expected) in cases {
-            let changes = Changes { before: before.cloned(), after: after.clone() };
-            let lines = changes.copies(&Key::new("fleet", "east"), &statuses(&[("a", status)]));
+            let changes = ClusterChanges { before: before.cloned(), after: after.clone() };
+            let owners = vec![CopyOwner::selecting_prod("a", &status)];
+            let state = DeliveryState { owners, ..Default::default() };
+            let lines = changes.copies(&Key::new("fleet", "east"), &state);
             assert_eq!(lines.len(), usize::from(expected.is_some()), "{lines:?}");
             assert!(
                 lines.iter().zip(expected).all(|(line, text)| line.contains(text)),
