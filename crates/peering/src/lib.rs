@@ -16,6 +16,7 @@ mod consumer;
 pub mod crypto;
 mod declaration;
 pub mod flags;
+pub mod inspect;
 pub mod names;
 mod objects;
 mod provider;

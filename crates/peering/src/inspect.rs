@@ -1,0 +1,1 @@
+//! What `doctor`, `explain` and `map` learn of peerings.
