@@ -1,4 +1,4 @@
-//! The kinds of object that ask for Secrets.
+//! The kinds of object that ask for Secrets. Each implements [`crate::engine::SecretKind`].
 
 pub mod onepassword;
 pub mod synced;

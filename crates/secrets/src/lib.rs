@@ -1,14 +1,15 @@
-//! From a team's vault to its namespace, on every cluster it is granted.
+//! Syncs secrets from a team's store to its namespace, on every cluster that the team is granted.
 //!
 //! ```text
-//!             /-> onepassword ---------\
-//! sources ---<                          >-> Shelf on the hub ---------\
-//!             \-> synced (template) ---/                               >-> restart
-//!                    \-> delivery --------> Shelf on another cluster -/
+//! kinds/     SyncedSecret, OnePasswordItem, annotated Deployments
+//!                | SecretRequest                          ^ SyncOutcome
+//!                v                                        |
+//! engine/    sources -> compose, template -+-> writer on the hub ----------------+-> restart
+//!                                          +-> delivery -> writer on a cluster --+
 //! ```
 //!
-//! A pass never waits for a vault, a template or another cluster. Each of those is served by a task
-//! of its own that wakes the pass when it has news, so one that hangs holds up nobody else.
+//! A reconcile never waits for a store, a template or another cluster. Each of those has a task of
+//! its own that requeues the owner when it has a result, so one that hangs holds up nobody else.
 
 mod cluster_admin;
 mod data;
@@ -18,70 +19,82 @@ pub mod flags;
 pub mod inspect;
 mod kinds;
 mod settings;
-mod sources;
 pub mod statuses;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use cluster_admin::ClusterAdmin;
 pub use declaration::MODULE;
-pub use engine::delivery::purge::{Purge, PurgeError, Purged, StraySearch};
+pub use engine::delivery::StraySearch;
+pub use engine::delivery::purge::{Purge, PurgeError, Purged};
+pub use engine::delivery::selection::{
+    Candidate, check_inventory, choose as choose_clusters, cluster_selector, select_clusters,
+};
+pub use engine::request::{SecretRequest, SpecReference};
 pub use engine::template::{RENDER_COMMAND, render_in_child};
 pub use engine::writer::RESTART_PENDING;
-pub use kinds::onepassword::onepassword_source;
-pub use kinds::synced::{check_inventory, choose_clusters};
+pub use kinds::onepassword::{DefaultTokenScope, ItemSource, item_source, onepassword_source};
+pub use kinds::synced::{selects_cluster, synced_request};
 use lanyard_access::Inventory;
+use lanyard_authority::Delegates;
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Operator, Problem, Task};
 pub use settings::{DefaultToken, Settings, TokenSource, parse_removal_delay, parse_switch};
 
-use crate::engine::delivery::Strays;
-use crate::engine::writer::Shelf;
-use crate::engine::{restart, writer};
-use crate::kinds::{onepassword, synced};
-use crate::sources::{Network, Sources};
+use crate::engine::delivery::{RemoteClusters, Strays};
+use crate::engine::restart::RestartPolicy;
+use crate::engine::sources::{PollerFactory, Sources};
+use crate::engine::writer::InstanceId;
+use crate::engine::{Engine, EngineOptions};
+use crate::kinds::onepassword::{self, OnePassword};
+use crate::kinds::synced;
 
 /// The label selector for the Secrets of the instance `name` on the hub `hub_id`.
 pub fn owned_selector(hub_id: &str, name: &str) -> String {
-    writer::Instance::new(hub_id, name).selector()
+    InstanceId::new(hub_id, name).selector()
 }
 
 /// The secrets module. It outlives the operator's terms as leader.
 pub struct Secrets {
-    settings: Arc<Settings>,
-    network: Arc<Network>,
+    pollers: Arc<PollerFactory>,
     strays: Strays,
-}
-
-/// What the controllers of one term share.
-#[derive(Clone)]
-struct Engine {
-    operator: Operator,
-    settings: Arc<Settings>,
-    sources: Arc<Sources>,
-    /// Our Secrets on the hub.
-    shelf: Arc<Shelf>,
+    restart_policy: RestartPolicy,
+    removal_delay: Duration,
+    onepassword: OnePassword,
 }
 
 impl Secrets {
-    /// The module. This fails if the default token's settings cannot be used.
+    /// Fails if the default token's settings cannot be used.
     pub fn new(settings: Settings, metrics: &Metrics) -> Result<Self, Problem> {
-        let network = Arc::new(Network::new(&settings, metrics)?);
-        Ok(Self { settings: Arc::new(settings), network, strays: Strays::new(metrics) })
+        let (settings, onepassword) = settings.split();
+        let pollers = Arc::new(PollerFactory::new(&settings, metrics));
+        Ok(Self {
+            onepassword: OnePassword::new(onepassword, &pollers)?,
+            pollers,
+            strays: Strays::new(metrics),
+            restart_policy: RestartPolicy {
+                by_default: settings.auto_restart,
+                declared_secret: onepassword::declared_secret,
+            },
+            removal_delay: settings.removal_delay,
+        })
     }
 
     /// Runs the module until the tasks are dropped. Without `inventory` it serves the hub alone.
     pub fn start(&self, operator: &Operator, inventory: Option<Arc<Inventory>>) -> Vec<Task> {
-        let (sources, polling) =
-            Sources::start(operator, self.settings.clone(), self.network.clone());
-        let shelf =
-            Arc::new(Shelf::start(operator, operator.watch(operator.scope.watch.clone()), true));
-        let engine =
-            Engine { operator: operator.clone(), settings: self.settings.clone(), sources, shelf };
-        let mut tasks =
-            vec![polling, restart::start(operator, &self.settings, &engine.shelf, None)];
-        tasks.extend(synced::start(&engine, inventory, &self.strays));
-        tasks.extend(onepassword::start(&engine));
+        let delegates = Arc::new(Delegates::new(operator));
+        let (sources, polling) = Sources::start(operator, self.pollers.clone(), delegates);
+        let options = EngineOptions {
+            sources,
+            clusters: inventory.map(RemoteClusters::new),
+            strays: &self.strays,
+            restart_policy: self.restart_policy,
+            removal_delay: self.removal_delay,
+        };
+        let (engine, mut tasks) = Engine::start(operator, options);
+        tasks.extend([polling, synced::start(&engine)]);
+        tasks.extend(self.onepassword.start(&engine));
         tasks
     }
 }

@@ -31,9 +31,12 @@ pub struct DeliveryRecordSpec {
     pub unwanted_on_hub: Vec<UnwantedSecret>,
 }
 
-/// A SyncedSecret, which may no longer exist.
+/// The object that the copies belong to, which may no longer exist.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct RecordedOwner {
+    /// The object's kind. The default is `SyncedSecret`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
     /// Its namespace, which is also that of its copies.
     pub namespace: String,
     /// Its name.

@@ -169,6 +169,10 @@ pub struct SyncedSecretStatus {
     /// The items of `from`, as they were last accepted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,
+    /// The index in `from`, starting at 0, of the entry that the problem in `Ready` is about. If
+    /// several entries fail, it is the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failing_item: Option<u32>,
 }
 
 /// A Secret that is no longer wanted. It is not updated, and stays if it is selected again.

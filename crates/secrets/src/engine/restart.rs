@@ -2,12 +2,11 @@
 //!
 //! 1. The write that changes a Secret's data also marks it with an ID for that change.
 //! 2. The patch that restarts a workload also notes that ID on the workload.
-//! 3. When every workload has been seen to, the mark is taken off.
+//! 3. When every workload has been restarted or skipped, the mark is taken off.
 //!
 //! Each step is one conditional write, so a crash between them neither loses nor repeats a restart.
 //! The ID says nothing about the data. Workloads are listed only when there is a mark.
 
-pub mod policy;
 pub mod workload;
 
 use std::collections::BTreeMap;
@@ -18,104 +17,115 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_access::restart_policy::RESTARTED_FOR;
 use lanyard_api::onepassword::LAST_RESTARTED;
-use lanyard_runtime::{Action, ApiError, Fault, Key, Operator, Problem, Reason, Reporter, Task};
+use lanyard_runtime::{
+    Action, ApiError, Fault, Key, Kube, Operator, Problem, Reason, Reporter, Retry, Task,
+};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use crate::Settings;
-use crate::engine::restart::workload::{DaemonSet, Deployment, StatefulSet, Workload};
-use crate::engine::writer::{PendingRestart, Shelf};
+use self::workload::{DaemonSet, DeclaredSecret, Deployment, StatefulSet, Workload};
+use super::auto_restart;
+use super::writer::{PendingRestart, PendingRestarts, SecretWriter};
+
+/// Which workloads restart, beyond what their own specs and annotations say.
+#[derive(Clone, Copy)]
+pub struct RestartPolicy {
+    /// Whether a Deployment restarts if no annotation says.
+    pub by_default: bool,
+    pub declared_secret: DeclaredSecret,
+}
 
 struct Restarter {
-    shelf: Arc<Shelf>,
+    marks: Arc<PendingRestarts>,
     /// `None` for the hub.
     cluster: Option<String>,
-    by_default: bool,
+    policy: RestartPolicy,
     reporter: Reporter,
 }
 
-/// One pass over a namespace.
-struct Pass<'a> {
+/// One reconcile of one namespace.
+struct NamespaceRestarts<'a> {
     restarter: &'a Restarter,
+    kube: &'a Kube,
     namespace: &'a str,
     /// By the Secret's name.
     pending: BTreeMap<String, PendingRestart>,
     namespace_default: OnceCell<bool>,
 }
 
-/// A step that failed.
-struct Failure {
+struct FailedStep {
     error: ApiError,
     workload: Option<ObjectReference>,
     /// The Secrets whose marks must stay because of it.
     secrets: Vec<String>,
 }
 
-/// Serves the marks on one shelf until the task is dropped.
+/// Restarts workloads for the Secrets of `writer` until the task is dropped. There is no task if
+/// restarts are disabled on that cluster.
 pub fn start(
     operator: &Operator,
-    settings: &Settings,
-    shelf: &Arc<Shelf>,
+    policy: RestartPolicy,
+    writer: &SecretWriter,
     cluster: Option<&str>,
-) -> Task {
-    let restarter = Restarter {
-        shelf: shelf.clone(),
+) -> Option<Task> {
+    let marks = writer.pending_restarts()?;
+    let restarter = Arc::new(Restarter {
+        marks: marks.clone(),
         cluster: cluster.map(str::to_owned),
-        by_default: settings.auto_restart,
+        policy,
         reporter: Reporter::new(operator),
-    };
-    shelf.marked_namespaces().serve(
-        operator.metrics.reconciles("restart"),
-        Arc::new(restarter),
-        Restarter::pass,
-    )
+    });
+    let metrics = operator.metrics.reconciles("restart");
+    Some(marks.queue().serve(metrics, restarter, Restarter::reconcile))
 }
 
 impl Restarter {
-    async fn pass(self: Arc<Self>, namespace: Key) -> Action {
-        let pending = self.shelf.pending_restarts(&namespace.name);
-        let pass = Pass {
+    async fn reconcile(self: Arc<Self>, namespace: Key) -> Action {
+        let restarts = NamespaceRestarts {
             restarter: &self,
+            kube: self.marks.kube(),
             namespace: &namespace.name,
-            pending,
+            pending: self.marks.in_namespace(&namespace.name),
             namespace_default: OnceCell::new(),
         };
-        let failures = pass.run().await;
-        // A write that lost a race is no problem, and only needs another pass.
-        let real = Vec::from_iter(failures.iter().filter(|it| !it.error.lost_race()));
-        let by_secret = real.iter().rev().flat_map(|failure| {
+        let failures = restarts.run().await;
+        // A write that lost a race is retried, and is not reported.
+        let reported = Vec::from_iter(failures.iter().filter(|failure| !failure.error.lost_race()));
+        // In reverse, so that each Secret ends up with its first failure.
+        let by_secret = reported.iter().rev().flat_map(|failure| {
             failure.secrets.iter().map(|name| (name.clone(), self.explain(failure)))
         });
-        let by_secret = by_secret.filter(|(name, _)| pass.pending.contains_key(name));
-        self.shelf.set_restart_failures(&namespace.name, by_secret.collect());
+        let by_secret = by_secret.filter(|(name, _)| restarts.pending.contains_key(name));
+        self.marks.set_failures(&namespace.name, by_secret.collect());
 
-        let (real, problem) = (real.first(), real.first().map(|failure| self.explain(failure)));
+        let problem = reported.first().map(|failure| self.explain(failure));
+        let workload = reported.first().and_then(|failure| failure.workload.clone());
         let subject = Key::new(&namespace.name, self.cluster()).reference("Restarts");
         if self.reporter.track(&subject, problem.as_ref())
             && self.cluster.is_none()
-            && let Some((workload, problem)) = real.and_then(|it| it.workload.clone()).zip(problem)
+            && let Some((workload, problem)) = workload.zip(problem)
         {
             self.reporter.warn(workload, &problem.reason.to_string(), &problem).await;
         }
-        if failures.is_empty() { Action::AwaitChange } else { Action::Retry }
+        failures.first().map_or(Action::AwaitChange, |failure| self.explain(failure).retry.into())
     }
 
-    fn explain(&self, failure: &Failure) -> Problem {
-        let fix = match (&failure.error.fault, &failure.workload, &self.cluster) {
-            (Fault::Forbidden(_), None, Some(_)) => {
-                "; bind the ClusterRole lanyard-restarts to that account in the namespace"
-            }
-            (Fault::Forbidden(_), None, None) => "; run `lanyard doctor`",
-            (Fault::Forbidden(_) | Fault::Rejected(_), Some(_), _) => {
-                "; allow that patch, or annotate the workload lanyard.dev/auto-restart=false and restart it yourself"
-            }
-            _ => "",
-        };
-        let message = format!(
-            "the Secret has changed, and its workloads may still have the old data: {}{fix}",
+    fn explain(&self, failure: &FailedStep) -> Problem {
+        let cause = format!(
+            "the Secret has changed, and its workloads may still have the old data: {}",
             failure.error
         );
-        Problem::new(Reason::RestartFailed, message)
+        let problem = Problem::new(Reason::RestartFailed, cause).retry(Retry::Backoff);
+        match (&failure.error.fault, &failure.workload, &self.cluster) {
+            (Fault::Forbidden(_), None, Some(_)) => {
+                problem.fix("bind the ClusterRole lanyard-restarts to that account in the namespace")
+            }
+            (Fault::Forbidden(_), None, None) => problem.fix("run `lanyard doctor`"),
+            (Fault::Forbidden(_) | Fault::Rejected(_), Some(_), _) => problem.fix(
+                "allow that patch, or annotate the workload lanyard.dev/auto-restart=false and restart it yourself",
+            ),
+            _ => problem,
+        }
     }
 
     fn cluster(&self) -> &str {
@@ -123,8 +133,8 @@ impl Restarter {
     }
 }
 
-impl Pass<'_> {
-    async fn run(&self) -> Vec<Failure> {
+impl NamespaceRestarts<'_> {
+    async fn run(&self) -> Vec<FailedStep> {
         if self.pending.is_empty() {
             return Vec::new();
         }
@@ -135,69 +145,55 @@ impl Pass<'_> {
         );
         let mut failures: Vec<_> = [kinds.0, kinds.1, kinds.2].into_iter().flatten().collect();
         for (name, pending) in &self.pending {
+            let secret = Key::new(self.namespace, name);
             if !failures.iter().any(|failure| failure.secrets.contains(name))
-                && let Err(error) = self
-                    .restarter
-                    .shelf
-                    .unmark(&Key::new(self.namespace, name), &pending.change)
-                    .await
+                && let Err(error) = self.restarter.marks.unmark(&secret, &pending.change).await
             {
-                failures.push(Failure { error, workload: None, secrets: vec![name.clone()] });
+                failures.push(FailedStep { error, workload: None, secrets: vec![name.clone()] });
             }
         }
         failures
     }
 
     /// A workload that cannot be restarted does not keep the others waiting.
-    async fn restart_all<W: Workload>(&self) -> Vec<Failure> {
-        let workloads = match self.restarter.shelf.kube().list::<W>(Some(self.namespace), "").await
-        {
+    async fn restart_all<W: Workload>(&self) -> Vec<FailedStep> {
+        let workloads = match self.kube.list::<W>(Some(self.namespace), "").await {
             Ok(workloads) => workloads,
             Err(error) => {
-                return vec![Failure {
-                    error,
-                    workload: None,
-                    secrets: self.pending.keys().cloned().collect(),
-                }];
+                let secrets = self.pending.keys().cloned().collect();
+                return vec![FailedStep { error, workload: None, secrets }];
             }
         };
         let mut failures = Vec::new();
         for workload in workloads {
-            if let Err(error) = self.restart(&workload).await {
-                failures.push(Failure {
-                    error,
-                    workload: Some(workload.object_ref(&())),
-                    secrets: workload.secrets(),
-                });
+            let secrets = workload.secrets(self.restarter.policy.declared_secret);
+            if let Err(error) = self.restart(&workload, &secrets).await {
+                let workload = Some(workload.object_ref(&()));
+                failures.push(FailedStep { error, workload, secrets });
             }
         }
         failures
     }
 
-    async fn restart<W: Workload>(&self, workload: &W) -> Result<(), ApiError> {
-        let done: Vec<_> = workload
-            .annotations()
-            .get(RESTARTED_FOR)
-            .into_iter()
-            .flat_map(|it| it.split(','))
-            .collect();
+    /// Restarts `workload`, if one of its `secrets` has a change that it has not been restarted for.
+    async fn restart<W: Workload>(&self, workload: &W, secrets: &[String]) -> Result<(), ApiError> {
+        let done = workload.annotations().get(RESTARTED_FOR);
+        let done = Vec::from_iter(done.into_iter().flat_map(|changes| changes.split(',')));
         let used: BTreeMap<_, _> =
-            workload.secrets().iter().filter_map(|name| self.pending.get_key_value(name)).collect();
-        let mut due = false;
+            secrets.iter().filter_map(|name| self.pending.get_key_value(name)).collect();
         let created = workload.meta().creation_timestamp.as_ref();
-        for pending in
-            used.values().filter(|it| !done.contains(&it.change.as_str()) && !it.precedes(created))
-        {
-            due |= match policy::decide(
-                pending.auto_restart,
-                policy::setting(workload.annotations()),
-                W::OPTS_IN,
-            ) {
+        let setting = auto_restart::setting(workload.annotations());
+        let mut is_due = false;
+        for pending in used.values() {
+            if done.contains(&pending.change.as_str()) || pending.precedes(created) {
+                continue;
+            }
+            is_due |= match auto_restart::decide(pending.auto_restart, setting, W::RESTART_RULE) {
                 Some(answer) => answer,
                 None => self.namespace_default().await?,
             };
         }
-        if !due || workload.meta().deletion_timestamp.is_some() {
+        if !is_due || workload.meta().deletion_timestamp.is_some() {
             return Ok(());
         }
         let changes =
@@ -206,7 +202,7 @@ impl Pass<'_> {
             "metadata": {"annotations": {RESTARTED_FOR: changes}},
             "spec": {"template": {"metadata": {"annotations": {LAST_RESTARTED: Timestamp::now().to_string()}}}},
         });
-        self.restarter.shelf.kube().merge(workload, patch).await?;
+        self.kube.merge(workload, patch).await?;
         let (cluster, kind) = (self.restarter.cluster(), W::kind(&()));
         tracing::info!(cluster, %kind, object = %Key::of(workload), "restarted for a changed Secret");
         Ok(())
@@ -214,15 +210,10 @@ impl Pass<'_> {
 
     async fn namespace_default(&self) -> Result<bool, ApiError> {
         let read = || async {
-            let namespace = self
-                .restarter
-                .shelf
-                .kube()
-                .get::<Namespace>(&Key::cluster_scoped(self.namespace))
-                .await?;
-            Ok(namespace
-                .and_then(|it| policy::setting(it.annotations()))
-                .unwrap_or(self.restarter.by_default))
+            let found = self.kube.get::<Namespace>(&Key::cluster_scoped(self.namespace)).await?;
+            let setting =
+                found.and_then(|namespace| auto_restart::setting(namespace.annotations()));
+            Ok(setting.unwrap_or(self.restarter.policy.by_default))
         };
         self.namespace_default.get_or_try_init(read).await.copied()
     }

@@ -1,4 +1,4 @@
-//! Templates, rendered away from the passes and once for each input.
+//! Templates, rendered outside of reconciles and once for each input.
 
 mod child;
 mod language;
@@ -8,12 +8,13 @@ use std::sync::{Arc, Weak};
 
 use lanyard_runtime::backoff::Backoff;
 use lanyard_runtime::digest::Digest;
-use lanyard_runtime::{Blocked, Key, Problem, Queue, Reason, Task, spawn};
+use lanyard_runtime::{Blocked, Problem, Reason, Task, spawn};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 pub use self::child::{RENDER_COMMAND, render_in_child};
 pub use self::language::Templates;
+use super::owner::{OwnerQueues, SecretOwner};
 use crate::data::{self, Data};
 
 /// How many children run at once. A namespace gets one of them, so that none can take them all.
@@ -22,65 +23,75 @@ const WIDTH: usize = 2;
 const INPUT_LIMIT: usize = 4 << 20;
 
 type Rendered = Arc<Mutex<Option<Result<Data, Problem>>>>;
+/// Held while a namespace has a child.
 type Turn = tokio::sync::Mutex<()>;
 
 pub struct Renderer {
-    queue: Queue<Key>,
+    queues: OwnerQueues,
     children: Arc<Semaphore>,
     turns: Mutex<HashMap<String, Weak<Turn>>>,
-    jobs: Mutex<HashMap<Key, Job>>,
+    jobs: Mutex<HashMap<SecretOwner, RenderJob>>,
 }
 
-struct Job {
+struct RenderJob {
     input: Digest,
     result: Rendered,
     _task: Task,
 }
 
 impl Renderer {
-    /// An object is pushed to `queue` when its templates have been rendered.
-    pub fn new(queue: &Queue<Key>) -> Self {
+    /// An owner is requeued when its templates have been rendered.
+    pub fn new(queues: &OwnerQueues) -> Self {
         Self {
-            queue: queue.clone(),
+            queues: queues.clone(),
             children: Arc::new(Semaphore::new(WIDTH)),
             turns: Mutex::default(),
             jobs: Mutex::default(),
         }
     }
 
-    /// What the templates of the object at `key` make of `data`.
-    pub fn render(&self, key: &Key, templates: &Templates, data: &Data) -> Result<Data, Blocked> {
+    /// What the templates of `owner` make of `data`.
+    pub fn render(
+        &self,
+        owner: &SecretOwner,
+        templates: &Templates,
+        data: &Data,
+    ) -> Result<Data, Blocked> {
         if templates.is_empty() {
-            self.cancel(key);
+            self.cancel(owner);
             return Ok(Data::new());
         }
         if data::size(data) > INPUT_LIMIT {
-            let message = format!(
-                "the templates' input is over the limit of {} MiB; select fewer keys",
-                INPUT_LIMIT >> 20
-            );
-            return Err(Problem::new(Reason::LimitExceeded, message).into());
+            let cause =
+                format!("the templates' input is over the limit of {} MiB", INPUT_LIMIT >> 20);
+            return Err(Problem::new(Reason::LimitExceeded, cause).fix("select fewer keys").into());
         }
         let sources = Digest::of_parts(templates.iter().flat_map(|(key, source)| [key, source]));
         let input = Digest::of_parts([sources, data::digest(data)]);
         let mut jobs = self.jobs.lock();
-        if let Some(job) = jobs.get(key).filter(|job| job.input == input) {
+        if let Some(job) = jobs.get(owner).filter(|job| job.input == input) {
             return Ok(job.result.lock().clone().ok_or(Blocked::Waiting)??);
         }
         let result = Rendered::default();
-        let task = self.start(key.clone(), templates.clone(), data.clone(), result.clone());
-        jobs.insert(key.clone(), Job { input, result, _task: task });
+        let task = self.start(owner.clone(), templates.clone(), data.clone(), result.clone());
+        jobs.insert(owner.clone(), RenderJob { input, result, _task: task });
         Err(Blocked::Waiting)
     }
 
-    /// Drops what was rendered for the object at `key`.
-    pub fn cancel(&self, key: &Key) {
-        self.jobs.lock().remove(key);
+    /// Drops what was rendered for `owner`.
+    pub fn cancel(&self, owner: &SecretOwner) {
+        self.jobs.lock().remove(owner);
     }
 
-    fn start(&self, key: Key, templates: Templates, data: Data, result: Rendered) -> Task {
-        let (queue, children, turn) =
-            (self.queue.clone(), self.children.clone(), self.turn(&key.namespace));
+    fn start(
+        &self,
+        owner: SecretOwner,
+        templates: Templates,
+        data: Data,
+        result: Rendered,
+    ) -> Task {
+        let (queues, children, turn) =
+            (self.queues.clone(), self.children.clone(), self.turn(&owner.key.namespace));
         spawn(async move {
             for failures in 1.. {
                 let attempt = {
@@ -94,7 +105,7 @@ impl Renderer {
                         format!("cannot run the process that renders templates: {error}"),
                     ))
                 }));
-                queue.push(key.clone());
+                queues.requeue(owner.clone());
                 if done {
                     return;
                 }

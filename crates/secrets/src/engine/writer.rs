@@ -1,19 +1,31 @@
-//! The Secrets that Lanyard writes: what they should be, whose they are, and keeping them so.
+//! The Secrets that Lanyard writes: what they should be, who owns them, and keeping them so.
+//!
+//! [`SecretWriter`] does the I/O for one cluster. It compares a [`DesiredSecret`] with the cached
+//! [`ObservedSecret`], and if they differ, `ownership` and `plan` decide on one conditional write.
 
-mod draft;
+mod adoption;
+mod desired;
 mod drift;
-mod held;
+mod error;
 mod history;
-mod last_good;
 mod marks;
+mod observed;
+mod ownership;
+mod pending_restarts;
 mod plan;
-mod shelf;
-mod standing;
+mod secret_writer;
 
-pub use draft::{Draft, Safeguards, Shape};
-pub use held::{Held, PendingRestart};
+pub use adoption::Adoption;
+pub use desired::{DataPolicy, DesiredSecret, Safeguards, SecretMeta, StringMap};
+pub use error::WriteError;
 pub use history::History;
-pub use last_good::LastGood;
-pub use marks::{Instance, Owner, OwnerKind, RESTART_PENDING, Stamp};
-pub use plan::Placement;
-pub use shelf::{Failure, Shelf, WriteOptions};
+pub use marks::{InstanceId, Placement, RESTART_PENDING, RecordEpoch};
+pub use observed::{ObservedSecret, PendingRestart};
+pub use pending_restarts::PendingRestarts;
+pub use secret_writer::{Restarts, SecretWriter, WriteOptions};
+#[cfg(test)]
+pub use {
+    desired::tests::{emptied, meta},
+    marks::OWNER,
+    ownership::Ownership,
+};

@@ -1,30 +1,26 @@
-//! An instance's copies on a cluster: taking them off when it is removed, and finding those that
-//! have no record.
+//! Takes an instance's copies off a cluster that is being removed.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use futures::stream::{self, StreamExt};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use lanyard_api::lanyard::DeliveryRecord;
-use lanyard_runtime::{ApiError, Fault, Key, Kube};
+use lanyard_runtime::{ApiError, Fault, Key, Kube, unless_unserved};
 use tokio::time::sleep;
 
-use crate::engine::delivery::{Destination, Records};
-use crate::engine::writer::{Instance, Stamp};
+use super::job::cluster_of;
+use crate::engine::writer::{InstanceId, RecordEpoch};
 
 /// An operator that has not let go of the cluster yet puts a copy back well within this time.
 const QUIET: Duration = Duration::from_secs(1);
 const ATTEMPTS: usize = 10;
-const WIDTH: usize = 8;
 
 /// The removal of one instance's copies from one cluster.
 pub struct Purge {
     hub: Kube,
-    instance: Instance,
+    instance: InstanceId,
     /// Where the instance keeps its records.
     namespace: String,
     cluster: Key,
@@ -54,23 +50,23 @@ impl Purge {
     /// For the instance whose ServiceAccount is `instance`, and the profile at `cluster`.
     pub fn new(hub: Kube, hub_id: &str, instance: &Key, cluster: Key) -> Self {
         let namespace = instance.namespace.clone();
-        Self { hub, instance: Instance::new(hub_id, &instance.name), namespace, cluster }
+        Self { hub, instance: InstanceId::new(hub_id, &instance.name), namespace, cluster }
     }
 
     /// The copies that the records list on the cluster.
     pub async fn recorded(&self) -> Result<BTreeSet<Key>, ApiError> {
         let mut copies = BTreeSet::new();
         for DeliveryRecord { spec, .. } in self.records().await? {
-            let there = spec.copies.iter().filter(|it| Destination::of(it).cluster == self.cluster);
-            copies.extend(there.map(|it| Key::new(&spec.synced_secret.namespace, &it.secret)));
+            let there = spec.copies.iter().filter(|copy| cluster_of(copy) == self.cluster);
+            copies.extend(there.map(|copy| Key::new(&spec.synced_secret.namespace, &copy.secret)));
         }
         Ok(copies)
     }
 
     /// Every profile under which the instance has recorded a copy.
     pub async fn recorded_clusters(&self) -> Result<BTreeSet<Key>, ApiError> {
-        let copies = self.all_records().await?.into_iter().flat_map(|it| it.spec.copies);
-        Ok(copies.map(|copy| Destination::of(&copy).cluster).collect())
+        let copies = self.all_records().await?.into_iter().flat_map(|record| record.spec.copies);
+        Ok(copies.map(|copy| cluster_of(&copy)).collect())
     }
 
     /// The namespaces that hold copies, for a client that may list Secrets in all of them.
@@ -133,7 +129,7 @@ impl Purge {
     /// A conflict means that the operator wrote a record meanwhile; call this again.
     pub async fn forget(&self) -> Result<(), ApiError> {
         for mut record in self.records().await? {
-            record.spec.copies.retain(|copy| Destination::of(copy).cluster != self.cluster);
+            record.spec.copies.retain(|copy| cluster_of(copy) != self.cluster);
             if record.spec.copies.is_empty() {
                 self.hub.delete(&record).await?;
             } else {
@@ -152,18 +148,15 @@ impl Purge {
     }
 
     async fn all_records(&self) -> Result<Vec<DeliveryRecord>, ApiError> {
-        match self.hub.list(Some(&self.namespace), "").await {
-            // The secrets module was never installed.
-            Err(ApiError { fault: Fault::NotServed, .. }) => Ok(Vec::new()),
-            other => other,
-        }
+        // The kind is not served if the secrets module was never installed.
+        unless_unserved(self.hub.list(Some(&self.namespace), "").await)
     }
 
     /// The records that list the cluster.
     async fn records(&self) -> Result<Vec<DeliveryRecord>, ApiError> {
         let mut records = self.all_records().await?;
-        records.retain(|it| {
-            it.spec.copies.iter().any(|copy| Destination::of(copy).cluster == self.cluster)
+        records.retain(|record| {
+            record.spec.copies.iter().any(|copy| cluster_of(copy) == self.cluster)
         });
         Ok(records)
     }
@@ -173,7 +166,7 @@ impl Purge {
         let copies = self.copies_in(remote, namespace).await?;
         for copy in &copies {
             match remote.delete(copy).await {
-                // The next sweep judges it afresh.
+                // The next sweep reads it again.
                 Ok(()) | Err(ApiError { fault: Fault::Conflict(_), .. }) => {}
                 Err(error) => return Err(error),
             }
@@ -191,77 +184,11 @@ impl Purge {
         Ok(copies)
     }
 
-    /// The cluster may be the hub itself, whose own Secrets have the marks and no stamp.
+    /// The cluster may be the hub itself, whose own Secrets have the marks and no epoch.
     fn is_copy(&self, secret: &PartialObjectMeta<Secret>, namespace: &str) -> bool {
         let owner = self.instance.owner(secret.annotations());
         owner.is_some_and(|owner| owner.key.namespace == namespace)
-            && Stamp::read(secret.annotations()).is_some()
+            && RecordEpoch::read(secret.annotations()).is_some()
             && secret.metadata.deletion_timestamp.is_none()
-    }
-}
-
-/// The copies in `namespace` that their owner's `record` does not know of. Where that gives `None`,
-/// the record cannot be read and the copy is not judged.
-pub async fn unrecorded(
-    instance: &Instance,
-    cluster: &Key,
-    remote: &Kube,
-    namespace: &str,
-    record: impl Fn(&Key) -> Option<Option<Arc<DeliveryRecord>>>,
-) -> Result<Vec<Key>, ApiError> {
-    let copies =
-        remote.list::<PartialObjectMeta<Secret>>(Some(namespace), &instance.selector()).await?;
-    let stray = |copy: &PartialObjectMeta<Secret>| {
-        let (owner, stamp) =
-            (instance.owner(copy.annotations())?, Stamp::read(copy.annotations())?);
-        let destination = Destination { cluster: cluster.clone(), secret: copy.name_any() };
-        let recorded = record(&owner.key)?.is_some_and(|record| {
-            Records::stamp(&record).remembers(&stamp)
-                && record.spec.copies.iter().any(|it| Destination::of(it) == destination)
-        });
-        (!recorded).then(|| Key::of(copy))
-    };
-    Ok(copies.iter().filter_map(stray).collect())
-}
-
-/// The operator's search for copies with no record, for a command that has no caches.
-pub struct StraySearch {
-    instance: Instance,
-    /// By owner.
-    records: BTreeMap<Key, Arc<DeliveryRecord>>,
-}
-
-impl StraySearch {
-    /// For the instance called `name`, all of whose `records` these are.
-    pub fn new(hub_id: &str, name: &str, records: Vec<DeliveryRecord>) -> Self {
-        let by_owner = records.into_iter().map(|record| {
-            let owner = &record.spec.synced_secret;
-            (Key::new(&owner.namespace, &owner.name), Arc::new(record))
-        });
-        Self { instance: Instance::new(hub_id, name), records: by_owner.collect() }
-    }
-
-    /// Whether a record lists the Secret `copy` under the profile at `cluster`.
-    pub fn lists(&self, cluster: &Key, copy: &Key) -> bool {
-        let destination = Destination { cluster: cluster.clone(), secret: copy.name.clone() };
-        let there = self.records.iter().filter(|(owner, _)| owner.namespace == copy.namespace);
-        there.flat_map(|(_, it)| &it.spec.copies).any(|it| Destination::of(it) == destination)
-    }
-
-    /// What is found in each of the `bound` namespaces of `cluster`, and in each recorded one.
-    pub async fn on(
-        &self,
-        cluster: &Key,
-        remote: &Kube,
-        mut bound: BTreeSet<String>,
-    ) -> Vec<Result<Vec<Key>, ApiError>> {
-        let there = self.records.iter().filter(|(_, record)| {
-            record.spec.copies.iter().any(|copy| Destination::of(copy).cluster == *cluster)
-        });
-        bound.extend(there.map(|(owner, _)| owner.namespace.clone()));
-        let record = |owner: &Key| Some(self.records.get(owner).cloned());
-        let searches =
-            bound.iter().map(|it| unrecorded(&self.instance, cluster, remote, it, record));
-        stream::iter(searches).buffered(WIDTH).collect().await
     }
 }

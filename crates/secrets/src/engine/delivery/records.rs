@@ -1,15 +1,19 @@
-//! The DeliveryRecords in the operator's namespace.
+//! The DeliveryRecords in the operator's namespace. Each owner has at most one.
 
 use std::sync::Arc;
 
-use kube::ResourceExt;
-use lanyard_api::lanyard::{DeliveryRecord, DeliveryRecordSpec, SyncedSecret};
+use lanyard_access::Inventory;
+use lanyard_api::lanyard::{DeliveryRecord, DeliveryRecordSpec, RecordedOwner};
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::is_dns_subdomain;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{ApiError, Cache, CacheUnavailable, Change, Key, Kube, Operator, Queue};
+use lanyard_runtime::{ApiError, Cache, CacheUnavailable, Change, Key, Kube, Operator};
 
-use crate::engine::writer::Stamp;
+use crate::engine::owner::{OwnerKind, OwnerQueues, SecretOwner};
+use crate::engine::writer::ObservedSecret;
+
+/// The kind of an owner whose record names none.
+const DEFAULT_KIND: OwnerKind = OwnerKind::SyncedSecret;
 
 pub struct Records {
     hub: Kube,
@@ -18,74 +22,75 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn start(operator: &Operator) -> Self {
+    /// A record's owner is requeued when the record changes, even if the owner no longer exists.
+    pub fn start(operator: &Operator, owners: &OwnerQueues, inventory: Option<&Inventory>) -> Self {
         let namespace = operator.scope.namespace.clone();
-        let cache = Cache::start(operator.watch(Namespaces::one(&namespace)));
+        let cache = Cache::<DeliveryRecord>::start(operator.watch(Namespaces::one(&namespace)));
+
+        let (records, queues) = (cache.finder(), owners.clone());
+        cache.listen(move |change| match change {
+            Change::Object { old, new, .. } => {
+                queues.requeue_all(old.iter().chain(new).filter_map(|record| owner_of(record)));
+            }
+            Change::Unreadable { .. } | Change::Availability(_) => {
+                queues.requeue_all(records.find(|_, record| owner_of(record)));
+            }
+        });
+        if let Some(inventory) = inventory {
+            // The record of a deleted owner has to notice a profile that comes or goes, too.
+            let (records, queues) = (cache.finder(), owners.clone());
+            inventory.profiles().listen(move |change| {
+                if !matches!(change, Change::Object { old: Some(_), new: Some(_), .. }) {
+                    queues.requeue_all(records.find(|_, record| {
+                        owner_of(record).filter(|_| !record.spec.copies.is_empty())
+                    }));
+                }
+            });
+        }
         Self { hub: operator.hub.clone(), namespace, cache }
     }
 
-    /// Pushes a record's owner when the record changes. When either cache comes back it pushes
-    /// every recorded owner, since some may have been deleted in the meantime.
-    pub fn wake_owners(&self, owners: &Cache<SyncedSecret>, queue: &Queue<Key>) {
-        let recorded = || {
-            let (records, queue) = (self.cache.finder(), queue.clone());
-            move || queue.extend(records.find(|_, record| Some(owner_of(record))))
-        };
-        let wake_recorded = recorded();
-        owners.listen(move |change| {
-            if let Change::Availability(_) = change {
-                wake_recorded();
-            }
-        });
-        let (wake_recorded, owners, queue) = (recorded(), owners.finder(), queue.clone());
-        self.cache.listen(move |change| match change {
-            Change::Object { old, new, .. } => {
-                queue.extend(old.iter().chain(new).map(|record| owner_of(record)))
-            }
-            Change::Unreadable { .. } | Change::Availability(_) => {
-                wake_recorded();
-                queue.extend(owners.keys(|_, synced| {
-                    // Only a changed spec can leave a Secret behind on the hub.
-                    synced.spec.clusters.is_some() || synced.metadata.generation > Some(1)
-                }));
-            }
-        });
+    pub fn listen(&self, listener: impl Fn(&Change<DeliveryRecord>) + Send + Sync + 'static) {
+        self.cache.listen(listener);
     }
 
-    /// Finds the owners whose records list copies.
-    pub fn owners_with_copies(&self) -> impl Fn() -> Vec<Key> + Send + Sync + use<> {
-        let records = self.cache.finder();
-        move || records.find(|_, record| (!record.spec.copies.is_empty()).then(|| owner_of(record)))
+    /// The owners that have a record, as last seen.
+    pub fn owners(&self) -> Vec<SecretOwner> {
+        self.cache.finder().find(|_, record| owner_of(record))
     }
 
-    /// Calls `listener` when the records may have gone back in time or been lost.
-    pub(super) fn on_loss(&self, listener: impl Fn() + Send + Sync + 'static) {
-        self.cache.listen(move |change| {
-            if matches!(change, Change::Availability(_) | Change::Object { new: None, .. }) {
-                listener();
-            }
-        });
-    }
-
-    /// The record of the SyncedSecret at `owner`.
-    pub fn get(&self, owner: &Key) -> Result<Option<Arc<DeliveryRecord>>, CacheUnavailable> {
+    pub fn get(
+        &self,
+        owner: &SecretOwner,
+    ) -> Result<Option<Arc<DeliveryRecord>>, CacheUnavailable> {
         self.cache.get(&self.key(owner))
     }
 
-    /// Where that record is.
-    pub fn key(&self, owner: &Key) -> Key {
+    /// Where the record of `owner` is stored.
+    pub fn key(&self, owner: &SecretOwner) -> Key {
         Key::new(&self.namespace, name(owner))
     }
 
-    /// The stamp for copies made under `record`.
-    pub fn stamp(record: &DeliveryRecord) -> Stamp {
-        Stamp { record: record.uid().unwrap_or_default(), epoch: record.spec.epoch }
+    /// The Secrets on the hub that the record of `owner` lists as unwanted.
+    pub fn unwanted_on_hub(&self, owner: &SecretOwner) -> Vec<String> {
+        let record = self.get(owner).ok().flatten();
+        let unwanted = record.iter().flat_map(|record| &record.spec.unwanted_on_hub);
+        unwanted.map(|unwanted| unwanted.secret.clone()).collect()
     }
 
-    /// Stores `spec` in place of `stored`. A record that lists no Secret is not kept.
+    /// Whether the owner of `secret`, called `name` on the hub, is only waiting to remove it.
+    pub fn is_released_on_hub(&self, name: &str, secret: &ObservedSecret) -> bool {
+        self.get(&secret.owner).ok().flatten().is_some_and(|record| {
+            secret.depends_on(&record.spec.synced_secret.uid)
+                && record.spec.unwanted_on_hub.iter().any(|unwanted| unwanted.secret == name)
+        })
+    }
+
+    /// Stores `spec`, unless the record has changed since `stored` was read. A record that lists no
+    /// Secret is not kept.
     pub async fn save(
         &self,
-        owner: &Key,
+        owner: &SecretOwner,
         stored: Option<Arc<DeliveryRecord>>,
         spec: DeliveryRecordSpec,
     ) -> Result<Option<Arc<DeliveryRecord>>, ApiError> {
@@ -99,9 +104,8 @@ impl Records {
             }
             Some(stored) if stored.spec == spec => return Ok(Some(stored)),
             Some(stored) => {
-                self.hub
-                    .replace(&DeliveryRecord { metadata: stored.metadata.clone(), spec })
-                    .await?
+                let metadata = stored.metadata.clone();
+                self.hub.replace(&DeliveryRecord { metadata, spec }).await?
             }
             None => {
                 let metadata = self.key(owner).metadata();
@@ -113,25 +117,58 @@ impl Records {
     }
 }
 
-fn owner_of(record: &DeliveryRecord) -> Key {
-    Key::new(&record.spec.synced_secret.namespace, &record.spec.synced_secret.name)
+/// How a record names `owner`.
+pub fn recorded_owner(owner: &SecretOwner, uid: &str) -> RecordedOwner {
+    let Key { namespace, name } = owner.key.clone();
+    let kind = (owner.kind != DEFAULT_KIND).then(|| owner.kind.to_string());
+    RecordedOwner { kind, namespace, name, uid: uid.to_owned() }
 }
 
-/// `<namespace>.<name>`, or a digest where that is too long. A digest has no dot, so none clash.
-fn name(owner: &Key) -> String {
-    let readable = format!("{}.{}", owner.namespace, owner.name);
-    if is_dns_subdomain(&readable) { readable } else { Digest::of(readable.as_bytes()).hex() }
+/// `None` for a kind that this version does not know, whose record is left alone.
+pub fn owner_of(record: &DeliveryRecord) -> Option<SecretOwner> {
+    let RecordedOwner { kind, namespace, name, .. } = &record.spec.synced_secret;
+    let kind = kind.as_deref().map_or(Some(DEFAULT_KIND), OwnerKind::named)?;
+    Some(SecretOwner::new(kind, Key::new(namespace, name)))
+}
+
+/// A SyncedSecret's record is `<namespace>.<name>`, or a digest of that where it is too long. Any
+/// other kind's is `<kind>-<digest>`. Only the first form has a dot, so no two owners share a name.
+fn name(owner: &SecretOwner) -> String {
+    let readable = format!("{}.{}", owner.key.namespace, owner.key.name);
+    let digest = || Digest::of(readable.as_bytes()).hex();
+    match owner.kind {
+        DEFAULT_KIND if is_dns_subdomain(&readable) => readable,
+        DEFAULT_KIND => digest(),
+        kind => format!("{}-{}", kind.to_string().to_lowercase(), digest()),
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    fn synced(namespace: &str, name: &str) -> SecretOwner {
+        SecretOwner::new(OwnerKind::SyncedSecret, Key::new(namespace, name))
+    }
 
     #[test]
     fn every_owner_has_a_valid_name_of_its_own() {
-        assert_eq!(name(&Key::new("team-a", "db")), "team-a.db");
-        let long = |namespace| name(&Key::new(namespace, "x".repeat(253)));
+        assert_eq!(name(&synced("team-a", "db")), "team-a.db");
+        let long = |namespace| name(&synced(namespace, &"x".repeat(253)));
         assert!(is_dns_subdomain(&long("team-a")));
         assert_ne!(long("team-a"), long("team-b"));
+
+        let item =
+            name(&SecretOwner { kind: OwnerKind::OnePasswordItem, ..synced("team-a", "db") });
+        assert!(is_dns_subdomain(&item) && item.starts_with("onepassworditem-"), "{item}");
+        assert!(!item.contains('.'), "{item}");
+    }
+
+    #[test]
+    fn a_synced_secret_is_recorded_without_its_kind() {
+        let recorded = serde_json::to_value(recorded_owner(&synced("team-a", "db"), "1")).unwrap();
+        assert_eq!(recorded, json!({"namespace": "team-a", "name": "db", "uid": "1"}));
     }
 }

@@ -5,62 +5,47 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::apps::v1 as apps;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use lanyard_api::onepassword::{AUTO_RESTART, ITEM_NAME, LAST_RESTARTED, PREFIX};
 use lanyard_runtime::Kind;
-use lanyard_runtime::names::is_dns_subdomain;
 use serde::Deserialize;
+
+use crate::engine::auto_restart::RestartRule;
 
 type Annotations = BTreeMap<String, String>;
 
+/// The Secret that a workload asks for by annotation, given its own annotations and those of its
+/// pod template.
+pub type DeclaredSecret = fn(&Annotations, &Annotations) -> Option<String>;
+
 /// A kind with a pod template.
 pub trait Workload: Kind {
-    /// Whether it restarts only if an annotation on the workload itself says so.
-    const OPTS_IN: bool;
+    const RESTART_RULE: RestartRule;
 
     fn template(&self) -> &Template;
 
-    /// The 1Password annotations that ask for a Secret: the workload's own, or, only if it has
-    /// none, its template's.
-    fn declaration(&self) -> Annotations {
-        let gather = |annotations: &Annotations| -> Annotations {
-            let declares =
-                |key: &str| key.starts_with(PREFIX) && key != AUTO_RESTART && key != LAST_RESTARTED;
-            annotations
-                .iter()
-                .filter(|(key, _)| declares(key))
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect()
-        };
-        Some(gather(self.annotations()))
-            .filter(|own| !own.is_empty())
-            .unwrap_or_else(|| gather(&self.template().metadata.annotations))
+    fn template_annotations(&self) -> &Annotations {
+        &self.template().metadata.annotations
     }
 
-    /// The name of the Secret that its annotations ask for.
-    fn declared_secret(&self) -> Option<String> {
-        self.declaration()
-            .get(ITEM_NAME)
-            .filter(|name| !name.is_empty())
-            .map(|name| secret_name(name))
-    }
-
-    /// The Secrets whose change its pods would not otherwise act on.
-    fn secrets(&self) -> Vec<String> {
+    /// The Secrets for which it restarts: those in its variables and volumes, and a `declared` one.
+    fn secrets(&self, declared: DeclaredSecret) -> Vec<String> {
         let Pod { containers, init_containers, volumes } = &self.template().spec;
         let containers = || containers.iter().chain(init_containers);
-        let variables = containers().flat_map(|it| &it.env).filter_map(|it| it.value_from.as_ref());
-        let projected =
-            volumes.iter().flat_map(|it| &it.projected).flat_map(|it| it.sources.iter().flatten());
-        let references = variables.chain(containers().flat_map(|it| &it.env_from)).chain(projected);
+        let variables = containers().flat_map(|container| &container.env);
+        let variables = variables.filter_map(|variable| variable.value_from.as_ref());
+        let imported = containers().flat_map(|container| &container.env_from);
+        let projected = volumes.iter().flat_map(|volume| &volume.projected);
+        let projected = projected.flat_map(|projection| projection.sources.iter().flatten());
+        let references = variables.chain(imported).chain(projected);
         let named = references
-            .filter_map(|it| it.secret.as_ref())
-            .chain(volumes.iter().flat_map(|it| &it.secret));
-        named.map(|it| it.name.clone()).chain(self.declared_secret()).collect()
+            .filter_map(|reference| reference.secret.as_ref())
+            .chain(volumes.iter().flat_map(|volume| &volume.secret));
+        let declared = declared(self.annotations(), self.template_annotations());
+        named.map(|secret| secret.name.clone()).chain(declared).collect()
     }
 }
 
 macro_rules! workloads {
-    ($($kind:ident, opts in: $opts_in:literal;)*) => {$(
+    ($($kind:ident: $rule:ident;)*) => {$(
         #[derive(Clone, Resource, Deserialize)]
         #[resource(inherit = apps::$kind)]
         pub struct $kind {
@@ -70,7 +55,7 @@ macro_rules! workloads {
         }
 
         impl Workload for $kind {
-            const OPTS_IN: bool = $opts_in;
+            const RESTART_RULE: RestartRule = RestartRule::$rule;
 
             fn template(&self) -> &Template {
                 &self.spec.template
@@ -80,9 +65,9 @@ macro_rules! workloads {
 }
 
 workloads! {
-    Deployment, opts in: false;
-    StatefulSet, opts in: true;
-    DaemonSet, opts in: true;
+    Deployment: FirstSetting;
+    StatefulSet: OptIn;
+    DaemonSet: OptIn;
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -115,13 +100,13 @@ pub struct Pod {
 #[serde(default, rename_all = "camelCase")]
 struct Container {
     env: Vec<Variable>,
-    env_from: Vec<Reference>,
+    env_from: Vec<SecretUse>,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Variable {
-    value_from: Option<Reference>,
+    value_from: Option<SecretUse>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -132,12 +117,12 @@ struct Volume {
 
 #[derive(Clone, Deserialize)]
 struct Projected {
-    sources: Option<Vec<Reference>>,
+    sources: Option<Vec<SecretUse>>,
 }
 
-/// One of several places that may refer to a Secret, each under a name of its own.
+/// A variable's source, an `envFrom` entry or a projection. Each has its own name for the field.
 #[derive(Clone, Deserialize)]
-struct Reference {
+struct SecretUse {
     #[serde(alias = "secretRef", alias = "secretKeyRef")]
     secret: Option<Named>,
 }
@@ -148,23 +133,13 @@ struct Named {
     name: String,
 }
 
-/// The Secret's name for an `item-name`, which need not be a valid one.
-fn secret_name(item_name: &str) -> String {
-    if is_dns_subdomain(item_name) {
-        return item_name.to_owned();
-    }
-    let lowered = item_name.to_lowercase();
-    let runs = lowered.split(|c: char| !matches!(c, 'a'..='z' | '0'..='9' | '.' | '-'));
-    let mut name = runs.filter(|run| !run.is_empty()).collect::<Vec<_>>().join("-");
-    name.truncate(253);
-    name.trim_matches(['-', '.']).to_owned()
-}
-
 #[cfg(test)]
 mod tests {
+    use lanyard_api::onepassword::ITEM_NAME;
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::kinds::onepassword::declared_secret;
 
     fn deployment(own: Value, template: Value) -> Deployment {
         serde_json::from_value(
@@ -195,30 +170,8 @@ mod tests {
                 ],
             },
         });
-        let mut secrets = deployment(json!({}), template).secrets();
+        let mut secrets = deployment(json!({}), template).secrets(declared_secret);
         secrets.sort();
         assert_eq!(secrets, ["a", "b", "c", "d", "e", "f", "g", "my-secret"]);
-    }
-
-    #[test]
-    fn the_template_declares_only_if_the_workload_does_not() {
-        let template = || json!({"metadata": {"annotations": {ITEM_NAME: "inner"}}});
-        let cases = [
-            (json!({ITEM_NAME: "outer"}), Some("outer")),
-            (json!({AUTO_RESTART: "true", "other": "x"}), Some("inner")),
-            (json!({"operator.1password.io/inject": "app"}), None),
-        ];
-        for (own, expected) in cases {
-            assert_eq!(deployment(own, template()).declared_secret().as_deref(), expected);
-        }
-    }
-
-    #[test]
-    fn an_item_name_becomes_a_valid_name() {
-        for (item_name, name) in
-            [("db.v1", "db.v1"), ("My Secret", "my-secret"), ("-A__b!.", "a-b"), ("ключ", "")]
-        {
-            assert_eq!(secret_name(item_name), name);
-        }
     }
 }

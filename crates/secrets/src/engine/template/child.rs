@@ -10,7 +10,7 @@ use lanyard_runtime::child::{CallError, Limits};
 use lanyard_runtime::{Problem, Reason};
 use serde::{Deserialize, Serialize};
 
-use super::language::{self, Templates};
+use super::language::{self, TemplateError, Templates};
 use crate::data::{Data, SIZE_LIMIT};
 
 /// The hidden subcommand that must call [`render_in_child`].
@@ -29,7 +29,7 @@ struct Input {
 #[derive(Deserialize, Serialize)]
 enum Output {
     Rendered(Bytes),
-    Invalid(String),
+    Invalid { key: String, error: TemplateError },
     TooLarge,
 }
 
@@ -46,7 +46,9 @@ pub async fn render(templates: &Templates, data: &Data) -> io::Result<Result<Dat
     };
     Ok(match output {
         Ok(Output::Rendered(bytes)) => Ok(data_of(bytes)),
-        Ok(Output::Invalid(message)) => Err(Problem::new(Reason::TemplateFailed, message)),
+        Ok(Output::Invalid { key, error }) => {
+            Err(Problem::from(error).about(format!("template {key}")))
+        }
         Ok(Output::TooLarge) => exceeded("give over a Secret's limit of 1 MiB".to_owned()),
         Err(CallError::OverLimit) => exceeded(format!("need over {LIMITS}")),
         Err(CallError::Failed(error)) => return Err(error),
@@ -63,7 +65,7 @@ fn render_all(templates: &Templates, data: &Data) -> Output {
     for (key, template) in templates {
         let bytes = match language::render(template, data) {
             Ok(bytes) => bytes,
-            Err(cause) => return Output::Invalid(format!("template {key}: {cause}")),
+            Err(error) => return Output::Invalid { key: key.clone(), error },
         };
         size += bytes.len();
         if size > SIZE_LIMIT {

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use lanyard_runtime::{Problem, Reason};
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, State, Template, UndefinedBehavior, Value, filters,
 };
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde::{Deserialize, Serialize};
 
 use crate::data::{self, Data};
 
@@ -33,15 +35,46 @@ const GO_SYNTAX_FIX: &str = "templates are Jinja, not Go: write {{ password }} f
 #[error("{0}")]
 struct Plain(&'static str);
 
-/// Renders one template. The error names a line and a cause, and never a value.
-pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, String> {
+/// Why a template cannot be rendered. It holds no value.
+#[derive(Debug, PartialEq, Deserialize, Serialize)]
+pub struct TemplateError {
+    cause: String,
+    fix: Option<String>,
+}
+
+impl TemplateError {
+    fn new(cause: impl ToString) -> Self {
+        Self { cause: cause.to_string(), fix: None }
+    }
+
+    fn fix(self, fix: impl ToString) -> Self {
+        Self { fix: Some(fix.to_string()), ..self }
+    }
+
+    fn on_line_of(self, error: &Error) -> Self {
+        let Some(line) = error.line() else { return self };
+        Self { cause: format!("line {line}: {}", self.cause), ..self }
+    }
+}
+
+impl From<TemplateError> for Problem {
+    fn from(TemplateError { cause, fix }: TemplateError) -> Self {
+        let problem = Self::new(Reason::TemplateFailed, cause);
+        match fix {
+            Some(fix) => problem.fix(fix),
+            None => problem,
+        }
+    }
+}
+
+pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, TemplateError> {
     let binary = Arc::new(Mutex::new(Vec::new()));
     let environment = environment(binary.clone());
     let template = environment.template_from_str(source).map_err(|error| {
         // The parser has seen only the template, so its words are safe.
         let cause = error.detail().unwrap_or("it cannot be parsed");
         let fix = if looks_like_go(source) { GO_SYNTAX_FIX } else { "correct the Jinja syntax" };
-        located(&error, &format!("{cause}; {fix}"))
+        TemplateError::new(cause).fix(fix).on_line_of(&error)
     })?;
     let keys: BTreeMap<_, _> =
         data.iter().map(|(key, value)| (key.as_str(), value_of(value.expose().to_vec()))).collect();
@@ -49,23 +82,21 @@ pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, String> {
     context.entry(ALL_KEYS).or_insert_with(|| Value::from_iter(keys));
     let text = template
         .render(Value::from_iter(context))
-        .map_err(|error| located(&error, &explain(&error, &template, data)))?;
+        .map_err(|error| explain(&error, &template, data).on_line_of(&error))?;
     match &mut binary.lock()[..] {
         [] => Ok(text.into_bytes()),
         [bytes] if text.is_empty() => Ok(std::mem::take(bytes)),
-        _ => {
-            Err("a value that is not UTF-8 must be the whole output; or pass it through b64encode"
-                .to_owned())
-        }
+        _ => Err(TemplateError::new("a value that is not UTF-8 must be the whole output")
+            .fix("or pass it through b64encode")),
     }
 }
 
 /// The cause of a failed render, and its fix. MiniJinja's own details can quote a value, so they are
 /// shown only for the kinds of error whose detail is a name from the template's text.
-fn explain(error: &Error, template: &Template, data: &Data) -> String {
+fn explain(error: &Error, template: &Template, data: &Data) -> TemplateError {
     let source = std::error::Error::source(error);
     if let Some(plain) = source.and_then(|source| source.downcast_ref::<Plain>()) {
-        return plain.to_string();
+        return TemplateError::new(plain);
     }
     let kind = error.kind();
     // `map` and `select` take a name as an argument, which may be a value. They give no detail.
@@ -74,22 +105,25 @@ fn explain(error: &Error, template: &Template, data: &Data) -> String {
         ErrorKind::UndefinedError => {
             let names = Vec::from_iter(undefined_names(error, template, data));
             let which = if names.is_empty() { "a name" } else { &names.join(" or ") };
-            format!("{which} is not defined; use one of the keys {}", data::listed(data))
+            TemplateError::new(format!("{which} is not defined"))
+                .fix(format!("use one of the keys {}", data::listed(data)))
         }
-        ErrorKind::UnknownFilter => format!(
-            "{unknown}; use one of Jinja's filters, or b64encode, b64decode, tojson, fromjson or urlencode"
+        ErrorKind::UnknownFilter => TemplateError::new(unknown).fix(
+            "use one of Jinja's filters, or b64encode, b64decode, tojson, fromjson or urlencode",
         ),
-        ErrorKind::UnknownTest => format!("{unknown}; use one of Jinja's tests, such as defined"),
-        ErrorKind::UnknownFunction => {
-            format!("function {unknown}; a filter is applied as {{{{ key | filter }}}}")
+        ErrorKind::UnknownTest => {
+            TemplateError::new(unknown).fix("use one of Jinja's tests, such as defined")
         }
-        ErrorKind::OutOfFuel => format!("it takes over the limit of {STEP_LIMIT} steps"),
+        ErrorKind::UnknownFunction => TemplateError::new(format!("function {unknown}"))
+            .fix("a filter is applied as {{ key | filter }}"),
+        ErrorKind::OutOfFuel => {
+            TemplateError::new(format!("it takes over the limit of {STEP_LIMIT} steps"))
+        }
         _ => {
             let is_used = |key: &str| template.source().contains(&format!(" {key}"));
-            match data.keys().find(|key| key.contains(['-', '.']) && is_used(key)) {
-                Some(key) => format!("{kind}; write that key as {ALL_KEYS}[\"{key}\"]"),
-                None => kind.to_string(),
-            }
+            let key = data.keys().find(|key| key.contains(['-', '.']) && is_used(key));
+            let fix = key.map(|key| format!("write that key as {ALL_KEYS}[\"{key}\"]"));
+            TemplateError { cause: kind.to_string(), fix }
         }
     }
 }
@@ -119,7 +153,7 @@ fn looks_like_go(source: &str) -> bool {
     tags.flat_map(str::split_whitespace).any(|word| word.starts_with(['.', '$']))
 }
 
-/// The engine writes only text, so values that are not UTF-8 are put aside in `binary`.
+/// MiniJinja writes only text, so values that are not UTF-8 are put aside in `binary`.
 fn environment(binary: Arc<Mutex<Vec<Vec<u8>>>>) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -196,10 +230,6 @@ fn defined(value: &Value) -> Result<(), Error> {
 
 fn failure(cause: &'static str) -> Error {
     Error::from(ErrorKind::InvalidOperation).with_source(Plain(cause))
-}
-
-fn located(error: &Error, cause: &str) -> String {
-    error.line().map_or(cause.to_owned(), |line| format!("line {line}: {cause}"))
 }
 
 #[cfg(test)]
@@ -279,7 +309,7 @@ mod tests {
             ),
         ];
         for (template, expected) in cases {
-            let error = render(template, &sample()).expect_err(template);
+            let error = Problem::from(render(template, &sample()).expect_err(template)).to_string();
             assert!(error.contains(expected) && !error.contains("hunter2"), "{template}: {error}");
         }
     }
@@ -291,6 +321,7 @@ mod tests {
             b"own"
         );
         let error = render("{{ API-Key }}", &data(&[("API-Key", "k")])).unwrap_err();
+        let error = Problem::from(error).to_string();
         assert!(error.contains(r#"data["API-Key"]"#), "{error}");
     }
 

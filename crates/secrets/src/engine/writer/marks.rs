@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
+use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Key, Operator};
+
+use crate::engine::owner::{OwnerKind, SecretOwner};
 
 /// A digest of the hub's ID and the instance's name, for watching only our own Secrets.
 pub const INSTANCE_LABEL: &str = "lanyard.dev/instance";
@@ -15,33 +19,40 @@ pub const INSTANCE_LABEL: &str = "lanyard.dev/instance";
 pub const OWNER: &str = "lanyard.dev/owner";
 
 /// On a copy: `<UID of the DeliveryRecord>/<its epoch>`.
-pub const STAMP: &str = "lanyard.dev/delivery";
+pub const RECORD_EPOCH: &str = "lanyard.dev/delivery";
 
 /// The label keys that we set, with commas, so that other controllers' keys are left alone.
 pub const MANAGED_LABELS: &str = "lanyard.dev/managed-labels";
 
-/// The same for annotations.
+/// The annotation keys that we set, like [`MANAGED_LABELS`].
 pub const MANAGED_ANNOTATIONS: &str = "lanyard.dev/managed-annotations";
 
 /// Set to `true` by a person, to let Lanyard take a Secret over. Doing so removes it.
 pub const ADOPT: &str = "lanyard.dev/adopt";
 
-/// The ID of a change of data, until the workloads that use the Secret have been seen to.
+/// The ID of a change of data, until the workloads that use the Secret have been restarted.
 pub const RESTART_PENDING: &str = "lanyard.dev/restart-pending";
 
 /// The keys that no spec may set, even in the operator's namespace.
-pub const ALL: [&str; 7] =
-    [INSTANCE_LABEL, OWNER, STAMP, MANAGED_LABELS, MANAGED_ANNOTATIONS, ADOPT, RESTART_PENDING];
+pub const ALL: [&str; 7] = [
+    INSTANCE_LABEL,
+    OWNER,
+    RECORD_EPOCH,
+    MANAGED_LABELS,
+    MANAGED_ANNOTATIONS,
+    ADOPT,
+    RESTART_PENDING,
+];
 
 /// One instance on one hub.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Instance {
+pub struct InstanceId {
     /// `<hub>/<instance>`.
     id: String,
     label: String,
 }
 
-impl Instance {
+impl InstanceId {
     pub fn of(operator: &Operator) -> Self {
         Self::new(&operator.hub_id, &operator.scope.name)
     }
@@ -62,88 +73,66 @@ impl Instance {
     }
 
     /// The value of [`OWNER`].
-    pub fn mark(&self, owner: &Owner) -> String {
-        format!("{}/{:?}/{}", self.id, owner.kind, owner.key)
+    pub fn mark(&self, owner: &SecretOwner) -> String {
+        format!("{}/{}/{}", self.id, owner.kind, owner.key)
     }
 
     /// The owner in `annotations`, if it is one of this instance's.
-    pub fn owner(&self, annotations: &BTreeMap<String, String>) -> Option<Owner> {
+    pub fn owner(&self, annotations: &BTreeMap<String, String>) -> Option<SecretOwner> {
         let rest = annotations.get(OWNER)?.strip_prefix(&self.id)?.strip_prefix('/')?;
-        Owner::parse(rest)
+        parse_owner(rest)
     }
 }
 
-/// The object that asks for a Secret.
+/// The owner that a Secret names, whichever instance it belongs to.
+pub fn owner_named_by(secret: &Secret) -> Option<SecretOwner> {
+    parse_owner(secret.annotations().get(OWNER)?.splitn(3, '/').nth(2)?)
+}
+
+fn parse_owner(text: &str) -> Option<SecretOwner> {
+    let (kind, key) = text.split_once('/')?;
+    let (namespace, name) = key.split_once('/')?;
+    Some(SecretOwner::new(OwnerKind::named(kind)?, Key::new(namespace, name)))
+}
+
+/// What removes a Secret when its owner is deleted.
+#[derive(Clone, Copy, Debug)]
+pub enum Placement<'a> {
+    /// On the hub, the garbage collector follows these owner references. A Secret that is to be
+    /// retained has none.
+    Hub(&'a [OwnerReference]),
+    /// On another cluster, Lanyard follows the DeliveryRecord.
+    Copy(&'a RecordEpoch),
+}
+
+/// Names the DeliveryRecord that was stored before a copy was delivered.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Owner {
-    pub kind: OwnerKind,
-    pub key: Key,
-}
-
-/// The kinds that ask for Secrets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OwnerKind {
-    SyncedSecret,
-    OnePasswordItem,
-    /// All the Deployments that ask for one Secret. The owner's name is the Secret's.
-    Deployment,
-}
-
-impl OwnerKind {
-    const ALL: [Self; 3] = [Self::SyncedSecret, Self::OnePasswordItem, Self::Deployment];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| format!("{kind:?}") == name)
-    }
-}
-
-impl Owner {
-    pub fn synced(key: Key) -> Self {
-        Self { kind: OwnerKind::SyncedSecret, key }
-    }
-
-    /// The owner that a Secret names, whichever instance it belongs to.
-    pub fn claimed_by(secret: &Secret) -> Option<Self> {
-        Self::parse(secret.annotations().get(OWNER)?.splitn(3, '/').nth(2)?)
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        let (kind, key) = text.split_once('/')?;
-        let (namespace, name) = key.split_once('/')?;
-        Some(Self { kind: OwnerKind::named(kind)?, key: Key::new(namespace, name) })
-    }
-}
-
-impl fmt::Display for Owner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} {}", self.kind, self.key.name)
-    }
-}
-
-/// Ties a copy to the record that was written before it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    /// The record's UID.
-    pub record: String,
+pub struct RecordEpoch {
+    pub record_uid: String,
     pub epoch: u32,
 }
 
-impl Stamp {
-    pub fn read(annotations: &BTreeMap<String, String>) -> Option<Self> {
-        let (record, epoch) = annotations.get(STAMP)?.split_once('/')?;
-        Some(Self { record: record.to_owned(), epoch: epoch.parse().ok()? })
+impl RecordEpoch {
+    pub fn of(record: &DeliveryRecord) -> Self {
+        Self { record_uid: record.uid().unwrap_or_default(), epoch: record.spec.epoch }
     }
 
-    /// Whether a record with this stamp knows of the delivery that left `copy`. One restored from
-    /// a backup does not know of those made since.
-    pub fn remembers(&self, copy: &Self) -> bool {
-        self.record == copy.record && self.epoch >= copy.epoch
+    /// From a copy's annotations.
+    pub fn read(annotations: &BTreeMap<String, String>) -> Option<Self> {
+        let (record_uid, epoch) = annotations.get(RECORD_EPOCH)?.split_once('/')?;
+        Some(Self { record_uid: record_uid.to_owned(), epoch: epoch.parse().ok()? })
+    }
+
+    /// Whether a record at this epoch knows of a copy that was delivered at the epoch `copy`. A
+    /// record that was restored from a backup does not know of later deliveries.
+    pub fn knows_of(&self, copy: &Self) -> bool {
+        self.record_uid == copy.record_uid && self.epoch >= copy.epoch
     }
 }
 
-impl fmt::Display for Stamp {
+impl fmt::Display for RecordEpoch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.record, self.epoch)
+        write!(f, "{}/{}", self.record_uid, self.epoch)
     }
 }
 
@@ -153,8 +142,10 @@ mod tests {
 
     #[test]
     fn the_stored_format_does_not_change() {
-        let (instance, owner) =
-            (Instance::new("hub-1", "lanyard"), Owner::synced(Key::new("team-a", "db")));
+        let (instance, owner) = (
+            InstanceId::new("hub-1", "lanyard"),
+            SecretOwner::new(OwnerKind::SyncedSecret, Key::new("team-a", "db")),
+        );
         assert_eq!(instance.selector(), "lanyard.dev/instance=589266de3688fbcac614057351f8c950");
         let annotations = BTreeMap::from([
             ("lanyard.dev/owner".to_owned(), "hub-1/lanyard/SyncedSecret/team-a/db".to_owned()),
@@ -162,7 +153,16 @@ mod tests {
         ]);
         assert_eq!(instance.mark(&owner), annotations[OWNER]);
         assert_eq!(instance.owner(&annotations), Some(owner));
-        assert_eq!(Instance::new("hub-1", "lan").owner(&annotations), None);
-        assert_eq!(Stamp::read(&annotations), Some(Stamp { record: "uid-1".into(), epoch: 3 }));
+        for (kind, name) in
+            [(OwnerKind::OnePasswordItem, "OnePasswordItem"), (OwnerKind::Deployment, "Deployment")]
+        {
+            let mark = instance.mark(&SecretOwner::new(kind, Key::new("team-a", "db")));
+            assert_eq!(mark, format!("hub-1/lanyard/{name}/team-a/db"));
+        }
+        assert_eq!(InstanceId::new("hub-1", "lan").owner(&annotations), None);
+        assert_eq!(
+            RecordEpoch::read(&annotations),
+            Some(RecordEpoch { record_uid: "uid-1".into(), epoch: 3 })
+        );
     }
 }

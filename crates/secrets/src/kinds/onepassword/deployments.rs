@@ -1,6 +1,6 @@
 //! Secrets that Deployments ask for by annotation.
 //!
-//! A pass is over a Secret, not a Deployment, since several may ask for the same one.
+//! Several Deployments may ask for the same Secret, so the unit of a reconcile is the Secret.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,144 +9,183 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{Resource, ResourceExt};
 use lanyard_api::onepassword::ITEM_PATH;
 use lanyard_runtime::{
-    Action, Blocked, Cache, Change, Key, Problem, Queue, Reason, Reporter, Task,
+    Action, Blocked, Cache, Change, Key, Kube, Problem, Queue, Reason, Reporter, Task,
 };
 use parking_lot::Mutex;
 
-use super::tokens::{self, Tokens};
-use super::{Request, Served, Server, has_finalizer};
-use crate::Engine;
+use super::adoption::{self, OLD_FINALIZER};
+use super::tokens::Tokens;
+use super::{annotations, item_secret};
+use crate::engine::outcome::SyncOutcome;
+use crate::engine::owner::{OwnerKind, SecretOwner};
+use crate::engine::request::{Recheck, SecretRequest};
 use crate::engine::restart::workload::{Deployment, Workload};
-use crate::engine::writer::{History, Owner, OwnerKind, Shape};
-use crate::sources::REFRESH;
+use crate::engine::sources::{Item, Poller, REFRESH, Sources};
+use crate::engine::writer::{Adoption, History, SecretMeta, StringMap};
+use crate::engine::{Engine, SecretKind, SecretPipeline};
 
 /// A Deployment that is younger than this is taken to be waiting for its first Secret.
 const NEW_DEPLOYMENT: SignedDuration = SignedDuration::from_secs(60);
 
-struct Deployments {
+struct AnnotatedDeployments {
+    tokens: Arc<Tokens>,
+}
+
+/// The Deployments that ask for one Secret.
+struct DeploymentGroup {
+    secret: Key,
+    /// Its annotations decide which item the Secret holds.
+    oldest: Arc<Deployment>,
+    all: Vec<Arc<Deployment>>,
+    history: History,
+}
+
+impl SecretKind for AnnotatedDeployments {
+    type Resource = Deployment;
+    type Object = DeploymentGroup;
+    /// Each Deployment, with its problem if it has one.
+    type Status = Vec<(Arc<Deployment>, Option<Problem>)>;
+
+    const KIND: OwnerKind = OwnerKind::Deployment;
+    const ADOPTION: Adoption = adoption::FOR_DEPLOYMENTS;
+    const IS_NAMED_AFTER_OWNER: bool = true;
+
+    fn request(&self, group: &DeploymentGroup) -> SecretRequest {
+        let DeploymentGroup { secret, oldest, all, history } = group;
+        let secret = SecretMeta {
+            owner: SecretOwner::new(Self::KIND, secret.clone()),
+            name: secret.name.clone(),
+            type_: None,
+            labels: StringMap::new(),
+            annotations: declaration(oldest),
+        };
+        let path = item_path(oldest).unwrap_or_default();
+        let mut request = item_secret::request(secret, oldest.object_ref(&()), &path, *history);
+        request.owner_references = all.iter().filter_map(|member| member.owner_ref(&())).collect();
+        request.refresh = oldest.annotations().get(REFRESH).cloned();
+        // A newcomer must become an owner even while there is no data to write.
+        request.past.recheck = Recheck::OwnerReferences;
+        request
+    }
+
+    fn status(&self, group: &DeploymentGroup, sync: &SyncOutcome) -> Option<Self::Status> {
+        let problem = match sync.result() {
+            Ok(_) => None,
+            Err(Blocked::By(problem)) => Some(problem),
+            Err(Blocked::Waiting) => return None,
+        };
+        let path = item_path(&group.oldest);
+        let overruled = || {
+            let (secret, oldest) = (&group.secret.name, group.oldest.name_any());
+            let cause = format!("Secret {secret} follows the item of Deployment {oldest}");
+            Problem::new(Reason::SecretConflict, cause).fix("choose another item-name")
+        };
+        let with_problem = |member: &Arc<Deployment>| {
+            let is_overruled = item_path(member) != path;
+            (member.clone(), if is_overruled { Some(overruled()) } else { problem.clone() })
+        };
+        Some(group.all.iter().map(with_problem).collect())
+    }
+
+    async fn poller(&self, sources: &Sources, source: &Key) -> Result<Arc<Poller>, Blocked> {
+        self.tokens.poller(sources, source).await
+    }
+
+    fn annotations_for(item: &Item) -> StringMap {
+        item_secret::annotations_for(item)
+    }
+}
+
+struct DeploymentController {
+    hub: Kube,
     /// Only those that ask for a Secret, or that still have the old operator's finalizer.
     cache: Cache<Deployment>,
     /// The Secrets that were first asked for while this operator was watching.
     newly_asked: Arc<Mutex<HashSet<Key>>>,
-    server: Server,
+    pipeline: SecretPipeline<AnnotatedDeployments>,
     reporter: Reporter,
 }
 
-pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> [Task; 2] {
-    let Engine { operator, sources, shelf, .. } = engine;
-    let cache = Cache::keeping(operator.watch(operator.scope.watch.clone()), keep);
+/// Runs until the tasks are dropped.
+pub fn start(engine: &Arc<Engine>, tokens: Arc<Tokens>) -> [Task; 2] {
+    let operator = &engine.operator;
     let (secrets, deployments) = (Queue::default(), Queue::default());
-
-    let (finder, wake_secrets, wake_deployments) =
-        (cache.finder(), secrets.clone(), deployments.clone());
-    let newly_asked = Arc::<Mutex<HashSet<Key>>>::default();
-    let asked = newly_asked.clone();
-    cache.listen(move |change| match change {
-        Change::Object { key, old, new } => {
-            let [before, now] = [old, new].map(|it| it.and_then(|it| secret_of(key, it)));
-            asked.lock().extend(now.filter(|now| Some(now) != before.as_ref()));
-            wake_secrets
-                .extend(old.iter().chain(new).filter_map(|deployment| secret_of(key, deployment)));
-            wake_deployments.push((*key).clone());
-        }
-        Change::Unreadable { .. } | Change::Availability(_) => {
-            wake_secrets.extend(finder.find(secret_of));
-            wake_deployments.extend(finder.keys(|_, _| true));
-        }
+    let this = Arc::new(DeploymentController {
+        hub: operator.hub.clone(),
+        cache: Cache::keeping(operator.watch(operator.scope.watch.clone()), keep),
+        newly_asked: Arc::default(),
+        pipeline: SecretPipeline::new(engine, AnnotatedDeployments { tokens }, &secrets),
+        reporter: Reporter::new(operator),
     });
-    let (finder, wake_secrets) = (cache.finder(), secrets.clone());
-    sources.listen(move |change| {
-        let served = |key: &Key| change.concerns(&tokens::source_of(&key.namespace));
-        wake_secrets.extend(
-            finder.find(|key, deployment| served(key).then(|| secret_of(key, deployment))?),
-        );
-    });
-    shelf.wake_owners(OwnerKind::Deployment, &cache, &secrets, secret_of);
-
-    let server = Server::new(engine, tokens, &secrets);
-    let this =
-        Arc::new(Deployments { cache, newly_asked, server, reporter: Reporter::new(operator) });
+    this.follow(secrets.clone(), deployments.clone());
+    let metrics = |name| operator.metrics.reconciles(name);
     [
         secrets.serve(
-            operator.metrics.reconciles("deployment-secret"),
+            metrics("deployment-secret"),
             this.clone(),
-            Deployments::sync,
+            DeploymentController::reconcile_secret,
         ),
-        deployments.serve(operator.metrics.reconciles("deployment"), this, Deployments::tidy),
+        deployments.serve(metrics("deployment"), this, DeploymentController::reconcile_deployment),
     ]
 }
 
-impl Deployments {
-    async fn tidy(self: Arc<Self>, key: Key) -> Action {
-        let Ok(deployment) = self.cache.get(&key) else { return Action::AwaitChange };
-        if deployment.as_ref().is_none_or(|it| secret_of(&key, it).is_none()) {
-            self.reporter.forget(&key);
-        }
-        match deployment.filter(|deployment| has_finalizer(&**deployment)) {
-            Some(deployment) => self.server.release(&self.cache, &deployment).await,
-            None => Action::AwaitChange,
-        }
+impl DeploymentController {
+    fn follow(&self, secrets: Queue<Key>, deployments: Queue<Key>) {
+        let (finder, newly_asked) = (self.cache.finder(), self.newly_asked.clone());
+        self.cache.listen(move |change| match *change {
+            Change::Object { key, old, new } => {
+                let [before, now] = [old, new].map(|deployment| secret_of(key, deployment?));
+                newly_asked.lock().extend(now.clone().filter(|_| now != before));
+                secrets.extend(before.into_iter().chain(now));
+                deployments.push(key.clone());
+            }
+            Change::Unreadable { .. } | Change::Availability(_) => {
+                secrets.extend(finder.find(secret_of));
+                deployments.extend(finder.keys(|_, _| true));
+            }
+        });
     }
 
-    async fn sync(self: Arc<Self>, secret: Key) -> Action {
-        let listed = match self.cache.list(&secret.namespace).map_err(Blocked::from) {
+    /// Releases the old operator's finalizer, and forgets the problem of one that no longer asks.
+    async fn reconcile_deployment(self: Arc<Self>, key: Key) -> Action {
+        let Ok(deployment) = self.cache.get(&key) else { return Action::AwaitChange };
+        if deployment.as_ref().is_none_or(|deployment| secret_of(&key, deployment).is_none()) {
+            self.reporter.forget(&key);
+        }
+        let Some(deployment) = deployment else { return Action::AwaitChange };
+        OLD_FINALIZER.release(&self.hub, &self.cache, &deployment).await
+    }
+
+    async fn reconcile_secret(self: Arc<Self>, secret: Key) -> Action {
+        let group = match self.group(&secret) {
+            Ok(Some(group)) => group,
             Err(Blocked::Waiting) => return Action::AwaitChange,
-            listed => listed.unwrap_or_default(),
+            // The garbage collector removes the Secret with its last owner.
+            Ok(None) | Err(Blocked::By(_)) => {
+                self.pipeline.stop(&secret);
+                self.newly_asked.lock().remove(&secret);
+                return Action::AwaitChange;
+            }
         };
-        let askers =
-            listed.into_iter().filter(|(key, it)| secret_of(key, it).as_ref() == Some(&secret));
-        let mut askers: Vec<_> = askers.map(|(_, deployment)| deployment).collect();
-        askers.sort_by_key(|deployment| deployment.creation_timestamp());
-        // With nobody left, the Secret goes by its last owner reference.
-        let Some(first) = askers.first() else {
-            self.server.forget(&secret);
-            self.newly_asked.lock().remove(&secret);
-            return Action::AwaitChange;
-        };
+        let (problems, action) = self.pipeline.reconcile(&group, |_| None).await;
+        for (deployment, problem) in problems.unwrap_or_default() {
+            self.report(&deployment, problem.as_ref()).await;
+        }
+        action
+    }
 
-        let annotations = first.declaration();
-        let path = annotations.get(ITEM_PATH).cloned().unwrap_or_default();
-        let references: Vec<_> =
-            askers.iter().filter_map(|deployment| deployment.owner_ref(&())).collect();
-        let owner = Owner { kind: OwnerKind::Deployment, key: secret.clone() };
-        let shape = Shape {
-            owner: owner.clone(),
-            name: secret.name.clone(),
-            type_: None,
-            labels: [].into(),
-            annotations,
-        };
-        let refresh = first.annotations().get(REFRESH);
+    fn group(&self, secret: &Key) -> Result<Option<DeploymentGroup>, Blocked> {
+        let mut listed = self.cache.list(&secret.namespace)?;
+        listed.retain(|(key, deployment)| secret_of(key, deployment).as_ref() == Some(secret));
+        let mut all = Vec::from_iter(listed.into_iter().map(|(_, deployment)| deployment));
+        all.sort_by_key(|deployment| deployment.creation_timestamp());
+        let Some(oldest) = all.first().cloned() else { return Ok(None) };
+
         // A Deployment has no status that says whether it has had the Secret.
-        let age = first.creation_timestamp().map(|it| Timestamp::now().duration_since(it.0));
-        let is_new = self.newly_asked.lock().contains(&secret) || age < Some(NEW_DEPLOYMENT);
+        let age = oldest.creation_timestamp().map(|time| Timestamp::now().duration_since(time.0));
+        let is_new = self.newly_asked.lock().contains(secret) || age < Some(NEW_DEPLOYMENT);
         let history = if is_new { History::Unwritten } else { History::Written };
-        let request = Request { shape, path: &path, references: &references, refresh, history };
-        let Served { outcome, mut next } = self.server.serve(request).await;
-
-        // A newcomer must become an owner even while there is no data to write.
-        if outcome.is_err()
-            && self.server.engine.shelf.tie(&secret, &owner, &references).await.is_err()
-        {
-            next = Action::Retry;
-        }
-        let problem = match outcome {
-            Ok(_) => None,
-            Err(Blocked::By(problem)) => Some(problem),
-            Err(Blocked::Waiting) => return next,
-        };
-        for deployment in &askers {
-            let overruled = (deployment.declaration().get(ITEM_PATH) != Some(&path)).then(|| {
-                let message = format!(
-                    "Secret {} follows the item of Deployment {}; choose another item-name",
-                    secret.name,
-                    first.name_any()
-                );
-                Problem::new(Reason::SecretConflict, message)
-            });
-            self.report(deployment, overruled.as_ref().or(problem.as_ref())).await;
-        }
-        next
+        Ok(Some(DeploymentGroup { secret: secret.clone(), oldest, all, history }))
     }
 
     /// A Deployment has no status for us, so it gets events, under the old operator's reasons.
@@ -155,25 +194,34 @@ impl Deployments {
         if self.reporter.track(&reference, problem)
             && let Some(problem) = problem
         {
-            let reason = if problem.reason == Reason::RateLimited {
-                "RateLimited"
-            } else {
-                "ReconcileError"
+            let reason = match problem.reason {
+                Reason::RateLimited => "RateLimited",
+                _ => "ReconcileError",
             };
             self.reporter.warn(reference, reason, problem).await;
         }
     }
 }
 
+/// What the cache keeps of a Deployment.
 fn keep(mut deployment: Deployment) -> Option<Deployment> {
     deployment.spec.template.spec = Default::default();
-    (has_finalizer(&deployment) || secret_of(&Key::of(&deployment), &deployment).is_some())
-        .then_some(deployment)
+    let asks = secret_of(&Key::of(&deployment), &deployment).is_some();
+    (asks || OLD_FINALIZER.is_on(&deployment)).then_some(deployment)
 }
 
 /// The Secret that the Deployment at `key` asks for.
 fn secret_of(key: &Key, deployment: &Deployment) -> Option<Key> {
-    let asks = deployment.metadata.deletion_timestamp.is_none()
-        && deployment.declaration().contains_key(ITEM_PATH);
-    deployment.declared_secret().filter(|_| asks).map(|name| Key::new(&key.namespace, name))
+    let asks = deployment.metadata.deletion_timestamp.is_none() && item_path(deployment).is_some();
+    let name =
+        annotations::declared_secret(deployment.annotations(), deployment.template_annotations());
+    name.filter(|_| asks).map(|name| Key::new(&key.namespace, name))
+}
+
+fn item_path(deployment: &Deployment) -> Option<String> {
+    declaration(deployment).remove(ITEM_PATH)
+}
+
+fn declaration(deployment: &Deployment) -> StringMap {
+    annotations::declaration(deployment.annotations(), deployment.template_annotations())
 }

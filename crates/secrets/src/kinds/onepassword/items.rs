@@ -1,4 +1,4 @@
-//! The OnePasswordItem controller.
+//! OnePasswordItem.
 
 use std::sync::Arc;
 
@@ -6,84 +6,63 @@ use kube::{Resource, ResourceExt};
 use lanyard_api::condition::Condition;
 use lanyard_api::onepassword::{OnePasswordItem, OnePasswordItemStatus};
 use lanyard_runtime::status::{self, Outcome, Reported, Success};
-use lanyard_runtime::{Action, Blocked, Controller, Key, Task};
+use lanyard_runtime::{Blocked, Key};
 
-use super::tokens::{self, Tokens};
-use super::{Request, Served, Server, has_finalizer, metadata};
-use crate::Engine;
-use crate::engine::writer::{History, OwnerKind};
-use crate::sources::REFRESH;
+use super::metadata::MetadataRules;
+use super::tokens::Tokens;
+use super::{adoption, item_secret};
+use crate::engine::outcome::SyncOutcome;
+use crate::engine::owner::OwnerKind;
+use crate::engine::request::SecretRequest;
+use crate::engine::sources::{Item, Poller, REFRESH, Sources};
+use crate::engine::writer::{Adoption, History, StringMap};
+use crate::engine::{SecretKind, StatusUpdate};
 
-struct Items {
-    controller: Controller<OnePasswordItem>,
-    server: Server,
+pub struct OnePasswordItems {
+    pub tokens: Arc<Tokens>,
+    pub metadata: MetadataRules,
 }
 
-pub fn start(engine: &Engine, tokens: Arc<Tokens>) -> Task {
-    let Engine { operator, sources, shelf, .. } = engine;
-    let controller = Controller::start(operator, operator.watch(operator.scope.watch.clone()));
-    sources.listen(
-        controller.waker(|change, key, _| change.concerns(&tokens::source_of(&key.namespace))),
-    );
-    shelf.wake_owners(
-        OwnerKind::OnePasswordItem,
-        &controller.objects,
-        &controller.queue,
-        |key, _| Some(key.clone()),
-    );
-    let queue = controller.queue.clone();
-    let items = Items { server: Server::new(engine, tokens, &queue), controller };
-    queue.serve(operator.metrics.reconciles("onepassworditem"), Arc::new(items), Items::pass)
-}
+impl SecretKind for OnePasswordItems {
+    type Resource = OnePasswordItem;
+    type Object = OnePasswordItem;
+    type Status = StatusUpdate<OnePasswordItem>;
 
-impl Items {
-    async fn pass(self: Arc<Self>, key: Key) -> Action {
-        let item = match self.controller.get(&key) {
-            Ok(item) => item,
-            Err(Blocked::Waiting) => return Action::AwaitChange,
-            Err(Blocked::By(_)) => None,
-        };
-        let released = match item.as_deref().filter(|item| has_finalizer(*item)) {
-            Some(item) => self.server.release(&self.controller.objects, item).await,
-            None => Action::AwaitChange,
-        };
-        match item.filter(|item| item.metadata.deletion_timestamp.is_none()) {
-            // The item has just changed, so its status could not be written now.
-            Some(_) if matches!(released, Action::RequeueAfter(_)) => released,
-            Some(item) => self.sync(&item).await.max(released),
-            None => {
-                self.server.forget(&key);
-                released
-            }
+    const KIND: OwnerKind = OwnerKind::OnePasswordItem;
+    const ADOPTION: Adoption = adoption::FOR_ITEMS;
+    const IS_NAMED_AFTER_OWNER: bool = true;
+
+    fn request(&self, item: &OnePasswordItem) -> SecretRequest {
+        let (secret, warnings) = self.metadata.secret_for(item);
+        let path = item.spec.item_path.as_deref().unwrap_or_default();
+        SecretRequest {
+            owner_references: Vec::from_iter(item.owner_ref(&())),
+            refresh: item.annotations().get(REFRESH).cloned(),
+            warnings,
+            ..item_secret::request(secret, item.object_ref(&()), path, History::of(item))
         }
     }
 
-    async fn sync(&self, item: &OnePasswordItem) -> Action {
-        let Engine { operator, settings, .. } = &self.server.engine;
-        let (shape, remarks) =
-            metadata::shape(item, settings.copy_annotations, &operator.scope.namespace);
-        let request = Request {
-            shape,
-            path: item.spec.item_path.as_deref().unwrap_or_default(),
-            references: &Vec::from_iter(item.owner_ref(&())),
-            refresh: item.annotations().get(REFRESH),
-            history: History::of(item),
-        };
-        let Served { outcome, next } = self.server.serve(request).await;
-        let outcome = match outcome {
-            Ok(notes) => {
-                let parts: Vec<_> = ["the Secret is current".to_owned()]
-                    .into_iter()
-                    .chain(notes)
-                    .chain(remarks)
-                    .collect();
+    fn status(&self, item: &OnePasswordItem, sync: &SyncOutcome) -> Option<Self::Status> {
+        let outcome = match sync.result() {
+            Ok(data) => {
+                let current = ["the Secret is current".to_owned()].into_iter();
+                let parts = Vec::from_iter(current.chain(item_secret::data_notes(data)));
                 Ok(Success { reason: "Synced", message: parts.join("; ") })
             }
             Err(Blocked::By(problem)) => Err(problem),
-            Err(Blocked::Waiting) => return next,
+            Err(Blocked::Waiting) => return None,
         };
         let status = OnePasswordItemStatus { conditions: vec![ready(item, &outcome)] };
-        self.controller.report(item, &outcome, status).await.max(next)
+        Some(StatusUpdate { outcome, status })
+    }
+
+    async fn poller(&self, sources: &Sources, source: &Key) -> Result<Arc<Poller>, Blocked> {
+        self.tokens.poller(sources, source).await
+    }
+
+    fn annotations_for(item: &Item) -> StringMap {
+        item_secret::annotations_for(item)
     }
 }
 

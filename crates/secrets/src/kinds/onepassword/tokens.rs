@@ -5,87 +5,166 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Namespace;
+use lanyard_api::lanyard::SecretSource;
 use lanyard_authority::peers::is_peer_namespace;
-use lanyard_runtime::{ApiError, Blocked, Key, Problem, Reason};
+use lanyard_runtime::{ApiError, Blocked, Key, Kube, Problem, Reason, Retry};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
-use crate::Engine;
-use crate::sources::Poller;
+use super::default_token::DefaultStore;
+use crate::engine::sources::{Poller, Sources};
 
-/// The SecretSource that serves the items of its own namespace.
+/// The name of the SecretSource that serves the items of its own namespace.
 const SOURCE_NAME: &str = "onepassword";
 
 /// Long enough for a burst of items to share one request, and shorter than it takes to delete a
-/// namespace and make it anew.
+/// namespace and create it again.
 const NAMESPACE_MEMORY: Duration = Duration::from_secs(4);
 
-pub struct Tokens {
-    engine: Engine,
-    peers: Mutex<HashMap<String, Answer>>,
+/// What reads a namespace's 1Password items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ItemSource {
+    /// The SecretSource at [`onepassword_source`].
+    Own,
+    /// The operator's default token, unless the namespace turns out to be a peer's.
+    DefaultToken,
 }
 
-/// Whether a namespace is a peer's, and when that was asked.
-type Answer = (Instant, Arc<OnceCell<bool>>);
+/// What the operator's settings say about its default token and one namespace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DefaultTokenScope {
+    /// The namespace is among `--default-token-namespaces`.
+    Serves,
+    /// There is a token, for other namespaces.
+    Excludes,
+    /// The operator was given none.
+    NoToken,
+}
 
-/// The SecretSource that would serve `namespace`.
-pub fn source_of(namespace: &str) -> Key {
+/// The SecretSource that would serve the 1Password items of `namespace`.
+pub fn onepassword_source(namespace: &str) -> Key {
     Key::new(namespace, SOURCE_NAME)
 }
 
+/// Chooses what reads the items of `namespace`. `own` is the object at [`onepassword_source`]. If
+/// that exists it is used whatever its health, so a failure never falls back to the default token.
+pub fn item_source(
+    namespace: &str,
+    own: Option<&SecretSource>,
+    default_token: DefaultTokenScope,
+) -> Result<ItemSource, Problem> {
+    match (own, default_token) {
+        (Some(own), _) if own.spec.one_password_connect.is_some() => Ok(ItemSource::Own),
+        (Some(_), _) => {
+            let key = onepassword_source(namespace);
+            let cause = format!(
+                "SecretSource {key} serves 1Password items, so it needs onePasswordConnect"
+            );
+            Err(Problem::new(Reason::InvalidSpec, cause))
+        }
+        (None, DefaultTokenScope::Serves) => Ok(ItemSource::DefaultToken),
+        (None, DefaultTokenScope::Excludes) => Err(needs_own_source(
+            Reason::RefNotPermitted,
+            "the default token serves only --default-token-namespaces",
+        )),
+        (None, DefaultTokenScope::NoToken) => Err(needs_own_source(
+            Reason::SourceNotFound,
+            "the operator has no default Connect token",
+        )),
+    }
+}
+
+fn needs_own_source(reason: Reason, cause: &str) -> Problem {
+    Problem::new(reason, cause)
+        .fix(format!("create a SecretSource named {SOURCE_NAME} in this namespace"))
+}
+
+pub struct Tokens {
+    hub: Kube,
+    default_store: Option<Arc<DefaultStore>>,
+    peer_checks: Mutex<HashMap<String, PeerCheck>>,
+}
+
+struct PeerCheck {
+    started: Instant,
+    is_peer: Arc<OnceCell<bool>>,
+}
+
 impl Tokens {
-    pub fn new(engine: &Engine) -> Self {
-        Self { engine: engine.clone(), peers: Mutex::default() }
+    pub fn new(hub: Kube, default_store: Option<Arc<DefaultStore>>) -> Self {
+        Self { hub, default_store, peer_checks: Mutex::default() }
     }
 
-    /// The namespace's own source if it has one, however that is doing. Otherwise the default.
-    pub async fn poller(&self, namespace: &str) -> Result<Arc<Poller>, Blocked> {
-        let Engine { sources, settings, .. } = &self.engine;
-        if let Some(poller) = sources.connect_poller(&source_of(namespace))? {
-            return Ok(poller);
-        }
-        let refuse = |reason, why: &str| {
-            Blocked::By(
-                Problem::new(reason, format!("{why}"))
-                    .fix(format!("create a SecretSource named {SOURCE_NAME} in this namespace")),
-            )
+    /// The poller for the namespace of `own`, which is its [`onepassword_source`]. Namespaces are
+    /// not watched, so every problem is retried with backoff.
+    pub async fn poller(&self, sources: &Sources, own: &Key) -> Result<Arc<Poller>, Blocked> {
+        self.find_poller(sources, own).await.map_err(|blocked| match blocked {
+            Blocked::By(problem) => problem.retry(Retry::Backoff).into(),
+            Blocked::Waiting => Blocked::Waiting,
+        })
+    }
+
+    async fn find_poller(&self, sources: &Sources, own: &Key) -> Result<Arc<Poller>, Blocked> {
+        let namespace = &own.namespace;
+        let scope = match &self.default_store {
+            Some(store) if store.serves(namespace) => DefaultTokenScope::Serves,
+            Some(_) => DefaultTokenScope::Excludes,
+            None => DefaultTokenScope::NoToken,
         };
-        let missing =
-            || refuse(Reason::SourceNotFound, "the operator has no default Connect token");
-        if !settings.default_token.as_ref().ok_or_else(missing)?.namespaces.contains(namespace) {
-            return Err(refuse(
-                Reason::RefNotPermitted,
-                "the default token serves only --default-token-namespaces",
-            ));
+        let source = item_source(namespace, sources.get(own)?.as_deref(), scope)?;
+        let (ItemSource::DefaultToken, Some(store)) = (source, &self.default_store) else {
+            return sources.poller(own);
+        };
+        if self.is_peer_namespace(namespace).await.map_err(Problem::from)? {
+            let cause = "the default token never serves a peer cluster's or a slice's namespace";
+            return Err(needs_own_source(Reason::RefNotPermitted, cause).into());
         }
-        if self.is_peers(namespace).await.map_err(Problem::from)? {
-            return Err(refuse(
-                Reason::RefNotPermitted,
-                "the default token never serves a peer cluster's or a slice's namespace",
-            ));
-        }
-        sources.default_poller().ok_or_else(missing)
+        Ok(store.poller())
     }
 
-    async fn is_peers(&self, namespace: &str) -> Result<bool, ApiError> {
-        let answer = {
-            let mut peers = self.peers.lock();
-            let fresh = |asked: &Instant| asked.elapsed() < NAMESPACE_MEMORY;
-            if !peers.get(namespace).is_some_and(|(asked, _)| fresh(asked)) {
-                peers.retain(|_, (asked, _)| fresh(asked));
+    /// A namespace that does not exist counts as a peer's.
+    async fn is_peer_namespace(&self, namespace: &str) -> Result<bool, ApiError> {
+        let is_peer = {
+            let mut checks = self.peer_checks.lock();
+            let is_fresh = |check: &PeerCheck| check.started.elapsed() < NAMESPACE_MEMORY;
+            if !checks.get(namespace).is_some_and(is_fresh) {
+                checks.retain(|_, check| is_fresh(check));
             }
-            peers
-                .entry(namespace.to_owned())
-                .or_insert_with(|| (Instant::now(), Arc::default()))
-                .1
-                .clone()
+            let start = || PeerCheck { started: Instant::now(), is_peer: Arc::default() };
+            checks.entry(namespace.to_owned()).or_insert_with(start).is_peer.clone()
         };
         let read = || async {
-            let found =
-                self.engine.operator.hub.get::<Namespace>(&Key::cluster_scoped(namespace)).await?;
+            let found = self.hub.get::<Namespace>(&Key::cluster_scoped(namespace)).await?;
             Ok(found.as_ref().is_none_or(is_peer_namespace))
         };
-        answer.get_or_try_init(read).await.copied()
+        is_peer.get_or_try_init(read).await.copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_namespace_with_a_source_of_that_name_never_gets_the_default_token() {
+        use DefaultTokenScope::*;
+        let source = |spec| serde_json::from_value(json!({"metadata": {}, "spec": spec})).unwrap();
+        let store = json!({"address": "https://connect.example", "tokenSecretRef": {"name": "t"}});
+        let (connect, other) = (source(json!({"onePasswordConnect": store})), source(json!({})));
+        let cases = [
+            (Some(&connect), NoToken, Ok(ItemSource::Own)),
+            (Some(&connect), Serves, Ok(ItemSource::Own)),
+            (Some(&other), Serves, Err(Reason::InvalidSpec)),
+            (None, Serves, Ok(ItemSource::DefaultToken)),
+            (None, Excludes, Err(Reason::RefNotPermitted)),
+            (None, NoToken, Err(Reason::SourceNotFound)),
+        ];
+        for (own, scope, expected) in cases {
+            let chosen = item_source("team-a", own, scope).map_err(|problem| problem.reason);
+            assert_eq!(chosen, expected, "{own:?} {scope:?}");
+        }
     }
 }

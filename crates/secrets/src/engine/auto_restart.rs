@@ -4,24 +4,32 @@ use std::collections::BTreeMap;
 
 use lanyard_api::onepassword::AUTO_RESTART;
 
-use crate::parse_switch;
+use crate::settings::parse_switch;
 
 /// Means the same as the 1Password operator's annotation, for those who never used that.
 pub const OWN_AUTO_RESTART: &str = "lanyard.dev/auto-restart";
 
-/// What an object's annotations say, if anything. A word that is not a yes is a no.
+/// What an object's annotations say, if anything. Any value other than a yes counts as a no.
 pub fn setting(annotations: &BTreeMap<String, String>) -> Option<bool> {
     let values =
         [OWN_AUTO_RESTART, AUTO_RESTART].into_iter().filter_map(|key| annotations.get(key));
     values.filter(|value| !value.is_empty()).map(|value| parse_switch(value) == Some(true)).next()
 }
 
-/// The answer, or `None` if it is up to the namespace and then to the operator's default.
-pub fn decide(secret: Option<bool>, workload: Option<bool>, opts_in: bool) -> Option<bool> {
-    if opts_in {
-        Some(workload == Some(true) && secret != Some(false))
-    } else {
-        secret.or(workload)
+/// Who can have a kind of workload restarted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RestartRule {
+    /// The first to have a setting: the Secret, the workload, its namespace, the operator.
+    FirstSetting,
+    /// Only the workload's own annotation. The Secret can still forbid it.
+    OptIn,
+}
+
+/// The answer, given the Secret's and the workload's [`setting`]. `None` leaves it to the namespace.
+pub fn decide(secret: Option<bool>, workload: Option<bool>, rule: RestartRule) -> Option<bool> {
+    match rule {
+        RestartRule::FirstSetting => secret.or(workload),
+        RestartRule::OptIn => Some(workload == Some(true) && secret != Some(false)),
     }
 }
 
@@ -61,7 +69,10 @@ mod tests {
         ];
         for (secret, workload, deployment, other) in cases {
             assert_eq!(
-                (decide(secret, workload, false), decide(secret, workload, true)),
+                (
+                    decide(secret, workload, RestartRule::FirstSetting),
+                    decide(secret, workload, RestartRule::OptIn)
+                ),
                 (deployment, other)
             );
         }

@@ -1,4 +1,4 @@
-//! Enough of a Secret to tell, without a request, that it needs no change.
+//! What the cache keeps of a Secret: enough to tell that it needs no change, and none of its data.
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
@@ -6,23 +6,24 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use lanyard_runtime::digest::Digest;
 
-use super::draft::Fingerprint;
-use super::marks::{OWNER, RESTART_PENDING};
-use super::{Draft, Instance, Owner, OwnerKind, Placement, Stamp};
-use crate::engine::restart::policy;
+use super::desired::{DesiredSecret, Fingerprint};
+use super::marks::{self, InstanceId, OWNER, Placement, RESTART_PENDING, RecordEpoch};
+use crate::engine::auto_restart;
+use crate::engine::owner::{OwnerKind, SecretOwner};
 
-pub struct Held {
-    pub owner: Owner,
-    /// The same through every profile of its cluster.
+pub struct ObservedSecret {
+    pub owner: SecretOwner,
+    /// The Secret's UID, which shows when two profiles lead to one cluster.
     pub uid: String,
     /// The keys whose values are empty.
     pub(super) empty_keys: Vec<String>,
     pub(super) fingerprint: Fingerprint,
     pub(super) restart: Option<PendingRestart>,
-    /// Of the owner's whole mark, which also names the hub and the instance.
-    mark: Digest,
-    stamp: Option<Stamp>,
-    /// The UIDs in the references to owners of the owner's kind.
+    /// A digest of the whole owner annotation, which also names the hub and the instance.
+    owner_mark: Digest,
+    /// Only a copy has one.
+    epoch: Option<RecordEpoch>,
+    /// The UIDs in those owner references that are of the owner's kind.
     references: Vec<String>,
 }
 
@@ -51,14 +52,16 @@ impl PendingRestart {
     }
 }
 
-impl Held {
+impl ObservedSecret {
+    /// `None` for a Secret that names no owner.
     pub(super) fn of(secret: Secret) -> Option<Self> {
-        let (owner, annotations) = (Owner::claimed_by(&secret)?, secret.annotations());
+        let (owner, annotations) = (marks::owner_named_by(&secret)?, secret.annotations());
         let references = secret.owner_references().iter();
-        let references = references.filter(|it| OwnerKind::named(&it.kind) == Some(owner.kind));
+        let references =
+            references.filter(|reference| OwnerKind::named(&reference.kind) == Some(owner.kind));
         let pending = |change: &String| PendingRestart {
             change: change.clone(),
-            auto_restart: policy::setting(annotations),
+            auto_restart: auto_restart::setting(annotations),
         };
         let empty = secret.data.iter().flatten().filter(|(_, value)| value.0.is_empty());
         Some(Self {
@@ -66,48 +69,53 @@ impl Held {
             empty_keys: empty.map(|(key, _)| key.clone()).collect(),
             fingerprint: Fingerprint::of(&secret),
             restart: annotations.get(RESTART_PENDING).map(pending),
-            mark: Digest::of(annotations.get(OWNER)?.as_bytes()),
-            stamp: Stamp::read(annotations),
+            owner_mark: Digest::of(annotations.get(OWNER)?.as_bytes()),
+            epoch: RecordEpoch::read(annotations),
             references: references.map(|reference| reference.uid.clone()).collect(),
             owner,
         })
     }
 
-    /// Whether it is a copy that a record with `stamp` knows of. A hub that is in its own
-    /// inventory may hold one Secret as both copy and original, and that is not the record's.
-    pub fn is_copy_under(&self, stamp: &Stamp) -> bool {
-        self.references.is_empty() && self.stamp.as_ref().is_some_and(|own| stamp.remembers(own))
+    /// Whether this is a copy that a record at `epoch` knows of. A hub that is in its own inventory
+    /// may hold one Secret as both copy and original. The record may not remove that one.
+    pub fn is_copy_under(&self, epoch: &RecordEpoch) -> bool {
+        self.references.is_empty() && self.epoch.as_ref().is_some_and(|own| epoch.knows_of(own))
     }
 
-    /// Whether it is an original, and no copy, that goes when the owner with `uid` goes.
+    /// Whether this is no copy, and is garbage-collected with the owner that has `uid`.
     pub fn depends_on(&self, uid: &str) -> bool {
-        self.stamp.is_none() && self.references.iter().any(|reference| reference == uid)
+        self.epoch.is_none() && self.references.iter().any(|reference| reference == uid)
     }
 
-    /// Whether it is an original that would outlive its owner.
+    /// Whether this is no copy, and would outlive its owner.
     pub fn is_orphan(&self) -> bool {
-        self.stamp.is_none() && self.references.is_empty()
+        self.epoch.is_none() && self.references.is_empty()
     }
 
-    /// Whether it has a mark for restarts that `old` lacked.
+    /// Whether it has a pending restart that `old` did not have.
     pub(super) fn is_marked_since(&self, old: Option<&Self>) -> bool {
         self.restart.is_some() && old.is_none_or(|old| old.restart != self.restart)
     }
 
-    pub(super) fn refers_to(&self, references: &[OwnerReference]) -> bool {
+    pub(super) fn has_references(&self, references: &[OwnerReference]) -> bool {
         self.references.len() == references.len()
-            && references.iter().all(|it| self.references.contains(&it.uid))
+            && references.iter().all(|reference| self.references.contains(&reference.uid))
     }
 
-    pub(super) fn matches(&self, instance: &Instance, draft: &Draft, placement: Placement) -> bool {
-        let placed = match placement {
-            Placement::Local(references) => self.refers_to(references),
-            Placement::Copy(stamp) => self.stamp.as_ref() == Some(stamp),
+    pub(super) fn matches(
+        &self,
+        instance: &InstanceId,
+        desired: &DesiredSecret,
+        placement: Placement,
+    ) -> bool {
+        let is_placed = match placement {
+            Placement::Hub(references) => self.has_references(references),
+            Placement::Copy(epoch) => self.epoch.as_ref() == Some(epoch),
         };
-        placed
-            && self.fingerprint.shape == draft.fingerprint.shape
-            && (draft.frozen || self.fingerprint.data == draft.fingerprint.data)
-            && self.mark == Digest::of(instance.mark(&draft.shape.owner).as_bytes())
+        is_placed
+            && self.fingerprint.meta == desired.fingerprint.meta
+            && (desired.keeps_existing_data() || self.fingerprint.data == desired.fingerprint.data)
+            && self.owner_mark == Digest::of(instance.mark(&desired.meta.owner).as_bytes())
     }
 }
 

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_api::onepassword::IGNORE_TAG;
 use lanyard_authority::admission::MINTING_TYPES;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::{
@@ -15,38 +14,47 @@ use lanyard_runtime::names::{
 use lanyard_runtime::{Key, Problem, Reason};
 use serde::de::IgnoredAny;
 
-use super::Owner;
+use super::adoption::Adoption;
 use super::marks::{self, MANAGED_ANNOTATIONS, MANAGED_LABELS};
 use crate::data::{self, Data, SIZE_LIMIT};
+use crate::engine::owner::SecretOwner;
 
 pub const OPAQUE: &str = "Opaque";
 
 /// Metadata in these domains makes other controllers trust a Secret as a cluster's credential.
 const RESERVED_DOMAINS: [&str; 2] = ["lanyard.dev", "liqo.io"];
 
-type Metadata = BTreeMap<String, String>;
+/// Labels or annotations.
+pub type StringMap = BTreeMap<String, String>;
 
 /// Everything about a Secret but its data.
 #[derive(Clone, Debug)]
-pub struct Shape {
-    /// Its namespace is the Secret's too.
-    pub owner: Owner,
+pub struct SecretMeta {
+    /// The Secret is in its owner's namespace.
+    pub owner: SecretOwner,
     pub name: String,
     /// `None` or empty for `Opaque`.
     pub type_: Option<String>,
-    pub labels: Metadata,
-    pub annotations: Metadata,
+    pub labels: StringMap,
+    pub annotations: StringMap,
 }
 
 /// A Secret that the API server will accept and that its owner may ask for.
 #[derive(Clone, Debug)]
-pub struct Draft {
-    pub shape: Shape,
+pub struct DesiredSecret {
+    pub meta: SecretMeta,
     pub data: Data,
-    /// Whether a Secret that exists keeps the data that it has.
-    pub frozen: bool,
+    pub policy: DataPolicy,
     pub safeguards: Safeguards,
+    pub adoption: Adoption,
     pub fingerprint: Fingerprint,
+}
+
+/// What happens to the data of a Secret that exists. A missing Secret is created either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DataPolicy {
+    Update,
+    KeepExisting,
 }
 
 /// What keeps a Secret that exists from losing keys.
@@ -55,18 +63,18 @@ pub struct Safeguards {
     /// Keys whose values are empty in the store. A Secret that has one keeps it, empty, since a pod
     /// that refers to a missing key does not start. Other Secrets do not get it.
     pub empty_keys: BTreeSet<String>,
-    /// Set if an item is empty that may have had keys: the refusal for a write that loses any.
+    /// Set if an item is empty that may have had keys: the problem with a write that loses a key.
     pub emptied: Option<Problem>,
 }
 
-/// Digests of the parts of a Secret that a draft decides.
+/// Digests of the parts of a Secret that Lanyard manages.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fingerprint {
     pub data: Digest,
-    pub shape: Digest,
+    pub meta: Digest,
 }
 
-impl Shape {
+impl SecretMeta {
     pub fn key(&self) -> Key {
         Key::new(&self.owner.key.namespace, &self.name)
     }
@@ -75,107 +83,115 @@ impl Shape {
         self.type_.as_deref().filter(|type_| !type_.is_empty()).unwrap_or(OPAQUE)
     }
 
-    /// Whether `key` may be asked for as a label or an annotation. Only the operator's own
-    /// namespace is `trusted`.
-    pub fn may_set(key: &str, trusted: bool) -> bool {
+    /// Whether the owner may ask for `key` as a label or an annotation. Only an owner in the
+    /// operator's own namespace may use the reserved domains.
+    pub fn may_set(&self, key: &str, operator_namespace: &str) -> bool {
         let domain = key.split_once('/').map_or("", |(domain, _)| domain);
         let within = |reserved| {
             domain.strip_suffix(reserved).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
         };
-        !marks::ALL.contains(&key) && (trusted || !RESERVED_DOMAINS.into_iter().any(within))
+        let is_trusted = self.owner.key.namespace == operator_namespace;
+        !marks::ALL.contains(&key) && (is_trusted || !RESERVED_DOMAINS.into_iter().any(within))
     }
 
     /// Refuses what the API server would, and what a tenant may not ask for.
     pub fn check(&self, operator_namespace: &str) -> Result<(), Problem> {
-        let refuse = |message| Err(Problem::new(Reason::InvalidSpec, message));
+        let invalid = |cause: String| Problem::new(Reason::InvalidSpec, cause);
         if !is_dns_subdomain(&self.name) {
-            return refuse(format!("{:?} cannot name a Secret; {DNS_SUBDOMAIN_RULE}", self.name));
+            let cause = format!("{:?} cannot name a Secret", self.name);
+            return Err(invalid(cause).fix(DNS_SUBDOMAIN_RULE));
         }
         if MINTING_TYPES.contains(&self.type_()) {
-            return refuse(format!(
-                "a Secret of type {} mints credentials; choose another type",
-                self.type_()
-            ));
+            let cause = format!("a Secret of type {} mints credentials", self.type_());
+            return Err(invalid(cause).fix("choose another type"));
         }
-        let trusted = self.owner.key.namespace == operator_namespace;
         for key in self.labels.keys().chain(self.annotations.keys()) {
             if !is_metadata_key(key) {
-                return refuse(format!(
-                    "{key:?} cannot be the key of a label or an annotation; write it as example.com/name"
-                ));
+                let cause = format!("{key:?} cannot be the key of a label or an annotation");
+                return Err(invalid(cause).fix("write it as example.com/name"));
             }
-            if !Self::may_set(key, trusted) {
-                return refuse(format!("the label or annotation {key} is reserved; remove it"));
+            if !self.may_set(key, operator_namespace) {
+                let cause = format!("the label or annotation {key} is reserved");
+                return Err(invalid(cause).fix("remove it"));
             }
         }
         match self.labels.iter().find(|(_, value)| !is_label_value(value)) {
-            Some((key, _)) => refuse(format!(
+            Some((key, _)) => Err(invalid(format!(
                 "the label {key} needs a value of at most 63 letters, digits and -_."
-            )),
+            ))),
             None => Ok(()),
         }
     }
 }
 
-impl Draft {
-    /// Fills a checked shape.
-    pub fn new(shape: Shape, data: Data) -> Result<Self, Problem> {
+impl DesiredSecret {
+    /// `meta` must have passed [`SecretMeta::check`].
+    pub fn new(meta: SecretMeta, data: Data) -> Result<Self, Problem> {
         if data::size(&data) > SIZE_LIMIT {
-            let message =
-                "the data is over a Secret's limit of 1 MiB; select fewer keys or split the item";
-            return Err(Problem::new(Reason::LimitExceeded, message));
+            let cause = "the data is over a Secret's limit of 1 MiB";
+            return Err(Problem::new(Reason::LimitExceeded, cause)
+                .fix("select fewer keys or split the item"));
         }
-        check_type(shape.type_(), &data)?;
+        check_type(meta.type_(), &data)?;
         let fingerprint = Fingerprint {
             data: data::digest(&data),
-            shape: shape_digest(shape.type_(), shape.labels.iter(), shape.annotations.iter()),
+            meta: meta_digest(meta.type_(), meta.labels.iter(), meta.annotations.iter()),
         };
-        Ok(Self { shape, data, frozen: false, safeguards: Safeguards::default(), fingerprint })
+        Ok(Self {
+            meta,
+            data,
+            policy: DataPolicy::Update,
+            safeguards: Safeguards::default(),
+            adoption: Adoption::BY_ANNOTATION_ONLY,
+            fingerprint,
+        })
     }
 
-    pub fn frozen(self, frozen: bool) -> Self {
-        Self { frozen, ..self }
+    pub fn with_policy(self, policy: DataPolicy) -> Self {
+        Self { policy, ..self }
     }
 
-    pub fn guarded(self, safeguards: Safeguards) -> Self {
+    pub fn with_safeguards(self, safeguards: Safeguards) -> Self {
         Self { safeguards, ..self }
     }
 
-    /// Whether writing either would do the same.
-    pub fn is_same(&self, other: &Self) -> bool {
-        (self.fingerprint, self.frozen, &self.safeguards)
-            == (other.fingerprint, other.frozen, &other.safeguards)
+    pub fn with_adoption(self, adoption: Adoption) -> Self {
+        Self { adoption, ..self }
     }
 
-    /// The draft for a Secret that has the keys that `has` accepts.
+    pub fn keeps_existing_data(&self) -> bool {
+        self.policy == DataPolicy::KeepExisting
+    }
+
+    /// Whether writing either, for one owner, would do the same.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.fingerprint, self.policy, &self.safeguards)
+            == (other.fingerprint, other.policy, &other.safeguards)
+    }
+
+    /// Adds those of [`Safeguards::empty_keys`] that the existing Secret `has`.
     pub(super) fn keeping_empty_keys(&self, has: impl Fn(&String) -> bool) -> Cow<'_, Self> {
         let kept = self.safeguards.empty_keys.iter();
         let kept = Vec::from_iter(kept.filter(|key| has(key) && !self.data.contains_key(*key)));
         if kept.is_empty() {
             return Cow::Borrowed(self);
         }
-        let mut draft = self.clone();
-        draft.data.extend(kept.into_iter().map(|key| (key.clone(), "".into())));
-        draft.fingerprint.data = data::digest(&draft.data);
-        Cow::Owned(draft)
+        let mut desired = self.clone();
+        desired.data.extend(kept.into_iter().map(|key| (key.clone(), "".into())));
+        desired.fingerprint.data = data::digest(&desired.data);
+        Cow::Owned(desired)
     }
 
     /// Refuses to replace the data `before`, if an empty item would cost it a value.
-    pub(super) fn check_loses_none<'a>(
+    pub fn check_loses_none<'a>(
         &self,
         before: impl IntoIterator<Item = (&'a String, &'a [u8])>,
     ) -> Result<(), Problem> {
-        let Some(refusal) = &self.safeguards.emptied else { return Ok(()) };
+        let Some(problem) = &self.safeguards.emptied else { return Ok(()) };
         let is_lost = |(key, value): (&String, &[u8])| {
             !value.is_empty() && self.data.get(key).is_none_or(|new| new.size() == 0)
         };
-        if before.into_iter().any(is_lost) { Err(refusal.clone()) } else { Ok(()) }
-    }
-
-    /// What status should add to "current".
-    pub fn note(&self) -> Option<String> {
-        self.frozen
-            .then(|| format!("its data is not updated while an item has the tag {IGNORE_TAG}"))
+        if before.into_iter().any(is_lost) { Err(problem.clone()) } else { Ok(()) }
     }
 
     pub fn secret_data(&self) -> Option<BTreeMap<String, ByteString>> {
@@ -194,7 +210,7 @@ impl Fingerprint {
         let values = secret.data.iter().flatten();
         Self {
             data: Digest::of_parts(values.flat_map(|(key, value)| [key.as_bytes(), &value.0])),
-            shape: shape_digest(secret.type_.as_deref().unwrap_or(OPAQUE), labels, annotations),
+            meta: meta_digest(secret.type_.as_deref().unwrap_or(OPAQUE), labels, annotations),
         }
     }
 }
@@ -204,7 +220,7 @@ pub fn managed_keys<'a>(secret: &'a Secret, list: &str) -> impl Iterator<Item = 
     secret.annotations().get(list).into_iter().flat_map(|keys| keys.split(','))
 }
 
-fn shape_digest<'a>(
+fn meta_digest<'a>(
     type_: &str,
     labels: impl Iterator<Item = (&'a String, &'a String)>,
     annotations: impl Iterator<Item = (&'a String, &'a String)>,
@@ -251,40 +267,48 @@ fn check_type(type_: &str, data: &Data) -> Result<(), Problem> {
 pub mod tests {
     use super::*;
     use crate::data::tests::data;
+    use crate::engine::owner::OwnerKind;
 
-    pub fn shape() -> Shape {
-        let owner = Owner::synced(Key::new("team-a", "db"));
-        Shape { owner, name: "db".into(), type_: None, labels: [].into(), annotations: [].into() }
+    pub fn meta() -> SecretMeta {
+        let owner = SecretOwner::new(OwnerKind::SyncedSecret, Key::new("team-a", "db"));
+        SecretMeta {
+            owner,
+            name: "db".into(),
+            type_: None,
+            labels: [].into(),
+            annotations: [].into(),
+        }
     }
 
-    /// A draft with `pairs`, one of whose items is empty.
-    pub fn emptied(pairs: &[(&str, &str)]) -> Draft {
+    /// A Secret with `pairs`, one of whose items is empty.
+    pub fn emptied(pairs: &[(&str, &str)]) -> DesiredSecret {
         let emptied = Some(Problem::new(Reason::InvalidData, "the item is empty"));
-        Draft::new(shape(), data(pairs))
+        DesiredSecret::new(meta(), data(pairs))
             .unwrap()
-            .guarded(Safeguards { emptied, ..Default::default() })
+            .with_safeguards(Safeguards { emptied, ..Default::default() })
     }
 
     #[test]
     fn an_empty_value_keeps_its_key_only_where_the_secret_has_it() {
         let empty_keys = ["password", "note", "user"].map(str::to_owned).into();
-        let draft = Draft::new(shape(), data(&[("user", "u")])).unwrap();
-        let draft = draft.guarded(Safeguards { empty_keys, emptied: None });
-        assert_eq!(draft.keeping_empty_keys(|_| false).data, data(&[("user", "u")]));
+        let desired = DesiredSecret::new(meta(), data(&[("user", "u")])).unwrap();
+        let desired = desired.with_safeguards(Safeguards { empty_keys, emptied: None });
+        assert_eq!(desired.keeping_empty_keys(|_| false).data, data(&[("user", "u")]));
 
-        let kept = draft.keeping_empty_keys(|key| key != "note");
-        let expected = Draft::new(shape(), data(&[("user", "u"), ("password", "")])).unwrap();
+        let kept = desired.keeping_empty_keys(|key| key != "note");
+        let expected =
+            DesiredSecret::new(meta(), data(&[("user", "u"), ("password", "")])).unwrap();
         assert_eq!((&kept.data, kept.fingerprint), (&expected.data, expected.fingerprint));
     }
 
     #[test]
     fn a_tenant_cannot_ask_for_a_secret_with_authority() {
-        let labelled = |key: &str, value: &str| Shape {
+        let labelled = |key: &str, value: &str| SecretMeta {
             labels: [(key.into(), value.into())].into(),
-            ..shape()
+            ..meta()
         };
-        let typed = |type_: &str| Shape { type_: Some(type_.into()), ..shape() };
-        // The shape, then whether a tenant and the operator's own namespace may ask for it.
+        let typed = |type_: &str| SecretMeta { type_: Some(type_.into()), ..meta() };
+        // The metadata, then whether a tenant and the operator's own namespace may ask for it.
         let cases = [
             (labelled("app", "db"), true, true),
             (labelled("notliqo.io/a", "b"), true, true),
@@ -295,22 +319,23 @@ pub mod tests {
             (labelled("a", "b c"), false, false),
             (typed("kubernetes.io/service-account-token"), false, false),
             (typed("bootstrap.kubernetes.io/token"), false, false),
-            (Shape { name: "../db".into(), ..shape() }, false, false),
+            (SecretMeta { name: "../db".into(), ..meta() }, false, false),
         ];
-        for (shape, tenant, operator) in cases {
+        for (meta, tenant, operator) in cases {
             assert_eq!(
-                (shape.check("system").is_ok(), shape.check("team-a").is_ok()),
+                (meta.check("system").is_ok(), meta.check("team-a").is_ok()),
                 (tenant, operator),
-                "{shape:?}"
+                "{meta:?}"
             );
         }
     }
 
     #[test]
     fn data_may_reach_one_mebibyte_and_not_pass_it() {
-        let draft = |size| Draft::new(shape(), data(&[("a", "x"), ("b", &"x".repeat(size - 1))]));
-        assert!(draft(SIZE_LIMIT).is_ok());
-        assert_eq!(draft(SIZE_LIMIT + 1).unwrap_err().reason, Reason::LimitExceeded);
+        let desired =
+            |size| DesiredSecret::new(meta(), data(&[("a", "x"), ("b", &"x".repeat(size - 1))]));
+        assert!(desired(SIZE_LIMIT).is_ok());
+        assert_eq!(desired(SIZE_LIMIT + 1).unwrap_err().reason, Reason::LimitExceeded);
     }
 
     #[test]

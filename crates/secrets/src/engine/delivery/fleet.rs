@@ -9,19 +9,19 @@ use lanyard_access::{ClusterIdentity, Likeness};
 use lanyard_api::lanyard::{DeliveryRecordSpec, RecordedCopy};
 use lanyard_runtime::Key;
 
-use super::record::Wish;
-use crate::engine::delivery::{Destination, Presence, Progress, Report};
+use super::desired::DesiredCopies;
+use super::job::{CopyProgress, CopyReport, Destination, Presence};
 
-/// The profiles and the copies of one SyncedSecret, as last seen.
+/// The profiles and the copies of one owner, as last seen.
 #[derive(Default)]
 pub struct Fleet {
-    pub profiles: BTreeMap<Key, Profile>,
-    pub reports: BTreeMap<Destination, Report>,
+    pub profiles: BTreeMap<Key, ProfileState>,
+    pub reports: BTreeMap<Destination, CopyReport>,
 }
 
 /// A ClusterProfile, as one namespace sees it.
 #[derive(Clone, Debug)]
-pub enum Profile {
+pub enum ProfileState {
     Granted(ClusterIdentity),
     NotGranted,
     Gone,
@@ -33,46 +33,47 @@ pub enum Profile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CopyStep {
     Deliver,
-    /// Nothing, and no connection is made: the cluster is not selected, and not by the owner's act.
+    /// Nothing, and no connection is made. The cluster is not selected, but the owner did not choose
+    /// that: the profile, the grant or the whole selection is gone.
     Leave,
-    /// It is unwanted, and may not be removed yet.
+    /// The copy is unwanted, and may not be removed yet.
     Release,
     Remove,
 }
 
 /// Some of a fleet's clusters, looked up once, since each is compared with many others.
-pub struct Clusters<'a> {
+pub struct GrantedClusters<'a> {
     fleet: &'a Fleet,
     identities: Vec<(&'a Key, &'a ClusterIdentity)>,
 }
 
 /// A copy that stays for now, and so holds back the removal of any copy that may be the same.
-struct Staying<'a> {
+struct StayingCopy<'a> {
     destination: Destination,
     identity: Option<&'a ClusterIdentity>,
-    report: Option<&'a Report>,
+    report: Option<&'a CopyReport>,
     is_wanted: bool,
 }
 
 impl Fleet {
-    pub fn profile(&self, cluster: &Key) -> &Profile {
-        self.profiles.get(cluster).unwrap_or(&Profile::Unknown)
+    pub fn profile(&self, cluster: &Key) -> &ProfileState {
+        self.profiles.get(cluster).unwrap_or(&ProfileState::Unknown)
     }
 
     /// Those of `clusters` that are granted.
-    pub fn among<'a>(&'a self, clusters: impl Iterator<Item = &'a Key>) -> Clusters<'a> {
+    pub fn among<'a>(&'a self, clusters: impl Iterator<Item = &'a Key>) -> GrantedClusters<'a> {
         let identities = clusters.filter_map(|key| Some((key, self.identity(key)?))).collect();
-        Clusters { fleet: self, identities }
+        GrantedClusters { fleet: self, identities }
     }
 
-    /// The action for each copy of `record`, which `wish` has revised, in order.
-    pub fn actions(&self, record: &DeliveryRecordSpec, wish: &Wish) -> Vec<CopyStep> {
+    /// The step for each copy of `record`, which `desired` has revised, in order.
+    pub fn steps(&self, record: &DeliveryRecordSpec, desired: &DesiredCopies) -> Vec<CopyStep> {
         let any_leaving = record.copies.iter().any(|copy| copy.leaving);
         let copies = record.copies.iter().filter(|_| any_leaving);
-        let staying = Vec::from_iter(copies.filter_map(|copy| self.staying(copy, wish)));
-        let action = |copy: &RecordedCopy| {
+        let staying = Vec::from_iter(copies.filter_map(|copy| self.staying(copy, desired)));
+        let step = |copy: &RecordedCopy| {
             let destination = Destination::of(copy);
-            if wish.wants(&destination) {
+            if desired.wants(&destination) {
                 return CopyStep::Deliver;
             }
             let identity = self.identity(&destination.cluster);
@@ -80,16 +81,17 @@ impl Fleet {
                 return CopyStep::Leave;
             };
             let uid = self.uid(&destination);
-            let is_free = || staying.iter().all(|other| other.lets_go(&destination, identity, uid));
+            let is_free =
+                || staying.iter().all(|other| other.allows_removal_of(&destination, identity, uid));
             if copy.leaving && is_free() { CopyStep::Remove } else { CopyStep::Release }
         };
-        record.copies.iter().map(action).collect()
+        record.copies.iter().map(step).collect()
     }
 
-    fn staying(&self, copy: &RecordedCopy, wish: &Wish) -> Option<Staying<'_>> {
+    fn staying(&self, copy: &RecordedCopy, desired: &DesiredCopies) -> Option<StayingCopy<'_>> {
         let destination = Destination::of(copy);
-        let is_wanted = wish.wants(&destination);
-        (is_wanted || (copy.unwanted_since.is_some() && !copy.leaving)).then(|| Staying {
+        let is_wanted = desired.wants(&destination);
+        (is_wanted || (copy.unwanted_since.is_some() && !copy.leaving)).then(|| StayingCopy {
             identity: self.identity(&destination.cluster),
             report: self.reports.get(&destination),
             destination,
@@ -99,8 +101,8 @@ impl Fleet {
 
     fn identity(&self, cluster: &Key) -> Option<&ClusterIdentity> {
         match self.profile(cluster) {
-            Profile::Granted(identity) => Some(identity),
-            Profile::NotGranted | Profile::Gone | Profile::Unknown => None,
+            ProfileState::Granted(identity) => Some(identity),
+            ProfileState::NotGranted | ProfileState::Gone | ProfileState::Unknown => None,
         }
     }
 
@@ -112,7 +114,7 @@ impl Fleet {
     }
 }
 
-impl<'a> Clusters<'a> {
+impl<'a> GrantedClusters<'a> {
     /// The one of these that is known to be the cluster of `copy`.
     pub fn other_name_for(&self, copy: &Destination) -> Option<&'a Key> {
         let (identity, uid) = (self.fleet.identity(&copy.cluster)?, self.fleet.uid(copy));
@@ -124,13 +126,21 @@ impl<'a> Clusters<'a> {
                 self.fleet.uid(&there) == Some(uid)
             }),
         };
-        self.identities.iter().find(|(cluster, other)| is_same(cluster, other)).map(|it| it.0)
+        self.identities
+            .iter()
+            .find(|(cluster, other)| is_same(cluster, other))
+            .map(|(cluster, _)| *cluster)
     }
 }
 
-impl Staying<'_> {
+impl StayingCopy<'_> {
     /// Whether `copy`, on the cluster with `identity` and last seen with `uid`, may be removed.
-    fn lets_go(&self, copy: &Destination, identity: &ClusterIdentity, uid: Option<&str>) -> bool {
+    fn allows_removal_of(
+        &self,
+        copy: &Destination,
+        identity: &ClusterIdentity,
+        uid: Option<&str>,
+    ) -> bool {
         let likeness = match self.identity {
             _ if self.destination.cluster == copy.cluster => Likeness::Same,
             Some(own) => own.likeness(identity),
@@ -142,7 +152,8 @@ impl Staying<'_> {
         }
         if self.destination.secret != copy.secret {
             // A renamed Secret goes only once its successor is there.
-            let is_current = self.report.is_some_and(|report| report.progress == Progress::Current);
+            let is_current =
+                self.report.is_some_and(|report| report.progress == CopyProgress::Current);
             let is_elsewhere =
                 likeness == Likeness::ProbablyDifferent && *presence != Presence::Unknown;
             return !self.is_wanted || is_current || is_elsewhere;

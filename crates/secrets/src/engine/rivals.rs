@@ -1,7 +1,7 @@
-//! SyncedSecrets that ask for the same Secret in the same place.
+//! Owners of one kind that ask for a Secret of the same name on the same cluster.
 //!
-//! One of them must get all the places that both ask for, or the hub and the clusters would hold
-//! different data under one name. No I/O.
+//! One of them must get all the clusters that both ask for, or the hub and the other clusters would
+//! hold different data under one name. No I/O.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -10,40 +10,40 @@ use std::sync::Arc;
 use lanyard_runtime::{Key, Queue};
 use parking_lot::Mutex;
 
-/// The hub, or the cluster of a profile.
+/// The hub, or the cluster of the ClusterProfile at a key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum TargetCluster {
     Hub,
-    Cluster(Key),
+    Remote(Key),
 }
 
-/// Where a SyncedSecret asks for its Secret.
+/// Where an owner asks for its Secret.
 #[derive(Clone, PartialEq)]
-pub struct Claim {
+pub struct SecretClaim {
     pub secret: String,
-    pub places: Arc<BTreeSet<Place>>,
+    pub targets: Arc<BTreeSet<TargetCluster>>,
     /// Whether it has data to write.
     pub has_data: bool,
 }
 
-/// The claims of all SyncedSecrets. Those that a changed claim affects are requeued.
+/// The claims of all owners of one kind. The owners that a changed claim affects are requeued.
 pub struct Rivals {
     queue: Queue<Key>,
-    state: Mutex<State>,
+    state: Mutex<Claims>,
 }
 
 #[derive(Default)]
-struct State {
+struct Claims {
     /// By the Secret's key, then by its owner's.
-    claims: HashMap<Key, BTreeMap<Key, Entry>>,
+    claims: HashMap<Key, BTreeMap<Key, RankedClaim>>,
     /// Each owner's Secret.
     secrets: HashMap<Key, Key>,
     turns: u64,
 }
 
 #[derive(Clone)]
-struct Entry {
-    places: Arc<BTreeSet<Place>>,
+struct RankedClaim {
+    targets: Arc<BTreeSet<TargetCluster>>,
     /// The order in which the owners first had data.
     turn: u64,
 }
@@ -55,28 +55,28 @@ impl Rivals {
         Self { queue: queue.clone(), state: Mutex::default() }
     }
 
-    /// Notes the claim of `owner`, and returns the places that it must leave to another, with that
-    /// one's name. Whoever `holds` more of the shared places comes first, and else whoever had data
-    /// first.
+    /// Notes the claim of `owner`, and returns the clusters that it must leave to a rival, with the
+    /// rival's name. Whoever `holds` the Secret on more of the shared clusters comes first, and else
+    /// whoever had data first.
     ///
-    /// A rival may not have had its pass since a cluster came, so `places_now` is asked about it.
+    /// A rival may not have been reconciled since a cluster joined, so `targets_now` is asked.
     pub fn claim(
         &self,
         owner: &Key,
-        claim: Claim,
-        places_now: impl Fn(&Key) -> Option<BTreeSet<Place>>,
-        holds: impl Fn(&Key, &Place) -> bool,
-    ) -> BTreeMap<Place, String> {
+        claim: SecretClaim,
+        targets_now: impl Fn(&Key) -> Option<BTreeSet<TargetCluster>>,
+        holds: impl Fn(&Key, &TargetCluster) -> bool,
+    ) -> BTreeMap<TargetCluster, String> {
         let (own, others) = self.register(owner, claim);
         let mut lost = BTreeMap::new();
         for (rival, mut theirs) in others {
-            theirs.places = places_now(&rival).map_or(theirs.places, Arc::new);
-            let shared = || own.places.intersection(&theirs.places);
-            let rank = |who, entry: &Entry| {
-                (shared().filter(|place| holds(who, place)).count(), Reverse(entry.turn))
+            theirs.targets = targets_now(&rival).map_or(theirs.targets, Arc::new);
+            let shared = || own.targets.intersection(&theirs.targets);
+            let rank = |who, ranked: &RankedClaim| {
+                (shared().filter(|target| holds(who, target)).count(), Reverse(ranked.turn))
             };
             if rank(&rival, &theirs) > rank(owner, &own) {
-                lost.extend(shared().map(|place| (place.clone(), rival.name.clone())));
+                lost.extend(shared().map(|target| (target.clone(), rival.name.clone())));
             }
         }
         lost
@@ -96,71 +96,80 @@ impl Rivals {
     }
 
     /// Requeues all who ask for `secret`, which may have become free.
-    pub fn wake(&self, secret: &Key) {
+    pub fn requeue_claimants(&self, secret: &Key) {
         let state = self.state.lock();
         self.queue.extend(state.claims.get(secret).into_iter().flat_map(BTreeMap::keys).cloned());
     }
 
-    /// The entry of `owner`, and those that share a place with it.
-    fn register(&self, owner: &Key, claim: Claim) -> (Entry, Vec<(Key, Entry)>) {
+    /// Stores the claim of `owner`, and returns it with the claims that share a cluster with it.
+    fn register(&self, owner: &Key, claim: SecretClaim) -> (RankedClaim, Vec<(Key, RankedClaim)>) {
         let secret = Key::new(&owner.namespace, claim.secret);
         if self.state.lock().secrets.get(owner) != Some(&secret) {
             self.forget(owner);
         }
-        let State { claims, secrets, turns } = &mut *self.state.lock();
+        let Claims { claims, secrets, turns } = &mut *self.state.lock();
         secrets.insert(owner.clone(), secret.clone());
         let claims = claims.entry(secret).or_default();
         let before = claims.get(owner).cloned();
-        let mut own =
-            Entry { places: claim.places, turn: before.as_ref().map_or(NO_TURN, |it| it.turn) };
+        let mut own = RankedClaim {
+            targets: claim.targets,
+            turn: before.as_ref().map_or(NO_TURN, |before| before.turn),
+        };
         if claim.has_data && own.turn == NO_TURN {
             *turns += 1;
             own.turn = *turns;
         }
-        if let Some(before) = before.filter(|before| before.places != own.places) {
+        if let Some(before) = before.filter(|before| before.targets != own.targets) {
             self.queue.extend(overlapping(claims, owner, &before).map(|(rival, _)| rival.clone()));
         }
         claims.insert(owner.clone(), own.clone());
         let others = overlapping(claims, owner, &own)
-            .map(|(key, entry)| (key.clone(), entry.clone()))
+            .map(|(key, ranked)| (key.clone(), ranked.clone()))
             .collect();
         (own, others)
     }
 }
 
 fn overlapping<'a>(
-    claims: &'a BTreeMap<Key, Entry>,
+    claims: &'a BTreeMap<Key, RankedClaim>,
     owner: &'a Key,
-    own: &'a Entry,
-) -> impl Iterator<Item = (&'a Key, &'a Entry)> {
+    own: &'a RankedClaim,
+) -> impl Iterator<Item = (&'a Key, &'a RankedClaim)> {
     claims
         .iter()
-        .filter(move |(rival, theirs)| *rival != owner && !theirs.places.is_disjoint(&own.places))
+        .filter(move |(rival, theirs)| *rival != owner && !theirs.targets.is_disjoint(&own.targets))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn place(name: &str) -> Place {
-        if name == "hub" { Place::Hub } else { Place::Cluster(Key::new("fleet", name)) }
+    fn target(name: &str) -> TargetCluster {
+        if name == "hub" {
+            TargetCluster::Hub
+        } else {
+            TargetCluster::Remote(Key::new("fleet", name))
+        }
     }
 
-    fn claim(secret: &str, places: &[&str]) -> Claim {
-        let places = Arc::new(places.iter().copied().map(place).collect());
-        Claim { secret: secret.into(), places, has_data: true }
+    fn claim(secret: &str, targets: &[&str]) -> SecretClaim {
+        let targets = Arc::new(targets.iter().copied().map(target).collect());
+        SecretClaim { secret: secret.into(), targets, has_data: true }
     }
 
-    fn lost(to: &str, places: &[&str]) -> BTreeMap<Place, String> {
-        places.iter().map(|name| (place(name), to.to_owned())).collect()
+    fn lost(to: &str, targets: &[&str]) -> BTreeMap<TargetCluster, String> {
+        targets.iter().map(|name| (target(name), to.to_owned())).collect()
     }
 
     #[test]
-    fn the_first_with_data_gets_every_shared_place_and_no_other() {
+    fn the_first_with_data_gets_every_shared_cluster_and_no_other() {
         let rivals = Rivals::new(&Queue::default());
         let ask =
             |owner, claim| rivals.claim(&Key::new("team-a", owner), claim, |_| None, |_, _| false);
-        assert_eq!(ask("broken", Claim { has_data: false, ..claim("db", &["hub"]) }), [].into());
+        assert_eq!(
+            ask("broken", SecretClaim { has_data: false, ..claim("db", &["hub"]) }),
+            [].into()
+        );
         assert_eq!(ask("z", claim("db", &["hub", "east"])), [].into());
         assert_eq!(ask("a", claim("db", &["hub", "east", "west"])), lost("z", &["hub", "east"]));
         assert_eq!(ask("z", claim("db", &["hub", "east"])), [].into());
@@ -175,20 +184,22 @@ mod tests {
     }
 
     #[test]
-    fn a_new_cluster_goes_to_the_first_even_before_its_next_pass() {
+    fn a_new_cluster_goes_to_the_first_even_before_its_next_reconcile() {
         let rivals = Rivals::new(&Queue::default());
-        let now = |_: &Key| Some([Place::Hub, place("new")].into());
-        let ask = |owner, places| {
-            rivals.claim(&Key::new("team-a", owner), claim("db", places), now, |_, _| false)
+        let now = |_: &Key| Some([TargetCluster::Hub, target("new")].into());
+        let ask = |owner, targets| {
+            rivals.claim(&Key::new("team-a", owner), claim("db", targets), now, |_, _| false)
         };
         ask("first", &["hub"]);
         assert_eq!(ask("second", &["hub", "new"]), lost("first", &["hub", "new"]));
     }
 
     #[test]
-    fn whoever_holds_a_shared_place_comes_first_whatever_the_order() {
+    fn whoever_holds_a_shared_cluster_comes_first_whatever_the_order() {
         let rivals = Rivals::new(&Queue::default());
-        let holds = |owner: &Key, place: &Place| owner.name == "incumbent" && *place == Place::Hub;
+        let holds = |owner: &Key, target: &TargetCluster| {
+            owner.name == "incumbent" && *target == TargetCluster::Hub
+        };
         let ask = |owner| {
             rivals.claim(&Key::new("team-a", owner), claim("db", &["hub", "new"]), |_| None, holds)
         };

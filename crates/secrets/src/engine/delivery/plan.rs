@@ -1,15 +1,15 @@
 //! What a DeliveryRecord should say next. No I/O.
 //!
 //! A copy is delivered only once its entry is stored, and removed only once that entry is stored as
-//! `leaving`. The second write is conditional, so it also proves that the record is not a stale
-//! memory from before the hub was restored.
+//! `leaving`. That write is conditional, so it also proves that the cached record is not one from
+//! before the hub was restored.
 //!
 //! ```text
 //! wanted --deselected or renamed--> unwanted --the delay passes--> leaving --> removed
 //!    ^---------selected again-----------+----------------------------+
 //! ```
 //!
-//! Only deleting the SyncedSecret goes straight to `leaving`.
+//! Only deleting the owner goes straight to `leaving`.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -17,26 +17,12 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use lanyard_api::lanyard::{
-    DeletionPolicy, DeliveryRecordSpec, PendingRemoval, RecordedCopy, RecordedOwner, UnwantedSecret,
+    DeletionPolicy, DeliveryRecordSpec, PendingRemoval, RecordedCopy, UnwantedSecret,
 };
-use lanyard_runtime::Key;
 
-use super::fleet::{Fleet, Profile};
-use crate::engine::delivery::Destination;
-
-/// What a SyncedSecret asks for now.
-pub struct Wish<'a> {
-    pub owner: RecordedOwner,
-    pub policy: DeletionPolicy,
-    pub secret: &'a str,
-    /// `None` if the selection is refused or matches no cluster. That is taken for a mistake, so
-    /// every Secret stays.
-    pub selected: Option<&'a BTreeSet<Key>>,
-    /// Whether there is new data to deliver.
-    pub deliverable: bool,
-    /// The Secrets that it has on the hub and does not ask for there.
-    pub unwanted_on_hub: &'a BTreeSet<String>,
-}
+use super::desired::DesiredCopies;
+use super::fleet::{Fleet, ProfileState};
+use super::job::{Destination, cluster_of};
 
 /// The time, and how long things last.
 #[derive(Clone, Copy)]
@@ -48,91 +34,88 @@ pub struct Timing {
     pub profile_delay: Duration,
 }
 
-impl Wish<'_> {
-    pub fn selects(&self, cluster: &Key) -> bool {
-        self.selected.is_some_and(|selected| selected.contains(cluster))
-    }
-
-    pub fn wants(&self, copy: &Destination) -> bool {
-        copy.secret == self.secret && self.selects(&copy.cluster)
-    }
-}
-
-/// The record while its SyncedSecret exists.
+/// The record while its owner exists.
 pub fn revise(
     before: Option<&DeliveryRecordSpec>,
-    wish: &Wish,
+    desired: &DesiredCopies,
     fleet: &Fleet,
     timing: Timing,
 ) -> DeliveryRecordSpec {
     let mut copies = before.map(|before| before.copies.clone()).unwrap_or_default();
-    let mut revived = before.is_some_and(|before| before.synced_secret.uid != wish.owner.uid);
-    let selected = fleet.among(wish.selected.into_iter().flatten());
+    let mut revived = before.is_some_and(|before| before.synced_secret.uid != desired.owner.uid);
+    let selected = fleet.among(desired.selected.into_iter().flatten());
     for copy in &mut copies {
         let mut destination = Destination::of(copy);
-        if !wish.selects(&destination.cluster)
+        if !desired.selects(&destination.cluster)
             && let Some(cluster) = selected.other_name_for(&destination)
         {
             destination.cluster = cluster.clone();
             (copy.inventory, copy.cluster) = (cluster.namespace.clone(), cluster.name.clone());
         }
-        if wish.selects(&destination.cluster) {
+        if desired.selects(&destination.cluster) {
             copy.profile_missing_since = None;
         }
-        copy.unwanted_since = unwanted_since(copy, &destination, wish, fleet, timing);
+        copy.unwanted_since = unwanted_since(copy, &destination, desired, fleet, timing);
         let is_due = copy.unwanted_since.as_ref().is_some_and(|since| timing.is_due(since));
         revived |= std::mem::replace(&mut copy.leaving, is_due) && !is_due;
     }
     let mut listed = BTreeSet::new();
     copies.retain(|copy| listed.insert(Destination::of(copy)));
 
-    // Without data a cluster is listed all the same if a removal is near, so that it is looked at
-    // first: it may be the same cluster under another name.
-    if wish.deliverable || copies.iter().any(|copy| copy.unwanted_since.is_some()) {
-        let wanted = wish.selected.into_iter().flatten();
+    // While a removal is near, a selected cluster is listed even without data, so that its worker
+    // looks at it first. It may be the cluster of the unwanted copy under another name.
+    if desired.deliverable || copies.iter().any(|copy| copy.unwanted_since.is_some()) {
+        let wanted = desired.selected.into_iter().flatten();
         let wanted = wanted.map(|cluster| Destination {
             cluster: cluster.clone(),
-            secret: wish.secret.to_owned(),
+            secret: desired.secret.to_owned(),
         });
-        copies.extend(wanted.filter(|it| !listed.contains(it)).map(Destination::recorded));
+        copies.extend(wanted.filter(|copy| !listed.contains(copy)).map(Destination::recorded));
     }
 
-    let on_hub = wish.unwanted_on_hub.iter().filter(|_| wish.selected.is_some()).map(|secret| {
-        let known = before.and_then(|it| it.unwanted_on_hub.iter().find(|it| it.secret == *secret));
-        known
-            .cloned()
-            .unwrap_or_else(|| UnwantedSecret { secret: secret.clone(), since: timing.start() })
-    });
+    let on_hub =
+        desired.unwanted_on_hub.iter().filter(|_| desired.selected.is_some()).map(|secret| {
+            let mut known = before.iter().flat_map(|before| &before.unwanted_on_hub);
+            known
+                .find(|known| known.secret == *secret)
+                .cloned()
+                .unwrap_or_else(|| UnwantedSecret { secret: secret.clone(), since: timing.start() })
+        });
     let record = DeliveryRecordSpec {
-        synced_secret: wish.owner.clone(),
-        deletion_policy: wish.policy,
+        synced_secret: desired.owner.clone(),
+        deletion_policy: desired.policy,
         epoch: before.map_or(1, |before| before.epoch.saturating_add(revived.into())),
         copies,
         unwanted_on_hub: on_hub.collect(),
     };
-    expire(retaining(record), fleet, timing)
+    expire(drop_retained(record), fleet, timing)
 }
 
 fn unwanted_since(
     copy: &RecordedCopy,
     destination: &Destination,
-    wish: &Wish,
+    desired: &DesiredCopies,
     fleet: &Fleet,
     timing: Timing,
 ) -> Option<Time> {
     // A profile that has come back may well have lost its labels on the way.
-    if wish.selected.is_none() || wish.wants(destination) || copy.profile_missing_since.is_some() {
+    if desired.selected.is_none()
+        || desired.wants(destination)
+        || copy.profile_missing_since.is_some()
+    {
         return None;
     }
     match fleet.profile(&destination.cluster) {
-        Profile::Granted(_) => Some(copy.unwanted_since.clone().unwrap_or_else(|| timing.start())),
-        // The owner could not have selected it, so leaving it out is not the owner's act.
-        Profile::NotGranted | Profile::Gone => None,
-        Profile::Unknown => copy.unwanted_since.clone(),
+        ProfileState::Granted(_) => {
+            Some(copy.unwanted_since.clone().unwrap_or_else(|| timing.start()))
+        }
+        // The owner cannot select this cluster, so it has not chosen to leave it out.
+        ProfileState::NotGranted | ProfileState::Gone => None,
+        ProfileState::Unknown => copy.unwanted_since.clone(),
     }
 }
 
-/// The record while its SyncedSecret cannot be read: nothing is known to be unwanted.
+/// The record while its owner cannot be read: nothing is known to be unwanted.
 pub fn hold(mut record: DeliveryRecordSpec) -> DeliveryRecordSpec {
     let revived = record.copies.iter().any(|copy| copy.leaving);
     record.epoch = record.epoch.saturating_add(revived.into());
@@ -141,11 +124,11 @@ pub fn hold(mut record: DeliveryRecordSpec) -> DeliveryRecordSpec {
     record
 }
 
-/// The record once its SyncedSecret is deleted. Its Secrets on the hub go by their owner reference.
+/// The record once its owner is deleted. Secrets on the hub are left to the garbage collector.
 pub fn close(mut record: DeliveryRecordSpec) -> DeliveryRecordSpec {
     record.copies.iter_mut().for_each(|copy| (copy.leaving, copy.unwanted_since) = (true, None));
     record.unwanted_on_hub.clear();
-    retaining(record)
+    drop_retained(record)
 }
 
 /// Whether [`close`] has made this record.
@@ -158,13 +141,15 @@ pub fn is_closed(record: &DeliveryRecordSpec) -> bool {
 /// would stay in every record. The copies themselves are out of reach, and stay.
 pub fn expire(mut record: DeliveryRecordSpec, fleet: &Fleet, timing: Timing) -> DeliveryRecordSpec {
     record.copies.retain_mut(|copy| {
-        match fleet.profile(&Destination::of(copy).cluster) {
-            Profile::Gone => _ = copy.profile_missing_since.get_or_insert_with(|| timing.start()),
-            Profile::Granted(_) | Profile::NotGranted if copy.leaving => {
+        match fleet.profile(&cluster_of(copy)) {
+            ProfileState::Gone => {
+                _ = copy.profile_missing_since.get_or_insert_with(|| timing.start())
+            }
+            ProfileState::Granted(_) | ProfileState::NotGranted if copy.leaving => {
                 copy.profile_missing_since = None
             }
-            Profile::Granted(_) | Profile::NotGranted => {}
-            Profile::Unknown => return true,
+            ProfileState::Granted(_) | ProfileState::NotGranted => {}
+            ProfileState::Unknown => return true,
         }
         copy.profile_missing_since
             .as_ref()
@@ -174,8 +159,8 @@ pub fn expire(mut record: DeliveryRecordSpec, fleet: &Fleet, timing: Timing) -> 
 }
 
 /// A Secret that is to be retained is forgotten instead of removed. Until then another
-/// SyncedSecret can take a copy over.
-fn retaining(mut record: DeliveryRecordSpec) -> DeliveryRecordSpec {
+/// owner can take a copy over.
+fn drop_retained(mut record: DeliveryRecordSpec) -> DeliveryRecordSpec {
     if record.deletion_policy == DeletionPolicy::Retain {
         record.copies.retain(|copy| !copy.leaving);
         record.unwanted_on_hub.clear();
@@ -192,10 +177,11 @@ pub fn pending(record: &DeliveryRecordSpec, timing: Timing) -> Vec<PendingRemova
 }
 
 fn unwanted(record: &DeliveryRecordSpec, timing: Timing) -> Vec<PendingRemoval> {
-    let on_hub = record.unwanted_on_hub.iter().map(|it| (None, &it.secret, &it.since));
+    let on_hub = record.unwanted_on_hub.iter().map(|hub| (None, &hub.secret, &hub.since));
     let copies = record.copies.iter();
-    let copies =
-        copies.filter_map(|it| Some((Some(&it.cluster), &it.secret, it.unwanted_since.as_ref()?)));
+    let copies = copies.filter_map(|copy| {
+        Some((Some(&copy.cluster), &copy.secret, copy.unwanted_since.as_ref()?))
+    });
     let listed = on_hub.chain(copies).map(|(cluster, secret, since)| PendingRemoval {
         cluster: cluster.cloned(),
         secret: secret.clone(),
@@ -206,7 +192,7 @@ fn unwanted(record: &DeliveryRecordSpec, timing: Timing) -> Vec<PendingRemoval> 
 
 /// How long it is until time alone changes the record.
 pub fn next_deadline(record: &DeliveryRecordSpec, timing: Timing) -> Option<Duration> {
-    let removals = unwanted(record, timing).into_iter().map(|it| it.remove_at.0);
+    let removals = unwanted(record, timing).into_iter().map(|removal| removal.remove_at.0);
     let missing = record.copies.iter().filter_map(|copy| copy.profile_missing_since.as_ref());
     let deadlines = removals.chain(missing.map(|since| later(since, timing.profile_delay)));
     let next = deadlines.filter(|deadline| *deadline > timing.now).min()?;

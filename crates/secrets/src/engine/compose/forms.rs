@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lanyard_api::lanyard::Registry;
+use lanyard_net::pem;
 use lanyard_runtime::{Problem, Reason};
 use rustls::crypto::ring::sign::any_supported_type;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use rustls::{Error, InconsistentKeys};
 use serde::Serialize;
@@ -57,15 +56,14 @@ pub fn docker_config(registries: &[Registry], data: &Data) -> Result<Value, Prob
 /// Refuses a certificate with another's key, as when only one of the two has been rotated so far.
 /// What cannot be checked passes, with a note if it is not even PEM.
 pub fn check_tls(data: &Data) -> Result<Option<String>, Problem> {
-    let pem = |key| data.get(key).map(Value::expose).unwrap_or_default();
-    let (Ok(certificate), Ok(key)) = (
-        CertificateDer::from_pem_slice(pem("tls.crt")),
-        PrivateKeyDer::from_pem_slice(pem("tls.key")),
-    ) else {
+    let value = |key| data.get(key).map(Value::expose).unwrap_or_default();
+    let (Ok(certificate), Ok(key)) =
+        (pem::first(pem::Label::Certificate, value("tls.crt")), pem::private_key(value("tls.key")))
+    else {
         return Ok(Some("tls.crt or tls.key is not PEM".to_owned()));
     };
     match any_supported_type(&key)
-        .and_then(|key| CertifiedKey::new(vec![certificate], key).keys_match())
+        .and_then(|key| CertifiedKey::new(vec![certificate.into()], key).keys_match())
     {
         Err(Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => Err(Problem::new(
             Reason::InvalidData,

@@ -13,11 +13,12 @@ use lanyard_runtime::Key;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::fleet::{CopyStep, Fleet, Profile};
-use super::record::{self, Timing, Wish};
+use super::desired::DesiredCopies;
+use super::fleet::{CopyStep, Fleet, ProfileState};
+use super::job::{CopyProgress, CopyReport, Destination, Presence};
+use super::plan::{self, Timing};
 use super::selection::choose;
 use crate::data::tests::seeded;
-use crate::engine::delivery::{Destination, Presence, Progress, Report};
 
 const DELAY: Duration = Duration::from_hours(1);
 
@@ -51,7 +52,7 @@ enum Event {
 }
 
 #[derive(Clone)]
-struct Entry {
+struct ModelProfile {
     env: &'static str,
     exists: bool,
     granted: bool,
@@ -64,14 +65,14 @@ type Copy = (&'static str, String);
 
 struct World {
     now: Timestamp,
-    profiles: [Entry; 6],
+    profiles: [ModelProfile; 6],
     env: &'static str,
     secret: &'static str,
     policy: DeletionPolicy,
     spec_readable: bool,
     store_up: bool,
     record: Option<DeliveryRecordSpec>,
-    reports: BTreeMap<Destination, Report>,
+    reports: BTreeMap<Destination, CopyReport>,
     /// With their UIDs.
     copies: BTreeMap<Copy, String>,
     creations: u32,
@@ -86,7 +87,7 @@ fn key(profile: usize) -> Key {
 impl World {
     /// `db` has been delivered to the three clusters, each of which has one profile.
     fn new() -> Self {
-        let entry = |index| Entry {
+        let entry = |index| ModelProfile {
             env: "prod",
             exists: index < 3,
             granted: true,
@@ -143,7 +144,8 @@ impl World {
     /// The truth, worked out without the code under test.
     fn wanted(&self) -> BTreeSet<Copy> {
         let profiles = self.profiles.iter().zip(PROFILES);
-        let selected = profiles.filter(|(it, _)| it.exists && it.granted && it.env == self.env);
+        let selected =
+            profiles.filter(|(entry, _)| entry.exists && entry.granted && entry.env == self.env);
         selected.map(|(_, (_, cluster, ..))| (cluster, self.secret.to_owned())).collect()
     }
 
@@ -156,21 +158,22 @@ impl World {
     }
 
     fn fleet(&self) -> Fleet {
-        let profile = |(entry, (name, cluster, id, server)): (&Entry, (_, &str, _, &str))| {
-            let certificate_authority_data = Some(ByteString(cluster.into()));
-            let endpoint = Endpoint {
-                server: server.into(),
-                certificate_authority_data,
-                ..Default::default()
+        let profile =
+            |(entry, (name, cluster, id, server)): (&ModelProfile, (_, &str, _, &str))| {
+                let certificate_authority_data = Some(ByteString(cluster.into()));
+                let endpoint = Endpoint {
+                    server: server.into(),
+                    certificate_authority_data,
+                    ..Default::default()
+                };
+                let profile = match entry {
+                    ModelProfile { exists: false, .. } => ProfileState::Gone,
+                    ModelProfile { readable: false, .. } => ProfileState::Unknown,
+                    ModelProfile { granted: false, .. } => ProfileState::NotGranted,
+                    _ => ProfileState::Granted(ClusterIdentity::new(id, Some(&endpoint))),
+                };
+                (Key::new("fleet", name), profile)
             };
-            let profile = match entry {
-                Entry { exists: false, .. } => Profile::Gone,
-                Entry { readable: false, .. } => Profile::Unknown,
-                Entry { granted: false, .. } => Profile::NotGranted,
-                _ => Profile::Granted(ClusterIdentity::new(id, Some(&endpoint))),
-            };
-            (Key::new("fleet", name), profile)
-        };
         Fleet {
             profiles: self.profiles.iter().zip(PROFILES).map(profile).collect(),
             reports: self.reports.clone(),
@@ -179,17 +182,23 @@ impl World {
 
     fn reconcile(&mut self) {
         if !self.spec_readable {
-            self.record = self.record.take().map(record::hold);
+            self.record = self.record.take().map(plan::hold);
             return self.reports.clear();
         }
-        let granted = self.profiles.iter().enumerate().filter(|(_, it)| it.exists && it.granted);
+        let granted =
+            self.profiles.iter().enumerate().filter(|(_, entry)| entry.exists && entry.granted);
         let granted = Vec::from_iter(
-            granted.map(|(index, it)| (key(index), [("env".into(), it.env.into())].into())),
+            granted.map(|(index, entry)| (key(index), [("env".into(), entry.env.into())].into())),
         );
         let granted = Vec::from_iter(granted.iter().map(|(key, labels)| (key, labels)));
         let selected = choose(&granted, &Selector::from_iter([("env", self.env)])).ok();
-        let wish = Wish {
-            owner: RecordedOwner { namespace: "team-a".into(), name: "db".into(), uid: "1".into() },
+        let desired = DesiredCopies {
+            owner: RecordedOwner {
+                kind: None,
+                namespace: "team-a".into(),
+                name: "db".into(),
+                uid: "1".into(),
+            },
             policy: self.policy,
             secret: self.secret,
             selected: selected.as_ref(),
@@ -197,39 +206,40 @@ impl World {
             unwanted_on_hub: &BTreeSet::new(),
         };
         let fleet = self.fleet();
-        let mut record = record::revise(self.record.as_ref(), &wish, &fleet, self.timing());
+        let mut record = plan::revise(self.record.as_ref(), &desired, &fleet, self.timing());
         assert_eq!(
-            record::revise(Some(&record), &wish, &fleet, self.timing()),
+            plan::revise(Some(&record), &desired, &fleet, self.timing()),
             record,
-            "a second pass writes"
+            "a second reconcile writes"
         );
 
-        let mut actions = fleet.actions(&record, &wish).into_iter();
+        let mut steps = fleet.steps(&record, &desired).into_iter();
         self.reports.clear();
-        record.copies.retain(|copy| self.carry_out(Destination::of(copy), actions.next().unwrap()));
+        record.copies.retain(|copy| self.carry_out(Destination::of(copy), steps.next().unwrap()));
         self.record = Some(record);
     }
 
     /// Does what a cluster's worker would, and says whether the copy stays on record.
-    fn carry_out(&mut self, destination: Destination, action: CopyStep) -> bool {
+    fn carry_out(&mut self, destination: Destination, step: CopyStep) -> bool {
         let profile = (0..PROFILES.len()).find(|&index| key(index) == destination.cluster).unwrap();
         let (entry, copy) =
             (&self.profiles[profile], (PROFILES[profile].1, destination.secret.clone()));
-        if action == CopyStep::Leave {
+        if step == CopyStep::Leave {
             return true;
         }
         if !entry.reachable || !entry.readable {
-            let report = Report { progress: Progress::Pending, presence: Presence::Unreachable };
+            let report =
+                CopyReport { progress: CopyProgress::Pending, presence: Presence::Unreachable };
             self.reports.insert(destination, report);
             return true;
         }
-        let delivers = action == CopyStep::Deliver && self.store_up;
+        let delivers = step == CopyStep::Deliver && self.store_up;
         if delivers && !self.copies.contains_key(&copy) {
             self.creations += 1;
             self.copies.insert(copy.clone(), self.creations.to_string());
             self.protected_at.insert(copy.clone(), self.now);
         }
-        if action == CopyStep::Remove && self.copies.remove(&copy).is_some() {
+        if step == CopyStep::Remove && self.copies.remove(&copy).is_some() {
             let wanted = self.wanted();
             assert!(!wanted.contains(&copy), "removed {copy:?}, which is selected");
             let unwanted_for =
@@ -240,9 +250,9 @@ impl World {
             );
         }
         let presence = self.copies.get(&copy).cloned().map_or(Presence::Absent, Presence::Present);
-        let stays = action == CopyStep::Deliver || presence != Presence::Absent;
-        let progress = if delivers { Progress::Current } else { Progress::Held };
-        self.reports.insert(destination, Report { progress, presence });
+        let stays = step == CopyStep::Deliver || presence != Presence::Absent;
+        let progress = if delivers { CopyProgress::Current } else { CopyProgress::Held };
+        self.reports.insert(destination, CopyReport { progress, presence });
         stays
     }
 
@@ -297,11 +307,11 @@ fn what_each_mistake_does() {
 #[test]
 fn deletion_is_immediate_and_follows_the_policy() {
     let record = World::after(&[Event::Label(WEST, "test")]).record.unwrap();
-    assert!(!record::is_closed(&record));
-    let closed = record::close(record.clone());
-    assert!(record::is_closed(&closed) && closed.copies.len() == 3);
+    assert!(!plan::is_closed(&record));
+    let closed = plan::close(record.clone());
+    assert!(plan::is_closed(&closed) && closed.copies.len() == 3);
     let retained = DeliveryRecordSpec { deletion_policy: DeletionPolicy::Retain, ..record };
-    assert_eq!(record::close(retained).copies, []);
+    assert_eq!(plan::close(retained).copies, []);
 }
 
 #[test]
@@ -309,7 +319,7 @@ fn a_record_whose_copies_are_all_due_is_not_taken_for_a_deletion() {
     let mut record = World::after(&[Event::Rename("new")]).record.unwrap();
     record.copies.retain(|copy| copy.unwanted_since.is_some());
     record.copies.iter_mut().for_each(|copy| copy.leaving = true);
-    assert!(!record::is_closed(&record));
+    assert!(!plan::is_closed(&record));
 }
 
 #[test]
@@ -323,7 +333,7 @@ fn a_retained_copy_is_forgotten_and_never_removed() {
             world.summary(),
             format!("east/db north/db west/db | east/db north/db{recorded}")
         );
-        assert_eq!(record::pending(world.record.as_ref().unwrap(), world.timing()), []);
+        assert_eq!(plan::pending(world.record.as_ref().unwrap(), world.timing()), []);
     }
 }
 
@@ -339,11 +349,11 @@ fn only_asking_again_for_a_leaving_copy_starts_a_new_epoch() {
 }
 
 #[test]
-fn the_next_pass_comes_when_the_delay_ends() {
+fn the_next_reconcile_comes_when_the_delay_ends() {
     let world = World::after(&[Event::Label(WEST, "test"), Event::Minutes(20)]);
-    let wait = record::next_deadline(world.record.as_ref().unwrap(), world.timing());
+    let wait = plan::next_deadline(world.record.as_ref().unwrap(), world.timing());
     assert_eq!(wait, Some(Duration::from_mins(40) + Duration::from_millis(600)));
-    assert_eq!(record::next_deadline(&World::new().record.unwrap(), world.timing()), None);
+    assert_eq!(plan::next_deadline(&World::new().record.unwrap(), world.timing()), None);
 }
 
 fn any_event() -> impl Strategy<Value = Event> {
@@ -367,27 +377,27 @@ fn any_event() -> impl Strategy<Value = Event> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 500, ..seeded() })]
 
-    /// `World::carry_out` judges each removal. After each event come one to three passes, so the
+    /// `World::carry_out` judges each removal. After each event come one to three reconciles, so the
     /// next event often finds the work half done.
     #[test]
     fn no_sequence_of_mistakes_removes_a_selected_copy_or_any_copy_early(
         history in prop::collection::vec((any_event(), 1..4), 1..40),
     ) {
         let mut world = World::new();
-        for (event, passes) in &history {
+        for (event, reconciles) in &history {
             world.apply(event);
-            (0..*passes).for_each(|_| world.reconcile());
+            (0..*reconciles).for_each(|_| world.reconcile());
         }
 
         // Nor is anything held back for ever, once all is well.
-        let healthy = Entry { env: "test", exists: true, granted: true, reachable: true, readable: true };
+        let healthy = ModelProfile { env: "test", exists: true, granted: true, reachable: true, readable: true };
         world.profiles.fill(healthy);
         (world.spec_readable, world.store_up, world.env) = (true, true, "prod");
         for event in [Event::Label(EAST, "prod"), Event::Minutes(61)] {
             world.apply(&event);
             world.settle();
         }
-        let recorded = Vec::from_iter(world.record.iter().flat_map(|it| &it.copies).map(Destination::of));
+        let recorded = Vec::from_iter(world.record.iter().flat_map(|record| &record.copies).map(Destination::of));
         prop_assert_eq!(recorded, [Destination { cluster: key(EAST), secret: world.secret.into() }]);
         prop_assert!(world.copies.contains_key(&("east", world.secret.into())));
     }

@@ -1,0 +1,90 @@
+//! How delivery reaches other clusters.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use lanyard_access::{Connection, Inventory};
+use lanyard_api::condition::{self, Condition, ConditionStatus};
+use lanyard_api::multicluster::CONTROL_PLANE_HEALTHY;
+use lanyard_runtime::{Blocked, CacheUnavailable, Key, Kube, Retry};
+
+use crate::engine::writer::{Restarts, WriteError};
+
+/// Opens the cluster of a profile. The [`Inventory`] does that, except in tests.
+pub trait Connector: Send + Sync {
+    /// Returns the same client for as long as the profile and its credential stay the same.
+    fn open<'a>(
+        &'a self,
+        cluster: &'a Key,
+    ) -> BoxFuture<'a, Result<Arc<dyn ClusterClient>, Blocked>>;
+}
+
+pub trait ClusterClient: Send + Sync {
+    fn kube(&self) -> &Kube;
+
+    /// Whether the credential may restart workloads.
+    fn restarts(&self) -> Restarts;
+}
+
+/// The clusters other than the hub.
+#[derive(Clone)]
+pub struct RemoteClusters {
+    pub inventory: Arc<Inventory>,
+    pub connector: Arc<dyn Connector>,
+}
+
+impl RemoteClusters {
+    pub fn new(inventory: Arc<Inventory>) -> Self {
+        Self { connector: inventory.clone(), inventory }
+    }
+
+    /// A failure is retried with backoff, since no watch tells when a cluster or a plugin recovers.
+    pub(super) async fn connect(&self, cluster: &Key) -> Result<Arc<dyn ClusterClient>, Blocked> {
+        self.connector.open(cluster).await.map_err(|blocked| match blocked {
+            Blocked::By(problem) => problem.retry(Retry::Backoff).into(),
+            Blocked::Waiting => Blocked::Waiting,
+        })
+    }
+
+    /// The profile's health condition, unless the cluster is healthy.
+    pub(super) fn reported_failure(&self, cluster: &Key) -> Option<Condition> {
+        let profile = self.inventory.profiles().get(cluster).ok()??;
+        let health = condition::find(&profile.status.as_ref()?.conditions, CONTROL_PLANE_HEALTHY)?;
+        // Another manager's message may change at every probe.
+        (health.status != ConditionStatus::True)
+            .then(|| Condition { message: None, ..health.clone() })
+    }
+
+    /// Adds the fix that suits `cluster` to a call that failed in `namespace` there.
+    pub(super) fn explain(&self, cluster: &Key, namespace: &str, error: WriteError) -> Blocked {
+        match error {
+            WriteError::Api(error)
+            | WriteError::CacheUnavailable(
+                CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error),
+            ) => {
+                let problem = self.inventory.advice(cluster).explain_in(namespace, error);
+                problem.retry(Retry::Backoff).into()
+            }
+            other => other.into(),
+        }
+    }
+}
+
+impl Connector for Inventory {
+    fn open<'a>(
+        &'a self,
+        cluster: &'a Key,
+    ) -> BoxFuture<'a, Result<Arc<dyn ClusterClient>, Blocked>> {
+        Box::pin(async move { Ok(self.connect(cluster).await? as Arc<dyn ClusterClient>) })
+    }
+}
+
+impl ClusterClient for Connection {
+    fn kube(&self) -> &Kube {
+        &self.kube
+    }
+
+    fn restarts(&self) -> Restarts {
+        if self.restarts { Restarts::Enabled } else { Restarts::Disabled }
+    }
+}

@@ -1,0 +1,64 @@
+//! What all kinds share during one term as leader.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use lanyard_access::Inventory;
+use lanyard_authority::Grants;
+use lanyard_runtime::{Operator, Task};
+
+use super::delivery::{ClusterWorkers, Dispatcher, Records, RemoteClusters, Strays};
+use super::owner::OwnerQueues;
+use super::restart::{self, RestartPolicy};
+use super::sources::Sources;
+use super::template::Renderer;
+use super::writer::{InstanceId, Restarts, SecretWriter};
+
+pub struct Engine {
+    pub operator: Operator,
+    pub(super) queues: OwnerQueues,
+    pub(super) grants: Arc<Grants>,
+    pub(super) sources: Arc<Sources>,
+    pub(super) renderer: Renderer,
+    pub(super) hub_writer: Arc<SecretWriter>,
+    pub(super) inventory: Option<Arc<Inventory>>,
+    pub(super) dispatcher: Arc<Dispatcher>,
+}
+
+pub struct EngineOptions<'a> {
+    pub sources: Arc<Sources>,
+    /// Without these, the engine serves the hub alone.
+    pub clusters: Option<RemoteClusters>,
+    pub strays: &'a Strays,
+    pub restart_policy: RestartPolicy,
+    /// For a request that sets none.
+    pub removal_delay: Duration,
+}
+
+impl Engine {
+    /// Runs until the engine and the tasks are dropped.
+    pub fn start(operator: &Operator, options: EngineOptions) -> (Arc<Self>, Vec<Task>) {
+        let EngineOptions { sources, clusters, strays, restart_policy, removal_delay } = options;
+        let queues = OwnerQueues::default();
+        let watch = operator.watch(operator.scope.watch.clone());
+        let hub_writer = SecretWriter::start(InstanceId::of(operator), watch, Restarts::Enabled);
+        let mut tasks = Vec::from_iter(restart::start(operator, restart_policy, &hub_writer, None));
+
+        let inventory = clusters.as_ref().map(|clusters| clusters.inventory.clone());
+        let records = Arc::new(Records::start(operator, &queues, inventory.as_deref()));
+        let workers = clusters
+            .map(|clusters| ClusterWorkers::start(operator, clusters, restart_policy, &queues));
+        tasks.extend(workers.clone().map(|workers| strays.start(workers, records.clone())));
+        let engine = Self {
+            operator: operator.clone(),
+            grants: Arc::new(Grants::start(operator)),
+            sources,
+            renderer: Renderer::new(&queues),
+            hub_writer: Arc::new(hub_writer),
+            inventory,
+            dispatcher: Arc::new(Dispatcher::new(operator, records, workers, removal_delay)),
+            queues,
+        };
+        (Arc::new(engine), tasks)
+    }
+}

@@ -1,0 +1,289 @@
+//! Writes our Secrets on one cluster.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use lanyard_runtime::cache::Watch;
+use lanyard_runtime::conflict::{self, Attempt};
+use lanyard_runtime::{
+    ApiError, Blocked, Cache, CacheUnavailable, Change, Key, Kube, Problem, Reason,
+};
+use parking_lot::Mutex;
+
+use super::desired::DesiredSecret;
+use super::drift::{Drift, KnownGood};
+use super::error::{WriteError, redacted};
+use super::history::History;
+use super::marks::{InstanceId, Placement, RESTART_PENDING};
+use super::observed::{ObservedSecret, PendingRestart};
+use super::ownership::{self, Ownership};
+use super::pending_restarts::PendingRestarts;
+use super::plan;
+use crate::engine::owner::SecretOwner;
+
+/// How often a write that meets a conflict is planned before the reconcile gives up.
+const ATTEMPTS: usize = 3;
+
+/// Watches only the Secrets that carry our label, and keeps none of their data.
+pub struct SecretWriter {
+    kube: Kube,
+    instance: InstanceId,
+    cache: Arc<Cache<Secret, ObservedSecret>>,
+    drift: Arc<Mutex<Drift>>,
+    pending_restarts: Option<Arc<PendingRestarts>>,
+}
+
+/// Whether a change of data is marked on the Secret, so that workloads restart for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Restarts {
+    Enabled,
+    Disabled,
+}
+
+/// What a write needs to know about the Secret's past, and about others that ask for it.
+#[derive(Clone, Copy)]
+pub struct WriteOptions<'a> {
+    pub history: History,
+    /// The name of another owner of the same kind that asks for this Secret and comes first. Only
+    /// that owner may create the Secret.
+    pub rival: Option<&'a str>,
+    /// Whether the Secret's present owner no longer wants it.
+    pub is_released: &'a (dyn Fn(&ObservedSecret) -> bool + Sync),
+}
+
+impl SecretWriter {
+    pub fn start(instance: InstanceId, watch: Watch, restarts: Restarts) -> Self {
+        let kube = watch.kube.clone();
+        let watch = Watch { labels: &instance.selector(), ..watch };
+        let cache = Arc::new(Cache::keeping(watch, ObservedSecret::of));
+        let drift = follow_drift(&cache);
+        let pending_restarts = (restarts == Restarts::Enabled)
+            .then(|| Arc::new(PendingRestarts::follow(kube.clone(), cache.clone())));
+        Self { kube, instance, cache, drift, pending_restarts }
+    }
+
+    /// Our Secret at `key`, as last seen.
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<ObservedSecret>>, CacheUnavailable> {
+        self.cache.get(key)
+    }
+
+    /// Calls `listener` when somebody else touches one of our Secrets, and when the cache becomes
+    /// usable or unusable.
+    pub fn listen(&self, listener: impl Fn(&Change<ObservedSecret>) + Send + Sync + 'static) {
+        self.cache.listen(listener);
+    }
+
+    /// `None` if restarts are disabled.
+    pub fn pending_restarts(&self) -> Option<&Arc<PendingRestarts>> {
+        self.pending_restarts.as_ref()
+    }
+
+    /// Succeeds once the workloads that use the Secret at `key` have been restarted for its data.
+    pub fn check_restarted(&self, key: &Key) -> Result<(), Blocked> {
+        self.pending_restarts.as_ref().map_or(Ok(()), |pending| pending.check_done(key))
+    }
+
+    /// Makes the Secret match `desired`. If the cache shows that it does, no request is made.
+    pub async fn apply(
+        &self,
+        desired: &DesiredSecret,
+        placement: Placement<'_>,
+        options: WriteOptions<'_>,
+    ) -> Result<(), WriteError> {
+        let key = &desired.meta.key();
+        let observed = self.cache.get(key)?;
+        let before_drift = self.drift.lock().known_good(key);
+        let empty_keys = before_drift.as_ref().map(|before| &before.empty_keys);
+        let empty_keys = empty_keys.or(observed.as_ref().map(|observed| &observed.empty_keys));
+        let desired =
+            &*desired.keeping_empty_keys(|key| empty_keys.is_some_and(|keys| keys.contains(key)));
+        let is_current = before_drift.is_none_or(|before| before.data == desired.fingerprint.data)
+            && observed
+                .as_ref()
+                .is_some_and(|seen| seen.matches(&self.instance, desired, placement));
+
+        let now = if is_current {
+            KnownGood::of(desired)
+        } else {
+            let expects_none =
+                options.history == History::New && options.rival.is_none() && observed.is_none();
+            let read_and_write = |attempt| async move {
+                let found = match attempt {
+                    Attempt::First if expects_none => None,
+                    _ => self.kube.get(key).await?,
+                };
+                self.write(found.as_ref(), desired, placement, options).await
+            };
+            conflict::retry_if(ATTEMPTS, is_conflict, read_and_write).await?
+        };
+
+        // The cache may have seen the next edit while the reply to our write was on its way.
+        let is_edited = self.cache.get(key).is_ok_and(|observed| {
+            observed.is_none_or(|observed| observed.fingerprint.data != now.data)
+        });
+        let mut drift = self.drift.lock();
+        drift.ended(key);
+        if is_edited && !desired.keeps_existing_data() {
+            drift.began(key, now);
+        }
+        Ok(())
+    }
+
+    /// Creates the Secret or updates `found`, and returns what the Secret then holds.
+    async fn write(
+        &self,
+        found: Option<&Secret>,
+        desired: &DesiredSecret,
+        placement: Placement<'_>,
+        options: WriteOptions<'_>,
+    ) -> Result<KnownGood, WriteError> {
+        let key = desired.meta.key();
+        let data = found.and_then(|found| found.data.as_ref());
+        let desired =
+            &*desired.keeping_empty_keys(|key| data.is_some_and(|data| data.contains_key(key)));
+        let ownership = found.map(|found| self.ownership(found, desired, placement, options));
+        let found = found.zip(ownership.transpose()?);
+        let mut secret = match (found, options.rival) {
+            (Some((found, ownership)), _) => {
+                plan::update(&self.instance, found, ownership, desired, placement)?
+            }
+            (None, None) => plan::create(&self.instance, desired, placement),
+            (None, Some(rival)) => return Err(lost_to(rival, desired).into()),
+        };
+
+        let before_drift = self.drift.lock().known_good(&key);
+        let data_before_drift = before_drift.as_ref().map(|before| before.data);
+        let needs_restart = self.pending_restarts.is_some()
+            && ownership::changes_data(found, data_before_drift, options.history, desired);
+        let new_change = needs_restart.then(PendingRestart::new_change);
+        let change = new_change.or(before_drift.and_then(|before| before.pending_change));
+        let is_marked = change.is_some();
+        secret.annotations_mut().extend(change.map(|change| (RESTART_PENDING.to_owned(), change)));
+
+        let written = match found {
+            Some((found, _)) if *found == secret => return Ok(KnownGood::of(desired)),
+            Some(_) => self.kube.replace(&secret).await,
+            None => self.kube.create(&secret).await,
+        };
+        let written = written.map_err(|error| {
+            redacted(error, found.iter().map(|(found, _)| *found).chain([&secret]))
+        })?;
+        tracing::debug!(secret = %key, "wrote a Secret");
+        match found {
+            // The former owner must be requeued, to learn that the Secret is no longer its own.
+            Some((_, Ownership::HandedOver | Ownership::Released)) => {
+                self.cache.record_write_and_notify(written)
+            }
+            _ => self.cache.record_write(written),
+        }
+        if let Some(pending) = self.pending_restarts.as_ref().filter(|_| is_marked) {
+            pending.schedule(&key);
+        }
+        Ok(KnownGood::of(desired))
+    }
+
+    /// A released Secret passes only to an owner of the same kind. Between kinds, a person decides.
+    fn ownership(
+        &self,
+        found: &Secret,
+        desired: &DesiredSecret,
+        placement: Placement,
+        options: WriteOptions,
+    ) -> Result<Ownership, Problem> {
+        Ownership::of(&self.instance, found, desired, placement).or_else(|conflict| {
+            let holder = self.instance.owner(found.annotations());
+            let is_released = options.rival.is_none()
+                && holder.is_some_and(|holder| holder.kind == desired.meta.owner.kind)
+                && ObservedSecret::of(found.clone()).as_ref().is_some_and(options.is_released);
+            if is_released { Ok(Ownership::Released) } else { Err(conflict) }
+        })
+    }
+
+    /// The Secrets that `owner` has on this cluster. This scans the cache of its whole namespace.
+    pub fn owned_by(&self, owner: &SecretOwner) -> Result<Vec<Key>, CacheUnavailable> {
+        let secrets = self.cache.list(&owner.key.namespace)?.into_iter();
+        Ok(secrets.filter(|(_, observed)| observed.owner == *owner).map(|(key, _)| key).collect())
+    }
+
+    /// Sets the owner references of a Secret that `owner` has, without touching its data.
+    pub async fn set_owner_references(
+        &self,
+        key: &Key,
+        owner: &SecretOwner,
+        references: &[OwnerReference],
+    ) -> Result<(), ApiError> {
+        let observed = self.cache.get(key).ok().flatten();
+        if observed.is_none_or(|seen| seen.owner != *owner || seen.has_references(references)) {
+            return Ok(());
+        }
+        let Some(found) = self.read(key, owner).await? else { return Ok(()) };
+        let mut secret = found.clone();
+        plan::set_references(&mut secret, owner.kind, references);
+        if secret != found {
+            self.kube.replace(&secret).await.map_err(|error| redacted(error, [&secret]))?;
+        }
+        Ok(())
+    }
+
+    /// Deletes a Secret that `owner` has, if `is_removable` accepts it as read from the API server.
+    /// Returns whether a Secret was deleted.
+    pub async fn remove(
+        &self,
+        key: &Key,
+        owner: &SecretOwner,
+        is_removable: impl Fn(&ObservedSecret) -> bool,
+    ) -> Result<bool, ApiError> {
+        let Some(found) = self.read(key, owner).await? else { return Ok(false) };
+        if !ObservedSecret::of(found.clone()).as_ref().is_some_and(is_removable) {
+            return Ok(false);
+        }
+        self.kube.delete(&found).await.map_err(|error| redacted(error, [&found]))?;
+        self.cache.record_deletion(&found);
+        Ok(true)
+    }
+
+    /// Whether `owner` has a Secret at `key`. One that the cache lacks may only have lost its label.
+    pub async fn has(&self, key: &Key, owner: &SecretOwner) -> Result<bool, WriteError> {
+        let is_cached = self.cache.get(key)?.is_some_and(|observed| observed.owner == *owner);
+        Ok(is_cached || self.read(key, owner).await?.is_some())
+    }
+
+    async fn read(&self, key: &Key, owner: &SecretOwner) -> Result<Option<Secret>, ApiError> {
+        let found = self.kube.get::<Secret>(key).await?;
+        Ok(found.filter(|secret| self.instance.owner(secret.annotations()).as_ref() == Some(owner)))
+    }
+}
+
+/// Notices when somebody else edits or deletes a Secret.
+fn follow_drift(cache: &Cache<Secret, ObservedSecret>) -> Arc<Mutex<Drift>> {
+    let shared = Arc::<Mutex<Drift>>::default();
+    let drift = shared.clone();
+    cache.listen(move |change| match *change {
+        // A new mark is a write of ours, whose reply is late or lost.
+        Change::Object { key, old, new: Some(new) } if new.is_marked_since(old) => {
+            drift.lock().ended(key);
+        }
+        Change::Object { key, old: Some(old), new }
+            if new.is_none_or(|new| new.fingerprint.data != old.fingerprint.data) =>
+        {
+            let (data, empty_keys) = (old.fingerprint.data, old.empty_keys.clone());
+            let lost_restart = old.restart.as_ref().filter(|_| new.is_none());
+            let pending_change = lost_restart.map(|restart| restart.change.clone());
+            drift.lock().began(key, KnownGood { data, empty_keys, pending_change });
+        }
+        _ => {}
+    });
+    shared
+}
+
+fn is_conflict(error: &WriteError) -> bool {
+    matches!(error, WriteError::Api(error) if conflict::is_conflict(error))
+}
+
+fn lost_to(rival: &str, desired: &DesiredSecret) -> Problem {
+    let (kind, secret) = (desired.meta.owner.kind, &desired.meta.name);
+    let cause = format!("{kind} {rival} asks for Secret {secret} too, and came first");
+    Problem::new(Reason::SecretConflict, cause).fix("choose another target.name")
+}
