@@ -1,6 +1,6 @@
 //! The only door across a namespace.
 //!
-//! The API server does not enforce ReferenceGrants, and the operator's own rights reach into every
+//! The API server does not enforce ReferenceGrants, and the operator's own permissions reach into every
 //! watched namespace, so the decisions made here are the only guard between tenants. Modules ask
 //! [`Grants`] before they read across a namespace, and [`Delegates`] to act as a tenant.
 

@@ -1,4 +1,4 @@
-//! Reading what a spec refers to: by a grant, or else by a delegate's own rights.
+//! Reading what a spec refers to: by a grant, or else by a delegate's own permissions.
 
 use kube::core::ApiResource;
 use lanyard_runtime::names::LAST_APPLIED;

@@ -1,106 +1,40 @@
 //! A local, always current copy of the objects of one kind.
 //!
-//! With a list of namespaces each has a watch and a store of its own, so that one without a
-//! binding leaves a [`CacheUnavailable`] for that namespace and disturbs no other.
+//! With a list of namespaces each has a watch and a shard of its own, so that one without a
+//! binding is [`CacheUnavailable`] and disturbs no other.
 
+mod change;
 mod feed;
 mod grace;
-mod store;
+mod shard;
 mod unreadable;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use kube::core::ApiResource;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
+use self::change::Listeners;
+pub use self::change::{CacheUnavailable, Change};
 use self::feed::Feed;
-use self::store::{Kept, Store};
+pub use self::feed::Watch;
+pub use self::shard::Listed;
+use self::shard::{Kept, Shard};
 pub use self::unreadable::Unreadable;
-use crate::metrics::Metrics;
 use crate::scope::Namespaces;
-use crate::{ApiError, Key, Kind, Kube, Task, spawn};
-
-/// Why a cache cannot say what a namespace holds. A gap is never the same as absence.
-#[derive(Clone, Debug, PartialEq)]
-pub enum CacheUnavailable {
-    /// The cache does not cover this namespace.
-    NotWatched(String),
-    /// The first list has not arrived.
-    Starting,
-    /// The list or the watch fails.
-    Failed(ApiError),
-    /// The list has failed for over a minute, at a server that is up.
-    Overdue(ApiError),
-    /// The object exists and cannot be decoded.
-    Unreadable(Arc<Unreadable>),
-}
-
-/// What a cache tells its listeners.
-#[derive(Debug)]
-pub enum Change<'a, T> {
-    /// Somebody else created, changed or deleted an object.
-    Object {
-        /// Which.
-        key: &'a Key,
-        /// What the cache held before; `None` if the object was absent or unreadable.
-        old: Option<&'a T>,
-        /// What it holds now; `None` if the object is gone.
-        new: Option<&'a T>,
-    },
-    /// An object was created or changed, and cannot be decoded. It has not been deleted.
-    Unreadable {
-        /// Which.
-        key: &'a Key,
-        /// What the cache held before.
-        old: Option<&'a T>,
-    },
-    /// A [`CacheUnavailable`] opened, changed or closed, in one namespace or, with `None`, in all.
-    Availability(Option<&'a str>),
-}
-
-impl<T> Change<'_, T> {
-    /// Whether the change can affect what the cache says about the object at `key`.
-    pub fn concerns(&self, key: &Key) -> bool {
-        match self {
-            Self::Object { key: changed, .. } | Self::Unreadable { key: changed, .. } => {
-                *changed == key
-            }
-            Self::Availability(_) => self.touches(&key.namespace),
-        }
-    }
-
-    /// Whether the change can affect what the cache says about `namespace`.
-    pub fn touches(&self, namespace: &str) -> bool {
-        match self {
-            Self::Object { key, .. } | Self::Unreadable { key, .. } => key.namespace == namespace,
-            Self::Availability(place) => place.is_none_or(|place| place == namespace),
-        }
-    }
-}
-
-type Listener<T> = Box<dyn Fn(&Change<T>) + Send + Sync>;
-type Listeners<T> = Arc<RwLock<Vec<Listener<T>>>>;
-type Shard<T> = Arc<Mutex<Store<T>>>;
+use crate::{Key, Kind, Task, spawn};
 
 /// The objects of kind `K`, each kept as a `T`. Dropping it ends its watches.
 pub struct Cache<K, T = K> {
-    shards: BTreeMap<Option<String>, Shard<T>>,
+    shards: BTreeMap<Option<String>, Arc<Mutex<Shard<T>>>>,
     keep: fn(K) -> Option<T>,
     listeners: Listeners<T>,
     _feeds: Vec<Task>,
 }
 
-/// The objects of one namespace.
-pub struct Listed<T> {
-    /// Those that could be decoded, by name.
-    pub readable: Vec<(Key, Arc<T>)>,
-    /// Those that could not. They exist all the same.
-    pub unreadable: Vec<Arc<Unreadable>>,
-}
-
 /// Searches a cache for as long as it lives.
-pub struct Finder<T>(Vec<Weak<Mutex<Store<T>>>>);
+pub struct Finder<T>(Vec<Weak<Mutex<Shard<T>>>>);
 
 impl<T> Finder<T> {
     /// See [`Cache::keys`].
@@ -120,26 +54,10 @@ impl<T> Finder<T> {
         shards.flat_map(|shard| shard.lock().unreadable()).collect()
     }
 
-    /// The last known object at `key`, with the gap that hides it, if there is one.
+    /// The last known object at `key`, and why it is unavailable, if it is.
     pub(crate) fn last_known(&self, key: &Key) -> Option<(Option<CacheUnavailable>, Kept<T>)> {
         self.0.iter().filter_map(Weak::upgrade).find_map(|shard| shard.lock().last_known(key))
     }
-}
-
-/// What a cache follows.
-pub struct Watch<'a> {
-    /// The cluster.
-    pub kube: &'a Kube,
-    /// The cluster's name in logs and metrics; empty for the hub.
-    pub cluster: &'a str,
-    /// Where to count failures.
-    pub metrics: &'a Metrics,
-    /// The namespaces.
-    pub namespaces: Namespaces,
-    /// A label selector; empty for all objects.
-    pub labels: &'a str,
-    /// The API versions to try, in order; empty for the type's own.
-    pub versions: &'static [&'static str],
 }
 
 impl<K: Kind> Cache<K> {
@@ -166,7 +84,7 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         let mut shards = BTreeMap::new();
         let mut feeds = Vec::new();
         for place in places {
-            let shard = Shard::default();
+            let shard = Arc::<Mutex<Shard<T>>>::default();
             let feed =
                 Feed::new(resource, &watch, place.clone(), keep, shard.clone(), listeners.clone());
             feeds.push(spawn(feed.run()));
@@ -175,7 +93,7 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         Self { shards, keep, listeners, _feeds: feeds }
     }
 
-    /// Calls `listener` on every change from now on, and once at the start as if a gap had closed.
+    /// Calls `listener` on every change from now on, and once at the start as if the cache had just become usable.
     pub fn listen(&self, listener: impl Fn(&Change<T>) + Send + Sync + 'static) {
         let mut listeners = self.listeners.write();
         listener(&Change::Availability(None));
@@ -202,7 +120,8 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         self.shard(namespace)?.lock().list(namespace)
     }
 
-    /// The keys of the last known objects that `chosen` accepts, gap or no gap. For waking passes.
+    /// The keys of the last known objects that `chosen` accepts, even while the cache is unavailable. For
+    /// requeueing.
     pub fn keys(&self, chosen: impl FnMut(&Key, &T) -> bool) -> Vec<Key> {
         self.finder().keys(chosen)
     }
@@ -212,8 +131,8 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         Finder(self.shards.values().map(Arc::downgrade).collect())
     }
 
-    /// Takes in the result of our own write, so that the next pass does not see an older version
-    /// and the write's echo wakes nobody.
+    /// Takes in the result of our own write, so that the next reconcile does not see an older version
+    /// and the write's own watch event requeues nothing.
     pub fn record_write(&self, object: K) {
         let key = Key::of(&object);
         if let Ok(shard) = self.shard(&key.namespace) {
@@ -235,7 +154,7 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         self.announce(key, self.get(key).ok().flatten().as_deref());
     }
 
-    /// Behind a gap nothing is announced, since `new: None` would mean a deletion.
+    /// While the cache is unavailable nothing is announced, since `new: None` would mean a deletion.
     fn announce(&self, key: &Key, old: Option<&T>) {
         if let Ok(new) = self.get(key) {
             let change = Change::Object { key, old, new: new.as_deref() };
@@ -243,7 +162,7 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         }
     }
 
-    /// Takes in our own deletion of `object`, so that the next pass does not find it.
+    /// Takes in our own deletion of `object`, so that the next reconcile does not find it.
     pub fn record_deletion(&self, object: &K) {
         let key = Key::of(object);
         if let Ok(shard) = self.shard(&key.namespace) {
@@ -251,7 +170,7 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         }
     }
 
-    fn shard(&self, namespace: &str) -> Result<&Shard<T>, CacheUnavailable> {
+    fn shard(&self, namespace: &str) -> Result<&Arc<Mutex<Shard<T>>>, CacheUnavailable> {
         let shard = self.shards.get(&None).or_else(|| self.shards.get(&Some(namespace.to_owned())));
         shard.ok_or_else(|| CacheUnavailable::NotWatched(namespace.to_owned()))
     }

@@ -3,6 +3,7 @@
 //! kube's own `Api` has no deadlines, retries for minutes and logs replies that it cannot decode.
 //! This client keeps kube's transport and request builders, and does without those three.
 
+mod kind;
 mod listing;
 mod token_file;
 
@@ -21,9 +22,11 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use self::kind::Built;
+pub use self::kind::{AnyMetadata, Kind};
 pub(crate) use self::listing::Listing;
 use self::token_file::TokenFile;
-use crate::lease::Fence;
+use crate::fence::Fence;
 use crate::{ApiError, Fault, Key};
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -32,16 +35,6 @@ const FIELD_MANAGER: &str = "lanyard";
 
 /// Room for a page of the largest objects, and a bound on what a broken server can send.
 const REPLY_LIMIT: usize = 384 << 20;
-
-/// A type that stands for one kind of object.
-pub trait Kind: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static {}
-
-impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static> Kind for K {}
-
-/// The metadata of an object of any kind, for [`Kube::list_as`] and [`crate::Cache::of_kind`].
-pub type AnyMetadata = kube::core::PartialObjectMeta<k8s_openapi::api::core::v1::ConfigMap>;
-
-pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// A client whose every call has a deadline, and whose changes to objects are conditional.
 #[derive(Clone)]

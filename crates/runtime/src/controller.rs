@@ -18,14 +18,14 @@ const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);
 pub struct Controller<K> {
     /// Its objects.
     pub objects: Cache<K>,
-    /// The objects that need a pass. Every change to an object is pushed already.
+    /// The objects that need a reconcile. Every change to an object is pushed already.
     pub queue: Queue<Key>,
     reporter: Arc<Reporter>,
     _unchecked: Task,
 }
 
 impl<K: Reported> Controller<K> {
-    /// Starts following the objects that `watch` names. Those that no pass can be given, because
+    /// Starts following the objects that `watch` names. Those that no reconcile can be given, because
     /// they cannot be decoded or listed, are reported as not ready.
     pub fn start(operator: &Operator, watch: Watch) -> Self {
         let (objects, queue) = (Cache::<K>::start(watch), Queue::default());
@@ -46,7 +46,7 @@ impl<K: Reported> Controller<K> {
         Self { objects, queue, reporter, _unchecked }
     }
 
-    /// The object for a pass, or `None` if it is gone.
+    /// The object for a reconcile, or `None` if it is gone.
     pub fn get(&self, key: &Key) -> Result<Option<Arc<K>>, Blocked> {
         let object = self.objects.get(key)?;
         if object.is_none() {
@@ -55,7 +55,7 @@ impl<K: Reported> Controller<K> {
         Ok(object)
     }
 
-    /// A listener for another cache, which asks for a pass over each object that `affects` picks.
+    /// A listener for another cache, which asks for a reconcile of each object that `affects` picks.
     pub fn waker<T, F>(&self, affects: F) -> impl Fn(&Change<T>) + Send + Sync + use<K, T, F>
     where
         F: Fn(&Change<T>, &Key, &K) -> bool + Send + Sync,
@@ -77,7 +77,7 @@ impl<K: Reported> Controller<K> {
     }
 }
 
-/// Whether a change left everything that a pass reads as it was, status aside.
+/// Whether a change left everything that a reconcile reads as it was, status aside.
 fn asks_the_same(old: &impl Resource, new: &impl Resource) -> bool {
     let (old, new) = (old.meta(), new.meta());
     (&old.uid, old.generation, &old.labels, &old.annotations, &old.finalizers)

@@ -3,8 +3,9 @@
 use std::error::Error;
 
 use kube::core::Status;
+use lanyard_api::Reason;
 
-use crate::Problem;
+use crate::problem::{Problem, Retry};
 
 /// A failed call. It never holds any part of an object's data.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,8 +52,17 @@ pub enum Fault {
     NotLeader,
 }
 
+impl From<ApiError> for Problem {
+    fn from(error: ApiError) -> Self {
+        match error.fault {
+            Fault::Forbidden(_) => Self::new(Reason::Forbidden, error),
+            _ => Self::new(Reason::ApiError, error).retry(Retry::Backoff),
+        }
+    }
+}
+
 impl ApiError {
-    /// Whether somebody else made, changed or deleted the object first. A pass tries again without
+    /// Whether somebody else made, changed or deleted the object first. A reconcile tries again without
     /// a word.
     pub fn lost_race(&self) -> bool {
         matches!(self.fault, Fault::Conflict(_) | Fault::NotFound(_))

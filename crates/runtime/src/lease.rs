@@ -7,39 +7,22 @@
 //! The replica that acts also publishes its settings there, as annotations.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::backoff::jitter;
+pub use crate::fence::Fence;
 use crate::{ApiError, Fault, Key, Kube};
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(2);
 
 /// What the replica that acts says of itself on the Lease.
 pub type Annotations = BTreeMap<String, String>;
-
-/// Shuts by itself when the lease has not been renewed in time, even in a process that was frozen
-/// and has not yet noticed.
-#[derive(Clone)]
-pub struct Fence(Arc<Mutex<Instant>>);
-
-impl Fence {
-    /// Whether the lease has lapsed, so that nothing may be written.
-    pub fn is_shut(&self) -> bool {
-        Instant::now() >= self.shuts_at()
-    }
-
-    fn shuts_at(&self) -> Instant {
-        *self.0.lock()
-    }
-}
 
 /// One replica's part in the election.
 pub struct Election {
@@ -58,14 +41,14 @@ impl Election {
     pub fn new(kube: Kube, key: Key, duration: Duration, published: Annotations) -> Self {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
-        let fence = Fence(Arc::new(Mutex::new(Instant::now())));
+        let fence = Fence::until(Instant::now());
         Self { kube, key, identity, duration, published, fence, observed: None }
     }
 
     /// Waits until this replica leads, and returns the fence for this term's writes.
     pub async fn acquire(&mut self) -> Fence {
         // Tasks of an earlier term keep that term's fence, which stays shut.
-        self.fence = Fence(Arc::new(Mutex::new(Instant::now())));
+        self.fence = Fence::until(Instant::now());
         let mut last_error = None;
         loop {
             match self.claim().await {
@@ -95,12 +78,12 @@ impl Election {
                 Ok(Ok(false)) | Err(_) => break,
             }
         }
-        *self.fence.0.lock() = Instant::now();
+        self.fence.shut();
     }
 
     /// Gives the lease up, so that another replica need not wait for it to lapse.
     pub async fn release(self) {
-        *self.fence.0.lock() = Instant::now();
+        self.fence.shut();
         let release = async {
             let mut lease = self.kube.get::<Lease>(&self.key).await.ok()??;
             let spec = lease.spec.as_mut()?;
@@ -115,7 +98,7 @@ impl Election {
     async fn claim(&mut self) -> Result<bool, ApiError> {
         let sent = Instant::now();
         match self.kube.get::<Lease>(&self.key).await? {
-            Some(lease) if self.is_anothers(&lease) => return Ok(false),
+            Some(lease) if self.is_held_by_another(&lease) => return Ok(false),
             Some(mut lease) => {
                 annotate(&mut lease, &self.published);
                 let spec = Some(self.claimed(lease.spec.unwrap_or_default()));
@@ -128,11 +111,11 @@ impl Election {
                 self.kube.create(&lease).await?
             }
         };
-        *self.fence.0.lock() = sent + self.duration * 2 / 3;
+        self.fence.set_deadline(sent + self.duration * 2 / 3);
         Ok(true)
     }
 
-    fn is_anothers(&mut self, lease: &Lease) -> bool {
+    fn is_held_by_another(&mut self, lease: &Lease) -> bool {
         let Some(spec) = &lease.spec else { return false };
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
         if holder.is_empty() || holder == self.identity {
@@ -186,3 +169,6 @@ fn annotate(lease: &mut Lease, published: &Annotations) {
     annotations.retain(|key, _| !lanyard_api::is_own_key(key));
     annotations.extend(published.clone());
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,16 +1,18 @@
 //! What every module needs to run against Kubernetes, written once.
 //!
 //! A [`Cache`] follows one kind and says what changed. A [`Queue`] turns those changes into
-//! passes, one at a time for each object. A pass reads caches, writes through [`Kube`], which
-//! gives every call a deadline and stops writing when the [`lease`] lapses, and hands its
-//! [`Problem`], if any, to the [`Reporter`].
+//! reconciles, one at a time for each object. A reconcile reads caches, and writes through [`Kube`],
+//! which gives every call a deadline and stops writing when the [`lease`] lapses. It hands its
+//! [`Problem`], if any, to the [`Controller`], which turns that into status and a requeue.
 //!
 //! ```text
-//! API server -> Cache -> Queue -> a module's pass -> Kube, Reporter -> API server
+//! API server -> Cache -> Queue -> a module's reconcile -> Kube, Controller -> API server
 //! ```
 
+mod action;
 pub mod admin;
 pub mod backoff;
+mod blocked;
 pub mod cache;
 pub mod child;
 mod client;
@@ -20,6 +22,7 @@ mod controller;
 pub mod digest;
 pub mod duration;
 mod error;
+mod fence;
 pub mod hub_id;
 pub mod inspect;
 pub mod installed;
@@ -39,6 +42,8 @@ pub mod status;
 mod task;
 pub mod text;
 
+pub use action::Action;
+pub use blocked::Blocked;
 pub use cache::{Cache, CacheUnavailable, Change};
 pub use client::{AnyMetadata, Kind, Kube};
 pub use controller::Controller;
@@ -47,8 +52,8 @@ pub use hub_id::{cluster_uid, hub_id};
 pub use key::Key;
 pub use lanyard_api::Reason;
 pub use operator::{Operator, termination};
-pub use problem::{Blocked, Problem, Retry};
-pub use queue::{Action, Queue};
+pub use problem::{Problem, Retry};
+pub use queue::Queue;
 pub use scope::Scope;
 pub use status::Reporter;
 pub use task::{Task, spawn, task_panic};

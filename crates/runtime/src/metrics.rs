@@ -25,8 +25,8 @@ pub struct Metrics(Arc<Families>);
 
 struct Families {
     catalog: Mutex<Catalog>,
-    passes: Family<[(&'static str, &'static str); 2], Counter>,
-    pass_seconds: Family<[(&'static str, &'static str); 1], Histogram>,
+    reconciles: Family<[(&'static str, &'static str); 2], Counter>,
+    reconcile_seconds: Family<[(&'static str, &'static str); 1], Histogram>,
     watch_failing: Family<WatchLabels, Gauge>,
     not_ready: Family<NotReadyLabels, Gauge>,
     leader: Gauge,
@@ -130,11 +130,11 @@ impl Metrics {
     pub fn reconciles(&self, controller: &'static str) -> ReconcileMetrics {
         let controller = ("controller", controller);
         let counter =
-            |result| self.0.passes.get_or_create(&[controller, ("result", result)]).clone();
+            |result| self.0.reconciles.get_or_create(&[controller, ("result", result)]).clone();
         ReconcileMetrics {
             done: counter("done"),
             retried: counter("retry"),
-            seconds: self.0.pass_seconds.get_or_create(&[controller]).clone(),
+            seconds: self.0.reconcile_seconds.get_or_create(&[controller]).clone(),
         }
     }
 
@@ -178,8 +178,8 @@ impl Default for Metrics {
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 8));
         let r = &mut catalog;
         Self(Arc::new(Families {
-            passes: register(r, "passes", "Passes over objects", Family::default()),
-            pass_seconds: register(
+            reconciles: register(r, "passes", "Passes over objects", Family::default()),
+            reconcile_seconds: register(
                 r,
                 "pass_duration_seconds",
                 "How long passes take",

@@ -1,4 +1,4 @@
-//! Turns a stream of "look at this again" into passes.
+//! Turns a stream of "look at this again" into reconciles.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fmt::Display;
@@ -13,41 +13,19 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use crate::action::Action;
 use crate::backoff::Backoff;
 use crate::metrics::ReconcileMetrics;
 use crate::{Key, Task, spawn};
 
-/// Enough passes at once to keep an API server busy, and few enough to be fair to its other users.
+/// Enough reconciles at once to keep an API server busy, and few enough to be fair to its other users.
 const HUB_WIDTH: usize = 16;
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(50), most: Duration::from_secs(15) };
 
-/// What a pass wants to happen next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Action {
-    /// Nothing, until something changes.
-    AwaitChange,
-    /// Another pass after this long, or sooner if something changes.
-    RequeueAfter(Duration),
-    /// Another pass, after a wait that grows with each failure in a row.
-    Retry,
-}
-
-impl Action {
-    /// What satisfies both wishes.
-    pub fn sooner(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::RequeueAfter(one), Self::RequeueAfter(other)) => {
-                Self::RequeueAfter(one.min(other))
-            }
-            _ => self.max(other),
-        }
-    }
-}
-
-/// The keys that need a pass.
+/// The keys that need a reconcile.
 ///
-/// A key has at most one pass at a time. Pushes that arrive during a pass cause one more.
+/// A key has at most one reconcile at a time. Pushes that arrive during a reconcile cause one more.
 pub struct Queue<K>(Arc<Shared<K>>);
 
 struct Shared<K> {
@@ -70,27 +48,27 @@ struct Slot {
 }
 
 impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
-    /// Asks for a pass over `key`.
+    /// Asks for a reconcile of `key`.
     pub fn push(&self, key: K) {
         self.0.state.lock().want(key);
         self.0.changed.notify_one();
     }
 
-    /// Asks for a pass over each of `keys`.
+    /// Asks for a reconcile of each of `keys`.
     pub fn extend(&self, keys: impl IntoIterator<Item = K>) {
         keys.into_iter().for_each(|key| self.push(key));
     }
 
-    /// Asks for a pass over `key` within `wait`.
+    /// Asks for a reconcile of `key` within `wait`.
     pub fn push_within(&self, key: K, wait: Duration) {
         self.0.state.lock().schedule(key, Instant::now() + wait);
         self.0.changed.notify_one();
     }
 
-    /// Runs passes, at most `width` at once, until the future is dropped.
+    /// Runs reconciles, at most `width` at once, until the future is dropped.
     ///
-    /// A pass that panics is retried like one that failed.
-    pub async fn run<F>(&self, metrics: ReconcileMetrics, width: usize, pass: impl Fn(K) -> F)
+    /// A reconcile that panics is retried like one that failed.
+    pub async fn run<F>(&self, metrics: ReconcileMetrics, width: usize, reconcile: impl Fn(K) -> F)
     where
         F: Future<Output = Action> + Send + 'static,
     {
@@ -99,7 +77,7 @@ impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
             while running.len() < width {
                 let Some(key) = self.0.state.lock().start(Instant::now()) else { break };
                 let started = Instant::now();
-                let outcome = AssertUnwindSafe(pass(key.clone())).catch_unwind();
+                let outcome = AssertUnwindSafe(reconcile(key.clone())).catch_unwind();
                 running.spawn(async move {
                     let next = outcome.await.unwrap_or_else(|_| {
                         tracing::error!(object = %key, "a pass panicked; please report this");
@@ -123,19 +101,21 @@ impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
 }
 
 impl Queue<Key> {
-    /// Runs `pass` on `context` for each key, in a task of its own.
+    /// Runs `reconcile` on `context` for each key, in a task of its own.
     pub fn serve<C, F>(
         &self,
         metrics: ReconcileMetrics,
         context: Arc<C>,
-        pass: fn(Arc<C>, Key) -> F,
+        reconcile: fn(Arc<C>, Key) -> F,
     ) -> Task
     where
         C: Send + Sync + 'static,
         F: Future<Output = Action> + Send + 'static,
     {
         let queue = self.clone();
-        spawn(async move { queue.run(metrics, HUB_WIDTH, |key| pass(context.clone(), key)).await })
+        spawn(
+            async move { queue.run(metrics, HUB_WIDTH, |key| reconcile(context.clone(), key)).await },
+        )
     }
 }
 
@@ -250,17 +230,17 @@ mod tests {
     #[tokio::test]
     async fn a_panic_costs_one_pass() {
         let queue = Queue::default();
-        let (passes, recovered) = (Arc::new(AtomicU32::new(0)), Arc::new(Notify::new()));
+        let (reconciles, recovered) = (Arc::new(AtomicU32::new(0)), Arc::new(Notify::new()));
         queue.push("a");
         let run = queue.run(Metrics::default().reconciles("test"), 1, |_| {
-            let (passes, recovered) = (passes.clone(), recovered.clone());
+            let (reconciles, recovered) = (reconciles.clone(), recovered.clone());
             async move {
-                assert!(passes.fetch_add(1, Ordering::SeqCst) > 0, "the first pass panics");
+                assert!(reconciles.fetch_add(1, Ordering::SeqCst) > 0, "the first pass panics");
                 recovered.notify_one();
                 Action::AwaitChange
             }
         });
         tokio::select! { () = run => {}, () = recovered.notified() => {} }
-        assert_eq!(passes.load(Ordering::SeqCst), 2);
+        assert_eq!(reconciles.load(Ordering::SeqCst), 2);
     }
 }

@@ -1,4 +1,4 @@
-//! From the outcome of a pass to a condition, an event, a log line and a metric.
+//! From the outcome of a reconcile to a condition, an event, a log line and a metric.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -24,7 +24,7 @@ pub struct Success {
     pub message: String,
 }
 
-/// How a pass ended.
+/// How a reconcile ended.
 pub type Outcome = Result<Success, Problem>;
 
 /// The `Ready` condition for `outcome`.

@@ -1,4 +1,4 @@
-//! The list and watch behind one store.
+//! The list and watch behind one shard of a cache.
 //!
 //! A watch is never resumed. One that outlives a restore of etcd stays silent for good, so every
 //! watch that ends, for whatever reason, is followed by a fresh list.
@@ -15,14 +15,17 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::change::{CacheUnavailable, Change, Listeners};
 use super::grace::Grace;
-use super::store::{Difference, Entry, Kept, Version};
-use super::{CacheUnavailable, Change, Listeners, Shard, Unreadable, Watch};
+use super::shard::{Difference, Entry, Kept, Shard, Version};
+use super::unreadable::Unreadable;
 use crate::backoff::Backoff;
 use crate::client::{Listing, decode};
 use crate::metrics::{Metrics, ScopedGauge, WatchLabels};
 use crate::names::LAST_APPLIED;
+use crate::scope::Namespaces;
 use crate::{ApiError, Fault, Key, Kind, Kube};
+use parking_lot::Mutex;
 
 /// kube refuses to ask for a watch of 295 s or more.
 const WATCH_SECONDS: std::ops::Range<u32> = 230..290;
@@ -35,6 +38,22 @@ const SHORT_WATCH: Duration = Duration::from_secs(10);
 
 const EVENT_LIMIT: usize = 8 << 20;
 
+/// What a cache follows.
+pub struct Watch<'a> {
+    /// The cluster.
+    pub kube: &'a Kube,
+    /// The cluster's name in logs and metrics; empty for the hub.
+    pub cluster: &'a str,
+    /// Where to count failures.
+    pub metrics: &'a Metrics,
+    /// The namespaces.
+    pub namespaces: Namespaces,
+    /// A label selector; empty for all objects.
+    pub labels: &'a str,
+    /// The API versions to try, in order; empty for the type's own.
+    pub versions: &'static [&'static str],
+}
+
 pub(super) struct Feed<K, T> {
     kube: Kube,
     metrics: Metrics,
@@ -44,7 +63,7 @@ pub(super) struct Feed<K, T> {
     /// One for each API version to try.
     listings: Vec<Listing>,
     keep: fn(K) -> Option<T>,
-    shard: Shard<T>,
+    shard: Arc<Mutex<Shard<T>>>,
     listeners: Listeners<T>,
     failing: Option<ScopedGauge>,
     /// While the list fails.
@@ -89,7 +108,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         watch: &Watch,
         namespace: Option<String>,
         keep: fn(K) -> Option<T>,
-        shard: Shard<T>,
+        shard: Arc<Mutex<Shard<T>>>,
         listeners: Listeners<T>,
     ) -> Self {
         let own_version = [resource.version.as_str()];
@@ -122,9 +141,9 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             let started = Instant::now();
             match self.open().await {
                 Ok((differences, events)) => {
-                    // A cache that is usable again requeues every object, so new ones need no word.
+                    // A cache that is usable again requeues every object, so new ones need no announcement.
                     self.grace = None;
-                    let reopened = self.set_gap(None);
+                    let reopened = self.set_unavailable(None);
                     let news = differences.into_iter().filter(|(_, old, new)| {
                         !reopened || old.is_some() || !matches!(new, Some(Ok(_)))
                     });
@@ -135,8 +154,8 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
                     }
                 }
                 Err(error) => {
-                    let gap = self.gap_for(error, started).await;
-                    self.set_gap(Some(gap));
+                    let unavailable = self.unavailable_after(error, started).await;
+                    self.set_unavailable(Some(unavailable));
                 }
             }
             failures = failures.saturating_add(1);
@@ -144,8 +163,8 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         }
     }
 
-    /// The gap that a list leaves which `started` then and failed with `error`.
-    async fn gap_for(&mut self, error: ApiError, started: Instant) -> CacheUnavailable {
+    /// Why the cache is unavailable after a list that `started` then and failed with `error`.
+    async fn unavailable_after(&mut self, error: ApiError, started: Instant) -> CacheUnavailable {
         let grace = self.grace.get_or_insert(Grace::starting(started));
         // Other faults have a cause of their own to report, and at once.
         let may_pass = matches!(error.fault, Fault::Unreachable(_) | Fault::Rejected(_));
@@ -236,14 +255,16 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         }
     }
 
-    /// Opens or closes the gap, and says whether that changed it.
-    fn set_gap(&mut self, gap: Option<CacheUnavailable>) -> bool {
-        if !self.shard.lock().set_gap(gap.clone()) {
+    /// Marks the shard as unavailable, or with `None` as usable, and says whether that is a change.
+    fn set_unavailable(&mut self, unavailable: Option<CacheUnavailable>) -> bool {
+        if !self.shard.lock().set_unavailable(unavailable.clone()) {
             return false;
         }
         let WatchLabels { cluster, resource, namespace } = &self.labels;
         let was_failing = self.failing.take().is_some();
-        if let Some(CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error)) = gap {
+        if let Some(CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error)) =
+            unavailable
+        {
             tracing::warn!(cluster, resource, namespace, %error, "a watch fails and will be retried");
             self.failing = Some(self.metrics.watch_failing(self.labels.clone()));
         } else if was_failing {

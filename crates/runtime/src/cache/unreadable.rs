@@ -39,8 +39,7 @@ impl Unreadable {
     /// The `kind` at `key`, whose `json` cannot be decoded at `field`.
     pub(super) fn new(kind: &str, key: &Key, json: &[u8], field: &str) -> Self {
         let message = format!(
-            "{kind} {key} cannot be decoded at {field}, so all that depends on it stays as it is; \
-             correct that field, or upgrade the operator"
+            "{kind} {key} cannot be decoded at {field}, so all that depends on it stays as it is"
         );
         let metadata = decode::<Described>(json).map_or_else(|_| key.metadata(), |it| it.metadata);
         Self {
@@ -49,7 +48,8 @@ impl Unreadable {
             conditions: decode::<Conditioned>(json)
                 .map(|it| it.status.conditions)
                 .unwrap_or_default(),
-            problem: Problem::new(Reason::Unreadable, message),
+            problem: Problem::new(Reason::Unreadable, message)
+                .fix("correct that field, or upgrade the operator"),
         }
     }
 }

@@ -4,7 +4,7 @@ use kube::Resource;
 use kube::api::{ListParams, WatchParams};
 use kube::core::{ApiResource, DynamicObject, Request};
 
-use super::{Built, Kind};
+use super::kind::{Built, Kind};
 use crate::{ApiError, Fault};
 
 /// What a list or a watch asks for.

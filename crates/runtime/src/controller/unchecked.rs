@@ -1,4 +1,4 @@
-//! Reports on the objects that no pass can be given, so that none of them stays `Ready`.
+//! Reports on the objects that no reconcile can be given, so that none of them stays `Ready`.
 
 use std::sync::Arc;
 
@@ -40,11 +40,11 @@ pub fn report<K: Reported>(
         Change::Object { .. } => {}
     });
     let unchecked = Unchecked { operator: operator.clone(), objects: objects.finder(), reporter };
-    queue.serve(operator.metrics.reconciles("unchecked"), Arc::new(unchecked), Unchecked::pass)
+    queue.serve(operator.metrics.reconciles("unchecked"), Arc::new(unchecked), Unchecked::reconcile)
 }
 
 impl<K: Reported> Unchecked<K> {
-    async fn pass(self: Arc<Self>, key: Key) -> Action {
+    async fn reconcile(self: Arc<Self>, key: Key) -> Action {
         // An inventory is shared among instances, and each only reads it.
         if !self.operator.scope.watch.contains(&key.namespace) {
             return Action::AwaitChange;
@@ -53,12 +53,14 @@ impl<K: Reported> Unchecked<K> {
             Some((_, Err(object))) => {
                 self.write(&object.metadata, &object.conditions, &object.problem).await
             }
-            Some((Some(gap @ CacheUnavailable::Overdue(_)), Ok(object))) => match gap.into() {
-                Blocked::By(problem) => {
-                    self.write(object.meta(), object.conditions(), &problem).await
+            Some((Some(unavailable @ CacheUnavailable::Overdue(_)), Ok(object))) => {
+                match unavailable.into() {
+                    Blocked::By(problem) => {
+                        self.write(object.meta(), object.conditions(), &problem).await
+                    }
+                    Blocked::Waiting => Action::AwaitChange,
                 }
-                Blocked::Waiting => Action::AwaitChange,
-            },
+            }
             _ => Action::AwaitChange,
         }
     }
@@ -87,7 +89,7 @@ impl<K: Reported> Unchecked<K> {
         let conditions = Vec::from_iter(others.chain([ready]));
         match self.operator.hub.set_conditions::<K>(meta, &conditions).await {
             Ok(()) => self.reporter.warn(reference, &problem.reason.to_string(), problem).await,
-            // The newer version gets a pass of its own, once it is seen.
+            // The newer version gets a reconcile of its own, once it is seen.
             Err(error) if error.lost_race() => {}
             Err(error) => {
                 tracing::warn!(%error, "cannot write status");

@@ -3,8 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{CacheUnavailable, Listed, Unreadable};
+use super::change::CacheUnavailable;
+use super::unreadable::Unreadable;
 use crate::Key;
+
+/// The objects of one namespace.
+pub struct Listed<T> {
+    /// Those that could be decoded, by name.
+    pub readable: Vec<(Key, Arc<T>)>,
+    /// Those that could not. They exist all the same.
+    pub unreadable: Vec<Arc<Unreadable>>,
+}
 
 /// A resource version. Those of one kind are ordered, until etcd is restored and we relist.
 pub(super) type Version = u128;
@@ -14,21 +23,21 @@ pub(crate) type Kept<T> = Result<Arc<T>, Arc<Unreadable>>;
 
 pub(super) struct Entry<T> {
     pub version: Version,
-    /// `None` after a write or deletion of ours that left nothing to keep, until its echo.
+    /// `None` after a write or deletion of ours that left nothing to keep, until its watch event.
     pub kept: Option<Kept<T>>,
 }
 
 /// A key, the readable object that was kept for it, and what is kept now.
 pub(super) type Difference<T> = (Key, Option<Arc<T>>, Option<Kept<T>>);
 
-pub(super) struct Store<T> {
+pub(super) struct Shard<T> {
     entries: BTreeMap<Key, Entry<T>>,
     /// The watch has delivered everything up to here.
     seen: Version,
-    gap: Option<CacheUnavailable>,
+    unavailable: Option<CacheUnavailable>,
 }
 
-impl<T> Store<T> {
+impl<T> Shard<T> {
     pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
         self.check()?;
         let kept = self.entries.get(key).and_then(|entry| entry.kept.clone());
@@ -37,7 +46,7 @@ impl<T> Store<T> {
 
     pub fn last_known(&self, key: &Key) -> Option<(Option<CacheUnavailable>, Kept<T>)> {
         let kept = self.entries.get(key)?.kept.clone()?;
-        Some((self.gap.clone(), kept))
+        Some((self.unavailable.clone(), kept))
     }
 
     pub fn list(&self, namespace: &str) -> Result<Listed<T>, CacheUnavailable> {
@@ -64,14 +73,14 @@ impl<T> Store<T> {
 
     /// The entry for `key` if it is still at `version`, so that a relist need not keep it twice.
     pub fn unchanged(&self, key: &Key, version: Version) -> Option<Kept<T>> {
-        // After a gap the server may have been restored, and have reused the version.
-        let entry = self.entries.get(key).filter(|_| self.gap.is_none())?;
+        // After a failure the server may have been restored, and have reused the version.
+        let entry = self.entries.get(key).filter(|_| self.unavailable.is_none())?;
         entry.kept.clone().filter(|_| entry.version == version)
     }
 
-    /// Sets or clears the gap, and says whether that changed it.
-    pub fn set_gap(&mut self, gap: Option<CacheUnavailable>) -> bool {
-        std::mem::replace(&mut self.gap, gap) != self.gap
+    /// Says whether that is a change.
+    pub fn set_unavailable(&mut self, unavailable: Option<CacheUnavailable>) -> bool {
+        std::mem::replace(&mut self.unavailable, unavailable) != self.unavailable
     }
 
     /// Replaces everything with a fresh list.
@@ -134,7 +143,7 @@ impl<T> Store<T> {
     }
 
     fn check(&self) -> Result<(), CacheUnavailable> {
-        self.gap.clone().map_or(Ok(()), Err)
+        self.unavailable.clone().map_or(Ok(()), Err)
     }
 }
 
@@ -144,9 +153,9 @@ impl<T> Entry<T> {
     }
 }
 
-impl<T> Default for Store<T> {
+impl<T> Default for Shard<T> {
     fn default() -> Self {
-        Self { entries: BTreeMap::new(), seen: 0, gap: Some(CacheUnavailable::Starting) }
+        Self { entries: BTreeMap::new(), seen: 0, unavailable: Some(CacheUnavailable::Starting) }
     }
 }
 
@@ -161,10 +170,10 @@ mod tests {
         Key::new("team-a", "db")
     }
 
-    fn live() -> Store<Version> {
-        let mut store = Store::default();
-        store.set_gap(None);
-        store
+    fn live() -> Shard<Version> {
+        let mut shard = Shard::default();
+        shard.set_unavailable(None);
+        shard
     }
 
     fn kept(value: Version) -> Option<Kept<Version>> {
@@ -172,8 +181,8 @@ mod tests {
     }
 
     #[test]
-    fn a_gap_is_not_absence() {
-        assert_eq!(Store::<u8>::default().get(&key()), Err(CacheUnavailable::Starting));
+    fn unavailability_is_not_absence() {
+        assert_eq!(Shard::<u8>::default().get(&key()), Err(CacheUnavailable::Starting));
         assert_eq!(live().get(&key()), Ok(None));
     }
 
@@ -181,35 +190,35 @@ mod tests {
     fn an_unreadable_object_is_neither_deleted_nor_left_out_of_a_list() {
         let unreadable = Arc::new(Unreadable::new("Thing", &key(), b"{}", "spec.size"));
         let broken = || Some(Err(unreadable.clone()));
-        let mut store = live();
-        store.observed(key(), 1, kept(1));
-        assert_eq!(store.observed(key(), 2, broken()), Some((key(), Some(Arc::new(1)), broken())));
-        assert_eq!(store.get(&key()), Err(CacheUnavailable::Unreadable(unreadable.clone())));
-        assert_eq!(store.list("team-a").unwrap().unreadable, std::slice::from_ref(&unreadable));
-        assert_eq!(store.list("team-b").unwrap().unreadable, []);
+        let mut shard = live();
+        shard.observed(key(), 1, kept(1));
+        assert_eq!(shard.observed(key(), 2, broken()), Some((key(), Some(Arc::new(1)), broken())));
+        assert_eq!(shard.get(&key()), Err(CacheUnavailable::Unreadable(unreadable.clone())));
+        assert_eq!(shard.list("team-a").unwrap().unreadable, std::slice::from_ref(&unreadable));
+        assert_eq!(shard.list("team-b").unwrap().unreadable, []);
 
         let entries = [(key(), Entry { version: 3, kept: broken() })].into();
-        assert_eq!(store.relisted(entries, 3), [(key(), None, broken())]);
-        assert_eq!(store.observed(key(), 4, None), Some((key(), None, None)));
+        assert_eq!(shard.relisted(entries, 3), [(key(), None, broken())]);
+        assert_eq!(shard.observed(key(), 4, None), Some((key(), None, None)));
     }
 
     #[test]
-    fn the_echo_of_our_write_wakes_nobody() {
-        let mut store = live();
-        store.record_write(key(), 5, Some(5));
-        assert_eq!(store.observed(key(), 4, kept(4)), None);
-        assert_eq!(store.observed(key(), 5, kept(5)), None);
-        assert_eq!(store.observed(key(), 6, None), Some((key(), Some(Arc::new(5)), None)));
+    fn the_watch_event_of_our_own_write_is_not_announced() {
+        let mut shard = live();
+        shard.record_write(key(), 5, Some(5));
+        assert_eq!(shard.observed(key(), 4, kept(4)), None);
+        assert_eq!(shard.observed(key(), 5, kept(5)), None);
+        assert_eq!(shard.observed(key(), 6, None), Some((key(), Some(Arc::new(5)), None)));
     }
 
     #[test]
     fn a_relist_after_a_restore_goes_back_in_time() {
-        let mut store = live();
-        store.observed(key(), 90, kept(90));
+        let mut shard = live();
+        shard.observed(key(), 90, kept(90));
         let entries = [(key(), Entry { version: 10, kept: kept(10) })].into();
-        assert_eq!(store.relisted(entries, 20), [(key(), Some(Arc::new(90)), kept(10))]);
-        store.record_write(key(), 21, Some(21));
-        assert_eq!(store.get(&key()), Ok(Some(Arc::new(21))));
+        assert_eq!(shard.relisted(entries, 20), [(key(), Some(Arc::new(90)), kept(10))]);
+        shard.record_write(key(), 21, Some(21));
+        assert_eq!(shard.get(&key()), Ok(Some(Arc::new(21))));
     }
 
     proptest! {
@@ -221,22 +230,22 @@ mod tests {
         fn replies_and_events_in_any_order_end_at_the_truth(
             history in prop::collection::vec((any::<bool>(), prop::option::of(0..8usize)), 1..8),
         ) {
-            let mut store = live();
+            let mut shard = live();
             let version = |step: usize| step as Version + 1;
             for turn in 0..8 {
                 for (step, &(exists, _)) in history.iter().enumerate().filter(|(_, it)| it.1 == Some(turn)) {
                     if exists {
-                        store.record_write(key(), version(step), Some(version(step)));
+                        shard.record_write(key(), version(step), Some(version(step)));
                     } else {
-                        store.record_deletion(&key(), version(step) - 1);
+                        shard.record_deletion(&key(), version(step) - 1);
                     }
                 }
                 if let Some(&(exists, _)) = history.get(turn) {
-                    store.observed(key(), version(turn), kept(version(turn)).filter(|_| exists));
+                    shard.observed(key(), version(turn), kept(version(turn)).filter(|_| exists));
                 }
             }
             let last = history.len() - 1;
-            prop_assert_eq!(store.get(&key()), Ok(history[last].0.then(|| Arc::new(version(last)))));
+            prop_assert_eq!(shard.get(&key()), Ok(history[last].0.then(|| Arc::new(version(last)))));
         }
     }
 }
