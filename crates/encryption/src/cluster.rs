@@ -43,7 +43,8 @@ impl Cluster {
     /// Prepares to ask each host's API server under the identity in `config`.
     pub async fn new(control_plane: ControlPlaneHosts, config: &Config) -> Result<Self> {
         let servers =
-            try_join_all(control_plane.hosts.iter().map(|it| ApiServer::of(it, config))).await?;
+            try_join_all(control_plane.hosts.iter().map(|host| ApiServer::of(host, config)))
+                .await?;
         Ok(Self { control_plane, servers, storage: OnceCell::new() })
     }
 
@@ -63,8 +64,9 @@ impl Cluster {
         &'a self,
         members: Vec<Member<'a>>,
     ) -> Result<ClusterState<'a>> {
-        let for_planner =
-            |it: &Member| it.host_state.server().map_err(|why| anyhow!("{}: {why}", it.host.name));
+        let for_planner = |member: &Member| {
+            member.host_state.server().map_err(|why| anyhow!("{}: {why}", member.host.name))
+        };
         let servers = members.iter().map(for_planner).collect::<Result<_>>()?;
         let catalog = self.catalog(&members).await?;
         let storage = self.storage().await?;

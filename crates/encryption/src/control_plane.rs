@@ -89,7 +89,9 @@ impl ControlPlaneHosts {
             signs.add_path(&host.name, &host.config_file);
             // A tool that has not turned encryption on would still take its flags away.
             let manifest = host.manifest().await?;
-            if let Some(ca) = manifest.as_ref().and_then(|it| it.parsed.flag("client-ca-file")) {
+            if let Some(ca) =
+                manifest.as_ref().and_then(|manifest| manifest.parsed.flag("client-ca-file"))
+            {
                 signs.add_path(&host.name, ca.as_ref());
             }
         }
@@ -102,7 +104,7 @@ impl ControlPlaneHosts {
         self.require_all()?;
         let mut locks = Vec::new();
         // In order of name, so that of two runs one gets them all.
-        for (name, host) in BTreeMap::from_iter(self.hosts.iter().map(|it| (&it.name, it))) {
+        for (name, host) in BTreeMap::from_iter(self.hosts.iter().map(|host| (&host.name, host))) {
             let busy = || format!("another run holds the lock on {name}; wait for it to end");
             locks.push(host.ledger().lock().await?.with_context(busy)?);
             host.ledger().move_archive().await?;
@@ -185,7 +187,7 @@ impl ControlPlaneHosts {
         operation.hosts.iter().filter(move |old| {
             !present
                 .iter()
-                .any(|it| it.hostname == old.hostname && it.config_file == old.config_file)
+                .any(|host| host.hostname == old.hostname && host.config_file == old.config_file)
         })
     }
 

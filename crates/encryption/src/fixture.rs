@@ -23,7 +23,7 @@ pub fn key(text: &str) -> Key {
 pub fn file(text: &str) -> Option<Configuration> {
     let entry = |text: &str| {
         let (selectors, keys) = text.trim().split_once('=').unwrap();
-        let selectors = selectors.split(',').map(|it| it.parse().unwrap()).collect();
+        let selectors = selectors.split(',').map(|selector| selector.parse().unwrap()).collect();
         Entry { selectors, keys: keys.split(',').map(key).collect() }
     };
     Configuration::new(text.split(';').map(entry).collect()).ok()

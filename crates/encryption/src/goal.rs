@@ -86,7 +86,7 @@ impl GoalContext<'_> {
             !generated
                 || self
                     .own_file()
-                    .is_none_or(|it| Layout::from(it).writers() == goal.layout().writers()),
+                    .is_none_or(|file| Layout::from(file).writers() == goal.layout().writers()),
             "the hosts file names an encryptionConfig, and the next `apply` would go back to it; \
              change that file, and run `lanyard encryption apply`"
         );
@@ -104,10 +104,10 @@ impl GoalContext<'_> {
             Request::Enable(..) | Request::Rotate(_) => false,
         };
         let last = self.last.map(|(goal, _)| goal.layout());
-        let meant = |it: &Resource| {
-            last.as_ref().is_some_and(|last| *last.ring_of(it).writer() == Key::Identity)
+        let meant = |resource: &Resource| {
+            last.as_ref().is_some_and(|last| *last.ring_of(resource).writer() == Key::Identity)
         };
-        match decrypted.iter().find(|it| !stated && !meant(it)) {
+        match decrypted.iter().find(|resource| !stated && !meant(resource)) {
             Some(resource) => bail!(
                 "etcd has encrypted {resource}, but the API servers write them in clear; run \
                  `lanyard encryption enable --resources {}`, or `disable` if that is meant",
@@ -161,7 +161,8 @@ impl GoalContext<'_> {
         let classes = Layout::classes([&writers]).into_iter().chain(selectors.iter().cloned());
         let enabled = Layout::build(classes, |class| {
             let writer = writers.ring(class).writer();
-            let asked = selectors.iter().any(|it| it == class || it.covers(class));
+            let asked =
+                selectors.iter().any(|selector| selector == class || selector.covers(class));
             let serves = match writer {
                 Key::Identity => false,
                 Key::Local(key) => cipher.is_none_or(|cipher| cipher == key.cipher),

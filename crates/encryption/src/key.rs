@@ -124,7 +124,7 @@ impl Kms {
     pub fn socket(&self) -> Option<PathBuf> {
         let rest = self.endpoint.strip_prefix("unix:")?;
         // The server ignores a URL's host.
-        let path = rest.strip_prefix("//").map_or(Some(rest), |it| it.get(it.find('/')?..))?;
+        let path = rest.strip_prefix("//").map_or(Some(rest), |url| url.get(url.find('/')?..))?;
         (!path.starts_with("/@")).then(|| path.into())
     }
 }

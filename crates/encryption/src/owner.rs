@@ -54,7 +54,7 @@ impl Owner {
     /// The tool that gives an API server this EncryptionConfiguration or CA file.
     fn of_path(path: &Path) -> Option<Self> {
         let has = |name: &str| path.iter().any(|part| part == name);
-        let in_credentials = path.parent().is_some_and(|it| it.ends_with("server/cred"));
+        let in_credentials = path.parent().is_some_and(|folder| folder.ends_with("server/cred"));
         if path.starts_with("/var/lib/rancher") && (has("k3s") || has("rke2"))
             || in_credentials && (has("rancher") || path.ends_with("encryption-config.json"))
         {

@@ -113,7 +113,8 @@ pub enum PlanError {
 impl Server {
     /// Whether it has `layout` on disk, and in memory if it runs.
     pub fn has(&self, layout: &Layout) -> bool {
-        self.disk.as_ref() == Some(layout) && self.loaded.as_ref().is_none_or(|it| it == layout)
+        self.disk.as_ref() == Some(layout)
+            && self.loaded.as_ref().is_none_or(|loaded| loaded == layout)
     }
 }
 
@@ -221,6 +222,7 @@ impl Observed {
 }
 
 fn expressible(steps: Vec<Step>) -> Result<Vec<Step>, PlanError> {
-    let lacks_file = |step: &Step| matches!(step, Step::Load(_, it) if it.compose().is_none());
+    let lacks_file =
+        |step: &Step| matches!(step, Step::Load(_, layout) if layout.compose().is_none());
     if steps.iter().any(lacks_file) { Err(PlanError::Inexpressible) } else { Ok(steps) }
 }

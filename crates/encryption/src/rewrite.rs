@@ -59,13 +59,14 @@ impl ClusterState<'_> {
                 failures.0.push(format!("cannot reach {resource}: no version of it is served"));
                 continue;
             };
-            let may_change = may_change.iter().any(|it| it.includes(resource));
+            let may_change = may_change.iter().any(|selector| selector.includes(resource));
             let rewriter = Rewriter { resource, route, may_change, mode };
             let writer = layout.ring_of(resource).writer();
             // A dry run has loaded no file, so a server may still lack the key of a value.
             let is_readable = |form: &Form| {
-                let mut loaded = self.observed.servers.iter().flat_map(|it| &it.loaded);
-                mode == Mode::Apply || loaded.all(|it| it.ring_of(resource).reads(&form.label))
+                let mut loaded = self.observed.servers.iter().flat_map(|server| &server.loaded);
+                mode == Mode::Apply
+                    || loaded.all(|layout| layout.ring_of(resource).reads(&form.label))
             };
             let is_stale = |form: &Form| !form.is_under(writer, remote_keys) && is_readable(form);
             let rewrite = async |kube: &Kube, object: &Object| rewriter.rewrite(kube, object).await;
@@ -145,7 +146,9 @@ impl Rewriter<'_> {
             }
         }
         let rewritten = kube.preview_rewrite::<Value>(api, &object.key, version).await?;
-        Ok(rewritten.map(|it| Difference::of(&served, &fuller, &it)).unwrap_or_default())
+        Ok(rewritten
+            .map(|rewritten| Difference::of(&served, &fuller, &rewritten))
+            .unwrap_or_default())
     }
 }
 

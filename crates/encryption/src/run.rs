@@ -47,9 +47,11 @@ impl<'a> Run<'a> {
         let mut retried = false;
         loop {
             let mut members = cluster.members().await?;
-            let missing =
-                last_operation(&members).into_iter().flat_map(|it| control_plane.missing_since(it));
-            if let Some(name) = missing.map(|it| &it.name).find(|it| !options.without.contains(it))
+            let missing = last_operation(&members)
+                .into_iter()
+                .flat_map(|operation| control_plane.missing_since(operation));
+            if let Some(name) =
+                missing.map(|host| &host.name).find(|name| !options.without.contains(name))
             {
                 bail!(
                     "{name} took part in the last change, and would come back with its old keys; \

@@ -90,7 +90,9 @@ impl Form {
         match label(name) {
             label @ Label::Kms(KmsVersion::V2, _) => Self {
                 label,
-                remote_key: Envelope::decode(body).ok().map(|it| RemoteKey::of(&it.key_id)),
+                remote_key: Envelope::decode(body)
+                    .ok()
+                    .map(|envelope| RemoteKey::of(&envelope.key_id)),
             },
             label => label.into(),
         }
@@ -124,17 +126,17 @@ impl fmt::Display for RemoteKey {
 impl Stray {
     /// Whether these values may be read with `key` of the ring for `class`. Their group is unknown.
     pub fn may_need(&self, class: &Selector, key: &Key) -> bool {
-        let other = matches!(class, Selector::Exact(it) if it.plural != self.folder);
+        let other = matches!(class, Selector::Exact(named) if named.plural != self.folder);
         key.label() == self.label && !(other && self.label == Label::Identity)
     }
 
     /// Whether these values are surely covered by `layout`, and under another key than its writer.
     pub fn is_stale(&self, layout: &Layout) -> bool {
-        let named = |it: &Selector| matches!(it, Selector::Exact(it) if it.plural == self.folder);
+        let named = |selector: &Selector| matches!(selector, Selector::Exact(selector) if selector.plural == self.folder);
         let ring = layout.rings().find(|(selector, _)| named(selector)).map(|(_, ring)| ring);
         let is_writer = |(_, ring): (_, &Ring)| ring.writer().label() == self.label;
         let in_a_group =
-            layout.rings().filter(|it| matches!(it.0, Selector::Group(_))).any(is_writer);
+            layout.rings().filter(|ring| matches!(ring.0, Selector::Group(_))).any(is_writer);
         ring.unwrap_or(layout.ring(&Selector::All)).writer().label() != self.label && !in_a_group
     }
 }

@@ -172,7 +172,7 @@ pub async fn execute(args: EncryptionArgs) -> Result<()> {
         Command::Rotate { provider, change } => (Request::Rotate(provider), change),
         Command::Disable(change) => (Request::Disable, change),
         Command::Apply { file, change } => {
-            let file = file.map(|path| read(&path, |it| Ok(Configuration::parse(it)?)));
+            let file = file.map(|path| read(&path, |bytes| Ok(Configuration::parse(bytes)?)));
             (Request::Apply(file.transpose()?), change)
         }
         Command::Status(how) => {
@@ -252,7 +252,7 @@ async fn export(hosts_file: ControlPlane, file: Option<PathBuf>) -> Result<()> {
 
 fn read<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
     let bytes = fs::read(path).map(Zeroizing::new).map_err(anyhow::Error::from);
-    bytes.and_then(|it| parse(&it)).with_context(|| format!("cannot use {}", path.display()))
+    bytes.and_then(|bytes| parse(&bytes)).with_context(|| format!("cannot use {}", path.display()))
 }
 
 /// A parser for the names of `all`.
@@ -260,6 +260,7 @@ fn one_of<T: Copy + Send + Sync>(
     all: &'static [T],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().copied().map(name))
-        .try_map(move |given| all.iter().copied().find(|it| name(*it) == given).ok_or("unknown"))
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(move |given| {
+        all.iter().copied().find(|choice| name(*choice) == given).ok_or("unknown")
+    })
 }

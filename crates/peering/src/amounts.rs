@@ -58,7 +58,11 @@ impl Amounts {
     /// `combine` of the two quantities, for each resource that either names.
     pub(crate) fn zip(&self, other: &Self, combine: fn(u128, u128) -> u128) -> Self {
         let names = self.0.keys().chain(other.0.keys());
-        Self(names.map(|it| (it.clone(), Milli(combine(self.of(it).0, other.of(it).0)))).collect())
+        Self(
+            names
+                .map(|name| (name.clone(), Milli(combine(self.of(name).0, other.of(name).0))))
+                .collect(),
+        )
     }
 }
 
@@ -85,7 +89,8 @@ impl FromStr for Milli {
         let (number, suffix) = text.split_at(digits);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let value = || {
-            let level = |suffixes: [&'static str; 7]| (0..).zip(suffixes).find(|it| it.1 == suffix);
+            let level =
+                |suffixes: [&'static str; 7]| (0..).zip(suffixes).find(|entry| entry.1 == suffix);
             let (twos, tens): (i32, i32) = match (suffix, level(DECIMAL), level(BINARY)) {
                 ("n", ..) => (0, -9),
                 ("u", ..) => (0, -6),
@@ -157,7 +162,7 @@ mod tests {
             ("1n", "1m"),
         ] {
             assert_eq!(
-                text.parse::<Milli>().map(|it| it.to_string()).as_deref(),
+                text.parse::<Milli>().map(|amount| amount.to_string()).as_deref(),
                 Ok(same),
                 "{text}"
             );

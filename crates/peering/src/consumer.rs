@@ -71,7 +71,7 @@ impl Consumer {
             providers: Mutex::default(),
         });
         let metrics =
-            ["peering-consumer", "peering-health"].map(|it| operator.metrics.reconciles(it));
+            ["peering-consumer", "peering-health"].map(|name| operator.metrics.reconciles(name));
         spawn(async move {
             let [reconciles, health_checks] = metrics;
             futures::join!(
@@ -106,7 +106,7 @@ impl Consumer {
             hub.get::<Namespace>(&Key::cluster_scoped(&run.namespace)).await.map_err(hub_error)?;
         let found = found.filter(|namespace| namespace.metadata.deletion_timestamp.is_none());
         let Some((namespace, provider)) =
-            found.as_ref().and_then(|it| Some((it, names::peer_of(it)?)))
+            found.as_ref().and_then(|namespace| Some((namespace, names::peer_of(namespace)?)))
         else {
             self.providers.lock().remove(&run.namespace);
             return if found.is_some() { self.refuse_objects(run) } else { Ok(()) };
@@ -216,12 +216,12 @@ impl Consumer {
                 format!("label that {}=true and {PEER}=<provider's ID>", names::TENANT_NAMESPACE);
             run.record_problem(object, problem.fix(fix).retry(Retry::Backoff));
         }
-        let ours = |it: &&Arc<Secret>| {
-            [IDENTITY_TYPE, SIGNED_NONCE_LABEL].iter().any(|key| it.labels().contains_key(*key))
+        let ours = |secret: &&Arc<Secret>| {
+            [IDENTITY_TYPE, SIGNED_NONCE_LABEL].iter().any(|key| secret.labels().contains_key(*key))
         };
-        run.list(&self.secrets)?.iter().filter(ours).for_each(|it| refuse(run, &**it));
-        run.list(&self.identities)?.iter().for_each(|it| refuse(run, &**it));
-        run.list(&self.slices)?.iter().for_each(|it| refuse(run, &**it));
+        run.list(&self.secrets)?.iter().filter(ours).for_each(|secret| refuse(run, &**secret));
+        run.list(&self.identities)?.iter().for_each(|identity| refuse(run, &**identity));
+        run.list(&self.slices)?.iter().for_each(|slice| refuse(run, &**slice));
         Ok(())
     }
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use lanyard_net::pem;
 use lanyard_runtime::duration::{DurationRange, days, minutes};
-use lanyard_runtime::names::dns_label;
-use lanyard_runtime::names::dns_subdomain;
+use lanyard_runtime::names::{dns_label, dns_subdomain};
 use lanyard_runtime::settings::{
     ChartValue, Declared, Form, IMAGE, MountedFile, Passing, Setting, Values, VolumeSource, switch,
 };
@@ -16,7 +15,7 @@ use url::Url;
 use crate::amounts::Amounts;
 use crate::crypto::KeyType;
 use crate::names::{DEFAULT_SLICE_ROLE, PROVIDER_MODULE};
-use crate::{Ca, Settings};
+use crate::settings::{Ca, Settings};
 
 const AMOUNTS_SCHEMA: &str = r#"{"type": "array",
     "items": {"type": "string", "pattern": "^[-_./A-Za-z0-9]+=[0-9]+(\\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?$"}}"#;

@@ -125,7 +125,10 @@ pub fn is_marked(object: &impl Resource, key: &str) -> bool {
 
 /// Whether `owner` is among the owners of `object`.
 pub fn is_owned_by(object: &impl Resource, owner: &impl Resource) -> bool {
-    object.owner_references().iter().any(|it| Some(&it.uid) == owner.meta().uid.as_ref())
+    object
+        .owner_references()
+        .iter()
+        .any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
 }
 
 /// The metadata of a new object with these labels, which goes when `owner` does.

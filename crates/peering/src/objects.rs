@@ -120,7 +120,7 @@ pub fn warning(events: &[Event], object: &impl Resource) -> Option<String> {
 pub fn unreadable<K: Resource<DynamicType = ()>>(metadata: &ObjectMeta) -> (String, String) {
     let (kind, plural, group) = (K::kind(&()), K::plural(&()), K::group(&()));
     let [namespace, name] =
-        [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
+        [&metadata.namespace, &metadata.name].map(|part| part.as_deref().unwrap_or_default());
     let edit = format!("kubectl edit {plural}.{group} {name} -n {namespace}");
     let cause = format!("{kind} {namespace}/{name} cannot be decoded");
     (cause, format!("correct it with `{edit}`, or upgrade Lanyard"))

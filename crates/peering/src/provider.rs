@@ -73,13 +73,15 @@ impl Provider {
         fn made_for(object: &impl Kind) -> Option<String> {
             names::label(object, MADE_FOR).map(str::to_owned)
         }
-        requeue_on_change(&self.namespaces, queue, |it| Some(it.name_any()));
+        requeue_on_change(&self.namespaces, queue, |namespace| Some(namespace.name_any()));
         requeue_on_change(&self.secrets, queue, Secret::namespace);
         requeue_on_change(&self.tenants, queue, Tenant::namespace);
         requeue_on_change(&self.slices, queue, ResourceSlice::namespace);
         requeue_on_change(&self.renews, queue, Renew::namespace);
         requeue_on_change(&self.slice_namespaces, queue, made_for);
-        requeue_on_change(&self.bindings, queue, |it| made_for(it).or(it.namespace()));
+        requeue_on_change(&self.bindings, queue, |binding| {
+            made_for(binding).or(binding.namespace())
+        });
         requeue_on_change(&self.requests, queue, made_for);
         let queue = queue.clone();
         self.quotas.listen(move |change| {
@@ -107,7 +109,9 @@ impl Provider {
         // The oldest Tenant sets the terms. While those are unknown, nothing is granted or closed.
         let oldest = tenants.first().and_then(|tenant| tenant.creation_timestamp());
         let unreadable = run.unreadable(&self.tenants)?;
-        if unreadable.iter().any(|it| oldest.is_none() || it.metadata.creation_timestamp <= oldest)
+        if unreadable
+            .iter()
+            .any(|object| oldest.is_none() || object.metadata.creation_timestamp <= oldest)
         {
             return Ok(());
         }
@@ -149,9 +153,10 @@ impl Provider {
         namespace: Option<&Namespace>,
     ) -> Result<Option<String>, StepError> {
         let Some(namespace) = namespace else { return Ok(None) };
-        let age = |it: &Namespace| (it.creation_timestamp(), it.name_any());
+        let age = |namespace: &Namespace| (namespace.creation_timestamp(), namespace.name_any());
         let others = self.namespaces.list("")?.into_iter().map(|(_, other)| other);
-        let mut same_peer = others.filter(|it| names::peer_of(&**it) == names::peer_of(namespace));
+        let mut same_peer =
+            others.filter(|other| names::peer_of(&**other) == names::peer_of(namespace));
         Ok(same_peer
             .find(|older_namespace| age(older_namespace) < age(namespace))
             .map(|older_namespace| older_namespace.name_any()))

@@ -72,7 +72,7 @@ impl Reconciliation {
         }
         let listed = readable.into_iter().map(|(_, object)| object);
         let mut objects: Vec<_> =
-            listed.filter(|it| it.meta().deletion_timestamp.is_none()).collect();
+            listed.filter(|object| object.meta().deletion_timestamp.is_none()).collect();
         objects.sort_by_key(|object| object.meta().creation_timestamp.clone());
         Ok(objects)
     }
@@ -141,7 +141,7 @@ impl NamespaceReporter {
     /// Begins a reconcile of the namespace that `key` names.
     pub fn begin(&self, key: Key) -> Reconciliation {
         let verified =
-            self.last.lock().get_mut(&key.name).map(|it| std::mem::take(&mut it.verified));
+            self.last.lock().get_mut(&key.name).map(|last| std::mem::take(&mut last.verified));
         Reconciliation {
             namespace: key.name,
             next: Mutex::new(Action::AwaitChange),
@@ -210,12 +210,12 @@ pub fn requeue_on_change<K: Kind>(
         let namespaces = match change {
             // An unreadable object has come or gone, and only its namespace is known.
             Change::Unreadable { key, old: None }
-            | Change::Object { key, old: None, new: None } => {
-                Vec::from_iter(Some(key.namespace.clone()).filter(|it| !it.is_empty()))
-            }
+            | Change::Object { key, old: None, new: None } => Vec::from_iter(
+                Some(key.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+            ),
             Change::Unreadable { old: Some(old), .. } => Vec::from_iter(namespace_of(old)),
             Change::Object { old, new, .. } => {
-                old.iter().chain(new).filter_map(|it| namespace_of(it)).collect()
+                old.iter().chain(new).filter_map(|object| namespace_of(object)).collect()
             }
             Change::Availability(_) => finder.find(|_, object| namespace_of(object)),
         };

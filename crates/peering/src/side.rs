@@ -102,7 +102,7 @@ impl Side {
         let key = Key::new(namespace, names::ID_CONFIG_MAP);
         let look = async || {
             let map = kube.get::<ConfigMap>(&key).await?;
-            if let Some(id) = map.and_then(|it| it.data?.remove("CLUSTER_ID")) {
+            if let Some(id) = map.and_then(|map| map.data?.remove("CLUSTER_ID")) {
                 let id = parse_name(&id).with_context(|| format!("the ID in ConfigMap {key}"))?;
                 return Ok(Progress::Done(id));
             }

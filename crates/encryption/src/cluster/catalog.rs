@@ -44,10 +44,10 @@ enum DefinedBy {
 impl Catalog {
     pub async fn discover(kube: &Kube) -> Result<Self> {
         let mut services = kube.list::<APIService>(None, "").await?;
-        services.retain(|it| it.spec.as_ref().is_some_and(|spec| spec.service.is_none()));
+        services.retain(|service| service.spec.as_ref().is_some_and(|spec| spec.service.is_none()));
         // The core group comes first, because events.k8s.io is another view of its events.
-        services.sort_by_key(|it| {
-            it.spec.as_ref().map(|spec| (spec.group.clone(), -spec.version_priority))
+        services.sort_by_key(|service| {
+            service.spec.as_ref().map(|spec| (spec.group.clone(), -spec.version_priority))
         });
         let listed = stream::iter(&services).map(async |service| {
             let spec = service.spec.clone().unwrap_or_default();
@@ -58,7 +58,8 @@ impl Catalog {
                 Err(ApiError { fault: Fault::NotServed, .. }) => APIResourceList::default(),
                 other => other?,
             };
-            let is_built_in = service.labels().get(ORIGIN_LABEL).is_some_and(|it| it == "onstart");
+            let is_built_in =
+                service.labels().get(ORIGIN_LABEL).is_some_and(|origin| origin == "onstart");
             let defined_by = if is_built_in {
                 DefinedBy::ApiServer
             } else {
@@ -75,7 +76,9 @@ impl Catalog {
             let stored = |name: &str, verbs: &[String]| {
                 !name.contains('/') && verbs.iter().any(|verb| verb == "patch")
             };
-            for resource in resources.iter().filter(|it| stored(&it.name, &it.verbs)) {
+            for resource in
+                resources.iter().filter(|resource| stored(&resource.name, &resource.verbs))
+            {
                 let kind = GroupVersionKind::gvk(&group, &version, &resource.kind);
                 catalog.add(ApiResource::from_gvk_with_plural(&kind, &resource.name), defined_by);
             }
@@ -118,9 +121,11 @@ impl Catalog {
 
     /// The folder of `resource` under etcd's prefix.
     pub fn folder(&self, resource: &Resource) -> String {
-        let built_in = self.folders.iter().find(|(_, it)| *it == resource);
-        built_in
-            .map_or_else(|| format!("{}/{}", resource.group, resource.plural), |it| it.0.clone())
+        let built_in = self.folders.iter().find(|(_, known)| *known == resource);
+        built_in.map_or_else(
+            || format!("{}/{}", resource.group, resource.plural),
+            |folder| folder.0.clone(),
+        )
     }
 
     /// The object at `path` under etcd's prefix. The API server's own bookkeeping is none.
@@ -168,8 +173,14 @@ mod tests {
             ("masterleases/10.0.0.1", None),
         ] {
             let found = catalog.locate(path);
-            assert_eq!(found.as_ref().map(|(it, key)| format!("{it} {key}")).as_deref(), expected);
-            assert!(found.is_none_or(|(it, _)| path.starts_with(&catalog.folder(&it))), "{path}");
+            assert_eq!(
+                found.as_ref().map(|(found, key)| format!("{found} {key}")).as_deref(),
+                expected
+            );
+            assert!(
+                found.is_none_or(|(found, _)| path.starts_with(&catalog.folder(&found))),
+                "{path}"
+            );
         }
     }
 }

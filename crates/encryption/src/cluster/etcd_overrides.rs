@@ -37,7 +37,7 @@ impl Objects<'_> {
     /// Refuses a layout with keys for a resource whose values are not those of `census`.
     pub async fn require_in_this_etcd(&self, layout: &Layout, census: &Census) -> Result<()> {
         let is_keyed = |resource: &Resource| layout.ring_of(resource).has_keys();
-        if let Some(resource) = self.storage.elsewhere.iter().find(|it| is_keyed(it)) {
+        if let Some(resource) = self.storage.elsewhere.iter().find(|resource| is_keyed(resource)) {
             return refuse(resource);
         }
         let keyed = self.catalog.built_in().filter(|(resource, _)| is_keyed(resource));
@@ -68,15 +68,16 @@ impl Objects<'_> {
             Err(_) if census.resources.contains_key(resource) => return Ok(true),
             Err(error) => bail!("cannot tell which etcd keeps {resource}: {error}"),
         };
-        let revision = |version: Option<String>| version.and_then(|it| it.parse::<i64>().ok());
+        let revision = |version: Option<String>| version.and_then(|text| text.parse::<i64>().ok());
         let revisions = earliest..=etcd.revision().await?;
-        if !revision(metadata.resource_version).is_some_and(|it| revisions.contains(&it)) {
+        if !revision(metadata.resource_version).is_some_and(|listed| revisions.contains(&listed)) {
             return Ok(false);
         }
         let Some(Item { metadata }) = items.into_iter().flatten().next() else { return Ok(true) };
         let path = Vec::from_iter(metadata.namespace.into_iter().chain(metadata.name)).join("/");
         let stored = etcd.get(&(self.storage.folder(self.catalog, resource) + &path)).await?;
-        Ok(stored.is_some_and(|it| Some(it.modified) >= revision(metadata.resource_version)))
+        Ok(stored
+            .is_some_and(|stored| Some(stored.modified) >= revision(metadata.resource_version)))
     }
 
     async fn first_page(&self, api: &ApiResource) -> Result<Page, ApiError> {

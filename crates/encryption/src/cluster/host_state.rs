@@ -174,7 +174,7 @@ mod tests {
             uses_file: true,
         };
         let loaded = host_state.loaded().ok().flatten();
-        host_state.known = [OLD, NEW].into_iter().find(|it| hash(it) == loaded).map(layout);
+        host_state.known = [OLD, NEW].into_iter().find(|text| hash(text) == loaded).map(layout);
         host_state
     }
 

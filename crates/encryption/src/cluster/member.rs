@@ -38,7 +38,8 @@ pub fn agreed_remote_keys(members: &[Member]) -> RemoteKeys {
     let reports = || members.iter().filter_map(|member| member.host_state.metrics());
     let named = reports().take(1).flat_map(|metrics| &metrics.remote_keys);
     let agreed = named.filter(|(provider, (key, _))| {
-        reports().all(|metrics| metrics.remote_keys.get(provider).is_some_and(|it| it.0 == *key))
+        reports()
+            .all(|metrics| metrics.remote_keys.get(provider).is_some_and(|named| named.0 == *key))
     });
     agreed.map(|(provider, (key, _))| (provider.clone(), key.clone())).collect()
 }

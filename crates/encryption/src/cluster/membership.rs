@@ -28,8 +28,9 @@ pub async fn require_all_listed(kube: &Kube, present: &[RunningServer<'_>]) -> R
 
 fn check_leases(leases: &[Lease], present: &[RunningServer]) -> Result<()> {
     for one in present {
-        let has_same_id =
-            |it: &&RunningServer| it.id.is_some() && it.id == one.id && it.hostname != one.hostname;
+        let has_same_id = |other: &&RunningServer| {
+            other.id.is_some() && other.id == one.id && other.hostname != one.hostname
+        };
         if let Some(other) = present.iter().find(has_same_id) {
             bail!(
                 "one API server answers for both {} and {}; set each host's apiServer to its own \
@@ -40,13 +41,14 @@ fn check_leases(leases: &[Lease], present: &[RunningServer]) -> Result<()> {
         }
     }
     let renewed = |lease: &Lease| Some(lease.spec.as_ref()?.renew_time.as_ref()?.0.as_second());
-    let oldest = leases.iter().filter_map(renewed).max().map(|it| it - STOPPED_AFTER_SECONDS);
+    let oldest =
+        leases.iter().filter_map(renewed).max().map(|newest| newest - STOPPED_AFTER_SECONDS);
     for lease in leases.iter().filter(|lease| renewed(lease) >= oldest) {
         let hostname = lease.labels().get(HOSTNAME_LABEL).cloned().unwrap_or(lease.name_any());
         let id = format!("sha256:{}", Digest::of(lease.name_any().as_bytes()).hex());
-        let holds = |it: &RunningServer| match it.id {
+        let holds = |server: &RunningServer| match server.id {
             Some(own) => own == id,
-            None => it.hostname.eq_ignore_ascii_case(&hostname),
+            None => server.hostname.eq_ignore_ascii_case(&hostname),
         };
         if !present.iter().any(holds) {
             bail!(

@@ -40,7 +40,8 @@ impl ServerMetrics {
             match name.strip_prefix(CONTROLLER).unwrap_or(name) {
                 "process_start_time_seconds" => started = Some(value),
                 "last_config_info" => {
-                    metrics.hash = label("hash")?.strip_prefix("sha256:").map(|it| Hash(it.into()));
+                    metrics.hash =
+                        label("hash")?.strip_prefix("sha256:").map(|hex| Hash(hex.into()));
                     metrics.id = label("apiserver_id_hash");
                 }
                 "automatic_reload_last_timestamp_seconds" if status()? == "success" => {
@@ -80,17 +81,22 @@ impl ServerMetrics {
 
     /// What `push` found in force, if the server has read no file since.
     pub fn unmoved<'a>(&self, push: &'a Push) -> Option<&'a ServerBeforePush> {
-        push.before.as_ref().filter(|it| !self.is_restarted(it) && self.reloaded == it.reloaded)
+        push.before
+            .as_ref()
+            .filter(|before| !self.is_restarted(before) && self.reloaded == before.reloaded)
     }
 
     /// The file in force, given that nothing but `push` has touched the disk.
     pub fn loaded_after<'a>(&'a self, push: &'a Push) -> Option<&'a Hash> {
-        self.hash.as_ref().or(self.unmoved(push).map_or(&push.wrote, |it| &it.loaded).as_ref())
+        self.hash
+            .as_ref()
+            .or(self.unmoved(push).map_or(&push.wrote, |before| &before.loaded).as_ref())
     }
 
     /// Whether the server has read its file since `time`.
     pub fn has_read_since(&self, time: f64) -> bool {
-        time < self.started + START_PRECISION || self.reloaded.is_some_and(|it| time < it)
+        time < self.started + START_PRECISION
+            || self.reloaded.is_some_and(|reloaded| time < reloaded)
     }
 }
 

@@ -37,7 +37,8 @@ impl ApiServer {
             let unknown = |flag| {
                 format!("the static pod on {} has no usable --{flag}; set its apiServer", host.name)
             };
-            let address = manifest.parsed.flag("advertise-address").and_then(|it| it.parse().ok());
+            let address =
+                manifest.parsed.flag("advertise-address").and_then(|text| text.parse().ok());
             let address = address.with_context(|| unknown("advertise-address"))?;
             let port = manifest.parsed.flag("secure-port").map_or(Ok(6443), str::parse);
             let own = std::net::SocketAddr::new(address, port.context(unknown("secure-port"))?);

@@ -37,7 +37,7 @@ impl ClusterState<'_> {
         for (resource, form, tally) in encrypted {
             for (member, kube) in running(&self.members) {
                 let loaded = member.host_state.known.as_ref();
-                if loaded.is_some_and(|it| it.ring_of(resource).reads(&form.label))
+                if loaded.is_some_and(|layout| layout.ring_of(resource).reads(&form.label))
                     && let Err(why) = read(kube, &self.catalog, resource, &tally.sample).await
                 {
                     bail!(

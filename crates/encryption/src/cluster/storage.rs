@@ -74,7 +74,7 @@ impl EtcdStorage {
     /// ever be found under an old key.
     pub async fn require_behind(&self, kube: &Kube) -> Result<()> {
         let served = kube.get::<Namespace>(&Key::cluster_scoped("kube-system")).await?;
-        let served = served.map(|it| it.metadata).unwrap_or_default();
+        let served = served.map(|namespace| namespace.metadata).unwrap_or_default();
         let stored = self.etcd.get(&format!("{}namespaces/kube-system", self.prefix)).await?;
         let same = |stored: Stored| {
             let uid = served.uid.unwrap_or_default();
@@ -165,14 +165,17 @@ async fn connect(host: &Host, spec: &EtcdSpec, endpoint: &Url) -> Result<(Etcd, 
         tls = Some(Tls {
             server_name: name.trim_matches(['[', ']']).to_owned(),
             ca: ca.context("no caFile is given")?.to_vec(),
-            identity: certificate.map(|it| it.to_vec()).zip(key),
+            identity: certificate.map(|pem| pem.to_vec()).zip(key),
         });
     }
     let tunnel = host.tunnel(name, port).await?;
-    let address = tunnel.as_ref().map_or(format!("{name}:{port}"), |it| it.address().to_string());
+    let address =
+        tunnel.as_ref().map_or(format!("{name}:{port}"), |tunnel| tunnel.address().to_string());
     match Etcd::connect(&address, tls).await {
         Ok(etcd) => Ok((etcd, tunnel)),
-        Err(error) => Err(tunnel.and_then(|it| it.refusal()).map_or(error, anyhow::Error::msg)),
+        Err(error) => {
+            Err(tunnel.and_then(|tunnel| tunnel.refusal()).map_or(error, anyhow::Error::msg))
+        }
     }
 }
 
@@ -192,6 +195,6 @@ fn described(manifest: &Manifest) -> Result<EtcdSpec> {
 /// The flag reads `group/resource#server;server,group/resource#server`.
 fn overridden(manifest: &Manifest) -> Vec<Resource> {
     let overrides = manifest.flag("etcd-servers-overrides").unwrap_or_default().split(',');
-    let names = overrides.filter_map(|it| it.split_once('#')?.0.split_once('/'));
+    let names = overrides.filter_map(|entry| entry.split_once('#')?.0.split_once('/'));
     names.map(|(group, plural)| Resource::new(group, plural)).collect()
 }

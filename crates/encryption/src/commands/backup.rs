@@ -95,8 +95,9 @@ impl Backup {
         let archived = self.archive.files.values().map(Configuration::text);
         let archived = archived.filter(|text| Some(*text) != current).collect();
         let encoded = self.archive.unparsed.values().map(|file| &file.bytes[..]);
-        let encoded =
-            Vec::from_iter(encoded.map(|it| (it, Zeroizing::new(BASE64_STANDARD.encode(it)))));
+        let encoded = Vec::from_iter(
+            encoded.map(|bytes| (bytes, Zeroizing::new(BASE64_STANDARD.encode(bytes)))),
+        );
         let unparsed = encoded.iter().map(|(bytes, base64)| Verbatim::of(bytes, base64)).collect();
         let (api_version, kind) = (API_VERSION.into(), KIND.into());
         let wire = Wire { api_version, kind, current, archived, unparsed };
@@ -132,7 +133,8 @@ impl Backup {
 
 impl<'a> Verbatim<&'a str> {
     fn of(bytes: &'a [u8], base64: &'a str) -> Self {
-        let is_plain = bytes.iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace());
+        let is_plain =
+            bytes.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
         str::from_utf8(bytes).ok().filter(|_| is_plain).map_or(Self::Base64(base64), Self::Text)
     }
 }

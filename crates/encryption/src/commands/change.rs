@@ -69,8 +69,8 @@ pub async fn change(
             "Nothing to do."
         });
         let known = last.is_some_and(|(last, _)| last.layout() == layout)
-            && recorded.as_ref().is_some_and(|it| {
-                it.unfinished().is_none() && it.hosts == control_plane.participants()
+            && recorded.as_ref().is_some_and(|operation| {
+                operation.unfinished().is_none() && operation.hosts == control_plane.participants()
             });
         if known || console.is_dry_run() {
             return Ok(());
@@ -175,7 +175,7 @@ impl ClusterState<'_> {
     /// The proof that nothing was stale in this state.
     pub(super) fn proof(&self) -> Proof {
         let mut files =
-            Vec::from_iter(self.members.iter().filter_map(|it| it.host_state.disk.hash()));
+            Vec::from_iter(self.members.iter().filter_map(|member| member.host_state.disk.hash()));
         files.dedup();
         Proof { revision: self.observed.census.revision, files }
     }

@@ -23,9 +23,11 @@ pub async fn check(state: &ClusterState<'_>, archive: &Archive, goal: &Goal) -> 
 
     let files = state.members.iter().filter_map(|member| member.host_state.disk.configuration());
     let named: Vec<_> =
-        files.flat_map(|file| file.entries()).flat_map(|it| &it.selectors).collect();
+        files.flat_map(|file| file.entries()).flat_map(|entry| &entry.selectors).collect();
     let mut selectors = goal.file.entries().iter().flat_map(|entry| &entry.selectors);
-    if let Some(unknown) = selectors.find(|it| !state.catalog.knows(it) && !named.contains(it)) {
+    if let Some(unknown) =
+        selectors.find(|selector| !state.catalog.knows(selector) && !named.contains(selector))
+    {
         bail!(
             "this cluster stores no {unknown}, so nothing would be encrypted under that name; \
              write it as plural.group, as `kubectl api-resources -o name` does, or install its \
@@ -40,11 +42,12 @@ pub async fn check(state: &ClusterState<'_>, archive: &Archive, goal: &Goal) -> 
         return Err(PlanError::NameReused(label).into());
     }
 
-    let mut added = layout.plugins().filter(|it| current.plugins().all(|old| old.name != it.name));
+    let mut added =
+        layout.plugins().filter(|plugin| current.plugins().all(|old| old.name != plugin.name));
     let outdated = added.find(|plugin| plugin.version == KmsVersion::V1);
     for (member, _) in running(&state.members) {
         let (name, allowed) =
-            (&member.host.name, member.host_state.metrics().map(|it| it.allows_kms_v1));
+            (&member.host.name, member.host_state.metrics().map(|metrics| metrics.allows_kms_v1));
         if let Some(plugin) = outdated.filter(|_| allowed != Some(true)) {
             bail!(
                 "the KMS provider {} is of the first version, which the API server of {name} has \
@@ -55,7 +58,8 @@ pub async fn check(state: &ClusterState<'_>, archive: &Archive, goal: &Goal) -> 
         // A server that has loaded a plugin reaches it, wherever its mounts may put the socket.
         let loaded = member.host_state.known.clone().unwrap_or_default();
         let wanted = layout.reading_all_of([&current]);
-        let new = wanted.plugins().filter(|it| loaded.plugins().all(|old| old.name != it.name));
+        let new =
+            wanted.plugins().filter(|plugin| loaded.plugins().all(|old| old.name != plugin.name));
         if let Some(socket) = member.host.missing_socket(&member.host_state.disk, new).await? {
             bail!("there is no {} on {name}; start the KMS plugin there first", socket.display());
         }

@@ -53,7 +53,9 @@ pub async fn prune(
     let steps = state.observed.narrow(keep.as_ref())?;
     let [step @ Step::Load(_, narrowed)] = &steps[..] else {
         console.say("Nothing to do: every reader is needed.");
-        if let Some(operation) = recorded.filter(|it| it.pruning && !console.is_dry_run()) {
+        if let Some(operation) =
+            recorded.filter(|operation| operation.pruning && !console.is_dry_run())
+        {
             control_plane.record(&Operation { pruning: false, ..operation }).await?;
         }
         return Ok(());
@@ -61,7 +63,10 @@ pub async fn prune(
     let file = state.file_for(narrowed, kept)?;
 
     // A list that is continued from an older revision would fail under a key that is gone.
-    let earlier = recorded.as_ref().and_then(|it| it.proof.clone()).filter(|it| holds(it, &state));
+    let earlier = recorded
+        .as_ref()
+        .and_then(|operation| operation.proof.clone())
+        .filter(|proof| holds(proof, &state));
     let proof = earlier.clone().unwrap_or_else(|| state.proof());
     let revision = proof.revision;
     let compacted = async || etcd.is_compacted(revision).await;
@@ -112,7 +117,7 @@ pub async fn prune(
     state.observed.check()?;
     state.require_samples_read().await?;
     control_plane.record(&Operation { pruning: false, ..operation }).await?;
-    let dropped = BTreeSet::from_iter(current.beyond(narrowed).into_iter().map(|(_, it)| it));
+    let dropped = BTreeSet::from_iter(current.beyond(narrowed).into_iter().map(|(_, label)| label));
     console.say(&format!(
         "Dropped {}. `lanyard encryption restore-keys` brings them back for an older snapshot.",
         joined(dropped)
@@ -122,6 +127,8 @@ pub async fn prune(
 
 /// A proof says nothing once the files have been replaced, or etcd has been set back before it.
 fn holds(proof: &Proof, state: &ClusterState) -> bool {
-    let mut loaded = state.members.iter().filter_map(|it| it.host_state.loaded().ok().flatten());
-    proof.revision <= state.observed.census.revision && loaded.any(|it| proof.files.contains(&it))
+    let mut loaded =
+        state.members.iter().filter_map(|member| member.host_state.loaded().ok().flatten());
+    proof.revision <= state.observed.census.revision
+        && loaded.any(|hash| proof.files.contains(&hash))
 }

@@ -49,7 +49,7 @@ pub async fn restore(
     ensure!(!archive.files.is_empty(), NO_KEYS);
     let _locks = if console.is_dry_run() { None } else { Some(control_plane.lock().await?) };
     let host_states = observe_hosts(control_plane, identity, overridden).await?;
-    let disks = Vec::from_iter(host_states.iter().map(|it| &it.disk));
+    let disks = Vec::from_iter(host_states.iter().map(|host_state| &host_state.disk));
     for (host, disk) in control_plane.hosts.iter().zip(&disks) {
         require_unaltered(host, disk, &archive.files)?;
     }
@@ -77,7 +77,8 @@ pub async fn restore(
         let intact = disk.configuration().is_some() || disk.is_unconfigured();
         if restored != base || !intact {
             let had = if intact { base } else { Layout::default() };
-            let added = BTreeSet::from_iter(restored.beyond(&had).into_iter().map(|(_, it)| it));
+            let added =
+                BTreeSet::from_iter(restored.beyond(&had).into_iter().map(|(_, label)| label));
             let (name, path) = (&host.name, host.config_file.display());
             let mut step = format!("On {name}, let {path} read {}.", joined(added));
             if let Some(hash) = disk.hash().filter(|_| !intact) {
@@ -137,8 +138,9 @@ async fn observe_hosts(
 /// Refuses a file with a key that `files` know only with another secret.
 fn require_unaltered(host: &Host, disk: &Disk, files: &Files) -> Result<()> {
     let layout = disk.configuration().map(Layout::from).unwrap_or_default();
-    let known =
-        |key: &&Key| files.values().any(|file| Layout::from(file).keys().any(|it| it == *key));
+    let known = |key: &&Key| {
+        files.values().any(|file| Layout::from(file).keys().any(|listed| listed == *key))
+    };
     let altered = BTreeSet::from_iter(layout.keys().filter(|key| !known(key)).map(Key::label));
     for (hash, file) in files {
         if let Some(label) = layout.clashes(&file.into()).intersection(&altered).next() {
@@ -176,7 +178,10 @@ async fn keep_encrypting(
     let Some(goal) = last.or(exported) else { return Ok(()) };
     let clear = |layout: &Layout, class| *layout.ring(class).writer() == Key::Identity;
     let meant = Layout::from(&goal);
-    if !Layout::classes([&meant, now]).iter().any(|it| clear(now, it) && !clear(&meant, it)) {
+    if !Layout::classes([&meant, now])
+        .iter()
+        .any(|class| clear(now, class) && !clear(&meant, class))
+    {
         return Ok(());
     }
     control_plane.record(&control_plane.operation_after(recorded, Verb::Apply, &goal)).await
@@ -186,7 +191,8 @@ async fn put(host: &Host, disk: &Disk, layout: &Layout) -> Result<()> {
     let file = layout.compose().context(PlanError::Inexpressible)?;
     let bytes = file.text().as_bytes();
     let pod = disk.manifest.as_ref().filter(|_| disk.is_unconfigured());
-    let pod = pod.map(|it| it.parsed.provide(&host.needs(layout))).transpose()?.flatten();
+    let pod =
+        pod.map(|manifest| manifest.parsed.provide(&host.needs(layout))).transpose()?.flatten();
     let wrote = Some(Hash::of(bytes));
     let push = Push { stage: Stage::Settled, wrote, replaced: None, before: None, manifest: None };
     host.put(disk, &push, Some(bytes), pod.as_deref()).await
@@ -218,7 +224,8 @@ async fn widened(
                 Ring::new(layout.ring(class).writer(), keys)
             });
             let wider = layout.reading_all_of([&only]);
-            let new = only.plugins().filter(|it| layout.plugins().all(|old| old.name != it.name));
+            let new =
+                only.plugins().filter(|plugin| layout.plugins().all(|old| old.name != plugin.name));
             let obstacle = if layout.clashes(&source).contains(&label) {
                 "its name belongs to another key now".to_owned()
             } else if wider == layout {

@@ -155,7 +155,7 @@ impl Status {
             .hosts_file
             .kubeone
             .iter()
-            .try_for_each(|it| it.require_secrets_alone(&current.writers()))
+            .try_for_each(|kubeone| kubeone.require_secrets_alone(&current.writers()))
     }
 }
 
@@ -169,7 +169,8 @@ impl HostStatus {
             name: host.name.clone(),
             config_file: configured.then(|| host.config_file.clone()),
             disk_hash: host_state.disk.hash().filter(|_| configured).map(|hash| hash.to_string()),
-            inferred: loaded.is_some() && host_state.metrics().is_some_and(|it| it.hash.is_none()),
+            inferred: loaded.is_some()
+                && host_state.metrics().is_some_and(|metrics| metrics.hash.is_none()),
             loaded_hash: loaded.map(|hash| hash.to_string()),
             ready: match api {
                 Some(api) if host_state.metrics().is_some() => api.is_ready().await,
@@ -178,7 +179,7 @@ impl HostStatus {
             resources: RingStatus::all(&layout),
             in_force: host_state
                 .loaded()
-                .is_ok_and(|it| host_state.known.is_some() || it.is_none() && !configured),
+                .is_ok_and(|hash| host_state.known.is_some() || hash.is_none() && !configured),
         }
     }
 }

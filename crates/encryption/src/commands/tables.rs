@@ -13,7 +13,9 @@ impl fmt::Display for Status {
         let files = self.hosts.iter().map(|host| {
             [
                 host.name.clone(),
-                host.config_file.as_ref().map_or("none".to_owned(), |it| it.display().to_string()),
+                host.config_file
+                    .as_ref()
+                    .map_or("none".to_owned(), |path| path.display().to_string()),
                 short(&host.disk_hash),
                 short(&host.loaded_hash) + if host.inferred { " (inferred)" } else { "" },
                 yes_or_no(host.ready),
@@ -22,8 +24,13 @@ impl fmt::Display for Status {
         let keys =
             self.hosts.iter().flat_map(|HostStatus { name, resources, in_force, .. }| {
                 let name = if *in_force { name.clone() } else { format!("{name} (on disk)") };
-                resources.iter().map(move |it| {
-                    [name.clone(), it.resource.clone(), it.writer.clone(), it.readers.join(", ")]
+                resources.iter().map(move |ring| {
+                    [
+                        name.clone(),
+                        ring.resource.clone(),
+                        ring.writer.clone(),
+                        ring.readers.join(", "),
+                    ]
                 })
             });
         let mut parts = vec![
@@ -45,13 +52,13 @@ impl fmt::Display for Status {
 
 impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = self.counts.iter().map(|it| {
-            let remote = it.remote_key.as_ref().map_or(String::new(), |key| format!(" ({key})"));
+        let rows = self.counts.iter().map(|count| {
+            let remote = count.remote_key.as_ref().map_or(String::new(), |key| format!(" ({key})"));
             [
-                it.resource.clone(),
-                it.key.clone() + &remote,
-                it.count.to_string(),
-                yes_or_no(it.current),
+                count.resource.clone(),
+                count.key.clone() + &remote,
+                count.count.to_string(),
+                yes_or_no(count.current),
             ]
         });
         let mut parts = vec![table(["RESOURCE", "KEY", "VALUES", "WRITER"], rows)];

@@ -67,7 +67,8 @@ impl Verification {
                 .extend(host_state.server().err().map(|why| format!("{}: {why}", host.name)));
         }
 
-        let covered = || census.tallies().filter(|(it, _, _)| is_covered(it, &census, &views));
+        let covered =
+            || census.tallies().filter(|(resource, _, _)| is_covered(resource, &census, &views));
         let mut failures = ObjectErrors::default();
         for (member, kube) in running(&members) {
             for (resource, _, tally) in covered() {
@@ -140,14 +141,17 @@ impl Verification {
 fn views_of(Member { host, host_state, .. }: &Member) -> impl Iterator<Item = View> + use<> {
     let loaded =
         host_state.server().ok().and_then(|server| server.loaded).or(host_state.known.clone());
-    let loaded = loaded.map(|it| (format!("the API server of {}", host.name), it));
-    let disk =
-        host_state.on_disk().ok().flatten().map(|it| (format!("the file on {}", host.name), it));
+    let loaded = loaded.map(|layout| (format!("the API server of {}", host.name), layout));
+    let disk = host_state
+        .on_disk()
+        .ok()
+        .flatten()
+        .map(|layout| (format!("the file on {}", host.name), layout));
     loaded.into_iter().chain(disk)
 }
 
 fn is_covered(resource: &Resource, census: &Census, views: &[View]) -> bool {
     let keyed = |layout: &Layout| layout.ring_of(resource).has_keys();
     let mut forms = census.resources.get(resource).into_iter().flat_map(|forms| forms.keys());
-    views.iter().any(|(_, layout)| keyed(layout)) || forms.any(|it| it.label != Label::Identity)
+    views.iter().any(|(_, layout)| keyed(layout)) || forms.any(|form| form.label != Label::Identity)
 }

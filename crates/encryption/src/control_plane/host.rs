@@ -111,7 +111,8 @@ impl Host {
         plugins: impl IntoIterator<Item = &Kms>,
     ) -> Result<Option<PathBuf>> {
         for socket in plugins.into_iter().filter_map(Kms::socket) {
-            let mounted = disk.manifest.as_ref().and_then(|it| it.parsed.on_host(&socket));
+            let mounted =
+                disk.manifest.as_ref().and_then(|manifest| manifest.parsed.on_host(&socket));
             let socket = mounted.unwrap_or(socket);
             if !self.shell.exists(&socket).await? {
                 return Ok(Some(socket));

@@ -53,8 +53,9 @@ impl Dialer {
     }
 
     pub async fn dial(&self) -> Result<Connection, CallError> {
-        let stream = TcpStream::connect(&self.address).await.map_err(|it| unreachable(&it))?;
-        stream.set_nodelay(true).map_err(|it| unreachable(&it))?;
+        let stream =
+            TcpStream::connect(&self.address).await.map_err(|error| unreachable(&error))?;
+        stream.set_nodelay(true).map_err(|error| unreachable(&error))?;
         let Some((connector, name)) = &self.tls else { return handshake(stream).await };
         match connector.connect(name.clone(), stream).await {
             Ok(stream) => handshake(stream).await,
@@ -74,7 +75,7 @@ async fn handshake(
     let mut builder = http2::Builder::new(TokioExecutor::new());
     builder.initial_stream_window_size(WINDOW).initial_connection_window_size(WINDOW);
     let (connection, driver) =
-        builder.handshake(TokioIo::new(stream)).await.map_err(|it| CallError::broken(&it))?;
+        builder.handshake(TokioIo::new(stream)).await.map_err(|error| CallError::broken(&error))?;
     // It ends with the last handle, and its failure reaches the calls in flight.
     tokio::spawn(driver);
     Ok(connection)

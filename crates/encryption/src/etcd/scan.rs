@@ -52,7 +52,7 @@ impl Scan {
         }
         let page: Vec<_> = reply.kvs.into_iter().map(Stored::from).collect();
         self.next = page.last().filter(|_| reply.more).map(|last| [&last.key[..], &[0]].concat());
-        let bytes = page.iter().map(|it| it.key.len() + it.value.len()).sum();
+        let bytes = page.iter().map(|stored| stored.key.len() + stored.value.len()).sum();
         self.limit = next_limit(page.len(), bytes);
         Ok(Some(page).filter(|page| !page.is_empty()))
     }

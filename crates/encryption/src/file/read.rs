@@ -129,7 +129,8 @@ impl<'a> EntryParser<'a> {
         for (at, name) in self.items(&format!("{at}.resources"), &raw.resources)? {
             let selector = Selector::read(name, self.rules)
                 .map_err(|cause| self.document.error(&at, cause))?;
-            self.claim(&selector, &entry.selectors).map_err(|it| self.document.error(&at, it))?;
+            self.claim(&selector, &entry.selectors)
+                .map_err(|cause| self.document.error(&at, cause))?;
             entry.selectors.push(selector);
         }
         for (at, provider) in self.items(&format!("{at}.providers"), &raw.providers)? {
@@ -150,7 +151,11 @@ impl<'a> EntryParser<'a> {
         }
         // Only exact names are joined across entries: a wildcard masks even itself.
         let is_wildcard = !matches!(selector, Selector::Exact(_));
-        if self.named.keys().any(|it| it.covers(selector) || (is_wildcard && it == selector)) {
+        if self
+            .named
+            .keys()
+            .any(|named| named.covers(selector) || (is_wildcard && named == selector))
+        {
             return Err(
                 "a wildcard in an earlier entry masks this name; put narrower names first, \
                         and give each wildcard once",
@@ -172,7 +177,7 @@ impl<'a> EntryParser<'a> {
             (Cipher::AesGcm, &raw.aesgcm),
         ];
         let local: Vec<_> =
-            local.into_iter().filter_map(|(cipher, it)| Some((cipher, it.as_ref()?))).collect();
+            local.into_iter().filter_map(|(cipher, keys)| Some((cipher, keys.as_ref()?))).collect();
         let cause = match (local.as_slice(), &raw.kms, &raw.identity) {
             ([], None, Some(_)) => return Ok(vec![Key::Identity]),
             ([], Some(kms), None) => return Ok(vec![self.kms(&format!("{at}.kms"), kms)?]),
@@ -225,7 +230,7 @@ impl<'a> EntryParser<'a> {
         check_endpoint(raw.endpoint, self.rules).map_err(|cause| refuse("endpoint", cause))?;
         let bad_timeout = || refuse("timeout", "expected a duration above zero, such as 3s");
         let timeout =
-            raw.timeout.map(|it| parse_timeout(it).ok_or_else(bad_timeout)).transpose()?;
+            raw.timeout.map(|text| parse_timeout(text).ok_or_else(bad_timeout)).transpose()?;
         let cache_size = match (version, raw.cachesize) {
             (KmsVersion::V2, Some(_)) => {
                 return Err(refuse("cachesize", "v2 has no such setting; delete it"));

@@ -262,12 +262,12 @@ proptest! {
     fn what_is_written_reads_back(
         lists in prop::collection::vec(prop::collection::vec(key(), 1..5), 1..4),
     ) {
-        let labels: Vec<_> = lists.iter().flatten().filter(|it| **it != Key::Identity).collect();
+        let labels: Vec<_> = lists.iter().flatten().filter(|key| **key != Key::Identity).collect();
         let names = labels.iter().map(|key| key.label().to_string().replace("kms-v1", "kms"));
         prop_assume!(names.collect::<std::collections::BTreeSet<_>>().len() == labels.len());
         let selectors = [["secrets", "no"], ["*.", "1.apps"], ["*.apps", "*.batch"]];
         let entries: Vec<_> = std::iter::zip(selectors, lists)
-            .map(|(names, keys)| Entry { selectors: names.map(|it| it.parse().unwrap()).into(), keys })
+            .map(|(names, keys)| Entry { selectors: names.map(|name| name.parse().unwrap()).into(), keys })
             .collect();
         let written = Configuration::new(entries.clone()).unwrap();
         let parsed = Configuration::parse(written.text().as_bytes()).unwrap();

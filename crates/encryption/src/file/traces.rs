@@ -20,12 +20,12 @@ pub fn has_other_keys<'a>(bytes: &[u8], known: impl IntoIterator<Item = &'a Key>
     let bytes = Zeroizing::new(Vec::from_iter(bytes.iter().copied().filter(|&byte| byte != 0)));
     let is_other_secret = |word: &[u8]| {
         let secret = BASE64.decode(word).map(Zeroizing::new);
-        secret.is_ok_and(|it| [16, 24, 32].contains(&it.len()) && !secrets.contains(&&it))
+        secret.is_ok_and(|bytes| [16, 24, 32].contains(&bytes.len()) && !secrets.contains(&&bytes))
     };
     let is_other_endpoint = |word: &[u8]| word.starts_with(b"unix:") && !endpoints.contains(&word);
-    bytes.split(|it| !it.is_ascii_alphanumeric() && !b"+/=".contains(it)).any(is_other_secret)
+    bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte)).any(is_other_secret)
         || bytes
-            .split(|it| it.is_ascii_whitespace() || b"'\",{}".contains(it))
+            .split(|byte| byte.is_ascii_whitespace() || b"'\",{}".contains(byte))
             .any(is_other_endpoint)
 }
 

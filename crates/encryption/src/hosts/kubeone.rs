@@ -72,12 +72,14 @@ pub(super) fn read(document: &Document) -> Result<ControlPlane, Error> {
         return Err(document.error(HOSTS, cause));
     }
     let hosts = listed.hosts.iter().enumerate().map(|(index, host)| {
-        host.spec().map_err(|(field, it)| document.error(&format!("{HOSTS}[{index}].{field}"), it))
+        host.spec()
+            .map_err(|(field, cause)| document.error(&format!("{HOSTS}[{index}].{field}"), cause))
     });
     let hosts = hosts.collect::<Result<Vec<_>, _>>()?;
     check_hosts(document, HOSTS, &hosts)?;
 
-    let providers = manifest.features.and_then(|it| it.encryption_providers).unwrap_or_default();
+    let providers =
+        manifest.features.and_then(|features| features.encryption_providers).unwrap_or_default();
     let custom = given(providers.custom_encryption_configuration);
     let wanted = match (providers.enable, custom) {
         // Silence, or a misspelt field, is no request to decrypt.
@@ -99,18 +101,20 @@ impl Host<'_> {
         let address = given(self.public_address).or(given(self.private_address));
         let address = address.ok_or(("publicAddress", "give this or privateAddress"))?;
         let user = given(self.ssh_username).unwrap_or("root");
-        let port = |port: Option<u16>| port.filter(|it| *it != 0).or(Some(ssh::DEFAULT_PORT));
+        let port = |port: Option<u16>| port.filter(|port| *port != 0).or(Some(ssh::DEFAULT_PORT));
         let host_key =
-            |field, key| given(key).map(ssh::host_key).transpose().map_err(|it| (field, it));
+            |field, key| given(key).map(ssh::host_key).transpose().map_err(|cause| (field, cause));
         let identity_file = given(self.ssh_private_key_file).map(PathBuf::from);
         let agent = given(self.ssh_agent_socket)
             .or(identity_file.is_none().then_some("env:SSH_AUTH_SOCK"))
-            .map(|it| {
-                it.strip_prefix("env:").map_or_else(|| it.to_owned(), |name| format!("${name}"))
+            .map(|socket| {
+                socket
+                    .strip_prefix("env:")
+                    .map_or_else(|| socket.to_owned(), |name| format!("${name}"))
             });
         let mut ssh = Ssh {
             destination: ssh::destination(Some(user), address)
-                .map_err(|it| ("publicAddress", it))?,
+                .map_err(|cause| ("publicAddress", cause))?,
             port: port(self.ssh_port),
             identity_file,
             certificate_file: given(self.ssh_cert_file).map(PathBuf::from),
@@ -121,7 +125,8 @@ impl Host<'_> {
         if let Some(bastion) = given(self.bastion) {
             let user = given(self.bastion_user).unwrap_or(user);
             let mut hop = Ssh {
-                destination: ssh::destination(Some(user), bastion).map_err(|it| ("bastion", it))?,
+                destination: ssh::destination(Some(user), bastion)
+                    .map_err(|cause| ("bastion", cause))?,
                 port: port(self.bastion_port),
                 host_key: host_key("bastionHostPublicKey", self.bastion_host_public_key)?,
                 ..ssh.clone()
@@ -137,5 +142,5 @@ impl Host<'_> {
 }
 
 fn given(value: Option<&str>) -> Option<&str> {
-    value.filter(|it| !it.is_empty())
+    value.filter(|text| !text.is_empty())
 }

@@ -81,12 +81,16 @@ pub(super) fn read(document: &Document, folder: &Path) -> Result<ControlPlane, E
     let ssh_config = file.ssh_config.map(|path| local(folder, &path));
     let hosts = file.hosts.into_iter().enumerate().map(|(index, host)| {
         host.spec(ssh_config.as_deref())
-            .map_err(|it| document.error(&format!("hosts[{index}]"), it))
+            .map_err(|cause| document.error(&format!("hosts[{index}]"), cause))
     });
     let hosts = hosts.collect::<Result<Vec<_>, _>>()?;
     check_hosts(document, "hosts", &hosts)?;
-    let etcd = file.etcd.map(Etcd::spec).transpose().map_err(|it| document.error("etcd", it))?;
-    let wanted = file.features.and_then(|it| it.secret_encryption).map(|it| it.wanted(folder));
+    let etcd =
+        file.etcd.map(Etcd::spec).transpose().map_err(|cause| document.error("etcd", cause))?;
+    let wanted = file
+        .features
+        .and_then(|features| features.secret_encryption)
+        .map(|feature| feature.wanted(folder));
     let wanted = wanted
         .transpose()
         .map_err(|cause| document.error("features.secretEncryption.encryptionConfig", cause))?;
@@ -95,14 +99,14 @@ pub(super) fn read(document: &Document, folder: &Path) -> Result<ControlPlane, E
 
 impl Host {
     fn spec(self, ssh_config: Option<&Path>) -> Result<HostSpec, &'static str> {
-        let api_server = self.api_server.map(|it| it.0);
+        let api_server = self.api_server.map(|address| address.0);
         if api_server.as_ref().is_some_and(|url| url.scheme() != "https") {
             return Err("apiServer must start with https://");
         }
         let load = match (self.reload.unwrap_or(false), self.restart_command) {
             (true, Some(_)) => return Err("reload and restartCommand are both given; keep one"),
             (true, None) => Some(Load::Reload),
-            (false, Some(words)) if words.first().is_none_or(|it| it.is_empty()) => {
+            (false, Some(words)) if words.first().is_none_or(|program| program.is_empty()) => {
                 return Err("restartCommand is empty; list a program and its arguments");
             }
             (false, Some(words)) if words.len() == 1 && words[0].contains(' ') => {
@@ -139,10 +143,10 @@ impl Host {
 
 impl Etcd {
     fn spec(self) -> Result<EtcdSpec, &'static str> {
-        let endpoints: Vec<_> = self.endpoints.into_iter().map(|it| it.0).collect();
+        let endpoints: Vec<_> = self.endpoints.into_iter().map(|address| address.0).collect();
         let prefix = self.prefix.unwrap_or_else(|| "/registry".to_owned());
         let [ca_file, cert_file, key_file] =
-            [self.ca_file, self.cert_file, self.key_file].map(|file| file.map(|it| it.0));
+            [self.ca_file, self.cert_file, self.key_file].map(|file| file.map(|path| path.0));
         if endpoints.is_empty() {
             Err("there are no endpoints; list them as the first host reaches them")
         } else if ca_file.is_none() && endpoints.iter().any(|url| url.scheme() == "https") {

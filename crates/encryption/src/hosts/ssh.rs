@@ -30,7 +30,7 @@ pub(super) fn destination(user: Option<&str>, host: &str) -> Result<String, &'st
         text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
             && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
     };
-    let host = host.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(host);
+    let host = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(host);
     if !(is_word(host, "-_.") || host.parse::<Ipv6Addr>().is_ok())
         || user.is_some_and(|user| !is_word(user, "-_.@"))
     {

@@ -116,15 +116,15 @@ fn kubeones_logins_keep_their_defaults() {
         ..at("me@b.example", 2)
     };
     let logins: Vec<_> =
-        hosts_file.hosts.into_iter().map(|it| (it.name, it.ssh.unwrap())).collect();
+        hosts_file.hosts.into_iter().map(|host| (host.name, host.ssh.unwrap())).collect();
     assert_eq!(logins, [("10.0.0.1".into(), first), ("b".into(), second)]);
 }
 
 #[test]
 fn what_is_wanted_is_only_what_is_said() {
-    let native = |it| ours("{name: a}") + &format!("features:\n  secretEncryption: {it}");
-    let theirs = |it: &str| {
-        kubeone("{publicAddress: a}") + &format!("features:\n  encryptionProviders: {it}")
+    let native = |value| ours("{name: a}") + &format!("features:\n  secretEncryption: {value}");
+    let theirs = |value: &str| {
+        kubeone("{publicAddress: a}") + &format!("features:\n  encryptionProviders: {value}")
     };
     let block = CUSTOM.replace('\n', "\n      ");
     let custom = format!("\n    enable: true\n    customEncryptionConfiguration: |\n      {block}");
@@ -141,8 +141,9 @@ fn what_is_wanted_is_only_what_is_said() {
     for (text, wanted, file) in cases {
         let hosts_file = parse(&text).unwrap();
         assert!(format!("{:?}", hosts_file.wanted).starts_with(wanted), "{text}");
-        let file = file.map(|it| format!("/etc/kubernetes/encryption-providers/{it}.yaml").into());
-        assert_eq!(hosts_file.kubeone.map(|it| it.config_file()), file, "{text}");
+        let file =
+            file.map(|name| format!("/etc/kubernetes/encryption-providers/{name}.yaml").into());
+        assert_eq!(hosts_file.kubeone.map(|kubeone| kubeone.config_file()), file, "{text}");
     }
 }
 

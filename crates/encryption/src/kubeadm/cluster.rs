@@ -143,13 +143,14 @@ impl ApiServer {
     fn mount_as(&mut self, manifest: &Manifest, file: &Path) {
         let Some(mount) = manifest.mount_of(file) else { return };
         let Some(host_path) = manifest.on_host(&mount.mount_path) else { return };
-        let is_wanted =
-            |it: &ExtraVolume| it.mount_path == mount.mount_path && it.host_path == host_path;
-        let is_in_the_way = |it: &ExtraVolume| {
-            file.starts_with(&it.mount_path) && it.mount_path.starts_with(&mount.mount_path)
+        let is_wanted = |volume: &ExtraVolume| {
+            volume.mount_path == mount.mount_path && volume.host_path == host_path
+        };
+        let is_in_the_way = |volume: &ExtraVolume| {
+            file.starts_with(&volume.mount_path) && volume.mount_path.starts_with(&mount.mount_path)
         };
         if let Some(volumes) = &mut self.extra_volumes {
-            volumes.retain(|it| is_wanted(it) || !is_in_the_way(it));
+            volumes.retain(|volume| is_wanted(volume) || !is_in_the_way(volume));
         }
         if BUILT_IN.contains(&mount.name.as_str())
             || self.extra_volumes.iter().flatten().any(is_wanted)
@@ -159,12 +160,16 @@ impl ApiServer {
         let volumes = self.extra_volumes.get_or_insert_default();
         let source = manifest.volume(&mount.name).and_then(|volume| volume.host_path.as_ref());
         volumes.push(ExtraVolume {
-            name: mounts::free_name(&mount.name, |name| volumes.iter().any(|it| it.name == name)),
+            name: mounts::free_name(&mount.name, |name| {
+                volumes.iter().any(|volume| volume.name == name)
+            }),
             host_path,
             mount_path: mount.mount_path.clone(),
             read_only: mount.read_only,
             // With a subPath, the volume's type describes some other path.
-            path_type: source.filter(|_| mount.sub_path.is_none()).and_then(|it| it.kind.clone()),
+            path_type: source
+                .filter(|_| mount.sub_path.is_none())
+                .and_then(|host_path| host_path.kind.clone()),
             rest: Rest::new(),
         });
     }

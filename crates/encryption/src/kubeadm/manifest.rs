@@ -60,7 +60,7 @@ impl Manifest {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let pod: Pod = yaml::read(bytes).context("the manifest is not a valid pod")?;
         ensure!(pod.kind == "Pod", "the manifest is a {}, not a Pod", pod.kind);
-        let index = pod.spec.containers.iter().position(|it| it.name == CONTAINER);
+        let index = pod.spec.containers.iter().position(|container| container.name == CONTAINER);
         let index = index.with_context(|| format!("the manifest has no container {CONTAINER}"))?;
         let manifest = Self { pod, index };
         ensure!(
@@ -194,9 +194,12 @@ impl Manifest {
     fn unmount(&mut self, file: &Path) -> Option<String> {
         let spec = &mut self.pod.spec;
         let mounts = spec.containers[self.index].volume_mounts.as_mut()?;
-        let name = mounts.remove(mounts.iter().position(|it| it.mount_path == file)?).name;
+        let name = mounts.remove(mounts.iter().position(|mount| mount.mount_path == file)?).name;
         let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
-        if containers.flat_map(|it| it.volume_mounts.iter().flatten()).any(|it| it.name == name) {
+        if containers
+            .flat_map(|container| container.volume_mounts.iter().flatten())
+            .any(|mount| mount.name == name)
+        {
             return None;
         }
         spec.volumes.as_mut()?.retain(|volume| volume.name != name);

@@ -93,7 +93,9 @@ impl FileBuilder {
         let mut left: Vec<_> = (0..self.entries.len()).collect();
         let mut ordered = Vec::new();
         while !left.is_empty() {
-            let next = left.iter().position(|&it| !left.iter().any(|&one| precedes(one, it)))?;
+            let next = left
+                .iter()
+                .position(|&candidate| !left.iter().any(|&one| precedes(one, candidate)))?;
             ordered.push(self.entries[left.remove(next)].clone());
         }
         Some(ordered)

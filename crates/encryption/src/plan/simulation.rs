@@ -52,7 +52,8 @@ fn keys_in(file: &Configuration, resource: &Resource) -> Vec<Key> {
     let names = [resource.to_string(), format!("*.{}", resource.group), "*.*".to_owned()];
     let listed = |name: &String| -> Vec<Key> {
         let entries = file.entries().iter();
-        let named = entries.filter(|it| it.selectors.iter().any(|it| it.to_string() == *name));
+        let named = entries
+            .filter(|entry| entry.selectors.iter().any(|selector| selector.to_string() == *name));
         named.flat_map(|entry| entry.keys.clone()).collect()
     };
     names.iter().map(listed).find(|keys| !keys.is_empty()).unwrap_or(vec![Key::Identity])
@@ -107,7 +108,7 @@ impl Model {
             Step::Rewrite(_) => {
                 let [_, loaded] = choice.get(&self.servers);
                 let writer = |resource: &Resource| keys_in(loaded, resource).remove(0);
-                let stale = self.values.iter_mut().find(|(it, key)| *key != writer(it));
+                let stale = self.values.iter_mut().find(|(resource, key)| *key != writer(resource));
                 stale.map(|(resource, key)| *key = writer(resource)).is_some()
             }
         }

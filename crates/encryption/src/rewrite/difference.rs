@@ -52,7 +52,7 @@ impl Difference {
         }
         let change = match (before, after) {
             (Value::Object(old), Value::Object(new)) => {
-                for name in old.keys().chain(new.keys().filter(|it| !old.contains_key(*it))) {
+                for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
                     self.compare(&format!("{path}.{name}"), &before[name], &after[name], ignored);
                 }
                 return;

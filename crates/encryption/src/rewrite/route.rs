@@ -94,7 +94,12 @@ impl RewriteRoute {
         let definitions = ApiResource::erase::<CustomResourceDefinition>(&());
         let name = Key::cluster_scoped(resource.to_string());
         let get = async |kube: &Kube| kube.get_as::<Definition>(&definitions, &name).await;
-        objects.servers.any(get).await?.map(|it| Self::custom(resource, &it)).transpose()
+        objects
+            .servers
+            .any(get)
+            .await?
+            .map(|definition| Self::custom(resource, &definition))
+            .transpose()
     }
 
     fn custom(resource: &Resource, Definition { spec, status }: &Definition) -> Result<Self> {
@@ -102,7 +107,7 @@ impl RewriteRoute {
             let kind = GroupVersionKind::gvk(&resource.group, &version.name, &spec.names.kind);
             ApiResource::from_gvk_with_plural(&kind, &resource.plural)
         };
-        let storage = spec.versions.iter().find(|it| it.storage);
+        let storage = spec.versions.iter().find(|version| version.storage);
         let storage = storage.with_context(|| format!("{resource} has no storage version"))?;
         ensure!(
             storage.served,
@@ -152,9 +157,18 @@ impl RewriteRoute {
 /// Whether a mutating webhook sees updates of the core `resource`, or any mutating policy exists.
 async fn is_mutated(objects: &Objects<'_>, resource: &Resource) -> Result<bool> {
     let list = async |kube: &Kube| kube.list::<MutatingWebhookConfiguration>(None, "").await;
-    let webhooks =
-        objects.servers.any(list).await?.into_iter().flat_map(|it| it.webhooks).flatten();
-    if webhooks.flat_map(|it| it.rules).flatten().any(|rule| sees_updates(&rule, resource)) {
+    let webhooks = objects
+        .servers
+        .any(list)
+        .await?
+        .into_iter()
+        .flat_map(|configuration| configuration.webhooks)
+        .flatten();
+    if webhooks
+        .flat_map(|webhook| webhook.rules)
+        .flatten()
+        .any(|rule| sees_updates(&rule, resource))
+    {
         return Ok(true);
     }
     let policies = Resource::new("admissionregistration.k8s.io", "mutatingadmissionpolicies");
@@ -166,7 +180,7 @@ async fn is_mutated(objects: &Objects<'_>, resource: &Resource) -> Result<bool> 
 fn sees_updates(rule: &RuleWithOperations, resource: &Resource) -> bool {
     let names = |list: &Option<Vec<String>>, wanted: &str| {
         // `secrets/*` takes in the resource itself, too.
-        let mut names = list.iter().flatten().map(|it| it.strip_suffix("/*").unwrap_or(it));
+        let mut names = list.iter().flatten().map(|name| name.strip_suffix("/*").unwrap_or(name));
         names.any(|name| name == wanted || name == "*")
     };
     names(&rule.operations, "UPDATE")
@@ -203,7 +217,7 @@ mod tests {
         let beta = br#"{"apiVersion": "example.com/v1beta1"}"#;
         let plain = route("None", [true; 3]).unwrap();
         assert_eq!(plain.api.api_version, "example.com/v1");
-        assert_eq!(Vec::from_iter(plain.older.iter().map(|it| &it.version)), ["v1beta1"]);
+        assert_eq!(Vec::from_iter(plain.older.iter().map(|api| &api.version)), ["v1beta1"]);
         assert!(plain.in_clear(beta).is_some() && plain.in_clear(b"k8s:enc:").is_none());
 
         let converted = route("Webhook", [true; 3]).unwrap();

@@ -95,7 +95,8 @@ impl Run<'_> {
                         .remote_keys
                         .get(&provider)
                         .filter(|_| reports == KeyReports::FromNowOn);
-                    let named = scrape.metrics().and_then(|it| it.remote_keys.get(&provider));
+                    let named =
+                        scrape.metrics().and_then(|metrics| metrics.remote_keys.get(&provider));
                     let named = named.filter(|(_, at)| since.is_none_or(|(_, since)| at > since));
                     let Some((key, _)) = named else {
                         return Ok(Some(format!("the plugin on {} has named none", host.name)));

@@ -26,7 +26,8 @@ impl<'a> ClusterState<'a> {
         let change = |(member, _): (&'a Member, _)| {
             let Member { host, host_state, .. } = member;
             let manifest = host_state.disk.manifest.as_ref();
-            let manifest = manifest.map(|it| it.parsed.provide(&host.needs(layout))).transpose();
+            let manifest =
+                manifest.map(|manifest| manifest.parsed.provide(&host.needs(layout))).transpose();
             Ok(HostChange { member, manifest: manifest.context(host.name.clone())?.flatten() })
         };
         members.filter(|(_, server)| !server.has(layout)).map(change).collect()
@@ -69,7 +70,8 @@ impl Run<'_> {
     /// Has every server load `file`: those that reload together, the others one at a time.
     pub async fn roll_out(&mut self, state: &ClusterState<'_>, file: &Configuration) -> Result<()> {
         let changes = state.changes(&file.into())?;
-        let (restarting, others): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.restarts());
+        let (restarting, others): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|change| change.restarts());
         for change in restarting {
             self.locks.require_held()?;
             change.require_plugins(state).await?;
@@ -133,9 +135,10 @@ impl Run<'_> {
             before: host_state
                 .metrics()
                 .zip(host_state.loaded().ok())
-                .map(|(it, loaded)| it.before(loaded)),
+                .map(|(metrics, loaded)| metrics.before(loaded)),
             manifest: (disk.pending().and_then(|earlier| earlier.manifest.clone()))
-                .or(replaced_manifest.map(|it| String::from_utf8_lossy(&it.bytes).into_owned())),
+                .or(replaced_manifest
+                    .map(|manifest| String::from_utf8_lossy(&manifest.bytes).into_owned())),
         };
         host.put(disk, &push, Some(bytes), change.manifest.as_deref()).await?;
         let Some(api) = api.filter(|_| push.stage == Stage::Loading) else {
@@ -184,7 +187,7 @@ impl Run<'_> {
         }
         let scrape = api.scrape().await.ok();
         let metrics = scrape.as_ref().and_then(Scrape::metrics);
-        let before = metrics.map(|it| it.before(it.loaded_after(push).cloned()));
+        let before = metrics.map(|metrics| metrics.before(metrics.loaded_after(push).cloned()));
         let untouched = before.as_ref().is_some_and(|before| before.loaded == previous);
         let undo = Push {
             // So that no later run takes this for a push, and undoes it in turn.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::script::{self, HOLD, Held, Script, quote_all};
+use super::script::{self, HOLD, HeldScript, Script, quote_all};
 use super::ssh::Ssh;
 
 const SOCKET: &str = "socket";
@@ -20,7 +20,7 @@ const LONGEST_PARENT: usize = 50;
 /// An ssh master, which ends when this is dropped or this process dies.
 #[derive(Debug)]
 pub(super) struct Connection {
-    _master: Held,
+    _master: HeldScript,
     folder: TempDir,
 }
 

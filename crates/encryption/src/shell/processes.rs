@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::connection::Connection;
-use super::script::{HOLD, Held, Script, operand};
+use super::script::{HOLD, HeldScript, Script, operand};
 use super::session::Shell;
 
 /// Takes a number of seconds and the command. The host ends it, as we cannot through ssh or sudo.
@@ -42,7 +42,7 @@ done"#;
 /// A lock on a host, released when this is dropped or this process dies.
 #[derive(Debug)]
 pub struct Lock {
-    holder: Held,
+    holder: HeldScript,
     _connection: Option<Arc<Connection>>,
 }
 

@@ -53,8 +53,6 @@ pub(super) struct HeldScript {
     _stdout: BufReader<ChildStdout>,
 }
 
-pub(super) use HeldScript as Held;
-
 impl Script {
     /// `body` runs under `set -e`, and sees `args` as `$1` and onwards.
     pub(super) fn new(body: &str, args: &[&str]) -> Result<Self> {

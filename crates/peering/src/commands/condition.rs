@@ -101,7 +101,7 @@ async fn plan(side: &Side, tenant: &Tenant, condition: TenantCondition) -> Resul
     if condition == TenantCondition::Drained {
         let slices =
             side.list::<PartialObjectMeta<ResourceSlice>>(Some(&key.namespace), "").await?;
-        for slice in slices.iter().filter(|it| is_copy(*it)) {
+        for slice in slices.iter().filter(|slice| is_copy(*slice)) {
             plan.add(
                 side,
                 format_args!("end the slice {}, and keep its namespace", slice.name_any()),

@@ -153,7 +153,8 @@ mod tests {
     use super::*;
 
     fn read<B: Body>(text: &str) -> Result<Message<B>, String> {
-        Message::decode(&Document::parse(text.as_bytes()).unwrap()).map_err(|it| it.to_string())
+        Message::decode(&Document::parse(text.as_bytes()).unwrap())
+            .map_err(|error| error.to_string())
     }
 
     #[test]

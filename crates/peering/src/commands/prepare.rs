@@ -81,7 +81,7 @@ pub async fn manifests(consumer: &Peer, provider: &Peer, options: Options) -> Re
     let user = match (options.user, &supplied) {
         (None, Some(supplied)) => Some(supplied.user()?),
         (None, None) => {
-            tenant.as_ref().and_then(|it| it.annotations().get(names::PEER_USER)).cloned()
+            tenant.as_ref().and_then(|tenant| tenant.annotations().get(names::PEER_USER)).cloned()
         }
         (user, _) => user,
     };
@@ -98,7 +98,7 @@ pub async fn manifests(consumer: &Peer, provider: &Peer, options: Options) -> Re
         consumer,
         provider,
         user,
-        kubeconfig: supplied.map(|it| it.kubeconfig),
+        kubeconfig: supplied.map(|supplied| supplied.kubeconfig),
         ceiling: objects::ceiling(tenant.as_ref(), options.ceiling.as_ref()),
         slice,
     })
@@ -107,7 +107,9 @@ pub async fn manifests(consumer: &Peer, provider: &Peer, options: Options) -> Re
 /// The tenant namespace that was asked for, or that the cluster has, or else the usual one.
 async fn namespace(asked: Option<String>, side: Option<&Side>, peer: &str) -> Result<String> {
     let name = match (asked, side) {
-        (None, Some(side)) => side.tenant_namespace(peer).await?.map(|it| it.name_any()),
+        (None, Some(side)) => {
+            side.tenant_namespace(peer).await?.map(|namespace| namespace.name_any())
+        }
         (asked, _) => asked,
     };
     Ok(name.unwrap_or_else(|| names::tenant_namespace(peer)))

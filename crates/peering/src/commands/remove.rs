@@ -119,7 +119,7 @@ async fn remove_provider(
     let name = namespace.name_any();
     let (scope, of_peer) = (Some(name.as_str()), format!("{}={provider}", names::PEER));
     let slices = async |removal: &mut Removal| {
-        removal.delete::<ResourceSlice>(side, scope, "", |it| is_original(it, provider)).await
+        removal.delete::<ResourceSlice>(side, scope, "", |slice| is_original(slice, provider)).await
     };
     removal.sweep("the slices to go", slices).await?;
     match (copies, removal.execution) {
@@ -134,7 +134,7 @@ async fn remove_provider(
         }
         (Copies::Awaited, Execution::Apply(deadline)) => {
             let secrets = side.list::<Secret>(scope, &of_peer).await?;
-            for secret in secrets.iter().filter(|it| is_credential(it)) {
+            for secret in secrets.iter().filter(|secret| is_credential(secret)) {
                 await_copies(side, secret, deadline)
                     .await
                     .context("cannot finish (--force goes on anyway)")?;
@@ -143,17 +143,19 @@ async fn remove_provider(
         (Copies::Awaited, Execution::DryRun) | (Copies::Abandoned, _) => {}
     }
 
-    let is_ours = |it: &Meta<Secret>| {
-        label(it, names::IDENTITY_TYPE).is_some() || is_marked(it, names::SIGNED_NONCE_LABEL)
+    let is_ours = |secret: &Meta<Secret>| {
+        label(secret, names::IDENTITY_TYPE).is_some()
+            || is_marked(secret, names::SIGNED_NONCE_LABEL)
     };
-    let is_profile =
-        |it: &Meta<ClusterProfile>| it.name_any() == provider && names::is_owned_by(it, &namespace);
+    let is_profile = |profile: &Meta<ClusterProfile>| {
+        profile.name_any() == provider && names::is_owned_by(profile, &namespace)
+    };
     let objects = async |removal: &mut Removal| {
         removal.delete::<Identity>(side, scope, &of_peer, |_| true).await?;
-        removal.delete::<Renew>(side, scope, "", |it| is_original(it, provider)).await?;
+        removal.delete::<Renew>(side, scope, "", |renew| is_original(renew, provider)).await?;
         removal.delete(side, scope, &of_peer, is_ours).await?;
         removal.delete(side, None, "", is_profile).await?;
-        removal.delete::<ConfigMap>(side, scope, "", |it| it.name_any() == names::RECORD).await
+        removal.delete::<ConfigMap>(side, scope, "", |map| map.name_any() == names::RECORD).await
     };
     removal.sweep("the consumer's objects to go", objects).await?;
     removal.say(format!("Removed the provider {provider} from {}.", side.id))?;
@@ -164,7 +166,7 @@ async fn await_copies(side: &Side, credential: &Secret, deadline: Deadline) -> R
     let (kube, namespace) = connect(credential).await?;
     side.wait_for(deadline, "the copies of the slices to go", async || {
         let copies = kube.list::<Meta<ResourceSlice>>(Some(&namespace), "").await?;
-        Ok(copies.iter().find(|it| is_copy(*it)).map_or(Progress::Done(()), |copy| {
+        Ok(copies.iter().find(|copy| is_copy(*copy)).map_or(Progress::Done(()), |copy| {
             Progress::Pending(format!("the provider still has {}", copy.name_any()))
         }))
     })
@@ -182,8 +184,8 @@ async fn remove_consumer(
     if let Some(namespace) = &namespace {
         let name = namespace.name_any();
         let (scope, made_for) = (Some(name.as_str()), format!("{}={name}", names::MADE_FOR));
-        let is_ours = |it: &Meta<Secret>| {
-            is_marked(it, names::NONCE_LABEL) || it.name_any().starts_with(CERTIFICATES)
+        let is_ours = |secret: &Meta<Secret>| {
+            is_marked(secret, names::NONCE_LABEL) || secret.name_any().starts_with(CERTIFICATES)
         };
         let objects = async |removal: &mut Removal| {
             removal.delete::<Tenant>(side, scope, "", |_| true).await?;
@@ -219,7 +221,8 @@ async fn remove_consumer(
     if removal.is_dry_run() {
         return Ok(());
     }
-    let name = namespace.map_or_else(|| names::tenant_namespace(consumer), |it| it.name_any());
+    let name = namespace
+        .map_or_else(|| names::tenant_namespace(consumer), |namespace| namespace.name_any());
     check_revoked(side, &name, consumer).await
 }
 
@@ -233,7 +236,8 @@ async fn release(removal: &mut Removal, side: &Side, namespace: &Namespace) -> R
     if !namespace.annotations().contains_key(ESTABLISHED) {
         return removal.keep_namespace(side, &name, &format!("{which} `establish` did not make"));
     }
-    let why = match contents::first(&side.kube, &name, |it| removal.would_delete(it)).await {
+    let why = match contents::first(&side.kube, &name, |object| removal.would_delete(object)).await
+    {
         Ok(Some(object)) => format!("{which} still holds {object}"),
         Err(error) => format!("{which} may not be empty: {error:#}"),
         Ok(None) => {

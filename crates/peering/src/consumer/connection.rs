@@ -50,7 +50,8 @@ impl ProviderConnection {
         secret: &Secret,
         queue: &Queue<Key>,
     ) -> Result<Self, Problem> {
-        let namespace = secret.annotations().get(REMOTE_NAMESPACE).filter(|it| is_dns_label(it));
+        let namespace =
+            secret.annotations().get(REMOTE_NAMESPACE).filter(|name| is_dns_label(name));
         let namespace = namespace.ok_or_else(|| {
             let message = format!(
                 "its annotation {REMOTE_NAMESPACE} must name the tenant namespace on the provider"
@@ -66,13 +67,19 @@ impl ProviderConnection {
                 .admit(address)
                 .map_err(|why| Problem::new(Reason::AddressNotAllowed, why))?;
         }
-        let chain = stored.credential().certificate.as_ref().map(|it| it.chain.as_bytes());
+        let chain = stored
+            .credential()
+            .certificate
+            .as_ref()
+            .map(|certificate| certificate.chain.as_bytes());
         let certificate = chain.and_then(|pem| Certificate::parse(pem).ok());
         Ok(Self {
             kube: Kube::new(config).map_err(provider_problem)?.fenced(operator.fence.clone()),
             namespace: namespace.clone(),
             expires: stored.credential().expires,
-            overdue: certificate.and_then(|it| it.not_after.checked_sub(it.lifetime() / 4).ok()),
+            overdue: certificate.and_then(|certificate| {
+                certificate.not_after.checked_sub(certificate.lifetime() / 4).ok()
+            }),
             slices: OnceLock::new(),
             renews: OnceLock::new(),
             maps: OnceLock::new(),

@@ -30,9 +30,9 @@ impl Consumer {
                 .fix("keep one")
         };
         let mut providers = self.providers.lock();
-        let other_namespace = providers
-            .iter()
-            .find(|(at, it)| **at != run.namespace && it.id == provider && it.connection.is_ok());
+        let other_namespace = providers.iter().find(|(at, known)| {
+            **at != run.namespace && known.id == provider && known.connection.is_ok()
+        });
         let before = providers.get(&run.namespace).map(|known| known.connection.clone());
         let connection = match (secrets.first(), other_namespace, &before) {
             (None, ..) => {
@@ -64,8 +64,8 @@ impl Consumer {
         providers.insert(run.namespace.clone(), known);
 
         let Some((secret, extras)) = secrets.split_first() else { return Ok(None) };
-        extras.iter().for_each(|it| {
-            run.record_problem(&**it, duplicate(&format!("Secret {}", secret.name_any())))
+        extras.iter().for_each(|extra| {
+            run.record_problem(&**extra, duplicate(&format!("Secret {}", secret.name_any())))
         });
         let Some(connection) = run.record_outcome(&**secret, connection.map_err(StepError::Failed))
         else {

@@ -39,7 +39,7 @@ impl Consumer {
         let nonce =
             nonce.ok_or_else(|| refused("its nonce must be 64 bytes in base64".to_owned()))?;
         let signed = value(secret, "signedNonce")
-            .is_some_and(|it| context.keys.public().verifies(nonce, it));
+            .is_some_and(|signature| context.keys.public().verifies(nonce, signature));
         if !signed {
             let signature = ByteString(context.keys.sign(nonce).map_err(refused)?);
             let mut secret = secret.clone();
@@ -62,8 +62,10 @@ impl Consumer {
             ))
             .into());
         }
-        let outdated =
-            slice.annotations().get(REQUESTED_WITH).is_some_and(|it| it != context.key_digest);
+        let outdated = slice
+            .annotations()
+            .get(REQUESTED_WITH)
+            .is_some_and(|digest| digest != context.key_digest);
         let request = || context.keys.request(&Subject::slice(&self.id, &name)).map(ByteString);
         let csr = (outdated || !has_request(slice)).then(request).transpose().map_err(invalid)?;
         let lacks = |field| slice.spec.get(field).is_none_or(|value| value == "");
@@ -93,8 +95,9 @@ impl Consumer {
             (&self.operator.hub, slice.name_any(), slice.status_as::<ResourceSliceStatus>());
         let key = context.run.key(names::slice_identity(&name));
         let found = self.identities.get(&key)?;
-        if found.as_ref().is_some_and(|it| !it.owner_references().iter().any(|it| it.name == name))
-        {
+        if found.as_ref().is_some_and(|identity| {
+            !identity.owner_references().iter().any(|owner| owner.name == name)
+        }) {
             return Err(name_conflict(format!("Identity {key} exists")).into());
         }
         match (status.verdict(Aspect::Authentication), found.as_deref()) {
@@ -131,8 +134,10 @@ impl Consumer {
     ) -> Result<(), StepError> {
         let key = context.run.key(names::kubeconfig_secret(&identity.name_any()));
         let (hub, found) = (&self.operator.hub, self.secrets.get(&key)?);
-        let versions =
-            [identity.resource_version(), found.as_ref().and_then(|it| it.resource_version())];
+        let versions = [
+            identity.resource_version(),
+            found.as_ref().and_then(|secret| secret.resource_version()),
+        ];
         let others =
             [identity.name_any(), context.provider.to_owned(), context.key_digest.to_owned()];
         let inputs =
@@ -143,7 +148,9 @@ impl Consumer {
         let wanted = kubeconfig::secret(identity, context.provider, context.keys)?;
         match &found {
             None => _ = created(&self.secrets, hub.create(&wanted).await)?,
-            Some(found) if !found.owner_references().iter().any(|it| it.kind == "Identity") => {
+            Some(found)
+                if !found.owner_references().iter().any(|owner| owner.kind == "Identity") =>
+            {
                 return Err(name_conflict(format!("Secret {key} exists")).into());
             }
             Some(found) => {
@@ -197,13 +204,18 @@ impl Consumer {
             .ok()
             .flatten();
         let offered = copy.and_then(|copy| copy.status_as::<RenewStatus>().auth_params);
-        let Some(offered) = offered.filter(|it| Some(it) != identity.spec.auth_params.as_ref())
+        let Some(offered) =
+            offered.filter(|offered| Some(offered) != identity.spec.auth_params.as_ref())
         else {
             return Ok(());
         };
-        let issued = |params| kubeconfig::certificate(params, context.keys).map(|it| it.not_before);
+        let issued = |params| {
+            kubeconfig::certificate(params, context.keys).map(|certificate| certificate.not_before)
+        };
         let held = identity.spec.auth_params.as_ref().and_then(|params| issued(params).ok());
-        if Some(issued(&offered).map_err(|it| it.about("the provider's renewal"))?) >= held {
+        if Some(issued(&offered).map_err(|problem| problem.about("the provider's renewal"))?)
+            >= held
+        {
             let mut identity = identity.clone();
             identity.spec.auth_params = Some(offered);
             let identity = written(&self.identities, hub.replace(&identity).await)?;

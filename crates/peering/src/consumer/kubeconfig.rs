@@ -52,7 +52,10 @@ pub fn secret(identity: &Identity, provider: &str, keys: &KeyPair) -> Result<Sec
         ..Default::default()
     };
     let user = AuthInfo {
-        client_certificate_data: params.signed_crt.as_ref().map(|it| BASE64_STANDARD.encode(&it.0)),
+        client_certificate_data: params
+            .signed_crt
+            .as_ref()
+            .map(|pem| BASE64_STANDARD.encode(&pem.0)),
         client_key_data: Some(BASE64_STANDARD.encode(keys.private_pem()).into()),
         ..Default::default()
     };

@@ -49,7 +49,7 @@ impl Consumer {
         let copies =
             caches.remote.list(&caches.connection.namespace).map_err(provider_cache_error)?;
         let mut copies: BTreeMap<_, _> =
-            copies.into_iter().map(|(key, it)| (key.name, it)).collect();
+            copies.into_iter().map(|(key, copy)| (key.name, copy)).collect();
         let mut recorded = self.recorded::<K>(run)?;
         recorded.extend(originals.iter().map(|original| original.name_any()));
         self.record::<K>(run, &recorded).await?;
@@ -67,13 +67,14 @@ impl Consumer {
         run_concurrently(steps).await;
 
         // An original that is mislabelled or unreadable has not been deleted, so its copy stays.
-        let mut existing = BTreeSet::from_iter(originals.iter().map(|it| it.name_any()));
-        existing.extend(run.list(caches.local)?.iter().map(|it| it.name_any()));
-        existing.extend(run.unreadable(caches.local)?.iter().map(|it| it.key.name.clone()));
+        let mut existing =
+            BTreeSet::from_iter(originals.iter().map(|original| original.name_any()));
+        existing.extend(run.list(caches.local)?.iter().map(|original| original.name_any()));
+        existing.extend(run.unreadable(caches.local)?.iter().map(|object| object.key.name.clone()));
         copies.retain(|name, _| !existing.contains(name));
 
         let (ours, strays): (Vec<_>, Vec<_>) =
-            copies.into_iter().partition(|it| recorded.contains(&it.0));
+            copies.into_iter().partition(|copy| recorded.contains(&copy.0));
         for (_, copy) in &ours {
             caches.connection.kube.delete(&**copy).await.map_err(remote)?;
             caches.remote.record_deletion(copy);
@@ -101,7 +102,7 @@ impl Consumer {
                     .kube
                     .create(&original.copy(&connection.namespace, &self.id))
                     .await
-                    .map_err(|it| provider_problem(it).into()),
+                    .map_err(|error| provider_problem(error).into()),
             ),
             Some(copy) if copy.spec != original.spec => {
                 let changed = Replica::<K>::new(copy.metadata.clone(), original.spec.clone());

@@ -43,8 +43,9 @@ pub fn allocate(
     ceiling: &Amounts,
 ) -> Vec<Allocation> {
     let kept = keep(requests, ceiling);
-    let mut total =
-        occupied.values().fold(Amounts::default(), |sum, it| sum.zip(it, u128::saturating_add));
+    let mut total = occupied
+        .values()
+        .fold(Amounts::default(), |sum, amounts| sum.zip(amounts, u128::saturating_add));
     let mut namespaces = occupied.len();
     let allocation = |(quota_request, kept): (&QuotaRequest, Option<Amounts>)| {
         let wanted = match &quota_request.wanted {
@@ -127,8 +128,9 @@ mod tests {
                     wanted: Ok(cpu(*wanted)),
                 }
             }));
-        let slice_namespaces =
-            requests.iter().filter_map(|it| Some((it.name.clone(), it.granted_before.clone()?)));
+        let slice_namespaces = requests
+            .iter()
+            .filter_map(|request| Some((request.name.clone(), request.granted_before.clone()?)));
         allocate(
             &requests,
             &slice_namespaces.chain([("gone".into(), cpu(left))]).collect(),
@@ -139,7 +141,9 @@ mod tests {
     fn cpus(allocations: &[Allocation]) -> Vec<Option<u32>> {
         allocations
             .iter()
-            .map(|it| it.granted.as_ref().map(|it| (it.of("cpu").0 / 1000) as u32))
+            .map(|allocation| {
+                allocation.granted.as_ref().map(|granted| (granted.of("cpu").0 / 1000) as u32)
+            })
             .collect()
     }
 

@@ -28,7 +28,9 @@ impl Provider {
     pub(super) fn bound_elsewhere(&self, run: &Reconciliation) -> Result<BoundSubjects, StepError> {
         let mut bound = BoundSubjects::new();
         let mut add = |subjects: &Option<Vec<Subject>>, by: String| {
-            bound.extend(subjects.iter().flatten().map(|it| (it.name.clone(), by.clone())));
+            bound.extend(
+                subjects.iter().flatten().map(|subject| (subject.name.clone(), by.clone())),
+            );
         };
         for (key, binding) in self.cluster_bindings.list("")? {
             add(&binding.subjects, format!("ClusterRoleBinding {key}"));
@@ -52,9 +54,11 @@ impl Provider {
         wanted: Option<RoleBinding>,
     ) -> Result<BindingChange, StepError> {
         let (hub, mut found) = (&self.operator.hub, self.bindings.get(key)?);
-        let grants = |it: &RoleBinding| (it.role_ref.clone(), it.subjects.clone());
-        let made = |it: &RoleBinding| it.labels().contains_key(MADE_FOR) || is_ours(run, it);
-        if let Some(foreign) = found.as_deref().filter(|it| !made(it)) {
+        let grants = |binding: &RoleBinding| (binding.role_ref.clone(), binding.subjects.clone());
+        let made = |binding: &RoleBinding| {
+            binding.labels().contains_key(MADE_FOR) || is_ours(run, binding)
+        };
+        if let Some(foreign) = found.as_deref().filter(|binding| !made(binding)) {
             let serves = wanted.as_ref().is_none_or(|wanted| grants(wanted) == grants(foreign));
             return if serves {
                 Ok(BindingChange::None)
@@ -63,8 +67,8 @@ impl Provider {
             };
         }
         // A binding's role cannot change.
-        let outdated =
-            found.take_if(|it| wanted.as_ref().is_none_or(|new| new.role_ref != it.role_ref));
+        let outdated = found
+            .take_if(|binding| wanted.as_ref().is_none_or(|new| new.role_ref != binding.role_ref));
         if let Some(outdated) = &outdated {
             deleted(&self.bindings, outdated, hub.delete(&**outdated).await)?;
         }

@@ -31,8 +31,8 @@ impl Provider {
         run: &Reconciliation,
         peer: Option<&str>,
     ) -> Result<Option<Vec<u8>>, StepError> {
-        let is_nonce = |it: &Arc<Secret>| {
-            names::is_marked(&**it, names::NONCE_LABEL) && names::label(&**it, PEER) == peer
+        let is_nonce = |secret: &Arc<Secret>| {
+            names::is_marked(&**secret, names::NONCE_LABEL) && names::label(&**secret, PEER) == peer
         };
         let Some(secret) = run.list(&self.secrets)?.into_iter().find(is_nonce) else {
             return Ok(None);
@@ -58,7 +58,7 @@ impl Provider {
         admitted: Option<&AdmittedTenant>,
     ) -> Result<Option<AuthParams>, StepError> {
         let (hub, stored) = (&self.operator.hub, tenant.status.clone().unwrap_or_default());
-        let binding = admitted.and_then(|it| bindings::for_tenant(run, tenant, it));
+        let binding = admitted.and_then(|admitted| bindings::for_tenant(run, tenant, admitted));
         let binding_key = run.key(names::CONTROL_PLANE_BINDING);
         let binding_change =
             run.record_outcome(tenant, self.bind(run, &binding_key, binding).await);

@@ -60,11 +60,13 @@ impl Provider {
     ) -> Result<Option<AuthParams>, StepError> {
         let key = Self::certificate_key(run, order.slice);
         let found = self.secrets.get(&key)?.map(|secret| (*secret).clone());
-        let fits =
-            |it: &Secret| names::is_owned_by(it, owner) && value(it, "csr") == Some(order.csr);
+        let fits = |secret: &Secret| {
+            names::is_owned_by(secret, owner) && value(secret, "csr") == Some(order.csr)
+        };
         let mut current = found.clone().filter(fits);
-        let due_in =
-            |it: &Option<Secret>| renewal::due_in(it.as_ref()?.annotations(), Timestamp::now());
+        let due_in = |secret: &Option<Secret>| {
+            renewal::due_in(secret.as_ref()?.annotations(), Timestamp::now())
+        };
         if due_in(&current).is_none() {
             let renewed = self.renew(run, owner, order, found).await;
             // What was just stored may be due already, and then nothing else would requeue it.
@@ -103,8 +105,8 @@ impl Provider {
             Some(found) => (*found).clone(),
             None => created(&self.requests, hub.create(&wanted).await)?,
         };
-        let asks = |it: &Request| {
-            let spec = it.spec.clone();
+        let asks = |request: &Request| {
+            let spec = request.spec.clone();
             (spec.request, spec.signer_name, spec.usages, spec.expiration_seconds)
         };
         if asks(&request) != asks(&wanted) {
@@ -122,7 +124,7 @@ impl Provider {
         let status = request.status.get_or_insert_default();
         let conditions = status.conditions.get_or_insert_default();
         if let Some(refusal) =
-            conditions.iter().find(|it| ["Denied", "Failed"].contains(&&*it.type_))
+            conditions.iter().find(|condition| ["Denied", "Failed"].contains(&&*condition.type_))
         {
             let why = refusal.message.clone().unwrap_or_default();
             return Err(failed(format!("is {}: {why}", refusal.type_))
@@ -130,7 +132,7 @@ impl Provider {
                 .into());
         }
         let Some(pem) = status.certificate.clone().filter(|pem| !pem.0.is_empty()) else {
-            if conditions.iter().all(|it| it.type_ != "Approved") {
+            if conditions.iter().all(|condition| condition.type_ != "Approved") {
                 conditions.push(approval());
                 written(&self.requests, hub.replace_part(&request, "approval").await)?;
             } else if Timestamp::now().duration_since(asked).unsigned_abs() >= SIGNER_DELAY {

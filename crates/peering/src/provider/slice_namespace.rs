@@ -136,7 +136,7 @@ impl Provider {
         let limits = granted.zip(ceiling, |granted, _| granted);
         let (key, found) = (
             Key::new(&namespace_name, SLICE_OBJECTS),
-            slice_namespace.and_then(|it| it.quota.as_deref()),
+            slice_namespace.and_then(|existing| existing.quota.as_deref()),
         );
         let record =
             [(GRANTED, granted.to_string()), (GRANTED_TO, slice.uid().unwrap_or_default())];
@@ -145,8 +145,11 @@ impl Provider {
         let quota = self.limit(run, found.cloned().unwrap_or(blank), &limits, &record).await;
 
         // Until the quota's controller has counted, pods of any size are admitted.
-        let enforced =
-            quota.as_ref().ok().and_then(|it| it.status.as_ref()).map(|it| amounts(&it.hard));
+        let enforced = quota
+            .as_ref()
+            .ok()
+            .and_then(|quota| quota.status.as_ref())
+            .map(|status| amounts(&status.hard));
         let bound = self.bindings.get(&key)?.is_some() && found.is_some_and(is_counted);
         let usable = bound || enforced.is_some_and(|enforced| enforced == limits);
         let (role, user) = (
@@ -185,7 +188,8 @@ impl Provider {
         let annotations = quota.annotations_mut();
         annotations.retain(|key, _| key != GRANTED && key != GRANTED_TO);
         annotations.extend(record.iter().map(|(key, value)| ((*key).to_owned(), value.clone())));
-        let scoped = |it: &ResourceQuotaSpec| it.scopes.is_some() || it.scope_selector.is_some();
+        let scoped =
+            |spec: &ResourceQuotaSpec| spec.scopes.is_some() || spec.scope_selector.is_some();
         let whole = found.spec.as_ref().is_some_and(|spec| !scoped(spec));
         if whole
             && allowed(&found) == *limits
@@ -236,8 +240,8 @@ fn allowed(quota: &ResourceQuota) -> Amounts {
 }
 
 fn amounts(limits: &Limits) -> Amounts {
-    let read = |(name, it): (&String, &Quantity)| {
-        Some((resource_name(name).to_owned(), it.0.parse().ok()?))
+    let read = |(name, quantity): (&String, &Quantity)| {
+        Some((resource_name(name).to_owned(), quantity.0.parse().ok()?))
     };
     Amounts(limits.iter().flatten().filter_map(read).collect())
 }

@@ -34,10 +34,14 @@ pub fn accepted(
             decided(slice, allocation, &namespace, usable)
         }
         Resources::Theirs => {
-            let ours = |it: &ResourceSliceStatus| it.node_labels.contains_key(SLICE_NAMESPACE);
-            let mut status = slice.status.clone().filter(|it| !ours(it)).unwrap_or_default();
+            let ours =
+                |status: &ResourceSliceStatus| status.node_labels.contains_key(SLICE_NAMESPACE);
+            let mut status =
+                slice.status.clone().filter(|status| !ours(status)).unwrap_or_default();
             let was_denied = status.verdict(Aspect::Authentication) == Some(Verdict::Denied);
-            status.conditions.retain(|it| it.aspect == Aspect::Resources && !was_denied);
+            status
+                .conditions
+                .retain(|condition| condition.aspect == Aspect::Resources && !was_denied);
             status
         }
     };
@@ -60,8 +64,11 @@ fn decided(
     }
     if let Some(granted) = allocation.granted.as_ref().filter(|_| usable) {
         for (name, amount) in granted.iter() {
-            let asked =
-                slice.spec.resources.get(name).filter(|it| it.to_string().parse() == Ok(amount));
+            let asked = slice
+                .spec
+                .resources
+                .get(name)
+                .filter(|asked| asked.to_string().parse() == Ok(amount));
             let spelled = asked.map_or(amount.to_string(), Amount::to_string);
             status.resources.insert(name.to_owned(), Amount::Text(spelled));
         }
@@ -88,8 +95,9 @@ pub fn condition(
     message: &str,
 ) -> SliceCondition {
     let before = slice.status.as_ref().and_then(|stored| stored.condition(aspect));
-    let since =
-        before.filter(|it| it.status == status).and_then(|it| it.last_transition_time.clone());
+    let since = before
+        .filter(|condition| condition.status == status)
+        .and_then(|condition| condition.last_transition_time.clone());
     SliceCondition {
         aspect,
         status,

@@ -90,7 +90,7 @@ impl Provider {
             }
             decisions.push(decision);
         }
-        let ceiling = tenant.and_then(|it| it.ceiling.clone().ok()).unwrap_or_default();
+        let ceiling = tenant.and_then(|tenant| tenant.ceiling.clone().ok()).unwrap_or_default();
         let occupied = slice_namespaces
             .iter()
             .map(|(name, slice_namespace)| (name.clone(), slice_namespace.occupied()))
@@ -198,10 +198,10 @@ impl Provider {
         // The namespace's annotation counts too, since the consumer can remove that of the slice.
         let marks = [slice.annotations()]
             .into_iter()
-            .chain(slice_namespace.map(|it| it.namespace.annotations()));
+            .chain(slice_namespace.map(|existing| existing.namespace.annotations()));
         let cordoned = marks
-            .filter_map(|it| it.get(CORDON))
-            .any(|it| !["false", "False", "0"].contains(&&**it));
+            .filter_map(|annotations| annotations.get(CORDON))
+            .any(|value| !["false", "False", "0"].contains(&&**value));
         let wanted = if cordoned || tenant.condition == TenantCondition::Cordoned {
             Err(FrozenGrant::Cordoned)
         } else if tenant.ceiling.is_err() {

@@ -56,7 +56,7 @@ pub fn admit(
     }
     // Checked only at first admission, or else anyone who may write a binding could end a peering.
     let new = tenant.status.as_ref().is_none_or(|status| status.tenant_namespace.is_none());
-    let allowed = tenant.annotations().get(ALLOW_BOUND_ID).is_some_and(|it| it == "true");
+    let allowed = tenant.annotations().get(ALLOW_BOUND_ID).is_some_and(|value| value == "true");
     if let Some(binding) = context.bound.get(id).filter(|_| new && !allowed) {
         let cause =
             format!("its ID would be a user and a group here, and {binding} names {id} already");
@@ -66,7 +66,7 @@ pub fn admit(
         return Err(invalid(cause).fix(fix));
     }
     let condition = tenant.spec.tenant_condition;
-    let ceiling = tenant.annotations().get(CEILING).map_or(Ok(usual.clone()), |it| it.parse());
+    let ceiling = tenant.annotations().get(CEILING).map_or(Ok(usual.clone()), |text| text.parse());
     Ok(AdmittedTenant {
         id: id.to_owned(),
         key: match verify(tenant, id, context.nonce) {
@@ -91,7 +91,7 @@ pub fn verify(
 ) -> Result<Option<PublicKey>, Problem> {
     let spec = &tenant.spec;
     if spec.cluster_id.as_deref() != Some(peer)
-        || names::label(tenant, PEER).is_some_and(|it| it != peer)
+        || names::label(tenant, PEER).is_some_and(|label| label != peer)
     {
         return Err(invalid(format!(
             "its namespace is for {peer}, so spec.clusterID and the label {PEER} must say so too"
@@ -184,23 +184,25 @@ mod tests {
         let stranger = KeyPair::generate(KeyType::Ecdsa).unwrap();
         let foreign = stranger.request(&Subject::control_plane("c")).map(ByteString).ok();
         assert_eq!(reason(|_, _| {}), None);
-        assert_eq!(reason(|_, it| it.nonce = None), Some(Reason::NonceNotFound));
+        assert_eq!(reason(|_, context| context.nonce = None), Some(Reason::NonceNotFound));
         assert_eq!(
-            reason(|_, it| it.nonce = Some(b"x")),
+            reason(|_, context| context.nonce = Some(b"x")),
             Some(Reason::SignatureVerificationFailed)
         );
-        assert_eq!(reason(|it, _| it.spec.csr = foreign), Some(Reason::InvalidCSR));
+        assert_eq!(reason(|tenant, _| tenant.spec.csr = foreign), Some(Reason::InvalidCSR));
     }
 
     #[test]
     fn an_id_must_be_its_namespaces_and_nobody_elses() {
         let refused = Some(Reason::InvalidTenant);
-        let bind = |it: &mut AdmissionContext| _ = it.bound.insert("c".into(), "a binding".into());
-        assert_eq!(reason(|_, it| it.peer = None), refused);
-        assert_eq!(reason(|_, it| it.peer = Some("d")), refused);
-        assert_eq!(reason(|_, it| it.own_id = "c"), refused);
-        assert_eq!(reason(|_, it| it.older_namespace = Some("older".into())), refused);
-        assert_eq!(reason(|_, it| bind(it)), refused);
+        let bind = |context: &mut AdmissionContext| {
+            _ = context.bound.insert("c".into(), "a binding".into())
+        };
+        assert_eq!(reason(|_, context| context.peer = None), refused);
+        assert_eq!(reason(|_, context| context.peer = Some("d")), refused);
+        assert_eq!(reason(|_, context| context.own_id = "c"), refused);
+        assert_eq!(reason(|_, context| context.older_namespace = Some("older".into())), refused);
+        assert_eq!(reason(|_, context| bind(context)), refused);
         let admitted = TenantStatus { tenant_namespace: Some("n".into()), auth_params: None };
         let later = reason(|tenant, context| {
             tenant.status = Some(admitted);

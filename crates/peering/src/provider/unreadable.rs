@@ -30,11 +30,11 @@ impl Provider {
             Some(_) => format!("on the provider, {}; it keeps what it had", object.problem),
             None => format!("on the provider, {}; it has no grant", object.problem),
         };
-        if object.conditions.iter().any(|it| it.message.as_ref() == Some(&message)) {
+        if object.conditions.iter().any(|condition| condition.message.as_ref() == Some(&message)) {
             return Ok(());
         }
         let certificate = self.secrets.get(&Self::certificate_key(run, Some(&slice.name_any())))?;
-        let issued = certificate.filter(|it| names::is_owned_by(&**it, &slice));
+        let issued = certificate.filter(|secret| names::is_owned_by(&**secret, &slice));
         let denied = slice_status::condition(&slice, Aspect::Resources, Verdict::Denied, &message);
         let conditions: Vec<SliceCondition> =
             issued.map(|_| slice_status::issued(&slice)).into_iter().chain([denied]).collect();

@@ -25,18 +25,20 @@ impl PeeringView<'_> {
     pub fn follow(mut self) -> PeeringStatus {
         let (here, there) = (self.consumer.clone(), self.provider.clone());
         let tenant = there.as_ref().and_then(SideView::tenant);
-        let has_begun = there.iter().any(|it| it.marked(names::NONCE_LABEL).is_some())
-            || here.iter().any(|it| it.identity().is_some())
-            || here.iter().any(|it| it.marked(names::SIGNED_NONCE_LABEL).is_some());
-        let handshake =
-            tenant.map_or(has_begun, |it| it.spec.authz_policy == AuthzPolicy::KeysExchange);
+        let has_begun = there.iter().any(|side| side.marked(names::NONCE_LABEL).is_some())
+            || here.iter().any(|side| side.identity().is_some())
+            || here.iter().any(|side| side.marked(names::SIGNED_NONCE_LABEL).is_some());
+        let handshake = tenant
+            .map_or(has_begun, |tenant| tenant.spec.authz_policy == AuthzPolicy::KeysExchange);
 
         let mut links = Vec::new();
         if handshake {
-            links.extend(there.iter().map(|it| it.link("nonce", nonce(it))));
+            links.extend(there.iter().map(|side| side.link("nonce", nonce(side))));
             // With the Identity made, a consumer has no more use for it.
-            let here = here.iter().filter(|it| it.identity().is_none());
-            links.extend(here.map(|it| it.link("signed nonce", signed_nonce(it, there.as_ref()))));
+            let here = here.iter().filter(|side| side.identity().is_none());
+            links.extend(
+                here.map(|side| side.link("signed nonce", signed_nonce(side, there.as_ref()))),
+            );
         }
         if let Some(there) = &there {
             links.push(there.link("tenant", self.tenant(there, tenant)));
@@ -47,25 +49,27 @@ impl PeeringView<'_> {
         }
         if let Some(here) = &here {
             if handshake {
-                let identity = here.identity().map(|it| Key::of(it).to_string());
+                let identity = here.identity().map(|identity| Key::of(identity).to_string());
                 links.push(
                     here.link("identity", identity.ok_or(Defect::new("there is none", ESTABLISH))),
                 );
             }
             links.push(here.link("credential", self.credential(here, there.as_ref())));
             let profiles = here.seen.profiles.as_deref();
-            links.push(here.link_if_seen("connection", profiles.map(|it| self.connection(it))));
+            links.push(
+                here.link_if_seen("connection", profiles.map(|profiles| self.connection(profiles))),
+            );
         }
 
         let (slices, mut peering) = (slices::follow(&self), self.peering);
         peering.links.extend(links);
         let missing = peering.links.iter().filter(|link| link.state == LinkState::Missing);
         peering.first_missing =
-            missing.chain(slices.iter().filter_map(|it| it.missing.as_ref())).next().cloned();
+            missing.chain(slices.iter().filter_map(|slice| slice.missing.as_ref())).next().cloned();
         PeeringStatus {
-            policy: tenant.map(|it| it.spec.authz_policy),
-            condition: tenant.map(|it| it.spec.tenant_condition),
-            ceiling: tenant.and_then(|it| it.annotations().get(names::CEILING).cloned()),
+            policy: tenant.map(|tenant| tenant.spec.authz_policy),
+            condition: tenant.map(|tenant| tenant.spec.tenant_condition),
+            ceiling: tenant.and_then(|tenant| tenant.annotations().get(names::CEILING).cloned()),
             slices,
             ..peering
         }
@@ -84,18 +88,20 @@ impl PeeringView<'_> {
         }
         verify(tenant, consumer, there.nonce())?;
         // The operator may write no status until the certificate is signed, which is the next link.
-        let admitted = tenant.status.as_ref().is_some_and(|it| it.tenant_namespace.is_some());
+        let admitted =
+            tenant.status.as_ref().is_some_and(|status| status.tenant_namespace.is_some());
         if !admitted && there.seen.unsigned(&there.namespace, None).is_none() {
             return Err(there.seen.why(tenant, Role::Provider));
         }
-        let ceiling = tenant.annotations().get(names::CEILING).map(|it| format!(", ceiling {it}"));
+        let ceiling =
+            tenant.annotations().get(names::CEILING).map(|ceiling| format!(", ceiling {ceiling}"));
         Ok(format!("{policy:?}, {condition:?}{}", ceiling.unwrap_or_default()))
     }
 
     fn certificate(&mut self, there: &SideView, tenant: Option<&Tenant>) -> LinkResult {
         let tenant = tenant.ok_or(Defect::without_fix("there is no Tenant"))?;
         self.peering.expires =
-            expiry(tenant.status.as_ref().and_then(|it| it.auth_params.as_ref()));
+            expiry(tenant.status.as_ref().and_then(|status| status.auth_params.as_ref()));
         let why = || {
             let unsigned = there.seen.unsigned(&there.namespace, None);
             unsigned.unwrap_or_else(|| there.seen.why(tenant, Role::Provider))
@@ -111,13 +117,13 @@ impl PeeringView<'_> {
 
     fn binding(&self, there: &SideView, tenant: Option<&Tenant>) -> Option<LinkResult> {
         let user = match tenant {
-            Some(it) if it.spec.authz_policy == AuthzPolicy::TolerateNoHandshake => {
-                it.annotations().get(names::PEER_USER)
+            Some(tenant) if tenant.spec.authz_policy == AuthzPolicy::TolerateNoHandshake => {
+                tenant.annotations().get(names::PEER_USER)
             }
             _ => Some(&self.peering.consumer),
         };
         let mut bindings = within(there.seen.bindings.as_deref()?, &there.namespace);
-        let binding = bindings.find(|it| it.role_ref.name == names::CONTROL_PLANE_ROLE);
+        let binding = bindings.find(|binding| binding.role_ref.name == names::CONTROL_PLANE_ROLE);
         let fix = match (user, tenant) {
             (Some(_), Some(tenant)) => there.seen.why(tenant, Role::Provider).to_string(),
             _ => {
@@ -125,14 +131,15 @@ impl PeeringView<'_> {
             }
         };
         let missing = Defect::new(format!("nobody is bound to {}", names::CONTROL_PLANE_ROLE), fix);
-        Some(binding.map(|it| Key::of(it).to_string()).ok_or(missing))
+        Some(binding.map(|binding| Key::of(binding).to_string()).ok_or(missing))
     }
 
     fn credential(&mut self, here: &SideView, there: Option<&SideView>) -> LinkResult {
         let provider = self.peering.provider.as_str();
         let secrets = here.seen.secrets.iter();
-        let found =
-            secrets.filter(|it| is_credential(it) && label(*it, names::PEER) == Some(provider));
+        let found = secrets.filter(|secret| {
+            is_credential(secret) && label(*secret, names::PEER) == Some(provider)
+        });
         let secret = match (&Vec::from_iter(found)[..], here.identity()) {
             ([], Some(identity)) => return Err(here.seen.why(identity, Role::Consumer)),
             ([], None) => {
@@ -140,7 +147,8 @@ impl PeeringView<'_> {
             }
             (&[only], _) => only,
             (several, _) => {
-                let keys = Vec::from_iter(several.iter().map(|it| Key::of(*it).to_string()));
+                let keys =
+                    Vec::from_iter(several.iter().map(|secret| Key::of(*secret).to_string()));
                 return Err(Defect::new(
                     format!("there are several: {}", keys.join(", ")),
                     "delete all but one",
@@ -155,7 +163,7 @@ impl PeeringView<'_> {
             ));
         }
         let remote = secret.annotations().get(names::REMOTE_NAMESPACE);
-        if remote.is_none_or(|remote| there.is_some_and(|it| it.namespace != *remote)) {
+        if remote.is_none_or(|remote| there.is_some_and(|side| side.namespace != *remote)) {
             return Err(Defect::new(
                 format!("Secret {key} does not name the provider's tenant namespace"),
                 format!("put that in its annotation {}", names::REMOTE_NAMESPACE),
@@ -175,11 +183,12 @@ impl PeeringView<'_> {
     }
 
     fn connection(&self, profiles: &[ClusterProfile]) -> LinkResult {
-        let profile = profiles
-            .iter()
-            .find(|it| it.name_any() == self.peering.provider && is_peer_profile(it));
-        let status = profile.and_then(|it| it.status.as_ref());
-        let health = status.and_then(|it| condition::find(&it.conditions, CONTROL_PLANE_HEALTHY));
+        let profile = profiles.iter().find(|profile| {
+            profile.name_any() == self.peering.provider && is_peer_profile(profile)
+        });
+        let status = profile.and_then(|profile| profile.status.as_ref());
+        let health =
+            status.and_then(|status| condition::find(&status.conditions, CONTROL_PLANE_HEALTHY));
         match (profile, health) {
             (Some(profile), Some(health)) if health.status == ConditionStatus::True => {
                 Ok(format!("ClusterProfile {} is healthy", Key::of(profile)))

@@ -22,7 +22,7 @@ impl StatusReport {
         peer: Option<&str>,
         now: Timestamp,
     ) -> Self {
-        let (id, peer) = (here.id.as_str(), there.map(|it| it.id.as_str()).or(peer));
+        let (id, peer) = (here.id.as_str(), there.map(|there| there.id.as_str()).or(peer));
         let sides = || [Some(here), there].into_iter().flatten();
         let mut pairs = BTreeSet::new();
         for side in sides() {
@@ -61,15 +61,16 @@ impl StatusReport {
 }
 
 fn leftover_namespaces(side: &Snapshot, consumer: Option<&str>) -> Vec<LeftoverNamespace> {
-    let namespaces = side.slice_namespaces.iter().filter(|it| {
-        !is_being_deleted(*it) && consumer.is_none_or(|consumer| slice_of(it, consumer).is_some())
+    let namespaces = side.slice_namespaces.iter().filter(|namespace| {
+        !is_being_deleted(*namespace)
+            && consumer.is_none_or(|consumer| slice_of(namespace, consumer).is_some())
     });
-    let left = namespaces.filter_map(|it| {
-        let (home, slice) = (label(it, names::MADE_FOR)?, label(it, names::SLICE)?);
-        let is_gone = !within(&side.slices, home).any(|it| it.name_any() == slice)
+    let left = namespaces.filter_map(|namespace| {
+        let (home, slice) = (label(namespace, names::MADE_FOR)?, label(namespace, names::SLICE)?);
+        let is_gone = !within(&side.slices, home).any(|existing| existing.name_any() == slice)
             && !side.unreadable_of::<ResourceSlice>().any(|key| *key == Key::new(home, slice));
         is_gone.then(|| LeftoverNamespace {
-            name: it.name_any(),
+            name: namespace.name_any(),
             on: side.id.clone(),
             slice: slice.to_owned(),
         })

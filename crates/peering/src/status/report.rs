@@ -152,16 +152,20 @@ impl fmt::Display for PeeringStatus {
         });
         f.write_str(&table(["LINK", "ON", "STATE", "DETAIL"], links))?;
         if !self.slices.is_empty() {
-            let verdict = |it: Option<Verdict>| it.map(|it| format!("{it:?}")).unwrap_or_default();
-            let slices = self.slices.iter().map(|it| {
+            let verdict = |decided: Option<Verdict>| {
+                decided.map(|verdict| format!("{verdict:?}")).unwrap_or_default()
+            };
+            let slices = self.slices.iter().map(|slice| {
                 [
-                    it.name.clone(),
-                    verdict(it.authentication),
-                    verdict(it.resources),
-                    Vec::from_iter(it.granted.iter().map(|(name, it)| format!("{name}={it}")))
-                        .join(","),
-                    it.namespace.clone().unwrap_or_default(),
-                    it.expires.map(|end| end.to_string()).unwrap_or_default(),
+                    slice.name.clone(),
+                    verdict(slice.authentication),
+                    verdict(slice.resources),
+                    Vec::from_iter(
+                        slice.granted.iter().map(|(name, amount)| format!("{name}={amount}")),
+                    )
+                    .join(","),
+                    slice.namespace.clone().unwrap_or_default(),
+                    slice.expires.map(|end| end.to_string()).unwrap_or_default(),
                 ]
             });
             let header =

@@ -26,21 +26,21 @@ struct Pair<'a> {
 pub fn follow(chain: &PeeringView) -> Vec<SliceStatus> {
     let mut pairs = BTreeMap::<String, Pair>::new();
     if let Some(here) = &chain.consumer {
-        let meant = here.seen.slices.iter().filter(|it| {
-            is_original(*it, &chain.peering.provider)
-                || (!is_copy(*it) && it.namespace().as_ref() == Some(&here.namespace))
+        let meant = here.seen.slices.iter().filter(|slice| {
+            is_original(*slice, &chain.peering.provider)
+                || (!is_copy(*slice) && slice.namespace().as_ref() == Some(&here.namespace))
         });
-        meant.for_each(|it| pairs.entry(it.name_any()).or_default().original = Some(it));
+        meant.for_each(|slice| pairs.entry(slice.name_any()).or_default().original = Some(slice));
     }
     if let Some(there) = &chain.provider {
-        let copies = within(&there.seen.slices, &there.namespace).filter(|it| is_copy(*it));
-        copies.for_each(|it| pairs.entry(it.name_any()).or_default().copy = Some(it));
+        let copies = within(&there.seen.slices, &there.namespace).filter(|slice| is_copy(*slice));
+        copies.for_each(|slice| pairs.entry(slice.name_any()).or_default().copy = Some(slice));
     }
     let rows = pairs.into_iter().map(|(name, pair)| {
         let status =
-            pair.copy.or(pair.original).and_then(|it| it.status.clone()).unwrap_or_default();
+            pair.copy.or(pair.original).and_then(|slice| slice.status.clone()).unwrap_or_default();
         let missing =
-            links(chain, &name, pair).into_iter().find(|it| it.state == LinkState::Missing);
+            links(chain, &name, pair).into_iter().find(|link| link.state == LinkState::Missing);
         SliceStatus {
             authentication: status.verdict(Aspect::Authentication),
             resources: status.verdict(Aspect::Resources),
@@ -48,7 +48,7 @@ pub fn follow(chain: &PeeringView) -> Vec<SliceStatus> {
             expires: expiry(status.auth_params.as_ref()),
             granted: status.resources,
             missing: missing
-                .map(|it| PeeringLink { name: format!("{} of slice {name}", it.name), ..it }),
+                .map(|link| PeeringLink { name: format!("{} of slice {name}", link.name), ..link }),
             name,
         }
     });
@@ -65,26 +65,28 @@ fn links(chain: &PeeringView, name: &str, Pair { original, copy }: Pair) -> Vec<
         }
     }
     // The original's status is a delayed copy of the provider's, so the provider's comes first.
-    let judged = there.zip(copy).map(|it| (it, Role::Provider));
-    let Some(((view, slice), role)) = judged.or(here.zip(original).map(|it| (it, Role::Consumer)))
+    let judged = there.zip(copy).map(|found| (found, Role::Provider));
+    let Some(((view, slice), role)) =
+        judged.or(here.zip(original).map(|found| (found, Role::Consumer)))
     else {
         return links;
     };
-    let unsigned = || there.and_then(|it| it.seen.unsigned(&it.namespace, Some(name)));
+    let unsigned = || there.and_then(|there| there.seen.unsigned(&there.namespace, Some(name)));
     let silence = || view.seen.why(slice, role);
     let unsigned_or_silence = || unsigned().unwrap_or_else(silence);
     let authenticated = verdict(slice, Aspect::Authentication).unwrap_or_else(|| Err(silence()));
-    let certified = match expiry(slice.status.as_ref().and_then(|it| it.auth_params.as_ref())) {
-        _ if authenticated.is_err() => authenticated.map_err(|why| unsigned().unwrap_or(why)),
-        Some(end) if end > chain.now => authenticated,
-        Some(end) => Err(unsigned_or_silence().about(format!("it expired at {end}"))),
-        None => Err(unsigned_or_silence()),
-    };
+    let certified =
+        match expiry(slice.status.as_ref().and_then(|status| status.auth_params.as_ref())) {
+            _ if authenticated.is_err() => authenticated.map_err(|why| unsigned().unwrap_or(why)),
+            Some(end) if end > chain.now => authenticated,
+            Some(end) => Err(unsigned_or_silence().about(format!("it expired at {end}"))),
+            None => Err(unsigned_or_silence()),
+        };
     let granted = verdict(slice, Aspect::Resources);
     let namespace = names::slice_namespace(&chain.peering.consumer, name);
     let key = Key::new(namespace, names::SLICE_OBJECTS);
-    let quotas = there.and_then(|it| it.seen.quotas.as_deref());
-    let quota = quotas.map(|all| all.iter().find(|it| Key::of(*it) == key));
+    let quotas = there.and_then(|there| there.seen.quotas.as_deref());
+    let quota = quotas.map(|all| all.iter().find(|quota| Key::of(*quota) == key));
 
     let on_provider = |link| PeeringLink { on: chain.peering.provider.clone(), ..link };
     links.push(on_provider(view.link("certificate", certified)));
@@ -95,18 +97,24 @@ fn links(chain: &PeeringView, name: &str, Pair { original, copy }: Pair) -> Vec<
     links.push(on_provider(view.link("grant", granted.unwrap_or_else(|| Err(silence())))));
 
     // Another class's controller, or Liqo, keeps no namespace for a slice.
-    let has_namespace =
-        slice.status.as_ref().is_some_and(|it| it.node_labels.contains_key(names::SLICE_NAMESPACE));
+    let has_namespace = slice
+        .status
+        .as_ref()
+        .is_some_and(|status| status.node_labels.contains_key(names::SLICE_NAMESPACE));
     if let Some(there) = there.filter(|_| has_namespace) {
         let found = |kind: &str, exists: bool| {
             let hint = operator_hint(Role::Provider.module());
             exists.then(String::new).ok_or(Defect::new(format!("there is no {kind} {key}"), hint))
         };
-        let bound = there.seen.bindings.as_ref().map(|all| all.iter().any(|it| Key::of(it) == key));
+        let bound = there
+            .seen
+            .bindings
+            .as_ref()
+            .map(|all| all.iter().any(|binding| Key::of(binding) == key));
         links.push(
-            there.link_if_seen("quota", quota.map(|it| found("ResourceQuota", it.is_some()))),
+            there.link_if_seen("quota", quota.map(|quota| found("ResourceQuota", quota.is_some()))),
         );
-        links.push(there.link_if_seen("binding", bound.map(|it| found("RoleBinding", it))));
+        links.push(there.link_if_seen("binding", bound.map(|exists| found("RoleBinding", exists))));
     }
     if let Some((here, original)) = here.zip(original) {
         links.push(here.link("kubeconfig", kubeconfig(here, original)));
@@ -137,8 +145,8 @@ fn verdict(slice: &ResourceSlice, aspect: Aspect) -> Option<LinkResult> {
 }
 
 fn in_force(quota: &ResourceQuota) -> LinkResult {
-    let wanted = quota.spec.as_ref().and_then(|it| it.hard.as_ref());
-    let enforced = quota.status.as_ref().and_then(|it| it.hard.as_ref());
+    let wanted = quota.spec.as_ref().and_then(|spec| spec.hard.as_ref());
+    let enforced = quota.status.as_ref().and_then(|status| status.hard.as_ref());
     (wanted == enforced).then(String::new).ok_or(Defect::new(
         format!("ResourceQuota {} is not in force yet", Key::of(quota)),
         "see that kube-controller-manager runs its resourcequota controller",
@@ -148,8 +156,8 @@ fn in_force(quota: &ResourceQuota) -> LinkResult {
 fn kubeconfig(here: &SideView, slice: &ResourceSlice) -> LinkResult {
     let name = names::kubeconfig_secret(&names::slice_identity(&slice.name_any()));
     let mut secrets = within(&here.seen.secrets, &here.namespace);
-    let secret =
-        secrets.find(|it| it.name_any() == name && label(*it, names::IDENTITY_TYPE).is_some());
+    let secret = secrets
+        .find(|secret| secret.name_any() == name && label(*secret, names::IDENTITY_TYPE).is_some());
     let secret = secret.ok_or_else(|| here.seen.why(slice, Role::Consumer))?;
     objects::credential(secret)
         .map(|_| String::new())

@@ -70,7 +70,7 @@ impl Snapshot {
         seen.slices = seen.readable(slices);
         seen.requests = seen.keep(side.list(None, names::REQUEST_LABEL).await).unwrap_or_default();
         seen.quotas = seen.keep(side.list(None, names::MADE_FOR).await);
-        seen.profiles = seen.keep(side.list(None, "").await).map(|it| seen.readable(it));
+        seen.profiles = seen.keep(side.list(None, "").await).map(|listed| seen.readable(listed));
         seen.bindings = seen.keep(side.list(None, "").await);
         for name in Vec::from_iter(seen.tenant_namespaces.iter().map(ResourceExt::name_any)) {
             let events = seen.keep(side.list(Some(&name), "").await);
@@ -98,7 +98,10 @@ impl Snapshot {
 
     /// The objects of one kind that cannot be decoded.
     pub fn unreadable_of<K: Kind>(&self) -> impl Iterator<Item = &Key> {
-        self.unreadable.iter().filter(|it| it.kind == K::kind(&())).map(|it| &it.key)
+        self.unreadable
+            .iter()
+            .filter(|object| object.kind == K::kind(&()))
+            .map(|object| &object.key)
     }
 
     fn keep<T>(&mut self, read: Result<T>) -> Option<T> {
@@ -107,17 +110,24 @@ impl Snapshot {
 
     /// The peers to which this cluster is `role`, by any trace of a peering.
     pub fn peers(&self, role: Role) -> BTreeSet<&str> {
-        let secrets = self.secrets.iter().filter(|it| match role {
-            Role::Consumer => is_credential(it) || is_marked(*it, names::SIGNED_NONCE_LABEL),
-            _ => is_marked(*it, names::NONCE_LABEL),
+        let secrets = self.secrets.iter().filter(|secret| match role {
+            Role::Consumer => {
+                is_credential(secret) || is_marked(*secret, names::SIGNED_NONCE_LABEL)
+            }
+            _ => is_marked(*secret, names::NONCE_LABEL),
         });
-        let mut peers = BTreeSet::from_iter(secrets.filter_map(|it| label(it, names::PEER)));
+        let mut peers =
+            BTreeSet::from_iter(secrets.filter_map(|secret| label(secret, names::PEER)));
         if let Role::Consumer = role {
-            let originals = self.slices.iter().filter(|it| is_marked(*it, names::REPLICATION));
-            peers.extend(originals.filter_map(|it| label(it, names::REMOTE_ID)));
-            peers.extend(self.identities.iter().filter_map(|it| it.spec.cluster_id.as_deref()));
+            let originals =
+                self.slices.iter().filter(|slice| is_marked(*slice, names::REPLICATION));
+            peers.extend(originals.filter_map(|slice| label(slice, names::REMOTE_ID)));
+            peers.extend(
+                self.identities.iter().filter_map(|identity| identity.spec.cluster_id.as_deref()),
+            );
         } else {
-            peers.extend(self.tenants.iter().filter_map(|it| it.spec.cluster_id.as_deref()));
+            peers
+                .extend(self.tenants.iter().filter_map(|tenant| tenant.spec.cluster_id.as_deref()));
             let homes = self.tenant_namespaces.iter().filter(|home| {
                 self.unreadable_of::<Tenant>().any(|key| key.namespace == home.name_any())
             });
@@ -128,7 +138,8 @@ impl Snapshot {
 
     /// The name of the one tenant namespace for `peer`, or else what is wrong.
     pub fn tenant_namespace(&self, peer: &str) -> Result<String, Defect> {
-        let found = self.tenant_namespaces.iter().filter(|it| names::peer_of(*it) == Some(peer));
+        let found =
+            self.tenant_namespaces.iter().filter(|home| names::peer_of(*home) == Some(peer));
         match &Vec::from_iter(found)[..] {
             [] => Err(Defect::new(format!("there is none for {peer}"), SET_UP)),
             [only] if is_being_deleted(*only) => Err(Defect::new("it is being deleted", SET_UP)),
@@ -151,12 +162,14 @@ impl Snapshot {
 
     /// What is wrong with the newest CSR of a tenant's control plane, or of one of its slices.
     pub fn unsigned(&self, namespace: &str, slice: Option<&str>) -> Option<Defect> {
-        let requests = self.requests.iter().filter(|it| {
-            label(*it, names::MADE_FOR) == Some(namespace) && label(*it, names::SLICE) == slice
+        let requests = self.requests.iter().filter(|request| {
+            label(*request, names::MADE_FOR) == Some(namespace)
+                && label(*request, names::SLICE) == slice
         });
-        let request = requests.max_by_key(|it| it.creation_timestamp())?;
-        let status = request.status.as_ref().filter(|it| it.certificate.is_none())?;
-        let has = |type_| status.conditions.iter().flatten().any(|it| it.type_ == type_);
+        let request = requests.max_by_key(|request| request.creation_timestamp())?;
+        let status = request.status.as_ref().filter(|status| status.certificate.is_none())?;
+        let has =
+            |type_| status.conditions.iter().flatten().any(|condition| condition.type_ == type_);
         (has("Approved") && !has("Failed")).then(|| {
 Defect::new(
 format!("CertificateSigningRequest {} is approved but not signed", request.name_any()),
@@ -172,5 +185,5 @@ pub const SET_UP: &str =
 
 /// The objects in one namespace.
 pub fn within<'a, K: Resource>(objects: &'a [K], namespace: &str) -> impl Iterator<Item = &'a K> {
-    objects.iter().filter(move |it| it.meta().namespace.as_deref() == Some(namespace))
+    objects.iter().filter(move |object| object.meta().namespace.as_deref() == Some(namespace))
 }

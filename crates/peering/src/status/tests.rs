@@ -94,7 +94,10 @@ fn a_whole_peering_lacks_nothing_from_either_side_and_says_what_is_unseen() {
     for (here, there) in [(&consumer, &provider), (&provider, &consumer)] {
         for there in [Some(there), None] {
             let report = report(here, there);
-            assert!(matches!(&report.peerings[..], [it] if it.first_missing.is_none()), "{report}");
+            assert!(
+                matches!(&report.peerings[..], [only] if only.first_missing.is_none()),
+                "{report}"
+            );
             assert_eq!(report.unseen.is_empty(), there.is_some());
             assert!(report.left_namespaces.is_empty() && report.unseen_here.is_empty());
             report.require_complete().unwrap();
@@ -126,8 +129,11 @@ fn the_first_missing_link_is_named_with_its_fix() {
         (
             |_, p| {
                 let conditions = &mut p.slices[0].status.as_mut().unwrap().conditions;
-                conditions.iter_mut().find(|it| it.aspect == Aspect::Resources).unwrap().status =
-                    Verdict::Denied;
+                conditions
+                    .iter_mut()
+                    .find(|condition| condition.aspect == Aspect::Resources)
+                    .unwrap()
+                    .status = Verdict::Denied;
             },
             "grant of slice s",
             "denied",
@@ -149,7 +155,7 @@ fn the_first_missing_link_is_named_with_its_fix() {
         let report = report(&consumer, Some(&provider));
         let first = report.peerings[0].first_missing.as_ref();
         assert!(
-            first.is_some_and(|it| it.name == name && it.detail.contains(fix)),
+            first.is_some_and(|link| link.name == name && link.detail.contains(fix)),
             "{name}: {report}"
         );
         assert!(first.is_some_and(|link| link.defect.as_ref().unwrap().to_string() == link.detail));

@@ -30,7 +30,7 @@ pub struct PeeringView<'a> {
 
 impl<'a> SideView<'a> {
     pub fn marked(&self, mark: &str) -> Option<&'a Secret> {
-        within(&self.seen.secrets, &self.namespace).find(|it| is_marked(*it, mark))
+        within(&self.seen.secrets, &self.namespace).find(|secret| is_marked(*secret, mark))
     }
 
     pub fn nonce(&self) -> Option<&'a [u8]> {
@@ -38,7 +38,7 @@ impl<'a> SideView<'a> {
     }
 
     pub fn identity(&self) -> Option<&'a Identity> {
-        within(&self.seen.identities, &self.namespace).find(|it| is_control_plane(it))
+        within(&self.seen.identities, &self.namespace).find(|identity| is_control_plane(identity))
     }
 
     pub fn tenant(&self) -> Option<&'a Tenant> {
@@ -78,8 +78,11 @@ impl<'a> PeeringView<'a> {
             let (seen, found) = seen.map(|seen| (seen, seen.tenant_namespace(peer)))?;
             let view = SideView { seen, namespace: found.clone().unwrap_or_default() };
             peering.links.push(view.link("tenant namespace", found));
-            let unreadable = seen.unreadable.iter().filter(|it| it.key.namespace == view.namespace);
-            peering.links.extend(unreadable.map(|it| view.link("object", Err(it.why.clone()))));
+            let unreadable =
+                seen.unreadable.iter().filter(|object| object.key.namespace == view.namespace);
+            peering
+                .links
+                .extend(unreadable.map(|object| view.link("object", Err(object.why.clone()))));
             Some(view)
         };
         let (consumer, provider) =

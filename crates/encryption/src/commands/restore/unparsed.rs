@@ -47,8 +47,8 @@ mod tests {
     fn host(text: &str, loaded: Option<&str>) -> HostState {
         let parsed = Configuration::parse_installed(text.as_bytes());
         let config = Some(File { bytes: text.as_bytes().to_vec().into(), changed: 0.0, parsed });
-        let metrics = |it: &str| ServerMetrics {
-            hash: Some(Hash::of(it.as_bytes())),
+        let metrics = |loaded: &str| ServerMetrics {
+            hash: Some(Hash::of(loaded.as_bytes())),
             ..ServerMetrics::default()
         };
         HostState {

@@ -63,7 +63,9 @@ impl Signing {
         match value(secret, SIGNATURE) {
             _ if value(secret, NONCE) != Some(nonce) => Self::Stale,
             None => Self::Pending,
-            Some(it) if keys.public().verifies(nonce, it) => Self::Signed(ByteString(it.to_vec())),
+            Some(signature) if keys.public().verifies(nonce, signature) => {
+                Self::Signed(ByteString(signature.to_vec()))
+            }
             Some(_) => Self::Stale,
         }
     }
@@ -176,7 +178,7 @@ pub async fn accept(
     let secret = Key::new(&key.namespace, names::kubeconfig_secret(&key.name));
     let look = async || {
         let secret = side.kube.get::<Secret>(&secret).await?;
-        let Some(secret) = secret.filter(|it| objects::credential(it).is_ok()) else {
+        let Some(secret) = secret.filter(|secret| objects::credential(secret).is_ok()) else {
             return Ok(side.why(&identity, Role::Consumer).await);
         };
         let (kube, namespace) = connect(&secret).await?;
@@ -227,7 +229,7 @@ pub async fn connect(secret: &Secret) -> Result<(Kube, String)> {
     let file = file.with_context(unusable)?;
     let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
     let namespace = secret.annotations().get(names::REMOTE_NAMESPACE);
-    let namespace = namespace.filter(|it| is_dns_label(it)).with_context(unusable)?;
+    let namespace = namespace.filter(|name| is_dns_label(name)).with_context(unusable)?;
     Ok((Kube::new(config.ok().with_context(unusable)?)?, namespace.clone()))
 }
 

@@ -52,7 +52,8 @@ pub async fn request(
     let (provider, nonce) = (&invitation.provider, invitation.spec.nonce.as_bytes());
     let namespace = tenant_namespace(plan, side, provider, namespace).await?;
     let key = Key::new(&namespace, names::SIGNED_NONCE_SECRET);
-    let signing = side.kube.get::<Secret>(&key).await?.map(|it| Signing::of(&it, nonce, &keys));
+    let signing =
+        side.kube.get::<Secret>(&key).await?.map(|secret| Signing::of(&secret, nonce, &keys));
     match signing {
         None => plan.add(side, format_args!("create Secret {key}, to sign the nonce")),
         Some(Signing::Stale) => {

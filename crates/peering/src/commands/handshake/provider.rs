@@ -49,7 +49,9 @@ pub async fn invite(
 
 /// The nonce in `secret`, once the operator has filled it in.
 pub(super) fn nonce_in(secret: &Secret) -> Result<Option<String>> {
-    let Some(nonce) = value(secret, NONCE).filter(|it| !it.is_empty()) else { return Ok(None) };
+    let Some(nonce) = value(secret, NONCE).filter(|nonce| !nonce.is_empty()) else {
+        return Ok(None);
+    };
     let key = Key::of(secret);
     ensure!(is_nonce(nonce), "Secret {key} holds no nonce; delete it, and run this again");
     Ok(Some(String::from_utf8(nonce.to_vec())?))
@@ -64,7 +66,7 @@ pub async fn invitation_of(side: &Side, request: &Message<Request>) -> Result<(S
     };
     let namespace = side.tenant_namespace(consumer).await?.with_context(uninvited)?.name_any();
     let secret = side.kube.get::<Secret>(&Key::new(&namespace, names::NONCE_SECRET)).await?;
-    let nonce = secret.as_ref().and_then(|it| value(it, NONCE)).with_context(uninvited)?;
+    let nonce = secret.as_ref().and_then(|secret| value(secret, NONCE)).with_context(uninvited)?;
     Ok((namespace, nonce.to_vec()))
 }
 
@@ -184,7 +186,9 @@ pub(super) fn change(existing: Option<&Tenant>, wanted: &Tenant) -> Option<Strin
         ]
     };
     let (verb, before) = match existing {
-        Some(it) if it.spec == wanted.spec && it.metadata == wanted.metadata => return None,
+        Some(found) if found.spec == wanted.spec && found.metadata == wanted.metadata => {
+            return None;
+        }
         Some(existing) => ("update", terms(existing).map(|(_, value)| value)),
         None => ("create", Default::default()),
     };
@@ -203,7 +207,7 @@ fn key_of(tenant: &Tenant) -> Option<PublicKey> {
 /// The grant in a Tenant's status, unless that answers an earlier spec or has expired.
 pub(super) fn granted(tenant: &Tenant, consumer: &str, key: &PublicKey) -> Option<Grant> {
     let status = tenant.status.clone()?;
-    let params = status.auth_params.filter(|it| it.proxy_url == tenant.spec.proxy_url)?;
+    let params = status.auth_params.filter(|params| params.proxy_url == tenant.spec.proxy_url)?;
     let certificate = params.signed_crt.filter(|pem| usable(&pem.0, consumer, key).is_ok())?;
     let text = |pem: ByteString| String::from_utf8_lossy(&pem.0).trim_end_matches('\0').to_owned();
     Some(Grant {

@@ -14,7 +14,8 @@ pub struct Terms {
 
 /// Reads a proxy's URL. It ends up in a Tenant and a grant, so it may hold no password.
 pub fn parse_proxy(text: &str) -> Result<String, &'static str> {
-    let rest = ["http://", "https://", "socks5://"].iter().find_map(|it| text.strip_prefix(it));
+    let rest =
+        ["http://", "https://", "socks5://"].iter().find_map(|scheme| text.strip_prefix(scheme));
     let plain = rest.is_some_and(|rest| !rest.is_empty() && !rest.contains(['@', '?', ' ']));
     plain.then(|| text.to_owned()).ok_or("use an http, https or socks5 URL with no user or query")
 }

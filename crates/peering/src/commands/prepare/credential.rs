@@ -38,10 +38,11 @@ impl SuppliedKubeconfig {
         let credential = credential.map_err(|_| anyhow!("it has expired; make a new one"))?;
 
         let mut file = kubeconfig::parse(text.as_bytes())?;
-        file.contexts.retain(|it| Some(&it.name) == file.current_context.as_ref());
-        let context = file.contexts.first().and_then(|it| it.context.clone()).unwrap_or_default();
-        file.clusters.retain(|it| it.name == context.cluster);
-        file.auth_infos.retain(|it| Some(&it.name) == context.user.as_ref());
+        file.contexts.retain(|context| Some(&context.name) == file.current_context.as_ref());
+        let context =
+            file.contexts.first().and_then(|named| named.context.clone()).unwrap_or_default();
+        file.clusters.retain(|cluster| cluster.name == context.cluster);
+        file.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
         Ok(Self { kubeconfig: serde_saphyr::to_string(&file)?.into(), credential })
     }
 
@@ -49,8 +50,8 @@ impl SuppliedKubeconfig {
     pub fn user(&self) -> Result<String> {
         let user = match &self.credential {
             // An API server looks at a certificate before a token.
-            Credential { certificate: Some(it), .. } => {
-                Certificate::parse(it.chain.as_bytes()).ok().map(|it| it.user)
+            Credential { certificate: Some(client), .. } => {
+                Certificate::parse(client.chain.as_bytes()).ok().map(|parsed| parsed.user)
             }
             Credential { token, .. } => token.as_ref().and_then(service_account),
         };

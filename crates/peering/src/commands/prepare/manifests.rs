@@ -96,8 +96,9 @@ impl Manifests {
             text += &document(secret)?;
         }
         if let Some((name, amounts)) = &self.slice {
-            let resources =
-                amounts.iter().map(|(name, it)| (name.into(), Amount::Text(it.to_string())));
+            let resources = amounts
+                .iter()
+                .map(|(name, amount)| (name.into(), Amount::Text(amount.to_string())));
             let labels = [
                 (names::REPLICATION, "true"),
                 (names::REMOTE_ID, provider),

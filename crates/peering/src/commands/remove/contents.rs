@@ -48,9 +48,10 @@ async fn deletable_kinds(kube: &Kube) -> Result<Vec<ApiResource>> {
         let served = kube.get_path::<APIResourceList>(&path).await?;
         let version: GroupVersion = served.group_version.parse()?;
         for resource in served.resources {
-            let allows = |verb| resource.verbs.iter().any(|it| it == verb);
-            let is_known =
-                kinds.iter().any(|it| it.group == version.group && it.plural == resource.name);
+            let allows = |verb| resource.verbs.iter().any(|allowed| allowed == verb);
+            let is_known = kinds
+                .iter()
+                .any(|kind| kind.group == version.group && kind.plural == resource.name);
             if resource.namespaced && allows("list") && allows("delete") && !is_known {
                 let kind = version.clone().with_kind(&resource.kind);
                 kinds.push(ApiResource::from_gvk_with_plural(&kind, &resource.name));

@@ -67,7 +67,7 @@ impl Removal {
         labels: &str,
         matches: impl Fn(&Meta<K>) -> bool,
     ) -> Result<()> {
-        for object in side.list(namespace, labels).await?.iter().filter(|it| matches(it)) {
+        for object in side.list(namespace, labels).await?.iter().filter(|object| matches(object)) {
             let name = format!("{} {}", K::kind(&()), Key::of(object));
             match &mut self.plan {
                 Some(plan) if self.listed.insert(object.uid().unwrap_or_default()) => {
