@@ -15,8 +15,8 @@ use reqwest::{Certificate, Method};
 use url::Url;
 use zeroize::Zeroizing;
 
-use crate::guard::{admit_ip, may_follow};
-use crate::{Address, Loopback, Refusal};
+use crate::guard::{Address, AddressError, Loopback, admit_ip, may_follow};
+use crate::pem;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const REPLY_LIMIT: usize = 32 << 20;
@@ -26,7 +26,7 @@ const REDIRECT_LIMIT: usize = 3;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {
     /// The name resolves to an address that may not be called.
-    Refused(Refusal),
+    Refused(AddressError),
     /// The CA bundle cannot be used.
     BadCaBundle,
     /// A credential or another header holds what HTTP cannot carry.
@@ -45,7 +45,7 @@ impl Error {
     /// What went wrong, without the fix.
     pub fn cause(&self) -> String {
         match self {
-            Self::Refused(error) => error.to_string(),
+            Self::Refused(error) => error.cause(),
             Self::BadCaBundle => "caBundle must hold certificates in PEM, or base64 of that".into(),
             Self::BadHeader(name) => {
                 format!("the value for {name} holds characters that HTTP cannot carry")
@@ -61,7 +61,11 @@ impl Error {
 
     /// What to do about it, where the cause does not say.
     pub fn fix(&self) -> Option<&'static str> {
-        (*self == Self::Redirected).then_some("use the address that it redirects to")
+        match self {
+            Self::Refused(error) => error.fix(),
+            Self::Redirected => Some("use the address that it redirects to"),
+            _ => None,
+        }
     }
 }
 
@@ -74,8 +78,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-impl From<Refusal> for Error {
-    fn from(error: Refusal) -> Self {
+impl From<AddressError> for Error {
+    fn from(error: AddressError) -> Self {
         Self::Refused(error)
     }
 }
@@ -141,11 +145,9 @@ fn pool((trust, loopback): &PoolKey) -> Result<reqwest::Client, Error> {
 
 fn certificates(bundle: &str) -> Result<Vec<Certificate>, Error> {
     let compact: String = bundle.split_whitespace().collect();
-    let pem = base64::prelude::BASE64_STANDARD.decode(compact).unwrap_or_else(|_| bundle.into());
-    Certificate::from_pem_bundle(&pem)
-        .ok()
-        .filter(|found| !found.is_empty())
-        .ok_or(Error::BadCaBundle)
+    let text = base64::prelude::BASE64_STANDARD.decode(compact).unwrap_or_else(|_| bundle.into());
+    let found = pem::certificates(&text).map_err(|_| Error::BadCaBundle)?;
+    found.iter().map(|der| Certificate::from_der(der).map_err(|_| Error::BadCaBundle)).collect()
 }
 
 /// The connection uses exactly the addresses that were checked, so a name cannot change its answer
@@ -272,8 +274,8 @@ fn describe(error: &reqwest::Error) -> Error {
         cause = deeper;
     }
     cause
-        .downcast_ref::<Refusal>()
-        .map_or_else(|| Error::Unreachable(cause.to_string()), |refusal| refusal.clone().into())
+        .downcast_ref::<AddressError>()
+        .map_or_else(|| Error::Unreachable(cause.to_string()), |error| error.clone().into())
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use lanyard_document::read_text;
 use lanyard_net::Guard;
+use lanyard_runtime::duration;
 use lanyard_runtime::names::{DNS_LABEL_RULE, dns_subdomain, is_dns_label};
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::settings::{
@@ -185,10 +186,10 @@ pub fn settings(
 ) -> Result<Settings, UsageError> {
     if variable("OP_SERVICE_ACCOUNT_TOKEN").is_some() {
         return Err(UsageError(
-                "OP_SERVICE_ACCOUNT_TOKEN: Lanyard cannot use a 1Password service account; run a Connect \
-                 server, and set OP_CONNECT_HOST and OP_CONNECT_TOKEN instead"
-                    .into(),
-            ));
+            "OP_SERVICE_ACCOUNT_TOKEN: Lanyard cannot use a 1Password service account; run a Connect \
+             server, and set OP_CONNECT_HOST and OP_CONNECT_TOKEN instead"
+                .into(),
+        ));
     }
     if variable("MANAGE_CONNECT").is_some_and(|value| parse_switch(&value) == Some(true)) {
         tracing::warn!(
@@ -224,7 +225,7 @@ pub(crate) fn check_install(scope: &Scope, values: &Values) -> Result<(), UsageE
         return Ok(());
     }
     let host = Guard::default().admit(&values.get(&CONNECT_HOST)?);
-    host.map_err(|refusal| UsageError(format!("--connect-host: {refusal}")))?;
+    host.map_err(|error| UsageError(format!("--connect-host: {error}")))?;
     if values.optional(&TOKEN_NAMESPACES)? == Some(Namespaces::Only([].into())) {
         return Err(UsageError(format!(
             "--default-token-namespaces is empty; {DNS_LABEL_RULE}, or * alone"
@@ -242,8 +243,8 @@ fn check_token_is_confined(scope: &Scope, values: &Values) -> Result<(), UsageEr
     }
     Err(UsageError(
         "with no watch list, the default Connect token would give its vaults to every \
-             namespace; list the namespaces that it serves in --default-token-namespaces, or pass \
-             --default-token-namespaces='*' for all"
+         namespace; list the namespaces that it serves in --default-token-namespaces, or pass \
+         --default-token-namespaces='*' for all"
             .into(),
     ))
 }
@@ -300,11 +301,7 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 fn polling_interval(text: &str) -> Result<Duration, &'static str> {
-    let interval = text
-        .parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(|| lanyard_runtime::duration::parse(text).ok());
-    let usable = interval.filter(|it| (1..=30 * 24 * 3600).contains(&it.as_secs()));
+    let interval = text.parse().map(Duration::from_secs).or_else(|_| duration::parse(text)).ok();
+    let usable = interval.filter(|interval| (1..=30 * 24 * 3600).contains(&interval.as_secs()));
     usable.ok_or("POLLING_INTERVAL takes whole seconds or a duration, from 1 to 720h")
 }

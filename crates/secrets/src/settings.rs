@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lanyard_net::Guard;
+use lanyard_runtime::duration::{DurationError, DurationRange, hours, seconds};
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Problem, Reason};
 use secrecy::SecretString;
@@ -73,14 +74,9 @@ pub struct DefaultToken {
     pub namespaces: Namespaces,
 }
 
-const LONGEST_REMOVAL_DELAY: Duration = Duration::from_hours(720);
-
 /// Reads `--removal-delay`, or a SyncedSecret's `target.removalDelay`.
-pub fn parse_removal_delay(text: &str) -> Result<Duration, &'static str> {
-    let delay = humantime::parse_duration(text).ok();
-    delay
-        .filter(|it| *it <= LONGEST_REMOVAL_DELAY)
-        .ok_or("use a duration from 0s to 720h, such as 1h")
+pub fn parse_removal_delay(text: &str) -> Result<Duration, DurationError> {
+    DurationRange::new(seconds(0), hours(720)).such_as("1h").parse(text)
 }
 
 /// Where the default token comes from.

@@ -27,9 +27,3 @@ impl Http {
         client.map_err(|error| StoreError::from(error).problem)
     }
 }
-
-/// `address` as it may be printed. One that the guard refuses may hold a password.
-pub fn printable_address(address: &str) -> String {
-    let admitted = Guard::default().admit(address);
-    admitted.map_or("(an address that is refused)".into(), |address| address.to_string())
-}

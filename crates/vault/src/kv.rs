@@ -17,10 +17,10 @@ const KEY_LIMIT: usize = 100_000;
 
 /// A KV engine.
 #[derive(Clone, Debug)]
-pub struct Engine {
+pub struct KvEngine {
     /// Where it is mounted.
     pub mount: Path,
-    /// Its version.
+    /// Version 2 has other paths and replies than version 1.
     pub version: KvVersion,
 }
 
@@ -50,7 +50,7 @@ impl Vault {
     pub async fn read(
         &self,
         token: &SecretString,
-        engine: &Engine,
+        engine: &KvEngine,
         path: &Path,
         version: Option<u64>,
     ) -> Result<KvSecret, Error> {

@@ -13,7 +13,7 @@ mod transit;
 pub use auth::{Auth, Login, Token, TokenApi};
 pub use client::Vault;
 pub use error::Error;
-pub use kv::{Engine, KvSecret, KvVersion};
+pub use kv::{KvEngine, KvSecret, KvVersion};
 pub use path::{InvalidPath, Path};
 pub use session::{AuthSource, Session, SessionError, SessionEvent, TokenPolicy};
 pub use transit::{Hmac, TransitKey};

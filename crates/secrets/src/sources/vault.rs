@@ -6,7 +6,7 @@ use lanyard_api::lanyard::{
     AppRoleLogin, SecretKeyRef, ServiceAccountLogin, VaultAuth, VaultProvider,
 };
 use lanyard_runtime::{Problem, Reason};
-use lanyard_vault::{Engine, Error, KvSecret, KvVersion, Login, Path, TokenApi, Vault};
+use lanyard_vault::{Error, KvEngine, KvSecret, KvVersion, Login, Path, TokenApi, Vault};
 use secrecy::SecretString;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -20,7 +20,7 @@ use crate::data::{Noted, is_key};
 pub struct VaultSource {
     vault: Vault,
     address: String,
-    engine: Engine,
+    engine: KvEngine,
     prefix: Option<Path>,
     method: Method,
     credentials: Credentials,
@@ -72,7 +72,7 @@ impl VaultSource {
         Ok(Self {
             address: client.address().to_string(),
             vault: Vault::new(client, spec.namespace.clone()),
-            engine: Engine {
+            engine: KvEngine {
                 mount: folder("mount", spec.mount.as_deref().unwrap_or("secret"))?,
                 version,
             },

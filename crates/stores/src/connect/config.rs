@@ -7,7 +7,6 @@ use lanyard_runtime::permissions::{Claim, Identity};
 use super::store::ConnectStore;
 use crate::context::Context;
 use crate::credential::{CredentialRef, claim};
-use crate::http::printable_address;
 use crate::store::{Store, StoreConfig, StoreDescription};
 
 pub const CLAIMS: &[Claim] =
@@ -17,7 +16,7 @@ impl StoreConfig for ConnectProvider {
     fn describe(&self) -> StoreDescription {
         StoreDescription {
             product: "Connect",
-            address: printable_address(&self.address),
+            address: lanyard_net::shown(&self.address),
             scope: self.vaults.join(", "),
         }
     }

@@ -6,13 +6,13 @@ use lanyard_vault::{Auth, AuthSource, Login, Path};
 use crate::credential::CredentialHandle;
 
 pub struct Authenticator {
-    pub method: Method,
+    pub method: AuthMethod,
     /// The token, the delegate's token or the secret ID, according to the method.
     pub credential: CredentialHandle,
 }
 
 #[derive(Clone)]
-pub enum Method {
+pub enum AuthMethod {
     Token,
     Jwt { mount: Path, role: String },
     AppRole { mount: Path, role_id: String },
@@ -24,9 +24,9 @@ impl AuthSource for Authenticator {
     async fn read(&self) -> Result<Auth, Problem> {
         let secret = self.credential.read().await?;
         Ok(match self.method.clone() {
-            Method::Token => Auth::Token(secret),
-            Method::Jwt { mount, role } => Auth::Login(mount, Login::Jwt { role, jwt: secret }),
-            Method::AppRole { mount, role_id } => {
+            AuthMethod::Token => Auth::Token(secret),
+            AuthMethod::Jwt { mount, role } => Auth::Login(mount, Login::Jwt { role, jwt: secret }),
+            AuthMethod::AppRole { mount, role_id } => {
                 Auth::Login(mount, Login::AppRole { role_id: role_id.into(), secret_id: secret })
             }
         })

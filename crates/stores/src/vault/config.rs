@@ -3,13 +3,12 @@
 use lanyard_api::lanyard::{VaultAuth, VaultProvider};
 use lanyard_runtime::permissions::{Claim, Identity};
 use lanyard_runtime::{Problem, Reason};
-use lanyard_vault::{Engine, KvVersion, Path};
+use lanyard_vault::{KvEngine, KvVersion, Path};
 
-use super::auth::{Authenticator, Method};
+use super::auth::{AuthMethod, Authenticator};
 use super::store::{VaultStore, invalid_path};
 use crate::context::Context;
 use crate::credential::{CredentialRef, claim};
-use crate::http::printable_address;
 use crate::store::{Store, StoreConfig, StoreDescription};
 
 pub const CLAIMS: &[Claim] = &[
@@ -23,7 +22,7 @@ impl StoreConfig for VaultProvider {
         let folders = [self.mount.as_deref(), self.path_prefix.as_deref()];
         StoreDescription {
             product: "Vault",
-            address: printable_address(&self.address),
+            address: lanyard_net::shown(&self.address),
             scope: Vec::from_iter(folders.into_iter().flatten()).join("/"),
         }
     }
@@ -48,26 +47,27 @@ impl StoreConfig for VaultProvider {
         let mount = folder("mount", self.mount.as_deref().unwrap_or("secret"))?;
         let prefix = self.path_prefix.as_deref().filter(|prefix| !prefix.is_empty());
         let prefix = prefix.map(|prefix| folder("pathPrefix", prefix)).transpose()?;
-        let engine = Engine { mount, version };
+        let engine = KvEngine { mount, version };
         Ok(Box::new(VaultStore::new(client, self.namespace.clone(), engine, prefix, auth)))
     }
 }
 
 /// The auth methods that are set, each with its credential.
-fn methods(auth: &VaultAuth) -> impl Iterator<Item = (CredentialRef, Result<Method, Problem>)> {
+fn methods(auth: &VaultAuth) -> impl Iterator<Item = (CredentialRef, Result<AuthMethod, Problem>)> {
     let VaultAuth { token_secret_ref, service_account, app_role } = auth.clone();
     let mount =
         |mount: Option<String>, default| folder("auth mount", mount.as_deref().unwrap_or(default));
     let token = token_secret_ref
-        .map(|reference| (CredentialRef::secret(&reference, "token"), Ok(Method::Token)));
+        .map(|reference| (CredentialRef::secret(&reference, "token"), Ok(AuthMethod::Token)));
     let jwt = service_account.map(|login| {
         let (name, audience, role) = (login.name, login.audience, login.role);
         let credential = CredentialRef::Delegate { name, audience, role: role.clone() };
-        (credential, mount(login.mount, "kubernetes").map(|mount| Method::Jwt { mount, role }))
+        (credential, mount(login.mount, "kubernetes").map(|mount| AuthMethod::Jwt { mount, role }))
     });
     let app_role = app_role.map(|login| {
         let role_id = login.role_id;
-        let method = mount(login.mount, "approle").map(|mount| Method::AppRole { mount, role_id });
+        let method =
+            mount(login.mount, "approle").map(|mount| AuthMethod::AppRole { mount, role_id });
         (CredentialRef::secret(&login.secret_id_ref, "secretId"), method)
     });
     [token, jwt, app_role].into_iter().flatten()

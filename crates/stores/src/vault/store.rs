@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use lanyard_net::Client;
 use lanyard_runtime::{Problem, Reason};
 use lanyard_vault::{
-    Engine, Error, InvalidPath, KvSecret, KvVersion, Path, Session, SessionError, TokenPolicy,
+    Error, InvalidPath, KvEngine, KvSecret, KvVersion, Path, Session, SessionError, TokenPolicy,
     Vault,
 };
 use secrecy::SecretString;
@@ -20,7 +20,7 @@ use crate::store::{Cached, Fetched, PollStart, Store};
 pub struct VaultStore {
     vault: Vault,
     address: String,
-    engine: Engine,
+    engine: KvEngine,
     prefix: Option<Path>,
     session: Session<Authenticator>,
 }
@@ -29,7 +29,7 @@ impl VaultStore {
     pub fn new(
         client: Client,
         namespace: Option<String>,
-        engine: Engine,
+        engine: KvEngine,
         prefix: Option<Path>,
         auth: Authenticator,
     ) -> Self {

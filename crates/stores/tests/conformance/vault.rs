@@ -1,9 +1,10 @@
 //! A real Vault: KV version 2 with a stored token, and version 1 with an AppRole.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use lanyard_api::lanyard::SecretSourceSpec;
-use lanyard_sandbox::{Method, Vault};
+use lanyard_sandbox::{Method, Vault, wait};
 use lanyard_stores::{ItemRef, StoreConfig};
 use serde_json::{Value, json};
 
@@ -91,6 +92,8 @@ impl<const VERSION: u8> Backend for Kv<VERSION> {
 
     async fn recover(&self) {
         self.server.unseal().await.unwrap();
+        let mounted = async || self.server.request(Method::GET, "secret/config", None).await;
+        wait::until("Vault's KV engine", Duration::from_secs(30), mounted).await.unwrap();
     }
 }
 
