@@ -114,53 +114,6 @@ impl DataWithWarnings {
     }
 }
 
-/// Data, with notes on what could not be carried over as it was. Notes name keys, never values.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Noted {
-    pub data: Data,
-    pub notes: Vec<String>,
-    /// The keys of empty values that were left out of `data`.
-    pub skipped_empty: BTreeSet<String>,
-}
-
-impl Noted {
-    /// Adds a value under the key for `label`. One that cannot have a key is skipped.
-    pub fn add(&mut self, label: &str, value: Value) {
-        match key_for(label) {
-            Some(key) => self.insert(key, value),
-            None => self.note(format!("{label:?} is skipped because it gives no valid key")),
-        }
-    }
-
-    /// Adds a value, replacing any earlier one under `key`.
-    pub fn insert(&mut self, key: String, value: Value) {
-        if self.data.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
-            self.note(format!("several entries give the key {key}"));
-        }
-    }
-
-    /// Lets go of the largest values, until the rest is within the limits.
-    pub fn bounded(mut self) -> Self {
-        let mut values: Vec<_> = self.data.values_mut().collect();
-        values.sort_by_key(|value| value.size());
-        let mut total = 0_usize;
-        for value in values {
-            total = total.saturating_add(value.size());
-            if value.size() > SIZE_LIMIT || total > ITEM_LIMIT {
-                *value = Value::OVERSIZE;
-            }
-        }
-        self
-    }
-
-    pub fn note(&mut self, note: String) {
-        const NOTE_LIMIT: usize = 8;
-        if self.notes.len() < NOTE_LIMIT && !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-}
-
 #[cfg(test)]
 pub mod tests {
     use proptest::prelude::*;

@@ -18,7 +18,9 @@ use lanyard_runtime::settings::{
 use lanyard_runtime::{Scope, UsageError};
 use secrecy::SecretString;
 
-use crate::settings::{DefaultToken, Settings, TokenSource, parse_switch};
+use crate::settings::{
+    DefaultToken, EngineSettings, OnePasswordSettings, Settings, TokenSource, parse_switch,
+};
 
 /// The module's name in `--modules`.
 pub(crate) const MODULE_NAME: &str = "secrets";
@@ -196,14 +198,17 @@ pub fn settings(
             "MANAGE_CONNECT is ignored: Lanyard uses a Connect server and does not deploy one"
         );
     }
-    Ok(Settings {
+    let onepassword = OnePasswordSettings {
         default_token: default_token(values)?,
+        copy_annotations: values.get(&COPY_ANNOTATIONS)?,
+    };
+    let engine = EngineSettings {
         guard,
         auto_restart: values.get(&AUTO_RESTART)?,
-        copy_annotations: values.get(&COPY_ANNOTATIONS)?,
         allow_empty_values: values.get(&ALLOW_EMPTY_VALUES)?,
         removal_delay,
-    })
+    };
+    Ok(Settings { engine, onepassword })
 }
 
 /// Refuses the flags of `lanyard run` if the default token would serve every namespace, future ones

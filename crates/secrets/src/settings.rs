@@ -9,53 +9,38 @@ use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Problem, Reason};
 use secrecy::SecretString;
 
-/// The settings of the secrets module.
+/// The settings of the secrets module, as [`flags::settings`](crate::flags::settings) reads them.
 #[derive(Debug, Default)]
 pub struct Settings {
-    /// The addresses that tenants may name.
-    pub guard: Guard,
-    /// What serves OnePasswordItems in a namespace that has no source of its own.
-    pub default_token: Option<DefaultToken>,
-    /// Whether Deployments restart where no annotation says.
-    pub auto_restart: bool,
-    /// Whether a OnePasswordItem's annotations go on its Secret, as its labels do.
-    pub copy_annotations: bool,
-    /// Whether a 1Password item's empty values get keys.
-    pub allow_empty_values: bool,
-    /// How long a Secret stays once it is no longer wanted, where its SyncedSecret does not say.
-    pub removal_delay: Duration,
+    pub(crate) engine: EngineSettings,
+    pub(crate) onepassword: OnePasswordSettings,
 }
 
-/// The part of [`Settings`] that applies to every kind.
+/// What applies to every kind.
 #[derive(Debug, Default)]
 pub struct EngineSettings {
+    /// The addresses that tenants may name.
     pub guard: Guard,
+    /// Whether Deployments restart where no annotation says.
     pub auto_restart: bool,
+    /// Whether the fields that were left blank in a store's form get keys.
     pub allow_empty_values: bool,
+    /// How long a Secret stays once it is no longer wanted, where its owner does not say.
     pub removal_delay: Duration,
 }
 
-/// The part of [`Settings`] that only the 1Password operator's kinds see.
+/// What only the 1Password operator's kinds see.
 #[derive(Debug, Default)]
 pub struct OnePasswordSettings {
+    /// What serves OnePasswordItems in a namespace that has no source of its own.
     pub default_token: Option<DefaultToken>,
+    /// Whether a OnePasswordItem's annotations go on its Secret, as its labels do.
     pub copy_annotations: bool,
 }
 
 impl Settings {
     pub(crate) fn split(self) -> (EngineSettings, OnePasswordSettings) {
-        let Self {
-            guard,
-            default_token,
-            auto_restart,
-            copy_annotations,
-            allow_empty_values,
-            removal_delay,
-        } = self;
-        (
-            EngineSettings { guard, auto_restart, allow_empty_values, removal_delay },
-            OnePasswordSettings { default_token, copy_annotations },
-        )
+        (self.engine, self.onepassword)
     }
 }
 
