@@ -9,7 +9,7 @@ use lanyard_runtime::UsageError;
 use lanyard_runtime::duration::{DurationRange, hours, seconds};
 use lanyard_runtime::settings::{Declared, Form, Setting, Values};
 
-use crate::Settings;
+use crate::settings::Settings;
 
 pub(crate) const ALL: &[&dyn Declared] = &[&INJECTABLE_KINDS, &REPOSITORY_INTERVAL, &FUNCTION];
 
@@ -52,7 +52,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 
 /// Reads a value of `--function`.
 pub fn function(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let is_image = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_ascii_graphic());
+    let is_image = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_graphic());
     match text.split_once('=') {
         Some((image, path)) if is_image(image) && !path.is_empty() => {
             Ok((image.into(), path.into()))

@@ -6,7 +6,7 @@
 //!              \-- repositories <--/        catalog reads, and edit writes, Porch's layout
 //! ```
 //!
-//! Git is the only record. Each batch derives everything from the refs and the Kptfiles that it finds,
+//! Git is the only record. A batch derives everything from the refs and the Kptfiles that it finds,
 //! so a crash, a lost reply and a person's push are all the ordinary case.
 
 mod catalog;
