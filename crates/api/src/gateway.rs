@@ -52,7 +52,7 @@ pub struct GrantTo {
     /// The API group; the core group is the empty string.
     #[schemars(length(max = 253))]
     pub group: String,
-    /// The kind.
+    /// The kind that may be referred to, such as `SecretSource`.
     #[schemars(length(min = 1, max = 63), pattern("^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$"))]
     pub kind: String,
     /// The object's name. Without it the grant covers every object of the kind.

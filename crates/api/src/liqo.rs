@@ -78,7 +78,7 @@ impl std::fmt::Debug for AwsConfig {
 /// An object in the same namespace.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct LocalRef {
-    /// Its name.
+    /// The name of the object that is referred to.
     #[serde(default)]
     pub name: String,
 }
@@ -106,9 +106,11 @@ pub fn renew_crd() -> CustomResourceDefinition {
 /// Liqo's definitions accept an object with no spec. The default keeps such an object readable.
 fn with_optional_spec(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     let versions = crd.spec.versions.iter_mut();
-    for schema in versions.filter_map(|it| it.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+    for schema in
+        versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
         schema.required = None;
-        if let Some(spec) = schema.properties.as_mut().and_then(|it| it.get_mut("spec")) {
+        if let Some(spec) = schema.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
             spec.default = Some(JSON(serde_json::json!({})));
         }
     }

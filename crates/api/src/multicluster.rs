@@ -50,7 +50,7 @@ pub struct ClusterProfileSpec {
 /// The program that keeps a profile current.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct ClusterManager {
-    /// Its name.
+    /// The name of the program that manages this profile.
     pub name: String,
 }
 
@@ -100,10 +100,10 @@ pub struct ClusterVersion {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Property {
-    /// Its name.
+    /// What the property describes, such as `clusterset.k8s.io`.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// Its value.
+    /// The property's value for this cluster.
     #[schemars(length(min = 1, max = 1024))]
     pub value: String,
     /// When it was last seen to hold.
@@ -164,7 +164,7 @@ impl Endpoint {
 pub struct Extension {
     /// Who the payload is for.
     pub name: String,
-    /// The payload.
+    /// Any JSON, which the program that knows this name reads.
     #[schemars(schema_with = "any_value")]
     pub extension: serde_json::Value,
 }

@@ -37,7 +37,7 @@ pub struct OnePasswordItem {
     /// The Secret's type.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
     pub type_: Option<String>,
-    /// The item.
+    /// Which 1Password item to read.
     #[serde(default)]
     pub spec: OnePasswordItemSpec,
     /// Whether the Secret is current.
@@ -56,7 +56,7 @@ pub struct OnePasswordItemStatus {
 mod definition {
     use super::*;
 
-    /// The item.
+    /// Which 1Password item to read.
     #[derive(Clone, Debug, Default, kube::CustomResource, Deserialize, Serialize, JsonSchema)]
     #[kube(
         group = "onepassword.com",
@@ -85,7 +85,7 @@ pub fn item_crd() -> CustomResourceDefinition {
         .spec
         .versions
         .iter_mut()
-        .filter_map(|it| it.schema.as_mut()?.open_api_v3_schema.as_mut());
+        .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
     for schema in schemas {
         let type_ = JSONSchemaProps {
             type_: Some("string".to_owned()),

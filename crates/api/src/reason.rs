@@ -14,7 +14,7 @@ pub enum Reason {
     RefNotPermitted,
     /// The reference points into a namespace that this instance does not read.
     NamespaceNotWatched,
-    /// The operator lacks a right that it needs.
+    /// The operator lacks a permission that it needs.
     Forbidden,
     /// The API server failed a call for another reason.
     ApiError,
@@ -30,13 +30,13 @@ pub enum Reason {
     CredentialUnavailable,
     /// The SecretSource does not exist.
     SourceNotFound,
-    /// The vault does not answer, or is sealed.
+    /// The store does not answer, or is sealed.
     SourceUnavailable,
-    /// The vault asks for fewer requests.
+    /// The store asks for fewer requests.
     RateLimited,
-    /// The vault refuses the login or the read.
+    /// The store refuses the login or the read.
     SourceDenied,
-    /// The vault has nothing at the path.
+    /// The store has nothing at the path.
     ItemNotFound,
     /// The item lacks a key that the spec selects.
     KeyNotFound,

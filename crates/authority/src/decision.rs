@@ -20,9 +20,9 @@ pub struct Referrer<'a> {
 /// What a reference points at.
 #[derive(Clone, Copy, Debug)]
 pub struct Target<'a> {
-    /// The kind.
+    /// The kind of the objects to read.
     pub kind: &'a ApiResource,
-    /// The namespace.
+    /// Where they are, which may be the referrer's own namespace.
     pub namespace: &'a str,
     /// One object, or with `None` those that a selector chooses.
     pub name: Option<&'a str>,
@@ -68,7 +68,7 @@ pub fn decide(
     }
     let granted = coverage
         .map_err(Blocked::from)
-        .and_then(|it| Ok(it.permit(&from.party, &to.party(), to.name)?));
+        .and_then(|coverage| Ok(coverage.permit(&from.party, &to.party(), to.name)?));
     let refusal = match granted {
         Ok(coverage) if is_injectable(scope, to.kind) => return Ok(ReadAs::Operator(coverage)),
         Ok(_) => refuse(format!("{kind} is not among the operator's --injectable-kinds")),

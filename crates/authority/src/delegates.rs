@@ -157,7 +157,7 @@ mod tests {
         ];
         for (account, audience, expected) in cases {
             assert_eq!(
-                permit_token(&scope, account, audience).map_err(|it| it.reason),
+                permit_token(&scope, account, audience).map_err(|problem| problem.reason),
                 expected,
                 "{account} {audience:?}"
             );

@@ -16,7 +16,7 @@ use lanyard_runtime::{
 pub struct Party<'a> {
     group: Cow<'a, str>,
     kind: Cow<'a, str>,
-    /// The namespace.
+    /// The namespace of the referring object, or of the one that is referred to.
     pub namespace: &'a str,
 }
 
@@ -56,8 +56,10 @@ impl Coverage {
             .into_iter()
             .filter(|grant| {
                 let mut referrers = grant.from.iter();
-                referrers.any(|it| {
-                    it.group == from.group && it.kind == from.kind && it.namespace == from.namespace
+                referrers.any(|referrer| {
+                    referrer.group == from.group
+                        && referrer.kind == from.kind
+                        && referrer.namespace == from.namespace
                 })
             })
             .flat_map(|grant| &grant.to)

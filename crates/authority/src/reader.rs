@@ -10,7 +10,7 @@ use crate::{Coverage, Delegates, Grants, ReadAs, Referrer, Target, decide, is_in
 
 /// What a selector found.
 pub struct Selection {
-    /// The objects.
+    /// The metadata of the objects that matched, and that may be seen.
     pub objects: Vec<AnyMetadata>,
     /// What it could see. An object outside this may well exist and match.
     pub coverage: Coverage,
@@ -88,9 +88,12 @@ impl AuthorizedReader {
             }
             ReadAs::Operator(coverage) => as_operator(coverage).await?,
         };
-        objects.retain(|it| it.metadata.name.as_deref().is_some_and(|name| coverage.covers(name)));
+        objects.retain(|object| {
+            object.metadata.name.as_deref().is_some_and(|name| coverage.covers(name))
+        });
         // It repeats the whole object, which a selector is not given.
-        let annotations = objects.iter_mut().filter_map(|it| it.metadata.annotations.as_mut());
+        let annotations =
+            objects.iter_mut().filter_map(|object| object.metadata.annotations.as_mut());
         annotations.for_each(|annotations| _ = annotations.remove(LAST_APPLIED));
         Ok(Selection { objects, coverage })
     }

@@ -18,7 +18,8 @@ pub const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
 
 /// The CRDs of `declarations`, except those in `skipped_groups`.
 pub fn wanted(declarations: &[Declaration], skipped_groups: &[String]) -> Vec<Crd> {
-    let mut crds = distinct(declarations.iter().flat_map(|it| it.crds).map(|crd| crd()));
+    let mut crds =
+        distinct(declarations.iter().flat_map(|declaration| declaration.crds).map(|crd| crd()));
     crds.retain(|crd| !skipped_groups.contains(&crd.spec.group));
     crds.iter_mut().for_each(|crd| owner::mark_shared(&mut crd.metadata));
     crds
@@ -114,16 +115,22 @@ fn last_written_by_lanyard(crd: &Crd) -> bool {
 /// A version that objects are still stored in stays, since without it they could not be read.
 pub fn replacement(wanted: &Crd, installed: &Crd) -> Result<Crd, PlanError> {
     let stored = installed.status.iter().flat_map(|status| status.stored_versions.iter().flatten());
-    let unknown = stored.filter(|&name| !wanted.spec.versions.iter().any(|it| it.name == *name));
-    let kept =
-        unknown.filter_map(|name| installed.spec.versions.iter().find(|it| it.name == *name));
+    let unknown =
+        stored.filter(|&name| !wanted.spec.versions.iter().any(|version| version.name == *name));
+    let kept = unknown
+        .filter_map(|name| installed.spec.versions.iter().find(|version| version.name == *name));
 
     let mut crd =
         Crd { metadata: installed.metadata.clone(), spec: wanted.spec.clone(), status: None };
     crd.labels_mut().extend(wanted.labels().clone());
     crd.annotations_mut().extend(wanted.annotations().clone());
     for version in kept {
-        if installed.spec.conversion.as_ref().is_some_and(|it| it.strategy == "Webhook") {
+        if installed
+            .spec
+            .conversion
+            .as_ref()
+            .is_some_and(|conversion| conversion.strategy == "Webhook")
+        {
             return Err(PlanError(format!(
                 "CRD {} stores objects as {}, which only its conversion webhook can read; migrate \
                  them first, or keep that CRD with --skip-crds {}",
@@ -177,7 +184,8 @@ mod tests {
         installed.spec.versions[0].name = "v0".into();
         installed.status = parsed(json!({"storedVersions": ["v0", "v1"]}));
         let versions = replacement(&ours(), &installed).unwrap().spec.versions;
-        let versions: Vec<_> = versions.iter().map(|it| (&*it.name, it.storage)).collect();
+        let versions: Vec<_> =
+            versions.iter().map(|version| (&*version.name, version.storage)).collect();
         assert_eq!(versions, [("v1beta1", true), ("v1", false), ("v0", false)]);
 
         installed.spec.conversion = parsed(json!({"strategy": "Webhook"}));

@@ -56,7 +56,7 @@ pub fn role(modules: &Modules, scope: &Scope, extent: Extent) -> Option<Object> 
     let objects = rbac::objects(scope, &modules.declarations(scope));
     let mut role = objects
         .into_iter()
-        .find(|it| matches!(it, Object::ClusterRole(_)) && it.key().name == name)?;
+        .find(|object| matches!(object, Object::ClusterRole(_)) && object.key().name == name)?;
     Instance::of(scope).mark(role.meta_mut());
     Some(role)
 }

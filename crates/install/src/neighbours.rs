@@ -21,13 +21,13 @@ impl Neighbour<'_> {
         if *namespace == scope.namespace {
             return Ok(());
         }
-        if scope.watch.listed().chain(&scope.inventory).any(|it| it == namespace) {
+        if scope.watch.listed().chain(&scope.inventory).any(|listed| listed == namespace) {
             return Err(conflict(format!(
                 "namespace {namespace} holds the cluster credentials of instance {name}"
             ))
             .fix("leave it out of --watch-namespaces and --inventory-namespaces"));
         }
-        if watch.listed().chain(inventory).any(|it| *it == scope.namespace) {
+        if watch.listed().chain(inventory).any(|listed| *listed == scope.namespace) {
             let cause = format!(
                 "instance {name} reads namespace {}, and so could read the cluster credentials kept there",
                 scope.namespace
@@ -71,9 +71,9 @@ impl Neighbour<'_> {
     fn common_namespaces(&self, scope: &Scope) -> Namespaces {
         match (&scope.watch, &self.scope.watch) {
             (Namespaces::All, other) => other.clone(),
-            (listed, other) => {
-                Namespaces::Only(listed.listed().filter(|it| other.contains(it)).cloned().collect())
-            }
+            (listed, other) => Namespaces::Only(
+                listed.listed().filter(|name| other.contains(name)).cloned().collect(),
+            ),
         }
     }
 }
@@ -109,7 +109,7 @@ mod tests {
             let warning = neighbour(theirs).overlap(&watching(ours));
             let named = warning
                 .as_ref()
-                .and_then(|it| it.cause().split_once("watches ")?.1.split_once(", and"));
+                .and_then(|problem| problem.cause().split_once("watches ")?.1.split_once(", and"));
             assert_eq!(named.map(|(list, _)| list), shared, "{ours:?} and {theirs:?}");
         }
     }
@@ -128,7 +128,7 @@ mod tests {
             let warning = other.overlap(&scope);
             let named = warning
                 .as_ref()
-                .and_then(|it| it.cause().split_once("other's ")?.1.split_once(" there"));
+                .and_then(|problem| problem.cause().split_once("other's ")?.1.split_once(" there"));
             assert_eq!(named.map(|(what, _)| what), written, "{module}");
         }
     }

@@ -52,17 +52,17 @@ pub(crate) use typed;
 impl Object {
     /// The metadata, whatever the kind.
     pub fn meta(&self) -> &ObjectMeta {
-        typed!(self, |it| &it.metadata)
+        typed!(self, |object| &object.metadata)
     }
 
     /// The metadata, for adding labels and annotations.
     pub fn meta_mut(&mut self) -> &mut ObjectMeta {
-        typed!(self, |it| &mut it.metadata)
+        typed!(self, |object| &mut object.metadata)
     }
 
     /// The namespace is empty for a cluster-scoped kind.
     pub fn key(&self) -> Key {
-        typed!(self, |it| Key::of(it))
+        typed!(self, |object| Key::of(object))
     }
 
     /// What tells it from every other object in the cluster.
@@ -70,7 +70,7 @@ impl Object {
         fn kind<K: k8s_openapi::Resource>(_: &K) -> &'static str {
             K::KIND
         }
-        (typed!(self, |it| kind(it)), self.key())
+        (typed!(self, |object| kind(object)), self.key())
     }
 
     /// The role that it binds, if it is a binding.

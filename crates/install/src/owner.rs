@@ -78,8 +78,10 @@ impl Owner {
         match (label(meta, MANAGED_BY), Instance::named_in(meta)) {
             (Some(MANAGER), Some(instance)) => Self::Instance(instance),
             (Some("Helm"), _) => {
-                let release =
-                    meta.annotations.as_ref().and_then(|it| it.get("meta.helm.sh/release-name"));
+                let release = meta
+                    .annotations
+                    .as_ref()
+                    .and_then(|annotations| annotations.get("meta.helm.sh/release-name"));
                 Self::Helm(release.cloned().or(label(meta, NAME_LABEL).map(Into::into)))
             }
             _ => Self::Stranger,
@@ -90,7 +92,9 @@ impl Owner {
 impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Instance(it) => write!(f, "instance {} in namespace {}", it.name, it.namespace),
+            Self::Instance(instance) => {
+                write!(f, "instance {} in namespace {}", instance.name, instance.namespace)
+            }
             Self::Helm(Some(release)) => write!(f, "Helm release {release}"),
             Self::Helm(None) => f.write_str("a Helm release"),
             Self::Stranger => f.write_str("someone else"),

@@ -65,7 +65,8 @@ pub fn install(
     check_namespace(instance, &observed.objects)?;
 
     let mut plan = Plan::default();
-    let mut unwanted: BTreeMap<_, _> = observed.objects.iter().map(|it| (it.id(), it)).collect();
+    let mut unwanted: BTreeMap<_, _> =
+        observed.objects.iter().map(|object| (object.id(), object)).collect();
     for object in wanted {
         let namespace = object.key().namespace;
         let elsewhere = !namespace.is_empty() && namespace != instance.namespace;
@@ -92,9 +93,10 @@ pub fn install(
         }
     }
 
-    let stale: Vec<_> = unwanted.into_values().filter(|it| instance.owns(it.meta())).collect();
+    let stale: Vec<_> =
+        unwanted.into_values().filter(|object| instance.owns(object.meta())).collect();
     if let Some(Object::Deployment(running)) =
-        stale.iter().find(|it| matches!(it, Object::Deployment(_)))
+        stale.iter().find(|object| matches!(object, Object::Deployment(_)))
     {
         return Err(image_left_out(instance, running));
     }
@@ -106,7 +108,7 @@ pub fn install(
 pub fn uninstall(instance: &Instance, observed: &[Object]) -> Result<Plan, PlanError> {
     check_name(instance, observed)?;
     let mut plan = Plan::default();
-    plan.remove(observed.iter().filter(|it| instance.owns(it.meta())).collect());
+    plan.remove(observed.iter().filter(|object| instance.owns(object.meta())).collect());
     if plan.steps.is_empty() {
         plan.notes.push(format!("no instance called {} is installed", instance.name));
     }
@@ -116,7 +118,8 @@ pub fn uninstall(instance: &Instance, observed: &[Object]) -> Result<Plan, PlanE
 /// Refuses to install with defaults over an instance that has lost its ServiceAccount, and with it
 /// the record of its scope.
 pub fn check_record(instance: &Instance, observed: &[Object]) -> Result<(), PlanError> {
-    let is_left = |it: &Object| matches!(it, Object::ClusterRole(_)) && instance.owns(it.meta());
+    let is_left =
+        |object: &Object| matches!(object, Object::ClusterRole(_)) && instance.owns(object.meta());
     if !observed.iter().any(is_left) {
         return Ok(());
     }
@@ -215,7 +218,7 @@ fn check_name(instance: &Instance, observed: &[Object]) -> Result<(), PlanError>
 
 /// Two instances in one namespace could read each other's cluster credentials.
 fn check_namespace(instance: &Instance, observed: &[Object]) -> Result<(), PlanError> {
-    let accounts = observed.iter().filter(|it| matches!(it, Object::ServiceAccount(_)));
+    let accounts = observed.iter().filter(|object| matches!(object, Object::ServiceAccount(_)));
     let mut names = accounts
         .filter(|account| account.key().namespace == instance.namespace)
         .filter_map(|account| owner::label(account.meta(), NAME_LABEL));

@@ -14,14 +14,21 @@ pub fn missing_fields(wanted: &Crd, installed: &Crd) -> Vec<String> {
     let nothing = Schema::default();
     let mut missing = Vec::new();
     let mut compare = |ours: &Version, theirs: Option<&Version>| {
-        let [ours, theirs] = [Some(ours), theirs].map(|it| it.and_then(root).unwrap_or(&nothing));
+        let [ours, theirs] =
+            [Some(ours), theirs].map(|version| version.and_then(root).unwrap_or(&nothing));
         collect(ours, theirs, "", &mut missing);
     };
-    let stored = installed.spec.versions.iter().find(|it| it.storage);
-    let converts = installed.spec.conversion.as_ref().is_some_and(|it| it.strategy == "Webhook");
+    let stored = installed.spec.versions.iter().find(|version| version.storage);
+    let converts = installed
+        .spec
+        .conversion
+        .as_ref()
+        .is_some_and(|conversion| conversion.strategy == "Webhook");
     let mut common = false;
     for ours in served(wanted) {
-        let Some(theirs) = served(installed).find(|it| it.name == ours.name) else { continue };
+        let Some(theirs) = served(installed).find(|version| version.name == ours.name) else {
+            continue;
+        };
         common = true;
         compare(ours, Some(theirs));
         // An object is pruned again as it is stored, unless a webhook reshapes it first.
@@ -53,7 +60,12 @@ fn collect(wanted: &Schema, installed: &Schema, path: &str, missing: &mut Vec<St
             continue;
         }
         let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
-        match installed.properties.as_ref().and_then(|it| it.get(name)).or(values(installed)) {
+        match installed
+            .properties
+            .as_ref()
+            .and_then(|fields| fields.get(name))
+            .or(values(installed))
+        {
             Some(found) => collect(field, found, &path, missing),
             None if installed.x_kubernetes_preserve_unknown_fields == Some(true) => {}
             None => missing.push(path),

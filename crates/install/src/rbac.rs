@@ -107,7 +107,10 @@ impl Role {
 }
 
 fn permissions(declarations: &[Declaration], extent: Extent) -> impl Iterator<Item = &Permission> {
-    declarations.iter().flat_map(|it| it.permissions).filter(move |it| it.extent.contains(&extent))
+    declarations
+        .iter()
+        .flat_map(|declaration| declaration.permissions)
+        .filter(move |permission| permission.extent.contains(&extent))
 }
 
 fn granted(permission: &Permission, scope: &Scope) -> Vec<PolicyRule> {
@@ -126,10 +129,13 @@ fn granted(permission: &Permission, scope: &Scope) -> Vec<PolicyRule> {
 
 /// Tenants write the kinds that the operator defines and reports on in their namespaces.
 fn tenant_kinds(declarations: &[Declaration]) -> impl Iterator<Item = (&str, &str)> {
-    let open = declarations.iter().filter(|it| it.for_tenants);
-    let crds: Vec<_> = open.flat_map(|it| it.crds).map(|crd| crd().spec).collect();
+    let open = declarations.iter().filter(|declaration| declaration.for_tenants);
+    let crds: Vec<_> =
+        open.flat_map(|declaration| declaration.crds).map(|crd| crd().spec).collect();
     permissions(declarations, Extent::Watched)
-        .filter_map(|it| Some((it.group, it.resource.strip_suffix("/status")?)))
+        .filter_map(|permission| {
+            Some((permission.group, permission.resource.strip_suffix("/status")?))
+        })
         .filter(move |&(group, resource)| {
             crds.iter().any(|crd| crd.group == group && crd.names.plural == resource)
         })
@@ -139,7 +145,7 @@ fn tenant_kinds(declarations: &[Declaration]) -> impl Iterator<Item = (&str, &st
 fn use_of_delegates(scope: &Scope, declarations: &[Declaration]) -> Option<PolicyRule> {
     declarations
         .iter()
-        .flat_map(|it| it.claims)
+        .flat_map(|declaration| declaration.claims)
         .find(|claim| claim.identity == Identity::Delegate)?;
     narrowed(rule("", "serviceaccounts", &["use"]), Names::Delegates, scope)
 }
@@ -219,7 +225,11 @@ mod tests {
 
     fn bound(scope: &Scope) -> Vec<String> {
         let objects = objects(scope, &declarations("secrets"));
-        objects.iter().filter(|it| it.role().is_some()).map(|it| it.key().to_string()).collect()
+        objects
+            .iter()
+            .filter(|object| object.role().is_some())
+            .map(|object| object.key().to_string())
+            .collect()
     }
 
     fn resources(role: Role, scope: &Scope) -> Vec<String> {
@@ -300,7 +310,7 @@ mod tests {
     fn tenants_get_their_own_kinds_and_not_the_operators() {
         for (role, others) in [(Role::View, &[][..]), (Role::Edit, &["serviceaccounts"])] {
             let mut found = resources(role, &Scope::default());
-            found.retain(|it| !others.contains(&it.as_str()));
+            found.retain(|resource| !others.contains(&resource.as_str()));
             found.sort();
             assert_eq!(found, ["onepassworditems", "secretsources", "syncedsecrets"], "{role:?}");
         }

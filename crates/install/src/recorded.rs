@@ -24,7 +24,7 @@ const SETTINGS: &str = "lanyard.dev/settings";
 
 /// How an instance is installed.
 pub struct Recorded {
-    /// Its scope.
+    /// With the watch list as the Deployment has it, if that was edited.
     pub scope: Scope,
     /// The flags that give that scope and its other settings.
     pub flags: Values,
@@ -39,7 +39,9 @@ impl Recorded {
     ) -> Result<Option<Self>, PlanError> {
         let Some(account) = account(instance, objects) else { return Ok(None) };
         let deployment = objects.iter().find_map(|object| match object {
-            Object::Deployment(it) if instance.owns(&it.metadata) => Some(it),
+            Object::Deployment(deployment) if instance.owns(&deployment.metadata) => {
+                Some(deployment)
+            }
             _ => None,
         });
         let (mut scope, mut settings) = (scope_of(modules, account), settings_of(account)?);
@@ -59,7 +61,7 @@ impl Recorded {
 /// The ServiceAccount of `instance`.
 pub fn account<'a>(instance: &Instance, objects: &'a [Object]) -> Option<&'a ServiceAccount> {
     objects.iter().find_map(|object| match object {
-        Object::ServiceAccount(it) if instance.owns(&it.metadata) => Some(it),
+        Object::ServiceAccount(account) if instance.owns(&account.metadata) => Some(account),
         _ => None,
     })
 }
@@ -67,7 +69,7 @@ pub fn account<'a>(instance: &Instance, objects: &'a [Object]) -> Option<&'a Ser
 /// Records `values` on the ServiceAccount among `objects`, which already has their scope.
 pub fn record(known: &[&Flag], values: &Values, objects: &mut [Object]) -> serde_json::Result<()> {
     let settings = flags::without_defaults(known, flags::only(known, values.clone(), is_recorded));
-    let account = objects.iter_mut().find(|it| matches!(it, Object::ServiceAccount(_)));
+    let account = objects.iter_mut().find(|object| matches!(object, Object::ServiceAccount(_)));
     if let Some(account) = account.filter(|_| settings != Values::default()) {
         let annotations = account.meta_mut().annotations.get_or_insert_default();
         annotations.insert(SETTINGS.into(), serde_json::to_string(&settings)?);
@@ -103,7 +105,7 @@ fn flags_of(scope: &Scope) -> Values {
 
 fn operator_in(deployment: &Deployment) -> Option<(&Deployment, &PodSpec, &Container)> {
     let pod = deployment.spec.as_ref()?.template.spec.as_ref()?;
-    Some((deployment, pod, pod.containers.iter().find(|it| it.name == CONTAINER)?))
+    Some((deployment, pod, pod.containers.iter().find(|container| container.name == CONTAINER)?))
 }
 
 /// The settings that a Deployment passes to its operator.
@@ -210,7 +212,7 @@ mod tests {
         let flags = given(&format!("{EVERYTHING} --skip-crds=onepassword.com"));
         let (instance, mut objects) = objects(&flags);
         record(&flags::all(&ALL), &flags, &mut objects).unwrap();
-        objects.retain(|it| !matches!(it, Object::Deployment(_)));
+        objects.retain(|object| !matches!(object, Object::Deployment(_)));
         assert_eq!(read(&instance, &objects), flags);
     }
 

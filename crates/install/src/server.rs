@@ -36,7 +36,8 @@ pub async fn observe(
     objects.extend(list(hub, Some(&instance.namespace), &others, Object::ServiceAccount).await?);
 
     let namespaces = hub.list::<Namespace>(None, "").await?;
-    let open = namespaces.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
+    let open =
+        namespaces.iter().filter(|namespace| namespace.metadata.deletion_timestamp.is_none());
     Ok(Observed { objects, namespaces: open.map(ResourceExt::name_any).collect() })
 }
 
@@ -118,9 +119,9 @@ async fn take(hub: &Kube, step: &Step) -> Result<(), ApiError> {
         (Operation::Update, Object::Crd(crd)) => hub.replace(crd).await.map(drop),
         // Applying from the start is what lets a later install drop a field.
         (Operation::Create | Operation::Update, object) => {
-            typed!(object, |it| hub.apply(it).await.map(drop))
+            typed!(object, |typed| hub.apply(typed).await.map(drop))
         }
-        (Operation::Delete, object) => typed!(object, |it| hub.delete(it).await),
+        (Operation::Delete, object) => typed!(object, |typed| hub.delete(typed).await),
     }
 }
 
@@ -141,5 +142,7 @@ pub async fn wait_for_crds(hub: &Kube, objects: &[Object]) -> anyhow::Result<()>
 async fn is_established(hub: &Kube, key: &Key) -> Result<bool, ApiError> {
     let crd = hub.get::<CustomResourceDefinition>(key).await?;
     let conditions = crd.and_then(|crd| crd.status?.conditions).unwrap_or_default();
-    Ok(conditions.iter().any(|it| it.type_ == "Established" && it.status == "True"))
+    Ok(conditions
+        .iter()
+        .any(|condition| condition.type_ == "Established" && condition.status == "True"))
 }

@@ -24,7 +24,7 @@ fn offered() -> clap::Command {
     let all = Cli::command();
     clap::Command::new("lanyard")
         .version(env!("CARGO_PKG_VERSION"))
-        .subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()).cloned())
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
 }
 
 /// Lets the same script serve the name under which kubectl finds the binary.

@@ -35,12 +35,12 @@ pub fn below(path: &str, child: &Command) -> String {
 
 /// A command's examples as a script. A group with none shows the first of each of its commands.
 pub fn examples(command: &Command, path: &str) -> String {
-    let of = |path: String| EXAMPLES.iter().filter(move |it| it.command == path);
+    let of = |path: String| EXAMPLES.iter().filter(move |example| example.command == path);
     let mut shown: Vec<_> = of(path.to_owned()).collect();
     if shown.is_empty() {
-        shown.extend(command.get_subcommands().filter_map(|it| of(below(path, it)).next()));
+        shown.extend(command.get_subcommands().filter_map(|child| of(below(path, child)).next()));
     }
-    let script = |it: &Example| format!("# {}\n{}", it.comment, fold(it.line));
+    let script = |example: &Example| format!("# {}\n{}", example.comment, fold(example.line));
     Vec::from_iter(shown.into_iter().map(script)).join("\n\n")
 }
 
@@ -69,8 +69,9 @@ fn fold(line: &str) -> String {
 /// Every command that is not hidden, with its path, parents first.
 #[cfg(test)]
 pub fn tree<'a>(command: &'a Command, path: &str) -> Vec<(String, &'a Command)> {
-    let children =
-        command.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help");
+    let children = command
+        .get_subcommands()
+        .filter(|child| !child.is_hide_set() && child.get_name() != "help");
     let mut all = vec![(path.to_owned(), command)];
     all.extend(children.flat_map(|child| tree(child, &below(path, child))));
     all
@@ -107,12 +108,13 @@ mod tests {
             let words = shlex::split(&fold(line).replace("\\\n", "")).unwrap();
             assert_eq!(Some(&words), shlex::split(line).as_ref());
             assert_eq!(words[0], "lanyard");
-            let words = words.iter().take_while(|it| !it.starts_with(['|', '>', '<']));
+            let words = words.iter().take_while(|word| !word.starts_with(['|', '>', '<']));
             let matches = Cli::command().try_get_matches_from(words);
             let matches = matches.unwrap_or_else(|error| panic!("{line}\n{error}"));
             assert!(Cli::from_arg_matches(&matches).is_ok(), "{line}");
 
-            let called = std::iter::successors(matches.subcommand(), |(_, it)| it.subcommand());
+            let called =
+                std::iter::successors(matches.subcommand(), |(_, matches)| matches.subcommand());
             let called = Vec::from_iter(called.map(|(name, _)| name)).join(" ");
             assert!(called.starts_with(path), "`{line}` is no example of `lanyard {path}`");
         }

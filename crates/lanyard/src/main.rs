@@ -110,9 +110,9 @@ fn main() -> ExitCode {
 fn parse(arguments: Vec<OsString>) -> Command {
     let parsed = match &arguments[..] {
         [_, rest @ ..] if rest.first().is_some_and(|word| word == "credential") => {
-            CredentialCli::try_parse_from(rest).map(|it| Command::Credential(it.command))
+            CredentialCli::try_parse_from(rest).map(|cli| Command::Credential(cli.command))
         }
-        all => Cli::try_parse_from(all).map(|it| it.command),
+        all => Cli::try_parse_from(all).map(|cli| cli.command),
     };
     parsed.unwrap_or_else(|error| match error.kind() {
         DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand => {

@@ -15,7 +15,7 @@ fn check(name: &str, blocks: Vec<String>) {
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let row = |cells: [String; N]| format!("| {} |", cells.map(|it| cell(&it)).join(" | "));
+    let row = |cells: [String; N]| format!("| {} |", cells.map(|text| cell(&text)).join(" | "));
     let mut lines = vec![row(header.map(String::from)), format!("|{}", "---|".repeat(N))];
     lines.extend(rows.into_iter().map(row));
     lines.join("\n")
@@ -33,13 +33,13 @@ fn cell(text: &str) -> String {
 
 /// Words as code, with commas between them.
 fn codes(words: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    Vec::from_iter(words.into_iter().map(|it| format!("`{it}`"))).join(", ")
+    Vec::from_iter(words.into_iter().map(|word| format!("`{word}`"))).join(", ")
 }
 
 /// Sentences in a row, leaving out empty ones.
 fn sentences(parts: impl IntoIterator<Item = String>) -> String {
-    let parts: Vec<_> = parts.into_iter().filter(|it| !it.is_empty()).collect();
-    Vec::from_iter(parts.iter().map(|it| it.trim_end_matches('.'))).join(". ")
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    Vec::from_iter(parts.iter().map(|part| part.trim_end_matches('.'))).join(". ")
 }
 
 #[test]

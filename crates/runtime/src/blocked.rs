@@ -16,8 +16,10 @@ pub enum Blocked {
 impl Blocked {
     /// All the values, or else the first problem. Waiting for one value hides no other's problem.
     pub fn all<T>(results: Vec<Result<T, Self>>) -> Result<Vec<T>, Self> {
-        let problem =
-            results.iter().filter_map(|it| it.as_ref().err()).find(|it| **it != Self::Waiting);
+        let problem = results
+            .iter()
+            .filter_map(|result| result.as_ref().err())
+            .find(|blocked| **blocked != Self::Waiting);
         problem.cloned().map_or_else(|| results.into_iter().collect(), Err)
     }
 

@@ -16,7 +16,7 @@ const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);
 
 /// What every controller of a kind with a status has.
 pub struct Controller<K> {
-    /// Its objects.
+    /// The cache of the objects that it reconciles.
     pub objects: Cache<K>,
     /// The objects that need a reconcile. Every change to an object is pushed already.
     pub queue: Queue<Key>,

@@ -25,7 +25,7 @@ impl Digest {
         Self::finish(context)
     }
 
-    /// Its bytes.
+    /// The raw SHA-256 value.
     pub fn bytes(&self) -> [u8; 32] {
         self.0
     }

@@ -14,7 +14,7 @@ use crate::{Kube, Scope};
 /// One term of one operator.
 #[derive(Clone)]
 pub struct Operator {
-    /// Its settings.
+    /// What the instance is called, and what it watches.
     pub scope: Arc<Scope>,
     /// The hub's ID.
     pub hub_id: Arc<str>,

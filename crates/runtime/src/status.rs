@@ -105,7 +105,8 @@ impl Reporter {
                 self.event(reference, "Normal", success.reason, &success.message).await
             }
             (Err(problem), _)
-                if failed.and_then(|it| it.reason.clone()) != Some(problem.reason.to_string()) =>
+                if failed.and_then(|before| before.reason.clone())
+                    != Some(problem.reason.to_string()) =>
             {
                 self.warn(reference, &problem.reason.to_string(), problem).await;
             }

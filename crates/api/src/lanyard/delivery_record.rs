@@ -17,14 +17,14 @@ use super::DeletionPolicy;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct DeliveryRecordSpec {
-    /// The SyncedSecret.
+    /// The object whose copies are recorded here.
     pub synced_secret: RecordedOwner,
     /// Its deletion policy, as last seen.
     pub deletion_policy: DeletionPolicy,
     /// Rises whenever copies that were due for removal are asked for again. Copies carry it, so
     /// that a record restored from a backup cannot remove a later delivery.
     pub epoch: u32,
-    /// The copies.
+    /// Each Secret that may exist on another cluster. It is listed here before it is written.
     pub copies: Vec<RecordedCopy>,
     /// The SyncedSecret's Secrets on the hub that are no longer wanted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -39,7 +39,7 @@ pub struct RecordedOwner {
     pub kind: Option<String>,
     /// Its namespace, which is also that of its copies.
     pub namespace: String,
-    /// Its name.
+    /// The name of the object that asks for the copies.
     pub name: String,
     /// Its UID, as last seen.
     pub uid: String,

@@ -59,7 +59,7 @@ pub struct SourceItem {
 /// A SecretSource.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct SourceRef {
-    /// Its name.
+    /// The name of the SecretSource.
     pub name: String,
     /// Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -77,10 +77,10 @@ pub struct Target {
     /// Its type. The default is `Opaque`; types that mint credentials are refused.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
     pub type_: Option<String>,
-    /// Its labels.
+    /// Labels to put on the Secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
-    /// Its annotations.
+    /// Annotations to put on the Secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
     /// More keys, each made by a Jinja template from the keys of `from`.
@@ -193,7 +193,7 @@ pub struct PendingRemoval {
 pub struct SourceStatus {
     /// The name of its SecretSource.
     pub source: String,
-    /// Its path.
+    /// The item's path, as the spec has it.
     pub path: String,
     /// How many keys it had.
     pub keys: u32,

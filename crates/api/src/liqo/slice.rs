@@ -81,10 +81,10 @@ pub struct ResourceSliceStatus {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SliceCondition {
-    /// The aspect.
+    /// The part of the request that this condition answers.
     #[serde(rename = "type")]
     pub aspect: Aspect,
-    /// The verdict.
+    /// The provider's answer.
     pub status: Verdict,
     /// The cause, as one word for programs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,9 +100,9 @@ pub struct SliceCondition {
 /// What a provider decides on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum Aspect {
-    /// The certificate.
+    /// The certificate for the slice's user.
     Authentication,
-    /// The amounts.
+    /// The amounts of resources that the slice asks for.
     Resources,
 }
 

@@ -56,13 +56,13 @@ pub struct FunctionSelector {
     /// The `apiVersion`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub api_version: String,
-    /// The kind.
+    /// Matches the resources of this kind.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kind: String,
-    /// The name.
+    /// Matches the resources with this name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: String,
-    /// The namespace.
+    /// Matches the resources in this namespace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: String,
     /// Labels.

@@ -121,9 +121,9 @@ pub struct GitSource {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OciSource {
-    /// Its address.
+    /// The address of the OCI registry.
     pub registry: String,
-    /// Its credential.
+    /// The Secret that holds the registry's credential.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secret_ref: Option<SecretName>,
 }
@@ -132,7 +132,7 @@ pub struct OciSource {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretName {
-    /// Its name.
+    /// The name of a Secret in the Repository's namespace.
     pub name: String,
 }
 

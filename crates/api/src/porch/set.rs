@@ -30,7 +30,7 @@ use crate::condition::Condition;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct PackageVariantSetSpec {
-    /// The blueprint.
+    /// The blueprint from which every variant of the set is made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upstream: Upstream,
     /// Where its variants go.
@@ -70,7 +70,7 @@ pub struct SetTarget {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RepositoryTarget {
-    /// The Repository.
+    /// The name of the Repository that gets the packages.
     pub name: String,
     /// Its namespace. The default is this one.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -155,7 +155,7 @@ pub struct VariantTemplate {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DownstreamTemplate {
-    /// The Repository.
+    /// The name of the Repository that gets the package.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repo: String,
     /// The Repository, as an expression that cannot use `repository`.
@@ -164,7 +164,7 @@ pub struct DownstreamTemplate {
     /// Its namespace. The default is that of a listed or selected Repository, or else this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: String,
-    /// The package.
+    /// The package's name in that Repository.
     #[serde(default, skip_serializing_if = "is_default")]
     pub package: String,
     /// The package, as an expression.
@@ -176,13 +176,13 @@ pub struct DownstreamTemplate {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MapExpr {
-    /// The key.
+    /// The entry's key, as plain text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: String,
     /// The key, as an expression.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key_expr: String,
-    /// The value.
+    /// The entry's value, as plain text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub value: String,
     /// The value, as an expression.
@@ -224,7 +224,7 @@ pub struct PipelineTemplate {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FunctionTemplate {
-    /// The entry.
+    /// The function, as a Kptfile's pipeline has it.
     #[serde(flatten)]
     pub function: Function,
     /// More entries of `configMap`, which override those.
@@ -236,7 +236,7 @@ pub struct FunctionTemplate {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InjectorTemplate {
-    /// Its name.
+    /// The name of the object to inject.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: String,
     /// Its name, as an expression.
@@ -248,10 +248,10 @@ pub struct InjectorTemplate {
     /// Its API group. The empty string is the core group.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<String>,
-    /// Its version.
+    /// The API version of the object to inject.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<String>,
-    /// Its kind.
+    /// The kind of the object to inject.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kind: Option<String>,
 }

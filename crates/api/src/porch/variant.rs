@@ -30,7 +30,7 @@ use crate::condition::Condition;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct PackageVariantSpec {
-    /// The blueprint.
+    /// The blueprint from which the package is made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upstream: Upstream,
     /// The package to make.
@@ -78,7 +78,9 @@ pub(super) fn definition<K: CustomResourceExt>(
 ) -> CustomResourceDefinition {
     let mut crd = K::crd();
     let version = crd.spec.versions.first_mut();
-    if let Some(schema) = version.and_then(|it| it.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+    if let Some(schema) =
+        version.and_then(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
         schema.required = None;
         schema.x_kubernetes_validations = rules;
     }
@@ -89,7 +91,7 @@ pub(super) fn definition<K: CustomResourceExt>(
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Upstream {
-    /// The Repository.
+    /// The name of the Repository that holds the blueprint.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repo: String,
     /// Its namespace. Another than this one needs a grant or a delegate.
@@ -110,7 +112,7 @@ pub struct Upstream {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Downstream {
-    /// The Repository.
+    /// The name of the Repository that gets the package.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repo: String,
     /// Its namespace. Another than this one needs a grant or a delegate, and `writableFrom`.
@@ -175,10 +177,10 @@ pub struct Injector {
     /// Its API group. The empty string is the core group.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<String>,
-    /// Its version.
+    /// The API version of the object to inject.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<String>,
-    /// Its kind.
+    /// The kind of the object to inject.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kind: Option<String>,
 }
@@ -233,7 +235,7 @@ pub struct DownstreamTarget {
     /// Its branch or tag.
     #[serde(default, rename = "ref", skip_serializing_if = "is_default")]
     pub reference: String,
-    /// Its commit.
+    /// The commit that holds this revision.
     #[serde(default, skip_serializing_if = "is_default")]
     pub commit: String,
     /// Kept for Porch. Lanyard reports a failed render in `Ready`.
@@ -261,13 +263,13 @@ pub enum Lifecycle {
 pub struct DownstreamPlace {
     /// The Repository's namespace.
     pub namespace: String,
-    /// The Repository.
+    /// The name of the Repository that the package was written to.
     pub repo: String,
     /// The package's path in it.
     pub package: String,
     /// The Git repository's address.
     pub url: String,
-    /// Its branch.
+    /// The branch on which that Repository publishes.
     pub branch: String,
     /// Its folder of packages.
     #[serde(default, skip_serializing_if = "is_default")]

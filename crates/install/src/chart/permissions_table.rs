@@ -13,7 +13,8 @@ pub fn permissions_table(modules: &Modules) -> String {
 }
 
 fn section(title: &str, declarations: &[Declaration]) -> String {
-    let rows: String = declarations.iter().flat_map(|it| it.permissions).map(row).collect();
+    let rows: String =
+        declarations.iter().flat_map(|declaration| declaration.permissions).map(row).collect();
     format!("\n### {title}\n\n| Role | Resource | Verbs | To |\n|---|---|---|---|\n{rows}")
 }
 

@@ -29,13 +29,14 @@ fn calls(block: &Block) -> Vec<Vec<String>> {
             }
         };
         if let [only] = &words[..] {
-            variables
-                .extend(only.split_once('=').map(|(name, it)| (format!("${name}"), it.into())));
+            variables.extend(
+                only.split_once('=').map(|(name, value)| (format!("${name}"), value.into())),
+            );
         }
         for command in words.split(|word| ["|", "&&", "||", ";"].contains(&&**word)) {
-            let command = command.iter().skip_while(|it| it.contains('=') || *it == "sudo");
-            let command = Vec::from_iter(command.take_while(|it| !it.starts_with(['>', '<'])));
-            if command.first().is_some_and(|it| it.rsplit('/').next() == Some("lanyard")) {
+            let command = command.iter().skip_while(|word| word.contains('=') || *word == "sudo");
+            let command = Vec::from_iter(command.take_while(|word| !word.starts_with(['>', '<'])));
+            if command.first().is_some_and(|word| word.rsplit('/').next() == Some("lanyard")) {
                 calls.push(command.into_iter().cloned().collect());
             }
         }

@@ -27,8 +27,9 @@ pub fn page() -> Vec<String> {
         blocks.push(format!("```text\n{usage}\n```"));
 
         let children = help::tree(command, &path).into_iter().skip(1);
-        let children = children.filter(|(below, it)| *below == help::below(&path, it));
-        let rows = Vec::from_iter(children.map(|(path, it)| [link(&path), about(it.get_about())]));
+        let children = children.filter(|(below, child)| *below == help::below(&path, child));
+        let rows =
+            Vec::from_iter(children.map(|(path, child)| [link(&path), about(child.get_about())]));
         blocks.extend((!rows.is_empty()).then(|| table(["Command", "Purpose"], rows)));
 
         let mut shared = Vec::new();
@@ -62,7 +63,9 @@ fn about(text: Option<&clap::builder::StyledStr>) -> String {
 /// A command's arguments by heading, with those that have none first.
 fn groups(command: &Command) -> Vec<(Option<&str>, Vec<&Arg>)> {
     let mut groups: Vec<(_, Vec<_>)> = Vec::new();
-    for argument in command.get_arguments().filter(|it| !it.is_hide_set() && it.get_id() != "help")
+    for argument in command
+        .get_arguments()
+        .filter(|argument| !argument.is_hide_set() && argument.get_id() != "help")
     {
         let heading = argument.get_help_heading();
         match groups.iter_mut().find(|(known, _)| *known == heading) {
@@ -75,22 +78,27 @@ fn groups(command: &Command) -> Vec<(Option<&str>, Vec<&Arg>)> {
 }
 
 fn row(argument: &Arg) -> [String; 2] {
-    let short = argument.get_short().map(|it| format!("-{it}, ")).unwrap_or_default();
+    let short = argument.get_short().map(|letter| format!("-{letter}, ")).unwrap_or_default();
     let listed = |label, words: Vec<String>| match words.is_empty() {
         true => String::new(),
         false => format!("{label} {}", codes(words)),
     };
     let mut meaning = vec![about(argument.get_long_help().or(argument.get_help()))];
     if argument.get_action().takes_values() {
-        let choices = argument.get_possible_values().into_iter().filter(|it| !it.is_hide_set());
-        let defaults = argument.get_default_values().iter().map(|it| it.display().to_string());
-        meaning.push(listed("One of", choices.map(|it| it.get_name().to_owned()).collect()));
+        let choices =
+            argument.get_possible_values().into_iter().filter(|choice| !choice.is_hide_set());
+        let defaults =
+            argument.get_default_values().iter().map(|value| value.display().to_string());
+        meaning
+            .push(listed("One of", choices.map(|choice| choice.get_name().to_owned()).collect()));
         meaning.push(listed(
             "Default:",
-            defaults.filter(|it| !it.is_empty() && !argument.is_hide_default_value_set()).collect(),
+            defaults
+                .filter(|value| !value.is_empty() && !argument.is_hide_default_value_set())
+                .collect(),
         ));
     }
-    let variable = argument.get_env().map(|it| it.display().to_string());
+    let variable = argument.get_env().map(|name| name.display().to_string());
     meaning.push(listed("Variable:", Vec::from_iter(variable)));
     [format!("`{short}{argument}`"), sentences(meaning)]
 }

@@ -108,12 +108,13 @@ fn check_against(files: &[String]) {
         file.contains("lanyard_runtime") && signs.iter().any(|sign| file.contains(sign))
     });
     let literals = makers.flat_map(|file| source::find::<1>(r#""([A-Z][a-z][A-Za-z]*)""#, file));
-    let in_enum = Vec::from_iter(Reason::iter().map(|it| it.to_string()));
-    let found =
-        literals.flatten().filter(|it| *it != NO_REASON && !in_enum.contains(&it.to_string()));
-    let listed = OTHERS.iter().map(|it| it[3]).chain(EVENTS.iter().map(|it| it[0]));
+    let in_enum = Vec::from_iter(Reason::iter().map(|reason| reason.to_string()));
+    let found = literals
+        .flatten()
+        .filter(|word| *word != NO_REASON && !in_enum.contains(&word.to_string()));
+    let listed = OTHERS.iter().map(|row| row[3]).chain(EVENTS.iter().map(|row| row[0]));
     let (found, listed) = (BTreeSet::from_iter(found), BTreeSet::from_iter(listed));
     let differing = Vec::from_iter(found.symmetric_difference(&listed));
     assert!(differing.is_empty(), "add or remove {differing:?} in reference/conditions.rs");
-    assert!(files.iter().any(|it| it.contains(SLICE_REASON)), "a slice's reasons have changed");
+    assert!(files.iter().any(|file| file.contains(SLICE_REASON)), "a slice's reasons have changed");
 }

@@ -13,13 +13,15 @@ use super::{codes, sentences, table};
 pub fn page() -> Vec<String> {
     let mut kinds: BTreeMap<String, (Crd, Vec<&Module>)> = BTreeMap::new();
     for module in lanyard_modules::ALL.all {
-        for crd in module.declarations.iter().flat_map(|it| it.crds).map(|crd| crd()) {
+        for crd in
+            module.declarations.iter().flat_map(|declaration| declaration.crds).map(|crd| crd())
+        {
             kinds.entry(crd.spec.names.kind.clone()).or_insert((crd, vec![])).1.push(module);
         }
     }
     let index = kinds.iter().map(|(kind, (crd, modules))| {
-        let served = crd.spec.versions.iter().filter(|it| it.served);
-        let versions = codes(served.map(|it| format!("{}/{}", crd.spec.group, it.name)));
+        let served = crd.spec.versions.iter().filter(|version| version.served);
+        let versions = codes(served.map(|version| format!("{}/{}", crd.spec.group, version.name)));
         [
             format!("[{kind}](#{})", kind.to_lowercase()),
             versions,
@@ -36,7 +38,7 @@ pub fn page() -> Vec<String> {
     ];
     let mut walk = Walk::default();
     for (kind, (crd, _)) in &kinds {
-        let stored = crd.spec.versions.iter().find(|it| it.storage).unwrap();
+        let stored = crd.spec.versions.iter().find(|version| version.storage).unwrap();
         let schema = stored.schema.as_ref().unwrap().open_api_v3_schema.as_ref().unwrap();
         walk.fields(kind, "", schema);
         blocks.push(format!("## {kind}"));
@@ -58,15 +60,16 @@ impl<'a> Walk<'a> {
         for (name, schema) in parent.properties.iter().flatten() {
             let path = format!("{prefix}{name}");
             let (mut type_, suffix, inner) = shape(schema);
-            if parent.required.iter().flatten().any(|it| it == name) {
+            if parent.required.iter().flatten().any(|required| required == name) {
                 type_ += ", required";
             }
             let mut meaning = vec![schema.description.clone().unwrap_or_default()];
-            let choices = inner.enum_.iter().flatten().filter_map(|it| it.0.as_str());
-            let choices = codes(choices.filter(|it| !it.is_empty()));
+            let choices = inner.enum_.iter().flatten().filter_map(|choice| choice.0.as_str());
+            let choices = codes(choices.filter(|choice| !choice.is_empty()));
             meaning.extend((!choices.is_empty()).then(|| format!("One of {choices}")));
-            let default = schema.default.as_ref().filter(|it| !it.0.is_null() && !it.0.is_object());
-            meaning.extend(default.map(|it| format!("Default: `{}`", it.0)));
+            let default =
+                schema.default.as_ref().filter(|value| !value.0.is_null() && !value.0.is_object());
+            meaning.extend(default.map(|value| format!("Default: `{}`", value.0)));
 
             let own = inner.properties.as_ref().filter(|_| well_known(inner).is_none());
             let twin = self.shown.iter().find(|(known, _)| Some(*known) == own);

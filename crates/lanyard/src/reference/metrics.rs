@@ -20,7 +20,7 @@ pub fn page() -> Vec<String> {
         names.into_iter().map(move |[name]| (format!("lanyard_{name}"), file))
     }));
     for (name, _) in &in_modules {
-        let known = descriptions.iter().any(|it| it.name == *name);
+        let known = descriptions.iter().any(|known| known.name == *name);
         assert!(known, "{name} is missing; set up its module in `registered`");
     }
     let rows = descriptions.iter().map(|Description { name, type_, help }| {

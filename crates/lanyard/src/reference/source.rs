@@ -21,7 +21,9 @@ pub fn files() -> Vec<String> {
 fn read(path: &Path, texts: &mut Vec<String>) {
     if path.is_dir() {
         fs::read_dir(path).unwrap().for_each(|entry| read(&entry.unwrap().path(), texts));
-    } else if path.extension().is_some_and(|it| it == "rs") && !path.ends_with("tests.rs") {
+    } else if path.extension().is_some_and(|extension| extension == "rs")
+        && !path.ends_with("tests.rs")
+    {
         let text = fs::read_to_string(path).unwrap();
         texts.extend(text.split("#[cfg(test)]\nmod tests {").next().map(String::from));
     }
@@ -29,5 +31,5 @@ fn read(path: &Path, texts: &mut Vec<String>) {
 
 /// The `N` groups of each match of `pattern`.
 pub fn find<'a, const N: usize>(pattern: &str, text: &'a str) -> Vec<[&'a str; N]> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|it| it.extract().1).collect()
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found.extract().1).collect()
 }

@@ -40,13 +40,13 @@ const EVENT_LIMIT: usize = 8 << 20;
 
 /// What a cache follows.
 pub struct Watch<'a> {
-    /// The cluster.
+    /// The client of the cluster that has the objects.
     pub kube: &'a Kube,
     /// The cluster's name in logs and metrics; empty for the hub.
     pub cluster: &'a str,
     /// Where to count failures.
     pub metrics: &'a Metrics,
-    /// The namespaces.
+    /// Each listed namespace gets a watch of its own.
     pub namespaces: Namespaces,
     /// A label selector; empty for all objects.
     pub labels: &'a str,

@@ -43,10 +43,10 @@ mod tests {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
         let mut grace = Grace::starting(start);
-        assert_eq!([39, 40].map(|it| grace.is_ending(at(it))), [false, true]);
-        assert_eq!([59, 60].map(|it| grace.is_over(at(it))), [false, true]);
+        assert_eq!([39, 40].map(|second| grace.is_ending(at(second))), [false, true]);
+        assert_eq!([59, 60].map(|second| grace.is_over(at(second))), [false, true]);
 
         grace.extend_for_outage(at(600));
-        assert_eq!([619, 620].map(|it| grace.is_over(at(it))), [false, true]);
+        assert_eq!([619, 620].map(|second| grace.is_over(at(second))), [false, true]);
     }
 }

@@ -233,7 +233,7 @@ mod tests {
             let mut shard = live();
             let version = |step: usize| step as Version + 1;
             for turn in 0..8 {
-                for (step, &(exists, _)) in history.iter().enumerate().filter(|(_, it)| it.1 == Some(turn)) {
+                for (step, &(exists, _)) in history.iter().enumerate().filter(|(_, (_, reply))| *reply == Some(turn)) {
                     if exists {
                         shard.record_write(key(), version(step), Some(version(step)));
                     } else {

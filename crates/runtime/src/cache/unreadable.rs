@@ -41,12 +41,13 @@ impl Unreadable {
         let message = format!(
             "{kind} {key} cannot be decoded at {field}, so all that depends on it stays as it is"
         );
-        let metadata = decode::<Described>(json).map_or_else(|_| key.metadata(), |it| it.metadata);
+        let metadata =
+            decode::<Described>(json).map_or_else(|_| key.metadata(), |object| object.metadata);
         Self {
             key: key.clone(),
             metadata: ObjectMeta { managed_fields: None, ..metadata },
             conditions: decode::<Conditioned>(json)
-                .map(|it| it.status.conditions)
+                .map(|object| object.status.conditions)
                 .unwrap_or_default(),
             problem: Problem::new(Reason::Unreadable, message)
                 .fix("correct that field, or upgrade the operator"),

@@ -80,7 +80,7 @@ impl<K: Reported> Unchecked<K> {
         // Some CRDs prune `reason` and `observedGeneration`.
         let is_told = condition::find(before, READY).is_some_and(|told| {
             (told.status, &told.message) == (ConditionStatus::False, &ready.message)
-                && told.observed_generation.is_none_or(|it| Some(it) == meta.generation)
+                && told.observed_generation.is_none_or(|seen| Some(seen) == meta.generation)
         });
         if is_told {
             return Action::AwaitChange;

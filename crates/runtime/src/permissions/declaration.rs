@@ -27,7 +27,7 @@ pub struct Permission {
     pub group: &'static str,
     /// The resource's plural name, with its subresource if any.
     pub resource: &'static str,
-    /// The verbs.
+    /// Only those that the code uses.
     pub verbs: &'static [Verb],
     /// The objects that it is narrowed to.
     pub names: Names,
