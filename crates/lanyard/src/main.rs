@@ -19,7 +19,6 @@ mod peering;
 #[cfg(test)]
 mod reference;
 mod run;
-mod survey;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

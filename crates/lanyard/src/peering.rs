@@ -10,7 +10,6 @@ use lanyard_access::enrolment::parse_name;
 use lanyard_api::liqo::TenantCondition;
 use lanyard_peering::commands::{Role, condition};
 use lanyard_peering::status::report_of_sides;
-pub use lanyard_peering::status::{LinkState, PeeringLink as Link, report};
 
 use self::clusters::{ChangeArgs, LocalArgs, RemoteArgs};
 use crate::output::{self, Format};

@@ -1,30 +1,35 @@
-//! The operator's own checks, for commands that say why a variant is not ready.
+//! What `explain` and `map` say of Repositories, PackageVariants and their sets.
+//!
+//! No Git server is called. What only Git knows comes from the status that the operator wrote.
 
-use lanyard_api::porch::Repository;
-use lanyard_net::Guard;
-use lanyard_runtime::{Key, Kube, Problem, Reason};
+mod explain;
+mod injection;
+mod map;
+mod references;
+mod repository;
 
-pub use crate::kinds::{find_kind, kinds_in};
-use crate::repositories::{credential, spec};
-pub use crate::sets::{is_child, selector};
-pub use crate::variants::spec::check as check_variant;
+use lanyard_authority::inspect::{ExplainedKind, Inspector, Mapper, ReferringKind, ServedIn};
 
-/// Whether the Secret of `repository` gives a login.
-pub async fn check_credential(hub: &Kube, repository: &Repository) -> Result<(), Problem> {
-    let (git, address, _) = spec::source(&repository.spec, &Guard::default())?;
-    credential::read(hub, &Key::of(repository).namespace, git, address.transport).await.map(drop)
-}
+pub use self::injection::KindHint;
+pub use self::map::PackagesMapper;
 
-/// Whether variants in `namespace` may push to a Repository that they may refer to. A grant has no
-/// verbs, so the right to read one is never enough to push with its login.
-pub fn permit_push(repository: &Repository, namespace: &str) -> Result<(), Problem> {
-    let key = Key::of(repository);
-    if key.namespace == namespace || repository.spec.writable_from.iter().any(|it| it == namespace)
-    {
-        return Ok(());
+/// The packages module, as the commands see it.
+pub struct PackagesInspector;
+
+impl Inspector for PackagesInspector {
+    fn explained_kinds(&self) -> Vec<ExplainedKind> {
+        vec![
+            ExplainedKind::of(Some(ServedIn::Readable), repository::explain),
+            ExplainedKind::of(Some(ServedIn::Watched), explain::variant),
+            ExplainedKind::of(Some(ServedIn::Watched), explain::set),
+        ]
     }
-    let message = format!(
-        "this namespace may not push there; add {namespace} to spec.writableFrom of Repository {key}"
-    );
-    Err(Problem::new(Reason::RefNotPermitted, message))
+
+    fn referring_kinds(&self) -> Vec<ReferringKind> {
+        vec![ReferringKind::of(references::of_variant), ReferringKind::of(references::of_set)]
+    }
+
+    fn mapper(&self) -> Option<Box<dyn Mapper>> {
+        Some(Box::<PackagesMapper>::default())
+    }
 }

@@ -1,124 +1,70 @@
-//! What a Deployment's pods are told to do, read by the parser of `lanyard run`. No I/O.
+//! A Deployment's settings, read by the parser of `lanyard run`. No I/O.
 
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{Args, Command, FromArgMatches};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Container, EnvVar};
-use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{Key, Scope};
+use lanyard_inspect::doctor::{OperatorContainer, PodSettings, UnknownScope, VariableValue};
+use lanyard_runtime::Scope;
+use lanyard_runtime::scope::flags::WATCH_NAMESPACES;
+use lanyard_runtime::scope::{Namespaces, WATCH_VARIABLE};
+use lanyard_secrets::flags::{TOKEN_VARIABLE, check_run};
 
-use crate::args::{GivenScope, SecretsArgs};
+use crate::args::{Given, GivenScope, RunSettings};
 use crate::run::RunArgs;
 
-const WATCH: &str = "WATCH_NAMESPACE";
-const TOKEN: &str = "OP_CONNECT_TOKEN";
-
-/// The operator's settings in a pod.
-#[derive(Debug)]
-pub struct Pod {
-    pub scope: Result<Scope, NoScope>,
-    pub elects: bool,
-    /// The variables whose values are kept somewhere else.
-    pub unread: Vec<&'static str>,
+/// The settings of the pods of the instance that `recorded` its scope.
+pub fn read(deployment: &Deployment, recorded: &Scope) -> PodSettings {
+    parse(deployment, recorded).unwrap_or_else(|why| PodSettings {
+        scope: Err(UnknownScope::Unreadable(why)),
+        elects: false,
+        unread: Vec::new(),
+    })
 }
 
-/// Why a pod's scope is not known.
-#[derive(Debug, PartialEq)]
-pub enum NoScope {
-    /// This version cannot read its arguments, though the pod's own might.
-    Unreadable(String),
-    /// The operator refuses to start with it.
-    Refused(String),
-}
-
-impl Pod {
-    /// The pods of the instance that `recorded` its scope.
-    pub fn of(deployment: &Deployment, recorded: &Scope) -> Self {
-        let (container, matches) = match arguments(deployment) {
-            Ok(found) => found,
-            Err(why) => {
-                let scope = Err(NoScope::Unreadable(why));
-                return Self { scope, elects: false, unread: Vec::new() };
-            }
-        };
-        let variable = |name| container.env.iter().flatten().rfind(|it| it.name == name);
-        let imports = container.env_from.as_ref().is_some_and(|it| !it.is_empty());
-        let mut unread = Vec::new();
-
-        let list = variable(WATCH).and_then(|it| value(it, &recorded.namespace));
-        let is_hidden = list.is_none() && (imports || variable(WATCH).is_some());
-        if is_hidden && !matches.contains_id("watch_namespaces") {
-            unread.push(WATCH);
-        }
-        let base = Scope {
-            watch: list.map_or(recorded.watch.clone(), |it| Namespaces::or_all(it.split(','))),
-            ..recorded.clone()
-        };
-        let scope = GivenScope::from_arg_matches(&matches)
-            .map_err(|error| NoScope::Unreadable(first_line(&error)))
-            .and_then(|given| given.over(&base).map_err(|error| NoScope::Refused(error.0)));
-
-        let has_token = matches.contains_id("connect_token_file")
-            || variable(TOKEN).is_some_and(|it| value(it, "") != Some(""));
-        let token_is_unlisted = has_token && !matches.contains_id("default_token_namespaces");
-        let scope = scope.and_then(|scope| match SecretsArgs::check_unlisted_token(&scope) {
-            Err(error) if token_is_unlisted && !is_hidden => Err(NoScope::Refused(error.0)),
-            _ => Ok(scope),
-        });
-        Self { scope, elects: matches.get_flag("leader_elect"), unread }
-    }
-}
-
-/// The container that runs the operator, and its flags.
-fn arguments(deployment: &Deployment) -> Result<(&Container, ArgMatches), String> {
-    let pod = deployment.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
-    let operators = pod.into_iter().flat_map(|pod| &pod.containers).filter_map(|container| {
-        let words = container.command.iter().chain(&container.args).flatten();
-        let words = Vec::from_iter(words.skip_while(|word| *word != "run"));
-        (!words.is_empty()).then_some((container, words))
-    });
-    let (container, words) = operators
-        .min_by_key(|(container, _)| container.name != "lanyard")
-        .ok_or("no container runs `lanyard run`")?;
-    let namespace = Key::of(deployment).namespace;
-    let expand = |word: &String| {
-        let variables = container.env.iter().flatten().rev().filter(|it| it.name != TOKEN);
-        variables.fold(word.clone(), |word, it| match value(it, &namespace) {
-            Some(value) => word.replace(&format!("$({})", it.name), value),
-            None => word,
-        })
-    };
-    let words = Vec::from_iter(words.into_iter().map(expand));
-    if words.iter().any(|word| word.contains("$(")) {
-        return Err("an argument takes its value from a Secret or a ConfigMap".into());
-    }
+fn parse(deployment: &Deployment, recorded: &Scope) -> Result<PodSettings, String> {
+    let container = OperatorContainer::of(deployment)?;
     // The caller's variables are not the pod's.
     let run = RunArgs::augment_args(Command::new("run")).mut_args(|arg| arg.env(None));
-    Ok((container, run.try_get_matches_from(words).map_err(|error| first_line(&error))?))
-}
+    let matches =
+        run.try_get_matches_from(container.arguments(TOKEN_VARIABLE)?).map_err(without_values)?;
+    let given = GivenScope::from_arg_matches(&matches).map_err(without_values)?;
+    let settings = Given::<RunSettings>::from_arg_matches(&matches).map_err(without_values)?;
 
-/// A variable's value, if the Deployment itself tells it.
-fn value<'a>(variable: &'a EnvVar, namespace: &'a str) -> Option<&'a str> {
-    match &variable.value_from {
-        None => Some(variable.value.as_deref().unwrap_or_default().trim()),
-        Some(source) => {
-            (source.field_ref.as_ref()?.field_path == "metadata.namespace").then_some(namespace)
-        }
+    let (watch, is_watch_hidden) = match container.variable(WATCH_VARIABLE) {
+        VariableValue::Known(list) => (Namespaces::or_all(list.split(',')), false),
+        other => (recorded.watch.clone(), other != VariableValue::Unset),
+    };
+    let is_set = |name: &str| match container.variable(name) {
+        VariableValue::Known(value) => !value.is_empty(),
+        other => other == VariableValue::Elsewhere,
+    };
+    let mut scope = given.scope_flags().over(&Scope { watch, ..recorded.clone() });
+    // A watch list that cannot be seen may be what makes the settings valid.
+    if !is_watch_hidden {
+        scope = scope.and_then(|scope| check_run(&scope, &settings.values, is_set).map(|()| scope));
     }
+    let is_unread = is_watch_hidden && !given.values.has(WATCH_NAMESPACES.flag.name);
+    Ok(PodSettings {
+        scope: scope.map_err(|error| UnknownScope::Refused(error.0)),
+        elects: matches.get_flag("leader_elect"),
+        unread: Vec::from_iter(is_unread.then_some(WATCH_VARIABLE)),
+    })
 }
 
-/// Clap's own words quote values, and a pod's arguments may hold what they should not.
-fn first_line(error: &clap::Error) -> String {
+/// Clap's own message quotes values, and a pod's arguments may hold a secret.
+fn without_values(error: clap::Error) -> String {
     let flag = error.get(clap::error::ContextKind::InvalidArg).map(ToString::to_string);
-    let flag = flag.filter(|it| it.starts_with("--")).map(|it| format!(" ({it})"));
+    let flag = flag.filter(|word| word.starts_with("--")).map(|flag| format!(" ({flag})"));
     format!("{}{}", error.kind(), flag.unwrap_or_default())
 }
 
 #[cfg(test)]
-pub mod tests {
+mod tests {
+    use lanyard_modules::ALL;
+
     use super::*;
 
     /// A Deployment whose one container has `fields`.
-    pub fn deployment(fields: &str) -> Deployment {
+    fn deployment(fields: &str) -> Deployment {
         serde_saphyr::from_str(&format!(
             "{{metadata: {{name: lanyard, namespace: lanyard-system}}, spec: {{selector: {{}}, \
              template: {{spec: {{containers: [{{name: lanyard, {fields}}}]}}}}}}}}"
@@ -126,14 +72,15 @@ pub mod tests {
         .unwrap()
     }
 
-    fn pod(fields: &str) -> Pod {
-        Pod::of(&deployment(fields), &Scope { watch: Namespaces::one("old"), ..Scope::default() })
+    fn pod(fields: &str) -> PodSettings {
+        read(&deployment(fields), &Scope { watch: Namespaces::one("old"), ..ALL.default_scope() })
     }
 
     #[test]
     fn the_watch_list_is_the_one_that_the_operator_would_take() {
-        let from = |source| format!("args: [run], env: [{{name: {WATCH}, valueFrom: {source}}}]");
-        let plain = format!("env: [{{name: {WATCH}, value: 'a, b'}}]");
+        let from =
+            |source| format!("args: [run], env: [{{name: {WATCH_VARIABLE}, valueFrom: {source}}}]");
+        let plain = format!("env: [{{name: {WATCH_VARIABLE}, value: 'a, b'}}]");
         let cases: [(String, &[&str], bool); 7] = [
             ("args: [run]".into(), &["old"], false),
             (format!("args: [run], {plain}"), &["a", "b"], false),
@@ -143,7 +90,7 @@ pub mod tests {
                 false,
             ),
             (
-                format!("args: [run, '--watch-namespaces=c,$({WATCH})'], {plain}"),
+                format!("args: [run, '--watch-namespaces=c,$({WATCH_VARIABLE})'], {plain}"),
                 &["a", "b", "c"],
                 false,
             ),
@@ -154,16 +101,18 @@ pub mod tests {
         for (fields, watched, is_unread) in cases {
             let pod = pod(&fields);
             assert_eq!(pod.scope.unwrap().watch, Namespaces::or_all(watched), "{fields}");
-            assert_eq!(pod.unread.contains(&WATCH), is_unread, "{fields}");
+            assert_eq!(pod.unread.contains(&WATCH_VARIABLE), is_unread, "{fields}");
         }
     }
 
     #[test]
     fn a_scope_that_cannot_run_is_told_from_one_that_cannot_be_read() {
         let scope = |fields| pod(fields).scope.unwrap_err();
-        assert!(matches!(scope("args: [run, --modules=peering]"), NoScope::Refused(_)));
+        assert!(matches!(scope("args: [run, --modules=peering]"), UnknownScope::Refused(_)));
         for fields in ["args: [sleep]", "args: [run, --token=hidden]", "args: [run, hidden]"] {
-            assert!(matches!(scope(fields), NoScope::Unreadable(why) if !why.contains("hidden")));
+            assert!(
+                matches!(scope(fields), UnknownScope::Unreadable(why) if !why.contains("hidden"))
+            );
         }
     }
 
@@ -179,9 +128,9 @@ pub mod tests {
             (", --connect-token-file=f", "value: ''", true),
         ];
         for (flag, value, expected) in cases {
-            let fields = format!("args: [run{flag}], env: [{{name: {TOKEN}, {value}}}]");
+            let fields = format!("args: [run{flag}], env: [{{name: {TOKEN_VARIABLE}, {value}}}]");
             assert_eq!(
-                Pod::of(&deployment(&fields), &Scope::default()).scope.is_err(),
+                read(&deployment(&fields), &ALL.default_scope()).scope.is_err(),
                 expected,
                 "{fields}"
             );

@@ -1,0 +1,255 @@
+//! The diagram as SVG.
+
+use lanyard_runtime::inspect::{EdgeState, NodeRole, spoken};
+use lanyard_runtime::text::{clip, markup, wrap};
+
+use super::diagram::{COLUMNS, Diagram, Line, Shape, Stroke, TEAMS};
+use super::layout;
+use super::model::{EVERY, HubMap};
+
+pub const STYLE: &str = include_str!("map.css");
+
+const MARGIN: f64 = 20.0;
+const ROW: f64 = 15.0;
+/// The widths of a character in a title and below it. The font is monospaced, so these are known.
+const TITLE_CHAR: f64 = 7.25;
+const SMALL_CHAR: f64 = 6.35;
+const TITLE_CHARS: usize = 30;
+const SMALL_CHARS: usize = 34;
+/// How many rows of names a box has at most.
+const NAME_ROWS: usize = 4;
+/// Above so many namespaces a box with one node has one row.
+const MANY: usize = 15;
+const LEAST_WIDTH: f64 = 760.0;
+const HEADINGS: [&str; COLUMNS] = ["Sources", "Granted by", "Namespaces", "Granted by", "Targets"];
+
+/// A box's place.
+#[derive(Clone, Copy)]
+struct Frame {
+    left: f64,
+    width: f64,
+    middle: f64,
+    height: f64,
+}
+
+/// The picture. Without `style` the page around it must have [`STYLE`].
+pub fn svg(map: &HubMap, diagram: &Diagram, style: bool) -> String {
+    let is_dense = diagram.shapes.iter().filter(|shape| shape.column == TEAMS).count() > MANY;
+    let texts = Vec::from_iter(diagram.shapes.iter().map(|shape| rows(shape, is_dense)));
+    let height_of =
+        |rows: &Vec<String>| if rows.is_empty() { 0.0 } else { rows.len() as f64 * ROW + 9.0 };
+    let heights = Vec::from_iter(texts.iter().map(height_of));
+    let middles = layout::place(diagram, &heights);
+
+    let mut widths = [None::<f64>; COLUMNS];
+    for (shape, rows) in diagram.shapes.iter().zip(&texts) {
+        let each = rows.iter().enumerate().map(|(index, row)| {
+            (row.chars().count() as f64 * if index == 0 { TITLE_CHAR } else { SMALL_CHAR })
+                .max(70.0)
+                + 20.0
+        });
+        widths[shape.column] =
+            Some(each.fold(widths[shape.column].unwrap_or(0.0), f64::max).ceil());
+    }
+    let top = MARGIN + if map.without.is_some() { 110.0 } else { 86.0 };
+    let (mut lefts, mut right, mut body) = ([0.0; COLUMNS], MARGIN, String::new());
+    let span = if is_dense { 120.0 } else { 84.0 };
+    for (column, width) in widths.iter().enumerate() {
+        let Some(width) = *width else { continue };
+        // A column that lines only pass through takes little room.
+        let is_bare = width == 0.0;
+        lefts[column] = if is_bare { right - span / 2.0 } else { right };
+        if !is_bare {
+            body += &text("heading", right, top - 14.0, HEADINGS[column]);
+            right += width + span;
+        }
+    }
+    let frames = Vec::from_iter(diagram.shapes.iter().enumerate().map(|(index, shape)| Frame {
+        left: lefts[shape.column],
+        width: widths[shape.column].unwrap_or_default(),
+        middle: top + middles[index],
+        height: heights[index],
+    }));
+
+    let ports = ports(diagram, &frames);
+    let mut lines = Vec::from_iter(diagram.lines.iter().enumerate());
+    lines.sort_by_key(|(_, line)| (line.stroke != Stroke::Permitted, line.stroke));
+    body.extend(lines.into_iter().map(|(index, drawn)| line(index, drawn, &frames, ports[index])));
+    for (index, shape) in
+        diagram.shapes.iter().enumerate().filter(|(_, shape)| !shape.nodes.is_empty())
+    {
+        body += &boxed(map, index, shape, frames[index], &texts[index]);
+    }
+
+    let width = (right - span + MARGIN).max(LEAST_WIDTH);
+    let mut bottom =
+        frames.iter().map(|frame| frame.middle + frame.height / 2.0).fold(top, f64::max) + 8.0;
+    let empty = map.edges.is_empty().then(|| "No namespace is seen to reach anything.".to_owned());
+    for note in empty.into_iter().chain(map.unseen.iter().map(|what| format!("Not seen: {what}"))) {
+        bottom += ROW + 2.0;
+        body += &text(
+            "small",
+            MARGIN,
+            bottom,
+            &clip(&note, ((width - 2.0 * MARGIN) / SMALL_CHAR) as usize),
+        );
+    }
+    let height = (bottom + MARGIN).ceil();
+    let style = if style { format!("<style>\n{STYLE}</style>\n") } else { String::new() };
+    format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"map\" width=\"{width}\" height=\"{height}\" \
+         viewBox=\"0 0 {width} {height}\" role=\"img\" aria-label=\"Who reaches what\">\n{style}\
+         <rect class=\"paper\" width=\"{width}\" height=\"{height}\" rx=\"8\"/>\n{}{body}</svg>",
+        legend(map),
+    )
+}
+
+/// A box's title, and the rows below it.
+fn rows(shape: &Shape, is_dense: bool) -> Vec<String> {
+    let Some(first) = shape.nodes.first() else { return Vec::new() };
+    let (noun, count, namespace) = (first.noun(), shape.nodes.len(), &first.namespace);
+    let (title, mut below) = if count > 1 {
+        let plural = noun.strip_suffix('y').map_or(format!("{noun}s"), |stem| format!("{stem}ies"));
+        let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
+        let names = shape.nodes.iter().map(|node| node.name.as_str());
+        (format!("{count} {plural}{place}"), wrap(names, SMALL_CHARS))
+    } else if first.name == EVERY {
+        (format!("any {noun} in {namespace}"), Vec::new())
+    } else {
+        let name = if namespace.is_empty() {
+            first.name.clone()
+        } else {
+            format!("{namespace}/{}", first.name)
+        };
+        let is_plain =
+            first.role == NodeRole::Namespace || (is_dense && shape.column != COLUMNS - 1);
+        let is_described = first.role == NodeRole::Source && !first.description.is_empty();
+        let below = if is_described { &first.description } else { noun };
+        (name, Vec::from_iter((!is_plain).then(|| below.to_owned())))
+    };
+    if below.len() > NAME_ROWS {
+        below.truncate(NAME_ROWS - 1);
+        let shown: usize = below.iter().map(|row| row.split(", ").count()).sum();
+        below.push(format!("and {} more", count.saturating_sub(shown)));
+    }
+    [clip(&title, TITLE_CHARS)]
+        .into_iter()
+        .chain(below.iter().map(|text| clip(text, SMALL_CHARS)))
+        .collect()
+}
+
+fn boxed(map: &HubMap, index: usize, shape: &Shape, frame: Frame, rows: &[String]) -> String {
+    let Frame { left, width, middle, height } = frame;
+    let (top, first) = (middle - height / 2.0, shape.nodes[0]);
+    let is_removed = map.without.as_ref().is_some_and(|without| without.removed == first.id);
+    let class =
+        format!("{:?}{}", first.role, if is_removed { " removed" } else { "" }).to_lowercase();
+    let told = shape.nodes.iter().map(|node| {
+        markup(format!("{} {} {}", spoken(&node.id), node.address, node.description).trim_end())
+    });
+    let rows = rows.iter().enumerate().map(|(row, words)| {
+        text(
+            if row == 0 { "name" } else { "small" },
+            left + 10.0,
+            top + 16.0 + row as f64 * ROW,
+            words,
+        )
+    });
+    format!(
+        "<g id=\"s{index}\" class=\"shape {class}\"><title>{}</title>\n\
+         <rect x=\"{left}\" y=\"{top}\" width=\"{width}\" height=\"{height}\" rx=\"5\"/>\n{}</g>\n",
+        Vec::from_iter(told).join("\n"),
+        String::from_iter(rows),
+    )
+}
+
+/// How far from the middle of its target each line ends, so that an arrow is one line's alone.
+fn ports(diagram: &Diagram, frames: &[Frame]) -> Vec<f64> {
+    let ends = |line: usize| diagram.lines[line].ends;
+    let mut order = Vec::from_iter(0..diagram.lines.len());
+    order.sort_by_key(|&line| (ends(line)[1], frames[ends(line)[0]].middle as i64));
+    let mut ports = vec![0.0; order.len()];
+    for arriving in order.chunk_by(|&a, &b| ends(a)[1] == ends(b)[1]) {
+        let (far, gaps) = (ends(arriving[0])[1], (arriving.len() - 1) as f64);
+        if diagram.shapes[far].column == COLUMNS - 1 && gaps > 0.0 {
+            let step = ((frames[far].height - 12.0) / gaps).min(13.0);
+            for (rank, &line) in arriving.iter().enumerate() {
+                ports[line] = ((rank as f64 - gaps / 2.0) * step).round();
+            }
+        }
+    }
+    ports
+}
+
+fn line(index: usize, line: &Line, frames: &[Frame], port: f64) -> String {
+    let [near, far] = line.ends.map(|shape| frames[shape]);
+    let is_rightward = near.left < far.left;
+    let (start, end) = match is_rightward {
+        true => (near.left + near.width, far.left),
+        false => (near.left, far.left + far.width),
+    };
+    let (from, to, half) = (near.middle, far.middle + port, (start + end) / 2.0);
+    // It is level by the time that it meets its arrow.
+    let level = if line.writes { end - 8.0 } else { end };
+    // The line that arrives at a mere passage also crosses it.
+    let across = match (far.height == 0.0, is_rightward) {
+        (false, _) => String::new(),
+        (true, true) => format!("h{}", far.width),
+        (true, false) => format!("h-{}", far.width),
+    };
+    let path = format!("M{start} {from}C{half} {from} {half} {to} {level} {to}{across}");
+    stroked(&format!(" id=\"l{index}\""), line.stroke, &path, line.writes.then_some((end, to)))
+}
+
+fn stroked(id: &str, stroke: Stroke, path: &str, arrow: Option<(f64, f64)>) -> String {
+    let arrow = arrow.map(|(x, y)| format!("<path class=\"arrow\" d=\"M{x} {y}l-8 -4.5v9z\"/>"));
+    let (class, arrow) = (format!("{stroke:?}").to_lowercase(), arrow.unwrap_or_default());
+    format!("<g{id} class=\"line {class}\"><path d=\"{path}\"/>{arrow}</g>\n")
+}
+
+fn text(class: &str, x: f64, y: f64, words: &str) -> String {
+    format!("<text class=\"{class}\" x=\"{x:.0}\" y=\"{y:.0}\">{}</text>\n", markup(words))
+}
+
+fn legend(map: &HubMap) -> String {
+    let (mut legend, mut x, y) = (String::new(), MARGIN, MARGIN + 8.0);
+    let advance = |words: &str| (words.len() as f64 * SMALL_CHAR).round() + 18.0;
+    for role in ["source", "namespace", "grant", "repository", "cluster", "object", "peer"] {
+        let swatch =
+            format!("<rect x=\"{x}\" y=\"{}\" width=\"14\" height=\"12\" rx=\"3\"/>", y - 6.0);
+        legend +=
+            &format!("<g class=\"{role}\">{swatch}</g>{}", text("small", x + 20.0, y + 4.0, role));
+        x += 20.0 + advance(role);
+    }
+    let strokes = [
+        (Stroke::InUse, "in use", false, true),
+        (Stroke::Permitted, "permitted", false, true),
+        (Stroke::InUse, "pushes or delivers", true, true),
+        (Stroke::Refused, "refused", false, true),
+        (
+            Stroke::Unknown,
+            "unknown",
+            false,
+            map.edges.iter().any(|edge| edge.state == EdgeState::Unknown),
+        ),
+        (Stroke::Stops, "would stop", false, map.without.is_some()),
+    ];
+    let (mut x, y) = (MARGIN, y + 22.0);
+    for (stroke, words, writes, _) in strokes.into_iter().filter(|entry| entry.3) {
+        legend += &stroked("", stroke, &format!("M{x} {y}h28"), writes.then_some((x + 28.0, y)));
+        legend += &text("small", x + 34.0, y + 4.0, words);
+        x += 34.0 + advance(words);
+    }
+    if let Some(without) = &map.without {
+        let (removed, lost) = (
+            clip(&spoken(&without.removed), 56),
+            map.edges.iter().filter(|edge| edge.lost).count(),
+        );
+        let words = format!(
+            "Without {removed}: objects hit {}, reaches lost {lost}",
+            without.objects.len()
+        );
+        legend += &text("name", MARGIN, y + 28.0, &words);
+    }
+    format!("<g class=\"legend\">\n{legend}</g>\n")
+}

@@ -1,0 +1,124 @@
+//! Secrets that an instance does not keep current, as `doctor` reports them.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use lanyard_access::cluster::diagnosis::is_clusters_fault;
+use lanyard_api::lanyard::DeliveryRecord;
+use lanyard_runtime::inspect::{Check, Finding, HubFlags, HubReader, is_among};
+use lanyard_runtime::text::some_of;
+use lanyard_runtime::{Key, Reason, Scope};
+
+use crate::statuses::{PartialItem, PartialStatus, PartialSyncedSecret};
+
+/// The reasons that no tenant can fix. Any other may be a typo, and must not fail the check.
+const OPERATORS_REASONS: [Reason; 2] = [Reason::CacheUnavailable, Reason::RestartFailed];
+
+pub async fn check(reader: &HubReader, scope: &Scope) -> Vec<Finding> {
+    let (synced, items, records) = futures::join!(
+        reader.list_in::<PartialSyncedSecret>(&scope.watch),
+        reader.list_in::<PartialItem>(&scope.watch),
+        reader.list(Some(&scope.namespace)),
+    );
+    let synced = synced.iter().map(|synced| ("SyncedSecret", Key::of(synced), &synced.status));
+    let items = items.iter().map(|item| ("OnePasswordItem", Key::of(item), &item.status));
+    let mut findings = not_ready(synced.chain(items), &reader.flags);
+    findings.extend(unwatched(&records.unwrap_or_default(), scope, &reader.flags));
+    findings
+}
+
+/// One finding for each kind and reason. Each object is given as its kind, key and status.
+fn not_ready<'a>(
+    objects: impl Iterator<Item = (&'a str, Key, &'a PartialStatus)>,
+    hub: &HubFlags,
+) -> Vec<Finding> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (kind, key, status) in objects {
+        let Some(ready) = status.not_ready() else { continue };
+        let reason = ready.reason.as_deref().unwrap_or_default();
+        if !is_reported_for_cluster(reason, status) {
+            let message = ready.message.as_deref().unwrap_or_default();
+            groups.entry((kind, reason)).or_default().push((key, message));
+        }
+    }
+    let findings = groups.into_iter().filter_map(|((kind, reason), objects)| {
+        let (Key { namespace, name }, first) = objects.first()?;
+        let keys = some_of(objects.iter().map(|(key, _)| key));
+        let message = format!("{reason} is reported by {kind} {keys}: {first}");
+        let explain = format!("explain {}/{name} -n {namespace}", kind.to_lowercase());
+        let finding =
+            if is_among(reason, &OPERATORS_REASONS) { Finding::missing } else { Finding::warning };
+        Some(finding(Check::Secrets, message, format!("see {}", hub.lanyard(&explain))))
+    });
+    findings.collect()
+}
+
+/// The copies that the instance delivered for namespaces that it no longer watches.
+fn unwatched(records: &[DeliveryRecord], scope: &Scope, hub: &HubFlags) -> Option<Finding> {
+    let owner = |record: &DeliveryRecord| {
+        Key::new(&record.spec.synced_secret.namespace, &record.spec.synced_secret.name)
+    };
+    let unwatched = Vec::from_iter(
+        records.iter().filter(|record| !scope.watch.contains(&owner(record).namespace)),
+    );
+    let first = unwatched.first()?.name_any();
+    let owners = some_of(unwatched.into_iter().map(owner));
+    let delete = hub.kubectl(&format!("delete deliveryrecord -n {} {first}", scope.namespace));
+    Some(Finding::missing(
+        Check::Secrets,
+        format!(
+            "the copies of SyncedSecret {owners} are not updated: the instance no longer watches that namespace"
+        ),
+        format!(
+            "add the namespace to --watch-namespaces; or if the copies may stay as they are, delete each record, as with {delete}"
+        ),
+    ))
+}
+
+/// Whether the failure is that of a cluster, which has a finding of its own.
+fn is_reported_for_cluster(reason: &str, status: &PartialStatus) -> bool {
+    let mut failing =
+        status.clusters.failing.iter().filter(|cluster| is_clusters_fault(&cluster.reason));
+    failing
+        .any(|cluster| cluster.reason == reason || is_among(reason, &[Reason::ClustersNotCurrent]))
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_runtime::inspect::Severity;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_no_tenant_can_fix_fails_the_check() {
+        // `Ready` and its reason, the reason of a failing cluster, and the finding.
+        let cases = [
+            ("True", "Synced", None, None),
+            ("False", "ItemNotFound", None, Some(Severity::Warning)),
+            ("False", "Unreadable", None, Some(Severity::Warning)),
+            ("False", "CacheUnavailable", None, Some(Severity::Missing)),
+            ("False", "RestartFailed", None, Some(Severity::Missing)),
+            ("False", "RestartFailed", Some("RestartFailed"), None),
+            ("False", "ClustersNotCurrent", Some("Forbidden"), None),
+            ("False", "ClustersNotCurrent", Some("SecretConflict"), Some(Severity::Warning)),
+        ];
+        let hub = HubFlags(vec!["--context blue".into()]);
+        for (ready, reason, there, expected) in cases {
+            let failing = Vec::from_iter(
+                there.map(|reason| json!({"name": "east", "reason": reason, "message": ""})),
+            );
+            let status = json!({
+                "conditions": [{"type": "Ready", "status": ready, "reason": reason}],
+                "clusters": {"selected": 1, "current": 0, "failing": failing},
+            });
+            let status: PartialStatus = serde_json::from_value(status).unwrap();
+            let objects = ["a", "b"].map(|team| ("SyncedSecret", Key::new(team, "db"), &status));
+            let found = not_ready(objects.into_iter(), &hub);
+            let severities = Vec::from_iter(found.iter().map(|finding| finding.severity));
+            assert_eq!(severities, expected.as_slice(), "{reason}, {there:?}");
+            let fix = "see `lanyard explain syncedsecret/db -n a --context blue`";
+            assert!(found.iter().all(|finding| finding.fix == fix), "{found:?}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The chain of a SecretSource: the credential that its store declares, and the store.
+
+use k8s_openapi::api::core::v1::Secret;
+use lanyard_access::credential::token_under;
+use lanyard_api::lanyard::SecretSource;
+use lanyard_authority::inspect::Explainer;
+use lanyard_authority::permit_token;
+use lanyard_runtime::Key;
+use lanyard_runtime::inspect::{ChainLink, ReportedStatus, Unseen};
+use lanyard_stores::{CredentialRef, StoreDescription};
+
+pub async fn explain(explainer: &Explainer, source: &SecretSource) -> ChainLink {
+    let key = Key::of(source);
+    let mut chain = ChainLink::ok(format!("SecretSource {key}"), "");
+    let config = match lanyard_stores::config(&source.spec) {
+        Ok(config) => config,
+        Err(problem) => return chain.with([ChainLink::broken("Its spec", problem)]),
+    };
+    let StoreDescription { product, address, .. } = config.describe();
+    let status = ReportedStatus::of(source);
+    let mut store = explainer.reported_if_watched(format!("{product} {address}"), &key, &status);
+    for credential in config.credentials() {
+        let (link, identity) = explain_credential(explainer, &key.namespace, credential).await;
+        chain.links.push(link);
+        store.identity.get_or_insert(identity);
+    }
+    chain.with([store])
+}
+
+/// The links below a reference to the source at `key`.
+pub async fn links_at(explainer: &Explainer, key: &Key) -> Vec<ChainLink> {
+    let name = format!("SecretSource {key}");
+    match explainer.reader.get(key).await {
+        Ok(Some(source)) => explain(explainer, &source).await.links,
+        Ok(None) => {
+            vec![ChainLink::broken(name, "it does not exist; create it, or correct sourceRef")]
+        }
+        Err(Unseen) => vec![ChainLink::unseen(name)],
+    }
+}
+
+/// The link for a credential in `namespace`, and the identity that it gives.
+async fn explain_credential(
+    explainer: &Explainer,
+    namespace: &str,
+    credential: CredentialRef,
+) -> (ChainLink, String) {
+    match credential {
+        CredentialRef::Secret { name, key: entry } => {
+            let key = Key::new(namespace, name);
+            let name = format!("Secret {key}");
+            let link = match explainer.reader.get::<Secret>(&key).await {
+                Ok(Some(secret)) => match token_under(&secret, &entry) {
+                    Ok(_) => ChainLink::ok(&name, ""),
+                    Err(problem) => ChainLink::broken(&name, problem),
+                },
+                Ok(None) => ChainLink::broken(
+                    &name,
+                    format!("it does not exist; create it, with the key {entry}"),
+                ),
+                Err(Unseen) => ChainLink::unseen(&name),
+            };
+            (link, format!("the {entry} in {name}"))
+        }
+        CredentialRef::Delegate { name, audience, role } => {
+            let key = Key::new(namespace, &name);
+            let mut scope = explainer.scope.iter();
+            let link = match scope
+                .try_for_each(|scope| permit_token(scope, &name, audience.as_deref()).map(drop))
+            {
+                Ok(()) => explainer.account(&key).await,
+                Err(problem) => ChainLink::broken(format!("ServiceAccount {key}"), problem),
+            };
+            (link, format!("role {role}, with a ten-minute token of ServiceAccount {key}"))
+        }
+    }
+}
