@@ -2,6 +2,7 @@
 
 use kube::api::ObjectMeta;
 use lanyard_api::multicluster::ClusterProfile;
+use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::names::claims_ownership;
 use lanyard_runtime::{ApiError, Fault, Key, Problem, Reason, Scope};
 
@@ -14,8 +15,7 @@ use crate::route::Route;
 pub struct Advice {
     entry: Entry,
     origin: Origin,
-    /// The flags by which the reader chose the hub, quoted for a shell.
-    hub_flags: Vec<String>,
+    hub_flags: HubFlags,
 }
 
 /// Where a cluster's access is defined, and so where it has to be fixed.
@@ -61,13 +61,13 @@ impl Advice {
             (None, Some(Err(_))) => Origin::Plugin,
             (None, _) => Origin::Command,
         };
-        Self { entry, origin, hub_flags: Vec::new() }
+        Self { entry, origin, hub_flags: HubFlags::default() }
     }
 
     /// The same advice for a reader who chose the hub with `hub_flags`. Without them a command would
     /// act on the current context, which may be another hub.
     pub fn on_hub(self, hub_flags: Vec<String>) -> Self {
-        Self { hub_flags, ..self }
+        Self { hub_flags: HubFlags(hub_flags), ..self }
     }
 
     /// Where the cluster's access is defined.
@@ -80,21 +80,21 @@ impl Advice {
         let Entry { instance, profile } = &self.entry;
         let words =
             [&["cluster", verb, &profile.name], flags, &["--inventory", &profile.namespace]];
-        instance_command(&words.concat(), instance, &self.hub_flags)
+        instance_command(&words.concat(), instance, &self.hub_flags.0)
     }
 
     /// Points to `lanyard explain` for the object of this `kind` at `key`.
     pub fn see_explain(&self, kind: &str, key: &Key) -> String {
         let Key { namespace, name } = key;
-        let command = format!("lanyard explain {kind}/{name} -n {namespace}");
-        format!("see {}", quoted(&[&command], &self.hub_flags))
+        let command = format!("explain {kind}/{name} -n {namespace}");
+        format!("see {}", self.hub_flags.lanyard(&command))
     }
 
     /// How to mend a ClusterProfile that cannot be decoded.
     pub fn correct_profile(&self) -> String {
         let Key { namespace, name } = &self.entry.profile;
-        let command = format!("kubectl get clusterprofile {name} -n {namespace} -o yaml");
-        format!("correct what {} shows", quoted(&[&command], &self.hub_flags))
+        let command = format!("get clusterprofile {name} -n {namespace} -o yaml");
+        format!("correct what {} shows", self.hub_flags.kubectl(&command))
     }
 
     /// [`Advice::command`] as the cluster's administrator. The file's name is a guess, and the
@@ -182,16 +182,11 @@ impl Advice {
 
 /// `lanyard <words>` for `instance` on the hub that `hub_flags` choose, in backticks.
 pub fn instance_command(words: &[&str], instance: &Key, hub_flags: &[String]) -> String {
-    let (mut words, default) = ([&["lanyard"], words].concat(), Scope::default());
+    let (mut words, default) = (words.to_vec(), Scope::default());
     if (&instance.name, &instance.namespace) != (&default.name, &default.namespace) {
         words.extend(["--name", &instance.name, "--namespace", &instance.namespace]);
     }
-    quoted(&words, hub_flags)
-}
-
-fn quoted(words: &[&str], hub_flags: &[String]) -> String {
-    let words = words.iter().copied().chain(hub_flags.iter().map(String::as_str));
-    format!("`{}`", Vec::from_iter(words).join(" "))
+    HubFlags(hub_flags.to_vec()).lanyard(&words.join(" "))
 }
 
 #[cfg(test)]

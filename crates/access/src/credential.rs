@@ -68,7 +68,7 @@ pub struct Credential {
 pub struct ClientCertificate {
     /// The certificate, and any intermediates after it.
     pub chain: String,
-    /// Its private key.
+    /// The private key of the first certificate.
     pub key: SecretString,
 }
 

@@ -6,10 +6,17 @@
 //! ```
 //!
 //! Whoever writes a profile chooses both the destination and the credential, so the [`Pin`] on the
-//! credential has the last word. [`consumer`] reaches clusters through exec plugins instead, and is
-//! meant for other controllers too.
+//! credential decides where it may be sent.
+//!
+//! | Part | Runs in |
+//! |---|---|
+//! | [`Inventory`] connects to clusters, and [`manager`] publishes, renews and reports | the operator |
+//! | [`consumer`] reaches clusters through exec plugins | the operator, and other controllers |
+//! | [`cluster`] adds, lists and removes clusters | `lanyard cluster` |
+//! | [`plugin`] answers for a credential | `lanyard credential` |
 
 mod advice;
+mod attached;
 pub mod backup;
 mod built_in;
 pub mod cluster;
@@ -37,7 +44,8 @@ mod session;
 mod validate;
 
 pub use advice::{Advice, Origin, instance_command};
-pub use declaration::{MODULE, WhenAttached, check_detached};
+pub use attached::{WhenAttached, check_detached};
+pub use declaration::MODULE;
 pub use identity::{ClusterIdentity, Likeness};
 pub use inventory::{Connection, Inventory};
 pub use location::Location;

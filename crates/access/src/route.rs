@@ -48,7 +48,7 @@ pub enum CredentialKind {
     Kubeconfig {
         /// The Secret's namespace, if the profile asks for another than the caller's own.
         namespace: Option<String>,
-        /// The data key.
+        /// The key of the Secret's data that holds the kubeconfig.
         key: String,
         /// The context, if another than the current one.
         context: Option<String>,

@@ -33,7 +33,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 type Fetch = dyn Fn() -> BoxFuture<'static, Result<Credential, Problem>> + Send + Sync;
 
-/// One cluster's credential, with at most one fetch under way. That ends with the last clone.
+/// One cluster's credential, with at most one fetch under way. Dropping the last clone cancels it.
 #[derive(Clone)]
 pub struct ClusterSession {
     shared: Arc<Shared>,

@@ -16,9 +16,9 @@ pub struct GitAddress {
     loopback: Loopback,
     /// How it is reached.
     pub transport: Transport,
-    /// Its host.
+    /// The host that the guard checked.
     pub host: Host,
-    /// Its port.
+    /// The address's port, or else its transport's default.
     pub port: u16,
 }
 

@@ -233,3 +233,54 @@ fn table(rows: &[ClusterRow]) -> String {
     text::table(header, rows.iter().map(cells))
         + &rows.iter().flat_map(ClusterRow::footnotes).collect::<String>()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::entry::Entry;
+
+    fn problem(reason: &str) -> ClusterProblem {
+        ClusterProblem {
+            reason: reason.to_owned(),
+            cause: reason.to_lowercase(),
+            fix: "fix".to_owned(),
+        }
+    }
+
+    #[test]
+    fn the_first_problem_is_the_status_and_other_reasons_are_notes() {
+        let problems = ["Forbidden", "Forbidden", "RestartFailed"].map(problem).into();
+        let row =
+            ClusterRow::default().diagnosed(Diagnosis { problems, probe: ProbeOutcome::Answered });
+        assert_eq!(
+            (row.status.as_str(), row.message.as_deref()),
+            ("Forbidden", Some("forbidden; fix"))
+        );
+        assert_eq!(row.notes, ["restartfailed; fix"]);
+    }
+
+    #[test]
+    fn a_cluster_without_a_usable_profile_gets_a_command_for_this_hub() {
+        let east = Key::new("fleet", "east");
+        let entry =
+            Entry { instance: Key::new("lanyard-system", "lanyard"), profile: east.clone() };
+        let advice = Advice::new(entry, None, None).on_hub(vec!["--context hub".to_owned()]);
+        let metadata = json!({"annotations": {"lanyard.dev/server": "https://east.example"}});
+        let secret = serde_json::from_value(json!({"metadata": metadata})).unwrap();
+        let cases = [
+            (
+                ClusterRow::orphan(east.clone(), &secret, &advice),
+                "`lanyard cluster remove east --inventory fleet --context hub`",
+            ),
+            (
+                ClusterRow::unreadable(east, &advice),
+                "`kubectl get clusterprofile east -n fleet -o yaml --context hub`",
+            ),
+        ];
+        for (row, command) in cases {
+            assert!(row.message.as_ref().unwrap().contains(command), "{:?}", row.message);
+        }
+    }
+}

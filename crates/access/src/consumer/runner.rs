@@ -33,7 +33,7 @@ pub async fn run(
             return plan.request.read_reply(&stdout).map_err(|why| fail(&why));
         }
         Ok(Ended { status, stderr, .. }) => {
-            (fail(&format!("it ended with {status}; its last words are in the log")), stderr)
+            (fail(&format!("it ended with {status}")).fix("its last words are in the log"), stderr)
         }
         Err(Unfinished { error, stderr }) => {
             let why = match error.kind() {

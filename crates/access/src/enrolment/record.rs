@@ -26,7 +26,7 @@ pub struct EnrolmentRecord {
     pub account: Account,
     /// The UID of the cluster's `kube-system`, unless the credential came from Git.
     pub cluster_id: Option<String>,
-    /// The pinned server.
+    /// The only server that the token may be sent to.
     pub endpoint: Endpoint,
     /// The namespaces that `cluster add` bound.
     pub namespaces: BTreeSet<String>,
