@@ -219,7 +219,10 @@ fn read_ca(path: &Path) -> Result<Vec<u8>, UsageError> {
 
 /// Only the certificates, so that a private key kept in the same file is not sent to peers.
 fn certificates(text: &[u8]) -> Option<Vec<u8>> {
-    Some(pem::encode_certificates(&pem::certificates(text).ok()?).into_bytes())
+    let blocks = pem::certificates(text).ok()?.into_iter();
+    let blocks = Vec::from_iter(blocks.map(|der| pem::encode(pem::Label::Certificate, &der)));
+    // Tenants' statuses hold these bytes. Without the blank lines, an upgrade would rewrite them.
+    Some(blocks.join("\n").into_bytes())
 }
 
 fn address(text: &str) -> Result<String, &'static str> {
@@ -262,6 +265,8 @@ mod tests {
         let block = |tag| format!("-----BEGIN {tag}-----\nYQ==\n-----END {tag}-----\n");
         let (key, certificate) = (block("PRIVATE KEY"), block("CERTIFICATE"));
         let both = format!("{key}{certificate}");
+        let two = certificates(certificate.repeat(2).as_bytes());
+        assert_eq!(two, Some(format!("{certificate}\n{certificate}").into_bytes()));
         assert_eq!(certificates(both.as_bytes()), Some(certificate.into_bytes()));
         assert_eq!(certificates(key.as_bytes()), None);
     }
