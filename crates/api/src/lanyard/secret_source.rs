@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::condition::Condition;
 
-/// A vault, and the identity that reads it.
+/// A secret store, and the identity that reads it.
 #[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(
     group = "lanyard.dev",
@@ -13,14 +13,14 @@ use crate::condition::Condition;
     namespaced,
     status = "SecretSourceStatus",
     category = "lanyard",
-    doc = "A vault, and the identity that reads it.",
+    doc = "A secret store, and the identity that reads it.",
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SecretSourceSpec {
-    /// How often the vault is read, such as `30s` or `1h`. The default is `60s`, the least `1s`.
+    /// How often the store is read, such as `30s` or `1h`. The default is `60s`, the least `1s`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refresh_interval: Option<String>,
     /// A KV secrets engine of Vault or OpenBao.
@@ -128,14 +128,14 @@ pub struct ServiceAccountLogin {
     pub audience: Option<String>,
 }
 
-/// Whether the vault can be read.
+/// Whether the store can be read.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretSourceStatus {
     /// The `metadata.generation` that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready` is true while the vault answers and accepts the login.
+    /// `Ready` is true while the store answers and accepts the login.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

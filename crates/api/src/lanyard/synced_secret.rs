@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::condition::Condition;
 
-/// A Secret that follows a vault, on the hub and on other clusters.
+/// A Secret that follows a secret store, on the hub and on other clusters.
 #[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(
     group = "lanyard.dev",
@@ -16,7 +16,7 @@ use crate::condition::Condition;
     namespaced,
     status = "SyncedSecretStatus",
     category = "lanyard",
-    doc = "A Secret that follows a vault, on the hub and on other clusters.",
+    doc = "A Secret that follows a secret store, on the hub and on other clusters.",
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
     printcolumn = r#"{"name":"Clusters","type":"integer","jsonPath":".status.clusters.selected"}"#,
@@ -35,13 +35,13 @@ pub struct SyncedSecretSpec {
     pub clusters: Option<ClusterSelection>,
 }
 
-/// One item of a vault.
+/// One item of a store.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceItem {
     /// The SecretSource that reads it.
     pub source_ref: SourceRef,
-    /// Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`. It does not
+    /// Its path in the store. For 1Password that is `vaults/<vault>/items/<item>`. It does not
     /// start with `/`.
     #[schemars(pattern("^[^/]"))]
     pub path: String,

@@ -16,7 +16,7 @@ use super::{sentences, source, table};
 /// Kinds, condition type, status, reason and meaning.
 #[rustfmt::skip]
 const OTHERS: &[[&str; 5]] = &[
-    ["SecretSource", READY, "True", "Available", "The vault can be used"],
+    ["SecretSource", READY, "True", "Available", "The store can be used"],
     ["SyncedSecret, OnePasswordItem", READY, "True", "Synced", "The Secret holds the current data"],
     ["ClusterProfile", CONTROL_PLANE_HEALTHY, "True", "Healthy",
         "The API server is ready and accepts the credential"],
