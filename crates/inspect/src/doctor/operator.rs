@@ -42,7 +42,11 @@ fn with_deployment(
 
     if let Err(UnknownScope::Refused(why)) = &pod.scope {
         let message = format!("the pods of Deployment {key} refuse to start: {why}");
-        findings.push(Finding::missing(Check::Operator, message, instance.reinstall()));
+        findings.push(Finding::missing(
+            Check::Operator,
+            message,
+            format!("correct its settings, or {}", instance.reinstall()),
+        ));
     }
     let count = format!("Deployment {key} has {state}");
     if wanted == 0 {

@@ -22,7 +22,7 @@ pub async fn blames(place: &Place<'_>, object: &str, link: &str, cause: &str) ->
         let exit = explain(place, object, "json").await?;
         let told: Value = serde_json::from_str(&exit.stdout)?;
         let has = |field: &str, words| {
-            told["firstBroken"][field].as_str().is_some_and(|it| it.contains(words))
+            told["firstBroken"][field].as_str().is_some_and(|text| text.contains(words))
         };
         ensure!(exit.code == Some(1) && has("name", link) && has("detail", cause), "{told:#}");
         Ok(told)

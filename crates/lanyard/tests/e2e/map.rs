@@ -10,6 +10,7 @@ use lanyard_api::multicluster::ClusterProfile;
 use serde_json::{Value, json};
 
 use self::browser::Browser;
+use crate::explain::explain;
 use crate::fleet::{self, EVENTUALLY};
 use crate::packages::rig::{self, Rig};
 use crate::place::Place;
@@ -35,18 +36,18 @@ fn word(text: &Value) -> &str {
 
 /// The reaches of `team`. Other tests' are on the same hub.
 fn reaches(map: &Value, team: &Place<'_>) -> Vec<String> {
-    let own = items(&map["reaches"]).filter(|it| it["team"] == *team.namespace);
-    own.map(|it| {
-        let by = items(&it["by"]).map(|it| &it["type"]);
-        let words = [&it["access"], &it["target"], &it["state"]].into_iter().chain(by);
+    let own = items(&map["reaches"]).filter(|edge| edge["team"] == *team.namespace);
+    own.map(|edge| {
+        let by = items(&edge["by"]).map(|by| &by["type"]);
+        let words = [&edge["access"], &edge["target"], &edge["state"]].into_iter().chain(by);
         Vec::from_iter(words.map(word)).join(" ")
     })
     .collect()
 }
 
 fn stops(map: &Value) -> Vec<String> {
-    let stops = items(&map["without"]["objects"]).map(|it| {
-        let words = [&it["name"], &it["effect"]].into_iter().chain(items(&it["loses"]));
+    let stops = items(&map["without"]["objects"]).map(|object| {
+        let words = [&object["name"], &object["effect"]].into_iter().chain(items(&object["loses"]));
         Vec::from_iter(words.map(word)).join(" ")
     });
     stops.collect()
@@ -54,7 +55,7 @@ fn stops(map: &Value) -> Vec<String> {
 
 async fn grant(place: &Place<'_>, name: &str, teams: &[&Place<'_>], cluster: &str) -> Result<()> {
     let from = teams.iter().map(
-        |it| json!({"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": it.namespace}),
+        |team| json!({"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": team.namespace}),
     );
     let to = rig::overlay(all_clusters(), json!({"name": cluster}));
     let spec = json!({"spec": {"from": Vec::from_iter(from), "to": [to]}});
@@ -81,8 +82,9 @@ async fn what_would_stop_without_a_grant_does_stop() -> Result<()> {
     assert_eq!(stops(&wide), ["db narrowed west"]);
     assert!(!wide.to_string().contains(MARKER));
     fleet.withdraw(a).await?;
-    let selected = |it: &SyncedSecret| Some(it.status.as_ref()?.clusters.as_ref()?.selected);
-    a.sees("db", EVENTUALLY, |it| selected(it) == Some(1)).await?;
+    let selected =
+        |synced: &SyncedSecret| Some(synced.status.as_ref()?.clusters.as_ref()?.selected);
+    a.sees("db", EVENTUALLY, |synced| selected(synced) == Some(1)).await?;
     scene.rotate(2).await?;
     on_east.has_password("db", 2, EVENTUALLY).await?;
     on_west.still_has_password("db", 1).await?;
@@ -115,6 +117,30 @@ async fn what_would_stop_without_a_grant_does_stop() -> Result<()> {
         Ok(())
     })
     .await?;
+    scene.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_default_token_that_the_operator_does_not_use_is_not_shown() -> Result<()> {
+    let scene = Scene::shared("mapped-token").await?;
+    let (team, operator) = (&scene.b, scene.run().await?);
+    let shown =
+        async || anyhow::Ok(reaches(&serde_json::from_str(&map(&["-ojson"]).await?)?, team));
+    team.item("db", "vaults/v/items/i", json!({})).await?;
+    team.item_reports("db", "SourceNotFound").await?;
+    assert_eq!(shown().await?, ["read default Connect token refused"]);
+
+    // By its name this source serves the namespace's items, though it is for another store.
+    let vault =
+        json!({"address": scene.vault.address(), "auth": {"tokenSecretRef": {"name": "none"}}});
+    team.apply::<SecretSource>("onepassword", json!({"spec": {"vault": vault}})).await?;
+    team.item_reports("db", "InvalidSpec").await?;
+    assert_eq!(
+        shown().await?,
+        ["read onepassword permitted sameNamespace", "read onepassword refused"]
+    );
+    let tree = explain(team, "onepassworditem/db", "tree").await?.stdout;
+    assert!(tree.contains("[BROKEN] SecretSource") && !tree.contains("default"), "{tree}");
     scene.finish(operator).await
 }
 

@@ -111,11 +111,9 @@ impl HubReader {
 
     /// The objects of a kind in those of `namespaces` that the caller may list.
     pub async fn list_in<K: Kind>(&self, namespaces: &Namespaces) -> Vec<K> {
-        let requests = match namespaces {
-            Namespaces::All => vec![None],
-            Namespaces::Only(names) => names.iter().map(|name| Some(name.as_str())).collect(),
-        };
-        let lists = stream::iter(requests).map(|name| self.list::<K>(name)).buffered(CONCURRENCY);
+        let lists = stream::iter(namespaces.to_list())
+            .map(|name| self.list::<K>(name))
+            .buffered(CONCURRENCY);
         lists.flat_map(|list| stream::iter(list.unwrap_or_default())).collect().await
     }
 

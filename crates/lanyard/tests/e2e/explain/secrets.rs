@@ -6,19 +6,19 @@ use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::ResourceExt;
 use lanyard_api::gateway::ReferenceGrant;
-use lanyard_api::lanyard::DeliveryRecord;
+use lanyard_api::lanyard::{DeliveryRecord, SyncedSecret};
 use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_sandbox::Exit;
 use serde_json::json;
 
 use super::{blames, explain, has_no_fix, mend, whole};
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{MARKER, Scene};
+use crate::scene::{MARKER, Scene, message};
 
 const DB: &str = "syncedsecret/db";
 
 #[tokio::test]
-async fn from_a_vault_to_the_hub() -> Result<()> {
+async fn from_a_store_to_the_hub() -> Result<()> {
     let scene = Scene::shared("why-hub").await?;
     let (a, b, shared) = (&scene.a, &scene.b, &scene.fleet);
     let from = |source, path| json!({"from": [{"sourceRef": source, "path": path}]});
@@ -55,6 +55,10 @@ async fn from_a_vault_to_the_hub() -> Result<()> {
     a.ask("db", from(json!({"name": "vault"}), "bd")).await?;
     blames(a, DB, "Item bd", "bd").await?;
     has_no_fix(a, DB).await?;
+    // The second path ends in the first, and only the second is missing.
+    let both = ["db", "old/db"].map(|path| json!({"sourceRef": {"name": "vault"}, "path": path}));
+    a.ask("db", json!({"from": both})).await?;
+    blames(a, DB, "Item old/db", "old/db").await?;
     a.apply::<Secret>("taken", json!({"stringData": {"theirs": "1"}})).await?;
     a.ask("db", json!({"target": {"name": "taken"}})).await?;
     blames(a, DB, "Secret why-hub-a/taken", "lanyard.dev/adopt").await?;
@@ -96,7 +100,7 @@ async fn from_a_vault_to_the_hub() -> Result<()> {
 }
 
 #[tokio::test]
-async fn to_another_cluster_and_with_a_tenants_own_rights() -> Result<()> {
+async fn to_another_cluster_and_with_a_tenants_own_permissions() -> Result<()> {
     let scene = Scene::shared("why-fleet").await?;
     let (a, inventory) = (&scene.a, &scene.fleet);
     let there = scene.join(fleet::east().await).await?;
@@ -126,6 +130,14 @@ async fn to_another_cluster_and_with_a_tenants_own_rights() -> Result<()> {
         assert!(told.code == Some(1) && told.stdout.contains(words), "{words} in {told:?}");
     }
 
+    // A refusal for another cause is not taken for a missing grant.
+    a.ask("db", json!({"clusters": {"namespace": scene.b.namespace}})).await?;
+    let is_refused = |synced: &SyncedSecret| message(synced).contains("only in an inventory");
+    a.sees("db", EVENTUALLY, is_refused).await?;
+    let told = as_tenant().await?.stdout;
+    assert!(told.contains("only in an inventory") && !told.contains("kind: Ref"), "{told}");
+    a.ask("db", json!({"clusters": scene.prod()})).await?;
+
     mend(a, DB, &["ReferenceGrant"]).await?;
     a.synced("db", "Synced", EVENTUALLY).await?;
     assert!(whole(a, DB).await?.contains("[ok] Copy on east"));
@@ -142,8 +154,11 @@ async fn to_another_cluster_and_with_a_tenants_own_rights() -> Result<()> {
     let mut profile =
         inventory.api::<lanyard_api::multicluster::ClusterProfile>().get("east").await?;
     scene.finish(operator).await?;
-    let endpoint =
-        profile.status.as_mut().and_then(|it| it.access_providers[0].cluster.as_mut()).unwrap();
+    let endpoint = profile
+        .status
+        .as_mut()
+        .and_then(|status| status.access_providers[0].cluster.as_mut())
+        .unwrap();
     endpoint.server = fleet::hub().await.server().to_owned();
     let patch = kube::api::Patch::Merge(json!({"status": profile.status}));
     inventory
@@ -160,6 +175,7 @@ async fn a_missing_cluster_wide_binding_is_put_back_as_it_was() -> Result<()> {
     let (hub, vault) = (fleet::hub().await, fleet::vault().await);
     let scene = Scene::new("why-wide", hub, vault, &["--rbac-scope=cluster"]).await?;
     Exit::of(hub.kubectl(["delete", "clusterrolebinding", "why-wide:watched"])).await?.success()?;
+    hub.authorizer_synced().await?;
     let operator = scene.run().await?;
     scene.a.ask("db", json!({})).await?;
     blames(&scene.a, DB, "Operator why-wide", "it may not ").await?;

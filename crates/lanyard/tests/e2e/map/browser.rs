@@ -31,9 +31,9 @@ impl Browser {
     pub async fn start() -> Result<Option<Self>> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let programs = std::env::split_paths(&path);
-        let mut programs =
-            programs.flat_map(|it| ["chromium", "chromium-browser"].map(|name| it.join(name)));
-        let Some(program) = programs.find(|it| it.is_file()) else {
+        let mut programs = programs
+            .flat_map(|folder| ["chromium", "chromium-browser"].map(|name| folder.join(name)));
+        let Some(program) = programs.find(|path| path.is_file()) else {
             ensure!(std::env::var_os("CI").is_none(), "CI needs chromium");
             writeln!(std::io::stderr(), "skipped: there is no chromium")?;
             return Ok(None);
