@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lanyard_access::enrolment::parse_name;
+use lanyard_access::kubeconfig;
 use lanyard_peering::commands::{Console, Deadline, Execution, InstanceNamespace, Role, Side};
 use lanyard_runtime::{Scope, duration};
 
-use crate::args::{KubeArgs, load_config};
+use crate::args::KubeArgs;
 use crate::output;
 
 /// The flags that choose this cluster.
@@ -90,7 +91,7 @@ impl RemoteArgs {
                 path = Some(only.clone()).filter(|path| !path.as_os_str().is_empty());
             }
         }
-        let config = load_config(path.as_deref(), self.remote_context.as_deref()).await?;
+        let config = kubeconfig::load(path.as_deref(), self.remote_context.as_deref()).await?;
         let instance =
             InstanceNamespace { name: &self.remote_namespace, flag: "--remote-namespace" };
         Side::open(config, instance, role, Arc::new(Terminal::default())).await

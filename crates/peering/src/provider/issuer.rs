@@ -12,7 +12,7 @@ use k8s_openapi::api::certificates::v1::{
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use lanyard_access::credential::value;
-use lanyard_access::manager::renewal::{self, RENEW_AT_ANNOTATION};
+use lanyard_access::renewal::{self, RENEW_AT_ANNOTATION};
 use lanyard_api::liqo::AuthParams;
 use lanyard_net::pem;
 use lanyard_runtime::digest::Digest;
