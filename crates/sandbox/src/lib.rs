@@ -22,10 +22,12 @@ mod listener;
 pub mod node;
 mod pki;
 mod port;
+pub mod prerequisite;
 mod process;
 mod programs;
 mod server;
 mod sshd;
+pub mod tuning;
 mod vault;
 pub mod wait;
 

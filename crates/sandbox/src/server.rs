@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
 
-use crate::{Folder, Process, Program, program, wait};
+use crate::{Folder, Process, Program, program, tuning, wait};
 
 /// Generous, because many servers may be starting at once on a small machine.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -19,6 +19,7 @@ pub(crate) struct Server {
     program: &'static str,
     path: PathBuf,
     args: Vec<String>,
+    variables: Vec<(&'static str, String)>,
     folder: PathBuf,
     process: Mutex<Option<Process>>,
 }
@@ -26,7 +27,14 @@ pub(crate) struct Server {
 impl Server {
     /// Prepares a server that runs in `folder`, so `args` may name files relative to it.
     pub(crate) async fn new(which: Program, folder: &Folder, args: Vec<String>) -> Result<Self> {
-        Ok(Self::at(which.name(), program(which).await?, folder, args))
+        let variables = tuning::go_variables();
+        Ok(Self { variables, ..Self::at(which.name(), program(which).await?, folder, args) })
+    }
+
+    /// Lets the server use every core.
+    pub(crate) fn with_all_cores(mut self) -> Self {
+        self.variables.retain(|(name, _)| *name != tuning::GO_THREADS);
+        self
     }
 
     /// [`new`](Self::new) for a program that the machine supplies.
@@ -37,7 +45,7 @@ impl Server {
         args: Vec<String>,
     ) -> Self {
         let folder = folder.path().to_owned();
-        Self { program: name, path, args, folder, process: Mutex::new(None) }
+        Self { program: name, path, args, variables: Vec::new(), folder, process: Mutex::new(None) }
     }
 
     /// Starts the server, in place of any that is running, and waits until `probe` succeeds.
@@ -54,7 +62,7 @@ impl Server {
         let mut process = self.process.lock();
         *process = None;
         let mut command = Command::new(&self.path);
-        command.args(&self.args).current_dir(&self.folder);
+        command.args(&self.args).envs(self.variables.clone()).current_dir(&self.folder);
         let log = self.folder.join(format!("{}.log", self.program));
         *process = Some(Process::spawn(command, log)?);
         Ok(())

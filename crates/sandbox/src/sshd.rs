@@ -1,8 +1,7 @@
 //! A real sshd on loopback, which lets the current user log in as itself.
 
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
@@ -11,7 +10,7 @@ use tokio::net::TcpStream;
 use tokio::process::Command;
 
 use crate::server::Server;
-use crate::{Folder, Port};
+use crate::{Folder, Port, prerequisite};
 
 const PROGRAMS: &[&str] = &["/usr/sbin/sshd", "/usr/local/sbin/sshd", "/usr/bin/sshd"];
 const ALIAS: &str = "sandbox";
@@ -27,12 +26,10 @@ pub struct Sshd {
 }
 
 impl Sshd {
-    /// Starts an sshd. Where none is installed this says so and gives `None`, except under CI.
+    /// Starts an sshd. Where none is installed, the test is [skipped](prerequisite::or_skip).
     pub async fn start() -> Result<Option<Self>> {
-        let Some(program) = PROGRAMS.iter().map(Path::new).find(|path| path.is_file()) else {
-            ensure!(env::var_os("CI").is_none(), "CI needs sshd; install openssh-server");
-            // Not `eprintln!`, which the test harness would swallow.
-            _ = writeln!(std::io::stderr(), "skipped: there is no sshd");
+        let program = PROGRAMS.iter().map(Path::new).find(|path| path.is_file());
+        let Some(program) = prerequisite::or_skip("OpenSSH's sshd", program) else {
             return Ok(None);
         };
         if geteuid().is_root() && cfg!(target_os = "linux") {

@@ -5,7 +5,10 @@ use std::time::Duration;
 use anyhow::{Error, Result, anyhow, bail};
 use tokio::time::{Instant, sleep, timeout_at};
 
-const INTERVAL: Duration = Duration::from_millis(25);
+use crate::tuning;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Calls `check` until it succeeds, and returns its value.
 ///
@@ -62,7 +65,7 @@ impl<'a> Wait<'a> {
 
     /// Runs one check. `None` means that it is time for another.
     async fn attempt<T>(&mut self, check: impl Future<Output = Result<T>>) -> Result<Option<T>> {
-        let (what, within) = (self.what, self.within);
+        let (what, within, began) = (self.what, self.within, Instant::now());
         match timeout_at(self.started + within, check).await {
             Ok(Ok(value)) => return Ok(Some(value)),
             Ok(Err(error)) => self.last_error = error,
@@ -71,9 +74,18 @@ impl<'a> Wait<'a> {
         if self.started.elapsed() >= within {
             bail!("waited {within:?} for {what}: {:#}", self.last_error);
         }
-        sleep(INTERVAL).await;
+        let pause = pause(began.elapsed(), self.started.elapsed(), within);
+        sleep(if tuning::is_on() { pause } else { SHORTEST_PAUSE }).await;
         Ok(None)
     }
+}
+
+/// How long to pause after a check that took `cost`, having `waited` of the time allowed.
+///
+/// A request or a command takes processor time from what it waits for, so it is repeated less
+/// often as the wait goes on. A cheap check, and one with a near deadline, stay frequent.
+fn pause(cost: Duration, waited: Duration, within: Duration) -> Duration {
+    (cost * 40).min(waited / 4).min(within / 40).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }
 
 #[cfg(test)]
@@ -81,6 +93,22 @@ mod tests {
     use anyhow::ensure;
 
     use super::*;
+
+    #[test]
+    fn only_a_costly_check_in_a_long_wait_slows_down() {
+        // The cost, the time waited, the time allowed, and the pause, all in milliseconds.
+        for case in [
+            [0, 30_000, 60_000, 25],
+            [5, 50, 60_000, 25],
+            [5, 400, 60_000, 100],
+            [5, 30_000, 60_000, 200],
+            [300, 30_000, 60_000, 500],
+            [300, 1_900, 2_000, 50],
+        ] {
+            let [cost, waited, within, expected] = case.map(Duration::from_millis);
+            assert_eq!(pause(cost, waited, within), expected, "{case:?}");
+        }
+    }
 
     #[tokio::test]
     async fn returns_the_first_success() {

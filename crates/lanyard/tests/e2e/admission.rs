@@ -13,15 +13,15 @@ use lanyard_authority::admission::MINTING_TYPES;
 use lanyard_sandbox::{Cluster, Instance, wait};
 use serde_json::{Value, from_value, json};
 
-use crate::fleet::{EVENTUALLY, binary, create_namespaces, hub};
+use crate::fleet::{Cleanup, EVENTUALLY, binary, create_namespaces, hub};
 
 /// Installs the instance `name`, which watches a new namespace of the same name.
-async fn install(name: &str, flags: &[&str]) -> Result<&'static Cluster> {
-    let hub = hub().await;
+async fn install(name: &str, flags: &[&str]) -> Result<(&'static Cluster, Cleanup)> {
+    let (hub, cleanup) = (hub().await, Cleanup::of(name));
     create_namespaces(hub, &[name]).await?;
     Instance::install(binary(), hub, name, &[&["--watch-namespaces", name], flags].concat())
         .await?;
-    Ok(hub)
+    Ok((hub, cleanup))
 }
 
 async fn operator(hub: &Cluster, name: &str) -> Result<Client> {
@@ -46,7 +46,7 @@ pub async fn denied<T>(message: &str, request: impl AsyncFn() -> kube::Result<T>
 
 #[tokio::test]
 async fn the_operator_cannot_write_a_secret_that_mints_a_token() -> Result<()> {
-    let hub = install("minting", &[]).await?;
+    let (hub, _cleanup) = install("minting", &[]).await?;
     let secrets = Api::<Secret>::namespaced(operator(hub, "minting").await?, "minting");
     let secret = |name: &str, type_: &str| -> Secret {
         let annotations = json!({"kubernetes.io/service-account.name": "owner"});
@@ -71,7 +71,7 @@ async fn the_operator_cannot_write_a_secret_that_mints_a_token() -> Result<()> {
 
 #[tokio::test]
 async fn the_operators_tokens_are_short_and_for_the_vault() -> Result<()> {
-    let hub = install("tokens", &["--token-audiences", "vault,bao"]).await?;
+    let (hub, _cleanup) = install("tokens", &["--token-audiences", "vault,bao"]).await?;
     hub.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: lanyard-delegate, namespace: tokens}}").await?;
     let accounts = Api::<ServiceAccount>::namespaced(operator(hub, "tokens").await?, "tokens");
     let ask = async |seconds: Option<i64>, audiences: &[&str]| {
@@ -90,7 +90,7 @@ async fn the_operators_tokens_are_short_and_for_the_vault() -> Result<()> {
 
 #[tokio::test]
 async fn the_operators_own_tokens_are_short_and_for_a_cluster() -> Result<()> {
-    let hub = install("itself", &[]).await?;
+    let (hub, _cleanup) = install("itself", &[]).await?;
     let accounts =
         Api::<ServiceAccount>::namespaced(operator(hub, "itself").await?, "itself-system");
     let ask = async |seconds, audiences: &[&str]| {
@@ -118,7 +118,7 @@ async fn ask_token(
 
 #[tokio::test]
 async fn the_operator_can_only_restart_a_workload() -> Result<()> {
-    let hub = install("restarts", &[]).await?;
+    let (hub, _cleanup) = install("restarts", &[]).await?;
     check_only_restarts(hub, operator(hub, "restarts").await?, "restarts").await
 }
 
@@ -297,7 +297,7 @@ async fn check_claim(
     Specs { kind, naming, moved, unnamed }: Specs<'_>,
 ) -> Result<()> {
     let team = &format!("claim-{team}");
-    let hub = install(team, &["--modules", module]).await?;
+    let (hub, _cleanup) = install(team, &["--modules", module]).await?;
     let ApiResource { group, plural, .. } = &kind;
     let writes =
         &format!("{{apiGroups: [{group}], resources: [{plural}, {plural}/status], verbs: ['*']}}");

@@ -23,7 +23,7 @@ use lanyard_runtime::{Key, Kube};
 use lanyard_sandbox::{Cluster, Exit, Instance};
 use serde_json::Value;
 
-use crate::fleet;
+use crate::fleet::{self, Cleanup};
 
 /// An instance `<name>` on the shared hub, whose account on any cluster is `<name>.hub`.
 struct Setup {
@@ -34,6 +34,7 @@ struct Setup {
     lab: String,
     /// The namespaces `<name>-a`, `<name>-b` and `<name>-c` of the cluster given to `new`.
     teams: [String; 3],
+    _cleanup: Cleanup,
 }
 
 impl Setup {
@@ -45,8 +46,9 @@ impl Setup {
         fleet::create_namespaces(cluster, &teams.each_ref().map(String::as_str)).await?;
         let inventories = format!("--inventory-namespaces={fleet},{lab}");
         let scope = ["--hub-id=hub", &inventories, "--watch-namespaces", &fleet];
+        let _cleanup = Cleanup::of(name);
         let instance = Instance::install(fleet::binary(), hub, name, &scope).await?;
-        Ok(Self { instance, hub, fleet, lab, teams })
+        Ok(Self { instance, hub, fleet, lab, teams, _cleanup })
     }
 
     /// Runs `lanyard cluster <line>`.

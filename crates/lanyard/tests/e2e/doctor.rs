@@ -12,7 +12,7 @@ use lanyard_sandbox::{Cluster, Exit, Instance, Port, wait};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::fleet::{self, EVENTUALLY, create_namespaces};
+use crate::fleet::{self, Cleanup, EVENTUALLY, create_namespaces};
 use crate::place::Place;
 use crate::scene::{MARKER, Scene};
 
@@ -100,6 +100,7 @@ fn token_until(end: Timestamp) -> String {
 
 #[tokio::test]
 async fn each_fix_for_rights_and_policies_makes_it_healthy_again() -> Result<()> {
+    let _cleanup = ["dr-fix", "dr-twin"].map(Cleanup::of);
     let (hub, name) = (fleet::hub().await, "--name dr-fix");
     let instance = install(hub, "dr-fix", &[]).await?;
     finds(hub, name, &[]).await?;
@@ -180,6 +181,7 @@ async fn a_deployment_is_checked_as_it_runs() -> Result<()> {
 
 #[tokio::test]
 async fn a_caller_is_told_what_their_rights_do_not_show() -> Result<()> {
+    let _cleanup = Cleanup::of("dr-blind");
     let hub = fleet::hub().await;
     install(hub, "dr-blind", &[]).await?;
     let caller = hub.user_kubeconfig("dr-auditor", &[])?;
@@ -207,7 +209,7 @@ async fn a_caller_is_told_what_their_rights_do_not_show() -> Result<()> {
 
     kubectl(hub, "delete rolebinding -n dr-blind-a dr-blind:watched").await?;
     finds(hub, &flags, &[("missing", "rights", "in namespace dr-blind-a")]).await?;
-    let events = hub.audit_events()?.into_iter().filter(|it| it.user == "dr-auditor");
+    let events = hub.requests_by("dr-auditor")?.into_iter();
     for event in events.filter(|it| !["get", "list"].contains(&&*it.verb)) {
         assert!(event.uri.contains("/authorization.k8s.io/"), "it wrote: {}", event.uri);
     }

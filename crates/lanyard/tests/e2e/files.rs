@@ -15,7 +15,7 @@ use lanyard_access::consumer::HUB_KUBECONFIG;
 use lanyard_sandbox::{Cli, Exit, Instance, Port, Process, wait};
 use serde_json::{Value, json};
 
-use crate::fleet::{self, EVENTUALLY};
+use crate::fleet::{self, Cleanup, EVENTUALLY};
 use crate::kms::rig::Plugin;
 use crate::place::Place;
 use crate::plugins::rig::{Store, bind, endpoint, kubeconfig};
@@ -270,6 +270,7 @@ async fn a_kptfile() -> Result<()> {
 
 #[tokio::test]
 async fn a_kubeconfig_wherever_it_is_given() -> Result<()> {
+    let _cleanup = Cleanup::of("files-given");
     let (cli, store) = (fleet::cli(), Store::new("files").await?);
     let hub = store.place.cluster;
     let flags = ["--watch-namespaces=files"];
@@ -357,6 +358,7 @@ async fn the_files_that_a_kubeconfig_names() -> Result<()> {
 
 #[tokio::test]
 async fn a_token_file_that_ends_in_a_newline_is_followed() -> Result<()> {
+    let _cleanup = Cleanup::of("files-token");
     let (cli, hub, name) = (fleet::cli(), fleet::hub().await, "files-token");
     let watched = format!("--watch-namespaces={name}");
     fleet::create_namespaces(hub, &[name]).await?;
@@ -382,8 +384,7 @@ async fn a_token_file_that_ends_in_a_newline_is_followed() -> Result<()> {
     let operator = Process::spawn(lanyard(&cli, &line), cli.folder().path().join("log"))?;
     let renews_its_lease_as = async |user: &str| {
         wait::until("the Lease to be renewed", EVENTUALLY, async || {
-            let renewed =
-                hub.audit_events()?.iter().any(|it| it.user == user && it.verb == "update");
+            let renewed = hub.requests_by(user)?.iter().any(|request| request.verb == "update");
             ensure!(renewed, "not by {user}: {}", operator.log());
             Ok(())
         })

@@ -8,18 +8,30 @@
 //! - add, change or delete a CRD, or a role or policy that applies beyond its own namespaces;
 //! - stop, seal or restore the server.
 
+mod cleanup;
 pub mod commands;
 
-use std::io::Write;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
+use std::{env, fs, thread};
 
 use anyhow::Result;
-use lanyard_sandbox::{Cli, Cluster, Instance, Vault};
-use tokio::sync::OnceCell;
+use lanyard_sandbox::{Cli, Cluster, Instance, Vault, prerequisite};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+
+pub use self::cleanup::Cleanup;
 
 /// For what is bound to happen, however busy the machine.
 pub const EVENTUALLY: Duration = Duration::from_secs(60);
+
+/// The variable that names the folder of other projects' files.
+const CONFORMANCE_FILES: &str = "LANYARD_CONFORMANCE_FILES";
+
+static HUB: OnceCell<Cluster> = OnceCell::const_new();
+static EAST: OnceCell<Cluster> = OnceCell::const_new();
+static WEST: OnceCell<Cluster> = OnceCell::const_new();
 
 /// The binary under test.
 pub fn binary() -> &'static Path {
@@ -33,13 +45,12 @@ pub fn cli() -> Cli {
 
 /// The shared hub, with Lanyard's CRDs and an audit log.
 pub async fn hub() -> &'static Cluster {
-    static HUB: OnceCell<Cluster> = OnceCell::const_new();
     HUB.get_or_try_init(start_hub).await.expect("the hub starts")
 }
 
-/// A hub for one test, with Lanyard's CRDs and an audit log.
+/// A new hub, with Lanyard's CRDs and an audit log.
 pub async fn start_hub() -> Result<Cluster> {
-    let hub = Cluster::builder("hub").audit_log().start().await?;
+    let hub = Cluster::builder("hub").audit_log().busy().start().await?;
     let modules = "--modules=secrets,access,packages";
     let first = Instance::install(binary(), &hub, "first", &[modules]).await?;
     first.admin(&["uninstall"]).await?.success()?;
@@ -50,13 +61,11 @@ pub async fn start_hub() -> Result<Cluster> {
 
 /// A shared cluster to deliver to.
 pub async fn east() -> &'static Cluster {
-    static EAST: OnceCell<Cluster> = OnceCell::const_new();
     EAST.get_or_try_init(|| start_member("east")).await.expect("east starts")
 }
 
 /// Another shared cluster to deliver to.
 pub async fn west() -> &'static Cluster {
-    static WEST: OnceCell<Cluster> = OnceCell::const_new();
     WEST.get_or_try_init(|| start_member("west")).await.expect("west starts")
 }
 
@@ -71,23 +80,30 @@ pub async fn vault() -> &'static Vault {
     VAULT.get_or_try_init(Vault::start).await.expect("Vault starts")
 }
 
-/// A file that another project wrote, from the folder `shared/upstream` beside the checkout.
-///
-/// Where that is absent the test says so and is skipped, except under CI.
+/// Waits for a core, in a test that keeps one busy for long. Most tests only wait, so more of them
+/// run at once than there are cores.
+pub async fn reserve_core() -> SemaphorePermit<'static> {
+    static CORES: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(thread::available_parallelism().map_or(1, NonZero::get)));
+    CORES.acquire().await.expect("it is never closed")
+}
+
+/// A file that another project wrote. With no folder of those, the test is skipped.
 pub fn upstream(path: &str) -> Option<String> {
-    upstream_path(path).map(|path| std::fs::read_to_string(path).expect("a readable file"))
+    upstream_path(path).map(|path| fs::read_to_string(path).expect("a readable file"))
 }
 
 /// Where such a file or folder is, by the same rule.
 pub fn upstream_path(path: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/upstream").join(path);
-    let found = path.exists().then(|| path.clone());
-    if found.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "CI needs {}", path.display());
-        // Not `eprintln!`, which the test harness would swallow.
-        _ = writeln!(std::io::stderr(), "skipped: there is no {}", path.display());
-    }
-    found
+    let folder = env::var_os(CONFORMANCE_FILES).filter(|folder| !folder.is_empty());
+    let folder = prerequisite::or_skip(&format!("{path} in ${CONFORMANCE_FILES}"), folder)?;
+    let path = Path::new(&folder).join(path);
+    assert!(
+        path.is_absolute() && path.exists(),
+        "there is no {}; set {CONFORMANCE_FILES} to the absolute path of the conformance files",
+        path.display()
+    );
+    Some(path)
 }
 
 /// Creates namespaces.

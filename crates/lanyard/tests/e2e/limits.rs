@@ -10,10 +10,10 @@ mod replies;
 mod secrets;
 mod yaml;
 
-use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
+use lanyard_sandbox::prerequisite;
 use serde_json::json;
 
 use crate::fleet::EVENTUALLY;
@@ -28,8 +28,7 @@ const AT_LENGTH: Duration = Duration::from_secs(1800);
 fn full_size(what: &str) -> bool {
     let wanted = std::env::var_os("LANYARD_FULL_SIZE").is_some_and(|it| it == "1");
     if !wanted {
-        // Not `eprintln!`, which the test harness would swallow.
-        _ = writeln!(std::io::stderr(), "skipped: {what} need LANYARD_FULL_SIZE=1");
+        prerequisite::report_skip(&format!("LANYARD_FULL_SIZE=1, for {what}"));
     }
     wanted
 }

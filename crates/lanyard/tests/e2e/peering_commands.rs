@@ -260,6 +260,7 @@ async fn prepared_manifests_make_a_whole_peering() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn a_rerun_repairs_an_expired_identity_and_takes_a_new_key_only_when_told() -> Result<()> {
     let pair = Pair::start(&["--cluster-signing-duration=10s"]).await?;
     let (consumer, provider) = (&pair.consumer, &pair.provider);

@@ -18,7 +18,7 @@ use crate::fleet;
 
 const ELECT: &str = "--leader-elect";
 
-/// A hub for these tests alone, since they define kinds and read the whole log again and again.
+/// A hub for these tests alone, since they define kinds.
 async fn hub() -> &'static Cluster {
     static HUB: OnceCell<Cluster> = OnceCell::const_new();
     HUB.get_or_try_init(fleet::start_hub).await.expect("the hub starts")

@@ -12,7 +12,7 @@ use lanyard_runtime::status::Reported;
 use lanyard_sandbox::{Cluster, Instance, Operator, Vault, wait};
 use serde_json::{Value, json};
 
-use crate::fleet::{self, EVENTUALLY, create_namespaces};
+use crate::fleet::{self, Cleanup, EVENTUALLY, create_namespaces};
 use crate::place::Place;
 
 /// For what Lanyard promises to do on seeing a watch event, with no poll in between.
@@ -48,6 +48,7 @@ pub struct Scene<'a> {
     pub b: Place<'a>,
     /// The inventory, which is not watched.
     pub fleet: Place<'a>,
+    _cleanup: Cleanup,
 }
 
 impl<'a> Scene<'a> {
@@ -67,9 +68,10 @@ impl<'a> Scene<'a> {
         create_namespaces(hub, &[&a, &b, &inventory]).await?;
         let watched = format!("--watch-namespaces={a},{b}");
         let scope = [&[&watched, "--inventory-namespaces", &inventory], flags].concat();
+        let _cleanup = Cleanup::of(name);
         let instance = Instance::install(fleet::binary(), hub, name, &scope).await?;
         let [a, b, fleet] = [a, b, inventory].map(|namespace| Place::new(hub, &namespace));
-        let scene = Self { instance, hub, vault, a, b, fleet };
+        let scene = Self { instance, hub, vault, a, b, fleet, _cleanup };
 
         let readable =
             |mount| format!("path \"{mount}/{name}/*\" {{ capabilities = [\"read\"] }}\n");
@@ -179,8 +181,7 @@ impl<'a> Scene<'a> {
 
     /// The operator's requests to the hub that change something, its Lease aside.
     pub fn writes(&self) -> Result<Vec<String>> {
-        let events =
-            self.hub.audit_events()?.into_iter().filter(|event| event.user == self.instance.user());
+        let events = self.hub.requests_by(&self.instance.user())?.into_iter();
         let writes = events.filter(|it| {
             !["get", "list", "watch"].contains(&&*it.verb)
                 && it.resource.as_deref() != Some("leases")

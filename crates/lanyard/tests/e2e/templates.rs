@@ -64,6 +64,7 @@ async fn a_template_joins_two_vaults_and_follows_both() -> Result<()> {
 
 #[tokio::test]
 async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -> Result<()> {
+    let _core = fleet::reserve_core().await;
     let scene = Scene::shared("greedy").await?;
     let operator = scene.run().await?;
     cap::operator(&operator, cap::SMALL)?;

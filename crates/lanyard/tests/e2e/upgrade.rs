@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use lanyard_sandbox::prerequisite;
 
 use self::encryption::Host;
 use self::variables::Variables;
@@ -54,7 +55,10 @@ async fn the_encryption_keys_of_each_release_are_taken_over() -> Result<()> {
 #[tokio::test]
 #[ignore = "needs a release's binary in LANYARD_RELEASE"]
 async fn a_release_is_upgraded_live() -> Result<()> {
-    let binary = env::var_os("LANYARD_RELEASE").context("set LANYARD_RELEASE to a binary")?;
+    let Some(binary) = env::var_os("LANYARD_RELEASE") else {
+        prerequisite::report_skip("a release's binary in LANYARD_RELEASE");
+        return Ok(());
+    };
     let binary = fs::canonicalize(binary).context("LANYARD_RELEASE")?;
     let recording = env::var_os("LANYARD_RECORD").map(|name| releases_folder().join(name));
     if let Some(folder) = &recording {

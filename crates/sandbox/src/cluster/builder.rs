@@ -12,7 +12,7 @@ use super::etcd::Etcd;
 use super::{Cluster, audit};
 use crate::pki::{Authority, new_key};
 use crate::server::Server;
-use crate::{Folder, Port, Program, program};
+use crate::{Folder, Port, Program, program, tuning};
 
 pub(super) const MASTERS: &[&str] = &["system:masters"];
 
@@ -54,6 +54,7 @@ const PROVIDER_FLAGS: &[&str] = &[
 pub struct ClusterBuilder {
     name: String,
     audit_log: bool,
+    busy: bool,
     controllers: bool,
     provider: bool,
     default_rate_limits: bool,
@@ -66,6 +67,7 @@ impl ClusterBuilder {
         Self {
             name: name.to_owned(),
             audit_log: false,
+            busy: false,
             controllers: true,
             provider: false,
             default_rate_limits: false,
@@ -74,9 +76,15 @@ impl ClusterBuilder {
         }
     }
 
-    /// Records every request, for [`Cluster::audit_events`].
+    /// Records requests, for [`Cluster::audit_events`].
     pub fn audit_log(mut self) -> Self {
         self.audit_log = true;
+        self
+    }
+
+    /// Lets the API server use every core, since many tests will call it at once.
+    pub fn busy(mut self) -> Self {
+        self.busy = true;
         self
     }
 
@@ -150,6 +158,7 @@ impl ClusterBuilder {
             kubectl: program(Program::Kubectl).await?,
             helm: program(Program::Helm).await?,
             token_public_key: token_key.public_key_pem(),
+            audit_log: audit::Log::new(folder.path().join(audit::LOG)),
             admin,
             authority,
             endpoint,
@@ -169,8 +178,9 @@ impl ClusterBuilder {
         etcd: &Etcd,
     ) -> Result<Server> {
         let mut flags = api_server_flags(port, &endpoint.url, etcd);
+        flags.extend(tuning::api_server_flags());
         if self.audit_log {
-            folder.write("audit-policy.yaml", audit::POLICY)?;
+            folder.write("audit-policy.yaml", audit::policy())?;
             flags.extend([
                 "--audit-policy-file=audit-policy.yaml".to_owned(),
                 format!("--audit-log-path={}", audit::LOG),
@@ -179,7 +189,8 @@ impl ClusterBuilder {
             ]);
         }
         flags.extend_from_slice(&self.api_server_flags);
-        Server::new(Program::KubeApiServer, folder, flags).await
+        let server = Server::new(Program::KubeApiServer, folder, flags).await?;
+        Ok(if self.busy { server.with_all_cores() } else { server })
     }
 
     async fn controller_manager(
@@ -192,6 +203,7 @@ impl ClusterBuilder {
         let kubeconfig = endpoint.kubeconfig(identity.into(), "default")?;
         folder.write("controllers.kubeconfig", kubeconfig)?;
         let mut flags = owned(CONTROLLER_MANAGER_FLAGS);
+        flags.extend(tuning::controller_manager_flags());
         if !self.default_rate_limits {
             flags.extend(owned(HIGH_RATE_LIMITS));
         }

@@ -9,16 +9,14 @@ mod endpoint;
 mod etcd;
 mod lifecycle;
 mod stored;
-#[cfg(test)]
-mod tests;
 mod users;
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use kube::Client;
 use kube::config::AuthInfo;
 use tokio::process::Command;
@@ -31,7 +29,7 @@ use self::etcd::Etcd;
 pub use self::etcd::Snapshot;
 use crate::pki::Authority;
 use crate::server::Server;
-use crate::{Folder, Port};
+use crate::{Folder, Port, tuning};
 
 /// etcd, kube-apiserver with RBAC, and kube-controller-manager. It has no nodes, so no pod runs.
 pub struct Cluster {
@@ -42,6 +40,7 @@ pub struct Cluster {
     endpoint: Endpoint,
     authority: Authority,
     admin: AuthInfo,
+    audit_log: audit::Log,
     token_public_key: String,
     kubeconfig: PathBuf,
     kubectl: PathBuf,
@@ -122,16 +121,21 @@ impl Cluster {
 
     /// The requests answered so far, oldest first. Needs [`ClusterBuilder::audit_log`].
     ///
-    /// A request is logged just after its response is sent, so wait for the latest to appear.
+    /// A request is logged just after its response is sent, so wait for the latest to appear. Unless
+    /// [`tuning`] is off, the administrator's reads and the control plane's own requests are left out.
     pub fn audit_events(&self) -> Result<Vec<AuditEvent>> {
-        let log = fs::read(self.folder.path().join(audit::LOG))
-            .context("cannot read the audit log; build the cluster with `audit_log()`")?;
-        audit::parse(&log)
+        self.audit_log.events(|_| true)
+    }
+
+    /// Those of the [`audit_events`](Self::audit_events) that `user` made.
+    pub fn requests_by(&self, user: &str) -> Result<Vec<AuditEvent>> {
+        self.audit_log.events(|event| event.user == user)
     }
 
     fn command(&self, program: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut command = Command::from(self.folder.command(program));
         command.args(args).env("KUBECONFIG", &self.kubeconfig).kill_on_drop(true);
+        command.envs(tuning::go_variables());
         command
     }
 }

@@ -9,6 +9,9 @@ use std::{env, fmt};
 
 use anyhow::{Result, ensure};
 
+/// The variable that names a folder of programs to use in place of the pinned ones.
+const ASSETS: &str = "KUBEBUILDER_ASSETS";
+
 /// A program that the sandbox can supply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Program {
@@ -67,7 +70,7 @@ impl fmt::Display for Program {
 /// conda-forge build is downloaded once, and kept in `LANYARD_SANDBOX_CACHE`, else
 /// `$XDG_CACHE_HOME/lanyard-sandbox`, else `~/.cache/lanyard-sandbox`.
 pub async fn program(program: Program) -> Result<PathBuf> {
-    if let Some(assets) = path_variable("KUBEBUILDER_ASSETS")
+    if let Some(assets) = path_variable(ASSETS)
         && let Some(path) = find_in_assets(&assets, program)?
     {
         return Ok(path);
@@ -75,6 +78,11 @@ pub async fn program(program: Program) -> Result<PathBuf> {
     let package = pins::package(program, env::consts::OS, env::consts::ARCH)?;
     let folder = cache::install(&cache::root()?, package, download::fetch(package)).await?;
     Ok(folder.join(program.name()))
+}
+
+/// Whether every program is the pinned build.
+pub(crate) fn are_all_pinned() -> bool {
+    path_variable(ASSETS).is_none()
 }
 
 fn find_in_assets(assets: &Path, program: Program) -> Result<Option<PathBuf>> {

@@ -3,8 +3,6 @@
 mod api;
 mod auth;
 mod kv;
-#[cfg(test)]
-mod tests;
 mod transit;
 
 use std::time::Duration;
@@ -88,6 +86,19 @@ impl Vault {
     /// An empty answer reads as `null`.
     pub async fn request(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
         self.api.send(method, path, body).await
+    }
+
+    /// [`request`](Self::request) with another token than root's. An empty one is none.
+    pub async fn request_as(
+        &self,
+        token: &str,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Value> {
+        let mut api = Api::new(self.address().to_owned())?;
+        api.token = token.to_owned();
+        api.send(method, path, body).await
     }
 
     /// Seals Vault, which then answers 503. Its data and tokens are kept.

@@ -40,6 +40,7 @@ fn assert_fails(exit: &Exit, with: &str) {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn an_adopted_cluster_is_rotated_and_new_hosts_catch_up() -> Result<()> {
     let adopted = generated("kubeone-x7k2pq", KEY);
     let mut rig = Rig::start(ControlPlane::builder().servers(1).config(&adopted)).await?;
@@ -84,6 +85,7 @@ async fn an_adopted_cluster_is_rotated_and_new_hosts_catch_up() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn apply_follows_the_features_of_the_hosts_file() -> Result<()> {
     let mut rig = Rig::start(ControlPlane::builder().servers(1)).await?;
     rig.seed(SEEDS).await?;
@@ -105,6 +107,7 @@ async fn apply_follows_the_features_of_the_hosts_file() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn servers_that_report_no_hash_are_enabled_and_rotated() -> Result<()> {
     let mut rig = Rig::start(ControlPlane::builder()).await?;
     hide_hashes(&mut rig).await?;

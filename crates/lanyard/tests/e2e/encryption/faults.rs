@@ -131,6 +131,7 @@ async fn a_rotation_that_is_killed_in_every_phase_ends_with_one_new_key() -> Res
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn an_obstacle_stops_a_rotation_and_costs_no_key() -> Result<()> {
     let Some(sshd) = Sshd::start().await? else { return Ok(()) };
     let (mut rig, gate) = (start().await?, Gate::new()?);

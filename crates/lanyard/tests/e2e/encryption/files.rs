@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use lanyard_encryption::file::Configuration;
-use lanyard_sandbox::{Folder, Port, Process, Program, program, wait};
+use lanyard_sandbox::{Folder, Port, Process, Program, program, tuning, wait};
 
-use crate::fleet::{EVENTUALLY, upstream_path};
+use crate::fleet::{EVENTUALLY, reserve_core, upstream_path};
 
 const EXAMPLE: &str = include_str!("../../../../../examples/encryption/custom.yaml");
 const JSON: &str = r#"{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration",
@@ -26,6 +26,7 @@ enum Verdict {
 
 #[tokio::test]
 async fn upstreams_files_are_judged_alike() -> Result<()> {
+    let _core = reserve_core().await;
     let Some(folder) = upstream_path("encryption") else { return Ok(()) };
     let mut cases = Vec::new();
     for (name, valid) in [("valid-configs", true), ("invalid-configs", false)] {
@@ -42,6 +43,7 @@ async fn upstreams_files_are_judged_alike() -> Result<()> {
 
 #[tokio::test]
 async fn variants_are_judged_alike_or_for_a_stated_reason() -> Result<()> {
+    let _core = reserve_core().await;
     use Verdict::{InForce, Invalid, Stricter, Valid};
     let edit = |from, to: &str| EXAMPLE.replace(from, to);
     let kms = |fields| format!("kms: {{name: a, endpoint: unix:///run/a.sock, {fields}}}");
@@ -93,7 +95,7 @@ async fn compare(cases: Vec<(String, Verdict)>) -> Result<()> {
         let report = format!("{text}\nLanyard: {:?}; accepted by the server: {theirs}", ours.err());
         anyhow::Ok((!expected).then_some(report))
     });
-    let surprises: Vec<_> = judged.buffer_unordered(3).try_collect().await?;
+    let surprises: Vec<_> = judged.buffer_unordered(2).try_collect().await?;
     let surprises: Vec<_> = surprises.into_iter().flatten().collect();
     assert!(surprises.is_empty(), "{}", surprises.join("\n\n"));
     Ok(())
@@ -108,7 +110,7 @@ async fn server_accepts(folder: &Folder, text: &str) -> Result<bool> {
     folder.write("judged", text)?;
     let (port, etcd) = (Port::reserve()?, Port::reserve()?);
     let mut command = folder.command(program(Program::KubeApiServer).await?);
-    command.current_dir(folder.path()).args([
+    command.current_dir(folder.path()).envs(tuning::go_variables()).args([
         "--encryption-provider-config=judged",
         "--feature-gates=KMSv1=true",
         "--token-auth-file=absent-tokens",

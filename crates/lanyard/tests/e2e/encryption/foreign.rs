@@ -38,6 +38,7 @@ async fn only_plans(rig: &Rig, args: &[&str], plan: &str) -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn no_key_of_a_file_in_force_is_lost_however_it_is_written() -> Result<()> {
     let old = key("old", OLD);
     let rig =

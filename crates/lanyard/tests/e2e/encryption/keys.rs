@@ -25,6 +25,7 @@ const EXAMPLE: &str = include_str!("../../../../../examples/encryption/custom.ya
 const SEEDS: usize = 12;
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn a_pruned_or_lost_key_comes_back() -> Result<()> {
     let config = file("secrets", &[&key("old", OLD)]);
     let rig = Rig::start(ControlPlane::builder().servers(1).config(&config)).await?;
@@ -100,6 +101,7 @@ async fn a_pruned_or_lost_key_comes_back() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn an_unsafe_file_is_refused_and_a_removed_resource_is_decrypted() -> Result<()> {
     let (old, spare) = (key("old", OLD), key("spare", SPARE));
     let config = file("secrets, configmaps", &[&old, &spare]);

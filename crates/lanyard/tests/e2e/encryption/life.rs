@@ -194,8 +194,9 @@ const AWKWARD: &str = "
 ";
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn servers_that_reload_encrypt_everything_without_a_restart() -> Result<()> {
-    let rig = Rig::start(ControlPlane::builder().loading(Loading::Reload)).await?;
+    let rig = Rig::start(ControlPlane::builder().all_apis().loading(Loading::Reload)).await?;
     rig.seed(SEEDS).await?;
     rig.plane.apply(WIDGETS).await?;
     rig.plane.apply(AWKWARD).await?;

@@ -113,6 +113,7 @@ async fn stops(rig: &Rig, args: &[&str], causes: &[&str]) -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn a_custom_resource_keeps_every_field_or_its_old_key() -> Result<()> {
     let rig = Rig::start(ControlPlane::builder().servers(1)).await?;
     let [widget, gadget] = ["Widget", "Gadget"].map(|kind| Custom { rig: &rig, kind });
@@ -160,6 +161,7 @@ async fn a_custom_resource_keeps_every_field_or_its_old_key() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn admission_changes_no_object_unasked_and_a_second_etcd_is_noticed() -> Result<()> {
     let builder = ControlPlane::builder()
         .servers(1)

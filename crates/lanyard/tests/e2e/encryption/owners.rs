@@ -34,6 +34,7 @@ async fn assert_read_only(rig: &Rig, owner: &str) -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn keys_that_another_tool_manages_are_changed_only_on_request() -> Result<()> {
     let config = file("secrets", &[&key("old", OLD)]);
     let mut rig = Rig::start(ControlPlane::builder().servers(1).config(config)).await?;

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use lanyard_encryption::shell::{Expect, Privilege, Shell, Ssh};
 use lanyard_runtime::digest::Digest;
-use lanyard_sandbox::{Folder, Port, Process, Sshd, wait};
+use lanyard_sandbox::{Folder, Port, Process, Sshd, prerequisite, wait};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -87,11 +87,8 @@ async fn odd_files_survive_a_chatty_login() -> Result<()> {
 #[tokio::test]
 async fn busybox_will_do_for_coreutils() -> Result<()> {
     let Some(sshd) = Sshd::start().await? else { return Ok(()) };
-    let busybox = Path::new("/usr/bin/busybox");
-    if !busybox.exists() {
-        ensure!(std::env::var_os("CI").is_none(), "CI needs busybox");
-        return Ok(std::io::Write::write_all(&mut std::io::stderr(), b"skipped: no busybox\n")?);
-    }
+    let busybox = Some(Path::new("/usr/bin/busybox")).filter(|path| path.exists());
+    let Some(busybox) = prerequisite::or_skip("busybox", busybox) else { return Ok(()) };
     let tools = Folder::new("busybox")?;
     let applets = "cat chmod chown cp id ls mkdir mktemp mv readlink rm sha256sum sleep stat \
                    sync timeout tr uname";

@@ -4,11 +4,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{assert_refused, assert_rights, installed, kubectl, lanyard};
-use crate::fleet::{self, EVENTUALLY, create_namespaces, hub};
+use crate::fleet::{self, Cleanup, EVENTUALLY, create_namespaces, hub};
 use crate::scene::Scene;
 
 #[tokio::test]
 async fn flags_that_are_left_out_keep_their_values() -> Result<()> {
+    let _cleanup = Cleanup::of("again");
     let hub = hub().await;
     create_namespaces(hub, &["again"]).await?;
     let install = async |flags| lanyard(hub, "install", "again", flags).await;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{assert_refused, assert_rights, documents, helm, installed, kubectl, lanyard, words};
-use crate::fleet::{cli, create_namespaces, hub, start_member};
+use crate::fleet::{cli, create_namespaces, hub, reserve_core, start_member};
 
 /// The objects by kind and name, without the Namespace and the label that names the tool.
 fn comparable(yaml: &str) -> Result<BTreeMap<String, Value>> {
@@ -28,6 +28,7 @@ fn comparable(yaml: &str) -> Result<BTreeMap<String, Value>> {
 
 #[tokio::test]
 async fn it_renders_what_the_command_line_does() -> Result<()> {
+    let _core = reserve_core().await;
     let hub = hub().await;
     let image = format!("--image lanyard:{}", env!("CARGO_PKG_VERSION"));
     let cases = [

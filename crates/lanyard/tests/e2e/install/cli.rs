@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use super::{
     assert_refused, assert_rights, assert_rights_of, documents, installed, kubectl, lanyard, words,
 };
-use crate::fleet::{cli, create_namespaces, hub};
+use crate::fleet::{Cleanup, cli, create_namespaces, hub};
 
 #[tokio::test]
 async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
+    let _cleanup = Cleanup::of("narrow");
     let hub = hub().await;
     create_namespaces(hub, &["narrow-a", "narrow-b"]).await?;
     let install = async |flags| lanyard(hub, "install", "narrow", flags).await?.success();
@@ -57,6 +58,7 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
 
 #[tokio::test]
 async fn a_namespace_that_comes_later_is_bound_by_installing_again() -> Result<()> {
+    let _cleanup = Cleanup::of("early");
     let hub = hub().await;
     let install = async || lanyard(hub, "install", "early", "--watch-namespaces early-later").await;
     let exit = install().await?;
@@ -71,6 +73,7 @@ async fn a_namespace_that_comes_later_is_bound_by_installing_again() -> Result<(
 
 #[tokio::test]
 async fn two_instances_keep_to_themselves() -> Result<()> {
+    let _cleanup = ["pair", "pair-inventory"].map(Cleanup::of);
     let hub = hub().await;
     let pair = ["pair", "pair-inventory"];
     for name in pair {
@@ -139,6 +142,7 @@ async fn uninstalling_needs_no_watch_list_and_keeps_data() -> Result<()> {
 
 #[tokio::test]
 async fn the_pod_is_admitted_as_restricted() -> Result<()> {
+    let _cleanup = Cleanup::of("strict");
     let hub = hub().await;
     let flags = "--image l:1 --replicas 0 --connect-token-secret op --connect-ca-secret ca \
                  --modules secrets,packages --skip-crds config.porch.kpt.dev --watch-namespaces strict";
@@ -189,6 +193,7 @@ async fn the_default_token_is_mounted_and_needs_a_list_of_namespaces() -> Result
 
 #[tokio::test]
 async fn the_operator_has_no_rights_on_pods_services_or_config_maps() -> Result<()> {
+    let _cleanup = Cleanup::of("modest");
     let hub = hub().await;
     lanyard(hub, "install", "modest", "--watch-namespaces modest --rbac-scope cluster")
         .await?
@@ -208,6 +213,7 @@ async fn the_operator_has_no_rights_on_pods_services_or_config_maps() -> Result<
 
 #[tokio::test]
 async fn the_built_in_roles_cover_the_tenants_kinds() -> Result<()> {
+    let _cleanup = Cleanup::of("roles");
     let hub = hub().await;
     create_namespaces(hub, &["roles-team"]).await?;
     lanyard(

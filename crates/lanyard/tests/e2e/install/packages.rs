@@ -6,12 +6,13 @@ use lanyard_sandbox::{Cluster, Exit, wait};
 use serde_json::{Value, json};
 
 use super::{assert_rights, assert_rights_of, helm, installed, kubectl, lanyard, words};
-use crate::fleet::{EVENTUALLY, cli, create_namespaces, hub, start_member};
+use crate::fleet::{Cleanup, EVENTUALLY, cli, create_namespaces, hub, start_member};
 
 const ANOTHERS: &str = "example.com/wait";
 
 #[tokio::test]
 async fn the_operator_reads_the_listed_kinds_and_acts_only_as_a_delegate() -> Result<()> {
+    let _cleanup = Cleanup::of("kinds");
     let hub = hub().await;
     create_namespaces(hub, &["kinds-team", "kinds-fleet"]).await?;
     let install = async |kinds| {

@@ -6,7 +6,7 @@ use lanyard_sandbox::{Cluster, Exit, wait};
 use serde_json::{Value, json};
 
 use super::{CHART, assert_refused, documents, helm, installed, kubectl, lanyard, words};
-use crate::fleet::{EVENTUALLY, create_namespaces, hub, start_member, upstream};
+use crate::fleet::{Cleanup, EVENTUALLY, create_namespaces, hub, start_member, upstream};
 
 const PLURALS: [&str; 3] = ["repositories", "packagevariants", "packagevariantsets"];
 
@@ -201,6 +201,7 @@ async fn porchs_own_are_refused_until_taken_over_and_no_object_loses_a_field() -
 
 #[tokio::test]
 async fn a_repository_stays_where_it_is() -> Result<()> {
+    let _cleanup = Cleanup::of("fixed");
     let hub = hub().await;
     create_namespaces(hub, &["fixed"]).await?;
     lanyard(hub, "install", "fixed", "--modules packages --watch-namespaces fixed")

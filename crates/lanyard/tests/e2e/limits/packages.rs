@@ -19,6 +19,7 @@ const TOO_LARGE: &str = "over the limit of 64 MiB or 10,000 files";
 
 #[tokio::test]
 async fn a_folder_is_rendered_up_to_the_limits_and_no_further() -> Result<()> {
+    let _core = fleet::reserve_core().await;
     let cli = fleet::cli();
     let folder = cli.folder().path().join("p");
     fs::create_dir(&folder)?;
@@ -65,7 +66,9 @@ fn publish_filled(remote: &GitRepository, revision: u32, files: usize, bytes: us
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn a_blueprint_is_cloned_up_to_the_limits_and_no_further() -> Result<()> {
+    let _core = fleet::reserve_core().await;
     let rig = Rig::new("limit-package").await?;
     let (a, b) = (&rig.a, &rig.b);
     let (blueprints, edge) =

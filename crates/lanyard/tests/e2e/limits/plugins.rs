@@ -12,6 +12,7 @@ use crate::scene::{Scene, all_clusters};
 
 #[tokio::test]
 async fn a_plugin_may_print_one_mebibyte_and_not_a_byte_more() -> Result<()> {
+    let _core = fleet::reserve_core().await;
     let scene = Scene::shared("limit-plugin").await?;
     // `cluster add` is only the quickest way to an account with the right bindings.
     let (east, credential) = (scene.join(fleet::east().await).await?, scene.credential("east"));

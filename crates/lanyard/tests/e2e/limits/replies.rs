@@ -8,13 +8,14 @@ use lanyard_api::lanyard::SecretSource;
 use serde_json::json;
 
 use super::{MIB, cap, is_refused, serves_a_neighbour};
-use crate::fleet::EVENTUALLY;
+use crate::fleet::{EVENTUALLY, reserve_core};
 use crate::scene::{Scene, password};
 
 const LIMIT: usize = 32 * MIB;
 
 #[tokio::test]
 async fn a_reply_is_read_up_to_its_limit_and_no_further() -> Result<()> {
+    let _core = reserve_core().await;
     let (scene, listener) =
         (Scene::shared("limit-reply").await?, TcpListener::bind("127.0.0.1:0")?);
     let address = format!("http://{}", listener.local_addr()?);

@@ -44,6 +44,7 @@ async fn render(mebibytes: u64, fields: &[String]) -> Result<Exit> {
 
 #[tokio::test]
 async fn a_packages_yaml_is_bounded_in_depth_and_aliases() -> Result<()> {
+    let _core = fleet::reserve_core().await;
     let anchors = String::from_iter((0..100).map(|n| format!("&a{n} [")));
     let anchors = format!("anchors: {anchors}{}{}\n", "x, ".repeat(20_000), "]".repeat(100));
     let spread = |last| vec![aliases(100_000), aliases(100_000), aliases(last)];
@@ -73,6 +74,7 @@ async fn a_packages_yaml_is_bounded_in_depth_and_aliases() -> Result<()> {
 
 #[tokio::test]
 async fn a_provider_file_is_bounded_in_depth_and_aliases() -> Result<()> {
+    let _core = fleet::reserve_core().await;
     let (cli, hub) = (fleet::cli(), fleet::hub().await);
     let kubeconfig = format!("--kubeconfig={}", hub.kubeconfig().display());
     // The anchor and 30 copies, of half a MiB each, are the most that 16 MiB has room for.

@@ -14,7 +14,7 @@ use lanyard_sandbox::{
 };
 use serde_json::{Value, json};
 
-use crate::fleet::{self, EVENTUALLY, create_namespaces};
+use crate::fleet::{self, Cleanup, EVENTUALLY, create_namespaces};
 use crate::place::{Namespaced, Place};
 use crate::scene::MARKER;
 
@@ -85,6 +85,7 @@ pub struct Rig {
     pub b: Place<'static>,
     /// The inventory, which is not watched, so its Repositories get no status.
     pub fleet: Place<'static>,
+    _cleanup: Cleanup,
 }
 
 impl Rig {
@@ -99,9 +100,10 @@ impl Rig {
         create_namespaces(hub, &[&a, &b, &inventory]).await?;
         let watched = format!("--watch-namespaces={a},{b}");
         let scope = ["--modules=packages", &watched, "--inventory-namespaces", &inventory];
+        let _cleanup = Cleanup::of(name);
         let instance = Instance::install(fleet::binary(), hub, name, &scope).await?;
         let [a, b, fleet] = [a, b, inventory].map(|namespace| Place::new(hub, &namespace));
-        Ok(Self { instance, hub, git: GitServer::start()?, a, b, fleet })
+        Ok(Self { instance, hub, git: GitServer::start()?, a, b, fleet, _cleanup })
     }
 
     /// Starts the operator, which looks at each Repository every second and logs all that it can.
@@ -175,8 +177,7 @@ impl Rig {
 
     /// The operator's requests to the hub, those as a delegate included.
     pub fn requests(&self) -> Result<Vec<AuditEvent>> {
-        let user = self.instance.user();
-        Ok(self.hub.audit_events()?.into_iter().filter(|event| event.user == user).collect())
+        self.hub.requests_by(&self.instance.user())
     }
 
     /// Those that change something, its Lease aside.

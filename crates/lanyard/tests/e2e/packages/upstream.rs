@@ -1,13 +1,12 @@
 //! Other projects' packages, repositories and programs, with the operator.
 
-use std::io::Write;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::ConfigMap;
 use lanyard_api::porch::{GATES_MET, PackageVariant};
 use lanyard_sandbox::git::{Access, Change};
-use lanyard_sandbox::{Cluster, Exit, Folder, wait};
+use lanyard_sandbox::{Cluster, Exit, Folder, prerequisite, wait};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -219,8 +218,9 @@ async fn kpt_fetches_and_updates_what_is_published() -> Result<()> {
     let path = env::var_os("PATH").unwrap_or_default();
     let Some(program) = env::split_paths(&path).map(|it| it.join("kpt")).find(|it| it.is_file())
     else {
-        // Under CI too, which cannot install it.
-        return Ok(writeln!(std::io::stderr(), "skipped: there is no kpt")?);
+        // No package that CI can install has it, so it is never demanded.
+        prerequisite::report_skip("kpt");
+        return Ok(());
     };
     let (rig, home) = (Rig::new("pk-kpt").await?, Folder::new("kpt")?);
     let a = &rig.a;

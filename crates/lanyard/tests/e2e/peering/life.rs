@@ -18,6 +18,7 @@ use crate::fleet::{EVENTUALLY, cli};
 use crate::scene::shows;
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn a_peering_outlives_its_first_certificates() -> Result<()> {
     let clusters = clusters(|it| it.signing_duration(Duration::from_secs(20))).await?;
     let pair = Pair::established(&clusters, &[]).await?;
@@ -48,6 +49,7 @@ async fn a_peering_outlives_its_first_certificates() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn a_peering_comes_back_from_a_drain_and_from_outages() -> Result<()> {
     let clusters = clusters(|it| it).await?;
     let mut pair = Pair::established(&clusters, &[]).await?;

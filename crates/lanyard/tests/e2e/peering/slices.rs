@@ -54,8 +54,8 @@ async fn rests(pair: &Pair<'_>) -> Result<()> {
         Ok(events.iter().map(|it| format!("{} {}", it.verb, it.uri)).collect())
     };
     let probes = || -> Result<usize> {
-        let events = there.cluster.audit_events()?;
-        Ok(events.iter().filter(|it| it.user == CONSUMER && it.uri.starts_with("/version")).count())
+        let requests = there.cluster.requests_by(CONSUMER)?;
+        Ok(requests.iter().filter(|request| request.uri.starts_with("/version")).count())
     };
     let probed = async |rounds| {
         let wanted = probes()? + rounds;

@@ -63,7 +63,7 @@ async fn a_call_is_one_request_to_the_hub() -> Result<()> {
     let args = ["secret", "--kubeconfig", &file, "--namespace", store.namespace()];
     Plugin::new(store.east, &args, json!({"clusterName": "east"})).reply().await?;
     let requests = wait::until("the request to be logged", EVENTUALLY, async || {
-        let events = hub.audit_events()?.into_iter().filter(|event| event.user == "counted");
+        let events = hub.requests_by("counted")?.into_iter();
         let requests: Vec<_> = events.map(|event| (event.verb, event.name)).collect();
         ensure!(requests.iter().any(|(_, name)| name.is_some()), "there are {requests:?}");
         Ok(requests)

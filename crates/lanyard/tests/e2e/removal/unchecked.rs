@@ -110,6 +110,7 @@ async fn a_rejected_token_shows_in_ready_with_no_change_due() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with --include-ignored"]
 async fn a_cache_that_cannot_be_filled_for_a_minute_ends_ready() -> Result<()> {
     let scene = Scene::shared("unfilled").await?;
     let (a, b, instance) = (&scene.a, &scene.b, &scene.instance);

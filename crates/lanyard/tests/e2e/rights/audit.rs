@@ -99,9 +99,7 @@ impl<'a> Audit<'a> {
     }
 
     fn requests(&self) -> Result<Vec<AuditEvent>> {
-        let mut events = self.cluster.audit_events()?;
-        events.retain(|event| event.user == self.user);
-        Ok(events)
+        self.cluster.requests_by(&self.user)
     }
 }
 

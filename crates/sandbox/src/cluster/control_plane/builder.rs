@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::{ApiServer, ControlPlane, Loading};
-use crate::Folder;
 use crate::cluster::builder::MASTERS;
 use crate::cluster::etcd::Etcd;
 use crate::pki::{Authority, new_key};
+use crate::{Folder, tuning};
 
 /// The options of a [`ControlPlane`].
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct ControlPlaneBuilder {
     exceptions: BTreeMap<usize, Loading>,
     config: String,
     config_path: String,
+    /// The flags that leave out unused APIs.
+    fewer_apis: Vec<String>,
     flags: Vec<String>,
     overridden: Option<String>,
 }
@@ -32,6 +34,7 @@ impl ControlPlaneBuilder {
             exceptions: BTreeMap::new(),
             config: ControlPlane::IDENTITY_ONLY.to_owned(),
             config_path: "encryption/config.yaml".to_owned(),
+            fewer_apis: tuning::api_server_flags(),
             flags: Vec::new(),
             overridden: None,
         }
@@ -73,6 +76,12 @@ impl ControlPlaneBuilder {
         self
     }
 
+    /// Serves every API that Kubernetes does by default, though the servers then start more slowly.
+    pub fn all_apis(mut self) -> Self {
+        self.fewer_apis.clear();
+        self
+    }
+
     /// Passes a flag to every kube-apiserver, after the sandbox's own.
     pub fn api_server_flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
@@ -92,7 +101,7 @@ impl ControlPlaneBuilder {
             config_path: self.config_path,
             admin: authority.client("admin", MASTERS)?.into(),
             token_key: new_key()?,
-            flags: self.flags,
+            flags: [self.fewer_apis, self.flags].concat(),
             authority,
             folder,
         };

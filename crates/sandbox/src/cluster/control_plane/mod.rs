@@ -3,8 +3,6 @@
 mod api_server;
 mod builder;
 mod restarter;
-#[cfg(test)]
-mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,10 +1,13 @@
+//! API servers that share an etcd.
+
 use std::fs;
 
+use anyhow::Result;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
+use lanyard_sandbox::{ApiServer, ControlPlane, Loading, Program, program};
+use serde_json::{Value, json};
 use tokio::process::Command;
-
-use super::*;
 
 const SECRETS: &str = "/registry/secrets/default/";
 const KEY: &str =
@@ -40,9 +43,11 @@ async fn servers_share_an_etcd_and_each_loads_its_own_file() -> Result<()> {
     let secrets = Api::<Secret>::default_namespaced(second.client()?);
     assert!(secrets.get("plain").await.is_ok() && secrets.get("sealed").await.is_err());
     assert!(plane.raw("/nothing").await?.is_empty());
-    let mut anonymous = Command::new(crate::program(crate::Program::Etcdctl).await?);
-    anonymous.args(["get", "a", "--command-timeout=1s", "--endpoints", &plane.etcd.url()]);
-    anonymous.arg("--cacert").arg(&plane.etcd.client_files()[0]).env_clear();
+    let etcd = plane.hosts(None)["etcd"].take();
+    let [url, ca] = [&etcd["endpoints"][0], &etcd["caFile"]].map(|text| text.as_str().unwrap());
+    let mut anonymous = Command::new(program(Program::Etcdctl).await?);
+    anonymous.args(["get", "a", "--command-timeout=1s", "--endpoints", url, "--cacert", ca]);
+    anonymous.env_clear();
     assert!(!anonymous.output().await?.status.success(), "etcd asked for no certificate");
 
     let hosts: Value = serde_saphyr::from_str(&fs::read_to_string(plane.hosts_file(None)?)?)?;

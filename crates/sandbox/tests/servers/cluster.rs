@@ -1,14 +1,16 @@
+//! A cluster's users, controllers, outages and audit log.
+
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::{Api, ResourceExt};
-
-use super::*;
-use crate::pki;
-use crate::wait;
+use lanyard_sandbox::{AuditEvent, Cluster, wait};
+use serde_json::{Value, json};
+use tokio::process::Command;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -148,7 +150,7 @@ async fn requests_are_audited(cluster: &Cluster) -> Result<()> {
 async fn a_provider_signs_what_is_approved_and_keeps_quotas() -> Result<()> {
     let cluster = Cluster::builder("provider").provider().signing_duration(PATIENCE * 30);
     let cluster = cluster.start().await?;
-    let key = pki::new_key()?;
+    let key = rcgen::KeyPair::generate()?;
     let mut params = rcgen::CertificateParams::default();
     params.distinguished_name.push(rcgen::DnType::CommonName, "ada");
     let request = BASE64_STANDARD.encode(params.serialize_request(&key)?.pem()?);
@@ -161,16 +163,20 @@ async fn a_provider_signs_what_is_approved_and_keeps_quotas() -> Result<()> {
     cluster.apply(&objects).await?;
     run(cluster.kubectl(["create", "rolebinding", "ada", "--clusterrole=edit", "--user=ada"]))
         .await?;
+    cluster.authorizer_synced().await?;
     run(cluster.kubectl(["wait", "quota/one", "--for=jsonpath={.status.used.pods}=0"])).await?;
 
     let requests = Api::<CertificateSigningRequest>::all(cluster.client()?);
     let signed = async || requests.get("ada").await?.status.and_then(|s| s.certificate).context("");
     assert!(signed().await.is_err(), "it was signed without approval");
     run(cluster.kubectl(["certificate", "approve", "ada"])).await?;
-    let certificate = String::from_utf8(wait::until("a certificate", PATIENCE, signed).await?.0)?;
+    let certificate = wait::until("a certificate", PATIENCE, signed).await?;
 
-    let ada = pki::Identity { certificate, key: key.serialize_pem() };
-    let kubeconfig = cluster.endpoint.kubeconfig(ada.into(), "default")?;
+    let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(cluster.kubeconfig())?)?;
+    let key = BASE64_STANDARD.encode(key.serialize_pem());
+    kubeconfig["users"][0]["user"] =
+        json!({"client-certificate-data": certificate, "client-key-data": key});
+    let kubeconfig = kubeconfig.to_string();
     let pods = Api::<Pod>::default_namespaced(Cluster::client_from(kubeconfig.as_bytes()).await?);
     let pod = "{metadata: {generateName: p}, spec: {containers: [{name: c, image: none}]}}";
     let pod = serde_saphyr::from_str(pod)?;

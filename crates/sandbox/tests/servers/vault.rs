@@ -1,7 +1,10 @@
+//! Vault's secrets, logins and outages.
+
 use std::time::Duration;
 
-use super::*;
-use crate::Cluster;
+use anyhow::Result;
+use lanyard_sandbox::{Cluster, Method, Vault};
+use serde_json::{Value, json};
 
 const READER: &str = r#"path "secret/data/app" { capabilities = ["read"] }"#;
 const TTL: Duration = Duration::from_secs(600);
@@ -19,17 +22,13 @@ subjects: [{kind: ServiceAccount, namespace: default, name: app}]
 ";
 
 async fn read(vault: &Vault, token: &str, path: &str) -> Result<Value> {
-    let mut api = Api::new(vault.address().to_owned())?;
-    api.token = token.to_owned();
-    Ok(api.get::<Value>(path).await?["data"].take())
+    Ok(vault.request_as(token, Method::GET, path, None).await?["data"].take())
 }
 
 /// Logs in and reads the one secret that the policy allows.
 async fn password(vault: &Vault, mount: &str, credentials: Value) -> Result<Value> {
-    let anonymous = Api::new(vault.address().to_owned())?;
     let path = format!("auth/{mount}/login");
-    let login = anonymous.send::<Value>(Method::POST, &path, Some(credentials));
-    let login = login.await?;
+    let login = vault.request_as("", Method::POST, &path, Some(credentials)).await?;
     let token = login["auth"]["client_token"].as_str().unwrap();
     Ok(read(vault, token, "secret/data/app").await?["data"]["password"].take())
 }
