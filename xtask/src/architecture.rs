@@ -7,11 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use crate::build::{self, PACKAGE};
+
 /// Dependencies that are there only to hold back a version, or to choose features.
 const PINS: [&str; 2] = ["allocative", FEATURES];
 
 /// The package that has every dependency and no code.
 const FEATURES: &str = "lanyard-features";
+
+const SANDBOX: &str = "lanyard-sandbox";
 
 #[derive(Deserialize)]
 struct Package {
@@ -27,17 +31,19 @@ struct Dependency {
     kind: Option<String>,
     /// Only a crate of the workspace has one.
     path: Option<PathBuf>,
+    features: Vec<String>,
 }
 
 #[test]
 fn a_crate_imports_only_from_the_rows_below_its_own() -> Result<()> {
     let (rows, packages) = (rows()?, packages()?);
-    let mut rooms = Vec::from_iter(packages.iter().map(|it| room(&it.name)));
-    rooms.sort_unstable();
-    assert_eq!(rooms, Vec::from_iter(rows.keys()), "the diagram shows each crate, and no other");
+    let mut names = Vec::from_iter(packages.iter().map(|package| short_name(&package.name)));
+    names.sort_unstable();
+    assert_eq!(names, Vec::from_iter(rows.keys()), "the diagram shows each crate, and no other");
     for package in &packages {
-        for dependency in package.dependencies.iter().filter(|it| it.path.is_some()) {
-            let (from, to) = (room(&package.name), room(&dependency.name));
+        for dependency in package.dependencies.iter().filter(|dependency| dependency.path.is_some())
+        {
+            let (from, to) = (short_name(&package.name), short_name(&dependency.name));
             assert!(rows[from] < rows[to], "{from} imports {to}, which is not below it");
         }
     }
@@ -48,9 +54,9 @@ fn a_crate_imports_only_from_the_rows_below_its_own() -> Result<()> {
 #[test]
 fn the_binary_has_the_sandbox_only_in_its_tests() -> Result<()> {
     let packages = packages()?;
-    let binary = packages.iter().find(|it| room(&it.name) == "lanyard").context("no binary")?;
-    let sandbox = binary.dependencies.iter().filter(|it| room(&it.name) == "sandbox");
-    assert_eq!(Vec::from_iter(sandbox.map(|it| it.kind.as_deref())), [Some("dev")]);
+    let binary = packages.iter().find(|package| package.name == PACKAGE).context("no binary")?;
+    let sandbox = binary.dependencies.iter().filter(|dependency| dependency.name == SANDBOX);
+    assert_eq!(Vec::from_iter(sandbox.map(|dependency| dependency.kind.as_deref())), [Some("dev")]);
     Ok(())
 }
 
@@ -69,6 +75,46 @@ fn a_crate_names_each_of_its_dependencies() -> Result<()> {
     Ok(())
 }
 
+/// Otherwise `cargo test -p NAME` would build some dependency again, with other features.
+#[test]
+fn the_features_package_asks_for_all_that_any_crate_does() -> Result<()> {
+    let (features, others): (Vec<_>, Vec<_>) =
+        packages()?.into_iter().partition(|package| package.name == FEATURES);
+    let listed = &features.first().context("no features package")?.dependencies;
+    let external = others.iter().flat_map(|package| &package.dependencies);
+    let external = Vec::from_iter(external.filter(|dependency| dependency.path.is_none()));
+    for Dependency { name, features, .. } in &external {
+        let found = listed.iter().find(|dependency| dependency.name == *name);
+        let has_all =
+            found.is_some_and(|found| features.iter().all(|name| found.features.contains(name)));
+        assert!(has_all, "add {name} with the features {features:?} to {FEATURES}");
+    }
+    for Dependency { name, .. } in listed {
+        let is_used = external.iter().any(|dependency| dependency.name == *name);
+        assert!(is_used, "no crate uses {name}; remove it from {FEATURES} and the workspace");
+    }
+
+    let crates = crate::root().join("crates");
+    for package in others.iter().filter(|package| package.manifest_path.starts_with(&crates)) {
+        let found = package.dependencies.iter().filter(|dependency| dependency.name == FEATURES);
+        let kinds = Vec::from_iter(found.map(|dependency| dependency.kind.as_deref()));
+        assert_eq!(kinds, [Some("dev")], "{} needs {FEATURES} as a dev-dependency", package.name);
+    }
+    Ok(())
+}
+
+/// `cargo install` and `cargo xtask dist` both ask for the binary's package alone.
+#[test]
+fn a_release_has_no_feature_that_is_for_tests() -> Result<()> {
+    let edges = "--edges=normal,build";
+    let tree = build::ask(&["tree", "--package", PACKAGE, edges, "--format={p} {f}"])?;
+    assert!(tree.contains("rt-multi-thread"), "the tree shows no features:\n{tree}");
+    for unwanted in [FEATURES, "test-util"] {
+        assert!(!tree.contains(unwanted), "a release would have {unwanted}");
+    }
+    Ok(())
+}
+
 #[test]
 fn only_the_start_of_a_path_names_a_crate() {
     assert!(starts_a_path("use url::Url;", "url"));
@@ -83,16 +129,16 @@ fn rows() -> Result<BTreeMap<String, usize>> {
     let lines = page.lines().skip_while(|line| *line != "```text").skip(1);
     let rows = lines.take_while(|line| *line != "```").enumerate();
     Ok(rows
-        .flat_map(|(row, line)| line.split_whitespace().map(move |it| (it.to_owned(), row)))
+        .flat_map(|(row, line)| line.split_whitespace().map(move |name| (name.to_owned(), row)))
         .collect())
 }
 
 fn packages() -> Result<Vec<Package>> {
-    crate::build::packages("--no-deps")
+    build::packages("--no-deps")
 }
 
 /// A package's name in the diagram.
-fn room(package: &str) -> &str {
+fn short_name(package: &str) -> &str {
     package.trim_start_matches("kube-").trim_start_matches("lanyard-")
 }
 
@@ -103,7 +149,7 @@ fn sources(folder: &Path) -> Result<String> {
         let path = entry?.path();
         if path.is_dir() && !path.join("Cargo.toml").exists() {
             code += &sources(&path)?;
-        } else if path.extension().is_some_and(|it| it == "rs") {
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
             code += &fs::read_to_string(path)?;
         }
     }

@@ -89,6 +89,7 @@ enum Part {
 
 /// Runs the benchmark. Markdown goes to the standard output, and progress to the standard error.
 pub async fn run(args: BenchArgs) -> Result<()> {
+    lanyard_sandbox::tuning::turn_off();
     let machine = proc::machine()?;
     let wanted = |part| args.only.is_empty() || args.only.contains(&part);
     let folder = Folder::new("bench")?;

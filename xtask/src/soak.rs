@@ -21,6 +21,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use lanyard_runtime::duration::{DurationError, DurationRange, hours, seconds};
 use lanyard_sandbox::Folder;
 
 use self::schedule::{Phase, SHORTEST};
@@ -97,12 +98,10 @@ async fn play(world: &World<'_>, phases: &[Phase]) -> Result<()> {
     Ok(())
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+fn duration(text: &str) -> Result<Duration, DurationError> {
     // Operators hold tokens that last six hours.
-    let allowed = SHORTEST..=Duration::from_hours(2);
-    let duration = humantime::parse_duration(text).ok().filter(|it| allowed.contains(it));
-    let seconds = duration.map(|it| Duration::from_secs(it.as_secs()));
-    seconds.ok_or_else(|| format!("use a duration from {}s to 2h", SHORTEST.as_secs()))
+    const ALLOWED: DurationRange = DurationRange::new(seconds(SHORTEST.as_secs() as u32), hours(2));
+    Ok(Duration::from_secs(ALLOWED.parse(text)?.as_secs()))
 }
 
 fn say(text: impl Display) {

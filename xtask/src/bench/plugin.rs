@@ -21,6 +21,9 @@ const ACCOUNT: &str = "reader";
 const SECRET: &str = "east";
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// The target for a call's time, as a multiple of the floor's.
+const TIME_TARGET: f64 = 1.3;
+
 /// Memory hardly varies, and each of these calls waits to be looked at.
 const HELD_CALLS: u32 = 21;
 
@@ -62,6 +65,8 @@ pub async fn run(binary: &Path, floor: &Path, calls: u32) -> Result<()> {
     ];
     let title = format!("`lanyard credential secret`, {} calls", number(calls as usize));
     println!("\n{}", table::beside_floors(&title, &rows));
+    let outcome = if time[0] <= time[1].mul_f64(TIME_TARGET) { "met" } else { "MISSED" };
+    println!("\nThe target is {TIME_TARGET} x the floor's time from start to exit: {outcome}.");
     Ok(())
 }
 
