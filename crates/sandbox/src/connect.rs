@@ -5,6 +5,7 @@
 
 mod api;
 mod fault;
+mod id;
 mod item;
 mod reply;
 mod server;
@@ -18,13 +19,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 
 pub use self::fault::Fault;
-use self::fault::Faults;
 pub use self::item::Item;
-use self::server::Server;
-use self::store::Store;
+use self::server::{Server, State};
 
 /// A Connect server on loopback, which stops when it is dropped.
 ///
@@ -33,14 +31,6 @@ use self::store::Store;
 pub struct Connect {
     server: Server,
     state: Arc<State>,
-}
-
-/// What the server's thread shares with its owner.
-#[derive(Default)]
-struct State {
-    store: Mutex<Store>,
-    requests: Mutex<Vec<String>>,
-    faults: Faults,
 }
 
 impl Connect {

@@ -13,7 +13,6 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::fs;
 use std::path::Path;
@@ -22,7 +21,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio_rustls::TlsAcceptor;
 
 pub use self::access::Access;
 pub use self::counts::Counts;
@@ -30,6 +28,7 @@ pub use self::files::{Change, File, Mode};
 pub use self::hold::Hold;
 use self::program::Git;
 pub use self::repository::GitRepository;
+use self::shim::State;
 pub use self::ssh::SshAccess;
 use crate::listener::Listener;
 use crate::pki::Authority;
@@ -49,13 +48,6 @@ pub struct GitServer {
     url: String,
     authority: Option<Authority>,
     port: Port,
-}
-
-/// What the server's thread shares with its owner.
-struct State {
-    repositories: Mutex<HashMap<String, GitRepository>>,
-    paused: watch::Sender<bool>,
-    tls: Option<TlsAcceptor>,
 }
 
 impl GitServer {

@@ -9,7 +9,7 @@ use yasna::DERWriter;
 use yasna::models::ObjectIdentifier;
 use yasna::tags::TAG_UTCTIME;
 
-use crate::Node;
+use crate::node::identity::ADDRESS as NODE_ADDRESS;
 
 const AUTHORITY_NAME: &str = "lanyard-sandbox-ca";
 
@@ -51,11 +51,11 @@ impl Authority {
         self.issuer.key().serialize_pem()
     }
 
-    /// An identity for a server on loopback, which a node may [expose](Node::expose) to its pods.
+    /// An identity for a server on loopback, which a node may [expose](crate::Node::expose) to its pods.
     pub(crate) fn server(&self) -> Result<Identity> {
         let key = new_key()?;
         let params =
-            CertificateParams::new(["127.0.0.1", "localhost", Node::ADDRESS].map(String::from))?;
+            CertificateParams::new(["127.0.0.1", "localhost", NODE_ADDRESS].map(String::from))?;
         Ok(Identity {
             certificate: params.signed_by(&key, &self.issuer)?.pem(),
             key: key.serialize_pem(),

@@ -5,10 +5,10 @@ use http::request::Parts;
 use http::{Method, Uri};
 use url::form_urlencoded;
 
+use super::id::is_id;
 use super::reply::{self, Refusal, Reply};
 use super::store::Store;
 use super::vault::{Stored, Vault};
-use super::wire::is_id;
 
 const HEALTH: &str = r#"{"name":"1Password Connect API","version":"1.7.1","dependencies":[{"service":"sqlite","status":"ACTIVE"},{"service":"sync","status":"ACTIVE"}]}"#;
 

@@ -64,7 +64,7 @@ impl Item {
     /// Attaches a file.
     pub fn file(mut self, name: impl Into<String>, content: impl AsRef<[u8]>) -> Self {
         let content = Bytes::copy_from_slice(content.as_ref());
-        self.files.push(File { id: super::wire::new_id(), name: name.into(), content });
+        self.files.push(File { id: super::id::new_id(), name: name.into(), content });
         self
     }
 

@@ -10,11 +10,22 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::net::TcpStream;
 
+use super::api;
+use super::fault::Faults;
 use super::reply::Reply;
-use super::{State, api};
+use super::store::Store;
 use crate::listener::Listener;
+
+/// What the server's thread shares with its owner.
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) store: Mutex<Store>,
+    pub(super) requests: Mutex<Vec<String>>,
+    pub(super) faults: Faults,
+}
 
 /// A server on a free port, which stops when it is dropped.
 pub(super) struct Server {

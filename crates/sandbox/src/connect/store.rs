@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::{SignedDuration, Timestamp};
 
+use super::id::new_id;
 use super::vault::Vault;
-use super::wire::new_id;
 
 /// 2024-01-01, when the store's clock starts.
 const EPOCH: Timestamp = Timestamp::constant(1_704_067_200, 0);

@@ -72,7 +72,7 @@ impl Vault {
     }
 
     pub(super) fn add(&mut self, item: &Item, now: Timestamp) -> String {
-        self.insert(History::new(item.id.clone().unwrap_or_else(wire::new_id), now), item)
+        self.insert(History::new(item.id.clone().unwrap_or_else(super::id::new_id), now), item)
     }
 
     pub(super) fn remove(&mut self, id: &str) {

@@ -1,25 +1,13 @@
 //! The JSON forms of vaults and items.
 
-use std::iter::repeat_with;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::id::new_id;
 use super::item::{self, Item};
 
-const ID_LENGTH: usize = 26;
 const EDITOR: &str = "SANDBOXEDITORAAAAAAAAAAAAA";
 const SECTION: Section = Section { id: "details", label: "Details" };
-
-/// A random ID for a vault, item or file.
-pub(super) fn new_id() -> String {
-    repeat_with(|| fastrand::digit(36)).take(ID_LENGTH).collect()
-}
-
-/// Whether `text` has the form of an ID.
-pub(super) fn is_id(text: &str) -> bool {
-    text.len() == ID_LENGTH && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
-}
 
 /// What the server knows of a vault or item beside its content.
 #[derive(Clone)]

@@ -1,5 +1,6 @@
 //! What stands between a client and Git: TLS, faults, credentials and counting.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -11,16 +12,18 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
 use super::backend::{self, GIT_PROTOCOL, Reply};
-use super::{Access, GitRepository, State};
+use super::{Access, GitRepository};
 use crate::http::install_tls_provider;
 use crate::pki::Authority;
 
@@ -30,6 +33,13 @@ const RECEIVE_PACK: &str = "/git-receive-pack";
 
 /// The body with which a client tries its credential before a large request.
 const PROBE: &[u8] = b"0000";
+
+/// What the server's thread shares with its owner.
+pub(super) struct State {
+    pub(super) repositories: Mutex<HashMap<String, GitRepository>>,
+    pub(super) paused: watch::Sender<bool>,
+    pub(super) tls: Option<TlsAcceptor>,
+}
 
 pub(super) fn acceptor(authority: &Authority) -> Result<TlsAcceptor> {
     install_tls_provider();

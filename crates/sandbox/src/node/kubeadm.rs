@@ -6,8 +6,10 @@ use anyhow::{Context, Result};
 use rustix::process::{Resource, getrlimit};
 use serde_json::{Value, json};
 
-use super::network::{ADDRESS, SERVICES};
-use super::{Node, PATIENCE, utf8};
+use super::handle::Node;
+use super::identity::ADDRESS;
+use super::machine::{PATIENCE, utf8};
+use super::network::SERVICES;
 use crate::{Program, program, wait};
 
 const REPOSITORY: &str = "localhost/sandbox";

@@ -5,13 +5,16 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use super::cgroups::Cgroups;
-use super::network::ADDRESS;
-use super::{Node, PATIENCE, utf8};
+use super::identity::{ADDRESS, NAME};
 use crate::{Exit, Folder, Process, Program, program, wait};
+
+/// How long any step of a node's start may take.
+pub(super) const PATIENCE: Duration = Duration::from_secs(180);
 
 pub(super) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -78,7 +81,7 @@ impl Machine {
         let machine = Self { unshare, cgroups, folder };
         wait::until("the node's first process", PATIENCE, async || machine.is_apart()).await?;
 
-        machine.set_up(&["hostname", Node::NAME]).await?;
+        machine.set_up(&["hostname", NAME]).await?;
         machine.hide_devices().await?;
         machine.freeze_settings().await?;
         machine.mount_files().await?;
@@ -189,11 +192,15 @@ async fn prepare_files(state: &Path) -> Result<()> {
     for folder in folders {
         fs::create_dir_all(folder)?;
     }
-    let hosts = format!("127.0.0.1 localhost\n{ADDRESS} {}\n", Node::NAME);
+    let hosts = format!("127.0.0.1 localhost\n{ADDRESS} {NAME}\n");
     fs::write(under("upper", "/etc/hosts"), hosts)?;
     fs::write(under("upper", "/etc/resolv.conf"), "")?;
     for tool in TOOLS {
         symlink(program(tool).await?, under("upper", "/usr/local/bin").join(tool.name()))?;
     }
     Ok(())
+}
+
+pub(super) fn utf8(path: &Path) -> Result<&str> {
+    path.to_str().with_context(|| format!("{} is not UTF-8", path.display()))
 }

@@ -3,10 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::machine::Machine;
+use super::identity::ADDRESS;
+use super::machine::{Machine, utf8};
 
-/// From a range that is reserved for documentation.
-pub(super) const ADDRESS: &str = "198.51.100.2";
 pub(super) const SERVICES: &str = "10.96.0.0/16";
 const KUBERNETES_SERVICE: &str = "10.96.0.1";
 const PODS: &str = "10.200.0.0/24";
@@ -23,7 +22,7 @@ pub(super) async fn connect(machine: &Machine) -> Result<()> {
          route add {SERVICES} dev eth0\n"
     );
     let links = machine.folder().write("links", links)?;
-    machine.set_up(&["ip", "-batch", super::utf8(&links)?]).await?;
+    machine.set_up(&["ip", "-batch", utf8(&links)?]).await?;
     machine.set_up(&["sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward"]).await?;
 
     // Pods' packets pass the first hook, and the node's own the second.

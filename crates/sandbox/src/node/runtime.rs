@@ -5,7 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Node, PATIENCE, network, utf8};
+use super::handle::Node;
+use super::machine::{PATIENCE, utf8};
+use super::network;
 use crate::wait;
 
 pub(super) const BUSYBOX: &str = "/bin/busybox";

@@ -10,8 +10,8 @@ use rattler_package_streaming::read::{extract_conda_via_streaming, extract_tar_b
 use ring::digest::{SHA256, digest};
 use tokio::task::spawn_blocking;
 
-use super::path_variable;
 use super::pins::{Format, Package};
+use super::variables::path_variable;
 
 /// The folder that holds the cache.
 pub(super) fn root() -> Result<PathBuf> {

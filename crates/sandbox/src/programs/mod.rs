@@ -2,67 +2,20 @@
 
 mod cache;
 mod download;
+mod name;
 mod pins;
+mod variables;
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fmt};
 
 use anyhow::{Result, ensure};
 
+pub use self::name::Program;
+use self::variables::path_variable;
+
 /// The variable that names a folder of programs to use in place of the pinned ones.
 const ASSETS: &str = "KUBEBUILDER_ASSETS";
-
-/// A program that the sandbox can supply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Program {
-    /// `cargo-deny`
-    CargoDeny,
-    /// `etcd`
-    Etcd,
-    /// `etcdctl`
-    Etcdctl,
-    /// `helm`
-    Helm,
-    /// `kube-apiserver`
-    KubeApiServer,
-    /// `kube-controller-manager`
-    KubeControllerManager,
-    /// `kube-scheduler`
-    KubeScheduler,
-    /// `kubeadm`
-    Kubeadm,
-    /// `kubectl`
-    Kubectl,
-    /// `kubelet`
-    Kubelet,
-    /// `vault`
-    Vault,
-}
-
-impl Program {
-    /// The name of the executable file.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::CargoDeny => "cargo-deny",
-            Self::Etcd => "etcd",
-            Self::Etcdctl => "etcdctl",
-            Self::Helm => "helm",
-            Self::KubeApiServer => "kube-apiserver",
-            Self::KubeControllerManager => "kube-controller-manager",
-            Self::KubeScheduler => "kube-scheduler",
-            Self::Kubeadm => "kubeadm",
-            Self::Kubectl => "kubectl",
-            Self::Kubelet => "kubelet",
-            Self::Vault => "vault",
-        }
-    }
-}
-
-impl fmt::Display for Program {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
 
 /// The absolute path of a program.
 ///
@@ -94,11 +47,6 @@ fn find_in_assets(assets: &Path, program: Program) -> Result<Option<PathBuf>> {
     );
     let path = std::path::absolute(assets.join(program.name()))?;
     Ok(path.is_file().then_some(path))
-}
-
-/// An environment variable as a path. An empty one counts as unset.
-fn path_variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 #[cfg(test)]

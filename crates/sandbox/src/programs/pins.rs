@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::Program;
+use super::name::Program;
 
 /// A conda package for Linux on x86-64.
 #[derive(Debug)]
