@@ -15,6 +15,7 @@ use lanyard_access::consumer::HUB_KUBECONFIG;
 use lanyard_sandbox::{Cli, Exit, Instance, Port, Process, wait};
 use serde_json::{Value, json};
 
+use crate::fleet::commands::assert_refused;
 use crate::fleet::{self, Cleanup, EVENTUALLY};
 use crate::kms::rig::Plugin;
 use crate::place::Place;
@@ -283,7 +284,7 @@ async fn a_kubeconfig_wherever_it_is_given() -> Result<()> {
         forms: &FORMS,
         says,
         field: "/users/0/user/as-groups",
-        cause: "users[0].user.as-groups: expected a list",
+        cause: "expected a list",
     };
     cli.folder().write("empty", "")?;
     fs::copy(hub.kubeconfig(), cli.folder().path().join("hub"))?;
@@ -339,7 +340,12 @@ async fn the_files_that_a_kubeconfig_names() -> Result<()> {
         (json!({"tokenFile": "token"}), store.guest()),
         (json!({"client-certificate": "certificate", "client-key": "key"}), "ada".to_owned()),
     ];
-    for form in [Form::Lf, Form::All, Form::Utf16] {
+    for (form, refusal) in [
+        (Form::Lf, None),
+        (Form::Crlf, None),
+        (Form::All, Some("starts with a byte order mark; store it again as UTF-8 without one")),
+        (Form::Utf16, Some("is not UTF-8 text; store it again as UTF-8")),
+    ] {
         for (name, text) in &files {
             cli.folder().write(name, form.bytes(text))?;
         }
@@ -349,7 +355,18 @@ async fn the_files_that_a_kubeconfig_names() -> Result<()> {
             // The names are relative to the kubeconfig, and not to the working directory.
             let mut command = lanyard(&cli, "credential whoami -o json --kubeconfig");
             command.arg(file).current_dir("/");
-            let said = Exit::of(command).await?.success().with_context(|| format!("{form:?}"))?;
+            let exit = Exit::of(command).await?;
+            if let Some(why) = refusal {
+                let first = cli.folder().path().join("ca");
+                assert_refused(
+                    &exit,
+                    1,
+                    &format!("certificate-authority file {}", first.display()),
+                );
+                assert_refused(&exit, 1, why);
+                continue;
+            }
+            let said = exit.success().with_context(|| format!("{form:?}"))?;
             assert_eq!(serde_json::from_str::<Value>(&said)?["user"], **expected, "{form:?}");
         }
     }
