@@ -12,7 +12,7 @@ use serde_json::json;
 pub const INSTANCE: &str = "lanyard";
 /// Its hub ID.
 pub const HUB_ID: &str = "hub";
-/// Its inventory.
+/// The namespace of the ClusterProfiles.
 pub const INVENTORY: &str = "fleet";
 /// The team's namespace, and its prefix in Vault.
 pub const TEAM: &str = "team-a";

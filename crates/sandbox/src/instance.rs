@@ -177,7 +177,7 @@ impl<'a> Instance<'a> {
 /// A running `lanyard run`.
 #[derive(Debug)]
 pub struct Operator {
-    /// Its process.
+    /// For signals, the exit status and the log.
     pub process: Process,
     port: Port,
 }

@@ -52,11 +52,14 @@ pub async fn run(binary: &Path, runs: Option<u32>, keep: Option<&Path>) -> Resul
     }
 
     let caller = Caller::of_kubeconfig(&kubeconfig).await?;
-    let lists =
-        hub.audit_events()?.into_iter().filter(|it| it.user == "auditor" && it.verb == "list");
+    let lists = hub
+        .audit_events()?
+        .into_iter()
+        .filter(|request| request.user == "auditor" && request.verb == "list");
     // The kinds of modules that are not installed answer 404.
-    let lists = lists.filter(|it| it.code == 200);
-    let lists = lists.map(|it| caller.encode(&http::Request::get(it.uri).body(Vec::new())?));
+    let lists = lists.filter(|request| request.code == 200);
+    let lists =
+        lists.map(|request| caller.encode(&http::Request::get(request.uri).body(Vec::new())?));
     let lists = lists.collect::<Result<Vec<_>>>()?;
     let floors = (0..runs).map(|_| {
         let (started, mut connection) = (Instant::now(), caller.connect()?);
@@ -76,7 +79,7 @@ pub async fn run(binary: &Path, runs: Option<u32>, keep: Option<&Path>) -> Resul
 fn check(map: &Value) -> Result<()> {
     let count = |state: &str| {
         let reaches = map["reaches"].as_array().into_iter().flatten();
-        reaches.filter(|it| it["access"] == "deliver" && it["state"] == state).count()
+        reaches.filter(|reach| reach["access"] == "deliver" && reach["state"] == state).count()
     };
     // Half of the clusters are selected.
     let granted = REGIONAL * CLUSTERS / REGIONS + (TEAMS - REGIONAL - REFUSED) * CLUSTERS;
@@ -103,13 +106,13 @@ fn source(namespace: &str) -> Value {
 fn grant(name: &str, teams: &[String], to: Vec<Value>) -> Value {
     let from = teams
         .iter()
-        .map(|it| json!({"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": it}));
+        .map(|team| json!({"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": team}));
     let spec = json!({"from": Vec::from_iter(from), "to": to});
     object("gateway.networking.k8s.io/v1beta1", "ReferenceGrant", INVENTORY, name, spec)
 }
 
 fn objects() -> Vec<Value> {
-    let teams = Vec::from_iter((0..TEAMS).map(|it| format!("team-{it:02}")));
+    let teams = Vec::from_iter((0..TEAMS).map(|number| format!("team-{number:02}")));
     let cluster = |index: usize| format!("r{}-{}", index % REGIONS, index / REGIONS);
     let profiles =
         |name| json!({"group": "multicluster.x-k8s.io", "kind": "ClusterProfile", "name": name});
@@ -138,7 +141,7 @@ fn objects() -> Vec<Value> {
             objects.push(grant(
                 team,
                 &teams[index..=index],
-                region.map(|it| profiles(Some(cluster(it)))).collect(),
+                region.map(|number| profiles(Some(cluster(number)))).collect(),
             ));
         }
     }

@@ -15,7 +15,10 @@ pub async fn tell(hub: &Cluster, cli: &Cli, svg: Option<&Path>) -> Result<()> {
         say(format!("$ lanyard {}", args.join(" ")));
         let printed = cli.run_on(hub, args).await?.success()?;
         say(&printed);
-        ensure!(expected.iter().all(|it| printed.contains(it)), "it lacks one of {expected:?}");
+        ensure!(
+            expected.iter().all(|words| printed.contains(words)),
+            "it lacks one of {expected:?}"
+        );
         Ok(())
     };
     heading("11. Mapped: who reaches what, and what would stop without team-a's first grant");

@@ -78,7 +78,7 @@ async fn status(hub: &Cluster, name: &str, reason: &str) -> Result<String> {
         let conditions = api.get(name).await?.status.unwrap_or_default().conditions;
         let found = condition::find(&conditions, READY).context("it has no condition yet")?;
         let [its, message] =
-            [&found.reason, &found.message].map(|it| it.as_deref().unwrap_or_default());
+            [&found.reason, &found.message].map(|text| text.as_deref().unwrap_or_default());
         let seen =
             format!("PackageVariant {TEAM}/{name}: Ready={:?}, {its}\n{message}", found.status);
         ensure!(its == reason, seen);

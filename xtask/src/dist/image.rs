@@ -72,7 +72,7 @@ pub fn pack(binary: &Path, notices: &str, reference: &str, archive: &Path) -> Re
 }
 
 fn public_roots() -> Result<String> {
-    let files = fs::read_dir(ROOTS)?.map(|entry| entry.map(|it| it.path()));
+    let files = fs::read_dir(ROOTS)?.map(|entry| entry.map(|file| file.path()));
     let files: BTreeSet<_> = files.collect::<Result<_, _>>()?;
     files.iter().map(|file| Ok(format!("{}\n", fs::read_to_string(file)?.trim_end()))).collect()
 }
@@ -80,7 +80,8 @@ fn public_roots() -> Result<String> {
 /// Adds each package's licence, and its version where vulnerability scanners look for it.
 fn describe(packages: &BTreeSet<String>, root: &Path) -> Result<()> {
     copy("/etc/os-release".as_ref(), root, "/etc/os-release".as_ref())?;
-    let shared = fs::read_dir("/usr/share/common-licenses")?.map(|entry| entry.map(|it| it.path()));
+    let shared =
+        fs::read_dir("/usr/share/common-licenses")?.map(|entry| entry.map(|file| file.path()));
     let mut licences: Vec<_> = shared.collect::<Result<_, _>>()?;
     for package in packages {
         let name = package.split(':').next().unwrap_or(package);

@@ -17,27 +17,27 @@ const DIRECTORY: &str = "/etc/kubernetes/encryption";
 const FILE: &str = "/etc/kubernetes/encryption/config.yaml";
 const RECOVERY: Duration = Duration::from_secs(120);
 
-struct Scene<'a> {
+struct Fixture<'a> {
     node: &'a Node,
     binary: &'a Path,
 }
 
 pub async fn test(node: &Node, binary: &Path) -> Result<()> {
-    let scene = Scene { node, binary };
-    step("A new Secret is plaintext in etcd", scene.create_secret()).await?;
-    step("An API server that does not return gets its manifest back", scene.roll_back()).await?;
-    let first = step("Enabling encrypts it", scene.enable()).await?;
-    step("An upgrade would keep the settings", scene.upgrade()).await?;
-    let second = step("Rotating moves it to another key", scene.rotate(&first)).await?;
-    step("Pruning drops the first key", scene.prune(&first, &second)).await?;
+    let fixture = Fixture { node, binary };
+    step("A new Secret is plaintext in etcd", fixture.create_secret()).await?;
+    step("An API server that does not return gets its manifest back", fixture.roll_back()).await?;
+    let first = step("Enabling encrypts it", fixture.enable()).await?;
+    step("An upgrade would keep the settings", fixture.upgrade()).await?;
+    let second = step("Rotating moves it to another key", fixture.rotate(&first)).await?;
+    step("Pruning drops the first key", fixture.prune(&first, &second)).await?;
     step("Lanyard finds all in order", async {
-        scene.succeed(&["verify"]).await?;
-        scene.succeed(&["status"]).await
+        fixture.succeed(&["verify"]).await?;
+        fixture.succeed(&["status"]).await
     })
     .await
 }
 
-impl Scene<'_> {
+impl Fixture<'_> {
     async fn create_secret(&self) -> Result<()> {
         let literal = format!("--from-literal=value={VALUE}");
         self.node.kubectl(&["create", "secret", "generic", "canary", &literal]).await?;
@@ -48,7 +48,8 @@ impl Scene<'_> {
     async fn roll_back(&self) -> Result<()> {
         let (before, names) = (observe::manifest(self.node).await?, self.manifest_names().await?);
         let server = observe::pod(&before)?.containers.into_iter().next();
-        let reference = server.and_then(|it| it.image).context("the manifest names no image")?;
+        let reference =
+            server.and_then(|container| container.image).context("the manifest names no image")?;
         let binary = program(Program::KubeApiServer).await?;
 
         // A file in the image where the new mount must go: only the edited manifest cannot start.
@@ -137,13 +138,16 @@ fn has_the_settings(manifest: &str) -> Result<()> {
         format!("--encryption-provider-config={FILE}"),
         "--encryption-provider-config-automatic-reload=true".into(),
     ] {
-        ensure!(server.command.iter().flatten().any(|it| *it == flag), "no {flag} in:\n{manifest}");
+        ensure!(
+            server.command.iter().flatten().any(|argument| *argument == flag),
+            "no {flag} in:\n{manifest}"
+        );
     }
-    let mount = server.volume_mounts.iter().flatten().find(|it| it.mount_path == DIRECTORY);
+    let mount = server.volume_mounts.iter().flatten().find(|mount| mount.mount_path == DIRECTORY);
     let mount = mount.with_context(|| format!("no mount at {DIRECTORY} in:\n{manifest}"))?;
     ensure!(mount.read_only == Some(true), "{DIRECTORY} is mounted writable");
-    let volume = pod.volumes.iter().flatten().find(|it| it.name == mount.name);
-    let source = volume.and_then(|it| it.host_path.as_ref()).map(|it| it.path.as_str());
+    let volume = pod.volumes.iter().flatten().find(|volume| volume.name == mount.name);
+    let source = volume.and_then(|volume| volume.host_path.as_ref()).map(|host| host.path.as_str());
     ensure!(source == Some(DIRECTORY), "{DIRECTORY} is mounted from {source:?}");
     Ok(())
 }

@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::marker::{KEY, Marker};
-use super::model::{Change, FIRST_IN_CONNECT, Model, PINNED, Site, item_name, slice_name};
+use super::model::{Change, ClusterName, FIRST_IN_CONNECT, Model, PINNED, item_name, slice_name};
 use super::schedule::{self, Phase};
 use super::tenants::{self, BLUEPRINT, GUEST, STRANGER};
 use super::world::{PROVIDER, World};
@@ -33,7 +33,7 @@ pub const RELEASE_FILE: &str = "release.yaml";
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Lane {
     Item(usize),
-    Secrets(Site),
+    Secrets(ClusterName),
     Requests,
     Packages,
     Slices,
@@ -65,12 +65,12 @@ pub async fn make(world: &World<'_>, phase: &Phase) -> Result<()> {
 /// Brings what `change` is about in line with `model`. It can be repeated, as it must be when a
 /// server dies before it answers.
 pub async fn write(world: &World<'_>, change: Change, model: &Model) -> Result<()> {
-    let (hub, on_hub) = (&world.servers.hub, world.client(Site::Hub));
+    let (hub, on_hub) = (&world.servers.hub, world.client(ClusterName::Hub));
     let secrets = |site| Api::<Secret>::namespaced(world.client(site), TEAM);
     match change {
         Change::Rotate(item) => rotate(world, item, model.versions.items[item]).await,
-        Change::Place(item, Some(reach)) => {
-            hub.apply(&tenants::synced_secret(item, reach).to_string()).await
+        Change::Place(item, Some(selection)) => {
+            hub.apply(&tenants::synced_secret(item, selection).to_string()).await
         }
         Change::Place(item, None) => {
             delete(&Api::<SyncedSecret>::namespaced(on_hub, TEAM), &item_name(item)).await
@@ -157,7 +157,7 @@ async fn rotate(world: &World<'_>, item: usize, version: u32) -> Result<()> {
 
 fn release(world: &World<'_>, revision: u32) -> Result<()> {
     let (blueprints, tag) =
-        (world.servers.repository(Site::Hub), format!("{BLUEPRINT}/v{revision}"));
+        (world.servers.repository(ClusterName::Hub), format!("{BLUEPRINT}/v{revision}"));
     if blueprints.refs()?.contains_key(&format!("refs/tags/{tag}")) {
         return Ok(());
     }
@@ -173,7 +173,7 @@ fn unless_absent<T>(outcome: kube::Result<T>) -> Result<()> {
         // An API server that is starting answers 404 for a whole kind, and then names no object.
         Err(kube::Error::Api(status))
             if status.code == 404
-                && status.details.as_ref().is_some_and(|it| !it.name.is_empty()) =>
+                && status.details.as_ref().is_some_and(|details| !details.name.is_empty()) =>
         {
             Ok(())
         }

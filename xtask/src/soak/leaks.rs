@@ -8,7 +8,7 @@ use kube::Api;
 use lanyard_sandbox::{Exit, GitRepository};
 
 use super::marker::{self, MARK};
-use super::model::Site;
+use super::model::ClusterName;
 use super::say;
 use super::tenants::{GUEST, STRANGER};
 use super::world::{GIT_USER, World};
@@ -18,28 +18,28 @@ use crate::example::TEAM;
 const BUILT_IN: [&str; 4] =
     ["/api/v1/events", "/api/v1/configmaps", "/api/v1/namespaces", "/apis/apps/v1/deployments"];
 
-/// Fails if `text`, which was found in `place`, holds a marker or a tenant's token.
-pub fn scan(world: &World<'_>, place: &str, text: &str) -> Result<()> {
+/// Fails if `text`, which was found in `source`, holds a marker or a tenant's token.
+pub fn scan(world: &World<'_>, source: &str, text: &str) -> Result<()> {
     let tokens = world.tokens.borrow();
     let mut secrets = tokens.iter().map(String::as_str).chain([MARK]);
     match secrets.find_map(|secret| marker::line_with(text, secret)) {
-        Some(line) => bail!("a secret value is in {place}: {line:.500}"),
+        Some(line) => bail!("a secret value is in {source}: {line:.500}"),
         None => Ok(()),
     }
 }
 
 /// [`scan`] for what a command printed.
 pub fn scan_exit(world: &World<'_>, args: &[&str], exit: &Exit) -> Result<()> {
-    let place = format!("the output of `{}`", args.join(" "));
-    scan(world, &place, &format!("{}\n{}", exit.stdout, exit.stderr))
+    let source = format!("the output of `{}`", args.join(" "));
+    scan(world, &source, &format!("{}\n{}", exit.stdout, exit.stderr))
 }
 
 /// Scans the operators' logs and metrics, the clusters and Git.
 pub async fn check_servers(world: &World<'_>) -> Result<()> {
     let mut bytes = 0;
-    let mut look = |place: String, text: String| {
+    let mut look = |source: String, text: String| {
         bytes += text.len();
-        scan(world, &place, &text)
+        scan(world, &source, &text)
     };
     for operators in world.operators() {
         for log in operators.logs() {
@@ -50,7 +50,7 @@ pub async fn check_servers(world: &World<'_>) -> Result<()> {
             look(format!("a {}'s metrics", operators.name), operator.get("/metrics").await?)?;
         }
     }
-    for site in Site::ALL {
+    for site in ClusterName::ALL {
         let (client, name) = (world.client(site), site.name());
         let crds =
             Api::<CustomResourceDefinition>::all(client.clone()).list(&Default::default()).await?;

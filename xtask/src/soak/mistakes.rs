@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::changes;
 use super::marker::{KEY, Marker};
-use super::model::{Mistake, PINNED, Site};
+use super::model::{ClusterName, Mistake, PINNED};
 use super::world::World;
 use crate::example::{INVENTORY, TEAM};
 
@@ -29,13 +29,13 @@ pub fn value() -> Marker {
 /// Makes `mistake`, and corrects every other. It can be repeated.
 pub async fn make_only(world: &World<'_>, mistake: Option<Mistake>) -> Result<()> {
     let is = |wanted| mistake == Some(wanted);
-    let hub = world.client(Site::Hub);
+    let hub = world.client(ClusterName::Hub);
     let pairs = if is(Mistake::EmptyItem) { json!({}) } else { json!({KEY: value().to_string()}) };
     world.servers.vault.put("secret", &format!("{TEAM}/{STEADY}"), &pairs).await?;
 
     let profiles = Api::<ClusterProfile>::namespaced(hub.clone(), INVENTORY);
     if is(Mistake::SecondProfile) {
-        let east = profiles.get(Site::East.name()).await?;
+        let east = profiles.get(ClusterName::East.name()).await?;
         let twin = json!({
             "apiVersion": "multicluster.x-k8s.io/v1alpha1",
             "kind": "ClusterProfile",
@@ -48,7 +48,9 @@ pub async fn make_only(world: &World<'_>, mistake: Option<Mistake>) -> Result<()
         );
         profiles.patch_status(TWIN, &PatchParams::default(), &status).await?;
     }
-    for (site, wrong) in [(Site::East, Mistake::SecondProfile), (Site::West, Mistake::Label)] {
+    for (site, wrong) in
+        [(ClusterName::East, Mistake::SecondProfile), (ClusterName::West, Mistake::Label)]
+    {
         let labels =
             json!({"metadata": {"labels": {"tier": if is(wrong) { "old" } else { "prod" }}}});
         profiles.patch(site.name(), &PatchParams::default(), &Patch::Merge(labels)).await?;
@@ -75,9 +77,11 @@ pub async fn make_only(world: &World<'_>, mistake: Option<Mistake>) -> Result<()
             .await?;
     }
     if is(Mistake::AddWithoutFlags) {
-        let remote =
-            format!("--remote-kubeconfig={}", world.servers.kubeconfig(Site::East).display());
-        let add = ["cluster", "add", Site::East.name(), &remote, "--namespaces", TEAM];
+        let remote = format!(
+            "--remote-kubeconfig={}",
+            world.servers.kubeconfig(ClusterName::East).display()
+        );
+        let add = ["cluster", "add", ClusterName::East.name(), &remote, "--namespaces", TEAM];
         world.hub_operators.instance.admin(&add).await?.success()?;
     }
     Ok(())

@@ -11,7 +11,7 @@ pub const SLICES: usize = 4;
 
 /// A cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Site {
+pub enum ClusterName {
     /// Where the operator's replicas run.
     Hub,
     /// An added cluster, and the peering provider.
@@ -20,13 +20,12 @@ pub enum Site {
     West,
 }
 
-impl Site {
+impl ClusterName {
     /// All of them.
     pub const ALL: [Self; 3] = [Self::Hub, Self::East, Self::West];
     /// The added ones, each of which has a Git repository too.
     pub const REMOTE: [Self; 2] = [Self::East, Self::West];
 
-    /// Its name.
     pub fn name(self) -> &'static str {
         ["hub", "east", "west"][self as usize]
     }
@@ -34,23 +33,23 @@ impl Site {
 
 /// The clusters that a SyncedSecret selects, besides the hub.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum Selection {
     /// None.
     Hub,
     /// One.
-    Only(Site),
+    Only(ClusterName),
     /// Both.
     Everywhere,
 }
 
-impl Reach {
+impl Selection {
     /// Each that there is.
     pub const ALL: [Self; 4] =
-        [Self::Hub, Self::Only(Site::East), Self::Only(Site::West), Self::Everywhere];
+        [Self::Hub, Self::Only(ClusterName::East), Self::Only(ClusterName::West), Self::Everywhere];
 
     /// Whether `site` is to have the Secret.
-    pub fn covers(self, site: Site) -> bool {
-        site == Site::Hub || self == Self::Everywhere || self == Self::Only(site)
+    pub fn covers(self, site: ClusterName) -> bool {
+        site == ClusterName::Hub || self == Self::Everywhere || self == Self::Only(site)
     }
 }
 
@@ -60,13 +59,13 @@ pub enum Change {
     /// Gives an item a new value.
     Rotate(usize),
     /// Writes or deletes an item's SyncedSecret.
-    Place(usize, Option<Reach>),
+    Place(usize, Option<Selection>),
     /// Overwrites an item's Secret on a cluster.
-    Edit(usize, Site),
+    Edit(usize, ClusterName),
     /// Deletes it.
-    Delete(usize, Site),
+    Delete(usize, ClusterName),
     /// Changes what is injected into a cluster's packages.
-    Describe(Site),
+    Describe(ClusterName),
     /// Publishes a revision of the blueprint, and moves the set to it.
     Release,
     /// Asks for a slice of so many processors, or gives it up.
@@ -112,7 +111,7 @@ pub struct Versions {
     /// Of each item.
     pub items: [u32; ITEMS],
     /// Of each site's description.
-    pub descriptions: [u32; Site::ALL.len()],
+    pub descriptions: [u32; ClusterName::ALL.len()],
 }
 
 /// A change enters the model just before it is made.
@@ -121,7 +120,7 @@ pub struct Model {
     /// The latest values.
     pub versions: Versions,
     /// Where each item is to be.
-    pub places: [Option<Reach>; ITEMS],
+    pub places: [Option<Selection>; ITEMS],
     /// The blueprint's revision.
     pub revision: u32,
     /// The processors of each slice.
@@ -136,7 +135,7 @@ impl Model {
     pub fn new() -> Self {
         Self {
             versions: Versions::default(),
-            places: [Some(Reach::Everywhere); ITEMS],
+            places: [Some(Selection::Everywhere); ITEMS],
             revision: 1,
             slices: [Some(1); SLICES],
             withdrawn_at: None,
@@ -147,7 +146,7 @@ impl Model {
     pub fn after(mut self, change: Change) -> Self {
         match change {
             Change::Rotate(item) => self.versions.items[item] += 1,
-            Change::Place(item, reach) => self.places[item] = reach,
+            Change::Place(item, selection) => self.places[item] = selection,
             Change::Describe(site) => self.versions.descriptions[site as usize] += 1,
             Change::Release => self.revision += 1,
             Change::Slice(slice, cpu) => self.slices[slice] = cpu,

@@ -14,7 +14,7 @@ use lanyard_runtime::Kind;
 use serde::Deserialize;
 
 use super::changes::persist;
-use super::model::Site;
+use super::model::ClusterName;
 use super::tenants::{self, GUEST, STRANGER};
 use super::world::{PROVIDER, World};
 use super::{encryption, say};
@@ -43,7 +43,7 @@ pub async fn settle(world: &World<'_>) -> Result<()> {
     persist("every object to be right", async || {
         secrets::check(world, &model).await?;
         peering::check(world, &model).await?;
-        for name in [Site::East.name(), Site::West.name(), PROVIDER] {
+        for name in [ClusterName::East.name(), ClusterName::West.name(), PROVIDER] {
             holds::<ClusterProfile>(world, INVENTORY, name, CONTROL_PLANE_HEALTHY).await?;
         }
         tenants::is_refused(world, STRANGER).await?;
@@ -65,8 +65,9 @@ pub async fn settle(world: &World<'_>) -> Result<()> {
 
 /// Succeeds if an object on the hub says that it lacks a grant.
 pub async fn refused<K: Kind>(world: &World<'_>, namespace: &str, name: &str) -> Result<()> {
-    let is_refusal = |it: &Condition| {
-        (it.status, it.reason.as_deref()) == (ConditionStatus::False, Some("RefNotPermitted"))
+    let is_refusal = |condition: &Condition| {
+        (condition.status, condition.reason.as_deref())
+            == (ConditionStatus::False, Some("RefNotPermitted"))
     };
     reports::<K>(world, namespace, name, READY, is_refusal).await
 }
@@ -76,7 +77,10 @@ async fn ready<K: Kind>(world: &World<'_>, namespace: &str, name: &str) -> Resul
 }
 
 async fn holds<K: Kind>(world: &World<'_>, namespace: &str, name: &str, type_: &str) -> Result<()> {
-    reports::<K>(world, namespace, name, type_, |it| it.status == ConditionStatus::True).await
+    reports::<K>(world, namespace, name, type_, |condition| {
+        condition.status == ConditionStatus::True
+    })
+    .await
 }
 
 async fn reports<K: Kind>(
@@ -88,7 +92,7 @@ async fn reports<K: Kind>(
 ) -> Result<()> {
     let about = format!("{} {namespace}/{name}", K::kind(&()));
     let request = http::Request::get(format!("{}/{name}", K::url_path(&(), Some(namespace))));
-    let object = world.client(Site::Hub).request(request.body(Vec::new())?).await;
+    let object = world.client(ClusterName::Hub).request(request.body(Vec::new())?).await;
     let Reported { metadata, status } = object.with_context(|| format!("cannot read {about}"))?;
     let found = condition::find(&status.conditions, type_);
     let found = found.with_context(|| format!("{about} has no condition {type_}"))?;

@@ -14,7 +14,6 @@ use super::PATIENCE;
 pub struct Operators<'a> {
     /// What messages call one of them.
     pub name: &'static str,
-    /// The installation.
     pub instance: Instance<'a>,
     flags: Vec<String>,
     running: RefCell<Vec<Rc<Operator>>>,

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use futures::future::try_join_all;
 use tokio::time::{Instant, sleep_until};
 
-use super::model::{Change, ITEMS, Mistake, PINNED, Reach, SLICES, Site};
+use super::model::{Change, ClusterName, ITEMS, Mistake, PINNED, SLICES, Selection};
 
 /// The least duration, which has room for one storm.
 pub const SHORTEST: Duration = Duration::from_secs(60);
@@ -55,7 +55,7 @@ pub struct Fault {
     /// Of what.
     pub target: Target,
     /// By what means.
-    pub blow: Blow,
+    pub signal: Signal,
     /// The time until it is undone.
     pub lasts: Duration,
 }
@@ -68,7 +68,7 @@ pub enum Target {
     /// The peering provider's operator, on east.
     Provider,
     /// A cluster's API server.
-    ApiServer(Site),
+    ApiServer(ClusterName),
     /// Vault.
     Vault,
     /// The Git server.
@@ -79,7 +79,7 @@ pub enum Target {
 
 /// How it fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blow {
+pub enum Signal {
     /// SIGKILL, and then a new process.
     Kill,
     /// SIGSTOP, and then SIGCONT.
@@ -88,19 +88,19 @@ pub enum Blow {
 
 impl Target {
     /// Those that run all along.
-    const STANDING: [Self; 7] = [
+    const ALWAYS_RUNNING: [Self; 7] = [
         Self::Leader,
         Self::Provider,
-        Self::ApiServer(Site::Hub),
-        Self::ApiServer(Site::East),
-        Self::ApiServer(Site::West),
+        Self::ApiServer(ClusterName::Hub),
+        Self::ApiServer(ClusterName::East),
+        Self::ApiServer(ClusterName::West),
         Self::Vault,
         Self::Git,
     ];
 
     /// Faults in one lane take turns. A rotation restarts west's API server.
     pub fn lane(self) -> Self {
-        if self == Self::Rotation { Self::ApiServer(Site::West) } else { self }
+        if self == Self::Rotation { Self::ApiServer(ClusterName::West) } else { self }
     }
 }
 
@@ -169,10 +169,10 @@ fn change(rng: &mut Rng) -> Change {
         0..12 => Change::Rotate(PINNED),
         12..42 => Change::Rotate(item),
         42..48 => Change::Place(item, None),
-        48..64 => Change::Place(item, Some(pick(rng, &Reach::ALL))),
-        64..68 => Change::Edit(item, pick(rng, &Site::ALL)),
-        68..72 => Change::Delete(item, pick(rng, &Site::ALL)),
-        72..82 => Change::Describe(pick(rng, &Site::REMOTE)),
+        48..64 => Change::Place(item, Some(pick(rng, &Selection::ALL))),
+        64..68 => Change::Edit(item, pick(rng, &ClusterName::ALL)),
+        68..72 => Change::Delete(item, pick(rng, &ClusterName::ALL)),
+        72..82 => Change::Describe(pick(rng, &ClusterName::REMOTE)),
         82..86 => Change::Release,
         86..91 => Change::Slice(pick_below(rng, SLICES), None),
         _ => Change::Slice(pick_below(rng, SLICES), Some(rng.u32(1..=4))),
@@ -181,27 +181,27 @@ fn change(rng: &mut Rng) -> Change {
 
 fn faults(rng: &mut Rng, storm: Duration) -> Vec<Timed<Fault>> {
     let mut faults = Vec::new();
-    for target in Target::STANDING {
-        let mut lane = [(target, Blow::Kill), (target, Blow::Pause)];
+    for target in Target::ALWAYS_RUNNING {
+        let mut lane = [(target, Signal::Kill), (target, Signal::Pause)];
         rng.shuffle(&mut lane);
         if target == Target::Rotation.lane() {
             // A rotation kills the server twice, and takes so long that it has to come first.
-            lane = [(Target::Rotation, Blow::Kill), (target, Blow::Pause)];
+            lane = [(Target::Rotation, Signal::Kill), (target, Signal::Pause)];
         }
         let slot = storm / lane.len() as u32;
-        for (index, (target, blow)) in (0..).zip(lane) {
-            let millis = match (target, blow) {
+        for (index, (target, signal)) in (0..).zip(lane) {
+            let millis = match (target, signal) {
                 // The standby takes over, and the old leader wakes up beside it.
-                (Target::Leader, Blow::Pause) => LEASE.as_millis() as u64 + rng.u64(1500..4000),
+                (Target::Leader, Signal::Pause) => LEASE.as_millis() as u64 + rng.u64(1500..4000),
                 // Some outlast the operator's deadline of 10 s for a call.
-                (_, Blow::Pause) => rng.u64(1000..11_500),
-                (_, Blow::Kill) => rng.u64(300..4000),
+                (_, Signal::Pause) => rng.u64(1000..11_500),
+                (_, Signal::Kill) => rng.u64(300..4000),
             };
             let lasts = Duration::from_millis(millis);
             // The rest of the slot is for starting again.
             let latest = if target == Target::Rotation { slot / 6 } else { slot * 2 / 3 };
             let at = slot * index + below(rng, latest.saturating_sub(lasts));
-            faults.push(Timed { at, what: Fault { target, blow, lasts } });
+            faults.push(Timed { at, what: Fault { target, signal, lasts } });
         }
     }
     faults.sort_by_key(|fault| fault.at);

@@ -17,7 +17,7 @@ use tokio::time::sleep;
 
 use super::marker::Marker;
 use super::mistakes::STEADY;
-use super::model::{Model, Site};
+use super::model::{ClusterName, Model};
 use super::tenants::{GUEST, STRANGER, TRIAL};
 use super::world::World;
 use crate::example::TEAM;
@@ -26,8 +26,8 @@ const INTERVAL: Duration = Duration::from_millis(200);
 
 /// Returns only when something is wrong.
 pub async fn watch(world: &World<'_>) -> Result<()> {
-    let secrets = try_join_all(Site::ALL.map(|site| secrets(world, site)));
-    let variants = Api::namespaced(world.client(Site::Hub), STRANGER);
+    let secrets = try_join_all(ClusterName::ALL.map(|site| secrets(world, site)));
+    let variants = Api::namespaced(world.client(ClusterName::Hub), STRANGER);
     let variants = follow(variants, |variant: &PackageVariant| {
         let name = variant.name_any();
         ensure!(name == TRIAL, "the set of {STRANGER} made the variant {name} with no grant");
@@ -36,24 +36,24 @@ pub async fn watch(world: &World<'_>) -> Result<()> {
     tokio::try_join!(secrets, variants, crashes(world)).map(drop)
 }
 
-async fn secrets(world: &World<'_>, site: Site) -> Result<()> {
+async fn secrets(world: &World<'_>, site: ClusterName) -> Result<()> {
     let (mut newest, mut steady_uid) = (HashMap::new(), None);
     follow(Api::all(world.client(site)), |secret: &Secret| {
         let namespace = secret.namespace().unwrap_or_default();
-        let place = format!("Secret {namespace}/{} on {}", secret.name_any(), site.name());
+        let location = format!("Secret {namespace}/{} on {}", secret.name_any(), site.name());
         // It has to exist after each phase, so a deletion shows as a new UID.
         if (&*namespace, &*secret.name_any()) == (TEAM, STEADY) {
             let first = steady_uid.get_or_insert(secret.uid());
-            ensure!(*first == secret.uid(), "a mistake had {place} deleted");
-            ensure!(secret.data.iter().flatten().count() == 1, "a mistake emptied {place}");
+            ensure!(*first == secret.uid(), "a mistake had {location} deleted");
+            ensure!(secret.data.iter().flatten().count() == 1, "a mistake emptied {location}");
         }
         for marker in Marker::all_in(secret) {
             let allowed = may_hold(&world.model.get(), site, &namespace, &marker);
-            ensure!(allowed, "{place} holds {marker} with no grant");
+            ensure!(allowed, "{location} holds {marker} with no grant");
             let before = newest.insert(secret.uid(), marker.version).unwrap_or_default();
             ensure!(
                 before <= marker.version,
-                "{place} went back from version {before} to {marker}"
+                "{location} went back from version {before} to {marker}"
             );
         }
         Ok(())
@@ -61,14 +61,14 @@ async fn secrets(world: &World<'_>, site: Site) -> Result<()> {
     .await
 }
 
-fn may_hold(model: &Model, site: Site, namespace: &str, marker: &Marker) -> bool {
+fn may_hold(model: &Model, site: ClusterName, namespace: &str, marker: &Marker) -> bool {
     let is_own = marker.owner == namespace;
     match namespace {
         TEAM => is_own,
-        STRANGER => is_own && site == Site::Hub,
-        GUEST if is_own && site == Site::Hub => true,
+        STRANGER => is_own && site == ClusterName::Hub,
+        GUEST if is_own && site == ClusterName::Hub => true,
         GUEST => {
-            let asked_for = is_own || (marker.owner == TEAM && site == Site::Hub);
+            let asked_for = is_own || (marker.owner == TEAM && site == ClusterName::Hub);
             asked_for
                 && model.withdrawn_at.is_none_or(|last| marker.version <= last.items[marker.item])
         }
@@ -79,7 +79,8 @@ fn may_hold(model: &Model, site: Site, namespace: &str, marker: &Marker) -> bool
 async fn crashes(world: &World<'_>) -> Result<()> {
     loop {
         for operators in world.operators() {
-            if let Some(status) = operators.running().iter().find_map(|it| it.process.exit_status())
+            if let Some(status) =
+                operators.running().iter().find_map(|operator| operator.process.exit_status())
             {
                 bail!("a {} ended by itself, with {status}", operators.name);
             }
@@ -101,7 +102,7 @@ async fn follow<K: Kind + Clone + Debug>(
                 let mut events = pin!(events);
                 while let Some(Ok(event)) = events.next().await {
                     match event {
-                        WatchEvent::Added(it) | WatchEvent::Modified(it) => judge(&it)?,
+                        WatchEvent::Added(object) | WatchEvent::Modified(object) => judge(&object)?,
                         WatchEvent::Error(_) => break,
                         WatchEvent::Deleted(_) | WatchEvent::Bookmark(_) => {}
                     }
@@ -123,20 +124,20 @@ mod tests {
         let last = Versions { items: [5; ITEMS], ..Versions::default() };
         let withdrawn = Model { withdrawn_at: Some(last), ..granted };
         for (model, site, namespace, owner, version, allowed) in [
-            (granted, Site::West, TEAM, TEAM, 6, true),
-            (granted, Site::Hub, TEAM, GUEST, 6, false),
-            (granted, Site::Hub, "lanyard-system", TEAM, 6, false),
-            (granted, Site::Hub, STRANGER, STRANGER, 6, true),
-            (granted, Site::East, STRANGER, STRANGER, 0, false),
-            (granted, Site::Hub, STRANGER, TEAM, 0, false),
-            (granted, Site::Hub, GUEST, TEAM, 6, true),
-            (granted, Site::East, GUEST, TEAM, 6, false),
-            (granted, Site::Hub, GUEST, STRANGER, 6, false),
-            (withdrawn, Site::Hub, GUEST, TEAM, 5, true),
-            (withdrawn, Site::Hub, GUEST, TEAM, 6, false),
-            (withdrawn, Site::Hub, GUEST, GUEST, 6, true),
-            (withdrawn, Site::East, GUEST, GUEST, 5, true),
-            (withdrawn, Site::East, GUEST, GUEST, 6, false),
+            (granted, ClusterName::West, TEAM, TEAM, 6, true),
+            (granted, ClusterName::Hub, TEAM, GUEST, 6, false),
+            (granted, ClusterName::Hub, "lanyard-system", TEAM, 6, false),
+            (granted, ClusterName::Hub, STRANGER, STRANGER, 6, true),
+            (granted, ClusterName::East, STRANGER, STRANGER, 0, false),
+            (granted, ClusterName::Hub, STRANGER, TEAM, 0, false),
+            (granted, ClusterName::Hub, GUEST, TEAM, 6, true),
+            (granted, ClusterName::East, GUEST, TEAM, 6, false),
+            (granted, ClusterName::Hub, GUEST, STRANGER, 6, false),
+            (withdrawn, ClusterName::Hub, GUEST, TEAM, 5, true),
+            (withdrawn, ClusterName::Hub, GUEST, TEAM, 6, false),
+            (withdrawn, ClusterName::Hub, GUEST, GUEST, 6, true),
+            (withdrawn, ClusterName::East, GUEST, GUEST, 5, true),
+            (withdrawn, ClusterName::East, GUEST, GUEST, 6, false),
         ] {
             let marker = Marker::new(owner, 0, version);
             let found = may_hold(&model, site, namespace, &marker);

@@ -12,7 +12,7 @@ use lanyard_runtime::Key;
 use serde_json::{Value, json};
 
 use super::marker::MARK;
-use super::model::{FIRST_IN_CONNECT, ITEMS, PINNED, Reach, Site, item_name};
+use super::model::{ClusterName, FIRST_IN_CONNECT, ITEMS, PINNED, Selection, item_name};
 use super::world::{GIT_USER, World};
 use super::{changes, objects};
 use crate::example::{self, INVENTORY, TEAM};
@@ -53,7 +53,7 @@ pub async fn set_up(world: &World<'_>) -> Result<()> {
     for file in ["reference-grant.yaml", "packages/grant.yaml"] {
         hub.apply(&example::text(file)?).await?;
     }
-    for site in Site::ALL {
+    for site in ClusterName::ALL {
         servers.apply(site, &deployment().to_string()).await?;
     }
     for tenant in [TEAM, STRANGER, GUEST] {
@@ -73,12 +73,12 @@ pub fn vault_id(tenant: &str) -> String {
 }
 
 /// The team's SyncedSecret for `item`.
-pub fn synced_secret(item: usize, reach: Reach) -> Value {
+pub fn synced_secret(item: usize, selection: Selection) -> Value {
     let from = match item {
         ..FIRST_IN_CONNECT => json!({"sourceRef": {"name": "vault"}, "path": item_name(item)}),
         _ => json!({"sourceRef": {"name": CONNECT}, "path": connect_path(TEAM, item)}),
     };
-    synced(TEAM, &item_name(item), from, reach)
+    synced(TEAM, &item_name(item), from, selection)
 }
 
 /// The team's set, which publishes each change in both repositories.
@@ -88,7 +88,7 @@ pub fn set(revision: u32) -> Result<String> {
 }
 
 /// What is injected into the packages of `site`.
-pub fn description(site: Site, version: u32) -> Value {
+pub fn description(site: ClusterName, version: u32) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
@@ -103,7 +103,7 @@ pub fn package(tenant: &str) -> String {
 }
 
 /// The variant that a set makes for `package` on `site`.
-pub fn child(site: Site, package: &str) -> String {
+pub fn child(site: ClusterName, package: &str) -> String {
     format!("{BLUEPRINT}-{}-{package}", site.name())
 }
 
@@ -125,7 +125,7 @@ pub async fn grant(world: &World<'_>) -> Result<()> {
 pub async fn withdraw(world: &World<'_>) -> Result<()> {
     let for_packages = format!("{GUEST}-packages");
     for (namespace, name) in [(INVENTORY, GUEST), (INVENTORY, &for_packages), (TEAM, GUEST)] {
-        let grants = Api::<ReferenceGrant>::namespaced(world.client(Site::Hub), namespace);
+        let grants = Api::<ReferenceGrant>::namespaced(world.client(ClusterName::Hub), namespace);
         changes::delete(&grants, name).await?;
     }
     Ok(())
@@ -138,8 +138,12 @@ pub async fn is_refused(world: &World<'_>, tenant: &str) -> Result<()> {
     }
     objects::refused::<PackageVariant>(world, tenant, TRIAL).await?;
     if tenant == GUEST {
-        objects::refused::<PackageVariant>(world, tenant, &child(Site::West, &package(tenant)))
-            .await?;
+        objects::refused::<PackageVariant>(
+            world,
+            tenant,
+            &child(ClusterName::West, &package(tenant)),
+        )
+        .await?;
     }
     objects::refused::<PackageVariantSet>(world, tenant, BLUEPRINT).await
 }
@@ -155,30 +159,32 @@ fn requests(tenant: &str) -> [Value; 4] {
     let own = json!({"sourceRef": {"name": CONNECT}, "path": connect_path(tenant, PINNED)});
     let upstream =
         json!({"namespace": INVENTORY, "repo": "blueprints", "package": BLUEPRINT, "revision": 1});
-    let injectors =
-        |site: Site| json!([{"namespace": INVENTORY, "kind": "ConfigMap", "name": site.name()}]);
+    let injectors = |site: ClusterName| json!([{"namespace": INVENTORY, "kind": "ConfigMap", "name": site.name()}]);
     let variant = json!({
         "upstream": upstream,
-        "downstream": {"namespace": INVENTORY, "repo": Site::East.name(), "package": package(tenant)},
-        "injectors": injectors(Site::East),
+        "downstream": {"namespace": INVENTORY, "repo": ClusterName::East.name(), "package": package(tenant)},
+        "injectors": injectors(ClusterName::East),
     });
-    let west = json!({"namespace": INVENTORY, "name": Site::West.name(), "packageNames": [package(tenant)]});
+    let west = json!({"namespace": INVENTORY, "name": ClusterName::West.name(), "packageNames": [package(tenant)]});
     let set = json!({
         "upstream": upstream,
-        "targets": [{"repositories": [west], "template": {"injectors": injectors(Site::West)}}],
+        "targets": [{"repositories": [west], "template": {"injectors": injectors(ClusterName::West)}}],
     });
     [
-        synced(tenant, BORROWED, teams, Reach::Hub),
-        synced(tenant, SPREAD, own, Reach::Everywhere),
+        synced(tenant, BORROWED, teams, Selection::Hub),
+        synced(tenant, SPREAD, own, Selection::Everywhere),
         object("config.porch.kpt.dev/v1alpha1", "PackageVariant", tenant, TRIAL, variant),
         object("config.porch.kpt.dev/v1alpha2", "PackageVariantSet", tenant, BLUEPRINT, set),
     ]
 }
 
-fn synced(tenant: &str, name: &str, from: Value, reach: Reach) -> Value {
+fn synced(tenant: &str, name: &str, from: Value, selection: Selection) -> Value {
     let mut spec = json!({"from": [from]});
-    if reach != Reach::Hub {
-        let sites = Site::REMOTE.into_iter().filter(|site| reach.covers(*site)).map(Site::name);
+    if selection != Selection::Hub {
+        let sites = ClusterName::REMOTE
+            .into_iter()
+            .filter(|site| selection.covers(*site))
+            .map(ClusterName::name);
         let among = json!({"key": "site", "operator": "In", "values": Vec::from_iter(sites)});
         spec["clusters"] =
             json!({"namespace": INVENTORY, "selector": {"matchExpressions": [among]}});

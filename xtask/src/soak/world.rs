@@ -16,7 +16,7 @@ use lanyard_sandbox::{
 use serde_json::json;
 
 use super::marker::MARK;
-use super::model::{Change, ITEMS, Model, SLICES, Site};
+use super::model::{Change, ClusterName, ITEMS, Model, SLICES};
 use super::operators::Operators;
 use super::schedule::{LEASE, REMOVAL_DELAY};
 use super::tenants::{self, GUEST, STRANGER};
@@ -50,9 +50,7 @@ pub struct Servers {
 
 /// The servers with Lanyard installed, and what the soak remembers.
 pub struct World<'a> {
-    /// The servers.
     pub servers: &'a Servers,
-    /// The binary.
     pub cli: Cli,
     /// The hub's replicas.
     pub hub_operators: Operators<'a>,
@@ -71,26 +69,27 @@ impl Servers {
     /// Starts them, with every tenant's namespace on every cluster.
     pub async fn start() -> Result<Self> {
         let (hub, east, west, vault) = tokio::try_join!(
-            Cluster::start(Site::Hub.name()),
-            Cluster::builder(Site::East.name()).provider().start(),
+            Cluster::start(ClusterName::Hub.name()),
+            Cluster::builder(ClusterName::East.name()).provider().start(),
             encryption::control_plane(),
             Vault::start_durable(),
         )?;
         example::trust(&vault, &hub).await?;
         example::namespaces(&hub, &[INVENTORY]).await?;
         let git = GitServer::start()?;
-        let repositories = ["blueprints", Site::East.name(), Site::West.name()].map(|name| {
-            let repository = git.create(name)?;
-            repository.set_user(GIT_USER, MARK, Access::ReadWrite);
-            Ok(repository)
-        });
+        let repositories =
+            ["blueprints", ClusterName::East.name(), ClusterName::West.name()].map(|name| {
+                let repository = git.create(name)?;
+                repository.set_user(GIT_USER, MARK, Access::ReadWrite);
+                Ok(repository)
+            });
         let repositories = repositories.into_iter().collect::<Result<_>>()?;
         let servers =
             Self { hub, east, west, vault, connect: Connect::start()?, git, repositories };
 
         let namespace =
             |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        for site in Site::ALL {
+        for site in ClusterName::ALL {
             servers.apply(site, &tenants::documents(TENANTS.map(namespace))).await?;
             say(format!("{:<6}{}", site.name(), servers.kubeconfig(site).display()));
         }
@@ -103,21 +102,21 @@ impl Servers {
     }
 
     /// Applies YAML as the administrator of `site`.
-    pub async fn apply(&self, site: Site, yaml: &str) -> Result<()> {
+    pub async fn apply(&self, site: ClusterName, yaml: &str) -> Result<()> {
         match site {
-            Site::Hub => self.hub.apply(yaml).await,
-            Site::East => self.east.apply(yaml).await,
-            Site::West => self.west.apply(yaml).await,
+            ClusterName::Hub => self.hub.apply(yaml).await,
+            ClusterName::East => self.east.apply(yaml).await,
+            ClusterName::West => self.west.apply(yaml).await,
         }
     }
 
     /// That administrator's kubeconfig.
-    pub fn kubeconfig(&self, site: Site) -> &Path {
+    pub fn kubeconfig(&self, site: ClusterName) -> &Path {
         [self.hub.kubeconfig(), self.east.kubeconfig(), self.west.kubeconfig()][site as usize]
     }
 
     /// The repository of `site`.
-    pub fn repository(&self, site: Site) -> &GitRepository {
+    pub fn repository(&self, site: ClusterName) -> &GitRepository {
         &self.repositories[site as usize]
     }
 }
@@ -158,7 +157,7 @@ impl<'a> World<'a> {
             |site| format!("--remote-kubeconfig={}", self.servers.kubeconfig(site).display());
         let instance = &self.hub_operators.instance;
         // Every tenant is bound on both clusters, so that nothing but a grant stands in its way.
-        for site in Site::REMOTE {
+        for site in ClusterName::REMOTE {
             let (bound, label) = (TENANTS.join(","), format!("--label=site={}", site.name()));
             let flags = ["--namespaces", &bound, &label, "--allow-restarts", &remote(site)];
             instance
@@ -166,13 +165,14 @@ impl<'a> World<'a> {
                 .await?
                 .success()?;
         }
-        let establish = ["peering", "establish", &remote(Site::East), "-n", instance.namespace()];
+        let establish =
+            ["peering", "establish", &remote(ClusterName::East), "-n", instance.namespace()];
         self.cli.run_on(&self.servers.hub, &establish).await?.success()?;
 
         tenants::set_up(self).await?;
         let model = self.model.get();
         let first = ((0..ITEMS).map(Change::Rotate))
-            .chain(Site::REMOTE.map(Change::Describe))
+            .chain(ClusterName::REMOTE.map(Change::Describe))
             .chain([Change::Release, Change::Grant(true), Change::Mistake(None)])
             .chain((0..ITEMS).map(|item| Change::Place(item, model.places[item])))
             .chain((0..SLICES).map(|slice| Change::Slice(slice, model.slices[slice])));
@@ -183,7 +183,7 @@ impl<'a> World<'a> {
     }
 
     /// An administrator's client for `site`.
-    pub fn client(&self, site: Site) -> Client {
+    pub fn client(&self, site: ClusterName) -> Client {
         self.clients[site as usize].clone()
     }
 

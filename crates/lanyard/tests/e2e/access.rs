@@ -15,28 +15,29 @@ use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile, EXEC_EXTE
 use lanyard_sandbox::{Cluster, Folder};
 use serde_json::{Value, json};
 
+use crate::fixture::Fixture;
 use crate::fleet::EVENTUALLY;
-use crate::scene::Scene;
 
 const V1: &str = "client.authentication.k8s.io/v1";
 
 /// Waits until a profile's condition `type_` gives `reason`.
 async fn condition(
-    scene: &Scene<'_>,
+    fixture: &Fixture<'_>,
     cluster: &str,
     type_: &str,
     reason: &str,
 ) -> Result<Condition> {
     let find = |profile: &ClusterProfile| {
         let found = condition::find(&profile.status.as_ref()?.conditions, type_);
-        found.filter(|it| it.reason.as_deref() == Some(reason)).cloned()
+        found.filter(|condition| condition.reason.as_deref() == Some(reason)).cloned()
     };
-    Ok(find(&scene.fleet.sees(cluster, EVENTUALLY, |it| find(it).is_some()).await?).unwrap())
+    Ok(find(&fixture.fleet.sees(cluster, EVENTUALLY, |profile| find(profile).is_some()).await?)
+        .unwrap())
 }
 
 /// [`condition`] for a profile's health.
-pub async fn health(scene: &Scene<'_>, cluster: &str, reason: &str) -> Result<Condition> {
-    condition(scene, cluster, CONTROL_PLANE_HEALTHY, reason).await
+pub async fn health(fixture: &Fixture<'_>, cluster: &str, reason: &str) -> Result<Condition> {
+    condition(fixture, cluster, CONTROL_PLANE_HEALTHY, reason).await
 }
 
 /// Another manager's profile, which offers `cluster` through `provider` with `settings`.
@@ -53,11 +54,11 @@ pub fn profile(cluster: &Cluster, provider: &str, settings: Value) -> Value {
     })
 }
 
-/// Puts such a profile into the scene's inventory.
-pub async fn publish(scene: &Scene<'_>, name: &str, profile: Value) -> Result<ClusterProfile> {
+/// Puts such a profile into the fixture's inventory.
+pub async fn publish(fixture: &Fixture<'_>, name: &str, profile: Value) -> Result<ClusterProfile> {
     let status = Patch::Merge(json!({"status": profile["status"]}));
-    scene.fleet.apply::<ClusterProfile>(name, profile).await?;
-    Ok(scene.fleet.api().patch_status(name, &PatchParams::default(), &status).await?)
+    fixture.fleet.apply::<ClusterProfile>(name, profile).await?;
+    Ok(fixture.fleet.api().patch_status(name, &PatchParams::default(), &status).await?)
 }
 
 /// A plugin that is a shell script, with a folder to work in.

@@ -33,11 +33,11 @@ pub fn dry_run() -> PostParams {
     PostParams { dry_run: true, field_manager: None }
 }
 
-/// Waits, since a policy or a right takes effect a moment after it is written.
+/// Waits, since a policy or a permission takes effect a moment after it is written.
 pub async fn denied<T>(message: &str, request: impl AsyncFn() -> kube::Result<T>) -> Result<()> {
     wait::until(&format!("the denial {message:?}"), EVENTUALLY, async || {
         let outcome = request().await.map(drop);
-        let denial = matches!(&outcome, Err(kube::Error::Api(it)) if it.code == 403 && it.message.contains(message));
+        let denial = matches!(&outcome, Err(kube::Error::Api(status)) if status.code == 403 && status.message.contains(message));
         ensure!(denial, "{outcome:?}");
         Ok(())
     })
@@ -272,7 +272,7 @@ impl Specs<'_> {
 /// `source` gives the settings of `provider`, the address aside, that name an identity.
 async fn check_source(
     team: &str,
-    right: (&str, &str),
+    permission: (&str, &str),
     provider: &str,
     source: fn(&str) -> Value,
 ) -> Result<()> {
@@ -286,7 +286,7 @@ async fn check_source(
         moved: json!({provider: {"address": "https://elsewhere.example"}}),
         unnamed: vec![json!({provider: null})],
     };
-    check_claim(team, "secrets", right, specs).await
+    check_claim(team, "secrets", permission, specs).await
 }
 
 /// Two users may write a kind of `module`. One of them has `verb` on the `resource` called `held`.
@@ -346,7 +346,7 @@ async fn check_claim(
     Ok(())
 }
 
-/// A user whose only rights are `rules`, in the namespace `team`.
+/// A user whose only permissions are `rules`, in the namespace `team`.
 async fn user_with(hub: &Cluster, team: &str, user: &str, rules: &[&str]) -> Result<Client> {
     hub.apply(&format!(
         "

@@ -40,8 +40,8 @@ struct Setup {
 impl Setup {
     async fn new(name: &str, cluster: &Cluster) -> Result<Self> {
         let hub = fleet::hub().await;
-        let [fleet, lab] = ["fleet", "lab"].map(|it| format!("{name}-{it}"));
-        let teams = ["a", "b", "c"].map(|it| format!("{name}-{it}"));
+        let [fleet, lab] = ["fleet", "lab"].map(|part| format!("{name}-{part}"));
+        let teams = ["a", "b", "c"].map(|part| format!("{name}-{part}"));
         fleet::create_namespaces(hub, &[&fleet, &lab]).await?;
         fleet::create_namespaces(cluster, &teams.each_ref().map(String::as_str)).await?;
         let inventories = format!("--inventory-namespaces={fleet},{lab}");
@@ -124,8 +124,10 @@ impl Setup {
 
 /// Runs the first command that `advice` gives, with `remote` for the kubeconfig that it names.
 async fn follow(advice: &str, hub: &Cluster, remote: &Cluster) -> Result<String> {
-    let command =
-        advice.split('`').find_map(|it| it.strip_prefix("lanyard ")).context("no command")?;
+    let command = advice
+        .split('`')
+        .find_map(|quoted| quoted.strip_prefix("lanyard "))
+        .context("no command")?;
     let cli = fleet::cli();
     std::fs::copy(
         remote.kubeconfig(),
@@ -148,7 +150,7 @@ async fn versions(cluster: &Cluster, kinds: &str, name: &str) -> Result<BTreeMap
     let format = format!("--output=jsonpath={{range .items[*]}}{each}{{end}}");
     let listing = Exit::of(cluster.kubectl(["get", kinds, "-A", &format])).await?.success()?;
     let pairs =
-        listing.lines().filter(|line| line.contains(name)).filter_map(|it| it.split_once('='));
+        listing.lines().filter(|line| line.contains(name)).filter_map(|line| line.split_once('='));
     Ok(pairs.map(|(object, version)| (object.to_owned(), version.to_owned())).collect())
 }
 

@@ -12,9 +12,9 @@ use lanyard_sandbox::{Cluster, Exit, Instance, Port, wait};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::fixture::{Fixture, MARKER};
 use crate::fleet::{self, Cleanup, EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::{MARKER, Scene};
+use crate::test_namespace::TestNamespace;
 
 #[derive(Debug, Deserialize)]
 struct Finding {
@@ -35,7 +35,7 @@ async fn doctor(hub: &Cluster, flags: &str) -> Result<(Exit, Value)> {
         true => fleet::cli().run(&args).await?,
         false => fleet::cli().run_on(hub, &args).await?,
     };
-    ensure!(![MARKER, "eyJ"].iter().any(|it| exit.stdout.contains(it)), "a leak: {exit:?}");
+    ensure!(![MARKER, "eyJ"].iter().any(|leak| exit.stdout.contains(leak)), "a leak: {exit:?}");
     let report = serde_json::from_str(&exit.stdout).with_context(|| format!("{exit:?}"))?;
     Ok((exit, report))
 }
@@ -46,14 +46,16 @@ async fn finds(hub: &Cluster, flags: &str, expected: &[Expected<'_>]) -> Result<
     wait::until("the findings", EVENTUALLY, async || {
         let (exit, report) = doctor(hub, flags).await?;
         let found = Vec::<Finding>::deserialize(&report["instances"][0]["findings"])?;
-        let fits = |(it, (severity, check, text)): (&Finding, &Expected)| {
-            it.severity == *severity && it.check == *check && it.message.contains(text)
+        let fits = |(finding, (severity, check, text)): (&Finding, &Expected)| {
+            finding.severity == *severity
+                && finding.check == *check
+                && finding.message.contains(text)
         };
         ensure!(
             found.len() == expected.len() && found.iter().zip(expected).all(fits),
             "{found:#?}"
         );
-        let is_missing = expected.iter().any(|it| it.0 == "missing");
+        let is_missing = expected.iter().any(|finding| finding.0 == "missing");
         let is_incomplete = report["unseen"] != json!([]);
         ensure!(exit.code == Some((is_missing || is_incomplete).into()), "{exit:?}");
         Ok(found)
@@ -99,7 +101,7 @@ fn token_until(end: Timestamp) -> String {
 }
 
 #[tokio::test]
-async fn each_fix_for_rights_and_policies_makes_it_healthy_again() -> Result<()> {
+async fn each_fix_for_permissions_and_policies_makes_it_healthy_again() -> Result<()> {
     let _cleanup = ["dr-fix", "dr-twin"].map(Cleanup::of);
     let (hub, name) = (fleet::hub().await, "--name dr-fix");
     let instance = install(hub, "dr-fix", &[]).await?;
@@ -152,7 +154,9 @@ async fn each_fix_for_rights_and_policies_makes_it_healthy_again() -> Result<()>
     let twin =
         ["manifests", "--name=dr-twin", "--namespace=dr-twin", "--watch-namespaces=dr-fix-a"];
     let twin = fleet::cli().run(&twin).await?.success()?;
-    let own = twin.split("\n---\n").filter(|it| !it.contains("kind: CustomResourceDefinition"));
+    let own = twin
+        .split("\n---\n")
+        .filter(|document| !document.contains("kind: CustomResourceDefinition"));
     hub.apply(&Vec::from_iter(own).join("\n---\n")).await?;
     finds(hub, name, &[("missing", "overlap", "dr-twin also watches dr-fix-a")]).await.map(drop)
 }
@@ -180,7 +184,7 @@ async fn a_deployment_is_checked_as_it_runs() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_caller_is_told_what_their_rights_do_not_show() -> Result<()> {
+async fn a_caller_is_told_what_their_permissions_do_not_show() -> Result<()> {
     let _cleanup = Cleanup::of("dr-blind");
     let hub = fleet::hub().await;
     install(hub, "dr-blind", &[]).await?;
@@ -210,7 +214,7 @@ async fn a_caller_is_told_what_their_rights_do_not_show() -> Result<()> {
     kubectl(hub, "delete rolebinding -n dr-blind-a dr-blind:watched").await?;
     finds(hub, &flags, &[("missing", "rights", "in namespace dr-blind-a")]).await?;
     let events = hub.requests_by("dr-auditor")?.into_iter();
-    for event in events.filter(|it| !["get", "list"].contains(&&*it.verb)) {
+    for event in events.filter(|request| !["get", "list"].contains(&&*request.verb)) {
         assert!(event.uri.contains("/authorization.k8s.io/"), "it wrote: {}", event.uri);
     }
     Ok(())
@@ -218,12 +222,12 @@ async fn a_caller_is_told_what_their_rights_do_not_show() -> Result<()> {
 
 #[tokio::test]
 async fn credentials_and_copies_on_other_clusters_are_checked() -> Result<()> {
-    let scene = Scene::shared("dr-far").await?;
-    let (hub, name, own) = (scene.hub, "--name dr-far", scene.own());
-    scene.join_with(fleet::east().await, &["--token-lifetime=1h"]).await?;
-    let operator = scene.run().await?;
-    scene.deliver().await?;
-    scene.finish(operator).await?;
+    let fixture = Fixture::shared("dr-far").await?;
+    let (hub, name, own) = (fixture.hub, "--name dr-far", fixture.own());
+    fixture.join_with(fleet::east().await, &["--token-lifetime=1h"]).await?;
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
+    fixture.finish(operator).await?;
     finds(hub, name, &[]).await?;
     assert_eq!(doctor(hub, name).await?.1["verdict"], "healthy");
 
@@ -231,7 +235,7 @@ async fn credentials_and_copies_on_other_clusters_are_checked() -> Result<()> {
     let stray = ("warning", "copies", "Secret dr-far-a/db on cluster dr-far-fleet/east");
     mend(fleet::east().await, &finds(hub, name, &[stray]).await?[0]).await?;
 
-    let credential = scene.credential("east");
+    let credential = fixture.credential("east");
     let annotate = |key: &str, value: &str| json!({"metadata": {"annotations": {key: value}}});
     own.merge::<Secret>(&credential, annotate("lanyard.dev/renew-at", "2020-01-01T00:00:00Z"))
         .await?;
@@ -246,7 +250,7 @@ async fn credentials_and_copies_on_other_clusters_are_checked() -> Result<()> {
     let near = ("warning", "credentials", "expires at");
     let failing = ("warning", "credentials", "is not being renewed: refused");
     finds(hub, name, &[near, failing]).await?;
-    let text = scene.instance.admin(&["doctor"]).await?.success()?;
+    let text = fixture.instance.admin(&["doctor"]).await?.success()?;
     assert!(text.contains(r"refused\u{1b}[2J"), "{text}");
 
     let closed = Port::reserve()?;
@@ -296,11 +300,11 @@ async fn instances_are_found_and_their_crds_and_peerings_checked() -> Result<()>
 
     let peer = Instance::install(fleet::binary(), hub, "dr-peer", &["--modules=peering"]).await?;
     let id = json!({"data": {"CLUSTER_ID": "here"}});
-    Place::new(hub, peer.namespace()).apply::<ConfigMap>(names::ID_CONFIG_MAP, id).await?;
+    TestNamespace::new(hub, peer.namespace()).apply::<ConfigMap>(names::ID_CONFIG_MAP, id).await?;
     finds(hub, "--namespace dr-peer-system", &[]).await?;
     // A provider's profile is no cluster whose copies could not be seen.
     let provider = json!({"spec": {"clusterManager": {"name": names::PROFILE_MANAGER}}});
-    Place::new(hub, first.namespace()).apply::<ClusterProfile>("there", provider).await?;
+    TestNamespace::new(hub, first.namespace()).apply::<ClusterProfile>("there", provider).await?;
     let (_, report) = doctor(hub, "").await?;
     assert_eq!(report["instances"].as_array().map(Vec::len), Some(2));
     assert_eq!(report["verdict"], "healthy", "{report}");
@@ -322,7 +326,7 @@ async fn instances_are_found_and_their_crds_and_peerings_checked() -> Result<()>
     });
     let secret =
         json!({"metadata": metadata, "stringData": {"kubeconfig": kubeconfig.to_string()}});
-    Place::new(hub, "tenant").apply::<Secret>("credential", secret).await?;
+    TestNamespace::new(hub, "tenant").apply::<Secret>("credential", secret).await?;
     let expired = ("missing", "credentials", "the peering of here with there expired");
     finds(hub, "--name dr-peer", &[expired]).await?;
 
@@ -343,7 +347,7 @@ async fn a_release_is_healthy_once_it_is_ready_and_leads(hub: &Cluster) -> Resul
 
     let now = format!("{:.6}", Timestamp::now());
     let spec = json!({"holderIdentity": "pod", "leaseDurationSeconds": 600, "renewTime": now});
-    Place::new(hub, "dr-helm").apply::<Lease>("dr-helm", json!({"spec": spec})).await?;
+    TestNamespace::new(hub, "dr-helm").apply::<Lease>("dr-helm", json!({"spec": spec})).await?;
     finds(hub, "", &[]).await?;
 
     kubectl(hub, "delete rolebinding -n dr-helm dr-helm:own").await?;

@@ -15,12 +15,12 @@ use lanyard_access::consumer::HUB_KUBECONFIG;
 use lanyard_sandbox::{Cli, Exit, Instance, Port, Process, wait};
 use serde_json::{Value, json};
 
+use crate::fixture::MARKER;
 use crate::fleet::commands::assert_refused;
 use crate::fleet::{self, Cleanup, EVENTUALLY};
 use crate::kms::rig::Plugin;
-use crate::place::Place;
-use crate::plugins::rig::{Store, bind, endpoint, kubeconfig};
-use crate::scene::MARKER;
+use crate::plugins::rig::{CredentialNamespace, bind, endpoint, kubeconfig};
+use crate::test_namespace::TestNamespace;
 
 const BOM: &str = "\u{feff}";
 
@@ -94,15 +94,16 @@ impl Case<'_> {
             let what = format!("{} as {form:?}", self.name);
             let exit = run(form.bytes(&form.text(&self.content)?)).await?;
             let said = format!("{}{}", exit.stdout, exit.stderr);
-            ensure!(self.says.iter().all(|it| said.contains(it)), "{what}: {said}");
+            ensure!(self.says.iter().all(|words| said.contains(words)), "{what}: {said}");
 
             let text = form.text(&broken)?;
-            let line = text.lines().position(|it| it.contains(&secret)).context("no mistake")?;
+            let line =
+                text.lines().position(|line| line.contains(&secret)).context("no mistake")?;
             let Exit { code, stderr, .. } = run(form.bytes(&text)).await?;
             let expected = [self.name, &format!("line {},", line + 1), self.cause];
             ensure!(code != Some(0) && !stderr.contains(&secret), "{what}: {stderr}");
             ensure!(
-                expected.iter().all(|it| stderr.contains(it)),
+                expected.iter().all(|words| stderr.contains(words)),
                 "{what}: {expected:?}: {stderr}"
             );
         }
@@ -195,8 +196,8 @@ async fn a_hosts_file_and_an_encryption_configuration() -> Result<()> {
         },
     ];
     for case in &cases {
-        for it in &cases {
-            cli.folder().write(it.name, it.content.to_string())?;
+        for other in &cases {
+            cli.folder().write(other.name, other.content.to_string())?;
         }
         let line = "encryption restore-keys retired.yaml --hosts=hosts.yaml --dry-run";
         case.check_command(&cli, || lanyard(&cli, line)).await?;
@@ -272,8 +273,8 @@ async fn a_kptfile() -> Result<()> {
 #[tokio::test]
 async fn a_kubeconfig_wherever_it_is_given() -> Result<()> {
     let _cleanup = Cleanup::of("files-given");
-    let (cli, store) = (fleet::cli(), Store::new("files").await?);
-    let hub = store.place.cluster;
+    let (cli, credentials) = (fleet::cli(), CredentialNamespace::new("files").await?);
+    let hub = credentials.ns.cluster;
     let flags = ["--watch-namespaces=files"];
     let instance = Instance::install(fleet::binary(), hub, "files-given", &flags).await?;
     let mut content: Value = serde_saphyr::from_str(&fs::read_to_string(hub.kubeconfig())?)?;
@@ -309,21 +310,27 @@ async fn a_kubeconfig_wherever_it_is_given() -> Result<()> {
         case(&server).check_command(&cli, command).await.with_context(|| line.clone())?;
     }
 
-    let user = json!({"token": store.token, "as-groups": []});
-    let content = serde_json::from_str(&kubeconfig(endpoint(store.east), user))?;
-    let token = [store.token.as_str()];
+    let user = json!({"token": credentials.token, "as-groups": []});
+    let content = serde_json::from_str(&kubeconfig(endpoint(credentials.east), user))?;
+    let token = [credentials.token.as_str()];
     let stored = Case { content, ..case(&token) };
     let run = async |bytes| {
-        store.place.apply::<Secret>("file", json!({"data": {"given": ByteString(bytes)}})).await?;
-        store.plugin(&["kubeconfig-secret"], json!({"name": "file", "key": "given"})).run().await
+        credentials
+            .ns
+            .apply::<Secret>("file", json!({"data": {"given": ByteString(bytes)}}))
+            .await?;
+        credentials
+            .plugin(&["kubeconfig-secret"], json!({"name": "file", "key": "given"}))
+            .run()
+            .await
     };
     stored.check(run).await
 }
 
 #[tokio::test]
 async fn the_files_that_a_kubeconfig_names() -> Result<()> {
-    let (cli, store) = (fleet::cli(), Store::new("files-named").await?);
-    let east = store.east;
+    let (cli, credentials) = (fleet::cli(), CredentialNamespace::new("files-named").await?);
+    let east = credentials.east;
     let file = fs::read_to_string(east.user_kubeconfig("ada", &[])?)?;
     let file: Value = serde_saphyr::from_str(&file)?;
     let pem = |field: &str| -> Result<String> {
@@ -334,10 +341,10 @@ async fn the_files_that_a_kubeconfig_names() -> Result<()> {
         ("ca", east.ca_pem().to_owned()),
         ("certificate", pem("client-certificate-data")?),
         ("key", pem("client-key-data")?),
-        ("token", format!("{}\n", store.token)),
+        ("token", format!("{}\n", credentials.token)),
     ];
     let users = [
-        (json!({"tokenFile": "token"}), store.guest()),
+        (json!({"tokenFile": "token"}), credentials.guest()),
         (json!({"client-certificate": "certificate", "client-key": "key"}), "ada".to_owned()),
     ];
     for (form, refusal) in [
@@ -380,7 +387,7 @@ async fn a_token_file_that_ends_in_a_newline_is_followed() -> Result<()> {
     let watched = format!("--watch-namespaces={name}");
     fleet::create_namespaces(hub, &[name]).await?;
     let instance = Instance::install(fleet::binary(), hub, name, &[&watched]).await?;
-    let home = Place::new(hub, instance.namespace());
+    let home = TestNamespace::new(hub, instance.namespace());
     let successor = format!("system:serviceaccount:{}:successor", instance.namespace());
     home.apply::<ServiceAccount>("successor", json!({})).await?;
     bind(&home, "cluster-admin", &successor).await?;

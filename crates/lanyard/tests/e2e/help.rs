@@ -53,7 +53,7 @@ fn no_shell_is_told_of_a_hidden_command() {
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script = printed(run(binary(), &format!("completion {shell}")));
         assert!(script.contains("restore-keys"), "{shell}");
-        assert_eq!(hidden.iter().find(|it| script.contains(*it)), None, "{shell}");
+        assert_eq!(hidden.iter().find(|command| script.contains(*command)), None, "{shell}");
         assert_eq!(script.contains("kubectl-lanyard"), matches!(shell, "bash" | "zsh" | "fish"));
     }
 }

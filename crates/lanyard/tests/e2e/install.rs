@@ -54,13 +54,18 @@ async fn installed(hub: &Cluster, name: &str) -> Result<String> {
 }
 
 /// Checks what `kubectl auth can-i` tells the operator of the instance `name`.
-async fn assert_rights(hub: &Cluster, name: &str, rights: &[(&str, bool)]) -> Result<()> {
-    assert_rights_of(hub, &format!("system:serviceaccount:{name}-system:{name}"), rights).await
+async fn assert_permissions(hub: &Cluster, name: &str, permissions: &[(&str, bool)]) -> Result<()> {
+    assert_permissions_of(hub, &format!("system:serviceaccount:{name}-system:{name}"), permissions)
+        .await
 }
 
-async fn assert_rights_of(hub: &Cluster, user: &str, rights: &[(&str, bool)]) -> Result<()> {
-    for (right, allowed) in rights {
-        let question = format!("auth can-i {right} --as {user}");
+async fn assert_permissions_of(
+    hub: &Cluster,
+    user: &str,
+    permissions: &[(&str, bool)],
+) -> Result<()> {
+    for (permission, allowed) in permissions {
+        let question = format!("auth can-i {permission} --as {user}");
         // The authorizer learns of a change a moment after it is made.
         wait::until(&question, EVENTUALLY, async || {
             let Exit { stdout, stderr, .. } = Exit::of(hub.kubectl(words(&question))).await?;

@@ -11,6 +11,7 @@ mod encryption;
 mod explain;
 mod faults;
 mod files;
+mod fixture;
 mod fleet;
 mod help;
 mod install;
@@ -23,14 +24,21 @@ mod onepassword;
 mod packages;
 mod peering;
 mod peering_commands;
-mod place;
+mod permissions;
 mod plugins;
 mod removal;
 mod render;
 mod restarts;
-mod rights;
-mod scene;
 mod specs;
 mod templates;
+mod test_namespace;
 mod upgrade;
 mod vault;
+
+mod place {
+    pub use crate::test_namespace::TestNamespace as Place;
+}
+
+mod scene {
+    pub use crate::fixture::{Fixture as Scene, *};
+}

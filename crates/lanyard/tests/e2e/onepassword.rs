@@ -16,9 +16,9 @@ use lanyard_sandbox::connect::{Connect, Item};
 use lanyard_sandbox::{Operator, wait};
 use serde_json::{Value, json};
 
+use crate::fixture::{Fixture, password};
 use crate::fleet::EVENTUALLY;
-use crate::place::Place;
-use crate::scene::{Scene, password};
+use crate::test_namespace::TestNamespace;
 
 /// A Connect server with a vault `Team`, which has an item `db`, and a token for it.
 pub struct Account {
@@ -47,13 +47,13 @@ impl Account {
     }
 
     /// Starts the operator with this account's token as its default, polling every second.
-    pub async fn run(&self, scene: &Scene<'_>, flags: &[&str]) -> Result<Operator> {
-        self.run_with(scene, flags, &[]).await
+    pub async fn run(&self, fixture: &Fixture<'_>, flags: &[&str]) -> Result<Operator> {
+        self.run_with(fixture, flags, &[]).await
     }
 
     pub async fn run_with(
         &self,
-        scene: &Scene<'_>,
+        fixture: &Fixture<'_>,
         flags: &[&str],
         env: &[(&str, &str)],
     ) -> Result<Operator> {
@@ -62,7 +62,7 @@ impl Account {
             ("OP_CONNECT_TOKEN", &self.token),
             ("POLLING_INTERVAL", "1"),
         ];
-        let operator = scene
+        let operator = fixture
             .instance
             .spawn(&[flags, &["--log-level=debug"]].concat(), &[&own, env].concat())
             .await?;
@@ -90,13 +90,20 @@ pub fn workload(annotations: Value, uses: &[&str]) -> Value {
 }
 
 /// Waits for an event on a Deployment.
-pub async fn warned(place: &Place<'_>, deployment: &str, reason: &str, hint: &str) -> Result<()> {
+pub async fn warned(
+    ns: &TestNamespace<'_>,
+    deployment: &str,
+    reason: &str,
+    hint: &str,
+) -> Result<()> {
     wait::until("a warning", EVENTUALLY, async || {
         let filter = ListParams::default()
             .fields(&format!("involvedObject.name={deployment},reason={reason}"));
-        let events = place.api::<Event>().list(&filter).await?;
+        let events = ns.api::<Event>().list(&filter).await?;
         ensure!(
-            events.iter().any(|event| event.message.as_ref().is_some_and(|it| it.contains(hint))),
+            events
+                .iter()
+                .any(|event| event.message.as_ref().is_some_and(|message| message.contains(hint))),
             "{events:?}"
         );
         Ok(())
@@ -104,14 +111,14 @@ pub async fn warned(place: &Place<'_>, deployment: &str, reason: &str, hint: &st
     .await
 }
 
-impl Place<'_> {
+impl TestNamespace<'_> {
     /// Applies a OnePasswordItem for `path`, with more top-level `fields`.
     pub async fn item(&self, name: &str, path: &str, mut fields: Value) -> Result<OnePasswordItem> {
         fields["spec"] = json!({"itemPath": path});
         self.apply(name, fields).await
     }
 
-    /// [`Place::reports`] for a OnePasswordItem.
+    /// [`TestNamespace::reports`] for a OnePasswordItem.
     pub async fn item_reports(&self, name: &str, reason: &str) -> Result<OnePasswordItem> {
         self.reports(name, reason, EVENTUALLY).await
     }

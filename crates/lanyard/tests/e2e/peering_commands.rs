@@ -20,8 +20,9 @@ struct Pair {
 impl Pair {
     async fn start(provider_flags: &[&str]) -> Result<Self> {
         let builder = Cluster::builder("datacentre").audit_log().provider();
-        let builder =
-            provider_flags.iter().fold(builder, |it, &flag| it.controller_manager_flag(flag));
+        let builder = provider_flags
+            .iter()
+            .fold(builder, |builder, &flag| builder.controller_manager_flag(flag));
         let laptop = Cluster::builder("laptop").audit_log();
         let (consumer, provider) = tokio::try_join!(laptop.start(), builder.start())?;
         let run = async |cluster: &Cluster, modules: &str| {
@@ -52,9 +53,10 @@ impl Pair {
         let writes = || -> Result<Vec<String>> {
             let events = [self.consumer.audit_events()?, self.provider.audit_events()?].concat();
             let reads = ["get", "list", "watch"];
-            let writes =
-                events.iter().filter(|it| it.user == "admin" && !reads.contains(&&*it.verb));
-            Ok(writes.map(|it| format!("{} {}", it.verb, it.uri)).collect())
+            let writes = events
+                .iter()
+                .filter(|request| request.user == "admin" && !reads.contains(&&*request.verb));
+            Ok(writes.map(|request| format!("{} {}", request.verb, request.uri)).collect())
         };
         let before = writes()?;
         let plan = self.on(cluster, &format!("{line} --dry-run")).await?.success()?;

@@ -15,148 +15,151 @@ use lanyard_api::multicluster::ClusterProfile;
 use lanyard_sandbox::Exit;
 use serde_json::json;
 
+use crate::fixture::{Fixture, all_clusters, message, shows};
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{Scene, all_clusters, message, shows};
 
 #[tokio::test]
 async fn deleting_removes_the_copies_with_or_without_the_grant_and_waits_for_an_absent_cluster()
 -> Result<()> {
-    let scene = Scene::shared("deleting").await?;
+    let fixture = Fixture::shared("deleting").await?;
     let cluster = fleet::start_member("away").await?;
-    let (east, away) = (scene.join(fleet::east().await).await?, scene.join(&cluster).await?);
-    let operator = scene.run().await?;
-    scene.deliver().await?;
-    scene.a.ask("second", json!({"clusters": scene.prod()})).await?;
-    assert_eq!(scene.a.synced("second", "Synced", EVENTUALLY).await?.finalizers(), [""; 0]);
+    let (east, away) = (fixture.join(fleet::east().await).await?, fixture.join(&cluster).await?);
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
+    fixture.a.ask("second", json!({"clusters": fixture.prod()})).await?;
+    assert_eq!(fixture.a.synced("second", "Synced", EVENTUALLY).await?.finalizers(), [""; 0]);
 
     cluster.stop().await?;
-    scene.a.delete::<SyncedSecret>("db").await?;
+    fixture.a.delete::<SyncedSecret>("db").await?;
     east.lacks::<Secret>("db", EVENTUALLY).await?;
-    scene.fleet.withdraw(&scene.a).await?;
-    scene.a.synced("second", "RefNotPermitted", EVENTUALLY).await?;
+    fixture.fleet.withdraw(&fixture.a).await?;
+    fixture.a.synced("second", "RefNotPermitted", EVENTUALLY).await?;
     east.still_has_password("second", 1).await?;
-    scene.a.delete::<SyncedSecret>("second").await?;
+    fixture.a.delete::<SyncedSecret>("second").await?;
     east.lacks::<Secret>("second", EVENTUALLY).await?;
 
     operator.process.kill()?;
-    let operator = scene.run().await?;
+    let operator = fixture.run().await?;
     cluster.restart().await?;
     for name in ["db", "second"] {
-        scene.forgets(name).await?;
+        fixture.forgets(name).await?;
         assert_eq!(away.data(name).await?, None);
-        scene.a.lacks::<Secret>(name, EVENTUALLY).await?;
+        fixture.a.lacks::<Secret>(name, EVENTUALLY).await?;
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn deselecting_and_renaming_remove_copies_and_a_lost_profile_does_not() -> Result<()> {
-    let scene = Scene::shared("deselect").await?;
+    let fixture = Fixture::shared("deselect").await?;
     let (east, west) =
-        (scene.join(fleet::east().await).await?, scene.join(fleet::west().await).await?);
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+        (fixture.join(fleet::east().await).await?, fixture.join(fleet::west().await).await?);
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
     let target = |name| json!({"name": name, "removalDelay": "0s"});
-    scene.a.ask("db", json!({"target": target("db"), "clusters": scene.prod()})).await?;
+    fixture.a.ask("db", json!({"target": target("db"), "clusters": fixture.prod()})).await?;
 
-    crate::access::health(&scene, "west", "Healthy").await?;
+    crate::access::health(&fixture, "west", "Healthy").await?;
     let label = |env| json!({"metadata": {"labels": {"env": env}}});
-    scene.fleet.merge::<ClusterProfile>("west", label("test")).await?;
+    fixture.fleet.merge::<ClusterProfile>("west", label("test")).await?;
     west.lacks::<Secret>("db", EVENTUALLY).await?;
-    scene.fleet.merge::<ClusterProfile>("west", label("prod")).await?;
+    fixture.fleet.merge::<ClusterProfile>("west", label("prod")).await?;
     west.has_password("db", 1, EVENTUALLY).await?;
 
-    scene.own().delete::<Secret>(&scene.credential("west")).await?;
-    crate::access::health(&scene, "west", "CredentialUnavailable").await?;
-    scene.fleet.delete::<ClusterProfile>("west").await?;
-    scene
+    fixture.own().delete::<Secret>(&fixture.credential("west")).await?;
+    crate::access::health(&fixture, "west", "CredentialUnavailable").await?;
+    fixture.fleet.delete::<ClusterProfile>("west").await?;
+    fixture
         .a
-        .sees("db", EVENTUALLY, |it: &SyncedSecret| message(it).contains("no longer updated"))
+        .sees("db", EVENTUALLY, |synced: &SyncedSecret| {
+            message(synced).contains("no longer updated")
+        })
         .await?;
-    scene.a.ask("db", json!({"target": target("renamed"), "clusters": scene.prod()})).await?;
-    for place in [&scene.a, &east] {
-        place.has_password("renamed", 1, EVENTUALLY).await?;
-        place.lacks::<Secret>("db", EVENTUALLY).await?;
+    fixture.a.ask("db", json!({"target": target("renamed"), "clusters": fixture.prod()})).await?;
+    for ns in [&fixture.a, &east] {
+        ns.has_password("renamed", 1, EVENTUALLY).await?;
+        ns.lacks::<Secret>("db", EVENTUALLY).await?;
     }
     west.still_has_password("db", 1).await?;
 
-    scene.a.ask("db", json!({"target": target("renamed")})).await?;
+    fixture.a.ask("db", json!({"target": target("renamed")})).await?;
     east.lacks::<Secret>("renamed", EVENTUALLY).await?;
-    scene.a.still_has_password("renamed", 1).await?;
-    scene.finish(operator).await
+    fixture.a.still_has_password("renamed", 1).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn retain_keeps_everything_even_when_set_while_the_source_fails() -> Result<()> {
-    let scene = Scene::shared("retain").await?;
-    let east = scene.join(fleet::east().await).await?;
-    let operator = scene.run().await?;
-    scene.deliver().await?;
-    assert_eq!(scene.a.secret("db").await?.owner_references().len(), 1);
+    let fixture = Fixture::shared("retain").await?;
+    let east = fixture.join(fleet::east().await).await?;
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
+    assert_eq!(fixture.a.secret("db").await?.owner_references().len(), 1);
 
-    scene.vault.delete("secret", "retain/db").await?;
-    scene.a.synced("db", "ItemNotFound", EVENTUALLY).await?;
-    scene
+    fixture.vault.delete("secret", "retain/db").await?;
+    fixture.a.synced("db", "ItemNotFound", EVENTUALLY).await?;
+    fixture
         .a
-        .ask("db", json!({"target": {"deletionPolicy": "Retain"}, "clusters": scene.prod()}))
+        .ask("db", json!({"target": {"deletionPolicy": "Retain"}, "clusters": fixture.prod()}))
         .await?;
-    scene.a.synced("db", "ItemNotFound", EVENTUALLY).await?;
-    let in_force = |it: &SyncedSecret| {
-        it.status.as_ref().and_then(|status| status.deletion_policy) == Some(DeletionPolicy::Retain)
+    fixture.a.synced("db", "ItemNotFound", EVENTUALLY).await?;
+    let in_force = |synced: &SyncedSecret| {
+        synced.status.as_ref().and_then(|status| status.deletion_policy)
+            == Some(DeletionPolicy::Retain)
     };
-    scene.a.sees("db", EVENTUALLY, in_force).await?;
-    assert_eq!(scene.a.secret("db").await?.owner_references(), []);
-    scene.a.delete::<SyncedSecret>("db").await?;
-    scene.forgets("db").await?;
-    scene.a.still_has_password("db", 1).await?;
+    fixture.a.sees("db", EVENTUALLY, in_force).await?;
+    assert_eq!(fixture.a.secret("db").await?.owner_references(), []);
+    fixture.a.delete::<SyncedSecret>("db").await?;
+    fixture.forgets("db").await?;
+    fixture.a.still_has_password("db", 1).await?;
     east.still_has_password("db", 1).await?;
 
     // Ownership goes by name, so a new SyncedSecret takes both back.
-    scene.rotate(2).await?;
-    scene.deliver().await?;
+    fixture.rotate(2).await?;
+    fixture.deliver().await?;
     east.still_has_password("db", 2).await?;
 
-    scene.a.api::<SyncedSecret>().delete("db", &DeleteParams::orphan()).await?;
-    scene.forgets("db").await?;
-    scene.a.still_has_password("db", 2).await?;
+    fixture.a.api::<SyncedSecret>().delete("db", &DeleteParams::orphan()).await?;
+    fixture.forgets("db").await?;
+    fixture.a.still_has_password("db", 2).await?;
     east.still_has_password("db", 2).await?;
 
     // Nor does the operator have to see that.
-    scene.deliver().await?;
+    fixture.deliver().await?;
     operator.process.kill()?;
-    scene.a.api::<SyncedSecret>().delete("db", &DeleteParams::orphan()).await?;
-    scene.a.lacks::<SyncedSecret>("db", EVENTUALLY).await?;
-    let operator = scene.run().await?;
-    scene.forgets("db").await?;
+    fixture.a.api::<SyncedSecret>().delete("db", &DeleteParams::orphan()).await?;
+    fixture.a.lacks::<SyncedSecret>("db", EVENTUALLY).await?;
+    let operator = fixture.run().await?;
+    fixture.forgets("db").await?;
     east.still_has_password("db", 2).await?;
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_restored_hub_deletes_nothing_and_two_hubs_share_a_cluster() -> Result<()> {
     let (hub, vault) = (fleet::start_member("restored").await?, fleet::vault().await);
-    let scene = Scene::new("restore", &hub, vault, &[]).await?;
+    let fixture = Fixture::new("restore", &hub, vault, &[]).await?;
     let (east, west) =
-        (scene.join(fleet::east().await).await?, scene.join(fleet::west().await).await?);
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+        (fixture.join(fleet::east().await).await?, fixture.join(fleet::west().await).await?);
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
 
     // The snapshot holds a removal that is due and that the hub later thinks better of.
-    scene.a.ask("revived", json!({"clusters": scene.prod()})).await?;
-    scene.a.synced("revived", "Synced", EVENTUALLY).await?;
+    fixture.a.ask("revived", json!({"clusters": fixture.prod()})).await?;
+    fixture.a.synced("revived", "Synced", EVENTUALLY).await?;
     operator.process.kill()?;
-    scene.a.delete::<SyncedSecret>("revived").await?;
+    fixture.a.delete::<SyncedSecret>("revived").await?;
     let snapshot = hub.snapshot().await?;
     for name in ["revived", "newer"] {
-        scene.a.ask(name, json!({"clusters": scene.prod()})).await?;
+        fixture.a.ask(name, json!({"clusters": fixture.prod()})).await?;
     }
-    let operator = scene.run().await?;
+    let operator = fixture.run().await?;
     for name in ["revived", "newer"] {
-        scene.a.synced(name, "Synced", EVENTUALLY).await?;
+        fixture.a.synced(name, "Synced", EVENTUALLY).await?;
     }
 
     hub.restore(&snapshot).await?;
-    scene.forgets("revived").await?;
+    fixture.forgets("revived").await?;
     for name in ["revived", "newer"] {
         let series = format!(
             r#"lanyard_unrecorded_copy{{cluster="restore-fleet/east",namespace="restore-a",name="{name}"}} 1"#
@@ -165,11 +168,11 @@ async fn a_restored_hub_deletes_nothing_and_two_hubs_share_a_cluster() -> Result
         east.still_has_password(name, 1).await?;
         west.still_has_password(name, 1).await?;
     }
-    scene.rotate(2).await?;
+    fixture.rotate(2).await?;
     east.has_password("db", 2, EVENTUALLY).await?;
 
     // Another hub, with the same names for its instance and its teams.
-    let twin = Scene::new("restore", fleet::hub().await, vault, &[]).await?;
+    let twin = Fixture::new("restore", fleet::hub().await, vault, &[]).await?;
     twin.join(east.cluster).await?;
     let twin_operator = twin.run().await?;
     twin.fleet.grant(&twin.a, all_clusters()).await?;
@@ -183,62 +186,62 @@ async fn a_restored_hub_deletes_nothing_and_two_hubs_share_a_cluster() -> Result
     twin.a.delete::<SyncedSecret>("db").await?;
     twin.forgets("db").await?;
     assert_eq!(east.secret("db").await?.uid(), ours);
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
     twin.finish(twin_operator).await?;
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn deleting_a_teams_namespace_removes_its_copies_and_a_lost_binding_does_not() -> Result<()> {
-    let scene = Scene::shared("offboard").await?;
-    let east = scene.join(fleet::east().await).await?;
-    scene.source(&scene.b).await?;
-    scene.fleet.grant(&scene.b, all_clusters()).await?;
-    scene.b.ask("db", json!({"clusters": scene.prod()})).await?;
-    let operator = scene.run().await?;
-    scene.deliver().await?;
-    scene.b.synced("db", "Synced", EVENTUALLY).await?;
+    let fixture = Fixture::shared("offboard").await?;
+    let east = fixture.join(fleet::east().await).await?;
+    fixture.source(&fixture.b).await?;
+    fixture.fleet.grant(&fixture.b, all_clusters()).await?;
+    fixture.b.ask("db", json!({"clusters": fixture.prod()})).await?;
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
+    fixture.b.synced("db", "Synced", EVENTUALLY).await?;
     let delete = async |namespace: &str| {
-        Exit::of(scene.hub.kubectl(["delete", "namespace", namespace])).await?.success()
+        Exit::of(fixture.hub.kubectl(["delete", "namespace", namespace])).await?.success()
     };
 
     // The namespace's controller may take the operator's binding first.
-    scene.a.delete::<RoleBinding>("offboard:watched").await?;
-    delete(&scene.a.namespace).await?;
-    scene.forgets("db").await?;
+    fixture.a.delete::<RoleBinding>("offboard:watched").await?;
+    delete(&fixture.a.namespace).await?;
+    fixture.forgets("db").await?;
     assert_eq!(east.data("db").await?, None);
 
     operator.process.kill()?;
-    scene.b.delete::<RoleBinding>("offboard:watched").await?;
-    let operator = scene.run().await?;
+    fixture.b.delete::<RoleBinding>("offboard:watched").await?;
+    let operator = fixture.run().await?;
     let waiting = r#"kind="DeliveryRecord",namespace="offboard-system",name="offboard-b.db""#;
     shows(&operator, "/metrics", waiting).await?;
-    scene.b.on(east.cluster).still_has_password("db", 1).await?;
+    fixture.b.on(east.cluster).still_has_password("db", 1).await?;
 
     operator.process.kill()?;
-    delete(&scene.b.namespace).await?;
-    let operator = scene.run().await?;
-    scene.b.on(east.cluster).lacks::<Secret>("db", EVENTUALLY).await?;
-    scene.finish(operator).await
+    delete(&fixture.b.namespace).await?;
+    let operator = fixture.run().await?;
+    fixture.b.on(east.cluster).lacks::<Secret>("db", EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_renamed_copy_stays_until_its_successor_is_there() -> Result<()> {
-    let scene = Scene::shared("rename").await?;
-    let east = scene.join(fleet::east().await).await?;
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+    let fixture = Fixture::shared("rename").await?;
+    let east = fixture.join(fleet::east().await).await?;
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
 
     east.apply::<Secret>("taken", json!({})).await?;
     let target = json!({"name": "taken", "removalDelay": "0s"});
-    scene.a.ask("db", json!({"target": target, "clusters": scene.prod()})).await?;
-    scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
-    scene.a.lacks::<Secret>("db", EVENTUALLY).await?;
-    scene.rotate_and_settle(2).await?;
+    fixture.a.ask("db", json!({"target": target, "clusters": fixture.prod()})).await?;
+    fixture.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+    fixture.a.lacks::<Secret>("db", EVENTUALLY).await?;
+    fixture.rotate_and_settle(2).await?;
     east.still_has_password("db", 1).await?;
 
     east.delete::<Secret>("taken").await?;
     east.lacks::<Secret>("db", EVENTUALLY).await?;
     east.still_has_password("taken", 2).await?;
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

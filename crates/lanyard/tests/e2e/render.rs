@@ -64,13 +64,15 @@ async fn the_functions_give_what_their_catalogue_expects() -> Result<()> {
             fs::write(ours.join("Kptfile"), kptfile.to_string())?;
         }
         // One example leaves it to kpt to generate the context that its Kptfile names.
-        let [context, generated] = [&ours, &theirs].map(|it| it.join("package-context.yaml"));
+        let [context, generated] =
+            [&ours, &theirs].map(|folder| folder.join("package-context.yaml"));
         if generated.exists() {
             fs::copy(generated, context)?;
         }
         assert!(cli.run(&["package", "render", "ours"]).await?.success()?.starts_with("Changed"));
-        for expected in
-            entries(&theirs)?.into_iter().filter(|it| it.extension().is_some_and(|it| it == "yaml"))
+        for expected in entries(&theirs)?
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|extension| extension == "yaml"))
         {
             let rendered = ours.join(expected.file_name().unwrap());
             assert_eq!(
@@ -241,7 +243,10 @@ fn package_with(cli: &Cli, mutator: Value) -> Result<PathBuf> {
 
 #[track_caller]
 fn assert_refused(exit: &Exit, words: &[&str]) {
-    assert!(exit.code == Some(1) && words.iter().all(|it| exit.stderr.contains(it)), "{exit:?}");
+    assert!(
+        exit.code == Some(1) && words.iter().all(|word| exit.stderr.contains(word)),
+        "{exit:?}"
+    );
 }
 
 async fn copy(cli: &Cli, from: &Path, name: &str) -> Result<PathBuf> {

@@ -10,38 +10,38 @@ use lanyard_api::onepassword::{AUTO_RESTART, ITEM_VERSION};
 use lanyard_sandbox::{Exit, wait};
 use serde_json::{Value, json};
 
+use crate::fixture::{Fixture, message, shows};
 use crate::fleet::{self, EVENTUALLY};
 use crate::onepassword::{Account, DB, login, workload};
-use crate::place::{Namespaced, Place};
-use crate::scene::{Scene, message, shows};
+use crate::test_namespace::{Namespaced, TestNamespace};
 
 fn says(answer: &str) -> Value {
     json!({AUTO_RESTART: answer})
 }
 
 /// Nothing but a restart changes these workloads, and each raises the generation by one.
-async fn restarts<K: Namespaced>(place: &Place<'_>, name: &str) -> Result<i64> {
-    Ok(place.api::<K>().get(name).await?.meta().generation.unwrap() - 1)
+async fn restarts<K: Namespaced>(ns: &TestNamespace<'_>, name: &str) -> Result<i64> {
+    Ok(ns.api::<K>().get(name).await?.meta().generation.unwrap() - 1)
 }
 
-async fn arrives(place: &Place<'_>, name: &str, version: u32) -> Result<()> {
-    place.has_password(name, version, EVENTUALLY).await?;
-    place.settled(name).await.map(drop)
+async fn arrives(ns: &TestNamespace<'_>, name: &str, version: u32) -> Result<()> {
+    ns.has_password(name, version, EVENTUALLY).await?;
+    ns.settled(name).await.map(drop)
 }
 
 #[tokio::test]
 async fn the_first_setting_decides_and_other_kinds_must_opt_in_themselves() -> Result<()> {
-    let (scene, account) = (Scene::shared("restart-rules").await?, Account::start()?);
-    let (a, b) = (&scene.a, &scene.b);
+    let (fixture, account) = (Fixture::shared("restart-rules").await?, Account::start()?);
+    let (a, b) = (&fixture.a, &fixture.b);
     let annotate = ["annotate", "namespace", &b.namespace, &format!("{AUTO_RESTART}=false")];
-    Exit::of(scene.hub.kubectl(annotate)).await?.success()?;
+    Exit::of(fixture.hub.kubectl(annotate)).await?.success()?;
     for (name, annotations) in [
         ("silent", json!({})),
         ("yes", json!({"lanyard.dev/auto-restart": "T"})),
         ("no", says("false")),
     ] {
-        for place in [a, b] {
-            place.item(name, DB, json!({"metadata": {"annotations": annotations}})).await?;
+        for ns in [a, b] {
+            ns.item(name, DB, json!({"metadata": {"annotations": annotations}})).await?;
         }
     }
     let deployments = [
@@ -54,26 +54,26 @@ async fn the_first_setting_decides_and_other_kinds_must_opt_in_themselves() -> R
         (b, "namespace", json!({}), vec!["silent"], 0),
         (b, "insists", says("1"), vec!["silent"], 1),
     ];
-    for (place, name, annotations, uses, _) in &deployments {
-        place.apply::<Deployment>(name, workload(annotations.clone(), uses)).await?;
+    for (ns, name, annotations, uses, _) in &deployments {
+        ns.apply::<Deployment>(name, workload(annotations.clone(), uses)).await?;
     }
     let opting = [("in", json!({"lanyard.dev/auto-restart": "true"}), 1), ("out", json!({}), 0)];
     for (name, annotations, _) in &opting {
         a.apply::<StatefulSet>(name, workload(annotations.clone(), &["yes"])).await?;
         a.apply::<DaemonSet>(name, workload(annotations.clone(), &["yes"])).await?;
     }
-    let operator = account.run_with(&scene, &[], &[("AUTO_RESTART", "true")]).await?;
+    let operator = account.run_with(&fixture, &[], &[("AUTO_RESTART", "true")]).await?;
 
     for version in [1, 2] {
         account.put(&login("db", version));
-        for (place, name) in
-            [a, b].into_iter().flat_map(|place| ["silent", "yes", "no"].map(|name| (place, name)))
+        for (ns, name) in
+            [a, b].into_iter().flat_map(|ns| ["silent", "yes", "no"].map(|name| (ns, name)))
         {
-            arrives(place, name, version).await?;
+            arrives(ns, name, version).await?;
         }
     }
-    for (place, name, _, _, expected) in deployments {
-        assert_eq!(restarts::<Deployment>(place, name).await?, expected, "{name}");
+    for (ns, name, _, _, expected) in deployments {
+        assert_eq!(restarts::<Deployment>(ns, name).await?, expected, "{name}");
     }
     for (name, _, expected) in opting {
         assert_eq!(
@@ -82,16 +82,16 @@ async fn the_first_setting_decides_and_other_kinds_must_opt_in_themselves() -> R
             "{name}"
         );
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn only_new_data_restarts_and_by_whatever_path_it_comes() -> Result<()> {
-    let (scene, account) = (Scene::shared("restart-once").await?, Account::start()?);
-    let a = &scene.a;
+    let (fixture, account) = (Fixture::shared("restart-once").await?, Account::start()?);
+    let a = &fixture.a;
     a.item("db", DB, json!({})).await?;
     a.apply::<Deployment>("app", workload(says("true"), &["db"])).await?;
-    let operator = account.run(&scene, &[]).await?;
+    let operator = account.run(&fixture, &[]).await?;
     arrives(a, "db", 1).await?;
 
     account.put(&login("db", 1).tag("new"));
@@ -109,7 +109,7 @@ async fn only_new_data_restarts_and_by_whatever_path_it_comes() -> Result<()> {
 
     operator.process.kill()?;
     account.put(&login("other", 3));
-    let operator = account.run(&scene, &[]).await?;
+    let operator = account.run(&fixture, &[]).await?;
     arrives(a, "db", 3).await?;
     assert_eq!(restarts::<Deployment>(a, "app").await?, 2);
 
@@ -118,16 +118,16 @@ async fn only_new_data_restarts_and_by_whatever_path_it_comes() -> Result<()> {
     operator.process.kill()?;
     account.put(&login("other", 4));
     a.delete::<Secret>("db").await?;
-    let operator = account.run(&scene, &[]).await?;
+    let operator = account.run(&fixture, &[]).await?;
     arrives(a, "db", 4).await?;
     assert_eq!(restarts::<Deployment>(a, "app").await?, 3);
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_crash_between_two_restarts_loses_neither_and_repeats_neither() -> Result<()> {
-    let (scene, account) = (Scene::shared("restart-crash").await?, Account::start()?);
-    let a = &scene.a;
+    let (fixture, account) = (Fixture::shared("restart-crash").await?, Account::start()?);
+    let a = &fixture.a;
     a.item("db", DB, json!({})).await?;
     a.apply::<Deployment>("free", workload(says("true"), &["db"])).await?;
     let blocked = a.apply::<Deployment>("blocked", workload(says("true"), &["db"])).await?;
@@ -145,14 +145,14 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: restart-crash}
 spec: {policyName: restart-crash, validationActions: [Deny]}";
-    scene.hub.apply(policy).await?;
+    fixture.hub.apply(policy).await?;
     wait::until("the policy", EVENTUALLY, async || {
         let dry_run = PostParams { dry_run: true, ..Default::default() };
         anyhow::ensure!(a.api().replace("blocked", &dry_run, &blocked).await.is_err());
         Ok(())
     })
     .await?;
-    let operator = account.run(&scene, &[]).await?;
+    let operator = account.run(&fixture, &[]).await?;
     arrives(a, "db", 1).await?;
 
     account.put(&login("db", 2));
@@ -173,65 +173,64 @@ spec: {policyName: restart-crash, validationActions: [Deny]}";
         [1, 0]
     );
 
-    Exit::of(scene.hub.kubectl(["delete", "validatingadmissionpolicybinding", "restart-crash"]))
+    Exit::of(fixture.hub.kubectl(["delete", "validatingadmissionpolicybinding", "restart-crash"]))
         .await?
         .success()?;
-    let operator = account.run(&scene, &[]).await?;
+    let operator = account.run(&fixture, &[]).await?;
     arrives(a, "db", 2).await?;
     assert_eq!(
         [restarts::<Deployment>(a, "free").await?, restarts::<Deployment>(a, "blocked").await?],
         [1, 1]
     );
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn another_cluster_restarts_only_if_it_was_added_for_that() -> Result<()> {
-    let scene = Scene::shared("restart-fleet").await?;
-    let east = scene.join_with(fleet::east().await, &["--allow-restarts"]).await?;
-    let west = scene.join(fleet::west().await).await?;
-    for place in [&scene.a, &east, &west] {
-        place.apply::<Deployment>("app", workload(json!({}), &["db"])).await?;
-        place.apply::<StatefulSet>("app", workload(says("true"), &["db"])).await?;
+    let fixture = Fixture::shared("restart-fleet").await?;
+    let east = fixture.join_with(fleet::east().await, &["--allow-restarts"]).await?;
+    let west = fixture.join(fleet::west().await).await?;
+    for ns in [&fixture.a, &east, &west] {
+        ns.apply::<Deployment>("app", workload(json!({}), &["db"])).await?;
+        ns.apply::<StatefulSet>("app", workload(says("true"), &["db"])).await?;
     }
-    let operator = scene.instance.run(&["--auto-restart"]).await?;
-    scene.deliver().await?;
+    let operator = fixture.instance.run(&["--auto-restart"]).await?;
+    fixture.deliver().await?;
 
-    scene.rotate(2).await?;
-    for (place, expected) in [(&scene.a, 1), (&east, 1), (&west, 0)] {
-        arrives(place, "db", 2).await?;
-        let counts = [
-            restarts::<Deployment>(place, "app").await?,
-            restarts::<StatefulSet>(place, "app").await?,
-        ];
-        assert_eq!(counts, [expected; 2], "{}", place.cluster.name());
+    fixture.rotate(2).await?;
+    for (ns, expected) in [(&fixture.a, 1), (&east, 1), (&west, 0)] {
+        arrives(ns, "db", 2).await?;
+        let counts =
+            [restarts::<Deployment>(ns, "app").await?, restarts::<StatefulSet>(ns, "app").await?];
+        assert_eq!(counts, [expected; 2], "{}", ns.cluster.name());
     }
 
     // A restart that is refused is work that is not done.
     let bindings = east.api::<RoleBinding>().list(&Default::default()).await?;
-    let binding = bindings.iter().find(|it| it.role_ref.name == "lanyard-restarts").unwrap();
+    let binding =
+        bindings.iter().find(|binding| binding.role_ref.name == "lanyard-restarts").unwrap();
     east.delete::<RoleBinding>(&binding.name_any()).await?;
-    scene.rotate(3).await?;
-    let failing = scene.a.synced("db", "RestartFailed", EVENTUALLY).await?;
+    fixture.rotate(3).await?;
+    let failing = fixture.a.synced("db", "RestartFailed", EVENTUALLY).await?;
     assert!(
         message(&failing).starts_with("not restarted on 1 of 2 clusters; east"),
         "{}",
         message(&failing)
     );
     east.still_has_password("db", 3).await?;
-    crate::explain::blames(&scene.a, "syncedsecret/db", "Copy on east", "old data").await?;
+    crate::explain::blames(&fixture.a, "syncedsecret/db", "Copy on east", "old data").await?;
 
     let fields = json!({"roleRef": binding.role_ref, "subjects": binding.subjects});
     east.apply::<RoleBinding>(&binding.name_any(), fields).await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
     assert_eq!(restarts::<Deployment>(&east, "app").await?, 2);
 
     // A copy that went while nobody watched may have held anything.
     operator.process.kill()?;
-    scene.rotate(4).await?;
+    fixture.rotate(4).await?;
     east.delete::<Secret>("db").await?;
-    let operator = scene.instance.run(&["--auto-restart"]).await?;
+    let operator = fixture.instance.run(&["--auto-restart"]).await?;
     arrives(&east, "db", 4).await?;
     assert_eq!(restarts::<Deployment>(&east, "app").await?, 3);
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

@@ -9,21 +9,21 @@ use lanyard_api::lanyard::{SecretSource, SyncedSecret};
 use lanyard_sandbox::wait;
 use serde_json::json;
 
+use crate::fixture::{Fixture, MARKER, all_clusters, message, password};
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{MARKER, Scene, all_clusters, message, password};
 
 #[tokio::test]
 async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Result<()> {
-    let scene = Scene::shared("specs").await?;
-    scene.put("big", json!({"a": MARKER.repeat(50_000), "b": MARKER.repeat(50_000)})).await?;
-    scene.vault.put("secret", "specs-outside", &json!({"password": MARKER})).await?;
-    let operator = scene.run().await?;
-    scene.a.ask("db", json!({})).await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    let fixture = Fixture::shared("specs").await?;
+    fixture.put("big", json!({"a": MARKER.repeat(50_000), "b": MARKER.repeat(50_000)})).await?;
+    fixture.vault.put("secret", "specs-outside", &json!({"password": MARKER})).await?;
+    let operator = fixture.run().await?;
+    fixture.a.ask("db", json!({})).await?;
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
 
     let from = |path: &str, keys| json!({"from": [{"sourceRef": {"name": "vault"}, "path": path, "keys": keys}]});
     let selector = json!({"matchExpressions": [{"key": "env", "operator": "Near"}]});
-    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    fixture.fleet.grant(&fixture.a, all_clusters()).await?;
     let cases = [
         (from("../specs-outside", json!({})), "InvalidSpec", "'..' segment"),
         (from("%2e%2e/specs-outside", json!({})), "ItemNotFound", "no secret at this path"),
@@ -40,16 +40,16 @@ async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Res
         (json!({"target": {"type": "example.com/other"}}), "SecretConflict", "cannot change"),
         (json!({"target": {"labels": {"lanyard.dev/cluster": "east"}}}), "InvalidSpec", "reserved"),
         (
-            json!({"clusters": {"namespace": scene.fleet.namespace, "selector": selector}}),
+            json!({"clusters": {"namespace": fixture.fleet.namespace, "selector": selector}}),
             "InvalidSpec",
             "clusters.selector",
         ),
     ];
     for (spec, reason, hint) in cases {
-        scene.a.ask("db", spec).await?;
-        let failing = scene.a.synced("db", reason, EVENTUALLY).await?;
+        fixture.a.ask("db", spec).await?;
+        let failing = fixture.a.synced("db", reason, EVENTUALLY).await?;
         assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
-        scene.a.still_has_password("db", 1).await?;
+        fixture.a.still_has_password("db", 1).await?;
     }
 
     // The commonest slips fail `kubectl apply --dry-run=server` already.
@@ -58,83 +58,85 @@ async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Res
         (from("db", json!({"password": "a b"})), "spec.from[0].keys.password"),
         (from("/apps/db", json!({})), "spec.from[0].path"),
     ] {
-        let refusal = scene.a.ask("db", spec).await.unwrap_err().to_string();
+        let refusal = fixture.a.ask("db", spec).await.unwrap_err().to_string();
         assert!(refusal.contains(field), "{refusal}");
     }
 
-    scene.a.ask("nowhere", json!({"target": {"local": false}, "clusters": scene.prod()})).await?;
-    scene.a.synced("nowhere", "NoClusterSelected", EVENTUALLY).await?;
+    fixture
+        .a
+        .ask("nowhere", json!({"target": {"local": false}, "clusters": fixture.prod()}))
+        .await?;
+    fixture.a.synced("nowhere", "NoClusterSelected", EVENTUALLY).await?;
 
-    scene.a.ask("db", from("db", json!({"password": "DB_PASSWORD"}))).await?;
-    scene.a.holds("db", &[("DB_PASSWORD", &password(1))], EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.a.ask("db", from("db", json!({"password": "DB_PASSWORD"}))).await?;
+    fixture.a.holds("db", &[("DB_PASSWORD", &password(1))], EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_foreign_secret_is_untouched_until_it_is_handed_over() -> Result<()> {
-    let scene = Scene::shared("foreign").await?;
-    let east = scene.join(fleet::east().await).await?;
+    let fixture = Fixture::shared("foreign").await?;
+    let east = fixture.join(fleet::east().await).await?;
     let theirs =
         json!({"metadata": {"labels": {"team": "theirs"}}, "stringData": {"theirs": "data"}});
     let mut before = Vec::new();
-    for place in [&scene.a, &east] {
-        before.push(place.apply::<Secret>("db", theirs.clone()).await?);
+    for ns in [&fixture.a, &east] {
+        before.push(ns.apply::<Secret>("db", theirs.clone()).await?);
     }
-    let operator = scene.run().await?;
-    scene.fleet.grant(&scene.a, all_clusters()).await?;
-    let spec = json!({"target": {"labels": {"app": "db"}}, "clusters": scene.prod()});
-    scene.a.ask("db", spec.clone()).await?;
-    scene.a.synced("db", "SecretConflict", EVENTUALLY).await?;
-    scene
+    let operator = fixture.run().await?;
+    fixture.fleet.grant(&fixture.a, all_clusters()).await?;
+    let spec = json!({"target": {"labels": {"app": "db"}}, "clusters": fixture.prod()});
+    fixture.a.ask("db", spec.clone()).await?;
+    fixture.a.synced("db", "SecretConflict", EVENTUALLY).await?;
+    fixture
         .a
-        .sees("db", EVENTUALLY, |it: &SyncedSecret| {
-            let clusters = it.status.as_ref().and_then(|status| status.clusters.as_ref());
-            clusters.is_some_and(|it| {
-                it.failing.iter().any(|failing| failing.reason == "SecretConflict")
+        .sees("db", EVENTUALLY, |synced: &SyncedSecret| {
+            let clusters = synced.status.as_ref().and_then(|status| status.clusters.as_ref());
+            clusters.is_some_and(|clusters| {
+                clusters.failing.iter().any(|failing| failing.reason == "SecretConflict")
             })
         })
         .await?;
-    scene.a.delete::<SyncedSecret>("db").await?;
-    scene.forgets("db").await?;
-    assert_eq!([scene.a.secret("db").await?, east.secret("db").await?], &before[..]);
+    fixture.a.delete::<SyncedSecret>("db").await?;
+    fixture.forgets("db").await?;
+    assert_eq!([fixture.a.secret("db").await?, east.secret("db").await?], &before[..]);
 
-    scene.a.ask("db", spec).await?;
-    for place in [&scene.a, &east] {
-        place
-            .merge::<Secret>(
-                "db",
-                json!({"metadata": {"annotations": {"lanyard.dev/adopt": "true"}}}),
-            )
-            .await?;
-        let is_told = |it: &SyncedSecret| {
-            serde_json::to_string(&it.status).unwrap().contains("drop its keys [theirs]")
+    fixture.a.ask("db", spec).await?;
+    for ns in [&fixture.a, &east] {
+        ns.merge::<Secret>(
+            "db",
+            json!({"metadata": {"annotations": {"lanyard.dev/adopt": "true"}}}),
+        )
+        .await?;
+        let is_told = |synced: &SyncedSecret| {
+            serde_json::to_string(&synced.status).unwrap().contains("drop its keys [theirs]")
         };
-        scene.a.sees("db", EVENTUALLY, is_told).await?;
-        place.merge::<Secret>("db", json!({"data": {"theirs": null}})).await?;
-        place.has_password("db", 1, EVENTUALLY).await?;
+        fixture.a.sees("db", EVENTUALLY, is_told).await?;
+        ns.merge::<Secret>("db", json!({"data": {"theirs": null}})).await?;
+        ns.has_password("db", 1, EVENTUALLY).await?;
     }
-    scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
-    for place in [&scene.a, &east] {
-        let secret = place.secret("db").await?;
+    fixture.a.ask("db", json!({"clusters": fixture.prod()})).await?;
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
+    for ns in [&fixture.a, &east] {
+        let secret = ns.secret("db").await?;
         assert_eq!(secret.labels().keys().collect::<Vec<_>>(), ["lanyard.dev/instance", "team"]);
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_source_that_cannot_be_used_says_why() -> Result<()> {
-    let scene = Scene::shared("sources").await?;
+    let fixture = Fixture::shared("sources").await?;
     let token = json!({"tokenSecretRef": {"name": "vault-token"}});
     let login = |name, audience| json!({"serviceAccount": {"name": name, "role": "r", "audience": audience}});
-    scene.a.apply::<Secret>("wrong", json!({"stringData": {"token": MARKER}})).await?;
+    fixture.a.apply::<Secret>("wrong", json!({"stringData": {"token": MARKER}})).await?;
     let cases = [
         (json!({"auth": {}}), "InvalidSpec", "exactly one"),
         (json!({"auth": token, "kvVersion": 3}), "InvalidSpec", "kvVersion"),
         (json!({"auth": token, "pathPrefix": "a/../b"}), "InvalidSpec", "pathPrefix"),
         (json!({"auth": token, "address": "vault:8200"}), "AddressNotAllowed", "http or https"),
         (
-            json!({"auth": token, "address": scene.hub.server()}),
+            json!({"auth": token, "address": fixture.hub.server()}),
             "AddressNotAllowed",
             "--allowed-hosts",
         ),
@@ -161,22 +163,22 @@ async fn a_source_that_cannot_be_used_says_why() -> Result<()> {
             "does not exist",
         ),
     ];
-    let operator = scene
+    let operator = fixture
         .instance
-        .run(&["--allowed-hosts", scene.vault.address().trim_start_matches("http://")])
+        .run(&["--allowed-hosts", fixture.vault.address().trim_start_matches("http://")])
         .await?;
     for (vault, reason, hint) in cases {
-        scene.source_with(&scene.a, "tried", vault).await?;
-        let failing = scene.a.reports::<SecretSource>("tried", reason, EVENTUALLY).await?;
+        fixture.source_with(&fixture.a, "tried", vault).await?;
+        let failing = fixture.a.reports::<SecretSource>("tried", reason, EVENTUALLY).await?;
         assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
     }
-    scene.a.reports::<SecretSource>("vault", "Available", EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.a.reports::<SecretSource>("vault", "Available", EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_denial_that_quotes_the_secret_is_reported_without_it() -> Result<()> {
-    let scene = Scene::shared("quoted").await?;
+    let fixture = Fixture::shared("quoted").await?;
     let policy = "
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -191,31 +193,31 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: quoting}
 spec: {policyName: quoting, validationActions: [Deny]}";
-    scene.hub.apply(policy).await?;
+    fixture.hub.apply(policy).await?;
     let probe: Secret = serde_json::from_value(
         json!({"metadata": {"name": "probe"}, "data": {"password": "cHJvYmU="}}),
     )?;
     wait::until("the policy to quote a value", EVENTUALLY, async || {
         let dry_run = PostParams { dry_run: true, ..Default::default() };
-        let outcome = scene.a.api().create(&dry_run, &probe).await;
+        let outcome = fixture.a.api().create(&dry_run, &probe).await;
         ensure!(outcome.is_err_and(|error| error.to_string().contains("too weak: cHJvYmU=")));
         Ok(())
     })
     .await?;
 
-    let operator = scene.run().await?;
-    scene.a.ask("db", json!({})).await?;
-    let failing = scene.a.synced("db", "ApiError", EVENTUALLY).await?;
+    let operator = fixture.run().await?;
+    fixture.a.ask("db", json!({})).await?;
+    let failing = fixture.a.synced("db", "ApiError", EVENTUALLY).await?;
     assert!(message(&failing).ends_with("too weak: [redacted]"), "{}", message(&failing));
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn an_https_source_is_reached_only_under_its_own_ca() -> Result<()> {
-    let scene = Scene::shared("tls").await?;
-    let operator = scene.run().await?;
+    let fixture = Fixture::shared("tls").await?;
+    let operator = fixture.run().await?;
     // The hub is the sandbox's TLS server. An answer from it shows that the handshake succeeded.
-    let (own, other) = (scene.hub.ca_pem(), fleet::east().await.ca_pem());
+    let (own, other) = (fixture.hub.ca_pem(), fleet::east().await.ca_pem());
     let cases = [
         (json!(own), "SourceUnavailable", "is not what Vault sends"),
         (json!(ByteString(own.into())), "SourceUnavailable", "is not what Vault sends"),
@@ -225,10 +227,10 @@ async fn an_https_source_is_reached_only_under_its_own_ca() -> Result<()> {
     ];
     for (ca, reason, hint) in cases {
         let auth = json!({"tokenSecretRef": {"name": "vault-token"}});
-        let vault = json!({"address": scene.hub.server(), "caBundle": ca, "auth": auth});
-        scene.source_with(&scene.a, "vault", vault).await?;
-        let failing = scene.a.reports::<SecretSource>("vault", reason, EVENTUALLY).await?;
+        let vault = json!({"address": fixture.hub.server(), "caBundle": ca, "auth": auth});
+        fixture.source_with(&fixture.a, "vault", vault).await?;
+        let failing = fixture.a.reports::<SecretSource>("vault", reason, EVENTUALLY).await?;
         assert!(message(&failing).contains(hint), "{hint}: {}", message(&failing));
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

@@ -7,18 +7,18 @@ use lanyard_sandbox::wait;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::fixture::{Fixture, MARKER, all_clusters, message, password};
 use crate::fleet::{self, EVENTUALLY};
 use crate::limits::cap;
 use crate::onepassword::Account;
-use crate::scene::{MARKER, Scene, all_clusters, message, password};
 
 #[tokio::test]
 async fn a_template_joins_two_vaults_and_follows_both() -> Result<()> {
-    let (scene, account) = (Scene::shared("template").await?, Account::start()?);
-    let east = scene.join(fleet::east().await).await?;
-    scene.fleet.grant(&scene.a, all_clusters()).await?;
+    let (fixture, account) = (Fixture::shared("template").await?, Account::start()?);
+    let east = fixture.join(fleet::east().await).await?;
+    fixture.fleet.grant(&fixture.a, all_clusters()).await?;
     account.put(&Item::new("user").field("User Name", "app@shop"));
-    scene
+    fixture
         .a
         .apply::<k8s_openapi::api::core::v1::Secret>(
             "connect",
@@ -27,7 +27,7 @@ async fn a_template_joins_two_vaults_and_follows_both() -> Result<()> {
         .await?;
     let connect =
         json!({"address": account.connect.address(), "tokenSecretRef": {"name": "connect"}});
-    scene
+    fixture
         .a
         .apply::<SecretSource>(
             "connect",
@@ -40,9 +40,9 @@ async fn a_template_joins_two_vaults_and_follows_both() -> Result<()> {
     ]);
     let template =
         json!({"url": "postgres://{{ user | urlencode }}:{{ DB_PASSWORD | urlencode }}@db"});
-    let spec = |only| json!({"from": from, "target": {"template": template, "templateOnly": only}, "clusters": scene.prod()});
-    scene.a.ask("db", spec(false)).await?;
-    let operator = scene.run().await?;
+    let spec = |only| json!({"from": from, "target": {"template": template, "templateOnly": only}, "clusters": fixture.prod()});
+    fixture.a.ask("db", spec(false)).await?;
+    let operator = fixture.run().await?;
     let url = format!("postgres://app%40shop:{}@db", password(1));
     east.holds(
         "db",
@@ -51,26 +51,25 @@ async fn a_template_joins_two_vaults_and_follows_both() -> Result<()> {
     )
     .await?;
 
-    scene.a.ask("db", spec(true)).await?;
-    scene.rotate(2).await?;
+    fixture.a.ask("db", spec(true)).await?;
+    fixture.rotate(2).await?;
     account.put(&Item::new("user").field("User Name", "new"));
-    for place in [&scene.a, &east] {
-        place
-            .holds("db", &[("url", &format!("postgres://new:{}@db", password(2)))], EVENTUALLY)
+    for ns in [&fixture.a, &east] {
+        ns.holds("db", &[("url", &format!("postgres://new:{}@db", password(2)))], EVENTUALLY)
             .await?;
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -> Result<()> {
     let _core = fleet::reserve_core().await;
-    let scene = Scene::shared("greedy").await?;
-    let operator = scene.run().await?;
+    let fixture = Fixture::shared("greedy").await?;
+    let operator = fixture.run().await?;
     cap::operator(&operator, cap::SMALL)?;
     let with = |template: &str| json!({"target": {"templateOnly": true, "template": {"password": template}}});
-    scene.a.ask("db", with("{{ password }}")).await?;
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
+    fixture.a.ask("db", with("{{ password }}")).await?;
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
 
     // The password has 15 bytes, so 20 doublings give 15 MiB, and 22 give 60 MiB.
     let doubled = |times| {
@@ -90,23 +89,23 @@ async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -
         (spinning, "LimitExceeded", "2 s"),
     ];
     for (template, reason, hint) in cases {
-        scene.a.ask("db", with(template)).await?;
-        let failing = scene.a.synced("db", reason, EVENTUALLY).await?;
+        fixture.a.ask("db", with(template)).await?;
+        let failing = fixture.a.synced("db", reason, EVENTUALLY).await?;
         assert!(message(&failing).contains(hint), "{template}: {}", message(&failing));
-        scene.a.still_has_password("db", 1).await?;
+        fixture.a.still_has_password("db", 1).await?;
     }
 
-    scene.a.ask("db", with(&doubled(20))).await?;
-    scene.a.holds("db", &[("password", &(15 << 20).to_string())], EVENTUALLY).await?;
-    scene.a.ask("full", with("{{ 'x' * 1048576 }}")).await?;
-    scene.a.synced("full", "Synced", EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.a.ask("db", with(&doubled(20))).await?;
+    fixture.a.holds("db", &[("password", &(15 << 20).to_string())], EVENTUALLY).await?;
+    fixture.a.ask("full", with("{{ 'x' * 1048576 }}")).await?;
+    fixture.a.synced("full", "Synced", EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_template_whose_process_is_killed_is_rendered_again() -> Result<()> {
-    let scene = Scene::shared("killed-child").await?;
-    let operator = scene.run().await?;
+    let fixture = Fixture::shared("killed-child").await?;
+    let operator = fixture.run().await?;
     let slow = "{% for i in range(30000) %}{% endfor %}{{ password }}";
     let template = |attempt: u32| json!({"password": format!("{{# {attempt} #}}{slow}")});
     let children = format!("/proc/{0}/task/{0}/children", operator.process.pid());
@@ -118,38 +117,41 @@ async fn a_template_whose_process_is_killed_is_rendered_again() -> Result<()> {
             None if operator.process.log().contains("was killed") => return Ok(()),
             None => {
                 attempt += 1;
-                scene.a.ask("db", json!({"target": {"template": template(attempt)}})).await?;
+                fixture.a.ask("db", json!({"target": {"template": template(attempt)}})).await?;
             }
         }
         anyhow::bail!("{}", operator.process.log())
     })
     .await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
-    scene.a.still_has_password("db", 1).await?;
-    scene.finish(operator).await
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
+    fixture.a.still_has_password("db", 1).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn registry_credentials_and_tls_secrets_have_a_ready_form() -> Result<()> {
-    let scene = Scene::shared("forms").await?;
+    let fixture = Fixture::shared("forms").await?;
     let [old, new] =
         [(); 2].map(|()| rcgen::generate_simple_self_signed(["a.example".to_owned()]).unwrap());
     let (certificate, key) = (old.cert.pem(), old.signing_key.serialize_pem());
-    scene.put("registry", json!({"username": "robot", "password": MARKER})).await?;
-    scene.put("tls", json!({"certificate": certificate, "key": key})).await?;
+    fixture.put("registry", json!({"username": "robot", "password": MARKER})).await?;
+    fixture.put("tls", json!({"certificate": certificate, "key": key})).await?;
     let from = |path, keys| json!([{"sourceRef": {"name": "vault"}, "path": path, "keys": keys}]);
     let registries = json!({"registries": [{"server": "registry.example"}]});
-    scene.a.ask("pull", json!({"from": from("registry", json!({})), "target": registries})).await?;
+    fixture
+        .a
+        .ask("pull", json!({"from": from("registry", json!({})), "target": registries}))
+        .await?;
     let pair = from("tls", json!({"certificate": "tls.crt", "key": "tls.key"}));
-    scene.a.ask("tls", json!({"from": pair, "target": {"type": "kubernetes.io/tls"}})).await?;
-    let operator = scene.run().await?;
+    fixture.a.ask("tls", json!({"from": pair, "target": {"type": "kubernetes.io/tls"}})).await?;
+    let operator = fixture.run().await?;
 
-    scene.a.synced("pull", "Synced", EVENTUALLY).await?;
+    fixture.a.synced("pull", "Synced", EVENTUALLY).await?;
     assert_eq!(
-        scene.a.secret("pull").await?.type_.as_deref(),
+        fixture.a.secret("pull").await?.type_.as_deref(),
         Some("kubernetes.io/dockerconfigjson")
     );
-    let data = scene.a.data("pull").await?.unwrap();
+    let data = fixture.a.data("pull").await?.unwrap();
     assert_eq!(data.keys().collect::<Vec<_>>(), [".dockerconfigjson"]);
     assert_eq!(
         serde_json::from_str::<Value>(&data[".dockerconfigjson"])?["auths"]["registry.example"]["password"],
@@ -157,9 +159,9 @@ async fn registry_credentials_and_tls_secrets_have_a_ready_form() -> Result<()> 
     );
 
     let good = [("tls.crt", certificate.as_str()), ("tls.key", &key)];
-    scene.a.holds("tls", &good, EVENTUALLY).await?;
-    scene.put("tls", json!({"certificate": new.cert.pem(), "key": key})).await?;
-    scene.a.synced("tls", "InvalidData", EVENTUALLY).await?;
-    assert_eq!(scene.a.data("tls").await?.unwrap()["tls.crt"], certificate);
-    scene.finish(operator).await
+    fixture.a.holds("tls", &good, EVENTUALLY).await?;
+    fixture.put("tls", json!({"certificate": new.cert.pem(), "key": key})).await?;
+    fixture.a.synced("tls", "InvalidData", EVENTUALLY).await?;
+    assert_eq!(fixture.a.data("tls").await?.unwrap()["tls.crt"], certificate);
+    fixture.finish(operator).await
 }

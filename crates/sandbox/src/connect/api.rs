@@ -6,18 +6,18 @@ use http::{Method, Uri};
 use url::form_urlencoded;
 
 use super::id::is_id;
-use super::reply::{self, Refusal, Reply};
+use super::reply::{self, ErrorReply, Reply};
 use super::store::Store;
 use super::vault::{Stored, Vault};
 
 const HEALTH: &str = r#"{"name":"1Password Connect API","version":"1.7.1","dependencies":[{"service":"sqlite","status":"ACTIVE"},{"service":"sync","status":"ACTIVE"}]}"#;
 
-type Answer = Result<Reply, Refusal>;
+type Answer = Result<Reply, ErrorReply>;
 
 /// What a healthy server says to `request`.
 pub(super) fn answer(store: &Store, request: &Parts) -> Answer {
     if request.method != Method::GET {
-        return Err(Refusal::new(405, "this server answers only reads"));
+        return Err(ErrorReply::new(405, "this server answers only reads"));
     }
     let segments: Vec<_> = request.uri.path().split('/').skip(1).collect();
     match segments[..] {
@@ -38,10 +38,10 @@ pub(super) fn answer(store: &Store, request: &Parts) -> Answer {
 }
 
 /// The IDs of the vaults that the request's token can read.
-fn scope<'a>(store: &'a Store, request: &Parts) -> Result<&'a [String], Refusal> {
+fn scope<'a>(store: &'a Store, request: &Parts) -> Result<&'a [String], ErrorReply> {
     let header = request.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
     let scope = header.and_then(|header| store.scope(header.strip_prefix("Bearer ")?));
-    scope.ok_or_else(|| Refusal::new(401, "the bearer token is missing or invalid"))
+    scope.ok_or_else(|| ErrorReply::new(401, "the bearer token is missing or invalid"))
 }
 
 fn list_vaults(store: &Store, scope: &[String], uri: &Uri) -> Answer {
@@ -53,12 +53,12 @@ fn list_vaults(store: &Store, scope: &[String], uri: &Uri) -> Answer {
     Ok(reply::array(vaults.map(Vault::to_json)))
 }
 
-fn find_vault<'a>(store: &'a Store, scope: &[String], id: &str) -> Result<&'a Vault, Refusal> {
+fn find_vault<'a>(store: &'a Store, scope: &[String], id: &str) -> Result<&'a Vault, ErrorReply> {
     check_id("vault", id)?;
     let vault = store.vaults().find(|vault| vault.history.id == id);
     let vault = vault.ok_or_else(|| missing("vault", id))?;
     if !scope.contains(&vault.history.id) {
-        return Err(Refusal::new(403, format!("the token has no access to vault {id}")));
+        return Err(ErrorReply::new(403, format!("the token has no access to vault {id}")));
     }
     Ok(vault)
 }
@@ -92,7 +92,7 @@ fn read_file(stored: &Stored, id: &str, rest: &[&str]) -> Answer {
 }
 
 /// The value in `filter=<attribute> eq "<value>"`, if the query has a filter.
-fn filter(uri: &Uri, attributes: &[&str]) -> Result<Option<String>, Refusal> {
+fn filter(uri: &Uri, attributes: &[&str]) -> Result<Option<String>, ErrorReply> {
     let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let Some((_, filter)) = query.find(|(name, _)| name == "filter") else {
         return Ok(None);
@@ -103,18 +103,22 @@ fn filter(uri: &Uri, attributes: &[&str]) -> Result<Option<String>, Refusal> {
         .and_then(|(_, rest)| rest.strip_suffix('"'))
         // No way to escape a quote is documented.
         .filter(|value| !value.contains('"'))
-        .ok_or_else(|| Refusal::new(400, "the filter is malformed"))?;
+        .ok_or_else(|| ErrorReply::new(400, "the filter is malformed"))?;
     Ok(Some(value.to_owned()))
 }
 
-fn check_id(kind: &str, id: &str) -> Result<(), Refusal> {
-    if is_id(id) { Ok(()) } else { Err(Refusal::new(400, format!("the {kind} ID is malformed"))) }
+fn check_id(kind: &str, id: &str) -> Result<(), ErrorReply> {
+    if is_id(id) {
+        Ok(())
+    } else {
+        Err(ErrorReply::new(400, format!("the {kind} ID is malformed")))
+    }
 }
 
-fn missing(kind: &str, id: &str) -> Refusal {
-    Refusal::new(404, format!("there is no {kind} {id}"))
+fn missing(kind: &str, id: &str) -> ErrorReply {
+    ErrorReply::new(404, format!("there is no {kind} {id}"))
 }
 
-fn no_route() -> Refusal {
-    Refusal::new(404, "there is no such path")
+fn no_route() -> ErrorReply {
+    ErrorReply::new(404, "there is no such path")
 }

@@ -4,7 +4,7 @@ use http::StatusCode;
 use http::header::RETRY_AFTER;
 use tokio::sync::watch;
 
-use super::reply::{self, Refusal, Reply};
+use super::reply::{self, ErrorReply, Reply};
 
 /// A way for a request to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,9 @@ impl Faults {
         loop {
             let fault = faults.borrow_and_update().iter().rfind(|(part, _)| path.contains(part))?.1;
             match fault {
-                Fault::Status(status) => return Some(Refusal::new(status, reason(status)).into()),
+                Fault::Status(status) => {
+                    return Some(ErrorReply::new(status, reason(status)).into());
+                }
                 Fault::Html(status) => return Some(proxy_page(status)),
                 Fault::RateLimit { seconds } => return Some(rate_limit(seconds)),
                 Fault::Hang => faults.changed().await.ok()?,
@@ -56,7 +58,7 @@ fn proxy_page(status: u16) -> Reply {
 }
 
 fn rate_limit(seconds: u32) -> Reply {
-    let mut reply = Reply::from(Refusal::new(429, "rate limit exceeded"));
+    let mut reply = Reply::from(ErrorReply::new(429, "rate limit exceeded"));
     reply.headers_mut().insert(RETRY_AFTER, seconds.into());
     reply
 }

@@ -11,19 +11,19 @@ pub(super) type Reply = Response<Full<Bytes>>;
 
 /// Connect's form of an error.
 #[derive(Serialize)]
-pub(super) struct Refusal {
+pub(super) struct ErrorReply {
     status: u16,
     message: String,
 }
 
-impl Refusal {
+impl ErrorReply {
     pub(super) fn new(status: u16, message: impl Into<String>) -> Self {
         Self { status, message: message.into() }
     }
 }
 
-impl From<Refusal> for Reply {
-    fn from(refusal: Refusal) -> Self {
+impl From<ErrorReply> for Reply {
+    fn from(refusal: ErrorReply) -> Self {
         with_status(refusal.status, json(to_json(&refusal)))
     }
 }

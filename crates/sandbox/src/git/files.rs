@@ -35,9 +35,9 @@ impl Mode {
 /// A file in a commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
-    /// Its contents.
+    /// The blob; for a link, its target.
     pub bytes: Vec<u8>,
-    /// Its kind.
+    /// Whether it is a plain file, a program or a link.
     pub mode: Mode,
 }
 

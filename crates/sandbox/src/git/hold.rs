@@ -9,7 +9,7 @@ use tokio::time::timeout;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
+enum Decision {
     Release,
     Discard,
 }
@@ -20,20 +20,20 @@ enum Verdict {
 #[derive(Debug)]
 pub struct Hold {
     arrived: watch::Receiver<bool>,
-    verdict: watch::Sender<Option<Verdict>>,
+    decision: watch::Sender<Option<Decision>>,
 }
 
 /// The server's end of a [`Hold`], which it drops when it has done with the push.
 pub(super) struct Gate {
     arrived: watch::Sender<bool>,
-    verdict: watch::Receiver<Option<Verdict>>,
+    decision: watch::Receiver<Option<Decision>>,
 }
 
 pub(super) fn pair() -> (Hold, Gate) {
-    let (arrival, verdict) = (watch::channel(false), watch::channel(None));
+    let (arrival, decision) = (watch::channel(false), watch::channel(None));
     (
-        Hold { arrived: arrival.1, verdict: verdict.0 },
-        Gate { arrived: arrival.0, verdict: verdict.1 },
+        Hold { arrived: arrival.1, decision: decision.0 },
+        Gate { arrived: arrival.0, decision: decision.1 },
     )
 }
 
@@ -47,18 +47,18 @@ impl Hold {
 
     /// Gives the push to Git, even if the pusher has died, and waits until Git has done with it.
     pub async fn release(self) -> Result<()> {
-        self.decide(Verdict::Release).await
+        self.decide(Decision::Release).await
     }
 
     /// Answers the push with 503, so that Git never sees it.
     pub async fn discard(self) -> Result<()> {
-        self.decide(Verdict::Discard).await
+        self.decide(Decision::Discard).await
     }
 
-    async fn decide(self, verdict: Verdict) -> Result<()> {
+    async fn decide(self, decision: Decision) -> Result<()> {
         self.arrived().await?;
-        self.verdict.send_replace(Some(verdict));
-        timeout(PATIENCE, self.verdict.closed()).await.context("the held push did not end")
+        self.decision.send_replace(Some(decision));
+        timeout(PATIENCE, self.decision.closed()).await.context("the held push did not end")
     }
 }
 
@@ -66,7 +66,7 @@ impl Gate {
     /// Waits for the holder, and says whether the push goes on.
     pub(super) async fn pass(&mut self) -> bool {
         self.arrived.send_replace(true);
-        let verdict = self.verdict.wait_for(Option::is_some).await;
-        !verdict.is_ok_and(|verdict| *verdict == Some(Verdict::Discard))
+        let decision = self.decision.wait_for(Option::is_some).await;
+        !decision.is_ok_and(|decision| *decision == Some(Decision::Discard))
     }
 }

@@ -59,7 +59,9 @@ impl Cgroups {
         let listing = fs::read_to_string("/proc/self/cgroup").context("there are no cgroups")?;
         let hierarchies = hierarchies(&listing)?;
         let name = format!("lanyard-node-{:016x}", fastrand::u64(..));
-        let group = |it: &Hierarchy| Path::new(&(it.mount_point() + &it.ours)).join(&name);
+        let group = |hierarchy: &Hierarchy| {
+            Path::new(&(hierarchy.mount_point() + &hierarchy.ours)).join(&name)
+        };
         let groups: Vec<_> = hierarchies.iter().map(group).collect();
         let args: Vec<_> = groups.iter().map(|group| group.as_os_str()).collect();
         let created = Self { hierarchies, _guardian: Guardian::spawn(REMOVE, &args)?, groups };
@@ -99,7 +101,10 @@ fn hierarchies(listing: &str) -> Result<Vec<Hierarchy>> {
         .collect();
     for wanted in REQUIRED {
         ensure!(
-            found.iter().flat_map(|it| it.controllers.split(',')).any(|name| name == wanted),
+            found
+                .iter()
+                .flat_map(|hierarchy| hierarchy.controllers.split(','))
+                .any(|name| name == wanted),
             "the node needs cgroup v1, which has no {wanted} controller here"
         );
     }

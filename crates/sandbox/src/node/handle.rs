@@ -101,7 +101,11 @@ impl Node {
 
     /// All that `daemon` has logged, which is `containerd` or `kubelet`.
     pub fn log(&self, daemon: &str) -> String {
-        self.daemons.iter().filter(|(name, _)| *name == daemon).map(|(_, it)| it.log()).collect()
+        self.daemons
+            .iter()
+            .filter(|(name, _)| *name == daemon)
+            .map(|(_, process)| process.log())
+            .collect()
     }
 
     /// The last lines of each daemon's log, to show after a failure.

@@ -23,7 +23,10 @@ pub fn install(program: &Path, root: &Path) -> Result<PathBuf> {
     let installed = Path::new(BIN).join(program.file_name().context("the program has no name")?);
     copy(program, root, &installed)?;
     let loader = Some(PathBuf::from(LOADER)).filter(|path| path.is_file());
-    libraries(program)?.into_iter().chain(loader).try_for_each(|it| copy(&it, root, &it))?;
+    libraries(program)?
+        .into_iter()
+        .chain(loader)
+        .try_for_each(|library| copy(&library, root, &library))?;
     Ok(installed)
 }
 
@@ -58,7 +61,7 @@ pub struct Image<'a> {
     pub entrypoint: &'a [&'a str],
     /// As whom, in the form `UID:GID`. Empty means root.
     pub user: &'a str,
-    /// Its labels.
+    /// The labels in the image's configuration.
     pub labels: BTreeMap<&'a str, &'a str>,
 }
 

@@ -30,7 +30,8 @@ pub(super) async fn start(node: &mut Node) -> Result<()> {
 fn config(networks: &str) -> String {
     // `opt` would write to the machine's /opt, and these snapshotters probe for kernel modules.
     let snapshotters = ["aufs", "btrfs", "devmapper", "zfs"];
-    let mut disabled = snapshotters.map(|it| format!("io.containerd.snapshotter.v1.{it}")).to_vec();
+    let mut disabled =
+        snapshotters.map(|name| format!("io.containerd.snapshotter.v1.{name}")).to_vec();
     disabled.push("io.containerd.internal.v1.opt".into());
     format!(
         r#"

@@ -33,7 +33,6 @@ pub struct Login {
 pub struct Synced {
     /// The resource, with its status.
     pub resource: OnePasswordItem,
-    /// Its Secret.
     pub secret: Secret,
 }
 

@@ -67,7 +67,6 @@ pub struct Start {
     pub cpu_time: Duration,
     /// Its requests to Connect.
     pub connect_requests: usize,
-    /// Its memory.
     pub memory: Memory,
 }
 
@@ -148,7 +147,7 @@ async fn first_sync(rig: &Rig<'_>) -> Result<(FirstSync, Vec<Synced>)> {
         Err(error) = progress.follow() => return Err(error),
     };
     let synced = logins::verify(&rig.admin, &rig.logins).await?;
-    let last = synced.iter().try_fold(0, |last, it| anyhow::Ok(it.revision()?.max(last)))?;
+    let last = synced.iter().try_fold(0, |last, login| anyhow::Ok(login.revision()?.max(last)))?;
     let done = progress.reached(last).context("the operator wrote after it seemed at rest")?;
     Ok((FirstSync { time: done - operator.started, rig_cpu_time, start }, synced))
 }

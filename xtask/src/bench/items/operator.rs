@@ -90,7 +90,6 @@ impl<'a> Running<'a> {
         proc::cpu_time(self.operator.process.pid())
     }
 
-    /// Its memory.
     pub fn memory(&self) -> Result<Memory> {
         proc::memory(self.operator.process.pid())
     }

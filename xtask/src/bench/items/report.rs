@@ -24,14 +24,16 @@ pub fn growth(small: &Figures, large: &Figures) -> String {
         [name.to_owned(), from, to, format!("{:.2}", large / small)]
     };
     let rows = [
-        row("Time", "ms", |it| millis(of_runs(it, |run| run.sync.time))),
-        row("The floor's time", "ms", |it| millis(of_runs(it, |run| run.floor.time))),
-        row("Processor time", "ms", |it| millis(of_runs(it, |run| run.sync.start.cpu_time))),
-        row("Memory at rest, above an empty operator's", "KiB", |it| {
-            synced_memory(it).resident as f64 - it.empty.resident as f64
+        row("Time", "ms", |figures| millis(of_runs(figures, |run| run.sync.time))),
+        row("The floor's time", "ms", |figures| millis(of_runs(figures, |run| run.floor.time))),
+        row("Processor time", "ms", |figures| {
+            millis(of_runs(figures, |run| run.sync.start.cpu_time))
         }),
-        row("Peak memory, above an empty operator's", "KiB", |it| {
-            synced_memory(it).peak as f64 - it.empty.peak as f64
+        row("Memory at rest, above an empty operator's", "KiB", |figures| {
+            synced_memory(figures).resident as f64 - figures.empty.resident as f64
+        }),
+        row("Peak memory, above an empty operator's", "KiB", |figures| {
+            synced_memory(figures).peak as f64 - figures.empty.peak as f64
         }),
     ];
     let [from, to] = [small, large].map(|figures| format!("At {} items", number(figures.count)));

@@ -24,11 +24,9 @@ pub const UNRELATED_KIB: usize = 4;
 
 /// A cluster with Lanyard installed for all namespaces, and a Connect server.
 pub struct Rig<'a> {
-    /// The cluster.
     pub cluster: &'a Cluster,
     /// Its administrator's client.
     pub admin: Client,
-    /// The installation.
     pub instance: Instance<'a>,
     /// The stand-in for Connect.
     pub connect: Connect,

@@ -56,7 +56,7 @@ pub async fn measure(rig: &Rig<'_>, variants: &[PackageVariant]) -> Result<Cost>
         rig.remote.run("git", &["-C", clone, "push", "--quiet", "--atomic", url, DRAFTS])
     };
     let api = || at_once(lanes.iter().map(|lane| || send(lane)));
-    let git = || at_once(prepared.iter().map(|it| || push(it)));
+    let git = || at_once(prepared.iter().map(|prepared| || push(prepared)));
     let both: [&(dyn Fn() -> Result<()> + Sync); 2] = [&api, &git];
 
     Phase::Floor(0).begin(rig.cluster).await?;
@@ -64,7 +64,7 @@ pub async fn measure(rig: &Rig<'_>, variants: &[PackageVariant]) -> Result<Cost>
     block_in_place(|| at_once(both))?;
     let time = started.elapsed();
 
-    let repositories = || prepared.iter().map(|it| &it.repository);
+    let repositories = || prepared.iter().map(|prepared| &prepared.repository);
     repositories().try_for_each(|repository| rig.verify_refs(repository))?;
     Ok(Cost { time, git: remote::take_counts(repositories()) })
 }

@@ -53,7 +53,6 @@ pub struct Run {
     pub api: [Traffic; 2],
     /// The operator's peak memory in KiB: at the end, and before there was a set.
     pub peaks: [u64; 2],
-    /// The script.
     pub script: Option<Cost>,
     /// The operator's requests in [`INTERVALS`] at rest.
     pub rest: Option<(Counts, Traffic)>,
@@ -95,7 +94,9 @@ pub async fn run(rig: &Rig<'_>, extras: Extras) -> Result<Run> {
 /// A variant is ready only once its draft is pushed, so the clock stops at the last status.
 async fn fan_out(rig: &Rig<'_>, operator: &Operator) -> Result<(Cost, Vec<PackageVariant>)> {
     let (client, set) = (rig.cluster.client()?, rig.set()?);
-    let ready = |it: &PackageVariant| it.status.as_ref().is_some_and(|it| is_ready(&it.conditions));
+    let ready = |variant: &PackageVariant| {
+        variant.status.as_ref().is_some_and(|status| is_ready(&status.conditions))
+    };
     let arrivals = Batch { word: SHOP, count: rig.count() }.watch(&client, ready).await?;
     Phase::Sync(0).begin(rig.cluster).await?;
     rig.take_counts();

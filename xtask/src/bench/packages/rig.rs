@@ -25,9 +25,7 @@ pub const FLOOR_NAMESPACE: &str = "floor";
 
 /// A cluster with Lanyard installed, an inventory that the team is granted, and a Git server.
 pub struct Rig<'a> {
-    /// The cluster.
     pub cluster: &'a Cluster,
-    /// The installation.
     pub instance: Instance<'a>,
     /// The Git server.
     pub remote: Remote,
@@ -79,7 +77,6 @@ impl<'a> Rig<'a> {
         .await
     }
 
-    /// The set.
     pub fn set(&self) -> Result<PackageVariantSet> {
         let listed = |site| json!({"name": name(site), "namespace": INVENTORY, "packageNames": self.packages});
         let injector =
@@ -128,7 +125,9 @@ impl<'a> Rig<'a> {
                 ] {
                     let file = files.get(path).with_context(|| format!("{about} lacks {path}"))?;
                     let text = String::from_utf8_lossy(&file.bytes);
-                    let found = text.lines().any(|it| it.trim().split(" #").next() == Some(&line));
+                    let found = text
+                        .lines()
+                        .any(|candidate| candidate.trim().split(" #").next() == Some(&line));
                     ensure!(found, "{path} of {about} lacks `{line}`:\n{text}");
                 }
             }
@@ -144,7 +143,8 @@ pub fn blueprint() -> PathBuf {
 
 /// Whether `Ready` is true.
 pub fn is_ready(conditions: &[Condition]) -> bool {
-    condition::find(conditions, READY).is_some_and(|it| it.status == ConditionStatus::True)
+    condition::find(conditions, READY)
+        .is_some_and(|condition| condition.status == ConditionStatus::True)
 }
 
 fn draft(package: &str) -> String {

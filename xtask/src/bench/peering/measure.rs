@@ -104,7 +104,10 @@ impl<'a> Rig<'a> {
         let (remote, theirs): (Vec<_>, _) =
             there.audit_events()?.drain(before.1..).partition(|event| event.user == here.name());
         ours.extend(remote);
-        let rests = self.consumer.rest(&ours).and_then(|it| Ok([it, self.provider.rest(&theirs)?]));
+        let rests = self
+            .consumer
+            .rest(&ours)
+            .and_then(|consumer| Ok([consumer, self.provider.rest(&theirs)?]));
         rests.with_context(|| self.last_words())
     }
 

@@ -28,7 +28,9 @@ pub async fn time(consumer: &Cluster, provider: &Cluster, batch: Batch) -> Resul
     let accepted = batch.watch(&here, is_accepted).await?;
     let secrets = batch.watch(&here, names_a_namespace).await?;
     let quotas = batch.watch(&there, is_enforced).await?;
-    let accounts = batch.watch(&there, |it: &ServiceAccount| it.name_any() == "default").await?;
+    let accounts = batch
+        .watch(&there, |serviceaccount: &ServiceAccount| serviceaccount.name_any() == "default")
+        .await?;
 
     let started = Instant::now();
     let sent = async { spawn_blocking(|| writes.send()).await? };
@@ -47,7 +49,9 @@ pub async fn time(consumer: &Cluster, provider: &Cluster, batch: Batch) -> Resul
 fn names_a_namespace(secret: &Secret) -> bool {
     let text = kubeconfig(secret).and_then(|bytes| str::from_utf8(bytes).ok());
     let file = text.and_then(|text| Kubeconfig::from_yaml(text).ok()).unwrap_or_default();
-    file.contexts.into_iter().any(|named| named.context.is_some_and(|it| it.namespace.is_some()))
+    file.contexts
+        .into_iter()
+        .any(|named| named.context.is_some_and(|context| context.namespace.is_some()))
 }
 
 async fn create_pod(secret: &Secret) -> Result<()> {

@@ -103,7 +103,7 @@ pub async fn fail_over(hub: &Hub<'_>) -> Result<()> {
 /// The pod that holds the Lease, and the other one.
 async fn leader(hub: &Hub<'_>) -> Result<(Pod, Pod)> {
     let lease: Lease = hub.get(NAMESPACE, &["lease", INSTANCE]).await?;
-    let holder = lease.spec.and_then(|it| it.holder_identity).unwrap_or_default();
+    let holder = lease.spec.and_then(|spec| spec.holder_identity).unwrap_or_default();
     let pods = hub.operators().await?.into_iter();
     let (mut leaders, mut others): (Vec<_>, Vec<_>) =
         pods.partition(|pod| holder.starts_with(&format!("{}_", pod.name_any())));
@@ -140,6 +140,6 @@ fn on_east(hub: &Hub<'_>) -> Result<Api<Secret>> {
 
 pub fn holds(secret: &Secret, key: &str, value: &str) -> Result<()> {
     let found = secret.data.as_ref().and_then(|data| data.get(key));
-    ensure!(found.is_some_and(|it| it.0 == value.as_bytes()), "its {key} differs");
+    ensure!(found.is_some_and(|bytes| bytes.0 == value.as_bytes()), "its {key} differs");
     Ok(())
 }

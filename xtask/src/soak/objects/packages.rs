@@ -8,7 +8,7 @@ use super::ready;
 use crate::example::TEAM;
 use crate::soak::changes::{RELEASE_FILE, release_line};
 use crate::soak::leaks;
-use crate::soak::model::{Model, Site};
+use crate::soak::model::{ClusterName, Model};
 use crate::soak::tenants::{self, BLUEPRINT, GUEST, STRANGER, TRIAL};
 use crate::soak::world::World;
 
@@ -16,14 +16,14 @@ use crate::soak::world::World;
 pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
     let is_granted = model.withdrawn_at.is_none();
     ready::<PackageVariantSet>(world, TEAM, BLUEPRINT).await?;
-    for site in Site::REMOTE {
+    for site in ClusterName::REMOTE {
         ready::<PackageVariant>(world, TEAM, &tenants::child(site, BLUEPRINT)).await?;
     }
     if is_granted {
         ready::<PackageVariant>(world, GUEST, TRIAL).await?;
         ready::<PackageVariantSet>(world, GUEST, BLUEPRINT).await?;
     }
-    for site in Site::REMOTE {
+    for site in ClusterName::REMOTE {
         let (repository, name) = (world.servers.repository(site), site.name());
         let latest = check_refs(repository).with_context(|| format!("in {name}'s repository"))?;
         let wanted = model.versions.descriptions[site as usize];
@@ -48,7 +48,7 @@ pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
 
 /// Fails if anything was ever pushed for the stranger, or for the guest since it was refused.
 pub fn check_nothing_ungranted(world: &World<'_>, model: &Model) -> Result<()> {
-    for site in Site::REMOTE {
+    for site in ClusterName::REMOTE {
         let (history, name) = (leaks::history(world.servers.repository(site))?, site.name());
         ensure!(!history.contains(STRANGER), "{STRANGER} has pushed to {name} with no grant");
         if let Some(last) = model.withdrawn_at {
@@ -76,12 +76,17 @@ fn guests_draft() -> String {
     format!("refs/heads/drafts/{}/packagevariant-1", tenants::package(GUEST))
 }
 
-fn guests_description(world: &World<'_>, site: Site) -> Result<u32> {
+fn guests_description(world: &World<'_>, site: ClusterName) -> Result<u32> {
     injected(world.servers.repository(site), site, &guests_draft(), &tenants::package(GUEST))
 }
 
 /// The version of the description of `site` that the functions have put into a package.
-fn injected(repository: &GitRepository, site: Site, revision: &str, package: &str) -> Result<u32> {
+fn injected(
+    repository: &GitRepository,
+    site: ClusterName,
+    revision: &str,
+    package: &str,
+) -> Result<u32> {
     let text = String::from_utf8(repository.read(revision, &format!("{package}/settings.yaml"))?)?;
     let rest = text.split_once(&format!("forward: {}-", site.name())).map(|(_, rest)| rest);
     let version = rest.and_then(|rest| rest.split_whitespace().next()?.parse().ok());

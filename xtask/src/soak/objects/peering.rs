@@ -10,7 +10,7 @@ use lanyard_sandbox::Cluster;
 
 use crate::example::HUB_ID;
 use crate::slice;
-use crate::soak::model::{Model, Site, slice_name};
+use crate::soak::model::{ClusterName, Model, slice_name};
 use crate::soak::world::{PROVIDER, World};
 
 /// Succeeds if each slice that is asked for works, and each that is not has been taken away.
@@ -24,18 +24,20 @@ pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
 }
 
 async fn check_slice(world: &World<'_>, name: &str, cpu: Option<u32>) -> Result<()> {
-    let (hub, east) = (world.client(Site::Hub), world.client(Site::East));
+    let (hub, east) = (world.client(ClusterName::Hub), world.client(ClusterName::East));
     let [here, there] = [PROVIDER, HUB_ID].map(names::tenant_namespace);
-    let room = names::slice_namespace(HUB_ID, name);
+    let slice_namespace = names::slice_namespace(HUB_ID, name);
 
-    let quota =
-        Api::<ResourceQuota>::namespaced(east.clone(), &room).get_opt(SLICE_OBJECTS).await?;
+    let quota = Api::<ResourceQuota>::namespaced(east.clone(), &slice_namespace)
+        .get_opt(SLICE_OBJECTS)
+        .await?;
     let allowed = quota.and_then(|quota| quota.status?.hard?.remove("cpu"));
     let allowed = allowed.map_or("0".into(), |amount| amount.0);
     ensure!(allowed == cpu.unwrap_or_default().to_string(), "its quota allows {allowed}");
 
     let copy = Api::<ResourceSlice>::namespaced(east.clone(), &there).get_opt(name).await?;
-    let binding = Api::<RoleBinding>::namespaced(east, &room).get_opt(SLICE_OBJECTS).await?;
+    let binding =
+        Api::<RoleBinding>::namespaced(east, &slice_namespace).get_opt(SLICE_OBJECTS).await?;
     let secret = names::kubeconfig_secret(&names::slice_identity(name));
     let secret = Api::<Secret>::namespaced(hub.clone(), &here).get_opt(&secret).await?;
     let found = [copy.is_some(), binding.is_some(), secret.is_some()];
@@ -50,7 +52,10 @@ async fn check_slice(world: &World<'_>, name: &str, cpu: Option<u32>) -> Result<
     let granted = |slice: Option<ResourceSlice>| Some(slice?.status?.resources);
     ensure!(granted(Some(original)) == granted(copy), "the two sides show different amounts");
     let client = Cluster::client_from(slice::kubeconfig(&secret).unwrap_or_default()).await?;
-    ensure!(client.default_namespace() == room, "its kubeconfig is for another namespace");
+    ensure!(
+        client.default_namespace() == slice_namespace,
+        "its kubeconfig is for another namespace"
+    );
     let pods = Api::<Pod>::default_namespaced(client).list(&Default::default()).await;
     pods.map(drop).context("its kubeconfig does not work")
 }

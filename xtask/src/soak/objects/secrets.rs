@@ -15,17 +15,17 @@ use super::ready;
 use crate::example::TEAM;
 use crate::soak::marker::{KEY, Marker};
 use crate::soak::mistakes::{self, STEADY};
-use crate::soak::model::{Model, PINNED, Site, item_name};
+use crate::soak::model::{ClusterName, Model, PINNED, item_name};
 use crate::soak::tenants::{APP, BORROWED, CONNECT, GUEST, LOGIN, SPREAD, STRANGER};
 use crate::soak::world::World;
 
 /// Succeeds if each cluster has the Secrets that it should, and no others.
 pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
-    for site in Site::ALL {
+    for site in ClusterName::ALL {
         check_values(world, model, site).await?;
         check_restarts(world, model, site).await?;
     }
-    for (item, _) in model.places.iter().enumerate().filter(|(_, reach)| reach.is_some()) {
+    for (item, _) in model.places.iter().enumerate().filter(|(_, selection)| selection.is_some()) {
         ready::<SyncedSecret>(world, TEAM, &item_name(item)).await?;
     }
     for name in [BORROWED, SPREAD].iter().filter(|_| model.withdrawn_at.is_none()) {
@@ -38,7 +38,7 @@ pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
     ready::<OnePasswordItem>(world, TEAM, LOGIN.0).await
 }
 
-async fn check_values(world: &World<'_>, model: &Model, site: Site) -> Result<()> {
+async fn check_values(world: &World<'_>, model: &Model, site: ClusterName) -> Result<()> {
     let mut wanted = wanted(model, site);
     for secret in Api::<Secret>::all(world.client(site)).list(&Default::default()).await? {
         let key = Key::of(&secret);
@@ -63,19 +63,19 @@ async fn check_values(world: &World<'_>, model: &Model, site: Site) -> Result<()
 
 /// The Secrets of `site`. One with no value is kept from before a withdrawal, and the sentry
 /// bounds what it holds.
-fn wanted(model: &Model, site: Site) -> BTreeMap<Key, Option<Marker>> {
+fn wanted(model: &Model, site: ClusterName) -> BTreeMap<Key, Option<Marker>> {
     let latest = |owner, item| Some(Marker::new(owner, item, model.versions.items[item]));
     let if_granted = |owner| latest(owner, PINNED).filter(|_| model.withdrawn_at.is_none());
     let mut wanted = BTreeMap::from([
         (Key::new(GUEST, SPREAD), if_granted(GUEST)),
         (Key::new(TEAM, STEADY), Some(mistakes::value())),
     ]);
-    for (item, reach) in model.places.iter().enumerate() {
-        if reach.is_some_and(|reach| reach.covers(site)) {
+    for (item, selection) in model.places.iter().enumerate() {
+        if selection.is_some_and(|selection| selection.covers(site)) {
             wanted.insert(Key::new(TEAM, item_name(item)), latest(TEAM, item));
         }
     }
-    if site == Site::Hub {
+    if site == ClusterName::Hub {
         wanted.extend([
             (Key::new(TEAM, LOGIN.0), latest(TEAM, LOGIN.1)),
             (Key::new(GUEST, BORROWED), if_granted(TEAM)),
@@ -87,7 +87,7 @@ fn wanted(model: &Model, site: Site) -> BTreeMap<Key, Option<Marker>> {
 }
 
 /// The Deployment has restarted since the last change, and no more often than there were changes.
-async fn check_restarts(world: &World<'_>, model: &Model, site: Site) -> Result<()> {
+async fn check_restarts(world: &World<'_>, model: &Model, site: ClusterName) -> Result<()> {
     let about = format!("the Deployment on {}", site.name());
     let deployment = Api::<Deployment>::namespaced(world.client(site), TEAM).get(APP).await?;
     let restarts = deployment.metadata.generation.unwrap_or_default() - 1;

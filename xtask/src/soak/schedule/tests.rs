@@ -26,8 +26,9 @@ fn a_calm_comes_first_and_every_storm_has_every_fault() {
         let (calm, storms) = phases.split_first().unwrap();
         assert!(calm.faults.is_empty() && !storms.is_empty());
         for storm in storms {
-            let kinds =
-                BTreeSet::from_iter(storm.faults.iter().map(|it| (it.what.target, it.what.blow)));
+            let kinds = BTreeSet::from_iter(
+                storm.faults.iter().map(|fault| (fault.what.target, fault.what.signal)),
+            );
             assert_eq!((kinds.len(), storm.faults.len()), (14, 14));
         }
     }
@@ -39,7 +40,10 @@ fn everything_is_in_order_and_within_the_duration() {
         let total: Duration = phases.iter().map(|phase| phase.lasts).sum();
         assert!(duration - total < Duration::from_millis(1));
         for Phase { lasts, changes, faults } in phases {
-            assert!(changes.is_sorted_by_key(|it| it.at) && faults.is_sorted_by_key(|it| it.at));
+            assert!(
+                changes.is_sorted_by_key(|change| change.at)
+                    && faults.is_sorted_by_key(|fault| fault.at)
+            );
             assert!(changes.iter().all(|change| change.at < lasts));
             assert!(faults.iter().all(|fault| fault.at + fault.what.lasts < lasts));
         }
@@ -50,7 +54,9 @@ fn everything_is_in_order_and_within_the_duration() {
 fn a_paused_leader_loses_its_lease() {
     let faults = schedules().flat_map(|(_, phases)| phases).flat_map(|phase| phase.faults);
     for Timed { what, .. } in faults {
-        assert!((what.target, what.blow) != (Target::Leader, Blow::Pause) || what.lasts > LEASE);
+        assert!(
+            (what.target, what.signal) != (Target::Leader, Signal::Pause) || what.lasts > LEASE
+        );
     }
 }
 
@@ -70,17 +76,17 @@ fn grants_are_withdrawn_for_a_whole_storm_and_then_given_back() {
 #[test]
 fn the_short_run_makes_every_kind_of_change_in_its_storm() {
     let changes = of(1, SHORTEST).remove(1).changes;
-    let kinds = HashSet::<_>::from_iter(changes.iter().map(|it| discriminant(&it.what)));
+    let kinds = HashSet::<_>::from_iter(changes.iter().map(|change| discriminant(&change.what)));
     assert_eq!(kinds.len(), 8, "all but Grant");
-    assert!(changes.iter().any(|it| it.what == Change::Rotate(PINNED)));
+    assert!(changes.iter().any(|change| change.what == Change::Rotate(PINNED)));
 }
 
 #[test]
 fn each_phase_makes_every_mistake_and_ends_with_none() {
     for phase in schedules().flat_map(|(_, phases)| phases) {
-        let made = phase.changes.iter().map(|it| it.what);
-        let made = Vec::from_iter(made.filter(|it| matches!(it, Change::Mistake(_))));
-        assert!(Mistake::ALL.iter().all(|it| made.contains(&Change::Mistake(Some(*it)))));
+        let made = phase.changes.iter().map(|change| change.what);
+        let made = Vec::from_iter(made.filter(|change| matches!(change, Change::Mistake(_))));
+        assert!(Mistake::ALL.iter().all(|mistake| made.contains(&Change::Mistake(Some(*mistake)))));
         assert_eq!(made.last(), Some(&Change::Mistake(None)));
     }
 }

@@ -19,9 +19,9 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::{Script, profile};
+use crate::fixture::MARKER;
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::MARKER;
+use crate::test_namespace::TestNamespace;
 
 async fn connect(cluster: &Cluster, providers: Value) -> Result<Client, Problem> {
     let file = ProviderFile::parse(&json!({"providers": providers}).to_string()).unwrap();
@@ -35,17 +35,17 @@ async fn connect(cluster: &Cluster, providers: Value) -> Result<Client, Problem>
 }
 
 /// A namespace whose ConfigMaps everyone may watch, with the accounts `old` and `new`.
-async fn open_namespace(name: &str) -> Result<Place<'static>> {
-    let place = Place::new(fleet::east().await, name);
-    create_namespaces(place.cluster, &[name]).await?;
+async fn open_namespace(name: &str) -> Result<TestNamespace<'static>> {
+    let ns = TestNamespace::new(fleet::east().await, name);
+    create_namespaces(ns.cluster, &[name]).await?;
     let rules = json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["watch"]}]);
-    place.apply::<Role>("watch", json!({"rules": rules})).await?;
+    ns.apply::<Role>("watch", json!({"rules": rules})).await?;
     let binding = json!({"roleRef": {"kind": "Role", "name": "watch"}, "subjects": [{"kind": "Group", "name": "system:authenticated"}]});
-    place.apply::<RoleBinding>("watch", binding).await?;
+    ns.apply::<RoleBinding>("watch", binding).await?;
     for account in ["old", "new"] {
-        place.apply::<ServiceAccount>(account, json!({})).await?;
+        ns.apply::<ServiceAccount>(account, json!({})).await?;
     }
-    Ok(place)
+    Ok(ns)
 }
 
 async fn whoami(client: &Client) -> Result<String> {
@@ -78,10 +78,10 @@ fn soon() -> Timestamp {
 #[tokio::test]
 async fn a_token_is_replaced_when_refused_and_before_it_expires_under_a_running_watch() -> Result<()>
 {
-    let (place, script) = (open_namespace("rotating").await?, Script::answering()?);
-    let token = async |account| place.cluster.service_account_token("rotating", account, &[]).await;
+    let (ns, script) = (open_namespace("rotating").await?, Script::answering()?);
+    let token = async |account| ns.cluster.service_account_token("rotating", account, &[]).await;
     script.answer(json!({"token": format!("{}\n", token("old").await?)}))?;
-    let client = connect(place.cluster, json!([script.provider("script")])).await?;
+    let client = connect(ns.cluster, json!([script.provider("script")])).await?;
     let maps = Api::<ConfigMap>::namespaced(client.clone(), "rotating");
     let mut watch = maps.watch(&Default::default(), "0").await?.boxed();
     becomes(&client, ":old").await?;
@@ -89,15 +89,15 @@ async fn a_token_is_replaced_when_refused_and_before_it_expires_under_a_running_
 
     // Eight requests are refused at once, and share one run.
     script.answer(json!({"token": token("new").await?, "expirationTimestamp": Timestamp::now() + Duration::from_secs(20)}))?;
-    place.delete::<ServiceAccount>("old").await?;
+    ns.delete::<ServiceAccount>("old").await?;
     becomes(&client, ":new").await?;
     assert_eq!(script.runs(), 2);
 
-    place.apply::<ServiceAccount>("next", json!({})).await?;
+    ns.apply::<ServiceAccount>("next", json!({})).await?;
     script.answer(json!({"token": token("next").await?}))?;
     becomes(&client, ":next").await?;
 
-    place.apply::<ConfigMap>("late", json!({})).await?;
+    ns.apply::<ConfigMap>("late", json!({})).await?;
     let event = tokio::time::timeout(EVENTUALLY, watch.try_next()).await??;
     assert!(matches!(event, Some(WatchEvent::Added(_))), "{event:?}");
     Ok(())
@@ -105,9 +105,9 @@ async fn a_token_is_replaced_when_refused_and_before_it_expires_under_a_running_
 
 #[tokio::test]
 async fn a_new_certificate_gets_new_connections_and_ends_the_old_watches() -> Result<()> {
-    let (place, script) = (open_namespace("recertified").await?, Script::answering()?);
+    let (ns, script) = (open_namespace("recertified").await?, Script::answering()?);
     let certificate = |user| -> Result<Value> {
-        let auth = Kubeconfig::read_from(place.cluster.user_kubeconfig(user, &[])?)?
+        let auth = Kubeconfig::read_from(ns.cluster.user_kubeconfig(user, &[])?)?
             .auth_infos
             .remove(0)
             .auth_info
@@ -126,7 +126,7 @@ async fn a_new_certificate_gets_new_connections_and_ends_the_old_watches() -> Re
         )
     };
     script.answer(certificate("first")?)?;
-    let client = connect(place.cluster, json!([script.provider("script")])).await?;
+    let client = connect(ns.cluster, json!([script.provider("script")])).await?;
     let maps = Api::<ConfigMap>::namespaced(client.clone(), "recertified");
     let watch = maps.watch(&Default::default(), "0").await?;
     becomes(&client, "first").await?;

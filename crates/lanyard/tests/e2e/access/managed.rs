@@ -13,9 +13,9 @@ use lanyard_sandbox::{Cluster, Exit};
 use serde_json::json;
 
 use super::{condition, health, profile, publish};
+use crate::fixture::{Fixture, message, shows};
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::{Scene, message, shows};
+use crate::test_namespace::TestNamespace;
 
 const RENEW_AT: &str = "lanyard.dev/renew-at";
 const QUICK: &[&str] = &["--health-interval=1s", "--log-level=debug"];
@@ -28,19 +28,19 @@ fn hours_until_renewal(secret: &Secret) -> f64 {
 #[tokio::test]
 async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_granted() -> Result<()>
 {
-    let scene = Scene::shared("renewal").await?;
+    let fixture = Fixture::shared("renewal").await?;
     let capped = Cluster::builder("capped")
         .without_controllers()
         .api_server_flag("--service-account-max-token-expiration=6h");
     let capped = capped.start().await?;
-    let (there, _) = (scene.join(&capped).await?, scene.join(fleet::east().await).await?);
-    let (own, name) = (scene.own(), scene.credential("capped"));
-    assert_eq!(hours_until_renewal(&own.secret(&scene.credential("east")).await?), 24.0);
-    let operator = scene.instance.run(QUICK).await?;
-    scene.deliver().await?;
-    assert_eq!(health(&scene, "capped", "Healthy").await?.status, ConditionStatus::True);
+    let (there, _) = (fixture.join(&capped).await?, fixture.join(fleet::east().await).await?);
+    let (own, name) = (fixture.own(), fixture.credential("capped"));
+    assert_eq!(hours_until_renewal(&own.secret(&fixture.credential("east")).await?), 24.0);
+    let operator = fixture.instance.run(QUICK).await?;
+    fixture.deliver().await?;
+    assert_eq!(health(&fixture, "capped", "Healthy").await?.status, ConditionStatus::True);
     let version =
-        scene.fleet.api::<ClusterProfile>().get("capped").await?.status.unwrap().version.unwrap();
+        fixture.fleet.api::<ClusterProfile>().get("capped").await?.status.unwrap().version.unwrap();
     assert_eq!(version.kubernetes, Some(capped.client()?.apiserver_version().await?.git_version));
     shows(
         &operator,
@@ -57,7 +57,7 @@ async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_gr
     let before = own.merge::<Secret>(&name, due.clone()).await?;
     let renewed = own.sees(&name, EVENTUALLY, |secret: &Secret| secret.data != before.data).await?;
     assert_eq!(hours_until_renewal(&renewed), 2.0);
-    scene.rotate(2).await?;
+    fixture.rotate(2).await?;
     there.has_password("db", 2, EVENTUALLY).await?;
     let log = operator.process.log();
     let connections = |cluster| {
@@ -69,18 +69,18 @@ async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_gr
     );
     assert!(!log.contains("ClustersNotCurrent"), "{log}");
 
-    let accounts = Place::new(&capped, "lanyard-access");
+    let accounts = TestNamespace::new(&capped, "lanyard-access");
     let binding = accounts.api::<RoleBinding>().list(&Default::default()).await?.items.remove(0);
     accounts.delete::<RoleBinding>(&binding.name_any()).await?;
     let before = own.merge::<Secret>(&name, due.clone()).await?;
     assert_eq!(
-        condition(&scene, "capped", CREDENTIAL_RENEWED, "Forbidden").await?.status,
+        condition(&fixture, "capped", CREDENTIAL_RENEWED, "Forbidden").await?.status,
         ConditionStatus::False
     );
     assert_eq!(own.secret(&name).await?.data, before.data);
     shows(&operator, "/metrics", &format!("{series} 946684800")).await?;
-    scene.join(&capped).await?;
-    condition(&scene, "capped", CREDENTIAL_RENEWED, "OnSchedule").await?;
+    fixture.join(&capped).await?;
+    condition(&fixture, "capped", CREDENTIAL_RENEWED, "OnSchedule").await?;
 
     // A cluster whose health cannot be seen still renews.
     let roles = ["system:discovery", "system:public-info-viewer"];
@@ -92,29 +92,29 @@ async fn health_and_version_follow_the_cluster_and_a_token_renews_on_the_life_gr
         r#"--patch={"rules": [{"nonResourceURLs": ["/api"], "verbs": ["get"]}]}"#,
     ];
     Exit::of(capped.kubectl(narrow)).await?.success()?;
-    assert_eq!(health(&scene, "capped", "Forbidden").await?.status, ConditionStatus::Unknown);
+    assert_eq!(health(&fixture, "capped", "Forbidden").await?.status, ConditionStatus::Unknown);
     let before = own.merge::<Secret>(&name, due.clone()).await?;
     own.sees(&name, EVENTUALLY, |secret: &Secret| secret.data != before.data).await?;
 
     capped.stop().await?;
     own.merge::<Secret>(&name, due).await?;
-    condition(&scene, "capped", CREDENTIAL_RENEWED, "ClusterUnreachable").await?;
+    condition(&fixture, "capped", CREDENTIAL_RENEWED, "ClusterUnreachable").await?;
     assert_eq!(
-        health(&scene, "capped", "ClusterUnreachable").await?.status,
+        health(&fixture, "capped", "ClusterUnreachable").await?.status,
         ConditionStatus::False
     );
     capped.restart().await?;
-    health(&scene, "capped", "Healthy").await?;
-    scene.finish(operator).await
+    health(&fixture, "capped", "Healthy").await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn an_expired_or_refused_token_is_named_and_mended_by_adding_the_cluster_again() -> Result<()>
 {
-    let scene = Scene::shared("expired").await?;
-    let east = scene.join(fleet::east().await).await?;
-    let operator = scene.instance.run(QUICK).await?;
-    scene.deliver().await?;
+    let fixture = Fixture::shared("expired").await?;
+    let east = fixture.join(fleet::east().await).await?;
+    let operator = fixture.instance.run(QUICK).await?;
+    fixture.deliver().await?;
 
     // No server issues a token for under ten minutes, so this one only says {"exp":946684800}.
     let expired = "e30.eyJleHAiOjk0NjY4NDgwMH0.c2ln";
@@ -122,43 +122,43 @@ async fn an_expired_or_refused_token_is_named_and_mended_by_adding_the_cluster_a
         (2, expired, "CredentialExpired", "expired at 2000-01-01"),
         (3, "revoked", "CredentialRejected", "does not accept"),
     ] {
-        scene
+        fixture
             .own()
-            .merge::<Secret>(&scene.credential("east"), json!({"stringData": {"token": token}}))
+            .merge::<Secret>(&fixture.credential("east"), json!({"stringData": {"token": token}}))
             .await?;
-        let unknown = health(&scene, "east", reason).await?;
+        let unknown = health(&fixture, "east", reason).await?;
         assert_eq!(unknown.status, ConditionStatus::Unknown);
-        let failing = scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+        let failing = fixture.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
         for told in [message(&failing), &unknown.message.unwrap()] {
             assert!(told.contains(hint) && told.contains("lanyard cluster add east"), "{told}");
         }
-        scene.rotate(version).await?;
-        scene.join(east.cluster).await?;
+        fixture.rotate(version).await?;
+        fixture.join(east.cluster).await?;
         east.has_password("db", version, EVENTUALLY).await?;
-        health(&scene, "east", "Healthy").await?;
-        scene.a.synced("db", "Synced", EVENTUALLY).await?;
+        health(&fixture, "east", "Healthy").await?;
+        fixture.a.synced("db", "Synced", EVENTUALLY).await?;
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_labelled_secret_is_enough_and_its_profile_is_kept_true() -> Result<()> {
-    let scene = Scene::shared("from-git").await?;
+    let fixture = Fixture::shared("from-git").await?;
     let (east, west) = (fleet::east().await, fleet::west().await);
-    create_namespaces(east, &[&scene.a.namespace]).await?;
+    create_namespaces(east, &[&fixture.a.namespace]).await?;
     let labels = |name| json!({"lanyard.dev/cluster": name, "env": "prod"});
     let kubeconfig =
         std::fs::read_to_string(east.user_kubeconfig("from-git", &["system:masters"])?)?;
     let with_kubeconfig =
         json!({"metadata": {"labels": labels("east")}, "stringData": {"kubeconfig": kubeconfig}});
-    scene.own().apply::<Secret>("any-name", with_kubeconfig).await?;
+    fixture.own().apply::<Secret>("any-name", with_kubeconfig).await?;
     let unpinned = json!({"metadata": {"labels": labels("west")}, "data": {"ca.crt": ByteString(west.ca_pem().into())}});
-    scene.own().apply::<Secret>("unpinned", unpinned).await?;
-    let operator = scene.instance.run(QUICK).await?;
+    fixture.own().apply::<Secret>("unpinned", unpinned).await?;
+    let operator = fixture.instance.run(QUICK).await?;
 
-    health(&scene, "east", "Healthy").await?;
-    scene.deliver().await?;
-    scene.a.on(east).still_has_password("db", 1).await?;
+    health(&fixture, "east", "Healthy").await?;
+    fixture.deliver().await?;
+    fixture.a.on(east).still_has_password("db", 1).await?;
     shows(
         &operator,
         "/metrics",
@@ -166,12 +166,12 @@ async fn a_labelled_secret_is_enough_and_its_profile_is_kept_true() -> Result<()
     )
     .await?;
 
-    scene
+    fixture
         .own()
         .apply::<Secret>("misnamed", json!({"metadata": {"labels": labels("Prod_1")}}))
         .await?;
     shows(&operator, "/metrics", r#"name="Prod_1",reason="InvalidSpec""#).await?;
-    let listed = scene.instance.admin(&["cluster", "list"]).await?.success()?;
+    let listed = fixture.instance.admin(&["cluster", "list"]).await?.success()?;
     assert!(
         listed.contains("it is not pinned") && listed.contains("cannot name a profile"),
         "{listed}"
@@ -180,16 +180,17 @@ async fn a_labelled_secret_is_enough_and_its_profile_is_kept_true() -> Result<()
     // With no digest, the Secret's own CA is the pin.
     let pin = json!({"annotations": {"lanyard.dev/server": west.server()}});
     let data = json!({"ca.crt": east.ca_pem(), "token": "any"});
-    scene.own().apply::<Secret>("own-ca", json!({"metadata": pin, "stringData": data})).await?;
-    publish(&scene, "other-ca", profile(west, "secretreader", json!({"clusterName": "own-ca"})))
+    fixture.own().apply::<Secret>("own-ca", json!({"metadata": pin, "stringData": data})).await?;
+    publish(&fixture, "other-ca", profile(west, "secretreader", json!({"clusterName": "own-ca"})))
         .await?;
-    let listed = scene.instance.admin(&["cluster", "list"]).await?.success()?;
+    let listed = fixture.instance.admin(&["cluster", "list"]).await?.success()?;
     assert!(listed.contains("another certificate authority than the key ca.crt"), "{listed}");
 
-    let profiles = scene.fleet.api::<ClusterProfile>();
+    let profiles = fixture.fleet.api::<ClusterProfile>();
     let published = profiles.get("east").await?.status.unwrap().access_providers;
-    let as_published =
-        |it: &ClusterProfile| it.status.as_ref().is_some_and(|it| it.access_providers == published);
+    let as_published = |profile: &ClusterProfile| {
+        profile.status.as_ref().is_some_and(|status| status.access_providers == published)
+    };
     profiles
         .patch_status(
             "east",
@@ -197,11 +198,11 @@ async fn a_labelled_secret_is_enough_and_its_profile_is_kept_true() -> Result<()
             &Patch::Merge(json!({"status": {"accessProviders": []}})),
         )
         .await?;
-    scene.fleet.sees("east", EVENTUALLY, as_published).await?;
-    scene.fleet.delete::<ClusterProfile>("east").await?;
-    assert_eq!(scene.fleet.sees("east", EVENTUALLY, as_published).await?.labels()["env"], "prod");
-    scene.a.on(east).still_has_password("db", 1).await?;
-    scene.finish(operator).await
+    fixture.fleet.sees("east", EVENTUALLY, as_published).await?;
+    fixture.fleet.delete::<ClusterProfile>("east").await?;
+    assert_eq!(fixture.fleet.sees("east", EVENTUALLY, as_published).await?.labels()["env"], "prod");
+    fixture.a.on(east).still_has_password("db", 1).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
@@ -218,11 +219,11 @@ async fn the_main_job_runs_under_upstreams_crds_and_under_the_newer_profile_vers
     for crd in &crds {
         hub.apply(crd).await?;
     }
-    let scene = Scene::new("upstream-fleet", &hub, fleet::vault().await, &[]).await?;
-    let east = scene.join(fleet::east().await).await?;
-    let operator = scene.run().await?;
-    scene.deliver().await?;
-    health(&scene, "east", "Healthy").await?;
+    let fixture = Fixture::new("upstream-fleet", &hub, fleet::vault().await, &[]).await?;
+    let east = fixture.join(fleet::east().await).await?;
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
+    health(&fixture, "east", "Healthy").await?;
     operator.process.kill()?;
 
     let mut crd: serde_json::Value = serde_saphyr::from_str(&crds[0])?;
@@ -233,12 +234,12 @@ async fn the_main_job_runs_under_upstreams_crds_and_under_the_newer_profile_vers
     hub.apply(&crd.to_string()).await?;
     lanyard_sandbox::wait::until("v1alpha1 to go", EVENTUALLY, async || {
         anyhow::ensure!(
-            scene.fleet.api::<ClusterProfile>().list(&Default::default()).await.is_err()
+            fixture.fleet.api::<ClusterProfile>().list(&Default::default()).await.is_err()
         );
         Ok(())
     })
     .await?;
-    scene.rotate(2).await?;
-    let _operator = scene.run().await?;
+    fixture.rotate(2).await?;
+    let _operator = fixture.run().await?;
     east.has_password("db", 2, EVENTUALLY).await
 }

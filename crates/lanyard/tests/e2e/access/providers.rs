@@ -8,37 +8,52 @@ use lanyard_sandbox::wait;
 use serde_json::{Value, json};
 
 use super::{Script, profile, publish};
+use crate::fixture::{Fixture, MARKER, all_clusters};
 use crate::fleet::{self, EVENTUALLY};
 use crate::limits::cap;
-use crate::scene::{MARKER, Scene, all_clusters};
 
 pub fn provider_file(script: &Script, providers: Value) -> Result<String> {
     let file = script.0.write("providers.json", json!({"providers": providers}).to_string())?;
     Ok(format!("--clusterprofile-provider-file={}", file.display()))
 }
 
-pub async fn fails_with(scene: &Scene<'_>, cluster: &str, reason: &str, words: &str) -> Result<()> {
+pub async fn fails_with(
+    fixture: &Fixture<'_>,
+    cluster: &str,
+    reason: &str,
+    words: &str,
+) -> Result<()> {
     let named = |synced: &SyncedSecret| {
-        let mut failing =
-            synced.status.iter().flat_map(|it| &it.clusters).flat_map(|it| &it.failing);
-        failing.any(|it| it.name == cluster && it.reason == reason && it.message.contains(words))
+        let mut failing = synced
+            .status
+            .iter()
+            .flat_map(|status| &status.clusters)
+            .flat_map(|clusters| &clusters.failing);
+        failing.any(|failure| {
+            failure.name == cluster && failure.reason == reason && failure.message.contains(words)
+        })
     };
-    scene.a.sees("db", EVENTUALLY, named).await.map(drop)
+    fixture.a.sees("db", EVENTUALLY, named).await.map(drop)
 }
 
 #[tokio::test]
 async fn a_profile_gets_no_credential_that_is_not_pinned_to_its_server() -> Result<()> {
-    let scene = Scene::shared("redirect").await?;
-    let east = scene.join(fleet::east().await).await?;
+    let fixture = Fixture::shared("redirect").await?;
+    let east = fixture.join(fleet::east().await).await?;
     let kubeconfig = std::fs::read_to_string(east.cluster.kubeconfig())?;
     let unpinned = json!({"stringData": {"token": MARKER, "value": kubeconfig}});
-    scene.own().apply::<Secret>("unpinned", unpinned.clone()).await?;
-    scene.a.apply::<Secret>("unpinned", unpinned).await?;
+    fixture.own().apply::<Secret>("unpinned", unpinned.clone()).await?;
+    fixture.a.apply::<Secret>("unpinned", unpinned).await?;
 
     let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
     listener.set_nonblocking(true)?;
     let cases = [
-        ("stolen", "secretreader", json!({"clusterName": scene.credential("east")}), "PinMismatch"),
+        (
+            "stolen",
+            "secretreader",
+            json!({"clusterName": fixture.credential("east")}),
+            "PinMismatch",
+        ),
         ("unpinned", "secretreader", json!({"clusterName": "unpinned"}), "PinMismatch"),
         (
             "kubeconfig",
@@ -49,7 +64,7 @@ async fn a_profile_gets_no_credential_that_is_not_pinned_to_its_server() -> Resu
         (
             "tenants",
             "kubeconfig-secretreader",
-            json!({"name": "unpinned", "key": "value", "namespace": scene.a.namespace}),
+            json!({"name": "unpinned", "key": "value", "namespace": fixture.a.namespace}),
             "RefNotPermitted",
         ),
         (
@@ -64,42 +79,43 @@ async fn a_profile_gets_no_credential_that_is_not_pinned_to_its_server() -> Resu
         let mut profile = profile(east.cluster, provider, settings.clone());
         profile["status"]["accessProviders"][0]["cluster"]["server"] =
             format!("https://{}", listener.local_addr()?).into();
-        published.push(publish(&scene, name, profile).await?);
+        published.push(publish(&fixture, name, profile).await?);
     }
     // The stock plugin demands no pin, so its name in a provider file must not make it run.
     let stock = Script::answering()?;
     let file = provider_file(&stock, json!([stock.provider("secretreader")]))?;
-    let operator = scene.instance.run(&[&file, "--health-interval=1s"]).await?;
-    scene.fleet.grant(&scene.a, all_clusters()).await?;
-    scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
+    let operator = fixture.instance.run(&[&file, "--health-interval=1s"]).await?;
+    fixture.fleet.grant(&fixture.a, all_clusters()).await?;
+    fixture.a.ask("db", json!({"clusters": fixture.prod()})).await?;
 
     east.has_password("db", 1, EVENTUALLY).await?;
     for ((name, .., reason), published) in cases.into_iter().zip(published) {
-        fails_with(&scene, name, reason, "").await?;
-        let now = scene.fleet.api::<ClusterProfile>().get(name).await?;
+        fails_with(&fixture, name, reason, "").await?;
+        let now = fixture.fleet.api::<ClusterProfile>().get(name).await?;
         assert_eq!(now.metadata, published.metadata, "another manager's profile is only read");
     }
     assert!(listener.accept().is_err(), "the other server was called");
     assert_eq!(stock.runs(), 0);
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster() -> Result<()> {
-    let scene = Scene::shared("plugged").await?;
+    let fixture = Fixture::shared("plugged").await?;
     let (working, hung) =
         (Script::answering()?, Script::new("sleep 600 & echo $! >> helpers; wait")?);
-    let mut places = Vec::new();
+    let mut namespaces = Vec::new();
     for (cluster, script, provider) in
         [(fleet::east().await, &working, "working"), (fleet::west().await, &hung, "hung")]
     {
         // `cluster add` is only the quickest way to an account with the right bindings.
-        places.push(scene.join(cluster).await?);
-        let credential = scene.credential(cluster.name());
-        script.answer(json!({"token": scene.own().data(&credential).await?.unwrap()["token"]}))?;
-        scene.own().delete::<Secret>(&credential).await?;
-        scene.fleet.delete::<ClusterProfile>(cluster.name()).await?;
-        publish(&scene, cluster.name(), profile(cluster, provider, json!({"zone": "a"}))).await?;
+        namespaces.push(fixture.join(cluster).await?);
+        let credential = fixture.credential(cluster.name());
+        script
+            .answer(json!({"token": fixture.own().data(&credential).await?.unwrap()["token"]}))?;
+        fixture.own().delete::<Secret>(&credential).await?;
+        fixture.fleet.delete::<ClusterProfile>(cluster.name()).await?;
+        publish(&fixture, cluster.name(), profile(cluster, provider, json!({"zone": "a"}))).await?;
     }
     // These two end either side of the deadline, while the hung one is waited for.
     let answer = working.path("answer");
@@ -107,7 +123,7 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
         .map(|seconds| Script::new(&format!("sleep {seconds}; cat '{}'", answer.display())));
     let (slow, late) = (slow?, late?);
     for name in ["slow", "late"] {
-        publish(&scene, name, profile(places[0].cluster, name, json!({}))).await?;
+        publish(&fixture, name, profile(namespaces[0].cluster, name, json!({}))).await?;
     }
     let providers = json!([
         working.provider("working"),
@@ -119,17 +135,17 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
     let env = [
         ("KUBECONFIG", "/ambient"),
         ("OP_CONNECT_TOKEN", MARKER),
-        ("OP_CONNECT_HOST", scene.vault.address()),
+        ("OP_CONNECT_HOST", fixture.vault.address()),
         ("CLOUD_ROLE", "kept"),
     ];
-    let operator = scene.instance.spawn(&[&file], &env).await?;
+    let operator = fixture.instance.spawn(&[&file], &env).await?;
     cap::operator(&operator, cap::SMALL)?;
-    scene.fleet.grant(&scene.a, all_clusters()).await?;
-    scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
+    fixture.fleet.grant(&fixture.a, all_clusters()).await?;
+    fixture.a.ask("db", json!({"clusters": fixture.prod()})).await?;
 
     for version in [1, 2] {
-        scene.rotate(version).await?;
-        places[0].has_password("db", version, EVENTUALLY).await?;
+        fixture.rotate(version).await?;
+        namespaces[0].has_password("db", version, EVENTUALLY).await?;
     }
     assert_eq!((working.runs(), hung.runs()), (1, 1));
     let environment = working.read("environment");
@@ -138,7 +154,7 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
     };
     assert_eq!(["KUBECONFIG", "OP_CONNECT_TOKEN"].map(value), [None; 2]);
     let told = ["CLOUD_ROLE", "LANYARD_HUB_NAMESPACE", "LANYARD_REQUIRE_PIN"].map(value);
-    assert_eq!(told, [Some("kept"), Some(scene.instance.namespace()), Some("true")]);
+    assert_eq!(told, [Some("kept"), Some(fixture.instance.namespace()), Some("true")]);
     let request: Value = serde_json::from_str(value("KUBERNETES_EXEC_INFO").unwrap())?;
     assert_eq!(request["spec"]["cluster"]["config"], json!({"zone": "a"}));
     let whoami = [
@@ -149,13 +165,13 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
         value("LANYARD_HUB_KUBECONFIG").unwrap(),
     ];
     assert_eq!(
-        lanyard_sandbox::Exit::of(scene.hub.kubectl(whoami)).await?.success()?,
-        scene.instance.user()
+        lanyard_sandbox::Exit::of(fixture.hub.kubectl(whoami)).await?.success()?,
+        fixture.instance.user()
     );
 
-    fails_with(&scene, "west", "PluginFailed", "limit of 30 s").await?;
+    fails_with(&fixture, "west", "PluginFailed", "limit of 30 s").await?;
     hung.rewrite("cat answer")?;
-    fails_with(&scene, "late", "PluginFailed", "limit of 30 s").await?;
+    fails_with(&fixture, "late", "PluginFailed", "limit of 30 s").await?;
     let helper = hung.read("helpers").lines().next().unwrap().to_owned();
     wait::until("the plugin's own child to be killed", EVENTUALLY, async || {
         let state = std::fs::read_to_string(format!("/proc/{helper}/stat")).unwrap_or_default();
@@ -163,11 +179,13 @@ async fn a_plugin_gets_the_operators_identity_and_a_hung_one_costs_one_cluster()
         Ok(())
     })
     .await?;
-    places[1].has_password("db", 2, EVENTUALLY).await?;
+    namespaces[1].has_password("db", 2, EVENTUALLY).await?;
     let all_but_the_late = |synced: &SyncedSecret| {
         let clusters = synced.status.as_ref().and_then(|status| status.clusters.as_ref());
-        clusters.is_some_and(|it| it.current == 3 && it.failing.iter().all(|it| it.name == "late"))
+        clusters.is_some_and(|clusters| {
+            clusters.current == 3 && clusters.failing.iter().all(|failure| failure.name == "late")
+        })
     };
-    scene.a.sees("db", EVENTUALLY, all_but_the_late).await?;
-    scene.finish(operator).await
+    fixture.a.sees("db", EVENTUALLY, all_but_the_late).await?;
+    fixture.finish(operator).await
 }

@@ -123,7 +123,7 @@ async fn restarts_are_allowed_until_they_are_turned_off() -> Result<()> {
     let stored = setup.credential("east").await?;
     assert!(!stored.annotations().contains_key("lanyard.dev/allow-restarts"));
     assert_eq!(setup.list().await?[0]["allowRestarts"], false);
-    wait::until("the right to end", EVENTUALLY, async || {
+    wait::until("the permission to end", EVENTUALLY, async || {
         ensure!(!may_list::<Deployment>(&kube, Some(a)).await?, "it remains");
         Ok(())
     })
@@ -161,8 +161,8 @@ async fn a_refusal_changes_nothing() -> Result<()> {
     );
     east.apply(&binding).await?;
     let cli = fleet::cli();
-    let plain = edited(east, |it| it.server = Some(east.server().replace("https", "http")))?;
-    let unchecked = edited(east, |it| it.insecure_skip_tls_verify = Some(true))?;
+    let plain = edited(east, |entry| entry.server = Some(east.server().replace("https", "http")))?;
+    let unchecked = edited(east, |entry| entry.insecure_skip_tls_verify = Some(true))?;
     let (plain, unchecked) = (cli.folder().write("a", plain)?, cli.folder().write("b", unchecked)?);
     let before = (setup.versions(east).await?, setup.versions(west).await?);
 
@@ -214,10 +214,10 @@ async fn the_published_endpoint_needs_nothing_from_this_machine() -> Result<()> 
     let cli = fleet::cli();
     cli.folder()
         .write("ca.pem", format!("{}{}", east.ca_pem(), east.service_account_public_key_pem()))?;
-    let kubeconfig = edited(east, |it| {
-        it.certificate_authority_data = None;
-        it.certificate_authority = Some("ca.pem".into());
-        it.tls_server_name = Some("localhost".into());
+    let kubeconfig = edited(east, |entry| {
+        entry.certificate_authority_data = None;
+        entry.certificate_authority = Some("ca.pem".into());
+        entry.tls_server_name = Some("localhost".into());
     })?;
     let kubeconfig = cli.folder().write("kubeconfig", kubeconfig)?;
     let closed = Port::reserve()?;

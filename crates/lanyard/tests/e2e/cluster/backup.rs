@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::git::put_first_token;
 use crate::access::health;
+use crate::fixture::Fixture;
 use crate::fleet::commands::kubectl;
 use crate::fleet::{self, EVENTUALLY};
-use crate::place::Place;
-use crate::scene::Scene;
+use crate::test_namespace::TestNamespace;
 
 fn token(secret: &Secret) -> Option<&ByteString> {
     secret.data.as_ref()?.get("token")
@@ -29,11 +29,11 @@ async fn with_file(hub: &Cluster, line: &str, text: &str) -> Result<()> {
 
 /// Applies `manifest` as Flux does: it takes over every field that kubectl wrote, and then applies
 /// on the server, which removes those of them that Git lacks.
-async fn sync_as_flux(own: &Place<'_>, name: &str, manifest: &str) -> Result<()> {
+async fn sync_as_flux(own: &TestNamespace<'_>, name: &str, manifest: &str) -> Result<()> {
     let mut managers = own.secret(name).await?.metadata.managed_fields.context("no managers")?;
     let by_kubectl = managers
         .iter_mut()
-        .find(|it| it.manager.as_ref().is_some_and(|it| it.starts_with("kubectl")));
+        .find(|entry| entry.manager.as_ref().is_some_and(|manager| manager.starts_with("kubectl")));
     let taken = by_kubectl.context("kubectl wrote no field")?;
     (taken.manager, taken.operation) = (Some("kustomize-controller".into()), Some("Apply".into()));
     let patch = Patch::Merge(json!({"metadata": {"managedFields": managers}}));
@@ -48,22 +48,22 @@ async fn sync_as_flux(own: &Place<'_>, name: &str, manifest: &str) -> Result<()>
 
 #[tokio::test]
 async fn a_token_outlives_a_replace_a_prune_and_a_restore_under_flux() -> Result<()> {
-    let (scene, east) = (Scene::shared("cl-backup").await?, fleet::east().await);
-    let (hub, own, name) = (scene.hub, scene.own(), scene.credential("east"));
-    fleet::create_namespaces(east, &[&scene.a.namespace]).await?;
-    let flags = ["--namespaces", &scene.a.namespace, "--label=env=prod"];
+    let (fixture, east) = (Fixture::shared("cl-backup").await?, fleet::east().await);
+    let (hub, own, name) = (fixture.hub, fixture.own(), fixture.credential("east"));
+    fleet::create_namespaces(east, &[&fixture.a.namespace]).await?;
+    let flags = ["--namespaces", &fixture.a.namespace, "--label=env=prod"];
     let print =
-        async |side| scene.instance.add_cluster(east, &[&flags[..], &[side]].concat()).await;
+        async |side| fixture.instance.add_cluster(east, &[&flags[..], &[side]].concat()).await;
     let git = print("--print=hub").await?;
     east.apply(&print("--print=remote").await?).await?;
     hub.apply(&git).await?;
     put_first_token(&git, hub, east).await?;
-    let operator = scene.run().await?;
-    scene.deliver().await?;
-    let is_renewed = |it: &Secret| it.annotations().contains_key("lanyard.dev/renew-at");
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
+    let is_renewed = |secret: &Secret| secret.annotations().contains_key("lanyard.dev/renew-at");
     let renewed = own.sees(&name, EVENTUALLY, is_renewed).await?;
-    let has_it = |it: &Secret| token(it) == token(&renewed) && is_renewed(it);
-    health(&scene, "east", "Healthy").await?;
+    let has_it = |secret: &Secret| token(secret) == token(&renewed) && is_renewed(secret);
+    health(&fixture, "east", "Healthy").await?;
     let backup = format!("token-backup.{name}");
     own.sees(&backup, EVENTUALLY, has_it).await?;
 
@@ -71,7 +71,7 @@ async fn a_token_outlives_a_replace_a_prune_and_a_restore_under_flux() -> Result
         with_file(hub, line, &git).await?;
         own.sees(&name, EVENTUALLY, has_it).await.context(line)?;
     }
-    scene.finish(operator).await?;
+    fixture.finish(operator).await?;
 
     // A plain backup and restore gives every field to kubectl, and every Secret a new UID.
     let saved = kubectl(hub, &format!("get secrets -n {} -o json", own.namespace)).await?;
@@ -79,50 +79,53 @@ async fn a_token_outlives_a_replace_a_prune_and_a_restore_under_flux() -> Result
     with_file(hub, "create", &saved).await?;
     sync_as_flux(&own, &name, &git).await?;
     assert_eq!(token(&own.secret(&name).await?), None, "the sync was meant to remove the token");
-    let listed = scene.instance.admin(&["cluster", "list"]).await?.success()?;
+    let listed = fixture.instance.admin(&["cluster", "list"]).await?.success()?;
     assert!(listed.contains(" OK"), "{listed}");
-    let operator = scene.run().await?;
+    let operator = fixture.run().await?;
     own.sees(&name, EVENTUALLY, has_it).await?;
-    scene.rotate(2).await?;
-    scene.a.on(east).has_password("db", 2, EVENTUALLY).await?;
+    fixture.rotate(2).await?;
+    fixture.a.on(east).has_password("db", 2, EVENTUALLY).await?;
 
     // The name now stands for another cluster, which must not be sent the token.
     with_file(hub, "replace", &git.replace(east.server(), fleet::west().await.server())).await?;
-    health(&scene, "east", "CredentialUnavailable").await?;
+    health(&fixture, "east", "CredentialUnavailable").await?;
     assert_eq!(token(&own.secret(&name).await?), None);
 
     // Git has pruned the credential, and the backup is enough to purge and revoke.
     own.delete::<Secret>(&name).await?;
-    let report = scene.instance.admin(&["doctor"]).await?.stdout;
+    let report = fixture.instance.admin(&["doctor"]).await?.stdout;
     assert!(report.contains("holds the token of a credential that was deleted"), "{report}");
     let removed =
-        scene.instance.admin(&["cluster", "remove", "east", "--purge"]).await?.success()?;
+        fixture.instance.admin(&["cluster", "remove", "east", "--purge"]).await?.success()?;
     assert!(
         removed.contains("Deleted the copy") && removed.contains("revokes its tokens"),
         "{removed}"
     );
     assert_eq!(own.data(&backup).await?, None);
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_credential_with_no_backup_gets_one_and_is_not_written_for_that() -> Result<()> {
-    let scene = Scene::shared("cl-adopt").await?;
-    let (own, name) = (scene.own(), scene.credential("east"));
-    scene.join(fleet::east().await).await?;
+    let fixture = Fixture::shared("cl-adopt").await?;
+    let (own, name) = (fixture.own(), fixture.credential("east"));
+    fixture.join(fleet::east().await).await?;
     // That leaves what a release without backups stored.
-    kubectl(scene.hub, &format!("delete secrets -n {} -l lanyard.dev/token-backup", own.namespace))
-        .await?;
+    kubectl(
+        fixture.hub,
+        &format!("delete secrets -n {} -l lanyard.dev/token-backup", own.namespace),
+    )
+    .await?;
     let before = own.secret(&name).await?;
 
-    let operator = scene.run().await?;
-    health(&scene, "east", "Healthy").await?;
+    let operator = fixture.run().await?;
+    health(&fixture, "east", "Healthy").await?;
     assert_eq!(own.secret(&name).await?, before);
     let mut bare = Secret { data: before.data.clone(), ..before.clone() };
     bare.data.as_mut().context("no data")?.remove("token");
     own.api::<Secret>().replace(&name, &Default::default(), &bare).await?;
-    own.sees(&name, EVENTUALLY, |it: &Secret| it.data == before.data).await?;
+    own.sees(&name, EVENTUALLY, |secret: &Secret| secret.data == before.data).await?;
     let backup = own.secret(&format!("token-backup.{name}")).await?;
     assert!(backup.data == before.data && backup.owner_references().is_empty());
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

@@ -9,18 +9,18 @@ use lanyard_sandbox::wait;
 use serde_json::{Value, json};
 
 use super::follow;
+use crate::fixture::Fixture;
 use crate::fleet::{self, EVENTUALLY};
-use crate::place::Place;
-use crate::scene::Scene;
+use crate::test_namespace::TestNamespace;
 
 /// Waits until the one cluster has `status`, and `doctor` agrees. Returns the cluster's message.
-async fn shows(scene: &Scene<'_>, flags: &[&str], status: &str) -> Result<String> {
+async fn shows(fixture: &Fixture<'_>, flags: &[&str], status: &str) -> Result<String> {
     wait::until(status, EVENTUALLY, async || {
         let list =
-            scene.instance.admin(&[&["cluster", "list", "-o", "json"], flags].concat()).await?;
+            fixture.instance.admin(&[&["cluster", "list", "-o", "json"], flags].concat()).await?;
         let rows: Value = serde_json::from_str(&list.success()?)?;
         ensure!(rows[0]["status"] == status, "{rows}");
-        let doctor = scene.instance.admin(&[&["doctor"], flags].concat()).await?;
+        let doctor = fixture.instance.admin(&[&["doctor"], flags].concat()).await?;
         let message = rows[0]["message"].as_str().unwrap_or_default();
         let cause = message.split(';').next().context("no cause")?;
         ensure!(
@@ -34,54 +34,54 @@ async fn shows(scene: &Scene<'_>, flags: &[&str], status: &str) -> Result<String
 
 #[tokio::test]
 async fn a_missing_binding_or_account_shows_with_no_change_due_and_its_fix_works() -> Result<()> {
-    let (scene, east) = (Scene::shared("cl-fault").await?, fleet::east().await);
-    let there = scene.join_with(east, &["--allow-restarts"]).await?;
-    shows(&scene, &[], "OK").await?;
-    let accounts = Place::new(east, "lanyard-access");
-    let credential = scene.own().secret(&scene.credential("east")).await?;
+    let (fixture, east) = (Fixture::shared("cl-fault").await?, fleet::east().await);
+    let there = fixture.join_with(east, &["--allow-restarts"]).await?;
+    shows(&fixture, &[], "OK").await?;
+    let accounts = TestNamespace::new(east, "lanyard-access");
+    let credential = fixture.own().secret(&fixture.credential("east")).await?;
     let account =
         &credential.metadata.annotations.context("no annotations")?["lanyard.dev/account"];
 
     for (role, status) in [("delivery", "Forbidden"), ("restarts", "RestartFailed")] {
         there.delete::<RoleBinding>(&format!("lanyard-{role}.{account}")).await?;
-        follow(&shows(&scene, &[], status).await?, scene.hub, east).await?;
-        shows(&scene, &[], "OK").await?;
+        follow(&shows(&fixture, &[], status).await?, fixture.hub, east).await?;
+        shows(&fixture, &[], "OK").await?;
     }
     accounts.delete::<ServiceAccount>(account).await?;
-    let advice = shows(&scene, &[], "CredentialRejected").await?;
-    shows(&scene, &["--hub-only"], "OK").await?;
-    follow(&advice, scene.hub, east).await?;
-    shows(&scene, &[], "OK").await.map(drop)
+    let advice = shows(&fixture, &[], "CredentialRejected").await?;
+    shows(&fixture, &["--hub-only"], "OK").await?;
+    follow(&advice, fixture.hub, east).await?;
+    shows(&fixture, &[], "OK").await.map(drop)
 }
 
 #[tokio::test]
 async fn what_the_operator_reports_shows_and_a_tenants_typo_does_not() -> Result<()> {
-    let scene = Scene::shared("cl-report").await?;
-    scene.join(fleet::east().await).await?;
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+    let fixture = Fixture::shared("cl-report").await?;
+    fixture.join(fleet::east().await).await?;
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
     let from = json!([{"sourceRef": {"name": "vault"}, "path": "typo"}]);
-    scene.a.ask("typo", json!({"from": from, "clusters": scene.prod()})).await?;
-    scene.a.synced("typo", "ItemNotFound", EVENTUALLY).await?;
-    shows(&scene, &[], "OK").await?;
-    let report = scene.instance.admin(&["doctor"]).await?.success()?;
+    fixture.a.ask("typo", json!({"from": from, "clusters": fixture.prod()})).await?;
+    fixture.a.synced("typo", "ItemNotFound", EVENTUALLY).await?;
+    shows(&fixture, &[], "OK").await?;
+    let report = fixture.instance.admin(&["doctor"]).await?.success()?;
     assert!(
         report.contains("Warning: ItemNotFound is reported by SyncedSecret cl-report-a/typo"),
         "{report}"
     );
-    scene.finish(operator).await?;
+    fixture.finish(operator).await?;
 
     let write = async |status: Value| {
         let patch = Patch::Merge(json!({"status": status}));
-        scene.a.api::<SyncedSecret>().patch_status("db", &PatchParams::default(), &patch).await
+        fixture.a.api::<SyncedSecret>().patch_status("db", &PatchParams::default(), &patch).await
     };
     for reason in ["RestartFailed", "CacheUnavailable"] {
         write(json!({"clusters": {"failing": [{"name": "east", "reason": reason, "message": "why"}]}})).await?;
-        shows(&scene, &["--hub-only"], reason).await?;
+        shows(&fixture, &["--hub-only"], reason).await?;
     }
     let on_the_hub = json!([{"type": "Ready", "status": "False", "reason": "CacheUnavailable"}]);
     write(json!({"conditions": on_the_hub, "clusters": {"failing": []}})).await?;
-    let exit = scene.instance.admin(&["doctor"]).await?;
+    let exit = fixture.instance.admin(&["doctor"]).await?;
     assert!(exit.code == Some(1) && exit.stdout.contains("Problem: CacheUnavailable"), "{exit:?}");
     Ok(())
 }

@@ -6,10 +6,10 @@ use kube::ResourceExt;
 use lanyard_sandbox::{Cluster, Exit, Port, wait};
 
 use super::{Setup, edited};
+use crate::fixture::Fixture;
 use crate::fleet::commands::assert_refused;
 use crate::fleet::{self, EVENTUALLY};
-use crate::place::Place;
-use crate::scene::Scene;
+use crate::test_namespace::TestNamespace;
 
 /// Runs the command in the comment of the hub's `manifests`.
 pub async fn put_first_token(manifests: &str, hub: &Cluster, remote: &Cluster) -> Result<()> {
@@ -29,42 +29,45 @@ pub async fn put_first_token(manifests: &str, hub: &Cluster, remote: &Cluster) -
 
 #[tokio::test]
 async fn a_secret_reaches_a_cluster_from_git_and_git_does_not_undo_a_renewal() -> Result<()> {
-    let (scene, east) = (Scene::shared("cl-git").await?, fleet::east().await);
-    fleet::create_namespaces(east, &[&scene.a.namespace]).await?;
-    let operator = scene.run().await?;
-    let flags = ["--namespaces", &scene.a.namespace, "--label=env=prod"];
-    let print =
-        async |side: &str| scene.instance.add_cluster(east, &[&flags[..], &[side]].concat()).await;
+    let (fixture, east) = (Fixture::shared("cl-git").await?, fleet::east().await);
+    fleet::create_namespaces(east, &[&fixture.a.namespace]).await?;
+    let operator = fixture.run().await?;
+    let flags = ["--namespaces", &fixture.a.namespace, "--label=env=prod"];
+    let print = async |side: &str| {
+        fixture.instance.add_cluster(east, &[&flags[..], &[side]].concat()).await
+    };
     let (here, there) = (print("--print=hub").await?, print("--print=remote").await?);
     assert_eq!(print("--print").await?, format!("{there}\n{here}"));
     east.apply(&there).await?;
-    scene.hub.apply(&here).await?;
-    put_first_token(&here, scene.hub, east).await?;
+    fixture.hub.apply(&here).await?;
+    put_first_token(&here, fixture.hub, east).await?;
 
-    scene.deliver().await?;
-    scene.a.on(east).still_has_password("db", 1).await?;
-    let (own, name) =
-        (Place::new(scene.hub, scene.instance.namespace()), "cluster.cl-git-fleet.east");
-    let is_renewed = |it: &Secret| it.annotations().contains_key("lanyard.dev/renew-at");
+    fixture.deliver().await?;
+    fixture.a.on(east).still_has_password("db", 1).await?;
+    let (own, name) = (
+        TestNamespace::new(fixture.hub, fixture.instance.namespace()),
+        "cluster.cl-git-fleet.east",
+    );
+    let is_renewed = |secret: &Secret| secret.annotations().contains_key("lanyard.dev/renew-at");
     let renewed = own.sees(name, EVENTUALLY, is_renewed).await?;
-    scene.hub.apply(&here).await?;
+    fixture.hub.apply(&here).await?;
     let kept = own.secret(name).await?;
     assert!(kept.data == renewed.data && is_renewed(&kept));
 
     wait::until("the cluster's health in the list", EVENTUALLY, async || {
-        let table = scene.instance.admin(&["cluster", "list"]).await?.success()?;
+        let table = fixture.instance.admin(&["cluster", "list"]).await?.success()?;
         let row = table.lines().nth(1).context("no row")?;
-        ensure!([" v1.", " Healthy ", " OK"].iter().all(|it| row.contains(it)), "{table}");
+        ensure!([" v1.", " Healthy ", " OK"].iter().all(|word| row.contains(word)), "{table}");
         Ok(())
     })
     .await?;
     let removed =
-        scene.instance.admin(&["cluster", "remove", "east", "--keep-copies"]).await?.success()?;
+        fixture.instance.admin(&["cluster", "remove", "east", "--keep-copies"]).await?.success()?;
     for told in ["revokes its tokens", "These copies stay there", "out of Git"] {
         assert!(removed.contains(told), "{removed}");
     }
-    scene.a.on(east).still_has_password("db", 1).await?;
-    scene.finish(operator).await
+    fixture.a.on(east).still_has_password("db", 1).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
@@ -74,7 +77,7 @@ async fn a_credential_without_a_token_can_be_listed_removed_and_added_over() -> 
     let flags = format!("--namespaces {}", setup.teams[0]);
     let before = setup.versions(east).await?;
     let (cli, closed) = (fleet::cli(), Port::reserve()?);
-    let away = edited(east, |it| it.server = Some(format!("https://{}", closed.address())))?;
+    let away = edited(east, |entry| entry.server = Some(format!("https://{}", closed.address())))?;
     let line = format!("add east --inventory {} {flags} --print", setup.fleet);
     setup.run(&line, Some(&cli.folder().write("away", away)?)).await?.success()?;
     let manifest = setup.add(east, &format!("{flags} --print=hub")).await?;

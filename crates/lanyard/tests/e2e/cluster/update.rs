@@ -9,10 +9,10 @@ use lanyard_runtime::Key;
 use serde_json::{Value, json};
 
 use super::{Setup, admin, follow};
+use crate::fixture::{Fixture, all_clusters, message};
 use crate::fleet::commands::assert_refused;
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::{Scene, all_clusters, message};
+use crate::test_namespace::TestNamespace;
 
 /// All of the cluster's settings on the hub.
 async fn settings(setup: &Setup) -> Result<Value> {
@@ -51,7 +51,7 @@ async fn omitted_flags_keep_their_values_and_each_can_be_turned_off() -> Result<
     );
     assert!(setup.add(east, &all).await?.starts_with("Added "));
     let edit = json!({"metadata": {"labels": {"zone": "edited"}}});
-    Place::new(setup.hub, &setup.fleet).merge::<ClusterProfile>("east", edit).await?;
+    TestNamespace::new(setup.hub, &setup.fleet).merge::<ClusterProfile>("east", edit).await?;
     let (before, [objects, _]) = (settings(&setup).await?, setup.versions(east).await?);
 
     let named = setup.add(east, &format!("--namespaces {a}")).await?;
@@ -110,7 +110,7 @@ async fn a_deleted_credential_or_namespace_does_not_cost_the_rest() -> Result<()
     admin(setup.hub).delete(&setup.credential("east").await?).await?;
     // East runs no controllers, so the namespace stays Terminating, without its binding.
     let namespace = admin(east).get::<Namespace>(&Key::cluster_scoped(b)).await?.unwrap();
-    Place::new(east, b).delete::<RoleBinding>("lanyard-delivery.cl-lost.hub").await?;
+    TestNamespace::new(east, b).delete::<RoleBinding>("lanyard-delivery.cl-lost.hub").await?;
     admin(east).delete(&namespace).await?;
 
     let exit = setup.run("add east", Some(east.kubeconfig())).await?;
@@ -124,38 +124,38 @@ async fn a_deleted_credential_or_namespace_does_not_cost_the_rest() -> Result<()
 
 #[tokio::test]
 async fn following_the_advice_in_a_status_fixes_it_and_costs_no_copy() -> Result<()> {
-    let (scene, east) = (Scene::shared("cl-advice").await?, fleet::east().await);
-    create_namespaces(east, &[&scene.a.namespace]).await?;
-    scene
+    let (fixture, east) = (Fixture::shared("cl-advice").await?, fleet::east().await);
+    create_namespaces(east, &[&fixture.a.namespace]).await?;
+    fixture
         .instance
-        .add_cluster(east, &["--namespaces", &scene.a.namespace, "--label=env=prod"])
+        .add_cluster(east, &["--namespaces", &fixture.a.namespace, "--label=env=prod"])
         .await?;
     // With no delay, a lost label would show at once.
-    let operator = scene.instance.run(&["--removal-delay=0s"]).await?;
-    scene.deliver().await?;
-    let copy = scene.a.on(east).secret("db").await?;
+    let operator = fixture.instance.run(&["--removal-delay=0s"]).await?;
+    fixture.deliver().await?;
+    let copy = fixture.a.on(east).secret("db").await?;
 
     // Team b's namespace does not exist on east.
-    scene.source(&scene.b).await?;
-    scene.fleet.grant(&scene.b, all_clusters()).await?;
-    scene.b.ask("db", json!({"clusters": scene.prod()})).await?;
-    let failing = scene.b.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+    fixture.source(&fixture.b).await?;
+    fixture.fleet.grant(&fixture.b, all_clusters()).await?;
+    fixture.b.ask("db", json!({"clusters": fixture.prod()})).await?;
+    let failing = fixture.b.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
     assert!(message(&failing).contains("cl-advice-b does not exist"), "{}", message(&failing));
-    let output = follow(message(&failing), scene.hub, east).await?;
+    let output = follow(message(&failing), fixture.hub, east).await?;
     assert!(output.contains("SyncedSecret cl-advice-b/db: its namespace is bound"), "{output}");
-    scene.b.on(east).has_password("db", 1, EVENTUALLY).await?;
+    fixture.b.on(east).has_password("db", 1, EVENTUALLY).await?;
 
     let rejected = json!({"stringData": {"token": "revoked"}});
-    scene.own().merge::<Secret>(&scene.credential("east"), rejected).await?;
-    let failing = scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
-    follow(message(&failing), scene.hub, east).await?;
-    scene.rotate(2).await?;
-    for team in [&scene.a, &scene.b] {
+    fixture.own().merge::<Secret>(&fixture.credential("east"), rejected).await?;
+    let failing = fixture.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+    follow(message(&failing), fixture.hub, east).await?;
+    fixture.rotate(2).await?;
+    for team in [&fixture.a, &fixture.b] {
         team.on(east).has_password("db", 2, EVENTUALLY).await?;
     }
-    assert_eq!(scene.a.on(east).secret("db").await?.uid(), copy.uid());
+    assert_eq!(fixture.a.on(east).secret("db").await?.uid(), copy.uid());
 
-    let plan = scene.instance.add_cluster(east, &["--label=env=test", "--dry-run"]).await?;
+    let plan = fixture.instance.add_cluster(east, &["--label=env=test", "--dry-run"]).await?;
     for line in [
         "~ label env: prod -> test",
         "SyncedSecret cl-advice-a/db: ",
@@ -163,5 +163,5 @@ async fn following_the_advice_in_a_status_fixes_it_and_costs_no_copy() -> Result
     ] {
         assert!(plan.contains(line), "{plan}");
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

@@ -20,13 +20,13 @@ struct Access {
 }
 
 /// An etcd that only the test writes to.
-struct Store {
+struct TestEtcd {
     plane: ControlPlane,
     access: Access,
     folder: Folder,
 }
 
-impl Store {
+impl TestEtcd {
     async fn start() -> Result<Self> {
         let plane = ControlPlane::builder().servers(1).start().await?;
         plane.servers()[0].stop();
@@ -63,7 +63,7 @@ fn keys(prefix: &str, count: usize) -> Vec<String> {
 async fn drain(scan: &mut Scan) -> Result<Vec<(String, usize)>> {
     let mut found = Vec::new();
     while let Some(page) = scan.page().await? {
-        let bytes: usize = page.iter().map(|it| it.value.len()).sum();
+        let bytes: usize = page.iter().map(|stored| stored.value.len()).sum();
         assert!((1..=1000).contains(&page.len()) && bytes <= 8 << 20, "{}: {bytes}", page.len());
         for stored in page {
             assert!((1..=scan.revision()).contains(&stored.modified));
@@ -75,23 +75,23 @@ async fn drain(scan: &mut Scan) -> Result<Vec<(String, usize)>> {
 
 #[tokio::test]
 async fn a_scan_sees_one_revision_in_bounded_pages() -> Result<()> {
-    let store = Store::start().await?;
-    let etcd = store.connect(|_| {}).await?;
+    let server = TestEtcd::start().await?;
+    let etcd = server.connect(|_| {}).await?;
     let (small, big, last) = (keys("/t/a", 2500), keys("/t/b", 12), keys("/t/c", 100));
     for batch in small.chunks(BATCH) {
-        store.put(batch, 1024).await?;
+        server.put(batch, 1024).await?;
     }
     for one in big.chunks(1) {
-        store.put(one, 1_500_000).await?;
+        server.put(one, 1_500_000).await?;
     }
-    store.put(&last, 1).await?;
-    store.put(&["/t".into(), "/t0".into()], 1).await?;
+    server.put(&last, 1).await?;
+    server.put(&["/t".into(), "/t0".into()], 1).await?;
 
     let mut scan = etcd.scan("/t/");
     let first = scan.page().await?.unwrap().len();
     let revision = etcd.revision().await?;
-    store.put(&[small[2000].clone(), "/t/new".into()], 7).await?;
-    store.plane.etcdctl(&["del", &last[0]]).await?;
+    server.put(&[small[2000].clone(), "/t/new".into()], 7).await?;
+    server.plane.etcdctl(&["del", &last[0]]).await?;
     let sized = |keys: Vec<String>, size| keys.into_iter().map(move |key| (key, size));
     let expected = sized(small, 1024).chain(sized(big, 1_500_000)).chain(sized(last, 1));
     assert!(drain(&mut scan).await?.into_iter().eq(expected.skip(first)));
@@ -108,12 +108,12 @@ async fn a_scan_sees_one_revision_in_bounded_pages() -> Result<()> {
 
 #[tokio::test]
 async fn compaction_ends_a_scan_and_a_restart_does_not() -> Result<()> {
-    let store = Store::start().await?;
-    let etcd = store.connect(|_| {}).await?;
-    store.put(&keys("/t/", BATCH), 1).await?;
+    let server = TestEtcd::start().await?;
+    let etcd = server.connect(|_| {}).await?;
+    server.put(&keys("/t/", BATCH), 1).await?;
     let (mut early, mut late) = (etcd.scan("/t/"), etcd.scan("/t/"));
     early.page().await?;
-    store.put(&keys("/t/", 1), 2).await?;
+    server.put(&keys("/t/", 1), 2).await?;
     let first = late.page().await?.unwrap().len();
 
     let revision = late.revision();
@@ -127,7 +127,7 @@ async fn compaction_ends_a_scan_and_a_restart_does_not() -> Result<()> {
     assert!(matches!(etcd.compact(revision + 1000).await, Err(EtcdError::Other(_))));
     assert_eq!(early.page().await.unwrap_err(), EtcdError::Compacted);
 
-    store.plane.restore(&store.plane.snapshot().await?).await?;
+    server.plane.restore(&server.plane.snapshot().await?).await?;
     assert_eq!(first + drain(&mut late).await?.len(), BATCH);
     Ok(())
 }
@@ -146,9 +146,9 @@ async fn wrong_tls_settings_are_named() -> Result<()> {
         (|tls| tls.identity.as_mut().unwrap().1.truncate(60), "client key"),
         (|tls| tls.identity.as_mut().unwrap().0 = stranger().cert.pem().into(), "used together"),
     ];
-    let store = Store::start().await?;
+    let server = TestEtcd::start().await?;
     for (change, why) in cases {
-        let error = format!("{:#}", store.connect(change).await.err().expect(why));
+        let error = format!("{:#}", server.connect(change).await.err().expect(why));
         assert!(error.contains(why), "{why}: {error}");
     }
     Ok(())

@@ -179,7 +179,7 @@ async fn an_obstacle_stops_a_rotation_and_costs_no_key() -> Result<()> {
     sshd.restart().await?;
 
     let exit = rig.run(ROTATE).await?;
-    let named = ["default/guarded", "frozen at [redacted]"].map(|it| exit.stderr.contains(it));
+    let named = ["default/guarded", "frozen at [redacted]"].map(|word| exit.stderr.contains(word));
     assert!(exit.code == Some(1) && named == [true; 2], "{exit:?}");
     assert!(!GUARDED.iter().any(|value| format!("{exit:?}").contains(value)), "{exit:?}");
     assert_eq!(rig.labels(SECRETS).await?[OLD_LABEL], 1);

@@ -15,7 +15,7 @@ const JSON: &str = r#"{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "Encr
 	"resources": [{"resources": ["secrets"], "providers": [{"identity": {}}]}]}"#;
 const IDENTITY: &str = "identity: {}";
 
-enum Verdict {
+enum Expectation {
     Valid,
     Invalid,
     /// The server takes it. Lanyard refuses it with these words.
@@ -35,7 +35,7 @@ async fn upstreams_files_are_judged_alike() -> Result<()> {
         for path in paths {
             // The server waits this long for a plugin that is not there.
             let text = fs::read_to_string(&path)?.replace(" 15s", " 15ms");
-            cases.push((text, if valid { Verdict::Valid } else { Verdict::Invalid }));
+            cases.push((text, if valid { Expectation::Valid } else { Expectation::Invalid }));
         }
     }
     compare(cases).await
@@ -44,7 +44,7 @@ async fn upstreams_files_are_judged_alike() -> Result<()> {
 #[tokio::test]
 async fn variants_are_judged_alike_or_for_a_stated_reason() -> Result<()> {
     let _core = reserve_core().await;
-    use Verdict::{InForce, Invalid, Stricter, Valid};
+    use Expectation::{InForce, Invalid, Stricter, Valid};
     let edit = |from, to: &str| EXAMPLE.replace(from, to);
     let kms = |fields| format!("kms: {{name: a, endpoint: unix:///run/a.sock, {fields}}}");
     let entry = |name| format!("  - {{resources: ['{name}'], providers: [{{{IDENTITY}}}]}}\n");
@@ -76,18 +76,19 @@ async fn variants_are_judged_alike_or_for_a_stated_reason() -> Result<()> {
     .await
 }
 
-async fn compare(cases: Vec<(String, Verdict)>) -> Result<()> {
-    let judged = stream::iter(cases).map(async |(text, verdict)| {
+async fn compare(cases: Vec<(String, Expectation)>) -> Result<()> {
+    let judged = stream::iter(cases).map(async |(text, expectation)| {
         let folder = Folder::new("encryption-file")?;
         let text = text.replace("/run/", &format!("{}/", folder.path().display()));
         let ours = Configuration::parse(text.as_bytes());
-        let theirs = server_accepts(&folder, ours.as_ref().map_or(&text, |it| it.text())).await?;
+        let theirs =
+            server_accepts(&folder, ours.as_ref().map_or(&text, |parsed| parsed.text())).await?;
         let in_force = Configuration::parse_installed(text.as_bytes()).is_ok();
-        let expected = match (verdict, &ours, in_force) {
-            (Verdict::Valid, Ok(_), true) => theirs,
-            (Verdict::Invalid, Err(_), false) => !theirs,
-            (Verdict::Stricter(reason), Err(error), false)
-            | (Verdict::InForce(reason), Err(error), true) => {
+        let expected = match (expectation, &ours, in_force) {
+            (Expectation::Valid, Ok(_), true) => theirs,
+            (Expectation::Invalid, Err(_), false) => !theirs,
+            (Expectation::Stricter(reason), Err(error), false)
+            | (Expectation::InForce(reason), Err(error), true) => {
                 theirs && error.to_string().contains(reason)
             }
             _ => false,
@@ -131,7 +132,7 @@ async fn server_accepts(folder: &Folder, text: &str) -> Result<bool> {
         .await?;
     let log = server.log();
     let refusals = ["error while parsing file", "error while building transformers"];
-    match (log.contains("absent-tokens"), refusals.iter().any(|it| log.contains(it))) {
+    match (log.contains("absent-tokens"), refusals.iter().any(|refusal| log.contains(refusal))) {
         (accepted, refused) if accepted != refused => Ok(accepted),
         _ => bail!("the server gave no verdict:\n{log}"),
     }

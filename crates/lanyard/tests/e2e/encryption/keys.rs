@@ -165,7 +165,8 @@ async fn an_unsafe_file_is_refused_and_a_removed_resource_is_decrypted() -> Resu
 
 /// An EncryptionConfiguration of one entry.
 pub fn file(resources: &str, providers: &[&str]) -> String {
-    let providers: String = providers.iter().map(|it| format!("  - {{{it}}}\n")).collect();
+    let providers: String =
+        providers.iter().map(|provider| format!("  - {{{provider}}}\n")).collect();
     format!(
         "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources:\n\
          - resources: [{resources}]\n  providers:\n{providers}"

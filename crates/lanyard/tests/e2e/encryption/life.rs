@@ -50,7 +50,7 @@ pub async fn assert_under(rig: &Rig, start: &str) -> Result<String> {
 
     let verdict = report(rig, "verify").await?;
     let counts = verdict["counts"].as_array().unwrap().iter();
-    let counts: Vec<_> = counts.filter(|it| it["resource"] == "secrets").collect();
+    let counts: Vec<_> = counts.filter(|count| count["resource"] == "secrets").collect();
     assert!(verdict["verified"] == true && counts.len() == 1, "{verdict:#}");
     assert!(counts[0]["key"] == key && counts[0]["current"] == true, "{verdict:#}");
     let stored = rig.plane.raw(SEEDED).await?.len()..=rig.plane.raw(SECRETS).await?.len();
@@ -61,7 +61,8 @@ pub async fn assert_under(rig: &Rig, start: &str) -> Result<String> {
     assert!(status["healthy"] == true && hosts.len() == rig.plane.servers().len(), "{status:#}");
     for host in hosts {
         let secrets = host["resources"].as_array().unwrap().iter();
-        let writers: Vec<_> = secrets.filter(|it| it["resource"] == "secrets").collect();
+        let writers: Vec<_> =
+            secrets.filter(|resource| resource["resource"] == "secrets").collect();
         assert!(writers[0]["writer"] == key && host["ready"] == true, "{status:#}");
         assert!(host["diskHash"].is_string() && host["diskHash"] == host["loadedHash"]);
     }
@@ -215,7 +216,9 @@ async fn servers_that_reload_encrypt_everything_without_a_restart() -> Result<()
     }
     // The API server's own bookkeeping is no resource, and no configuration covers it.
     let own = ["/registry/ranges/", "/registry/masterleases/", "/registry/peerserverleases/"];
-    for (key, value) in stored.iter().filter(|(key, _)| !own.iter().any(|it| key.starts_with(it))) {
+    for (key, value) in
+        stored.iter().filter(|(key, _)| !own.iter().any(|prefix| key.starts_with(prefix)))
+    {
         assert!(value.starts_with(label.as_bytes()), "{key} is not encrypted");
     }
     assert_eq!(rig.restarts(), [0, 0]);

@@ -40,7 +40,7 @@ struct Custom<'a> {
 /// A version whose `spec` has these fields.
 fn version(name: &str, fields: &[&str]) -> Value {
     let fields =
-        Map::from_iter(fields.iter().map(|&it| (it.to_owned(), json!({"type": "string"}))));
+        Map::from_iter(fields.iter().map(|&field| (field.to_owned(), json!({"type": "string"}))));
     let spec = json!({"type": "object", "properties": fields});
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
     json!({"name": name, "served": true, "storage": false, "schema": schema})

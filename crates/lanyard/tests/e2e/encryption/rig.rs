@@ -86,12 +86,17 @@ impl Rig {
 
     /// Each server's file, if it has one.
     pub fn files(&self) -> Vec<Option<String>> {
-        self.plane.servers().iter().map(|it| fs::read_to_string(it.config_file()).ok()).collect()
+        self.plane
+            .servers()
+            .iter()
+            .map(|server| fs::read_to_string(server.config_file()).ok())
+            .collect()
     }
 
     /// Every file beside the servers' own, and in the folders there, with what it holds.
     pub fn tree(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let folders = self.plane.servers().iter().filter_map(|it| it.config_file().parent());
+        let folders =
+            self.plane.servers().iter().filter_map(|server| server.config_file().parent());
         folders.flat_map(files_under).collect()
     }
 

@@ -27,7 +27,8 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn start(plane: &ControlPlane) -> Result<Self> {
-        let servers = plane.servers().iter().map(|it| Ok(Api::namespaced(it.client()?, "default")));
+        let servers =
+            plane.servers().iter().map(|server| Ok(Api::namespaced(server.client()?, "default")));
         let (servers, stop) = (servers.collect::<Result<_>>()?, Arc::new(AtomicBool::new(false)));
         Ok(Self { task: tokio::spawn(flow(servers, stop.clone())), stop })
     }

@@ -8,7 +8,9 @@ use lanyard_sandbox::{Cluster, Exit};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{assert_refused, assert_rights, documents, helm, installed, kubectl, lanyard, words};
+use super::{
+    assert_permissions, assert_refused, documents, helm, installed, kubectl, lanyard, words,
+};
 use crate::fleet::{cli, create_namespaces, hub, reserve_core, start_member};
 
 /// The objects by kind and name, without the Namespace and the label that names the tool.
@@ -200,14 +202,16 @@ async fn releases_come_and_go_and_the_crds_stay() -> Result<()> {
     for expected in ["bound by RoleBindings", "There is no Deployment", "not bound: later."] {
         assert!(note.contains(expected), "{note}");
     }
-    assert_rights(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", true)]).await?;
+    assert_permissions(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", true)])
+        .await?;
     let owners = crd_owners().await?;
     assert!(owners.starts_with("one one") && !owners.contains("two"), "{owners}");
 
-    policies_came_before_rights(hub, "one").await?;
+    policies_came_before_permissions(hub, "one").await?;
     an_upgrade_loses_no_setting_by_omission(hub).await?;
     helm(hub, "upgrade", "one", "--set watchNamespaces={a}").await?.success()?;
-    assert_rights(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", false)]).await?;
+    assert_permissions(hub, "one", &[("get secrets -n a", true), ("get secrets -n b", false)])
+        .await?;
     let manifest = Exit::of(hub.helm(words("get manifest one -n one-system"))).await?.success()?;
     assert!(manifest.contains("kind: CustomResourceDefinition"), "an upgrade must update its CRDs");
 
@@ -231,17 +235,17 @@ async fn releases_come_and_go_and_the_crds_stay() -> Result<()> {
     Ok(())
 }
 
-async fn policies_came_before_rights(hub: &Cluster, name: &str) -> Result<()> {
+async fn policies_came_before_permissions(hub: &Cluster, name: &str) -> Result<()> {
     let versions = async |kinds| -> Result<Vec<u64>> {
         let field = "jsonpath={.items[*].metadata.resourceVersion}";
         let line = format!("get {kinds} -A -l lanyard.dev/install={name} -o {field}");
         Ok(words(&kubectl(hub, &line).await?).into_iter().flat_map(str::parse).collect())
     };
     let limits = versions("validatingadmissionpolicies,validatingadmissionpolicybindings").await?;
-    let rights = versions("rolebindings,clusterrolebindings").await?;
+    let permissions = versions("rolebindings,clusterrolebindings").await?;
     assert!(
-        !limits.is_empty() && limits.iter().max() < rights.iter().min(),
-        "{limits:?} {rights:?}"
+        !limits.is_empty() && limits.iter().max() < permissions.iter().min(),
+        "{limits:?} {permissions:?}"
     );
     Ok(())
 }
@@ -260,7 +264,7 @@ async fn an_upgrade_loses_no_setting_by_omission(hub: &Cluster) -> Result<()> {
         .success()?;
     assert!(!note.contains("no Deployment"), "{note}");
     let without = async |left_out: &str, more: &str| {
-        let kept = Vec::from_iter(all.into_iter().filter(|it| !it.starts_with(left_out)));
+        let kept = Vec::from_iter(all.into_iter().filter(|setting| !setting.starts_with(left_out)));
         helm(hub, "upgrade", "two", &format!("--set {}{more}", kept.join(","))).await
     };
     for value in ["image.repository", "allowedHosts", "onePassword.token.name", "removalDelay"] {

@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
-    assert_refused, assert_rights, assert_rights_of, documents, installed, kubectl, lanyard, words,
+    assert_permissions, assert_permissions_of, assert_refused, documents, installed, kubectl,
+    lanyard, words,
 };
 use crate::fleet::{Cleanup, cli, create_namespaces, hub};
 
@@ -15,12 +16,12 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
     create_namespaces(hub, &["narrow-a", "narrow-b"]).await?;
     let install = async |flags| lanyard(hub, "install", "narrow", flags).await?.success();
     let reads = async |a, b, other| {
-        let rights = [
+        let permissions = [
             ("get secrets -n narrow-a", a),
             ("get secrets -n narrow-b", b),
             ("get secrets -n default", other),
         ];
-        assert_rights(hub, "narrow", &rights).await
+        assert_permissions(hub, "narrow", &permissions).await
     };
     let annotations = async || -> Result<Value> {
         let get = "get serviceaccount narrow -n narrow-system -o jsonpath={.metadata.annotations}";
@@ -68,7 +69,7 @@ async fn a_namespace_that_comes_later_is_bound_by_installing_again() -> Result<(
 
     create_namespaces(hub, &["early-later"]).await?;
     install().await?.success()?;
-    assert_rights(hub, "early", &[("get secrets -n early-later", true)]).await
+    assert_permissions(hub, "early", &[("get secrets -n early-later", true)]).await
 }
 
 #[tokio::test]
@@ -85,8 +86,9 @@ async fn two_instances_keep_to_themselves() -> Result<()> {
     for name in pair {
         for owner in pair {
             let [team, system] =
-                ["team", "system"].map(|it| format!("get secrets -n {owner}-{it}"));
-            assert_rights(hub, name, &[(&team, name == owner), (&system, name == owner)]).await?;
+                ["team", "system"].map(|part| format!("get secrets -n {owner}-{part}"));
+            assert_permissions(hub, name, &[(&team, name == owner), (&system, name == owner)])
+                .await?;
         }
     }
 
@@ -192,23 +194,24 @@ async fn the_default_token_is_mounted_and_needs_a_list_of_namespaces() -> Result
 }
 
 #[tokio::test]
-async fn the_operator_has_no_rights_on_pods_services_or_config_maps() -> Result<()> {
+async fn the_operator_has_no_permissions_on_pods_services_or_config_maps() -> Result<()> {
     let _cleanup = Cleanup::of("modest");
     let hub = hub().await;
     lanyard(hub, "install", "modest", "--watch-namespaces modest --rbac-scope cluster")
         .await?
         .success()?;
-    assert_rights(hub, "modest", &[("patch deployments -n default", true)]).await?;
+    assert_permissions(hub, "modest", &[("patch deployments -n default", true)]).await?;
     // Every role but the one for the hub's ID holds in the instance's own namespace.
     let list = "auth can-i --list -n modest-system --as system:serviceaccount:modest-system:modest";
-    let rights = kubectl(hub, list).await?;
-    let resources = Vec::from_iter(rights.lines().filter_map(|line| line.split([' ', '/']).next()));
-    assert!(resources.contains(&"secrets"), "{rights}");
+    let permissions = kubectl(hub, list).await?;
+    let resources =
+        Vec::from_iter(permissions.lines().filter_map(|line| line.split([' ', '/']).next()));
+    assert!(resources.contains(&"secrets"), "{permissions}");
     for resource in ["pods", "services", "configmaps", "*", "*.*"] {
-        assert!(!resources.contains(&resource), "{rights}");
+        assert!(!resources.contains(&resource), "{permissions}");
     }
     let writes = ["create deployments", "delete deployments", "patch namespaces"];
-    assert_rights(hub, "modest", &writes.map(|right| (right, false))).await
+    assert_permissions(hub, "modest", &writes.map(|permission| (permission, false))).await
 }
 
 #[tokio::test]
@@ -231,7 +234,7 @@ async fn the_built_in_roles_cover_the_tenants_kinds() -> Result<()> {
             &format!("create rolebinding {user} --clusterrole {role} --user {user} -n roles-team"),
         )
         .await?;
-        let rights = [
+        let permissions = [
             ("list secretsources -n roles-team", true),
             ("create syncedsecrets -n roles-team", writes),
             ("list onepassworditems -n roles-team", true),
@@ -241,7 +244,7 @@ async fn the_built_in_roles_cover_the_tenants_kinds() -> Result<()> {
             ("patch syncedsecrets --subresource status -n roles-team", false),
             ("list deliveryrecords -n roles-team", false),
         ];
-        assert_rights_of(hub, &user, &rights).await?;
+        assert_permissions_of(hub, &user, &permissions).await?;
     }
     Ok(())
 }
@@ -262,16 +265,19 @@ async fn manifests_overwrite_no_other_project_and_what_holds_data_is_never_prune
     let exit = cli().run(&words("manifests --modules secrets,access,packages,peering")).await?;
     assert!(exit.stderr.contains("pass --include-crds "), "{}", exit.stderr);
     let objects = documents(&exit.success()?)?;
-    let named = |objects: &[Value], name| objects.iter().any(|it| it["metadata"]["name"] == name);
+    let named =
+        |objects: &[Value], name| objects.iter().any(|object| object["metadata"]["name"] == name);
     assert!(
         named(&objects, "lanyard-slice-workloads") && !named(&objects, "liqo-remote-controlplane")
     );
-    let of_kind = |kind: &'static str| objects.iter().filter(move |it| it["kind"] == kind);
-    assert!(of_kind("CustomResourceDefinition").all(|it| it["spec"]["group"] == "lanyard.dev"));
+    let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
+    assert!(
+        of_kind("CustomResourceDefinition").all(|object| object["spec"]["group"] == "lanyard.dev")
+    );
 
     let kept = Vec::from_iter(of_kind("CustomResourceDefinition").chain(of_kind("Namespace")));
     assert_eq!(kept.len(), 4);
-    for annotations in kept.iter().map(|it| &it["metadata"]["annotations"]) {
+    for annotations in kept.iter().map(|object| &object["metadata"]["annotations"]) {
         assert_eq!(annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");
         assert_eq!(annotations["helm.sh/resource-policy"], "keep");
         assert_eq!(annotations["argocd.argoproj.io/sync-options"], "Delete=false,Prune=false");

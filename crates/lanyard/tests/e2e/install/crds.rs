@@ -152,9 +152,10 @@ async fn assert_keeps_liqo_objects(hub: &Cluster) -> Result<()> {
         hub.apply(&object.to_string()).await?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
-        let it = format!("{kind}.authentication.liqo.io {name}");
+        let target = format!("{kind}.authentication.liqo.io {name}");
         if name == "full" {
-            let patch = format!("patch {it} --subresource status --type merge -o json -p {object}");
+            let patch =
+                format!("patch {target} --subresource status --type merge -o json -p {object}");
             let stored: Value = serde_json::from_str(&kubectl(hub, &patch).await?)?;
             assert_eq!((&stored["spec"], &stored["status"]), (&object["spec"], &object["status"]));
         }

@@ -1,11 +1,11 @@
-//! An instance with the packages module: its rights, and what its removal releases.
+//! An instance with the packages module: its permissions, and what its removal releases.
 
 use anyhow::{Context, Result};
 use lanyard_api::porch::FINALIZER;
 use lanyard_sandbox::{Cluster, Exit, wait};
 use serde_json::{Value, json};
 
-use super::{assert_rights, assert_rights_of, helm, installed, kubectl, lanyard, words};
+use super::{assert_permissions, assert_permissions_of, helm, installed, kubectl, lanyard, words};
 use crate::fleet::{Cleanup, EVENTUALLY, cli, create_namespaces, hub, start_member};
 
 const ANOTHERS: &str = "example.com/wait";
@@ -23,7 +23,7 @@ async fn the_operator_reads_the_listed_kinds_and_acts_only_as_a_delegate() -> Re
         lanyard(hub, "install", "kinds", &flags).await?.success()
     };
     install("configmaps,ingresses.networking.k8s.io").await?;
-    let rights = [
+    let permissions = [
         ("watch configmaps -n kinds-team", true),
         ("get ingresses.networking.k8s.io -n kinds-fleet", true),
         ("update configmaps -n kinds-team", false),
@@ -40,11 +40,11 @@ async fn the_operator_reads_the_listed_kinds_and_acts_only_as_a_delegate() -> Re
         ("impersonate users", false),
         ("impersonate groups", false),
     ];
-    assert_rights(hub, "kinds", &rights).await?;
+    assert_permissions(hub, "kinds", &permissions).await?;
     for verb in ["get", "impersonate", "use"] {
         let [delegate, other] = ["lanyard-delegate", "default"]
             .map(|name| format!("{verb} serviceaccounts/{name} -n kinds-team"));
-        assert_rights(hub, "kinds", &[(&delegate, true), (&other, false)]).await?;
+        assert_permissions(hub, "kinds", &[(&delegate, true), (&other, false)]).await?;
     }
 
     for (role, writes) in [("edit", true), ("view", false)] {
@@ -54,13 +54,17 @@ async fn the_operator_reads_the_listed_kinds_and_acts_only_as_a_delegate() -> Re
         for kind in ["repositories", "packagevariants", "packagevariantsets"] {
             let [list, create, report] = ["list", "create", "patch --subresource status"]
                 .map(|verb| format!("{verb} {kind} -n kinds-team"));
-            assert_rights_of(hub, &user, &[(&list, true), (&create, writes), (&report, false)])
-                .await?;
+            assert_permissions_of(
+                hub,
+                &user,
+                &[(&list, true), (&create, writes), (&report, false)],
+            )
+            .await?;
         }
     }
 
     install("").await?;
-    assert_rights(hub, "kinds", &[("get configmaps -n kinds-team", false)]).await
+    assert_permissions(hub, "kinds", &[("get configmaps -n kinds-team", false)]).await
 }
 
 async fn hold(hub: &Cluster, namespace: &str, name: &str, finalizers: &[&str]) -> Result<()> {
@@ -154,8 +158,8 @@ async fn helm_uninstall_releases_them_too(hub: &Cluster) -> Result<()> {
         })
         .await?;
         let time = "2026-01-01T00:00:00Z";
-        let conditions =
-            ["SuccessCriteriaMet", "Complete"].map(|it| json!({"type": it, "status": "True"}));
+        let conditions = ["SuccessCriteriaMet", "Complete"]
+            .map(|type_| json!({"type": type_, "status": "True"}));
         let done = json!({"status": {"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}});
         kubectl(hub, &format!("patch {job} --subresource status --type merge -p {done}")).await
     };

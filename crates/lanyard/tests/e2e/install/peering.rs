@@ -1,4 +1,4 @@
-//! The rights, shared roles and admission policy that come with peering.
+//! The permissions, shared roles and admission policy that come with peering.
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
@@ -6,7 +6,8 @@ use lanyard_sandbox::{Cluster, Exit, wait};
 use serde_json::json;
 
 use super::{
-    assert_refused, assert_rights, assert_rights_of, helm, installed, kubectl, lanyard, words,
+    assert_permissions, assert_permissions_of, assert_refused, helm, installed, kubectl, lanyard,
+    words,
 };
 use crate::fleet::{EVENTUALLY, cli, create_namespaces, hub, start_member};
 
@@ -61,7 +62,7 @@ async fn what_cannot_work_is_refused() -> Result<()> {
 }
 
 #[tokio::test]
-async fn each_side_has_only_its_own_rights() -> Result<()> {
+async fn each_side_has_only_its_own_permissions() -> Result<()> {
     let hub = &Cluster::start("sides").await?;
     create_namespaces(hub, &["a", "b"]).await?;
     let flags = "--modules peering-consumer --watch-namespaces a";
@@ -72,7 +73,7 @@ async fn each_side_has_only_its_own_rights() -> Result<()> {
     let flags = "--modules peering-provider,secrets --slice-role view";
     lanyard(hub, "install", "gives", flags).await?.success()?;
 
-    let rights = [
+    let permissions = [
         ("create identities -n a", true, false),
         ("create identities -n b", false, false),
         ("create clusterprofiles -n asks-system", true, false),
@@ -90,8 +91,18 @@ async fn each_side_has_only_its_own_rights() -> Result<()> {
         (&format!("bind clusterroles/{WORKLOADS} -A"), false, false),
         ("bind clusterroles/admin -A", false, false),
     ];
-    assert_rights(hub, "asks", &rights.map(|(right, consumer, _)| (right, consumer))).await?;
-    assert_rights(hub, "gives", &rights.map(|(right, _, provider)| (right, provider))).await?;
+    assert_permissions(
+        hub,
+        "asks",
+        &permissions.map(|(permission, consumer, _)| (permission, consumer)),
+    )
+    .await?;
+    assert_permissions(
+        hub,
+        "gives",
+        &permissions.map(|(permission, _, provider)| (permission, provider)),
+    )
+    .await?;
     assert!(may_approve(hub, "gives", "kubernetes.io/kube-apiserver-client").await?);
     assert!(!may_approve(hub, "gives", "kubernetes.io/kubelet-serving").await?);
     assert!(!may_approve(hub, "asks", "kubernetes.io/kube-apiserver-client").await?);
@@ -100,7 +111,7 @@ async fn each_side_has_only_its_own_rights() -> Result<()> {
         kubectl(hub, &format!("create rolebinding {role} -n a --clusterrole {role} --user {role}"))
             .await?;
     }
-    // The first right shows that the roles have been aggregated.
+    // The first permission shows that the roles have been aggregated.
     let tenants = [
         ("list syncedsecrets -n a", true),
         ("create identities -n a", false),
@@ -110,7 +121,7 @@ async fn each_side_has_only_its_own_rights() -> Result<()> {
         (&format!("create {SLICES} -n a"), false),
     ];
     for user in ["admin", "edit", "view"] {
-        assert_rights_of(hub, user, &tenants).await?;
+        assert_permissions_of(hub, user, &tenants).await?;
     }
     let peer = [
         (&*format!("create {SLICES} -n a"), true),
@@ -120,7 +131,7 @@ async fn each_side_has_only_its_own_rights() -> Result<()> {
         ("update tenants -n a", false),
         ("get secrets -n a", false),
     ];
-    assert_rights_of(hub, CONTROL_PLANE, &peer).await?;
+    assert_permissions_of(hub, CONTROL_PLANE, &peer).await?;
     let slice = [
         ("create deployments -n a", true),
         ("patch statefulsets --subresource scale -n a", true),
@@ -133,7 +144,7 @@ async fn each_side_has_only_its_own_rights() -> Result<()> {
         ("create serviceaccounts -n a", false),
         ("create rolebindings -n a", false),
     ];
-    assert_rights_of(hub, WORKLOADS, &slice).await
+    assert_permissions_of(hub, WORKLOADS, &slice).await
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ fn porchs() -> Result<Option<Vec<Value>>> {
 /// The stored version's name and schema.
 fn stored(crd: &Value) -> (&str, &Value) {
     let versions = crd["spec"]["versions"].as_array().unwrap();
-    let version = versions.iter().find(|it| it["storage"] == true).unwrap();
+    let version = versions.iter().find(|version| version["storage"] == true).unwrap();
     (version["name"].as_str().unwrap(), &version["schema"]["openAPIV3Schema"])
 }
 
@@ -55,16 +55,17 @@ fn full_object(crd: &Value, name: &str) -> Value {
 
 fn reference(object: &Value) -> String {
     let [kind, name] =
-        [&object["kind"], &object["metadata"]["name"]].map(|it| it.as_str().unwrap());
+        [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap());
     format!("{kind}.{GROUP} {name}")
 }
 
 /// Waits, since a changed CRD takes effect a moment after it is written.
 async fn write(hub: &Cluster, object: &Value) -> Result<()> {
-    let it = reference(object);
-    wait::until(&it, EVENTUALLY, async || {
+    let target = reference(object);
+    wait::until(&target, EVENTUALLY, async || {
         hub.apply(&object.to_string()).await?;
-        kubectl(hub, &format!("patch {it} --subresource status --type merge -p {object}")).await?;
+        kubectl(hub, &format!("patch {target} --subresource status --type merge -p {object}"))
+            .await?;
         is_whole(hub, object).await
     })
     .await
@@ -98,7 +99,10 @@ fn assert_as_lenient(ours: &Value, theirs: &Value, path: &str) {
             }
             "required" => {
                 let known = theirs["required"].as_array().cloned().unwrap_or_default();
-                assert!(value.as_array().unwrap().iter().all(|it| known.contains(it)), "{path}");
+                assert!(
+                    value.as_array().unwrap().iter().all(|name| known.contains(name)),
+                    "{path}"
+                );
             }
             // At the root there are only rules for updates.
             "x-kubernetes-validations" if path.is_empty() => {}

@@ -19,7 +19,7 @@ async fn render(flags: &str) -> Result<Vec<Value>> {
 }
 
 fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
-    let found = Vec::from_iter(objects.iter().filter(|it| it["kind"] == kind));
+    let found = Vec::from_iter(objects.iter().filter(|object| object["kind"] == kind));
     assert_eq!(found.len(), 1, "{kind}");
     found[0]
 }
@@ -65,7 +65,7 @@ async fn the_example_gives_a_restricted_pod_that_has_its_plugin() -> Result<()> 
 
     let changed = render("--set providerFile.providers[0].name=other,replicas=1").await?;
     assert_ne!(only(&changed, "Deployment")["spec"]["template"]["metadata"], pod["metadata"]);
-    assert!(!changed.iter().any(|it| it["kind"] == "PodDisruptionBudget"));
+    assert!(!changed.iter().any(|object| object["kind"] == "PodDisruptionBudget"));
     Ok(())
 }
 
@@ -95,7 +95,7 @@ async fn a_value_that_is_left_empty_means_nothing_or_is_refused() -> Result<()> 
     let inner = "podLabels podAnnotations serviceAccount.annotations monitoring.labels env volumes \
                  volumeMounts initContainers providerFile networkPolicy.metricsFrom resources";
     for names in [inner, "serviceAccount monitoring networkPolicy"] {
-        let nulls = String::from_iter(names.split(' ').map(|it| format!(" --set {it}=null")));
+        let nulls = String::from_iter(names.split(' ').map(|name| format!(" --set {name}=null")));
         let account = only(&render(&nulls).await?, "ServiceAccount").to_string();
         assert!(!account.contains("cloud.example/role"), "{account}");
     }
@@ -117,7 +117,9 @@ async fn an_image_may_be_pinned_and_tmp_may_be_the_users() -> Result<()> {
     let pod = &only(&objects, "Deployment")["spec"]["template"]["spec"];
     assert_eq!(pod["containers"][0]["image"], "registry.example/lanyard@sha256:0");
     let named_tmp = |list: &Value| {
-        Vec::from_iter(list.as_array().unwrap().iter().filter(|it| it["name"] == "tmp").cloned())
+        Vec::from_iter(
+            list.as_array().unwrap().iter().filter(|item| item["name"] == "tmp").cloned(),
+        )
     };
     assert_eq!(
         named_tmp(&pod["volumes"]),

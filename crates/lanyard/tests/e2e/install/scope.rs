@@ -3,7 +3,7 @@
 use anyhow::Result;
 use lanyard_sandbox::Cluster;
 
-use super::{assert_refused, assert_rights, documents, helm, installed, kubectl, lanyard};
+use super::{assert_permissions, assert_refused, documents, helm, installed, kubectl, lanyard};
 use crate::fleet::{create_namespaces, start_member};
 
 /// `--rbac-scope`, whether there is a watch list, and whether the binding is then cluster-wide.
@@ -18,7 +18,7 @@ const CELLS: [(&str, bool, bool); 5] = [
 async fn assert_cell(hub: &Cluster, name: &str, cluster_wide: bool) -> Result<()> {
     let own = format!("update leases/{name} -n {name}-system");
     let renew = format!("update secrets -n {name}-system");
-    let rights = [
+    let permissions = [
         ("update secrets -n cell-a", true),
         ("update secrets -n cell-b", true),
         ("list clusterprofiles -n cell-fleet", true),
@@ -34,7 +34,7 @@ async fn assert_cell(hub: &Cluster, name: &str, cluster_wide: bool) -> Result<()
         ("list secrets --all-namespaces", cluster_wide),
         ("list namespaces --all-namespaces", false),
     ];
-    assert_rights(hub, name, &rights).await?;
+    assert_permissions(hub, name, &permissions).await?;
     let user = format!("system:serviceaccount:{name}-system:{name}");
     kubectl(hub, &format!("get --raw /api/v1/namespaces/kube-system --as {user}")).await?;
     let binding = format!("clusterrolebinding.rbac.authorization.k8s.io/{name}:watched");

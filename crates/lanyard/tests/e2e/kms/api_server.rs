@@ -54,7 +54,8 @@ async fn secrets_outlast_a_rotation_restarts_and_a_sealed_vault() -> Result<()> 
     unhealthy(&plugin, "sealed").await?;
     wait::until("a read to fail for the sealed Vault", EVENTUALLY, async || {
         let error = read(&plane, "old").await.expect_err("a restarted server has no key");
-        let answered = matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if it.code == 500);
+        let answered =
+            matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 500);
         ensure!(answered, "{error:#}");
         Ok(())
     })

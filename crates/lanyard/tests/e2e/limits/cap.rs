@@ -9,8 +9,8 @@ use rustix::process::{Pid, Resource, getrlimit, prlimit};
 use serde_json::json;
 
 use super::MIB;
+use crate::fixture::Fixture;
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::Scene;
 
 /// The cap, in MiB, for an operator that holds nothing large.
 pub const SMALL: u64 = 32;
@@ -40,11 +40,11 @@ async fn a_cap_ends_a_command_or_an_operator_that_needs_more() -> Result<()> {
     let exit = run(&cli, 16, &["package", "render", "p"]).await?;
     assert!(exit.code.is_none() && exit.stderr.contains("memory allocation"), "{exit:?}");
 
-    let scene = Scene::shared("limit-cap").await?;
-    scene.put("db", json!({"password": "x".repeat(MIB / 2)})).await?;
-    let running = scene.run().await?;
+    let fixture = Fixture::shared("limit-cap").await?;
+    fixture.put("db", json!({"password": "x".repeat(MIB / 2)})).await?;
+    let running = fixture.run().await?;
     operator(&running, 1)?;
-    scene.a.ask("db", json!({})).await?;
+    fixture.a.ask("db", json!({})).await?;
     let end = async || running.process.exit_status().context("it is running");
     assert!(!wait::until("the operator's end", EVENTUALLY, end).await?.success());
     assert!(running.process.log().contains("memory allocation"), "{}", running.process.log());

@@ -7,18 +7,18 @@ use serde_json::json;
 use super::{MIB, cap, serves_a_neighbour};
 use crate::access::providers::{fails_with, provider_file};
 use crate::access::{Script, profile, publish};
+use crate::fixture::{Fixture, all_clusters};
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{Scene, all_clusters};
 
 #[tokio::test]
 async fn a_plugin_may_print_one_mebibyte_and_not_a_byte_more() -> Result<()> {
     let _core = fleet::reserve_core().await;
-    let scene = Scene::shared("limit-plugin").await?;
+    let fixture = Fixture::shared("limit-plugin").await?;
     // `cluster add` is only the quickest way to an account with the right bindings.
-    let (east, credential) = (scene.join(fleet::east().await).await?, scene.credential("east"));
-    let token = json!({"token": scene.own().data(&credential).await?.unwrap()["token"]});
-    scene.own().delete::<k8s_openapi::api::core::v1::Secret>(&credential).await?;
-    scene.fleet.delete::<ClusterProfile>("east").await?;
+    let (east, credential) = (fixture.join(fleet::east().await).await?, fixture.credential("east"));
+    let token = json!({"token": fixture.own().data(&credential).await?.unwrap()["token"]});
+    fixture.own().delete::<k8s_openapi::api::core::v1::Secret>(&credential).await?;
+    fixture.fleet.delete::<ClusterProfile>("east").await?;
 
     // Only the end of its standard error is kept, so that has no limit.
     let (mut scripts, mut providers) = (Vec::new(), Vec::new());
@@ -32,19 +32,19 @@ async fn a_plugin_may_print_one_mebibyte_and_not_a_byte_more() -> Result<()> {
         providers.push(script.provider(name));
         scripts.push(script);
     }
-    let operator = scene.instance.run(&[&provider_file(&scripts[0], providers.into())?]).await?;
+    let operator = fixture.instance.run(&[&provider_file(&scripts[0], providers.into())?]).await?;
     cap::operator(&operator, cap::SMALL)?;
-    scene.fleet.grant(&scene.a, all_clusters()).await?;
-    publish(&scene, "east", profile(east.cluster, "full", json!({}))).await?;
-    scene.a.ask("db", json!({"clusters": scene.prod()})).await?;
+    fixture.fleet.grant(&fixture.a, all_clusters()).await?;
+    publish(&fixture, "east", profile(east.cluster, "full", json!({}))).await?;
+    fixture.a.ask("db", json!({"clusters": fixture.prod()})).await?;
     east.has_password("db", 1, EVENTUALLY).await?;
 
     for (provider, version) in [("over", 2), ("flood", 3)] {
-        publish(&scene, "east", profile(east.cluster, provider, json!({}))).await?;
+        publish(&fixture, "east", profile(east.cluster, provider, json!({}))).await?;
         let words = format!("{provider} failed: its output is over the limit of 1 MiB");
-        fails_with(&scene, "east", "PluginFailed", &words).await?;
-        serves_a_neighbour(&scene, version).await?;
+        fails_with(&fixture, "east", "PluginFailed", &words).await?;
+        serves_a_neighbour(&fixture, version).await?;
         east.still_has_password("db", 1).await?;
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

@@ -8,16 +8,16 @@ use lanyard_api::lanyard::SecretSource;
 use serde_json::json;
 
 use super::{MIB, cap, is_refused, serves_a_neighbour};
+use crate::fixture::{Fixture, password};
 use crate::fleet::{EVENTUALLY, reserve_core};
-use crate::scene::{Scene, password};
 
 const LIMIT: usize = 32 * MIB;
 
 #[tokio::test]
 async fn a_reply_is_read_up_to_its_limit_and_no_further() -> Result<()> {
     let _core = reserve_core().await;
-    let (scene, listener) =
-        (Scene::shared("limit-reply").await?, TcpListener::bind("127.0.0.1:0")?);
+    let (fixture, listener) =
+        (Fixture::shared("limit-reply").await?, TcpListener::bind("127.0.0.1:0")?);
     let address = format!("http://{}", listener.local_addr()?);
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
@@ -27,19 +27,19 @@ async fn a_reply_is_read_up_to_its_limit_and_no_further() -> Result<()> {
     });
     let vault = json!({"address": address, "auth": {"tokenSecretRef": {"name": "vault-token"}}});
     let spec = json!({"spec": {"refreshInterval": "1h", "vault": vault}});
-    scene.a.apply::<SecretSource>("large", spec).await?;
-    let operator = scene.run().await?;
+    fixture.a.apply::<SecretSource>("large", spec).await?;
+    let operator = fixture.run().await?;
     cap::operator(&operator, 128)?;
 
     let ask = async |how: &str, count: usize, version: u32| {
         let (path, keys) = (format!("{how}/{count}/{version}"), json!({"password": "password"}));
         let from = json!([{"sourceRef": {"name": "large"}, "path": path, "keys": keys}]);
-        scene.a.ask("db", json!({"from": from})).await
+        fixture.a.ask("db", json!({"from": from})).await
     };
     let fitting = [("announced", LIMIT, 1), ("streamed", LIMIT, 2), ("keys", 100_000, 3)];
     for (how, count, version) in fitting {
         ask(how, count, version).await?;
-        scene.a.has_password("db", version, EVENTUALLY).await?;
+        fixture.a.has_password("db", version, EVENTUALLY).await?;
     }
     for (how, count, words) in [
         ("announced", LIMIT + 1, "limit of 32 MiB"),
@@ -50,11 +50,11 @@ async fn a_reply_is_read_up_to_its_limit_and_no_further() -> Result<()> {
         ("keys", 1_000_000, "limit of 100,000 keys"),
     ] {
         ask(how, count, 4).await?;
-        is_refused(&scene, "db", words).await?;
-        scene.a.still_has_password("db", 3).await?;
+        is_refused(&fixture, "db", words).await?;
+        fixture.a.still_has_password("db", 3).await?;
     }
-    serves_a_neighbour(&scene, 5).await?;
-    scene.finish(operator).await
+    serves_a_neighbour(&fixture, 5).await?;
+    fixture.finish(operator).await
 }
 
 /// Answers a read of `<how>/<count>/<version>` with that password, among `count` keys or in a reply

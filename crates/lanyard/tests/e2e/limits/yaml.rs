@@ -30,7 +30,7 @@ async fn render(mebibytes: u64, fields: &[String]) -> Result<Exit> {
     let (cli, label) = (fleet::cli(), "  labels:\n    tried: here\n");
     let file = |label: &str| {
         let start = SETTINGS.replace("\ndata:", &format!("\n{label}data:"));
-        Vec::from_iter(fields.iter().map(|it| format!("{start}{it}"))).join("---\n")
+        Vec::from_iter(fields.iter().map(|fields| format!("{start}{fields}"))).join("---\n")
     };
     std::fs::create_dir(cli.folder().path().join("p"))?;
     let pipeline = "pipeline: {mutators: [{image: set-labels, configMap: {tried: here}}]}\n";

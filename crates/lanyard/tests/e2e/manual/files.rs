@@ -12,47 +12,47 @@ use serde_json::json;
 use super::example;
 use super::markdown::root;
 use crate::access::health;
+use crate::fixture::Fixture;
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
 use crate::onepassword::login;
-use crate::scene::Scene;
 
 #[tokio::test]
 async fn the_operator_takes_the_provider_files_a_credential_and_an_item() -> Result<()> {
-    let (scene, east) = (Scene::shared("manual").await?, fleet::east().await);
+    let (fixture, east) = (Fixture::shared("manual").await?, fleet::east().await);
     let run = async |file: &str| {
         let flag = format!("--clusterprofile-provider-file={}", root().join(file).display());
-        let operator = scene.instance.run(&[&flag]).await?;
+        let operator = fixture.instance.run(&[&flag]).await?;
         let log = operator.process.log();
         assert!(!log.contains("provider file:"), "{log}");
         anyhow::Ok(operator)
     };
-    scene.finish(run("examples/access/secretreader.json").await?).await?;
+    fixture.finish(run("examples/access/secretreader.json").await?).await?;
     let operator = run("examples/access/cloud.json").await?;
 
     create_namespaces(east, &["manual"]).await?;
     east.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: hub, namespace: manual}}")
         .await?;
     let real = [
-        ("lanyard-system", scene.instance.namespace()),
-        ("fleet", &scene.fleet.namespace),
+        ("lanyard-system", fixture.instance.namespace()),
+        ("fleet", &fixture.fleet.namespace),
         ("https://east.example:6443", east.server()),
         ("CA-PEM", &json!(east.ca_pem()).to_string()),
         ("TOKEN", &east.service_account_token("manual", "hub", &[]).await?),
     ];
-    scene.hub.apply(&example("examples/access/credential.yaml", &real)).await?;
-    health(&scene, "east", "Healthy").await?;
+    fixture.hub.apply(&example("examples/access/credential.yaml", &real)).await?;
+    health(&fixture, "east", "Healthy").await?;
 
     let connect = Connect::start()?;
     let vault = connect.vault("Team A");
     connect.put(&vault, &login("Database", 1));
     let token = json!({"stringData": {"token": connect.token(&[&vault])}});
-    scene.a.apply::<Secret>("connect-token", token).await?;
-    let team = ("team-a", &*scene.a.namespace);
+    fixture.a.apply::<Secret>("connect-token", token).await?;
+    let team = ("team-a", &*fixture.a.namespace);
     let address = ("http://onepassword-connect.onepassword:8080", connect.address());
-    scene.hub.apply(&example("examples/onepassword/source.yaml", &[team, address])).await?;
-    scene.hub.apply(&example("examples/onepassword/item.yaml", &[team])).await?;
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.hub.apply(&example("examples/onepassword/source.yaml", &[team, address])).await?;
+    fixture.hub.apply(&example("examples/onepassword/item.yaml", &[team])).await?;
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]

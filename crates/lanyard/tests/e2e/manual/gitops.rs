@@ -11,10 +11,10 @@ use serde_json::json;
 
 use super::example;
 use super::markdown::root;
+use crate::fixture::MARKER;
 use crate::fleet::commands::kubectl;
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::MARKER;
+use crate::test_namespace::TestNamespace;
 
 /// The account in `team.yaml`.
 const AS_TEAM: &str = "--as=system:serviceaccount:team-a:gitops";
@@ -46,7 +46,7 @@ async fn a_hub_a_cluster_and_a_team_come_from_git_and_the_team_leaves() -> Resul
     let address = [("https://vault.example:8200", vault.address())];
     sync(hub, &example("examples/secret-source.yaml", &address), AS_TEAM).await?;
     sync(hub, &example("examples/synced-secret.yaml", &[]), AS_TEAM).await?;
-    let team = Place::new(hub, "team-a");
+    let team = TestNamespace::new(hub, "team-a");
     team.on(east).holds("db", &[("DB_PASSWORD", MARKER)], EVENTUALLY).await?;
 
     drop(operator);
@@ -55,13 +55,18 @@ async fn a_hub_a_cluster_and_a_team_come_from_git_and_the_team_leaves() -> Resul
     restore(hub).await?;
     let _operator = install(hub).await?;
     sync(hub, &east_in_git, "").await?;
-    let has_token = |it: &Secret| it.data.as_ref().is_some_and(|it| it.contains_key("token"));
-    Place::new(hub, "lanyard-system").sees("cluster.fleet.east", EVENTUALLY, has_token).await?;
+    let has_token =
+        |secret: &Secret| secret.data.as_ref().is_some_and(|data| data.contains_key("token"));
+    TestNamespace::new(hub, "lanyard-system")
+        .sees("cluster.fleet.east", EVENTUALLY, has_token)
+        .await?;
     team.on(east).holds("db", &[("DB_PASSWORD", &rotated)], EVENTUALLY).await?;
     make_packages(hub).await?;
 
     kubectl(hub, &format!("delete syncedsecret db -n team-a {AS_TEAM}")).await?;
-    Place::new(hub, "lanyard-system").lacks::<DeliveryRecord>("team-a.db", EVENTUALLY).await?;
+    TestNamespace::new(hub, "lanyard-system")
+        .lacks::<DeliveryRecord>("team-a.db", EVENTUALLY)
+        .await?;
     assert_eq!(team.on(east).data("db").await?, None);
 
     bind_a_late_namespace(hub).await?;
@@ -100,7 +105,7 @@ async fn add_cluster(hub: &Cluster, east: &Cluster) -> Result<String> {
     sync(hub, &on_hub, "").await?;
     let token = east.service_account_token("lanyard-access", "lanyard.hub", &[]).await?;
     let first = json!({"stringData": {"token": token}});
-    Place::new(hub, "lanyard-system").merge::<Secret>("cluster.fleet.east", first).await?;
+    TestNamespace::new(hub, "lanyard-system").merge::<Secret>("cluster.fleet.east", first).await?;
     Ok(on_hub)
 }
 
@@ -125,7 +130,7 @@ async fn make_packages(hub: &Cluster) -> Result<()> {
         blueprints.copy_folder("main", None, "dns", &root().join("examples/packages/dns"))?;
     blueprints.tag("dns/v1", &commit)?;
     let login = json!({"stringData": {"username": "lanyard", "password": MARKER}});
-    Place::new(hub, "fleet").apply::<Secret>("git", login).await?;
+    TestNamespace::new(hub, "fleet").apply::<Secret>("git", login).await?;
 
     let address = [("https://git.example", git.url())];
     sync(hub, &example("examples/packages/inventory.yaml", &address), "").await?;

@@ -38,7 +38,9 @@ pub fn files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
 
 /// Every Markdown file.
 pub fn pages() -> Vec<Page> {
-    let paths = files("").into_iter().filter(|it| it.extension().is_some_and(|it| it == "md"));
+    let paths = files("")
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths.map(Page::read).collect()
 }
 
@@ -50,9 +52,9 @@ impl Page {
         while let Some(line) = lines.next() {
             match line.split_once("```").filter(|(indent, _)| indent.trim().is_empty()) {
                 Some((indent, language)) => {
-                    let inside = lines.by_ref().take_while(|it| it.trim() != "```");
+                    let inside = lines.by_ref().take_while(|line| line.trim() != "```");
                     let inside =
-                        inside.flat_map(|it| [it.strip_prefix(indent).unwrap_or(it), "\n"]);
+                        inside.flat_map(|line| [line.strip_prefix(indent).unwrap_or(line), "\n"]);
                     blocks.push(Block { language: language.to_owned(), text: inside.collect() });
                 }
                 None => prose.extend([line, "\n"]),

@@ -25,12 +25,12 @@ fn without_preface(text: &str) -> Vec<&str> {
 
 #[test]
 fn every_whole_object_or_file_in_a_page_is_an_example() {
-    let texts = Vec::from_iter(files("examples").iter().map(|it| read(it)));
+    let texts = Vec::from_iter(files("examples").iter().map(|path| read(path)));
     let parts = texts.iter().flat_map(|text| text.split("\n---\n").chain([&**text]));
     let known = BTreeSet::from_iter(parts.map(without_preface));
     let (mut shown, mut strangers) = (0, String::new());
     for page in pages() {
-        for block in page.blocks.iter().filter(|it| is_whole(it)) {
+        for block in page.blocks.iter().filter(|block| is_whole(block)) {
             shown += 1;
             if !known.contains(&without_preface(&block.text)) {
                 strangers += &format!("\n{}:\n{}", page.path.display(), block.text);
@@ -44,15 +44,15 @@ fn every_whole_object_or_file_in_a_page_is_an_example() {
 #[test]
 fn every_example_is_named_by_a_test_that_runs_the_real_thing() {
     let code = |folder| {
-        let texts = Vec::from_iter(files(folder).iter().map(|it| read(it)));
-        let lines = texts.iter().flat_map(|it| it.lines());
+        let texts = Vec::from_iter(files(folder).iter().map(|path| read(path)));
+        let lines = texts.iter().flat_map(|text| text.lines());
         String::from_iter(lines.filter(|line| !line.trim_start().starts_with("//")))
     };
     let (here, on_a_node) = (code("crates/lanyard/tests/e2e"), code("xtask/src/node_test"));
     let mut unused = files("examples");
     unused.retain(|file| {
         // A package is used as a folder.
-        let package = file.parent().filter(|it| root().join(it).join("Kptfile").exists());
+        let package = file.parent().filter(|folder| root().join(folder).join("Kptfile").exists());
         let path = package.unwrap_or(file);
         let short = path.strip_prefix("examples").unwrap();
         !here.contains(&format!("{}\"", path.display()))
@@ -89,8 +89,9 @@ fn every_relative_link_resolves() {
     let link = Regex::new(r"`[^`]*`|\]\(([^)\s]+)").unwrap();
     let (mut links, mut broken) = (0, Vec::new());
     for page in pages() {
-        let targets = link.captures_iter(&page.prose).filter_map(|it| Some(it.get(1)?.as_str()));
-        for target in targets.filter(|it| !it.contains(':')) {
+        let targets =
+            link.captures_iter(&page.prose).filter_map(|captures| Some(captures.get(1)?.as_str()));
+        for target in targets.filter(|target| !target.contains(':')) {
             let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
             let path =
                 if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };

@@ -11,13 +11,13 @@ use lanyard_sandbox::connect::Item;
 use serde_json::json;
 
 use super::{Account, DB, login};
+use crate::fixture::{Fixture, PROMPTLY, message, password, polls};
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{PROMPTLY, Scene, message, password, polls};
 
 #[tokio::test]
 async fn an_item_becomes_a_secret_whatever_its_labels_and_others_metadata_is_left_alone()
 -> Result<()> {
-    let (scene, account) = (Scene::shared("op-item").await?, Account::start()?);
+    let (fixture, account) = (Fixture::shared("op-item").await?, Account::start()?);
     let item =
         Item::new("My \"App\"").field("API Key", "k").field("empty", "").field("..x", "skipped");
     let item = item
@@ -31,8 +31,8 @@ async fn an_item_becomes_a_secret_whatever_its_labels_and_others_metadata_is_lef
         "annotations": {AUTO_RESTART: "yes", "note": "mine"},
     });
     let fields = json!({"metadata": metadata, "type": "example.com/own"});
-    let resource = scene.a.item("app", "vaults/team/items/My \"App\"", fields).await?;
-    let operator = account.run(&scene, &[]).await?;
+    let resource = fixture.a.item("app", "vaults/team/items/My \"App\"", fields).await?;
+    let operator = account.run(&fixture, &[]).await?;
 
     let data = [
         ("API-Key", "k"),
@@ -40,13 +40,13 @@ async fn an_item_becomes_a_secret_whatever_its_labels_and_others_metadata_is_lef
         ("site", "https://a.example"),
         ("tls-key.pem", "file\n"),
     ];
-    scene.a.holds("app", &data, EVENTUALLY).await?;
-    let synced = scene.a.item_reports("app", "Synced").await?;
+    fixture.a.holds("app", &data, EVENTUALLY).await?;
+    let synced = fixture.a.item_reports("app", "Synced").await?;
     for note in [r#""..x" is skipped"#, "several entries give the key a-b", "counts as false"] {
         assert!(message(&synced).contains(note), "{}", message(&synced));
     }
     assert_eq!(synced.finalizers(), [""; 0]);
-    let secret = scene.a.secret("app").await?;
+    let secret = fixture.a.secret("app").await?;
     assert_eq!(secret.type_.as_deref(), Some("example.com/own"));
     assert_eq!(secret.labels().keys().collect::<Vec<_>>(), ["app", "lanyard.dev/instance"]);
     assert_eq!(secret.annotations()[ITEM_PATH], format!("vaults/{}/items/{id}", account.vault));
@@ -55,13 +55,13 @@ async fn an_item_becomes_a_secret_whatever_its_labels_and_others_metadata_is_lef
     assert_eq!(secret.owner_references()[0].uid, resource.uid().unwrap());
 
     let theirs = json!({"metadata": {"labels": {"theirs": "1"}, "annotations": {"theirs": "2"}}, "stringData": {"site": "edited"}});
-    scene.a.merge::<Secret>("app", theirs).await?;
-    scene.a.holds("app", &data, PROMPTLY).await?;
-    scene.finish(operator).await?;
+    fixture.a.merge::<Secret>("app", theirs).await?;
+    fixture.a.holds("app", &data, PROMPTLY).await?;
+    fixture.finish(operator).await?;
 
-    let operator = account.run(&scene, &["--enable-annotations", "--allow-empty-values"]).await?;
-    scene.a.holds("app", &[&data[..], &[("empty", "")]].concat(), EVENTUALLY).await?;
-    let secret = scene.a.secret("app").await?;
+    let operator = account.run(&fixture, &["--enable-annotations", "--allow-empty-values"]).await?;
+    fixture.a.holds("app", &[&data[..], &[("empty", "")]].concat(), EVENTUALLY).await?;
+    let secret = fixture.a.secret("app").await?;
     assert_eq!(
         [
             &secret.labels()["theirs"],
@@ -71,84 +71,85 @@ async fn an_item_becomes_a_secret_whatever_its_labels_and_others_metadata_is_lef
         ["1", "2", "mine"]
     );
 
-    scene.a.merge::<OnePasswordItem>("app", json!({"type": "Opaque"})).await?;
-    scene.a.item_reports("app", "SecretConflict").await?;
-    scene.a.delete::<OnePasswordItem>("app").await?;
-    scene.a.lacks::<Secret>("app", EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.a.merge::<OnePasswordItem>("app", json!({"type": "Opaque"})).await?;
+    fixture.a.item_reports("app", "SecretConflict").await?;
+    fixture.a.delete::<OnePasswordItem>("app").await?;
+    fixture.a.lacks::<Secret>("app", EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn only_what_is_declared_is_filled_and_only_what_is_ours_is_touched() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-foreign").await?, Account::start()?);
+    let (fixture, account) = (Fixture::shared("op-foreign").await?, Account::start()?);
     let path = format!("vaults/{}/items/{}", account.vault, account.db);
-    let bait = scene
+    let bait = fixture
         .a
         .apply::<Secret>(
             "bait",
             json!({"metadata": {"annotations": {ITEM_PATH: path, ITEM_VERSION: "0"}}}),
         )
         .await?;
-    let theirs = scene.a.apply::<Secret>("theirs", json!({"stringData": {"a": "b"}})).await?;
-    scene.a.item("theirs", DB, json!({})).await?;
-    scene.a.item("db", &path, json!({})).await?;
-    scene.a.item("empty", "", json!({})).await?;
-    scene.a.item("minting", DB, json!({"type": "kubernetes.io/service-account-token"})).await?;
-    let operator = account.run(&scene, &[]).await?;
+    let theirs = fixture.a.apply::<Secret>("theirs", json!({"stringData": {"a": "b"}})).await?;
+    fixture.a.item("theirs", DB, json!({})).await?;
+    fixture.a.item("db", &path, json!({})).await?;
+    fixture.a.item("empty", "", json!({})).await?;
+    fixture.a.item("minting", DB, json!({"type": "kubernetes.io/service-account-token"})).await?;
+    let operator = account.run(&fixture, &[]).await?;
 
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
-    scene.a.item_reports("empty", "InvalidSpec").await?;
-    scene.a.item_reports("minting", "InvalidSpec").await?;
-    scene.a.item_reports("theirs", "SecretConflict").await?;
-    scene.a.delete::<OnePasswordItem>("theirs").await?;
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
+    fixture.a.item_reports("empty", "InvalidSpec").await?;
+    fixture.a.item_reports("minting", "InvalidSpec").await?;
+    fixture.a.item_reports("theirs", "SecretConflict").await?;
+    fixture.a.delete::<OnePasswordItem>("theirs").await?;
     polls(&operator, 2).await?;
-    assert_eq!([scene.a.secret("bait").await?, scene.a.secret("theirs").await?], [bait, theirs]);
-    scene.finish(operator).await
+    assert_eq!(
+        [fixture.a.secret("bait").await?, fixture.a.secret("theirs").await?],
+        [bait, theirs]
+    );
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn the_ignore_tag_holds_the_data_on_every_path() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-ignore").await?, Account::start()?);
+    let (fixture, account) = (Fixture::shared("op-ignore").await?, Account::start()?);
     account.put(&login("db", 1).tag(IGNORE_TAG));
-    scene.a.item("db", DB, json!({})).await?;
-    super::teams::own_source(&scene.b, &account, &account.token, json!({})).await?;
-    scene
+    fixture.a.item("db", DB, json!({})).await?;
+    super::teams::own_source(&fixture.b, &account, &account.token, json!({})).await?;
+    fixture
         .b
         .ask("db", json!({"from": [{"sourceRef": {"name": "onepassword"}, "path": DB}]}))
         .await?;
-    let operator = account.run(&scene, &["--auto-restart"]).await?;
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
-    scene.b.has_password("db", 1, EVENTUALLY).await?;
+    let operator = account.run(&fixture, &["--auto-restart"]).await?;
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
+    fixture.b.has_password("db", 1, EVENTUALLY).await?;
 
     account.put(&login("db", 2).tag(IGNORE_TAG));
-    let advanced = scene
+    let advanced = fixture
         .a
         .sees("db", EVENTUALLY, |secret: &Secret| secret.annotations()[ITEM_VERSION] == "3")
         .await?;
     assert!(!advanced.annotations().contains_key("lanyard.dev/restart-pending"));
     operator.process.kill()?;
-    scene.a.item("db", DB, json!({"metadata": {"labels": {"edited": "yes"}}})).await?;
-    scene
+    fixture.a.item("db", DB, json!({"metadata": {"labels": {"edited": "yes"}}})).await?;
+    fixture
         .b
         .merge::<lanyard_api::lanyard::SyncedSecret>(
             "db",
             json!({"spec": {"target": {"labels": {"edited": "yes"}}}}),
         )
         .await?;
-    let operator = account.run(&scene, &["--auto-restart"]).await?;
-    for place in [&scene.a, &scene.b] {
-        place
-            .sees("db", EVENTUALLY, |secret: &Secret| secret.labels().contains_key("edited"))
-            .await?;
-        place.still_has_password("db", 1).await?;
+    let operator = account.run(&fixture, &["--auto-restart"]).await?;
+    for ns in [&fixture.a, &fixture.b] {
+        ns.sees("db", EVENTUALLY, |secret: &Secret| secret.labels().contains_key("edited")).await?;
+        ns.still_has_password("db", 1).await?;
     }
-    assert!(message(&scene.a.item_reports("db", "Synced").await?).contains(IGNORE_TAG));
+    assert!(message(&fixture.a.item_reports("db", "Synced").await?).contains(IGNORE_TAG));
 
     account.put(&Item::new("db").field("renamed", password(2)));
-    for place in [&scene.a, &scene.b] {
-        place.holds("db", &[("renamed", &password(2))], EVENTUALLY).await?;
+    for ns in [&fixture.a, &fixture.b] {
+        ns.holds("db", &[("renamed", &password(2))], EVENTUALLY).await?;
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]

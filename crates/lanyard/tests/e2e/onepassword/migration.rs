@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::teams::own_source;
 use super::{Account, DB, asking, login, workload};
+use crate::fixture::{Fixture, message, password, polls};
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{Scene, message, password, polls};
 
 /// A Secret as the 1Password operator leaves it.
 fn left_behind(account: &Account, owners: Value) -> Value {
@@ -25,91 +25,94 @@ fn left_behind(account: &Account, owners: Value) -> Value {
 #[tokio::test]
 async fn the_old_operators_secrets_are_adopted_unchanged_and_its_finalizers_released() -> Result<()>
 {
-    let (scene, account) = (Scene::shared("op-adopt").await?, Account::start()?);
+    let (fixture, account) = (Fixture::shared("op-adopt").await?, Account::start()?);
     let held = json!({"metadata": {"finalizers": [FINALIZER, "example.com/theirs"]}});
-    let item = scene.a.item("owned", DB, held).await?;
+    let item = fixture.a.item("owned", DB, held).await?;
     let upstreams_status = json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}});
-    scene
+    fixture
         .a
         .api::<OnePasswordItem>()
         .patch_status("owned", &PatchParams::default(), &Patch::Merge(upstreams_status))
         .await?;
-    scene.a.item("ownerless", DB, json!({})).await?;
+    fixture.a.item("ownerless", DB, json!({})).await?;
     let finalized = |mut workload: Value| {
         workload["metadata"]["finalizers"] = json!([FINALIZER]);
         workload
     };
     let app = finalized(workload(asking(DB, "annotated"), &["owned", "ownerless"]));
-    let app = scene.a.apply::<Deployment>("app", app).await?;
+    let app = fixture.a.apply::<Deployment>("app", app).await?;
     let mut before = Vec::new();
     for (name, owner) in
         [("owned", item.owner_ref(&())), ("ownerless", None), ("annotated", app.owner_ref(&()))]
     {
         before.push(
-            scene
+            fixture
                 .a
                 .apply::<Secret>(name, left_behind(&account, json!(Vec::from_iter(owner))))
                 .await?,
         );
     }
-    scene.a.apply::<Deployment>("stranded", finalized(workload(json!({}), &[]))).await?;
-    scene.a.delete::<Deployment>("stranded").await?;
-    scene.a.item("stranded", DB, json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
-    scene.a.delete::<OnePasswordItem>("stranded").await?;
+    fixture.a.apply::<Deployment>("stranded", finalized(workload(json!({}), &[]))).await?;
+    fixture.a.delete::<Deployment>("stranded").await?;
+    fixture.a.item("stranded", DB, json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
+    fixture.a.delete::<OnePasswordItem>("stranded").await?;
 
-    let operator = account.run_with(&scene, &[], &[("AUTO_RESTART", "true")]).await?;
+    let operator = account.run_with(&fixture, &[], &[("AUTO_RESTART", "true")]).await?;
     for old in &before {
         let adopted = |secret: &Secret| secret.labels().contains_key("lanyard.dev/instance");
-        let new = scene.a.sees(&old.name_any(), EVENTUALLY, adopted).await?;
+        let new = fixture.a.sees(&old.name_any(), EVENTUALLY, adopted).await?;
         assert_eq!((&new.data, new.uid(), new.owner_references().len()), (&old.data, old.uid(), 1));
-        scene.a.settled(&old.name_any()).await?;
+        fixture.a.settled(&old.name_any()).await?;
     }
-    assert_eq!(scene.a.item_reports("owned", "Synced").await?.finalizers(), ["example.com/theirs"]);
-    scene.a.sees("app", EVENTUALLY, |app: &Deployment| app.finalizers().is_empty()).await?;
-    scene.a.lacks::<Deployment>("stranded", EVENTUALLY).await?;
-    scene.a.lacks::<OnePasswordItem>("stranded", EVENTUALLY).await?;
-    assert_eq!(scene.a.data("stranded").await?, None);
-    assert!(scene.a.never_restarted("app").await?);
-    scene.finish(operator).await
+    assert_eq!(
+        fixture.a.item_reports("owned", "Synced").await?.finalizers(),
+        ["example.com/theirs"]
+    );
+    fixture.a.sees("app", EVENTUALLY, |app: &Deployment| app.finalizers().is_empty()).await?;
+    fixture.a.lacks::<Deployment>("stranded", EVENTUALLY).await?;
+    fixture.a.lacks::<OnePasswordItem>("stranded", EVENTUALLY).await?;
+    assert_eq!(fixture.a.data("stranded").await?, None);
+    assert!(fixture.a.never_restarted("app").await?);
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn an_items_secret_is_handed_to_a_synced_secret_with_no_gap() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-handover").await?, Account::start()?);
-    own_source(&scene.a, &account, &account.token, json!({})).await?;
-    scene.a.item("db", DB, json!({})).await?;
-    scene.a.apply::<Deployment>("app", workload(json!({}), &["db"])).await?;
-    let operator = scene.instance.run(&["--auto-restart"]).await?;
-    scene.a.item_reports("db", "Synced").await?;
-    let before = scene.a.secret("db").await?;
+    let (fixture, account) = (Fixture::shared("op-handover").await?, Account::start()?);
+    own_source(&fixture.a, &account, &account.token, json!({})).await?;
+    fixture.a.item("db", DB, json!({})).await?;
+    fixture.a.apply::<Deployment>("app", workload(json!({}), &["db"])).await?;
+    let operator = fixture.instance.run(&["--auto-restart"]).await?;
+    fixture.a.item_reports("db", "Synced").await?;
+    let before = fixture.a.secret("db").await?;
 
-    scene
+    fixture
         .a
         .ask("db", json!({"from": [{"sourceRef": {"name": "onepassword"}, "path": DB}]}))
         .await?;
-    scene.a.synced("db", "SecretConflict", EVENTUALLY).await?;
-    scene
+    fixture.a.synced("db", "SecretConflict", EVENTUALLY).await?;
+    fixture
         .a
         .merge::<Secret>("db", json!({"metadata": {"annotations": {"lanyard.dev/adopt": "true"}}}))
         .await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
     assert!(
-        message(&scene.a.item_reports("db", "SecretConflict").await?)
+        message(&fixture.a.item_reports("db", "SecretConflict").await?)
             .contains("belongs to SyncedSecret db")
     );
-    scene.a.delete::<OnePasswordItem>("db").await?;
+    fixture.a.delete::<OnePasswordItem>("db").await?;
     polls(&operator, 2).await?;
 
-    let after = scene.a.settled("db").await?;
+    let after = fixture.a.settled("db").await?;
     assert_eq!((after.uid(), &after.data), (before.uid(), &before.data));
     assert_eq!(
-        after.owner_references().iter().map(|it| it.kind.as_str()).collect::<Vec<_>>(),
+        after.owner_references().iter().map(|owner| owner.kind.as_str()).collect::<Vec<_>>(),
         ["SyncedSecret"]
     );
-    assert!(scene.a.never_restarted("app").await?);
+    assert!(fixture.a.never_restarted("app").await?);
     account.put(&login("db", 2));
-    scene.a.has_password("db", 2, EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.a.has_password("db", 2, EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
@@ -161,15 +164,15 @@ async fn upstreams_manifests_work_under_both_of_its_crds_without_a_write_loop() 
     };
     for (index, crd) in crds.iter().enumerate() {
         apply("default", crd).await?;
-        let scene =
-            Scene::new(&format!("upstream-{index}"), &hub, fleet::vault().await, &[]).await?;
-        apply(&scene.a.namespace, &manifests.join("\n---\n")).await?;
-        scene
+        let fixture =
+            Fixture::new(&format!("upstream-{index}"), &hub, fleet::vault().await, &[]).await?;
+        apply(&fixture.a.namespace, &manifests.join("\n---\n")).await?;
+        fixture
             .a
             .item("missing", "vaults/operator-acceptance-tests/items/missing", json!({}))
             .await?;
-        let operator = account.run(&scene, &[]).await?;
-        for name in scene
+        let operator = account.run(&fixture, &[]).await?;
+        for name in fixture
             .a
             .api::<OnePasswordItem>()
             .list(&Default::default())
@@ -177,7 +180,7 @@ async fn upstreams_manifests_work_under_both_of_its_crds_without_a_write_loop() 
             .iter()
             .map(ResourceExt::name_any)
         {
-            let item = scene
+            let item = fixture
                 .a
                 .sees(&name, EVENTUALLY, |item: &OnePasswordItem| item.status.is_some())
                 .await?;
@@ -188,17 +191,17 @@ async fn upstreams_manifests_work_under_both_of_its_crds_without_a_write_loop() 
                 "{item:?}"
             );
             assert_eq!(
-                scene.a.data(&name).await?.map(|data| data["password"].clone()),
+                fixture.a.data(&name).await?.map(|data| data["password"].clone()),
                 (name != "missing").then(|| password(1))
             );
         }
         polls(&operator, 2).await?;
-        let writes = scene.writes()?;
-        scene.finish(operator).await?;
-        let operator = account.run(&scene, &[]).await?;
+        let writes = fixture.writes()?;
+        fixture.finish(operator).await?;
+        let operator = account.run(&fixture, &[]).await?;
         polls(&operator, 6).await?;
-        assert_eq!(scene.writes()?, writes);
-        scene.finish(operator).await?;
+        assert_eq!(fixture.writes()?, writes);
+        fixture.finish(operator).await?;
     }
     Ok(())
 }

@@ -6,23 +6,23 @@ use lanyard_sandbox::connect::Fault;
 use serde_json::json;
 
 use super::{Account, DB, login};
+use crate::fixture::{Fixture, message, polls};
 use crate::fleet::EVENTUALLY;
-use crate::scene::{Scene, message, polls};
 
 #[tokio::test]
 async fn an_idle_poll_is_one_request_and_a_change_fetches_one_item() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-polls").await?, Account::start()?);
+    let (fixture, account) = (Fixture::shared("op-polls").await?, Account::start()?);
     let names: Vec<_> = (0..20).map(|index| format!("item-{index}")).collect();
     for name in &names {
         account.put(&login(name, 1));
-        for place in [&scene.a, &scene.b] {
-            place.item(name, &format!("vaults/Team/items/{name}"), json!({})).await?;
+        for ns in [&fixture.a, &fixture.b] {
+            ns.item(name, &format!("vaults/Team/items/{name}"), json!({})).await?;
         }
     }
-    let operator = account.run(&scene, &[]).await?;
+    let operator = account.run(&fixture, &[]).await?;
     for name in &names {
-        scene.a.item_reports(name, "Synced").await?;
-        scene.b.item_reports(name, "Synced").await?;
+        fixture.a.item_reports(name, "Synced").await?;
+        fixture.b.item_reports(name, "Synced").await?;
     }
     let fetched = || {
         account
@@ -35,15 +35,15 @@ async fn an_idle_poll_is_one_request_and_a_change_fetches_one_item() -> Result<(
     assert_eq!(fetched().len(), names.len(), "two namespaces share each fetch");
 
     polls(&operator, 1).await?;
-    let (before, writes) = (account.connect.request_count(), scene.writes()?);
+    let (before, writes) = (account.connect.request_count(), fixture.writes()?);
     polls(&operator, 3).await?;
     let idle = account.connect.requests().split_off(before);
     let lists = idle.iter().filter(|path| *path != "/v1/vaults").count();
     assert!(idle.len() >= 2 && lists <= 1, "only the occasional relist is more: {idle:?}");
-    assert_eq!(scene.writes()?, writes);
+    assert_eq!(fixture.writes()?, writes);
 
     let id = account.put(&login("item-7", 2));
-    scene.b.has_password("item-7", 2, EVENTUALLY).await?;
+    fixture.b.has_password("item-7", 2, EVENTUALLY).await?;
     assert_eq!(
         fetched().split_off(names.len()),
         [format!("/v1/vaults/{}/items/{id}", account.vault)]
@@ -51,30 +51,30 @@ async fn an_idle_poll_is_one_request_and_a_change_fetches_one_item() -> Result<(
 
     // An edit that does not raise the vault's version is found by the slower relist.
     account.connect.put_quietly(&account.vault, &login("item-7", 3));
-    scene.b.has_password("item-7", 3, EVENTUALLY).await?;
+    fixture.b.has_password("item-7", 3, EVENTUALLY).await?;
     assert!(account.connect.requests().iter().all(|path| !path.contains("filter")));
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn ready_follows_every_poll_and_no_error_becomes_a_guess() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-faults").await?, Account::start()?);
+    let (fixture, account) = (Fixture::shared("op-faults").await?, Account::start()?);
     // An item whose title is the other's ID is what a fallback would find.
     account.put(&login(&account.db, 99));
     account.put(&login("files", 1).file("late", "content"));
-    scene.a.item("db", &format!("vaults/Team/items/{}", account.db), json!({})).await?;
-    scene.a.item("titled", DB, json!({})).await?;
+    fixture.a.item("db", &format!("vaults/Team/items/{}", account.db), json!({})).await?;
+    fixture.a.item("titled", DB, json!({})).await?;
     account.connect.fail("/content", Fault::Status(500));
-    scene.a.item("files", "vaults/Team/items/files", json!({})).await?;
-    let operator = account.run(&scene, &[]).await?;
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
+    fixture.a.item("files", "vaults/Team/items/files", json!({})).await?;
+    let operator = account.run(&fixture, &[]).await?;
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
     assert!(
-        message(&scene.a.item_reports("files", "SourceUnavailable").await?)
+        message(&fixture.a.item_reports("files", "SourceUnavailable").await?)
             .contains("download a file")
     );
-    assert_eq!(scene.a.data("files").await?, None);
+    assert_eq!(fixture.a.data("files").await?, None);
     account.connect.heal();
-    scene.a.item_reports("files", "Synced").await?;
+    fixture.a.item_reports("files", "Synced").await?;
 
     let faults = [
         ("", Fault::Html(502), "SourceUnavailable"),
@@ -85,55 +85,55 @@ async fn ready_follows_every_poll_and_no_error_becomes_a_guess() -> Result<()> {
     for (version, (path, fault, reason)) in (2..).zip(faults) {
         account.connect.fail(path, fault);
         account.put(&login("db", version));
-        scene.a.item_reports("db", reason).await?;
-        scene.a.still_has_password("db", version - 1).await?;
+        fixture.a.item_reports("db", reason).await?;
+        fixture.a.still_has_password("db", version - 1).await?;
         account.connect.heal();
-        scene.a.item_reports("db", "Synced").await?;
-        scene.a.still_has_password("db", version).await?;
+        fixture.a.item_reports("db", "Synced").await?;
+        fixture.a.still_has_password("db", version).await?;
     }
 
-    scene.a.has_password("titled", 5, EVENTUALLY).await?;
+    fixture.a.has_password("titled", 5, EVENTUALLY).await?;
     account.connect.remove(&account.vault, &account.db);
-    scene.a.item_reports("titled", "ItemNotFound").await?;
-    scene.a.still_has_password("titled", 5).await?;
+    fixture.a.item_reports("titled", "ItemNotFound").await?;
+    fixture.a.still_has_password("titled", 5).await?;
     account.put(&login("db", 6));
-    scene.a.has_password("titled", 6, EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.a.has_password("titled", 6, EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_refresh_trusts_no_version_and_does_not_wait() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-refresh").await?, Account::start()?);
-    scene.a.item("db", DB, json!({})).await?;
-    let operator = account.run(&scene, &["--polling-interval=1h"]).await?;
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
+    let (fixture, account) = (Fixture::shared("op-refresh").await?, Account::start()?);
+    fixture.a.item("db", DB, json!({})).await?;
+    let operator = account.run(&fixture, &["--polling-interval=1h"]).await?;
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
 
     account.connect.put_quietly(&account.vault, &login("db", 2));
-    scene
+    fixture
         .a
         .merge::<OnePasswordItem>(
             "db",
             json!({"metadata": {"annotations": {"lanyard.dev/refresh": "1"}}}),
         )
         .await?;
-    scene.a.has_password("db", 2, EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.a.has_password("db", 2, EVENTUALLY).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_large_file_is_not_downloaded_and_a_pause_is_told_to_newcomers() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-limits").await?, Account::start()?);
+    let (fixture, account) = (Fixture::shared("op-limits").await?, Account::start()?);
     account.put(&login("db", 1).file("large", vec![0; (1 << 20) + 1]));
-    scene.a.item("db", DB, json!({})).await?;
-    let operator = account.run(&scene, &[]).await?;
-    scene.a.item_reports("db", "LimitExceeded").await?;
+    fixture.a.item("db", DB, json!({})).await?;
+    let operator = account.run(&fixture, &[]).await?;
+    fixture.a.item_reports("db", "LimitExceeded").await?;
     assert!(account.connect.requests().iter().all(|path| !path.contains("/files/")));
 
     account.connect.fail("", Fault::RateLimit { seconds: 600 });
-    scene.a.item_reports("db", "RateLimited").await?;
+    fixture.a.item_reports("db", "RateLimited").await?;
     let requests = account.connect.request_count();
-    scene.b.item("new", "vaults/Team/items/new", json!({})).await?;
-    scene.b.item_reports("new", "RateLimited").await?;
+    fixture.b.item("new", "vaults/Team/items/new", json!({})).await?;
+    fixture.b.item_reports("new", "RateLimited").await?;
     assert_eq!(account.connect.request_count(), requests);
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

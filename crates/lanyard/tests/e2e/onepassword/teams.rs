@@ -8,48 +8,48 @@ use lanyard_sandbox::connect::Fault;
 use serde_json::{Value, json};
 
 use super::{Account, DB, login};
+use crate::fixture::{Fixture, message};
 use crate::fleet::EVENTUALLY;
-use crate::place::Place;
-use crate::scene::{Scene, message};
+use crate::test_namespace::TestNamespace;
 
-/// Gives `place` the SecretSource `onepassword`, with more of `spec.onePasswordConnect`.
+/// Gives `ns` the SecretSource `onepassword`, with more of `spec.onePasswordConnect`.
 pub async fn own_source(
-    place: &Place<'_>,
+    ns: &TestNamespace<'_>,
     account: &Account,
     token: &str,
     mut connect: Value,
 ) -> Result<()> {
-    place.apply::<Secret>("connect", json!({"stringData": {"token": token}})).await?;
+    ns.apply::<Secret>("connect", json!({"stringData": {"token": token}})).await?;
     connect["address"] = account.connect.address().into();
     connect["tokenSecretRef"] = json!({"name": "connect"});
     let spec = json!({"spec": {"refreshInterval": "1s", "onePasswordConnect": connect}});
-    place.apply::<SecretSource>("onepassword", spec).await.map(drop)
+    ns.apply::<SecretSource>("onepassword", spec).await.map(drop)
 }
 
 #[tokio::test]
 async fn a_namespaces_own_source_serves_it_and_never_falls_back() -> Result<()> {
-    let (scene, default, own) =
-        (Scene::shared("op-teams").await?, Account::start()?, Account::start()?);
+    let (fixture, default, own) =
+        (Fixture::shared("op-teams").await?, Account::start()?, Account::start()?);
     own.put(&login("db", 20));
     let other = own.connect.vault("Other");
     own.connect.put(&other, &login("db", 30));
     own_source(
-        &scene.b,
+        &fixture.b,
         &own,
         &own.connect.token(&[&own.vault, &other]),
         json!({"vaults": ["team"]}),
     )
     .await?;
-    for place in [&scene.a, &scene.b] {
-        place.item("db", DB, json!({})).await?;
+    for ns in [&fixture.a, &fixture.b] {
+        ns.item("db", DB, json!({})).await?;
     }
-    scene.b.item("named", "vaults/Other/items/db", json!({})).await?;
-    scene.b.item("by-id", &format!("vaults/{other}/items/db"), json!({})).await?;
-    let operator = default.run(&scene, &[]).await?;
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
-    scene.b.has_password("db", 20, EVENTUALLY).await?;
-    scene.b.item_reports("named", "ItemNotFound").await?;
-    scene.b.item_reports("by-id", "ItemNotFound").await?;
+    fixture.b.item("named", "vaults/Other/items/db", json!({})).await?;
+    fixture.b.item("by-id", &format!("vaults/{other}/items/db"), json!({})).await?;
+    let operator = default.run(&fixture, &[]).await?;
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
+    fixture.b.has_password("db", 20, EVENTUALLY).await?;
+    fixture.b.item_reports("named", "ItemNotFound").await?;
+    fixture.b.item_reports("by-id", "ItemNotFound").await?;
 
     // What one token fetched is not served to the next.
     let cases = [
@@ -58,66 +58,68 @@ async fn a_namespaces_own_source_serves_it_and_never_falls_back() -> Result<()> 
         ("ops_abc".into(), "CredentialUnavailable"),
     ];
     for (token, reason) in cases {
-        own_source(&scene.b, &own, &token, json!({"vaults": ["team"]})).await?;
-        scene.b.item_reports("db", reason).await?;
+        own_source(&fixture.b, &own, &token, json!({"vaults": ["team"]})).await?;
+        fixture.b.item_reports("db", reason).await?;
     }
     let token = json!({"auth": {"tokenSecretRef": {"name": "connect"}}});
-    scene.source_with(&scene.b, "onepassword", token).await?;
-    scene.b.item_reports("db", "InvalidSpec").await?;
-    scene.b.still_has_password("db", 20).await?;
+    fixture.source_with(&fixture.b, "onepassword", token).await?;
+    fixture.b.item_reports("db", "InvalidSpec").await?;
+    fixture.b.still_has_password("db", 20).await?;
 
     own.connect.fail("", Fault::Hang);
-    own_source(&scene.b, &own, &own.token, json!({})).await?;
+    own_source(&fixture.b, &own, &own.token, json!({})).await?;
     default.put(&login("db", 2));
-    scene.a.has_password("db", 2, EVENTUALLY).await?;
+    fixture.a.has_password("db", 2, EVENTUALLY).await?;
     assert!(
-        message(&scene.b.item_reports("db", "SourceUnavailable").await?).contains("did not answer")
+        message(&fixture.b.item_reports("db", "SourceUnavailable").await?)
+            .contains("did not answer")
     );
-    scene.b.still_has_password("db", 20).await?;
+    fixture.b.still_has_password("db", 20).await?;
     own.connect.heal();
-    scene.b.item_reports("db", "Synced").await?;
-    scene.finish(operator).await
+    fixture.b.item_reports("db", "Synced").await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn the_default_token_serves_only_its_namespaces_and_no_peers() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-default").await?, Account::start()?);
-    let label = ["label", "namespace", &scene.a.namespace];
-    Exit::of(scene.hub.kubectl([&label[..], &["liqo.io/tenant-namespace=true"]].concat()))
+    let (fixture, account) = (Fixture::shared("op-default").await?, Account::start()?);
+    let label = ["label", "namespace", &fixture.a.namespace];
+    Exit::of(fixture.hub.kubectl([&label[..], &["liqo.io/tenant-namespace=true"]].concat()))
         .await?
         .success()?;
-    for place in [&scene.a, &scene.b] {
-        place.item("db", DB, json!({})).await?;
+    for ns in [&fixture.a, &fixture.b] {
+        ns.item("db", DB, json!({})).await?;
     }
-    let operator = scene.run().await?;
-    scene.b.item_reports("db", "SourceNotFound").await?;
-    scene.finish(operator).await?;
+    let operator = fixture.run().await?;
+    fixture.b.item_reports("db", "SourceNotFound").await?;
+    fixture.finish(operator).await?;
 
-    let operator = account.run(&scene, &["--default-token-namespaces", &scene.a.namespace]).await?;
-    assert!(message(&scene.a.item_reports("db", "RefNotPermitted").await?).contains("peer"));
+    let operator =
+        account.run(&fixture, &["--default-token-namespaces", &fixture.a.namespace]).await?;
+    assert!(message(&fixture.a.item_reports("db", "RefNotPermitted").await?).contains("peer"));
     assert!(
-        message(&scene.b.item_reports("db", "RefNotPermitted").await?)
+        message(&fixture.b.item_reports("db", "RefNotPermitted").await?)
             .contains("--default-token-namespaces")
     );
     assert_eq!(account.connect.requests(), [""; 0]);
 
-    Exit::of(scene.hub.kubectl([&label[..], &["liqo.io/tenant-namespace-"]].concat()))
+    Exit::of(fixture.hub.kubectl([&label[..], &["liqo.io/tenant-namespace-"]].concat()))
         .await?
         .success()?;
-    scene.a.has_password("db", 1, EVENTUALLY).await?;
-    assert_eq!(scene.b.data("db").await?, None);
-    scene.finish(operator).await
+    fixture.a.has_password("db", 1, EVENTUALLY).await?;
+    assert_eq!(fixture.b.data("db").await?, None);
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn two_instances_serve_their_own_namespaces_with_their_own_tokens() -> Result<()> {
     let (one, two, account) =
-        (Scene::shared("op-one").await?, Scene::shared("op-two").await?, Account::start()?);
+        (Fixture::shared("op-one").await?, Fixture::shared("op-two").await?, Account::start()?);
     let other = account.connect.vault("Other");
     account.connect.put(&other, &login("db", 2));
-    for scene in [&one, &two] {
-        scene.a.item("team", DB, json!({})).await?;
-        scene.a.item("other", "vaults/Other/items/db", json!({})).await?;
+    for fixture in [&one, &two] {
+        fixture.a.item("team", DB, json!({})).await?;
+        fixture.a.item("other", "vaults/Other/items/db", json!({})).await?;
     }
     let first = account.run(&one, &[]).await?;
     let second = account

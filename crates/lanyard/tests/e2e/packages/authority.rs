@@ -15,9 +15,9 @@ use super::rig::{
     delegate, draft, grant, has, holds, lacks_ref, looks, overlay, publish, register, says, site,
     variant,
 };
+use crate::fixture::{MARKER, message};
 use crate::fleet::{EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::{MARKER, message};
+use crate::test_namespace::TestNamespace;
 
 const REFUSED: &str = "RefNotPermitted";
 const READS: &[&str] = &["repositories", "configmaps"];
@@ -38,18 +38,18 @@ fn from_inventory(rig: &Rig, account: &str) -> Value {
 }
 
 /// Applies a set of the blueprint `web` in the same namespace, for what `selector` selects.
-async fn select(place: &Place<'_>, name: &str, account: &str, selector: Value) -> Result<()> {
+async fn select(ns: &TestNamespace<'_>, name: &str, account: &str, selector: Value) -> Result<()> {
     let spec = json!({
         "upstream": {"repo": "blueprints", "package": "web", "revision": 1},
         "targets": [{"objectSelector": selector}],
         "serviceAccountName": account,
     });
-    place.apply::<PackageVariantSet>(name, json!({"spec": spec})).await.map(drop)
+    ns.apply::<PackageVariantSet>(name, json!({"spec": spec})).await.map(drop)
 }
 
-async fn remove(place: &Place<'_>, name: &str) -> Result<()> {
-    place.delete::<PackageVariant>(name).await?;
-    place.lacks::<PackageVariant>(name, EVENTUALLY).await
+async fn remove(ns: &TestNamespace<'_>, name: &str) -> Result<()> {
+    ns.delete::<PackageVariant>(name).await?;
+    ns.lacks::<PackageVariant>(name, EVENTUALLY).await
 }
 
 #[tokio::test]
@@ -58,9 +58,9 @@ async fn an_inventory_serves_by_grant_and_by_delegate_until_that_is_withdrawn() 
     let (a, b, fleet, edge) = (&rig.a, &rig.b, &rig.fleet, stock(&rig).await?);
     let operator = rig.run().await?;
     let both_hold = async |region| {
-        for (place, name) in [(a, "granted"), (b, "delegated")] {
+        for (ns, name) in [(a, "granted"), (b, "delegated")] {
             holds(&edge, &draft(name, 1), &format!("{name}/site.yaml"), region).await?;
-            current(place, name).await?;
+            current(ns, name).await?;
         }
         anyhow::Ok(())
     };
@@ -139,11 +139,11 @@ async fn a_variant_that_may_no_longer_push_goes_and_leaves_its_package() -> Resu
         (b, "unbound", DELEGATE),
         (b, "accountless", DELEGATE),
     ];
-    for (place, name, account) in variants {
-        variant(place, name, from_inventory(&rig, account)).await?;
+    for (ns, name, account) in variants {
+        variant(ns, name, from_inventory(&rig, account)).await?;
     }
-    for (place, name, _) in variants {
-        current(place, name).await?;
+    for (ns, name, _) in variants {
+        current(ns, name).await?;
     }
     remove(a, "allowed").await?;
     lacks_ref(&edge, &draft("allowed", 1)).await?;
@@ -214,11 +214,12 @@ async fn a_refusal_is_the_same_whether_or_not_the_target_exists() -> Result<()> 
     let shared = stock(&rig).await?;
     looks(&shared, 1).await?;
     assert_eq!(refusals("present", &fleet.namespace, REFUSED).await?, absent);
-    let read = rig.requests()?.into_iter().filter(|it| it.name.as_deref() == Some("oslo"));
-    assert_eq!(Vec::from_iter(read.filter(|it| it.code != 403)), []);
+    let read =
+        rig.requests()?.into_iter().filter(|request| request.name.as_deref() == Some("oslo"));
+    assert_eq!(Vec::from_iter(read.filter(|request| request.code != 403)), []);
 
     // Neither a grant nor a delegate opens a namespace that the operator does not serve.
-    let outside = Place::new(rig.hub, "pkg-refuse-outside");
+    let outside = TestNamespace::new(rig.hub, "pkg-refuse-outside");
     let absent = refusals("nowhere", &outside.namespace, "NamespaceNotWatched").await?;
     create_namespaces(rig.hub, &[&outside.namespace]).await?;
     rig.blueprints(&outside, INJECTED).await?;
@@ -244,8 +245,8 @@ async fn a_secret_is_never_read_and_an_unlisted_kind_only_by_a_delegate() -> Res
     let blueprints = rig.blueprints(a, &[("Kptfile", KPTFILE), ("point.yaml", &secret)]).await?;
     publish(&blueprints, "web", 2, &[("Kptfile", KPTFILE), ("point.yaml", &limits)])?;
     let edge = rig.repository(a, "edge", json!({})).await?;
-    for place in [a, fleet] {
-        place.apply::<Secret>("vault", json!({"stringData": {"password": MARKER}})).await?;
+    for ns in [a, fleet] {
+        ns.apply::<Secret>("vault", json!({"stringData": {"password": MARKER}})).await?;
     }
     let spec = json!({"limits": [{"type": "Container", "max": {"cpu": "7654m"}}]});
     fleet.apply::<LimitRange>("edge", json!({"spec": spec})).await?;
@@ -266,9 +267,9 @@ async fn a_secret_is_never_read_and_an_unlisted_kind_only_by_a_delegate() -> Res
         select(a, name, account, secrets).await?;
         has::<PackageVariantSet>(a, name, READY, REFUSED, "never reads a Secret").await?;
     }
-    let of_secrets = rig.requests()?.into_iter().filter(|it| {
-        it.resource.as_deref() == Some("secrets")
-            && !matches!(it.name.as_deref(), Some("git" | "lanyard-hub-id"))
+    let of_secrets = rig.requests()?.into_iter().filter(|request| {
+        request.resource.as_deref() == Some("secrets")
+            && !matches!(request.name.as_deref(), Some("git" | "lanyard-hub-id"))
     });
     assert_eq!(Vec::from_iter(of_secrets), []);
 
@@ -286,9 +287,11 @@ async fn a_secret_is_never_read_and_an_unlisted_kind_only_by_a_delegate() -> Res
     assert_eq!(child.spec.service_account_name, DELEGATE);
 
     // The operator made those reads, and may not make them as itself: it impersonated.
-    let reads =
-        rig.requests()?.into_iter().filter(|it| it.resource.as_deref() == Some("limitranges"));
-    let mut codes = Vec::from_iter(reads.map(|it| it.code));
+    let reads = rig
+        .requests()?
+        .into_iter()
+        .filter(|request| request.resource.as_deref() == Some("limitranges"));
+    let mut codes = Vec::from_iter(reads.map(|request| request.code));
     codes.dedup();
     assert_eq!(codes, [200]);
     let (namespace, name) = (rig.instance.namespace(), rig.instance.name());
@@ -296,7 +299,7 @@ async fn a_secret_is_never_read_and_an_unlisted_kind_only_by_a_delegate() -> Res
     let itself = Cluster::client_from(&kubeconfig).await?;
     Api::<ConfigMap>::namespaced(itself.clone(), &fleet.namespace).get_opt("edge").await?;
     let refused = Api::<LimitRange>::namespaced(itself, &fleet.namespace).get("edge").await;
-    assert!(matches!(&refused, Err(kube::Error::Api(it)) if it.code == 403), "{refused:?}");
+    assert!(matches!(&refused, Err(kube::Error::Api(status)) if status.code == 403), "{refused:?}");
     rig.finish(operator).await
 }
 
@@ -312,7 +315,7 @@ async fn a_repository_is_reached_only_with_its_own_login_at_its_own_address() ->
     for remote in [&moved, &outside] {
         remote.set_user(ROBOT, MARKER, Access::ReadWrite);
     }
-    let hosts = [&rig.git, &allowed].map(|it| it.url().trim_start_matches("http://")).join(",");
+    let hosts = [&rig.git, &allowed].map(|git| git.url().trim_start_matches("http://")).join(",");
     let operator = rig.run_with(&[&format!("--allowed-hosts={hosts}")]).await?;
     variant(a, "web", json!({})).await?;
     current(a, "web").await?;

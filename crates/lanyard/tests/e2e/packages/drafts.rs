@@ -18,9 +18,9 @@ use super::rig::{
     INJECTED, KPTFILE, PLAIN, Rig, current, draft, has, holds, looks, publish, register, says,
     site, variant,
 };
+use crate::fixture::MARKER;
 use crate::fleet::EVENTUALLY;
-use crate::place::Place;
-use crate::scene::MARKER;
+use crate::test_namespace::TestNamespace;
 
 /// Waits until `remote` has `main` and just the `expected` branches and tags, in Git's order.
 pub async fn has_only(remote: &GitRepository, expected: &[&str]) -> Result<()> {
@@ -66,8 +66,8 @@ pub fn approving(policy: &str) -> Value {
 }
 
 /// Waits until a variant is held by a gate, with `words` in the message.
-pub async fn is_held(place: &Place<'_>, name: &str, words: &str) -> Result<PackageVariant> {
-    has(place, name, GATES_MET, "GatesUnmet", words).await
+pub async fn is_held(ns: &TestNamespace<'_>, name: &str, words: &str) -> Result<PackageVariant> {
+    has(ns, name, GATES_MET, "GatesUnmet", words).await
 }
 
 /// What Porch reads from a commit's message.
@@ -232,9 +232,9 @@ async fn https_a_token_and_a_branch_that_is_yet_to_be_made() -> Result<()> {
     let first = edge.git(&["rev-list", "--max-parents=0", "live"])?;
     assert_eq!(Vec::from_iter(edge.files(&first, "")?.into_keys()), ["README.md"]);
     let tip = edge.git(&["rev-parse", "live"])?;
-    a.sees("edge", EVENTUALLY, |it: &Repository| {
-        it.status.as_ref().is_some_and(|it| {
-            (it.git_commit_hash.as_ref(), it.package_count) == (Some(&tip), Some(1))
+    a.sees("edge", EVENTUALLY, |repository: &Repository| {
+        repository.status.as_ref().is_some_and(|status| {
+            (status.git_commit_hash.as_ref(), status.package_count) == (Some(&tip), Some(1))
         })
     })
     .await?;

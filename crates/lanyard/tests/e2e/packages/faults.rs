@@ -12,13 +12,13 @@ use super::rig::{
     INJECTED, PLAIN, ROBOT, Rig, SETTINGS, current, draft, holds, looks, overlay, publish,
     register, says, site, variant,
 };
+use crate::fixture::MARKER;
 use crate::fleet::EVENTUALLY;
-use crate::place::Place;
-use crate::scene::MARKER;
+use crate::test_namespace::TestNamespace;
 
 /// Waits until the operator is about to ask the Git server on a variant's behalf.
-async fn is_begun(place: &Place<'_>, name: &str) -> Result<PackageVariant> {
-    place.sees(name, EVENTUALLY, |it: &PackageVariant| !it.finalizers().is_empty()).await
+async fn is_begun(ns: &TestNamespace<'_>, name: &str) -> Result<PackageVariant> {
+    ns.sees(name, EVENTUALLY, |variant: &PackageVariant| !variant.finalizers().is_empty()).await
 }
 
 #[tokio::test]
@@ -105,7 +105,7 @@ async fn a_dead_hung_or_refusing_server_holds_up_only_its_own() -> Result<()> {
     current(a, "hung").await?;
 
     let drafts = |names: &[&str]| {
-        Vec::from_iter(names.iter().map(|it| format!("drafts/{it}/packagevariant-1")))
+        Vec::from_iter(names.iter().map(|name| format!("drafts/{name}/packagevariant-1")))
     };
     assert_eq!(names(&far)?, drafts(&["dead", "first", "hung", "locked", "second"]));
     assert_eq!(names(&edge)?, drafts(&["one", "two"]));
@@ -163,7 +163,8 @@ async fn sigkill_around_a_push_leaves_one_whole_revision() -> Result<()> {
     a.lacks::<PackageVariant>("gone", EVENTUALLY).await?;
 
     looks(&edge, 2).await?;
-    let drafts = ["before", "lost", "witness"].map(|it| format!("drafts/{it}/packagevariant-1"));
+    let drafts =
+        ["before", "lost", "witness"].map(|name| format!("drafts/{name}/packagevariant-1"));
     let expected = [&drafts[..], &["late/v1".into(), "unheard/v1".into()]].concat();
     assert_eq!(names(&edge)?, expected);
     for reference in &expected {

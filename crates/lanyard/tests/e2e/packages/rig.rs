@@ -1,4 +1,4 @@
-//! One test's own corner for packages: an instance, two teams, an inventory and a Git server.
+//! What one test of packages has to itself: an instance, two teams, an inventory and a Git server.
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,9 +14,9 @@ use lanyard_sandbox::{
 };
 use serde_json::{Value, json};
 
+use crate::fixture::MARKER;
 use crate::fleet::{self, Cleanup, EVENTUALLY, create_namespaces};
-use crate::place::{Namespaced, Place};
-use crate::scene::MARKER;
+use crate::test_namespace::{Namespaced, TestNamespace};
 
 /// The Git user in each Repository's Secret. Its password is [`MARKER`].
 pub const ROBOT: &str = "robot";
@@ -80,11 +80,11 @@ pub struct Rig {
     pub hub: &'static Cluster,
     pub git: GitServer,
     /// A team, which is watched.
-    pub a: Place<'static>,
+    pub a: TestNamespace<'static>,
     /// Another.
-    pub b: Place<'static>,
+    pub b: TestNamespace<'static>,
     /// The inventory, which is not watched, so its Repositories get no status.
-    pub fleet: Place<'static>,
+    pub fleet: TestNamespace<'static>,
     _cleanup: Cleanup,
 }
 
@@ -102,7 +102,7 @@ impl Rig {
         let scope = ["--modules=packages", &watched, "--inventory-namespaces", &inventory];
         let _cleanup = Cleanup::of(name);
         let instance = Instance::install(fleet::binary(), hub, name, &scope).await?;
-        let [a, b, fleet] = [a, b, inventory].map(|namespace| Place::new(hub, &namespace));
+        let [a, b, fleet] = [a, b, inventory].map(|namespace| TestNamespace::new(hub, &namespace));
         Ok(Self { instance, hub, git: GitServer::start()?, a, b, fleet, _cleanup })
     }
 
@@ -114,7 +114,7 @@ impl Rig {
     /// [`Rig::run`] with more flags, which may set another `--repository-interval`.
     pub async fn run_with(&self, flags: &[&str]) -> Result<Operator> {
         let mut flags = [&["--log-level=debug"], flags].concat();
-        if !flags.iter().any(|it| it.starts_with("--repository-interval")) {
+        if !flags.iter().any(|flag| flag.starts_with("--repository-interval")) {
             flags.push("--repository-interval=1s");
         }
         let operator = self.instance.spawn(&flags, &[("PATH", &std::env::var("PATH")?)]).await?;
@@ -142,34 +142,34 @@ impl Rig {
         Ok(remote)
     }
 
-    /// Creates a Git repository and a Repository for it in `place`, with more of a `spec`.
+    /// Creates a Git repository and a Repository for it in `ns`, with more of a `spec`.
     pub async fn repository(
         &self,
-        place: &Place<'_>,
+        ns: &TestNamespace<'_>,
         name: &str,
         spec: Value,
     ) -> Result<GitRepository> {
-        let remote = self.remote(&format!("{}/{name}", place.namespace))?;
-        register(place, name, remote.url(), spec).await?;
+        let remote = self.remote(&format!("{}/{name}", ns.namespace))?;
+        register(ns, name, remote.url(), spec).await?;
         Ok(remote)
     }
 
-    /// Gives `place` the Repository `blueprints`, with `files` as revision 1 of the package `web`.
+    /// Gives `ns` the Repository `blueprints`, with `files` as revision 1 of the package `web`.
     pub async fn blueprints(
         &self,
-        place: &Place<'_>,
+        ns: &TestNamespace<'_>,
         files: &[(&str, &str)],
     ) -> Result<GitRepository> {
-        let remote = self.remote(&format!("{}/blueprints", place.namespace))?;
+        let remote = self.remote(&format!("{}/blueprints", ns.namespace))?;
         publish(&remote, "web", 1, files)?;
-        register(place, "blueprints", remote.url(), json!({})).await?;
+        register(ns, "blueprints", remote.url(), json!({})).await?;
         Ok(remote)
     }
 
-    /// Runs `lanyard package <args>` in `place` as [`PERSON`], who administers the hub.
-    pub async fn package(&self, place: &Place<'_>, args: &[&str]) -> Result<Exit> {
+    /// Runs `lanyard package <args>` in `ns` as [`PERSON`], who administers the hub.
+    pub async fn package(&self, ns: &TestNamespace<'_>, args: &[&str]) -> Result<Exit> {
         let cli = fleet::cli();
-        let mut command = cli.command(&[&["package"], args, &["-n", &place.namespace]].concat());
+        let mut command = cli.command(&[&["package"], args, &["-n", &ns.namespace]].concat());
         command.arg("--kubeconfig").arg(self.hub.kubeconfig());
         command.envs(self.git.environment(PERSON, PERSONS_PASSWORD));
         Exit::of(command).await
@@ -182,9 +182,9 @@ impl Rig {
 
     /// Those that change something, its Lease aside.
     pub fn writes(&self) -> Result<Vec<String>> {
-        let writes = self.requests()?.into_iter().filter(|it| {
-            !["get", "list", "watch"].contains(&&*it.verb)
-                && it.resource.as_deref() != Some("leases")
+        let writes = self.requests()?.into_iter().filter(|request| {
+            !["get", "list", "watch"].contains(&&*request.verb)
+                && request.resource.as_deref() != Some("leases")
         });
         Ok(writes.map(|event| format!("{} {}", event.verb, event.uri)).collect())
     }
@@ -195,12 +195,12 @@ impl Rig {
         let mut told = operator.get("/metrics").await?;
         ensure!(operator.process.terminate().await?.success(), "it did not stop cleanly");
         told += &operator.process.log();
-        for place in [&self.a, &self.b, &self.fleet] {
+        for ns in [&self.a, &self.b, &self.fleet] {
             told += &json!([
-                all::<Event>(place).await?,
-                all::<Repository>(place).await?,
-                all::<PackageVariant>(place).await?,
-                all::<PackageVariantSet>(place).await?,
+                all::<Event>(ns).await?,
+                all::<Repository>(ns).await?,
+                all::<PackageVariant>(ns).await?,
+                all::<PackageVariantSet>(ns).await?,
             ])
             .to_string();
         }
@@ -213,13 +213,13 @@ impl Rig {
 }
 
 /// Applies a deployment Repository for `url`, with more of a `spec`, and its Secret `git`.
-pub async fn register(place: &Place<'_>, name: &str, url: &str, spec: Value) -> Result<()> {
+pub async fn register(ns: &TestNamespace<'_>, name: &str, url: &str, spec: Value) -> Result<()> {
     let login = json!({"username": ROBOT, "password": MARKER});
-    place.apply::<Secret>("git", json!({"stringData": login})).await?;
+    ns.apply::<Secret>("git", json!({"stringData": login})).await?;
     let git = json!({"repo": url, "secretRef": {"name": "git"}});
     let spec =
         overlay(json!({"type": "git", "deployment": name != "blueprints", "git": git}), spec);
-    place.apply::<Repository>(name, json!({"spec": spec})).await.map(drop)
+    ns.apply::<Repository>(name, json!({"spec": spec})).await.map(drop)
 }
 
 /// Puts `files` on `main` as the whole of `package`, tags that as `revision`, and gives the commit.
@@ -239,17 +239,17 @@ pub fn publish(
 
 /// Applies a variant of revision 1 of `web` in `blueprints`, as the package `name` in `edge`, with
 /// `spec` laid over that.
-pub async fn variant(place: &Place<'_>, name: &str, spec: Value) -> Result<PackageVariant> {
+pub async fn variant(ns: &TestNamespace<'_>, name: &str, spec: Value) -> Result<PackageVariant> {
     let usual = json!({
         "upstream": {"repo": "blueprints", "package": "web", "revision": 1},
         "downstream": {"repo": "edge", "package": name},
     });
-    place.apply(name, json!({"spec": overlay(usual, spec)})).await
+    ns.apply(name, json!({"spec": overlay(usual, spec)})).await
 }
 
 /// Applies a ConfigMap that fills [`SITE`].
-pub async fn site(place: &Place<'_>, name: &str, region: &str) -> Result<()> {
-    place.apply::<ConfigMap>(name, json!({"data": {"region": region}})).await.map(drop)
+pub async fn site(ns: &TestNamespace<'_>, name: &str, region: &str) -> Result<()> {
+    ns.apply::<ConfigMap>(name, json!({"data": {"region": region}})).await.map(drop)
 }
 
 /// The `to` of a grant that covers every Repository.
@@ -262,43 +262,47 @@ pub fn all_config_maps() -> Value {
     json!({"group": "", "kind": "ConfigMap"})
 }
 
-/// Lets the variants and sets of `tenant` refer to just `to` in `place`, until it is withdrawn.
-pub async fn grant(place: &Place<'_>, tenant: &Place<'_>, to: &[Value]) -> Result<()> {
+/// Lets the variants and sets of `tenant` refer to just `to` in `ns`, until it is withdrawn.
+pub async fn grant(ns: &TestNamespace<'_>, tenant: &TestNamespace<'_>, to: &[Value]) -> Result<()> {
     let from = ["PackageVariant", "PackageVariantSet"]
         .map(|kind| json!({"group": GROUP, "kind": kind, "namespace": tenant.namespace}));
     let spec = json!({"spec": {"from": from, "to": to}});
-    place.apply::<ReferenceGrant>(&tenant.namespace, spec).await.map(drop)
+    ns.apply::<ReferenceGrant>(&tenant.namespace, spec).await.map(drop)
 }
 
-/// Gives `tenant` a [`DELEGATE`] that may get and list just `resources` in `place`, by a Role and a
+/// Gives `tenant` a [`DELEGATE`] that may get and list just `resources` in `ns`, by a Role and a
 /// RoleBinding there that are named after the tenant's namespace.
-pub async fn delegate(place: &Place<'_>, tenant: &Place<'_>, resources: &[&str]) -> Result<()> {
+pub async fn delegate(
+    ns: &TestNamespace<'_>,
+    tenant: &TestNamespace<'_>,
+    resources: &[&str],
+) -> Result<()> {
     let name = &tenant.namespace;
     tenant.apply::<ServiceAccount>(DELEGATE, json!({})).await?;
     let rule = json!({"apiGroups": ["*"], "resources": resources, "verbs": ["get", "list"]});
-    place.apply::<Role>(name, json!({"rules": [rule]})).await?;
+    ns.apply::<Role>(name, json!({"rules": [rule]})).await?;
     let binding = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": DELEGATE, "namespace": name}],
     });
-    place.apply::<RoleBinding>(name, binding).await.map(drop)
+    ns.apply::<RoleBinding>(name, binding).await.map(drop)
 }
 
 /// Waits until an object's condition `type_` gives `reason` for its present generation, with `words`
 /// in its message.
 pub async fn has<K: Namespaced + Reported>(
-    place: &Place<'_>,
+    ns: &TestNamespace<'_>,
     name: &str,
     type_: &str,
     reason: &str,
     words: &str,
 ) -> Result<K> {
     wait::until(&format!("{type_}/{reason} {words:?} on {name}"), EVENTUALLY, async || {
-        let object = place.api::<K>().get(name).await?;
-        let fits = |it: &Condition| {
-            it.reason.as_deref() == Some(reason)
-                && it.observed_generation == object.meta().generation
-                && it.message.as_deref().unwrap_or_default().contains(words)
+        let object = ns.api::<K>().get(name).await?;
+        let fits = |condition: &Condition| {
+            condition.reason.as_deref() == Some(reason)
+                && condition.observed_generation == object.meta().generation
+                && condition.message.as_deref().unwrap_or_default().contains(words)
         };
         let conditions = object.conditions();
         ensure!(condition::find(conditions, type_).is_some_and(fits), "it has {conditions:#?}");
@@ -309,17 +313,17 @@ pub async fn has<K: Namespaced + Reported>(
 
 /// [`has`] for a variant's `Ready`.
 pub async fn says(
-    place: &Place<'_>,
+    ns: &TestNamespace<'_>,
     name: &str,
     reason: &str,
     words: &str,
 ) -> Result<PackageVariant> {
-    has(place, name, READY, reason, words).await
+    has(ns, name, READY, reason, words).await
 }
 
 /// Waits until Git holds what a variant's spec asks for.
-pub async fn current(place: &Place<'_>, name: &str) -> Result<PackageVariant> {
-    says(place, name, "NoErrors", "").await
+pub async fn current(ns: &TestNamespace<'_>, name: &str) -> Result<PackageVariant> {
+    says(ns, name, "NoErrors", "").await
 }
 
 /// The full name of a variant's `number`th draft of `package`.
@@ -370,9 +374,9 @@ pub async fn looks(remote: &GitRepository, rounds: usize) -> Result<()> {
     .await
 }
 
-/// Every object of a kind in `place`.
-pub async fn all<K: Namespaced>(place: &Place<'_>) -> Result<Vec<K>> {
-    Ok(place.api::<K>().list(&Default::default()).await?.items)
+/// Every object of a kind in `ns`.
+pub async fn all<K: Namespaced>(ns: &TestNamespace<'_>) -> Result<Vec<K>> {
+    Ok(ns.api::<K>().list(&Default::default()).await?.items)
 }
 
 /// `top` laid over `base`, map by map. A null removes a key.

@@ -14,7 +14,7 @@ use super::drafts::approving;
 use super::rig::{PLAIN, Rig, all, all_repositories, current, grant, has, overlay, says, variant};
 use crate::fleet::EVENTUALLY;
 use crate::fleet::commands::{assert_refused, kubectl};
-use crate::place::{Namespaced, Place};
+use crate::test_namespace::{Namespaced, TestNamespace};
 
 const UNREADABLE: f64 = 1.000_000_000_1;
 
@@ -43,7 +43,7 @@ async fn an_unreadable_object_removes_nothing_and_stops_no_other_tenant() -> Res
         let mut refs = edge.refs()?;
         refs.retain(|name, _| !name.contains("/of-b-"));
         let variants = all::<DeserializeGuard<PackageVariant>>(a).await?;
-        let variants = variants.iter().map(|it| (it.uid(), it.finalizers().len()));
+        let variants = variants.iter().map(|variant| (variant.uid(), variant.finalizers().len()));
         anyhow::Ok((refs, own.refs()?, Vec::from_iter(variants)))
     };
     let before = state().await?;
@@ -100,16 +100,20 @@ async fn an_unreadable_object_removes_nothing_and_stops_no_other_tenant() -> Res
     rig.finish(operator).await
 }
 
-async fn set_revision<K: Namespaced>(place: &Place<'_>, name: &str, revision: Value) -> Result<()> {
+async fn set_revision<K: Namespaced>(
+    ns: &TestNamespace<'_>,
+    name: &str,
+    revision: Value,
+) -> Result<()> {
     let patch = json!({"spec": {"upstream": {"revision": revision}}});
-    place.merge::<DeserializeGuard<K>>(name, patch).await.map(drop)
+    ns.merge::<DeserializeGuard<K>>(name, patch).await.map(drop)
 }
 
-async fn is_unreadable(place: &Place<'_>, kind: &str, name: &str) -> Result<()> {
+async fn is_unreadable(ns: &TestNamespace<'_>, kind: &str, name: &str) -> Result<()> {
     let ready = r#"jsonpath={.status.conditions[?(@.type=="Ready")].reason}"#;
-    let get = format!("get {kind} {name} -n {} -o {ready}", place.namespace);
+    let get = format!("get {kind} {name} -n {} -o {ready}", ns.namespace);
     wait::until(&get, EVENTUALLY, async || {
-        let reason = kubectl(place.cluster, &get).await?;
+        let reason = kubectl(ns.cluster, &get).await?;
         ensure!(reason == "Unreadable", "the reason is {reason}");
         Ok(())
     })

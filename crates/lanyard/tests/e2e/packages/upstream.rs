@@ -104,7 +104,7 @@ async fn every_real_package_is_cloned_injected_and_rendered_or_held() -> Result<
         );
         let text = |path: &str| Some(String::from_utf8_lossy(&files.get(path)?.bytes).into_owned());
         if let Some(point) =
-            text("workload-cluster.yaml").filter(|it| it.contains("config-injection"))
+            text("workload-cluster.yaml").filter(|text| text.contains("config-injection"))
         {
             assert_eq!(serde_saphyr::from_str::<Value>(&point)?["spec"], cluster["spec"], "{name}");
         }
@@ -119,7 +119,7 @@ async fn every_real_package_is_cloned_injected_and_rendered_or_held() -> Result<
             files.remove(input);
         }
         assert!(
-            files.values().any(|it| String::from_utf8_lossy(&it.bytes).contains(words)),
+            files.values().any(|file| String::from_utf8_lossy(&file.bytes).contains(words)),
             "{name}"
         );
     }
@@ -163,7 +163,7 @@ async fn an_upgrade_of_what_porch_made_agrees_with_porchs() -> Result<()> {
         // Lanyard also stamps each object with its identity.
         let stamp =
             json!({"metadata": {"annotations": {"internal.kpt.dev/upstream-identifier": "any"}}});
-        let [ours, theirs] = [ours, theirs].map(|it| overlay(it, stamp.clone()));
+        let [ours, theirs] = [ours, theirs].map(|object| overlay(object, stamp.clone()));
         let field = if path == "Kptfile" { "/pipeline" } else { "" };
         assert_eq!(ours.pointer(field), theirs.pointer(field), "{path}");
     }
@@ -216,7 +216,8 @@ async fn porchs_repositories_are_read_rightly() -> Result<()> {
 #[tokio::test]
 async fn kpt_fetches_and_updates_what_is_published() -> Result<()> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let Some(program) = env::split_paths(&path).map(|it| it.join("kpt")).find(|it| it.is_file())
+    let Some(program) =
+        env::split_paths(&path).map(|folder| folder.join("kpt")).find(|path| path.is_file())
     else {
         // No package that CI can install has it, so it is never demanded.
         prerequisite::report_skip("kpt");

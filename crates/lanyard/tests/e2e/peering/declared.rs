@@ -17,14 +17,14 @@ use super::objects::{bind, copy, credential, has, label, locked_out, original, t
 use super::rig::{CONSUMER, PROVIDER, Pair, clusters};
 use crate::fleet::commands::kubectl;
 use crate::fleet::{EVENTUALLY, upstream_path};
-use crate::place::Place;
+use crate::test_namespace::TestNamespace;
 
 const SECRET: &str = "from-git";
 
 #[tokio::test]
 async fn manifests_converge_in_reverse_order_and_outlive_their_credential() -> Result<()> {
     let Some(crds) = upstream_path("crds") else { return Ok(()) };
-    let clusters = clusters(|it| it).await?;
+    let clusters = clusters(|builder| builder).await?;
     let watched = format!("--watch-namespaces={}", names::tenant_namespace(PROVIDER));
     let mut pair = Pair::install(&clusters, &[&watched, "--rbac-scope=namespaces"]).await?;
     futures::try_join!(
@@ -32,7 +32,7 @@ async fn manifests_converge_in_reverse_order_and_outlive_their_credential() -> R
         adopt(&clusters.1, &crds, "tenants")
     )?;
     futures::try_join!(pair.consumer.start(&[]), pair.provider.start(&[]))?;
-    let (here, there) = (&pair.consumer.place, &pair.provider.place);
+    let (here, there) = (&pair.consumer.ns, &pair.provider.ns);
 
     // Each step is seen to be stuck before the next is taken.
     pair.ask("one", json!({"cpu": "1"})).await?;
@@ -66,7 +66,7 @@ async fn manifests_converge_in_reverse_order_and_outlive_their_credential() -> R
     }
     told(there, "any", "InvalidTenant", "spec.clusterID").await?;
     pair.denied("one", "admitted no Tenant").await?;
-    assert!(!has::<RoleBinding>(&pair.room("one"), SLICE_OBJECTS).await?);
+    assert!(!has::<RoleBinding>(&pair.slice_namespace("one"), SLICE_OBJECTS).await?);
     pair.finish().await
 }
 
@@ -83,16 +83,16 @@ async fn adopt(cluster: &Cluster, crds: &Path, own: &str) -> Result<()> {
 
 /// The kubeconfig of a new ServiceAccount.
 async fn account(cluster: &Cluster, name: &str) -> Result<String> {
-    Place::new(cluster, "default").apply::<ServiceAccount>(name, json!({})).await?;
+    TestNamespace::new(cluster, "default").apply::<ServiceAccount>(name, json!({})).await?;
     Ok(std::fs::read_to_string(cluster.service_account_kubeconfig("default", name).await?)?)
 }
 
 async fn namespace_map(pair: &Pair<'_>) -> Result<()> {
     let kind = GroupVersionKind::gvk(OFFLOADING_GROUP, "v1beta1", "NamespaceMap");
     let kind = ApiResource::from_gvk(&kind);
-    let [here, there] = [&pair.consumer.place, &pair.provider.place].map(|place| {
-        let client = place.cluster.client().unwrap();
-        Api::<DynamicObject>::namespaced_with(client, &place.namespace, &kind)
+    let [here, there] = [&pair.consumer.ns, &pair.provider.ns].map(|ns| {
+        let client = ns.cluster.client().unwrap();
+        Api::<DynamicObject>::namespaced_with(client, &ns.namespace, &kind)
     });
     let spec = json!({"desiredMapping": {"a": "b"}});
     let mut map = json!({
@@ -119,7 +119,7 @@ async fn namespace_map(pair: &Pair<'_>) -> Result<()> {
 }
 
 async fn rotation(pair: &Pair<'_>, old: &str) -> Result<()> {
-    let (here, there) = (&pair.consumer.place, &pair.provider.place);
+    let (here, there) = (&pair.consumer.ns, &pair.provider.ns);
     let before = uids(pair).await?;
     assert!(before.len() >= 10, "{before:?}");
     bind(there, "new", "system:serviceaccount:default:new").await?;
@@ -127,7 +127,7 @@ async fn rotation(pair: &Pair<'_>, old: &str) -> Result<()> {
     there.delete::<RoleBinding>("old").await?;
     let revoked = Cluster::client_from(old.as_bytes()).await?;
     locked_out::<ResourceSlice>(&revoked, &there.namespace).await?;
-    Place::new(there.cluster, "default").delete::<ServiceAccount>("old").await?;
+    TestNamespace::new(there.cluster, "default").delete::<ServiceAccount>("old").await?;
 
     pair.ask("one", json!({"cpu": "2"})).await?;
     pair.granted("one", "2").await?;
@@ -139,14 +139,14 @@ async fn rotation(pair: &Pair<'_>, old: &str) -> Result<()> {
 async fn uids(pair: &Pair<'_>) -> Result<BTreeMap<String, String>> {
     let both = "resourceslices.authentication.liqo.io,namespacemaps,secrets";
     let mut uids = BTreeMap::new();
-    for (place, kinds) in [
-        (&pair.consumer.place, format!("{both},identities")),
-        (&pair.provider.place, format!("{both},tenants")),
-        (&pair.room("one"), "resourcequotas,rolebindings,pods".into()),
+    for (ns, kinds) in [
+        (&pair.consumer.ns, format!("{both},identities")),
+        (&pair.provider.ns, format!("{both},tenants")),
+        (&pair.slice_namespace("one"), "resourcequotas,rolebindings,pods".into()),
     ] {
         let columns = "custom-columns=UID:.metadata.uid,KIND:.kind,NAME:.metadata.name";
-        let line = format!("get {kinds} -n {} --no-headers -o {columns}", place.namespace);
-        let table = kubectl(place.cluster, &line).await?;
+        let line = format!("get {kinds} -n {} --no-headers -o {columns}", ns.namespace);
+        let table = kubectl(ns.cluster, &line).await?;
         let rows = table.lines().filter_map(|row| row.split_once(' '));
         uids.extend(rows.map(|(uid, what)| (uid.to_owned(), what.to_owned())));
     }
@@ -154,7 +154,7 @@ async fn uids(pair: &Pair<'_>) -> Result<BTreeMap<String, String>> {
 }
 
 async fn stray(pair: &Pair<'_>) -> Result<()> {
-    let (here, there) = (&pair.consumer.place, &pair.provider.place);
+    let (here, there) = (&pair.consumer.ns, &pair.provider.ns);
     let forgotten = json!({"metadata": copy(CONSUMER), "spec": {"consumerClusterID": CONSUMER}});
     let made = there.apply::<ResourceSlice>("forgotten", forgotten).await?;
     told(here, SECRET, "UnrecordedCopy", "ResourceSlice forgotten").await?;

@@ -15,30 +15,30 @@ use serde_json::{Value, json};
 
 use super::rig::{CONSUMER, PROVIDER};
 use crate::fleet::EVENTUALLY;
-use crate::place::{Namespaced, Place};
+use crate::test_namespace::{Namespaced, TestNamespace};
 
-/// Makes `place` the tenant namespace for `peer`.
-pub async fn label(place: &Place<'_>, peer: &str) -> Result<()> {
+/// Makes `ns` the tenant namespace for `peer`.
+pub async fn label(ns: &TestNamespace<'_>, peer: &str) -> Result<()> {
     let metadata =
-        json!({"name": place.namespace, "labels": {names::TENANT_NAMESPACE: "true", PEER: peer}});
+        json!({"name": ns.namespace, "labels": {names::TENANT_NAMESPACE: "true", PEER: peer}});
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-    place.cluster.apply(&namespace.to_string()).await
+    ns.cluster.apply(&namespace.to_string()).await
 }
 
 /// Makes a tenant namespace on the provider, and returns its nonce.
-pub async fn invite(place: &Place<'_>, consumer: &str) -> Result<Vec<u8>> {
-    label(place, consumer).await?;
+pub async fn invite(ns: &TestNamespace<'_>, consumer: &str) -> Result<Vec<u8>> {
+    label(ns, consumer).await?;
     let empty = json!({"metadata": {"labels": {names::NONCE_LABEL: "true", PEER: consumer}}});
-    place.apply::<Secret>(names::NONCE_SECRET, empty).await?;
-    filled(place, names::NONCE_SECRET, "nonce").await
+    ns.apply::<Secret>(names::NONCE_SECRET, empty).await?;
+    filled(ns, names::NONCE_SECRET, "nonce").await
 }
 
 /// Asks the consumer to sign `nonce`.
-pub async fn offer_nonce(place: &Place<'_>, name: &str, nonce: &[u8]) -> Result<()> {
+pub async fn offer_nonce(ns: &TestNamespace<'_>, name: &str, nonce: &[u8]) -> Result<()> {
     let labels = json!({names::SIGNED_NONCE_LABEL: "true", PEER: PROVIDER});
     let secret =
         json!({"metadata": {"labels": labels}, "data": {"nonce": ByteString(nonce.into())}});
-    place.apply::<Secret>(name, secret).await.map(drop)
+    ns.apply::<Secret>(name, secret).await.map(drop)
 }
 
 /// The Tenant of an honest consumer.
@@ -53,9 +53,9 @@ pub fn proof(id: &str, keys: &KeyPair, nonce: &[u8]) -> TenantSpec {
 }
 
 /// Waits for a Tenant's certificate.
-pub async fn admitted(place: &Place<'_>, name: &str) -> Result<AuthParams> {
+pub async fn admitted(ns: &TestNamespace<'_>, name: &str) -> Result<AuthParams> {
     let params = |tenant: &Tenant| tenant.status.clone()?.auth_params;
-    let tenant = place.sees(name, EVENTUALLY, |it| params(it).is_some()).await?;
+    let tenant = ns.sees(name, EVENTUALLY, |tenant| params(tenant).is_some()).await?;
     params(&tenant).context("a certificate")
 }
 
@@ -94,25 +94,28 @@ pub fn slice_secret(slice: &str) -> String {
 
 /// A slice's verdicts on authentication and on resources.
 pub fn verdicts(slice: &ResourceSlice) -> [Option<Verdict>; 2] {
-    [Aspect::Authentication, Aspect::Resources].map(|it| slice.status.as_ref()?.verdict(it))
+    [Aspect::Authentication, Aspect::Resources].map(|aspect| slice.status.as_ref()?.verdict(aspect))
 }
 
 /// Waits for one value of a Secret.
-pub async fn filled(place: &Place<'_>, secret: &str, key: &str) -> Result<Vec<u8>> {
+pub async fn filled(ns: &TestNamespace<'_>, secret: &str, key: &str) -> Result<Vec<u8>> {
     wait::until(&format!("{key} in the Secret {secret}"), EVENTUALLY, async || {
-        let value = place.secret(secret).await?.data.unwrap_or_default().remove(key);
+        let value = ns.secret(secret).await?.data.unwrap_or_default().remove(key);
         Ok(value.context("it has none")?.0)
     })
     .await
 }
 
 /// Waits for an Event about `name` with `reason`, whose message has `why`.
-pub async fn told(place: &Place<'_>, name: &str, reason: &str, why: &str) -> Result<()> {
+pub async fn told(ns: &TestNamespace<'_>, name: &str, reason: &str, why: &str) -> Result<()> {
     wait::until(&format!("{reason} ({why}) about {name}"), EVENTUALLY, async || {
-        let events = place.api::<Event>().list(&Default::default()).await?.into_iter();
+        let events = ns.api::<Event>().list(&Default::default()).await?.into_iter();
         let about = events.filter(|event| event.involved_object.name.as_deref() == Some(name));
         let said = Vec::from_iter(about.filter_map(|event| event.reason.zip(event.message)));
-        ensure!(said.iter().any(|it| it.0 == reason && it.1.contains(why)), "only {said:?}");
+        ensure!(
+            said.iter().any(|event| event.0 == reason && event.1.contains(why)),
+            "only {said:?}"
+        );
         Ok(())
     })
     .await
@@ -142,17 +145,17 @@ pub async fn list<K: Namespaced>(client: &Client, namespace: &str) -> kube::Resu
     Ok(api.list(&Default::default()).await?.items.len())
 }
 
-pub async fn has<K: Namespaced>(place: &Place<'_>, name: &str) -> Result<bool> {
-    Ok(place.api::<K>().get_opt(name).await?.is_some())
+pub async fn has<K: Namespaced>(ns: &TestNamespace<'_>, name: &str) -> Result<bool> {
+    Ok(ns.api::<K>().get_opt(name).await?.is_some())
 }
 
 /// Binds `user` to the control plane's role, by hand.
-pub async fn bind(place: &Place<'_>, name: &str, user: &str) -> Result<()> {
+pub async fn bind(ns: &TestNamespace<'_>, name: &str, user: &str) -> Result<()> {
     let binding = json!({
         "roleRef": {"kind": "ClusterRole", "name": names::CONTROL_PLANE_ROLE},
         "subjects": [{"kind": "User", "name": user}],
     });
-    place.apply::<RoleBinding>(name, binding).await.map(drop)
+    ns.apply::<RoleBinding>(name, binding).await.map(drop)
 }
 
 pub fn pod(cpu: &str, privileged: bool) -> Pod {

@@ -20,13 +20,14 @@ use super::objects::{
 use super::rig::{CONSUMER, CREDENTIAL, PROVIDER, Pair, clusters};
 use crate::fleet::EVENTUALLY;
 use crate::fleet::commands::kubectl;
-use crate::place::Place;
+use crate::test_namespace::TestNamespace;
 
 #[tokio::test]
 async fn nothing_is_given_for_what_is_not_proven() -> Result<()> {
-    let clusters =
-        clusters(|it| it.controller_manager_flag("--controllers=-resourcequota-controller"))
-            .await?;
+    let clusters = clusters(|builder| {
+        builder.controller_manager_flag("--controllers=-resourcequota-controller")
+    })
+    .await?;
     kubectl(&clusters.1, "create clusterrolebinding ops --clusterrole view --group ops").await?;
     let pair = Pair::established(&clusters, &[]).await?;
     pair.ask("uncounted", json!({"cpu": "1"})).await?;
@@ -60,13 +61,9 @@ fn slice(consumer: &str, keys: &KeyPair) -> Value {
 }
 
 /// How many certificates the provider has asked its cluster for, on behalf of a tenant namespace.
-async fn requests(place: &Place<'_>) -> Result<usize> {
-    let made = ListParams::default().labels(&format!("{MADE_FOR}={}", place.namespace));
-    Ok(Api::<CertificateSigningRequest>::all(place.cluster.client()?)
-        .list(&made)
-        .await?
-        .items
-        .len())
+async fn requests(ns: &TestNamespace<'_>) -> Result<usize> {
+    let made = ListParams::default().labels(&format!("{MADE_FOR}={}", ns.namespace));
+    Ok(Api::<CertificateSigningRequest>::all(ns.cluster.client()?).list(&made).await?.items.len())
 }
 
 async fn tenants(pair: &Pair<'_>) -> Result<()> {
@@ -84,13 +81,13 @@ async fn tenants(pair: &Pair<'_>) -> Result<()> {
         (PROVIDER, "InvalidTenant", "own ID"),
     ];
     for (id, reason, why) in cases {
-        let place = Place::new(pair.provider.place.cluster, &names::tenant_namespace(id));
-        let nonce = invite(&place, id).await?;
+        let ns = TestNamespace::new(pair.provider.ns.cluster, &names::tenant_namespace(id));
+        let nonce = invite(&ns, id).await?;
         let mut spec = proof(id, &keys, &nonce);
         let csr = |change| Some(request(&keys, Subject::control_plane(id), change));
         match id {
             "no-nonce" => {
-                place.delete::<Secret>(names::NONCE_SECRET).await?;
+                ns.delete::<Secret>(names::NONCE_SECRET).await?;
                 spec.signature = None;
             }
             "no-handshake" => {
@@ -101,33 +98,34 @@ async fn tenants(pair: &Pair<'_>) -> Result<()> {
             "other-key" => spec.csr = proof(id, &other, &nonce).csr,
             "other-name" => spec.csr = proof(CONSUMER, &keys, &nonce).csr,
             "second-group" => {
-                spec.csr = csr(|it| {
-                    it.distinguished_name.push(DnType::CustomDnType(vec![2, 5, 4, 10]), "ops");
+                spec.csr = csr(|params| {
+                    params.distinguished_name.push(DnType::CustomDnType(vec![2, 5, 4, 10]), "ops");
                 });
             }
             "extension" => {
-                spec.csr = csr(|it| {
-                    it.subject_alt_names = vec![rcgen::SanType::DnsName("a".try_into().unwrap())];
+                spec.csr = csr(|params| {
+                    params.subject_alt_names =
+                        vec![rcgen::SanType::DnsName("a".try_into().unwrap())];
                 });
             }
             _ => {}
         }
-        place.apply::<Tenant>(id, json!({"spec": spec})).await?;
-        told(&place, id, reason, why).await?;
-        place.apply::<ResourceSlice>("mine", slice(id, &keys)).await?;
-        told(&place, "mine", "InvalidTenant", "admitted no Tenant").await?;
+        ns.apply::<Tenant>(id, json!({"spec": spec})).await?;
+        told(&ns, id, reason, why).await?;
+        ns.apply::<ResourceSlice>("mine", slice(id, &keys)).await?;
+        told(&ns, "mine", "InvalidTenant", "admitted no Tenant").await?;
 
-        let status = place.api::<Tenant>().get(id).await?.status;
+        let status = ns.api::<Tenant>().get(id).await?.status;
         assert_eq!(status.unwrap_or_default().auth_params, None, "{id}");
-        assert_eq!(requests(&place).await?, 0, "{id}");
-        assert!(!has::<RoleBinding>(&place, CONTROL_PLANE_BINDING).await?, "{id}");
+        assert_eq!(requests(&ns).await?, 0, "{id}");
+        assert!(!has::<RoleBinding>(&ns, CONTROL_PLANE_BINDING).await?, "{id}");
     }
     Ok(())
 }
 
 async fn neighbour(pair: &Pair<'_>) -> Result<()> {
-    let (ours, keys) = (&pair.provider.place, new_keys());
-    let theirs = Place::new(ours.cluster, "any-name");
+    let (ours, keys) = (&pair.provider.ns, new_keys());
+    let theirs = TestNamespace::new(ours.cluster, "any-name");
     let spec = proof("second", &keys, &invite(&theirs, "second").await?);
     theirs.apply::<Tenant>("second", json!({"spec": spec})).await?;
     let issued = admitted(&theirs, "second").await?;
@@ -141,7 +139,8 @@ async fn neighbour(pair: &Pair<'_>) -> Result<()> {
         forbidden(list::<Secret>(&client, namespace).await, "cannot list")?;
         forbidden(list::<Tenant>(&client, namespace).await, "cannot list")?;
     }
-    let slices = |place: &Place| Api::<ResourceSlice>::namespaced(client.clone(), &place.namespace);
+    let slices =
+        |ns: &TestNamespace| Api::<ResourceSlice>::namespaced(client.clone(), &ns.namespace);
     let mut posing: ResourceSlice = serde_json::from_value(slice("second", &keys))?;
     posing.metadata.name = Some("mine".into());
     let post = Default::default();
@@ -157,20 +156,21 @@ async fn neighbour(pair: &Pair<'_>) -> Result<()> {
     let csr = request(&keys, Subject::control_plane(CONSUMER), |_| {});
     let spec = json!({"consumerClusterID": "second", "identityType": "ControlPlane", "csr": csr});
     theirs.apply::<Renew>("renew", json!({"metadata": copy("second"), "spec": spec})).await?;
-    let renew = theirs.sees("renew", EVENTUALLY, |it: &Renew| it.status.is_some()).await?;
+    let renew = theirs.sees("renew", EVENTUALLY, |renew: &Renew| renew.status.is_some()).await?;
     assert_eq!(renew.status.and_then(|status| status.auth_params), Some(issued));
     assert_eq!(requests(&theirs).await?, 1);
 
     // ECDSA gives other bytes each time, and each valid request gets a certificate.
-    let certificate = |it: &ResourceSlice| it.status.clone()?.auth_params?.signed_crt;
+    let certificate = |slice: &ResourceSlice| slice.status.clone()?.auth_params?.signed_crt;
     let mut last = None;
     for _ in 0..2 {
         theirs.apply::<ResourceSlice>("mine", slice("second", &keys)).await?;
-        let is_new = |it: &ResourceSlice| certificate(it).is_some() && certificate(it) != last;
+        let is_new =
+            |slice: &ResourceSlice| certificate(slice).is_some() && certificate(slice) != last;
         last = certificate(&theirs.sees("mine", EVENTUALLY, is_new).await?);
     }
     theirs.apply::<ResourceSlice>("mine", slice("second", &new_keys())).await?;
-    let denied = |it: &ResourceSlice| verdicts(it) == [Some(Verdict::Denied); 2];
+    let denied = |slice: &ResourceSlice| verdicts(slice) == [Some(Verdict::Denied); 2];
     assert_eq!(certificate(&theirs.sees("mine", EVENTUALLY, denied).await?), None);
     told(&theirs, "mine", "InvalidCSR", "another key").await?;
     assert_eq!(requests(&theirs).await?, 3);
@@ -179,39 +179,39 @@ async fn neighbour(pair: &Pair<'_>) -> Result<()> {
 
 /// The test plays the quota's controller.
 async fn uncounted(pair: &Pair<'_>) -> Result<()> {
-    let (here, room) = (&pair.consumer.place, pair.room("uncounted"));
-    let half = |it: &ResourceSlice| verdicts(it) == [Some(Verdict::Accepted), None];
+    let (here, slice_ns) = (&pair.consumer.ns, pair.slice_namespace("uncounted"));
+    let half = |slice: &ResourceSlice| verdicts(slice) == [Some(Verdict::Accepted), None];
     here.sees("uncounted", EVENTUALLY, half).await?;
-    assert!(!has::<RoleBinding>(&room, SLICE_OBJECTS).await?);
+    assert!(!has::<RoleBinding>(&slice_ns, SLICE_OBJECTS).await?);
 
-    let quotas = room.api::<ResourceQuota>();
+    let quotas = slice_ns.api::<ResourceQuota>();
     let count = async |cpu: &str| {
         let mut hard = json!(quotas.get(SLICE_OBJECTS).await?.spec)["hard"].take();
         hard["cpu"] = cpu.into();
         let status = Patch::Merge(json!({"status": {"hard": hard}}));
         anyhow::Ok(quotas.patch_status(SLICE_OBJECTS, &Default::default(), &status).await?)
     };
-    // The quota's next change shows that a pass has seen the wrong count.
+    // The quota's next change shows that a reconcile has seen the wrong count.
     count("64").await?;
     for cpu in ["2", "3"] {
         pair.ask("uncounted", json!({"cpu": cpu})).await?;
-        let follows = |it: &ResourceQuota| json!(it.spec)["hard"]["cpu"] == cpu;
-        room.sees(SLICE_OBJECTS, EVENTUALLY, follows).await?;
+        let follows = |quota: &ResourceQuota| json!(quota.spec)["hard"]["cpu"] == cpu;
+        slice_ns.sees(SLICE_OBJECTS, EVENTUALLY, follows).await?;
     }
-    assert!(!has::<RoleBinding>(&room, SLICE_OBJECTS).await?);
+    assert!(!has::<RoleBinding>(&slice_ns, SLICE_OBJECTS).await?);
     count("3").await?;
     pair.granted("uncounted", "3").await?;
-    assert!(has::<RoleBinding>(&room, SLICE_OBJECTS).await?);
+    assert!(has::<RoleBinding>(&slice_ns, SLICE_OBJECTS).await?);
     Ok(())
 }
 
 async fn consumer(pair: &Pair<'_>) -> Result<()> {
-    let (here, there) = (&pair.consumer.place, &pair.provider.place);
+    let (here, there) = (&pair.consumer.ns, &pair.provider.ns);
     offer_nonce(here, "chosen", b"anything that a provider would like signed").await?;
     told(here, "chosen", "InvalidSpec", "64 bytes").await?;
     assert!(!here.data("chosen").await?.unwrap().contains_key("signedNonce"));
 
-    let outside = Place::new(here.cluster, "default");
+    let outside = TestNamespace::new(here.cluster, "default");
     let fields = identity(&admitted(there, CONSUMER).await?, &there.namespace);
     outside.apply::<Identity>("outside", fields).await?;
     told(&outside, "outside", "InvalidTenant", "no tenant namespace").await?;

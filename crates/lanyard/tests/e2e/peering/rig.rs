@@ -18,7 +18,7 @@ use super::objects::{
     slice_secret, verdicts,
 };
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
-use crate::place::Place;
+use crate::test_namespace::TestNamespace;
 
 pub const CONSUMER: &str = "asker";
 pub const PROVIDER: &str = "giver";
@@ -38,22 +38,22 @@ pub async fn clusters(options: fn(ClusterBuilder) -> ClusterBuilder) -> Result<(
 pub struct Side<'a> {
     pub instance: Instance<'a>,
     /// The tenant namespace for the other side.
-    pub place: Place<'a>,
+    pub ns: TestNamespace<'a>,
     runs: Vec<Operator>,
 }
 
 impl<'a> Side<'a> {
     async fn install(cluster: &'a Cluster, peer: &str, scope: &[&str]) -> Result<Self> {
-        let place = Place::new(cluster, &names::tenant_namespace(peer));
-        create_namespaces(cluster, &[&place.namespace]).await?;
+        let ns = TestNamespace::new(cluster, &names::tenant_namespace(peer));
+        create_namespaces(cluster, &[&ns.namespace]).await?;
         let instance = Instance::install(fleet::binary(), cluster, "peer", scope).await?;
         // The garbage collector would take half a minute to notice the new kinds.
         cluster.restart_controllers().await?;
-        Ok(Self { instance, place, runs: Vec::new() })
+        Ok(Self { instance, ns, runs: Vec::new() })
     }
 
     pub async fn start(&mut self, flags: &[&str]) -> Result<()> {
-        let id = format!("--cluster-id={}", self.place.cluster.name());
+        let id = format!("--cluster-id={}", self.ns.cluster.name());
         let flags = [&[&id, "--log-level=debug", "--health-interval=1s"], flags].concat();
         self.runs.push(self.instance.run(&flags).await?);
         Ok(())
@@ -63,8 +63,8 @@ impl<'a> Side<'a> {
         self.runs.last().expect("it has been started")
     }
 
-    pub fn own(&self) -> Place<'a> {
-        Place::new(self.place.cluster, self.instance.namespace())
+    pub fn own(&self) -> TestNamespace<'a> {
+        TestNamespace::new(self.ns.cluster, self.instance.namespace())
     }
 }
 
@@ -74,7 +74,7 @@ impl Drop for Side<'_> {
         let log: String = self.runs.iter().map(|run| run.process.log()).collect();
         let lines = Vec::from_iter(log.lines().filter(|line| !line.contains("\"DEBUG\"")));
         let last = &lines[lines.len().saturating_sub(20)..];
-        eprintln!("{}:\n{}", self.place.cluster.name(), last.join("\n"));
+        eprintln!("{}:\n{}", self.ns.cluster.name(), last.join("\n"));
     }
 }
 
@@ -98,7 +98,7 @@ impl<'a> Pair<'a> {
     pub async fn established(clusters: &'a (Cluster, Cluster), flags: &[&str]) -> Result<Self> {
         let mut pair = Self::install(clusters, &[]).await?;
         futures::try_join!(pair.consumer.start(flags), pair.provider.start(&[]))?;
-        let (here, there) = (&pair.consumer.place, &pair.provider.place);
+        let (here, there) = (&pair.consumer.ns, &pair.provider.ns);
         label(here, PROVIDER).await?;
         let nonce = invite(there, CONSUMER).await?;
         offer_nonce(here, names::SIGNED_NONCE_SECRET, &nonce).await?;
@@ -122,7 +122,7 @@ impl<'a> Pair<'a> {
     /// Applies a slice on the consumer.
     pub async fn ask(&self, name: &str, resources: Value) -> Result<ResourceSlice> {
         let slice = json!({"metadata": original(), "spec": {"resources": resources}});
-        self.consumer.place.apply(name, slice).await
+        self.consumer.ns.apply(name, slice).await
     }
 
     /// Waits until the consumer has heard that a slice is granted `cpu`.
@@ -131,7 +131,7 @@ impl<'a> Pair<'a> {
             verdicts(slice) == [Some(Verdict::Accepted); 2]
                 && json!(slice.status)["resources"]["cpu"] == cpu
         };
-        self.consumer.place.sees(name, EVENTUALLY, granted).await
+        self.consumer.ns.sees(name, EVENTUALLY, granted).await
     }
 
     /// Waits until the consumer has heard that a slice's resources are denied, and why.
@@ -140,24 +140,27 @@ impl<'a> Pair<'a> {
             verdicts(slice)[1] == Some(Verdict::Denied)
                 && json!(slice.status).to_string().contains(why)
         };
-        self.consumer.place.sees(name, EVENTUALLY, denied).await
+        self.consumer.ns.sees(name, EVENTUALLY, denied).await
     }
 
     /// A slice's namespace on the provider.
-    pub fn room(&self, slice: &str) -> Place<'a> {
-        Place::new(self.provider.place.cluster, &names::slice_namespace(CONSUMER, slice))
+    pub fn slice_namespace(&self, slice: &str) -> TestNamespace<'a> {
+        TestNamespace::new(self.provider.ns.cluster, &names::slice_namespace(CONSUMER, slice))
     }
 
     /// A client for the kubeconfig that the consumer now keeps in `secret`.
     pub async fn client(&self, secret: &str) -> Result<Client> {
-        Cluster::client_from(&filled(&self.consumer.place, secret, "kubeconfig").await?).await
+        Cluster::client_from(&filled(&self.consumer.ns, secret, "kubeconfig").await?).await
     }
 
     /// Waits until a slice's own kubeconfig can start a pod where it points.
     pub async fn usable(&self, slice: &str) -> Result<Client> {
         wait::until(&format!("a pod in the slice {slice}"), EVENTUALLY, async || {
             let client = self.client(&slice_secret(slice)).await?;
-            ensure!(client.default_namespace() == self.room(slice).namespace, "another namespace");
+            ensure!(
+                client.default_namespace() == self.slice_namespace(slice).namespace,
+                "another namespace"
+            );
             let trial = PostParams { dry_run: true, ..Default::default() };
             Api::default_namespaced(client.clone()).create(&trial, &pod("1m", false)).await?;
             Ok(client)
@@ -177,7 +180,7 @@ impl<'a> Pair<'a> {
         let name = names::SLICE_OBJECTS;
         forbidden(quotas.patch(name, &PatchParams::default(), &more).await, "cannot patch")?;
         forbidden(quotas.delete(name, &Default::default()).await, "cannot delete")?;
-        for elsewhere in ["default", &self.provider.place.namespace] {
+        for elsewhere in ["default", &self.provider.ns.namespace] {
             let pods = Api::<Pod>::namespaced(client.clone(), elsewhere);
             forbidden(pods.create(&post, &pod("1m", false)).await, "cannot create")?;
             forbidden(list::<Secret>(&client, elsewhere).await, "cannot list")?;
@@ -198,7 +201,7 @@ impl<'a> Pair<'a> {
 
     pub async fn set_condition(&self, condition: &str) -> Result<()> {
         let patch = json!({"spec": {"tenantCondition": condition}});
-        self.provider.place.merge::<Tenant>(CONSUMER, patch).await.map(drop)
+        self.provider.ns.merge::<Tenant>(CONSUMER, patch).await.map(drop)
     }
 
     /// Stops both cleanly, and checks that no key or token got into a log, a metric or an event.
@@ -208,7 +211,7 @@ impl<'a> Pair<'a> {
             told += &side.operator().get("/metrics").await?;
             ensure!(side.operator().process.terminate().await?.success(), "an unclean stop");
             told.extend(side.runs.iter().map(|run| run.process.log()));
-            let events = Api::<Event>::all(side.place.cluster.client()?);
+            let events = Api::<Event>::all(side.ns.cluster.client()?);
             told += &serde_json::to_string(&events.list(&Default::default()).await?.items)?;
         }
         let keys = self.keys().await?;

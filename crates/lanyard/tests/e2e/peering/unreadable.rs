@@ -15,14 +15,14 @@ use super::objects::{copy, label, slice_secret, told, verdicts};
 use super::rig::{CONSUMER, CREDENTIAL, PROVIDER, Pair};
 use crate::fleet::commands::kubectl;
 use crate::fleet::{self, EVENTUALLY};
-use crate::place::Place;
+use crate::test_namespace::TestNamespace;
 
 const OTHER: &str = "other";
 
 /// With the slice `one` granted, each kind in turn becomes unreadable and is corrected again.
 pub async fn nothing_is_closed(pair: &Pair<'_>) -> Result<()> {
-    let (here, there) = (&pair.consumer.place, &pair.provider.place);
-    let other = Place::new(there.cluster, &names::tenant_namespace(OTHER));
+    let (here, there) = (&pair.consumer.ns, &pair.provider.ns);
+    let other = TestNamespace::new(there.cluster, &names::tenant_namespace(OTHER));
     label(&other, OTHER).await?;
     let spec = json!({"clusterID": OTHER, "authzPolicy": "TolerateNoHandshake"});
     let metadata = json!({"annotations": {names::PEER_USER: "others-user"}});
@@ -65,7 +65,7 @@ pub async fn nothing_is_closed(pair: &Pair<'_>) -> Result<()> {
     patch(here, "identity", &identity, r#"{"type":"Gateway"}"#).await?;
     told(here, &identity, "Unreadable", "spec.type").await?;
     here.delete::<ResourceSlice>("beside").await?;
-    pair.room("beside").lacks::<RoleBinding>(SLICE_OBJECTS, EVENTUALLY).await?;
+    pair.slice_namespace("beside").lacks::<RoleBinding>(SLICE_OBJECTS, EVENTUALLY).await?;
     patch(here, "identity", &identity, r#"{"type":"ControlPlane"}"#).await?;
     assert_eq!(access(pair).await?, before);
 
@@ -73,8 +73,8 @@ pub async fn nothing_is_closed(pair: &Pair<'_>) -> Result<()> {
     patch(&other, "rslice", "first", r#"{"resources":{"pods":[1]}}"#).await?;
     told(&other, "first", "Unreadable", "spec.resources.pods").await?;
     patch(&other, "tenant", OTHER, r#"{"tenantCondition":"Drained"}"#).await?;
-    let room = Place::new(other.cluster, &names::slice_namespace(OTHER, "first"));
-    room.lacks::<RoleBinding>(SLICE_OBJECTS, EVENTUALLY).await?;
+    let slice_ns = TestNamespace::new(other.cluster, &names::slice_namespace(OTHER, "first"));
+    slice_ns.lacks::<RoleBinding>(SLICE_OBJECTS, EVENTUALLY).await?;
     other.lacks::<ResourceSlice>("first", EVENTUALLY).await
 }
 
@@ -90,31 +90,32 @@ async fn open_schema(cluster: &Cluster, plural: &str) -> Result<()> {
 }
 
 /// Merges into a spec, once the API server has taken in the CRD that accepts it.
-async fn patch(place: &Place<'_>, kind: &str, name: &str, spec: &str) -> Result<()> {
-    let namespace = &place.namespace;
+async fn patch(ns: &TestNamespace<'_>, kind: &str, name: &str, spec: &str) -> Result<()> {
+    let namespace = &ns.namespace;
     let line = format!(r#"patch {kind} {name} -n {namespace} --type merge -p {{"spec":{spec}}}"#);
-    wait::until(&line, EVENTUALLY, async || kubectl(place.cluster, &line).await.map(drop)).await
+    wait::until(&line, EVENTUALLY, async || kubectl(ns.cluster, &line).await.map(drop)).await
 }
 
 /// Has another consumer ask for a slice, and waits until that is granted.
-async fn is_served(other: &Place<'_>, slice: &str) -> Result<()> {
+async fn is_served(other: &TestNamespace<'_>, slice: &str) -> Result<()> {
     let csr = KeyPair::generate(KeyType::default())
         .and_then(|keys| keys.request(&Subject::slice(OTHER, slice)))
         .map_err(anyhow::Error::msg)?;
     let spec = json!({"consumerClusterID": OTHER, "csr": ByteString(csr)});
     other.apply::<ResourceSlice>(slice, json!({"metadata": copy(OTHER), "spec": spec})).await?;
-    let granted = |it: &ResourceSlice| verdicts(it) == [Some(Verdict::Accepted); 2];
+    let granted = |slice: &ResourceSlice| verdicts(slice) == [Some(Verdict::Accepted); 2];
     other.sees(slice, EVENTUALLY, granted).await.map(drop)
 }
 
 /// All that the slice `one` needs, in a form that a deletion or a change would alter.
 async fn access(pair: &Pair<'_>) -> Result<Vec<Option<String>>> {
-    let (here, there, room) = (&pair.consumer.place, &pair.provider.place, pair.room("one"));
-    let quota = room.api::<ResourceQuota>().get(SLICE_OBJECTS).await?;
+    let (here, there, slice_ns) =
+        (&pair.consumer.ns, &pair.provider.ns, pair.slice_namespace("one"));
+    let quota = slice_ns.api::<ResourceQuota>().get(SLICE_OBJECTS).await?;
     Ok(vec![
         there.api::<RoleBinding>().get(CONTROL_PLANE_BINDING).await?.resource_version(),
         there.api::<ResourceSlice>().get_metadata("one").await?.uid(),
-        room.api::<RoleBinding>().get(SLICE_OBJECTS).await?.resource_version(),
+        slice_ns.api::<RoleBinding>().get(SLICE_OBJECTS).await?.resource_version(),
         Some(json!(quota.spec).to_string()),
         here.api::<Identity>().get(&names::slice_identity("one")).await?.resource_version(),
         here.api::<Secret>().get(&slice_secret("one")).await?.resource_version(),
@@ -124,5 +125,5 @@ async fn access(pair: &Pair<'_>) -> Result<Vec<Option<String>>> {
 
 async fn status(pair: &Pair<'_>, peer: &str) -> Result<Exit> {
     let args = ["peering", "status", peer, "-n", pair.provider.instance.namespace()];
-    fleet::cli().run_on(pair.provider.place.cluster, &args).await
+    fleet::cli().run_on(pair.provider.ns.cluster, &args).await
 }

@@ -8,10 +8,10 @@ use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
 use lanyard_sandbox::{Cluster, wait};
 use serde_json::json;
 
-use super::rig::{Plugin, Store, bind, endpoint};
+use super::rig::{CredentialNamespace, Plugin, bind, endpoint};
+use crate::fixture::Fixture;
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::Scene;
+use crate::test_namespace::TestNamespace;
 
 const AUDIENCE: &str = "lanyard:trusting";
 
@@ -43,13 +43,13 @@ fn health(profile: &ClusterProfile) -> Option<&Condition> {
 
 #[tokio::test]
 async fn kubectl_and_the_operator_reach_a_cluster_that_trusts_the_hub() -> Result<()> {
-    let scene = Scene::shared("federated").await?;
-    let (name, namespace) = (scene.name(), scene.instance.namespace());
+    let fixture = Fixture::shared("federated").await?;
+    let (name, namespace) = (fixture.name(), fixture.instance.namespace());
     let account = format!("--service-account={namespace}/{name}");
-    let trusting = start_trusting(scene.hub, &[&account]).await?;
-    let user = format!("hub:{}", scene.instance.user());
+    let trusting = start_trusting(fixture.hub, &[&account]).await?;
+    let user = format!("hub:{}", fixture.instance.user());
 
-    let admin = format!("--kubeconfig={}", scene.hub.kubeconfig().display());
+    let admin = format!("--kubeconfig={}", fixture.hub.kubeconfig().display());
     let plugin = |namespace, account, audience| {
         let who = ["--namespace", namespace, "--service-account", account, "--audience", audience];
         let args = [&["token", &admin, "--server", trusting.server()], &who[..]].concat();
@@ -60,7 +60,7 @@ async fn kubectl_and_the_operator_reach_a_cluster_that_trusts_the_hub() -> Resul
         wait::until("the hub's keys", EVENTUALLY, async || proper.user().await).await?,
         user
     );
-    let stranger = Store::new("federated-stranger").await?;
+    let stranger = CredentialNamespace::new("federated-stranger").await?;
     for other in
         [plugin(namespace, name, "lanyard:other"), plugin(stranger.namespace(), "reader", AUDIENCE)]
     {
@@ -68,7 +68,7 @@ async fn kubectl_and_the_operator_reach_a_cluster_that_trusts_the_hub() -> Resul
         assert!(error.contains("Unauthorized"), "{error}");
     }
 
-    create_namespaces(&trusting, &[&scene.a.namespace]).await?;
+    create_namespaces(&trusting, &[&fixture.a.namespace]).await?;
     let rule = json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]});
     let role = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -77,7 +77,7 @@ async fn kubectl_and_the_operator_reach_a_cluster_that_trusts_the_hub() -> Resul
         "rules": [rule],
     });
     trusting.apply(&role.to_string()).await?;
-    let there = scene.a.on(&trusting);
+    let there = fixture.a.on(&trusting);
     bind(&there, DELIVERY_ROLE, &user).await?;
     for (cluster, audience, env) in
         [("trusting", AUDIENCE, "prod"), ("unprefixed", "vault", "test")]
@@ -87,19 +87,22 @@ async fn kubectl_and_the_operator_reach_a_cluster_that_trusts_the_hub() -> Resul
             "annotations": {"lanyard.dev/server": trusting.server(), "lanyard.dev/audience": audience},
         });
         let secret = json!({"metadata": metadata, "stringData": {"ca.crt": trusting.ca_pem()}});
-        Place::new(scene.hub, namespace).apply::<Secret>(cluster, secret).await?;
+        TestNamespace::new(fixture.hub, namespace).apply::<Secret>(cluster, secret).await?;
     }
-    let operator = scene.run().await?;
-    let is_healthy = |it: &_| health(it).is_some_and(|it| it.status == ConditionStatus::True);
-    scene.fleet.sees("trusting", EVENTUALLY, is_healthy).await?;
-    scene.deliver().await?;
-    there.still_has_password("db", 1).await?;
-    let is_refused = |it: &_| {
-        let message = health(it).and_then(|it| it.message.as_ref());
-        !is_healthy(it) && message.is_some_and(|it| it.contains("must start with lanyard:"))
+    let operator = fixture.run().await?;
+    let is_healthy = |profile: &_| {
+        health(profile).is_some_and(|condition| condition.status == ConditionStatus::True)
     };
-    scene.fleet.sees("unprefixed", EVENTUALLY, is_refused).await?;
-    scene.finish(operator).await
+    fixture.fleet.sees("trusting", EVENTUALLY, is_healthy).await?;
+    fixture.deliver().await?;
+    there.still_has_password("db", 1).await?;
+    let is_refused = |profile: &_| {
+        let message = health(profile).and_then(|condition| condition.message.as_ref());
+        !is_healthy(profile)
+            && message.is_some_and(|message| message.contains("must start with lanyard:"))
+    };
+    fixture.fleet.sees("unprefixed", EVENTUALLY, is_refused).await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
@@ -111,7 +114,7 @@ async fn every_account_of_the_hub_is_trusted_only_on_request() -> Result<()> {
     for flags in [&[][..], &["--any-account", "--service-account=fleet/deployer"]] {
         let exit = trust(flags).await?;
         assert_eq!((exit.code, exit.stdout.as_str()), (Some(2), ""), "{flags:?}");
-        let named = ["--service-account", "--any-account"].map(|it| exit.stderr.contains(it));
+        let named = ["--service-account", "--any-account"].map(|flag| exit.stderr.contains(flag));
         assert_eq!(named, [true; 2], "{}", exit.stderr);
     }
     let printed = trust(&["--any-account"]).await?.success()?;
@@ -121,11 +124,11 @@ async fn every_account_of_the_hub_is_trusted_only_on_request() -> Result<()> {
 
 #[tokio::test]
 async fn no_token_is_made_for_the_hub_itself_or_for_an_unsafe_destination() -> Result<()> {
-    let store = Store::new("token-refusals").await?;
-    let hub = store.place.cluster;
+    let credentials = CredentialNamespace::new("token-refusals").await?;
+    let hub = credentials.ns.cluster;
     let plugin = |audience, flags: &[&str]| {
         let args = [&["token", "--service-account=reader", "--audience", audience], flags].concat();
-        store.plugin(&args, json!({}))
+        credentials.plugin(&args, json!({}))
     };
     for audience in [hub.issuer(), "https://kubernetes.default.svc"] {
         plugin(audience, &[]).refuses(&["[lanyard-token]", "API server's default"]).await?;
@@ -141,7 +144,7 @@ async fn no_token_is_made_for_the_hub_itself_or_for_an_unsafe_destination() -> R
     assert!(plugin.reply().await?["status"]["token"].is_string());
     plugin.endpoint["insecure-skip-tls-verify"] = true.into();
     plugin.refuses(&["insecure-skip-tls-verify"]).await?;
-    plugin.endpoint = endpoint(store.east);
-    plugin.endpoint["server"] = store.east.server().replace("https", "http").into();
+    plugin.endpoint = endpoint(credentials.east);
+    plugin.endpoint["server"] = credentials.east.server().replace("https", "http").into();
     plugin.refuses(&["must be an https URL"]).await
 }

@@ -7,17 +7,18 @@ use lanyard_access::consumer::{HUB_CONTEXT, HUB_KUBECONFIG, HUB_NAMESPACE};
 use lanyard_sandbox::Folder;
 use serde_json::{Value, json};
 
-use super::rig::{Plugin, Store};
-use crate::scene::MARKER;
+use super::rig::{CredentialNamespace, Plugin};
+use crate::fixture::MARKER;
 
 type Variables = Vec<(&'static str, String)>;
 
 /// The folder and the variables that a pod of the store's reader would have.
-async fn pod(store: &Store) -> Result<(Folder, Variables)> {
-    let (hub, folder) = (store.place.cluster, Folder::new("pod")?);
-    folder.write("token", hub.service_account_token(store.namespace(), "reader", &[]).await?)?;
+async fn pod(credentials: &CredentialNamespace) -> Result<(Folder, Variables)> {
+    let (hub, folder) = (credentials.ns.cluster, Folder::new("pod")?);
+    folder
+        .write("token", hub.service_account_token(credentials.namespace(), "reader", &[]).await?)?;
     folder.write("ca.crt", hub.ca_pem())?;
-    folder.write("namespace", store.namespace())?;
+    folder.write("namespace", credentials.namespace())?;
     let address = hub.server().trim_start_matches("https://");
     let (host, port) = address.rsplit_once(':').context("the hub has no port")?;
     let variables = vec![
@@ -28,47 +29,56 @@ async fn pod(store: &Store) -> Result<(Folder, Variables)> {
     Ok((folder, variables))
 }
 
-fn plugin(store: &Store, args: &[&str], env: &[(&'static str, String)]) -> Plugin {
-    let mut plugin = Plugin::new(store.east, args, json!({"clusterName": "east"}));
+fn plugin(
+    credentials: &CredentialNamespace,
+    args: &[&str],
+    env: &[(&'static str, String)],
+) -> Plugin {
+    let mut plugin = Plugin::new(credentials.east, args, json!({"clusterName": "east"}));
     plugin.env = env.to_vec();
     plugin
 }
 
-async fn whoami(store: &Store, flags: &[&str], env: &[(&'static str, String)]) -> Result<Value> {
-    plugin(store, &[&["whoami", "-o=json"], flags].concat(), env).reply().await
+async fn whoami(
+    credentials: &CredentialNamespace,
+    flags: &[&str],
+    env: &[(&'static str, String)],
+) -> Result<Value> {
+    plugin(credentials, &[&["whoami", "-o=json"], flags].concat(), env).reply().await
 }
 
 #[tokio::test]
 async fn each_source_works_alone_and_beats_those_after_it() -> Result<()> {
     let names = ["flags", "caller", "pod", "environment"];
-    let mut stores = Vec::new();
+    let mut namespaces = Vec::new();
     for name in names {
-        stores.push(Store::new(&format!("source-{name}")).await?);
+        namespaces.push(CredentialNamespace::new(&format!("source-{name}")).await?);
     }
-    let (_folder, in_pod) = pod(&stores[2]).await?;
-    let flag = format!("--kubeconfig={}", stores[0].kubeconfig);
+    let (_folder, in_pod) = pod(&namespaces[2]).await?;
+    let flag = format!("--kubeconfig={}", namespaces[0].kubeconfig);
     let variables = [
         vec![],
-        vec![(HUB_KUBECONFIG, stores[1].kubeconfig.clone())],
+        vec![(HUB_KUBECONFIG, namespaces[1].kubeconfig.clone())],
         in_pod,
-        vec![("KUBECONFIG", stores[3].kubeconfig.clone())],
+        vec![("KUBECONFIG", namespaces[3].kubeconfig.clone())],
     ];
-    // A reader has rights in its own namespace only, so success shows that nothing was mixed.
-    for (rank, (name, store)) in names.iter().zip(&stores).enumerate() {
+    // A reader has permissions in its own namespace only, so success shows that nothing was mixed.
+    for (rank, (name, credentials)) in names.iter().zip(&namespaces).enumerate() {
         let flags = if rank == 0 { vec![flag.as_str()] } else { vec![] };
         let args = [&["secret"], &flags[..]].concat();
         let conflict = variables[rank..].concat();
-        assert_eq!(plugin(store, &args, &variables[rank]).user().await?, store.guest());
-        assert_eq!(plugin(store, &args, &conflict).user().await?, store.guest());
-        let only = plugin(store, &["secret", &flag, "--identity-from", name], &variables.concat());
-        assert_eq!(only.user().await?, store.guest());
+        assert_eq!(plugin(credentials, &args, &variables[rank]).user().await?, credentials.guest());
+        assert_eq!(plugin(credentials, &args, &conflict).user().await?, credentials.guest());
+        let only =
+            plugin(credentials, &["secret", &flag, "--identity-from", name], &variables.concat());
+        assert_eq!(only.user().await?, credentials.guest());
 
-        let report = whoami(store, &flags, &conflict).await?;
+        let report = whoami(credentials, &flags, &conflict).await?;
         let told = ["source", "alsoPresent", "server", "user", "namespace"].map(|key| &report[key]);
-        let server = store.place.cluster.server();
+        let server = credentials.ns.cluster.server();
         assert_eq!(
             json!(told),
-            json!([name, names[rank + 1..], server, store.reader(), store.namespace()])
+            json!([name, names[rank + 1..], server, credentials.reader(), credentials.namespace()])
         );
     }
     Ok(())
@@ -76,7 +86,10 @@ async fn each_source_works_alone_and_beats_those_after_it() -> Result<()> {
 
 #[tokio::test]
 async fn a_caller_hands_over_its_pod_or_its_list_of_kubeconfigs() -> Result<()> {
-    let (own, other) = (Store::new("handover-own").await?, Store::new("handover-other").await?);
+    let (own, other) = (
+        CredentialNamespace::new("handover-own").await?,
+        CredentialNamespace::new("handover-other").await?,
+    );
     other.admit(&own).await?;
     let (folder, in_pod) = pod(&own).await?;
     let namespace = (HUB_NAMESPACE, other.namespace().to_owned());
@@ -97,21 +110,22 @@ async fn a_caller_hands_over_its_pod_or_its_list_of_kubeconfigs() -> Result<()> 
 
 #[tokio::test]
 async fn a_lone_namespace_flag_is_completed_only_beyond_doubt() -> Result<()> {
-    let store = Store::new("lone-flag").await?;
-    let (_folder, mut env) = pod(&store).await?;
-    let report = plugin(&store, &["whoami", "--namespace=default"], &env).run().await?.success()?;
-    assert!(report.contains("pod completes") && report.contains(&store.reader()), "{report}");
+    let credentials = CredentialNamespace::new("lone-flag").await?;
+    let (_folder, mut env) = pod(&credentials).await?;
+    let report =
+        plugin(&credentials, &["whoami", "--namespace=default"], &env).run().await?.success()?;
+    assert!(report.contains("pod completes") && report.contains(&credentials.reader()), "{report}");
     let args = ["secret", "--namespace=default"];
     let forbidden = ["forbidden", "source flags: the pod's ServiceAccount; namespace default"];
-    plugin(&store, &args, &env).refuses(&forbidden).await?;
-    env.push(("KUBECONFIG", store.kubeconfig.clone()));
-    plugin(&store, &args, &env).refuses(&["add --kubeconfig or --in-cluster"]).await
+    plugin(&credentials, &args, &env).refuses(&forbidden).await?;
+    env.push(("KUBECONFIG", credentials.kubeconfig.clone()));
+    plugin(&credentials, &args, &env).refuses(&["add --kubeconfig or --in-cluster"]).await
 }
 
 #[tokio::test]
 async fn a_broken_source_is_not_passed_over_and_no_source_is_not_made_up() -> Result<()> {
-    let store = Store::new("broken-source").await?;
-    let (folder, in_pod) = pod(&store).await?;
+    let credentials = CredentialNamespace::new("broken-source").await?;
+    let (folder, in_pod) = pod(&credentials).await?;
     fs::remove_file(folder.path().join("token"))?;
     let garbled = folder.write("garbled", format!("users: {MARKER}"))?.display().to_string();
     let cases = [
@@ -131,22 +145,22 @@ async fn a_broken_source_is_not_passed_over_and_no_source_is_not_made_up() -> Re
         (vec!["secret", "--identity-from=pod"], vec![], ["only pod", "present: environment"]),
     ];
     for (args, mut env, expected) in cases {
-        env.push(("KUBECONFIG", store.kubeconfig.clone()));
-        plugin(&store, &args, &env).refuses(&expected).await?;
+        env.push(("KUBECONFIG", credentials.kubeconfig.clone()));
+        plugin(&credentials, &args, &env).refuses(&expected).await?;
     }
 
-    let bare = plugin(&store, &["secret"], &[]);
+    let bare = plugin(&credentials, &["secret"], &[]);
     fs::create_dir(bare.cli.folder().path().join(".kube"))?;
-    bare.cli.folder().write(".kube/config", fs::read(&store.kubeconfig)?)?;
+    bare.cli.folder().write(".kube/config", fs::read(&credentials.kubeconfig)?)?;
     bare.refuses(&["no identity source"]).await
 }
 
 #[tokio::test]
 async fn a_plugin_does_not_run_itself_to_reach_the_hub() -> Result<()> {
-    let store = Store::new("nesting").await?;
+    let credentials = CredentialNamespace::new("nesting").await?;
     // Under the second name it is not recognised, as behind a script.
     for (name, expected) in [("lanyard", "--kubeconfig"), ("renamed", "no Lanyard plugin")] {
-        let mut plugin = plugin(&store, &["secret"], &[]).called(name)?;
+        let mut plugin = plugin(&credentials, &["secret"], &[]).called(name)?;
         plugin.env.push(("KUBECONFIG", plugin.kubeconfig()?.display().to_string()));
         plugin.refuses(&["source environment", expected]).await?;
     }

@@ -12,18 +12,18 @@ use lanyard_api::multicluster::EXEC_EXTENSION;
 use lanyard_sandbox::{Cli, Cluster, Exit, wait};
 use serde_json::{Value, json};
 
+use crate::fixture::MARKER;
 use crate::fleet::{self, EVENTUALLY, create_namespaces};
-use crate::place::Place;
-use crate::scene::MARKER;
+use crate::test_namespace::TestNamespace;
 
 pub const V1: &str = "client.authentication.k8s.io/v1";
 pub const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
 
-/// A namespace of the hub with an account `reader`, which has rights there alone, and a Secret
+/// A namespace of the hub with an account `reader`, which has permissions there alone, and a Secret
 /// `east`, pinned to east, with the token of an account `guest` in the namespace of the same name
 /// there.
-pub struct Store {
-    pub place: Place<'static>,
+pub struct CredentialNamespace {
+    pub ns: TestNamespace<'static>,
     pub east: &'static Cluster,
     /// The reader's kubeconfig.
     pub kubeconfig: String,
@@ -31,24 +31,24 @@ pub struct Store {
     pub token: String,
 }
 
-impl Store {
+impl CredentialNamespace {
     pub async fn new(namespace: &str) -> Result<Self> {
         let (hub, east) = tokio::join!(fleet::hub(), fleet::east());
-        let place = Place::new(hub, namespace);
+        let ns = TestNamespace::new(hub, namespace);
         for (cluster, account) in [(hub, "reader"), (east, "guest")] {
             create_namespaces(cluster, &[namespace]).await?;
-            place.on(cluster).apply::<ServiceAccount>(account, json!({})).await?;
+            ns.on(cluster).apply::<ServiceAccount>(account, json!({})).await?;
         }
         let kubeconfig = hub.service_account_kubeconfig(namespace, "reader").await?;
         let token = east.service_account_token(namespace, "guest", &[]).await?;
-        let store = Self { place, east, kubeconfig: kubeconfig.display().to_string(), token };
-        store.put("east", json!({"token": store.token})).await?;
-        store.admit(&store).await?;
-        Ok(store)
+        let credentials = Self { ns, east, kubeconfig: kubeconfig.display().to_string(), token };
+        credentials.put("east", json!({"token": credentials.token})).await?;
+        credentials.admit(&credentials).await?;
+        Ok(credentials)
     }
 
     pub fn namespace(&self) -> &str {
-        &self.place.namespace
+        &self.ns.namespace
     }
 
     /// The reader's user name on the hub.
@@ -65,21 +65,21 @@ impl Store {
     pub async fn put(&self, name: &str, data: Value) -> Result<()> {
         let metadata = json!({"annotations": {"lanyard.dev/server": self.east.server()}});
         let secret = json!({"metadata": metadata, "stringData": data});
-        self.place.apply::<Secret>(name, secret).await.map(drop)
+        self.ns.apply::<Secret>(name, secret).await.map(drop)
     }
 
     /// Stores a Secret that has no pin.
     pub async fn put_unpinned(&self, name: &str, data: Value) -> Result<()> {
-        self.place.apply::<Secret>(name, json!({"stringData": data})).await.map(drop)
+        self.ns.apply::<Secret>(name, json!({"stringData": data})).await.map(drop)
     }
 
-    /// Gives the reader of `other` rights here, and waits until they hold.
+    /// Gives the reader of `other` permissions here, and waits until they hold.
     pub async fn admit(&self, other: &Self) -> Result<()> {
-        bind(&self.place, "cluster-admin", &other.reader()).await?;
+        bind(&self.ns, "cluster-admin", &other.reader()).await?;
         wait::until("the binding to hold", EVENTUALLY, async || {
             let args =
                 ["get", "secrets", "-n", self.namespace(), "--kubeconfig", &other.kubeconfig];
-            Exit::of(self.place.cluster.kubectl(args)).await?.success().map(drop)
+            Exit::of(self.ns.cluster.kubectl(args)).await?.success().map(drop)
         })
         .await
     }
@@ -90,14 +90,14 @@ impl Store {
     }
 }
 
-/// Binds a ClusterRole to `user` in `place`.
-pub async fn bind(place: &Place<'_>, role: &str, user: &str) -> Result<()> {
+/// Binds a ClusterRole to `user` in `ns`.
+pub async fn bind(ns: &TestNamespace<'_>, role: &str, user: &str) -> Result<()> {
     let group = "rbac.authorization.k8s.io";
     let binding = json!({
         "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": role},
         "subjects": [{"apiGroup": group, "kind": "User", "name": user}],
     });
-    place.apply::<RoleBinding>(&user.replace(':', "-"), binding).await.map(drop)
+    ns.apply::<RoleBinding>(&user.replace(':', "-"), binding).await.map(drop)
 }
 
 /// How a kubeconfig or a profile describes `cluster`.

@@ -12,7 +12,7 @@ use lanyard_runtime::Kube;
 use lanyard_sandbox::{Exit, Folder};
 use serde_json::json;
 
-use super::rig::{Store, configured, endpoint, kubeconfig};
+use super::rig::{CredentialNamespace, configured, endpoint, kubeconfig};
 use crate::fleet;
 
 const TEST: &str = "plugins::upstream::the_stock_provider_files_work_unchanged";
@@ -31,10 +31,10 @@ async fn the_stock_provider_files_work_unchanged() -> Result<()> {
         })
         .await;
     }
-    let store = Store::new(NAMESPACE).await?;
-    let stored = kubeconfig(endpoint(store.east), json!({"token": store.token}));
-    store.put_unpinned("file", json!({"value": stored})).await?;
-    store.put_unpinned("east", json!({"token": store.token})).await?;
+    let credentials = CredentialNamespace::new(NAMESPACE).await?;
+    let stored = kubeconfig(endpoint(credentials.east), json!({"token": credentials.token}));
+    credentials.put_unpinned("file", json!({"value": stored})).await?;
+    credentials.put_unpinned("east", json!({"token": credentials.token})).await?;
     let cases = [
         (SECRET_READER, json!({"clusterName": "east"})),
         (KUBECONFIG_READER, json!({"name": "file", "key": "value"})),
@@ -44,7 +44,7 @@ async fn the_stock_provider_files_work_unchanged() -> Result<()> {
         let folder = Folder::new("consumer")?;
         folder.write("providers.json", file)?;
         let offered =
-            json!([{"name": provider, "cluster": configured(endpoint(store.east), &config)}]);
+            json!([{"name": provider, "cluster": configured(endpoint(credentials.east), &config)}]);
         let profile = json!({
             "metadata": {"name": "east"},
             "spec": {"clusterManager": {"name": "another"}},
@@ -55,7 +55,10 @@ async fn the_stock_provider_files_work_unchanged() -> Result<()> {
         symlink(fleet::binary(), folder.path().join(format!("bin/{provider}-plugin")))?;
 
         let mut child = folder.command(env::current_exe()?);
-        child.args(["--exact", TEST]).env(CHILD, &store.kubeconfig).current_dir(folder.path());
+        child
+            .args(["--exact", TEST])
+            .env(CHILD, &credentials.kubeconfig)
+            .current_dir(folder.path());
         let exit = Exit::of(child).await?;
         assert!(exit.stdout.contains("ok. 1 passed"), "{provider}: {exit:?}");
     }

@@ -9,24 +9,24 @@ use lanyard_api::onepassword::{ITEM_PATH, ITEM_VERSION};
 use lanyard_sandbox::connect::{Fault, Item};
 use serde_json::json;
 
+use crate::fixture::{Fixture, message, password};
 use crate::fleet::{self, EVENTUALLY};
 use crate::onepassword::{Account, DB, login, workload};
-use crate::scene::{Scene, message, password};
 
 #[tokio::test]
 async fn an_item_that_loses_all_its_keys_is_refused_unless_that_is_allowed() -> Result<()> {
-    let scene = Scene::shared("emptied").await?;
-    let (a, east) = (&scene.a, scene.join(fleet::east().await).await?);
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+    let fixture = Fixture::shared("emptied").await?;
+    let (a, east) = (&fixture.a, fixture.join(fleet::east().await).await?);
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
     // One that never had keys is no accident.
-    scene.put("overrides", json!({})).await?;
+    fixture.put("overrides", json!({})).await?;
     let from =
         ["db", "overrides"].map(|path| json!({"sourceRef": {"name": "vault"}, "path": path}));
     a.ask("merged", json!({"from": from})).await?;
     a.synced("merged", "Synced", EVENTUALLY).await?;
 
-    scene.put("db", json!({})).await?;
+    fixture.put("db", json!({})).await?;
     for name in ["db", "merged"] {
         let failing = a.synced(name, "InvalidData", EVENTUALLY).await?;
         assert!(message(&failing).contains("target.allowEmpty"), "{}", message(&failing));
@@ -36,54 +36,62 @@ async fn an_item_that_loses_all_its_keys_is_refused_unless_that_is_allowed() -> 
     operator.process.kill()?;
     let no_status = kube::api::Patch::Merge(json!({"status": null}));
     a.api::<SyncedSecret>().patch_status("db", &Default::default(), &no_status).await?;
-    let operator = scene.run().await?;
-    let is_refused = |it: &SyncedSecret| {
-        it.status.iter().flat_map(|it| &it.clusters).any(|it| !it.failing.is_empty())
+    let operator = fixture.run().await?;
+    let is_refused = |synced: &SyncedSecret| {
+        synced
+            .status
+            .iter()
+            .flat_map(|status| &status.clusters)
+            .any(|clusters| !clusters.failing.is_empty())
     };
     a.sees("db", EVENTUALLY, is_refused).await?;
     a.synced("db", "InvalidData", EVENTUALLY).await?;
-    for (place, name) in [(a, "db"), (a, "merged"), (&east, "db")] {
-        place.still_has_password(name, 1).await?;
+    for (ns, name) in [(a, "db"), (a, "merged"), (&east, "db")] {
+        ns.still_has_password(name, 1).await?;
     }
 
-    a.ask("db", json!({"target": {"allowEmpty": true}, "clusters": scene.prod()})).await?;
+    a.ask("db", json!({"target": {"allowEmpty": true}, "clusters": fixture.prod()})).await?;
     a.synced("db", "Synced", EVENTUALLY).await?;
     east.holds("db", &[], EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn while_the_store_fails_secrets_are_repaired_from_the_last_good_reading() -> Result<()> {
-    let scene = Scene::shared("last-good").await?;
-    let (a, east) = (&scene.a, scene.join(fleet::east().await).await?);
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+    let fixture = Fixture::shared("last-good").await?;
+    let (a, east) = (&fixture.a, fixture.join(fleet::east().await).await?);
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
 
-    scene.vault.delete("secret", "last-good/db").await?;
+    fixture.vault.delete("secret", "last-good/db").await?;
     a.synced("db", "ItemNotFound", EVENTUALLY).await?;
-    for place in [a, &east] {
-        place.merge::<Secret>("db", json!({"stringData": {"password": "edited"}})).await?;
-        place.has_password("db", 1, EVENTUALLY).await?;
-        place.delete::<Secret>("db").await?;
-        place.has_password("db", 1, EVENTUALLY).await?;
+    for ns in [a, &east] {
+        ns.merge::<Secret>("db", json!({"stringData": {"password": "edited"}})).await?;
+        ns.has_password("db", 1, EVENTUALLY).await?;
+        ns.delete::<Secret>("db").await?;
+        ns.has_password("db", 1, EVENTUALLY).await?;
     }
 
     // A value that the store no longer gives goes nowhere new.
-    let west = scene.join(fleet::west().await).await?;
-    let counts = |it: &SyncedSecret| {
-        it.status.iter().flat_map(|it| &it.clusters).any(|it| (it.selected, it.current) == (2, 0))
+    let west = fixture.join(fleet::west().await).await?;
+    let counts = |synced: &SyncedSecret| {
+        synced
+            .status
+            .iter()
+            .flat_map(|status| &status.clusters)
+            .any(|clusters| (clusters.selected, clusters.current) == (2, 0))
     };
     a.sees("db", EVENTUALLY, counts).await?;
     a.ask("newcomer", json!({})).await?;
     a.synced("newcomer", "ItemNotFound", EVENTUALLY).await?;
     assert_eq!((west.data("db").await?, a.data("newcomer").await?), (None, None));
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_1password_secret_keeps_its_keys_through_empty_fields_and_empty_replies() -> Result<()> {
-    let (scene, account) = (Scene::shared("op-empty").await?, Account::start()?);
-    let a = &scene.a;
+    let (fixture, account) = (Fixture::shared("op-empty").await?, Account::start()?);
+    let a = &fixture.a;
     let id = account
         .put(&Item::new("app").field("user", password(1)).field("password", "").field("note", ""));
     let item = a.item("app", "vaults/Team/items/app", json!({})).await?;
@@ -97,7 +105,7 @@ async fn a_1password_secret_keeps_its_keys_through_empty_fields_and_empty_replie
     )
     .await?;
     a.apply::<Deployment>("app", workload(json!({}), &["app"])).await?;
-    let operator = account.run(&scene, &["--auto-restart"]).await?;
+    let operator = account.run(&fixture, &["--auto-restart"]).await?;
     a.item_reports("app", "Synced").await?;
     let inherited = [("user", &*password(1)), ("password", "")];
     a.holds("app", &inherited, EVENTUALLY).await?;
@@ -119,13 +127,13 @@ async fn a_1password_secret_keeps_its_keys_through_empty_fields_and_empty_replie
     a.holds("app", &swapped, EVENTUALLY).await?;
     account.connect.heal();
     a.has_password("app", 3, EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn namesakes_are_noted_for_an_item_and_refused_for_a_synced_secret() -> Result<()> {
-    let (scene, account) = (Scene::shared("namesakes").await?, Account::start()?);
-    let a = &scene.a;
+    let (fixture, account) = (Fixture::shared("namesakes").await?, Account::start()?);
+    let a = &fixture.a;
     a.apply::<Secret>("connect", json!({"stringData": {"token": account.token}})).await?;
     let connect =
         json!({"address": account.connect.address(), "tokenSecretRef": {"name": "connect"}});
@@ -138,14 +146,14 @@ async fn namesakes_are_noted_for_an_item_and_refused_for_a_synced_secret() -> Re
         |path: &str| json!({"from": [{"sourceRef": {"name": "onepassword"}, "path": path}]});
     a.item("item", DB, json!({})).await?;
     a.ask("synced", through("vaults/Team/items/DB")).await?;
-    let operator = scene.run().await?;
+    let operator = fixture.run().await?;
     assert!(message(&a.synced("synced", "Synced", EVENTUALLY).await?).contains("another case"));
 
     let second = account.connect.add(&account.vault, &login("db", 2));
     let refused = a.synced("synced", "InvalidSpec", EVENTUALLY).await?;
     assert!(message(&refused).contains(&second), "{}", message(&refused));
-    a.sees("item", EVENTUALLY, |it: &lanyard_api::onepassword::OnePasswordItem| {
-        message(it).contains("the oldest is read")
+    a.sees("item", EVENTUALLY, |item: &lanyard_api::onepassword::OnePasswordItem| {
+        message(item).contains("the oldest is read")
     })
     .await?;
     for name in ["item", "synced"] {
@@ -154,5 +162,5 @@ async fn namesakes_are_noted_for_an_item_and_refused_for_a_synced_secret() -> Re
 
     a.ask("synced", through(&format!("vaults/Team/items/{second}"))).await?;
     a.has_password("synced", 2, EVENTUALLY).await?;
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }

@@ -21,23 +21,23 @@ use serde_json::json;
 use tokio::net::TcpListener;
 
 use crate::explain::blames;
+use crate::fixture::{Fixture, message, polls};
 use crate::fleet::commands::kubectl;
 use crate::fleet::{self, EVENTUALLY};
 use crate::onepassword::warned;
-use crate::scene::{Scene, message, polls};
 
 #[tokio::test]
 async fn an_object_that_cannot_be_decoded_keeps_its_secrets_and_says_so() -> Result<()> {
-    let scene = Scene::shared("undecodable").await?;
-    let (a, east) = (&scene.a, scene.join(fleet::east().await).await?);
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+    let fixture = Fixture::shared("undecodable").await?;
+    let (a, east) = (&fixture.a, fixture.join(fleet::east().await).await?);
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
     let before = east.secret("db").await?;
 
     // The API server takes this for an integer, and passes it on as it is.
     let from = json!([{"sourceRef": {"name": "vault"}, "path": "db", "version": 1.000_000_000_1}]);
     let patch = json!({"spec": {"from": from}}).to_string();
-    Exit::of(scene.hub.kubectl([
+    Exit::of(fixture.hub.kubectl([
         "patch",
         "syncedsecret",
         "db",
@@ -54,8 +54,8 @@ async fn an_object_that_cannot_be_decoded_keeps_its_secrets_and_says_so() -> Res
         a.namespace
     );
     let status = wait::until("the status to say so", EVENTUALLY, async || {
-        assert_eq!(east.data("db").await?.map(|it| it.len()), Some(1), "the copy was removed");
-        let status = kubectl(scene.hub, &read).await?;
+        assert_eq!(east.data("db").await?.map(|data| data.len()), Some(1), "the copy was removed");
+        let status = kubectl(fixture.hub, &read).await?;
         ensure!(status.starts_with("Unreadable,"), "{status}");
         Ok(status)
     })
@@ -65,38 +65,43 @@ async fn an_object_that_cannot_be_decoded_keeps_its_secrets_and_says_so() -> Res
 
     // It stops no neighbour, and a restart neither removes the copy nor writes the status again.
     operator.process.kill()?;
-    let operator = scene.run().await?;
-    a.ask("neighbour", json!({"clusters": scene.prod()})).await?;
+    let operator = fixture.run().await?;
+    a.ask("neighbour", json!({"clusters": fixture.prod()})).await?;
     a.synced("neighbour", "Synced", EVENTUALLY).await?;
     polls(&operator, 2).await?;
-    assert_eq!(kubectl(scene.hub, &read).await?, status);
+    assert_eq!(kubectl(fixture.hub, &read).await?, status);
 
-    scene.deliver().await?;
+    fixture.deliver().await?;
     assert_eq!(east.secret("db").await?, before);
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_rejected_token_shows_in_ready_with_no_change_due() -> Result<()> {
-    let scene = Scene::shared("revoked").await?;
+    let fixture = Fixture::shared("revoked").await?;
     let (east, west) = (fleet::east().await, fleet::west().await);
-    let copies = [scene.join(east).await?, scene.join(west).await?];
-    let operator = scene.instance.run(&["--health-interval=1s"]).await?;
-    scene.deliver().await?;
+    let copies = [fixture.join(east).await?, fixture.join(west).await?];
+    let operator = fixture.instance.run(&["--health-interval=1s"]).await?;
+    fixture.deliver().await?;
 
     for cluster in [east, west] {
-        let accounts = crate::place::Place::new(cluster, "lanyard-access");
+        let accounts = crate::test_namespace::TestNamespace::new(cluster, "lanyard-access");
         let listed = accounts.api::<ServiceAccount>().list(&Default::default()).await?;
-        let account = listed.iter().find(|it| it.name_any().starts_with("revoked.")).unwrap();
+        let account =
+            listed.iter().find(|account| account.name_any().starts_with("revoked.")).unwrap();
         accounts.delete::<ServiceAccount>(&account.name_any()).await?;
     }
-    let both_rejected = |it: &SyncedSecret| {
-        let failing = it.status.iter().flat_map(|it| &it.clusters).flat_map(|it| &it.failing);
-        failing.filter(|it| it.reason == "CredentialRejected").count() == 2
+    let both_rejected = |synced: &SyncedSecret| {
+        let failing = synced
+            .status
+            .iter()
+            .flat_map(|status| &status.clusters)
+            .flat_map(|clusters| &clusters.failing);
+        failing.filter(|failure| failure.reason == "CredentialRejected").count() == 2
     };
-    scene.a.sees("db", EVENTUALLY, both_rejected).await?;
-    scene.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
-    let tree = crate::explain::explain(&scene.a, "syncedsecret/db", "tree").await?;
+    fixture.a.sees("db", EVENTUALLY, both_rejected).await?;
+    fixture.a.synced("db", "ClustersNotCurrent", EVENTUALLY).await?;
+    let tree = crate::explain::explain(&fixture.a, "syncedsecret/db", "tree").await?;
     assert_eq!(
         (tree.code, tree.stdout.matches("[BROKEN]").count()),
         (Some(1), 2),
@@ -106,16 +111,16 @@ async fn a_rejected_token_shows_in_ready_with_no_change_due() -> Result<()> {
     for copy in copies {
         copy.still_has_password("db", 1).await?;
     }
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 #[ignore = "slow; run with --include-ignored"]
 async fn a_cache_that_cannot_be_filled_for_a_minute_ends_ready() -> Result<()> {
-    let scene = Scene::shared("unfilled").await?;
-    let (a, b, instance) = (&scene.a, &scene.b, &scene.instance);
-    scene.source(b).await?;
-    let own = scene.hub.service_account_kubeconfig(instance.namespace(), instance.name()).await?;
+    let fixture = Fixture::shared("unfilled").await?;
+    let (a, b, instance) = (&fixture.a, &fixture.b, &fixture.instance);
+    fixture.source(b).await?;
+    let own = fixture.hub.service_account_kubeconfig(instance.namespace(), instance.name()).await?;
     let relay = Relay::start(Cluster::client_from(&std::fs::read(own)?).await?).await?;
     let cli = fleet::cli();
     let kubeconfig = json!({
@@ -130,34 +135,34 @@ async fn a_cache_that_cannot_be_filled_for_a_minute_ends_ready() -> Result<()> {
     command.args([
         &watched,
         "--inventory-namespaces",
-        &scene.fleet.namespace,
+        &fixture.fleet.namespace,
         "--admin-address=127.0.0.1:0",
         "--kubeconfig",
     ]);
     command.arg(cli.folder().write("relay.kubeconfig", kubeconfig.to_string())?);
     let _operator = Process::spawn(command, cli.folder().path().join("operator.log"))?;
-    for place in [a, b] {
-        place.ask("db", json!({})).await?;
-        place.synced("db", "Synced", EVENTUALLY).await?;
+    for ns in [a, b] {
+        ns.ask("db", json!({})).await?;
+        ns.synced("db", "Synced", EVENTUALLY).await?;
     }
 
     relay
         .refuse(vec![format!("{}/secrets", a.namespace), format!("{}/syncedsecrets", b.namespace)]);
-    scene.rotate(2).await?;
-    for (place, list) in [(a, "list secrets"), (b, "list syncedsecrets")] {
+    fixture.rotate(2).await?;
+    for (ns, list) in [(a, "list secrets"), (b, "list syncedsecrets")] {
         let failing =
-            place.synced("db", "CacheUnavailable", Duration::from_secs(60) + EVENTUALLY).await?;
+            ns.synced("db", "CacheUnavailable", Duration::from_secs(60) + EVENTUALLY).await?;
         assert!(message(&failing).contains(list), "{}", message(&failing));
-        place.still_has_password("db", 1).await?;
+        ns.still_has_password("db", 1).await?;
     }
     blames(a, "syncedsecret/db", "Secret unfilled-a/db", "over a minute").await?;
     let doctor = instance.admin(&["doctor"]).await?;
     assert!(doctor.code == Some(1) && doctor.stdout.contains("over a minute"), "{doctor:?}");
 
     relay.refuse(Vec::new());
-    for place in [a, b] {
-        place.synced("db", "Synced", EVENTUALLY).await?;
-        place.has_password("db", 2, EVENTUALLY).await?;
+    for ns in [a, b] {
+        ns.synced("db", "Synced", EVENTUALLY).await?;
+        ns.has_password("db", 2, EVENTUALLY).await?;
     }
     Ok(())
 }
@@ -203,12 +208,12 @@ impl Relay {
         let status = |status| Response::builder().status(status).body(Body::empty()).unwrap();
         let (mut head, body) = request.into_parts();
         if head.method == Method::GET
-            && refused.lock().unwrap().iter().any(|it| head.uri.path().ends_with(it))
+            && refused.lock().unwrap().iter().any(|ending| head.uri.path().ends_with(ending))
         {
             return Ok(status(StatusCode::TOO_MANY_REQUESTS));
         }
         head.headers.remove("host");
-        let body = body.collect().await.map(|it| it.to_bytes()).unwrap_or_default();
+        let body = body.collect().await.map(|collected| collected.to_bytes()).unwrap_or_default();
         let reply = hub.send(Request::from_parts(head, Body::from(body))).await;
         Ok(reply.unwrap_or_else(|_| status(StatusCode::BAD_GATEWAY)))
     }

@@ -12,8 +12,8 @@ use lanyard_sandbox::{ApiServer, Cli, ControlPlane, Exit, Snapshot};
 use serde_json::{Value, json};
 
 use super::variables::Variables;
+use crate::fixture::MARKER;
 use crate::fleet;
-use crate::scene::MARKER;
 
 /// In a recording: the folder of the API server's file, with Lanyard's records and archive.
 const HOST: &str = "host";
@@ -125,8 +125,12 @@ fn config(plane: &ControlPlane) -> Result<String> {
 /// The secret of the key that writes.
 fn writing_key(config: &str) -> Result<String> {
     let file: Value = serde_saphyr::from_str(config)?;
-    let writer = file["resources"][0]["providers"][0].as_object().and_then(|it| it.values().next());
-    Ok(writer.and_then(|it| it["keys"][0]["secret"].as_str()).context("no key writes")?.to_owned())
+    let writer =
+        file["resources"][0]["providers"][0].as_object().and_then(|fields| fields.values().next());
+    Ok(writer
+        .and_then(|provider| provider["keys"][0]["secret"].as_str())
+        .context("no key writes")?
+        .to_owned())
 }
 
 fn secrets(plane: &ControlPlane) -> Result<Api<Secret>> {
@@ -141,7 +145,10 @@ async fn write_secret(plane: &ControlPlane) -> Result<()> {
 
 async fn reads_secret(plane: &ControlPlane) -> Result<()> {
     let data = secrets(plane)?.get("db").await?.data.unwrap_or_default();
-    ensure!(data.get("password").is_some_and(|it| it.0 == MARKER.as_bytes()), "it has changed");
+    ensure!(
+        data.get("password").is_some_and(|value| value.0 == MARKER.as_bytes()),
+        "it has changed"
+    );
     Ok(())
 }
 

@@ -47,7 +47,7 @@ pub async fn save(world: &World, folder: &Path, variables: &mut Variables) -> Re
             rewrite_strings(object, &|text| variables.hide(text)).with_context(|| key.clone())?;
         }
         let is_definition =
-            |(key, _): &(String, Value)| DEFINITIONS.iter().any(|it| key.starts_with(it));
+            |(key, _): &(String, Value)| DEFINITIONS.iter().any(|prefix| key.starts_with(prefix));
         let (definitions, others): (Objects, Objects) =
             objects.into_iter().partition(is_definition);
         for (file, objects) in files(folder, cluster).into_iter().zip([definitions, others]) {
@@ -145,9 +145,9 @@ fn remove_descriptions(value: &mut Value) {
 fn rewrite_strings(value: &mut Value, rewrite: &impl Fn(&str) -> Result<String>) -> Result<()> {
     match value {
         Value::String(text) => rewrite(text).map(|new| *text = new),
-        Value::Array(items) => items.iter_mut().try_for_each(|it| rewrite_strings(it, rewrite)),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| rewrite_strings(item, rewrite)),
         Value::Object(fields) => {
-            fields.values_mut().try_for_each(|it| rewrite_strings(it, rewrite))
+            fields.values_mut().try_for_each(|item| rewrite_strings(item, rewrite))
         }
         _ => Ok(()),
     }
@@ -161,7 +161,8 @@ async fn name_certificates(
     let mut requests = BTreeMap::new();
     let api = Api::<CertificateSigningRequest>::all(cluster.client()?);
     for request in api.list(&Default::default()).await? {
-        let pem = request.status.and_then(|it| it.certificate).context("an unsigned request")?.0;
+        let pem =
+            request.status.and_then(|status| status.certificate).context("an unsigned request")?.0;
         let user = Certificate::parse(&pem).map_err(anyhow::Error::msg)?.user;
         variables.set_pem(&format!("certificate:{user}"), str::from_utf8(&pem)?);
         requests.insert(user, String::from_utf8(request.spec.request.0)?);
@@ -172,11 +173,12 @@ async fn name_certificates(
 /// Names a ServiceAccount's token in a Secret after its user.
 fn name_token(object: &Value, variables: &mut Variables) -> Result<()> {
     let token = object["stringData"]["token"].as_str().filter(|token| token.starts_with("eyJ"));
-    let Some((token, claims)) = token.and_then(|it| Some((it, it.split('.').nth(1)?))) else {
+    let Some((token, claims)) = token.and_then(|jwt| Some((jwt, jwt.split('.').nth(1)?))) else {
         return Ok(());
     };
     let claims: Value = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims)?)?;
-    let user = claims["sub"].as_str().and_then(|it| it.strip_prefix("system:serviceaccount:"));
+    let user =
+        claims["sub"].as_str().and_then(|subject| subject.strip_prefix("system:serviceaccount:"));
     variables.set(&format!("token:{}", user.context("no ServiceAccount's token")?), token);
     Ok(())
 }
@@ -197,7 +199,8 @@ async fn fresh(edge: &Cluster, name: &str) -> Result<Option<String>> {
         let deadline = Timestamp::now() + delay.parse::<SignedDuration>()?;
         return Ok(Some(deadline.strftime(TO_THE_SECOND).to_string()));
     }
-    let Some((namespace, account)) = name.strip_prefix("token:").and_then(|it| it.split_once(':'))
+    let Some((namespace, account)) =
+        name.strip_prefix("token:").and_then(|rest| rest.split_once(':'))
     else {
         return Ok(None);
     };

@@ -15,13 +15,13 @@ use lanyard_sandbox::{Instance, wait};
 use serde_json::json;
 
 use super::world::{CONSUMER, INSTANCE, ITEM, PROVIDER, PROVIDER_INSTANCE, World};
+use crate::fixture::all_clusters;
 use crate::fleet::commands::kubectl;
 use crate::fleet::{EVENTUALLY, create_namespaces};
 use crate::onepassword::{asking, warned, workload};
 use crate::packages::rig::{INJECTED, current, register, says, site, variant};
 use crate::peering::objects::{filled, label, slice_secret, verdicts};
-use crate::place::Place;
-use crate::scene::all_clusters;
+use crate::test_namespace::TestNamespace;
 
 /// The version of the passwords when the release stops.
 pub const LAST_VERSION: u32 = 2;
@@ -52,7 +52,7 @@ spec: {policyName: hold, validationActions: [Deny]}";
 pub async fn run(world: &World, binary: &Path) -> Result<()> {
     create_namespaces(&world.hub, &["team-a", "team-b", "fleet"]).await?;
     create_namespaces(&world.edge, &["team-a", "team-b"]).await?;
-    label(&Place::new(&world.hub, &names::tenant_namespace(PROVIDER)), PROVIDER).await?;
+    label(&TestNamespace::new(&world.hub, &names::tenant_namespace(PROVIDER)), PROVIDER).await?;
     let id = format!("--cluster-id={CONSUMER}");
     let hub = Instance::install(binary, &world.hub, INSTANCE, &SCOPE).await?;
     let with_pod = [&["install", "--image=registry.example/lanyard:1", &id], &SCOPE[..]].concat();
@@ -75,19 +75,19 @@ pub async fn run(world: &World, binary: &Path) -> Result<()> {
 
 /// A Secret for each kind of owner, copies on the edge, and a team that has no grant.
 async fn deliver(world: &World, hub: &Instance<'_>) -> Result<()> {
-    let (team, other) = (world.team(), Place::new(&world.hub, "team-b"));
+    let (team, other) = (world.team(), TestNamespace::new(&world.hub, "team-b"));
     let flags = ["--namespaces=team-a,team-b", "--label=env=prod", "--allow-restarts"];
     hub.add_cluster(&world.edge, &flags).await?;
-    Place::new(&world.hub, "fleet").grant(&team, all_clusters()).await?;
+    TestNamespace::new(&world.hub, "fleet").grant(&team, all_clusters()).await?;
     let clusters = json!({"namespace": "fleet", "selector": {"matchLabels": {"env": "prod"}}});
-    for place in [&team, &other] {
+    for ns in [&team, &other] {
         let token = json!({"stringData": {"token": world.vault_token}});
-        place.apply::<Secret>("vault-token", token).await?;
+        ns.apply::<Secret>("vault-token", token).await?;
         let auth = json!({"tokenSecretRef": {"name": "vault-token"}});
         let vault = json!({"address": world.vault.address(), "auth": auth});
         let source = json!({"spec": {"refreshInterval": "1s", "vault": vault}});
-        place.apply::<SecretSource>("vault", source).await?;
-        place.ask("db", json!({"clusters": clusters})).await?;
+        ns.apply::<SecretSource>("vault", source).await?;
+        ns.ask("db", json!({"clusters": clusters})).await?;
     }
     let from = json!([{"sourceRef": {"name": "vault"}, "path": "steady"}]);
     let target = json!({"labels": {"tier": "gold"}, "annotations": {"team": "a"}});
@@ -108,8 +108,8 @@ async fn deliver(world: &World, hub: &Instance<'_>) -> Result<()> {
 async fn restart_workloads(world: &World) -> Result<()> {
     let (team, copies) = (world.team(), world.team().on(&world.edge));
     let uses_db = workload(json!({"lanyard.dev/auto-restart": "true"}), &["db"]);
-    for place in [&team, &copies] {
-        place.apply::<Deployment>("app", uses_db.clone()).await?;
+    for ns in [&team, &copies] {
+        ns.apply::<Deployment>("app", uses_db.clone()).await?;
     }
     let held = team.apply::<Deployment>("held", uses_db).await?;
     world.hub.apply(HOLD).await?;
@@ -121,14 +121,17 @@ async fn restart_workloads(world: &World) -> Result<()> {
     .await?;
 
     world.rotate(LAST_VERSION).await?;
-    for (place, name) in [(&team, "db"), (&team, "item"), (&team, "asked"), (&copies, "db")] {
-        place.has_password(name, LAST_VERSION, EVENTUALLY).await?;
+    for (ns, name) in [(&team, "db"), (&team, "item"), (&team, "asked"), (&copies, "db")] {
+        ns.has_password(name, LAST_VERSION, EVENTUALLY).await?;
     }
-    for (place, name) in [(&team, "item"), (&team, "asked"), (&copies, "db")] {
-        place.settled(name).await?;
+    for (ns, name) in [(&team, "item"), (&team, "asked"), (&copies, "db")] {
+        ns.settled(name).await?;
     }
-    for place in [&team, &copies] {
-        place.sees("app", EVENTUALLY, |it: &Deployment| it.metadata.generation == Some(2)).await?;
+    for ns in [&team, &copies] {
+        ns.sees("app", EVENTUALLY, |deployment: &Deployment| {
+            deployment.metadata.generation == Some(2)
+        })
+        .await?;
     }
     warned(&team, "held", "RestartFailed", "denied").await
 }
@@ -138,7 +141,7 @@ async fn peer(world: &World, hub: &Instance<'_>) -> Result<()> {
     let establish = ["peering", "establish", "--ceiling=cpu=8", &kubeconfig, &namespace];
     hub.admin(&establish).await?.success()?;
     world.hub.apply(SLICE).await?;
-    let here = Place::new(&world.hub, &names::tenant_namespace(PROVIDER));
+    let here = TestNamespace::new(&world.hub, &names::tenant_namespace(PROVIDER));
     let granted = |slice: &ResourceSlice| verdicts(slice) == [Some(Verdict::Accepted); 2];
     here.sees("batch", EVENTUALLY, granted).await?;
     filled(&here, &slice_secret("batch"), "kubeconfig").await.map(drop)

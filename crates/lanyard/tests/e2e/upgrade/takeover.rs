@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 
 use super::scenario::LAST_VERSION;
 use super::world::{CONSUMER, INSTANCE, PROVIDER, PROVIDER_INSTANCE, World};
+use crate::fixture::polls;
 use crate::fleet::{self, EVENTUALLY};
 use crate::packages::rig::{SETTINGS, current, draft, holds, looks, says, site};
 use crate::peering::objects::{filled, list, slice_secret};
-use crate::place::Place;
-use crate::scene::polls;
+use crate::test_namespace::TestNamespace;
 
 /// What must last of each object, by cluster and key: its UID, and its content.
 type State = BTreeMap<String, (Value, Value)>;
@@ -37,7 +37,7 @@ pub async fn run(world: &World) -> Result<()> {
     let edge = Instance::install(fleet::binary(), &world.edge, PROVIDER_INSTANCE, &[]).await?;
     scope_is_kept(world, &hub).await?;
     let operators = [world.run(&hub, &[]).await?, edge.run(&[]).await?];
-    let logs = || String::from_iter(operators.iter().map(|it| it.process.log()));
+    let logs = || String::from_iter(operators.iter().map(|operator| operator.process.log()));
 
     settles(world, &hub, &operators[0]).await.with_context(logs)?;
     let mut settled = state(world).await?;
@@ -73,7 +73,11 @@ pub async fn run(world: &World) -> Result<()> {
         "hub secrets/team-b/db",
     ];
     assert_eq!(changed(&settled, &state(world).await?), followed);
-    assert_eq!(Place::new(&world.edge, "team-b").data("db").await?, None, "it has no grant");
+    assert_eq!(
+        TestNamespace::new(&world.edge, "team-b").data("db").await?,
+        None,
+        "it has no grant"
+    );
     enrolment_is_known(world, &hub).await
 }
 
@@ -84,7 +88,7 @@ async fn scope_is_kept(world: &World, hub: &Instance<'_>) -> Result<()> {
     }
     hub.admin(&["install", "--image=registry.example/lanyard:2"]).await?.success()?;
     let deployment =
-        Place::new(&world.hub, hub.namespace()).api::<Deployment>().get(INSTANCE).await?;
+        TestNamespace::new(&world.hub, hub.namespace()).api::<Deployment>().get(INSTANCE).await?;
     let pod = json!(deployment.spec).to_string();
     for kept in ["lanyard:2", "--cluster-id=laptop", "liqo-tenant-datacentre", "peering-consumer"] {
         assert!(pod.contains(kept), "{kept} is not in {pod}");
@@ -120,7 +124,7 @@ async fn is_healthy(world: &World, hub: &Instance<'_>) -> Result<()> {
 }
 
 async fn renews_token(world: &World, hub: &Instance<'_>) -> Result<()> {
-    let (own, name) = (Place::new(&world.hub, hub.namespace()), "cluster.fleet.edge");
+    let (own, name) = (TestNamespace::new(&world.hub, hub.namespace()), "cluster.fleet.edge");
     let due = json!({"metadata": {"annotations": {"lanyard.dev/renew-at": null}}});
     let old = own.merge::<Secret>(name, due).await?;
     own.sees(name, EVENTUALLY, |secret: &Secret| secret.data != old.data).await.map(drop)
@@ -142,28 +146,28 @@ async fn enrolment_is_known(world: &World, hub: &Instance<'_>) -> Result<()> {
 async fn follows_secrets(world: &World) -> Result<()> {
     let (team, copies) = (world.team(), world.team().on(&world.edge));
     world.rotate(LAST_VERSION + 1).await?;
-    for (place, name) in [(&team, "db"), (&team, "item"), (&team, "asked"), (&copies, "db")] {
-        place.has_password(name, LAST_VERSION + 1, EVENTUALLY).await?;
-        place.settled(name).await?;
+    for (ns, name) in [(&team, "db"), (&team, "item"), (&team, "asked"), (&copies, "db")] {
+        ns.has_password(name, LAST_VERSION + 1, EVENTUALLY).await?;
+        ns.settled(name).await?;
     }
 
     // The release's marks say which labels are Lanyard's to remove.
     team.merge::<SyncedSecret>("steady", json!({"spec": {"target": {"labels": null}}})).await?;
-    for place in [&team, &copies] {
+    for ns in [&team, &copies] {
         let lacks_label = |secret: &Secret| names::label(secret, "tier").is_none();
-        place.sees("steady", EVENTUALLY, lacks_label).await?;
+        ns.sees("steady", EVENTUALLY, lacks_label).await?;
     }
     Ok(())
 }
 
 async fn follows_slices(world: &World) -> Result<()> {
-    let here = Place::new(&world.hub, &names::tenant_namespace(PROVIDER));
-    let room = Place::new(&world.edge, &names::slice_namespace(CONSUMER, "batch"));
+    let here = TestNamespace::new(&world.hub, &names::tenant_namespace(PROVIDER));
+    let slice_ns = TestNamespace::new(&world.edge, &names::slice_namespace(CONSUMER, "batch"));
     here.merge::<ResourceSlice>("batch", json!({"spec": {"resources": {"cpu": "3"}}})).await?;
     let has_grown = |quota: &ResourceQuota| json!(quota.spec)["hard"]["cpu"] == "3";
-    room.sees(names::SLICE_OBJECTS, EVENTUALLY, has_grown).await?;
+    slice_ns.sees(names::SLICE_OBJECTS, EVENTUALLY, has_grown).await?;
     let kubeconfig = filled(&here, &slice_secret("batch"), "kubeconfig").await?;
-    list::<Pod>(&Cluster::client_from(&kubeconfig).await?, &room.namespace).await?;
+    list::<Pod>(&Cluster::client_from(&kubeconfig).await?, &slice_ns.namespace).await?;
     Ok(())
 }
 
@@ -193,8 +197,8 @@ async fn follows_packages(world: &World) -> Result<()> {
 async fn restarts(world: &World) -> Result<Vec<i64>> {
     let (team, copies) = (world.team(), world.team().on(&world.edge));
     let mut counts = Vec::new();
-    for (place, name) in [(&team, "app"), (&team, "held"), (&copies, "app")] {
-        let generation = place.api::<Deployment>().get(name).await?.metadata.generation;
+    for (ns, name) in [(&team, "app"), (&team, "held"), (&copies, "app")] {
+        let generation = ns.api::<Deployment>().get(name).await?.metadata.generation;
         counts.push(generation.context("no generation")? - 1);
     }
     Ok(counts)

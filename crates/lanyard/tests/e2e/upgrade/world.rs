@@ -9,10 +9,10 @@ use lanyard_sandbox::git::Access;
 use lanyard_sandbox::{Cli, Cluster, GitRepository, GitServer, Instance, Operator, Vault};
 use serde_json::{Value, json};
 
+use crate::fixture::{MARKER, password};
 use crate::onepassword::login;
 use crate::packages::rig::{PERSON, PERSONS_PASSWORD, ROBOT};
-use crate::place::Place;
-use crate::scene::{MARKER, password};
+use crate::test_namespace::TestNamespace;
 
 /// The hub's instance.
 pub const INSTANCE: &str = "lanyard";
@@ -95,8 +95,8 @@ impl World {
     }
 
     /// The team that has grants, on the hub.
-    pub fn team(&self) -> Place<'_> {
-        Place::new(&self.hub, "team-a")
+    pub fn team(&self) -> TestNamespace<'_> {
+        TestNamespace::new(&self.hub, "team-a")
     }
 
     /// The objects that have been added to `cluster`, and `kube-system`, whose UID is its identity.

@@ -81,7 +81,7 @@ impl ApiServer {
         &self.endpoint.name
     }
 
-    /// Its URL.
+    /// The `https` URL on loopback, which stays the same across restarts.
     pub fn url(&self) -> &str {
         &self.endpoint.url
     }

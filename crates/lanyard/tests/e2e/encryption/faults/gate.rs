@@ -118,7 +118,7 @@ impl Run {
     /// Waits for the command to fail, with each of `words` in its output.
     pub async fn fails(&self, words: &[&str]) -> Result<()> {
         let (code, log) = self.end().await?;
-        ensure!(code == Some(1) && words.iter().all(|it| log.contains(it)), "{code:?}: {log}");
+        ensure!(code == Some(1) && words.iter().all(|word| log.contains(word)), "{code:?}: {log}");
         Ok(())
     }
 

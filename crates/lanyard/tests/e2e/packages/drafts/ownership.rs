@@ -29,10 +29,10 @@ async fn a_package_has_one_owner_and_is_adopted_only_on_request() -> Result<()> 
     let big = format!("{SETTINGS}  size: big\n");
     publish(&edge, "shop", 1, &[("Kptfile", &kptfile), PLAIN[1], ("settings.yaml", &big)])?;
     edge.commit("main", None, "Add notes", &[Change::write("notes/todo.txt", "Paint")])?;
-    for (place, url) in [(a, edge.url()), (b, edge.url().trim_end_matches(".git"))] {
-        register(place, "blueprints", blueprints.url(), json!({"git": {"directory": "catalog"}}))
+    for (ns, url) in [(a, edge.url()), (b, edge.url().trim_end_matches(".git"))] {
+        register(ns, "blueprints", blueprints.url(), json!({"git": {"directory": "catalog"}}))
             .await?;
-        register(place, "edge", url, json!({})).await?;
+        register(ns, "edge", url, json!({})).await?;
     }
     let operator = rig.run().await?;
 
@@ -154,7 +154,7 @@ async fn a_dead_server_holds_a_variant_but_not_its_namespace() -> Result<()> {
     namespaces.delete(&a.namespace, &Default::default()).await?;
     let ended = wait::until("the end of the namespace", EVENTUALLY, async || {
         let left = namespaces.get_opt(&a.namespace).await?;
-        anyhow::ensure!(left.is_none(), "{:?}", left.map(|it| it.status));
+        anyhow::ensure!(left.is_none(), "{:?}", left.map(|variant| variant.status));
         Ok(())
     });
     ended.await?;

@@ -1,7 +1,7 @@
-//! The operator uses every right that it is granted, and is refused nothing.
+//! The operator uses every permission that it is granted, and is refused nothing.
 //!
-//! Each test drives one module through all that needs a right, and then holds the API server's audit
-//! log against the roles that are installed. A new right needs a step here.
+//! Each test drives one module through all that needs a permission, and then holds the API server's audit
+//! log against the roles that are installed. A new permission needs a step here.
 
 mod audit;
 mod comparison;

@@ -1,4 +1,4 @@
-//! One test's own corner of a hub: an instance, two teams and an inventory.
+//! What one test has to itself on a hub: an instance, two teams and an inventory.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use lanyard_sandbox::{Cluster, Instance, Operator, Vault, wait};
 use serde_json::{Value, json};
 
 use crate::fleet::{self, Cleanup, EVENTUALLY, create_namespaces};
-use crate::place::Place;
+use crate::test_namespace::TestNamespace;
 
 /// For what Lanyard promises to do on seeing a watch event, with no poll in between.
 pub const PROMPTLY: Duration = Duration::from_secs(2);
@@ -38,23 +38,23 @@ pub fn all_clusters() -> Value {
     json!({"group": "multicluster.x-k8s.io", "kind": "ClusterProfile"})
 }
 
-pub struct Scene<'a> {
+pub struct Fixture<'a> {
     pub instance: Instance<'a>,
     pub hub: &'a Cluster,
     pub vault: &'a Vault,
     /// A team with a SecretSource called `vault`, polled every second, which has a secret `db`.
-    pub a: Place<'a>,
+    pub a: TestNamespace<'a>,
     /// A team with nothing.
-    pub b: Place<'a>,
+    pub b: TestNamespace<'a>,
     /// The inventory, which is not watched.
-    pub fleet: Place<'a>,
+    pub fleet: TestNamespace<'a>,
     _cleanup: Cleanup,
 }
 
-impl<'a> Scene<'a> {
-    /// A scene on the shared hub and Vault.
-    pub async fn shared(name: &str) -> Result<Scene<'static>> {
-        Scene::new(name, fleet::hub().await, fleet::vault().await, &[]).await
+impl<'a> Fixture<'a> {
+    /// A fixture on the shared hub and Vault.
+    pub async fn shared(name: &str) -> Result<Fixture<'static>> {
+        Fixture::new(name, fleet::hub().await, fleet::vault().await, &[]).await
     }
 
     /// Installs the instance `name`, with more scope `flags`. It is not running yet.
@@ -70,15 +70,15 @@ impl<'a> Scene<'a> {
         let scope = [&[&watched, "--inventory-namespaces", &inventory], flags].concat();
         let _cleanup = Cleanup::of(name);
         let instance = Instance::install(fleet::binary(), hub, name, &scope).await?;
-        let [a, b, fleet] = [a, b, inventory].map(|namespace| Place::new(hub, &namespace));
-        let scene = Self { instance, hub, vault, a, b, fleet, _cleanup };
+        let [a, b, fleet] = [a, b, inventory].map(|namespace| TestNamespace::new(hub, &namespace));
+        let fixture = Self { instance, hub, vault, a, b, fleet, _cleanup };
 
         let readable =
             |mount| format!("path \"{mount}/{name}/*\" {{ capabilities = [\"read\"] }}\n");
         vault.policy(name, &(readable("secret/data") + &readable("kv1"))).await?;
-        scene.rotate(1).await?;
-        scene.source(&scene.a).await?;
-        Ok(scene)
+        fixture.rotate(1).await?;
+        fixture.source(&fixture.a).await?;
+        Ok(fixture)
     }
 
     pub fn name(&self) -> &str {
@@ -86,8 +86,8 @@ impl<'a> Scene<'a> {
     }
 
     /// The operator's namespace.
-    pub fn own(&self) -> Place<'a> {
-        Place::new(self.hub, self.instance.namespace())
+    pub fn own(&self) -> TestNamespace<'a> {
+        TestNamespace::new(self.hub, self.instance.namespace())
     }
 
     /// The name of the Secret there that `cluster add` made for `cluster`.
@@ -95,30 +95,31 @@ impl<'a> Scene<'a> {
         format!("cluster.{}.{cluster}", self.fleet.namespace)
     }
 
-    /// Gives `place` a SecretSource called `vault`, with a token for this scene's secrets.
-    pub async fn source(&self, place: &Place<'_>) -> Result<()> {
+    /// Gives `ns` a SecretSource called `vault`, with a token for this fixture's secrets.
+    pub async fn source(&self, ns: &TestNamespace<'_>) -> Result<()> {
         let token = self.vault.token(&[self.name()]).await?;
-        place.apply::<Secret>("vault-token", json!({"stringData": {"token": token}})).await?;
-        self.source_with(
-            place,
-            "vault",
-            json!({"auth": {"tokenSecretRef": {"name": "vault-token"}}}),
-        )
-        .await
+        ns.apply::<Secret>("vault-token", json!({"stringData": {"token": token}})).await?;
+        self.source_with(ns, "vault", json!({"auth": {"tokenSecretRef": {"name": "vault-token"}}}))
+            .await
     }
 
-    /// Gives `place` a SecretSource for this scene's secrets, with more of `spec.vault`.
-    pub async fn source_with(&self, place: &Place<'_>, name: &str, mut vault: Value) -> Result<()> {
+    /// Gives `ns` a SecretSource for this fixture's secrets, with more of `spec.vault`.
+    pub async fn source_with(
+        &self,
+        ns: &TestNamespace<'_>,
+        name: &str,
+        mut vault: Value,
+    ) -> Result<()> {
         for (field, value) in [("address", self.vault.address()), ("pathPrefix", self.name())] {
             if vault[field].is_null() {
                 vault[field] = value.into();
             }
         }
         let spec = json!({"spec": {"refreshInterval": "1s", "vault": vault}});
-        place.apply::<SecretSource>(name, spec).await.map(drop)
+        ns.apply::<SecretSource>(name, spec).await.map(drop)
     }
 
-    /// Writes a secret below this scene's prefix.
+    /// Writes a secret below this fixture's prefix.
     pub async fn put(&self, path: &str, pairs: Value) -> Result<()> {
         self.vault.put("secret", &format!("{}/{path}", self.name()), &pairs).await
     }
@@ -128,13 +129,17 @@ impl<'a> Scene<'a> {
         self.put("db", json!({"password": password(version)})).await
     }
 
-    /// Adds `cluster`, labelled `env=prod`, for both teams, and returns team a's place there.
-    pub async fn join<'c>(&self, cluster: &'c Cluster) -> Result<Place<'c>> {
+    /// Adds `cluster`, labelled `env=prod`, for both teams, and returns team a's namespace there.
+    pub async fn join<'c>(&self, cluster: &'c Cluster) -> Result<TestNamespace<'c>> {
         self.join_with(cluster, &[]).await
     }
 
-    /// [`Scene::join`] with more flags for `cluster add`.
-    pub async fn join_with<'c>(&self, cluster: &'c Cluster, flags: &[&str]) -> Result<Place<'c>> {
+    /// [`Fixture::join`] with more flags for `cluster add`.
+    pub async fn join_with<'c>(
+        &self,
+        cluster: &'c Cluster,
+        flags: &[&str],
+    ) -> Result<TestNamespace<'c>> {
         create_namespaces(cluster, &[&self.a.namespace, &self.b.namespace]).await?;
         let namespaces = format!("--namespaces={},{}", self.a.namespace, self.b.namespace);
         self.instance
@@ -182,9 +187,9 @@ impl<'a> Scene<'a> {
     /// The operator's requests to the hub that change something, its Lease aside.
     pub fn writes(&self) -> Result<Vec<String>> {
         let events = self.hub.requests_by(&self.instance.user())?.into_iter();
-        let writes = events.filter(|it| {
-            !["get", "list", "watch"].contains(&&*it.verb)
-                && it.resource.as_deref() != Some("leases")
+        let writes = events.filter(|request| {
+            !["get", "list", "watch"].contains(&&*request.verb)
+                && request.resource.as_deref() != Some("leases")
         });
         Ok(writes.map(|event| format!("{} {}", event.verb, event.uri)).collect())
     }
@@ -200,13 +205,12 @@ impl<'a> Scene<'a> {
                 .with_context(|| format!("not a JSON line: {line}"))?;
         }
         told += &log;
-        for place in [&self.a, &self.b] {
+        for ns in [&self.a, &self.b] {
             let all = Default::default();
-            told += &serde_json::to_string(&place.api::<Event>().list(&all).await?.items)?;
-            told += &serde_json::to_string(&place.api::<SyncedSecret>().list(&all).await?.items)?;
-            told +=
-                &serde_json::to_string(&place.api::<OnePasswordItem>().list(&all).await?.items)?;
-            told += &serde_json::to_string(&place.api::<SecretSource>().list(&all).await?.items)?;
+            told += &serde_json::to_string(&ns.api::<Event>().list(&all).await?.items)?;
+            told += &serde_json::to_string(&ns.api::<SyncedSecret>().list(&all).await?.items)?;
+            told += &serde_json::to_string(&ns.api::<OnePasswordItem>().list(&all).await?.items)?;
+            told += &serde_json::to_string(&ns.api::<SecretSource>().list(&all).await?.items)?;
         }
         told += &serde_json::to_string(
             &self.fleet.api::<ClusterProfile>().list(&Default::default()).await?.items,

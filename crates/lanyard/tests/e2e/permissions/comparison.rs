@@ -27,14 +27,16 @@ impl Action {
     pub fn granted_by(rules: &[PolicyRule]) -> BTreeSet<Self> {
         let mut actions = BTreeSet::new();
         for rule in rules {
-            let mut names =
-                Vec::from_iter(rule.resource_names.iter().flatten().map(|it| Some(it.as_str())));
+            let mut names = Vec::from_iter(
+                rule.resource_names.iter().flatten().map(|name| Some(name.as_str())),
+            );
             names.extend(names.is_empty().then_some(None));
             for group in rule.api_groups.iter().flatten() {
                 for resource in rule.resources.iter().flatten() {
                     for verb in &rule.verbs {
-                        actions
-                            .extend(names.iter().map(|&it| Self::new(verb, group, resource, it)));
+                        actions.extend(
+                            names.iter().map(|&name| Self::new(verb, group, resource, name)),
+                        );
                     }
                 }
             }
@@ -51,7 +53,7 @@ impl Action {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words = [&self.verb, &self.group, &self.resource].into_iter().chain(&self.name);
-        f.write_str(&Vec::from_iter(words.filter(|it| !it.is_empty()).cloned()).join(" "))
+        f.write_str(&Vec::from_iter(words.filter(|word| !word.is_empty()).cloned()).join(" "))
     }
 }
 
@@ -64,30 +66,30 @@ pub struct Role {
 }
 
 impl Role {
-    fn holds_for(&self, deed: &Deed) -> bool {
+    fn holds_for(&self, usage: &Usage) -> bool {
         self.bound == Namespaces::All
-            || deed.namespace.as_ref().is_some_and(|namespace| self.bound.contains(namespace))
+            || usage.namespace.as_ref().is_some_and(|namespace| self.bound.contains(namespace))
     }
 
-    pub fn allows(&self, deed: &Deed) -> bool {
-        self.holds_for(deed) && self.actions.iter().any(|action| action.covers(&deed.action))
+    pub fn allows(&self, usage: &Usage) -> bool {
+        self.holds_for(usage) && self.actions.iter().any(|action| action.covers(&usage.action))
     }
 }
 
 /// Something that the API server let the operator do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Deed {
+pub struct Usage {
     pub action: Action,
     pub namespace: Option<String>,
 }
 
-impl Deed {
+impl Usage {
     /// What a request shows, if it succeeded. A `get` may be there to learn that an object is gone.
     pub fn of(request: &AuditEvent) -> Option<Self> {
         if !(succeeded(request) || (request.verb == "get" && request.code == 404)) {
             return None;
         }
-        // What is done as somebody else needs their rights, and only this one of the operator's.
+        // What is done as somebody else needs their permissions, and only this one of the operator's.
         if let Some(user) = &request.impersonated {
             let (namespace, name) = user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
             let action = Action::new("impersonate", "", "serviceaccounts", Some(name));
@@ -104,17 +106,19 @@ pub fn succeeded(request: &AuditEvent) -> bool {
     (200..300).contains(&request.code)
 }
 
-/// Each refusal among the operator's `requests`, and each right that neither they nor the `implied`
-/// deeds needed. A deed that two roles allow shows the need of neither.
-pub fn compare(roles: &[Role], requests: &[AuditEvent], implied: &[Deed]) -> Vec<String> {
+/// Each refusal among the operator's `requests`, and each permission that neither they nor the `implied`
+/// usages needed. A usage that two roles allow shows the need of neither.
+pub fn compare(roles: &[Role], requests: &[AuditEvent], implied: &[Usage]) -> Vec<String> {
     let refused = requests.iter().filter(|request| request.code == 403);
-    let mut findings = Vec::from_iter(refused.map(|it| format!("refused: {} {}", it.verb, it.uri)));
-    let deeds = BTreeSet::from_iter(requests.iter().filter_map(Deed::of).chain(implied.to_vec()));
-    let needs_its_role = |deed: &&Deed| roles.iter().filter(|it| it.allows(deed)).count() == 1;
-    let deeds = Vec::from_iter(deeds.iter().filter(needs_its_role));
+    let mut findings =
+        Vec::from_iter(refused.map(|request| format!("refused: {} {}", request.verb, request.uri)));
+    let usages = BTreeSet::from_iter(requests.iter().filter_map(Usage::of).chain(implied.to_vec()));
+    let needs_its_role =
+        |usage: &&Usage| roles.iter().filter(|role| role.allows(usage)).count() == 1;
+    let usages = Vec::from_iter(usages.iter().filter(needs_its_role));
     for role in roles {
         for action in &role.actions {
-            if !deeds.iter().any(|deed| role.holds_for(deed) && action.covers(&deed.action)) {
+            if !usages.iter().any(|usage| role.holds_for(usage) && action.covers(&usage.action)) {
                 findings.push(format!("unused in {}: {action}", role.name));
             }
         }
@@ -123,11 +127,11 @@ pub fn compare(roles: &[Role], requests: &[AuditEvent], implied: &[Deed]) -> Vec
 }
 
 #[test]
-fn only_a_success_of_that_very_right_in_that_very_place_counts() {
+fn only_a_success_of_that_very_permission_in_that_very_namespace_counts() {
     let role =
         |name: &str, bound, action| Role { name: name.into(), bound, actions: [action].into() };
-    let right = Action::new("patch", "apps", "deployments", Some("web"));
-    let roles = [role("watched", Namespaces::one("a"), right.clone())];
+    let permission = Action::new("patch", "apps", "deployments", Some("web"));
+    let roles = [role("watched", Namespaces::one("a"), permission.clone())];
     let used = AuditEvent {
         user: "operator".into(),
         impersonated: None,
@@ -145,36 +149,38 @@ fn only_a_success_of_that_very_right_in_that_very_place_counts() {
         change(&mut request);
         vec![request]
     };
-    let as_delegate = but(|it| it.impersonated = Some("system:serviceaccount:a:delegate".into()));
+    let as_delegate =
+        but(|request| request.impersonated = Some("system:serviceaccount:a:delegate".into()));
     let unused = &["unused in watched: patch apps deployments web"][..];
     let cases = [
         (but(|_| ()), &[][..]),
         (Vec::new(), unused),
-        (but(|it| it.verb = "update".into()), unused),
-        (but(|it| it.group = "example.com".into()), unused),
-        (but(|it| it.resource = Some("daemonsets".into())), unused),
-        (but(|it| it.subresource = Some("status".into())), unused),
-        (but(|it| it.name = Some("other".into())), unused),
-        (but(|it| it.namespace = Some("b".into())), unused),
-        (but(|it| it.namespace = None), unused),
-        (but(|it| it.code = 404), unused),
-        (but(|it| it.code = 409), unused),
+        (but(|request| request.verb = "update".into()), unused),
+        (but(|request| request.group = "example.com".into()), unused),
+        (but(|request| request.resource = Some("daemonsets".into())), unused),
+        (but(|request| request.subresource = Some("status".into())), unused),
+        (but(|request| request.name = Some("other".into())), unused),
+        (but(|request| request.namespace = Some("b".into())), unused),
+        (but(|request| request.namespace = None), unused),
+        (but(|request| request.code = 404), unused),
+        (but(|request| request.code = 409), unused),
         (as_delegate.clone(), unused),
-        (but(|it| it.code = 403), &["refused: patch /web", unused[0]]),
-        ([but(|_| ()), but(|it| it.code = 403)].concat(), &["refused: patch /web"]),
+        (but(|request| request.code = 403), &["refused: patch /web", unused[0]]),
+        ([but(|_| ()), but(|request| request.code = 403)].concat(), &["refused: patch /web"]),
     ];
     for (requests, expected) in cases {
         assert_eq!(compare(&roles, &requests, &[]), expected, "{requests:?}");
     }
 
-    let twice =
-        [Namespaces::All, Namespaces::one("a")].map(|it| role("watched", it, right.clone()));
+    let twice = [Namespaces::All, Namespaces::one("a")]
+        .map(|bound| role("watched", bound, permission.clone()));
     assert_eq!(compare(&twice, &but(|_| ()), &[]), [unused[0]; 2]);
 
     // Verbs that no request has need evidence of their own.
     let on_delegate = |verb| Action::new(verb, "", "serviceaccounts", Some("delegate"));
-    let roles = ["impersonate", "use"].map(|it| role(it, Namespaces::one("a"), on_delegate(it)));
-    let implied = [Deed { action: on_delegate("use"), namespace: Some("a".into()) }];
+    let roles =
+        ["impersonate", "use"].map(|verb| role(verb, Namespaces::one("a"), on_delegate(verb)));
+    let implied = [Usage { action: on_delegate("use"), namespace: Some("a".into()) }];
     assert_eq!(compare(&roles, &but(|_| ()), &[]).len(), 2);
     assert_eq!(compare(&roles, &as_delegate, &[]), ["unused in use: use serviceaccounts delegate"]);
     assert_eq!(compare(&roles, &as_delegate, &implied), [""; 0]);

@@ -18,8 +18,8 @@ use lanyard_sandbox::{Cluster, wait};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::fixture::{password, ready};
 use crate::fleet::EVENTUALLY;
-use crate::scene::{password, ready};
 
 /// A kind that lives in a namespace.
 pub trait Namespaced:
@@ -36,20 +36,20 @@ impl<K> Namespaced for K where
 }
 
 /// One namespace of one cluster, as its administrator sees it.
-pub struct Place<'a> {
+pub struct TestNamespace<'a> {
     pub cluster: &'a Cluster,
     pub namespace: String,
     client: kube::Client,
 }
 
-impl<'a> Place<'a> {
+impl<'a> TestNamespace<'a> {
     pub fn new(cluster: &'a Cluster, namespace: &str) -> Self {
         Self { cluster, namespace: namespace.to_owned(), client: cluster.client().unwrap() }
     }
 
     /// The namespace of the same name on another cluster.
-    pub fn on<'b>(&self, cluster: &'b Cluster) -> Place<'b> {
-        Place::new(cluster, &self.namespace)
+    pub fn on<'b>(&self, cluster: &'b Cluster) -> TestNamespace<'b> {
+        TestNamespace::new(cluster, &self.namespace)
     }
 
     pub fn api<K: Namespaced>(&self) -> Api<K> {
@@ -100,8 +100,8 @@ impl<'a> Place<'a> {
     pub async fn data(&self, name: &str) -> Result<Option<BTreeMap<String, String>>> {
         let secret: Option<Secret> = self.api().get_opt(name).await?;
         let pairs = secret.map(|secret| secret.data.unwrap_or_default().into_iter());
-        Ok(pairs.map(|it| {
-            it.map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into())).collect()
+        Ok(pairs.map(|data| {
+            data.map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into())).collect()
         }))
     }
 
@@ -123,7 +123,7 @@ impl<'a> Place<'a> {
         .await
     }
 
-    /// Waits until a Secret holds just the password that `Scene::rotate` wrote as `version`.
+    /// Waits until a Secret holds just the password that `Fixture::rotate` wrote as `version`.
     pub async fn has_password(&self, name: &str, version: u32, within: Duration) -> Result<()> {
         self.holds(name, &[("password", &password(version))], within).await
     }
@@ -187,7 +187,7 @@ impl<'a> Place<'a> {
         Ok(object)
     }
 
-    /// [`Place::reports`] for a SyncedSecret.
+    /// [`TestNamespace::reports`] for a SyncedSecret.
     pub async fn synced(&self, name: &str, reason: &str, within: Duration) -> Result<SyncedSecret> {
         self.reports(name, reason, within).await
     }
@@ -201,13 +201,13 @@ impl<'a> Place<'a> {
     }
 
     /// Lets the SyncedSecrets of `tenant` refer to `to` here.
-    pub async fn grant(&self, tenant: &Place<'_>, to: Value) -> Result<()> {
+    pub async fn grant(&self, tenant: &TestNamespace<'_>, to: Value) -> Result<()> {
         let from = json!([{"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": tenant.namespace}]);
         let spec = json!({"spec": {"from": from, "to": [to]}});
         self.apply::<ReferenceGrant>(&tenant.namespace, spec).await.map(drop)
     }
 
-    pub async fn withdraw(&self, tenant: &Place<'_>) -> Result<()> {
+    pub async fn withdraw(&self, tenant: &TestNamespace<'_>) -> Result<()> {
         self.delete::<ReferenceGrant>(&tenant.namespace).await
     }
 

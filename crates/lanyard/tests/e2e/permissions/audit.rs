@@ -12,7 +12,7 @@ use lanyard_sandbox::{AuditEvent, Cluster, Instance, wait};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::comparison::{Action, Deed, Role, compare, succeeded};
+use super::comparison::{Action, Role, Usage, compare, succeeded};
 use crate::fleet::{self, EVENTUALLY};
 
 pub struct Audit<'a> {
@@ -20,14 +20,15 @@ pub struct Audit<'a> {
     user: String,
     pub roles: Vec<Role>,
     /// Uses of the verbs that the server checks on the side, and that no request has.
-    pub implied: Vec<Deed>,
+    pub implied: Vec<Usage>,
 }
 
 impl<'a> Audit<'a> {
     /// Reads every role that the instance's ServiceAccount is bound to, which must be just `parts`.
     pub async fn of(cluster: &'a Cluster, instance: &Instance<'_>, parts: &[&str]) -> Result<Self> {
-        let is_operator = |it: &Subject| {
-            it.name == instance.name() && it.namespace.as_deref() == Some(instance.namespace())
+        let is_operator = |subject: &Subject| {
+            subject.name == instance.name()
+                && subject.namespace.as_deref() == Some(instance.namespace())
         };
         // A role with no namespace listed is bound cluster-wide.
         let mut bound = BTreeMap::<String, Vec<String>>::new();
@@ -68,29 +69,29 @@ impl<'a> Audit<'a> {
         subresource: Option<&str>,
     ) -> Result<Vec<K>> {
         let mut writes = self.requests()?;
-        writes.retain(|it| {
-            succeeded(it)
-                && (&*it.verb, it.subresource.as_deref()) == (verb, subresource)
-                && it.group == K::group(&())
-                && it.resource.as_deref() == Some(&K::plural(&()))
+        writes.retain(|request| {
+            succeeded(request)
+                && (&*request.verb, request.subresource.as_deref()) == (verb, subresource)
+                && request.group == K::group(&())
+                && request.resource.as_deref() == Some(&K::plural(&()))
         });
         let mut objects = all::<K>(self.cluster).await?;
         objects.retain(|object| {
-            writes
-                .iter()
-                .any(|it| it.name == object.meta().name && it.namespace == object.namespace())
+            writes.iter().any(|request| {
+                request.name == object.meta().name && request.namespace == object.namespace()
+            })
         });
         Ok(objects)
     }
 
-    /// The refusals so far, and the rights that have not been used yet.
+    /// The refusals so far, and the permissions that have not been used yet.
     pub fn findings(&self) -> Result<Vec<String>> {
         Ok(compare(&self.roles, &self.requests()?, &self.implied))
     }
 
-    /// Waits until every right has been used. One refusal is enough to fail.
+    /// Waits until every permission has been used. One refusal is enough to fail.
     pub async fn agrees(&self) -> Result<()> {
-        wait::until(&format!("{} to use each right", self.user), EVENTUALLY, async || {
+        wait::until(&format!("{} to use each permission", self.user), EVENTUALLY, async || {
             let findings = self.findings()?;
             ensure!(findings.is_empty(), "\n{}", findings.join("\n"));
             Ok(())
@@ -113,7 +114,7 @@ async fn all<K: Listed>(cluster: &Cluster) -> Result<Vec<K>> {
 }
 
 #[tokio::test]
-async fn a_missing_right_and_a_spare_one_are_both_found() -> Result<()> {
+async fn a_missing_permission_and_a_spare_one_are_both_found() -> Result<()> {
     let hub = super::hub().await;
     let scope = ["--modules=access", "--watch-namespaces=default"];
     let instance = Instance::install(fleet::binary(), hub, "askew", &scope).await?;
@@ -129,7 +130,7 @@ async fn a_missing_right_and_a_spare_one_are_both_found() -> Result<()> {
         let found = audit.findings()?.join("\n");
         let both =
             ["refused: list /apis/multicluster.x-k8s.io/", "unused in askew:inventory: get pods"];
-        ensure!(both.iter().all(|it| found.contains(it)), "{found}");
+        ensure!(both.iter().all(|finding| found.contains(finding)), "{found}");
         Ok(())
     })
     .await

@@ -8,14 +8,14 @@ use lanyard_sandbox::{Cluster, wait};
 use serde_json::{Value, json};
 
 use super::audit::Audit;
-use super::comparison::{Action, Deed};
+use super::comparison::{Action, Usage};
 use super::{ELECT, define, hub};
 use crate::fleet::EVENTUALLY;
 use crate::packages::rig::{
     DELEGATE, PLAIN, Rig, all, all_repositories, current, delegate, draft, grant, has, has_ref,
     holds, lacks_ref, says, variant,
 };
-use crate::place::Place;
+use crate::test_namespace::TestNamespace;
 
 /// The kinds that are injectable by default.
 const KINDS: [(&str, &str); 3] = [
@@ -25,7 +25,7 @@ const KINDS: [(&str, &str); 3] = [
 ];
 
 #[tokio::test]
-async fn packages_uses_each_right_and_is_refused_none() -> Result<()> {
+async fn packages_uses_each_permission_and_is_refused_none() -> Result<()> {
     let rig = install(hub().await).await?;
     let (a, fleet) = (&rig.a, &rig.fleet);
     let points = KINDS.map(|kind| {
@@ -45,13 +45,13 @@ async fn packages_uses_each_right_and_is_refused_none() -> Result<()> {
     let operator = rig.run_with(&[ELECT, "--removal-delay=0s"]).await?;
 
     // Each kind is injected from the team's namespace and from the inventory.
-    for (name, place) in [("near", a), ("far", fleet)] {
+    for (name, ns) in [("near", a), ("far", fleet)] {
         for kind in KINDS {
             let mut site = object(kind, "site", name);
-            site["metadata"]["namespace"] = place.namespace.clone().into();
+            site["metadata"]["namespace"] = ns.namespace.clone().into();
             rig.hub.apply(&site.to_string()).await?;
         }
-        let injectors = json!([{"name": "site", "namespace": place.namespace}]);
+        let injectors = json!([{"name": "site", "namespace": ns.namespace}]);
         let spec = json!({"upstream": {"namespace": fleet.namespace}, "injectors": injectors});
         variant(a, name, spec).await?;
         for (_, kind) in KINDS {
@@ -78,7 +78,7 @@ async fn packages_uses_each_right_and_is_refused_none() -> Result<()> {
     for made in audit.written::<PackageVariant>("create", None).await? {
         let action =
             Action::new("use", "", "serviceaccounts", Some(&made.spec.service_account_name));
-        audit.implied.push(Deed { action, namespace: made.metadata.namespace });
+        audit.implied.push(Usage { action, namespace: made.metadata.namespace });
     }
     audit.agrees().await?;
     rig.finish(operator).await
@@ -86,7 +86,7 @@ async fn packages_uses_each_right_and_is_refused_none() -> Result<()> {
 
 async fn install(hub: &'static Cluster) -> Result<Rig> {
     define(hub, KINDS[2].0, KINDS[2].1).await?;
-    Rig::on(hub, "rights-packages").await
+    Rig::on(hub, "permissions-packages").await
 }
 
 /// An object of one of the [`KINDS`], with `value` in the part that is injected.
@@ -114,20 +114,19 @@ async fn set(rig: &Rig, packages: &[&str], mark: &str) -> Result<()> {
     has::<PackageVariantSet>(&rig.a, "set", READY, "Reconciled", "").await.map(drop)
 }
 
-/// Shows that the right to create variants is not enough to write what the operator wrote.
-async fn naming_a_delegate_needs_use(place: &Place<'_>) -> Result<()> {
+/// Shows that the permission to create variants is not enough to write what the operator wrote.
+async fn naming_a_delegate_needs_use(ns: &TestNamespace<'_>) -> Result<()> {
     let rule = json!({"apiGroups": [GROUP], "resources": ["packagevariants"], "verbs": ["create"]});
-    place.apply::<Role>("author", json!({"rules": [rule]})).await?;
+    ns.apply::<Role>("author", json!({"rules": [rule]})).await?;
     let binding = json!({
         "roleRef": {"kind": "Role", "name": "author"},
         "subjects": [{"kind": "User", "name": "author"}],
     });
-    place.apply::<RoleBinding>("author", binding).await?;
-    let kubeconfig = std::fs::read(place.cluster.user_kubeconfig("author", &[])?)?;
-    let variants =
-        kube::Api::namespaced(Cluster::client_from(&kubeconfig).await?, &place.namespace);
-    let mut made = all::<PackageVariant>(place).await?;
-    made.retain(|it| it.spec.service_account_name == DELEGATE);
+    ns.apply::<RoleBinding>("author", binding).await?;
+    let kubeconfig = std::fs::read(ns.cluster.user_kubeconfig("author", &[])?)?;
+    let variants = kube::Api::namespaced(Cluster::client_from(&kubeconfig).await?, &ns.namespace);
+    let mut made = all::<PackageVariant>(ns).await?;
+    made.retain(|variant| variant.spec.service_account_name == DELEGATE);
     let copy = PackageVariant::new("copy", made.remove(0).spec);
     let trial = kube::api::PostParams { dry_run: true, ..Default::default() };
     wait::until("the policy's refusal", EVENTUALLY, async || {
