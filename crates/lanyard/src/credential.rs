@@ -8,7 +8,6 @@ use lanyard_access::plugin::{
     self, CredentialPlugin, ExplicitLogin, HubTokenOptions, IdentityOptions, IdentitySource,
     PluginOptions, TrustOptions, parse_subject, parse_username_prefix,
 };
-pub use lanyard_access::plugin::{PluginFailure as Failure, stock_command};
 
 use crate::args::KubeArgs;
 use crate::output::{self, Format, Stdio};

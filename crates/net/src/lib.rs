@@ -11,9 +11,7 @@ pub mod pem;
 
 pub use client::{Client, Error, Reply, Request, Transports};
 pub use git::{GitAddress, Transport};
-pub use guard::{
-    Address, AddressError, AddressError as Refusal, Guard, HostPattern, Loopback, shown,
-};
+pub use guard::{Address, AddressError, Guard, HostPattern, Loopback, shown};
 use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 
 /// Makes ring the process's TLS provider, unless it already has one.

@@ -18,6 +18,7 @@ use lanyard_runtime::{Key, Kind, Scope};
 use serde::Deserialize;
 
 use crate::flags::MODULE_NAME;
+use crate::selects_cluster;
 
 /// As much of a SyncedSecret as is needed here, so that one with an unreadable spec is still seen.
 #[derive(Clone, Debug, Deserialize, Resource)]
@@ -128,26 +129,6 @@ pub(crate) fn remote_permissions() -> RemotePermissions {
         )],
         restarts: vec![workloads, rule("", "namespaces", &["get"])],
     }
-}
-
-fn selects_cluster(
-    tenant: &str,
-    selection: &ClusterSelection,
-    cluster: &Key,
-    labels: &std::collections::BTreeMap<String, String>,
-    grants: &[ReferenceGrant],
-) -> bool {
-    use kube::core::{Selector, SelectorExt};
-    use lanyard_api::multicluster::ClusterProfile;
-    use lanyard_authority::{Coverage, Party};
-    let inventory = &cluster.namespace;
-    let grants = grants.iter().filter(|grant| grant.metadata.namespace.as_ref() == Some(inventory));
-    let (from, to) = (Party::of::<SyncedSecret>(tenant), Party::of::<ClusterProfile>(inventory));
-    selection.namespace == *inventory
-        && Selector::try_from(selection.selector.clone().unwrap_or_default())
-            .is_ok_and(|selector| selector.matches(labels))
-        && (tenant == inventory
-            || Coverage::of(grants.map(|grant| &grant.spec), &from, &to).covers(&cluster.name))
 }
 
 #[cfg(test)]
