@@ -28,7 +28,7 @@ use crate::backup::{self, BackupWrite};
 use crate::credential::REMOVING_ANNOTATION;
 use crate::entry::Entry;
 use crate::inventory::{Inventory, SecretMetadata};
-pub use crate::renewal;
+use crate::renewal;
 
 /// A reconcile waits on another cluster, so many must be able to hang at once.
 const CONCURRENCY: usize = 256;
