@@ -1,10 +1,9 @@
 //! Headless Chromium, driven through its DevTools protocol on a pair of pipes.
 
-use std::io::Write;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-use lanyard_sandbox::{Folder, wait};
+use lanyard_sandbox::{Folder, prerequisite, wait};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -27,17 +26,14 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// Where there is no Chromium this says so and gives `None`, except under CI.
+    /// Where there is no Chromium, the test is skipped.
     pub async fn start() -> Result<Option<Self>> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let programs = std::env::split_paths(&path);
         let mut programs = programs
             .flat_map(|folder| ["chromium", "chromium-browser"].map(|name| folder.join(name)));
-        let Some(program) = programs.find(|path| path.is_file()) else {
-            ensure!(std::env::var_os("CI").is_none(), "CI needs chromium");
-            writeln!(std::io::stderr(), "skipped: there is no chromium")?;
-            return Ok(None);
-        };
+        let found = programs.find(|path| path.is_file());
+        let Some(program) = prerequisite::or_skip("Chromium", found) else { return Ok(None) };
         let folder = Folder::new("browser")?;
         // It reads descriptor 3 and writes to 4.
         let mut command = Command::from(folder.command("/bin/sh"));
