@@ -1,6 +1,6 @@
 apiVersion: v2
 name: lanyard
-description: Carries credentials, secrets and configuration across a Kubernetes fleet
+description: Syncs secrets from your secret store to many Kubernetes clusters
 type: application
 version: 0.1.0
 appVersion: "0.1.0"

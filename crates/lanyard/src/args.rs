@@ -8,7 +8,6 @@ mod packages;
 
 pub use declared::{Given, GivenScope, InstallSettings, RunSettings, ScopeArgs};
 pub use instance::InstanceArgs;
-pub use kubeconfig::{KubeArgs, configure, load_config, read_merged};
-pub use lanyard_runtime::UsageError;
+pub use kubeconfig::KubeArgs;
 pub use log::LogArgs;
 pub use packages::FunctionArgs;

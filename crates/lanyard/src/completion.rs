@@ -1,9 +1,8 @@
 //! `lanyard completion`: a script that teaches a shell the commands and their flags.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{Cli, output};
+use crate::output;
 
 /// The arguments of `lanyard completion`.
 #[derive(clap::Args)]
@@ -12,16 +11,18 @@ pub struct CompletionArgs {
     shell: Shell,
 }
 
-/// Prints the script.
-pub fn completion(CompletionArgs { shell }: CompletionArgs) -> anyhow::Result<()> {
+/// Prints the script for the commands in `all`.
+pub fn completion(
+    CompletionArgs { shell }: CompletionArgs,
+    all: &clap::Command,
+) -> anyhow::Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut offered(), "lanyard", &mut script);
+    clap_complete::generate(shell, &mut offered(all), "lanyard", &mut script);
     Ok(output::line(also_as_plugin(shell, String::from_utf8(script)?).trim_end())?)
 }
 
 /// The generators would offer hidden commands too.
-fn offered() -> clap::Command {
-    let all = Cli::command();
+fn offered(all: &clap::Command) -> clap::Command {
     clap::Command::new("lanyard")
         .version(env!("CARGO_PKG_VERSION"))
         .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned())

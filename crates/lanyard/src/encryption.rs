@@ -16,11 +16,12 @@ use lanyard_encryption::hosts::ControlPlane;
 use lanyard_encryption::key::Cipher;
 use lanyard_encryption::resource::Selector;
 use lanyard_encryption::{Cluster, ControlPlaneHosts, Options, Owner, Request};
+use lanyard_runtime::UsageError;
 use secrecy::zeroize::Zeroizing;
 use serde::Serialize;
 
 use self::terminal::Terminal;
-use crate::args::{KubeArgs, UsageError};
+use crate::args::KubeArgs;
 use crate::output::{self, Format};
 
 /// The arguments of `lanyard encryption`.

@@ -7,7 +7,7 @@ mod manual;
 use clap::{Command, CommandFactory};
 
 use self::examples::{EXAMPLES, Example};
-use crate::Cli;
+use crate::cli::Cli;
 
 /// Longer lines go on after a backslash, so that they can be pasted from an 80-column terminal.
 const WIDTH: usize = 74;

@@ -117,6 +117,7 @@ mod tests {
     use lanyard_runtime::settings::Values;
 
     use super::*;
+    use crate::cli::{Cli, Command};
 
     #[test]
     fn run_accepts_the_arguments_of_the_deployment() {
@@ -134,9 +135,6 @@ mod tests {
         };
         let arguments = deployment.spec.unwrap().template.spec.unwrap().containers.remove(0).args;
         let command = ["lanyard".to_owned()].into_iter().chain(arguments.unwrap());
-        assert!(matches!(
-            crate::Cli::try_parse_from(command).unwrap().command,
-            crate::Command::Run(_)
-        ));
+        assert!(matches!(Cli::try_parse_from(command).unwrap().command, Command::Run(_)));
     }
 }

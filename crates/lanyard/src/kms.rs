@@ -9,9 +9,10 @@ use lanyard_encryption::kms::{
     Credentials, Plugin, Socket, TransitKey, Vault, VaultPath, socket_path,
 };
 use lanyard_net::{Guard, Transports};
+use lanyard_runtime::UsageError;
 use lanyard_runtime::duration::{DurationRange, millis, seconds};
 
-use crate::args::{LogArgs, UsageError};
+use crate::args::LogArgs;
 
 const TIMEOUTS: DurationRange = DurationRange::new(millis(100), seconds(10));
 
@@ -121,7 +122,7 @@ mod tests {
     use clap::Parser;
     use k8s_openapi::api::core::v1::Pod;
 
-    use crate::{Cli, Command};
+    use crate::cli::{Cli, Command};
 
     #[test]
     fn the_example_pod_listens_where_the_example_configuration_calls() {

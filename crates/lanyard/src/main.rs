@@ -1,6 +1,7 @@
 //! The `lanyard` command: arguments, wiring and output.
 
 mod args;
+mod cli;
 mod cluster;
 mod completion;
 mod credential;
@@ -24,69 +25,11 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
-use clap::{Parser, Subcommand};
-use lanyard_runtime::text;
+use clap::{CommandFactory, Parser};
 
-use crate::args::UsageError;
+use lanyard_runtime::UsageError;
 
-/// Carries credentials, secrets and configuration across a Kubernetes fleet, always under a named
-/// identity that was granted exactly that.
-#[derive(Parser)]
-#[command(name = "lanyard", version, max_term_width = 100)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Print an instance's objects, with no cluster
-    Manifests(install::ManifestsArgs),
-    /// Install an instance, or change one; flags that are left out keep their recorded values
-    Install(install::InstallArgs),
-    /// Remove an instance, keeping CRDs, its namespace and users' data
-    Uninstall(install::UninstallArgs),
-    /// Run the operator, with the scope that was installed unless flags say otherwise
-    Run(Box<run::RunArgs>),
-    /// Check an installed instance: what it needs, against what it has
-    Doctor(doctor::DoctorArgs),
-    /// Say why an object is or is not ready, and print the manifest that mends it
-    Explain(explain::ExplainArgs),
-    /// Show who reaches which vault, repository, cluster and peer
-    Map(map::MapArgs),
-    /// Manage the inventory of clusters
-    #[command(subcommand)]
-    Cluster(cluster::Command),
-    /// Peer with another cluster: agree on identity and quota
-    #[command(subcommand)]
-    Peering(peering::Command),
-    /// Exec credential plugins, and what helps to set them up
-    #[command(subcommand)]
-    Credential(credential::Command),
-    /// Review the drafts of PackageVariants, and render kpt packages
-    #[command(subcommand)]
-    Package(package::Command),
-    /// Encryption at rest: enable, rotate, disable and prove it
-    Encryption(encryption::EncryptionArgs),
-    /// Run a KMS v2 plugin that keeps its key in Vault
-    Kms(kms::KmsArgs),
-    /// Print a script that completes commands and flags in a shell
-    Completion(completion::CompletionArgs),
-    #[command(name = lanyard_secrets::RENDER_COMMAND, hide = true)]
-    Render,
-    #[command(name = lanyard_packages::STARLARK_COMMAND, hide = true)]
-    Starlark,
-    #[command(name = lanyard_packages::CEL_COMMAND, hide = true)]
-    Cel,
-}
-
-/// Exec credential plugins, and what helps to set them up
-#[derive(Parser)]
-#[command(bin_name = "lanyard credential", max_term_width = 100)]
-struct CredentialCli {
-    #[command(subcommand)]
-    command: credential::Command,
-}
+use crate::cli::{Cli, Command, CredentialCli};
 
 fn main() -> ExitCode {
     let command = parse(arguments());
@@ -150,7 +93,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Kms(args) => kms::run(args).await,
             Command::Encryption(args) => encryption::execute(args).await,
             Command::Package(command) => package::execute(command).await,
-            Command::Completion(args) => completion::completion(args),
+            Command::Completion(args) => completion::completion(args, &Cli::command()),
             Command::Render => Ok(lanyard_secrets::render_in_child()?),
             Command::Starlark => Ok(lanyard_packages::starlark_in_child()?),
             Command::Cel => Ok(lanyard_packages::cel_in_child()?),

@@ -2,8 +2,6 @@
 
 use std::io::{ErrorKind, Write};
 
-pub use lanyard_runtime::text::{printable, table};
-
 /// How a command that reports prints.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -15,6 +15,7 @@ use lanyard_access::manager::Manager;
 use lanyard_modules::{ALL, REMOVAL_DELAY};
 use lanyard_packages::Packages;
 use lanyard_peering::Peering;
+use lanyard_runtime::UsageError;
 use lanyard_runtime::admin::Admin;
 use lanyard_runtime::duration::{DurationRange, hours, seconds};
 use lanyard_runtime::installed;
@@ -25,7 +26,7 @@ use lanyard_secrets::Secrets;
 use lanyard_secrets::flags::variable;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::args::{Given, GivenScope, KubeArgs, LogArgs, RunSettings, UsageError};
+use crate::args::{Given, GivenScope, KubeArgs, LogArgs, RunSettings};
 
 const LEASE_DURATIONS: DurationRange = DurationRange::new(seconds(2), hours(1));
 

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use kube::Config;
 use lanyard_access::consumer::HubIdentity;
 use lanyard_access::kubeconfig::KubeconfigChoice;
-pub use lanyard_access::kubeconfig::{configure, load as load_config, read_merged};
 
 /// The flags that choose the hub.
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ mod markdown;
 use clap::Parser;
 
 use self::markdown::{Block, pages};
-use crate::Cli;
+use crate::cli::Cli;
 
 /// The words of each call of `lanyard` in a block, with the block's own variables filled in.
 fn calls(block: &Block) -> Vec<Vec<String>> {
