@@ -32,6 +32,79 @@ delegateAccounts: [lanyard-delegate]
 tokenAudiences: [vault]
 
 # Settings: start. This part is generated. A duration is a whole number with one unit, such as 90m.
+
+# How much the operator logs.
+logLevel: info
+
+# The only hosts that tenants' addresses may name: vault.example or *.example, each with an optional
+# :port. Empty: any but link-local ones and, in a pod, loopback.
+allowedHosts: []
+
+# How long a Secret or a set's PackageVariant stays once it is deselected or renamed, up to 720h. A
+# SyncedSecret can set its own.
+removalDelay: "1h"
+
+onePassword:
+  token:
+    # The Secret, in the instance's namespace, that holds the default 1Password Connect token.
+    # Empty: no such token.
+    name: ""
+    # The token's key in that Secret.
+    key: "token"
+  # The Connect server to which that token is sent.
+  connectHost: "http://onepassword-connect:8080"
+  # The Secret, in the instance's namespace, whose tls.crt is trusted for that server. Empty: the
+  # system's certificates.
+  caSecret: ""
+  # The only namespaces that the default token serves, or * for all. Required if there is no watch
+  # list. Empty: the watch list.
+  defaultTokenNamespaces: []
+  # How often the default token's items are checked for changes, in seconds.
+  pollingInterval: 600
+  # Copy a OnePasswordItem's annotations to its Secret.
+  enableAnnotations: false
+  # Keep a 1Password item's empty fields as empty keys.
+  allowEmptyValues: false
+
+# Restart a Deployment when a Secret that it uses changes, unless an annotation says otherwise.
+autoRestart: false
+
+peering:
+  # This cluster's name among its peers. Empty: the one it had before, or the hub's ID.
+  clusterId: ""
+  # The kind of key that a consumer makes for itself: ed25519 or ecdsa.
+  keyType: "ed25519"
+  # This cluster's API server, as peers reach it. A provider in a pod needs it. Empty: the URL that
+  # the operator uses.
+  advertiseAddress: ""
+  # The ConfigMap, in the instance's namespace, whose ca.crt vouches for that address. Empty: the CA
+  # that the operator trusts.
+  advertiseCaConfigMap: ""
+  # That address is publicly trusted, so peers get no CA.
+  advertisePublicCa: false
+  # The most that one consumer gets across its slices, such as cpu=8,memory=32Gi. Empty: no limit.
+  tenantCeiling: []
+  # What a slice gets of each resource that it does not name.
+  sliceDefaults: [cpu=4, memory=8Gi, pods=110, ephemeral-storage=20Gi]
+  # How long a peer's certificate lasts; at least 10m.
+  certificateLifetime: "30d"
+  # The ClusterRole that a provider gives a slice's user in the slice's namespace.
+  sliceRole: "lanyard-slice-workloads"
+  # Bring the ClusterRoles liqo-remote-controlplane and lanyard-slice-workloads. Helm leaves out one
+  # that is not this release's. A tool that only renders the chart gets the first only with Liqo's
+  # CRDs.
+  sharedRoles: true
+
+# What packages may read as the operator, as plural.group; never Secrets.
+injectableKinds: [clusterprofiles.multicluster.x-k8s.io, configmaps, workloadclusters.infra.nephio.org]
+
+packages:
+  # How often each Repository's refs are listed, from 1s to 24h.
+  repositoryInterval: "30s"
+  # A program that speaks the KRM function protocol and stands in for an image, as IMAGE=PATH; may
+  # be repeated.
+  functions: []
+
 # Settings: end.
 
 image:

@@ -29,7 +29,7 @@ spec:
                 description: Who keeps this profile current.
                 properties:
                   name:
-                    description: Its name.
+                    description: The name of the program that manages this profile.
                     type: string
                 required:
                 - name
@@ -76,7 +76,7 @@ spec:
                             description: A named payload whose shape its reader decides.
                             properties:
                               extension:
-                                description: The payload.
+                                description: Any JSON, which the program that knows this name reads.
                                 x-kubernetes-preserve-unknown-fields: true
                               name:
                                 description: Who the payload is for.
@@ -181,7 +181,7 @@ spec:
                             description: A named payload whose shape its reader decides.
                             properties:
                               extension:
-                                description: The payload.
+                                description: Any JSON, which the program that knows this name reads.
                                 x-kubernetes-preserve-unknown-fields: true
                               name:
                                 description: Who the payload is for.
@@ -232,12 +232,12 @@ spec:
                       nullable: true
                       type: string
                     name:
-                      description: Its name.
+                      description: What the property describes, such as `clusterset.k8s.io`.
                       maxLength: 253
                       minLength: 1
                       type: string
                     value:
-                      description: Its value.
+                      description: The property's value for this cluster.
                       maxLength: 1024
                       minLength: 1
                       type: string
@@ -279,7 +279,7 @@ spec:
                 description: Who keeps this profile current.
                 properties:
                   name:
-                    description: Its name.
+                    description: The name of the program that manages this profile.
                     type: string
                 required:
                 - name
@@ -326,7 +326,7 @@ spec:
                             description: A named payload whose shape its reader decides.
                             properties:
                               extension:
-                                description: The payload.
+                                description: Any JSON, which the program that knows this name reads.
                                 x-kubernetes-preserve-unknown-fields: true
                               name:
                                 description: Who the payload is for.
@@ -431,7 +431,7 @@ spec:
                             description: A named payload whose shape its reader decides.
                             properties:
                               extension:
-                                description: The payload.
+                                description: Any JSON, which the program that knows this name reads.
                                 x-kubernetes-preserve-unknown-fields: true
                               name:
                                 description: Who the payload is for.
@@ -482,12 +482,12 @@ spec:
                       nullable: true
                       type: string
                     name:
-                      description: Its name.
+                      description: What the property describes, such as `clusterset.k8s.io`.
                       maxLength: 253
                       minLength: 1
                       type: string
                     value:
-                      description: Its value.
+                      description: The property's value for this cluster.
                       maxLength: 1024
                       minLength: 1
                       type: string

@@ -1,6 +1,164 @@
 # Do not edit. Written by: LANYARD_BLESS=1 cargo test --workspace --bins
+settings:
+  advertise-address:
+    path: peering.advertiseAddress
+    form: one
+    default: ""
+    passing: argument
+  advertise-ca-configmap:
+    path: peering.advertiseCaConfigMap
+    form: one
+    default: ""
+    passing: file
+    source: configMap
+    volume: advertise-ca
+    folder: /etc/lanyard/advertise-ca
+    file: ca.crt
+    keyFlag: ""
+    pathFlag: advertise-ca-file
+  advertise-public-ca:
+    path: peering.advertisePublicCa
+    form: switch
+    default: "false"
+    passing: argument
+  allow-empty-values:
+    path: onePassword.allowEmptyValues
+    form: switch
+    default: "false"
+    passing: argument
+  allowed-hosts:
+    path: allowedHosts
+    form: list
+    default: ""
+    passing: argument
+  auto-restart:
+    path: autoRestart
+    form: switch
+    default: "false"
+    passing: variable
+    variable: AUTO_RESTART
+  certificate-lifetime:
+    path: peering.certificateLifetime
+    form: one
+    default: 30d
+    passing: argument
+  cluster-id:
+    path: peering.clusterId
+    form: one
+    default: ""
+    passing: argument
+  connect-ca-secret:
+    path: onePassword.caSecret
+    form: one
+    default: ""
+    needs: connect-token-secret
+    passing: file
+    source: secret
+    volume: connect-ca
+    folder: /etc/lanyard/connect-ca
+    file: tls.crt
+    keyFlag: ""
+    pathFlag: connect-ca-file
+  connect-host:
+    path: onePassword.connectHost
+    form: one
+    default: http://onepassword-connect:8080
+    needs: connect-token-secret
+    passing: variable
+    variable: OP_CONNECT_HOST
+  connect-token-key:
+    path: onePassword.token.key
+    form: one
+    default: token
+    needs: connect-token-secret
+    passing: none
+  connect-token-secret:
+    path: onePassword.token.name
+    form: one
+    default: ""
+    passing: file
+    source: secret
+    volume: connect-token
+    folder: /etc/lanyard/connect-token
+    file: token
+    keyFlag: connect-token-key
+    pathFlag: connect-token-file
+  default-token-namespaces:
+    path: onePassword.defaultTokenNamespaces
+    form: list
+    default: ""
+    needs: connect-token-secret
+    passing: argument
+  enable-annotations:
+    path: onePassword.enableAnnotations
+    form: switch
+    default: "false"
+    passing: argument
+  function:
+    path: packages.functions
+    form: repeated
+    default: ""
+    passing: argument
+  injectable-kinds:
+    path: injectableKinds
+    form: list
+    default: >-
+      clusterprofiles.multicluster.x-k8s.io,configmaps,workloadclusters.infra.nephio.org
+    passing: scope
+  key-type:
+    path: peering.keyType
+    form: one
+    default: ed25519
+    passing: argument
+  log-level:
+    path: logLevel
+    form: one
+    default: info
+    passing: argument
+  polling-interval:
+    path: onePassword.pollingInterval
+    form: one
+    default: "600"
+    passing: variable
+    variable: POLLING_INTERVAL
+  removal-delay:
+    path: removalDelay
+    form: one
+    default: 1h
+    passing: argument
+  repository-interval:
+    path: packages.repositoryInterval
+    form: one
+    default: 30s
+    passing: argument
+  shared-roles:
+    path: peering.sharedRoles
+    form: switch
+    default: "true"
+    passing: none
+  slice-defaults:
+    path: peering.sliceDefaults
+    form: one
+    default: cpu=4,memory=8Gi,pods=110,ephemeral-storage=20Gi
+    passing: argument
+  slice-role:
+    path: peering.sliceRole
+    form: one
+    default: lanyard-slice-workloads
+    passing: scope
+  tenant-ceiling:
+    path: peering.tenantCeiling
+    form: one
+    default: ""
+    passing: argument
 parts:
-- crds: []
+- requires: []
+  settings:
+  - log-level
+  - allowed-hosts
+  - removal-delay
+  crds: []
+  wholeCrds: []
   roles:
     hub-id:
     - apiGroups:
@@ -100,12 +258,25 @@ parts:
         messageExpression: "'Lanyard may ask for a token only with audiences from its --token-audiences, or for itself with that of a cluster'"
         reason: Forbidden
 - module: secrets
+  writes: status
+  requires: []
+  settings:
+  - connect-token-secret
+  - connect-token-key
+  - connect-host
+  - connect-ca-secret
+  - default-token-namespaces
+  - polling-interval
+  - auto-restart
+  - enable-annotations
+  - allow-empty-values
   crds:
   - secretsources.lanyard.dev
   - syncedsecrets.lanyard.dev
   - deliveryrecords.lanyard.dev
   - onepassworditems.onepassword.com
   - referencegrants.gateway.networking.k8s.io
+  wholeCrds: []
   roles:
     cluster:
     - apiGroups:
@@ -434,8 +605,11 @@ parts:
         messageExpression: "'Lanyard may only restart a workload, not change its metadata.finalizers'"
         reason: Forbidden
 - module: access
+  requires: []
+  settings: []
   crds:
   - clusterprofiles.multicluster.x-k8s.io
+  wholeCrds: []
   roles:
     inventory:
     - apiGroups:
@@ -474,11 +648,26 @@ parts:
       - update
   policies: {}
 - module: peering-consumer
+  alias: peering
+  writes: status
+  requires: []
+  settings:
+  - cluster-id
+  - key-type
+  - advertise-address
+  - advertise-ca-configmap
+  - advertise-public-ca
+  - tenant-ceiling
+  - slice-defaults
+  - certificate-lifetime
+  - slice-role
+  - shared-roles
   crds:
   - identities.authentication.liqo.io
   - resourceslices.authentication.liqo.io
   - renews.authentication.liqo.io
   - clusterprofiles.multicluster.x-k8s.io
+  wholeCrds: []
   roles:
     inventory:
     - apiGroups:
@@ -608,10 +797,26 @@ parts:
       - patch
   policies: {}
 - module: peering-provider
+  alias: peering
+  writes: status
+  requires:
+  - clusterWideBinding
+  settings:
+  - cluster-id
+  - key-type
+  - advertise-address
+  - advertise-ca-configmap
+  - advertise-public-ca
+  - tenant-ceiling
+  - slice-defaults
+  - certificate-lifetime
+  - slice-role
+  - shared-roles
   crds:
   - tenants.authentication.liqo.io
   - resourceslices.authentication.liqo.io
   - renews.authentication.liqo.io
+  wholeCrds: []
   roles:
     cluster:
     - apiGroups:
@@ -660,7 +865,7 @@ parts:
     - apiGroups:
       - rbac.authorization.k8s.io
       resourceNames:
-      - $sliceRole
+      - $flag:slice-role
       resources:
       - clusterroles
       verbs:
@@ -1102,11 +1307,23 @@ parts:
         messageExpression: "'a slice\\'s pod may not tolerate every taint, or that of the control plane'"
         reason: Forbidden
 - module: packages
+  writes: status and drafts
+  requires:
+  - wholeCrds
+  - temporaryFolder
+  settings:
+  - injectable-kinds
+  - repository-interval
+  - function
   crds:
   - repositories.config.porch.kpt.dev
   - packagevariants.config.porch.kpt.dev
   - packagevariantsets.config.porch.kpt.dev
   - referencegrants.gateway.networking.k8s.io
+  wholeCrds:
+  - repositories.config.porch.kpt.dev
+  - packagevariants.config.porch.kpt.dev
+  - packagevariantsets.config.porch.kpt.dev
   roles:
     edit:
     - apiGroups:
@@ -1173,7 +1390,7 @@ parts:
     - apiGroups:
       - ""
       resources:
-      - $injectableKinds
+      - $flag:injectable-kinds
       verbs:
       - get
       - list
@@ -1263,7 +1480,7 @@ parts:
     - apiGroups:
       - ""
       resources:
-      - $injectableKinds
+      - $flag:injectable-kinds
       verbs:
       - get
       - list

@@ -28,7 +28,9 @@ spec:
             description: Where the copies of one SyncedSecret were sent.
             properties:
               copies:
-                description: The copies.
+                description: >-
+                  Each Secret that may exist on another cluster. It is listed here before it is
+                  written.
                 items:
                   description: A Secret on another cluster.
                   properties:
@@ -76,10 +78,14 @@ spec:
                 minimum: 0.0
                 type: integer
               syncedSecret:
-                description: The SyncedSecret.
+                description: The object whose copies are recorded here.
                 properties:
+                  kind:
+                    description: The object's kind. The default is `SyncedSecret`.
+                    nullable: true
+                    type: string
                   name:
-                    description: Its name.
+                    description: The name of the object that asks for the copies.
                     type: string
                   namespace:
                     description: Its namespace, which is also that of its copies.

@@ -113,7 +113,7 @@ spec:
                 properties:
                   name:
                     default: ""
-                    description: Its name.
+                    description: The name of the object that is referred to.
                     type: string
                 type: object
             type: object

@@ -35,7 +35,7 @@ spec:
         description: A Secret of the same name that follows one 1Password item.
         properties:
           spec:
-            description: The item.
+            description: Which 1Password item to read.
             properties:
               itemPath:
                 description: "`vaults/<vault>/items/<item>`, each by name or by ID."

@@ -69,7 +69,7 @@ spec:
                     description: The package's path in it.
                     type: string
                   repo:
-                    description: The Repository.
+                    description: The name of the Repository that gets the package.
                     type: string
                 type: object
               injectors:
@@ -84,7 +84,7 @@ spec:
                       nullable: true
                       type: string
                     kind:
-                      description: Its kind.
+                      description: The kind of the object to inject.
                       nullable: true
                       type: string
                     name:
@@ -94,7 +94,7 @@ spec:
                       description: Its namespace. Another than this one needs a grant or a delegate.
                       type: string
                     version:
-                      description: Its version.
+                      description: The API version of the object to inject.
                       nullable: true
                       type: string
                   required:
@@ -150,7 +150,7 @@ spec:
                                 description: The `apiVersion`.
                                 type: string
                               kind:
-                                description: The kind.
+                                description: Matches the resources of this kind.
                                 type: string
                               labels:
                                 additionalProperties:
@@ -158,10 +158,10 @@ spec:
                                 description: Labels.
                                 type: object
                               name:
-                                description: The name.
+                                description: Matches the resources with this name.
                                 type: string
                               namespace:
-                                description: The namespace.
+                                description: Matches the resources in this namespace.
                                 type: string
                             type: object
                           type: array
@@ -190,7 +190,7 @@ spec:
                                 description: The `apiVersion`.
                                 type: string
                               kind:
-                                description: The kind.
+                                description: Matches the resources of this kind.
                                 type: string
                               labels:
                                 additionalProperties:
@@ -198,10 +198,10 @@ spec:
                                 description: Labels.
                                 type: object
                               name:
-                                description: The name.
+                                description: Matches the resources with this name.
                                 type: string
                               namespace:
-                                description: The namespace.
+                                description: Matches the resources in this namespace.
                                 type: string
                             type: object
                           type: array
@@ -237,7 +237,7 @@ spec:
                                 description: The `apiVersion`.
                                 type: string
                               kind:
-                                description: The kind.
+                                description: Matches the resources of this kind.
                                 type: string
                               labels:
                                 additionalProperties:
@@ -245,10 +245,10 @@ spec:
                                 description: Labels.
                                 type: object
                               name:
-                                description: The name.
+                                description: Matches the resources with this name.
                                 type: string
                               namespace:
-                                description: The namespace.
+                                description: Matches the resources in this namespace.
                                 type: string
                             type: object
                           type: array
@@ -277,7 +277,7 @@ spec:
                                 description: The `apiVersion`.
                                 type: string
                               kind:
-                                description: The kind.
+                                description: Matches the resources of this kind.
                                 type: string
                               labels:
                                 additionalProperties:
@@ -285,10 +285,10 @@ spec:
                                 description: Labels.
                                 type: object
                               name:
-                                description: The name.
+                                description: Matches the resources with this name.
                                 type: string
                               namespace:
-                                description: The namespace.
+                                description: Matches the resources in this namespace.
                                 type: string
                             type: object
                           type: array
@@ -304,7 +304,7 @@ spec:
                   grant does.
                 type: string
               upstream:
-                description: The blueprint.
+                description: The blueprint from which the package is made.
                 properties:
                   namespace:
                     description: Its namespace. Another than this one needs a grant or a delegate.
@@ -313,7 +313,7 @@ spec:
                     description: The package's path in it.
                     type: string
                   repo:
-                    description: The Repository.
+                    description: The name of the Repository that holds the blueprint.
                     type: string
                   revision:
                     description: "The published revision: 3 for the tag `v3`."
@@ -369,7 +369,7 @@ spec:
                 nullable: true
                 properties:
                   branch:
-                    description: Its branch.
+                    description: The branch on which that Repository publishes.
                     type: string
                   directory:
                     description: Its folder of packages.
@@ -381,7 +381,7 @@ spec:
                     description: The package's path in it.
                     type: string
                   repo:
-                    description: The Repository.
+                    description: The name of the Repository that the package was written to.
                     type: string
                   url:
                     description: The Git repository's address.
@@ -399,7 +399,7 @@ spec:
                   description: One revision of the downstream package.
                   properties:
                     commit:
-                      description: Its commit.
+                      description: The commit that holds this revision.
                       type: string
                     lifecycle:
                       description: "`Draft`, `Proposed`, `Published` or `DeletionProposed`."
@@ -422,6 +422,28 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              refusedReference:
+                description: The reference that `Ready` reports as refused, if that is why it is false.
+                nullable: true
+                properties:
+                  group:
+                    description: The API group, which is empty for the core group.
+                    type: string
+                  kind:
+                    description: The kind, such as `Repository` or `ConfigMap`.
+                    type: string
+                  name:
+                    description: The object's name. A selector has none.
+                    nullable: true
+                    type: string
+                  namespace:
+                    description: The namespace that the reference points into.
+                    type: string
+                required:
+                - group
+                - kind
+                - namespace
+                type: object
             type: object
         title: PackageVariant
         type: object

@@ -106,7 +106,7 @@ spec:
                         description: Packages in one Repository.
                         properties:
                           name:
-                            description: The Repository.
+                            description: The name of the Repository that gets the packages.
                             type: string
                           namespace:
                             description: Its namespace. The default is this one.
@@ -174,13 +174,13 @@ spec:
                             description: One entry of a map.
                             properties:
                               key:
-                                description: The key.
+                                description: The entry's key, as plain text.
                                 type: string
                               keyExpr:
                                 description: The key, as an expression.
                                 type: string
                               value:
-                                description: The value.
+                                description: The entry's value, as plain text.
                                 type: string
                               valueExpr:
                                 description: The value, as an expression.
@@ -204,13 +204,13 @@ spec:
                                 this one.
                               type: string
                             package:
-                              description: The package.
+                              description: The package's name in that Repository.
                               type: string
                             packageExpr:
                               description: The package, as an expression.
                               type: string
                             repo:
-                              description: The Repository.
+                              description: The name of the Repository that gets the package.
                               type: string
                             repoExpr:
                               description: The Repository, as an expression that cannot use `repository`.
@@ -226,11 +226,11 @@ spec:
                                 nullable: true
                                 type: string
                               kind:
-                                description: Its kind.
+                                description: The kind of the object to inject.
                                 nullable: true
                                 type: string
                               name:
-                                description: Its name.
+                                description: The name of the object to inject.
                                 type: string
                               nameExpr:
                                 description: Its name, as an expression.
@@ -239,7 +239,7 @@ spec:
                                 description: Its namespace. The default is this one.
                                 type: string
                               version:
-                                description: Its version.
+                                description: The API version of the object to inject.
                                 nullable: true
                                 type: string
                             type: object
@@ -250,13 +250,13 @@ spec:
                             description: One entry of a map.
                             properties:
                               key:
-                                description: The key.
+                                description: The entry's key, as plain text.
                                 type: string
                               keyExpr:
                                 description: The key, as an expression.
                                 type: string
                               value:
-                                description: The value.
+                                description: The entry's value, as plain text.
                                 type: string
                               valueExpr:
                                 description: The value, as an expression.
@@ -282,13 +282,13 @@ spec:
                                 description: One entry of a map.
                                 properties:
                                   key:
-                                    description: The key.
+                                    description: The entry's key, as plain text.
                                     type: string
                                   keyExpr:
                                     description: The key, as an expression.
                                     type: string
                                   value:
-                                    description: The value.
+                                    description: The entry's value, as plain text.
                                     type: string
                                   valueExpr:
                                     description: The value, as an expression.
@@ -325,13 +325,13 @@ spec:
                                       description: One entry of a map.
                                       properties:
                                         key:
-                                          description: The key.
+                                          description: The entry's key, as plain text.
                                           type: string
                                         keyExpr:
                                           description: The key, as an expression.
                                           type: string
                                         value:
-                                          description: The value.
+                                          description: The entry's value, as plain text.
                                           type: string
                                         valueExpr:
                                           description: The value, as an expression.
@@ -355,7 +355,7 @@ spec:
                                           description: The `apiVersion`.
                                           type: string
                                         kind:
-                                          description: The kind.
+                                          description: Matches the resources of this kind.
                                           type: string
                                         labels:
                                           additionalProperties:
@@ -363,10 +363,10 @@ spec:
                                           description: Labels.
                                           type: object
                                         name:
-                                          description: The name.
+                                          description: Matches the resources with this name.
                                           type: string
                                         namespace:
-                                          description: The namespace.
+                                          description: Matches the resources in this namespace.
                                           type: string
                                       type: object
                                     type: array
@@ -395,7 +395,7 @@ spec:
                                           description: The `apiVersion`.
                                           type: string
                                         kind:
-                                          description: The kind.
+                                          description: Matches the resources of this kind.
                                           type: string
                                         labels:
                                           additionalProperties:
@@ -403,10 +403,10 @@ spec:
                                           description: Labels.
                                           type: object
                                         name:
-                                          description: The name.
+                                          description: Matches the resources with this name.
                                           type: string
                                         namespace:
-                                          description: The namespace.
+                                          description: Matches the resources in this namespace.
                                           type: string
                                       type: object
                                     type: array
@@ -431,13 +431,13 @@ spec:
                                       description: One entry of a map.
                                       properties:
                                         key:
-                                          description: The key.
+                                          description: The entry's key, as plain text.
                                           type: string
                                         keyExpr:
                                           description: The key, as an expression.
                                           type: string
                                         value:
-                                          description: The value.
+                                          description: The entry's value, as plain text.
                                           type: string
                                         valueExpr:
                                           description: The value, as an expression.
@@ -461,7 +461,7 @@ spec:
                                           description: The `apiVersion`.
                                           type: string
                                         kind:
-                                          description: The kind.
+                                          description: Matches the resources of this kind.
                                           type: string
                                         labels:
                                           additionalProperties:
@@ -469,10 +469,10 @@ spec:
                                           description: Labels.
                                           type: object
                                         name:
-                                          description: The name.
+                                          description: Matches the resources with this name.
                                           type: string
                                         namespace:
-                                          description: The namespace.
+                                          description: Matches the resources in this namespace.
                                           type: string
                                       type: object
                                     type: array
@@ -501,7 +501,7 @@ spec:
                                           description: The `apiVersion`.
                                           type: string
                                         kind:
-                                          description: The kind.
+                                          description: Matches the resources of this kind.
                                           type: string
                                         labels:
                                           additionalProperties:
@@ -509,10 +509,10 @@ spec:
                                           description: Labels.
                                           type: object
                                         name:
-                                          description: The name.
+                                          description: Matches the resources with this name.
                                           type: string
                                         namespace:
-                                          description: The namespace.
+                                          description: Matches the resources in this namespace.
                                           type: string
                                       type: object
                                     type: array
@@ -526,7 +526,7 @@ spec:
                   type: object
                 type: array
               upstream:
-                description: The blueprint.
+                description: The blueprint from which every variant of the set is made.
                 properties:
                   namespace:
                     description: Its namespace. Another than this one needs a grant or a delegate.
@@ -535,7 +535,7 @@ spec:
                     description: The package's path in it.
                     type: string
                   repo:
-                    description: The Repository.
+                    description: The name of the Repository that holds the blueprint.
                     type: string
                   revision:
                     description: "The published revision: 3 for the tag `v3`."
@@ -589,6 +589,47 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              pendingRemoval:
+                description: "The variants that no target asks for any more: the 100 that are deleted first."
+                items:
+                  description: >-
+                    A variant that waits out the operator's `--removal-delay`. It stays if it is
+                    selected again.
+                  properties:
+                    removeAt:
+                      description: The earliest time at which it is deleted.
+                      format: date-time
+                      type: string
+                    variant:
+                      description: The PackageVariant's name.
+                      type: string
+                  required:
+                  - removeAt
+                  - variant
+                  type: object
+                type: array
+              refusedReference:
+                description: The reference that `Ready` reports as refused, if that is why it is false.
+                nullable: true
+                properties:
+                  group:
+                    description: The API group, which is empty for the core group.
+                    type: string
+                  kind:
+                    description: The kind, such as `Repository` or `ConfigMap`.
+                    type: string
+                  name:
+                    description: The object's name. A selector has none.
+                    nullable: true
+                    type: string
+                  namespace:
+                    description: The namespace that the reference points into.
+                    type: string
+                required:
+                - group
+                - kind
+                - namespace
+                type: object
               variants:
                 description: How many variants it has.
                 format: int64

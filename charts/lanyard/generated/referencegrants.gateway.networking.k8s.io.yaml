@@ -69,7 +69,7 @@ spec:
                       maxLength: 253
                       type: string
                     kind:
-                      description: The kind.
+                      description: The kind that may be referred to, such as `SecretSource`.
                       maxLength: 63
                       minLength: 1
                       pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
@@ -144,7 +144,7 @@ spec:
                       maxLength: 253
                       type: string
                     kind:
-                      description: The kind.
+                      description: The kind that may be referred to, such as `SecretSource`.
                       maxLength: 63
                       minLength: 1
                       pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$

@@ -87,7 +87,7 @@ spec:
                     nullable: true
                     properties:
                       name:
-                        description: Its name.
+                        description: The name of a Secret in the Repository's namespace.
                         type: string
                     required:
                     - name
@@ -100,14 +100,14 @@ spec:
                 nullable: true
                 properties:
                   registry:
-                    description: Its address.
+                    description: The address of the OCI registry.
                     type: string
                   secretRef:
-                    description: Its credential.
+                    description: The Secret that holds the registry's credential.
                     nullable: true
                     properties:
                       name:
-                        description: Its name.
+                        description: The name of a Secret in the Repository's namespace.
                         type: string
                     required:
                     - name

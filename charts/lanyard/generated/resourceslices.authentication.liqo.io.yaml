@@ -134,13 +134,13 @@ spec:
                       nullable: true
                       type: string
                     status:
-                      description: The verdict.
+                      description: The provider's answer.
                       enum:
                       - Accepted
                       - Denied
                       type: string
                     type:
-                      description: The aspect.
+                      description: The part of the request that this condition answers.
                       enum:
                       - Authentication
                       - Resources

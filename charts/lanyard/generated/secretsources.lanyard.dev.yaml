@@ -32,10 +32,10 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A vault, and the identity that reads it.
+        description: A secret store, and the identity that reads it.
         properties:
           spec:
-            description: A vault, and the identity that reads it.
+            description: A secret store, and the identity that reads it.
             properties:
               onePasswordConnect:
                 description: A 1Password Connect server, instead of `vault`.
@@ -76,7 +76,7 @@ spec:
                 type: object
               refreshInterval:
                 description: >-
-                  How often the vault is read, such as `30s` or `1h`. The default is `60s`, the
+                  How often the store is read, such as `30s` or `1h`. The default is `60s`, the
                   least `1s`.
                 nullable: true
                 type: string
@@ -188,11 +188,11 @@ spec:
                 type: object
             type: object
           status:
-            description: Whether the vault can be read.
+            description: Whether the store can be read.
             nullable: true
             properties:
               conditions:
-                description: "`Ready` is true while the vault answers and accepts the login."
+                description: "`Ready` is true while the store answers and accepts the login."
                 items:
                   description: One observed aspect of an object.
                   properties:

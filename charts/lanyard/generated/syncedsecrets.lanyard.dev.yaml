@@ -38,10 +38,10 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A Secret that follows a vault, on the hub and on other clusters.
+        description: A Secret that follows a secret store, on the hub and on other clusters.
         properties:
           spec:
-            description: A Secret that follows a vault, on the hub and on other clusters.
+            description: A Secret that follows a secret store, on the hub and on other clusters.
             properties:
               clusters:
                 description: The other clusters that get a copy, in the namespace of the same name.
@@ -104,7 +104,7 @@ spec:
               from:
                 description: The items whose keys make up the Secret.
                 items:
-                  description: One item of a vault.
+                  description: One item of a store.
                   properties:
                     keys:
                       additionalProperties:
@@ -116,7 +116,7 @@ spec:
                       type: object
                     path:
                       description: |-
-                        Its path in the vault. For 1Password that is `vaults/<vault>/items/<item>`. It does not
+                        Its path in the store. For 1Password that is `vaults/<vault>/items/<item>`. It does not
                         start with `/`.
                       pattern: ^[^/]
                       type: string
@@ -124,7 +124,7 @@ spec:
                       description: The SecretSource that reads it.
                       properties:
                         name:
-                          description: Its name.
+                          description: The name of the SecretSource.
                           type: string
                         namespace:
                           description: >-
@@ -161,7 +161,7 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Its annotations.
+                    description: Annotations to put on the Secret.
                     type: object
                   deletionPolicy:
                     description: What happens to a Secret that is no longer asked for.
@@ -173,7 +173,7 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Its labels.
+                    description: Labels to put on the Secret.
                     type: object
                   local:
                     description: Whether the hub gets the Secret too. The default is true.
@@ -326,6 +326,14 @@ spec:
                 - Retain
                 nullable: true
                 type: string
+              failingItem:
+                description: |-
+                  The index in `from`, starting at 0, of the entry that the problem in `Ready` is about. If
+                  several entries fail, it is the first.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               observedGeneration:
                 description: The `metadata.generation` that this status describes.
                 format: int64
@@ -367,7 +375,7 @@ spec:
                       minimum: 0.0
                       type: integer
                     path:
-                      description: Its path.
+                      description: The item's path, as the spec has it.
                       type: string
                     source:
                       description: The name of its SecretSource.

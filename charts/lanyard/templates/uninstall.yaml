@@ -1,5 +1,5 @@
 {{- /* What helm uninstall does and says. A tool that only renders the chart runs no such command. */}}
-{{- $modules := include "lanyard.modules" . | splitList "," }}
+{{- $modules := (include "lanyard.declared" . | fromJson).modules }}
 {{- $live := include "lanyard.live" . }}
 
 {{- /* The only thing that helm uninstall prints is the names of the objects that it keeps. */}}
