@@ -124,6 +124,7 @@ pub async fn install(
 /// Refuses a flag that no recorded value could make right. Returns the scope that the flags name.
 fn check_each(modules: &'static Modules, given: &Values) -> Result<Scope, UsageError> {
     given.check(&flags::settings(modules))?;
+    modules.all.iter().try_for_each(|module| (module.check_given)(given))?;
     crds::check_groups(
         modules,
         SKIP_CRDS.flag.name,

@@ -17,6 +17,7 @@ use crate::flags;
 pub static MODULE: Module = Module {
     heading: "Secrets",
     settings: flags::ALL,
+    check_given: flags::check_given,
     check_install: flags::check_install,
     policies: |scope| vec![only_restarts(&scope.policy_name("restarts"), &scope.user())],
     writes: Some("status"),

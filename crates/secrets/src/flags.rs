@@ -224,11 +224,8 @@ pub fn check_run(
     Ok(())
 }
 
-/// Refuses a default token that the operator would refuse to start with.
-pub(crate) fn check_install(scope: &Scope, values: &Values) -> Result<(), UsageError> {
-    if !values.has(TOKEN_SECRET.flag.name) {
-        return Ok(());
-    }
+/// Refuses values with which the operator would not start, or that an unset shell variable gives.
+pub(crate) fn check_given(values: &Values) -> Result<(), UsageError> {
     let host = Guard::default().admit(&values.get(&CONNECT_HOST)?);
     host.map_err(|error| UsageError(format!("--connect-host: {error}")))?;
     if values.optional(&TOKEN_NAMESPACES)? == Some(Namespaces::Only([].into())) {
@@ -236,7 +233,12 @@ pub(crate) fn check_install(scope: &Scope, values: &Values) -> Result<(), UsageE
             "--default-token-namespaces is empty; {DNS_LABEL_RULE}, or * alone"
         )));
     }
-    check_token_is_confined(scope, values)
+    Ok(())
+}
+
+/// Refuses a default token that would serve every namespace unasked.
+pub(crate) fn check_install(scope: &Scope, values: &Values) -> Result<(), UsageError> {
+    if values.has(TOKEN_SECRET.flag.name) { check_token_is_confined(scope, values) } else { Ok(()) }
 }
 
 fn check_token_is_confined(scope: &Scope, values: &Values) -> Result<(), UsageError> {

@@ -68,13 +68,15 @@ impl Vault {
                 decode::<Wrapped<Wrapped<&RawValue>>>(&reply).map(|body| body.data.data)
             }
         };
-        let json = json.map_err(|error| error.without(token))?.get();
-        let RawPairs(pairs) = serde_json::from_str(json).map_err(|_| Error::NotVault(200))?;
+        let json = Zeroizing::new(json.map_err(|error| error.without(token))?.get().to_owned());
+        // A reply may be 32 MiB, so it is held no more than twice at any time.
+        drop(reply);
+        let RawPairs(pairs) = serde_json::from_str(&json).map_err(|_| Error::NotVault(200))?;
         if pairs.len() > KEY_LIMIT {
             return Err(Error::TooManyKeys);
         }
         let pairs = pairs.into_iter().map(|(key, value)| (key, Zeroizing::new(text(value))));
-        Ok(KvSecret { json: Zeroizing::new(json.to_owned()), pairs: pairs.collect() })
+        Ok(KvSecret { pairs: pairs.collect(), json })
     }
 }
 

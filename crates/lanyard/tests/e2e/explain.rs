@@ -8,18 +8,23 @@ use lanyard_sandbox::{Exit, wait};
 use serde_json::Value;
 
 use crate::fleet::{self, EVENTUALLY};
-use crate::place::Place;
+use crate::test_namespace::TestNamespace;
 
 /// Runs the command as the administrator.
-pub async fn explain(place: &Place<'_>, object: &str, form: &str) -> Result<Exit> {
-    let args = ["explain", object, "-n", &place.namespace, "-o", form];
-    fleet::cli().run_on(place.cluster, &args).await
+pub async fn explain(ns: &TestNamespace<'_>, object: &str, form: &str) -> Result<Exit> {
+    let args = ["explain", object, "-n", &ns.namespace, "-o", form];
+    fleet::cli().run_on(ns.cluster, &args).await
 }
 
 /// Waits until the first broken link is the one called `link`, for `cause`.
-pub async fn blames(place: &Place<'_>, object: &str, link: &str, cause: &str) -> Result<Value> {
+pub async fn blames(
+    ns: &TestNamespace<'_>,
+    object: &str,
+    link: &str,
+    cause: &str,
+) -> Result<Value> {
     wait::until(&format!("{object} to be broken at {link}"), EVENTUALLY, async || {
-        let exit = explain(place, object, "json").await?;
+        let exit = explain(ns, object, "json").await?;
         let told: Value = serde_json::from_str(&exit.stdout)?;
         let has = |field: &str, words| {
             told["firstBroken"][field].as_str().is_some_and(|text| text.contains(words))
@@ -31,9 +36,9 @@ pub async fn blames(place: &Place<'_>, object: &str, link: &str, cause: &str) ->
 }
 
 /// Waits until no link is broken, and gives the tree.
-pub async fn whole(place: &Place<'_>, object: &str) -> Result<String> {
+pub async fn whole(ns: &TestNamespace<'_>, object: &str) -> Result<String> {
     wait::until(&format!("{object} to be whole"), EVENTUALLY, async || {
-        let exit = explain(place, object, "tree").await?;
+        let exit = explain(ns, object, "tree").await?;
         ensure!(
             exit.code == Some(0) && !exit.stdout.contains("[waiting]"),
             "{}{}",
@@ -46,21 +51,21 @@ pub async fn whole(place: &Place<'_>, object: &str) -> Result<String> {
 }
 
 /// Hands what `-o fix` prints to kubectl, and checks that it is objects of just `kinds`.
-async fn mend(place: &Place<'_>, object: &str, kinds: &[&str]) -> Result<()> {
-    let manifest = explain(place, object, "fix").await?.success()?;
+async fn mend(ns: &TestNamespace<'_>, object: &str, kinds: &[&str]) -> Result<()> {
+    let manifest = explain(ns, object, "fix").await?.success()?;
     let printed = Vec::from_iter(manifest.lines().filter_map(|line| line.strip_prefix("kind: ")));
     assert_eq!(printed, kinds, "{manifest}");
     let scratch = fleet::cli();
     let file = scratch.folder().write("fix.yaml", manifest)?;
-    Exit::of(place.cluster.kubectl(["apply".as_ref(), "-f".as_ref(), file.as_os_str()]))
+    Exit::of(ns.cluster.kubectl(["apply".as_ref(), "-f".as_ref(), file.as_os_str()]))
         .await?
         .success()
         .map(drop)
 }
 
 /// Checks that `-o fix` prints nothing, and fails.
-async fn has_no_fix(place: &Place<'_>, object: &str) -> Result<()> {
-    let exit = explain(place, object, "fix").await?;
+async fn has_no_fix(ns: &TestNamespace<'_>, object: &str) -> Result<()> {
+    let exit = explain(ns, object, "fix").await?;
     assert_eq!((exit.code, &*exit.stdout), (Some(1), ""), "{}", exit.stderr);
     Ok(())
 }

@@ -34,11 +34,3 @@ mod templates;
 mod test_namespace;
 mod upgrade;
 mod vault;
-
-mod place {
-    pub use crate::test_namespace::TestNamespace as Place;
-}
-
-mod scene {
-    pub use crate::fixture::{Fixture as Scene, *};
-}

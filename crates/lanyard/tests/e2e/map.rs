@@ -11,17 +11,17 @@ use serde_json::{Value, json};
 
 use self::browser::Browser;
 use crate::explain::explain;
+use crate::fixture::{Fixture, MARKER, all_clusters};
 use crate::fleet::{self, EVENTUALLY};
 use crate::packages::rig::{self, Rig};
-use crate::place::Place;
-use crate::scene::{MARKER, Scene, all_clusters};
+use crate::test_namespace::TestNamespace;
 
 async fn map(args: &[&str]) -> Result<String> {
     fleet::cli().run_on(fleet::hub().await, &[&["map"], args].concat()).await?.success()
 }
 
-async fn without(kind: &str, name: &str, place: &Place<'_>) -> Result<Value> {
-    let args = ["-ojson", "--without", &format!("{kind}/{name}"), "-n", &place.namespace];
+async fn without(kind: &str, name: &str, ns: &TestNamespace<'_>) -> Result<Value> {
+    let args = ["-ojson", "--without", &format!("{kind}/{name}"), "-n", &ns.namespace];
     Ok(serde_json::from_str(&map(&args).await?)?)
 }
 
@@ -35,7 +35,7 @@ fn word(text: &Value) -> &str {
 }
 
 /// The reaches of `team`. Other tests' are on the same hub.
-fn reaches(map: &Value, team: &Place<'_>) -> Vec<String> {
+fn reaches(map: &Value, team: &TestNamespace<'_>) -> Vec<String> {
     let own = items(&map["reaches"]).filter(|edge| edge["team"] == *team.namespace);
     own.map(|edge| {
         let by = items(&edge["by"]).map(|by| &by["type"]);
@@ -53,23 +53,29 @@ fn stops(map: &Value) -> Vec<String> {
     stops.collect()
 }
 
-async fn grant(place: &Place<'_>, name: &str, teams: &[&Place<'_>], cluster: &str) -> Result<()> {
+async fn grant(
+    ns: &TestNamespace<'_>,
+    name: &str,
+    teams: &[&TestNamespace<'_>],
+    cluster: &str,
+) -> Result<()> {
     let from = teams.iter().map(
         |team| json!({"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": team.namespace}),
     );
     let to = rig::overlay(all_clusters(), json!({"name": cluster}));
     let spec = json!({"spec": {"from": Vec::from_iter(from), "to": [to]}});
-    place.apply::<ReferenceGrant>(name, spec).await.map(drop)
+    ns.apply::<ReferenceGrant>(name, spec).await.map(drop)
 }
 
 #[tokio::test]
 async fn what_would_stop_without_a_grant_does_stop() -> Result<()> {
-    let (scene, east, west) = tokio::join!(Scene::shared("mapped"), fleet::east(), fleet::west());
-    let scene = scene?;
-    let Scene { a, fleet, .. } = &scene;
-    let (on_east, on_west) = (scene.join(east).await?, scene.join(west).await?);
-    let operator = scene.run().await?;
-    scene.deliver().await?;
+    let (fixture, east, west) =
+        tokio::join!(Fixture::shared("mapped"), fleet::east(), fleet::west());
+    let fixture = fixture?;
+    let Fixture { a, fleet, .. } = &fixture;
+    let (on_east, on_west) = (fixture.join(east).await?, fixture.join(west).await?);
+    let operator = fixture.run().await?;
+    fixture.deliver().await?;
     grant(fleet, "east", &[a], "east").await?;
 
     assert_eq!(stops(&without("referencegrant", "east", fleet).await?), [""; 0]);
@@ -85,7 +91,7 @@ async fn what_would_stop_without_a_grant_does_stop() -> Result<()> {
     let selected =
         |synced: &SyncedSecret| Some(synced.status.as_ref()?.clusters.as_ref()?.selected);
     a.sees("db", EVENTUALLY, |synced| selected(synced) == Some(1)).await?;
-    scene.rotate(2).await?;
+    fixture.rotate(2).await?;
     on_east.has_password("db", 2, EVENTUALLY).await?;
     on_west.still_has_password("db", 1).await?;
 
@@ -106,7 +112,7 @@ async fn what_would_stop_without_a_grant_does_stop() -> Result<()> {
     let binding = json!({"roleRef": role, "subjects": [{"kind": "User", "name": "mapper"}]});
     a.apply::<RoleBinding>("member", binding).await?;
     let kubeconfig =
-        format!("--kubeconfig={}", scene.hub.user_kubeconfig("mapper", &[])?.display());
+        format!("--kubeconfig={}", fixture.hub.user_kubeconfig("mapper", &[])?.display());
     lanyard_sandbox::wait::until("the member's map", EVENTUALLY, async || {
         let printed = fleet::cli().run(&["map", "-ojson", "-n", &a.namespace, &kubeconfig]).await?;
         let seen: Value = serde_json::from_str(&printed.success()?)?;
@@ -117,13 +123,13 @@ async fn what_would_stop_without_a_grant_does_stop() -> Result<()> {
         Ok(())
     })
     .await?;
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
 async fn a_default_token_that_the_operator_does_not_use_is_not_shown() -> Result<()> {
-    let scene = Scene::shared("mapped-token").await?;
-    let (team, operator) = (&scene.b, scene.run().await?);
+    let fixture = Fixture::shared("mapped-token").await?;
+    let (team, operator) = (&fixture.b, fixture.run().await?);
     let shown =
         async || anyhow::Ok(reaches(&serde_json::from_str(&map(&["-ojson"]).await?)?, team));
     team.item("db", "vaults/v/items/i", json!({})).await?;
@@ -132,7 +138,7 @@ async fn a_default_token_that_the_operator_does_not_use_is_not_shown() -> Result
 
     // By its name this source serves the namespace's items, though it is for another store.
     let vault =
-        json!({"address": scene.vault.address(), "auth": {"tokenSecretRef": {"name": "none"}}});
+        json!({"address": fixture.vault.address(), "auth": {"tokenSecretRef": {"name": "none"}}});
     team.apply::<SecretSource>("onepassword", json!({"spec": {"vault": vault}})).await?;
     team.item_reports("db", "InvalidSpec").await?;
     assert_eq!(
@@ -141,7 +147,7 @@ async fn a_default_token_that_the_operator_does_not_use_is_not_shown() -> Result
     );
     let tree = explain(team, "onepassworditem/db", "tree").await?.stdout;
     assert!(tree.contains("[BROKEN] SecretSource") && !tree.contains("default"), "{tree}");
-    scene.finish(operator).await
+    fixture.finish(operator).await
 }
 
 #[tokio::test]
@@ -195,8 +201,8 @@ async fn the_page_finds_and_lights_exactly_what_is_reached() -> Result<()> {
         "[...document.querySelectorAll('.shape.lit .name')].map(it => it.textContent).sort()";
     const MATCHES: &str = "[...document.querySelectorAll('#matches a')].map(it => it.textContent)";
     let Some(mut browser) = Browser::start().await? else { return Ok(()) };
-    let scene = Scene::shared("paged").await?;
-    let Scene { a, b, fleet, .. } = &scene;
+    let fixture = Fixture::shared("paged").await?;
+    let Fixture { a, b, fleet, .. } = &fixture;
     for name in ["one", "two", "three"] {
         let spec = json!({"clusterManager": {"name": "other"}, "displayName": format!("{name}{HOSTILE}\u{1b}")});
         let metadata = json!({"labels": {"paged": name}});

@@ -28,8 +28,11 @@ pub struct Module {
     pub heading: &'static str,
     /// Its settings. Two modules may share one.
     pub settings: &'static [&'static dyn Declared],
-    /// Refuses flags of `lanyard install` that cannot work together. It is asked even if the module
-    /// does not run.
+    /// Refuses a value on the command line of `lanyard install` that `lanyard run` would accept, or
+    /// would refuse only later.
+    pub check_given: fn(&Values) -> Result<(), UsageError>,
+    /// Refuses settings that cannot work together, once the recorded ones are known too. It is asked
+    /// even if the module does not run.
     pub check_install: fn(&Scope, &Values) -> Result<(), UsageError>,
     /// The admission policies that limit it, beyond the one that is made from its claims.
     pub policies: fn(&Scope) -> Vec<Policy>,
@@ -121,6 +124,7 @@ impl Module {
             declarations,
             heading: name,
             settings: &[],
+            check_given: |_| Ok(()),
             check_install: |_, _| Ok(()),
             policies: |_| Vec::new(),
             shared_roles: Vec::new,

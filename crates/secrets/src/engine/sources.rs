@@ -8,6 +8,7 @@ mod controller;
 mod credentials;
 mod factory;
 mod item;
+mod metrics;
 mod poll;
 mod poller;
 mod registry;

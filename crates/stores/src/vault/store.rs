@@ -1,5 +1,6 @@
 //! Reading from Vault, and what its failures mean.
 
+use std::mem;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -46,12 +47,14 @@ impl VaultStore {
         let read = |token: SecretString| async move {
             self.vault.read(&token, &self.engine, path, version).await
         };
-        let KvSecret { json, pairs } = self.session.call(read).await.map_err(|error| {
+        let KvSecret { mut json, pairs } = self.session.call(read).await.map_err(|error| {
             self.explain(&format!("cannot read {}", self.engine.mount.join(path)), error)
         })?;
-        let fields = pairs.into_iter().map(|(name, value)| (name, value.as_bytes().into()));
+        // Values are moved, since a copy of the largest would double the memory that a read needs.
+        let fields =
+            pairs.into_iter().map(|(name, mut value)| (name, mem::take(&mut *value).into()));
         Ok(Item {
-            raw: Some(json.as_bytes().into()),
+            raw: Some(mem::take(&mut *json).into()),
             fields: Fields::Unique(fields.collect()),
             // Version numbers start again at 1 after a purge, so they do not identify the content.
             metadata: Metadata::default(),

@@ -6,10 +6,10 @@ use lanyard_api::porch::{PackageVariantSet, Repository};
 use serde_json::json;
 
 use super::{blames, explain, has_no_fix, mend, whole};
+use crate::fixture::MARKER;
 use crate::packages::rig::{
     DELEGATE, INJECTED, Rig, current, publish, register, says, site, variant,
 };
-use crate::scene::MARKER;
 
 #[tokio::test]
 async fn from_a_blueprint_to_a_draft() -> Result<()> {

@@ -12,28 +12,28 @@ use lanyard_sandbox::Exit;
 use serde_json::json;
 
 use super::{blames, explain, has_no_fix, mend, whole};
+use crate::fixture::{Fixture, MARKER, message};
 use crate::fleet::{self, EVENTUALLY};
-use crate::scene::{MARKER, Scene, message};
 
 const DB: &str = "syncedsecret/db";
 
 #[tokio::test]
 async fn from_a_store_to_the_hub() -> Result<()> {
-    let scene = Scene::shared("why-hub").await?;
-    let (a, b, shared) = (&scene.a, &scene.b, &scene.fleet);
+    let fixture = Fixture::shared("why-hub").await?;
+    let (a, b, shared) = (&fixture.a, &fixture.b, &fixture.fleet);
     let from = |source, path| json!({"from": [{"sourceRef": source, "path": path}]});
     a.ask("db", json!({})).await?;
     blames(a, DB, "The operator's status", "the operator has not answered").await?;
 
     b.delete::<RoleBinding>("why-hub:watched").await?;
-    let operator = scene.run().await?;
-    scene.source(b).await?;
+    let operator = fixture.run().await?;
+    fixture.source(b).await?;
     b.ask("db", json!({})).await?;
     blames(b, DB, "Operator why-hub", "it may not ").await?;
     mend(b, DB, &["RoleBinding"]).await?;
     b.synced("db", "Synced", EVENTUALLY).await?;
 
-    scene.source(shared).await?;
+    fixture.source(shared).await?;
     a.ask("db", from(json!({"name": "vault", "namespace": shared.namespace}), "db")).await?;
     blames(a, DB, "from[0]", "no grant allows").await?;
     mend(a, DB, &["ReferenceGrant"]).await?;
@@ -86,26 +86,26 @@ async fn from_a_store_to_the_hub() -> Result<()> {
     // A status outlives the operator that wrote it.
     a.ask("db", json!({})).await?;
     whole(a, DB).await?;
-    scene.finish(operator).await?;
+    fixture.finish(operator).await?;
     a.delete::<Secret>("db").await?;
     blames(a, DB, "Secret why-hub-a/db", "it is gone").await?;
     let lapsed = json!({"holderIdentity": "gone", "renewTime": "2020-01-01T00:00:00.000000Z"});
-    scene.own().apply::<Lease>("why-hub", json!({"spec": lapsed})).await?;
+    fixture.own().apply::<Lease>("why-hub", json!({"spec": lapsed})).await?;
     blames(a, DB, "Lease why-hub-system/why-hub", "nobody renews it").await?;
-    let doctor = async || scene.instance.admin(&["doctor"]).await;
+    let doctor = async || fixture.instance.admin(&["doctor"]).await;
     assert!(doctor().await?.stdout.contains("nobody renews Lease"));
-    scene.own().delete::<ServiceAccount>("why-hub").await?;
+    fixture.own().delete::<ServiceAccount>("why-hub").await?;
     assert!(doctor().await?.stdout.contains("has its roles, but no ServiceAccount"));
     Ok(())
 }
 
 #[tokio::test]
 async fn to_another_cluster_and_with_a_tenants_own_permissions() -> Result<()> {
-    let scene = Scene::shared("why-fleet").await?;
-    let (a, inventory) = (&scene.a, &scene.fleet);
-    let there = scene.join(fleet::east().await).await?;
-    let operator = scene.run().await?;
-    a.ask("db", json!({"clusters": scene.prod()})).await?;
+    let fixture = Fixture::shared("why-fleet").await?;
+    let (a, inventory) = (&fixture.a, &fixture.fleet);
+    let there = fixture.join(fleet::east().await).await?;
+    let operator = fixture.run().await?;
+    a.ask("db", json!({"clusters": fixture.prod()})).await?;
     a.synced("db", "RefNotPermitted", EVENTUALLY).await?;
 
     // A tenant sees neither the instance nor the inventory, and learns the cause all the same.
@@ -114,7 +114,7 @@ async fn to_another_cluster_and_with_a_tenants_own_permissions() -> Result<()> {
         "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "why-viewer"}],
     });
     a.apply::<RoleBinding>("viewer", viewer).await?;
-    let (cli, kubeconfig) = (fleet::cli(), scene.hub.user_kubeconfig("why-viewer", &[])?);
+    let (cli, kubeconfig) = (fleet::cli(), fixture.hub.user_kubeconfig("why-viewer", &[])?);
     let as_tenant = async || {
         let mut command = cli.command(&["explain", DB, "-n", &a.namespace, "--kubeconfig"]);
         command.arg(&kubeconfig);
@@ -131,29 +131,29 @@ async fn to_another_cluster_and_with_a_tenants_own_permissions() -> Result<()> {
     }
 
     // A refusal for another cause is not taken for a missing grant.
-    a.ask("db", json!({"clusters": {"namespace": scene.b.namespace}})).await?;
+    a.ask("db", json!({"clusters": {"namespace": fixture.b.namespace}})).await?;
     let is_refused = |synced: &SyncedSecret| message(synced).contains("only in an inventory");
     a.sees("db", EVENTUALLY, is_refused).await?;
     let told = as_tenant().await?.stdout;
     assert!(told.contains("only in an inventory") && !told.contains("kind: Ref"), "{told}");
-    a.ask("db", json!({"clusters": scene.prod()})).await?;
+    a.ask("db", json!({"clusters": fixture.prod()})).await?;
 
     mend(a, DB, &["ReferenceGrant"]).await?;
     a.synced("db", "Synced", EVENTUALLY).await?;
     assert!(whole(a, DB).await?.contains("[ok] Copy on east"));
-    let records = scene.own().api::<DeliveryRecord>().list(&Default::default()).await?;
+    let records = fixture.own().api::<DeliveryRecord>().list(&Default::default()).await?;
     let record = format!("deliveryrecord/{}", records.items[0].name_any());
-    assert!(whole(&scene.own(), &record).await?.contains("[ok] SyncedSecret why-fleet-a/db"));
+    assert!(whole(&fixture.own(), &record).await?.contains("[ok] SyncedSecret why-fleet-a/db"));
     assert!(as_tenant().await?.success()?.contains("[not seen] clusters"));
 
     there.apply::<Secret>("taken", json!({"stringData": {"theirs": "1"}})).await?;
-    a.ask("other", json!({"clusters": scene.prod(), "target": {"name": "taken"}})).await?;
+    a.ask("other", json!({"clusters": fixture.prod(), "target": {"name": "taken"}})).await?;
     blames(a, "syncedsecret/other", "Copy on east", "lanyard.dev/adopt").await?;
 
     whole(inventory, "clusterprofile/east").await?;
     let mut profile =
         inventory.api::<lanyard_api::multicluster::ClusterProfile>().get("east").await?;
-    scene.finish(operator).await?;
+    fixture.finish(operator).await?;
     let endpoint = profile
         .status
         .as_mut()
@@ -173,13 +173,13 @@ async fn to_another_cluster_and_with_a_tenants_own_permissions() -> Result<()> {
 #[tokio::test]
 async fn a_missing_cluster_wide_binding_is_put_back_as_it_was() -> Result<()> {
     let (hub, vault) = (fleet::hub().await, fleet::vault().await);
-    let scene = Scene::new("why-wide", hub, vault, &["--rbac-scope=cluster"]).await?;
+    let fixture = Fixture::new("why-wide", hub, vault, &["--rbac-scope=cluster"]).await?;
     Exit::of(hub.kubectl(["delete", "clusterrolebinding", "why-wide:watched"])).await?.success()?;
     hub.authorizer_synced().await?;
-    let operator = scene.run().await?;
-    scene.a.ask("db", json!({})).await?;
-    blames(&scene.a, DB, "Operator why-wide", "it may not ").await?;
-    mend(&scene.a, DB, &["ClusterRoleBinding"]).await?;
-    scene.a.synced("db", "Synced", EVENTUALLY).await?;
-    scene.finish(operator).await
+    let operator = fixture.run().await?;
+    fixture.a.ask("db", json!({})).await?;
+    blames(&fixture.a, DB, "Operator why-wide", "it may not ").await?;
+    mend(&fixture.a, DB, &["ClusterRoleBinding"]).await?;
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
+    fixture.finish(operator).await
 }

@@ -19,39 +19,39 @@ use super::rig::{
     INJECTED, PLAIN, Rig, all, all_config_maps, all_repositories, current, draft, grant, has,
     has_ref, holds, lacks_ref, looks, overlay, site,
 };
+use crate::fixture::all_clusters;
 use crate::fleet::EVENTUALLY;
 use crate::limits::cap;
-use crate::place::Place;
-use crate::scene::all_clusters;
+use crate::test_namespace::TestNamespace;
 
 const NO_DELAY: &str = "--removal-delay=0s";
 const UNWANTED_SINCE: &str = "lanyard.dev/unwanted-since";
 
 /// Applies a set of revision 1 of `web` in `blueprints`, with `spec` laid over that.
-async fn set(place: &Place<'_>, name: &str, spec: Value) -> Result<PackageVariantSet> {
+async fn set(ns: &TestNamespace<'_>, name: &str, spec: Value) -> Result<PackageVariantSet> {
     let usual = json!({"upstream": {"repo": "blueprints", "package": "web", "revision": 1}});
-    place.apply(name, json!({"spec": overlay(usual, spec)})).await
+    ns.apply(name, json!({"spec": overlay(usual, spec)})).await
 }
 
 async fn says(
-    place: &Place<'_>,
+    ns: &TestNamespace<'_>,
     name: &str,
     reason: &str,
     words: &str,
 ) -> Result<PackageVariantSet> {
-    has(place, name, READY, reason, words).await
+    has(ns, name, READY, reason, words).await
 }
 
 /// Waits until a set has one variant for each `<repository>/<package>` and no other.
 async fn keeps(
-    place: &Place<'_>,
+    ns: &TestNamespace<'_>,
     name: &str,
     expected: &[&str],
 ) -> Result<BTreeMap<String, PackageVariant>> {
     let mut expected = expected.to_vec();
     expected.sort_unstable();
     wait::until(&format!("the variants of {name}"), EVENTUALLY, async || {
-        let mut found = all::<PackageVariant>(place).await?;
+        let mut found = all::<PackageVariant>(ns).await?;
         found.retain(|it| it.owner_references().iter().any(|owner| owner.name == name));
         let place_of = |it: &PackageVariant| {
             format!("{}/{}", it.spec.downstream.repo, it.spec.downstream.package)
@@ -70,17 +70,17 @@ fn uids(variants: &BTreeMap<String, PackageVariant>) -> Vec<Option<String>> {
     variants.values().map(ResourceExt::uid).collect()
 }
 
-async fn cluster(place: &Place<'_>, name: &str, labels: Value) -> Result<()> {
+async fn cluster(ns: &TestNamespace<'_>, name: &str, labels: Value) -> Result<()> {
     let fields =
         json!({"metadata": {"labels": labels}, "spec": {"clusterManager": {"name": "test"}}});
-    place.apply::<ClusterProfile>(name, fields).await.map(drop)
+    ns.apply::<ClusterProfile>(name, fields).await.map(drop)
 }
 
-fn clusters_in(place: &Place<'_>) -> Value {
+fn clusters_in(ns: &TestNamespace<'_>) -> Value {
     json!({
         "apiVersion": "multicluster.x-k8s.io/v1alpha1",
         "kind": "ClusterProfile",
-        "namespace": place.namespace,
+        "namespace": ns.namespace,
         "matchLabels": {"env": "prod"},
     })
 }

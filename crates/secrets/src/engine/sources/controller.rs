@@ -142,7 +142,11 @@ impl Sources {
 /// A SecretSource uses the credentials of its own namespace, whoever reads through it.
 fn poller_key(source: &Key) -> PollerKey {
     let credential_namespace = source.namespace.clone();
-    PollerKey { kind: "SecretSource", store: source.clone(), credential_namespace }
+    PollerKey {
+        kind: <SecretSource as kube::Resource>::kind(&()),
+        store: source.clone(),
+        credential_namespace,
+    }
 }
 
 fn refresh_interval(spec: &SecretSourceSpec) -> Result<Duration, Problem> {

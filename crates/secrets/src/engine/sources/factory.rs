@@ -7,8 +7,9 @@ use lanyard_runtime::metrics::Metrics;
 use lanyard_stores::{Http, Store};
 
 use super::item::BlankFields;
+use super::metrics::PollCounter;
 use super::poll::PollTarget;
-use super::poller::{PollCounter, Poller};
+use super::poller::Poller;
 use crate::settings::EngineSettings;
 
 /// Starts pollers. It outlives the operator's terms as leader, since it holds a metric.
@@ -21,13 +22,12 @@ pub struct PollerFactory {
 
 impl PollerFactory {
     pub fn new(settings: &EngineSettings, metrics: &Metrics) -> Self {
-        let help = "Rounds of reading from vaults";
         let blanks =
             if settings.allow_empty_values { BlankFields::KeepAsEmpty } else { BlankFields::Skip };
         Self {
             http: Http::default().with_guard(settings.guard.clone()),
             blanks,
-            polls: metrics.register("source_polls", help, PollCounter::default()),
+            polls: PollCounter::register(metrics),
         }
     }
 

@@ -8,12 +8,11 @@ use lanyard_runtime::backoff::{Backoff, jitter};
 use lanyard_runtime::{Blocked, Key, Problem, Queue, Retry, Task, spawn};
 use lanyard_stores::{ItemRef, StoreError};
 use parking_lot::Mutex;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::item::Item;
+use super::metrics::PollCounter;
 use super::poll::{DueRead, PollOutcome, PollTarget, ReadResult};
 
 /// The least time between polls. Subscriptions that arrive together share a poll, and no tenant can
@@ -24,9 +23,6 @@ const POLL_GAP: Duration = Duration::from_millis(100);
 const REFRESH_GAP: Duration = Duration::from_secs(1);
 
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), most: Duration::from_secs(30) };
-
-/// Counts polls by their result.
-pub type PollCounter = Family<[(&'static str, &'static str); 1], Counter>;
 
 /// Polls one store until it is dropped.
 pub struct Poller {
@@ -203,7 +199,7 @@ async fn run(
             PollOutcome::CheckRefused(_) if state.lock().any(Result::is_ok) => None,
             PollOutcome::CheckRefused(error) | PollOutcome::Down(error) => Some(error),
         };
-        polls.get_or_create(&[("result", if error.is_none() { "ok" } else { "failed" })]).inc();
+        polls.count(error.as_ref());
         let failing = error.is_some() || state.lock().any(Result::is_err);
         let health = error.as_ref().map_or(Ok(()), |error| Err(error.problem.clone()));
         if state.lock().health.replace(health.clone()) != Some(health) {

@@ -1,5 +1,6 @@
 //! Which objects share a poller.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
@@ -13,7 +14,7 @@ use super::poller::Poller;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PollerKey {
     /// The kind of the object that configures the store.
-    pub kind: &'static str,
+    pub kind: Cow<'static, str>,
     pub store: Key,
     /// The namespace whose Secrets and ServiceAccounts the store's credentials name.
     pub credential_namespace: String,

@@ -455,7 +455,7 @@ async fn an_item_is_kept_until_its_last_subscriber_leaves() {
 
 fn poller_key(credential_namespace: &str) -> PollerKey {
     PollerKey {
-        kind: "Store",
+        kind: "Store".into(),
         store: key("store"),
         credential_namespace: credential_namespace.into(),
     }
@@ -470,7 +470,7 @@ async fn a_poller_is_shared_only_for_one_spec_and_one_credential_namespace() {
     let cases = [
         (poller_key("a"), revision("uid", 1), true),
         (poller_key("b"), revision("uid", 1), false),
-        (PollerKey { kind: "Other", ..poller_key("a") }, revision("uid", 1), false),
+        (PollerKey { kind: "Other".into(), ..poller_key("a") }, revision("uid", 1), false),
         (poller_key("a"), revision("uid", 2), false),
         (poller_key("a"), revision("recreated", 1), false),
     ];
