@@ -1,4 +1,7 @@
-//! Tests that the crates' manifests agree with `docs/architecture.md` and with their sources.
+//! Tests that the crates' manifests and sources agree with `docs/architecture.md`.
+
+mod imports;
+mod tokens;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use self::imports::Modules;
 use crate::build::{self, PACKAGE};
 
 /// Dependencies that are there only to hold back a version, or to choose features.
@@ -47,6 +51,19 @@ fn a_crate_imports_only_from_the_rows_below_its_own() -> Result<()> {
             assert!(rows[from] < rows[to], "{from} imports {to}, which is not below it");
         }
     }
+    Ok(())
+}
+
+#[test]
+fn no_file_imports_from_one_that_imports_it() -> Result<()> {
+    let mut circular = Vec::new();
+    for entry in fs::read_dir(crate::root().join("crates"))? {
+        let entry = entry?;
+        let imports = Modules::read(&entry.path().join("src"))?.circular_imports();
+        let name = entry.file_name();
+        circular.extend(imports.iter().map(|import| format!("{}: {import}", name.display())));
+    }
+    assert!(circular.is_empty(), "move what these share into a file of its own: {circular:#?}");
     Ok(())
 }
 
