@@ -67,6 +67,13 @@ fn no_file_imports_from_one_that_imports_it() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_binary_stays_thin() -> Result<()> {
+    let lines = sources(&crate::root().join("crates/lanyard/src"))?.lines().count();
+    assert!(lines < 6_000, "it has {lines} lines; move logic to the crate that it is about");
+    Ok(())
+}
+
 /// No crate that the binary imports is above the sandbox, so none can bring it along.
 #[test]
 fn the_binary_has_the_sandbox_only_in_its_tests() -> Result<()> {
