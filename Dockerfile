@@ -5,7 +5,7 @@ WORKDIR /source
 COPY . .
 # Static, so that an init container can hand the plugins to any other image.
 ENV RUSTFLAGS="-Ctarget-feature=+crt-static -Clink-arg=/source/crates/lanyard/static.c"
-RUN cargo install --locked --target host-tuple --path crates/lanyard --root /built
+RUN cargo install --locked --profile dist --target host-tuple --path crates/lanyard --root /built
 
 FROM debian:bookworm-slim
 # ssh refuses to run as a user who has no name.

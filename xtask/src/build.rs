@@ -89,7 +89,9 @@ fn statically(packages: &[&str]) -> Result<Command> {
         flags.push(format!("-Clink-arg={}", services.display()));
     }
     // With a target named, the flags stay off build scripts and macros, which cannot be static.
-    let mut cargo = cargo(&["build", "--release", "--locked", "--target=host-tuple"]);
+    let mut cargo = cargo(&["build", "--profile=dist", "--locked", "--target=host-tuple"]);
+    // Cargo's own folder for this profile would be target/dist, where a release's files go.
+    cargo.arg("--target-dir=target/static");
     cargo.args(packages).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     Ok(cargo)
 }
