@@ -27,7 +27,8 @@ use std::time::Duration;
 pub use cluster_admin::ClusterAdmin;
 pub use declaration::MODULE;
 pub use engine::delivery::StraySearch;
-pub use engine::delivery::purge::{Purge, PurgeError, Purged};
+pub use engine::delivery::purge::PurgeError;
+use engine::delivery::purge::{Purge, Purged};
 pub use engine::delivery::selection::{
     Candidate, check_inventory, choose as choose_clusters, cluster_selector, select_clusters,
 };

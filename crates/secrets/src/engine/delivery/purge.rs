@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::job::cluster_of;
 use crate::engine::writer::{InstanceId, RecordEpoch};
 
-/// An operator that has not let go of the cluster yet puts a copy back well within this time.
+/// An operator that still delivers to the cluster puts a copy back well within this time.
 const QUIET: Duration = Duration::from_secs(1);
 const ATTEMPTS: usize = 10;
 
@@ -38,10 +38,10 @@ pub struct Purged {
 /// Why a purge did not finish.
 #[derive(Debug, thiserror::Error)]
 pub enum PurgeError {
-    /// A call failed.
+    /// A request to the hub or to the cluster failed.
     #[error(transparent)]
     Api(#[from] ApiError),
-    /// Something goes on delivering.
+    /// An operator still delivers to the cluster.
     #[error("deleted copies keep coming back; stop the operator that delivers them")]
     PutBack,
 }
@@ -51,22 +51,6 @@ impl Purge {
     pub fn new(hub: Kube, hub_id: &str, instance: &Key, cluster: Key) -> Self {
         let namespace = instance.namespace.clone();
         Self { hub, instance: InstanceId::new(hub_id, &instance.name), namespace, cluster }
-    }
-
-    /// The copies that the records list on the cluster.
-    pub async fn recorded(&self) -> Result<BTreeSet<Key>, ApiError> {
-        let mut copies = BTreeSet::new();
-        for DeliveryRecord { spec, .. } in self.records().await? {
-            let there = spec.copies.iter().filter(|copy| cluster_of(copy) == self.cluster);
-            copies.extend(there.map(|copy| Key::new(&spec.synced_secret.namespace, &copy.secret)));
-        }
-        Ok(copies)
-    }
-
-    /// Every profile under which the instance has recorded a copy.
-    pub async fn recorded_clusters(&self) -> Result<BTreeSet<Key>, ApiError> {
-        let copies = self.all_records().await?.into_iter().flat_map(|record| record.spec.copies);
-        Ok(copies.map(|copy| cluster_of(&copy)).collect())
     }
 
     /// The namespaces that hold copies, for a client that may list Secrets in all of them.
@@ -83,10 +67,10 @@ impl Purge {
     pub async fn find_copies(
         &self,
         remote: &Kube,
-        bound: BTreeSet<String>,
+        namespaces: BTreeSet<String>,
     ) -> Result<BTreeSet<Key>, ApiError> {
         let mut found = BTreeSet::new();
-        for namespace in self.with_recorded(bound).await? {
+        for namespace in namespaces {
             match self.copies_in(remote, &namespace).await {
                 Err(ApiError { fault: Fault::Forbidden(_), .. }) => {}
                 copies => found.extend(copies?.iter().map(Key::of)),
@@ -95,13 +79,12 @@ impl Purge {
         Ok(found)
     }
 
-    /// Deletes the copies in the `bound` namespaces and in the recorded ones, until none returns.
+    /// Deletes the copies in `namespaces`, again and again until none comes back.
     pub async fn delete_copies(
         &self,
         remote: &Kube,
-        bound: BTreeSet<String>,
+        namespaces: BTreeSet<String>,
     ) -> Result<Purged, PurgeError> {
-        let namespaces = self.with_recorded(bound).await?;
         let mut purged = Purged::default();
         for attempt in 0..ATTEMPTS {
             let mut found = Vec::new();
@@ -139,22 +122,11 @@ impl Purge {
         Ok(())
     }
 
-    async fn with_recorded(
-        &self,
-        mut bound: BTreeSet<String>,
-    ) -> Result<BTreeSet<String>, ApiError> {
-        bound.extend(self.recorded().await?.into_iter().map(|copy| copy.namespace));
-        Ok(bound)
-    }
-
-    async fn all_records(&self) -> Result<Vec<DeliveryRecord>, ApiError> {
-        // The kind is not served if the secrets module was never installed.
-        unless_unserved(self.hub.list(Some(&self.namespace), "").await)
-    }
-
     /// The records that list the cluster.
     async fn records(&self) -> Result<Vec<DeliveryRecord>, ApiError> {
-        let mut records = self.all_records().await?;
+        // The kind is not served if the secrets module was never installed.
+        let mut records: Vec<DeliveryRecord> =
+            unless_unserved(self.hub.list(Some(&self.namespace), "").await)?;
         records.retain(|record| {
             record.spec.copies.iter().any(|copy| cluster_of(copy) == self.cluster)
         });
@@ -184,7 +156,7 @@ impl Purge {
         Ok(copies)
     }
 
-    /// The cluster may be the hub itself, whose own Secrets have the marks and no epoch.
+    /// The cluster may be the hub itself, whose own Secrets name an owner but no record.
     fn is_copy(&self, secret: &PartialObjectMeta<Secret>, namespace: &str) -> bool {
         let owner = self.instance.owner(secret.annotations());
         owner.is_some_and(|owner| owner.key.namespace == namespace)
