@@ -9,6 +9,8 @@ mod controller;
 pub mod delivery;
 mod dependents;
 mod finalizer;
+#[cfg(test)]
+mod fixture;
 mod hub;
 mod kind;
 pub mod outcome;

@@ -30,7 +30,7 @@ pub use engine::delivery::StraySearch;
 pub use engine::delivery::purge::PurgeError;
 use engine::delivery::purge::{Purge, Purged};
 pub use engine::delivery::selection::{
-    Candidate, check_inventory, choose as choose_clusters, cluster_selector, select_clusters,
+    Candidate, check_inventory, cluster_selector, select_clusters,
 };
 pub use engine::request::{SecretRequest, SpecReference};
 pub use engine::template::{RENDER_COMMAND, render_in_child};
@@ -41,7 +41,7 @@ use lanyard_access::Inventory;
 use lanyard_authority::Delegates;
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Operator, Problem, Task};
-pub use settings::{DefaultToken, Settings, TokenSource, parse_removal_delay, parse_switch};
+pub use settings::{Settings, parse_removal_delay, parse_switch};
 
 use crate::engine::delivery::{RemoteClusters, Strays};
 use crate::engine::restart::RestartPolicy;

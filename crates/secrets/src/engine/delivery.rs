@@ -25,13 +25,13 @@ mod records;
 mod removal_tests;
 pub mod selection;
 mod strays;
+#[cfg(test)]
+mod tests;
 mod unrecorded;
 mod worker;
 mod workers;
 
 pub use connector::RemoteClusters;
-#[cfg(test)]
-pub use connector::{ClusterClient, Connector};
 pub use copies::{AvailableData, CopiesInput, CopyReconciler};
 pub use departure::Departures;
 pub use dispatcher::Dispatcher;

@@ -14,6 +14,8 @@ mod ownership;
 mod pending_restarts;
 mod plan;
 mod secret_writer;
+#[cfg(test)]
+mod tests;
 
 pub use adoption::Adoption;
 pub use desired::{DataPolicy, DesiredSecret, Safeguards, SecretMeta, StringMap};
