@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use self::imports::Modules;
 use crate::build::{self, PACKAGE};
+use crate::checkout;
 
 /// Dependencies that are there only to hold back a version, or to choose features.
 const PINS: [&str; 2] = ["allocative", FEATURES];
@@ -56,11 +57,14 @@ fn a_crate_imports_only_from_the_rows_below_its_own() -> Result<()> {
 
 #[test]
 fn no_file_imports_from_one_that_imports_it() -> Result<()> {
+    let mut folders = vec![checkout::root().join("xtask")];
+    for entry in fs::read_dir(checkout::root().join("crates"))? {
+        folders.push(entry?.path());
+    }
     let mut circular = Vec::new();
-    for entry in fs::read_dir(crate::root().join("crates"))? {
-        let entry = entry?;
-        let imports = Modules::read(&entry.path().join("src"))?.circular_imports();
-        let name = entry.file_name();
+    for folder in folders {
+        let imports = Modules::read(&folder.join("src"))?.circular_imports();
+        let name = folder.file_name().context("no folder name")?;
         circular.extend(imports.iter().map(|import| format!("{}: {import}", name.display())));
     }
     assert!(circular.is_empty(), "move what these share into a file of its own: {circular:#?}");
@@ -69,7 +73,7 @@ fn no_file_imports_from_one_that_imports_it() -> Result<()> {
 
 #[test]
 fn the_binary_stays_thin() -> Result<()> {
-    let lines = sources(&crate::root().join("crates/lanyard/src"))?.lines().count();
+    let lines = sources(&checkout::root().join("crates/lanyard/src"))?.lines().count();
     assert!(lines < 6_000, "it has {lines} lines; move logic to the crate that it is about");
     Ok(())
 }
@@ -118,7 +122,7 @@ fn the_features_package_asks_for_all_that_any_crate_does() -> Result<()> {
         assert!(is_used, "no crate uses {name}; remove it from {FEATURES} and the workspace");
     }
 
-    let crates = crate::root().join("crates");
+    let crates = checkout::root().join("crates");
     for package in others.iter().filter(|package| package.manifest_path.starts_with(&crates)) {
         let found = package.dependencies.iter().filter(|dependency| dependency.name == FEATURES);
         let kinds = Vec::from_iter(found.map(|dependency| dependency.kind.as_deref()));
@@ -149,7 +153,7 @@ fn only_the_start_of_a_path_names_a_crate() {
 
 /// The row of each crate in the page's first diagram, counted from the top.
 fn rows() -> Result<BTreeMap<String, usize>> {
-    let page = fs::read_to_string(crate::root().join("docs/architecture.md"))?;
+    let page = fs::read_to_string(checkout::root().join("docs/architecture.md"))?;
     let lines = page.lines().skip_while(|line| *line != "```text").skip(1);
     let rows = lines.take_while(|line| *line != "```").enumerate();
     Ok(rows

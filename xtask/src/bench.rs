@@ -9,6 +9,7 @@ mod credential;
 mod encryption;
 mod fleet;
 mod items;
+mod logs;
 mod map;
 mod packages;
 mod peering;
@@ -20,7 +21,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::value_parser;
-use lanyard_sandbox::{Folder, Operator, Process};
+use lanyard_sandbox::Folder;
 
 use crate::{build, proc};
 
@@ -123,16 +124,4 @@ pub async fn run(args: BenchArgs) -> Result<()> {
         map::run(&binary, args.runs, args.keep_maps.as_deref()).await?;
     }
     Ok(())
-}
-
-/// The end of the operator's log, for an error.
-fn last_words(operator: &Operator) -> String {
-    format!("the operator's log ends:\n{}", tail(&operator.process))
-}
-
-/// The last lines that `process` printed.
-fn tail(process: &Process) -> String {
-    let log = process.log();
-    let lines: Vec<_> = log.lines().collect();
-    lines[lines.len().saturating_sub(10)..].join("\n")
 }

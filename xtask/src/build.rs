@@ -9,6 +9,8 @@ use lanyard_sandbox::Folder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::checkout;
+
 /// The binary's package.
 pub const PACKAGE: &str = "kube-lanyard";
 const BINARY: &str = "lanyard";
@@ -85,7 +87,7 @@ fn statically(packages: &[&str]) -> Result<Command> {
     );
     let mut flags = vec!["-Ctarget-feature=+crt-static".to_owned()];
     if cfg!(target_env = "gnu") {
-        let services = crate::root().join("crates/lanyard/static.c");
+        let services = checkout::root().join("crates/lanyard/static.c");
         flags.push(format!("-Clink-arg={}", services.display()));
     }
     // With a target named, the flags stay off build scripts and macros, which cannot be static.
@@ -113,7 +115,7 @@ fn cargo(args: &[&str]) -> Command {
             cargo.env_remove(name);
         }
     }
-    cargo.args(args).current_dir(crate::root()).stderr(Stdio::inherit());
+    cargo.args(args).current_dir(checkout::root()).stderr(Stdio::inherit());
     cargo
 }
 

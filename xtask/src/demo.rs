@@ -4,6 +4,7 @@ mod map;
 mod observe;
 mod packages;
 mod peering;
+mod print;
 mod servers;
 mod story;
 
@@ -14,6 +15,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use lanyard_sandbox::{Cli, Instance};
 
+use self::print::{heading, say};
 use self::servers::Servers;
 use crate::build;
 use crate::example::{HUB_ID, INSTANCE, INVENTORY, TEAM};
@@ -90,12 +92,4 @@ async fn keep(servers: &Servers) -> Result<()> {
     say(format!("Try:  kubectl get syncedsecrets,secrets,packagevariants -n {TEAM}"));
     interrupted.await;
     Ok(())
-}
-
-fn heading(text: &str) {
-    println!("\n{text}");
-}
-
-fn say(text: impl AsRef<str>) {
-    text.as_ref().lines().for_each(|line| println!("  {line}"));
 }

@@ -3,9 +3,9 @@
 mod archive;
 mod debian;
 mod image;
+mod names;
 mod notices;
 
-use std::env::consts::{ARCH, OS};
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
@@ -14,17 +14,9 @@ use lanyard_runtime::digest::Digest;
 use lanyard_sandbox::node::image::libraries;
 use lanyard_sandbox::{Exit, Folder, Program, program};
 
-use crate::{build, demo};
-
-/// The version of the binary, the chart and the image.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// The image's name unless another is given. No registry serves it.
-pub const REPOSITORY: &str = "localhost/lanyard";
-
-/// Other names of the binary: kubectl's plugin, and the two stock credential plugins.
-const ALIASES: [&str; 3] =
-    ["kubectl-lanyard", "kubeconfig-secretreader-plugin", "secretreader-plugin"];
+use self::names::stem;
+pub use self::names::{REPOSITORY, VERSION};
+use crate::{build, checkout, demo};
 
 const CHECKSUMS: &str = "SHA256SUMS";
 
@@ -68,7 +60,7 @@ pub async fn run(args: DistArgs) -> Result<()> {
         ensure!(is_given, "{flaw}; see that no setting of cargo's overrides the linker's flags");
         eprintln!("warning: {flaw}, so it may not run on another machine or in another image");
     }
-    let out = path::absolute(args.out.unwrap_or_else(|| crate::root().join("target/dist")))?;
+    let out = path::absolute(args.out.unwrap_or_else(|| checkout::root().join("target/dist")))?;
     fs::create_dir_all(&out).with_context(|| format!("cannot create {}", out.display()))?;
     // Only a release that has passed has checksums.
     _ = fs::remove_file(out.join(CHECKSUMS));
@@ -114,15 +106,10 @@ impl Release {
     }
 }
 
-/// The archive's name, and that of the one folder in it.
-fn stem() -> String {
-    format!("lanyard-{VERSION}-{OS}-{ARCH}")
-}
-
 async fn package_chart(out: &Path) -> Result<PathBuf> {
     let home = Folder::new("helm")?;
     let mut helm = home.command(program(Program::Helm).await?);
-    helm.arg("package").arg(crate::root().join("charts/lanyard")).arg("--destination").arg(out);
+    helm.arg("package").arg(checkout::root().join("charts/lanyard")).arg("--destination").arg(out);
     helm.args(["--version", VERSION, "--app-version", VERSION]);
     Exit::of(helm).await?.success().context("cannot package the chart")?;
     let chart = out.join(format!("lanyard-{VERSION}.tgz"));

@@ -8,9 +8,11 @@ use anyhow::{Context, Result};
 use lanyard_sandbox::{Cluster, GitRepository, Vault};
 use serde_json::json;
 
-/// The instance's name.
+use crate::checkout;
+
+/// The name under which Lanyard is installed.
 pub const INSTANCE: &str = "lanyard";
-/// Its hub ID.
+/// The value of `--hub-id`.
 pub const HUB_ID: &str = "hub";
 /// The namespace of the ClusterProfiles.
 pub const INVENTORY: &str = "fleet";
@@ -29,16 +31,15 @@ const ADDRESS: &str = "https://vault.example:8200";
 
 /// The text of a file in `examples/`.
 pub fn text(file: &str) -> Result<String> {
-    let yaml = fs::read_to_string(crate::root().join("examples").join(file));
+    let yaml = fs::read_to_string(checkout::root().join("examples").join(file));
     yaml.with_context(|| format!("cannot read examples/{file}"))
 }
 
-/// The same, pointed at `vault`.
+/// The text of a file in `examples/`, pointed at `vault`.
 pub fn read(file: &str, vault: &Vault) -> Result<String> {
     Ok(text(file)?.replace(ADDRESS, vault.address()))
 }
 
-/// Creates namespaces.
 pub async fn namespaces(cluster: &Cluster, names: &[&str]) -> Result<()> {
     for name in names {
         let yaml = format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}");
@@ -61,7 +62,6 @@ pub async fn admit(vault: &Vault, team: &str) -> Result<()> {
     vault.jwt_role("jwt", team, team, "lanyard-delegate", "vault", &[team], ttl).await
 }
 
-/// A random password.
 pub fn password() -> String {
     format!("{:032x}", fastrand::u128(..))
 }
@@ -71,7 +71,7 @@ pub async fn write_password(vault: &Vault) -> Result<String> {
     write_password_of(vault, TEAM).await
 }
 
-/// The same for any `team`.
+/// Like [`write_password`], for any `team`.
 pub async fn write_password_of(vault: &Vault, team: &str) -> Result<String> {
     let password = password();
     let pairs = json!({"username": "app", "password": password});

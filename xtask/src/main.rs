@@ -4,6 +4,7 @@
 mod architecture;
 mod bench;
 mod build;
+mod checkout;
 mod demo;
 mod deny;
 mod dist;
@@ -12,8 +13,6 @@ mod node_test;
 mod proc;
 mod slice;
 mod soak;
-
-use std::path::Path;
 
 use clap::Parser;
 
@@ -45,10 +44,4 @@ async fn main() -> anyhow::Result<()> {
         Task::NodeTest(args) => node_test::run(args).await,
         Task::Soak(args) => soak::run(args).await,
     }
-}
-
-/// The top of the checkout.
-fn root() -> &'static Path {
-    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
-    xtask.parent().unwrap_or(xtask)
 }

@@ -3,15 +3,16 @@
 mod encryption;
 mod observe;
 mod pods;
+mod progress;
 
 use std::path::PathBuf;
-use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use lanyard_sandbox::Folder;
 use lanyard_sandbox::node::{Node, Unsupported};
 
 use self::pods::Hub;
+use self::progress::step;
 use crate::build;
 use crate::dist::{REPOSITORY, Release};
 
@@ -60,16 +61,8 @@ pub async fn run(args: NodeTestArgs) -> Result<()> {
         }
         let install = Hub::install(&node, &release, &binary);
         let hub = step("helm install, under Pod Security `restricted`", install).await?;
-        hub.test().await?;
-        if args.only.is_some() { Ok(()) } else { hub.outlives(encryption).await }
+        pods::test(&hub).await?;
+        if args.only.is_some() { Ok(()) } else { pods::outlive(&hub, encryption).await }
     };
     tested.await.inspect_err(|_| eprintln!("{}", node.last_logs()))
-}
-
-async fn step<T>(title: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    println!("{title}");
-    let started = Instant::now();
-    let value = work.await.with_context(|| format!("failed: {title}"))?;
-    println!("  ok, in {:.0} s", started.elapsed().as_secs_f64());
-    Ok(value)
 }

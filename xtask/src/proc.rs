@@ -11,9 +11,9 @@ const TICK: Duration = Duration::from_millis(10);
 /// A process's resident memory, in KiB.
 #[derive(Clone, Copy)]
 pub struct Memory {
-    /// At this moment.
+    /// `VmRSS`: what is resident now.
     pub resident: u64,
-    /// The most so far.
+    /// `VmHWM`: the most that has been resident.
     pub peak: u64,
 }
 

@@ -1,38 +1,39 @@
 //! `cargo xtask soak`: every module under steady change, while its servers are killed and paused.
 
 mod changes;
+mod conditions;
 mod encryption;
 mod faults;
+mod idempotent;
 mod leaks;
 mod marker;
 mod memory;
 mod mistakes;
 mod model;
+mod names;
 mod objects;
 mod operators;
+mod progress;
+mod retry;
 mod schedule;
 mod sentry;
+mod servers;
+mod setup;
 mod tenants;
 mod world;
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use lanyard_runtime::duration::{DurationError, DurationRange, hours, seconds};
 use lanyard_sandbox::Folder;
 
+use self::progress::say;
 use self::schedule::{Phase, SHORTEST};
-use self::world::{Servers, World};
+use self::servers::Servers;
+use self::world::World;
 use crate::build;
-
-/// For what is bound to happen. It is shorter than the time after which a watch lists afresh, so
-/// that a missed event fails the run.
-const PATIENCE: Duration = Duration::from_secs(120);
-
-static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// The arguments of `cargo xtask soak`.
 #[derive(clap::Args)]
@@ -78,7 +79,7 @@ async fn soak(binary: &Path, seed: u64, duration: Duration) -> Result<()> {
 }
 
 async fn play(world: &World<'_>, phases: &[Phase]) -> Result<()> {
-    world.populate().await?;
+    setup::populate(world).await?;
     objects::settle(world).await?;
     for phase in phases {
         let (changes, faults) = (phase.changes.len(), phase.faults.len());
@@ -102,8 +103,4 @@ fn duration(text: &str) -> Result<Duration, DurationError> {
     // Operators hold tokens that last six hours.
     const ALLOWED: DurationRange = DurationRange::new(seconds(SHORTEST.as_secs() as u32), hours(2));
     Ok(Duration::from_secs(ALLOWED.parse(text)?.as_secs()))
-}
-
-fn say(text: impl Display) {
-    println!("{:>6.1} s  {text}", STARTED.elapsed().as_secs_f64());
 }

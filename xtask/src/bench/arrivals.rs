@@ -20,12 +20,11 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 pub struct Batch {
     /// What their names, or their namespaces' names, have in common.
     pub word: &'static str,
-    /// How many there are.
     pub count: usize,
 }
 
 impl Batch {
-    /// A name for each.
+    /// The name of each object in the batch.
     pub fn names(self) -> impl Iterator<Item = String> {
         (0..self.count).map(move |index| format!("{}-{index}", self.word))
     }

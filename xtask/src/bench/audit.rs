@@ -31,13 +31,13 @@ pub enum Phase {
 /// Requests to the API server.
 #[derive(Clone, Copy)]
 pub struct Traffic {
-    /// All of them. A watch is one.
+    /// A watch counts as one request.
     pub requests: usize,
     /// Those that ask for a change, whether or not it is made.
     pub writes: usize,
 }
 
-/// The whole log.
+/// The API server's audit log, across all phases.
 pub struct Log(Vec<AuditEvent>);
 
 impl Phase {

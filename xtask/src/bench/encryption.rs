@@ -1,33 +1,21 @@
 //! What rewriting every Secret under a new key costs.
 
+mod figures;
 mod report;
 mod rewrite;
 mod rig;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 
+use self::figures::Figures;
 use self::rig::Rig;
 use super::table::{median, mib, number, seconds};
 
 /// Up to this many Secrets, runs are repeated, and kubectl is quick enough to be timed too.
 const FEW_SECRETS: u32 = 2000;
-
-/// What was measured for one count of Secrets.
-struct Figures {
-    count: usize,
-    runs: usize,
-    time: Duration,
-    floor: Duration,
-    kubectl: Option<Duration>,
-    /// The highest peak of any run, in KiB.
-    peak: u64,
-    /// The peak with no Secrets, in KiB.
-    empty_peak: u64,
-}
 
 /// Prints a table for each of `counts`, with its memory beside that of the smallest.
 pub async fn run(binary: &Path, counts: BTreeSet<u32>, runs: Option<u32>) -> Result<()> {

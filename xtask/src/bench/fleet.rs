@@ -13,7 +13,7 @@ use lanyard_sandbox::Instance;
 
 use self::measure::{Figures, Outcome};
 use self::rig::{Rig, SERVERS};
-use super::last_words;
+use super::logs::last_words;
 use super::table::{self, Row, compare, median, mib, millis};
 use crate::example::{HUB_ID, INSTANCE, INVENTORY};
 

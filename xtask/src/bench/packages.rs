@@ -1,5 +1,6 @@
 //! What fanning one blueprint out to many variants costs.
 
+mod cost;
 mod floor;
 mod measure;
 mod remote;

@@ -3,7 +3,6 @@
 mod program;
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::ByteString;
@@ -11,7 +10,7 @@ use lanyard_runtime::Key;
 use lanyard_sandbox::{Cluster, Folder, wait};
 use serde_json::{Value, json};
 
-use self::program::Program;
+use self::program::{PATIENCE, Program};
 use super::table::{self, compare, median, mib, millis, number};
 use super::{bulk, credential};
 use crate::example;
@@ -19,7 +18,6 @@ use crate::example;
 const NAMESPACE: &str = "consumer";
 const ACCOUNT: &str = "reader";
 const SECRET: &str = "east";
-const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The target for a call's time, as a multiple of the floor's.
 const TIME_TARGET: f64 = 1.3;

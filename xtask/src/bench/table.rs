@@ -10,7 +10,7 @@ pub fn beside_floors(title: &str, rows: &[Row]) -> String {
     markdown([title, "Lanyard", "Floor", "The floor is"], rows)
 }
 
-/// A table with any heads.
+/// A Markdown table of `rows`, under the column titles `head`.
 pub fn markdown(head: [&str; 4], rows: &[Row]) -> String {
     let lines = [head.join(" | "), ["---"; 4].join(" | ")].into_iter();
     let lines = lines.chain(rows.iter().map(|row| row.join(" | ")));
@@ -52,12 +52,10 @@ pub fn seconds(time: Duration) -> String {
     format!("{:.2} s", time.as_secs_f64())
 }
 
-/// A time in milliseconds.
 pub fn millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1000.0
 }
 
-/// A size in MiB.
 pub fn mib(kib: u64) -> f64 {
     kib as f64 / 1024.0
 }

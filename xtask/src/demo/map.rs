@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use lanyard_sandbox::{Cli, Cluster};
 
-use super::{heading, peering, say};
+use super::peering;
+use super::print::{heading, say};
 use crate::example::{INVENTORY, TEAM};
 
 /// Prints the map and what one grant holds up, and draws the map into the file `svg`.

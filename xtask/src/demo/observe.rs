@@ -15,7 +15,7 @@ use crate::example::TEAM;
 
 const NAME: &str = "db";
 const KEY: &str = "DB_PASSWORD";
-/// For what is bound to happen.
+/// The longest wait for something that is bound to happen.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Stands for a value in the output. The demo's values are random, so it gives nothing away.

@@ -8,7 +8,8 @@ use lanyard_sandbox::git::Access;
 use lanyard_sandbox::{Cli, Cluster, Exit, GitRepository, GitServer, wait};
 
 use super::observe::PATIENCE;
-use super::{heading, say};
+use super::print::{heading, say};
+use crate::checkout;
 use crate::example::{self, GIT_ADDRESS, TEAM};
 
 /// The variant in `examples/packages/variant.yaml`, and its package.
@@ -28,7 +29,7 @@ pub async fn tell(hub: &Cluster, cli: &Cli) -> Result<GitServer> {
         anyhow::Ok(repository)
     };
     let (blueprints, east, west) = (create("blueprints")?, create("east")?, create("west")?);
-    example::publish(&blueprints, BLUEPRINT, &crate::root().join("examples/packages/dns"))?;
+    example::publish(&blueprints, BLUEPRINT, &checkout::root().join("examples/packages/dns"))?;
     example::git_secret(hub, "lanyard", &operators).await?;
     let apply = async |file: &str| {
         say(format!("$ kubectl --context hub apply -f examples/packages/{file}"));

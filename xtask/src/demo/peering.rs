@@ -6,8 +6,8 @@ use kube::Api;
 use lanyard_sandbox::{Cli, Exit, Instance, wait};
 
 use super::observe::PATIENCE;
+use super::print::{heading, say};
 use super::servers::Servers;
-use super::{heading, say};
 use crate::example;
 
 /// The provider's ID and the slice's name in `examples/peering/slice.yaml`.

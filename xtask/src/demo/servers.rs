@@ -16,7 +16,7 @@ pub struct Servers {
     pub hub: Cluster,
     /// A cluster to deliver to, and to peer with.
     pub east: Cluster,
-    /// Another.
+    /// A second cluster to deliver to.
     pub west: Cluster,
     /// Where the team keeps its secrets.
     pub vault: Vault,

@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use lanyard_api::condition::ConditionStatus;
 use lanyard_sandbox::{Cluster, Instance, Vault};
 
+use super::observe;
+use super::print::{heading, say};
 use super::servers::{PLATFORM, Servers};
-use super::{heading, observe, say};
 use crate::example::{self, ITEM, TEAM};
 
 /// Takes each step, and prints what is then observed.

@@ -10,7 +10,9 @@ use flate2::write::GzEncoder;
 use lanyard_sandbox::node::image::append_folder;
 use lanyard_sandbox::{Exit, Folder};
 
-use super::{ALIASES, VERSION, notices, stem};
+use super::names::{ALIASES, VERSION, stem};
+use super::notices;
+use crate::checkout;
 
 const FILES: [&str; 4] = ["CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md"];
 
@@ -24,7 +26,7 @@ pub fn pack(binary: &Path, notices: &str, archive: &Path) -> Result<()> {
         symlink("lanyard", top.path().join(alias))?;
     }
     for file in FILES {
-        fs::copy(crate::root().join(file), top.path().join(file))?;
+        fs::copy(checkout::root().join(file), top.path().join(file))?;
     }
     top.write(notices::FILE, notices)?;
 
@@ -32,7 +34,7 @@ pub fn pack(binary: &Path, notices: &str, archive: &Path) -> Result<()> {
     let mut tar = tar::Builder::new(GzEncoder::new(file?, Compression::default()));
     append_folder(&mut tar, stem(), top.path())?;
     for folder in FOLDERS {
-        append_folder(&mut tar, Path::new(&stem()).join(folder), &crate::root().join(folder))?;
+        append_folder(&mut tar, Path::new(&stem()).join(folder), &checkout::root().join(folder))?;
     }
     tar.into_inner()?.finish()?;
     Ok(())

@@ -10,7 +10,9 @@ use lanyard_sandbox::Folder;
 use lanyard_sandbox::node::image::{BIN, Image, copy, libraries, place};
 
 use super::debian::{self, GIT, ROOTS, SSH};
-use super::{ALIASES, VERSION, notices};
+use super::names::{ALIASES, VERSION};
+use super::notices;
+use crate::checkout;
 
 /// The chart's user and group.
 const USER: &str = "65532:65532";
@@ -45,7 +47,7 @@ pub fn pack(binary: &Path, notices: &str, reference: &str, archive: &Path) -> Re
     for alias in ALIASES {
         symlink("lanyard", place(root, format!("{BIN}/{alias}"))?)?;
     }
-    copy(&crate::root().join("LICENSE"), root, "/usr/share/doc/lanyard/LICENSE".as_ref())?;
+    copy(&checkout::root().join("LICENSE"), root, "/usr/share/doc/lanyard/LICENSE".as_ref())?;
     fs::write(place(root, format!("/usr/share/doc/lanyard/{}", notices::FILE))?, notices)?;
 
     let mut taken = BTreeSet::from(PROGRAMS.map(PathBuf::from));
@@ -108,7 +110,7 @@ mod tests {
 
     #[test]
     fn the_dockerfile_has_the_same_user_and_names() -> Result<()> {
-        let dockerfile = fs::read_to_string(crate::root().join("Dockerfile"))?;
+        let dockerfile = fs::read_to_string(checkout::root().join("Dockerfile"))?;
         let (user, rust) = (format!("USER {USER}\n"), env!("CARGO_PKG_RUST_VERSION"));
         for expected in ALIASES.into_iter().chain([user.as_str(), &format!("FROM rust:{rust}-")]) {
             assert!(dockerfile.contains(expected), "the Dockerfile lacks {expected:?}");

@@ -9,7 +9,7 @@ use lanyard_sandbox::node::{Node, image};
 use lanyard_sandbox::{Exit, Folder, Program, program, wait};
 
 use super::observe::{self, MANIFESTS};
-use super::step;
+use super::progress::step;
 
 const VALUE: &str = "a value that etcd must not show";
 const ETCD_KEY: &str = "/registry/secrets/default/canary";

@@ -1,8 +1,5 @@
 //! Making the schedule's changes, as users whose servers come and go.
 
-use std::fmt::Debug;
-use std::time::Duration;
-
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
@@ -11,20 +8,22 @@ use kube::api::Patch;
 use lanyard_api::lanyard::SyncedSecret;
 use lanyard_api::liqo::{Amount, ResourceSlice};
 use lanyard_peering::names;
-use lanyard_runtime::Kind;
 use lanyard_sandbox::connect::Item;
-use lanyard_sandbox::{git, wait};
+use lanyard_sandbox::git;
 use serde_json::json;
-use tokio::time::sleep;
 
+use super::idempotent::{delete, unless_absent};
 use super::marker::{KEY, Marker};
+use super::mistakes;
 use super::model::{Change, ClusterName, FIRST_IN_CONNECT, Model, PINNED, item_name, slice_name};
+use super::names::{GUEST, PROVIDER, STRANGER};
+use super::progress::say;
+use super::retry::persist;
 use super::schedule::{self, Phase};
-use super::tenants::{self, BLUEPRINT, GUEST, STRANGER};
-use super::world::{PROVIDER, World};
-use super::{PATIENCE, mistakes, say};
+use super::tenants::{self, BLUEPRINT};
+use super::world::World;
 use crate::example::TEAM;
-use crate::slice;
+use crate::{checkout, slice};
 
 /// The blueprint's file that differs between revisions.
 pub const RELEASE_FILE: &str = "release.yaml";
@@ -104,23 +103,6 @@ pub async fn write(world: &World<'_>, change: Change, model: &Model) -> Result<(
     }
 }
 
-/// Tries until `attempt` succeeds, slowly enough to leave the processors to the servers.
-pub async fn persist<T>(what: &str, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
-    wait::until(what, PATIENCE, async || {
-        let outcome = attempt().await;
-        if outcome.is_err() {
-            sleep(Duration::from_millis(300)).await;
-        }
-        outcome
-    })
-    .await
-}
-
-/// Deletes an object, if it is there.
-pub async fn delete<K: Kind + Clone + Debug>(api: &Api<K>, name: &str) -> Result<()> {
-    unless_absent(api.delete(name, &Default::default()).await)
-}
-
 /// The line of [`RELEASE_FILE`] that tells a revision.
 pub fn release_line(revision: u32) -> String {
     format!("  release: r{revision}\n")
@@ -163,20 +145,8 @@ fn release(world: &World<'_>, revision: u32) -> Result<()> {
     }
     let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: release\ndata:\n";
     let text = format!("{head}{}", release_line(revision));
-    let mut files = git::Change::folder(BLUEPRINT, &crate::root().join("examples/packages/dns"))?;
+    let mut files =
+        git::Change::folder(BLUEPRINT, &checkout::root().join("examples/packages/dns"))?;
     files.push(git::Change::write(&format!("{BLUEPRINT}/{RELEASE_FILE}"), text));
     blueprints.tag(&tag, &blueprints.commit("main", None, "Release the blueprint", &files)?)
-}
-
-fn unless_absent<T>(outcome: kube::Result<T>) -> Result<()> {
-    match outcome {
-        // An API server that is starting answers 404 for a whole kind, and then names no object.
-        Err(kube::Error::Api(status))
-            if status.code == 404
-                && status.details.as_ref().is_some_and(|details| !details.name.is_empty()) =>
-        {
-            Ok(())
-        }
-        other => Ok(other.map(drop)?),
-    }
 }

@@ -5,26 +5,13 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::ByteString;
-use lanyard_sandbox::{ControlPlane, Exit, Process};
-use serde_json::json;
+use lanyard_sandbox::{Exit, Process};
 use tokio::time::{sleep, timeout};
 
-use super::changes::persist;
-use super::marker::MARK;
+use super::leaks;
+use super::progress::say;
+use super::retry::{PATIENCE, persist};
 use super::world::World;
-use super::{PATIENCE, leaks, say};
-
-/// Starts one API server that encrypts Secrets, with a key that counts as a leak if it is shown.
-pub async fn control_plane() -> Result<ControlPlane> {
-    let key = json!({"name": "first", "secret": ByteString(format!("{MARK:.<32}").into())});
-    let config = json!({
-        "apiVersion": "apiserver.config.k8s.io/v1",
-        "kind": "EncryptionConfiguration",
-        "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": [key]}}]}],
-    });
-    ControlPlane::builder().servers(1).config(format!("{config:#}\n")).start().await
-}
 
 /// Starts a rotation, kills it `after` a while, and runs it again as the manual says to.
 pub async fn rotate(world: &World<'_>, after: Duration) -> Result<()> {

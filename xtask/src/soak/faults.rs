@@ -7,9 +7,11 @@ use tokio::time::sleep;
 
 use super::model::ClusterName;
 use super::operators::Operators;
+use super::progress::say;
 use super::schedule::{self, Fault, Phase, Signal, Target};
-use super::world::{Servers, World};
-use super::{encryption, leaks, say};
+use super::servers::Servers;
+use super::world::World;
+use super::{encryption, leaks};
 
 /// Inflicts the faults of `phase`, and returns when the last is undone.
 pub async fn inflict(world: &World<'_>, phase: &Phase) -> Result<()> {

@@ -9,9 +9,9 @@ use lanyard_sandbox::{Exit, GitRepository};
 
 use super::marker::{self, MARK};
 use super::model::ClusterName;
-use super::say;
-use super::tenants::{GUEST, STRANGER};
-use super::world::{GIT_USER, World};
+use super::names::{GIT_USER, GUEST, STRANGER};
+use super::progress::say;
+use super::world::World;
 use crate::example::TEAM;
 
 /// Built-in kinds that the operators write, apart from Secrets.

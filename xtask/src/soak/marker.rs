@@ -16,14 +16,12 @@ pub const KEY: &str = "password";
 pub struct Marker {
     /// The tenant in whose vault it is.
     pub owner: String,
-    /// The item's number.
     pub item: usize,
     /// How often the item had been changed.
     pub version: u32,
 }
 
 impl Marker {
-    /// The value with these parts.
     pub fn new(owner: &str, item: usize, version: u32) -> Self {
         Self { owner: owner.to_owned(), item, version }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tokio::time::sleep;
 
-use super::say;
+use super::progress::say;
 use super::world::World;
 use crate::proc;
 

@@ -9,7 +9,7 @@ use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::Key;
 use serde_json::{Value, json};
 
-use super::changes;
+use super::idempotent;
 use super::marker::{KEY, Marker};
 use super::model::{ClusterName, Mistake, PINNED};
 use super::world::World;
@@ -56,7 +56,7 @@ pub async fn make_only(world: &World<'_>, mistake: Option<Mistake>) -> Result<()
         profiles.patch(site.name(), &PatchParams::default(), &Patch::Merge(labels)).await?;
     }
     if !is(Mistake::SecondProfile) {
-        changes::delete(&profiles, TWIN).await?;
+        idempotent::delete(&profiles, TWIN).await?;
     }
 
     world

@@ -9,7 +9,7 @@ pub const PINNED: usize = 0;
 /// How many slices the hub may ask for.
 pub const SLICES: usize = 4;
 
-/// A cluster.
+/// One of the soak's clusters. As a number, it indexes the arrays that have an entry for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ClusterName {
     /// Where the operator's replicas run.
@@ -21,7 +21,6 @@ pub enum ClusterName {
 }
 
 impl ClusterName {
-    /// All of them.
     pub const ALL: [Self; 3] = [Self::Hub, Self::East, Self::West];
     /// The added ones, each of which has a Git repository too.
     pub const REMOTE: [Self; 2] = [Self::East, Self::West];
@@ -34,16 +33,15 @@ impl ClusterName {
 /// The clusters that a SyncedSecret selects, besides the hub.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Selection {
-    /// None.
+    /// Only the hub has the Secret.
     Hub,
-    /// One.
+    /// The hub and this added cluster.
     Only(ClusterName),
-    /// Both.
+    /// The hub and both added clusters.
     Everywhere,
 }
 
 impl Selection {
-    /// Each that there is.
     pub const ALL: [Self; 4] =
         [Self::Hub, Self::Only(ClusterName::East), Self::Only(ClusterName::West), Self::Everywhere];
 
@@ -62,7 +60,7 @@ pub enum Change {
     Place(usize, Option<Selection>),
     /// Overwrites an item's Secret on a cluster.
     Edit(usize, ClusterName),
-    /// Deletes it.
+    /// Deletes an item's Secret on a cluster.
     Delete(usize, ClusterName),
     /// Changes what is injected into a cluster's packages.
     Describe(ClusterName),
@@ -94,7 +92,6 @@ pub enum Mistake {
 }
 
 impl Mistake {
-    /// Each that there is.
     pub const ALL: [Self; 6] = [
         Self::Selector,
         Self::Label,
@@ -108,9 +105,9 @@ impl Mistake {
 /// The numbers that only rise. Each is part of the value that it counts.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Versions {
-    /// Of each item.
+    /// Indexed by the item's number.
     pub items: [u32; ITEMS],
-    /// Of each site's description.
+    /// Indexed by the cluster that is described.
     pub descriptions: [u32; ClusterName::ALL.len()],
 }
 
@@ -165,7 +162,6 @@ pub fn item_name(item: usize) -> String {
     format!("item-{item}")
 }
 
-/// The name of a slice.
 pub fn slice_name(slice: usize) -> String {
     format!("share-{slice}")
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use lanyard_sandbox::{Folder, Instance, Operator, wait};
 use tokio::time::sleep;
 
-use super::PATIENCE;
+use super::retry::PATIENCE;
 
 /// An installed instance and its processes.
 pub struct Operators<'a> {

@@ -34,7 +34,7 @@ const GAP: std::ops::Range<u64> = 0..500;
 pub struct Phase {
     /// Its length. Faults and changes that were held up may outlast it.
     pub lasts: Duration,
-    /// Its changes, in order.
+    /// In the order in which they are due.
     pub changes: Vec<Timed<Change>>,
     /// None in the calm, and one of each kind in a storm.
     pub faults: Vec<Timed<Fault>>,
@@ -43,18 +43,14 @@ pub struct Phase {
 /// Something that is due `at` a time from the start of its phase.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timed<T> {
-    /// When.
     pub at: Duration,
-    /// What.
     pub what: T,
 }
 
 /// One outage.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fault {
-    /// Of what.
     pub target: Target,
-    /// By what means.
     pub signal: Signal,
     /// The time until it is undone.
     pub lasts: Duration,
@@ -69,15 +65,13 @@ pub enum Target {
     Provider,
     /// A cluster's API server.
     ApiServer(ClusterName),
-    /// Vault.
     Vault,
-    /// The Git server.
     Git,
     /// `lanyard encryption rotate` on west, which is started for the purpose.
     Rotation,
 }
 
-/// How it fails.
+/// How a target is made to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Signal {
     /// SIGKILL, and then a new process.
@@ -87,7 +81,7 @@ pub enum Signal {
 }
 
 impl Target {
-    /// Those that run all along.
+    /// The targets that run from the start of the soak to its end.
     const ALWAYS_RUNNING: [Self; 7] = [
         Self::Leader,
         Self::Provider,

@@ -18,7 +18,8 @@ use tokio::time::sleep;
 use super::marker::Marker;
 use super::mistakes::STEADY;
 use super::model::{ClusterName, Model};
-use super::tenants::{GUEST, STRANGER, TRIAL};
+use super::names::{GUEST, STRANGER};
+use super::tenants::TRIAL;
 use super::world::World;
 use crate::example::TEAM;
 

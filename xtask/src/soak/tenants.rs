@@ -13,14 +13,11 @@ use serde_json::{Value, json};
 
 use super::marker::MARK;
 use super::model::{ClusterName, FIRST_IN_CONNECT, ITEMS, PINNED, Selection, item_name};
-use super::world::{GIT_USER, World};
-use super::{changes, objects};
+use super::names::{GIT_USER, GUEST, STRANGER};
+use super::servers::documents;
+use super::world::World;
+use super::{conditions, idempotent};
 use crate::example::{self, INVENTORY, TEAM};
-
-/// The tenant that never has a grant.
-pub const STRANGER: &str = "team-b";
-/// The tenant whose grants come and go.
-pub const GUEST: &str = "team-c";
 
 /// Their SyncedSecret that reads the pinned item through the team's source.
 pub const BORROWED: &str = "borrowed";
@@ -126,7 +123,7 @@ pub async fn withdraw(world: &World<'_>) -> Result<()> {
     let for_packages = format!("{GUEST}-packages");
     for (namespace, name) in [(INVENTORY, GUEST), (INVENTORY, &for_packages), (TEAM, GUEST)] {
         let grants = Api::<ReferenceGrant>::namespaced(world.client(ClusterName::Hub), namespace);
-        changes::delete(&grants, name).await?;
+        idempotent::delete(&grants, name).await?;
     }
     Ok(())
 }
@@ -134,23 +131,18 @@ pub async fn withdraw(world: &World<'_>) -> Result<()> {
 /// Succeeds if each request of `tenant` says that it is refused.
 pub async fn is_refused(world: &World<'_>, tenant: &str) -> Result<()> {
     for name in [BORROWED, SPREAD] {
-        objects::refused::<SyncedSecret>(world, tenant, name).await?;
+        conditions::refused::<SyncedSecret>(world, tenant, name).await?;
     }
-    objects::refused::<PackageVariant>(world, tenant, TRIAL).await?;
+    conditions::refused::<PackageVariant>(world, tenant, TRIAL).await?;
     if tenant == GUEST {
-        objects::refused::<PackageVariant>(
+        conditions::refused::<PackageVariant>(
             world,
             tenant,
             &child(ClusterName::West, &package(tenant)),
         )
         .await?;
     }
-    objects::refused::<PackageVariantSet>(world, tenant, BLUEPRINT).await
-}
-
-/// One YAML stream of `objects`.
-pub fn documents(objects: impl IntoIterator<Item = Value>) -> String {
-    Vec::from_iter(objects.into_iter().map(|object| object.to_string())).join("\n---\n")
+    conditions::refused::<PackageVariantSet>(world, tenant, BLUEPRINT).await
 }
 
 fn requests(tenant: &str) -> [Value; 4] {

@@ -1,52 +1,21 @@
-//! The servers, Lanyard on them, and what is asked of it at the start.
+//! Lanyard installed on the servers, and the state that the parts of the soak share.
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::{env, fs};
 
 use anyhow::Result;
-use futures::future::try_join_all;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
-use lanyard_sandbox::connect::Connect;
-use lanyard_sandbox::git::Access;
-use lanyard_sandbox::{
-    ApiServer, Cli, Cluster, ControlPlane, GitRepository, GitServer, Instance, Vault,
-};
-use serde_json::json;
+use lanyard_sandbox::{Cli, Instance};
 
-use super::marker::MARK;
-use super::model::{Change, ClusterName, ITEMS, Model, SLICES};
+use super::model::{ClusterName, Model};
+use super::names::PROVIDER;
 use super::operators::Operators;
+use super::progress::say;
 use super::schedule::{LEASE, REMOVAL_DELAY};
-use super::tenants::{self, GUEST, STRANGER};
-use super::{changes, encryption, say};
-use crate::example::{self, HUB_ID, INSTANCE, INVENTORY, TEAM};
-
-/// East's ID as a peering provider. It names a profile, so it cannot be `east` too.
-pub const PROVIDER: &str = "datacentre";
-/// The one user of the Git server.
-pub const GIT_USER: &str = "lanyard";
-
-const TENANTS: [&str; 3] = [TEAM, STRANGER, GUEST];
-
-/// Everything that is not Lanyard.
-pub struct Servers {
-    /// Where the operator runs.
-    pub hub: Cluster,
-    /// An added cluster that is a peering provider too.
-    pub east: Cluster,
-    /// An added cluster whose Secrets are encrypted at rest.
-    pub west: ControlPlane,
-    /// It trusts the hub.
-    pub vault: Vault,
-    /// The stand-in for Connect.
-    pub connect: Connect,
-    /// The Git server.
-    pub git: GitServer,
-    /// Each site's repository. The hub's holds the blueprint.
-    pub repositories: Vec<GitRepository>,
-}
+use super::servers::Servers;
+use crate::example::{HUB_ID, INSTANCE, INVENTORY};
 
 /// The servers with Lanyard installed, and what the soak remembers.
 pub struct World<'a> {
@@ -63,62 +32,6 @@ pub struct World<'a> {
     /// What must not leak, besides the markers.
     pub tokens: RefCell<Vec<String>>,
     clients: [Client; 3],
-}
-
-impl Servers {
-    /// Starts them, with every tenant's namespace on every cluster.
-    pub async fn start() -> Result<Self> {
-        let (hub, east, west, vault) = tokio::try_join!(
-            Cluster::start(ClusterName::Hub.name()),
-            Cluster::builder(ClusterName::East.name()).provider().start(),
-            encryption::control_plane(),
-            Vault::start_durable(),
-        )?;
-        example::trust(&vault, &hub).await?;
-        example::namespaces(&hub, &[INVENTORY]).await?;
-        let git = GitServer::start()?;
-        let repositories =
-            ["blueprints", ClusterName::East.name(), ClusterName::West.name()].map(|name| {
-                let repository = git.create(name)?;
-                repository.set_user(GIT_USER, MARK, Access::ReadWrite);
-                Ok(repository)
-            });
-        let repositories = repositories.into_iter().collect::<Result<_>>()?;
-        let servers =
-            Self { hub, east, west, vault, connect: Connect::start()?, git, repositories };
-
-        let namespace =
-            |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        for site in ClusterName::ALL {
-            servers.apply(site, &tenants::documents(TENANTS.map(namespace))).await?;
-            say(format!("{:<6}{}", site.name(), servers.kubeconfig(site).display()));
-        }
-        Ok(servers)
-    }
-
-    /// West's one API server.
-    pub fn west_server(&self) -> &ApiServer {
-        &self.west.servers()[0]
-    }
-
-    /// Applies YAML as the administrator of `site`.
-    pub async fn apply(&self, site: ClusterName, yaml: &str) -> Result<()> {
-        match site {
-            ClusterName::Hub => self.hub.apply(yaml).await,
-            ClusterName::East => self.east.apply(yaml).await,
-            ClusterName::West => self.west.apply(yaml).await,
-        }
-    }
-
-    /// That administrator's kubeconfig.
-    pub fn kubeconfig(&self, site: ClusterName) -> &Path {
-        [self.hub.kubeconfig(), self.east.kubeconfig(), self.west.kubeconfig()][site as usize]
-    }
-
-    /// The repository of `site`.
-    pub fn repository(&self, site: ClusterName) -> &GitRepository {
-        &self.repositories[site as usize]
-    }
 }
 
 impl<'a> World<'a> {
@@ -147,39 +60,6 @@ impl<'a> World<'a> {
             tokens: RefCell::default(),
             clients: [hub.client()?, east.client()?, servers.west_server().client()?],
         })
-    }
-
-    /// Starts the operators, adds the clusters, peers, and asks for all that the model starts with.
-    pub async fn populate(&self) -> Result<()> {
-        say("Adding the clusters, peering, and making the tenants' requests");
-        try_join_all(self.operators().map(|operators| operators.scale(1))).await?;
-        let remote =
-            |site| format!("--remote-kubeconfig={}", self.servers.kubeconfig(site).display());
-        let instance = &self.hub_operators.instance;
-        // Every tenant is bound on both clusters, so that nothing but a grant stands in its way.
-        for site in ClusterName::REMOTE {
-            let (bound, label) = (TENANTS.join(","), format!("--label=site={}", site.name()));
-            let flags = ["--namespaces", &bound, &label, "--allow-restarts", &remote(site)];
-            instance
-                .admin(&[&["cluster", "add", site.name()], &flags[..]].concat())
-                .await?
-                .success()?;
-        }
-        let establish =
-            ["peering", "establish", &remote(ClusterName::East), "-n", instance.namespace()];
-        self.cli.run_on(&self.servers.hub, &establish).await?.success()?;
-
-        tenants::set_up(self).await?;
-        let model = self.model.get();
-        let first = ((0..ITEMS).map(Change::Rotate))
-            .chain(ClusterName::REMOTE.map(Change::Describe))
-            .chain([Change::Release, Change::Grant(true), Change::Mistake(None)])
-            .chain((0..ITEMS).map(|item| Change::Place(item, model.places[item])))
-            .chain((0..SLICES).map(|slice| Change::Slice(slice, model.slices[slice])));
-        for change in first {
-            changes::write(self, change, &model).await?;
-        }
-        Ok(())
     }
 
     /// An administrator's client for `site`.

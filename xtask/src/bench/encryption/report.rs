@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Figures;
+use super::figures::Figures;
 use crate::bench::bulk::WIDTH;
 use crate::bench::table::{self, mib, number, seconds};
 

@@ -14,8 +14,9 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::rig::Rig;
+use crate::bench::bulk;
+use crate::bench::logs::tail;
 use crate::bench::plain::{Batch, Caller};
-use crate::bench::{bulk, tail};
 use crate::proc;
 
 const INTERVAL: Duration = Duration::from_millis(10);

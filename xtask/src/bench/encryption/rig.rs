@@ -24,7 +24,7 @@ const QUIET: f64 = 0.2;
 
 /// A control plane, its Secrets, and every key that it has had.
 pub struct Rig {
-    /// It has one API server.
+    /// A control plane with one API server.
     pub plane: ControlPlane,
     count: usize,
     /// Oldest first. Each is named for its place.
@@ -49,7 +49,6 @@ impl Rig {
         bulk::send(&self.server().client()?, writes).await
     }
 
-    /// The API server.
     pub fn server(&self) -> &ApiServer {
         &self.plane.servers()[0]
     }

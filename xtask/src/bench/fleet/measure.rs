@@ -15,7 +15,7 @@ use crate::proc;
 /// The operator is at rest when it uses no processor time for this long.
 const QUIET: Duration = Duration::from_millis(200);
 
-/// Everything that was measured.
+/// The results of the fleet benchmark.
 pub struct Figures {
     /// The operator's resident memory with one profile, in KiB.
     pub alone: u64,
@@ -31,7 +31,7 @@ pub struct Outcome {
     pub writes: usize,
     /// The operator's time in each run.
     pub times: Vec<Duration>,
-    /// The floor's.
+    /// The floor's times.
     pub floors: Vec<Duration>,
     /// The operator's resident memory after them, in KiB.
     pub resident: u64,

@@ -33,7 +33,7 @@ const ACCOUNTS: &str = "accounts";
 pub struct Rig {
     /// Where the operator runs.
     pub hub: Cluster,
-    /// Its administrator's client.
+    /// A client with the permissions of the hub's administrator.
     pub admin: Client,
     /// Where the secret comes from.
     pub vault: Vault,

@@ -53,7 +53,7 @@ impl Login {
         }
     }
 
-    /// As Connect has it.
+    /// The login as an item in Connect.
     pub fn item(&self) -> Item {
         Item::new(&self.key.name)
             .field("username", &self.username)

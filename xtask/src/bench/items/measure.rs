@@ -19,17 +19,15 @@ const FAST_POLLS: Duration = Duration::from_secs(2);
 /// How many idle polls are watched. With three, one that lists the vault again is not the median.
 pub const IDLE_POLLS: usize = 3;
 
-/// Everything that was measured.
+/// The results for one count of items.
 pub struct Figures {
-    /// The number of items.
     pub count: usize,
     /// The operator's memory with no items.
     pub empty: Memory,
-    /// The timed runs.
     pub runs: Vec<Run>,
     /// A start with nothing to change.
     pub restart: Start,
-    /// Its requests to the API server.
+    /// The restart's requests to the API server.
     pub restart_traffic: Traffic,
     /// The requests to Connect of each idle poll.
     pub idle_requests: Vec<usize>,
@@ -41,13 +39,11 @@ pub struct Figures {
 
 /// A first sync, and its floor.
 pub struct Run {
-    /// The operator's part.
     pub sync: FirstSync,
-    /// Its requests to the API server.
+    /// The operator's requests to the API server.
     pub traffic: Traffic,
-    /// The floor's part.
     pub floor: Floor,
-    /// Its requests to the API server.
+    /// The floor's requests to the API server.
     pub floor_traffic: Traffic,
 }
 
@@ -63,7 +59,6 @@ pub struct FirstSync {
 
 /// What the operator has cost from its start until it is at rest.
 pub struct Start {
-    /// Its processor time.
     pub cpu_time: Duration,
     /// Its requests to Connect.
     pub connect_requests: usize,

@@ -7,7 +7,7 @@ use lanyard_sandbox::{Operator, wait};
 use tokio::time::sleep;
 
 use super::rig::Rig;
-use crate::bench::last_words;
+use crate::bench::logs::last_words;
 use crate::proc::{self, Memory};
 
 /// The operator is at rest when it does nothing for this long.

@@ -14,9 +14,9 @@ pub struct Spec {
     pub item_path: String,
 }
 
-/// What came of it.
+/// What the operator reports about a `OnePasswordItem`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Status {
-    /// `Ready`.
+    /// Holds the `Ready` condition.
     pub conditions: Vec<Condition>,
 }

@@ -19,18 +19,18 @@ use crate::bench::bulk::{self, Write};
 /// How many Secrets that are none of the operator's business are put beside its own.
 pub const UNRELATED_SECRETS: usize = 10_000;
 
-/// The size of each, in KiB.
+/// The size of each of the [`UNRELATED_SECRETS`].
 pub const UNRELATED_KIB: usize = 4;
 
 /// A cluster with Lanyard installed for all namespaces, and a Connect server.
 pub struct Rig<'a> {
     pub cluster: &'a Cluster,
-    /// Its administrator's client.
+    /// A client with the cluster administrator's permissions.
     pub admin: Client,
     pub instance: Instance<'a>,
     /// The stand-in for Connect.
     pub connect: Connect,
-    /// The operator's token for it.
+    /// The operator's token for Connect.
     pub token: String,
     /// What is to be synced.
     pub logins: Vec<Login>,

@@ -15,7 +15,7 @@ use lanyard_sandbox::GitRepository;
 use serde_json::json;
 use tokio::task::block_in_place;
 
-use super::measure::Cost;
+use super::cost::Cost;
 use super::remote;
 use super::rig::{FLOOR_NAMESPACE, Rig};
 use crate::bench::audit::Phase;

@@ -11,11 +11,12 @@ use lanyard_sandbox::{Operator, wait};
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
+use super::cost::Cost;
 use super::rig::{Rig, SHOP, is_ready};
 use super::{floor, script};
 use crate::bench::arrivals::{Batch, PATIENCE};
 use crate::bench::audit::{Log, Phase, Traffic};
-use crate::bench::last_words;
+use crate::bench::logs::last_words;
 use crate::example::TEAM;
 use crate::proc;
 
@@ -34,15 +35,6 @@ pub struct Extras {
     pub script: bool,
     /// Whether to watch the operator at rest.
     pub rest: bool,
-}
-
-/// What one way of making all drafts took.
-#[derive(Clone, Copy)]
-pub struct Cost {
-    /// From the start to the last draft and status.
-    pub time: Duration,
-    /// Its requests to the Git server.
-    pub git: Counts,
 }
 
 /// The figures of one run. Of a pair, Lanyard's comes first and then the floor's.

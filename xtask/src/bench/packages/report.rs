@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use lanyard_sandbox::git::Counts;
 
-use super::measure::{Cost, INTERVAL, INTERVALS, Run};
+use super::cost::Cost;
+use super::measure::{INTERVAL, INTERVALS, Run};
 use super::rig::{FILES, REPOSITORIES};
 use crate::bench::audit::Traffic;
 use crate::bench::table::{self, Row, compare, median, mib, number, seconds};

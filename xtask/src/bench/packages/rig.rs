@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::remote::{self, Remote, USER};
 use crate::bench::arrivals::PATIENCE;
+use crate::checkout;
 use crate::example::{self, INSTANCE, INVENTORY, TEAM};
 
 /// How many deployment repositories there are, one for each cluster.
@@ -27,7 +28,6 @@ pub const FLOOR_NAMESPACE: &str = "floor";
 pub struct Rig<'a> {
     pub cluster: &'a Cluster,
     pub instance: Instance<'a>,
-    /// The Git server.
     pub remote: Remote,
     /// The deployment repositories.
     pub sites: Vec<GitRepository>,
@@ -138,7 +138,7 @@ impl<'a> Rig<'a> {
 
 /// The blueprint's folder.
 pub fn blueprint() -> PathBuf {
-    crate::root().join("xtask").join(SHOP)
+    checkout::root().join("xtask").join(SHOP)
 }
 
 /// Whether `Ready` is true.

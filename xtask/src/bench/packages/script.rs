@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::measure::Cost;
+use super::cost::Cost;
 use super::remote;
 use super::rig::{REPOSITORIES, Rig, blueprint};
 

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use super::{floor, slices};
 use crate::bench::arrivals::Batch;
-use crate::bench::tail;
+use crate::bench::logs::tail;
 use crate::example::INSTANCE;
 use crate::proc;
 
@@ -36,7 +36,7 @@ struct Side<'a> {
 
 /// The times of one run. Of a pair, Lanyard's comes first and then the floor's.
 pub struct Times {
-    /// The whole command.
+    /// The time that `lanyard peering establish` takes.
     pub establish: Duration,
     /// The first slice.
     pub one: [Duration; 2],
@@ -54,7 +54,7 @@ pub struct Rest {
     pub renewals: usize,
     /// Its resident memory at the end, in KiB.
     pub resident: u64,
-    /// The same when it had just started.
+    /// Its resident memory when it had just started, in KiB.
     pub at_start: u64,
 }
 

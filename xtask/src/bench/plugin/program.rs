@@ -9,9 +9,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use lanyard_sandbox::wait;
 
-use super::PATIENCE;
 use crate::bench::table::median;
 use crate::proc;
+
+/// The longest wait for a call, or for the role that it needs.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Finds the token in what a program printed.
 type Parse = fn(&str) -> Option<String>;

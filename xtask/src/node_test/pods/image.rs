@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use lanyard_sandbox::wait;
 
-use super::{Hub, NAMESPACE, PATIENCE, container};
+use super::hub::{Hub, NAMESPACE, PATIENCE, container};
 
 pub async fn test(hub: &Hub<'_>) -> Result<()> {
     let pod = hub.operators().await?.pop().context("there is no pod")?;

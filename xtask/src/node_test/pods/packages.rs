@@ -5,14 +5,15 @@ use lanyard_sandbox::git::Access;
 use lanyard_sandbox::{GitServer, Sshd};
 use serde_json::json;
 
-use super::{Hub, exposed};
+use super::hub::{Hub, exposed};
+use crate::checkout;
 use crate::example::{self, GIT_ADDRESS, GIT_SECRET, INVENTORY, TEAM};
 
 pub async fn test(hub: &Hub<'_>) -> Result<()> {
     let git = GitServer::start_tls()?;
     let sshd = Sshd::start().await?.context("this needs sshd; apt-get install openssh-server")?;
     let (blueprints, east) = (git.create("blueprints")?, git.create("east")?);
-    example::publish(&blueprints, "dns", &crate::root().join("examples/packages/dns"))?;
+    example::publish(&blueprints, "dns", &checkout::root().join("examples/packages/dns"))?;
     let (ssh, password) = (blueprints.over_ssh(&sshd)?, example::password());
     east.set_user("lanyard", &password, Access::ReadWrite);
     let _forwards = [hub.node.expose(git.url())?, hub.node.expose(&ssh.url)?];

@@ -5,7 +5,7 @@ use lanyard_sandbox::node::image;
 use lanyard_sandbox::{Folder, Program, program};
 use serde_json::json;
 
-use super::{Hub, exposed};
+use super::hub::{Hub, exposed};
 use crate::dist::{REPOSITORY, VERSION};
 use crate::example::{self, TEAM};
 

@@ -4,10 +4,10 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use lanyard_sandbox::{Exit, wait};
 
+use super::hub::{Hub, NAMESPACE, OTHER_TEAM, PATIENCE, lives};
 use super::secrets::{holds, rotate};
-use super::{Hub, NAMESPACE, OTHER_TEAM, PATIENCE, lives};
 use crate::example::{self, INSTANCE, TEAM};
-use crate::node_test::step;
+use crate::node_test::progress::step;
 
 /// The chart's values, and what they must mean for the other team.
 struct Cell {

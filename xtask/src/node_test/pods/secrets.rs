@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{Api, ResourceExt};
 use lanyard_sandbox::{Node, wait};
 
-use super::{Hub, NAMESPACE, PATIENCE, container, exposed};
+use super::hub::{Hub, NAMESPACE, PATIENCE, container, exposed};
 use crate::example::{self, INSTANCE, TEAM};
 
 const APP_IMAGE: &str = "localhost/app:1";

@@ -4,12 +4,13 @@ use anyhow::{Context, Result, ensure};
 use lanyard_api::porch::{PackageVariant, PackageVariantSet};
 use lanyard_sandbox::GitRepository;
 
-use super::ready;
 use crate::example::TEAM;
 use crate::soak::changes::{RELEASE_FILE, release_line};
+use crate::soak::conditions::ready;
 use crate::soak::leaks;
 use crate::soak::model::{ClusterName, Model};
-use crate::soak::tenants::{self, BLUEPRINT, GUEST, STRANGER, TRIAL};
+use crate::soak::names::{GUEST, STRANGER};
+use crate::soak::tenants::{self, BLUEPRINT, TRIAL};
 use crate::soak::world::World;
 
 /// Succeeds if each repository has published the latest revision with the latest description.

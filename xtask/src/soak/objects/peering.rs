@@ -11,7 +11,8 @@ use lanyard_sandbox::Cluster;
 use crate::example::HUB_ID;
 use crate::slice;
 use crate::soak::model::{ClusterName, Model, slice_name};
-use crate::soak::world::{PROVIDER, World};
+use crate::soak::names::PROVIDER;
+use crate::soak::world::World;
 
 /// Succeeds if each slice that is asked for works, and each that is not has been taken away.
 pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {

@@ -11,12 +11,13 @@ use lanyard_api::lanyard::{SecretSource, SyncedSecret};
 use lanyard_api::onepassword::{LAST_RESTARTED, OnePasswordItem};
 use lanyard_runtime::Key;
 
-use super::ready;
 use crate::example::TEAM;
+use crate::soak::conditions::ready;
 use crate::soak::marker::{KEY, Marker};
 use crate::soak::mistakes::{self, STEADY};
 use crate::soak::model::{ClusterName, Model, PINNED, item_name};
-use crate::soak::tenants::{APP, BORROWED, CONNECT, GUEST, LOGIN, SPREAD, STRANGER};
+use crate::soak::names::{GUEST, STRANGER};
+use crate::soak::tenants::{APP, BORROWED, CONNECT, LOGIN, SPREAD};
 use crate::soak::world::World;
 
 /// Succeeds if each cluster has the Secrets that it should, and no others.
