@@ -1,6 +1,6 @@
 //! Where our parser, of YAML 1.2, is more lenient than Kubernetes' parser of YAML 1.1, or differs.
 
-use serde_saphyr::granit_parser::{Event, ScalarStyle};
+use serde_saphyr::granit_parser::{Event, ScalarStyle, StructureStyle};
 
 use crate::error::{Error, Position};
 
@@ -53,14 +53,19 @@ pub(super) fn check_text(text: &str, root: Position, audience: Audience) -> Opti
 }
 
 /// `source` is the event's own text.
-pub(super) fn check_event(event: &Event, source: &str, in_flow: bool) -> Option<&'static str> {
+pub(super) fn check_event(
+    event: &Event,
+    source: &str,
+    within: StructureStyle,
+) -> Option<&'static str> {
     let word = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     match event {
         Event::Anchor(_, name) if !name.chars().all(word) => {
             Some("Kubernetes may misread this anchor; name it with letters, digits, - and _")
         }
         Event::Scalar(text, ScalarStyle::Plain, ..)
-            if in_flow && (text.contains('?') || text.starts_with(':')) =>
+            if matches!(within, StructureStyle::Flow)
+                && (text.contains('?') || text.starts_with(':')) =>
         {
             Some("Kubernetes may misread this value between brackets; quote it")
         }

@@ -32,9 +32,9 @@ pub(super) fn build(text: &str, audience: Audience) -> Result<(Node, Option<Erro
     let parser = Parser::new_from_str_with_options(text, options);
     let mut builder =
         Builder { text, audience, parser, anchors: BTreeMap::new(), spent: 0, unportable: None };
-    let root = builder.node(0, false)?;
+    let root = builder.node(0, StructureStyle::Block)?;
     while audience == Audience::Lanyard
-        && let Some(next) = builder.node(0, false)?
+        && let Some(next) = builder.node(0, StructureStyle::Block)?
     {
         if !matches!(next.value, Value::Null) {
             return Err(Error::at(next.at, "a second document starts here; keep only one"));
@@ -46,11 +46,11 @@ pub(super) fn build(text: &str, audience: Audience) -> Result<(Node, Option<Erro
 
 impl<'a> Builder<'a> {
     /// The next event that starts or ends a node.
-    fn event(&mut self, in_flow: bool) -> Result<Option<(Event<'a>, Span)>, Error> {
+    fn event(&mut self, within: StructureStyle) -> Result<Option<(Event<'a>, Span)>, Error> {
         while let Some(next) = self.parser.next_event() {
             let (event, span) = next.map_err(|error| syntax(&error, self.text))?;
             let source = span.slice(self.text).unwrap_or_default();
-            if let Some(cause) = portable::check_event(&event, source, in_flow) {
+            if let Some(cause) = portable::check_event(&event, source, within) {
                 self.unportable.get_or_insert_with(|| Error::at(span.start.into(), cause));
             }
             if event.is_node() || matches!(event, Event::SequenceEnd | Event::MappingEnd) {
@@ -61,8 +61,8 @@ impl<'a> Builder<'a> {
     }
 
     /// The next node, or `None` at the end of a collection or of the text.
-    fn node(&mut self, depth: usize, in_flow: bool) -> Result<Option<Node>, Error> {
-        self.event(in_flow)?.map_or(Ok(None), |(event, span)| self.finish(&event, span, depth))
+    fn node(&mut self, depth: usize, within: StructureStyle) -> Result<Option<Node>, Error> {
+        self.event(within)?.map_or(Ok(None), |(event, span)| self.finish(&event, span, depth))
     }
 
     fn finish(&mut self, event: &Event, span: Span, depth: usize) -> Result<Option<Node>, Error> {
@@ -76,14 +76,12 @@ impl<'a> Builder<'a> {
             Event::Scalar(text, ..) => Value::Text(text.to_string().into()),
             Event::SequenceStart(style, ..) => {
                 let (depth, mut items) = (nest(depth, 1, at)?, Vec::new());
-                while let Some(item) = self.node(depth, matches!(style, StructureStyle::Flow))? {
+                while let Some(item) = self.node(depth, *style)? {
                     items.push(item);
                 }
                 Value::List(items)
             }
-            Event::MappingStart(style, ..) => {
-                Value::Map(self.fields(nest(depth, 1, at)?, matches!(style, StructureStyle::Flow))?)
-            }
+            Event::MappingStart(style, ..) => Value::Map(self.fields(nest(depth, 1, at)?, *style)?),
             Event::Alias(id) => {
                 let node = self.anchors.get(id).cloned();
                 let node =
@@ -102,13 +100,13 @@ impl<'a> Builder<'a> {
         Ok(Some(node))
     }
 
-    fn fields(&mut self, depth: usize, in_flow: bool) -> Result<Vec<Field>, Error> {
+    fn fields(&mut self, depth: usize, within: StructureStyle) -> Result<Vec<Field>, Error> {
         let (mut fields, mut names, mut merged) = (Vec::new(), BTreeSet::new(), Vec::new());
-        while let Some((event, span)) = self.event(in_flow)? {
+        while let Some((event, span)) = self.event(within)? {
             let Some(Node { at, .. }) = self.finish(&event, span, depth)? else { break };
             let unnamed = || Error::at(at, "a field's name must be plain text");
             let (name, style) = event.scalar().ok_or_else(unnamed)?;
-            let node = self.node(depth, in_flow)?.ok_or_else(unnamed)?;
+            let node = self.node(depth, within)?.ok_or_else(unnamed)?;
             if !names.insert(name.to_owned()) {
                 return Err(repeated(at, name));
             }

@@ -89,8 +89,8 @@ pub async fn map(reader: &HubReader, options: MapOptions) -> Result<HubMap> {
 pub fn render(map: &HubMap, format: MapFormat) -> serde_json::Result<String> {
     match format {
         MapFormat::Table => Ok(table::table(map)),
-        MapFormat::Json => text::json(map, true),
-        MapFormat::Svg => Ok(svg::svg(map, &Diagram::of(map), true)),
+        MapFormat::Json => Ok(text::safe_json(&serde_json::to_string_pretty(map)?)),
+        MapFormat::Svg => Ok(svg::svg(map, &Diagram::of(map), svg::Styled::ByItself)),
         MapFormat::Html => html::html(map),
     }
 }

@@ -20,7 +20,7 @@ use lanyard_runtime::admin::Admin;
 use lanyard_runtime::duration::{DurationRange, hours, seconds};
 use lanyard_runtime::installed;
 use lanyard_runtime::lease::{self, Election};
-use lanyard_runtime::metrics::Metrics;
+use lanyard_runtime::metrics::{Metrics, ReplicaRole};
 use lanyard_runtime::{Kube, Operator};
 use lanyard_secrets::Secrets;
 use lanyard_secrets::flags::variable;
@@ -128,7 +128,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
                 ..operator.clone()
             };
             tokio::select! { biased; () = election.hold() => {}, () = act(term, &modules) => {} }
-            operator.metrics.set_leading(false);
+            operator.metrics.set_role(ReplicaRole::Standby);
             tracing::warn!("lost the lease; standing by");
         }
     };
@@ -149,7 +149,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
 /// Runs the modules until the future is dropped.
 async fn act(operator: Operator, modules: &Modules) {
     tracing::info!(hub_id = &*operator.hub_id, "leading");
-    operator.metrics.set_leading(true);
+    operator.metrics.set_role(ReplicaRole::Leader);
     let runs = |module| operator.scope.runs(module);
     let inventory = runs(&lanyard_access::MODULE)
         .then(|| Inventory::start(&operator, modules.consumer.clone()));

@@ -40,6 +40,15 @@ struct Catalog {
     descriptions: Vec<Description>,
 }
 
+/// Whether a replica is the one that acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplicaRole {
+    /// It holds the lease, or there is no election.
+    Leader,
+    /// It waits for the lease.
+    Standby,
+}
+
 /// A registered metric.
 #[derive(Clone, Debug)]
 pub struct Description {
@@ -139,8 +148,8 @@ impl Metrics {
     }
 
     /// Records whether this replica is the one that acts.
-    pub fn set_leading(&self, leading: bool) {
-        self.0.leader.set(leading.into());
+    pub fn set_role(&self, role: ReplicaRole) {
+        self.0.leader.set((role == ReplicaRole::Leader).into());
     }
 
     pub(crate) fn is_leading(&self) -> bool {

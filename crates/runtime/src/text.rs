@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use comfy_table::{Table, presets};
-use serde::Serialize;
 
 /// How many items of a long list a message names.
 const NAMED: usize = 4;
@@ -23,10 +22,8 @@ pub fn markup(text: &str) -> String {
     text.replace('"', "&quot;").replace('\'', "&#39;")
 }
 
-/// JSON that is as safe in a `script` element as on a terminal.
-pub fn json(value: &impl Serialize, pretty: bool) -> serde_json::Result<String> {
-    let json =
-        if pretty { serde_json::to_string_pretty(value) } else { serde_json::to_string(value) }?;
+/// `json`, made as safe in a `script` element as on a terminal.
+pub fn safe_json(json: &str) -> String {
     // Within strings serde has escaped all below a space, and the rest occur nowhere else.
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
@@ -36,7 +33,7 @@ pub fn json(value: &impl Serialize, pretty: bool) -> serde_json::Result<String> 
             safe.push(c);
         }
     }
-    Ok(safe)
+    safe
 }
 
 /// `words` between commas, on lines of about `width` characters.

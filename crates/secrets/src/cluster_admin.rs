@@ -10,8 +10,8 @@ use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_runtime::inspect::HubReader;
 use lanyard_runtime::{ApiError, Key, Kube, Scope, unless_unserved};
 
+use crate::engine::delivery::purge::{Purge, PurgeError, Purged};
 use crate::statuses::{Statuses, remote_permissions};
-use crate::{Purge, PurgeError, Purged};
 
 /// Tells the `cluster` commands about SyncedSecrets and their copies, and purges those.
 pub struct ClusterAdmin;

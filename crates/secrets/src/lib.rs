@@ -26,22 +26,12 @@ use std::time::Duration;
 
 pub use cluster_admin::ClusterAdmin;
 pub use declaration::MODULE;
-pub use engine::delivery::StraySearch;
-pub use engine::delivery::purge::PurgeError;
-use engine::delivery::purge::{Purge, Purged};
-pub use engine::delivery::selection::{
-    Candidate, check_inventory, cluster_selector, select_clusters,
-};
-pub use engine::request::{SecretRequest, SpecReference};
 pub use engine::template::{RENDER_COMMAND, render_in_child};
-pub use engine::writer::RESTART_PENDING;
-pub use kinds::onepassword::{DefaultTokenScope, ItemSource, item_source, onepassword_source};
-pub use kinds::synced::{selects_cluster, synced_request};
 use lanyard_access::Inventory;
 use lanyard_authority::Delegates;
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::{Operator, Problem, Task};
-pub use settings::{Settings, parse_removal_delay, parse_switch};
+pub use settings::{Settings, parse_removal_delay};
 
 use crate::engine::delivery::{RemoteClusters, Strays};
 use crate::engine::restart::RestartPolicy;

@@ -18,7 +18,7 @@ use lanyard_runtime::{Key, Kind, Scope};
 use serde::Deserialize;
 
 use crate::flags::MODULE_NAME;
-use crate::selects_cluster;
+use crate::kinds::synced::selects_cluster;
 
 /// As much of a SyncedSecret as is needed here, so that one with an unreadable spec is still seen.
 #[derive(Clone, Debug, Deserialize, Resource)]

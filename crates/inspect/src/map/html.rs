@@ -39,7 +39,8 @@ pub fn html(map: &HubMap) -> serde_json::Result<String> {
         routes: &diagram.routes,
         means: means.map(|all| all.join("; ")).collect(),
     };
-    let (data, picture) = (text::json(&data, false)?, svg::svg(map, &diagram, false));
+    let data = text::safe_json(&serde_json::to_string(&data)?);
+    let picture = svg::svg(map, &diagram, svg::Styled::ByThePage);
     let style = [svg::STYLE, include_str!("page.css")].concat();
     let policy = format!(
         "default-src 'none'; script-src {}; style-src {}; base-uri 'none'; form-action 'none'; \

@@ -32,8 +32,15 @@ struct Frame {
     height: f64,
 }
 
-/// The picture. Without `style` the page around it must have [`STYLE`].
-pub fn svg(map: &HubMap, diagram: &Diagram, style: bool) -> String {
+/// Where the picture gets its [`STYLE`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Styled {
+    ByItself,
+    ByThePage,
+}
+
+/// The picture.
+pub fn svg(map: &HubMap, diagram: &Diagram, styled: Styled) -> String {
     let is_dense = diagram.shapes.iter().filter(|shape| shape.column == TEAMS).count() > MANY;
     let texts = Vec::from_iter(diagram.shapes.iter().map(|shape| rows(shape, is_dense)));
     let height_of =
@@ -95,7 +102,11 @@ pub fn svg(map: &HubMap, diagram: &Diagram, style: bool) -> String {
         );
     }
     let height = (bottom + MARGIN).ceil();
-    let style = if style { format!("<style>\n{STYLE}</style>\n") } else { String::new() };
+    let style = if styled == Styled::ByItself {
+        format!("<style>\n{STYLE}</style>\n")
+    } else {
+        String::new()
+    };
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"map\" width=\"{width}\" height=\"{height}\" \
          viewBox=\"0 0 {width} {height}\" role=\"img\" aria-label=\"Who reaches what\">\n{style}\

@@ -378,7 +378,8 @@ fn text_stays_text_and_an_address_keeps_its_password() {
         assert_eq!(printed.contains("<img"), matches!(form, MapFormat::Table));
     }
     assert_eq!(
-        serde_json::from_str::<String>(&text::json(&HOSTILE, false).unwrap()).unwrap(),
+        serde_json::from_str::<String>(&text::safe_json(&serde_json::to_string(&HOSTILE).unwrap()))
+            .unwrap(),
         HOSTILE
     );
 }

@@ -8,7 +8,9 @@ use lanyard_authority::inspect::{Explainer, ResourceReference};
 use lanyard_runtime::inspect::{ChainLink, ReportedStatus};
 use lanyard_runtime::{Key, Reason};
 
-use crate::{Candidate, check_inventory, cluster_selector, select_clusters};
+use crate::engine::delivery::selection::{
+    Candidate, check_inventory, cluster_selector, select_clusters,
+};
 
 /// Those that fail come first, so the rest are all alike.
 const CLUSTERS_SHOWN: usize = 10;

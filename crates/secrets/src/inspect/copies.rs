@@ -13,7 +13,7 @@ use lanyard_runtime::inspect::{Check, Finding, HubReader, Unseen};
 use lanyard_runtime::text::shell_word;
 use lanyard_runtime::{ApiError, Fault, Key, Scope, hub_id};
 
-use crate::StraySearch;
+use crate::engine::delivery::StraySearch;
 
 /// Searches each of the clusters that are `answering` with its stored credential.
 pub async fn check(

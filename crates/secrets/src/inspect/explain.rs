@@ -10,7 +10,9 @@ use lanyard_runtime::inspect::{ChainLink, ReportedStatus, Unseen};
 use lanyard_runtime::{Key, Reason};
 
 use super::{clusters, references, sources};
-use crate::{DefaultTokenScope, RESTART_PENDING, item_source, onepassword_source, synced_request};
+use crate::engine::writer::RESTART_PENDING;
+use crate::kinds::onepassword::{DefaultTokenScope, item_source, onepassword_source};
+use crate::kinds::synced::synced_request;
 
 /// The reasons for which an item, and not its destination, is at fault.
 const OF_ITEMS: [Reason; 8] = [

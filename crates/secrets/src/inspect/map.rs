@@ -18,9 +18,8 @@ use lanyard_stores::StoreDescription;
 
 use super::references;
 use crate::declaration::MODULE;
-use crate::{
-    DefaultTokenScope, check_inventory, cluster_selector, item_source, onepassword_source,
-};
+use crate::engine::delivery::selection::{check_inventory, cluster_selector};
+use crate::kinds::onepassword::{DefaultTokenScope, item_source, onepassword_source};
 
 /// The secrets module's part of a map.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use lanyard_api::lanyard::SyncedSecret;
 use lanyard_authority::Target;
 use lanyard_authority::inspect::{ReferencePolicy, ResourceReference};
 
-use crate::synced_request;
+use crate::kinds::synced::synced_request;
 
 /// One for each entry of `from`, in order, and then one for `clusters` if that is set.
 pub fn of_synced(synced: &SyncedSecret) -> Vec<ResourceReference> {

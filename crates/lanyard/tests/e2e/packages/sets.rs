@@ -52,20 +52,20 @@ async fn keeps(
     expected.sort_unstable();
     wait::until(&format!("the variants of {name}"), EVENTUALLY, async || {
         let mut found = all::<PackageVariant>(ns).await?;
-        found.retain(|it| it.owner_references().iter().any(|owner| owner.name == name));
-        let place_of = |it: &PackageVariant| {
-            format!("{}/{}", it.spec.downstream.repo, it.spec.downstream.package)
+        found.retain(|variant| variant.owner_references().iter().any(|owner| owner.name == name));
+        let place_of = |variant: &PackageVariant| {
+            format!("{}/{}", variant.spec.downstream.repo, variant.spec.downstream.package)
         };
         let mut places = Vec::from_iter(found.iter().map(place_of));
         places.sort();
         ensure!(places == expected, "they are {places:?}, not {expected:?}");
-        Ok(found.into_iter().map(|it| (place_of(&it), it)).collect())
+        Ok(found.into_iter().map(|variant| (place_of(&variant), variant)).collect())
     })
     .await
 }
 
 fn uids(variants: &BTreeMap<String, PackageVariant>) -> Vec<Option<String>> {
-    let going = variants.values().find(|it| it.metadata.deletion_timestamp.is_some());
+    let going = variants.values().find(|variant| variant.metadata.deletion_timestamp.is_some());
     assert!(going.is_none(), "{going:?}");
     variants.values().map(ResourceExt::uid).collect()
 }
@@ -122,9 +122,11 @@ async fn a_set_keeps_one_variant_for_each_listed_or_selected_repository() -> Res
 
     let edit = json!({"spec": {"labels": {"by": "hand"}}});
     a.merge::<PackageVariant>("listed-x-plain", edit).await?;
-    a.sees("listed-x-plain", EVENTUALLY, |it: &PackageVariant| it.spec == plain.spec).await?;
+    a.sees("listed-x-plain", EVENTUALLY, |variant: &PackageVariant| variant.spec == plain.spec)
+        .await?;
     a.delete::<PackageVariant>("listed-x-plain").await?;
-    a.sees("listed-x-plain", EVENTUALLY, |it: &PackageVariant| it.uid() != plain.uid()).await?;
+    a.sees("listed-x-plain", EVENTUALLY, |variant: &PackageVariant| variant.uid() != plain.uid())
+        .await?;
     current(a, "listed-x-plain").await?;
     has_ref(&short, &draft("plain", 1)).await?;
 
@@ -155,7 +157,7 @@ async fn a_set_keeps_one_variant_for_each_listed_or_selected_repository() -> Res
     let operator = rig.restart(operator).await?;
     looks(&long, 4).await?;
     let lasting = |(mut writes, short, long): (Vec<String>, _, _)| {
-        writes.retain(|it| it.contains("porch"));
+        writes.retain(|write| write.contains("porch"));
         (writes, short, long)
     };
     assert_eq!(lasting(written()?), lasting(before));
@@ -396,7 +398,9 @@ async fn a_failing_target_keeps_its_variant_and_blocks_no_other() -> Result<()> 
     let exprs = json!({"template": {"labelExprs": [{"key": "size", "valueExpr": size}]}});
     set(a, "all", json!({"targets": [overlay(target.clone(), exprs)]})).await?;
     says(a, "all", "Reconciled", "").await?;
-    let sized = |it: &PackageVariant| it.spec.labels.get("size").is_some_and(|it| it == "16777216");
+    let sized = |variant: &PackageVariant| {
+        variant.spec.labels.get("size").is_some_and(|size| size == "16777216")
+    };
     a.sees(
         &keeps(a, "all", &["later/web-ill"]).await?["later/web-ill"].name_any(),
         EVENTUALLY,
