@@ -162,7 +162,7 @@ What the chosen modules declare, with the placeholders filled in, as JSON:
 {modules: [name], requires: {requirement: module}, crds: [name], wholeCrds: {name: module},
 roles: {part: [rule]}, shared: [ClusterRole], policies: {name: spec}, flags: [flag]}
 For all modules, it also has {known: [name], writes: {module: what}, settings: {flag: setting}}.
-Each setting has its value as text, and a repeated one as items.
+Each setting has its value as text, the same without its default as given, and a repeated one as items.
 */}}
 {{- define "lanyard.declared" -}}
 {{- $audiences := list }}
@@ -181,6 +181,7 @@ Each setting has its value as text, and a repeated one as items.
 {{- range $flag, $setting := $settings }}
   {{- $text := include "lanyard.value" (list $ $setting) }}
   {{- $_ := set $setting "text" $text }}
+  {{- $_ := set $setting "given" (include "lanyard.value" (list $ (set (deepCopy $setting) "default" ""))) }}
   {{- $parts = replace (printf "\"resourceNames\":[\"$flag:%s\"]" $flag) (printf "\"resourceNames\":%s" (splitList "," $text | compact | toJson)) $parts }}
   {{- if eq $setting.form "repeated" }}
     {{- $items := $.Values }}

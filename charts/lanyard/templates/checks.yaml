@@ -60,7 +60,7 @@
 
 {{- range $declared.settings }}
   {{- $needed := get $declared.settings (.needs | default "") }}
-  {{- if and $needed (not $needed.text) (ne .passing "none") (ne .text .default) }}
+  {{- if and $needed (not $needed.text) (ne .passing "none") .given }}
     {{- fail (printf "%s has no effect without %s; set both" .path $needed.path) }}
   {{- end }}
 {{- end }}

@@ -24,31 +24,39 @@ sees nothing, the operator itself refuses another hub ID.
         {{- $_ := set $running $flag._0 $flag._1 }}
       {{- end }}
       {{- range .env }}
-        {{- if and (eq .name "OP_CONNECT_TOKEN") (not $.Values.env) }}
-          {{- $_ := set $running "token" (dig "valueFrom" "secretKeyRef" "name" "" .) }}
-        {{- end }}
+        {{- $_ := set $running .name (.value | default "") }}
+        {{- $_ := set $running (print "secret of " .name) (dig "valueFrom" "secretKeyRef" "name" "" .) }}
       {{- end }}
     {{- end }}
   {{- end }}
   {{- range $pod.volumes }}
-    {{- if eq .name "connect-token" }}{{ $_ := set $running "token" (dig "secret" "secretName" "" .) }}{{ end }}
+    {{- $_ := set $running (print "volume " .name) (dig "secret" "secretName" (dig "configMap" "name" "" .) .) }}
   {{- end }}
+  {{- $declared := include "lanyard.declared" . | fromJson }}
 
   {{- /* Each is a value's name, what is installed, what is asked for now, and the default. */}}
   {{- $settings := list
     (list "watchNamespaces" (get $recorded "lanyard.dev/watch-namespaces") (include "lanyard.set" .Values.watchNamespaces) "")
-    (list "modules" (get $recorded "lanyard.dev/modules") (join "," (include "lanyard.declared" . | fromJson).modules) "secrets,access")
+    (list "modules" (get $recorded "lanyard.dev/modules") (join "," $declared.modules) "secrets,access")
     (list "inventoryNamespaces" (get $recorded "lanyard.dev/inventory-namespaces") (include "lanyard.inventory" .) .Release.Namespace)
     (list "delegateAccounts" (get $recorded "lanyard.dev/delegate-accounts") (include "lanyard.set" .Values.delegateAccounts) "lanyard-delegate")
     (list "tokenAudiences" (get $recorded "lanyard.dev/token-audiences") (join "," .Values.tokenAudiences) "vault")
-    (list "injectableKinds" (get $recorded "lanyard.dev/injectable-kinds") (include "lanyard.set" .Values.injectableKinds) "clusterprofiles.multicluster.x-k8s.io,configmaps,workloadclusters.infra.nephio.org")
-    (list "peering.sliceRole" (get $recorded "lanyard.dev/slice-role") .Values.peering.sliceRole "lanyard-slice-workloads")
-    (list "image.repository" (get $running "image") (.Values.image.repository | default "") "")
-    (list "allowedHosts" (get $running "--allowed-hosts") (join "," .Values.allowedHosts) "")
-    (list "removalDelay" (get $running "--removal-delay" | default "1h") (.Values.removalDelay | default "1h") "1h")
-    (list "onePassword.token.name" (get $running "token") (.Values.onePassword.token.name | default "") "")
-    (list "onePassword.defaultTokenNamespaces" (get $running "--default-token-namespaces") (join "," .Values.onePassword.defaultTokenNamespaces) "")
-    (list "peering.tenantCeiling" (get $running "--tenant-ceiling") (join "," .Values.peering.tenantCeiling) "") }}
+    (list "image.repository" (get $running "image") (.Values.image.repository | default "") "") }}
+  {{- range $flag, $setting := $declared.settings }}
+    {{- if .guarded }}
+      {{- $installed := get $running (print "--" $flag) | default .default }}
+      {{- if eq .passing "scope" }}
+        {{- $installed = get $recorded (print "lanyard.dev/" $flag) }}
+      {{- else if eq .passing "variable" }}
+        {{- $installed = get $running .variable | default .default }}
+      {{- else if eq .passing "file" }}
+        {{- /* With values for env, the variable may be the user's own. */}}
+        {{- $inVariable := ternary (get $running (print "secret of " .variable)) "" (empty $.Values.env) }}
+        {{- $installed = get $running (print "volume " .volume) | default $inVariable }}
+      {{- end }}
+      {{- $settings = append $settings (list .path $installed .text .default) }}
+    {{- end }}
+  {{- end }}
   {{- $dropped := list }}
   {{- range $settings }}
     {{- if and (eq (index . 2) (last .)) (ne (index . 1) (last .)) }}

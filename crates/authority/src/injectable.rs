@@ -13,6 +13,7 @@ pub static INJECTABLE_KINDS: Setting<()> = Setting::new(
 )
 .default("clusterprofiles.multicluster.x-k8s.io,configmaps,workloadclusters.infra.nephio.org")
 .passing(Passing::Scope)
+.guarded()
 .in_chart(
     "injectableKinds",
     r##"{"type": "array", "items": {"$ref": "#/definitions/subdomain"}}"##,

@@ -1,6 +1,7 @@
 //! `lanyard manifests` and `lanyard install`.
 
 use lanyard_runtime::command::{Mode, Output};
+use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::scope::flags::WATCH_NAMESPACES;
 use lanyard_runtime::scope::{Namespaces, ScopeFlags, watch_variable};
@@ -27,6 +28,8 @@ pub struct InstallOptions {
     pub foreign_crds: ForeignCrds,
     /// Whether to change anything.
     pub mode: Mode,
+    /// The flags that chose the hub, for commands in messages.
+    pub hub_flags: HubFlags,
 }
 
 /// An instance's objects, in the order in which to apply them. Of other projects' CRDs it has only
@@ -62,7 +65,7 @@ pub async fn install(
     connect: impl AsyncFnOnce() -> anyhow::Result<Kube>,
     output: &dyn Output,
 ) -> anyhow::Result<()> {
-    let InstallOptions { mut given, reset, foreign_crds, mode } = options;
+    let InstallOptions { mut given, reset, foreign_crds, mode, hub_flags } = options;
     if let Some(Namespaces::Only(names)) = watch_variable()
         && !given.has(WATCH_NAMESPACES.flag.name)
     {
@@ -71,7 +74,7 @@ pub async fn install(
     let instance = Instance::of(&check_each(modules, &given)?);
     let hub = connect().await?;
     let found = server::labelled(&hub, &instance).await?;
-    let before = Recorded::among(modules, &instance, &found)?;
+    let before = Recorded::among(modules, &instance, &found, &hub_flags)?;
     if before.is_none() && reset.is_none() {
         plan::check_record(&instance, &found)?;
     }
@@ -87,7 +90,7 @@ pub async fn install(
     // Every refusal comes before the first write.
     let make_plan = async || {
         let observed = server::observe(&hub, &instance, &wanted).await?;
-        anyhow::Ok(plan::install(&instance, &wanted, &observed, foreign_crds)?)
+        anyhow::Ok(plan::install(&instance, &wanted, &observed, foreign_crds, &hub_flags)?)
     };
     make_plan().await?;
     let installed = before.as_ref().map(|recorded| &recorded.scope);
@@ -97,7 +100,7 @@ pub async fn install(
     let old_hub_id = hub_id::check_change(modules, &hub, installed, &scope).await?;
 
     if let Some((before, after)) =
-        before.as_ref().zip(Recorded::among(modules, &instance, &wanted)?)
+        before.as_ref().zip(Recorded::among(modules, &instance, &wanted, &hub_flags)?)
     {
         for change in flags::changes(&flags::all(modules), &before.flags, &after.flags) {
             output.line(&change)?;
@@ -111,7 +114,7 @@ pub async fn install(
     }
     server::converge(&hub, mode, make_plan, output).await?;
     if mode == Mode::Apply {
-        server::wait_for_crds(&hub, &wanted).await?;
+        server::wait_for_crds(&hub, &wanted, &hub_flags).await?;
     }
 
     let Some(installed) = installed else { return Ok(()) };

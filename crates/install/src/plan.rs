@@ -8,6 +8,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
 use lanyard_runtime::Key;
+use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::installed::NAME_LABEL;
 
 use crate::crds::{self, ForeignCrds};
@@ -60,6 +61,7 @@ pub fn install(
     wanted: &[Object],
     observed: &Observed,
     foreign_crds: ForeignCrds,
+    hub: &HubFlags,
 ) -> Result<Plan, PlanError> {
     check_name(instance, &observed.objects)?;
     check_namespace(instance, &observed.objects)?;
@@ -98,7 +100,7 @@ pub fn install(
     if let Some(Object::Deployment(running)) =
         stale.iter().find(|object| matches!(object, Object::Deployment(_)))
     {
-        return Err(image_left_out(instance, running));
+        return Err(image_left_out(instance, running, hub));
     }
     plan.remove(stale);
     Ok(plan)
@@ -236,13 +238,14 @@ fn taken(found: &Object) -> PlanError {
     PlanError(format!("{found} exists and belongs to {owner}; remove it, or choose another --name"))
 }
 
-fn image_left_out(instance: &Instance, running: &Deployment) -> PlanError {
+fn image_left_out(instance: &Instance, running: &Deployment, hub: &HubFlags) -> PlanError {
     let Instance { name, namespace } = instance;
     let pod = running.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
     let image = pod.and_then(|pod| pod.containers.first()?.image.as_deref()).unwrap_or("IMAGE");
     PlanError(format!(
         "instance {name} has a Deployment, but --reset drops --image; pass --image {image} to keep \
-         it, or first run `kubectl delete deployment {name} -n {namespace}`"
+         it, or first run {}",
+        hub.kubectl(&format!("delete deployment {name} -n {namespace}"))
     ))
 }
 

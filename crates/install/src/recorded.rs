@@ -6,6 +6,7 @@
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, ServiceAccount};
 use kube::ResourceExt;
+use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::installed::scope_of;
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::scope::flags::WATCH_NAMESPACES;
@@ -36,6 +37,7 @@ impl Recorded {
         modules: &Modules,
         instance: &Instance,
         objects: &[Object],
+        hub: &HubFlags,
     ) -> Result<Option<Self>, PlanError> {
         let Some(account) = account(instance, objects) else { return Ok(None) };
         let deployment = objects.iter().find_map(|object| match object {
@@ -44,7 +46,7 @@ impl Recorded {
             }
             _ => None,
         });
-        let (mut scope, mut settings) = (scope_of(modules, account), settings_of(account)?);
+        let (mut scope, mut settings) = (scope_of(modules, account), settings_of(account, hub)?);
         let known = flags::all(modules);
         if let Some((deployment, pod, container)) = deployment.and_then(operator_in) {
             settings = settings.overlaid(deployed(&known, deployment, pod, container));
@@ -77,13 +79,13 @@ pub fn record(known: &[&Flag], values: &Values, objects: &mut [Object]) -> serde
     Ok(())
 }
 
-fn settings_of(account: &ServiceAccount) -> Result<Values, PlanError> {
+fn settings_of(account: &ServiceAccount, hub: &HubFlags) -> Result<Values, PlanError> {
     let Some(json) = account.annotations().get(SETTINGS) else { return Ok(Values::default()) };
     serde_json::from_str(json).map_err(|_| {
         let Key { namespace, name } = Key::of(account);
         PlanError(format!(
-            "the recorded flags of instance {name} cannot be read; remove them with `kubectl \
-             annotate serviceaccount {name} -n {namespace} {SETTINGS}-`, and install again"
+            "the recorded flags of instance {name} cannot be read; remove them with {}, and install again",
+            hub.kubectl(&format!("annotate serviceaccount {name} -n {namespace} {SETTINGS}-"))
         ))
     })
 }
@@ -198,7 +200,7 @@ mod tests {
     }
 
     fn read(instance: &Instance, objects: &[Object]) -> Values {
-        Recorded::among(&ALL, instance, objects).unwrap().unwrap().flags
+        Recorded::among(&ALL, instance, objects, &HubFlags::default()).unwrap().unwrap().flags
     }
 
     #[test]
@@ -238,7 +240,8 @@ mod tests {
             let flags = given(&format!("--image=i --watch-namespaces=a,b --rbac-scope={rbac}"));
             let (instance, mut objects) = objects(&flags);
             variables(&mut objects)[0].value = Some(edit.into());
-            let recorded = Recorded::among(&ALL, &instance, &objects).unwrap().unwrap();
+            let recorded =
+                Recorded::among(&ALL, &instance, &objects, &HubFlags::default()).unwrap().unwrap();
             assert_eq!(recorded.scope.watch, Namespaces::or_all(expected), "{rbac} {edit}");
         }
     }

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
 use lanyard_runtime::command::{Mode, Output};
+use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::installed::{NAME_LABEL, instances};
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::{ApiError, Key, Kind, Kube, Scope, conflict};
@@ -126,12 +127,15 @@ async fn take(hub: &Kube, step: &Step) -> Result<(), ApiError> {
 }
 
 /// Waits until the API server serves each CRD among `objects`.
-pub async fn wait_for_crds(hub: &Kube, objects: &[Object]) -> anyhow::Result<()> {
+pub async fn wait_for_crds(hub: &Kube, objects: &[Object], flags: &HubFlags) -> anyhow::Result<()> {
     let deadline = Instant::now() + ESTABLISH_WITHIN;
     for crd in objects.iter().filter(|object| matches!(object, Object::Crd(_))).map(Object::key) {
         while !is_established(hub, &crd).await? {
             if Instant::now() >= deadline {
-                bail!("CRD {crd} is not established; `kubectl describe crd {crd}` says why");
+                bail!(
+                    "CRD {crd} is not established; {} says why",
+                    flags.kubectl(&format!("describe crd {crd}"))
+                );
             }
             sleep(POLL_INTERVAL).await;
         }

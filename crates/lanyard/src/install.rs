@@ -4,6 +4,7 @@ use lanyard_access::{WhenAttached, check_detached};
 use lanyard_install::{ForeignCrds, InstallOptions, flags};
 use lanyard_modules::ALL;
 use lanyard_runtime::command::Mode;
+use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::{Kube, Scope};
 
 use crate::args::{Given, InstallSettings, KubeArgs, ScopeArgs};
@@ -91,6 +92,7 @@ pub async fn install(args: InstallArgs) -> anyhow::Result<()> {
         reset: args.reset,
         foreign_crds: if args.take_over_crds { ForeignCrds::TakeOver } else { ForeignCrds::Leave },
         mode: Mode::of_flag(args.dry_run),
+        hub_flags: HubFlags(args.kube.flags()),
     };
     let connect = async || Ok(Kube::new(args.kube.config().await?)?);
     lanyard_install::install(&ALL, options, connect, &Stdio).await

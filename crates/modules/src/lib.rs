@@ -38,6 +38,7 @@ static ALLOWED_HOSTS: Setting<Vec<HostPattern>> = Setting::new(
 )
 .when_unset("any but link-local ones and, in a pod, loopback")
 .needs(&IMAGE.flag)
+.guarded()
 .in_chart(
     "allowedHosts",
     r#"{"type": "array", "items": {"type": "string",
@@ -54,6 +55,7 @@ pub static REMOVAL_DELAY: Setting<Duration> = Setting::new(
 )
 .default("1h")
 .needs(&IMAGE.flag)
+.guarded()
 .in_chart("removalDelay", r#"{"type": "string", "pattern": "^[0-9]{1,7}[smh]$"}"#);
 
 /// The addresses that tenants may name, by `--allowed-hosts`.

@@ -54,6 +54,15 @@ pub fn first(label: Label, pem: &[u8]) -> Result<Vec<u8>, PemError> {
     blocks(label, pem)?.next().ok_or(PemError::Missing(label))?
 }
 
+/// The DER of `pem`, if that is one block with `label` and nothing else. Readers of PEM skip what they
+/// do not understand, each in its own way, so text that is passed on to another must have none.
+pub fn only_block(label: Label, pem: &[u8]) -> Option<Vec<u8>> {
+    let (name, mut lines) = (label.name(), str::from_utf8(pem).ok()?.lines());
+    let is_framed = lines.next()? == format!("-----BEGIN {name}-----")
+        && lines.next_back()? == format!("-----END {name}-----");
+    BASE64_STANDARD.decode(lines.collect::<String>()).ok().filter(|_| is_framed)
+}
+
 /// The first unencrypted private key, in any form that rustls takes: PKCS#1, PKCS#8 or SEC1.
 pub fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, PemError> {
     let key = PrivateKeyDer::pem_slice_iter(trimmed(pem)?).next();

@@ -105,6 +105,7 @@ static TENANT_CEILING: Setting<Amounts> = Setting::new(
     str::parse,
 )
 .when_unset("no limit")
+.guarded()
 .in_chart("peering.tenantCeiling", AMOUNTS_SCHEMA);
 
 static SLICE_DEFAULTS: Setting<Amounts> = Setting::new(
@@ -137,6 +138,7 @@ pub static SLICE_ROLE: Setting<()> = Setting::new(
 )
 .default(DEFAULT_SLICE_ROLE)
 .passing(Passing::Scope)
+.guarded()
 .in_chart("peering.sliceRole", r#"{"type": "string", "pattern": "^[A-Za-z0-9][-_.:A-Za-z0-9]*$"}"#);
 
 static SHARED_ROLES: Setting<bool> = Setting::new(

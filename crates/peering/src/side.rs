@@ -11,7 +11,8 @@ use kube::core::error_boundary::InvalidObject;
 use kube::{Config, ResourceExt};
 use lanyard_access::enrolment::parse_name;
 use lanyard_api::liqo::Tenant;
-use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube};
+use lanyard_runtime::inspect::HubFlags;
+use lanyard_runtime::{ApiError, Fault, Key, Kind, Kube, Scope};
 
 use crate::names;
 use crate::objects::{self, ESTABLISHED, is_being_deleted};
@@ -38,6 +39,8 @@ pub struct Side {
     /// The namespace in which the cluster's Lanyard instance runs.
     pub(crate) namespace: String,
     pub(crate) console: Arc<dyn Console>,
+    /// The flags that choose this cluster, for commands in messages.
+    cluster_flags: HubFlags,
 }
 
 /// Where to find a cluster's Lanyard instance.
@@ -47,6 +50,8 @@ pub struct InstanceNamespace<'a> {
     pub name: &'a str,
     /// The flag that chooses another namespace, for error messages.
     pub flag: &'a str,
+    /// The `--kubeconfig` and `--context` that choose the cluster.
+    pub cluster_flags: &'a [String],
 }
 
 /// The name of a peer's tenant namespace, and whether the namespace is there.
@@ -95,7 +100,7 @@ impl Side {
     /// [`Side::open`], for a cluster that there is a client for already.
     pub(crate) async fn with_client(
         kube: Kube,
-        InstanceNamespace { name: namespace, flag }: InstanceNamespace<'_>,
+        InstanceNamespace { name: namespace, flag, cluster_flags }: InstanceNamespace<'_>,
         role: Role,
         console: Arc<dyn Console>,
     ) -> Result<Self> {
@@ -115,7 +120,17 @@ impl Side {
             )))
         };
         let id = Deadline::after(STARTING).wait_for(&*console, "the cluster ID", look).await?;
-        Ok(Self { kube, id, namespace: namespace.to_owned(), console })
+        let cluster_flags = HubFlags(cluster_flags.to_vec());
+        Ok(Self { kube, id, namespace: namespace.to_owned(), console, cluster_flags })
+    }
+
+    /// The flags with which another `lanyard peering` command acts on this cluster and instance.
+    pub(crate) fn flags(&self) -> HubFlags {
+        let mut flags = self.cluster_flags.clone();
+        if self.namespace != Scope::default().namespace {
+            flags.0.push(format!("--namespace {}", self.namespace));
+        }
+        flags
     }
 
     /// Calls `check` until it is done or `deadline` has passed, and reports a long wait.
@@ -178,10 +193,12 @@ impl Side {
             }
             Some(_) => bail!("the tenant namespace for {peer} is {found}; ask for no other"),
             None => bail!(
-                "namespace {found} exists and is no tenant namespace; choose another, or run \
-                 `kubectl label namespace {found} {}=true {}={peer}`",
-                names::TENANT_NAMESPACE,
-                names::PEER
+                "namespace {found} exists and is no tenant namespace; choose another, or run {}",
+                self.cluster_flags.kubectl(&format!(
+                    "label namespace {found} {}=true {}={peer}",
+                    names::TENANT_NAMESPACE,
+                    names::PEER
+                ))
             ),
         }
     }

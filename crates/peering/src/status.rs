@@ -29,7 +29,7 @@ use crate::wait::Silent;
 
 /// What `hub` alone knows of its peerings with `peer`, or with anyone. `namespace` is the instance's.
 pub async fn report(hub: &Kube, namespace: &str, peer: Option<&str>) -> Result<StatusReport> {
-    let instance = InstanceNamespace { name: namespace, flag: "--namespace" };
+    let instance = InstanceNamespace { name: namespace, flag: "--namespace", cluster_flags: &[] };
     let side = Side::with_client(hub.clone(), instance, Role::Any, Arc::new(Silent)).await?;
     report_of_sides(&side, None, peer).await
 }

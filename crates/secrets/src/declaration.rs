@@ -12,6 +12,7 @@ use lanyard_runtime::permissions::Verb::{Create, Delete, Get, List, Patch, Updat
 use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission};
 
 use crate::flags;
+use crate::kinds::list::WITH_STATUS;
 
 /// The secrets module: from a store to a namespace.
 pub static MODULE: Module = Module {
@@ -36,10 +37,7 @@ pub static MODULE: Module = Module {
         },
     ],
     when_unserved: &[Unserved::MarkNotReady {
-        kinds: &[
-            || ApiResource::erase::<SyncedSecret>(&()),
-            || ApiResource::erase::<onepassword::OnePasswordItem>(&()),
-        ],
+        kinds: WITH_STATUS,
         for_one: "the Secret is not updated",
         for_all: "their Secrets stay and are not updated",
     }],

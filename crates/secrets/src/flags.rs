@@ -51,6 +51,7 @@ static TOKEN_SECRET: Setting<String> = Setting::new(
 .when_unset("no such token")
 .passing(Passing::File(&MOUNTED_TOKEN))
 .needs(&IMAGE.flag)
+.guarded()
 .in_chart("onePassword.token.name", ChartValue::OPTIONAL_NAME);
 
 static MOUNTED_TOKEN: MountedFile = MountedFile {
@@ -133,6 +134,7 @@ static TOKEN_NAMESPACES: Setting<Namespaces> = Setting::new(
 )
 .when_unset("the watch list")
 .needs(&TOKEN_SECRET.flag)
+.guarded()
 .in_chart(
     "onePassword.defaultTokenNamespaces",
     r##"{"type": "array", "items": {"anyOf": [{"const": "*"}, {"$ref": "#/definitions/label"}]}}"##,
@@ -228,9 +230,9 @@ pub fn check_run(
 pub(crate) fn check_given(values: &Values) -> Result<(), UsageError> {
     let host = Guard::default().admit(&values.get(&CONNECT_HOST)?);
     host.map_err(|error| UsageError(format!("--connect-host: {error}")))?;
-    if values.optional(&TOKEN_NAMESPACES)? == Some(Namespaces::Only([].into())) {
+    if values.text(&TOKEN_NAMESPACES.flag).is_some_and(|list| list.split(',').any(str::is_empty)) {
         return Err(UsageError(format!(
-            "--default-token-namespaces is empty; {DNS_LABEL_RULE}, or * alone"
+            "--default-token-namespaces has an empty name; {DNS_LABEL_RULE}, or * alone"
         )));
     }
     Ok(())

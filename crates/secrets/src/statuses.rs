@@ -11,7 +11,6 @@ use lanyard_access::restart_policy::WORKLOADS;
 use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
 use lanyard_api::gateway::ReferenceGrant;
 use lanyard_api::lanyard::{ClusterSelection, ClustersStatus, DeletionPolicy, SyncedSecret};
-use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_runtime::inspect::HubReader;
 use lanyard_runtime::permissions::rule;
 use lanyard_runtime::{Key, Kind, Scope};
@@ -32,10 +31,10 @@ pub struct PartialSyncedSecret {
     pub status: PartialStatus,
 }
 
-/// The same of a OnePasswordItem.
+/// The status of an object of any kind that asks for a Secret.
 #[derive(Clone, Debug, Deserialize, Resource)]
-#[resource(inherit = OnePasswordItem)]
-pub struct PartialItem {
+#[resource(inherit = SyncedSecret)]
+pub struct WithStatus {
     metadata: ObjectMeta,
     /// Empty until the operator has reported.
     #[serde(default)]

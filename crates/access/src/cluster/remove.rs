@@ -307,12 +307,15 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
         let Self { delivery, target, output, .. } = self;
         // The operator may have recorded a copy in another namespace before it let go, and that
         // record is about to be dropped.
-        let mut recorded = delivery.recorded(target).await.context("on the hub")?;
-        let mut left = recorded.remove(&target.cluster).unwrap_or_default();
-        let (kube, namespaces) = self.connect(secret, &left).await?;
+        let recorded = async || {
+            let mut by_cluster = delivery.recorded(target).await.context("on the hub")?;
+            anyhow::Ok(by_cluster.remove(&target.cluster).unwrap_or_default())
+        };
+        let (kube, namespaces) = self.connect(secret, &recorded().await?).await?;
         let PurgeOutcome { deleted, forbidden } =
             delivery.delete_copies(target, &kube, namespaces).await?;
         deleted.iter().try_for_each(|copy| output.line(&format!("Deleted the copy {copy}.")))?;
+        let mut left = recorded().await?;
         left.retain(|copy| forbidden.contains(&copy.namespace));
         ensure!(left.is_empty(), "the credential has no permission to delete {}", some_of(left));
         if !forbidden.is_empty() {

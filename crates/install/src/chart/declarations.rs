@@ -33,6 +33,7 @@ struct ChartSetting {
     path: &'static str,
     form: &'static str,
     default: &'static str,
+    guarded: bool,
     /// The flag that it needs, unless that is the image.
     #[serde(skip_serializing_if = "Option::is_none")]
     needs: Option<&'static str>,
@@ -56,6 +57,7 @@ enum ChartPassing {
         file: &'static str,
         key_flag: &'static str,
         path_flag: &'static str,
+        variable: &'static str,
     },
 }
 
@@ -183,12 +185,20 @@ impl ChartSetting {
                 file: file.name,
                 key_flag: file.key_flag.map_or("", |flag| flag.name),
                 path_flag: file.path_flag.name,
+                variable: file.variable.unwrap_or_default(),
             },
             Passing::InstallOnly | Passing::RunOnly | Passing::LocalFile | Passing::ChartOnly => {
                 ChartPassing::None
             }
         };
         let (default, needs) = (flag.default.unwrap_or_default(), flag.needs.filter(is_in_chart));
-        Some(Self { path: flag.chart?.path, form, default, needs, passing })
+        Some(Self {
+            path: flag.chart?.path,
+            form,
+            default,
+            guarded: flag.is_guarded,
+            needs,
+            passing,
+        })
     }
 }

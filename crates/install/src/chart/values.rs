@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::scope::flags::items;
-use lanyard_runtime::settings::{ChartValue, Declared, Flag, Form};
+use lanyard_runtime::settings::{ChartValue, Declared, Flag, Form, IMAGE, Passing};
 use serde_json::{Value, json};
 
 use crate::flags;
@@ -28,8 +28,11 @@ pub fn values_section(modules: &Modules) -> Result<String> {
             text += &format!("{}{parent}:\n", "  ".repeat(depth));
         }
         let indent = "  ".repeat(parents.len());
-        let when_empty =
-            flag.when_unset.map(|meaning| format!(" Empty: {meaning}.")).unwrap_or_default();
+        let when_empty = flag
+            .when_unset
+            .or(flag.default.filter(|_| is_left_empty(flag)))
+            .map(|meaning| format!(" Empty: {meaning}."))
+            .unwrap_or_default();
         for line in wrapped(
             &format!("{}.{when_empty}", flag.help.replace('`', "")),
             COMMENT_WIDTH - indent.len(),
@@ -72,9 +75,16 @@ fn schema(chart: ChartValue) -> Result<Value> {
         .with_context(|| format!("the schema of {} is not JSON", chart.path))
 }
 
+/// A value that has no effect without another is left empty, so that the chart can tell if it is set
+/// in vain.
+fn is_left_empty(flag: &Flag) -> bool {
+    flag.passing != Passing::InstallOnly
+        && flag.needs.is_some_and(|needed| needed != IMAGE.flag.name)
+}
+
 /// As YAML on one line.
 fn default(flag: &Flag, schema: &Value) -> String {
-    let text = flag.default.unwrap_or_default();
+    let text = flag.default.filter(|_| !is_left_empty(flag)).unwrap_or_default();
     match flag.form {
         _ if schema["type"] == "array" => format!("[{}]", Vec::from_iter(items(text)).join(", ")),
         Form::One(_) if schema["type"] != "integer" => json!(text).to_string(),

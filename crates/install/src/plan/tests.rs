@@ -23,6 +23,7 @@ fn plan(scope: &Scope, found: Vec<Object>) -> Result<Plan, PlanError> {
         &objects(scope, &[]),
         &Observed { objects: found, namespaces },
         ForeignCrds::Leave,
+        &HubFlags(vec!["--context blue".into()]),
     )
 }
 
@@ -107,6 +108,10 @@ fn what_is_anothers_is_refused() {
         (objects(&Scope { namespace: "a".into(), ..base() }, &[]), "pass --namespace a"),
         (objects(&Scope { name: "first".into(), ..base() }, &[]), "belongs to instance first"),
         (objects(&base(), &["--image=lanyard:1"]), "pass --image lanyard:1 to keep it"),
+        (
+            objects(&base(), &["--image=i"]),
+            "delete deployment lanyard -n lanyard-system --context blue`",
+        ),
     ];
     for (found, expected) in cases {
         let refusal = plan(&base(), found).unwrap_err().to_string();

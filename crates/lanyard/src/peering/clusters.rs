@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lanyard_access::enrolment::parse_name;
-use lanyard_access::kubeconfig;
+use lanyard_access::kubeconfig::{self, KubeconfigChoice};
 use lanyard_peering::commands::{Console, Deadline, Execution, InstanceNamespace, Role, Side};
 use lanyard_runtime::{Scope, duration};
 
@@ -70,7 +70,9 @@ impl ChangeArgs {
 impl LocalArgs {
     /// Connects, and reads the cluster's ID.
     pub async fn open(&self, role: Role) -> Result<Side> {
-        let instance = InstanceNamespace { name: &self.namespace, flag: "--namespace" };
+        let cluster_flags = &self.kube.flags();
+        let instance =
+            InstanceNamespace { name: &self.namespace, flag: "--namespace", cluster_flags };
         Side::open(self.kube.config().await?, instance, role, Arc::new(Terminal::default())).await
     }
 }
@@ -92,8 +94,13 @@ impl RemoteArgs {
             }
         }
         let config = kubeconfig::load(path.as_deref(), self.remote_context.as_deref()).await?;
-        let instance =
-            InstanceNamespace { name: &self.remote_namespace, flag: "--remote-namespace" };
+        let cluster_flags =
+            &KubeconfigChoice { path, context: self.remote_context.clone() }.flags();
+        let instance = InstanceNamespace {
+            name: &self.remote_namespace,
+            flag: "--remote-namespace",
+            cluster_flags,
+        };
         Side::open(config, instance, role, Arc::new(Terminal::default())).await
     }
 }

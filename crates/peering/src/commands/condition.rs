@@ -50,8 +50,9 @@ pub async fn set(
 ) -> Result<Outcome<ConditionSet>> {
     let unknown = || {
         format!(
-            "{} has no Tenant for {consumer}; `lanyard peering status` lists its peers",
-            side.id
+            "{} has no Tenant for {consumer}; {} lists its peers",
+            side.id,
+            side.flags().lanyard("peering status")
         )
     };
     let namespace = side.tenant_namespace(consumer).await?.with_context(unknown)?.name_any();

@@ -3,8 +3,8 @@
 //! Kubernetes signs a request as its own parser reads it, and takes every organisation for a
 //! group. So a request passes only in a form that no two parsers can read differently.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use lanyard_net::pem::{self, Label};
+use lanyard_net::pem::{Label, only_block};
 use yasna::models::TaggedDerValue;
 use yasna::tags::{TAG_PRINTABLESTRING, TAG_UTF8STRING};
 use yasna::{ASN1Result, BERReader, PCBit};
@@ -53,7 +53,7 @@ pub fn check_request(pem: &[u8], subject: &Subject) -> Result<PublicKey, String>
     if pem.len() > LARGEST {
         return Err(format!("the request has {} bytes, more than {LARGEST}", pem.len()));
     }
-    let der = only_block(pem).ok_or_else(|| {
+    let der = only_block(Label::CertificateRequest, pem).ok_or_else(|| {
         format!("the request is not exactly one {LABEL} block in PEM form, with nothing around it")
     })?;
     let request = der::parse(&der, Request::read).ok_or(MALFORMED)?;
@@ -167,14 +167,6 @@ impl Body {
             fields.next().write_der(&self.attributes);
         })
     }
-}
-
-/// Readers of PEM skip what they do not understand, each in its own way, so this skips nothing.
-fn only_block(pem: &[u8]) -> Option<Vec<u8>> {
-    let mut lines = str::from_utf8(pem).ok()?.lines();
-    let framed = lines.next()? == format!("-----BEGIN {LABEL}-----")
-        && lines.next_back()? == format!("-----END {LABEL}-----");
-    BASE64_STANDARD.decode(lines.collect::<String>()).ok().filter(|_| framed)
 }
 
 fn check_name(name: &[NamePart], subject: &Subject) -> Result<(), String> {

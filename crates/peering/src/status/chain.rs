@@ -83,7 +83,7 @@ impl PeeringView<'_> {
         if condition == TenantCondition::Drained {
             return Err(Defect::new(
                 "it is drained",
-                format!("run `lanyard peering activate {consumer}`"),
+                format!("on the provider, run `lanyard peering activate {consumer}`"),
             ));
         }
         verify(tenant, consumer, there.nonce())?;

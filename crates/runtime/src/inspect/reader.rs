@@ -95,12 +95,21 @@ impl HubReader {
 
     /// The objects of a kind, in one namespace or in all.
     pub async fn list<K: Kind>(&self, namespace: Option<&str>) -> Result<Vec<K>, Unseen> {
+        self.list_as(&ApiResource::erase::<K>(&()), namespace).await
+    }
+
+    /// [`HubReader::list`] for a kind that is known only at run time, and is read as a `K`.
+    pub async fn list_as<K: Kind>(
+        &self,
+        kind: &ApiResource,
+        namespace: Option<&str>,
+    ) -> Result<Vec<K>, Unseen> {
         if namespace.is_some_and(|name| !is_dns_label(name)) {
             return Ok(Vec::new());
         }
-        match self.hub.list(namespace, "").await {
+        match self.hub.list_as(kind, namespace, "").await {
             Err(ApiError { fault: Fault::NotServed, .. }) => {
-                match self.preferred_version(&ApiResource::erase::<K>(&())).await {
+                match self.preferred_version(kind).await {
                     Some(kind) => self.seen(self.hub.list_as(&kind, namespace, "").await),
                     None => Ok(Vec::new()),
                 }
@@ -111,8 +120,13 @@ impl HubReader {
 
     /// The objects of a kind in those of `namespaces` that the caller may list.
     pub async fn list_in<K: Kind>(&self, namespaces: &Namespaces) -> Vec<K> {
+        self.list_in_as(&ApiResource::erase::<K>(&()), namespaces).await
+    }
+
+    /// [`HubReader::list_in`] for a kind that is known only at run time, and is read as a `K`.
+    pub async fn list_in_as<K: Kind>(&self, kind: &ApiResource, namespaces: &Namespaces) -> Vec<K> {
         let lists = stream::iter(namespaces.to_list())
-            .map(|name| self.list::<K>(name))
+            .map(|name| self.list_as::<K>(kind, name))
             .buffered(CONCURRENCY);
         lists.flat_map(|list| stream::iter(list.unwrap_or_default())).collect().await
     }

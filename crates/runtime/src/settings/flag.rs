@@ -37,6 +37,9 @@ pub struct Flag {
     pub needs: Option<&'static str>,
     /// Its value in the chart.
     pub chart: Option<ChartValue>,
+    /// Whether the chart refuses an upgrade that returns it to its default, as a forgotten value does.
+    /// That is for a setting whose default allows more, or deletes sooner.
+    pub is_guarded: bool,
 }
 
 /// What a flag takes on the command line.
@@ -121,8 +124,17 @@ impl<T> Setting<T> {
     ) -> Self {
         let default = if matches!(form, Form::Switch) { Some("false") } else { None };
         let passing = Passing::Argument;
-        let flag =
-            Flag { name, form, help, default, when_unset: None, passing, needs: None, chart: None };
+        let flag = Flag {
+            name,
+            form,
+            help,
+            default,
+            when_unset: None,
+            passing,
+            needs: None,
+            chart: None,
+            is_guarded: false,
+        };
         Self { flag, parse }
     }
 
@@ -147,6 +159,12 @@ impl<T> Setting<T> {
     /// Sets [`Flag::needs`].
     pub const fn needs(mut self, other: &Flag) -> Self {
         self.flag.needs = Some(other.name);
+        self
+    }
+
+    /// Sets [`Flag::is_guarded`].
+    pub const fn guarded(mut self) -> Self {
+        self.flag.is_guarded = true;
         self
     }
 

@@ -12,6 +12,9 @@ use super::writer::{Adoption, StringMap};
 
 /// A kind of object that asks for a Secret. Grants, polling, templates, writes, delivery to other
 /// clusters and restarts are the engine's job, and are the same for every kind.
+///
+/// A kind that runs without a [`KindController`](super::KindController), and asks for copies, must
+/// tell the pipeline of its deletions as that does.
 pub trait SecretKind: Send + Sync + 'static {
     /// The Kubernetes kind, as a ReferenceGrant's `from` names it.
     type Resource: Kind;

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 /// The kinds that ask for Secrets. Each variant's name is its Kubernetes kind, and is stored on
 /// Secrets and in DeliveryRecords, so it must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::EnumString)]
+#[cfg_attr(test, derive(strum::EnumIter))]
 pub enum OwnerKind {
     SyncedSecret,
     OnePasswordItem,

@@ -3,26 +3,31 @@
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
+use kube::core::ApiResource;
 use lanyard_access::cluster::diagnosis::is_clusters_fault;
 use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_runtime::inspect::{Check, Finding, HubFlags, HubReader, is_among};
 use lanyard_runtime::text::some_of;
 use lanyard_runtime::{Key, Reason, Scope};
 
-use crate::statuses::{PartialItem, PartialStatus, PartialSyncedSecret};
+use crate::kinds::list::WITH_STATUS;
+use crate::statuses::{PartialStatus, WithStatus};
 
 /// The reasons that no tenant can fix. Any other may be a typo, and must not fail the check.
 const OPERATORS_REASONS: [Reason; 2] = [Reason::CacheUnavailable, Reason::RestartFailed];
 
 pub async fn check(reader: &HubReader, scope: &Scope) -> Vec<Finding> {
-    let (synced, items, records) = futures::join!(
-        reader.list_in::<PartialSyncedSecret>(&scope.watch),
-        reader.list_in::<PartialItem>(&scope.watch),
+    let list = async |kind: ApiResource| {
+        (reader.list_in_as::<WithStatus>(&kind, &scope.watch).await, kind.kind)
+    };
+    let (lists, records) = futures::join!(
+        futures::future::join_all(WITH_STATUS.iter().map(|kind| list(kind()))),
         reader.list(Some(&scope.namespace)),
     );
-    let synced = synced.iter().map(|synced| ("SyncedSecret", Key::of(synced), &synced.status));
-    let items = items.iter().map(|item| ("OnePasswordItem", Key::of(item), &item.status));
-    let mut findings = not_ready(synced.chain(items), &reader.flags);
+    let objects = lists.iter().flat_map(|(objects, kind)| {
+        objects.iter().map(move |object| (kind.as_str(), Key::of(object), &object.status))
+    });
+    let mut findings = not_ready(objects, &reader.flags);
     findings.extend(unwatched(&records.unwrap_or_default(), scope, &reader.flags));
     findings
 }

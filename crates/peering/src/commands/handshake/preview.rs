@@ -27,7 +27,7 @@ pub async fn invite(
     check_distinct(consumer, &side.id)?;
     let namespace = tenant_namespace(plan, side, consumer, namespace).await?;
     if let Some(tenant) = side.tenant(&namespace).await? {
-        provider::check_open(&tenant, consumer)?;
+        provider::check_open(&tenant, consumer, &side.flags())?;
     }
     let key = Key::new(&namespace, names::NONCE_SECRET);
     let stored = match side.kube.get::<Secret>(&key).await? {
@@ -77,7 +77,8 @@ pub async fn grant(
     terms: &Terms,
 ) -> Result<Option<Message<Grant>>> {
     let existing = side.tenant(namespace).await?;
-    let (tenant, key) = provider::wanted(existing.as_ref(), namespace, request, nonce, terms)?;
+    let (tenant, key) =
+        provider::wanted(existing.as_ref(), namespace, request, nonce, terms, &side.flags())?;
     if let Some(change) = provider::change(existing.as_ref(), &tenant) {
         plan.add(side, change);
     }

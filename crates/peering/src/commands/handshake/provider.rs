@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use lanyard_access::credential::value;
 use lanyard_api::liqo::{AuthzPolicy, Tenant, TenantCondition, TenantSpec};
 use lanyard_runtime::Key;
+use lanyard_runtime::inspect::HubFlags;
 
 use super::checks::{check_addressee, fingerprint, usable};
 use super::terms::Terms;
@@ -28,7 +29,7 @@ pub async fn invite(
     let namespace = side.ensure_namespace(consumer, namespace, deadline).await?;
     let key = Key::new(&namespace, names::NONCE_SECRET);
     if let Some(tenant) = side.tenant(&namespace).await? {
-        check_open(&tenant, consumer)?;
+        check_open(&tenant, consumer, &side.flags())?;
     }
     let look = async || {
         let secret = match side.kube.get::<Secret>(&key).await? {
@@ -62,7 +63,8 @@ pub async fn invitation_of(side: &Side, request: &Message<Request>) -> Result<(S
     check_addressee(request, side, Role::Provider)?;
     let consumer = &request.consumer;
     let uninvited = || {
-        format!("{consumer} has no invitation; run `lanyard peering establish invite {consumer}`")
+        let invite = side.flags().lanyard(&format!("peering establish invite {consumer}"));
+        format!("{consumer} has no invitation; run {invite}")
     };
     let namespace = side.tenant_namespace(consumer).await?.with_context(uninvited)?.name_any();
     let secret = side.kube.get::<Secret>(&Key::new(&namespace, names::NONCE_SECRET)).await?;
@@ -80,7 +82,8 @@ pub async fn grant(
     let (consumer, (namespace, nonce)) = (&request.consumer, invitation_of(side, request).await?);
     let write = async || {
         let existing = side.tenant(&namespace).await?;
-        let (tenant, key) = wanted(existing.as_ref(), &namespace, request, &nonce, terms)?;
+        let (tenant, key) =
+            wanted(existing.as_ref(), &namespace, request, &nonce, terms, &side.flags())?;
         match (&existing, change(existing.as_ref(), &tenant)) {
             (None, _) => drop(side.kube.create(&tenant).await?),
             (Some(existing), Some(change)) => {
@@ -110,16 +113,18 @@ pub async fn grant(
 }
 
 /// Refuses to undo what the provider's administrator chose.
-pub(super) fn check_open(tenant: &Tenant, consumer: &str) -> Result<()> {
+pub(super) fn check_open(tenant: &Tenant, consumer: &str, flags: &HubFlags) -> Result<()> {
     let key = Key::of(tenant);
     ensure!(
         tenant.spec.tenant_condition != TenantCondition::Drained,
-        "Tenant {key} is drained; run `lanyard peering activate {consumer}` first"
+        "Tenant {key} is drained; run {} first",
+        flags.lanyard(&format!("peering activate {consumer}"))
     );
     ensure!(
         tenant.spec.authz_policy == AuthzPolicy::KeysExchange,
         "Tenant {key} has the policy TolerateNoHandshake, and needs no handshake; to have one, \
-         run `lanyard peering remove` first"
+         run {} first",
+        flags.lanyard(&format!("peering remove --consumer {consumer}"))
     );
     Ok(())
 }
@@ -131,6 +136,7 @@ pub(super) fn wanted(
     request: &Message<Request>,
     nonce: &[u8],
     terms: &Terms,
+    flags: &HubFlags,
 ) -> Result<(Tenant, PublicKey)> {
     let (consumer, Request { public_key, csr, signature }) = (&request.consumer, &request.spec);
     let refused = |why| anyhow!("the request cannot be used: {why}");
@@ -151,7 +157,7 @@ pub(super) fn wanted(
             status: None,
         },
     };
-    check_open(&tenant, consumer)?;
+    check_open(&tenant, consumer, flags)?;
     if let Some(old) = key_of(&tenant).filter(|old| *old != key && !terms.replace_key) {
         bail!(
             "Tenant {} has the key {}, and the request has {}; if {consumer} really has a new \
@@ -238,10 +244,12 @@ mod tests {
     fn a_rerun_keeps_what_the_provider_chose() {
         let (request, proxy_url) = (request(b"n"), Some("http://proxy.example".to_owned()));
         let terms = Terms { ceiling: "cpu=8".parse().ok(), proxy_url, ..NO_TERMS };
-        let (mut tenant, _) = wanted(None, "t", &request, b"n", &terms).unwrap();
+        let (mut tenant, _) =
+            wanted(None, "t", &request, b"n", &terms, &HubFlags::default()).unwrap();
         assert_eq!(tenant.annotations()[names::CEILING], "cpu=8");
         tenant.spec.tenant_condition = TenantCondition::Cordoned;
-        let (again, _) = wanted(Some(&tenant), "t", &request, b"n", &NO_TERMS).unwrap();
+        let (again, _) =
+            wanted(Some(&tenant), "t", &request, b"n", &NO_TERMS, &HubFlags::default()).unwrap();
         assert_eq!(change(Some(&tenant), &again), None);
     }
 
@@ -249,8 +257,12 @@ mod tests {
     fn a_ceiling_keeps_the_limits_that_it_does_not_name() {
         let (request, terms) =
             (request(b"n"), |text: &str| Terms { ceiling: text.parse().ok(), ..NO_TERMS });
-        let (old, _) = wanted(None, "t", &request, b"n", &terms("cpu=8,memory=32Gi")).unwrap();
-        let (new, _) = wanted(Some(&old), "t", &request, b"n", &terms("cpu=16")).unwrap();
+        let (old, _) =
+            wanted(None, "t", &request, b"n", &terms("cpu=8,memory=32Gi"), &HubFlags::default())
+                .unwrap();
+        let (new, _) =
+            wanted(Some(&old), "t", &request, b"n", &terms("cpu=16"), &HubFlags::default())
+                .unwrap();
         assert_eq!(
             change(Some(&old), &new).unwrap(),
             "update Tenant t/c, ceiling cpu=16,memory=32Gi (was cpu=8,memory=32Gi)"
@@ -261,7 +273,7 @@ mod tests {
     #[test]
     fn a_request_that_would_break_or_reopen_a_tenant_is_refused() {
         let (first, second) = (request(b"n"), request(b"n"));
-        let (tenant, _) = wanted(None, "t", &first, b"n", &NO_TERMS).unwrap();
+        let (tenant, _) = wanted(None, "t", &first, b"n", &NO_TERMS, &HubFlags::default()).unwrap();
         let (mut drained, mut declared) = (tenant.clone(), tenant.clone());
         drained.spec.tenant_condition = TenantCondition::Drained;
         declared.spec.authz_policy = AuthzPolicy::TolerateNoHandshake;
@@ -274,11 +286,13 @@ mod tests {
             (&drained, &first, "is drained"),
             (&declared, &first, "TolerateNoHandshake"),
         ] {
-            let error = wanted(Some(tenant), "t", request, b"n", &NO_TERMS).unwrap_err();
+            let error = wanted(Some(tenant), "t", request, b"n", &NO_TERMS, &HubFlags::default())
+                .unwrap_err();
             assert!(error.to_string().contains(why), "{error}");
         }
         let replacing = Terms { replace_key: true, ..NO_TERMS };
-        let (replaced, key) = wanted(Some(&tenant), "t", &second, b"n", &replacing).unwrap();
+        let (replaced, key) =
+            wanted(Some(&tenant), "t", &second, b"n", &replacing, &HubFlags::default()).unwrap();
         assert_eq!((key_of(&replaced), key.pem()), (Some(key), second.spec.public_key));
     }
 }
