@@ -21,6 +21,7 @@ use lanyard_api::liqo::ResourceSlice;
 use lanyard_runtime::Key;
 
 /// One of the two clusters of the peering.
+#[expect(clippy::large_enum_variant, reason = "a command has one of these")]
 pub enum Peer {
     /// Only its cluster ID is known.
     Named(String),

@@ -4,7 +4,6 @@
 //! group. So a request passes only in a form that no two parsers can read differently.
 
 use lanyard_net::pem::{self, Label};
-use lanyard_net::pem::{Label, only_block};
 use yasna::models::TaggedDerValue;
 use yasna::tags::{TAG_PRINTABLESTRING, TAG_UTF8STRING};
 use yasna::{ASN1Result, BERReader, PCBit};
@@ -53,7 +52,7 @@ pub fn check_request(pem: &[u8], subject: &Subject) -> Result<PublicKey, String>
     if pem.len() > LARGEST {
         return Err(format!("the request has {} bytes, more than {LARGEST}", pem.len()));
     }
-    let der = only_block(Label::CertificateRequest, pem).ok_or_else(|| {
+    let der = pem::only_block(Label::CertificateRequest, pem).ok_or_else(|| {
         format!("the request is not exactly one {LABEL} block in PEM form, with nothing around it")
     })?;
     let request = der::parse(&der, Request::read).ok_or(MALFORMED)?;

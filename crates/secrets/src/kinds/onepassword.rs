@@ -19,7 +19,7 @@ use self::default_token::DefaultStore;
 pub use self::item_secret::data_notes;
 use self::items::OnePasswordItems;
 use self::tokens::Tokens;
-pub use self::tokens::{DefaultTokenScope, ItemSource, item_source, onepassword_source};
+pub use self::tokens::{DefaultTokenScope, item_source, onepassword_source};
 use crate::engine::sources::PollerFactory;
 use crate::engine::{Engine, KindController};
 use crate::settings::OnePasswordSettings;

@@ -1,12 +1,13 @@
 //! What polling Connect costs, and what its failures do.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_sandbox::connect::Fault;
+use lanyard_sandbox::wait;
 use serde_json::json;
 
 use super::{Account, DB, login};
-use crate::fixture::{Fixture, message, polls};
+use crate::fixture::{Fixture, message};
 use crate::fleet::EVENTUALLY;
 
 #[tokio::test]
@@ -34,9 +35,20 @@ async fn an_idle_poll_is_one_request_and_a_change_fetches_one_item() -> Result<(
     };
     assert_eq!(fetched().len(), names.len(), "two namespaces share each fetch");
 
-    polls(&operator, 1).await?;
+    // The operator's own count of polls includes those of the fixture's Vault source.
+    let connect_polls = async |more: usize| {
+        let count =
+            || account.connect.requests().iter().filter(|path| *path == "/v1/vaults").count();
+        let wanted = count() + more;
+        wait::until("more polls of Connect", EVENTUALLY, async || {
+            ensure!(count() >= wanted, "too few");
+            Ok(())
+        })
+        .await
+    };
+    connect_polls(1).await?;
     let (before, writes) = (account.connect.request_count(), fixture.writes()?);
-    polls(&operator, 3).await?;
+    connect_polls(3).await?;
     let idle = account.connect.requests().split_off(before);
     let lists = idle.iter().filter(|path| *path != "/v1/vaults").count();
     assert!(idle.len() >= 2 && lists <= 1, "only the occasional relist is more: {idle:?}");
