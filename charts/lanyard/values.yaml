@@ -51,8 +51,8 @@ onePassword:
     name: ""
     # The token's key in that Secret.
     key: "token"
-  # The Connect server to which that token is sent.
-  connectHost: "http://onepassword-connect:8080"
+  # The Connect server to which that token is sent. Empty: http://onepassword-connect:8080.
+  connectHost: ""
   # The Secret, in the instance's namespace, whose tls.crt is trusted for that server. Empty: the
   # system's certificates.
   caSecret: ""

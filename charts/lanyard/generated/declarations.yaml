@@ -4,11 +4,13 @@ settings:
     path: peering.advertiseAddress
     form: one
     default: ""
+    guarded: false
     passing: argument
   advertise-ca-configmap:
     path: peering.advertiseCaConfigMap
     form: one
     default: ""
+    guarded: false
     passing: file
     source: configMap
     volume: advertise-ca
@@ -16,41 +18,49 @@ settings:
     file: ca.crt
     keyFlag: ""
     pathFlag: advertise-ca-file
+    variable: ""
   advertise-public-ca:
     path: peering.advertisePublicCa
     form: switch
     default: "false"
+    guarded: false
     passing: argument
   allow-empty-values:
     path: onePassword.allowEmptyValues
     form: switch
     default: "false"
+    guarded: false
     passing: argument
   allowed-hosts:
     path: allowedHosts
     form: list
     default: ""
+    guarded: true
     passing: argument
   auto-restart:
     path: autoRestart
     form: switch
     default: "false"
+    guarded: false
     passing: variable
     variable: AUTO_RESTART
   certificate-lifetime:
     path: peering.certificateLifetime
     form: one
     default: 30d
+    guarded: false
     passing: argument
   cluster-id:
     path: peering.clusterId
     form: one
     default: ""
+    guarded: false
     passing: argument
   connect-ca-secret:
     path: onePassword.caSecret
     form: one
     default: ""
+    guarded: false
     needs: connect-token-secret
     passing: file
     source: secret
@@ -59,10 +69,12 @@ settings:
     file: tls.crt
     keyFlag: ""
     pathFlag: connect-ca-file
+    variable: ""
   connect-host:
     path: onePassword.connectHost
     form: one
     default: http://onepassword-connect:8080
+    guarded: false
     needs: connect-token-secret
     passing: variable
     variable: OP_CONNECT_HOST
@@ -70,12 +82,14 @@ settings:
     path: onePassword.token.key
     form: one
     default: token
+    guarded: false
     needs: connect-token-secret
     passing: none
   connect-token-secret:
     path: onePassword.token.name
     form: one
     default: ""
+    guarded: true
     passing: file
     source: secret
     volume: connect-token
@@ -83,73 +97,87 @@ settings:
     file: token
     keyFlag: connect-token-key
     pathFlag: connect-token-file
+    variable: OP_CONNECT_TOKEN
   default-token-namespaces:
     path: onePassword.defaultTokenNamespaces
     form: list
     default: ""
+    guarded: true
     needs: connect-token-secret
     passing: argument
   enable-annotations:
     path: onePassword.enableAnnotations
     form: switch
     default: "false"
+    guarded: false
     passing: argument
   function:
     path: packages.functions
     form: repeated
     default: ""
+    guarded: false
     passing: argument
   injectable-kinds:
     path: injectableKinds
     form: list
     default: >-
       clusterprofiles.multicluster.x-k8s.io,configmaps,workloadclusters.infra.nephio.org
+    guarded: true
     passing: scope
   key-type:
     path: peering.keyType
     form: one
     default: ed25519
+    guarded: false
     passing: argument
   log-level:
     path: logLevel
     form: one
     default: info
+    guarded: false
     passing: argument
   polling-interval:
     path: onePassword.pollingInterval
     form: one
     default: "600"
+    guarded: false
     passing: variable
     variable: POLLING_INTERVAL
   removal-delay:
     path: removalDelay
     form: one
     default: 1h
+    guarded: true
     passing: argument
   repository-interval:
     path: packages.repositoryInterval
     form: one
     default: 30s
+    guarded: false
     passing: argument
   shared-roles:
     path: peering.sharedRoles
     form: switch
     default: "true"
+    guarded: false
     passing: none
   slice-defaults:
     path: peering.sliceDefaults
     form: one
     default: cpu=4,memory=8Gi,pods=110,ephemeral-storage=20Gi
+    guarded: false
     passing: argument
   slice-role:
     path: peering.sliceRole
     form: one
     default: lanyard-slice-workloads
+    guarded: true
     passing: scope
   tenant-ceiling:
     path: peering.tenantCeiling
     form: one
     default: ""
+    guarded: true
     passing: argument
 parts:
 - requires: []
