@@ -29,6 +29,8 @@ pub enum Error {
     Refused(AddressError),
     /// The CA bundle cannot be used.
     BadCaBundle,
+    /// The client certificate or its key cannot be used, and why.
+    BadIdentity(String),
     /// A credential or another header holds what HTTP cannot carry.
     BadHeader(&'static str),
     /// No connection, or a broken one.
@@ -47,6 +49,7 @@ impl Error {
         match self {
             Self::Refused(error) => error.cause(),
             Self::BadCaBundle => "caBundle must hold certificates in PEM, or base64 of that".into(),
+            Self::BadIdentity(why) => why.clone(),
             Self::BadHeader(name) => {
                 format!("the value for {name} holds characters that HTTP cannot carry")
             }
@@ -112,14 +115,17 @@ impl Transports {
         pools.retain(|_, pool| pool.strong_count() > 0);
         let pool = match pools.get(&key).and_then(Weak::upgrade) {
             Some(pool) => pool,
-            None => Arc::new(pool(&key)?),
+            None => Arc::new(pool(&key, None)?),
         };
-        pools.insert(key, Arc::downgrade(&pool));
-        Ok(Client { address, pool })
+        pools.insert(key.clone(), Arc::downgrade(&pool));
+        Ok(Client { address, key, pool })
     }
 }
 
-fn pool((trust, loopback): &PoolKey) -> Result<reqwest::Client, Error> {
+fn pool(
+    (trust, loopback): &PoolKey,
+    identity: Option<reqwest::Identity>,
+) -> Result<reqwest::Client, Error> {
     let redirects = Policy::custom(|attempt| match attempt.previous() {
         earlier @ [first, ..]
             if earlier.len() <= REDIRECT_LIMIT && may_follow(first, attempt.url()) =>
@@ -134,6 +140,7 @@ fn pool((trust, loopback): &PoolKey) -> Result<reqwest::Client, Error> {
         .dns_resolver(GuardedResolver(*loopback))
         .redirect(redirects)
         .timeout(DEADLINE);
+    let builder = identity.into_iter().fold(builder, reqwest::ClientBuilder::identity);
     match trust {
         Trust::Nobody => builder.tls_certs_only([]).build().map_err(|error| describe(&error)),
         Trust::System => builder.build().map_err(|error| describe(&error)),
@@ -170,6 +177,7 @@ impl Resolve for GuardedResolver {
 #[derive(Clone)]
 pub struct Client {
     address: Address,
+    key: PoolKey,
     pool: Arc<reqwest::Client>,
 }
 
@@ -193,6 +201,16 @@ impl Client {
     /// Where it sends requests.
     pub fn address(&self) -> &Address {
         &self.address
+    }
+
+    /// A client for the same address that presents `certificate` and proves that it holds `key`,
+    /// both in PEM. Only its clones share its connections, which close when the last is dropped.
+    pub fn with_identity(&self, certificate: &str, key: &str) -> Result<Self, Error> {
+        let pem = Zeroizing::new([certificate, key].join("\n"));
+        let identity = reqwest::Identity::from_pem(pem.as_bytes()).map_err(|_| {
+            Error::BadIdentity("the client certificate and its key must be in PEM".into())
+        })?;
+        Ok(Self { pool: Arc::new(pool(&self.key, Some(identity))?), ..self.clone() })
     }
 
     /// A GET of the path made of `segments`, below the address. Each is encoded, so none can add

@@ -69,7 +69,7 @@ impl From<lanyard_net::Error> for StoreError {
         let with_reason = |reason| problem(reason, error.cause(), error.fix());
         match error {
             Refused(_) | Redirected => with_reason(Reason::AddressNotAllowed).into(),
-            BadCaBundle | BadHeader(_) => with_reason(Reason::InvalidSpec).into(),
+            BadCaBundle | BadIdentity(_) | BadHeader(_) => with_reason(Reason::InvalidSpec).into(),
             Unreachable(_) | TimedOut => Self::outage(with_reason(Reason::SourceUnavailable)),
             TooLarge => with_reason(Reason::LimitExceeded).into(),
         }
