@@ -66,7 +66,7 @@ impl GitServer {
         if let Some(authority) = &authority {
             folder.write(AUTHORITY_FILE, authority.pem())?;
         }
-        let tls = authority.as_ref().map(shim::acceptor).transpose()?;
+        let tls = authority.as_ref().map(|authority| authority.acceptor(&[])).transpose()?;
         let scheme = if tls.is_some() { "https" } else { "http" };
         let state = State { repositories: Mutex::default(), paused: watch::Sender::default(), tls };
         let server = Self {

@@ -1,11 +1,13 @@
 //! Drives the `lanyard` binary as an administrator would.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 
 use crate::{Cluster, Folder, Port, Process, http, wait};
 
@@ -88,6 +90,8 @@ pub struct Instance<'a> {
     namespace: String,
     scope: Vec<String>,
     runs: AtomicU32,
+    /// Where its operators find the hub.
+    hub_url: Mutex<String>,
 }
 
 impl<'a> Instance<'a> {
@@ -105,6 +109,7 @@ impl<'a> Instance<'a> {
             namespace: format!("{name}-system"),
             scope: scope.iter().map(|&flag| flag.to_owned()).collect(),
             runs: AtomicU32::new(0),
+            hub_url: Mutex::new(hub.server().to_owned()),
         };
         instance.reinstall().await?;
         Ok(instance)
@@ -144,6 +149,11 @@ impl<'a> Instance<'a> {
         self.admin(&args).await?.success()
     }
 
+    /// Has the operators that start from now on reach the hub at `url`, such as a relay's.
+    pub fn reach_hub_at(&self, url: &str) {
+        url.clone_into(&mut self.hub_url.lock());
+    }
+
     /// Starts the operator on its own ServiceAccount's token, and waits until it is ready.
     pub async fn run(&self, flags: &[&str]) -> Result<Operator> {
         let operator = self.spawn(flags, &[]).await?;
@@ -154,6 +164,8 @@ impl<'a> Instance<'a> {
     /// Starts the operator with the variables in `env`, without waiting for it.
     pub async fn spawn(&self, flags: &[&str], env: &[(&str, &str)]) -> Result<Operator> {
         let kubeconfig = self.hub.service_account_kubeconfig(&self.namespace, &self.name).await?;
+        let direct = fs::read_to_string(&kubeconfig)?;
+        fs::write(&kubeconfig, direct.replace(self.hub.server(), &self.hub_url.lock()))?;
         let port = Port::reserve()?;
         let mut command = self.cli.command(&["run"]);
         command.args(self.identity()).args(self.scope()).args(flags).envs(env.iter().copied());

@@ -25,6 +25,7 @@ mod port;
 pub mod prerequisite;
 mod process;
 mod programs;
+pub mod relay;
 mod server;
 mod sshd;
 pub mod tuning;

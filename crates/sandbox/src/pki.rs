@@ -1,14 +1,22 @@
 //! A certificate authority for servers on loopback and their users.
 
-use anyhow::Result;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair,
     PKCS_ECDSA_P256_SHA256, PublicKeyData, SigningKey,
 };
+use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
 use yasna::DERWriter;
 use yasna::models::ObjectIdentifier;
 use yasna::tags::TAG_UTCTIME;
 
+use crate::http::install_tls_provider;
 use crate::node::identity::ADDRESS as NODE_ADDRESS;
 
 const AUTHORITY_NAME: &str = "lanyard-sandbox-ca";
@@ -60,6 +68,20 @@ impl Authority {
             certificate: params.signed_by(&key, &self.issuer)?.pem(),
             key: key.serialize_pem(),
         })
+    }
+
+    /// TLS for such a server, which offers `protocols` by ALPN.
+    pub(crate) fn acceptor(&self, protocols: &[&[u8]]) -> Result<TlsAcceptor> {
+        install_tls_provider();
+        let identity = self.server()?;
+        let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
+        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
+        let provider = CryptoProvider::get_default().context("there is no TLS provider")?;
+        let builder = ServerConfig::builder_with_provider(provider.clone());
+        let builder = builder.with_safe_default_protocol_versions()?.with_no_client_auth();
+        let mut config = builder.with_single_cert(chain, key)?;
+        config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
+        Ok(Arc::new(config).into())
     }
 
     /// An identity that Kubernetes reads as `user` in `groups`.

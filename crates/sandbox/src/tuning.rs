@@ -54,6 +54,6 @@ pub(crate) fn controller_manager_flags() -> Vec<String> {
 
 /// Another version of Kubernetes refuses to start with a group or a gate that it does not know.
 fn for_pinned_build(flags: &[&str]) -> Vec<String> {
-    let applies = is_on() && programs::are_all_pinned();
+    let applies = is_on() && programs::are_all_current();
     flags.iter().filter(|_| applies).map(|&flag| flag.to_owned()).collect()
 }

@@ -28,6 +28,7 @@ use self::endpoint::Endpoint;
 use self::etcd::Etcd;
 pub use self::etcd::Snapshot;
 use crate::pki::Authority;
+use crate::relay::Relay;
 use crate::server::Server;
 use crate::{Folder, Port, tuning};
 
@@ -68,6 +69,11 @@ impl Cluster {
     /// The API server's URL.
     pub fn server(&self) -> &str {
         &self.endpoint.url
+    }
+
+    /// A new relay to the API server, with a certificate from the same authority.
+    pub fn relay(&self) -> Result<Relay> {
+        Relay::start(self.server(), Some(&self.authority))
     }
 
     /// The certificate of the authority that signed the API server's.

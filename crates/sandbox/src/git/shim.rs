@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderValue, Request, StatusCode};
@@ -13,10 +13,6 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
@@ -24,8 +20,6 @@ use tokio_rustls::TlsAcceptor;
 
 use super::backend::{self, GIT_PROTOCOL, Reply};
 use super::{Access, GitRepository};
-use crate::http::install_tls_provider;
-use crate::pki::Authority;
 
 const INFO_REFS: &str = "/info/refs";
 const UPLOAD_PACK: &str = "/git-upload-pack";
@@ -39,17 +33,6 @@ pub(super) struct State {
     pub(super) repositories: Mutex<HashMap<String, GitRepository>>,
     pub(super) paused: watch::Sender<bool>,
     pub(super) tls: Option<TlsAcceptor>,
-}
-
-pub(super) fn acceptor(authority: &Authority) -> Result<TlsAcceptor> {
-    install_tls_provider();
-    let identity = authority.server()?;
-    let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
-    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
-    let provider = CryptoProvider::get_default().context("there is no TLS provider")?;
-    let builder = ServerConfig::builder_with_provider(provider.clone());
-    let builder = builder.with_safe_default_protocol_versions()?.with_no_client_auth();
-    Ok(Arc::new(builder.with_single_cert(chain, key)?).into())
 }
 
 /// Serves one connection. Its errors are the client's to notice.

@@ -9,13 +9,17 @@ mod variables;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 pub use self::name::Program;
+use self::pins::Kubernetes;
 use self::variables::path_variable;
 
 /// The variable that names a folder of programs to use in place of the pinned ones.
 const ASSETS: &str = "KUBEBUILDER_ASSETS";
+
+/// The variable that chooses the version of the control plane.
+const KUBERNETES: &str = "LANYARD_KUBERNETES";
 
 /// The absolute path of a program.
 ///
@@ -28,14 +32,23 @@ pub async fn program(program: Program) -> Result<PathBuf> {
     {
         return Ok(path);
     }
-    let package = pins::package(program, env::consts::OS, env::consts::ARCH)?;
+    let package = pins::package(program, kubernetes()?, env::consts::OS, env::consts::ARCH)?;
     let folder = cache::install(&cache::root()?, package, download::fetch(package)).await?;
     Ok(folder.join(program.name()))
 }
 
-/// Whether every program is the pinned build.
-pub(crate) fn are_all_pinned() -> bool {
+/// Whether every program is the current pinned build.
+pub(crate) fn are_all_current() -> bool {
     path_variable(ASSETS).is_none()
+        && kubernetes().is_ok_and(|chosen| chosen == Kubernetes::Current)
+}
+
+fn kubernetes() -> Result<Kubernetes> {
+    match env::var(KUBERNETES).unwrap_or_default().as_str() {
+        "" => Ok(Kubernetes::Current),
+        "oldest" => Ok(Kubernetes::Oldest),
+        other => bail!("{KUBERNETES} is `{other}`; set it to `oldest`, or unset it"),
+    }
 }
 
 fn find_in_assets(assets: &Path, program: Program) -> Result<Option<PathBuf>> {

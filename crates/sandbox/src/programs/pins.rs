@@ -15,6 +15,14 @@ pub(super) struct Package {
     pub(super) programs: &'static [Program],
 }
 
+/// Which Kubernetes the control plane is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kubernetes {
+    Current,
+    /// The oldest version that Lanyard supports.
+    Oldest,
+}
+
 /// The two archive formats of conda.
 #[derive(Debug)]
 pub(super) enum Format {
@@ -74,6 +82,12 @@ const KUBERNETES_SERVER: Package = Package {
     programs: &[Program::KubeApiServer, Program::KubeControllerManager, Program::KubeScheduler],
 };
 
+const OLDEST_KUBERNETES_SERVER: Package = Package {
+    name: "kubernetes-server-1.30.3-haa56f51_0",
+    sha256: "f56586392571c56af013cdf364167ae8dc7d7ab93acc06bab90d5133f62a60f6",
+    ..KUBERNETES_SERVER
+};
+
 const VAULT: Package = Package {
     name: "vault-1.21.4-hfc2019e_0",
     format: Format::Conda,
@@ -82,7 +96,12 @@ const VAULT: Package = Package {
 };
 
 /// The package that holds `program` for a platform.
-pub(super) fn package(program: Program, os: &str, arch: &str) -> Result<&'static Package> {
+pub(super) fn package(
+    program: Program,
+    kubernetes: Kubernetes,
+    os: &str,
+    arch: &str,
+) -> Result<&'static Package> {
     ensure!(
         (os, arch) == ("linux", "x86_64"),
         "there is no pinned build of {program} for {os} {arch}, only for linux x86_64; put your \
@@ -93,7 +112,10 @@ pub(super) fn package(program: Program, os: &str, arch: &str) -> Result<&'static
         Program::Etcd | Program::Etcdctl => &ETCD,
         Program::Helm => &HELM,
         Program::KubeApiServer | Program::KubeControllerManager | Program::KubeScheduler => {
-            &KUBERNETES_SERVER
+            match kubernetes {
+                Kubernetes::Current => &KUBERNETES_SERVER,
+                Kubernetes::Oldest => &OLDEST_KUBERNETES_SERVER,
+            }
         }
         Program::Kubeadm | Program::Kubelet => &KUBERNETES_NODE,
         Program::Kubectl => &KUBERNETES_CLIENT,
@@ -107,7 +129,7 @@ mod tests {
 
     #[test]
     fn a_platform_without_a_build_is_told_the_fix() {
-        let error = package(Program::Etcd, "macos", "aarch64").unwrap_err();
+        let error = package(Program::Etcd, Kubernetes::Current, "macos", "aarch64").unwrap_err();
         let message = error.to_string();
         assert!(message.contains("no pinned build of etcd for macos aarch64"));
         assert!(message.contains("set KUBEBUILDER_ASSETS"));

@@ -1,24 +1,15 @@
 //! What the operator cannot decode or list is neither deleted nor Ready.
 
-use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
+use hyper::{Method, StatusCode};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
-use kube::client::Body;
 use lanyard_api::lanyard::SyncedSecret;
-use lanyard_runtime::{Task, spawn};
-use lanyard_sandbox::{Cluster, Exit, Process, wait};
+use lanyard_sandbox::relay::Verdict;
+use lanyard_sandbox::{Exit, wait};
 use serde_json::json;
-use tokio::net::TcpListener;
 
 use crate::explain::blames;
 use crate::fixture::{Fixture, message, polls};
@@ -120,34 +111,24 @@ async fn a_cache_that_cannot_be_filled_for_a_minute_ends_ready() -> Result<()> {
     let fixture = Fixture::shared("unfilled").await?;
     let (a, b, instance) = (&fixture.a, &fixture.b, &fixture.instance);
     fixture.source(b).await?;
-    let own = fixture.hub.service_account_kubeconfig(instance.namespace(), instance.name()).await?;
-    let relay = Relay::start(Cluster::client_from(&std::fs::read(own)?).await?).await?;
-    let cli = fleet::cli();
-    let kubeconfig = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "relay",
-        "clusters": [{"name": "relay", "cluster": {"server": relay.url}}],
-        "users": [{"name": "relay", "user": {}}],
-        "contexts": [{"name": "relay", "context": {"cluster": "relay", "user": "relay"}}],
-    });
-    let watched = format!("--watch-namespaces={},{}", a.namespace, b.namespace);
-    let mut command =
-        cli.command(&["run", "--name", instance.name(), "--namespace", instance.namespace()]);
-    command.args([
-        &watched,
-        "--inventory-namespaces",
-        &fixture.fleet.namespace,
-        "--admin-address=127.0.0.1:0",
-        "--kubeconfig",
-    ]);
-    command.arg(cli.folder().write("relay.kubeconfig", kubeconfig.to_string())?);
-    let _operator = Process::spawn(command, cli.folder().path().join("operator.log"))?;
+    let relay = fixture.hub.relay()?;
+    instance.reach_hub_at(relay.url());
+    let _operator = fixture.run().await?;
     for ns in [a, b] {
         ns.ask("db", json!({})).await?;
         ns.synced("db", "Synced", EVENTUALLY).await?;
     }
 
-    relay
-        .refuse(vec![format!("{}/secrets", a.namespace), format!("{}/syncedsecrets", b.namespace)]);
+    let refused = [format!("{}/secrets", a.namespace), format!("{}/syncedsecrets", b.namespace)];
+    relay.decide(move |request| {
+        if request.method == Method::GET && refused.iter().any(|list| request.path.ends_with(list))
+        {
+            Verdict::Reply(StatusCode::TOO_MANY_REQUESTS, String::new())
+        } else {
+            Verdict::Pass
+        }
+    });
+    relay.cut();
     fixture.rotate(2).await?;
     for (ns, list) in [(a, "list secrets"), (b, "list syncedsecrets")] {
         let failing =
@@ -159,62 +140,10 @@ async fn a_cache_that_cannot_be_filled_for_a_minute_ends_ready() -> Result<()> {
     let doctor = instance.admin(&["doctor"]).await?;
     assert!(doctor.code == Some(1) && doctor.stdout.contains("over a minute"), "{doctor:?}");
 
-    relay.refuse(Vec::new());
+    relay.pass_all();
     for ns in [a, b] {
         ns.synced("db", "Synced", EVENTUALLY).await?;
         ns.has_password("db", 2, EVENTUALLY).await?;
     }
     Ok(())
-}
-
-/// Passes requests on to the hub, and answers 429 to the lists that it is told to refuse.
-struct Relay {
-    url: String,
-    refused: Arc<Mutex<Vec<String>>>,
-    connections: Arc<Mutex<Vec<Task>>>,
-    _listener: Task,
-}
-
-impl Relay {
-    async fn start(hub: kube::Client) -> Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let (refused, connections) =
-            (Arc::<Mutex<Vec<_>>>::default(), Arc::<Mutex<Vec<_>>>::default());
-        let (paths, open) = (refused.clone(), connections.clone());
-        let _listener = spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                let (hub, paths) = (hub.clone(), paths.clone());
-                let service =
-                    service_fn(move |request| Self::answer(hub.clone(), paths.clone(), request));
-                let serve = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
-                open.lock().unwrap().push(spawn(async { _ = serve.await }));
-            }
-        });
-        Ok(Self { url, refused, connections, _listener })
-    }
-
-    /// Refuses the paths that end in one of `endings`, and ends every watch.
-    fn refuse(&self, endings: Vec<String>) {
-        *self.refused.lock().unwrap() = endings;
-        self.connections.lock().unwrap().clear();
-    }
-
-    async fn answer(
-        hub: kube::Client,
-        refused: Arc<Mutex<Vec<String>>>,
-        request: Request<Incoming>,
-    ) -> Result<Response<Body>, Infallible> {
-        let status = |status| Response::builder().status(status).body(Body::empty()).unwrap();
-        let (mut head, body) = request.into_parts();
-        if head.method == Method::GET
-            && refused.lock().unwrap().iter().any(|ending| head.uri.path().ends_with(ending))
-        {
-            return Ok(status(StatusCode::TOO_MANY_REQUESTS));
-        }
-        head.headers.remove("host");
-        let body = body.collect().await.map(|collected| collected.to_bytes()).unwrap_or_default();
-        let reply = hub.send(Request::from_parts(head, Body::from(body))).await;
-        Ok(reply.unwrap_or_else(|_| status(StatusCode::BAD_GATEWAY)))
-    }
 }
