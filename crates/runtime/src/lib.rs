@@ -41,6 +41,7 @@ pub mod settings;
 pub mod status;
 mod task;
 pub mod text;
+mod turns;
 
 pub use action::Action;
 pub use blocked::Blocked;
@@ -53,7 +54,8 @@ pub use key::Key;
 pub use lanyard_api::Reason;
 pub use operator::{Operator, termination};
 pub use problem::{Problem, Retry};
-pub use queue::Queue;
+pub use queue::{Queue, QueueKey};
 pub use scope::Scope;
 pub use status::Reporter;
 pub use task::{Task, spawn, task_panic};
+pub use turns::Width;

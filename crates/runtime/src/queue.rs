@@ -1,6 +1,6 @@
 //! Turns a stream of "look at this again" into reconciles.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::hash::Hash;
 use std::panic::AssertUnwindSafe;
@@ -16,16 +16,31 @@ use tokio::time::Instant;
 use crate::action::Action;
 use crate::backoff::Backoff;
 use crate::metrics::ReconcileMetrics;
+use crate::turns::{Turns, Width};
 use crate::{Key, Task, spawn};
 
 /// Enough reconciles at once to keep an API server busy, and few enough to be fair to its other users.
-const HUB_WIDTH: usize = 16;
+const HUB_WIDTH: usize = 24;
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(50), most: Duration::from_secs(15) };
+
+/// What a [`Queue`] can hold.
+pub trait QueueKey: Clone + Ord + Hash + Display + Send + 'static {
+    /// The namespace whose turn the key's reconcile takes.
+    fn tenant(&self) -> &str;
+}
+
+/// A cluster-scoped key, such as that of a Namespace, is a tenant of its own.
+impl QueueKey for Key {
+    fn tenant(&self) -> &str {
+        self.scope().unwrap_or(&self.name)
+    }
+}
 
 /// The keys that need a reconcile.
 ///
 /// A key has at most one reconcile at a time. Pushes that arrive during a reconcile cause one more.
+/// Namespaces are served in turn, and each one's keys in order.
 pub struct Queue<K>(Arc<Shared<K>>);
 
 struct Shared<K> {
@@ -34,7 +49,7 @@ struct Shared<K> {
 }
 
 struct State<K> {
-    ready: VecDeque<K>,
+    ready: Turns<K>,
     timers: BTreeSet<(Instant, K)>,
     slots: HashMap<K, Slot>,
 }
@@ -47,7 +62,7 @@ struct Slot {
     failures: u32,
 }
 
-impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
+impl<K: QueueKey> Queue<K> {
     /// Asks for a reconcile of `key`.
     pub fn push(&self, key: K) {
         self.0.state.lock().want(key);
@@ -65,18 +80,26 @@ impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
         self.0.changed.notify_one();
     }
 
-    /// Runs reconciles, at most `width` at once, until the future is dropped.
+    /// Runs reconciles, at most `width` at once, until the future is dropped. The last quarter of
+    /// `width` is kept for namespaces that have none running, so one that hangs blocks no other.
     ///
     /// A reconcile that panics is retried like one that failed.
     pub async fn run<F>(&self, metrics: ReconcileMetrics, width: usize, reconcile: impl Fn(K) -> F)
     where
         F: Future<Output = Action> + Send + 'static,
     {
-        let mut running = JoinSet::new();
+        let (mut running, width) = (JoinSet::new(), Width::shared(width));
+        let finish = |(key, next, took): (K, Action, Duration)| {
+            metrics.record(next, took);
+            self.0.state.lock().finish(key, next, Instant::now());
+        };
         loop {
-            while running.len() < width {
-                let Some(key) = self.0.state.lock().start(Instant::now()) else { break };
-                let started = Instant::now();
+            while let Some(Ok(ended)) = running.try_join_next() {
+                finish(ended);
+            }
+            let started = Instant::now();
+            let key = self.0.state.lock().start(started, width);
+            if let Some(key) = key {
                 let outcome = AssertUnwindSafe(reconcile(key.clone())).catch_unwind();
                 running.spawn(async move {
                     let next = outcome.await.unwrap_or_else(|_| {
@@ -85,16 +108,15 @@ impl<K: Clone + Ord + Hash + Display + Send + 'static> Queue<K> {
                     });
                     (key, next, started.elapsed())
                 });
+                // A reconcile may never wait. This lets sockets and timers be served between two.
+                tokio::task::yield_now().await;
+                continue;
             }
             let timer = self.0.state.lock().timers.first().map(|(due, _)| *due);
-            let timer = timer.filter(|_| running.len() < width);
             tokio::select! {
-                Some(Ok((key, next, took))) = running.join_next() => {
-                    metrics.record(next, took);
-                    self.0.state.lock().finish(key, next, Instant::now());
-                }
+                Some(Ok(ended)) = running.join_next() => finish(ended),
                 () = self.0.changed.notified() => {}
-                () = tokio::time::sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
+                () = tokio::time::sleep_until(timer.unwrap_or(started)), if timer.is_some() => {}
             }
         }
     }
@@ -119,38 +141,39 @@ impl Queue<Key> {
     }
 }
 
-impl<K: Clone + Ord + Hash> State<K> {
+impl<K: QueueKey> State<K> {
     fn want(&mut self, key: K) {
         let slot = self.slots.entry(key.clone()).or_default();
         if let Some(due) = slot.due.take() {
             self.timers.remove(&(due, key.clone()));
         }
         if !std::mem::replace(&mut slot.wanted, true) && !slot.running {
-            self.ready.push_back(key);
+            self.ready.push(key.tenant(), key.clone());
         }
     }
 
-    fn start(&mut self, now: Instant) -> Option<K> {
+    fn start(&mut self, now: Instant, width: Width) -> Option<K> {
         while let Some((_, key)) = self.timers.first().filter(|(due, _)| *due <= now).cloned() {
             self.want(key);
         }
-        let key = self.ready.pop_front()?;
+        let key = self.ready.start(width)?;
         let slot = self.slots.entry(key.clone()).or_default();
         (slot.wanted, slot.running) = (false, true);
         Some(key)
     }
 
     fn finish(&mut self, key: K, next: Action, now: Instant) {
+        self.ready.finish(key.tenant());
         let slot = self.slots.entry(key.clone()).or_default();
         slot.running = false;
         slot.failures = if next == Action::Retry { slot.failures.saturating_add(1) } else { 0 };
         if slot.wanted {
-            return self.ready.push_back(key);
+            return self.ready.push(key.tenant(), key.clone());
         }
         let wait = match next {
             Action::AwaitChange => {
                 if slot.due.is_none() {
-                    self.slots.remove(&key);
+                    self.forget(&key);
                 }
                 return;
             }
@@ -158,6 +181,17 @@ impl<K: Clone + Ord + Hash> State<K> {
             Action::Retry => BACKOFF.after(slot.failures),
         };
         self.schedule(key, now + wait);
+    }
+
+    /// Also gives back the memory of a burst, since there can be a queue for each cluster.
+    fn forget(&mut self, key: &K) {
+        self.slots.remove(key);
+        if self.slots.len() <= self.slots.capacity() / 4 {
+            self.slots.shrink_to_fit();
+        }
+        if self.timers.is_empty() {
+            self.timers = BTreeSet::new();
+        }
     }
 
     fn schedule(&mut self, key: K, due: Instant) {
@@ -174,7 +208,7 @@ impl<K: Clone + Ord + Hash> State<K> {
 
 impl<K> Default for State<K> {
     fn default() -> Self {
-        Self { ready: VecDeque::new(), timers: BTreeSet::new(), slots: HashMap::new() }
+        Self { ready: Turns::default(), timers: BTreeSet::new(), slots: HashMap::new() }
     }
 }
 
@@ -197,33 +231,41 @@ mod tests {
     use super::*;
     use crate::metrics::Metrics;
 
+    const WIDTH: Width = Width::shared(4);
+
+    impl QueueKey for &'static str {
+        fn tenant(&self) -> &str {
+            self
+        }
+    }
+
     #[test]
     fn pushes_during_a_pass_cause_exactly_one_more() {
         let (mut state, now) = (State::default(), Instant::now());
         state.want("a");
         state.want("a");
-        assert_eq!((state.start(now), state.start(now)), (Some("a"), None));
+        assert_eq!((state.start(now, WIDTH), state.start(now, WIDTH)), (Some("a"), None));
         state.want("a");
         state.want("a");
-        assert_eq!(state.start(now), None, "one pass at a time");
+        assert_eq!(state.start(now, WIDTH), None, "one pass at a time");
         state.finish("a", Action::AwaitChange, now);
-        assert_eq!((state.start(now), state.start(now)), (Some("a"), None));
+        assert_eq!((state.start(now, WIDTH), state.start(now, WIDTH)), (Some("a"), None));
         state.finish("a", Action::AwaitChange, now);
-        assert!(state.slots.is_empty(), "a key at rest takes no memory");
+        assert_eq!(state.slots.capacity(), 0, "a key at rest takes no memory");
     }
 
     #[test]
     fn a_failure_waits_unless_something_changes() {
         let (mut state, now) = (State::default(), Instant::now());
         state.want("a");
-        state.start(now);
+        state.start(now, WIDTH);
         state.finish("a", Action::Retry, now);
-        assert_eq!(state.start(now), None);
-        assert_eq!(state.start(now + BACKOFF.first), Some("a"));
+        assert_eq!(state.start(now, WIDTH), None);
+        assert_eq!(state.start(now + BACKOFF.first, WIDTH), Some("a"));
         state.finish("a", Action::Retry, now);
-        assert_eq!(state.start(now + BACKOFF.first), None, "the wait has doubled");
+        assert_eq!(state.start(now + BACKOFF.first, WIDTH), None, "the wait has doubled");
         state.want("a");
-        assert_eq!(state.start(now), Some("a"));
+        assert_eq!(state.start(now, WIDTH), Some("a"));
         assert!(state.timers.is_empty());
     }
 

@@ -86,6 +86,13 @@ impl CopyKey {
     }
 }
 
+/// A worker serves one namespace.
+impl lanyard_runtime::QueueKey for CopyKey {
+    fn tenant(&self) -> &str {
+        ""
+    }
+}
+
 impl fmt::Display for CopyKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.secret)
