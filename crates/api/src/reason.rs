@@ -24,6 +24,8 @@ pub enum Reason {
     Unreadable,
     /// A stated limit was exceeded.
     LimitExceeded,
+    /// The namespace has used its budget of memory, sources or reads. The object recovers when there is room.
+    BudgetExceeded,
     /// The address is not one that the operator may call.
     AddressNotAllowed,
     /// The Secret or ServiceAccount that should give a credential is missing or unusable.

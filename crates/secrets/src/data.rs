@@ -1,6 +1,7 @@
 //! Secret data in memory, and the keys it goes under.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason};
@@ -11,6 +12,12 @@ const KEY_LIMIT: usize = 253;
 
 /// The most data that a Secret holds.
 pub const SIZE_LIMIT: usize = lanyard_stores::VALUE_LIMIT;
+
+/// The memory that a key takes beyond its text: its allocation, and its share of a half-full node.
+const KEY_OVERHEAD: usize = 96;
+
+/// The memory that a value takes beyond its bytes, in its two allocations.
+const VALUE_OVERHEAD: usize = 80;
 
 /// The keys and values of an item or a Secret.
 pub type Data = BTreeMap<String, Value>;
@@ -23,6 +30,34 @@ pub fn size(data: &Data) -> usize {
 /// For comparing data in memory.
 pub fn digest(data: &Data) -> Digest {
     Digest::of_parts(data.iter().flat_map(|(key, value)| [key.as_bytes(), value.expose()]))
+}
+
+/// The memory that an entry under `key` holds, if its value is shared with another.
+pub fn key_footprint(key: &str) -> usize {
+    KEY_OVERHEAD + key.len()
+}
+
+/// The memory that `data` holds, if it shares no value.
+pub fn footprint(data: &Data) -> usize {
+    data.iter().map(|(key, value)| key_footprint(key) + VALUE_OVERHEAD + value.expose().len()).sum()
+}
+
+/// The [`digest`] of data that no longer changes, computed when it is first needed.
+#[derive(Clone, Debug, Default)]
+pub struct LazyDigest(OnceLock<Digest>);
+
+impl LazyDigest {
+    /// `data` must be the same on every call.
+    pub fn of(&self, data: &Data) -> Digest {
+        *self.0.get_or_init(|| digest(data))
+    }
+}
+
+/// It says nothing that the data beside it does not.
+impl PartialEq for LazyDigest {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// The keys, for a message.
@@ -73,11 +108,16 @@ pub struct DataWithWarnings {
     pub warnings: Vec<String>,
     /// The keys of empty values that were left out of `data`.
     pub skipped_empty: BTreeSet<String>,
+    /// The values whose names in the store are no valid keys, under those names.
+    pub own_names: Data,
 }
 
 impl DataWithWarnings {
-    /// Adds a value under the key for `label`. One that cannot have a key is skipped.
+    /// Adds a value under the key for `label`. One that cannot have a key can only be selected.
     pub fn add(&mut self, label: &str, value: Value) {
+        if !is_key(label) {
+            self.own_names.insert(label.to_owned(), value.clone());
+        }
         match key_for(label) {
             Some(key) => self.insert(key, value),
             None => self.warn(format!("{label:?} is skipped because it gives no valid key")),
@@ -89,6 +129,22 @@ impl DataWithWarnings {
         if self.data.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
             self.warn(format!("several entries give the key {key}"));
         }
+    }
+
+    /// The memory that this holds, which is what an item is charged. A value that has both a name
+    /// and a key counts twice.
+    pub fn footprint(&self) -> usize {
+        let texts = self.skipped_empty.iter().chain(&self.warnings).map(|text| key_footprint(text));
+        footprint(&self.data) + footprint(&self.own_names) + texts.sum::<usize>()
+    }
+
+    /// Keeps only the values that selecting `labels` can lead to.
+    pub fn keeping<'a>(mut self, labels: impl IntoIterator<Item = &'a str>) -> Self {
+        let labels = BTreeSet::from_iter(labels);
+        let keys = BTreeSet::from_iter(labels.iter().copied().filter_map(key_for));
+        self.data.retain(|key, _| keys.contains(key));
+        self.own_names.retain(|name, _| labels.contains(name.as_str()));
+        self
     }
 
     /// Lets go of the largest values, until the rest is within the limits.
@@ -155,7 +211,7 @@ pub mod tests {
     }
 
     #[test]
-    fn skips_and_collisions_are_reported_by_name() {
+    fn skips_and_collisions_are_reported_own_names() {
         let mut content = DataWithWarnings::default();
         content.add("..x", "one".into());
         content.add("a b", "two".into());

@@ -4,6 +4,7 @@
 //! `pipeline.rs`, which calls everything else in order.
 
 pub mod auto_restart;
+pub mod budget;
 pub mod compose;
 mod controller;
 pub mod delivery;
@@ -13,6 +14,7 @@ mod finalizer;
 mod fixture;
 mod hub;
 mod kind;
+mod merged;
 pub mod outcome;
 pub mod owner;
 mod pipeline;

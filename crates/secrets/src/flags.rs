@@ -19,7 +19,8 @@ use lanyard_runtime::{Scope, UsageError};
 use secrecy::SecretString;
 
 use crate::settings::{
-    DefaultToken, EngineSettings, OnePasswordSettings, Settings, TokenSource, parse_switch,
+    BudgetLimits, DefaultToken, EngineSettings, OnePasswordSettings, Settings, TokenSource,
+    parse_switch,
 };
 
 /// The module's name in `--modules`.
@@ -40,6 +41,10 @@ pub(crate) const ALL: &[&dyn Declared] = &[
     &AUTO_RESTART,
     &COPY_ANNOTATIONS,
     &ALLOW_EMPTY_VALUES,
+    &NAMESPACE_MEMORY,
+    &NAMESPACE_SOURCES,
+    &NAMESPACE_READS,
+    &TOTAL_MEMORY,
 ];
 
 static TOKEN_SECRET: Setting<String> = Setting::new(
@@ -182,6 +187,49 @@ static ALLOW_EMPTY_VALUES: Setting<bool> = Setting::new(
 .needs(&IMAGE.flag)
 .in_chart("onePassword.allowEmptyValues", ChartValue::BOOLEAN);
 
+const BUDGET_SCHEMA: &str = r#"{"type": "integer", "minimum": 1, "maximum": 999999}"#;
+
+static NAMESPACE_MEMORY: Setting<u32> = Setting::new(
+    "namespace-memory-budget",
+    Form::One("MIB"),
+    "The memory that one namespace's secrets may hold in the operator, in MiB",
+    budget,
+)
+.default("64")
+.needs(&IMAGE.flag)
+.in_chart("budgets.namespaceMemory", BUDGET_SCHEMA);
+
+static NAMESPACE_SOURCES: Setting<u32> = Setting::new(
+    "namespace-source-budget",
+    Form::One("COUNT"),
+    "How many SecretSources one namespace may have polled",
+    budget,
+)
+.default("200")
+.needs(&IMAGE.flag)
+.in_chart("budgets.namespaceSources", BUDGET_SCHEMA);
+
+static NAMESPACE_READS: Setting<u32> = Setting::new(
+    "namespace-read-budget",
+    Form::One("COUNT"),
+    "How many reads a second one namespace's items may cause, at their sources' intervals",
+    budget,
+)
+.default("2000")
+.needs(&IMAGE.flag)
+.in_chart("budgets.namespaceReads", BUDGET_SCHEMA);
+
+static TOTAL_MEMORY: Setting<u32> = Setting::new(
+    "total-memory-budget",
+    Form::One("MIB"),
+    "The memory that all namespaces' secrets may hold in the operator, in MiB. Raise the pod's \
+     memory limit with it",
+    budget,
+)
+.default("256")
+.needs(&IMAGE.flag)
+.in_chart("budgets.totalMemory", BUDGET_SCHEMA);
+
 /// The settings that the flags of `lanyard run` and the environment give.
 pub fn settings(
     values: &Values,
@@ -209,8 +257,18 @@ pub fn settings(
         auto_restart: values.get(&AUTO_RESTART)?,
         allow_empty_values: values.get(&ALLOW_EMPTY_VALUES)?,
         removal_delay,
+        budgets: budgets(values)?,
     };
     Ok(Settings { engine, onepassword })
+}
+
+fn budgets(values: &Values) -> Result<BudgetLimits, UsageError> {
+    Ok(BudgetLimits {
+        namespace_mebibytes: values.get(&NAMESPACE_MEMORY)?,
+        total_mebibytes: values.get(&TOTAL_MEMORY)?,
+        sources: values.get(&NAMESPACE_SOURCES)?,
+        reads_per_second: values.get(&NAMESPACE_READS)?,
+    })
 }
 
 /// Refuses the flags of `lanyard run` if the default token would serve every namespace, future ones
@@ -296,6 +354,11 @@ fn served_namespaces(text: &str) -> Result<Namespaces, String> {
         None => Ok(Namespaces::Only(names.listed().cloned().collect())),
         Some(name) => Err(format!("{name:?} is not valid; {DNS_LABEL_RULE}, or * alone")),
     }
+}
+
+fn budget(text: &str) -> Result<u32, String> {
+    let count = text.parse().ok().filter(|count| (1..=999_999).contains(count));
+    count.ok_or_else(|| "use a whole number from 1 to 999999, with no unit".to_owned())
 }
 
 fn secret_key(text: &str) -> Result<(), String> {

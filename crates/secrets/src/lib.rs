@@ -84,7 +84,7 @@ impl Secrets {
             removal_delay: self.removal_delay,
         };
         let (engine, mut tasks) = Engine::start(operator, options);
-        tasks.extend([polling, synced::start(&engine)]);
+        tasks.extend([polling, self.pollers.budgets.start(), synced::start(&engine)]);
         tasks.extend(self.onepassword.start(&engine));
         tasks
     }

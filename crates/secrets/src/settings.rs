@@ -27,6 +27,28 @@ pub struct EngineSettings {
     pub allow_empty_values: bool,
     /// How long a Secret stays once it is no longer wanted, where its owner does not say.
     pub removal_delay: Duration,
+    /// What tenants may use.
+    pub budgets: BudgetLimits,
+}
+
+/// What each namespace may use, and all of them together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BudgetLimits {
+    /// The memory that one namespace's objects, items and Secrets hold.
+    pub namespace_mebibytes: u32,
+    /// The memory that those of all namespaces hold.
+    pub total_mebibytes: u32,
+    /// One namespace's SecretSources.
+    pub sources: u32,
+    /// The reads that one namespace's items cause, at their sources' intervals.
+    pub reads_per_second: u32,
+}
+
+/// The same as the flags' defaults.
+impl Default for BudgetLimits {
+    fn default() -> Self {
+        Self { namespace_mebibytes: 64, total_mebibytes: 256, sources: 200, reads_per_second: 2000 }
+    }
 }
 
 /// What only the 1Password operator's kinds see.

@@ -10,12 +10,14 @@ use super::item::BlankFields;
 use super::metrics::PollCounter;
 use super::poll::PollTarget;
 use super::poller::Poller;
+use crate::engine::budget::Budgets;
 use crate::settings::EngineSettings;
 
 /// Starts pollers. It outlives the operator's terms as leader, since it holds a metric.
 pub struct PollerFactory {
     /// For the addresses that tenants choose.
     pub http: Http,
+    pub budgets: Budgets,
     blanks: BlankFields,
     polls: PollCounter,
 }
@@ -26,6 +28,7 @@ impl PollerFactory {
             if settings.allow_empty_values { BlankFields::KeepAsEmpty } else { BlankFields::Skip };
         Self {
             http: Http::default().with_guard(settings.guard.clone()),
+            budgets: Budgets::new(settings.budgets, metrics),
             blanks,
             polls: PollCounter::register(metrics),
         }

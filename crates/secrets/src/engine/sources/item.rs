@@ -2,13 +2,15 @@
 
 use lanyard_stores::{Fields, Metadata, PathMatch};
 
-use crate::data::{DataWithWarnings, is_key, key_for};
+use crate::data::{DataWithWarnings, LazyDigest, is_key, key_for};
 
 /// An item whose names have been made into a Secret's keys.
 #[derive(Debug, Default, PartialEq)]
 pub struct Item {
     pub content: DataWithWarnings,
     pub metadata: Metadata,
+    /// Of `content.data`.
+    pub digest: LazyDigest,
 }
 
 /// What becomes of a field that was left blank in a form.
@@ -41,7 +43,7 @@ impl Item {
                 }
             }
         }
-        Self { content: content.bounded(), metadata: item.metadata }
+        Self { content: content.bounded(), metadata: item.metadata, digest: LazyDigest::default() }
     }
 
     /// What status should say about the path that led here.

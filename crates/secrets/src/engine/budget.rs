@@ -1,0 +1,18 @@
+//! Each namespace's budgets of memory, sources and reads, and the instance's budget of memory.
+//!
+//! Whatever holds memory or polls for a tenant holds a [`Charge`] beside it, against the namespace
+//! of the object that asked. Bytes that several objects share are charged once, by keeping the
+//! charge in the same `Arc`. A [`Refusal`] gives the problem for the object's status, and a wake-up
+//! for when there is room. Nothing that was admitted is ever taken away.
+//!
+//! `rules.rs` says who is admitted.
+
+mod cost;
+mod ledger;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use self::cost::Cost;
+pub use self::ledger::{Budgets, Charge, Precedence, Refusal, Waiter};
+pub use self::rules::Standing;

@@ -1,0 +1,1 @@
+//! The ledger and its rules, on a paused clock.
