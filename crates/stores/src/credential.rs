@@ -68,7 +68,8 @@ impl CredentialHandle {
         Self(Arc::new(move || read().boxed()))
     }
 
-    /// The current value. Nothing is cached, so a rotated credential takes effect.
+    /// The current value. A Secret's is cheap to ask for in every poll: the operator keeps it for a
+    /// short time, and reads the Secret again after a denial and for a refresh.
     pub async fn read(&self) -> Result<SecretString, Problem> {
         (self.0)().await
     }

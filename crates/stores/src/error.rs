@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use lanyard_runtime::{Problem, Reason};
 
-/// How long to leave a store alone that asks for fewer requests, unless it says.
-const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
+/// The longest that a store which asks for fewer requests is left alone.
 const LONGEST_PAUSE: Duration = Duration::from_mins(15);
 
 /// A failed call to a store. It holds no credential and no value.
@@ -16,7 +15,7 @@ pub struct StoreError {
     pub problem: Problem,
     /// Whether other calls are likely to fail too.
     pub scope: ErrorScope,
-    /// How long the store wants to get no request at all.
+    /// How long to send no request at all, if that is known.
     pub retry_after: Option<Duration>,
 }
 
@@ -27,6 +26,10 @@ pub enum ErrorScope {
     Request,
     /// It looks like an outage, so other requests are likely to fail in the same way.
     Store,
+    /// The store asks for fewer requests. This says nothing about the item.
+    RateLimit,
+    /// The store has refused the credential, so no request can succeed with it.
+    Credential,
 }
 
 impl StoreError {
@@ -37,21 +40,27 @@ impl StoreError {
 
     /// The store asks for fewer requests, and perhaps for a pause of a certain length.
     pub fn rate_limited(problem: Problem, asked: Option<Duration>) -> Self {
-        let retry_after = Some(asked.unwrap_or(DEFAULT_PAUSE).min(LONGEST_PAUSE));
-        Self { problem, scope: ErrorScope::Store, retry_after }
+        let retry_after = asked.map(|asked| asked.min(LONGEST_PAUSE));
+        Self { problem, scope: ErrorScope::RateLimit, retry_after }
     }
 
-    /// Whether the scope is the whole store.
+    /// The store has refused the credential. Every item fails with `problem`, and no poll begins for
+    /// `wait`, unless the credential's Secret changes or its owner asks for a refresh.
+    pub fn refused(problem: Problem, wait: Duration) -> Self {
+        Self { problem, scope: ErrorScope::Credential, retry_after: Some(wait) }
+    }
+
+    /// Whether it looks as if the whole store is down.
     pub fn is_outage(&self) -> bool {
         self.scope == ErrorScope::Store
     }
 
-    /// Names the `server` for an outage, which then reads the same for every item, and otherwise
-    /// the `action` that failed.
+    /// Names the `server` for an outage or a rate limit, which then reads the same for every item,
+    /// and otherwise the `action` that failed.
     pub(crate) fn during(self, action: impl fmt::Display, server: impl fmt::Display) -> Self {
         let problem = match self.scope {
-            ErrorScope::Store => self.problem.about(server),
-            ErrorScope::Request => self.problem.about(action),
+            ErrorScope::Store | ErrorScope::RateLimit => self.problem.about(server),
+            ErrorScope::Request | ErrorScope::Credential => self.problem.about(action),
         };
         Self { problem, ..self }
     }
@@ -90,11 +99,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pause_has_a_default_and_a_cap() {
-        for (asked, seconds) in [(None, 60), (Some(3), 3), (Some(86_400), 900)] {
+    fn a_pause_has_a_cap() {
+        for (asked, seconds) in [(None, None), (Some(3), Some(3)), (Some(86_400), Some(900))] {
             let problem = Problem::new(Reason::RateLimited, "too many requests");
             let error = StoreError::rate_limited(problem, asked.map(Duration::from_secs));
-            assert_eq!(error.retry_after, Some(Duration::from_secs(seconds)));
+            assert_eq!(error.retry_after, seconds.map(Duration::from_secs));
         }
     }
 

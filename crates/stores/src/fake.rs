@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::credential::{CredentialHandle, CredentialRef};
 use crate::error::StoreError;
 use crate::item::{Fields, Item, ItemRef, Metadata};
-use crate::store::{Cached, Fetched, PollStart, Store, StoreConfig, StoreDescription};
+use crate::store::{Cached, Fetched, Poll, PollStart, Store, StoreConfig, StoreDescription};
 
 /// The only credential that a fake store accepts.
 pub const TOKEN: &str = "fake-token";
@@ -144,7 +144,7 @@ struct FakeClient {
 }
 
 impl Store for FakeClient {
-    fn begin_poll(&mut self, _: Duration) -> BoxFuture<'_, Result<PollStart, StoreError>> {
+    fn begin_poll(&self, _: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
         async {
             if self.token.read().await?.expose_secret() != TOKEN {
                 let cause = "the store does not accept the token";

@@ -23,7 +23,9 @@ pub use context::Context;
 pub use credential::{CredentialHandle, CredentialRef, CredentialResolver};
 pub use error::{ErrorScope, StoreError};
 pub use http::Http;
-pub use item::{Fields, Item, ItemRef, Metadata, PathMatch, Version};
+pub use item::{Fields, Item, ItemRef, Metadata, PathMatch, Sequence, Version};
 pub use providers::{CLAIMS, config, configs};
-pub use store::{Cached, Fetched, PollStart, Store, StoreConfig, StoreDescription, open};
+pub use store::{
+    Cached, Fetched, Poll, PollCause, PollStart, Store, StoreConfig, StoreDescription, open,
+};
 pub use value::{ITEM_LIMIT, VALUE_LIMIT, Value};

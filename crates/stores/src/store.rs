@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use lanyard_runtime::Problem;
+use tokio::time::Instant;
 
 use crate::context::Context;
 use crate::credential::{CredentialRef, CredentialResolver};
@@ -48,12 +49,13 @@ pub fn open(
 /// A store that can be read.
 ///
 /// It is read in *polls*: one call of [`begin_poll`](Self::begin_poll) and, if that succeeds, any
-/// number of concurrent calls of [`get`](Self::get) and [`check`](Self::check). Reading has no
-/// effect on the store, and every call ends within a deadline.
+/// number of concurrent calls of [`get`](Self::get) and [`check`](Self::check). A poll may begin
+/// while slow calls of earlier polls still run, and must not wait for them. Reading has no effect on
+/// the store, and every call ends within a deadline.
 pub trait Store: Send + Sync {
-    /// Does what the reads of one poll share, such as logging in or listing what has changed.
-    /// `interval` is the usual time between two reads of an item.
-    fn begin_poll(&mut self, interval: Duration) -> BoxFuture<'_, Result<PollStart, StoreError>>;
+    /// Does what the reads of one poll share, such as logging in or listing what has changed. It
+    /// takes up a changed credential. Two such calls never run at once.
+    fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>>;
 
     /// Reads one item.
     fn get<'a>(
@@ -64,6 +66,44 @@ pub trait Store: Send + Sync {
 
     /// Finds out whether the store answers and accepts the credential, when no read has shown it.
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>>;
+
+    /// Does what cannot wait for a poll, such as renewing a token, and says when more will be due.
+    /// It is called at that time and after other calls, so it sends nothing unless something is due.
+    /// A failure is for the next poll to report.
+    fn upkeep(&self) -> BoxFuture<'_, Option<Instant>> {
+        Box::pin(async { None })
+    }
+
+    /// Gives back what the store has been issued, such as a token from a login. It is the last call,
+    /// all others have been dropped, and it is itself dropped if it takes long.
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// What a store is told about a poll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Poll {
+    /// The usual time between two reads of an item.
+    pub interval: Duration,
+    /// Why it happens now.
+    pub cause: PollCause,
+}
+
+/// Why a poll happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PollCause {
+    /// Items are due, new or being retried.
+    Schedule,
+    /// The credential's owner has asked for a refresh, so a refused credential may be sent again.
+    Refresh,
+}
+
+impl Poll {
+    /// A poll that nobody has asked for.
+    pub fn scheduled(interval: Duration) -> Self {
+        Self { interval, cause: PollCause::Schedule }
+    }
 }
 
 /// What the start of a poll has shown about the store's health.

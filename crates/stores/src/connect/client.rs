@@ -113,28 +113,23 @@ fn classify(reply: &Reply, path: &[&str]) -> StoreError {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
+    use crate::error::ErrorScope;
 
     #[test]
     fn only_a_404_means_absence() {
         let cases = [
-            (404, "", Reason::ItemNotFound, None),
-            (401, "", Reason::SourceDenied, None),
-            (500, r#"{"message": "hunter2"}"#, Reason::SourceUnavailable, None),
-            (502, "<html>hunter2", Reason::SourceUnavailable, None),
-            (
-                500,
-                r#"{"message": "Rate limit exceeded"}"#,
-                Reason::RateLimited,
-                Some(Duration::from_secs(60)),
-            ),
+            (404, "", Reason::ItemNotFound),
+            (401, "", Reason::SourceDenied),
+            (500, r#"{"message": "hunter2"}"#, Reason::SourceUnavailable),
+            (502, "<html>hunter2", Reason::SourceUnavailable),
+            (500, r#"{"message": "Rate limit exceeded"}"#, Reason::RateLimited),
         ];
-        for (status, body, reason, pause) in cases {
+        for (status, body, reason) in cases {
             let reply = Reply { status, retry_after: None, body: Vec::from(body).into() };
             let error = classify(&reply, &["vault", "items"]);
-            assert_eq!((error.problem.reason, error.retry_after), (reason, pause), "{status}");
+            assert_eq!(error.problem.reason, reason, "{status}");
+            assert_eq!(error.scope == ErrorScope::RateLimit, reason == Reason::RateLimited);
             assert!(!error.problem.to_string().contains("hunter2"));
         }
     }

@@ -60,6 +60,14 @@ impl Index {
         Self { items: listed.into_iter().map(|(_, item)| item).collect(), titles }
     }
 
+    /// Whether `other` has the same items, in the same versions.
+    pub fn lists_the_same_as(&self, other: &Self) -> bool {
+        let same = |(one, other): (&Summary, &Summary)| {
+            (&one.id, one.version) == (&other.id, other.version)
+        };
+        self.items.len() == other.items.len() && self.items.iter().zip(&other.items).all(same)
+    }
+
     /// The items that `wanted` means, the oldest first: the one with that ID, or else those with
     /// exactly that title, or else those with that title in any case.
     pub fn find(&self, wanted: &str) -> Vec<&Summary> {

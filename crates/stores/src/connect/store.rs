@@ -20,14 +20,18 @@ use super::fields;
 use super::lookup::{self, Index};
 use super::wire::{FullItem, Summary, Vault};
 use crate::credential::CredentialHandle;
-use crate::error::StoreError;
-use crate::item::{Item, ItemRef, Metadata, PathMatch, Version};
-use crate::store::{Cached, Fetched, PollStart, Store};
+use crate::error::{ErrorScope, StoreError};
+use crate::item::{Item, ItemRef, Metadata, PathMatch, Sequence, Version};
+use crate::store::{Cached, Fetched, Poll, PollStart, Store};
 use crate::value::{ITEM_LIMIT, VALUE_LIMIT, Value};
 
 /// Connect does not promise that every edit raises a vault's content version, so its items are
 /// listed anyway after this many intervals.
 const RELIST_INTERVALS: u32 = 12;
+
+/// Each of Connect's replicas has its own database, so a list of items can be older than the content
+/// version that led to it. If it shows no change, this many more polls list the items again.
+const LAG_POLLS: u8 = 3;
 
 /// A Connect server, read with one token.
 pub struct ConnectStore {
@@ -35,18 +39,18 @@ pub struct ConnectStore {
     token: CredentialHandle,
     allowed_vaults: Vec<String>,
     /// Dropped when the token changes, so that no token sees what another was shown.
-    view: Option<TokenView>,
+    view: parking_lot::Mutex<Option<Arc<TokenView>>>,
 }
 
-/// What one token has been shown.
+/// What one token has been shown, as of one poll. A slow read keeps the view that it began with.
 struct TokenView {
-    connect: ConnectClient,
+    connect: Arc<ConnectClient>,
     /// Counts the polls made with this token.
     poll: u64,
     relist_after: Duration,
     vaults: Vec<Vault>,
     /// By vault ID.
-    listings: HashMap<String, Mutex<Option<ItemListing>>>,
+    listings: HashMap<String, Arc<Mutex<Option<ItemListing>>>>,
 }
 
 /// One listing of a vault's items.
@@ -55,29 +59,48 @@ struct ItemListing {
     at: Instant,
     content_version: Option<u64>,
     index: Result<Arc<Index>, StoreError>,
+    /// How many more polls list the items again, although the content version stays.
+    doubts: u8,
 }
 
 impl ConnectStore {
     /// A store that reads `allowed_vaults`, or if there are none every vault that the token can.
     pub fn new(client: Client, token: CredentialHandle, allowed_vaults: Vec<String>) -> Self {
-        Self { client, token, allowed_vaults, view: None }
+        Self { client, token, allowed_vaults, view: parking_lot::Mutex::default() }
     }
 
-    async fn list_vaults(&mut self, interval: Duration) -> Result<(), StoreError> {
+    async fn list_vaults(&self, interval: Duration) -> Result<(), StoreError> {
         let token = self.token.read().await?;
-        let view = match self.view.take().filter(|view| view.connect.has_token(&token)) {
-            Some(view) => view,
-            None => TokenView::new(ConnectClient::new(self.client.clone(), token)?),
+        let last = {
+            let mut view = self.view.lock();
+            view.take_if(|view| !view.connect.has_token(&token));
+            view.clone()
         };
-        let view = self.view.insert(view);
-        view.poll += 1;
-        view.relist_after = interval.saturating_mul(RELIST_INTERVALS);
-        view.vaults = view.connect.vaults().await?;
-        let mut known = std::mem::take(&mut view.listings);
-        let listing =
-            |vault: &Vault| (vault.id.clone(), known.remove(&vault.id).unwrap_or_default());
-        view.listings = view.vaults.iter().map(listing).collect();
+        let connect = match &last {
+            Some(last) => last.connect.clone(),
+            None => Arc::new(ConnectClient::new(self.client.clone(), token)?),
+        };
+        let vaults = connect.vaults().await?;
+        let listing = |vault: &Vault| {
+            let known = last.as_ref().and_then(|last| last.listings.get(&vault.id));
+            (vault.id.clone(), known.cloned().unwrap_or_default())
+        };
+        *self.view.lock() = Some(Arc::new(TokenView {
+            connect,
+            poll: last.as_ref().map_or(0, |last| last.poll + 1),
+            relist_after: interval.saturating_mul(RELIST_INTERVALS),
+            listings: vaults.iter().map(listing).collect(),
+            vaults,
+        }));
         Ok(())
+    }
+
+    /// There is none while the first poll with a new token begins.
+    fn view(&self) -> Result<Arc<TokenView>, Problem> {
+        let view = self.view.lock().clone();
+        view.ok_or_else(|| {
+            Problem::new(Reason::SourceUnavailable, "Connect has not yet answered to this token")
+        })
     }
 
     async fn read(&self, wanted: &ItemRef, cached: Cached<'_>) -> Result<Fetched, StoreError> {
@@ -86,14 +109,15 @@ impl ConnectStore {
             return Err(Problem::new(Reason::InvalidSpec, cause).fix("remove version").into());
         }
         let (vault_name, item_name) = lookup::split(&wanted.path)?;
-        let (view, vault) = self.vault(vault_name)?;
+        let view = self.view()?;
+        let vault = self.vault(&view, vault_name)?;
         let index = view.index(vault, cached).await?;
         let namesakes = index.find(item_name);
         let summary = namesakes.first().ok_or_else(|| {
             let cause = format!("vault {vault_name:?} has no item {item_name:?}");
             Problem::new(Reason::ItemNotFound, cause).fix("check its title or ID")
         })?;
-        let matched = self.vault_ambiguity(view, vault_name);
+        let matched = self.vault_ambiguity(&view, vault_name);
         let matched = matched.unwrap_or_else(|| item_match(&namesakes, item_name));
         let canonical_path = Some(format!("vaults/{}/items/{}", vault.id, summary.id));
         if let Cached::Item(known) = cached
@@ -114,6 +138,7 @@ impl ConnectStore {
         let metadata = Metadata {
             canonical_path,
             version: Some(item.version.unwrap_or_default().into()),
+            sequence: item.version.map(|number| Sequence { number, written: None }),
             frozen: item.tags.iter().any(|tag| tag == IGNORE_TAG),
             matched,
         };
@@ -122,13 +147,14 @@ impl ConnectStore {
 
     /// An absent vault and a forbidden one get the same message, so that it does not reveal which
     /// vaults exist.
-    fn vault(&self, name: &str) -> Result<(&TokenView, &Vault), Problem> {
-        let view = self.view.as_ref();
-        let found = view.and_then(|view| Some((view, lookup::vault(&view.vaults, name)?)));
-        found.filter(|(view, vault)| self.allows(view, vault)).ok_or_else(|| {
-            let cause = format!("there is no vault {name:?} that this source may read");
-            Problem::new(Reason::ItemNotFound, cause).fix("check its name and the token's scope")
-        })
+    fn vault<'a>(&self, view: &'a TokenView, name: &str) -> Result<&'a Vault, Problem> {
+        lookup::vault(&view.vaults, name).filter(|vault| self.allows(view, vault)).ok_or_else(
+            || {
+                let cause = format!("there is no vault {name:?} that this source may read");
+                Problem::new(Reason::ItemNotFound, cause)
+                    .fix("check its name and the token's scope")
+            },
+        )
     }
 
     fn vault_ambiguity(&self, view: &TokenView, name: &str) -> Option<PathMatch> {
@@ -149,8 +175,8 @@ impl ConnectStore {
 }
 
 impl Store for ConnectStore {
-    fn begin_poll(&mut self, interval: Duration) -> BoxFuture<'_, Result<PollStart, StoreError>> {
-        async move { self.list_vaults(interval).await.map(|()| PollStart::Checked) }.boxed()
+    fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
+        async move { self.list_vaults(poll.interval).await.map(|()| PollStart::Checked) }.boxed()
     }
 
     fn get<'a>(
@@ -162,40 +188,38 @@ impl Store for ConnectStore {
     }
 
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>> {
-        async {
-            let Some(view) = &self.view else { return Ok(()) };
-            view.connect.vaults().await.map(drop)
-        }
-        .boxed()
+        async { self.view()?.connect.vaults().await.map(drop) }.boxed()
     }
 }
 
 impl TokenView {
-    fn new(connect: ConnectClient) -> Self {
-        let (vaults, listings) = Default::default();
-        Self { connect, poll: 0, relist_after: Duration::ZERO, vaults, listings }
-    }
-
     /// Lists a vault's items at most once in a poll, and only if they may have changed.
     async fn index(&self, vault: &Vault, cached: Cached<'_>) -> Result<Arc<Index>, StoreError> {
-        let unshared = Mutex::default();
-        let mut slot = self.listings.get(&vault.id).unwrap_or(&unshared).lock().await;
-        slot.take_if(|listing| {
+        let shared = self.listings.get(&vault.id).cloned().unwrap_or_default();
+        let mut slot = shared.lock().await;
+        if let Some(listing) = &*slot {
             let moved =
                 vault.content_version.is_none() || vault.content_version != listing.content_version;
             let doubtful = cached == Cached::Bypass
                 || moved
+                || listing.doubts > 0
                 || listing.index.is_err()
                 || listing.at.elapsed() >= self.relist_after;
-            doubtful && listing.poll != self.poll
-        });
-        if let Some(listing) = &*slot {
-            return listing.index.clone();
+            if !doubtful || listing.poll >= self.poll {
+                return listing.index.clone();
+            }
         }
-        let index = self.connect.items(&vault.id).await.map(|items| Arc::new(Index::new(items)));
+        let index = match self.connect.items(&vault.id).await {
+            // The poll goes on after a pause, and has to ask again then.
+            Err(error) if error.scope == ErrorScope::RateLimit => return Err(error),
+            listed => listed.map(|items| Arc::new(Index::new(items))),
+        };
         let content_version = vault.content_version;
-        let listing = ItemListing { poll: self.poll, at: Instant::now(), content_version, index };
-        slot.insert(listing).index.clone()
+        let doubts = slot.as_ref().map_or(0, |last| last.doubts_about(&index, content_version));
+        let at = Instant::now();
+        slot.insert(ItemListing { poll: self.poll, at, content_version, index, doubts })
+            .index
+            .clone()
     }
 
     /// The contents of `item.files`, in order. A file that could not be kept is not downloaded.
@@ -215,6 +239,21 @@ impl TokenView {
             files.push(content);
         }
         Ok(files)
+    }
+}
+
+impl ItemListing {
+    /// [`ItemListing::doubts`] for the `next` listing, which is made under `content_version`.
+    fn doubts_about(
+        &self,
+        next: &Result<Arc<Index>, StoreError>,
+        content_version: Option<u64>,
+    ) -> u8 {
+        match (&self.index, next) {
+            (Ok(last), Ok(next)) if !next.lists_the_same_as(last) => 0,
+            _ if content_version != self.content_version => LAG_POLLS,
+            _ => self.doubts.saturating_sub(1),
+        }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Reading from Vault, and what its failures mean.
 
 use std::mem;
-use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -16,7 +15,7 @@ use secrecy::SecretString;
 use super::auth::Authenticator;
 use crate::error::{StoreError, problem};
 use crate::item::{Fields, Item, ItemRef, Metadata, Version};
-use crate::store::{Cached, Fetched, PollStart, Store};
+use crate::store::{Cached, Fetched, Poll, PollStart, Store};
 
 pub struct VaultStore {
     vault: Vault,
@@ -87,7 +86,7 @@ impl VaultStore {
 }
 
 impl Store for VaultStore {
-    fn begin_poll(&mut self, _: Duration) -> BoxFuture<'_, Result<PollStart, StoreError>> {
+    fn begin_poll(&self, _: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
         async {
             let prepared = self.session.prepare().await;
             prepared.map_err(|error| self.explain("cannot get a token", error))?;

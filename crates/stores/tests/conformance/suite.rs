@@ -12,7 +12,7 @@ use lanyard_runtime::permissions::Identity;
 use lanyard_runtime::{Problem, Reason};
 use lanyard_stores::{
     CLAIMS, Cached, CredentialRef, CredentialResolver, ErrorScope, Fetched, Fields, Http, Item,
-    ItemRef, Store, StoreConfig, StoreError,
+    ItemRef, Poll, Store, StoreConfig, StoreError,
 };
 use parking_lot::Mutex;
 use secrecy::SecretString;
@@ -109,7 +109,7 @@ impl Opened {
         item: &ItemRef,
         cached: Cached<'_>,
     ) -> Result<Fetched, StoreError> {
-        self.store.begin_poll(INTERVAL).await?;
+        self.store.begin_poll(Poll::scheduled(INTERVAL)).await?;
         self.store.get(item, cached).await
     }
 
@@ -119,7 +119,7 @@ impl Opened {
 
     /// A poll that reads nothing.
     async fn check(&mut self) -> Result<(), StoreError> {
-        self.store.begin_poll(INTERVAL).await?;
+        self.store.begin_poll(Poll::scheduled(INTERVAL)).await?;
         self.store.check().await
     }
 }
@@ -191,7 +191,7 @@ pub async fn an_absent_item_fails_alone(backend: impl Backend) {
     let known = opened.read(&removed).await.unwrap().metadata;
     backend.remove("removed").await;
 
-    opened.store.begin_poll(INTERVAL).await.unwrap();
+    opened.store.begin_poll(Poll::scheduled(INTERVAL)).await.unwrap();
     let reads =
         [(&removed, Cached::Item(&known)), (&never, Cached::Nothing), (&db, Cached::Nothing)];
     let results = join_all(reads.map(|(item, cached)| opened.store.get(item, cached))).await;

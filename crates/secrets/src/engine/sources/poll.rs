@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::stream::{self, StreamExt};
 use lanyard_runtime::{Problem, Reason};
-use lanyard_stores::{Cached, Fetched, ItemRef, PollStart, Store, StoreError};
+use lanyard_stores::{Cached, Fetched, ItemRef, Poll, PollStart, Store, StoreError};
 use tokio::sync::Mutex;
 
 use super::item::{BlankFields, Item};
@@ -58,7 +58,7 @@ impl PollTarget {
         reads: &[DueRead],
         publish: impl Fn(&ItemRef, ReadResult),
     ) -> PollOutcome {
-        let start = self.store.begin_poll(self.interval).await;
+        let start = self.store.begin_poll(Poll::scheduled(self.interval)).await;
         let evidence = Mutex::new(Evidence { down: start.clone().err(), ..Default::default() });
         let target = &*self;
         let all = stream::iter(reads).for_each_concurrent(CONCURRENCY, |read| async {
