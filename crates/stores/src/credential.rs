@@ -20,6 +20,11 @@ pub enum CredentialRef {
         /// The key, with the provider's default applied.
         key: String,
     },
+    /// A client certificate and its key, as [`certificate_in`](crate::certificate_in) gives them.
+    Certificate {
+        /// The name of the `kubernetes.io/tls` Secret.
+        name: String,
+    },
     /// A short-lived token of a delegate ServiceAccount.
     Delegate {
         /// The name of the ServiceAccount.

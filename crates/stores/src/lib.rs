@@ -7,6 +7,7 @@
 //! A new provider is a type in `api`, a folder here and a row in `providers.rs`. It must pass the
 //! suite in `tests/conformance`.
 
+mod certificate;
 pub mod connect;
 mod context;
 mod credential;
@@ -19,6 +20,7 @@ mod store;
 mod value;
 mod vault;
 
+pub use certificate::certificate_in;
 pub use context::Context;
 pub use credential::{CredentialHandle, CredentialRef, CredentialResolver};
 pub use error::{ErrorScope, StoreError};

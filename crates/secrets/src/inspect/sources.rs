@@ -5,9 +5,9 @@ use lanyard_access::credential::token_under;
 use lanyard_api::lanyard::SecretSource;
 use lanyard_authority::inspect::Explainer;
 use lanyard_authority::permit_token;
-use lanyard_runtime::Key;
 use lanyard_runtime::inspect::{ChainLink, ReportedStatus, Unseen};
-use lanyard_stores::{CredentialRef, StoreDescription};
+use lanyard_runtime::{Key, Problem};
+use lanyard_stores::{CredentialRef, StoreDescription, certificate_in};
 
 pub async fn explain(explainer: &Explainer, source: &SecretSource) -> ChainLink {
     let key = Key::of(source);
@@ -48,19 +48,15 @@ async fn explain_credential(
     match credential {
         CredentialRef::Secret { name, key: entry } => {
             let key = Key::new(namespace, name);
-            let name = format!("Secret {key}");
-            let link = match explainer.reader.get::<Secret>(&key).await {
-                Ok(Some(secret)) => match token_under(&secret, &entry) {
-                    Ok(_) => ChainLink::ok(&name, ""),
-                    Err(problem) => ChainLink::broken(&name, problem),
-                },
-                Ok(None) => ChainLink::broken(
-                    &name,
-                    format!("it does not exist; create it, with the key {entry}"),
-                ),
-                Err(Unseen) => ChainLink::unseen(&name),
-            };
-            (link, format!("the {entry} in {name}"))
+            let contents = format!("the key {entry}");
+            let link = secret_link(explainer, &key, &contents, |it| token_under(it, &entry)).await;
+            (link, format!("the {entry} in Secret {key}"))
+        }
+        CredentialRef::Certificate { name } => {
+            let key = Key::new(namespace, name);
+            let contents = "the type kubernetes.io/tls";
+            let link = secret_link(explainer, &key, contents, certificate_in).await;
+            (link, format!("the certificate in Secret {key}"))
         }
         CredentialRef::Delegate { name, audience, role } => {
             let key = Key::new(namespace, &name);
@@ -73,5 +69,25 @@ async fn explain_credential(
             };
             (link, format!("role {role}, with a ten-minute token of ServiceAccount {key}"))
         }
+    }
+}
+
+/// The link for the Secret at `key`, which should have `contents`, as `take` checks.
+async fn secret_link<T>(
+    explainer: &Explainer,
+    key: &Key,
+    contents: &str,
+    take: impl FnOnce(&Secret) -> Result<T, Problem>,
+) -> ChainLink {
+    let name = format!("Secret {key}");
+    match explainer.reader.get::<Secret>(key).await {
+        Ok(Some(secret)) => match take(&secret) {
+            Ok(_) => ChainLink::ok(&name, ""),
+            Err(problem) => ChainLink::broken(&name, problem),
+        },
+        Ok(None) => {
+            ChainLink::broken(&name, format!("it does not exist; create it, with {contents}"))
+        }
+        Err(Unseen) => ChainLink::unseen(&name),
     }
 }

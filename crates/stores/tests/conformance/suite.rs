@@ -266,7 +266,9 @@ pub fn credentials_and_claims_agree(specs: fn(&str) -> Vec<Value>) {
         });
         let credentials = lanyard_stores::config(&spec).unwrap().credentials().into_iter();
         let declared = credentials.map(|credential| match credential {
-            CredentialRef::Secret { name, .. } => (Identity::Credential, name),
+            CredentialRef::Secret { name, .. } | CredentialRef::Certificate { name } => {
+                (Identity::Credential, name)
+            }
             CredentialRef::Delegate { name, .. } => (Identity::Delegate, name),
         });
         assert_eq!(Vec::from_iter(declared), Vec::from_iter(claimed));

@@ -9,7 +9,7 @@ use lanyard_access::credential::token_under;
 use lanyard_authority::Delegates;
 use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, is_dns_subdomain};
 use lanyard_runtime::{Key, Kube, Problem, Reason};
-use lanyard_stores::{CredentialRef, CredentialResolver};
+use lanyard_stores::{CredentialRef, CredentialResolver, certificate_in};
 use secrecy::SecretString;
 
 pub struct HubCredentials {
@@ -24,7 +24,10 @@ impl CredentialResolver for HubCredentials {
         reference: &'a CredentialRef,
     ) -> BoxFuture<'a, Result<SecretString, Problem>> {
         match reference {
-            CredentialRef::Secret { name, key } => self.read_secret(name, key).boxed(),
+            CredentialRef::Secret { name, key } => {
+                self.read_secret(name, |secret| token_under(secret, key)).boxed()
+            }
+            CredentialRef::Certificate { name } => self.read_secret(name, certificate_in).boxed(),
             CredentialRef::Delegate { name, audience, .. } => {
                 self.delegates.token(&self.namespace, name, audience.as_deref()).boxed()
             }
@@ -34,7 +37,11 @@ impl CredentialResolver for HubCredentials {
 
 impl HubCredentials {
     /// Reads the Secret each time. Watching for it instead would mean watching every Secret.
-    async fn read_secret(&self, name: &str, entry: &str) -> Result<SecretString, Problem> {
+    async fn read_secret(
+        &self,
+        name: &str,
+        take: impl FnOnce(&Secret) -> Result<SecretString, Problem>,
+    ) -> Result<SecretString, Problem> {
         if !is_dns_subdomain(name) {
             let cause = format!("{name:?} cannot name a Secret");
             return Err(Problem::new(Reason::InvalidSpec, cause).fix(DNS_SUBDOMAIN_RULE));
@@ -44,6 +51,6 @@ impl HubCredentials {
             let cause = format!("there is no Secret {key}");
             Problem::new(Reason::CredentialUnavailable, cause).fix("create it")
         })?;
-        token_under(&secret, entry).map_err(|problem| problem.about(format!("Secret {key}")))
+        take(&secret).map_err(|problem| problem.about(format!("Secret {key}")))
     }
 }
