@@ -139,12 +139,13 @@ impl DataWithWarnings {
     }
 
     /// Keeps only the values that selecting `labels` can lead to.
-    pub fn keeping<'a>(mut self, labels: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn keeping<'a>(&self, labels: impl IntoIterator<Item = &'a str>) -> Self {
         let labels = BTreeSet::from_iter(labels);
         let keys = BTreeSet::from_iter(labels.iter().copied().filter_map(key_for));
-        self.data.retain(|key, _| keys.contains(key));
-        self.own_names.retain(|name, _| labels.contains(name.as_str()));
-        self
+        let mut kept = self.clone();
+        kept.data.retain(|key, _| keys.contains(key));
+        kept.own_names.retain(|name, _| labels.contains(name.as_str()));
+        kept
     }
 
     /// Lets go of the largest values, until the rest is within the limits.

@@ -9,10 +9,12 @@
 
 mod cost;
 mod ledger;
+mod owners;
 mod rules;
 #[cfg(test)]
 mod tests;
 
 pub use self::cost::Cost;
 pub use self::ledger::{Budgets, Charge, Precedence, Refusal, Waiter};
+pub use self::owners::{OwnerCharges, Returning};
 pub use self::rules::Standing;

@@ -31,6 +31,14 @@ impl Cost {
     /// One source that is polled, with the memory of its spec, task, client and connection.
     pub const SOURCE: Self = Self { bytes: 64 << 10, sources: 1, reads: 0 };
 
+    /// What the operator holds for an object and its Secret on the hub, whatever their size.
+    pub const OBJECT: Self = Self { bytes: 7 << 10, sources: 0, reads: 0 };
+
+    /// What it holds for `count` copies on other clusters, none of which has data of its own.
+    pub fn copies(count: usize) -> Self {
+        Self::memory(count.saturating_mul(1536))
+    }
+
     pub fn memory(bytes: usize) -> Self {
         Self { bytes: bytes as u64, ..Self::NOTHING }
     }

@@ -212,7 +212,8 @@ impl Ledger {
     }
 
     fn publish(&self, namespace: &str, resource: Resource, used: Cost, budget: Cost) {
-        let labels = [("namespace", namespace.into()), ("resource", resource.name().into())];
+        let labels =
+            [("namespace", namespace.to_owned()), ("resource", resource.name().to_owned())];
         match used.of(resource) {
             0 => _ = self.ratios.remove(&labels),
             used => {

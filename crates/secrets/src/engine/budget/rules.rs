@@ -7,7 +7,7 @@
 //! - The last quarter of the instance's memory is kept for namespaces that use little, so that a few
 //!   large ones cannot lock the others out.
 
-use lanyard_api::condition::{self, READY};
+use lanyard_api::condition::{self, Condition, READY};
 use lanyard_runtime::status::Reported;
 use lanyard_runtime::{Problem, Reason};
 
@@ -31,9 +31,14 @@ pub enum Standing {
 impl Standing {
     /// What the status of `object` tells, which is all that a restart leaves.
     pub fn of(object: &impl Reported) -> Self {
-        let ready = condition::find(object.conditions(), READY);
+        Self::from_status(object.conditions(), History::of(object))
+    }
+
+    /// [`Standing::of`], for a kind that has a better way to tell its history.
+    pub fn from_status(conditions: &[Condition], history: History) -> Self {
+        let ready = condition::find(conditions, READY);
         let reason = ready.and_then(|ready| ready.reason.as_deref()?.parse().ok());
-        match History::of(object) {
+        match history {
             _ if reason == Some(Reason::BudgetExceeded) => Self::Refused,
             History::Written => Self::Working,
             History::New | History::Unwritten => Self::New,
@@ -120,8 +125,8 @@ impl Shortage {
         let [needed, used, budget] = [demand.cost, balance.used, balance.budget]
             .map(|cost| resource.in_words(cost.of(resource)));
         let (less, flag) = match (level, resource) {
-            (Level::Instance, _) => ("select fewer keys", "--total-memory-budget"),
-            (_, Resource::Memory) => ("select fewer keys", "--namespace-memory-budget"),
+            (Level::Instance, _) => ("select fewer keys or clusters", "--total-memory-budget"),
+            (_, Resource::Memory) => ("select fewer keys or clusters", "--namespace-memory-budget"),
             (_, Resource::Sources) => ("share a SecretSource", "--namespace-source-budget"),
             (_, Resource::Reads) => ("lengthen refreshInterval", "--namespace-read-budget"),
         };
