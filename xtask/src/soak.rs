@@ -1,4 +1,4 @@
-//! `cargo xtask soak`: every module under steady change, while its servers are killed and paused.
+//! `cargo xtask soak`: every module under steady change, while its servers and its network fail.
 
 mod changes;
 mod conditions;
@@ -11,6 +11,7 @@ mod memory;
 mod mistakes;
 mod model;
 mod names;
+mod network;
 mod objects;
 mod operators;
 mod progress;
@@ -82,14 +83,18 @@ async fn play(world: &World<'_>, phases: &[Phase]) -> Result<()> {
     setup::populate(world).await?;
     objects::settle(world).await?;
     for phase in phases {
-        let (changes, faults) = (phase.changes.len(), phase.faults.len());
+        let (changes, faults) = (phase.changes.len(), phase.faults.len() + phase.network.len());
         say(format!("{changes} changes and {faults} faults in {} s", phase.lasts.as_secs()));
         if phase.faults.is_empty() {
             tokio::try_join!(changes::make(world, phase), memory::check(world, phase.lasts))?;
         } else {
             // A standby grows when it first leads, so none runs while memory is measured.
             world.hub_operators.scale(2).await?;
-            tokio::try_join!(changes::make(world, phase), faults::inflict(world, phase))?;
+            tokio::try_join!(
+                changes::make(world, phase),
+                faults::inflict(world, phase),
+                world.servers.network.disturb(phase)
+            )?;
         }
         objects::settle(world).await?;
         leaks::check_servers(world).await?;

@@ -41,6 +41,6 @@ pub use node::Node;
 pub use port::Port;
 pub use process::Process;
 pub use programs::{Program, program};
-pub use reqwest::Method;
+pub use reqwest::{Method, StatusCode};
 pub use sshd::Sshd;
 pub use vault::Vault;

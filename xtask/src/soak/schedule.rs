@@ -38,6 +38,8 @@ pub struct Phase {
     pub changes: Vec<Timed<Change>>,
     /// None in the calm, and one of each kind in a storm.
     pub faults: Vec<Timed<Fault>>,
+    /// None in the calm, and each trouble on each route in a storm.
+    pub network: Vec<Timed<NetworkFault>>,
 }
 
 /// Something that is due `at` a time from the start of its phase.
@@ -80,6 +82,32 @@ pub enum Signal {
     Pause,
 }
 
+/// A time of trouble between the hub's operators and one server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NetworkFault {
+    pub route: Route,
+    pub trouble: Trouble,
+    pub lasts: Duration,
+}
+
+/// The servers that the hub's operators reach through a relay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    Hub,
+    East,
+    Vault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trouble {
+    Delay,
+    SlowLink,
+    /// The open connections carry nothing more, and new ones work.
+    Silence,
+    /// Every request is answered with 429.
+    TooManyRequests,
+}
+
 impl Target {
     /// The targets that run from the start of the soak to its end.
     const ALWAYS_RUNNING: [Self; 7] = [
@@ -114,7 +142,8 @@ pub fn of(seed: u64, duration: Duration) -> Vec<Phase> {
         }
         changes.extend(mistakes(&mut rng, lasts));
         changes.sort_by_key(|change| change.at);
-        Phase { lasts, changes, faults }
+        let network = if index == 0 { Vec::new() } else { network_faults(&mut rng, lasts) };
+        Phase { lasts, changes, faults, network }
     };
     (0..=storms).map(phase).collect()
 }
@@ -196,6 +225,23 @@ fn faults(rng: &mut Rng, storm: Duration) -> Vec<Timed<Fault>> {
             let latest = if target == Target::Rotation { slot / 6 } else { slot * 2 / 3 };
             let at = slot * index + below(rng, latest.saturating_sub(lasts));
             faults.push(Timed { at, what: Fault { target, signal, lasts } });
+        }
+    }
+    faults.sort_by_key(|fault| fault.at);
+    faults
+}
+
+fn network_faults(rng: &mut Rng, storm: Duration) -> Vec<Timed<NetworkFault>> {
+    let mut faults = Vec::new();
+    for route in [Route::Hub, Route::East, Route::Vault] {
+        let mut troubles =
+            [Trouble::Delay, Trouble::SlowLink, Trouble::Silence, Trouble::TooManyRequests];
+        rng.shuffle(&mut troubles);
+        let slot = storm / troubles.len() as u32;
+        for (index, trouble) in (0..).zip(troubles) {
+            let lasts = Duration::from_millis(rng.u64(1000..5000));
+            let at = slot * index + below(rng, slot.saturating_sub(lasts));
+            faults.push(Timed { at, what: NetworkFault { route, trouble, lasts } });
         }
     }
     faults.sort_by_key(|fault| fault.at);

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::marker::MARK;
 use super::model::ClusterName;
 use super::names::{GIT_USER, TENANTS};
+use super::network::Network;
 use super::progress::say;
 use crate::example::{self, INVENTORY};
 
@@ -28,6 +29,7 @@ pub struct Servers {
     /// The stand-in for Connect.
     pub connect: Connect,
     pub git: GitServer,
+    pub network: Network,
     /// Each site's repository. The hub's holds the blueprint.
     pub repositories: Vec<GitRepository>,
 }
@@ -51,8 +53,8 @@ impl Servers {
                 Ok(repository)
             });
         let repositories = repositories.into_iter().collect::<Result<_>>()?;
-        let servers =
-            Self { hub, east, west, vault, connect: Connect::start()?, git, repositories };
+        let (connect, network) = (Connect::start()?, Network::to(&hub, &east, &vault)?);
+        let servers = Self { hub, east, west, vault, connect, git, network, repositories };
 
         let namespace =
             |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 use super::model::{Change, ClusterName, ITEMS, SLICES};
 use super::names::TENANTS;
 use super::progress::say;
+use super::schedule::Route;
 use super::world::World;
 use super::{changes, tenants};
 
@@ -18,11 +19,13 @@ pub async fn populate(world: &World<'_>) -> Result<()> {
     // Every tenant is bound on both clusters, so that nothing but a grant stands in its way.
     for site in ClusterName::REMOTE {
         let (bound, label) = (TENANTS.join(","), format!("--label=site={}", site.name()));
-        let flags = ["--namespaces", &bound, &label, "--allow-restarts", &remote(site)];
-        instance
-            .admin(&[&["cluster", "add", site.name()], &flags[..]].concat())
-            .await?
-            .success()?;
+        let remote = remote(site);
+        let mut add = vec!["cluster", "add", site.name(), &remote, &label, "--allow-restarts"];
+        add.extend(["--namespaces", &bound]);
+        if site == ClusterName::East {
+            add.extend(["--server", world.servers.network.url(Route::East)]);
+        }
+        instance.admin(&add).await?.success()?;
     }
     let establish =
         ["peering", "establish", &remote(ClusterName::East), "-n", instance.namespace()];

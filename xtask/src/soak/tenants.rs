@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::marker::MARK;
 use super::model::{ClusterName, FIRST_IN_CONNECT, ITEMS, PINNED, Selection, item_name};
 use super::names::{GIT_USER, GUEST, STRANGER};
+use super::schedule::Route;
 use super::servers::documents;
 use super::world::World;
 use super::{conditions, idempotent};
@@ -45,7 +46,8 @@ pub async fn set_up(world: &World<'_>) -> Result<()> {
         .replace(example::GIT_ADDRESS, servers.git.url())
         .replace(&format!("[{TEAM}]"), &format!("[{TEAM}, {STRANGER}, {GUEST}]"));
     hub.apply(&inventory).await?;
-    let source = example::read("secret-source.yaml", &servers.vault)?;
+    let source = example::read("secret-source.yaml", &servers.vault)?
+        .replace(servers.vault.address(), servers.network.url(Route::Vault));
     hub.apply(&source.replace("refreshInterval: 5s", "refreshInterval: 1s")).await?;
     for file in ["reference-grant.yaml", "packages/grant.yaml"] {
         hub.apply(&example::text(file)?).await?;

@@ -13,7 +13,7 @@ use super::model::{ClusterName, Model};
 use super::names::PROVIDER;
 use super::operators::Operators;
 use super::progress::say;
-use super::schedule::{LEASE, REMOVAL_DELAY};
+use super::schedule::{LEASE, REMOVAL_DELAY, Route};
 use super::servers::Servers;
 use crate::example::{HUB_ID, INSTANCE, INVENTORY};
 
@@ -44,6 +44,7 @@ impl<'a> World<'a> {
             Instance::install(binary, hub, INSTANCE, &scope),
             Instance::install(binary, east, INSTANCE, &["--modules=peering-provider"]),
         )?;
+        on_hub.reach_hub_at(servers.network.url(Route::Hub));
         // So that the garbage collectors know the new kinds at once.
         tokio::try_join!(hub.restart_controllers(), east.restart_controllers())?;
         let lease = format!("--lease-duration={}s", LEASE.as_secs());

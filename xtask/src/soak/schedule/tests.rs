@@ -24,12 +24,14 @@ fn the_seed_alone_decides() {
 fn a_calm_comes_first_and_every_storm_has_every_fault() {
     for (_, phases) in schedules() {
         let (calm, storms) = phases.split_first().unwrap();
-        assert!(calm.faults.is_empty() && !storms.is_empty());
+        assert!(calm.faults.is_empty() && calm.network.is_empty() && !storms.is_empty());
         for storm in storms {
             let kinds = BTreeSet::from_iter(
                 storm.faults.iter().map(|fault| (fault.what.target, fault.what.signal)),
             );
             assert_eq!((kinds.len(), storm.faults.len()), (14, 14));
+            let troubles = storm.network.iter().map(|fault| (fault.what.route, fault.what.trouble));
+            assert_eq!((BTreeSet::from_iter(troubles).len(), storm.network.len()), (12, 12));
         }
     }
 }
@@ -39,11 +41,12 @@ fn everything_is_in_order_and_within_the_duration() {
     for (duration, phases) in schedules() {
         let total: Duration = phases.iter().map(|phase| phase.lasts).sum();
         assert!(duration - total < Duration::from_millis(1));
-        for Phase { lasts, changes, faults } in phases {
+        for Phase { lasts, changes, faults, network } in phases {
             assert!(
                 changes.is_sorted_by_key(|change| change.at)
                     && faults.is_sorted_by_key(|fault| fault.at)
             );
+            assert!(network.iter().all(|fault| fault.at + fault.what.lasts <= lasts));
             assert!(changes.iter().all(|change| change.at < lasts));
             assert!(faults.iter().all(|fault| fault.at + fault.what.lasts < lasts));
         }
