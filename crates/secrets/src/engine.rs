@@ -6,6 +6,7 @@
 pub mod auto_restart;
 pub mod budget;
 pub mod compose;
+mod composer;
 mod controller;
 pub mod delivery;
 mod dependents;

@@ -197,6 +197,7 @@ static NAMESPACE_MEMORY: Setting<u32> = Setting::new(
 )
 .default("64")
 .needs(&IMAGE.flag)
+.guarded()
 .in_chart("budgets.namespaceMemory", BUDGET_SCHEMA);
 
 static NAMESPACE_SOURCES: Setting<u32> = Setting::new(
@@ -207,6 +208,7 @@ static NAMESPACE_SOURCES: Setting<u32> = Setting::new(
 )
 .default("200")
 .needs(&IMAGE.flag)
+.guarded()
 .in_chart("budgets.namespaceSources", BUDGET_SCHEMA);
 
 static NAMESPACE_READS: Setting<u32> = Setting::new(
@@ -217,6 +219,7 @@ static NAMESPACE_READS: Setting<u32> = Setting::new(
 )
 .default("2000")
 .needs(&IMAGE.flag)
+.guarded()
 .in_chart("budgets.namespaceReads", BUDGET_SCHEMA);
 
 static TOTAL_MEMORY: Setting<u32> = Setting::new(
@@ -226,8 +229,9 @@ static TOTAL_MEMORY: Setting<u32> = Setting::new(
      memory limit with it",
     budget,
 )
-.default("256")
+.default("448")
 .needs(&IMAGE.flag)
+.guarded()
 .in_chart("budgets.totalMemory", BUDGET_SCHEMA);
 
 /// The settings that the flags of `lanyard run` and the environment give.

@@ -47,7 +47,7 @@ pub struct BudgetLimits {
 /// The same as the flags' defaults.
 impl Default for BudgetLimits {
     fn default() -> Self {
-        Self { namespace_mebibytes: 64, total_mebibytes: 256, sources: 200, reads_per_second: 2000 }
+        Self { namespace_mebibytes: 64, total_mebibytes: 448, sources: 200, reads_per_second: 2000 }
     }
 }
 

@@ -15,6 +15,6 @@ mod rules;
 mod tests;
 
 pub use self::cost::Cost;
-pub use self::ledger::{Budgets, Charge, Precedence, Refusal, Waiter};
+pub use self::ledger::{Budgets, Charge, Refusal, Waiter};
 pub use self::owners::{OwnerCharges, Returning};
 pub use self::rules::Standing;

@@ -3,15 +3,17 @@
 pub mod forms;
 mod last_good;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lanyard_runtime::{Blocked, Problem, Reason};
 
 pub use self::last_good::LastGood;
+use super::merged::{MergedItems, Part};
 use super::outcome::ComposeError;
 use super::request::{IfAmbiguous, IfEmpty, ItemRequest, KeysKept, Transform};
 use super::sources::Item;
-use crate::data::{self, Data, DataWithWarnings};
+use crate::data::{self, Data, DataWithWarnings, NAME_LIMIT, WARNING_LIMIT};
 
 /// All the items, or else the first problem. Waiting for one item hides no other's problem.
 pub fn all_read(reads: Vec<Result<Arc<Item>, Blocked>>) -> Result<Vec<Arc<Item>>, ComposeError> {
@@ -32,7 +34,11 @@ pub fn check_items(
                 .fix("put the ID of the right one in the path");
             return Err(ComposeError::of_item(index, problem.about(&request.item.path)));
         }
-        if item.is_frozen() || !item.content.data.is_empty() {
+        let selects = !request.keys.is_empty();
+        if item.is_frozen()
+            || item.content.key_count() > 0
+            || (selects && item.content.has_values())
+        {
             continue;
         }
         match &request.if_empty {
@@ -44,49 +50,96 @@ pub fn check_items(
     Ok(emptied)
 }
 
-/// Merges the items, which are in the order of `requests`. A later item wins a key.
+/// Takes from the items what `requests` ask for, in their order. The work does not grow with the
+/// size of an item.
 pub fn merge(
     requests: &[ItemRequest],
     items: &[Arc<Item>],
-) -> Result<DataWithWarnings, ComposeError> {
-    let mut merged = DataWithWarnings::default();
+    transform: &Transform,
+) -> Result<MergedItems, ComposeError> {
+    let (mut parts, mentioned) = (Vec::new(), mentioned_names(transform));
     for (index, (request, item)) in requests.iter().zip(items).enumerate() {
-        let DataWithWarnings { data, warnings, skipped_empty } = &item.content;
-        let path = &request.item.path;
-        item.path_warning(path).into_iter().for_each(|warning| merged.warn(warning));
+        let mut selected = Data::new();
         if request.keys.is_empty() {
-            merged.skipped_empty.extend(skipped_empty.iter().cloned());
-            warnings.iter().for_each(|warning| merged.warn(warning.clone()));
-            data.iter().for_each(|(key, value)| merged.insert(key.clone(), value.clone()));
+            parts.push(Part::Whole(item.clone()));
+            let named =
+                mentioned.iter().filter_map(|name| item.content.own_names.get_key_value(*name));
+            selected.extend(named.map(|(name, value)| (name.clone(), value.clone())));
         }
-        for (selected, renamed) in &request.keys {
-            let value = data::select(data, selected)
-                .map_err(|problem| ComposeError::of_item(index, problem.about(path)))?;
-            merged.insert(renamed.clone(), value.clone());
+        for (label, renamed) in &request.keys {
+            let failed =
+                |problem: Problem| ComposeError::of_item(index, problem.about(&request.item.path));
+            selected.insert(renamed.clone(), item.content.select(label).map_err(failed)?.clone());
         }
+        parts.extend((!selected.is_empty()).then_some(Part::Selected(selected)));
     }
-    Ok(merged)
+    Ok(MergedItems::new(parts))
 }
 
-/// The Secret's data, from the `merged` items and what the templates `rendered`.
-pub fn finish(
+/// The names that are no valid keys, and that a template has in quotes or a registry selects. Only
+/// those join the keys, so that a loop over `data` sees no others.
+fn mentioned_names(transform: &Transform) -> BTreeSet<&str> {
+    let sources = transform.templates.values();
+    let quoted = sources.flat_map(|source| source.split('"').chain(source.split('\'')));
+    let registries = transform.registries.iter();
+    let selected = registries.flat_map(|registry| [&registry.username_key, &registry.password_key]);
+    let names = quoted.chain(selected.flatten().map(String::as_str));
+    names.filter(|name| name.len() <= NAME_LIMIT && !data::is_key(name)).collect()
+}
+
+/// What the templates `rendered`, and what the registries make.
+pub fn generate(
     transform: &Transform,
-    mut merged: DataWithWarnings,
+    merged: &MergedItems,
     mut rendered: Data,
-) -> Result<DataWithWarnings, Problem> {
+) -> Result<Data, Problem> {
     if !transform.registries.is_empty() {
-        let config = forms::docker_config(&transform.registries, &merged.data)?;
+        let config = forms::docker_config(&transform.registries, &merged.to_data())?;
         rendered.insert(forms::REGISTRY_KEY.to_owned(), config);
     }
+    Ok(rendered)
+}
+
+/// The memory that [`finish`] needs for the items' keys. Their values are shared with the items.
+pub fn key_footprint(transform: &Transform, items: &[Arc<Item>], merged: &MergedItems) -> usize {
     if transform.keeps == KeysKept::OnlyGenerated {
-        merged.data.clear();
-        merged.skipped_empty.clear();
+        return 0;
     }
-    merged.data.extend(rendered);
+    let empty = items.iter().flat_map(|item| &item.content.skipped_empty);
+    merged.key_footprint() + empty.map(|key| data::key_footprint(key)).sum::<usize>()
+}
+
+/// The Secret's data, from the `merged` items and what was `generated` from them.
+pub fn finish(
+    requests: &[ItemRequest],
+    items: &[Arc<Item>],
+    transform: &Transform,
+    merged: &MergedItems,
+    generated: Data,
+) -> Result<DataWithWarnings, Problem> {
+    let (mut content, keeps_all) = (DataWithWarnings::default(), transform.keeps == KeysKept::All);
+    for (request, item) in requests.iter().zip(items) {
+        let whole = Some(&item.content).filter(|_| request.keys.is_empty());
+        let of_path = item.path_warning(&request.item.path).into_iter();
+        let of_whole = whole.into_iter().flat_map(|whole| whole.warnings.iter().cloned());
+        let of_keys = request.keys.keys().filter_map(|label| item.content.selection_warning(label));
+        of_path.chain(of_whole).chain(of_keys).for_each(|warning| content.warn(warning));
+        if keeps_all && let Some(whole) = whole {
+            content.skipped_empty.extend(whole.skipped_empty.iter().cloned());
+        }
+    }
+    for key in merged.overridden_keys().take(WARNING_LIMIT) {
+        content.warn(data::shared_key_warning(key));
+    }
+    if keeps_all {
+        content.data = merged.to_data();
+        content.data.retain(|name, _| data::is_key(name));
+    }
+    content.data.extend(generated);
     if transform.checks_tls_pair {
-        merged.warnings.extend(forms::check_tls(&merged.data)?);
+        content.warnings.extend(forms::check_tls(&content.data)?);
     }
-    Ok(merged)
+    Ok(content)
 }
 
 #[cfg(test)]
@@ -108,8 +161,64 @@ mod tests {
     }
 
     fn item(pairs: &[(&str, &str)]) -> Arc<Item> {
-        let content = DataWithWarnings { data: data(pairs), ..Default::default() };
-        Arc::new(Item { content, ..Default::default() })
+        let mut item = Item::default();
+        pairs.iter().for_each(|&(name, value)| item.content.add(name, value.into()));
+        Arc::new(item)
+    }
+
+    fn compose(
+        requests: &[ItemRequest],
+        items: &[Arc<Item>],
+        transform: &Transform,
+    ) -> DataWithWarnings {
+        let merged = merge(requests, items, transform).unwrap();
+        let generated = generate(transform, &merged, Data::new()).unwrap();
+        finish(requests, items, transform, &merged, generated).unwrap()
+    }
+
+    #[test]
+    fn a_template_gets_only_the_own_names_that_it_quotes_and_the_secret_none() {
+        let templates = [("url".into(), r#"it's {{ data["пароль"] }} {{ data['a b'] }}"#.into())];
+        let transform = Transform { templates: templates.into(), ..Default::default() };
+        let (requests, items) =
+            ([request(&[])], [item(&[("пароль", "p"), ("логин", "l"), ("a b", "x")])]);
+        let input = merge(&requests, &items, &transform).unwrap().to_data();
+        assert_eq!(input, data(&[("пароль", "p"), ("a b", "x"), ("a-b", "x")]));
+        assert_eq!(compose(&requests, &items, &transform).data, data(&[("a-b", "x")]));
+    }
+
+    #[test]
+    fn a_registry_selects_by_an_own_name() {
+        let registries = serde_json::json!([{"server": "a", "passwordKey": "пароль"}]);
+        let registries = serde_json::from_value(registries).unwrap();
+        let transform =
+            Transform { registries, keeps: KeysKept::OnlyGenerated, ..Default::default() };
+        let content =
+            compose(&[request(&[])], &[item(&[("username", "u"), ("пароль", "p")])], &transform);
+        let config = r#"{"auths":{"a":{"username":"u","password":"p","auth":"dTpw"}}}"#;
+        assert_eq!(content.data, data(&[(forms::REGISTRY_KEY, config)]));
+    }
+
+    #[test]
+    fn an_item_with_only_own_names_is_empty_unless_keys_select_from_it() {
+        let refusing = |keys| ItemRequest {
+            if_empty: IfEmpty::Refuse(Problem::new(Reason::InvalidData, "empty")),
+            ..request(keys)
+        };
+        let items = [item(&[("пароль", "p")])];
+        assert!(check_items(&[refusing(&[])], &items).is_err());
+        assert_eq!(check_items(&[refusing(&[("пароль", "password")])], &items), Ok(None));
+    }
+
+    #[test]
+    fn a_templates_input_counts_keys_and_changes_its_digest_with_any_value() {
+        let merged = |last| {
+            let items = [item(&[("key", ""), ("user", "one")]), item(&[("user", last)])];
+            merge(&[request(&[]), request(&[])], &items, &Transform::default()).unwrap()
+        };
+        assert_eq!(merged("b").size(), "keyuserb".len() + 2 * 32);
+        assert_eq!(merged("a").digest(), merged("a").digest());
+        assert_ne!(merged("a").digest(), merged("b").digest());
     }
 
     #[test]
@@ -119,7 +228,7 @@ mod tests {
             item(&[("API-Key", "k"), ("user", "one"), ("unwanted", "x")]),
             item(&[("user", "two")]),
         ];
-        let merged = merge(&requests, &items).unwrap();
+        let merged = compose(&requests, &items, &Transform::default());
         assert_eq!(merged.data, data(&[("TOKEN", "k"), ("user", "two")]));
         assert_eq!(merged.warnings, ["several entries give the key user"]);
     }
@@ -127,7 +236,8 @@ mod tests {
     #[test]
     fn an_unknown_key_is_named_beside_the_known_ones() {
         let requests = [request(&[]), request(&[("pasword", "p")])];
-        let error = merge(&requests, &[item(&[]), item(&[("password", "hunter2")])]).unwrap_err();
+        let items = [item(&[]), item(&[("password", "hunter2")])];
+        let error = merge(&requests, &items, &Transform::default()).unwrap_err();
         let Blocked::By(problem) = error.blocked else { panic!("no problem is reported") };
         assert_eq!((problem.reason, error.item), (Reason::KeyNotFound, Some(1)));
         assert_eq!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lanyard_runtime::status::{Outcome, Reported};
 use lanyard_runtime::{Action, Blocked, Change, Controller, Key, Kind, Task};
 
+use super::budget::Standing;
 use super::finalizer::ForeignFinalizer;
 use super::kind::SecretKind;
 use super::owner::SecretOwner;
@@ -73,6 +74,11 @@ where
             }
         };
         let (hub, objects) = (&self.engine.operator.hub, &self.controller.objects);
+        self.pipeline.returning.expect(&key.namespace, || {
+            let listed = objects.list_partly(&key.namespace).map(|listed| listed.readable);
+            let works = |(_, object): &(Key, Arc<R>)| Standing::of(&**object) == Standing::Working;
+            listed.into_iter().flatten().filter(works).map(|(key, _)| key).collect()
+        });
         let released = match &self.finalizer {
             Some(finalizer) => finalizer.release(hub, objects, &object).await,
             None => Action::AwaitChange,

@@ -16,6 +16,7 @@ pub struct SyncOutcome {
 }
 
 /// How the Secret's data was put together.
+#[derive(Clone)]
 pub struct DataOutcome {
     /// [`DataPolicy::KeepExisting`] if an item is frozen in its store.
     pub policy: DataPolicy,
@@ -27,7 +28,7 @@ pub struct DataOutcome {
 }
 
 /// Why there is no new data.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ComposeError {
     pub blocked: Blocked,
     /// The index of the request's item that the problem is about, if it is about one.

@@ -1,8 +1,8 @@
 //! The one path from a request to its Secret, which every kind takes.
 //!
 //! 1. Check the request, and the grant for each source.
-//! 2. Take the items from their pollers, and compose the data.
-//! 3. Select the clusters, and settle who gets a Secret that several owners ask for.
+//! 2. Take the items from their pollers, and compose the data, within the namespace's budget.
+//! 3. Select the clusters, within that too, and settle who gets a Secret that several owners ask for.
 //! 4. Write the Secret on the hub. At the same time, record the copies and assign them to workers.
 //! 5. Remove the Secrets on the hub whose delay has passed.
 //!
@@ -15,9 +15,11 @@ use std::time::Duration;
 use kube::core::ApiResource;
 use lanyard_api::lanyard::SecretSource;
 use lanyard_authority::Party;
-use lanyard_runtime::{Action, Blocked, Change, Key, Problem, Queue};
+use lanyard_runtime::{Action, Blocked, Change, Key, Problem, Queue, Reason};
 
-use super::compose::{self, LastGood};
+use super::budget::{Cost, OwnerCharges, Returning, Standing};
+use super::compose;
+use super::composer::{Composed, Composer, KindRules};
 use super::delivery::{
     AvailableData, ClusterSelector, CopiesInput, CopyReconciler, Departures, Destination,
     RemovalEvent,
@@ -25,14 +27,16 @@ use super::delivery::{
 use super::dependents::Dependents;
 use super::hub::HubSecrets;
 use super::kind::SecretKind;
-use super::outcome::{ComposeError, DataOutcome, SyncOutcome};
+use super::outcome::{ComposeError, SyncOutcome};
 use super::owner::SecretOwner;
 use super::request::SecretRequest;
 use super::requeue;
 use super::rivals::{Rivals, SecretClaim, TargetCluster};
 use super::shared::Engine;
 use super::sources::{ItemRef, Poller, Subscriptions};
-use super::writer::{DataPolicy, DesiredSecret, History, ObservedSecret, Safeguards, WriteOptions};
+use super::writer::{History, ObservedSecret, WriteOptions};
+
+type Selection = Result<BTreeSet<Key>, Blocked>;
 
 /// Carries out the requests of one kind.
 pub struct SecretPipeline<K> {
@@ -40,7 +44,9 @@ pub struct SecretPipeline<K> {
     engine: Arc<Engine>,
     dependents: Arc<Dependents>,
     subscriptions: Subscriptions,
-    last_good: LastGood,
+    composer: Composer,
+    copy_charges: OwnerCharges,
+    pub(super) returning: Returning,
     rivals: Arc<Rivals>,
     clusters: Arc<ClusterSelector>,
     copies: CopyReconciler,
@@ -65,12 +71,15 @@ impl<K: SecretKind> SecretPipeline<K> {
             grants: grants.clone(),
             inventory: inventory.clone(),
         });
+        let rules = KindRules { adoption: K::ADOPTION, annotations_for: K::annotations_for };
         Self {
             kind,
             engine: engine.clone(),
             dependents: Dependents::follow(engine, K::KIND, queue),
             subscriptions: Subscriptions::new(queue),
-            last_good: LastGood::default(),
+            composer: Composer::new(rules, OwnerCharges::new(&engine.budgets, queue)),
+            copy_charges: OwnerCharges::new(&engine.budgets, queue),
+            returning: Returning::new(&engine.budgets),
             rivals,
             copies: CopyReconciler::new(dispatcher.clone(), clusters.clone()),
             departures: Departures::new(operator, dispatcher, &clusters, hub_writer),
@@ -93,13 +102,17 @@ impl<K: SecretKind> SecretPipeline<K> {
 
         let checked = request.check(&operator.scope.namespace);
         let composed = self.compose(request, checked.clone()).await;
-        let last_good = self.last_good.get(&request.lineage, &request.secret);
+        let last_good = self.composer.last_good().get(&request.lineage, &request.secret);
         let data = match &composed {
             Ok((desired, _)) => AvailableData::Current(desired),
             Err(_) => last_good.as_ref().map_or(AvailableData::Nothing, AvailableData::LastGood),
         };
         // A refused request has no selection, so it deselects nothing.
         let selection = checked.map_err(Blocked::from).and_then(|()| self.clusters.select(request));
+        let (selection, over_budget) = self.charge_copies(request, selection, data);
+        if !is_awaiting_store(&composed) {
+            self.returning.settle(&owner.key);
+        }
         let rivals = self.claim(request, selection.as_ref().ok(), data, lookup);
 
         let hub = HubSecrets { writer: hub_writer, request };
@@ -119,10 +132,13 @@ impl<K: SecretKind> SecretPipeline<K> {
             rivals: &rivals,
             unwanted_on_hub: &unwanted_on_hub,
         };
-        let (mut on_hub, copies) = tokio::join!(
+        let (mut on_hub, mut copies) = tokio::join!(
             hub.apply(data.desired().map(Arc::as_ref), options),
             self.copies.reconcile(input)
         );
+        if let (Ok(Some(outcome)), Some(problem)) = (&mut copies.outcome, over_budget) {
+            outcome.selection_error = Some(problem.into());
+        }
         // Another owner may be waiting for a name that this one has now released.
         for name in records.unwanted_on_hub(owner).iter().filter(|name| !recorded.contains(name)) {
             self.rivals.requeue_claimants(&Key::new(&owner.key.namespace, name));
@@ -167,12 +183,8 @@ impl<K: SecretKind> SecretPipeline<K> {
         self.departures.reconcile(&Self::owner(key), unreadable).await
     }
 
-    async fn compose(
-        &self,
-        request: &SecretRequest,
-        checked: Result<(), Problem>,
-    ) -> Result<(Arc<DesiredSecret>, DataOutcome), ComposeError> {
-        let (owner, transform) = (request.owner(), &request.transform);
+    async fn compose(&self, request: &SecretRequest, checked: Result<(), Problem>) -> Composed {
+        let owner = request.owner();
         let pollers = match checked {
             Ok(()) => self.pollers(request).await,
             Err(problem) => Err(problem.into()),
@@ -183,27 +195,48 @@ impl<K: SecretKind> SecretPipeline<K> {
                 self.drop_values(&owner.key);
             }
         })?;
+        let _standing = self.composer.admit(request)?;
         let reads = self.subscriptions.read(&owner.key, pollers, request.refresh.as_ref());
-        let items = compose::all_read(reads)?;
-        let emptied = compose::check_items(&request.items, &items)?;
-        let merged = compose::merge(&request.items, &items)?;
-        let rendered = self.engine.renderer.render(owner, &transform.templates, &merged.data)?;
-        let content = compose::finish(transform, merged, rendered)?;
+        let items =
+            compose::all_read(reads).inspect_err(|_| self.composer.abandon_attempt(&owner.key))?;
+        self.composer.compose(request, items, &self.engine.renderer)
+    }
 
-        let is_frozen = items.iter().any(|item| item.is_frozen());
-        let outcome = DataOutcome {
-            policy: if is_frozen { DataPolicy::KeepExisting } else { DataPolicy::Update },
-            warnings: [content.warnings, request.warnings.clone()].concat(),
-            key_counts: items.iter().map(|item| item.content.data.len()).collect(),
-            is_in_doubt: emptied.is_some(),
+    /// The part of `selection` that the namespace has room for, and the problem if that is not all.
+    /// Copies that were admitted before stay selected, so that they still follow a rotation.
+    fn charge_copies(
+        &self,
+        request: &SecretRequest,
+        selection: Selection,
+        data: AvailableData,
+    ) -> (Selection, Option<Problem>) {
+        let (charges, owner) = (&self.copy_charges, request.owner());
+        let mut selected = match selection {
+            Ok(selected) if selected.is_empty() => {
+                charges.release(&owner.key);
+                return (Ok(selected), None);
+            }
+            Ok(selected) if data.desired().is_some() => selected,
+            // Without data or a selection there are no new copies.
+            other => return (other, None),
         };
-        let mut meta = request.secret.clone();
-        meta.annotations.extend(items.iter().flat_map(|item| K::annotations_for(item)));
-        let desired = DesiredSecret::new(meta, content.data)?
-            .with_policy(outcome.policy)
-            .with_safeguards(Safeguards { empty_keys: content.skipped_empty, emptied })
-            .with_adoption(K::ADOPTION);
-        Ok((self.last_good.accept(&request.lineage, desired)?, outcome))
+        let is_admitted = charges.has(&owner.key);
+        let standing = if is_admitted { Standing::Working } else { request.past.standing };
+        let Err(problem) = charges.set(&owner.key, Cost::copies(selected.len()), standing) else {
+            return (Ok(selected), None);
+        };
+        let problem = problem.about("clusters");
+        let record =
+            self.engine.dispatcher.records.get(owner).ok().flatten().filter(|_| is_admitted);
+        let recorded = record.iter().flat_map(|record| &record.spec.copies);
+        let recorded =
+            BTreeSet::from_iter(recorded.map(|copy| Key::new(&copy.inventory, &copy.cluster)));
+        selected.retain(|cluster| recorded.contains(cluster));
+        if selected.is_empty() {
+            (Err(problem.into()), None)
+        } else {
+            (Ok(selected), Some(problem))
+        }
     }
 
     /// The grant is checked first, so that a refusal does not reveal whether the source exists.
@@ -225,7 +258,7 @@ impl<K: SecretKind> SecretPipeline<K> {
 
     /// Whether the Secret on the hub, should it be missing, may have existed.
     fn history(&self, request: &SecretRequest) -> History {
-        if request.past.is_outdated && self.last_good.knows(&request.owner().key) {
+        if request.past.is_outdated && self.composer.last_good().knows(&request.owner().key) {
             // The operator was watching when the spec changed, so it would have seen a deletion.
             History::Unwritten
         } else {
@@ -292,6 +325,8 @@ impl<K: SecretKind> SecretPipeline<K> {
 
     fn forget(&self, key: &Key) {
         self.drop_values(key);
+        self.copy_charges.release(key);
+        self.returning.settle(key);
         self.rivals.forget(key);
         self.dependents.forget(key);
     }
@@ -300,10 +335,20 @@ impl<K: SecretKind> SecretPipeline<K> {
     fn drop_values(&self, key: &Key) {
         self.subscriptions.cancel(key);
         self.engine.renderer.cancel(&Self::owner(key));
-        self.last_good.forget(key);
+        self.composer.forget(key);
     }
 
     fn owner(key: &Key) -> SecretOwner {
         SecretOwner::new(K::KIND, key.clone())
     }
+}
+
+/// Whether the owner is likely to have data as soon as its store answers.
+fn is_awaiting_store(composed: &Composed) -> bool {
+    composed.as_ref().is_err_and(|error| match &error.blocked {
+        Blocked::Waiting => true,
+        Blocked::By(problem) => {
+            matches!(problem.reason, Reason::SourceUnavailable | Reason::RateLimited)
+        }
+    })
 }

@@ -8,12 +8,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::core::ApiResource;
 use lanyard_api::lanyard::{ClusterSelection, DeletionPolicy, Registry, SecretSource};
 use lanyard_api::multicluster::ClusterProfile;
+use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Key, Problem};
 
+use super::budget::Standing;
 use super::owner::SecretOwner;
 use super::sources::ItemRef;
 use super::template::Templates;
 use super::writer::{History, SecretMeta};
+use crate::data;
 
 /// One Secret: what to read, how to make data of it, and where to put the result.
 #[derive(Debug)]
@@ -94,6 +97,7 @@ pub enum KeysKept {
 pub struct Past {
     /// Whether the Secret on the hub has been written.
     pub history: History,
+    pub standing: Standing,
     /// Whether the status describes an earlier generation of the spec.
     pub is_outdated: bool,
     pub recheck: Recheck,
@@ -148,6 +152,7 @@ impl SecretRequest {
             removal_delay: None,
             past: Past {
                 history,
+                standing: Standing::from_status(&[], history),
                 is_outdated: false,
                 recheck: Recheck::Nothing,
                 pending_removal: Vec::new(),
@@ -194,6 +199,44 @@ impl SecretRequest {
 
     pub(crate) fn owner_uid(&self) -> &str {
         self.object.uid.as_deref().unwrap_or_default()
+    }
+
+    /// A digest of all that composing reads of the request, but for the rules that
+    /// [`check_items`](super::compose::check_items) applies.
+    pub(crate) fn recipe(&self) -> Digest {
+        Digest::of_parts(self.recipe_lists().into_iter().map(Digest::of_parts))
+    }
+
+    /// The memory that the spec's texts hold: in the cached object, and in one copy.
+    pub(crate) fn footprint(&self) -> usize {
+        let texts = self.recipe_lists().into_iter().flatten().filter(|text| !text.is_empty());
+        2 * texts.map(data::key_footprint).sum::<usize>()
+    }
+
+    /// The patterns name every field, so that a new one cannot be forgotten here.
+    fn recipe_lists(&self) -> Vec<Vec<&str>> {
+        fn pairs(map: &BTreeMap<String, String>) -> Vec<&str> {
+            map.iter().flat_map(|(key, value)| [key.as_str(), value]).collect()
+        }
+        let SecretMeta { owner: _, name, type_: _, labels, annotations } = &self.secret;
+        let Transform { templates, registries, keeps, checks_tls_pair } = &self.transform;
+        let keeps = if *keeps == KeysKept::All { "" } else { "only generated" };
+        let check = if *checks_tls_pair { "tls" } else { "" };
+        let mut lists = vec![
+            vec![&self.lineage, name, self.secret.type_(), keeps, check],
+            pairs(labels),
+            pairs(annotations),
+            pairs(templates),
+            self.warnings.iter().map(String::as_str).collect(),
+        ];
+        lists.extend(registries.iter().map(|Registry { server, username_key, password_key }| {
+            let (username, password) = (username_key.as_deref(), password_key.as_deref());
+            vec!["registry", server, username.unwrap_or("username"), password.unwrap_or("password")]
+        }));
+        for ItemRequest { source: _, item, keys, if_ambiguous: _, if_empty: _ } in &self.items {
+            lists.push([vec!["item", &item.path], pairs(keys)].concat());
+        }
+        lists
     }
 
     /// Refuses a request that no item could satisfy.

@@ -7,6 +7,7 @@ use lanyard_access::Inventory;
 use lanyard_authority::Grants;
 use lanyard_runtime::{Operator, Task};
 
+use super::budget::Budgets;
 use super::delivery::{ClusterWorkers, Dispatcher, Records, RemoteClusters, Strays};
 use super::owner::OwnerQueues;
 use super::restart::{self, RestartPolicy};
@@ -17,6 +18,7 @@ use super::writer::{InstanceId, Restarts, SecretWriter};
 pub struct Engine {
     pub operator: Operator,
     pub(super) queues: OwnerQueues,
+    pub(super) budgets: Budgets,
     pub(super) grants: Arc<Grants>,
     pub(super) sources: Arc<Sources>,
     pub(super) renderer: Renderer,
@@ -51,6 +53,7 @@ impl Engine {
         tasks.extend(workers.clone().map(|workers| strays.start(workers, records.clone())));
         let engine = Self {
             operator: operator.clone(),
+            budgets: sources.budgets().clone(),
             grants: Arc::new(Grants::start(operator)),
             sources,
             renderer: Renderer::new(&queues),

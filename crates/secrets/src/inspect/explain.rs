@@ -65,8 +65,11 @@ pub async fn synced(explainer: &Explainer, synced: &SyncedSecret) -> ChainLink {
             && !owes_restarts(explainer, &secret).await);
     let name =
         if request.is_on_hub() { format!("Secret {secret}") } else { "The Secret's data".into() };
+    chain.links.extend(budget(&secret.namespace, &status));
     chain.links.push(if fails_elsewhere {
         ChainLink::ok(name, "")
+    } else if status.is_for(&[Reason::BudgetExceeded]) {
+        ChainLink::waiting(name)
     } else if request.is_on_hub() {
         written(explainer, &secret, &status).await
     } else {
@@ -101,8 +104,18 @@ pub async fn onepassword_item(explainer: &Explainer, object: &OnePasswordItem) -
         Err(Unseen) => ChainLink::unseen(format!("SecretSource {own}")),
     };
     let path = format!("Item {}", object.spec.item_path.as_deref().unwrap_or("(none)"));
-    ChainLink::ok(format!("OnePasswordItem {key}"), "")
-        .with([token.with([item(path, &status)]), written(explainer, &key, &status).await])
+    let chain = ChainLink::ok(format!("OnePasswordItem {key}"), "");
+    let chain = chain.with([token.with([item(path, &status)])]);
+    match budget(&key.namespace, &status) {
+        Some(budget) => chain.with([budget, ChainLink::waiting(format!("Secret {key}"))]),
+        None => chain.with([written(explainer, &key, &status).await]),
+    }
+}
+
+/// A link only for an object that is refused, since neither its item nor its Secret is at fault.
+fn budget(namespace: &str, status: &ReportedStatus) -> Option<ChainLink> {
+    let is_refused = status.is_for(&[Reason::BudgetExceeded]);
+    is_refused.then(|| ChainLink::reported(format!("The budget of namespace {namespace}"), status))
 }
 
 /// Only an item's status says whether the operator has a default token for its namespace.

@@ -12,7 +12,7 @@ use rustls::sign::CertifiedKey;
 use rustls::{Error, InconsistentKeys};
 use serde::Serialize;
 
-use crate::data::{self, Data, Value};
+use crate::data::{self, Data, SIZE_LIMIT, Value};
 
 pub const REGISTRY_TYPE: &str = "kubernetes.io/dockerconfigjson";
 pub const REGISTRY_KEY: &str = ".dockerconfigjson";
@@ -40,10 +40,16 @@ pub fn docker_config(registries: &[Registry], data: &Data) -> Result<Value, Prob
             Problem::new(Reason::InvalidData, format!("the value of {key} is not text"))
         })
     };
-    let mut auths = BTreeMap::new();
+    let (mut auths, mut size) = (BTreeMap::new(), 0);
     for registry in registries {
         let (username, password) =
             (text(&registry.username_key, "username")?, text(&registry.password_key, "password")?);
+        // Each registry gets its own copy of the login, so many of them could take any memory.
+        size += username.len() + password.len();
+        if size > SIZE_LIMIT {
+            let cause = "the registries' logins are over a Secret's limit of 1 MiB";
+            return Err(Problem::new(Reason::LimitExceeded, cause).fix("list fewer registries"));
+        }
         let auth = BASE64_STANDARD.encode(format!("{username}:{password}"));
         auths.insert(registry.server.as_str(), Login { username, password, auth });
     }
@@ -100,6 +106,14 @@ mod tests {
             docker_config(&registries, &data(&[("username", "u")])).unwrap_err().reason,
             Reason::KeyNotFound
         );
+    }
+
+    #[test]
+    fn logins_that_fit_no_secret_are_refused_before_they_are_all_made() {
+        let registries = (0..10_000).map(|number| json!({"server": format!("r{number}")}));
+        let registries: Vec<_> = serde_json::from_value(registries.collect()).unwrap();
+        let login = data(&[("username", "u"), ("password", &"p".repeat(SIZE_LIMIT / 2))]);
+        assert_eq!(docker_config(&registries, &login).unwrap_err().reason, Reason::LimitExceeded);
     }
 
     #[test]

@@ -18,6 +18,7 @@ use super::credentials::HubCredentials;
 use super::factory::PollerFactory;
 use super::poller::Poller;
 use super::registry::{PollerKey, PollerRegistry};
+use crate::engine::budget::Budgets;
 
 /// Giving this annotation a new value has an object's items read now.
 pub const REFRESH: &str = "lanyard.dev/refresh";
@@ -59,6 +60,10 @@ impl Sources {
             Self::reconcile,
         );
         (sources, task)
+    }
+
+    pub fn budgets(&self) -> &Budgets {
+        &self.factory.budgets
     }
 
     /// Calls `listener` whenever a SecretSource changes.

@@ -11,6 +11,7 @@ use lanyard_runtime::{Blocked, Key};
 use super::metadata::MetadataRules;
 use super::tokens::Tokens;
 use super::{adoption, item_secret};
+use crate::engine::budget::Standing;
 use crate::engine::outcome::SyncOutcome;
 use crate::engine::owner::OwnerKind;
 use crate::engine::request::SecretRequest;
@@ -35,12 +36,14 @@ impl SecretKind for OnePasswordItems {
     fn request(&self, item: &OnePasswordItem) -> SecretRequest {
         let (secret, warnings) = self.metadata.secret_for(item);
         let path = item.spec.item_path.as_deref().unwrap_or_default();
-        SecretRequest {
+        let mut request = SecretRequest {
             owner_references: Vec::from_iter(item.owner_ref(&())),
             refresh: item.annotations().get(REFRESH).cloned(),
             warnings,
             ..item_secret::request(secret, item.object_ref(&()), path, History::of(item))
-        }
+        };
+        request.past.standing = Standing::of(item);
+        request
     }
 
     fn status(&self, item: &OnePasswordItem, sync: &SyncOutcome) -> Option<Self::Status> {

@@ -15,6 +15,7 @@ use lanyard_runtime::{Key, Problem, Reason};
 use lanyard_stores::Version;
 
 use crate::data::is_key;
+use crate::engine::budget::Standing;
 use crate::engine::compose::forms::{REGISTRY_KEY, REGISTRY_TYPE, TLS_TYPE};
 use crate::engine::delivery::selection::{Candidate, select_clusters};
 use crate::engine::owner::{OwnerKind, SecretOwner};
@@ -134,8 +135,10 @@ fn past(synced: &SyncedSecret) -> Past {
     let has_pending_edit = generation > Some(1) && !is_carried_out;
     let pending = status.iter().flat_map(|status| &status.pending_removal);
     let on_hub = pending.filter(|removal| removal.cluster.is_none());
+    let history = if has_had_data { History::Written } else { History::of(synced) };
     Past {
-        history: if has_had_data { History::Written } else { History::of(synced) },
+        history,
+        standing: Standing::from_status(synced.conditions(), history),
         is_outdated: status.is_some_and(|status| status.observed_generation != generation),
         recheck: if has_pending_edit { Recheck::AllOwnedSecrets } else { Recheck::Nothing },
         pending_removal: on_hub.map(|removal| removal.secret.clone()).collect(),
