@@ -119,11 +119,14 @@ replicas: 2
 # With several replicas, a drain takes one at a time.
 podDisruptionBudget: true
 
-# Enough for 10,000 Secrets or 2,000 variants. Git's processes and credential plugins come on top.
+# The request suits 10,000 Secrets. The limit holds budgets.totalMemory, 1,000 clusters and the
+# children that render templates; docs/limits.md has the sum. For no limit, set limits to null.
 resources:
   requests:
     cpu: 10m
-    memory: 64Mi
+    memory: 128Mi
+  limits:
+    memory: 1Gi
 
 # The credential plugins for ClusterProfiles, as the provider file has them: {providers: [...]}.
 # It goes in a ConfigMap, so keep secrets out of it, and pass those in env.

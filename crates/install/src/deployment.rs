@@ -18,7 +18,7 @@ use lanyard_runtime::settings::{
 use lanyard_runtime::text::commas;
 use lanyard_runtime::{Scope, UsageError};
 
-use crate::flags::{DEPLOYMENT, REPLICAS};
+use crate::flags::{DEPLOYMENT, MEMORY_LIMIT, MEMORY_REQUEST_MEBIBYTES, REPLICAS};
 use crate::owner::Instance;
 
 /// The name of the operator's container.
@@ -49,6 +49,7 @@ pub fn deployment(
         args: Some(arguments),
         env: Some(variables),
         volume_mounts: (!mounts.is_empty()).then_some(mounts),
+        resources: Some(resources(values.get(&MEMORY_LIMIT)?)),
         ..container(image)
     };
     let labels = Some(Instance::of(scope).selector());
@@ -182,8 +183,16 @@ impl Inputs {
     }
 }
 
+fn resources(memory_limit: Option<String>) -> ResourceRequirements {
+    let requests = [("cpu", "10m".to_owned()), ("memory", format!("{MEMORY_REQUEST_MEBIBYTES}Mi"))];
+    ResourceRequirements {
+        requests: Some(requests.map(|(name, amount)| (name.into(), Quantity(amount))).into()),
+        limits: memory_limit.map(|amount| [("memory".into(), Quantity(amount))].into()),
+        ..Default::default()
+    }
+}
+
 fn container(image: String) -> Container {
-    let requests = [("cpu", "10m"), ("memory", "64Mi")];
     Container {
         name: CONTAINER.into(),
         image: Some(image),
@@ -194,13 +203,6 @@ fn container(image: String) -> Container {
         }]),
         liveness_probe: Some(probe("/healthz")),
         readiness_probe: Some(probe("/readyz")),
-        // No limit: memory follows what is managed, which is not known here.
-        resources: Some(ResourceRequirements {
-            requests: Some(
-                requests.map(|(name, amount)| (name.into(), Quantity(amount.into()))).into(),
-            ),
-            ..Default::default()
-        }),
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),
             read_only_root_filesystem: Some(true),

@@ -24,6 +24,45 @@ pub(crate) static REPLICAS: Setting<u16> = Setting::new(
 .passing(Passing::InstallOnly)
 .needs(&IMAGE.flag);
 
+/// What the operator's container requests, and so the least that its limit can be.
+pub(crate) const MEMORY_REQUEST_MEBIBYTES: u64 = 128;
+
+/// `docs/limits.md` has the sum behind the default.
+pub(crate) static MEMORY_LIMIT: Setting<Option<String>> = Setting::new(
+    "memory-limit",
+    Form::One("AMOUNT"),
+    "The memory limit of the operator's container, such as 2Gi, or `none`",
+    memory_limit,
+)
+.default("1Gi")
+.passing(Passing::InstallOnly)
+.needs(&IMAGE.flag);
+
+/// The quantity as the API server would store it, so that installing again changes nothing.
+fn memory_limit(text: &str) -> Result<Option<String>, String> {
+    const UNITS: [(&str, &str, u64, u64); 4] = [
+        ("Mi", "Gi", 1 << 20, 1024),
+        ("Gi", "Ti", 1 << 30, 1024),
+        ("M", "G", 1_000_000, 1000),
+        ("G", "T", 1_000_000_000, 1000),
+    ];
+    if text == "none" {
+        return Ok(None);
+    }
+    let limit = UNITS.into_iter().find_map(|(unit, next_unit, bytes, step)| {
+        let count: u64 = text.strip_suffix(unit)?.parse().ok()?;
+        let (shown, unit) =
+            if count.is_multiple_of(step) { (count / step, next_unit) } else { (count, unit) };
+        (count.checked_mul(bytes)? >= MEMORY_REQUEST_MEBIBYTES << 20)
+            .then(|| format!("{shown}{unit}"))
+    });
+    limit.map(Some).ok_or_else(|| {
+        format!(
+            "use a whole number with Mi or Gi, of at least {MEMORY_REQUEST_MEBIBYTES}Mi, or none"
+        )
+    })
+}
+
 const LOG_LEVELS: &[&str] = &["error", "warn", "info", "debug"];
 
 static LOG_LEVEL: Setting<()> = Setting::new(
@@ -42,7 +81,7 @@ static LOG_LEVEL: Setting<()> = Setting::new(
 .in_chart("logLevel", r#"{"enum": ["error", "warn", "info", "debug"]}"#);
 
 /// The settings of the Deployment itself.
-pub static DEPLOYMENT: &[&dyn Declared] = &[&IMAGE, &REPLICAS, &LOG_LEVEL];
+pub static DEPLOYMENT: &[&dyn Declared] = &[&IMAGE, &REPLICAS, &MEMORY_LIMIT, &LOG_LEVEL];
 
 /// Every setting beyond those that make up the scope of every instance.
 pub fn settings(modules: &Modules) -> Vec<&'static dyn Declared> {
@@ -169,6 +208,18 @@ mod tests {
         let error = merge(&known, &given("--log-level debug"), Values::default()).unwrap_err();
         assert_eq!(error.0, "--log-level has no effect without --image; set both");
         assert!(merge(&known, &given("--log-level debug"), given("--image i")).is_ok());
+    }
+
+    #[test]
+    fn a_memory_limit_has_a_unit_and_is_no_less_than_the_request() {
+        let accepted = [("2Gi", "2Gi"), ("2048Mi", "2Gi"), ("128Mi", "128Mi"), ("1500M", "1500M")];
+        for (text, limit) in accepted {
+            assert_eq!(memory_limit(text), Ok(Some(limit.to_owned())), "{text}");
+        }
+        assert_eq!(memory_limit("none"), Ok(None));
+        for text in ["", "1024", "512m", "127Mi", "0Gi", "1.5Gi", "1GB", "99999999999999Gi"] {
+            assert!(memory_limit(text).is_err(), "{text}");
+        }
     }
 
     #[test]

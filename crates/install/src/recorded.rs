@@ -16,7 +16,7 @@ use lanyard_runtime::{Key, Scope};
 
 use crate::deployment::CONTAINER;
 use crate::error::PlanError;
-use crate::flags::{self, REPLICAS};
+use crate::flags::{self, MEMORY_LIMIT, REPLICAS};
 use crate::object::Object;
 use crate::owner::Instance;
 
@@ -125,6 +125,10 @@ fn deployed(
     if let Some(replicas) = deployment.spec.as_ref().and_then(|spec| spec.replicas) {
         values.set(REPLICAS.flag.name, replicas);
     }
+    let limits = container.resources.as_ref().and_then(|resources| resources.limits.as_ref());
+    if let Some(limit) = limits.and_then(|limits| limits.get("memory")) {
+        values.set(MEMORY_LIMIT.flag.name, &limit.0);
+    }
     for flag in known {
         match flag.passing {
             Passing::Variable(name) => {
@@ -186,7 +190,8 @@ mod tests {
         --auto-restart --enable-annotations --allow-empty-values --cluster-id=c --key-type=ecdsa \
         --advertise-address=https://a.example --advertise-ca-configmap=m --tenant-ceiling=cpu=8,pods=9 \
         --slice-defaults=cpu=1 --certificate-lifetime=12h --repository-interval=90s \
-        --function=a=/a --function=b=/b,c";
+        --memory-limit=2Gi --namespace-memory-budget=1 --total-memory-budget=2 \
+        --namespace-source-budget=3 --namespace-read-budget=4 --function=a=/a --function=b=/b,c";
 
     fn objects(flags: &Values) -> (Instance, Vec<Object>) {
         let (scope, objects) = wanted::from_flags(&ALL, flags).unwrap();

@@ -64,6 +64,15 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
                 "inventoryNamespaces": ["z", "y"], "delegateAccounts": ["e", "d"],
                 "tokenAudiences": ["v", "https://u"], "injectableKinds": ["b.c", "a"]}"#,
         ),
+        (
+            "--image l:1 --memory-limit 2Gi --total-memory-budget 999999 --namespace-read-budget 9",
+            r#"{"image": {"repository": "l", "tag": "1"}, "resources": {"limits": {"memory": "2Gi"}},
+                "budgets": {"totalMemory": 999999, "namespaceReads": 9}}"#,
+        ),
+        (
+            "--image l:1 --memory-limit none",
+            r#"{"image": {"repository": "l", "tag": "1"}, "resources": {"limits": null}}"#,
+        ),
         ("--skip-crds onepassword.com", r#"{"crds": {"onepassword.com": false}}"#),
         (
             "--image l:1 --connect-token-secret op --default-token-namespaces * --removal-delay 0s",
