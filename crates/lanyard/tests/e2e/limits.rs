@@ -3,7 +3,9 @@
 //! Templates, CEL, Starlark and a plugin's deadline are tried beside their other tests, under the
 //! same caps.
 
+mod budgets;
 pub mod cap;
+mod neighbours;
 mod packages;
 mod plugins;
 mod replies;
