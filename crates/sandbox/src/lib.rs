@@ -43,4 +43,4 @@ pub use process::Process;
 pub use programs::{Program, program};
 pub use reqwest::{Method, StatusCode};
 pub use sshd::Sshd;
-pub use vault::Vault;
+pub use vault::{TlsListener, Vault};

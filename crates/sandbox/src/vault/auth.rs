@@ -150,6 +150,17 @@ impl Vault {
         Ok((id.data.role_id, secret.data.secret_id))
     }
 
+    /// Lets the [clients](super::TlsListener::client) called `common_name` log in at the mount `cert`.
+    pub async fn cert_role(&self, role: &str, common_name: &str, policies: &[&str]) -> Result<()> {
+        self.enable_auth("cert", "cert").await?;
+        let body = json!({
+            "certificate": self.tls.ca_pem(),
+            "allowed_common_names": [common_name],
+            "token_policies": policies,
+        });
+        self.api.post(&format!("auth/cert/certs/{role}"), body).await
+    }
+
     async fn enable_auth(&self, mount: &str, method: &str) -> Result<()> {
         self.enable(&format!("sys/auth/{mount}"), method).await
     }

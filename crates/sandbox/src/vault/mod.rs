@@ -3,6 +3,7 @@
 mod api;
 mod auth;
 mod kv;
+mod tls;
 mod transit;
 
 use std::time::Duration;
@@ -13,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::api::Api;
+pub use self::tls::TlsListener;
 use crate::server::Server;
 use crate::{Folder, Port, Program, wait};
 
@@ -25,6 +27,7 @@ pub struct Vault {
     server: Server,
     api: Api,
     unseal_key: String,
+    tls: TlsListener,
     _folder: Folder,
     _port: Port,
 }
@@ -49,9 +52,10 @@ impl Vault {
     async fn start_with(storage: Value) -> Result<Self> {
         let (folder, port) = (Folder::new("vault")?, Port::reserve()?);
         let mut api = Api::new(format!("http://{}", port.address()))?;
+        let tls = TlsListener::prepare(&folder)?;
         let config = json!({
             "storage": storage,
-            "listener": {"tcp": {"address": port.address(), "tls_disable": true}},
+            "listener": [{"tcp": {"address": port.address(), "tls_disable": true}}, tls.config()],
             "api_addr": api.address,
             "disable_clustering": true,
             "disable_mlock": true,
@@ -65,7 +69,7 @@ impl Vault {
         let Initialized { keys: [unseal_key], root_token } =
             api.send(Method::POST, "sys/init", Some(one_key)).await?;
         api.token = root_token;
-        let vault = Self { server, api, unseal_key, _folder: folder, _port: port };
+        let vault = Self { server, api, unseal_key, tls, _folder: folder, _port: port };
         vault.unseal().await?;
         vault.mount_kv().await?;
         Ok(vault)
@@ -74,6 +78,11 @@ impl Vault {
     /// The server's URL, with no trailing slash.
     pub fn address(&self) -> &str {
         &self.api.address
+    }
+
+    /// Its second listener, for clients with a certificate.
+    pub fn tls(&self) -> &TlsListener {
+        &self.tls
     }
 
     /// A token that may do anything.
