@@ -10,7 +10,7 @@ mod server;
 mod socket;
 pub mod wire;
 
-pub use lanyard_vault::{Path as VaultPath, TransitKey, Vault};
+pub use lanyard_vault::{Path as VaultPath, TransitKey, Vault, misplaced_path};
 
 pub use self::credentials::Credentials;
 pub use self::plugin::Plugin;

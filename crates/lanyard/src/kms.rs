@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use lanyard_document::read_text;
 use lanyard_encryption::kms::{
-    Credentials, Plugin, Socket, TransitKey, Vault, VaultPath, socket_path,
+    Credentials, Plugin, Socket, TransitKey, Vault, VaultPath, misplaced_path, socket_path,
 };
 use lanyard_net::{Guard, Transports};
 use lanyard_runtime::UsageError;
@@ -65,7 +65,7 @@ pub async fn run(args: KmsArgs) -> anyhow::Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), socket = %args.listen.display(), "serving KMS v2");
     let key = TransitKey { mount: args.mount, name: args.key };
     let plugin = Plugin::new(vault, key, credentials, args.timeout);
-    tokio::select! { () = plugin.serve(socket) => {}, () = termination => {} }
+    plugin.serve(socket, termination).await;
     tracing::info!("stopped");
     Ok(())
 }
@@ -96,6 +96,10 @@ impl KmsArgs {
         // Not checked by clap, which would repeat an address that holds a password.
         let address = Guard::default().admit(&self.vault_address);
         let address = address.map_err(|why| UsageError(format!("--vault-address: {why}")))?;
+        if let Some(path) = misplaced_path(&address) {
+            let why = format!("--vault-address must name only the server; remove {path}");
+            return Err(UsageError(why).into());
+        }
         let ca = self.ca_file.as_ref().map(|file| {
             read_text(file)
                 .map(|text| text.to_string())
@@ -107,7 +111,7 @@ impl KmsArgs {
             }
             other => other.context("cannot set up TLS; pass --ca-file")?,
         };
-        Ok(Vault::new(client, self.vault_namespace.clone().filter(|name| !name.is_empty())))
+        Ok(Vault::new(client, self.vault_namespace.clone()))
     }
 }
 

@@ -2,6 +2,11 @@
 
 mod auth;
 mod config;
+mod location;
+mod login_problems;
+mod memo;
+mod problems;
+mod read_problems;
 mod store;
 
 pub use config::CLAIMS;

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use secrecy::SecretString;
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-use crate::client::{Vault, Wrapped, decode};
+use crate::client::{Vault, decode};
 use crate::error::Error;
 use crate::path::Path;
+use crate::token::Token;
 
 /// A key takes a few bytes of a reply and hundreds of memory.
 const KEY_LIMIT: usize = 100_000;
@@ -39,6 +40,51 @@ pub struct KvSecret {
     pub json: Zeroizing<String>,
     /// Its keys and values. Strings are as stored; anything else is compact JSON.
     pub pairs: BTreeMap<String, Zeroizing<String>>,
+    /// Which version it is. Version 1 of the engine does not say.
+    pub metadata: Option<KvMetadata>,
+}
+
+/// What version 2 of the engine says about one version of a secret.
+#[derive(Debug, Deserialize)]
+pub struct KvMetadata {
+    /// Counts from 1, and starts again after a purge.
+    pub version: u64,
+    /// When it was written, in RFC 3339.
+    pub created_time: String,
+}
+
+#[derive(Deserialize)]
+struct ReadReply<T> {
+    lease_id: Option<String>,
+    data: T,
+}
+
+#[derive(Deserialize)]
+struct Versioned<'a> {
+    #[serde(borrow)]
+    data: &'a RawValue,
+    metadata: Option<KvMetadata>,
+}
+
+impl KvEngine {
+    /// Where the secret at `path` is read, which is also how a policy has to name it.
+    pub fn api_path(&self, path: &Path) -> String {
+        match self.version {
+            KvVersion::One => format!("{}/{path}", self.mount),
+            KvVersion::Two => format!("{}/data/{path}", self.mount),
+        }
+    }
+}
+
+impl<T> ReadReply<T> {
+    /// A stored secret has no lease. Whatever has one was made for this read.
+    fn stored(self) -> Result<T, Error> {
+        if self.lease_id.is_none_or(|id| id.is_empty()) {
+            Ok(self.data)
+        } else {
+            Err(Error::Leased)
+        }
+    }
 }
 
 /// Holds at most one pair more than [`KEY_LIMIT`].
@@ -49,26 +95,25 @@ impl Vault {
     /// Reads the secret at `path`: one `version` of it, or the latest.
     pub async fn read(
         &self,
-        token: &SecretString,
+        token: &Token,
         engine: &KvEngine,
         path: &Path,
         version: Option<u64>,
     ) -> Result<KvSecret, Error> {
-        let data = (engine.version == KvVersion::Two).then_some("data");
-        let mut request = self.client.get(
-            ["v1"].into_iter().chain(engine.mount.segments()).chain(data).chain(path.segments()),
-        );
+        let path = engine.api_path(path);
+        let mut request = self.client_for(token).get(["v1"].into_iter().chain(path.split('/')));
         if let Some(version) = version {
             request = request.query("version", &version.to_string());
         }
         let reply = self.send(request, Some(token)).await?;
-        let json = match engine.version {
-            KvVersion::One => decode::<Wrapped<&RawValue>>(&reply).map(|body| body.data),
-            KvVersion::Two => {
-                decode::<Wrapped<Wrapped<&RawValue>>>(&reply).map(|body| body.data.data)
-            }
+        let read = match engine.version {
+            KvVersion::One => decode::<ReadReply<&RawValue>>(&reply)
+                .and_then(ReadReply::stored)
+                .map(|data| Versioned { data, metadata: None }),
+            KvVersion::Two => decode::<ReadReply<Versioned>>(&reply).and_then(ReadReply::stored),
         };
-        let json = Zeroizing::new(json.map_err(|error| error.without(token))?.get().to_owned());
+        let Versioned { data, metadata } = read.map_err(|error| error.without(&token.value))?;
+        let json = Zeroizing::new(data.get().to_owned());
         // A reply may be 32 MiB, so it is held no more than twice at any time.
         drop(reply);
         let RawPairs(pairs) = serde_json::from_str(&json).map_err(|_| Error::NotVault(200))?;
@@ -76,7 +121,7 @@ impl Vault {
             return Err(Error::TooManyKeys);
         }
         let pairs = pairs.into_iter().map(|(key, value)| (key, Zeroizing::new(text(value))));
-        Ok(KvSecret { pairs: pairs.collect(), json })
+        Ok(KvSecret { pairs: pairs.collect(), json, metadata })
     }
 }
 

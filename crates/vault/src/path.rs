@@ -46,6 +46,11 @@ impl Path {
         Self(format!("{self}/{path}"))
     }
 
+    /// The path as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub(crate) fn segments(&self) -> impl Iterator<Item = &str> {
         self.0.split('/')
     }

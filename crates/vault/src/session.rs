@@ -1,292 +1,321 @@
-//! Keeping a valid token.
+//! Keeping a valid token, from the login to the revocation.
+//!
+//! - A token is renewed for as long as Vault allows, whoever obtained it.
+//! - A login happens when there is no live token, when the token nears its end, when the credential
+//!   changes, and to confirm the role within the hour. A denied path is no reason for one.
+//! - A token from a login is revoked when it is no longer needed. A stored token never is.
+
+mod held;
+mod source;
+mod state;
 
 use std::time::Duration;
 
-use lanyard_runtime::backoff::Backoff;
-use secrecy::{ExposeSecret, SecretString};
+use lanyard_runtime::digest::Digest;
+use secrecy::ExposeSecret;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::auth::{Auth, Login, TokenApi};
+use self::held::Held;
+pub use self::source::{AuthSource, SessionError, SessionEvent};
+use self::state::State;
+use crate::auth::{Auth, Login};
 use crate::client::Vault;
 use crate::error::Error;
+use crate::lockout::{Lockouts, LoginGate, Urgency};
 use crate::path::Path;
+use crate::token::Token;
+use crate::token_api::TokenApi;
 
-/// The wait after a refusal, unless the credential changes. Vault locks a role out after a few bad
-/// logins.
-const AFTER_REFUSAL: Duration = Duration::from_secs(60);
-
-/// Where a [`Session`] gets its credential.
-pub trait AuthSource: Send + Sync {
-    /// Why there is no credential.
-    type Error: Clone + PartialEq + Send + Sync;
-
-    /// The credential as it is now.
-    fn read(&self) -> impl Future<Output = Result<Auth, Self::Error>> + Send;
-
-    /// Hears what the session does, for a log.
-    fn observe(&self, _event: SessionEvent<'_, Self::Error>) {}
-}
-
-/// Something that a [`Session`] has done.
-pub enum SessionEvent<'a, E> {
-    /// A login gave a new token.
-    LoggedIn,
-    /// The token is valid for this long, or with `None` has no known end.
-    Refreshed(Option<Duration>),
-    /// A refresh failed, and for another reason than the one before.
-    RefreshFailed(&'a SessionError<E>),
-}
-
-/// How a [`Session`] outlives one token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TokenPolicy {
-    /// Renew the token after half of its lifetime, and log in only when renewing no longer helps.
-    /// This suits a secret ID with few uses. The credential is read before every call, so that a
-    /// new one takes effect at once.
-    Renew,
-    /// Never renew. Log in again after two thirds of the lifetime, and once after a denial, so that
-    /// a change to the role takes effect. A token that was given rather than issued is read again
-    /// at each [`Session::prepare`].
-    Replace,
-}
-
-/// Why a call through a [`Session`] failed.
-#[derive(Clone, Debug, PartialEq)]
-pub enum SessionError<E> {
-    /// The [`AuthSource`] has no credential.
-    Credential(E),
-    /// The login at this mount failed.
-    Login(Path, Error),
-    /// A call with the token failed.
-    Call(Error),
-}
+/// How many tokens one call may try. Others can replace the token while the call is under way.
+const TRIES: usize = 3;
 
 /// A token, and the means to get the next one. Concurrent calls share each login.
 pub struct Session<S: AuthSource, A = Vault> {
     api: A,
     source: S,
-    policy: TokenPolicy,
+    gate: LoginGate,
     state: Mutex<State<S::Error>>,
 }
 
-struct State<E> {
-    /// The credential as it was last read. Only [`TokenPolicy::Renew`] keeps it.
-    auth: Option<Auth>,
-    token: Option<SecretString>,
-    /// What the login granted. `None` means that the next refresh must log in.
-    full_lifetime: Option<Duration>,
-    /// When to refresh; `None` if the token does not expire.
-    due: Option<Instant>,
-    /// Whether a refresh has been tried since the last [`Session::prepare`].
-    tried: bool,
-    failures: u32,
-    /// Why the last refresh failed.
-    error: Option<SessionError<E>>,
+/// What a call is about.
+#[derive(Clone, Copy)]
+enum Subject {
+    /// Something that a policy may deny.
+    Guarded(Digest),
+    /// Something that any live token may ask, at no cost to its uses.
+    Open,
 }
 
 impl<S: AuthSource, A: TokenApi> Session<S, A> {
     /// A session that has no token yet. This does not contact Vault.
-    pub fn new(api: A, source: S, policy: TokenPolicy) -> Self {
-        let state = State {
-            auth: None,
-            token: None,
-            full_lifetime: None,
-            due: None,
-            tried: false,
-            failures: 0,
-            error: None,
-        };
-        Self { api, source, policy, state: Mutex::new(state) }
+    pub fn new(api: A, source: S) -> Self {
+        let gate = LoginGate::new(Lockouts::of_this_process());
+        Self { api, source, gate, state: Mutex::new(State::new()) }
     }
 
-    /// Refreshes the token if that is due, and fails if there is none. The owner calls this before
-    /// each batch of calls, or on a timer.
+    /// Takes up a changed credential, and does what is due. The owner calls this before each batch
+    /// of calls. It fails if the credential gives no token, even while the token of an earlier
+    /// credential still serves calls.
     pub async fn prepare(&self) -> Result<(), SessionError<S::Error>> {
         let mut state = self.state.lock().await;
-        state.tried = false;
-        if self.policy == TokenPolicy::Replace && state.is_due() {
-            state.token = None;
-        }
-        self.follow_source(&mut state).await?;
-        if state.is_due() || (state.token.is_none() && self.may_refresh(&state)) {
-            self.refresh(&mut state).await;
-        }
-        state.token().map(drop)
+        self.follow_source(&mut state).await;
+        self.do_what_is_due(&mut state).await;
+        state.readiness()
     }
 
-    /// Runs `work` with the token. Vault answers alike for an expired token and for a path that the
-    /// policy denies, so after a denial `work` runs once more if there is another token to be had.
+    /// For a person who has mended something in Vault: the next [`prepare`](Self::prepare) does not
+    /// wait out a refusal, as far as the lockout of an AppRole allows.
+    pub async fn retry_now(&self) {
+        self.state.lock().await.retry_now();
+    }
+
+    /// How long until a credential that failed is tried again, unless it changes.
+    pub async fn retry_in(&self) -> Duration {
+        self.state.lock().await.retry_in()
+    }
+
+    /// Renews, replaces or gives up the token if that is due, and says when to call again.
+    pub async fn upkeep(&self) -> Option<Instant> {
+        let mut state = self.state.lock().await;
+        if is_due(state.upkeep_at()) {
+            self.follow_source(&mut state).await;
+            self.do_what_is_due(&mut state).await;
+        }
+        state.upkeep_at()
+    }
+
+    /// Revokes the token, if it came from a login.
+    pub async fn close(&self) {
+        let held = self.state.lock().await.held.take();
+        self.release(held).await;
+    }
+
+    /// Runs `work` with the token, and again with a new one if that turns out to be dead. `subject`
+    /// names what `work` asks for, so that a repeated denial costs no further request.
     pub async fn call<T, F>(
         &self,
-        work: impl Fn(SecretString) -> F,
+        subject: &str,
+        work: impl Fn(Token) -> F,
     ) -> Result<T, SessionError<S::Error>>
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let token = self.token().await?;
-        let result = match work(token.clone()).await {
-            Err(Error::Denied) => work(self.successor(&token).await?).await,
-            other => other,
-        };
-        result.map_err(SessionError::Call)
+        self.run(Subject::Guarded(Digest::of(subject.as_bytes())), work).await
     }
 
-    async fn token(&self) -> Result<SecretString, SessionError<S::Error>> {
-        let mut state = self.state.lock().await;
-        self.follow_source(&mut state).await?;
-        if state.token.is_none() && self.may_refresh(&state) {
-            self.refresh(&mut state).await;
-        }
-        state.token()
-    }
-
-    /// Another token than the one that was `denied`, if a login can help.
-    async fn successor(
+    /// [`call`](Self::call) for `work` that needs no policy and spends no use of the token.
+    pub async fn inquire<T, F>(
         &self,
-        denied: &SecretString,
-    ) -> Result<SecretString, SessionError<S::Error>> {
-        let mut state = self.state.lock().await;
-        let can_log_in = !matches!(state.auth, Some(Auth::Token(_)));
-        if can_log_in && state.holds(denied) && self.may_refresh(&state) {
-            self.refresh(&mut state).await;
-        }
-        match &state.error {
-            _ if !state.holds(denied) => state.token(),
-            Some(SessionError::Call(_)) | None => Err(SessionError::Call(Error::Denied)),
-            Some(failed_login) => Err(failed_login.clone()),
-        }
+        work: impl Fn(Token) -> F,
+    ) -> Result<T, SessionError<S::Error>>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        self.run(Subject::Open, work).await
     }
 
-    /// Limits the refreshes that calls cause, so that many denied calls do not become many logins.
-    fn may_refresh(&self, state: &State<S::Error>) -> bool {
-        match self.policy {
-            TokenPolicy::Renew => state.failures == 0 || state.is_due(),
-            TokenPolicy::Replace => !state.tried,
-        }
+    /// Finds out whether Vault answers and accepts the credential.
+    pub async fn check(&self) -> Result<(), SessionError<S::Error>> {
+        self.inquire(|token| async move { self.api.check(&token).await }).await
     }
 
-    /// Takes up a changed credential. While it cannot be read, as in the middle of a file's
-    /// replacement, the last one stays in use.
-    async fn follow_source(
+    async fn run<T, F>(
         &self,
-        state: &mut State<S::Error>,
-    ) -> Result<(), SessionError<S::Error>> {
-        if self.policy == TokenPolicy::Replace {
-            return Ok(());
-        }
-        match self.source.read().await {
-            Ok(auth) if state.auth.as_ref() != Some(&auth) => {
-                if let Auth::Token(token) = &auth {
-                    state.token = Some(token.clone());
-                }
-                (state.auth, state.full_lifetime) = (Some(auth), None);
-                (state.due, state.failures) = (Some(Instant::now()), 0);
-            }
-            Err(error) if state.auth.is_none() => return Err(SessionError::Credential(error)),
-            Ok(_) | Err(_) => {}
-        }
-        Ok(())
-    }
-
-    async fn refresh(&self, state: &mut State<S::Error>) {
-        state.tried = true;
-        let refreshed = match self.policy {
-            TokenPolicy::Renew => self.renew(state).await,
-            TokenPolicy::Replace => self.replace(state).await,
-        };
-        let Err(error) = refreshed else {
-            (state.failures, state.error) = (0, None);
-            return;
-        };
-        state.failures = state.failures.saturating_add(1);
-        if self.policy == TokenPolicy::Renew {
-            let is_refusal = matches!(error.vault_error(), Some(Error::Denied | Error::Refused(_)));
-            let pause = if is_refusal { AFTER_REFUSAL } else { Backoff::API.after(state.failures) };
-            state.due = Some(Instant::now() + pause);
-        }
-        if state.error.as_ref() != Some(&error) {
-            self.source.observe(SessionEvent::RefreshFailed(&error));
-        }
-        state.error = Some(error);
-    }
-
-    async fn renew(&self, state: &mut State<S::Error>) -> Result<(), SessionError<S::Error>> {
-        let started = Instant::now();
-        let lifetime = match state.auth.clone() {
-            Some(Auth::Login(mount, login)) => match self.extend(state).await {
-                Some(lifetime) => Some(lifetime),
-                None => self.log_in(state, mount, &login).await?,
-            },
-            _ => self.api.renew(&state.token()?).await.map_err(SessionError::Call)?,
-        };
-        self.source.observe(SessionEvent::Refreshed(lifetime));
-        state.due = lifetime.map(|lifetime| started + lifetime / 2);
-        Ok(())
-    }
-
-    /// Renews a token from a login. A shrunken lifetime shows that it nears its maximum, and counts
-    /// as a failure.
-    async fn extend(&self, state: &State<S::Error>) -> Option<Duration> {
-        let (token, full) = state.token.as_ref().zip(state.full_lifetime)?;
-        self.api.renew(token).await.ok()?.filter(|lifetime| *lifetime > full / 2)
-    }
-
-    async fn replace(&self, state: &mut State<S::Error>) -> Result<(), SessionError<S::Error>> {
-        let started = Instant::now();
-        match self.source.read().await.map_err(SessionError::Credential)? {
-            Auth::Token(token) => (state.token, state.due) = (Some(token), Some(started)),
-            Auth::Login(mount, login) => {
-                let denied = state.token.clone();
-                let lifetime = self.log_in(state, mount, &login).await?;
-                state.due = lifetime.map(|lifetime| started + lifetime * 2 / 3);
-                // A path that stays denied would otherwise leave a live token behind on every retry.
-                if let Some(denied) = denied {
-                    _ = self.api.revoke(&denied).await;
-                }
+        subject: Subject,
+        work: impl Fn(Token) -> F,
+    ) -> Result<T, SessionError<S::Error>>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        for _ in 0..TRIES {
+            let token = self.lend(subject).await?;
+            let sent = Instant::now();
+            let outcome = work(token.clone()).await;
+            match self.settle(subject, &token, sent, outcome.as_ref().err().cloned()).await {
+                Ok(()) => return outcome.map_err(SessionError::Call),
+                Err(Error::BadToken) => {}
+                Err(error) => return Err(SessionError::Call(error)),
             }
         }
+        Err(SessionError::Call(Error::BadToken))
+    }
+
+    async fn lend(&self, subject: Subject) -> Result<Token, SessionError<S::Error>> {
+        let mut state = self.state.lock().await;
+        if state.held.is_none() {
+            self.follow_source(&mut state).await;
+        }
+        self.do_what_is_due(&mut state).await;
+        let held = state.usable()?;
+        if let Subject::Guarded(_) = subject {
+            held.spend_use();
+        }
+        Ok(held.token.clone())
+    }
+
+    /// Learns from a call that was `sent` with `token` and ended with `error`. It succeeds if that
+    /// outcome stands, and fails with [`Error::BadToken`] if another token may fare better.
+    async fn settle(
+        &self,
+        subject: Subject,
+        token: &Token,
+        sent: Instant,
+        error: Option<Error>,
+    ) -> Result<(), Error> {
+        let mut state = self.state.lock().await;
+        let Some(held) = state.holding(token) else {
+            return match error {
+                // Its uses ran out, as counted, so it was alive for this call.
+                Some(Error::Denied) if token.has_limited_uses => Ok(()),
+                Some(Error::Denied | Error::BadToken) => Err(Error::BadToken),
+                _ => Ok(()),
+            };
+        };
+        match (error, subject) {
+            (Some(Error::BadToken), _) => {
+                state.token_died();
+                return Err(Error::BadToken);
+            }
+            (Some(Error::Denied), Subject::Guarded(subject)) => {
+                // After its last use the token is dead, whatever the reason for the denial.
+                let was_last_use = token.has_limited_uses && held.is_spent();
+                if !was_last_use && state.doubts_token(subject, sent) {
+                    self.check_held(&mut state).await?;
+                }
+                state.note_denied(subject);
+            }
+            (Some(Error::RateLimited(_) | Error::Sealed), Subject::Guarded(_)) => held.refund_use(),
+            (Some(error), _) if error.is_outage() => {}
+            (_, Subject::Guarded(subject)) => {
+                held.was_accepted = true;
+                state.note_allowed(subject);
+            }
+            (_, Subject::Open) => {}
+        }
         Ok(())
     }
 
-    async fn log_in(
-        &self,
-        state: &mut State<S::Error>,
-        mount: Path,
-        login: &Login,
-    ) -> Result<Option<Duration>, SessionError<S::Error>> {
-        let issued = self.api.login(&mount, login).await;
-        let token = issued.map_err(|error| SessionError::Login(mount, error))?;
+    /// Many servers answer alike for a dead token and for a path that the policy denies.
+    async fn check_held(&self, state: &mut State<S::Error>) -> Result<(), Error> {
+        let Some(held) = &mut state.held else { return Err(Error::BadToken) };
+        let outcome = self.api.check(&held.token).await;
+        match outcome {
+            Ok(()) => (held.was_accepted, held.checked_at) = (true, Some(Instant::now())),
+            Err(Error::BadToken) => state.token_died(),
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    async fn follow_source(&self, state: &mut State<S::Error>) {
+        if self.source.is_stored() {
+            state.follow(self.source.read().await);
+        }
+    }
+
+    async fn do_what_is_due(&self, state: &mut State<S::Error>) {
+        state.held.take_if(|held| held.is_spent());
+        if is_due(state.renew_at()) {
+            self.renew(state).await;
+            // The renewal may have been its last use.
+            state.held.take_if(|held| held.is_spent());
+        }
+        if is_due(state.acquire_at()) {
+            self.acquire(state).await;
+        }
+        state.urgency = Urgency::Routine;
+        if is_due(state.give_up_at()) {
+            self.release(state.held.take()).await;
+        }
+    }
+
+    async fn renew(&self, state: &mut State<S::Error>) {
+        let Some(held) = &mut state.held else { return };
+        let sent = Instant::now();
+        let error = match self.api.renew(&held.token).await {
+            Ok(grant) => {
+                held.renewed(grant, sent);
+                return self.source.observe(SessionEvent::Refreshed(grant.lifetime));
+            }
+            Err(error) => error,
+        };
+        if held.renewal_failed(&error) {
+            self.source.observe(SessionEvent::RefreshFailed(&SessionError::Call(error.clone())));
+        }
+        match error {
+            Error::BadToken => state.token_died(),
+            Error::Denied => _ = self.check_held(state).await,
+            Error::NoRole if held.is_own() => self.release(state.held.take()).await,
+            _ => {}
+        }
+    }
+
+    /// Gets a new token. The old one stays if that fails.
+    async fn acquire(&self, state: &mut State<S::Error>) {
+        let auth = match state.stored_credential() {
+            Some(auth) => Ok(auth),
+            None => self.source.read().await.map_err(SessionError::Credential),
+        };
+        let acquired = match auth {
+            Ok(auth) => self.exchange(auth, state.urgency).await,
+            Err(error) => Err(error),
+        };
+        match acquired {
+            Ok(held) => {
+                self.release(state.acquired(held)).await;
+                if is_due(state.renew_at()) {
+                    self.renew(state).await;
+                }
+            }
+            Err(error) => {
+                if state.acquiring_failed(error.clone()) {
+                    self.source.observe(SessionEvent::RefreshFailed(&error));
+                }
+            }
+        }
+    }
+
+    /// The token that `auth` is, or is good for.
+    async fn exchange(&self, auth: Auth, urgency: Urgency) -> Result<Held, SessionError<S::Error>> {
+        let credential = auth.fingerprint();
+        let (mount, login) = match auth {
+            Auth::Token(value) => return Ok(Held::stored(Token::new(value), credential)),
+            Auth::Login(mount, login) => (mount, login),
+        };
+        let log_in = self.log_in(&mount, &login, credential);
+        let held = match &login {
+            Login::AppRole { role_id, .. } => {
+                let (realm, role_id) = (self.api.realm(), role_id.expose_secret().trim());
+                let role = Digest::of_parts([realm.as_str(), mount.as_str(), role_id]);
+                self.gate.attempt(role, credential, urgency, log_in).await
+            }
+            Login::Jwt { .. } | Login::Certificate { .. } => log_in.await,
+        };
+        held.map_err(|error| SessionError::Login(mount, error))
+    }
+
+    async fn log_in(&self, mount: &Path, login: &Login, credential: Digest) -> Result<Held, Error> {
+        let sent = Instant::now();
+        let (token, grant) = self.api.login(mount, login).await?;
         self.source.observe(SessionEvent::LoggedIn);
-        (state.token, state.full_lifetime) = (Some(token.value), token.lifetime);
-        Ok(token.lifetime)
-    }
-}
-
-impl<E: Clone> State<E> {
-    fn is_due(&self) -> bool {
-        self.due.is_some_and(|due| due <= Instant::now())
+        self.source.observe(SessionEvent::Refreshed(grant.lifetime));
+        Ok(Held::issued((token, grant), login, credential, sent))
     }
 
-    fn holds(&self, token: &SecretString) -> bool {
-        self.token.as_ref().is_some_and(|held| held.expose_secret() == token.expose_secret())
-    }
-
-    /// The token, or why there is none.
-    fn token(&self) -> Result<SecretString, SessionError<E>> {
-        let why = || self.error.clone().unwrap_or(SessionError::Call(Error::Denied));
-        self.token.clone().ok_or_else(why)
-    }
-}
-
-impl<E> SessionError<E> {
-    fn vault_error(&self) -> Option<&Error> {
-        match self {
-            Self::Credential(_) => None,
-            Self::Login(_, error) | Self::Call(error) => Some(error),
+    /// A token that cannot be revoked ends by itself, since nobody renews it.
+    async fn release(&self, held: Option<Held>) {
+        if let Some(held) = held.filter(Held::is_own) {
+            _ = self.api.revoke(&held.token).await;
         }
     }
 }
 
+fn is_due(at: Option<Instant>) -> bool {
+    at.is_some_and(|at| at <= Instant::now())
+}
+
+#[cfg(test)]
+mod model;
 #[cfg(test)]
 mod tests;

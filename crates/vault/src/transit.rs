@@ -10,6 +10,7 @@ use zeroize::Zeroizing;
 use crate::client::{Vault, Wrapped, decode};
 use crate::error::Error;
 use crate::path::Path;
+use crate::token::Token;
 
 /// A key of a transit engine.
 #[derive(Clone, Debug)]
@@ -54,12 +55,7 @@ struct Decrypted {
 
 impl Vault {
     /// The HMAC of `input`. Unlike encrypting, it never creates a key that is missing.
-    pub async fn hmac(
-        &self,
-        token: &SecretString,
-        key: &TransitKey,
-        input: &[u8],
-    ) -> Result<Hmac, Error> {
+    pub async fn hmac(&self, token: &Token, key: &TransitKey, input: &[u8]) -> Result<Hmac, Error> {
         let body = Body::Hmac { input: &BASE64_STANDARD.encode(input) };
         let Signed { hmac } = self.transit(token, key, body).await?;
         Hmac::parse(&hmac).ok_or(Error::NotVault(200))
@@ -68,7 +64,7 @@ impl Vault {
     /// Encrypts with one `version` of the key. The ciphertext names that version.
     pub async fn encrypt(
         &self,
-        token: &SecretString,
+        token: &Token,
         key: &TransitKey,
         version: u32,
         plaintext: &[u8],
@@ -82,7 +78,7 @@ impl Vault {
     /// Undoes [`encrypt`](Self::encrypt), for any version that the key still allows.
     pub async fn decrypt(
         &self,
-        token: &SecretString,
+        token: &Token,
         key: &TransitKey,
         ciphertext: &str,
     ) -> Result<Zeroizing<Vec<u8>>, Error> {
@@ -94,7 +90,7 @@ impl Vault {
 
     async fn transit<T: DeserializeOwned>(
         &self,
-        token: &SecretString,
+        token: &Token,
         key: &TransitKey,
         body: Body<'_>,
     ) -> Result<T, Error> {
@@ -106,11 +102,11 @@ impl Vault {
         let path = ["v1"].into_iter().chain(key.mount.segments()).chain([action]);
         // Strings and a number always serialise.
         let json = serde_json::to_vec(&body).unwrap_or_default();
-        let request = self.client.post(path.chain(key.name.segments()), json);
+        let request = self.client_for(token).post(path.chain(key.name.segments()), json);
         let reply = self.send(request, Some(token)).await?;
         decode::<Wrapped<T>>(&reply)
             .map(|body| body.data)
-            .map_err(|error| error.without(token).without(&shown.into()))
+            .map_err(|error| error.without(&token.value).without(&shown.into()))
     }
 }
 

@@ -52,7 +52,7 @@ pub struct ConnectProvider {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VaultProvider {
-    /// The server's URL, such as `https://vault.example:8200`.
+    /// The server's URL, such as `https://vault.example:8200`, without `/v1`.
     pub address: String,
     /// The certificates that vouch for the server, in PEM or base64 of PEM. The default is the
     /// operator's trust store.
@@ -78,7 +78,7 @@ pub struct VaultProvider {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VaultAuth {
-    /// A Vault token, kept in a Secret.
+    /// A Vault token, kept in a Secret. Lanyard renews it, and never revokes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token_secret_ref: Option<SecretKeyRef>,
     /// A short-lived token of a delegate, for Vault's `kubernetes` or `jwt` auth method.
@@ -87,6 +87,30 @@ pub struct VaultAuth {
     /// A role ID and a secret ID, for Vault's `approle` auth method.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub app_role: Option<AppRoleLogin>,
+    /// A TLS client certificate, for Vault's `cert` auth method.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cert: Option<CertificateLogin>,
+}
+
+/// A login with a TLS client certificate.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CertificateLogin {
+    /// Where the auth method is mounted. The default is `cert`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mount: Option<String>,
+    /// The Vault role. The default is any that trusts the certificate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    /// The certificate and its key. When they change, Lanyard logs in again.
+    pub secret_ref: TlsSecretRef,
+}
+
+/// A Secret in the same namespace with the keys `tls.crt` and `tls.key`.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct TlsSecretRef {
+    /// The Secret's name. Whoever writes this field must be allowed to `get` it.
+    pub name: String,
 }
 
 /// A login with an AppRole.
@@ -98,7 +122,7 @@ pub struct AppRoleLogin {
     pub mount: Option<String>,
     /// The role ID.
     pub role_id: String,
-    /// The secret ID, which is read again for every login.
+    /// The secret ID. When it changes, Lanyard logs in again.
     pub secret_id_ref: SecretKeyRef,
 }
 

@@ -49,8 +49,8 @@ pub struct SourceItem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub version: Option<i64>,
-    /// The keys to take, each with its name in the Secret. The default is all, under their own
-    /// names.
+    /// The keys to take, as the store spells them, each with its name in the Secret. The default is
+    /// all, under their own names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("additionalProperties" = {"type": "string", "pattern": "^[-._a-zA-Z0-9]+$"}))]
     pub keys: BTreeMap<String, String>,

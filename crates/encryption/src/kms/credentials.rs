@@ -1,6 +1,7 @@
 //! Where the plugin's Vault token comes from.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use lanyard_vault::{Auth, AuthSource, Login, Path as VaultPath, SessionEvent};
 use secrecy::SecretString;
@@ -24,10 +25,15 @@ pub enum Credentials {
     },
 }
 
-impl AuthSource for Credentials {
-    type Error = String;
+/// Keeps to the last credential while the files cannot be read, as in the middle of a replacement.
+/// An API server must not lose its keys to that.
+pub struct LastGood {
+    credentials: Credentials,
+    last: Mutex<Option<Auth>>,
+}
 
-    async fn read(&self) -> Result<Auth, String> {
+impl Credentials {
+    fn read(&self) -> Result<Auth, String> {
         Ok(match self {
             Self::Token(token) => Auth::Token(token.clone()),
             Self::TokenFile(path) => Auth::Token(read_file(path)?),
@@ -36,6 +42,24 @@ impl AuthSource for Credentials {
                 Auth::Login(mount.clone(), Login::AppRole { role_id, secret_id })
             }
         })
+    }
+}
+
+impl LastGood {
+    pub fn new(credentials: Credentials) -> Self {
+        Self { credentials, last: Mutex::default() }
+    }
+}
+
+impl AuthSource for LastGood {
+    type Error = String;
+
+    async fn read(&self) -> Result<Auth, String> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        match self.credentials.read() {
+            Ok(auth) => Ok(last.insert(auth).clone()),
+            Err(error) => last.clone().ok_or(error),
+        }
     }
 
     fn observe(&self, event: SessionEvent<'_, String>) {

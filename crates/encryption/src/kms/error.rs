@@ -10,7 +10,7 @@ use tonic::Status;
 pub enum Error {
     #[error("{}", describe(.0))]
     Vault(lanyard_vault::Error),
-    #[error("cannot log in: {}", describe(.0))]
+    #[error("cannot log in: {}", describe_login(.0))]
     Login(lanyard_vault::Error),
     #[error("{0}")]
     File(String),
@@ -34,11 +34,11 @@ impl From<SessionError<String>> for Error {
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        use lanyard_vault::Error::{Denied, Refused};
+        use lanyard_vault::Error::{BadToken, Denied, Refused};
         let status = match error {
             Error::Foreign => Self::invalid_argument,
             Error::TimedOut(_) => Self::deadline_exceeded,
-            Error::Vault(Denied) => Self::permission_denied,
+            Error::Vault(Denied | BadToken) => Self::permission_denied,
             Error::Vault(Refused(_)) => Self::failed_precondition,
             _ => Self::unavailable,
         };
@@ -46,12 +46,24 @@ impl From<Error> for Status {
     }
 }
 
+fn describe_login(error: &lanyard_vault::Error) -> String {
+    match error {
+        lanyard_vault::Error::Denied => "the role is locked out after failed logins, or no auth \
+                                         method is mounted there; check --approle-mount"
+            .into(),
+        other => describe(other),
+    }
+}
+
 /// Some of the client's messages speak of fields that only a `SecretSource` has.
 fn describe(error: &lanyard_vault::Error) -> String {
-    use lanyard_vault::Error::{NoMount, NoSecret, RateLimited};
+    use lanyard_vault::Error::{NoMount, NoNamespace, NoSecret, RateLimited, Unsupported};
     match error {
         RateLimited(_) => "Vault limits the rate of requests; raise its quota".into(),
-        NoMount | NoSecret => "Vault has no such path; check --mount and --key".into(),
+        NoNamespace => "Vault has no such namespace; check --vault-namespace".into(),
+        NoMount | NoSecret | Unsupported => {
+            "Vault has no such path; check --mount and --key".into()
+        }
         other => other.to_string(),
     }
 }

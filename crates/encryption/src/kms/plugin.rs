@@ -4,10 +4,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use lanyard_runtime::digest::Digest;
-use lanyard_vault::{Hmac, Path as VaultPath, Session, TokenPolicy, TransitKey, Vault};
-use secrecy::SecretString;
+use lanyard_vault::{Hmac, Path as VaultPath, Session, Token, TransitKey, Vault};
 
-use super::credentials::Credentials;
+use super::credentials::{Credentials, LastGood};
 use super::error::Error;
 use super::wire::{
     DecryptRequest, DecryptResponse, EncryptRequest, EncryptResponse, StatusResponse,
@@ -23,7 +22,7 @@ const PROBE: &[u8] = b"lanyard kms key id";
 pub struct Plugin {
     vault: Vault,
     key: TransitKey,
-    session: Session<Credentials>,
+    session: Session<LastGood>,
     deadline: Duration,
     /// The last outcome of `Status`, so that only changes are logged.
     reported: Mutex<Option<Result<String, Error>>>,
@@ -32,7 +31,7 @@ pub struct Plugin {
 impl Plugin {
     /// A plugin whose every call ends within `deadline`. This does not contact Vault.
     pub fn new(vault: Vault, key: TransitKey, login: Credentials, deadline: Duration) -> Self {
-        let session = Session::new(vault.clone(), login, TokenPolicy::Renew);
+        let session = Session::new(vault.clone(), LastGood::new(login));
         Self { vault, key, session, deadline, reported: Mutex::default() }
     }
 
@@ -45,10 +44,15 @@ impl Plugin {
         }
     }
 
+    /// Revokes the token, if it came from a login.
+    pub(super) async fn give_back_token(&self) {
+        _ = tokio::time::timeout(self.deadline, self.session.close()).await;
+    }
+
     /// Healthy means that a whole round trip works: a token that may encrypt but not decrypt would
     /// otherwise go unnoticed until an API server restarts.
     pub(super) async fn status(&self) -> Result<StatusResponse, Error> {
-        let outcome = self.call(|token| async move {
+        let outcome = self.call("status", |token| async move {
             let (key_id, ciphertext) = self.wrap(&token, PROBE).await?;
             let plaintext = self.vault.decrypt(&token, &self.key, &ciphertext).await?;
             Ok((*plaintext == PROBE).then_some(key_id))
@@ -68,7 +72,8 @@ impl Plugin {
     pub(super) async fn encrypt(&self, request: EncryptRequest) -> Result<EncryptResponse, Error> {
         let EncryptRequest { plaintext, uid } = request;
         let plaintext = &zeroize::Zeroizing::new(plaintext);
-        let outcome = self.call(|token| async move { self.wrap(&token, plaintext).await }).await;
+        let outcome =
+            self.call("encrypt", |token| async move { self.wrap(&token, plaintext).await }).await;
         let (key_id, ciphertext) =
             outcome.inspect_err(|error| tracing::warn!(uid, %error, "cannot encrypt"))?;
         tracing::debug!(uid, key_id, "encrypted");
@@ -78,7 +83,7 @@ impl Plugin {
     /// The ciphertext names its version, so the key id only goes into the log.
     pub(super) async fn decrypt(&self, request: DecryptRequest) -> Result<DecryptResponse, Error> {
         let DecryptRequest { ciphertext, uid, key_id } = &request;
-        let outcome = self.call(|token| async move {
+        let outcome = self.call("decrypt", |token| async move {
             let text = str::from_utf8(ciphertext).ok().filter(|text| text.starts_with("vault:v"));
             let Some(text) = text else { return Ok(None) };
             self.vault.decrypt(&token, &self.key, text).await.map(Some)
@@ -94,7 +99,7 @@ impl Plugin {
     /// rotated.
     async fn wrap(
         &self,
-        token: &SecretString,
+        token: &Token,
         plaintext: &[u8],
     ) -> Result<(String, String), lanyard_vault::Error> {
         let hmac = self.vault.hmac(token, &self.key, PROBE).await?;
@@ -103,11 +108,16 @@ impl Plugin {
     }
 
     /// Runs `work` with a valid token, within the deadline.
-    async fn call<T, F>(&self, work: impl Fn(SecretString) -> F) -> Result<T, Error>
+    async fn call<T, F>(&self, name: &str, work: impl Fn(Token) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, lanyard_vault::Error>>,
     {
-        let outcome = tokio::time::timeout(self.deadline, self.session.call(work)).await;
+        let call = async {
+            // A replaced file takes effect at once. If it is refused, the old token may still serve.
+            _ = self.session.prepare().await;
+            self.session.call(name, work).await
+        };
+        let outcome = tokio::time::timeout(self.deadline, call).await;
         Ok(outcome.map_err(|_| Error::TimedOut(self.deadline))??)
     }
 }

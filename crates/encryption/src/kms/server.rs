@@ -22,11 +22,16 @@ const REQUEST_LIMIT: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
 
 impl Plugin {
-    /// Answers on `socket` and keeps the token alive, until the future is dropped.
-    pub async fn serve(self, socket: Socket) {
+    /// Answers on `socket` and keeps the token alive, until `stop` ends.
+    pub async fn serve(self, socket: Socket, stop: impl Future<Output = ()>) {
         let plugin = Arc::new(self);
         // The first status is for the log, which then shows a wrong setting at once.
-        _ = tokio::join!(plugin.status(), plugin.keep_token_alive(), accept(&plugin, &socket));
+        let serving = async {
+            _ = tokio::join!(plugin.status(), plugin.keep_token_alive(), accept(&plugin, &socket));
+        };
+        tokio::select! { () = serving => {}, () = stop => {} }
+        drop(socket);
+        plugin.give_back_token().await;
     }
 }
 

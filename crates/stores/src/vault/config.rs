@@ -1,12 +1,15 @@
 //! What `spec.vault` means. No I/O.
 
 use lanyard_api::lanyard::{VaultAuth, VaultProvider};
+use lanyard_net::Address;
 use lanyard_runtime::permissions::{Claim, Identity};
 use lanyard_runtime::{Problem, Reason};
-use lanyard_vault::{KvEngine, KvVersion, Path};
+use lanyard_vault::{KvEngine, KvVersion, Path, Vault, misplaced_path};
 
 use super::auth::{AuthMethod, Authenticator};
-use super::store::{VaultStore, invalid_path};
+use super::location::Location;
+use super::problems::invalid_path;
+use super::store::VaultStore;
 use crate::context::Context;
 use crate::credential::{CredentialRef, claim};
 use crate::store::{Store, StoreConfig, StoreDescription};
@@ -15,6 +18,7 @@ pub const CLAIMS: &[Claim] = &[
     claim("spec.vault.auth.tokenSecretRef.name", Identity::Credential),
     claim("spec.vault.auth.serviceAccount.name", Identity::Delegate),
     claim("spec.vault.auth.appRole.secretIdRef.name", Identity::Credential),
+    claim("spec.vault.auth.cert.secretRef.name", Identity::Credential),
 ];
 
 impl StoreConfig for VaultProvider {
@@ -39,22 +43,37 @@ impl StoreConfig for VaultProvider {
         };
         let mut methods = methods(&self.auth);
         let (Some((credential, method)), None) = (methods.next(), methods.next()) else {
-            let cause = "set exactly one of tokenSecretRef, serviceAccount and appRole in auth";
+            let cause =
+                "set exactly one of tokenSecretRef, serviceAccount, appRole and cert in auth";
             return Err(Problem::new(Reason::InvalidSpec, cause));
         };
         let auth = Authenticator { method: method?, credential: context.credential(credential)? };
         let client = context.client(&self.address, self.ca_bundle.as_deref())?;
+        check_address(client.address(), &auth.method)?;
         let mount = folder("mount", self.mount.as_deref().unwrap_or("secret"))?;
         let prefix = self.path_prefix.as_deref().filter(|prefix| !prefix.is_empty());
         let prefix = prefix.map(|prefix| folder("pathPrefix", prefix)).transpose()?;
-        let engine = KvEngine { mount, version };
-        Ok(Box::new(VaultStore::new(client, self.namespace.clone(), engine, prefix, auth)))
+        let location = Location { engine: KvEngine { mount, version }, prefix };
+        Ok(Box::new(VaultStore::new(Vault::new(client, self.namespace.clone()), location, auth)))
     }
+}
+
+fn check_address(address: &Address, method: &AuthMethod) -> Result<(), Problem> {
+    if let Some(path) = misplaced_path(address) {
+        let cause = format!("address ends in {path}, but must name only the server");
+        return Err(Problem::new(Reason::InvalidSpec, cause).fix("remove that part"));
+    }
+    if matches!(method, AuthMethod::Certificate { .. }) && address.to_string().starts_with("http:")
+    {
+        let cause = "a certificate is shown in a TLS handshake, and address is not https";
+        return Err(Problem::new(Reason::InvalidSpec, cause).fix("use Vault's https address"));
+    }
+    Ok(())
 }
 
 /// The auth methods that are set, each with its credential.
 fn methods(auth: &VaultAuth) -> impl Iterator<Item = (CredentialRef, Result<AuthMethod, Problem>)> {
-    let VaultAuth { token_secret_ref, service_account, app_role } = auth.clone();
+    let VaultAuth { token_secret_ref, service_account, app_role, cert } = auth.clone();
     let mount =
         |mount: Option<String>, default| folder("auth mount", mount.as_deref().unwrap_or(default));
     let token = token_secret_ref
@@ -70,7 +89,13 @@ fn methods(auth: &VaultAuth) -> impl Iterator<Item = (CredentialRef, Result<Auth
             mount(login.mount, "approle").map(|mount| AuthMethod::AppRole { mount, role_id });
         (CredentialRef::secret(&login.secret_id_ref, "secretId"), method)
     });
-    [token, jwt, app_role].into_iter().flatten()
+    let certificate = cert.map(|login| {
+        let role = login.role.filter(|role| !role.is_empty());
+        let method =
+            mount(login.mount, "cert").map(|mount| AuthMethod::Certificate { mount, role });
+        (CredentialRef::Certificate { name: login.secret_ref.name }, method)
+    });
+    [token, jwt, app_role, certificate].into_iter().flatten()
 }
 
 fn folder(field: &str, text: &str) -> Result<Path, Problem> {

@@ -1,67 +1,79 @@
-//! Reading from Vault, and what its failures mean.
+//! Reading from Vault, and asking it why a read or a login failed.
 
+use std::collections::HashSet;
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use lanyard_net::Client;
 use lanyard_runtime::{Problem, Reason};
-use lanyard_vault::{
-    Error, InvalidPath, KvEngine, KvSecret, KvVersion, Path, Session, SessionError, TokenPolicy,
-    Vault,
-};
-use secrecy::SecretString;
+use lanyard_vault::{Error, KvSecret, KvVersion, Mount, Path, Session, SessionError, Token, Vault};
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use super::auth::Authenticator;
-use crate::error::{StoreError, problem};
-use crate::item::{Fields, Item, ItemRef, Metadata, Version};
-use crate::store::{Cached, Fetched, Poll, PollStart, Store};
+use super::auth::{AuthMethod, Authenticator};
+use super::location::Location;
+use super::login_problems::{dead_token, no_auth_method, refused_login};
+use super::memo::Memo;
+use super::problems::{classify, invalid_path};
+use super::read_problems::{FailedRead, may_blame_the_mount, mismatch};
+use crate::error::StoreError;
+use crate::item::{Fields, Item, ItemRef, Metadata, Sequence, Version};
+use crate::store::{Cached, Fetched, Poll, PollCause, PollStart, Store};
 
 pub struct VaultStore {
     vault: Vault,
-    address: String,
-    engine: KvEngine,
-    prefix: Option<Path>,
+    location: Location,
+    method: AuthMethod,
     session: Session<Authenticator>,
+    mounted: Memo<Mount>,
+    lacks_auth_method: Memo<bool>,
+    /// Whether Vault has said that the engine is KV, in the version that the spec names.
+    is_engine_confirmed: AtomicBool,
+    /// The paths that have answered with a lease. They are never read again.
+    issuing: Mutex<HashSet<String>>,
+}
+
+/// Why a read gave no item.
+enum ReadError {
+    Session(SessionError<Problem>),
+    Mistake(Problem),
+}
+
+impl From<SessionError<Problem>> for ReadError {
+    fn from(error: SessionError<Problem>) -> Self {
+        Self::Session(error)
+    }
 }
 
 impl VaultStore {
-    pub fn new(
-        client: Client,
-        namespace: Option<String>,
-        engine: KvEngine,
-        prefix: Option<Path>,
-        auth: Authenticator,
-    ) -> Self {
-        let address = client.address().to_string();
-        let vault = Vault::new(client, namespace);
-        let session = Session::new(vault.clone(), auth, TokenPolicy::Replace);
-        Self { vault, address, engine, prefix, session }
+    pub fn new(vault: Vault, location: Location, auth: Authenticator) -> Self {
+        Self {
+            method: auth.method.clone(),
+            session: Session::new(vault.clone(), auth),
+            vault,
+            location,
+            mounted: Memo::new(),
+            lacks_auth_method: Memo::new(),
+            is_engine_confirmed: AtomicBool::new(false),
+            issuing: Mutex::default(),
+        }
     }
 
-    async fn read(&self, item: &ItemRef) -> Result<Item, StoreError> {
+    async fn item(&self, item: &ItemRef) -> Result<Item, StoreError> {
         let version = item.version.as_ref().map(|version| self.number(version)).transpose()?;
         let path: Path = item.path.parse().map_err(invalid_path)?;
-        let path = &self.prefix.as_ref().map_or(path.clone(), |prefix| prefix.join(&path));
-        let read = |token: SecretString| async move {
-            self.vault.read(&token, &self.engine, path, version).await
-        };
-        let KvSecret { mut json, pairs } = self.session.call(read).await.map_err(|error| {
-            self.explain(&format!("cannot read {}", self.engine.mount.join(path)), error)
-        })?;
-        // Values are moved, since a copy of the largest would double the memory that a read needs.
-        let fields =
-            pairs.into_iter().map(|(name, mut value)| (name, mem::take(&mut *value).into()));
-        Ok(Item {
-            raw: Some(mem::take(&mut *json).into()),
-            fields: Fields::Unique(fields.collect()),
-            // Version numbers start again at 1 after a purge, so they do not identify the content.
-            metadata: Metadata::default(),
-        })
+        let action = || format!("cannot read {}", self.location.in_policy(&path));
+        match self.read(&path, version).await {
+            Ok(secret) => Ok(item_of(secret)),
+            Err(ReadError::Mistake(problem)) => Err(problem.about(action()).into()),
+            // Boxed, so that the many reads that succeed do not each hold room for it.
+            Err(ReadError::Session(error)) => Err(Box::pin(self.explain(&action(), error)).await),
+        }
     }
 
     fn number(&self, version: &Version) -> Result<u64, Problem> {
-        if self.engine.version == KvVersion::One {
+        if self.location.engine.version == KvVersion::One {
             let cause = "a KV version 1 engine keeps no versions";
             return Err(Problem::new(Reason::InvalidSpec, cause).fix("remove version"));
         }
@@ -74,23 +86,102 @@ impl VaultStore {
         })
     }
 
-    fn explain(&self, action: &str, error: SessionError<Problem>) -> StoreError {
-        match error {
-            SessionError::Credential(problem) => problem.into(),
-            SessionError::Login(mount, error) => {
-                classify(error).during(format!("cannot log in to auth/{mount}"), &self.address)
-            }
-            SessionError::Call(error) => classify(error).during(action, &self.address),
+    async fn read(&self, path: &Path, version: Option<u64>) -> Result<KvSecret, ReadError> {
+        let subject = self.location.in_policy(path);
+        self.refuse_to_issue(&subject).await?;
+        let (engine, in_engine) = (&self.location.engine, &self.location.in_engine(path));
+        let read =
+            |token: Token| async move { self.vault.read(&token, engine, in_engine, version).await };
+        let error = match self.session.call(&subject, read).await {
+            Err(SessionError::Call(error)) => error,
+            settled => return Ok(settled?),
+        };
+        if error == Error::Leased {
+            self.issuing.lock().insert(subject);
         }
+        if may_blame_the_mount(&error) {
+            let namespace = self.vault.namespace();
+            let failed = FailedRead { location: &self.location, namespace, path, error: &error };
+            if let Some(problem) = failed.mistake(&self.mounted().await?) {
+                return Err(ReadError::Mistake(problem));
+            }
+        }
+        Err(SessionError::Call(error).into())
+    }
+
+    /// A read in the form of KV version 1 also suits engines that make a credential for each read.
+    async fn refuse_to_issue(&self, subject: &str) -> Result<(), ReadError> {
+        if self.issuing.lock().contains(subject) {
+            return Err(SessionError::Call(Error::Leased).into());
+        }
+        let engine = &self.location.engine;
+        if engine.version == KvVersion::Two || self.is_engine_confirmed.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let mounted = self.mounted().await?;
+        if let Some(problem) = mismatch(engine, &mounted) {
+            return Err(ReadError::Mistake(problem));
+        }
+        self.is_engine_confirmed.store(matches!(mounted, Mount::Kv { .. }), Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn mounted(&self) -> Result<Mount, SessionError<Problem>> {
+        let mount = &self.location.engine.mount;
+        let ask = |token: Token| async move { self.vault.mount(&token, mount).await };
+        self.mounted.get(Box::pin(self.session.inquire(ask))).await
+    }
+
+    /// A refused credential reads the same whatever `action` it stopped.
+    async fn explain(&self, action: &str, error: SessionError<Problem>) -> StoreError {
+        let (address, namespace) = (self.vault.address(), self.vault.namespace());
+        let refusal = match error {
+            SessionError::Credential(problem) => return problem.into(),
+            SessionError::Login(mount, error) => {
+                let action = format!("cannot log in to auth/{mount}");
+                match self.login_problem(&mount, error).await {
+                    Ok(problem) => problem.about(action),
+                    Err(outage) => return classify(outage).during(action, address),
+                }
+            }
+            SessionError::Call(Error::BadToken) => {
+                dead_token(&self.method, namespace).about(address)
+            }
+            SessionError::Call(error) => return classify(error).during(action, address),
+        };
+        StoreError::refused(refusal, self.session.retry_in().await)
+    }
+
+    /// The mistake behind a failed login, or else the outage.
+    async fn login_problem(&self, mount: &Path, error: Error) -> Result<Problem, Error> {
+        let is_unmounted = match error {
+            _ if error.is_outage() => return Err(error),
+            Error::Denied => {
+                self.lacks_auth_method.get(self.vault.lacks_auth_method(mount)).await?
+            }
+            Error::NoMount => true,
+            _ => false,
+        };
+        Ok(if is_unmounted {
+            no_auth_method(self.vault.namespace())
+        } else {
+            refused_login(&self.method, error)
+        })
     }
 }
 
 impl Store for VaultStore {
-    fn begin_poll(&self, _: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
-        async {
-            let prepared = self.session.prepare().await;
-            prepared.map_err(|error| self.explain("cannot get a token", error))?;
-            Ok(PollStart::Unchecked)
+    fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
+        async move {
+            if poll.cause == PollCause::Refresh {
+                self.mounted.forget();
+                self.lacks_auth_method.forget();
+                self.session.retry_now().await;
+            }
+            match self.session.prepare().await {
+                Ok(()) => Ok(PollStart::Unchecked),
+                Err(error) => Err(self.explain("cannot get a token", error).await),
+            }
         }
         .boxed()
     }
@@ -100,36 +191,37 @@ impl Store for VaultStore {
         item: &'a ItemRef,
         _: Cached<'a>,
     ) -> BoxFuture<'a, Result<Fetched, StoreError>> {
-        async { self.read(item).await.map(Fetched::Item) }.boxed()
+        async { self.item(item).await.map(Fetched::Item) }.boxed()
     }
 
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>> {
-        async move {
-            let look_up = |token: SecretString| async move { self.vault.look_up(&token).await };
-            let found = self.session.call(look_up).await;
-            found.map_err(|error| self.explain("cannot look up the token", error))
+        async {
+            let Err(error) = self.session.check().await else { return Ok(()) };
+            Err(self.explain("cannot look up the token", error).await)
         }
         .boxed()
     }
-}
 
-fn classify(error: Error) -> StoreError {
-    let with_reason = |reason| problem(reason, error.cause(), error.fix());
-    match &error {
-        Error::Net(error) => error.clone().into(),
-        Error::RateLimited(asked) => {
-            StoreError::rate_limited(with_reason(Reason::RateLimited), *asked)
-        }
-        Error::Sealed | Error::Unavailable(_) | Error::NotVault(_) => {
-            StoreError::outage(with_reason(Reason::SourceUnavailable))
-        }
-        Error::Denied | Error::Refused(_) => with_reason(Reason::SourceDenied).into(),
-        Error::NoSecret | Error::Deleted => with_reason(Reason::ItemNotFound).into(),
-        Error::TooManyKeys => with_reason(Reason::LimitExceeded).into(),
-        Error::NoMount | Error::VersionedMount => with_reason(Reason::InvalidSpec).into(),
+    fn upkeep(&self) -> BoxFuture<'_, Option<Instant>> {
+        self.session.upkeep().boxed()
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        self.session.close().boxed()
     }
 }
 
-pub fn invalid_path(error: InvalidPath) -> Problem {
-    Problem::new(Reason::InvalidSpec, error.cause()).fix(error.fix())
+fn item_of(KvSecret { mut json, pairs, metadata }: KvSecret) -> Item {
+    // Values are moved, since a copy of the largest would double the memory that a read needs.
+    let fields = pairs.into_iter().map(|(name, mut value)| (name, mem::take(&mut *value).into()));
+    // Version numbers start again at 1 after a purge, so they order versions and identify none.
+    let sequence = metadata.map(|metadata| Sequence {
+        number: metadata.version,
+        written: metadata.created_time.parse().ok(),
+    });
+    Item {
+        raw: Some(mem::take(&mut *json).into()),
+        fields: Fields::Unique(fields.collect()),
+        metadata: Metadata { sequence, ..Metadata::default() },
+    }
 }

@@ -1,5 +1,9 @@
 //! A real Vault: KV version 2 with a stored token, and version 1 with an AppRole.
 
+mod mistakes;
+mod rig;
+mod tokens;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -21,7 +25,10 @@ config_conformance!(|address| {
         json!({"tokenSecretRef": {"name": "token"}}),
         json!({"serviceAccount": {"name": "account", "role": "role"}}),
         json!({"appRole": {"roleId": "role", "secretIdRef": {"name": "secret-id"}}}),
+        json!({"cert": {"secretRef": {"name": "certificate"}}}),
     ];
+    // A certificate needs TLS.
+    let address = address.replace("http:", "https:");
     logins.map(|auth| json!({"vault": {"address": address, "auth": auth}})).into()
 });
 
@@ -109,6 +116,20 @@ async fn a_pinned_version_is_read_and_the_raw_payload_keeps_its_types() {
 }
 
 #[tokio::test]
+async fn an_earlier_version_is_older_and_one_written_after_a_purge_is_not() {
+    let backend = Kv::<2>::start().await;
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    let first = opened.read(&db).await.unwrap().metadata;
+    put_db(&backend, "2").await;
+    let second = opened.read(&db).await.unwrap().metadata;
+    backend.remove("db").await;
+    put_db(&backend, "3").await;
+    let rewritten = opened.read(&db).await.unwrap().metadata;
+    assert!(first.is_older_than(&second) && first.is_older_than(&rewritten));
+    assert!(!second.is_older_than(&first) && !rewritten.is_older_than(&second));
+}
+
+#[tokio::test]
 async fn a_denied_path_leaves_one_live_token_however_often_it_is_read() {
     let backend = Kv::<1>::start().await;
     let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
@@ -116,7 +137,7 @@ async fn a_denied_path_leaves_one_live_token_however_often_it_is_read() {
         let error = opened.read(&ItemRef::latest("forbidden")).await.unwrap_err();
         assert_eq!(
             error.problem.to_string(),
-            "cannot read kv1/team/forbidden: Vault denies it; check the policy, and that the token has not expired"
+            r#"cannot read kv1/team/forbidden: the token is valid, and its policy denies this; add path "kv1/team/forbidden" { capabilities = ["read"] } to the policy"#
         );
     }
     assert_fields(&opened.read(&db).await.unwrap(), &[("password", "1")]);

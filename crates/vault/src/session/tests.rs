@@ -1,240 +1,399 @@
-//! Both policies on a paused clock, against a model of Vault's tokens.
+//! A token's life on a paused clock, against a model of Vault.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures::future::join_all;
-use tokio::time::sleep;
+use tokio::time::{sleep, sleep_until, timeout};
 
+use super::model::{Model, RIGHT, refused};
 use super::*;
-use crate::auth::Token;
 
-const TTL: Duration = Duration::from_secs(60);
-const MAX_TTL: Duration = Duration::from_secs(150);
-const SECRET_ID: &str = "right";
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_mins(1);
+const HOUR: Duration = Duration::from_hours(1);
+/// Vault's default for both of a token's lifetimes.
+const MONTH: Duration = Duration::from_hours(768);
 
-#[derive(Clone, Default)]
-struct Model(Arc<Mutex<Tokens>>);
+const GONE: Failure = SessionError::Credential("no credential");
+const DENIED: Failure = SessionError::Call(Error::Denied);
+const DEAD: Failure = SessionError::Call(Error::BadToken);
 
-#[derive(Default)]
-struct Tokens {
-    /// When each token was issued, and when it ends.
-    live: HashMap<String, (Instant, Instant)>,
-    logins: usize,
-    renewals: usize,
-    /// What the source gives.
-    auth: Option<Auth>,
+type Failure = SessionError<&'static str>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Method {
+    Token,
+    Delegate,
+    AppRole,
 }
 
-impl Model {
-    fn with<T>(&self, action: impl FnOnce(&mut Tokens) -> T) -> T {
-        action(&mut self.0.lock().unwrap())
-    }
-
-    fn session(&self, policy: TokenPolicy) -> Session<Self, Self> {
-        Session::new(self.clone(), self.clone(), policy)
-    }
-
-    fn set_secret_id(&self, secret_id: &str) {
-        let login = Login::AppRole { role_id: "role".into(), secret_id: secret_id.into() };
-        self.with(|tokens| tokens.auth = Some(Auth::Login(mount(), login)));
-    }
-
-    fn set_token(&self, token: &str) {
-        self.with(|tokens| {
-            tokens.live.insert(token.into(), (Instant::now(), Instant::now() + TTL));
-            tokens.auth = Some(Auth::Token(token.into()));
-        });
-    }
-
-    /// A call that any live token may make. It returns the token.
-    async fn whoami(&self, token: SecretString) -> Result<String, Error> {
-        tokio::task::yield_now().await;
-        let token = token.expose_secret().to_owned();
-        let end = self.with(|tokens| tokens.live.get(&token).map(|(_, end)| *end));
-        end.filter(|end| *end > Instant::now()).map(|_| token).ok_or(Error::Denied)
-    }
-
-    fn counts(&self) -> (usize, usize) {
-        self.with(|tokens| (tokens.logins, tokens.renewals))
-    }
+struct Source {
+    method: Method,
+    secret: parking_lot::Mutex<Option<String>>,
 }
 
-impl AuthSource for Model {
+impl AuthSource for Source {
     type Error = &'static str;
 
     async fn read(&self) -> Result<Auth, &'static str> {
-        self.with(|tokens| tokens.auth.clone()).ok_or("no credential")
+        let secret = self.secret.lock().clone().ok_or("no credential")?.into();
+        Ok(match self.method {
+            Method::Token => Auth::Token(secret),
+            Method::Delegate => Auth::Login(mount(), Login::Jwt { role: "r".into(), jwt: secret }),
+            Method::AppRole => {
+                Auth::Login(mount(), Login::AppRole { role_id: "r".into(), secret_id: secret })
+            }
+        })
+    }
+
+    fn is_stored(&self) -> bool {
+        self.method != Method::Delegate
     }
 }
 
-impl TokenApi for Model {
-    async fn login(&self, _: &Path, login: &Login) -> Result<Token, Error> {
-        tokio::task::yield_now().await;
-        self.with(|tokens| {
-            tokens.logins += 1;
-            if login.secret().expose_secret() != SECRET_ID {
-                return Err(refused());
-            }
-            let value = format!("token-{}", tokens.logins);
-            tokens.live.insert(value.clone(), (Instant::now(), Instant::now() + TTL));
-            Ok(Token { value: value.into(), lifetime: Some(TTL) })
-        })
+/// One server, and one process that has sessions with it.
+struct Rig {
+    model: Model,
+    lockouts: Arc<Lockouts>,
+}
+
+impl Rig {
+    fn new(ttl: Duration, max_ttl: Duration) -> Self {
+        Self { model: Model::new(ttl, max_ttl), lockouts: Arc::default() }
     }
 
-    async fn renew(&self, token: &SecretString) -> Result<Option<Duration>, Error> {
-        self.with(|tokens| tokens.renewals += 1);
-        let token = self.whoami(token.clone()).await?;
-        self.with(|tokens| {
-            let (issued, end) = tokens.live.get_mut(&token).unwrap();
-            *end = (Instant::now() + TTL).min(*issued + MAX_TTL);
-            Ok(Some(*end - Instant::now()))
-        })
+    fn session(&self, method: Method, secret: &str) -> Session<Source, Model> {
+        let source = Source { method, secret: Some(secret.to_owned()).into() };
+        let gate = LoginGate::new(self.lockouts.clone());
+        Session { gate, ..Session::new(self.model.clone(), source) }
     }
 
-    async fn revoke(&self, token: &SecretString) -> Result<(), Error> {
-        self.with(|tokens| tokens.live.remove(token.expose_secret()));
-        Ok(())
+    fn logins(&self) -> u32 {
+        self.model.counts().logins
+    }
+
+    fn tokens(&self) -> Vec<String> {
+        self.model.server().tokens.keys().cloned().collect()
+    }
+}
+
+impl Session<Source, Model> {
+    fn set_secret(&self, secret: Option<&str>) {
+        *self.source.secret.lock() = secret.map(str::to_owned);
+    }
+
+    /// Returns the token that served the read.
+    async fn read(&self, path: &str) -> Result<String, Failure> {
+        self.call(path, |token| self.api.read(token, path)).await
+    }
+
+    async fn poll(&self) -> Result<String, Failure> {
+        self.prepare().await?;
+        self.read("db").await
+    }
+
+    /// Lets time pass with upkeep and no poll.
+    async fn idle(&self, time: Duration) {
+        let end = Instant::now() + time;
+        while let Some(due) = self.upkeep().await.filter(|due| *due <= end) {
+            assert!(due > Instant::now(), "upkeep would spin");
+            sleep_until(due).await;
+        }
+        sleep_until(end).await;
     }
 }
 
 fn mount() -> Path {
-    "approle".parse().unwrap()
+    "method".parse().unwrap()
 }
 
-fn refused() -> Error {
-    Error::Refused("invalid secret id".into())
-}
-
-fn logged_out(policy: TokenPolicy) -> (Model, Session<Model, Model>) {
-    let model = Model::default();
-    model.set_secret_id(SECRET_ID);
-    (model.clone(), model.session(policy))
-}
-
-async fn whoami(session: &Session<Model, Model>) -> Result<String, SessionError<&'static str>> {
-    session.call(|token| session.api.whoami(token)).await
-}
-
-async fn forbidden(session: &Session<Model, Model>) -> Result<(), SessionError<&'static str>> {
-    session.call(|_| async { Err(Error::Denied) }).await
-}
-
-/// Calls `prepare` once a second.
-async fn idle(session: &Session<Model, Model>, seconds: u32) {
-    for _ in 0..seconds {
-        sleep(Duration::from_secs(1)).await;
-        _ = session.prepare().await;
-    }
+fn login_failure(error: Error) -> Result<String, Failure> {
+    Err(SessionError::Login(mount(), error))
 }
 
 #[tokio::test(start_paused = true)]
-async fn concurrent_calls_share_the_login_that_replaces_a_revoked_token() {
-    for policy in [TokenPolicy::Renew, TokenPolicy::Replace] {
-        let (model, session) = logged_out(policy);
-        for expected in ["token-1", "token-2"] {
+async fn concurrent_calls_share_the_check_and_the_login_that_replace_a_revoked_token() {
+    let rig = Rig::new(HOUR, MONTH);
+    let session = rig.session(Method::AppRole, RIGHT);
+    for expected in ["token-1", "token-2", "token-3"] {
+        let tokens = join_all((0..8).map(|_| session.read("db"))).await;
+        assert_eq!(tokens, vec![Ok(expected.to_owned()); 8]);
+        rig.model.server().tokens.clear();
+    }
+    assert_eq!((rig.logins(), rig.model.counts().checks), (3, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_denied_path_costs_no_login_and_one_check_in_five_minutes() {
+    for may_renew in [true, false] {
+        let rig = Rig::new(HOUR, MONTH);
+        rig.model.server().may_renew = may_renew;
+        let session = rig.session(Method::AppRole, RIGHT);
+        for _ in 0..60 {
             session.prepare().await.unwrap();
-            let tokens = join_all((0..8).map(|_| whoami(&session))).await;
-            assert_eq!(tokens, vec![Ok(expected.to_owned()); 8], "{policy:?}");
-            model.with(|tokens| tokens.live.clear());
+            assert_eq!(session.read("forbidden").await, Err(DENIED));
+            session.idle(9 * SECOND).await;
         }
-        assert_eq!(model.counts().0, 2, "{policy:?}");
+        assert_eq!((rig.logins(), rig.model.counts().checks), (1, 2));
+
+        // The known denial does not hide the token's death from another path.
+        rig.model.server().tokens.clear();
+        assert_eq!(session.poll().await.unwrap(), "token-2");
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn replacing_logs_in_after_two_thirds_of_the_lifetime_and_never_renews() {
-    let (model, session) = logged_out(TokenPolicy::Replace);
+async fn a_token_is_renewed_to_its_end_and_then_replaced_and_revoked() {
+    let rig = Rig::new(MINUTE, 150 * SECOND);
+    let session = rig.session(Method::AppRole, RIGHT);
     session.prepare().await.unwrap();
-    idle(&session, 39).await;
-    assert_eq!(model.counts(), (1, 0));
-    idle(&session, 1).await;
-    assert_eq!(model.counts(), (2, 0));
+    session.idle(129 * SECOND).await;
+    assert_eq!(
+        (session.poll().await.unwrap().as_str(), rig.model.counts().renewals),
+        ("token-1", 4)
+    );
+    session.idle(2 * SECOND).await;
+    assert_eq!(rig.tokens(), ["token-2"]);
+    session.close().await;
+    assert_eq!(rig.tokens(), [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn replacing_answers_denials_with_one_login_a_batch_and_leaves_one_token() {
-    let (model, session) = logged_out(TokenPolicy::Replace);
-    for batch in 1..=3 {
-        session.prepare().await.unwrap();
-        for _ in 0..4 {
-            assert_eq!(forbidden(&session).await, Err(SessionError::Call(Error::Denied)));
+async fn a_stored_token_is_renewed_between_polls_and_never_revoked() {
+    let rig = Rig::new(MINUTE, MONTH);
+    rig.model.server().issue("first");
+    let session = rig.session(Method::Token, "first");
+    session.prepare().await.unwrap();
+    session.idle(HOUR).await;
+    assert_eq!(session.poll().await.unwrap(), "first");
+
+    rig.model.server().issue("second");
+    session.set_secret(Some("second"));
+    assert_eq!(session.poll().await.unwrap(), "second");
+    session.set_secret(None);
+    assert_eq!((session.poll().await, session.read("db").await), (Err(GONE), Err(GONE)));
+    session.close().await;
+    assert_eq!(rig.tokens().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stored_token_that_may_not_renew_itself_serves_and_is_seldom_asked_to() {
+    let rig = Rig::new(MONTH, MONTH);
+    rig.model.server().may_renew = false;
+    rig.model.server().issue("stored");
+    let session = rig.session(Method::Token, "stored");
+    for _ in 0..100 {
+        assert_eq!(session.poll().await.unwrap(), "stored");
+        session.idle(MINUTE).await;
+    }
+    assert_eq!(rig.model.counts().renewals, 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_stored_token_is_sent_ever_less_often_and_its_successor_at_once() {
+    let rig = Rig::new(MONTH, MONTH);
+    let session = rig.session(Method::Token, "dead");
+    for _ in 0..3600 {
+        assert_eq!(session.poll().await, Err(DEAD));
+        sleep(SECOND).await;
+    }
+    let counts = rig.model.counts();
+    assert!(counts.renewals <= 12 && counts.reads == 0, "{counts:?}");
+    rig.model.server().issue("live");
+    session.set_secret(Some("live"));
+    assert_eq!(session.poll().await.unwrap(), "live");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_denial_spends_no_further_use_and_a_spent_token_fails_no_read() {
+    for uses in [1, 5] {
+        let rig = Rig::new(HOUR, MONTH);
+        rig.model.server().token_uses = Some(uses);
+        let session = rig.session(Method::AppRole, RIGHT);
+        let paths = ["db", "forbidden"].repeat(10);
+        let results = join_all(paths.iter().map(|path| session.read(path))).await;
+        for (path, result) in paths.iter().zip(results) {
+            assert_eq!(result.err(), (*path == "forbidden").then_some(DENIED), "{uses}");
         }
-        assert_eq!(model.with(|tokens| (tokens.logins, tokens.live.len())), (batch, 1));
+        assert_eq!((rig.logins(), rig.model.counts().reads), (20 / uses, 20));
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn replacing_keeps_a_good_token_when_the_login_after_a_denial_fails() {
-    let (model, session) = logged_out(TokenPolicy::Replace);
-    session.prepare().await.unwrap();
-    model.set_secret_id("wrong");
-    session.prepare().await.unwrap();
-    assert_eq!(forbidden(&session).await, Err(SessionError::Login(mount(), refused())));
-    session.prepare().await.unwrap();
-    assert_eq!(whoami(&session).await.unwrap(), "token-1");
-}
-
-#[tokio::test(start_paused = true)]
-async fn replacing_reads_a_given_token_for_each_batch_and_never_revokes_it() {
-    let model = Model::default();
-    let session = model.session(TokenPolicy::Replace);
-    for token in ["first", "second"] {
-        model.set_token(token);
-        session.prepare().await.unwrap();
-        assert_eq!(forbidden(&session).await, Err(SessionError::Call(Error::Denied)));
-        assert_eq!(whoami(&session).await.unwrap(), token);
+async fn tokens_that_are_dead_from_the_start_cause_few_logins() {
+    let rig = Rig::new(HOUR, MONTH);
+    rig.model.server().binds_elsewhere = true;
+    let session = rig.session(Method::AppRole, RIGHT);
+    for _ in 0..3600 {
+        assert_eq!(session.poll().await, Err(DEAD));
+        sleep(SECOND).await;
     }
-    assert_eq!((model.counts(), model.with(|tokens| tokens.live.len())), ((0, 0), 2));
-
-    model.with(|tokens| tokens.auth = None);
-    assert_eq!(session.prepare().await, Err(SessionError::Credential("no credential")));
-    assert_eq!(whoami(&session).await, Err(SessionError::Credential("no credential")));
+    assert!(rig.logins() <= 12, "{}", rig.logins());
 }
 
 #[tokio::test(start_paused = true)]
-async fn renewing_logs_in_again_only_near_the_maximum_lifetime() {
-    let (model, session) = logged_out(TokenPolicy::Renew);
+async fn withdrawing_the_role_or_the_credential_ends_the_token_within_the_hour() {
+    for method in [Method::Delegate, Method::AppRole] {
+        for (may_renew, keeps_role) in [(true, true), (true, false), (false, true), (false, false)]
+        {
+            for age in [0, 29, 44, 200].map(|minutes| minutes * MINUTE) {
+                let rig = Rig::new(MONTH, MONTH);
+                rig.model.server().may_renew = may_renew;
+                let session = rig.session(method, RIGHT);
+                session.poll().await.unwrap();
+                session.idle(age).await;
+                rig.model.server().has_role = keeps_role;
+                session.set_secret((!keeps_role).then_some(RIGHT));
+
+                session.idle(HOUR).await;
+                let case = format!("{method:?} {may_renew} {keeps_role} {age:?}");
+                assert_eq!(rig.tokens(), [""; 0], "{case}");
+                let expected = if keeps_role { Err(GONE) } else { login_failure(refused()) };
+                assert_eq!(session.read("db").await, expected, "{case}");
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delegate_logs_in_each_hour_and_leaves_one_token() {
+    let rig = Rig::new(MONTH, MONTH);
+    let session = rig.session(Method::Delegate, RIGHT);
     session.prepare().await.unwrap();
-    idle(&session, 119).await;
-    assert_eq!(model.counts(), (1, 3));
-    assert_eq!(whoami(&session).await.unwrap(), "token-1");
-    idle(&session, 1).await;
-    assert_eq!(whoami(&session).await.unwrap(), "token-2");
+    session.idle(100 * MINUTE).await;
+    assert_eq!(rig.tokens(), ["token-3"]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn renewing_makes_no_new_token_for_a_call_that_the_policy_denies() {
-    let (model, session) = logged_out(TokenPolicy::Renew);
-    assert_eq!(forbidden(&session).await, Err(SessionError::Call(Error::Denied)));
-    assert_eq!(model.counts(), (1, 1));
+async fn a_secret_id_with_one_use_lasts_through_outages_and_a_recreated_secret() {
+    let rig = Rig::new(24 * HOUR, MONTH);
+    rig.model.server().logins_left = 1;
+    let session = rig.session(Method::AppRole, RIGHT);
+    session.poll().await.unwrap();
+    for outage in [Error::Sealed, Error::Net(lanyard_net::Error::TimedOut)] {
+        rig.model.server().outage = Some(outage);
+        session.idle(3 * HOUR).await;
+        rig.model.server().outage = None;
+        assert_eq!(session.poll().await.unwrap(), "token-1");
+        session.idle(48 * HOUR).await;
+    }
+    session.set_secret(None);
+    assert_eq!(session.poll().await, Err(GONE));
+    session.idle(5 * MINUTE).await;
+    session.set_secret(Some(RIGHT));
+    assert_eq!((session.poll().await.unwrap().as_str(), rig.logins()), ("token-1", 1));
 }
 
 #[tokio::test(start_paused = true)]
-async fn renewing_repeats_a_refused_login_once_a_minute_or_when_the_credential_changes() {
-    let (model, session) = logged_out(TokenPolicy::Renew);
-    model.set_secret_id("wrong");
+async fn a_changed_secret_id_is_tried_at_once_and_a_wrong_one_costs_no_call_at_first() {
+    let rig = Rig::new(MONTH, MONTH);
+    let session = rig.session(Method::AppRole, RIGHT);
+    session.poll().await.unwrap();
+    session.set_secret(Some("right too"));
+    session.prepare().await.unwrap();
+    assert_eq!(rig.tokens(), ["token-2"]);
+
+    session.set_secret(Some("wrong"));
+    assert_eq!(session.poll().await, login_failure(refused()));
+    assert_eq!(session.read("db").await.unwrap(), "token-2");
+    session.idle(HOUR).await;
+    assert_eq!(session.read("db").await, login_failure(refused()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn asking_for_a_retry_ends_a_delegates_wait_and_picks_up_new_policies() {
+    let rig = Rig::new(HOUR, MONTH);
+    rig.model.server().has_role = false;
+    let session = rig.session(Method::Delegate, RIGHT);
+    assert_eq!(session.poll().await, login_failure(refused()));
+    rig.model.server().has_role = true;
+    assert_eq!((session.poll().await, rig.logins()), (login_failure(refused()), 1));
+    for _ in 0..2 {
+        session.retry_now().await;
+        assert_eq!(session.poll().await.unwrap(), "token-2");
+    }
+    assert_eq!(session.read("forbidden").await, Err(DENIED));
+    session.retry_now().await;
+    assert_eq!(session.poll().await.unwrap(), "token-3");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_wrong_secret_id_is_sent_once_for_all_sessions_and_its_correction_at_once() {
+    let rig = Rig::new(HOUR, MONTH);
+    let sessions = Vec::from_iter((0..10).map(|_| rig.session(Method::AppRole, "wrong")));
+    for _ in 0..15 {
+        let results = join_all(sessions.iter().map(|session| session.poll())).await;
+        assert_eq!(results, vec![login_failure(refused()); 10]);
+        sleep(MINUTE).await;
+    }
+    assert_eq!(rig.logins(), 1);
     for _ in 0..10 {
-        assert_eq!(whoami(&session).await, Err(SessionError::Login(mount(), refused())));
+        sessions[0].retry_now().await;
+        assert_eq!(sessions[0].poll().await, login_failure(refused()));
     }
-    idle(&session, 59).await;
-    assert_eq!(model.counts().0, 1);
-    idle(&session, 1).await;
-    assert_eq!(model.counts().0, 2);
-    model.set_secret_id(SECRET_ID);
-    assert_eq!(whoami(&session).await.unwrap(), "token-3");
+    assert_eq!(rig.logins(), 2);
+    sessions[0].set_secret(Some(RIGHT));
+    assert_eq!(sessions[0].poll().await.unwrap(), "token-3");
 }
 
 #[tokio::test(start_paused = true)]
-async fn renewing_follows_a_given_token_at_once_and_keeps_it_when_the_source_fails() {
-    let model = Model::default();
-    let session = model.session(TokenPolicy::Renew);
-    assert_eq!(whoami(&session).await, Err(SessionError::Credential("no credential")));
-    for token in ["first", "second"] {
-        model.set_token(token);
-        assert_eq!(whoami(&session).await.unwrap(), token);
+async fn no_mix_of_wrong_secret_ids_retries_and_new_sessions_locks_the_role() {
+    let rig = Rig::new(HOUR, MONTH);
+    for minute in 0..600 {
+        let wrong = |number: u32| rig.session(Method::AppRole, &format!("wrong {number}"));
+        let sessions = Vec::from_iter((minute / 45..minute / 45 + 6).map(wrong));
+        if minute % 7 == 0 {
+            join_all(sessions.iter().map(|session| session.retry_now())).await;
+        }
+        for result in join_all(sessions.iter().map(|session| session.poll())).await {
+            let expected = [login_failure(refused()), login_failure(Error::NearLockout)];
+            assert!(expected.contains(&result), "{result:?}");
+        }
+        sleep(MINUTE).await;
     }
-    model.with(|tokens| tokens.auth = None);
-    idle(&session, 100).await;
-    assert_eq!(whoami(&session).await.unwrap(), "second", "it has outlived its first lifetime");
+    assert_eq!(rig.model.server().most_failures, 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_id_that_was_refused_by_mistake_gets_its_turn_beside_wrong_ones() {
+    let rig = Rig::new(MONTH, MONTH);
+    rig.model.server().has_role = false;
+    let sessions = ["wrong", "also wrong", RIGHT].map(|id| rig.session(Method::AppRole, id));
+    for _ in 0..120 {
+        join_all(sessions.iter().map(|session| session.poll())).await;
+        rig.model.server().has_role = true;
+        sleep(MINUTE).await;
+    }
+    assert!(sessions[2].poll().await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_logins_of_one_role_share_one_deadline_while_vault_hangs() {
+    let (rig, started) = (Rig::new(HOUR, MONTH), Instant::now());
+    let hang = Error::Net(lanyard_net::Error::TimedOut);
+    rig.model.server().outage = Some(hang.clone());
+    let sessions = Vec::from_iter((0..10).map(|_| rig.session(Method::AppRole, RIGHT)));
+    let results = join_all(sessions.iter().map(|session| session.poll())).await;
+    assert_eq!((results, started.elapsed().as_secs()), (vec![login_failure(hang); 10], 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_abandoned_login_counts_as_failed_only_if_its_session_has_ended() {
+    let rig = Rig::new(HOUR, MONTH);
+    let abandon = async |session: &Session<Source, Model>| {
+        rig.model.server().outage = Some(Error::Net(lanyard_net::Error::TimedOut));
+        timeout(SECOND, session.poll()).await.unwrap_err();
+        rig.model.server().outage = None;
+    };
+    let lasting = rig.session(Method::AppRole, RIGHT);
+    for _ in 0..10 {
+        abandon(&lasting).await;
+    }
+    lasting.poll().await.unwrap();
+
+    for _ in 0..4 {
+        abandon(&rig.session(Method::AppRole, "wrong")).await;
+    }
+    let next = rig.session(Method::AppRole, "wrong");
+    assert_eq!(next.poll().await, login_failure(Error::NearLockout));
 }

@@ -1,0 +1,76 @@
+//! Where a source's items are. No I/O.
+
+use lanyard_vault::{KvEngine, Path};
+
+/// The part of Vault that a source reads.
+pub struct Location {
+    pub engine: KvEngine,
+    pub prefix: Option<Path>,
+}
+
+impl Location {
+    /// The item at `path`, as the engine names it.
+    pub fn in_engine(&self, path: &Path) -> Path {
+        self.prefix.as_ref().map_or_else(|| path.clone(), |prefix| prefix.join(path))
+    }
+
+    /// The same item as the API and a policy name it.
+    pub fn in_policy(&self, path: &Path) -> String {
+        self.engine.api_path(&self.in_engine(path))
+    }
+
+    /// What was meant, if `path` or the prefix starts with parts that Lanyard adds itself. This
+    /// looks only at the text, so it tells nothing about what exists.
+    pub fn correction(&self, path: &Path) -> Option<String> {
+        let added = ["v1", self.engine.mount.as_str(), "data", "metadata"];
+        let prefix = self.prefix.as_ref().map(Path::as_str);
+        let meant = without_leading(path.as_str(), added.into_iter().chain(prefix));
+        if meant != path.as_str() {
+            return Some(format!("write the path as {meant}"));
+        }
+        let written = format!("{}/", prefix?);
+        match without_leading(&written, added).trim_end_matches('/') {
+            meant if Some(meant) == prefix => None,
+            "" => Some("remove pathPrefix".to_owned()),
+            meant => Some(format!("set pathPrefix: {meant}")),
+        }
+    }
+}
+
+/// Takes off each of `folders` in turn, where `path` starts with it.
+fn without_leading<'a, 'b>(path: &'a str, folders: impl IntoIterator<Item = &'b str>) -> &'a str {
+    folders.into_iter().fold(path, |rest, folder| {
+        rest.strip_prefix(folder).and_then(|below| below.strip_prefix('/')).unwrap_or(rest)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use lanyard_vault::KvVersion;
+
+    use super::*;
+
+    #[test]
+    fn a_copied_path_or_prefix_is_corrected() {
+        let db = Some("write the path as apps/db");
+        let cases = [
+            (None, "apps/db", None),
+            (None, "secrets/database", None),
+            (None, "data", None),
+            (None, "secret/data/apps/db", db),
+            (None, "secret/apps/db", db),
+            (None, "data/apps/db", db),
+            (None, "v1/secret/metadata/apps/db", db),
+            (Some("team"), "apps/db", None),
+            (Some("team"), "team/apps/db", db),
+            (Some("team"), "secret/data/team/apps/db", db),
+            (Some("secret/data/team"), "db", Some("set pathPrefix: team")),
+            (Some("data"), "db", Some("remove pathPrefix")),
+        ];
+        for (prefix, path, expected) in cases {
+            let engine = KvEngine { mount: "secret".parse().unwrap(), version: KvVersion::Two };
+            let location = Location { engine, prefix: prefix.map(|text| text.parse().unwrap()) };
+            assert_eq!(location.correction(&path.parse().unwrap()).as_deref(), expected, "{path}");
+        }
+    }
+}
