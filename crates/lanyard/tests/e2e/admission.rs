@@ -218,6 +218,12 @@ async fn naming_a_secret_id_needs_get() -> Result<()> {
 }
 
 #[tokio::test]
+async fn naming_a_client_certificate_needs_get() -> Result<()> {
+    let source = |name: &str| json!({"auth": {"cert": {"secretRef": {"name": name}}}});
+    check_source("client-cert", CREDENTIAL, "vault", source).await
+}
+
+#[tokio::test]
 async fn naming_a_connect_token_needs_get() -> Result<()> {
     let source = |name: &str| json!({"tokenSecretRef": {"name": name}});
     check_source("connect", CREDENTIAL, "onePasswordConnect", source).await

@@ -34,3 +34,4 @@ mod templates;
 mod test_namespace;
 mod upgrade;
 mod vault;
+mod vault_client;

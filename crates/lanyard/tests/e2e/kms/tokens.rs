@@ -104,6 +104,10 @@ async fn an_app_role_logs_in_again_only_when_that_can_help() -> Result<()> {
     })
     .await?;
     assert!(!plugin.process().log().contains(&secret));
+
+    plugin.stop().await?;
+    let tokens = vault.request(Method::GET, "auth/token/accessors?list=true", None).await?;
+    assert_eq!(tokens["data"]["keys"].as_array().map(Vec::len), Some(1), "only root's is left");
     Ok(())
 }
 
