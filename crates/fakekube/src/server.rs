@@ -1,5 +1,6 @@
 //! The server, and what a test can do to it.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
@@ -39,6 +40,32 @@ struct State {
     paused_at: Option<usize>,
     injected: Vec<(Verb, String, Injected)>,
     writes: Vec<Write>,
+    requests: Vec<Asked>,
+    bound: Bound,
+    hung: BTreeSet<String>,
+    /// Each open watch holds a clone, and ends when this is replaced.
+    watches: Arc<()>,
+}
+
+/// Where clients may do everything. Elsewhere they may only ask for a review of their access.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Bound {
+    /// As by a ClusterRoleBinding.
+    #[default]
+    Everywhere,
+    /// As by a RoleBinding in each of these namespaces.
+    In(BTreeSet<String>),
+}
+
+/// A request for objects, whatever came of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Asked {
+    /// What the client wanted.
+    pub verb: Verb,
+    /// Spelled as in a [`Write`].
+    pub resource: String,
+    /// Empty for all namespaces.
+    pub namespace: String,
 }
 
 /// How the server can be reached.
@@ -127,6 +154,31 @@ impl FakeKube {
         self.change(|state| state.network = network);
     }
 
+    /// Changes where clients are bound. Open watches go on, as on a real server.
+    pub fn bind(&self, bound: Bound) {
+        self.change(|state| state.bound = bound);
+    }
+
+    /// Gives no answer to any later request in `namespace`.
+    pub fn hang(&self, namespace: &str) {
+        self.change(|state| state.hung.insert(namespace.to_owned()));
+    }
+
+    /// How many watches are open.
+    pub fn open_watches(&self) -> usize {
+        Arc::strong_count(&self.0.state.lock().watches) - 1
+    }
+
+    /// Ends the open watches, as their timeouts would.
+    pub fn end_watches(&self) {
+        self.change(|state| state.watches = Arc::default());
+    }
+
+    /// The clients' requests since the last call, in order.
+    pub fn take_requests(&self) -> Vec<Asked> {
+        std::mem::take(&mut self.0.state.lock().requests)
+    }
+
     /// Holds back the events of all later changes, so that caches go stale.
     pub fn pause_watches(&self) {
         self.change(|state| state.paused_at = Some(state.objects.version()));
@@ -151,21 +203,20 @@ impl FakeKube {
     }
 
     async fn serve(self, request: http::Request<kube::client::Body>) -> io::Result<Response<Body>> {
-        let network = self.0.state.lock().network;
-        match network {
-            Network::Up => {}
-            Network::Down => return Err(io::ErrorKind::ConnectionRefused.into()),
-            Network::Silent => std::future::pending().await,
-        }
         let (head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let Some(request) = Request::parse(&head.method, &head.uri, &body) else {
-            return Ok(reply(StatusCode::OK, &json!({})));
+            return self.reach("").await.map(|()| reply(StatusCode::OK, &json!({})));
         };
         let resource = Vec::from_iter(
             [&request.address.resource].into_iter().chain(&request.subresource).cloned(),
         )
         .join("/");
+        let Address { namespace, name, .. } = request.address.clone();
+        let asked =
+            Asked { verb: request.verb, resource: resource.clone(), namespace: namespace.clone() };
+        self.0.state.lock().requests.push(asked);
+        self.reach(&namespace).await?;
         let injected = self.change(|state| {
             let index = state
                 .injected
@@ -173,11 +224,12 @@ impl FakeKube {
                 .position(|(verb, name, _)| *verb == request.verb && *name == resource)?;
             Some(state.injected.remove(index).2)
         });
-        let Address { namespace, name, .. } = request.address.clone();
         let answer = match injected {
             Some(Injected::Status(code)) => {
                 Err(StatusCode::from_u16(code).map_err(io::Error::other)?)
             }
+            _ if resource == "selfsubjectaccessreviews" => return Ok(self.review(request.body)),
+            _ if !self.is_bound_in(&namespace) => Err(StatusCode::FORBIDDEN),
             _ if request.verb == Verb::Watch => return Ok(Response::new(self.watch(request))),
             _ => self.change(|state| state.objects.answer(&request)),
         };
@@ -197,22 +249,53 @@ impl FakeKube {
         }
     }
 
+    async fn reach(&self, namespace: &str) -> io::Result<()> {
+        let (network, is_hung) = {
+            let state = self.0.state.lock();
+            (state.network, state.hung.contains(namespace))
+        };
+        match network {
+            Network::Up if !is_hung => Ok(()),
+            Network::Down => Err(io::ErrorKind::ConnectionRefused.into()),
+            Network::Up | Network::Silent => std::future::pending().await,
+        }
+    }
+
+    fn is_bound_in(&self, namespace: &str) -> bool {
+        match &self.0.state.lock().bound {
+            Bound::Everywhere => true,
+            Bound::In(namespaces) => namespaces.contains(namespace),
+        }
+    }
+
+    fn review(&self, mut review: Value) -> Response<Body> {
+        let namespace = review["spec"]["resourceAttributes"]["namespace"].as_str();
+        review["status"] = json!({"allowed": self.is_bound_in(namespace.unwrap_or_default())});
+        reply(StatusCode::CREATED, &review)
+    }
+
     fn watch(self, request: Request) -> Body {
-        let start = (self, request.version, request);
-        let frames = futures::stream::unfold(start, |(server, seen, request)| async move {
-            let (lines, seen) = server.next_events(&request, seen).await?;
-            Some((Ok(Frame::data(Bytes::from(lines))), (server, seen, request)))
+        let open = self.0.state.lock().watches.clone();
+        let start = (self, request.version, request, open);
+        let frames = futures::stream::unfold(start, |(server, seen, request, open)| async move {
+            let (lines, seen) = server.next_events(&request, seen, &open).await?;
+            Some((Ok(Frame::data(Bytes::from(lines))), (server, seen, request, open)))
         });
         StreamBody::new(frames).boxed_unsync()
     }
 
     /// Waits for events after the version `seen`, and returns them with the new version.
-    async fn next_events(&self, watch: &Request, seen: usize) -> Option<(String, usize)> {
+    async fn next_events(
+        &self,
+        watch: &Request,
+        mut seen: usize,
+        open: &Arc<()>,
+    ) -> Option<(String, usize)> {
         loop {
             let changed = self.0.changed.notified();
             {
                 let state = self.0.state.lock();
-                if state.network == Network::Down {
+                if state.network == Network::Down || !Arc::ptr_eq(open, &state.watches) {
                     return None;
                 }
                 let until = state.paused_at.unwrap_or(state.objects.version());
@@ -220,6 +303,7 @@ impl FakeKube {
                 if !lines.is_empty() {
                     return Some((lines, until));
                 }
+                seen = seen.max(until);
             }
             changed.await;
         }
