@@ -1,5 +1,7 @@
 //! The clusters that the operator knows, and its connections to them.
 
+pub(crate) mod index;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -12,6 +14,7 @@ use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Blocked, Cache, Change, Key, Kube, Operator, Problem, Reason};
 use parking_lot::Mutex;
 
+use self::index::Index;
 use crate::advice::Advice;
 use crate::built_in::BuiltIn;
 use crate::consumer::{Consumer, Plan};
@@ -32,6 +35,8 @@ pub struct Inventory {
     built_in: Arc<BuiltIn>,
     profiles: Cache<ClusterProfile>,
     pub(crate) credentials: Cache<SecretMetadata>,
+    /// The profiles, by the credential Secret that each names.
+    by_credential: Index,
     connections: Arc<Mutex<HashMap<Key, Arc<Connection>>>>,
 }
 
@@ -85,6 +90,10 @@ impl Inventory {
         let inventory = operator.watch(Namespaces::Only(scope.inventory.clone()));
         let profiles = Cache::start(Watch { versions: multicluster::VERSIONS, ..inventory });
         let credentials = Cache::start(operator.watch(Namespaces::one(&scope.namespace)));
+        let (methods, namespace) = (consumer.clone(), scope.namespace.clone());
+        let by_credential = Index::follow(&profiles, move |profile| {
+            Some(Key::new(&namespace, AccessMethod::of(&methods, profile).ok()?.credential()?))
+        });
         let connections = Arc::<Mutex<HashMap<_, _>>>::default();
         let closing = connections.clone();
         profiles.listen(move |change| {
@@ -99,6 +108,7 @@ impl Inventory {
             built_in,
             profiles,
             credentials,
+            by_credential,
             connections,
         })
     }
@@ -126,15 +136,14 @@ impl Inventory {
             Change::Object { key, .. } | Change::Unreadable { key, .. } => on_profile(key),
             Change::Availability(_) => profiles.keys(|_, _| true).iter().for_each(&on_profile),
         });
-        let (profiles, consumer) = (self.profiles.finder(), self.consumer.clone());
+        let (profiles, by_credential) = (self.profiles.finder(), self.by_credential.clone());
         self.credentials.listen(move |change| {
-            let affected = profiles.keys(|_, profile| match change {
+            let affected = match change {
                 Change::Object { key, .. } | Change::Unreadable { key, .. } => {
-                    AccessMethod::of(&consumer, profile)
-                        .is_ok_and(|method| method.credential() == Some(&key.name))
+                    by_credential.naming(key)
                 }
-                Change::Availability(_) => true,
-            });
+                Change::Availability(_) => profiles.keys(|_, _| true),
+            };
             affected.iter().for_each(&listener);
         });
     }

@@ -27,6 +27,7 @@ pub use self::publication::{check_credential, cluster_labels, profile_of};
 use crate::backup::{self, BackupWrite};
 use crate::credential::REMOVING_ANNOTATION;
 use crate::entry::Entry;
+use crate::inventory::index::Index;
 use crate::inventory::{Inventory, SecretMetadata};
 use crate::renewal;
 
@@ -47,6 +48,8 @@ type ByCluster = Family<[(&'static str, String); 1], Gauge>;
 struct ProfileReconciler {
     manager: Manager,
     inventory: Arc<Inventory>,
+    /// The credential Secrets, by the profile that each is labelled for.
+    by_profile: Index,
     /// What each credential last said, with its resource version, so that it is read once.
     known: Mutex<HashMap<Key, CachedCredential>>,
     reporter: Reporter,
@@ -83,6 +86,10 @@ impl Manager {
     /// Runs until the task is dropped. A reconcile is for one profile, which need not exist yet.
     pub fn start(&self, inventory: &Arc<Inventory>) -> Task {
         let (queue, operator) = (Queue::default(), &inventory.operator);
+        let scope = operator.scope.clone();
+        let by_profile = Index::follow(&inventory.credentials, move |secret| {
+            profile_of(secret, &scope.inventory)
+        });
         let wake = queue.clone();
         inventory.listen(move |profile| wake.push(profile.clone()));
         let named = || {
@@ -108,6 +115,7 @@ impl Manager {
         let reconciler = Arc::new(ProfileReconciler {
             manager: self.clone(),
             inventory: inventory.clone(),
+            by_profile,
             known: Mutex::default(),
             reporter: Reporter::new(operator),
         });
@@ -192,11 +200,7 @@ impl ProfileReconciler {
     /// The one Secret that is labelled for the profile at `key`.
     fn credential_of(&self, key: &Key) -> Result<Option<Arc<SecretMetadata>>, Blocked> {
         let scope = &self.inventory.operator.scope;
-        let labelled = self
-            .inventory
-            .credentials
-            .keys(|_, secret| profile_of(secret, &scope.inventory).as_ref() == Some(key));
-        match &labelled[..] {
+        match &self.by_profile.naming(key)[..] {
             // An unread namespace must not look like one without credentials.
             [] => Ok(self.inventory.credentials.get(&Key::new(&scope.namespace, ""))?),
             [only] => Ok(self.inventory.credentials.get(only)?),
