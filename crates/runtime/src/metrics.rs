@@ -107,6 +107,11 @@ pub struct ReconcileMetrics {
 }
 
 impl ReconcileMetrics {
+    /// How many reconciles have ended.
+    pub fn count(&self) -> u64 {
+        self.done.get() + self.retried.get()
+    }
+
     pub(crate) fn record(&self, next: Action, took: Duration) {
         if next == Action::Retry { &self.retried } else { &self.done }.inc();
         self.seconds.observe(took.as_secs_f64());

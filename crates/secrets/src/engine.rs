@@ -14,6 +14,7 @@ mod finalizer;
 #[cfg(test)]
 mod fixture;
 mod hub;
+mod interner;
 mod kind;
 mod merged;
 pub mod outcome;

@@ -5,6 +5,7 @@
 mod access;
 mod admission;
 mod cluster;
+mod cluster_wide;
 mod delivery;
 mod doctor;
 mod encryption;

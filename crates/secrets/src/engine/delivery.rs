@@ -6,28 +6,44 @@
 //! ```
 //!
 //! `plan` and `fleet` decide, without I/O, what the record says next and what each copy's job is.
-//! Each namespace of each cluster has a worker with its own watch and queue, so a cluster that
+//! Each cluster has a `worker` with its own queue, which serves namespaces in turn. So a cluster that
 //! hangs, or a namespace that is not bound there, delays nothing else.
+//!
+//! ```text
+//! worker --+-> assignments   the jobs and their reports, which pass `damping` and a `tally`
+//!          +-> connection    reviews the `binding`, and keeps the `watches` that suit it
+//! ```
 
+mod assignments;
+mod binding;
+mod connection;
 mod connector;
+mod context;
 mod copies;
+mod damping;
 mod departure;
 mod desired;
 mod dispatcher;
 mod events;
 mod fleet;
 mod job;
+mod losses;
 mod outcome;
+mod pacer;
 mod plan;
 pub mod purge;
 mod records;
 #[cfg(test)]
 mod removal_tests;
+#[cfg(test)]
+mod scale_tests;
 pub mod selection;
 mod strays;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod unrecorded;
+mod watches;
 mod worker;
 mod workers;
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lanyard_runtime::{Key, Queue};
 use parking_lot::Mutex;
@@ -71,6 +72,12 @@ impl OwnerQueues {
     pub fn requeue(&self, owner: SecretOwner) {
         if let Some(queue) = self.0.lock().get(&owner.kind) {
             queue.push(owner.key);
+        }
+    }
+
+    pub fn requeue_within(&self, owner: SecretOwner, wait: Duration) {
+        if let Some(queue) = self.0.lock().get(&owner.kind) {
+            queue.push_within(owner.key, wait);
         }
     }
 

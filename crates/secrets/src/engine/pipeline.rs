@@ -167,13 +167,13 @@ impl<K: SecretKind> SecretPipeline<K> {
     /// For an owner that cannot be read just now. No removal may go ahead, since its spec may have
     /// changed.
     pub fn pause(&self, key: &Key) {
-        self.engine.dispatcher.halt(&Self::owner(key));
+        self.engine.dispatcher.pause(&Self::owner(key));
     }
 
     /// For an owner that is being deleted: drops its values, and leaves its Secrets as they are.
     pub fn stop(&self, key: &Key) {
         self.forget(key);
-        self.pause(key);
+        self.engine.dispatcher.halt(&Self::owner(key));
     }
 
     /// For an owner that the cache lacks, or cannot give because it is `unreadable`. Its copies are

@@ -35,10 +35,17 @@ pub struct RestartPolicy {
     pub declared_secret: DeclaredSecret,
 }
 
+/// A cluster other than the hub.
+pub struct RemoteCluster {
+    pub name: String,
+    /// Whether anything is delivered to a namespace. A watch may show others too.
+    pub serves: Box<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
 struct Restarter {
     marks: Arc<PendingRestarts>,
     /// `None` for the hub.
-    cluster: Option<String>,
+    cluster: Option<RemoteCluster>,
     policy: RestartPolicy,
     reporter: Reporter,
 }
@@ -66,12 +73,12 @@ pub fn start(
     operator: &Operator,
     policy: RestartPolicy,
     writer: &SecretWriter,
-    cluster: Option<&str>,
+    cluster: Option<RemoteCluster>,
 ) -> Option<Task> {
     let marks = writer.pending_restarts()?;
     let restarter = Arc::new(Restarter {
         marks: marks.clone(),
-        cluster: cluster.map(str::to_owned),
+        cluster,
         policy,
         reporter: Reporter::new(operator),
     });
@@ -81,11 +88,16 @@ pub fn start(
 
 impl Restarter {
     async fn reconcile(self: Arc<Self>, namespace: Key) -> Action {
+        let is_served = self.cluster.as_ref().is_none_or(|remote| (remote.serves)(&namespace.name));
+        let pending =
+            if is_served { self.marks.in_namespace(&namespace.name) } else { Ok(BTreeMap::new()) };
+        // The cache requeues the namespace when it is usable again.
+        let Ok(pending) = pending else { return Action::AwaitChange };
         let restarts = NamespaceRestarts {
             restarter: &self,
             kube: self.marks.kube(),
             namespace: &namespace.name,
-            pending: self.marks.in_namespace(&namespace.name),
+            pending,
             namespace_default: OnceCell::new(),
         };
         let failures = restarts.run().await;
@@ -129,21 +141,22 @@ impl Restarter {
     }
 
     fn cluster(&self) -> &str {
-        self.cluster.as_deref().unwrap_or("hub")
+        self.cluster.as_ref().map_or("hub", |remote| &remote.name)
     }
 }
 
 impl NamespaceRestarts<'_> {
     async fn run(&self) -> Vec<FailedStep> {
-        if self.pending.is_empty() {
-            return Vec::new();
+        let mut failures = Vec::new();
+        // A Secret that forbids restarts has the last word, so no workload need be listed for it.
+        if self.pending.values().any(|pending| pending.auto_restart != Some(false)) {
+            let kinds = tokio::join!(
+                self.restart_all::<Deployment>(),
+                self.restart_all::<StatefulSet>(),
+                self.restart_all::<DaemonSet>()
+            );
+            failures.extend([kinds.0, kinds.1, kinds.2].into_iter().flatten());
         }
-        let kinds = tokio::join!(
-            self.restart_all::<Deployment>(),
-            self.restart_all::<StatefulSet>(),
-            self.restart_all::<DaemonSet>()
-        );
-        let mut failures: Vec<_> = [kinds.0, kinds.1, kinds.2].into_iter().flatten().collect();
         for (name, pending) in &self.pending {
             let secret = Key::new(self.namespace, name);
             if !failures.iter().any(|failure| failure.secrets.contains(name))

@@ -10,8 +10,10 @@ use std::sync::Arc;
 use lanyard_runtime::{Key, Queue};
 use parking_lot::Mutex;
 
+use super::interner::Interner;
+
 /// The hub, or the cluster of the ClusterProfile at a key.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TargetCluster {
     Hub,
     Remote(Key),
@@ -30,6 +32,8 @@ pub struct SecretClaim {
 pub struct Rivals {
     queue: Queue<Key>,
     state: Mutex<Claims>,
+    /// Many owners ask for the same clusters.
+    targets: Interner<BTreeSet<TargetCluster>>,
 }
 
 #[derive(Default)]
@@ -52,7 +56,7 @@ const NO_TURN: u64 = u64::MAX;
 
 impl Rivals {
     pub fn new(queue: &Queue<Key>) -> Self {
-        Self { queue: queue.clone(), state: Mutex::default() }
+        Self { queue: queue.clone(), state: Mutex::default(), targets: Interner::default() }
     }
 
     /// Notes the claim of `owner`, and returns the clusters that it must leave to a rival, with the
@@ -112,7 +116,7 @@ impl Rivals {
         let claims = claims.entry(secret).or_default();
         let before = claims.get(owner).cloned();
         let mut own = RankedClaim {
-            targets: claim.targets,
+            targets: self.targets.share(Arc::unwrap_or_clone(claim.targets)),
             turn: before.as_ref().map_or(NO_TURN, |before| before.turn),
         };
         if claim.has_data && own.turn == NO_TURN {

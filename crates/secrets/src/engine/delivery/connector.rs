@@ -1,12 +1,13 @@
 //! How delivery reaches other clusters.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use lanyard_access::{Connection, Inventory};
 use lanyard_api::condition::{self, Condition, ConditionStatus};
 use lanyard_api::multicluster::CONTROL_PLANE_HEALTHY;
-use lanyard_runtime::{Blocked, CacheUnavailable, Key, Kube, Retry};
+use lanyard_runtime::{Blocked, CacheUnavailable, Fault, Key, Kube, Retry};
 
 use crate::engine::writer::{Restarts, WriteError};
 
@@ -24,6 +25,9 @@ pub trait ClusterClient: Send + Sync {
 
     /// Whether the credential may restart workloads.
     fn restarts(&self) -> Restarts;
+
+    /// The namespaces that `cluster add` bound.
+    fn bound_namespaces(&self) -> BTreeSet<String>;
 }
 
 /// The clusters other than the hub.
@@ -36,14 +40,6 @@ pub struct RemoteClusters {
 impl RemoteClusters {
     pub fn new(inventory: Arc<Inventory>) -> Self {
         Self { connector: inventory.clone(), inventory }
-    }
-
-    /// A failure is retried with backoff, since no watch tells when a cluster or a plugin recovers.
-    pub(super) async fn connect(&self, cluster: &Key) -> Result<Arc<dyn ClusterClient>, Blocked> {
-        self.connector.open(cluster).await.map_err(|blocked| match blocked {
-            Blocked::By(problem) => problem.retry(Retry::Backoff).into(),
-            Blocked::Waiting => Blocked::Waiting,
-        })
     }
 
     /// The profile's health condition, unless the cluster is healthy.
@@ -62,7 +58,13 @@ impl RemoteClusters {
             | WriteError::CacheUnavailable(
                 CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error),
             ) => {
-                let problem = self.inventory.advice(cluster).explain_in(namespace, error);
+                // Only a credential that is bound cluster-wide is told that a namespace is missing.
+                let is_missing = matches!(error.fault, Fault::NotFound(_));
+                let mut problem = self.inventory.advice(cluster).explain_in(namespace, error);
+                if is_missing {
+                    problem = problem
+                        .fix(format!("if namespace {namespace} does not exist there, create it"));
+                }
                 problem.retry(Retry::Backoff).into()
             }
             other => other.into(),
@@ -86,5 +88,9 @@ impl ClusterClient for Connection {
 
     fn restarts(&self) -> Restarts {
         if self.restarts { Restarts::Enabled } else { Restarts::Disabled }
+    }
+
+    fn bound_namespaces(&self) -> BTreeSet<String> {
+        self.namespaces.clone()
     }
 }

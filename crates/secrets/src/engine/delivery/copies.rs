@@ -71,21 +71,29 @@ impl CopyReconciler {
         let (owner, records) = (input.request.owner(), &self.dispatcher.records);
         self.dispatcher.reporter.forget(&records.key(owner));
         let needs_record = input.request.clusters.is_some() || !input.unwanted_on_hub.is_empty();
-        let halt = |outcome, retry: Retry| {
-            self.dispatcher.halt(owner);
-            ReconciledCopies { outcome, due_on_hub: Vec::new(), action: retry.into() }
+        let stopped = |outcome, retry: Retry| ReconciledCopies {
+            outcome,
+            due_on_hub: Vec::new(),
+            action: retry.into(),
+        };
+        let blocked_by = |blocked, retry| {
+            self.dispatcher.stop_for(owner, &blocked);
+            stopped(Err(blocked), retry)
         };
         let stored = match (records.get(owner), input.selection) {
-            (Ok(None) | Err(_), _) if !needs_record => return halt(Ok(None), Retry::OnChange),
-            (Err(unavailable), _) => return halt(Err(unavailable.into()), Retry::OnChange),
-            (Ok(_), Err(Blocked::Waiting)) => return halt(Err(Blocked::Waiting), Retry::OnChange),
+            (Ok(None) | Err(_), _) if !needs_record => {
+                self.dispatcher.halt(owner);
+                return stopped(Ok(None), Retry::OnChange);
+            }
+            (Err(unavailable), _) => return blocked_by(unavailable.into(), Retry::OnChange),
+            (Ok(_), Err(Blocked::Waiting)) => return blocked_by(Blocked::Waiting, Retry::OnChange),
             (Ok(stored), _) => stored,
         };
         self.record_and_dispatch(stored, &input).await.unwrap_or_else(|error| {
             // A lost race is not worth a status.
             let blocked =
                 if error.lost_race() { Blocked::Waiting } else { Problem::from(error).into() };
-            halt(Err(blocked), Retry::Backoff)
+            blocked_by(blocked, Retry::Backoff)
         })
     }
 
@@ -107,12 +115,13 @@ impl CopyReconciler {
         let before = stored.as_ref().map(|record| &record.spec);
         let fleet = self.observe(owner, before, &desired);
         let revised = plan::revise(before, &desired, &fleet, timing);
-        let saved = self.dispatcher.records.save(owner, stored.clone(), revised.clone()).await?;
+        let saved = self.dispatcher.records.save(owner, stored.clone(), &revised).await?;
 
         let jobs = saved
             .as_ref()
             .map(|record| jobs(before, record, fleet.steps(&record.spec, &desired), input));
-        let progress = self.dispatcher.dispatch(owner, saved, jobs.unwrap_or_default()).await?;
+        let progress =
+            self.dispatcher.dispatch(owner, saved.as_ref(), jobs.unwrap_or_default()).await?;
 
         let (gone, copies): (Vec<_>, Vec<_>) =
             progress.into_iter().partition(|(_, progress)| progress.is_gone());
@@ -184,22 +193,31 @@ fn jobs(
     steps: Vec<CopyStep>,
     input: &CopiesInput,
 ) -> CopyJobs {
-    let known = before.iter().flat_map(|before| &before.copies);
-    let known = BTreeSet::from_iter(known.map(Destination::of));
-    let job = |(copy, step): (Destination, CopyStep)| {
-        let epoch = RecordEpoch::of(record);
-        let job = match (step, input.data.desired()) {
-            (CopyStep::Deliver, Some(desired)) => {
-                let rival = input.rivals.get(&TargetCluster::Remote(copy.cluster.clone())).cloned();
-                CopyJob::Deliver(DeliveryOrder { desired: desired.clone(), epoch, rival })
-            }
-            (CopyStep::Deliver, None) => CopyJob::Hold,
-            (CopyStep::Release, _) => CopyJob::Release(epoch),
-            (CopyStep::Remove, _) => CopyJob::Remove(epoch),
-            (CopyStep::Leave, _) => return None,
-        };
-        let history = if known.contains(&copy) { History::Written } else { History::Unwritten };
-        Some((copy, (job, history)))
+    let known = before.map_or(&[][..], |before| &before.copies);
+    // Usually the record has not changed, and nothing has to be looked up.
+    let known = (known != record.spec.copies)
+        .then(|| BTreeSet::from_iter(known.iter().map(Destination::of)));
+    let epoch = Arc::new(RecordEpoch::of(record));
+    let deliver = |rival| match input.data.desired() {
+        Some(desired) => {
+            let (desired, epoch) = (desired.clone(), RecordEpoch::clone(&epoch));
+            CopyJob::Deliver(Arc::new(DeliveryOrder { desired, epoch, rival }))
+        }
+        None => CopyJob::Hold,
     };
-    record.spec.copies.iter().map(Destination::of).zip(steps).filter_map(job).collect()
+    let mut by_rival = BTreeMap::new();
+    let job = |(copy, step): (&RecordedCopy, CopyStep)| {
+        let job = match step {
+            CopyStep::Deliver => {
+                let rival = input.rivals.get(&TargetCluster::Remote(cluster_of(copy)));
+                by_rival.entry(rival).or_insert_with(|| deliver(rival.cloned())).clone()
+            }
+            CopyStep::Release => CopyJob::Release(epoch.clone()),
+            CopyStep::Remove => CopyJob::Remove(epoch.clone()),
+            CopyStep::Leave => return None,
+        };
+        let is_known = known.as_ref().is_none_or(|known| known.contains(&Destination::of(copy)));
+        Some((job, if is_known { History::Written } else { History::Unwritten }))
+    };
+    record.spec.copies.iter().zip(steps).map(job).collect()
 }

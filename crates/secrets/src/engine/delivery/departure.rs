@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 
 use super::dispatcher::Dispatcher;
 use super::fleet::Fleet;
-use super::job::{CopyJob, CopyProgress, Destination, cluster_of};
+use super::job::{CopyJob, CopyProgress, cluster_of};
 use super::plan;
 use super::selection::ClusterSelector;
 use crate::engine::owner::SecretOwner;
@@ -81,12 +81,14 @@ impl Departures {
         let Dispatcher { records, reporter, .. } = &*self.dispatcher;
         let stored = match records.get(owner) {
             Ok(Some(stored)) => stored,
-            other => {
-                if other.is_ok() {
-                    self.forget(owner);
-                    reporter.forget(&records.key(owner));
-                }
+            Ok(None) => {
+                self.forget(owner);
+                reporter.forget(&records.key(owner));
                 self.dispatcher.halt(owner);
+                return Action::AwaitChange;
+            }
+            Err(unavailable) => {
+                self.dispatcher.stop_for(owner, &unavailable.into());
                 return Action::AwaitChange;
             }
         };
@@ -183,7 +185,7 @@ impl Departures {
         problem: Problem,
     ) -> Result<Remainder, ApiError> {
         let held = plan::hold(stored.spec.clone());
-        self.dispatcher.records.save(owner, Some(stored), held).await?;
+        self.dispatcher.records.save(owner, Some(stored), &held).await?;
         let action = problem.retry.into();
         Ok((Some(problem), action))
     }
@@ -200,14 +202,14 @@ impl Departures {
         let closed = plan::close(DeliveryRecordSpec { deletion_policy, ..stored.spec.clone() });
         let closed = plan::expire(closed, &Fleet { profiles, ..Fleet::default() }, timing);
         let deadline = plan::next_deadline(&closed, timing);
-        let saved = self.dispatcher.records.save(owner, Some(stored), closed).await?;
+        let saved = self.dispatcher.records.save(owner, Some(stored), &closed).await?;
         self.forget(owner);
 
         let jobs = saved.iter().flat_map(|record| {
-            let job = (CopyJob::Remove(RecordEpoch::of(record)), History::Written);
-            record.spec.copies.iter().map(move |copy| (Destination::of(copy), job.clone()))
+            let job = (CopyJob::Remove(Arc::new(RecordEpoch::of(record))), History::Written);
+            vec![Some(job); record.spec.copies.len()]
         });
-        let copies = self.dispatcher.dispatch(owner, saved.clone(), jobs.collect()).await?;
+        let copies = self.dispatcher.dispatch(owner, saved.as_ref(), jobs.collect()).await?;
         if copies.iter().all(|(_, progress)| progress.is_gone()) {
             return Ok((None, Action::AwaitChange));
         }

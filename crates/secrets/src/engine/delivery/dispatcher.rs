@@ -1,12 +1,11 @@
 //! Hands a stored record's jobs to the workers, and keeps the record in step with their progress.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use lanyard_api::lanyard::{DeliveryRecord, RecordedCopy};
-use lanyard_runtime::{ApiError, Operator, Reporter};
+use lanyard_runtime::{ApiError, Blocked, Operator, Reporter};
 
 use super::job::{CopyProgress, CopyReport, Destination};
 use super::plan::Timing;
@@ -35,7 +34,21 @@ impl Dispatcher {
 
     /// Stops all work on the copies of `owner`, and leaves them as they are.
     pub fn halt(&self, owner: &SecretOwner) {
-        self.assign(owner, CopyJobs::new());
+        self.assign(owner, &[], &CopyJobs::new());
+    }
+
+    /// [`Dispatcher::halt`] for a fault of the hub that should pass. The clusters stay watched, so
+    /// going on costs no request.
+    pub fn pause(&self, owner: &SecretOwner) {
+        self.workers.iter().for_each(|workers| workers.pause(owner));
+    }
+
+    /// Pauses while the hub is waited for, and halts for a problem.
+    pub(super) fn stop_for(&self, owner: &SecretOwner, blocked: &Blocked) {
+        match blocked {
+            Blocked::Waiting => self.pause(owner),
+            Blocked::By(_) => self.halt(owner),
+        }
     }
 
     /// Whether `owner` has delivered `copy`.
@@ -56,32 +69,37 @@ impl Dispatcher {
     }
 
     /// Hands out the `jobs` of a `record` that is stored, drops the copies that are gone from the
-    /// record, and says how far each copy has come.
+    /// record, and says how far each of its copies has come.
     pub(super) async fn dispatch(
         &self,
         owner: &SecretOwner,
-        record: Option<Arc<DeliveryRecord>>,
+        record: Option<&Arc<DeliveryRecord>>,
         mut jobs: CopyJobs,
     ) -> Result<Vec<(RecordedCopy, CopyProgress)>, ApiError> {
-        let progress = self.assign(owner, jobs.clone());
-        let Some(record) = record else { return Ok(Vec::new()) };
-        let progress_of = |copy: &RecordedCopy| {
-            progress.get(&Destination::of(copy)).unwrap_or(&CopyProgress::Stranded)
-        };
-        let copies = record.spec.copies.iter();
-        let copies = copies.map(|copy| (copy.clone(), progress_of(copy).clone())).collect();
-        if progress.values().any(CopyProgress::is_gone) {
+        let copies = record.map_or(&[][..], |record| &record.spec.copies);
+        let progress = self.assign(owner, copies, &jobs);
+        if let Some(record) = record.filter(|_| progress.iter().any(CopyProgress::is_gone)) {
+            let staying = copies.iter().zip(&progress).filter(|(_, progress)| !progress.is_gone());
             let mut remaining = record.spec.clone();
-            remaining.copies.retain(|copy| !progress_of(copy).is_gone());
-            self.records.save(owner, Some(record), remaining).await?;
+            remaining.copies = staying.map(|(copy, _)| copy.clone()).collect();
+            self.records.save(owner, Some(record.clone()), &remaining).await?;
             // A job that outlived its entry would remove the Secret again each time it came back.
-            jobs.retain(|copy, _| !progress.get(copy).is_some_and(CopyProgress::is_gone));
-            self.assign(owner, jobs);
+            let ended = jobs.iter_mut().zip(&progress).filter(|(_, progress)| progress.is_gone());
+            ended.for_each(|(job, _)| *job = None);
+            self.assign(owner, copies, &jobs);
         }
-        Ok(copies)
+        Ok(copies.iter().cloned().zip(progress).collect())
     }
 
-    fn assign(&self, owner: &SecretOwner, jobs: CopyJobs) -> BTreeMap<Destination, CopyProgress> {
-        self.workers.as_ref().map(|workers| workers.assign(owner, jobs)).unwrap_or_default()
+    fn assign(
+        &self,
+        owner: &SecretOwner,
+        copies: &[RecordedCopy],
+        jobs: &CopyJobs,
+    ) -> Vec<CopyProgress> {
+        match &self.workers {
+            Some(workers) => workers.assign(owner, copies, jobs),
+            None => vec![CopyProgress::Stranded; copies.len()],
+        }
     }
 }

@@ -65,10 +65,16 @@ pub fn of_record<'a>(
     let removed = removed.map(|(secret, clusters)| RemovalEvent::removed(secret, &clusters));
 
     let copies = before.iter().flat_map(|before| &before.copies);
-    let is_listed =
-        |copy| after.copies.iter().any(|listed| Destination::of(listed) == Destination::of(copy));
-    let forgotten = copies.filter(|copy| copy.profile_missing_since.is_some() && !is_listed(copy));
-    let forgotten = grouped(forgotten.map(|copy| (&copy.secret, copy.cluster.as_str())));
+    let mut forgotten = BTreeMap::from_iter(
+        copies
+            .filter(|copy| copy.profile_missing_since.is_some())
+            .map(|copy| (Destination::of(copy), copy)),
+    );
+    if !forgotten.is_empty() {
+        after.copies.iter().for_each(|listed| _ = forgotten.remove(&Destination::of(listed)));
+    }
+    let forgotten =
+        grouped(forgotten.into_values().map(|copy| (&copy.secret, copy.cluster.as_str())));
     let forgotten = forgotten.map(|(secret, clusters)| {
         RemovalEvent::Forgotten(format!(
             "Secret {secret} stays, and is no longer tracked, on these clusters that lost their profile: {clusters}"

@@ -161,7 +161,7 @@ impl StayingCopy<'_> {
         match (uid, presence) {
             _ if likeness == Likeness::Same => false,
             (None, _) | (_, Presence::Unknown) => false,
-            (Some(uid), Presence::Present(own)) => uid != own,
+            (Some(uid), Presence::Present(own)) => uid != &**own,
             (Some(_), Presence::Absent) => true,
             // Otherwise one dead cluster would hold back every removal in the fleet.
             (Some(_), Presence::Unreachable) => likeness == Likeness::ProbablyDifferent,

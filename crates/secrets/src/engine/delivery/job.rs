@@ -1,10 +1,12 @@
 //! What a cluster's worker is told to do about a copy, and what it reports back.
 
+use std::fmt;
 use std::sync::Arc;
 
 use lanyard_api::lanyard::RecordedCopy;
-use lanyard_runtime::{Key, Problem};
+use lanyard_runtime::{Key, Problem, QueueKey};
 
+use crate::engine::owner::{OwnerKind, SecretOwner};
 use crate::engine::writer::{DesiredSecret, RecordEpoch};
 
 /// One Secret on one cluster. It is in its owner's namespace.
@@ -15,15 +17,21 @@ pub struct Destination {
     pub secret: String,
 }
 
+/// One owner's copy of one Secret, on any cluster. Two owners may ask for the same Secret, and the
+/// keys for one Secret sort together.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CopyKey(Arc<(Key, SecretOwner)>);
+
+/// An owner's clusters share what is in it.
 #[derive(Clone, Debug)]
 pub enum CopyJob {
-    Deliver(DeliveryOrder),
+    Deliver(Arc<DeliveryOrder>),
     /// Leave the copy as it is, and stay connected for when there is data again.
     Hold,
     /// Leave the copy as it is, and let another owner take it over.
-    Release(RecordEpoch),
+    Release(Arc<RecordEpoch>),
     /// Delete the copy, if the record knows of it and nobody takes it over.
-    Remove(RecordEpoch),
+    Remove(Arc<RecordEpoch>),
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +69,7 @@ pub enum Presence {
     /// None of this instance's Secrets is there.
     Absent,
     /// The Secret with this UID is there.
-    Present(String),
+    Present(Arc<str>),
 }
 
 /// What is known of a copy that has a job.
@@ -92,6 +100,42 @@ impl Destination {
 /// The key of the profile under which `copy` is recorded.
 pub fn cluster_of(copy: &RecordedCopy) -> Key {
     Key::new(&copy.inventory, &copy.cluster)
+}
+
+/// Whether `copy` is recorded under the profile at `cluster`.
+pub fn is_on(copy: &RecordedCopy, cluster: &Key) -> bool {
+    copy.cluster == cluster.name && copy.inventory == cluster.namespace
+}
+
+impl CopyKey {
+    pub fn new(owner: &SecretOwner, secret: &str) -> Self {
+        Self(Arc::new((Key::new(&owner.key.namespace, secret), owner.clone())))
+    }
+
+    /// Sorts before every real key for `secret`, since no owner has an empty name.
+    pub fn first_for(secret: Key) -> Self {
+        Self(Arc::new((secret, SecretOwner::new(OwnerKind::SyncedSecret, Key::new("", "")))))
+    }
+
+    pub fn secret(&self) -> &Key {
+        &self.0.0
+    }
+
+    pub fn owner(&self) -> &SecretOwner {
+        &self.0.1
+    }
+}
+
+impl QueueKey for CopyKey {
+    fn tenant(&self) -> &str {
+        &self.secret().namespace
+    }
+}
+
+impl fmt::Display for CopyKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.secret().fmt(f)
+    }
 }
 
 impl CopyJob {

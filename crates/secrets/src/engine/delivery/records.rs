@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use lanyard_access::Inventory;
-use lanyard_api::lanyard::{DeliveryRecord, DeliveryRecordSpec, RecordedOwner};
+use lanyard_api::lanyard::{DeliveryRecord, DeliveryRecordSpec, RecordedCopy, RecordedOwner};
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::is_dns_subdomain;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{ApiError, Cache, CacheUnavailable, Change, Key, Kube, Operator};
 
+use super::job::is_on;
+use super::losses::Losses;
 use crate::engine::owner::{OwnerKind, OwnerQueues, SecretOwner};
 use crate::engine::writer::ObservedSecret;
 
@@ -19,6 +21,7 @@ pub struct Records {
     hub: Kube,
     namespace: String,
     cache: Cache<DeliveryRecord>,
+    pub(super) losses: Arc<Losses>,
 }
 
 impl Records {
@@ -28,8 +31,11 @@ impl Records {
         let cache = Cache::<DeliveryRecord>::start(operator.watch(Namespaces::one(&namespace)));
 
         let (records, queues) = (cache.finder(), owners.clone());
+        let losses = Arc::<Losses>::default();
+        let noted = losses.clone();
         cache.listen(move |change| match change {
             Change::Object { old, new, .. } => {
+                old.iter().for_each(|old| noted.compare(old, *new));
                 queues.requeue_all(old.iter().chain(new).filter_map(|record| owner_of(record)));
             }
             Change::Unreadable { .. } | Change::Availability(_) => {
@@ -40,14 +46,23 @@ impl Records {
             // The record of a deleted owner has to notice a profile that comes or goes, too.
             let (records, queues) = (cache.finder(), owners.clone());
             inventory.profiles().listen(move |change| {
+                let is_affected = |copy: &RecordedCopy| match change {
+                    Change::Object { key, .. } | Change::Unreadable { key, .. } => is_on(copy, key),
+                    Change::Availability(_) => true,
+                };
                 if !matches!(change, Change::Object { old: Some(_), new: Some(_), .. }) {
                     queues.requeue_all(records.find(|_, record| {
-                        owner_of(record).filter(|_| !record.spec.copies.is_empty())
+                        owner_of(record).filter(|_| record.spec.copies.iter().any(is_affected))
                     }));
                 }
             });
         }
-        Self { hub: operator.hub.clone(), namespace, cache }
+        Self { hub: operator.hub.clone(), namespace, cache, losses }
+    }
+
+    /// Whether records can be read just now.
+    pub(super) fn is_readable(&self) -> bool {
+        self.cache.get(&Key::new(&self.namespace, "")).is_ok()
     }
 
     pub fn listen(&self, listener: impl Fn(&Change<DeliveryRecord>) + Send + Sync + 'static) {
@@ -92,7 +107,7 @@ impl Records {
         &self,
         owner: &SecretOwner,
         stored: Option<Arc<DeliveryRecord>>,
-        spec: DeliveryRecordSpec,
+        spec: &DeliveryRecordSpec,
     ) -> Result<Option<Arc<DeliveryRecord>>, ApiError> {
         let is_empty = spec.copies.is_empty() && spec.unwanted_on_hub.is_empty();
         let written = match stored {
@@ -100,15 +115,18 @@ impl Records {
             Some(stored) if is_empty => {
                 self.hub.delete(&*stored).await?;
                 self.cache.record_deletion(&stored);
+                self.losses.compare(&stored, None);
                 return Ok(None);
             }
-            Some(stored) if stored.spec == spec => return Ok(Some(stored)),
+            Some(stored) if stored.spec == *spec => return Ok(Some(stored)),
             Some(stored) => {
-                let metadata = stored.metadata.clone();
-                self.hub.replace(&DeliveryRecord { metadata, spec }).await?
+                let (metadata, spec) = (stored.metadata.clone(), spec.clone());
+                let written = self.hub.replace(&DeliveryRecord { metadata, spec }).await?;
+                self.losses.compare(&stored, Some(&written));
+                written
             }
             None => {
-                let metadata = self.key(owner).metadata();
+                let (metadata, spec) = (self.key(owner).metadata(), spec.clone());
                 self.hub.create(&DeliveryRecord { metadata, spec }).await?
             }
         };

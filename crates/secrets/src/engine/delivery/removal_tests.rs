@@ -1,6 +1,7 @@
 //! The removal plan, in a model of a fleet whose owner and administrator make mistakes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::ByteString;
@@ -74,7 +75,7 @@ struct World {
     record: Option<DeliveryRecordSpec>,
     reports: BTreeMap<Destination, CopyReport>,
     /// With their UIDs.
-    copies: BTreeMap<Copy, String>,
+    copies: BTreeMap<Copy, Arc<str>>,
     creations: u32,
     /// Until when each copy was wanted, or nobody could tell that it was not.
     protected_at: BTreeMap<Copy, Timestamp>,
@@ -236,7 +237,7 @@ impl World {
         let delivers = step == CopyStep::Deliver && self.store_up;
         if delivers && !self.copies.contains_key(&copy) {
             self.creations += 1;
-            self.copies.insert(copy.clone(), self.creations.to_string());
+            self.copies.insert(copy.clone(), self.creations.to_string().into());
             self.protected_at.insert(copy.clone(), self.now);
         }
         if step == CopyStep::Remove && self.copies.remove(&copy).is_some() {

@@ -83,26 +83,31 @@ impl ClusterSelector {
         namespace: &str,
         clusters: impl Iterator<Item = Key>,
     ) -> BTreeMap<Key, ProfileState> {
+        // The grants of an inventory are gone through once, and not for each of its clusters.
+        let mut by_inventory = BTreeMap::new();
         let with_state = |cluster: Key| {
-            let state = self.profile(namespace, &cluster);
+            let coverage = by_inventory.entry(cluster.namespace.clone()).or_insert_with(|| {
+                let (from, to) = self.parties(namespace, &cluster.namespace);
+                self.grants.permit_selection(&from, &to)
+            });
+            let state = self.profile(&cluster, coverage);
             (cluster, state)
         };
         BTreeSet::from_iter(clusters).into_iter().map(with_state).collect()
     }
 
-    fn profile(&self, namespace: &str, cluster: &Key) -> ProfileState {
+    fn profile(&self, cluster: &Key, coverage: &Result<Coverage, Blocked>) -> ProfileState {
         let Some(inventory) = &self.inventory else { return ProfileState::Unknown };
         let profile = match inventory.profiles().get(cluster) {
             Ok(Some(profile)) => profile,
             Ok(None) => return ProfileState::Gone,
             Err(_) => return ProfileState::Unknown,
         };
-        let (from, to) = self.parties(namespace, &cluster.namespace);
-        match self.grants.permit(&from, &to, &cluster.name) {
-            Ok(()) if !is_peer_profile(&profile) => {
+        match coverage {
+            Ok(coverage) if Candidate::of(&profile).is_selectable(coverage) => {
                 ProfileState::Granted(inventory.identity(&profile))
             }
-            Ok(()) | Err(Blocked::By(_)) => ProfileState::NotGranted,
+            Ok(_) | Err(Blocked::By(_)) => ProfileState::NotGranted,
             Err(Blocked::Waiting) => ProfileState::Unknown,
         }
     }

@@ -1,7 +1,7 @@
 //! The whole pipeline, from an object on the hub to its copies on two clusters, under races and
 //! failures.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +20,7 @@ use lanyard_api::onepassword::{OnePasswordItem, OnePasswordItemStatus};
 use lanyard_authority::Delegates;
 use lanyard_fakekube::{FakeKube, Injected, Network, Verb};
 use lanyard_runtime::lease::Fence;
+use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::status::{self, Reported, Success};
 use lanyard_runtime::{Blocked, Key, Kube, Task};
 use lanyard_stores::fake::FakeStore;
@@ -108,7 +109,7 @@ impl<K: SecretKind> SecretKind for WithFakeStore<K> {
 }
 
 /// By the profile's name.
-struct FakeConnector(BTreeMap<&'static str, Arc<dyn ClusterClient>>);
+struct FakeConnector(BTreeMap<String, Arc<dyn ClusterClient>>);
 
 impl Connector for FakeConnector {
     fn open<'a>(
@@ -127,6 +128,10 @@ impl ClusterClient for Kube {
     fn restarts(&self) -> Restarts {
         Restarts::Enabled
     }
+
+    fn bound_namespaces(&self) -> BTreeSet<String> {
+        BTreeSet::new()
+    }
 }
 
 /// A hub, the clusters east and west, which are granted to both kinds, and a store with the item
@@ -140,9 +145,55 @@ struct Servers {
 }
 
 /// A running operator. Dropping it is a crash.
-struct Term {
+pub struct Term {
     fence: Fence,
+    pub metrics: Metrics,
+    pub strays: Strays,
     _tasks: Vec<Task>,
+}
+
+impl Term {
+    /// `clusters` are named as their profiles are.
+    pub fn start<'a>(
+        hub: &FakeKube,
+        clusters: impl IntoIterator<Item = (String, &'a FakeKube)>,
+        store: &FakeStore,
+    ) -> Self {
+        let (operator, fence) = fixture::operator(hub);
+        let client = |server: &FakeKube| -> Arc<dyn ClusterClient> {
+            Arc::new(Kube::from(server.client()).fenced(Some(fence.clone())))
+        };
+        let connector = FakeConnector(
+            clusters.into_iter().map(|(name, server)| (name, client(server))).collect(),
+        );
+        let consumer =
+            Consumer::new(ProviderFile::default(), HubIdentity::in_cluster(OPERATOR_NAMESPACE));
+        let inventory = Inventory::start(&operator, Arc::new(consumer));
+        let pollers = Arc::new(PollerFactory::new(&EngineSettings::default(), &operator.metrics));
+        let (sources, polling) =
+            Sources::start(&operator, pollers, Arc::new(Delegates::new(&operator)));
+        let strays = Strays::new(&operator.metrics);
+        let options = EngineOptions {
+            sources,
+            clusters: Some(RemoteClusters { inventory, connector: Arc::new(connector) }),
+            strays: &strays,
+            restart_policy: RESTART_ALL,
+            removal_delay: Duration::from_hours(1),
+        };
+        let (engine, mut tasks) = Engine::start(&operator, options);
+        let poller = Poller::fake(store, POLL_INTERVAL);
+        tasks.extend([
+            polling,
+            KindController::start(
+                &engine,
+                WithFakeStore(SyncedSecrets, poller.clone()),
+                "first",
+                None,
+            ),
+            KindController::start(&engine, WithFakeStore(SecondKind, poller), "second", None),
+        ]);
+        Self { fence, metrics: operator.metrics, strays, _tasks: tasks }
+    }
 }
 
 impl Servers {
@@ -173,38 +224,8 @@ impl Servers {
     }
 
     fn start(&self) -> Term {
-        let (operator, fence) = fixture::operator(&self.hub);
-        let client = |server: &FakeKube| -> Arc<dyn ClusterClient> {
-            Arc::new(Kube::from(server.client()).fenced(Some(fence.clone())))
-        };
-        let connector =
-            FakeConnector([("east", client(&self.east)), ("west", client(&self.west))].into());
-        let consumer =
-            Consumer::new(ProviderFile::default(), HubIdentity::in_cluster(OPERATOR_NAMESPACE));
-        let inventory = Inventory::start(&operator, Arc::new(consumer));
-        let pollers = Arc::new(PollerFactory::new(&EngineSettings::default(), &operator.metrics));
-        let (sources, polling) =
-            Sources::start(&operator, pollers, Arc::new(Delegates::new(&operator)));
-        let options = EngineOptions {
-            sources,
-            clusters: Some(RemoteClusters { inventory, connector: Arc::new(connector) }),
-            strays: &Strays::new(&operator.metrics),
-            restart_policy: RESTART_ALL,
-            removal_delay: Duration::from_hours(1),
-        };
-        let (engine, mut tasks) = Engine::start(&operator, options);
-        let poller = Poller::fake(&self.store, POLL_INTERVAL);
-        tasks.extend([
-            polling,
-            KindController::start(
-                &engine,
-                WithFakeStore(SyncedSecrets, poller.clone()),
-                "first",
-                None,
-            ),
-            KindController::start(&engine, WithFakeStore(SecondKind, poller), "second", None),
-        ]);
-        Term { fence, _tasks: tasks }
+        let clusters = [("east".to_owned(), &self.east), ("west".to_owned(), &self.west)];
+        Term::start(&self.hub, clusters, &self.store)
     }
 
     fn grant(&self, kinds: &[(&str, &str)]) {

@@ -1,97 +1,142 @@
-//! Keeps a worker for each cluster and namespace that has a job.
+//! Keeps a worker for each cluster that has a job.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use lanyard_runtime::{Key, Operator};
+use lanyard_api::lanyard::RecordedCopy;
+use lanyard_runtime::{Key, Operator, Task, spawn};
 use parking_lot::Mutex;
+use tokio::time::sleep;
 
+use super::assignments::Assignments;
+use super::connection::ClusterConnection;
 use super::connector::RemoteClusters;
-use super::job::{CopyJob, CopyProgress, CopyReport, Destination};
-use super::worker::{ClusterWorker, CopyKey, WorkerContext};
+use super::context::WorkerContext;
+use super::job::{CopyJob, CopyKey, CopyProgress, CopyReport, Destination, cluster_of};
+use super::tally::Tally;
+use super::worker::ClusterWorker;
 use crate::engine::owner::{OwnerQueues, SecretOwner};
 use crate::engine::restart::RestartPolicy;
 use crate::engine::writer::History;
 
-/// All the jobs of one owner, each with what the record says of that copy's past.
-pub type CopyJobs = BTreeMap<Destination, (CopyJob, History)>;
+/// How long a watch outlasts its last job, since jobs often come straight back.
+const LINGER: Duration = Duration::from_secs(20);
+
+/// For each copy of a record, in order: its job if it has one, and what the record says of its past.
+pub type CopyJobs = Vec<Option<(CopyJob, History)>>;
 
 pub struct ClusterWorkers {
     pub(super) context: Arc<WorkerContext>,
+    owners: OwnerQueues,
     running: Mutex<RunningWorkers>,
+    _tidying: Task,
 }
 
 #[derive(Default)]
 struct RunningWorkers {
-    /// By profile, then by namespace.
-    workers: HashMap<Key, HashMap<String, ClusterWorker>>,
-    assigned: HashMap<SecretOwner, BTreeSet<Destination>>,
+    /// By profile.
+    workers: HashMap<Key, ClusterWorker>,
+    assigned: HashMap<SecretOwner, OwnerJobs>,
+}
+
+/// Where the jobs of one owner are.
+struct OwnerJobs {
+    tally: Arc<Tally>,
+    /// By the Secret's name. Every cluster uses the same ones.
+    keys: HashMap<String, CopyKey>,
+    copies: Vec<(Arc<Assignments>, CopyKey)>,
 }
 
 impl ClusterWorkers {
+    /// An owner is requeued through `owners` when its copies have news.
     pub fn start(
         operator: &Operator,
         clusters: RemoteClusters,
         restart_policy: RestartPolicy,
         owners: &OwnerQueues,
     ) -> Arc<Self> {
-        let (operator, owners) = (operator.clone(), owners.clone());
-        let context = Arc::new(WorkerContext { operator, clusters, restart_policy, owners });
-        let this = Arc::new(Self { context, running: Mutex::default() });
+        let this = Arc::new_cyclic(|weak: &Weak<Self>| Self {
+            context: Arc::new(WorkerContext::new(operator, clusters, restart_policy)),
+            owners: owners.clone(),
+            running: Mutex::default(),
+            _tidying: spawn(Self::keep_tidy(weak.clone())),
+        });
         let weak = Arc::downgrade(&this);
         this.context.clusters.inventory.listen(move |cluster| {
-            let Some(this) = weak.upgrade() else { return };
-            let running = this.running.lock();
-            let workers = running.workers.get(cluster).into_iter().flat_map(HashMap::values);
-            workers.for_each(ClusterWorker::requeue_all);
+            if let Some(connection) = weak.upgrade().and_then(|this| this.connection(cluster)) {
+                connection.cluster.changed.notify_one();
+            }
         });
         this
     }
 
-    /// Replaces all jobs of `owner`, and says how far each has come.
+    /// Replaces all jobs of `owner`, and says how far each of the `copies` has come.
     pub fn assign(
         &self,
         owner: &SecretOwner,
-        jobs: CopyJobs,
-    ) -> BTreeMap<Destination, CopyProgress> {
-        let namespace = &owner.key.namespace;
+        copies: &[RecordedCopy],
+        jobs: &CopyJobs,
+    ) -> Vec<CopyProgress> {
         let RunningWorkers { workers, assigned } = &mut *self.running.lock();
-        let before = assigned.remove(owner).unwrap_or_default();
-        let mut progress = BTreeMap::new();
-        for (copy, (job, history)) in jobs {
-            let worker = workers.entry(copy.cluster.clone()).or_default().entry(namespace.clone());
-            let worker = worker
-                .or_insert_with(|| ClusterWorker::start(&self.context, &copy.cluster, namespace));
-            let state = worker.assign(CopyKey::of(owner, &copy), job, history);
-            progress.insert(copy, state);
+        let before = assigned.remove(owner);
+        let tally = Tally::new(owner, &self.owners, jobs.iter().flatten().map(|(job, _)| job));
+        let mut now = OwnerJobs {
+            tally: Arc::new(tally),
+            keys: HashMap::new(),
+            copies: Vec::with_capacity(jobs.len()),
+        };
+        let assign = |(copy, job): (&RecordedCopy, &Option<(CopyJob, History)>)| {
+            let Some((job, history)) = job else { return CopyProgress::Stranded };
+            let key = now.keys.entry(copy.secret.clone()).or_insert_with(|| {
+                let known = before.as_ref().and_then(|before| before.keys.get(&copy.secret));
+                known.cloned().unwrap_or_else(|| CopyKey::new(owner, &copy.secret))
+            });
+            let worker = workers
+                .entry(cluster_of(copy))
+                .or_insert_with_key(|cluster| ClusterWorker::start(&self.context, cluster));
+            now.copies.push((worker.assignments().clone(), key.clone()));
+            worker.assignments().assign(key, job.clone(), *history, &now.tally)
+        };
+        let progress = copies.iter().zip(jobs).map(assign).collect();
+        if let Some(OwnerJobs { tally, copies, .. }) = before {
+            copies.iter().for_each(|(assignments, copy)| assignments.cancel(copy, &tally));
         }
-        for copy in before.iter().filter(|copy| !progress.contains_key(copy)) {
-            let Some(on_cluster) = workers.get_mut(&copy.cluster) else { continue };
-            let Some(worker) = on_cluster.get(namespace) else { continue };
-            worker.cancel(&CopyKey::of(owner, copy));
-            if worker.is_idle() {
-                on_cluster.remove(namespace);
-            }
-            if on_cluster.is_empty() {
-                workers.remove(&copy.cluster);
-            }
-        }
-        if !progress.is_empty() {
-            assigned.insert(owner.clone(), progress.keys().cloned().collect());
+        if !now.copies.is_empty() {
+            assigned.insert(owner.clone(), now);
         }
         progress
+    }
+
+    /// Carries out no job of `owner` until they are assigned again. Their watches stay open.
+    pub fn pause(&self, owner: &SecretOwner) {
+        self.running.lock().assigned.get(owner).inspect(|jobs| jobs.tally.pause());
     }
 
     /// What is known of a copy of `owner`, if that copy has a job.
     pub fn report(&self, owner: &SecretOwner, copy: &Destination) -> Option<CopyReport> {
         let running = self.running.lock();
-        let worker = running.workers.get(&copy.cluster)?.get(&owner.key.namespace)?;
-        worker.report(&CopyKey::of(owner, copy))
+        let key = running.assigned.get(owner)?.keys.get(&copy.secret)?;
+        running.workers.get(&copy.cluster)?.assignments().report(key)
     }
 
-    /// The namespaces of `cluster` that have a worker.
-    pub(super) fn namespaces(&self, cluster: &Key) -> Vec<String> {
-        let running = self.running.lock();
-        running.workers.get(cluster).into_iter().flat_map(HashMap::keys).cloned().collect()
+    /// The connection of the worker for `cluster`, if it has one.
+    pub(super) fn connection(&self, cluster: &Key) -> Option<Arc<ClusterConnection>> {
+        self.running.lock().workers.get(cluster).map(|worker| worker.connection.clone())
+    }
+
+    /// Ends the watches and the workers that have had no job for a while.
+    async fn keep_tidy(this: Weak<Self>) {
+        loop {
+            sleep(LINGER / 2).await;
+            let Some(this) = this.upgrade() else { return };
+            this.running.lock().workers.retain(|_, worker| {
+                if !worker.assignments().take_cancellations(LINGER) {
+                    return true;
+                }
+                worker.connection.watches().iter().for_each(|watches| watches.close_unused());
+                !worker.assignments().is_empty()
+            });
+        }
     }
 }

@@ -68,7 +68,7 @@ pub struct Safeguards {
 }
 
 /// Digests of the parts of a Secret that Lanyard manages.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fingerprint {
     pub data: Digest,
     pub meta: Digest,

@@ -106,7 +106,7 @@ pub enum Placement<'a> {
 }
 
 /// Names the DeliveryRecord that was stored before a copy was delivered.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RecordEpoch {
     pub record_uid: String,
     pub epoch: u32,

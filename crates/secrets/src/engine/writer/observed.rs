@@ -1,24 +1,54 @@
 //! What the cache keeps of a Secret: enough to tell that it needs no change, and none of its data.
 
+use std::sync::{Arc, LazyLock};
+
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use kube::{Resource, ResourceExt};
 use lanyard_runtime::digest::Digest;
+use serde::Deserialize;
 
-use super::desired::{DesiredSecret, Fingerprint};
-use super::marks::{self, InstanceId, OWNER, Placement, RESTART_PENDING, RecordEpoch};
+use super::desired::{DesiredSecret, Fingerprint, Safeguards, managed_keys};
+use super::marks::{
+    self, ADOPT, InstanceId, MANAGED_ANNOTATIONS, MANAGED_LABELS, OWNER, Placement,
+    RESTART_PENDING, RecordEpoch,
+};
 use crate::engine::auto_restart;
+use crate::engine::interner::Interner;
 use crate::engine::owner::{OwnerKind, SecretOwner};
 
+/// For the whole process, since a cache takes a plain function.
+static CONTENTS: LazyLock<Interner<Content>> = LazyLock::new(Interner::default);
+
+/// A Secret as a watch decodes it. It is observed at once, because a cache drops some of the metadata
+/// that tells whether others have added to it.
+#[derive(Clone, Resource, Deserialize)]
+#[resource(inherit = Secret)]
+#[serde(from = "Secret")]
+pub struct WatchedSecret {
+    metadata: ObjectMeta,
+    pub(super) observed: Option<ObservedSecret>,
+}
+
+#[derive(Clone)]
 pub struct ObservedSecret {
     pub owner: SecretOwner,
     /// The Secret's UID, which shows when two profiles lead to one cluster.
-    pub uid: String,
-    /// The keys whose values are empty.
-    pub(super) empty_keys: Vec<String>,
-    pub(super) fingerprint: Fingerprint,
+    pub uid: Arc<str>,
+    pub(super) content: Arc<Content>,
     pub(super) restart: Option<PendingRestart>,
+    /// Its resource version, if it holds nothing but what Lanyard writes.
+    plain_version: Option<u64>,
+}
+
+/// What is the same for the copies on all clusters, and is kept once.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Content {
+    /// The keys whose values are empty.
+    pub empty_keys: Vec<String>,
+    pub fingerprint: Fingerprint,
     /// A digest of the whole owner annotation, which also names the hub and the instance.
     owner_mark: Digest,
     /// Only a copy has one.
@@ -52,10 +82,16 @@ impl PendingRestart {
     }
 }
 
+impl From<Secret> for WatchedSecret {
+    fn from(secret: Secret) -> Self {
+        Self { observed: ObservedSecret::of(&secret), metadata: secret.metadata }
+    }
+}
+
 impl ObservedSecret {
     /// `None` for a Secret that names no owner.
-    pub(super) fn of(secret: Secret) -> Option<Self> {
-        let (owner, annotations) = (marks::owner_named_by(&secret)?, secret.annotations());
+    pub(super) fn of(secret: &Secret) -> Option<Self> {
+        let (owner, annotations) = (marks::owner_named_by(secret)?, secret.annotations());
         let references = secret.owner_references().iter();
         let references =
             references.filter(|reference| OwnerKind::named(&reference.kind) == Some(owner.kind));
@@ -64,14 +100,21 @@ impl ObservedSecret {
             auto_restart: auto_restart::setting(annotations),
         };
         let empty = secret.data.iter().flatten().filter(|(_, value)| value.0.is_empty());
-        Some(Self {
-            uid: secret.uid().unwrap_or_default(),
+        let content = CONTENTS.share(Content {
             empty_keys: empty.map(|(key, _)| key.clone()).collect(),
-            fingerprint: Fingerprint::of(&secret),
-            restart: annotations.get(RESTART_PENDING).map(pending),
+            fingerprint: Fingerprint::of(secret),
             owner_mark: Digest::of(annotations.get(OWNER)?.as_bytes()),
             epoch: RecordEpoch::read(annotations),
             references: references.map(|reference| reference.uid.clone()).collect(),
+        });
+        let is_plain =
+            content.references.len() == secret.owner_references().len() && is_plain(secret);
+        let version = secret.metadata.resource_version.as_deref().filter(|_| is_plain);
+        Some(Self {
+            uid: secret.metadata.uid.as_deref().unwrap_or_default().into(),
+            restart: annotations.get(RESTART_PENDING).map(pending),
+            plain_version: version.and_then(|version| version.parse().ok()),
+            content,
             owner,
         })
     }
@@ -79,17 +122,29 @@ impl ObservedSecret {
     /// Whether this is a copy that a record at `epoch` knows of. A hub that is in its own inventory
     /// may hold one Secret as both copy and original. The record may not remove that one.
     pub fn is_copy_under(&self, epoch: &RecordEpoch) -> bool {
-        self.references.is_empty() && self.epoch.as_ref().is_some_and(|own| epoch.knows_of(own))
+        let Content { references, epoch: own, .. } = &*self.content;
+        references.is_empty() && own.as_ref().is_some_and(|own| epoch.knows_of(own))
     }
 
     /// Whether this is no copy, and is garbage-collected with the owner that has `uid`.
     pub fn depends_on(&self, uid: &str) -> bool {
-        self.epoch.is_none() && self.references.iter().any(|reference| reference == uid)
+        let Content { references, epoch, .. } = &*self.content;
+        epoch.is_none() && references.iter().any(|reference| reference == uid)
     }
 
     /// Whether this is no copy, and would outlive its owner.
     pub fn is_orphan(&self) -> bool {
-        self.epoch.is_none() && self.references.is_empty()
+        self.content.epoch.is_none() && self.content.references.is_empty()
+    }
+
+    /// The epoch at which `instance` delivered this, if it did.
+    pub(super) fn delivered_by(&self, instance: &InstanceId) -> Option<&RecordEpoch> {
+        self.content.epoch.as_ref().filter(|_| self.is_marked_for(instance, &self.owner))
+    }
+
+    /// A digest of its data.
+    pub(super) fn data(&self) -> Digest {
+        self.content.fingerprint.data
     }
 
     /// Whether it has a pending restart that `old` did not have.
@@ -97,9 +152,9 @@ impl ObservedSecret {
         self.restart.is_some() && old.is_none_or(|old| old.restart != self.restart)
     }
 
-    pub(super) fn has_references(&self, references: &[OwnerReference]) -> bool {
-        self.references.len() == references.len()
-            && references.iter().all(|reference| self.references.contains(&reference.uid))
+    pub(super) fn has_references(&self, wanted: &[OwnerReference]) -> bool {
+        let own = &self.content.references;
+        own.len() == wanted.len() && wanted.iter().all(|reference| own.contains(&reference.uid))
     }
 
     pub(super) fn matches(
@@ -108,15 +163,61 @@ impl ObservedSecret {
         desired: &DesiredSecret,
         placement: Placement,
     ) -> bool {
+        (desired.keeps_existing_data() || self.data() == desired.fingerprint.data)
+            && self.matches_but_for_data(instance, desired, placement)
+    }
+
+    /// The resource version at which `desired` can replace this Secret with no need to read it: only
+    /// its data differs, no safeguard asks what that is, and nobody else has added anything.
+    pub(super) fn replaceable_at(
+        &self,
+        instance: &InstanceId,
+        desired: &DesiredSecret,
+        placement: Placement,
+    ) -> Option<u64> {
+        let has_one_placement = match placement {
+            Placement::Hub(_) => self.content.epoch.is_none(),
+            Placement::Copy(_) => self.content.references.is_empty(),
+        };
+        self.plain_version.filter(|_| {
+            has_one_placement
+                && !desired.keeps_existing_data()
+                && desired.safeguards == Safeguards::default()
+                && self.matches_but_for_data(instance, desired, placement)
+        })
+    }
+
+    fn matches_but_for_data(
+        &self,
+        instance: &InstanceId,
+        desired: &DesiredSecret,
+        placement: Placement,
+    ) -> bool {
         let is_placed = match placement {
             Placement::Hub(references) => self.has_references(references),
-            Placement::Copy(epoch) => self.epoch.as_ref() == Some(epoch),
+            Placement::Copy(epoch) => self.content.epoch.as_ref() == Some(epoch),
         };
         is_placed
-            && self.fingerprint.meta == desired.fingerprint.meta
-            && (desired.keeps_existing_data() || self.fingerprint.data == desired.fingerprint.data)
-            && self.owner_mark == Digest::of(instance.mark(&desired.meta.owner).as_bytes())
+            && self.content.fingerprint.meta == desired.fingerprint.meta
+            && self.is_marked_for(instance, &desired.meta.owner)
     }
+
+    fn is_marked_for(&self, instance: &InstanceId, owner: &SecretOwner) -> bool {
+        self.content.owner_mark == Digest::of(instance.mark(owner).as_bytes())
+    }
+}
+
+/// Whether, owner references aside, `secret` has nothing that Lanyard would not write.
+fn is_plain(secret: &Secret) -> bool {
+    let is_ours = |list, key: &String| {
+        (key != ADOPT && marks::ALL.contains(&key.as_str()))
+            || managed_keys(secret, list).any(|listed| listed == key)
+    };
+    secret.labels().keys().all(|key| is_ours(MANAGED_LABELS, key))
+        && secret.annotations().keys().all(|key| is_ours(MANAGED_ANNOTATIONS, key))
+        && secret.finalizers().is_empty()
+        && secret.immutable.is_none()
+        && secret.metadata.generate_name.is_none()
 }
 
 #[cfg(test)]

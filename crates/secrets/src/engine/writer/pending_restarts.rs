@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use lanyard_runtime::{ApiError, Blocked, Cache, Change, Key, Kube, Problem, Queue};
+use lanyard_runtime::{
+    ApiError, Blocked, Cache, CacheUnavailable, Change, Key, Kube, Problem, Queue,
+};
 use parking_lot::Mutex;
 
 use super::error::{WriteError, redacted};
 use super::marks::RESTART_PENDING;
-use super::observed::{ObservedSecret, PendingRestart};
+use super::observed::{ObservedSecret, PendingRestart, WatchedSecret};
 
 /// Secrets that change in one poll should cost a workload that uses them all one restart.
 const RESTART_DELAY: Duration = Duration::from_millis(500);
@@ -19,14 +21,14 @@ const RESTART_DELAY: Duration = Duration::from_millis(500);
 /// Shared by the writer, which sets the marks, and the restarter, which takes them off.
 pub struct PendingRestarts {
     kube: Kube,
-    cache: Arc<Cache<Secret, ObservedSecret>>,
+    cache: Arc<Cache<WatchedSecret, ObservedSecret>>,
     namespaces: Queue<Key>,
     failures: Mutex<HashMap<Key, Problem>>,
 }
 
 impl PendingRestarts {
     /// Also notices marks that this process did not write, such as an earlier leader's.
-    pub(super) fn follow(kube: Kube, cache: Arc<Cache<Secret, ObservedSecret>>) -> Self {
+    pub(super) fn follow(kube: Kube, cache: Arc<Cache<WatchedSecret, ObservedSecret>>) -> Self {
         let namespaces = Queue::default();
         let (finder, queue) = (cache.finder(), namespaces.clone());
         cache.listen(move |change| match *change {
@@ -45,6 +47,15 @@ impl PendingRestarts {
     /// For a mark that this process wrote, of which the cache tells no listener.
     pub(super) fn schedule(&self, secret: &Key) {
         schedule(&self.namespaces, secret);
+    }
+
+    /// For a mark that may have been passed over. One whose restarts fail is retried anyway.
+    pub(super) fn resume(&self, key: &Key) {
+        let is_marked =
+            self.cache.get(key).ok().flatten().is_some_and(|seen| seen.restart.is_some());
+        if is_marked && !self.failures.lock().contains_key(key) {
+            self.schedule(key);
+        }
     }
 
     /// Succeeds once the Secret at `key` has no mark. Its owner is requeued when that changes.
@@ -66,12 +77,12 @@ impl PendingRestarts {
     }
 
     /// The marks in `namespace`, by the Secret's name.
-    pub fn in_namespace(&self, namespace: &str) -> BTreeMap<String, PendingRestart> {
-        let pending = |key: &Key, observed: &ObservedSecret| {
-            let restart = observed.restart.as_ref().filter(|_| key.namespace == namespace)?;
-            Some((key.name.clone(), restart.clone()))
-        };
-        self.cache.finder().find(pending).into_iter().collect()
+    pub fn in_namespace(
+        &self,
+        namespace: &str,
+    ) -> Result<BTreeMap<String, PendingRestart>, CacheUnavailable> {
+        let secrets = self.cache.list_partly(namespace)?.readable.into_iter();
+        Ok(secrets.filter_map(|(key, seen)| Some((key.name, seen.restart.clone()?))).collect())
     }
 
     /// Takes the mark of `change` off a Secret. The mark of a later change stays.

@@ -1,5 +1,6 @@
 //! Writes our Secrets on one cluster.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
@@ -8,7 +9,7 @@ use kube::ResourceExt;
 use lanyard_runtime::cache::Watch;
 use lanyard_runtime::conflict::{self, Attempt};
 use lanyard_runtime::{
-    ApiError, Blocked, Cache, CacheUnavailable, Change, Key, Kube, Problem, Reason,
+    ApiError, Blocked, Cache, CacheUnavailable, Change, Fault, Key, Kube, Problem, Reason,
 };
 use parking_lot::Mutex;
 
@@ -16,8 +17,8 @@ use super::desired::DesiredSecret;
 use super::drift::{Drift, KnownGood};
 use super::error::{WriteError, redacted};
 use super::history::History;
-use super::marks::{InstanceId, Placement, RESTART_PENDING};
-use super::observed::{ObservedSecret, PendingRestart};
+use super::marks::{InstanceId, Placement, RESTART_PENDING, RecordEpoch};
+use super::observed::{ObservedSecret, PendingRestart, WatchedSecret};
 use super::ownership::{self, Ownership};
 use super::pending_restarts::PendingRestarts;
 use super::plan;
@@ -30,7 +31,7 @@ const ATTEMPTS: usize = 3;
 pub struct SecretWriter {
     kube: Kube,
     instance: InstanceId,
-    cache: Arc<Cache<Secret, ObservedSecret>>,
+    cache: Arc<Cache<WatchedSecret, ObservedSecret>>,
     drift: Arc<Mutex<Drift>>,
     pending_restarts: Option<Arc<PendingRestarts>>,
 }
@@ -57,7 +58,7 @@ impl SecretWriter {
     pub fn start(instance: InstanceId, watch: Watch, restarts: Restarts) -> Self {
         let kube = watch.kube.clone();
         let watch = Watch { labels: &instance.selector(), ..watch };
-        let cache = Arc::new(Cache::keeping(watch, ObservedSecret::of));
+        let cache = Arc::new(Cache::keeping(watch, |secret: WatchedSecret| secret.observed));
         let drift = follow_drift(&cache);
         let pending_restarts = (restarts == Restarts::Enabled)
             .then(|| Arc::new(PendingRestarts::follow(kube.clone(), cache.clone())));
@@ -67,6 +68,28 @@ impl SecretWriter {
     /// Our Secret at `key`, as last seen.
     pub fn get(&self, key: &Key) -> Result<Option<Arc<ObservedSecret>>, CacheUnavailable> {
         self.cache.get(key)
+    }
+
+    /// Succeeds while the cache can say what `namespace` holds.
+    pub fn check_cache(&self, namespace: &str) -> Result<(), CacheUnavailable> {
+        self.cache.get(&Key::new(namespace, "")).map(drop)
+    }
+
+    /// The namespaces in which one of our Secrets was last seen.
+    pub fn namespaces(&self) -> BTreeSet<String> {
+        self.cache.finder().find(|key, _| Some(key.namespace.clone())).into_iter().collect()
+    }
+
+    /// The copies that this instance has delivered to `namespace`.
+    pub fn copies_in(
+        &self,
+        namespace: &str,
+    ) -> Result<Vec<(Key, SecretOwner, RecordEpoch)>, CacheUnavailable> {
+        let secrets = self.cache.list_partly(namespace)?.readable.into_iter();
+        let copies = secrets.filter_map(|(key, seen)| {
+            Some((key, seen.owner.clone(), seen.delivered_by(&self.instance)?.clone()))
+        });
+        Ok(copies.collect())
     }
 
     /// Calls `listener` when somebody else touches one of our Secrets, and when the cache becomes
@@ -85,6 +108,12 @@ impl SecretWriter {
         self.pending_restarts.as_ref().map_or(Ok(()), |pending| pending.check_done(key))
     }
 
+    /// Has the restarts made for a mark on the Secret at `key`. It may have been passed over while
+    /// nothing was delivered to its namespace.
+    pub fn resume_restarts(&self, key: &Key) {
+        self.pending_restarts.iter().for_each(|pending| pending.resume(key));
+    }
+
     /// Makes the Secret match `desired`. If the cache shows that it does, no request is made.
     pub async fn apply(
         &self,
@@ -96,9 +125,11 @@ impl SecretWriter {
         let observed = self.cache.get(key)?;
         let before_drift = self.drift.lock().known_good(key);
         let empty_keys = before_drift.as_ref().map(|before| &before.empty_keys);
-        let empty_keys = empty_keys.or(observed.as_ref().map(|observed| &observed.empty_keys));
+        let empty_keys =
+            empty_keys.or(observed.as_ref().map(|observed| &observed.content.empty_keys));
         let desired =
             &*desired.keeping_empty_keys(|key| empty_keys.is_some_and(|keys| keys.contains(key)));
+        let has_drifted = before_drift.is_some();
         let is_current = before_drift.is_none_or(|before| before.data == desired.fingerprint.data)
             && observed
                 .as_ref()
@@ -109,9 +140,15 @@ impl SecretWriter {
         } else {
             let expects_none =
                 options.history == History::New && options.rival.is_none() && observed.is_none();
+            let replaceable = observed.as_deref().filter(|_| !has_drifted).and_then(|seen| {
+                Some((seen, seen.replaceable_at(&self.instance, desired, placement)?))
+            });
             let read_and_write = |attempt| async move {
-                let found = match attempt {
-                    Attempt::First if expects_none => None,
+                let found = match (attempt, replaceable) {
+                    (Attempt::First, Some((seen, version))) => {
+                        return self.replace_unread(seen, version, desired, placement).await;
+                    }
+                    (Attempt::First, None) if expects_none => None,
                     _ => self.kube.get(key).await?,
                 };
                 self.write(found.as_ref(), desired, placement, options).await
@@ -120,15 +157,49 @@ impl SecretWriter {
         };
 
         // The cache may have seen the next edit while the reply to our write was on its way.
-        let is_edited = self.cache.get(key).is_ok_and(|observed| {
-            observed.is_none_or(|observed| observed.fingerprint.data != now.data)
-        });
+        let is_edited = self
+            .cache
+            .get(key)
+            .is_ok_and(|observed| observed.is_none_or(|observed| observed.data() != now.data));
         let mut drift = self.drift.lock();
         drift.ended(key);
         if is_edited && !desired.keeps_existing_data() {
             drift.began(key, now);
         }
         Ok(())
+    }
+
+    /// Gives new data to a Secret of which the cache knows all else. If the cache is behind, the
+    /// write meets a conflict.
+    async fn replace_unread(
+        &self,
+        seen: &ObservedSecret,
+        version: u64,
+        desired: &DesiredSecret,
+        placement: Placement<'_>,
+    ) -> Result<KnownGood, WriteError> {
+        let key = desired.meta.key();
+        let mut secret = plan::create(&self.instance, desired, placement);
+        secret.metadata.uid = Some(seen.uid.to_string());
+        secret.metadata.resource_version = Some(version.to_string());
+        let new_change = self.pending_restarts.as_ref().map(|_| PendingRestart::new_change());
+        let change = new_change.or(seen.restart.as_ref().map(|restart| restart.change.clone()));
+        secret.annotations_mut().extend(change.map(|change| (RESTART_PENDING.to_owned(), change)));
+        match self.kube.replace(&secret).await {
+            Ok(written) => self.cache.record_write(written.into()),
+            Err(error) if error.lost_race() => {
+                let fault = Fault::Conflict("the cache is behind".to_owned());
+                return Err(ApiError { fault, ..error }.into());
+            }
+            Err(error) => {
+                // A webhook may have quoted the old values too.
+                let found = self.kube.get::<Secret>(&key).await?;
+                return Err(redacted(error, found.iter().chain([&secret])).into());
+            }
+        }
+        tracing::debug!(secret = %key, "wrote a Secret");
+        self.pending_restarts.iter().for_each(|pending| pending.schedule(&key));
+        Ok(KnownGood::of(desired))
     }
 
     /// Creates the Secret or updates `found`, and returns what the Secret then holds.
@@ -174,9 +245,9 @@ impl SecretWriter {
         match found {
             // The former owner must be requeued, to learn that the Secret is no longer its own.
             Some((_, Ownership::HandedOver | Ownership::Released)) => {
-                self.cache.record_write_and_notify(written)
+                self.cache.record_write_and_notify(written.into())
             }
-            _ => self.cache.record_write(written),
+            _ => self.cache.record_write(written.into()),
         }
         if let Some(pending) = self.pending_restarts.as_ref().filter(|_| is_marked) {
             pending.schedule(&key);
@@ -196,7 +267,7 @@ impl SecretWriter {
             let holder = self.instance.owner(found.annotations());
             let is_released = options.rival.is_none()
                 && holder.is_some_and(|holder| holder.kind == desired.meta.owner.kind)
-                && ObservedSecret::of(found.clone()).as_ref().is_some_and(options.is_released);
+                && ObservedSecret::of(found).as_ref().is_some_and(options.is_released);
             if is_released { Ok(Ownership::Released) } else { Err(conflict) }
         })
     }
@@ -236,11 +307,11 @@ impl SecretWriter {
         is_removable: impl Fn(&ObservedSecret) -> bool,
     ) -> Result<bool, ApiError> {
         let Some(found) = self.read(key, owner).await? else { return Ok(false) };
-        if !ObservedSecret::of(found.clone()).as_ref().is_some_and(is_removable) {
+        if !ObservedSecret::of(&found).as_ref().is_some_and(is_removable) {
             return Ok(false);
         }
         self.kube.delete(&found).await.map_err(|error| redacted(error, [&found]))?;
-        self.cache.record_deletion(&found);
+        self.cache.record_deletion(&found.into());
         Ok(true)
     }
 
@@ -257,7 +328,7 @@ impl SecretWriter {
 }
 
 /// Notices when somebody else edits or deletes a Secret.
-fn follow_drift(cache: &Cache<Secret, ObservedSecret>) -> Arc<Mutex<Drift>> {
+fn follow_drift(cache: &Cache<WatchedSecret, ObservedSecret>) -> Arc<Mutex<Drift>> {
     let shared = Arc::<Mutex<Drift>>::default();
     let drift = shared.clone();
     cache.listen(move |change| match *change {
@@ -266,9 +337,9 @@ fn follow_drift(cache: &Cache<Secret, ObservedSecret>) -> Arc<Mutex<Drift>> {
             drift.lock().ended(key);
         }
         Change::Object { key, old: Some(old), new }
-            if new.is_none_or(|new| new.fingerprint.data != old.fingerprint.data) =>
+            if new.is_none_or(|new| new.data() != old.data()) =>
         {
-            let (data, empty_keys) = (old.fingerprint.data, old.empty_keys.clone());
+            let (data, empty_keys) = (old.data(), old.content.empty_keys.clone());
             let lost_restart = old.restart.as_ref().filter(|_| new.is_none());
             let pending_change = lost_restart.map(|restart| restart.change.clone());
             drift.lock().began(key, KnownGood { data, empty_keys, pending_change });

@@ -1,11 +1,12 @@
 //! The writer, and the restarts that follow its writes, under races and failures.
 
-use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::{ByteString, DeepMerge};
 use kube::ResourceExt;
 use lanyard_fakekube::{FakeKube, Injected, Network, Verb};
 use lanyard_runtime::lease::Fence;
+use lanyard_runtime::names::LAST_APPLIED;
 use lanyard_runtime::{Blocked, Key, Operator, Problem, Reason, Retry, Task};
 use serde_json::json;
 
@@ -121,6 +122,46 @@ async fn a_write_that_meets_a_conflict_is_tried_three_times() {
     conflicts(3);
     assert_eq!(problem(term.apply("three").await).retry, Retry::Backoff);
     assert_eq!(password(&server, "db").as_deref(), Some("two"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_data_needs_no_read_unless_somebody_has_added_to_the_secret() {
+    let additions = [
+        json!({}),
+        json!({"labels": {"theirs": "1"}}),
+        json!({"annotations": {"theirs": "1"}}),
+        json!({"annotations": {LAST_APPLIED: "{}"}}),
+        json!({"finalizers": ["example.com/theirs"]}),
+        json!({"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "1"}]}),
+    ];
+    for addition in additions {
+        let (server, term) = Term::with_secret().await;
+        edit(&server, TEAM, "db", |secret: &mut Secret| {
+            secret.metadata.merge_from(serde_json::from_value(addition.clone()).unwrap());
+        });
+        run_until_idle().await;
+        let before = server.get::<Secret>(TEAM, "db").unwrap().metadata;
+        server.take_requests();
+        term.apply("two").await.unwrap();
+        let verbs = Vec::from_iter(server.take_requests().into_iter().map(|asked| asked.verb));
+        let reads = if addition == json!({}) { vec![] } else { vec![Verb::Get] };
+        assert_eq!(verbs, [reads, vec![Verb::Update]].concat(), "{addition}");
+
+        let mut after = server.get::<Secret>(TEAM, "db").unwrap();
+        assert!(after.annotations_mut().remove(RESTART_PENDING).is_some(), "{addition}");
+        after.metadata.resource_version = before.resource_version.clone();
+        assert_eq!(after.metadata, before);
+        assert_eq!(password(&server, "db").as_deref(), Some("two"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_that_the_cache_still_shows_is_made_again() {
+    let (server, term) = Term::with_secret().await;
+    server.pause_watches();
+    server.remove::<Secret>(TEAM, "db");
+    term.apply("two").await.unwrap();
+    assert_eq!(writes(&server), ["Create secrets"]);
 }
 
 #[tokio::test(start_paused = true)]
