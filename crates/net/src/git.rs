@@ -5,8 +5,9 @@ use std::net::IpAddr;
 
 use url::{Host, Url};
 
-use crate::client::Error;
-use crate::guard::{AddressError, Guard, Loopback, admit_ip};
+use crate::dial::resolve;
+use crate::error::Error;
+use crate::guard::{AddressError, Guard, Loopback};
 
 /// An address that the guard has passed, spelled so that `git` reads it as the guard did.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,17 +109,7 @@ impl GitAddress {
     /// What the host resolves to, once checked. Connect to these, not to the name, which could
     /// change its answer.
     pub async fn resolve(&self) -> Result<Vec<IpAddr>, Error> {
-        let found: Vec<IpAddr> = match &self.host {
-            Host::Ipv4(ip) => vec![(*ip).into()],
-            Host::Ipv6(ip) => vec![(*ip).into()],
-            Host::Domain(name) => {
-                let found = tokio::net::lookup_host((name.as_str(), self.port)).await;
-                let unknown = |_| Error::Unreachable(format!("the name {name} does not resolve"));
-                found.map_err(unknown)?.map(|socket| socket.ip()).collect()
-            }
-        };
-        found.iter().try_for_each(|&ip| admit_ip(ip, self.loopback))?;
-        Ok(found)
+        resolve(&self.host, self.loopback).await
     }
 }
 

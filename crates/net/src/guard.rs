@@ -1,24 +1,49 @@
-//! Which addresses may be called. No I/O.
+//! Which addresses may be called, and by which route. No I/O.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::str::FromStr;
+use std::sync::Arc;
 
 use url::{Host, Url};
 
+use crate::pattern::HostPattern;
+use crate::proxy::Proxy;
+
 /// Clouds' metadata services that sit outside the link-local ranges.
-const METADATA_SERVICES: [IpAddr; 4] = [
+const METADATA_SERVICES: [IpAddr; 5] = [
     IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
     IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x23)),
+    IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
 ];
 
 /// The administrator's rule for tenants' addresses.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guard {
-    allowed: Vec<HostPattern>,
+    allowed: Arc<[HostPattern]>,
     loopback: Loopback,
+    proxy: Option<Arc<Proxy>>,
+    chooser: Chooser,
+}
+
+/// Who writes the addresses that a guard checks.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Chooser {
+    #[default]
+    Tenant,
+    Administrator,
+}
+
+/// How a host is reached.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Route {
+    /// At what its name resolves to, once that is checked.
+    Direct(Loopback),
+    /// The same, but the proxy makes the connection. Given the name, it could get another answer.
+    ProxyByAddress(Arc<Proxy>, Loopback),
+    /// The proxy resolves the name, which the administrator has written out.
+    ProxyByName(Arc<Proxy>),
 }
 
 /// When an address may lead to the caller's own machine.
@@ -34,7 +59,14 @@ pub enum Loopback {
 
 /// An http or https URL that the guard has passed.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Address(pub(crate) Url, pub(crate) Loopback);
+pub struct Address {
+    pub(crate) url: Url,
+    pub(crate) host: Host,
+    pub(crate) port: u16,
+    pub(crate) route: Route,
+    /// Decides on the addresses that this one redirects to.
+    guard: Guard,
+}
 
 /// Why an address may not be called. It never repeats the address, which may hold a password.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,12 +135,22 @@ pub fn shown(address: &str) -> String {
 impl Guard {
     /// Confines addresses to `allowed`, or to no list if that is empty.
     pub fn new(allowed: Vec<HostPattern>) -> Self {
-        Self { allowed, loopback: Loopback::Allowed }
+        Self { allowed: allowed.into(), ..Self::default() }
     }
 
     /// The same guard, with another rule for loopback.
     pub fn with_loopback(self, loopback: Loopback) -> Self {
         Self { loopback, ..self }
+    }
+
+    /// The same guard, for stores that are reached through `proxy`, if there is one.
+    pub fn with_proxy(self, proxy: Option<Proxy>) -> Self {
+        Self { proxy: proxy.map(Arc::new), ..self }
+    }
+
+    /// The guard for an address of the administrator's own: the same proxy, and no list.
+    pub fn for_administrator(&self) -> Self {
+        Self { proxy: self.proxy.clone(), chooser: Chooser::Administrator, ..Self::default() }
     }
 
     /// Checks a base URL.
@@ -123,31 +165,56 @@ impl Guard {
         {
             return Err(AddressError::NotPlain);
         }
-        let loopback = self.admit_host(&host.to_owned(), port)?;
-        Ok(Address(url, loopback))
+        let host = host.to_owned();
+        let route = self.route(&host, port)?;
+        Ok(Address { url, host, port, route, guard: self.clone() })
+    }
+
+    fn route(&self, host: &Host, port: u16) -> Result<Route, AddressError> {
+        let loopback = self.admit_host(host, port)?;
+        let is_trusted = self.chooser == Chooser::Administrator || self.names(host, port);
+        Ok(match self.proxy.clone().filter(|proxy| proxy.serves(host, port)) {
+            None => Route::Direct(loopback),
+            Some(proxy) if is_trusted => Route::ProxyByName(proxy),
+            Some(proxy) => Route::ProxyByAddress(proxy, loopback),
+        })
+    }
+
+    /// Whether the list has this very host, with no wildcard.
+    fn names(&self, host: &Host, port: u16) -> bool {
+        let name = host.to_string();
+        self.allowed.iter().any(|pattern| pattern.is_exact() && pattern.matches(&name, port))
     }
 
     /// Checks a host, and returns the rule for the addresses that it resolves to.
     pub(crate) fn admit_host(&self, host: &Host, port: u16) -> Result<Loopback, AddressError> {
         let name = host.to_string();
-        let matching = || self.allowed.iter().filter(|pattern| pattern.matches(&name, port));
-        let is_named = matching().any(|pattern| !pattern.subdomains);
-        let loopback = if is_named { Loopback::Allowed } else { self.loopback };
+        let is_listed = self.allowed.iter().any(|pattern| pattern.matches(&name, port));
+        let loopback = if self.names(host, port) { Loopback::Allowed } else { self.loopback };
         match *host {
             Host::Ipv4(ip) => admit_ip(ip.into(), loopback)?,
             Host::Ipv6(ip) => admit_ip(ip.into(), loopback)?,
             Host::Domain(_) => {}
         }
-        if !self.allowed.is_empty() && matching().next().is_none() {
+        if !self.allowed.is_empty() && !is_listed {
             return Err(AddressError::NotAllowed(format!("{name}:{port}")));
         }
         Ok(loopback)
     }
 }
 
+impl Address {
+    /// The other server that `target` is on, if a request may go there with its credential: the
+    /// administrator lists that server, and the scheme stays the same.
+    pub(crate) fn listed_neighbour(&self, target: &Url) -> Option<Self> {
+        let is_possible = !self.guard.allowed.is_empty() && target.scheme() == self.url.scheme();
+        self.guard.admit(&target.origin().ascii_serialization()).ok().filter(|_| is_possible)
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
+        f.write_str(self.url.as_str().trim_end_matches('/'))
     }
 }
 
@@ -174,52 +241,6 @@ pub(crate) fn admit_ip(ip: IpAddr, loopback: Loopback) -> Result<(), AddressErro
     Ok(())
 }
 
-/// Whether a request, with its credential, may follow a redirect.
-pub(crate) fn may_follow(from: &Url, to: &Url) -> bool {
-    from.origin() == to.origin()
-}
-
-/// An entry of `--allowed-hosts`: `vault.example` or `*.example`, with an optional `:port`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct HostPattern {
-    host: String,
-    subdomains: bool,
-    port: Option<u16>,
-}
-
-impl HostPattern {
-    fn matches(&self, host: &str, port: u16) -> bool {
-        let host = host.trim_end_matches('.');
-        let named = match host.strip_suffix(&self.host) {
-            Some(prefix) if self.subdomains => prefix.ends_with('.'),
-            Some(prefix) => prefix.is_empty(),
-            None => false,
-        };
-        named && self.port.is_none_or(|allowed| allowed == port)
-    }
-}
-
-impl FromStr for HostPattern {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "write a host as vault.example or *.example, with an optional :port";
-        let text = text.trim();
-        let (text, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((host, port)) => (host, Some(port.parse().map_err(|_| FORM)?)),
-            None => (text, None),
-        };
-        let domain = text.strip_prefix("*.");
-        let host = Host::parse(domain.unwrap_or(text).trim_end_matches('.'))
-            .map_err(|_| FORM)?
-            .to_string();
-        if host.contains('*') {
-            return Err(FORM);
-        }
-        Ok(Self { host, subdomains: domain.is_some(), port })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -243,6 +264,7 @@ mod tests {
             ("http://[64:ff9b::169.254.169.254]", Err(AddressError::LinkLocal)),
             ("http://[fe80::1]", Err(AddressError::LinkLocal)),
             ("http://[fd00:ec2::254]", Err(AddressError::LinkLocal)),
+            ("http://[fd20:ce::254]", Err(AddressError::LinkLocal)),
         ];
         for (address, expected) in cases {
             assert_eq!(Guard::default().admit(address).map(drop), expected, "{address}");
@@ -251,7 +273,7 @@ mod tests {
 
     #[test]
     fn a_list_confines_hosts_and_ports() {
-        let list = ["Vault.example:8200", "*.corp.example", "[::1]"];
+        let list = ["Vault.example:8200", "*.corp.example", "[::1]", "[FD00:0::7]:8200"];
         let guard = Guard::new(list.map(|pattern| pattern.parse().unwrap()).into());
         let cases = [
             ("https://vault.example:8200", true),
@@ -263,11 +285,15 @@ mod tests {
             ("https://corp.example", false),
             ("https://evilcorp.example", false),
             ("http://[::1]:9", true),
+            ("https://[fd00::0:7]:8200", true),
+            ("https://[fd00::7]", false),
         ];
         for (address, allowed) in cases {
             assert_eq!(guard.admit(address).is_ok(), allowed, "{address}");
         }
-        for pattern in ["https://vault.example", "*", "a*.example", "vault.example:x", ""] {
+        for pattern in
+            ["https://vault.example", "*", "a*.example", "vault.example:x", "", "fd00::1"]
+        {
             assert!(pattern.parse::<HostPattern>().is_err(), "{pattern}");
         }
     }
@@ -308,22 +334,35 @@ mod tests {
             (&["*.example", "agent.example"], Ok(())),
         ];
         for (list, expected) in cases {
-            let Address(_, rule) = in_a_pod(list).admit("http://agent.example").unwrap();
+            let route = in_a_pod(list).admit("http://agent.example").unwrap().route;
+            let Route::Direct(rule) = route else { panic!("{route:?}") };
             assert_eq!(admit_ip(Ipv4Addr::LOCALHOST.into(), rule), expected, "{list:?}");
         }
     }
 
     #[test]
-    fn a_redirect_stays_with_its_host_port_and_scheme() {
-        let from = Url::parse("https://vault.example/v1/a").unwrap();
+    fn a_proxy_resolves_only_the_names_that_the_administrator_wrote() {
+        let proxy: Proxy = "http://proxy.example:3128".parse().unwrap();
+        let proxy = proxy.except(".svc".parse().unwrap());
+        let guard = |list| in_a_pod(list).with_proxy(Some(proxy.clone()));
+        let listed = guard(&["vault.example", "*.example", "*.svc", "127.0.0.1", "169.254.0.1"]);
+        let by_name = Ok(Route::ProxyByName(Arc::new(proxy.clone())));
+        let by_address = Ok(Route::ProxyByAddress(Arc::new(proxy.clone()), Loopback::IfListed));
+        let (unlisted, own) = (guard(&[]), listed.for_administrator());
         let cases = [
-            ("https://vault.example/v1/b", true),
-            ("https://standby.example/v1/a", false),
-            ("https://vault.example:8201/v1/a", false),
-            ("http://vault.example/v1/a", false),
+            (&listed, "vault.example", by_name.clone()),
+            (&listed, "other.example", by_address.clone()),
+            (&listed, "vault.team.svc", Ok(Route::Direct(Loopback::IfListed))),
+            (&listed, "127.0.0.1", Ok(Route::Direct(Loopback::Allowed))),
+            (&listed, "169.254.0.1", Err(AddressError::LinkLocal)),
+            (&listed, "vault.test", Err(AddressError::NotAllowed("vault.test:443".into()))),
+            (&unlisted, "vault.example", by_address),
+            (&unlisted, "[::1]", Err(AddressError::Loopback)),
+            (&own, "vault.test", by_name),
         ];
-        for (to, allowed) in cases {
-            assert_eq!(may_follow(&from, &Url::parse(to).unwrap()), allowed, "{to}");
+        for (guard, host, expected) in cases {
+            let route = guard.admit(&format!("https://{host}")).map(|address| address.route);
+            assert_eq!(route, expected, "{host}");
         }
     }
 }
