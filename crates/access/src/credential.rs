@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
-use lanyard_net::pem;
+use lanyard_net::{Identity, IdentityError, pem};
 use lanyard_runtime::names::is_dns_label;
 use lanyard_runtime::{Problem, Reason};
 use secrecy::{ExposeSecret, SecretString};
@@ -72,7 +72,22 @@ pub struct ClientCertificate {
     pub key: SecretString,
 }
 
+/// Refuses a certificate and key that are well written, and that TLS here cannot use all the same.
+/// rustls would not say why. Go's clients take more, so a plugin passes a pair on unchecked.
+pub(crate) fn check_pair(chain: &[u8], key: &[u8]) -> Result<(), IdentityError> {
+    use IdentityError::{Mismatch, UnsupportedKey, Version1};
+    match Identity::from_pem(chain, key) {
+        Err(error @ (Version1 | UnsupportedKey | Mismatch)) => Err(error),
+        _ => Ok(()),
+    }
+}
+
 impl ClientCertificate {
+    /// See [`check_pair`].
+    pub(crate) fn check(&self) -> Result<(), Problem> {
+        check_pair(self.chain.as_bytes(), self.key.expose_secret().as_bytes()).map_err(unavailable)
+    }
+
     /// Makes this the identity of `config`.
     pub(crate) fn show_in(&self, config: &mut kube::Config) {
         config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(&self.chain));

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use lanyard_api::multicluster::{EXEC_EXTENSION, Endpoint, Extension};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::credential::{ClientCertificate, Credential, parse_token};
 
@@ -54,7 +54,7 @@ enum Kind {
 
 #[derive(Deserialize, Serialize)]
 struct Spec {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     interactive: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cluster: Option<ClusterInfo>,
@@ -73,12 +73,19 @@ struct ClusterInfo {
 struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     expiration_timestamp: Option<Timestamp>,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "String::is_empty")]
     token: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "String::is_empty")]
     client_certificate_data: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "String::is_empty")]
     client_key_data: String,
+}
+
+/// Go reads `null` as a field that is left out.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    field: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(field).map(Option::unwrap_or_default)
 }
 
 impl ExecRequest {
@@ -221,6 +228,18 @@ mod tests {
             let error = V1.read_reply(output.as_bytes()).unwrap_err().to_string();
             assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
         }
+    }
+
+    #[test]
+    fn null_is_a_field_that_is_left_out() {
+        let reply = json!({
+            "apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+            "spec": {"interactive": null, "cluster": null},
+            "status": {"token": "t", "clientCertificateData": null, "clientKeyData": null, "expirationTimestamp": null},
+        });
+        let credential = V1.read_reply(reply.to_string().as_bytes()).unwrap();
+        assert_eq!(credential.token.unwrap().expose_secret(), "t");
+        assert!(credential.certificate.is_none() && credential.expires.is_none());
     }
 
     #[test]

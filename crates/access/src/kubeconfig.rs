@@ -3,6 +3,7 @@
 mod choice;
 mod disk;
 mod parse;
+mod proxy;
 mod stored;
 
 pub use choice::{KubeconfigChoice, load};

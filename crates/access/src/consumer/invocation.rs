@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use lanyard_api::multicluster::Endpoint;
 use lanyard_runtime::Problem;
-use serde::Deserialize;
+use serde_json::Value;
 
 use super::file::{ArgsPolicy, EnvPolicy, Provider, Variables};
 use crate::endpoint::{check_secure, invalid};
@@ -121,8 +121,10 @@ fn profile_args(provider: &Provider, endpoint: &Endpoint) -> Result<Vec<String>,
         (Some(_), ArgsPolicy::Unknown) => {
             Err(unknown_policy("profileSourcedCLIArgsPolicy", "Ignore or Append"))
         }
-        (Some(args), ArgsPolicy::Append) => Vec::deserialize(args)
-            .map_err(|_| invalid(format!("{ARGS_EXTENSION} must be a list of strings"))),
+        (Some(args), ArgsPolicy::Append) => args
+            .as_array()
+            .and_then(|args| args.iter().map(scalar).collect())
+            .ok_or_else(|| invalid(format!("{ARGS_EXTENSION} must be a list of strings"))),
     }
 }
 
@@ -138,8 +140,12 @@ fn variables(provider: &Provider, endpoint: &Endpoint) -> Result<Variables, Prob
             "Ignore, AppendIfNotExists or Replace",
         ));
     }
-    let asked = BTreeMap::<String, String>::deserialize(asked)
-        .map_err(|_| invalid(format!("{ENV_EXTENSION} must map names to strings")))?;
+    let asked: BTreeMap<String, String> = asked
+        .as_object()
+        .and_then(|asked| {
+            asked.iter().map(|(name, value)| Some((name.clone(), scalar(value)?))).collect()
+        })
+        .ok_or_else(|| invalid(format!("{ENV_EXTENSION} must map names to strings")))?;
     let listed = |name: &String| {
         provider.profile_env_allowed.as_ref().is_none_or(|allowed| allowed.contains(name))
     };
@@ -150,6 +156,16 @@ fn variables(provider: &Provider, endpoint: &Endpoint) -> Result<Variables, Prob
     let (weaker, stronger) =
         if policy == EnvPolicy::Replace { (own.0, asked) } else { (asked, own.0) };
     Ok(Variables(weaker.into_iter().chain(stronger).collect()))
+}
+
+/// The text of a scalar. Go's consumers read the extensions as YAML, where `443` is a string too.
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        Value::Null => Some(String::new()),
+        Value::Array(_) | Value::Object(_) => None,
+    }
 }
 
 fn is_dangerous(name: &str) -> bool {
@@ -241,6 +257,19 @@ mod tests {
                 (json!(["file"]), json!({"REGION": "file"}))
             );
         }
+    }
+
+    #[test]
+    fn any_scalar_stands_for_its_text() {
+        let consumer = consumer(
+            json!({"profileSourcedCLIArgsPolicy": "Append", "profileSourcedEnvVarsPolicy": "Replace"}),
+        );
+        let env = json!({"PORT": 443, "FIPS": true, "REGION": null});
+        let found = plan(&consumer, SERVER, &[(ARGS_EXTENSION, json!([1])), (ENV_EXTENSION, env)]);
+        let found = found.unwrap();
+        assert_eq!(found.args, ["file", "1"]);
+        assert_eq!(json!(found.env.0), json!({"PORT": "443", "FIPS": "true", "REGION": ""}));
+        assert!(plan(&consumer, SERVER, &[(ENV_EXTENSION, json!({"PORT": [443]}))]).is_err());
     }
 
     #[test]

@@ -43,7 +43,10 @@ impl StoredContext {
         check_endpoint(&self.endpoint).map_err(|error| error.into_problem(unavailable))?;
         let mut config = endpoint::config(&self.endpoint)?;
         config.auth_info.token = self.credential.token.clone();
-        self.credential.certificate.iter().for_each(|certificate| certificate.show_in(&mut config));
+        if let Some(certificate) = &self.credential.certificate {
+            certificate.check()?;
+            certificate.show_in(&mut config);
+        }
         Ok(config)
     }
 

@@ -6,9 +6,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::config::KubeConfigOptions;
 use kube::core::PartialObjectMeta;
-use kube::{Config, Resource, ResourceExt};
+use kube::{Resource, ResourceExt};
 use lanyard_access::credential::value;
 use lanyard_access::enrolment::check_endpoint;
 use lanyard_access::kubeconfig;
@@ -227,7 +226,7 @@ pub async fn connect(secret: &Secret) -> Result<(Kube, String)> {
     objects::credential(secret).with_context(unusable)?;
     let file = kubeconfig::parse(value(secret, KUBECONFIG).unwrap_or_default());
     let file = file.with_context(unusable)?;
-    let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+    let config = kubeconfig::configure(file, None).await;
     let namespace = secret.annotations().get(names::REMOTE_NAMESPACE);
     let namespace = namespace.filter(|name| is_dns_label(name)).with_context(unusable)?;
     Ok((Kube::new(config.ok().with_context(unusable)?)?, namespace.clone()))
