@@ -171,7 +171,7 @@ fn raise_file_limit() {
 }
 
 fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
+    let host = if text.starts_with(':') { "[::]" } else { "" };
     format!("{host}{text}")
         .parse()
         .map_err(|_| "write it as 127.0.0.1:8081, or :8081 for every interface")

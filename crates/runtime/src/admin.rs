@@ -1,7 +1,8 @@
 //! The HTTP server for probes and metrics.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,7 +11,8 @@ use http::{Response, StatusCode, header};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 use crate::backoff::Backoff;
@@ -18,6 +20,7 @@ use crate::metrics::Metrics;
 use crate::{Task, spawn};
 
 const EXCHANGE_DEADLINE: Duration = Duration::from_secs(10);
+const BACKLOG: u32 = 128;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 
@@ -34,9 +37,9 @@ struct Pages {
 }
 
 impl Admin {
-    /// Starts serving. Port 0 picks a free one.
-    pub async fn bind(address: SocketAddr, metrics: Metrics) -> std::io::Result<Self> {
-        let listener = TcpListener::bind(address).await?;
+    /// Starts serving. Port 0 picks a free one, and `[::]` is every address of both families.
+    pub async fn bind(address: SocketAddr, metrics: Metrics) -> io::Result<Self> {
+        let listener = listen(address, TcpSocket::new_v6).await?;
         let pages = Arc::new(Pages { metrics, started: AtomicBool::new(false) });
         Ok(Self {
             address: listener.local_addr()?,
@@ -53,6 +56,29 @@ impl Admin {
     /// Makes `/readyz` succeed.
     pub fn set_started(&self) {
         self.pages.started.store(true, Ordering::Relaxed);
+    }
+}
+
+/// The kubelet probes the pod's own address, which may be of either family.
+async fn listen(
+    address: SocketAddr,
+    ipv6_socket: fn() -> io::Result<TcpSocket>,
+) -> io::Result<TcpListener> {
+    if address.ip() != Ipv6Addr::UNSPECIFIED {
+        return TcpListener::bind(address).await;
+    }
+    let both = ipv6_socket().and_then(|socket| {
+        SockRef::from(&socket).set_only_v6(false)?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    });
+    match both {
+        // This machine has no IPv6.
+        Err(error) if error.kind() != io::ErrorKind::AddrInUse => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
+        listening => listening,
     }
 }
 
@@ -114,5 +140,33 @@ impl Pages {
             format!("cannot watch {} in {namespace} on {cluster}\n", watch.resource)
         });
         std::iter::once(role.to_owned()).chain(failing).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpStream;
+
+    use super::*;
+
+    const EVERY_ADDRESS: SocketAddr =
+        SocketAddr::new(std::net::IpAddr::V6(Ipv6Addr::UNSPECIFIED), 0);
+
+    #[tokio::test]
+    async fn every_address_means_both_families() {
+        let listener = listen(EVERY_ADDRESS, TcpSocket::new_v6).await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.unwrap();
+        if TcpListener::bind("[::1]:0").await.is_ok() {
+            TcpStream::connect((Ipv6Addr::LOCALHOST, port)).await.unwrap();
+        }
+        let again = listen((Ipv6Addr::UNSPECIFIED, port).into(), TcpSocket::new_v6).await;
+        assert_eq!(again.unwrap_err().kind(), io::ErrorKind::AddrInUse);
+    }
+
+    #[tokio::test]
+    async fn a_machine_without_ipv6_listens_on_ipv4() {
+        let listener = listen(EVERY_ADDRESS, || Err(io::ErrorKind::Unsupported.into())).await;
+        assert_eq!(listener.unwrap().local_addr().unwrap().ip(), Ipv4Addr::UNSPECIFIED);
     }
 }
