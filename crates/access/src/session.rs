@@ -200,7 +200,6 @@ impl Shared {
             Ok::<_, Problem>(value)
         });
         let authorization = authorization.transpose()?;
-        credential.certificate.iter().try_for_each(ClientCertificate::check)?;
         let chain = credential.certificate.as_ref().map(|certificate| certificate.chain.clone());
         let old = self.state.borrow().current.as_ref().map(|current| current.transport.clone());
         let transport = match old {

@@ -8,7 +8,7 @@ use lanyard_document::read_text;
 use lanyard_encryption::kms::{
     Credentials, Plugin, Socket, TransitKey, Vault, VaultPath, misplaced_path, socket_path,
 };
-use lanyard_net::{Guard, Transports};
+use lanyard_net::{Guard, Proxy, Transports};
 use lanyard_runtime::UsageError;
 use lanyard_runtime::duration::{DurationRange, millis, seconds};
 
@@ -34,6 +34,12 @@ pub struct KmsArgs {
     /// The CA of Vault's certificate, in PEM [default: the system's]
     #[arg(long, value_name = "FILE", env = "VAULT_CACERT")]
     ca_file: Option<PathBuf>,
+    /// The HTTP proxy through which Vault is reached [default: none]
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
+    /// A file with user:password for that proxy
+    #[arg(long, value_name = "FILE", requires = "proxy")]
+    proxy_credentials_file: Option<PathBuf>,
     /// The Vault namespace to work in
     #[arg(long, value_name = "NAME", env = "VAULT_NAMESPACE")]
     vault_namespace: Option<String>,
@@ -94,7 +100,11 @@ impl KmsArgs {
 
     fn vault(&self) -> anyhow::Result<Vault> {
         // Not checked by clap, which would repeat an address that holds a password.
-        let address = Guard::default().admit(&self.vault_address);
+        let proxy = self.proxy.as_deref().map(str::parse::<Proxy>).transpose();
+        let proxy = proxy.map_err(|why| UsageError(format!("--proxy: {why}")))?;
+        let proxy = proxy.map(|proxy| proxy.with_credentials(self.proxy_credentials_file.clone()));
+        let guard = Guard::default().with_proxy(proxy).for_administrator();
+        let address = guard.admit(&self.vault_address);
         let address = address.map_err(|why| UsageError(format!("--vault-address: {why}")))?;
         if let Some(path) = misplaced_path(&address) {
             let why = format!("--vault-address must name only the server; remove {path}");

@@ -116,3 +116,19 @@ fn each_setting_has_one_name_and_accepts_its_default() {
         );
     }
 }
+
+#[test]
+fn a_mistake_in_the_proxys_settings_is_refused_and_no_password_is_repeated() {
+    let flags = [&PROXY.flag, &NO_PROXY.flag, &PROXY_FILE.flag];
+    let cases = [
+        ("--proxy=http://me:hunter2@p:1", "--proxy: a user or password"),
+        ("--proxy=p:1", "--proxy: write it as"),
+        ("--proxy=http://p:1 --no-proxy=a,https://b", "--no-proxy: write each entry"),
+        ("--proxy=http://p:1 --proxy-credentials-file=/absent", "--proxy-credentials-file: cannot"),
+        ("--no-proxy=.svc", "--no-proxy has no effect without --proxy"),
+    ];
+    for (line, expected) in cases {
+        let UsageError(error) = guard(&Values::among(&flags, line.split(' '))).unwrap_err();
+        assert!(error.starts_with(expected) && !error.contains("hunter2"), "{error}");
+    }
+}

@@ -79,7 +79,9 @@ impl From<lanyard_net::Error> for StoreError {
         match error {
             Refused(_) | Redirected => with_reason(Reason::AddressNotAllowed).into(),
             BadCaBundle | BadIdentity(_) | BadHeader(_) => with_reason(Reason::InvalidSpec).into(),
-            Unreachable(_) | TimedOut => Self::outage(with_reason(Reason::SourceUnavailable)),
+            Unreachable(_) | Tls(_) | Proxy(_) | TimedOut | TooSlow | Standby => {
+                Self::outage(with_reason(Reason::SourceUnavailable))
+            }
             TooLarge => with_reason(Reason::LimitExceeded).into(),
         }
     }

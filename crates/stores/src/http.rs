@@ -20,6 +20,11 @@ impl Http {
         Self { guard: Arc::new(guard), transports: self.transports.clone() }
     }
 
+    /// The same connection pools and proxy, for an address that the administrator gave.
+    pub fn for_administrator(&self) -> Self {
+        self.with_guard(self.guard.for_administrator())
+    }
+
     /// A client for `address` that trusts `ca_bundle`, or else the system's certificates.
     pub fn client(&self, address: &str, ca_bundle: Option<&str>) -> Result<Client, Problem> {
         let admitted = self.guard.admit(address).map_err(lanyard_net::Error::from);

@@ -8,6 +8,7 @@ mod cluster;
 mod cluster_wide;
 mod delivery;
 mod doctor;
+mod egress;
 mod encryption;
 mod explain;
 mod faults;

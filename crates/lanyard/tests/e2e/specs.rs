@@ -221,8 +221,8 @@ async fn an_https_source_is_reached_only_under_its_own_ca() -> Result<()> {
     let cases = [
         (json!(own), "SourceUnavailable", "is not what Vault sends"),
         (json!(ByteString(own.into())), "SourceUnavailable", "is not what Vault sends"),
-        (json!(other), "SourceUnavailable", "invalid peer certificate"),
-        (json!(null), "SourceUnavailable", "cannot be reached"),
+        (json!(other), "SourceUnavailable", "not signed by a trusted CA"),
+        (json!(null), "SourceUnavailable", "not signed by a trusted CA"),
         (json!("not a certificate"), "InvalidSpec", "caBundle"),
     ];
     for (ca, reason, hint) in cases {

@@ -73,6 +73,12 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
             "--image l:1 --memory-limit none",
             r#"{"image": {"repository": "l", "tag": "1"}, "resources": {"limits": null}}"#,
         ),
+        (
+            "--image l:1 --proxy http://[fd00::1]:3128 --no-proxy .svc,10.0.0.0/8,a:1,fd00::/8 \
+             --proxy-credentials-secret p",
+            r#"{"image": {"repository": "l", "tag": "1"}, "proxy": {"url": "http://[fd00::1]:3128",
+                "noProxy": [".svc", "10.0.0.0/8", "a:1", "fd00::/8"], "credentialsSecret": "p"}}"#,
+        ),
         ("--skip-crds onepassword.com", r#"{"crds": {"onepassword.com": false}}"#),
         (
             "--image l:1 --connect-token-secret op --default-token-namespaces * --removal-delay 0s",

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use lanyard_net::{Client, Guard};
+use lanyard_net::Client;
 use lanyard_runtime::Problem;
 use lanyard_stores::CredentialHandle;
 use lanyard_stores::connect::{ConnectStore, check_token};
@@ -25,7 +25,7 @@ impl DefaultStore {
         let usable = settings.token.read().and_then(|token| check_token(&token));
         usable.map_err(|problem| problem.about(settings.token.setting()))?;
         // The administrator's own address need not be on the list that confines tenants.
-        let http = factory.http.with_guard(Guard::default());
+        let http = factory.http.for_administrator();
         let client = http.client(&settings.address, settings.ca_bundle.as_deref());
         let client = client.map_err(|problem| problem.about("the default Connect server"))?;
         Ok(Self { settings, client, factory, poller: Mutex::default() })
