@@ -212,7 +212,7 @@ impl Inventory {
             AccessMethod::Plugin(plan) => self.consumer.session(*plan)?,
         };
         tracing::debug!(cluster = %key, "connecting");
-        let kube = Kube::from(session.client()).fenced(self.operator.fence.clone());
+        let kube = session.kube().fenced(self.operator.fence.clone());
         let connection = Arc::new(Connection {
             kube,
             namespaces: bound_namespaces(settings),

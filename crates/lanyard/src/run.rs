@@ -19,7 +19,7 @@ use lanyard_runtime::UsageError;
 use lanyard_runtime::admin::Admin;
 use lanyard_runtime::duration::{DurationRange, hours, seconds};
 use lanyard_runtime::installed;
-use lanyard_runtime::lease::{self, Election};
+use lanyard_runtime::lease::{self, Candidate, Election};
 use lanyard_runtime::metrics::{Metrics, ReplicaRole};
 use lanyard_runtime::{Kube, Operator};
 use lanyard_secrets::Secrets;
@@ -83,7 +83,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     raise_file_limit();
 
     let hub_config = Arc::new(args.kube.config().await?);
-    let hub = Kube::new((*hub_config).clone())?;
+    let hub = Kube::new((*hub_config).clone())?.urgent();
     let identity = args.kube.identity(&instance.namespace)?;
     let manager = Manager::new(health_interval, &metrics);
     let consumer = Arc::new(lanyard_access::flags::consumer(values, identity)?);
@@ -109,25 +109,27 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
     let modules = Modules { consumer, manager, secrets, peering, packages };
 
     let published = installed::annotations(&scope);
-    let mut election = args.leader_elect.then(|| {
-        Election::new(hub.clone(), instance.clone(), args.lease_duration, published.clone())
+    let candidate = args.leader_elect.then(|| {
+        let (key, published) = (instance.clone(), published.clone());
+        Candidate::start(Election::new(hub.clone(), key, args.lease_duration, published))
     });
+    let mut candidate = candidate.transpose().context("cannot start a thread for the lease")?;
     let operate = async {
-        if election.is_none() {
+        if candidate.is_none() {
             start::publish(&hub, &instance, &published).await;
         }
         admin.set_started();
         let operator =
             Operator { scope, hub_id, hub: hub.clone(), hub_config, fence: None, metrics };
-        let Some(election) = &mut election else { return act(operator, &modules).await };
+        let Some(candidate) = &mut candidate else { return act(operator, &modules).await };
         loop {
-            let fence = Some(election.acquire().await);
+            let fence = candidate.term().await;
             let term = Operator {
-                hub: operator.hub.clone().fenced(fence.clone()),
-                fence,
+                hub: operator.hub.clone().fenced(Some(fence.clone())),
+                fence: Some(fence.clone()),
                 ..operator.clone()
             };
-            tokio::select! { biased; () = election.hold() => {}, () = act(term, &modules) => {} }
+            tokio::select! { biased; () = fence.closed() => {}, () = act(term, &modules) => {} }
             operator.metrics.set_role(ReplicaRole::Standby);
             tracing::warn!("lost the lease; standing by");
         }
@@ -138,8 +140,8 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         () = termination => Ok(()),
         () = lanyard_runtime::task_panic() => Err(anyhow::anyhow!("a background task panicked; please report this")),
     };
-    match election {
-        Some(election) => election.release().await,
+    match candidate {
+        Some(candidate) => candidate.resign().await,
         None => lease::withdraw(&hub, &instance).await,
     }
     tracing::info!("stopped");
@@ -161,7 +163,7 @@ async fn act(operator: Operator, modules: &Modules) {
     std::future::pending().await
 }
 
-/// Each watch is a connection, and a list of namespaces soon needs more than the usual 1,024.
+/// Each cluster has a connection, and over HTTP/1.1 each watch, so the usual 1,024 is soon too few.
 fn raise_file_limit() {
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum;

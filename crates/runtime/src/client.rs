@@ -1,70 +1,87 @@
 //! Calls to one API server.
 //!
-//! kube's own `Api` has no deadlines, retries for minutes and logs replies that it cannot decode.
-//! This client keeps kube's transport and request builders, and does without those three.
+//! kube's own `Api` has no deadlines, retries for minutes and logs replies that it cannot decode, and
+//! its transport opens a connection for each watch. This client keeps kube's request builders and its
+//! reading of a kubeconfig.
+//!
+//! ```text
+//! Kube -> caller -> session -> server -> pool -> http2 or http1 -> dial
+//!         deadlines  a fresh   URL and   room for  one connection,  TCP, proxy
+//!         repeats    credential headers  a stream  and its checks   and TLS
+//! ```
 
+mod caller;
+mod dial;
+mod gate;
+mod heartbeat;
+mod http1;
+mod http2;
 mod kind;
+mod library;
 mod listing;
+mod page;
+mod page_size;
+mod patience;
+mod plugin;
+mod pool;
+mod server;
+mod session;
 mod token_file;
+mod wire;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+use futures::future::{BoxFuture, FutureExt};
 use http::{HeaderValue, Method};
-use http_body_util::{BodyExt, Limited};
 use kube::api::{
-    DeleteParams, GetParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
+    DeleteParams, GetParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
 };
-use kube::client::Body;
-use kube::core::{ApiResource, DynamicObject, ListMeta, Request};
+use kube::core::{ApiResource, DynamicObject, Request};
 use kube::{Config, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
+use self::caller::{Caller, Transport};
 use self::kind::Built;
 pub use self::kind::{AnyMetadata, Kind};
 pub(crate) use self::listing::Listing;
-use self::token_file::TokenFile;
+use self::patience::Patience;
+use self::plugin::Plugin;
+use self::server::{Lane, Server};
+pub use self::session::{Login, Session};
+pub(crate) use self::wire::Chunks;
 use crate::fence::Fence;
 use crate::{ApiError, Fault, Key};
 
-const DEADLINE: Duration = Duration::from_secs(10);
-const PAGE_SIZE: u32 = 250;
 const FIELD_MANAGER: &str = "lanyard";
 
-/// Room for a page of the largest objects, and a bound on what a broken server can send.
-const REPLY_LIMIT: usize = 384 << 20;
-
-/// A client whose every call has a deadline, and whose changes to objects are conditional.
+/// A client whose every call has a deadline, and whose changes to objects are conditional. Its clones
+/// share its connections.
 #[derive(Clone)]
-pub struct Kube {
-    client: kube::Client,
-    token_file: Option<Arc<TokenFile>>,
-    fence: Option<Fence>,
-    impersonated: Option<HeaderValue>,
-}
+pub struct Kube(Caller);
 
 impl Kube {
-    /// A client for the server and identity in `config`. No connection is made yet.
+    /// A client for the server and identity in `config`. An exec plugin is run, and no connection is
+    /// made yet.
     pub fn new(mut config: Config) -> Result<Self, ApiError> {
-        config.default_retry = false;
         let action = format!("set up a client for {}", config.cluster_url);
-        let token_file = TokenFile::take_from(&mut config.auth_info)
-            .map_err(|why| ApiError { action: action.clone(), fault: Fault::Malformed(why) })?;
-        let client = kube::Client::try_from(config).map_err(|error| {
-            let fault = match error {
-                kube::Error::Auth(_) => Fault::of_transport(&error),
-                other => Fault::Malformed(other.to_string()),
-            };
-            ApiError { action, fault }
-        })?;
-        Ok(Self { token_file: token_file.map(Arc::new), ..Self::from(client) })
+        let made = match Plugin::take_from(&mut config.auth_info) {
+            Some(plugin) => plugin.session(config).map(Self::from).map_err(Fault::Credential),
+            None => Server::new(config).map(Self::to),
+        };
+        made.map_err(|fault| ApiError { action, fault })
     }
 
-    /// The same client, refusing to write while `fence` is shut.
+    /// The same client, whose writes are refused or cancelled once `fence` is shut.
     pub fn fenced(self, fence: Option<Fence>) -> Self {
-        Self { fence, ..self }
+        Self(Caller { fence, ..self.0 })
+    }
+
+    /// The same client, whose connections are opened without waiting for other servers'. This is for
+    /// the operator's hub.
+    pub fn urgent(self) -> Self {
+        Self(Caller { lane: Lane::Urgent, ..self.0 })
     }
 
     /// The same connection, acting as `user`.
@@ -73,7 +90,7 @@ impl Kube {
             action: format!("act as {user}"),
             fault: Fault::Malformed(error.to_string()),
         })?;
-        Ok(Self { impersonated: Some(header), ..self.clone() })
+        Ok(Self(Caller { impersonated: Some(header), ..self.0.clone() }))
     }
 
     /// Reads an object. `None` means that the server serves the kind and has no such object.
@@ -107,13 +124,8 @@ impl Kube {
         namespace: Option<&str>,
         labels: &str,
     ) -> Result<Vec<K>, ApiError> {
-        let mut objects = Vec::new();
         let listing = Listing::of::<K>(resource, &resource.version, namespace, labels);
-        self.pages(&listing, |raw| {
-            objects.push(decode(raw.get().as_bytes())?);
-            Ok(())
-        })
-        .await?;
+        let (objects, _) = self.pages(&listing, |json| decode(json).map(Some)).await?;
         Ok(objects)
     }
 
@@ -288,12 +300,13 @@ impl Kube {
 
     /// Reads a path that is no object's, such as `/version`.
     pub async fn get_path<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
-        self.call(format!("get {path}"), plain_get(path)).await
+        let reply = self.get_bytes(path).await?;
+        decode(&reply).map_err(|fault| ApiError { action: format!("get {path}"), fault })
     }
 
     /// Reads a path whose reply is not JSON, such as `/metrics` or `/readyz`.
-    pub async fn get_bytes(&self, path: &str) -> Result<bytes::Bytes, ApiError> {
-        let reply = self.exchange(plain_get(path)).await;
+    pub async fn get_bytes(&self, path: &str) -> Result<Bytes, ApiError> {
+        let reply = self.exchange(plain_get(path), Patience::PROBE).await;
         reply.map_err(|fault| ApiError { action: format!("get {path}"), fault })
     }
 
@@ -335,36 +348,32 @@ impl Kube {
         absent_as_none(self.call(format!("rewrite {} {key}", resource.plural), request).await)
     }
 
-    /// Visits each object of a list, a page at a time, and returns the list's resource version.
-    pub(crate) async fn pages(
+    /// What `keep` makes of the JSON of each object of a list, and the list's resource version.
+    pub(crate) async fn pages<T>(
         &self,
         listing: &Listing,
-        mut visit: impl FnMut(&RawValue) -> Result<(), Fault>,
-    ) -> Result<String, ApiError> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: ListMeta,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-
-        let failed = |fault| listing.error("list", fault);
-        let mut params = ListParams::default().limit(PAGE_SIZE);
-        params.label_selector = listing.labels.clone();
-        loop {
-            let reply = self.exchange(listing.list(&params)).await.map_err(failed)?;
-            let page: Page = decode(&reply).map_err(failed)?;
-            page.items.into_iter().flatten().try_for_each(&mut visit).map_err(failed)?;
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(page.metadata.resource_version.unwrap_or_default());
-            }
-        }
+        keep: impl FnMut(&[u8]) -> Result<Option<T>, Fault>,
+    ) -> Result<(Vec<T>, String), ApiError> {
+        Box::pin(listing.read(&self.0, keep)).await.map_err(|fault| listing.error("list", fault))
     }
 
     /// Sends a request whose reply goes on arriving. Only its start has a deadline.
-    pub(crate) async fn stream(&self, request: Built) -> Result<Body, Fault> {
-        within_deadline(self.send(request)).await
+    pub(crate) async fn stream(&self, request: Built) -> Result<Chunks, Fault> {
+        Ok(self.0.call(request, Patience::READ).boxed().await?.into_chunks())
+    }
+
+    /// The same client, on a connection that only the lease uses.
+    pub(crate) fn for_lease(self) -> Self {
+        Self(Caller { lane: Lane::Lease, ..self.0 })
+    }
+
+    /// Closes this client's connections, so that its next call gets a new one.
+    pub(crate) fn disconnect(&self) {
+        self.0.disconnect();
+    }
+
+    fn to(server: Server) -> Self {
+        Self(Caller::new(Transport::Server(Arc::new(server))))
     }
 
     async fn call<T: DeserializeOwned>(
@@ -372,38 +381,27 @@ impl Kube {
         action: String,
         request: Built,
     ) -> Result<T, ApiError> {
-        let reply = self.exchange(request).await;
+        let is_read = request.as_ref().is_ok_and(|request| request.method() == Method::GET);
+        let patience = if is_read { Patience::READ } else { Patience::WRITE };
+        let reply = self.exchange(request, patience).await;
         reply.and_then(|reply| decode(&reply)).map_err(|fault| ApiError { action, fault })
     }
 
-    async fn exchange(&self, request: Built) -> Result<bytes::Bytes, Fault> {
-        within_deadline(async { collect(self.send(request).await?).await }).await
+    /// Boxed, so that each of the many tasks that may call is not as large as a call.
+    fn exchange(&self, request: Built, patience: Patience) -> BoxFuture<'_, Result<Bytes, Fault>> {
+        async move { self.0.call(request, patience).await?.collect().await }.boxed()
     }
+}
 
-    async fn send(&self, request: Built) -> Result<Body, Fault> {
-        let mut request = request.map_err(|error| Fault::Malformed(error.to_string()))?;
-        if let Some(file) = &self.token_file {
-            request.headers_mut().insert(http::header::AUTHORIZATION, file.header(Instant::now()));
-        }
-        if let Some(user) = &self.impersonated {
-            request.headers_mut().insert("Impersonate-User", user.clone());
-        }
-        if request.method() != Method::GET && self.fence.as_ref().is_some_and(Fence::is_shut) {
-            return Err(Fault::NotLeader);
-        }
-        let sent = self.client.send(request.map(Body::from)).await;
-        let response = sent.map_err(|error| Fault::of_transport(&error))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response.into_body());
-        }
-        Err(Fault::of_reply(status.as_u16(), &collect(response.into_body()).await?))
+impl From<Session> for Kube {
+    fn from(session: Session) -> Self {
+        Self(Caller::new(Transport::Session(session)))
     }
 }
 
 impl From<kube::Client> for Kube {
     fn from(client: kube::Client) -> Self {
-        Self { client, token_file: None, fence: None, impersonated: None }
+        Self(Caller::new(Transport::Foreign(client)))
     }
 }
 
@@ -451,15 +449,7 @@ fn absent_as_none<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError>
     }
 }
 
-async fn collect(body: Body) -> Result<bytes::Bytes, Fault> {
-    let collected = Limited::new(body, REPLY_LIMIT).collect().await;
-    let broken = |error| Fault::Unreachable(format!("the API server's reply broke off: {error}"));
-    Ok(collected.map_err(broken)?.to_bytes())
-}
-
-async fn within_deadline<T>(call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| {
-        let seconds = DEADLINE.as_secs();
-        Err(Fault::Unreachable(format!("the API server did not answer within {seconds} s")))
-    })
-}
+#[cfg(test)]
+mod fake;
+#[cfg(test)]
+mod tests;

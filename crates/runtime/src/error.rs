@@ -109,7 +109,7 @@ impl Fault {
     }
 
     pub(crate) fn of_status(status: Status) -> Self {
-        let Status { code, message, details, .. } = status;
+        let Status { code, message, reason, details, .. } = status;
         let message =
             if message.is_empty() { format!("the server answered {code}") } else { message };
         match code {
@@ -120,22 +120,27 @@ impl Fault {
             }
             404 => Self::NotServed,
             409 => Self::Conflict(message),
-            429 | 502..=504 => Self::Unreachable(message),
+            // 410 is a list that has outlived its snapshot.
+            408 | 410 | 429 | 502..=504 => Self::Unreachable(message),
+            500 if reason == "ServerTimeout" || is_passing(&message) => Self::Unreachable(message),
             _ => Self::Rejected(message),
         }
     }
 
-    pub(crate) fn of_transport(error: &kube::Error) -> Self {
+    pub(crate) fn of_transport(error: &(dyn Error + 'static)) -> Self {
         // A failed plugin's error quotes its output, which may be a credential.
-        if matches!(error, kube::Error::Auth(_)) {
+        if matches!(error.downcast_ref(), Some(kube::Error::Auth(_))) {
             return Self::Rejected("the kubeconfig's credential could not be obtained".to_owned());
         }
-        let mut cause: &dyn Error = error;
+        let mut cause = error;
         while let Some(deeper) = cause.source() {
             cause = deeper;
         }
         if let Some(problem) = cause.downcast_ref::<Problem>() {
             return Self::Credential(problem.clone());
+        }
+        if let Some(fault) = cause.downcast_ref::<Self>() {
+            return fault.clone();
         }
         Self::Unreachable(format!("the API server cannot be reached: {cause}"))
     }
@@ -149,9 +154,49 @@ impl Fault {
     }
 }
 
+/// Whether a 500 is the storage's passing trouble, which the server hands on in etcd's words. Only the
+/// start counts, since a failed webhook is a 500 too and may quote anything.
+fn is_passing(message: &str) -> bool {
+    const STARTS: [&str; 10] = [
+        "etcdserver: leader changed",
+        "etcdserver: no leader",
+        "etcdserver: not leader",
+        "etcdserver: request timed out",
+        "etcdserver: server stopped",
+        "etcdserver: too many requests",
+        "rpc error: code = Unavailable",
+        "rpc error: code = DeadlineExceeded",
+        "context deadline exceeded",
+        "resource quota evaluation timed out",
+    ];
+    let message = message.strip_prefix("Internal error occurred: ").unwrap_or(message);
+    STARTS.iter().any(|start| message.starts_with(start))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_election_in_etcd_passes_and_a_broken_webhook_does_not() {
+        let fault = |message: &str| {
+            Fault::of_reply(500, serde_json::json!({"message": message}).to_string().as_bytes())
+        };
+        for message in [
+            "etcdserver: leader changed",
+            "Internal error occurred: etcdserver: request timed out, possibly due to connection lost",
+            "rpc error: code = Unavailable desc = error reading from server: EOF",
+        ] {
+            assert_eq!(fault(message), Fault::Unreachable(message.into()));
+        }
+        for message in [
+            "etcdserver: mvcc: database space exceeded",
+            "Internal error occurred: failed calling webhook \"a\": context deadline exceeded",
+        ] {
+            assert_eq!(fault(message), Fault::Rejected(message.into()));
+        }
+        assert!(matches!(Fault::of_reply(500, b"[-]etcd failed"), Fault::Rejected(_)));
+    }
 
     #[test]
     fn a_missing_kind_is_not_taken_for_a_missing_object() {

@@ -46,7 +46,7 @@ mod turns;
 pub use action::Action;
 pub use blocked::Blocked;
 pub use cache::{Cache, CacheUnavailable, Change};
-pub use client::{AnyMetadata, Kind, Kube};
+pub use client::{AnyMetadata, Kind, Kube, Login, Session};
 pub use controller::Controller;
 pub use error::{ApiError, Fault, UsageError, unless_unserved};
 pub use hub_id::{cluster_uid, hub_id};

@@ -4,15 +4,16 @@
 //! watch that ends, for whatever reason, is followed by a fresh list.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::BodyExt;
+use futures::StreamExt;
 use kube::api::ObjectMeta;
-use kube::client::Body;
 use kube::core::ApiResource;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::change::{CacheUnavailable, Change, Listeners};
@@ -20,21 +21,27 @@ use super::grace::Grace;
 use super::shard::{Difference, Entry, Kept, Shard, Version};
 use super::unreadable::Unreadable;
 use crate::backoff::Backoff;
-use crate::client::{Listing, decode};
+use crate::client::{Chunks, Listing, decode};
 use crate::metrics::{Metrics, ScopedGauge, WatchLabels};
 use crate::names::LAST_APPLIED;
 use crate::scope::Namespaces;
 use crate::{ApiError, Fault, Key, Kind, Kube};
 use parking_lot::Mutex;
 
-/// kube refuses to ask for a watch of 295 s or more.
-const WATCH_SECONDS: std::ops::Range<u32> = 230..290;
+/// How long a watch lasts, and so how long a restore of etcd can go unnoticed.
+const WATCH_SECONDS: Range<u32> = 230..290;
+
+/// The same after a start or a failure, which a whole fleet has at once. This spreads its next lists.
+const FIRST_WATCH_SECONDS: Range<u32> = 90..290;
 
 /// A healthy watch brings a bookmark about once a minute.
 const SILENCE_LIMIT: Duration = Duration::from_secs(150);
 
 /// A watch that ends sooner than this counts as a failure, so that relists back off.
 const SHORT_WATCH: Duration = Duration::from_secs(10);
+
+/// How often a list that is still under way is checked for being overdue.
+const OVERDUE_CHECK: Duration = Duration::from_secs(15);
 
 const EVENT_LIMIT: usize = 8 << 20;
 
@@ -65,9 +72,13 @@ pub(super) struct Feed<K, T> {
     keep: fn(K) -> Option<T>,
     shard: Arc<Mutex<Shard<T>>>,
     listeners: Listeners<T>,
-    failing: Option<ScopedGauge>,
-    /// While the list fails.
-    grace: Option<Grace>,
+    failing: Mutex<Option<ScopedGauge>>,
+}
+
+/// The time since a feed last had a watch.
+struct Outage {
+    grace: Grace,
+    last_error: Option<ApiError>,
 }
 
 #[derive(Deserialize)]
@@ -130,19 +141,23 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             keep,
             shard,
             listeners,
-            failing: None,
-            grace: None,
+            failing: Mutex::default(),
         }
     }
 
-    pub async fn run(mut self) {
-        let mut failures = 0_u32;
+    pub async fn run(self) {
+        let mut ongoing = None;
+        let (mut failures, mut seconds) = (0_u32, FIRST_WATCH_SECONDS);
         loop {
             let started = Instant::now();
-            match self.open().await {
+            let lasting = fastrand::u32(std::mem::replace(&mut seconds, FIRST_WATCH_SECONDS));
+            let outage =
+                ongoing.get_or_insert(Outage { grace: Grace::starting(started), last_error: None });
+            // Boxed, since a feed spends nearly all its life following.
+            match Box::pin(self.open_or_report(lasting, outage)).await {
                 Ok((differences, events)) => {
                     // A cache that is usable again requeues every object, so new ones need no announcement.
-                    self.grace = None;
+                    ongoing = None;
                     let reopened = self.set_unavailable(None);
                     let news = differences.into_iter().filter(|(_, old, new)| {
                         !reopened || old.is_some() || !matches!(new, Some(Ok(_)))
@@ -152,9 +167,13 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
                     if started.elapsed() > SHORT_WATCH {
                         failures = 0;
                     }
+                    if started.elapsed().as_secs() >= u64::from(lasting) {
+                        seconds = WATCH_SECONDS;
+                    }
                 }
                 Err(error) => {
-                    let unavailable = self.unavailable_after(error, started).await;
+                    outage.last_error = Some(error.clone());
+                    let unavailable = self.unavailable_after(error, &mut outage.grace).await;
                     self.set_unavailable(Some(unavailable));
                 }
             }
@@ -163,9 +182,31 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         }
     }
 
-    /// Why the cache is unavailable after a list that `started` then and failed with `error`.
-    async fn unavailable_after(&mut self, error: ApiError, started: Instant) -> CacheUnavailable {
-        let grace = self.grace.get_or_insert(Grace::starting(started));
+    /// [`Feed::open`], which may be slow for minutes without failing. Meanwhile nothing is checked, so
+    /// the cache becomes overdue all the same.
+    async fn open_or_report(
+        &self,
+        seconds: u32,
+        outage: &mut Outage,
+    ) -> Result<(Vec<Difference<T>>, Chunks), ApiError> {
+        let report = async {
+            loop {
+                sleep(OVERDUE_CHECK).await;
+                let error = outage.last_error.clone().unwrap_or_else(|| ApiError {
+                    action: format!("list {}", self.labels.resource),
+                    fault: Fault::Unreachable("the list has not ended yet".to_owned()),
+                });
+                let unavailable = self.unavailable_after(error, &mut outage.grace).await;
+                if matches!(unavailable, CacheUnavailable::Overdue(_)) {
+                    self.set_unavailable(Some(unavailable));
+                }
+            }
+        };
+        tokio::select! { biased; opened = self.open(seconds) => opened, never = report => never }
+    }
+
+    /// Why the cache is unavailable after a list that failed with `error`.
+    async fn unavailable_after(&self, error: ApiError, grace: &mut Grace) -> CacheUnavailable {
         // Other faults have a cause of their own to report, and at once.
         let may_pass = matches!(error.fault, Fault::Unreachable(_) | Fault::Rejected(_));
         if may_pass && grace.is_ending(Instant::now()) && self.kube.touch("/livez").await.is_err() {
@@ -178,11 +219,11 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         }
     }
 
-    async fn open(&self) -> Result<(Vec<Difference<T>>, Body), ApiError> {
+    async fn open(&self, seconds: u32) -> Result<(Vec<Difference<T>>, Chunks), ApiError> {
         let mut unserved =
             ApiError { action: format!("list {}", self.labels.resource), fault: Fault::NotServed };
         for listing in &self.listings {
-            match self.open_version(listing).await {
+            match self.open_version(listing, seconds).await {
                 Err(error) if error.fault == Fault::NotServed => unserved = error,
                 other => return other,
             }
@@ -193,34 +234,32 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     async fn open_version(
         &self,
         listing: &Listing,
-    ) -> Result<(Vec<Difference<T>>, Body), ApiError> {
-        let mut entries = BTreeMap::new();
-        let version = self
-            .kube
-            .pages(listing, |raw| {
-                let (key, version) = identify(raw)?;
-                let unchanged = self.shard.lock().unchanged(&key, version);
-                if let Some(kept) = unchanged.or_else(|| self.decode(&key, raw)) {
-                    entries.insert(key, Entry { version, kept: Some(kept) });
-                }
-                Ok(())
-            })
-            .await?;
-        let request = listing.watch(&version, fastrand::u32(WATCH_SECONDS));
+        seconds: u32,
+    ) -> Result<(Vec<Difference<T>>, Chunks), ApiError> {
+        let keep = |json: &[u8]| {
+            let (key, version) = identify(json)?;
+            let unchanged = self.shard.lock().unchanged(&key, version);
+            let kept = unchanged.or_else(|| self.decode(&key, json));
+            Ok(kept.map(|kept| (key, Entry { version, kept: Some(kept) })))
+        };
+        let (entries, version) = self.kube.pages(listing, keep).await?;
+        let entries = BTreeMap::from_iter(entries);
+        let request = listing.watch(&version, seconds);
         let events =
             self.kube.stream(request).await.map_err(|fault| listing.error("watch", fault))?;
         Ok((self.shard.lock().relisted(entries, parse(&version)), events))
     }
 
     /// Applies events until the watch ends, breaks, falls silent or makes no sense.
-    async fn follow(&self, mut events: Body) -> Option<()> {
+    async fn follow(&self, mut events: Chunks) -> Option<()> {
         let mut line = Vec::new();
         loop {
-            let frame = timeout(SILENCE_LIMIT, events.frame()).await.ok()??.ok()?;
-            for piece in frame.data_ref()?.split_inclusive(|&byte| byte == b'\n') {
+            let chunk = timeout(SILENCE_LIMIT, events.next()).await.ok()??.ok()?;
+            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
                 line.extend_from_slice(piece);
                 if line.ends_with(b"\n") {
                     self.apply(decode(&std::mem::take(&mut line)).ok()?)?;
+                    consume_budget().await;
                 } else if line.len() > EVENT_LIMIT {
                     return None;
                 }
@@ -234,19 +273,20 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             EventType::Bookmark => return Some(()),
             EventType::Added | EventType::Modified | EventType::Deleted => {}
         }
-        let (key, version) = identify(event.object).ok()?;
+        let json = event.object.get().as_bytes();
+        let (key, version) = identify(json).ok()?;
         let exists = event.type_ != EventType::Deleted;
-        let kept = exists.then(|| self.decode(&key, event.object)).flatten();
+        let kept = exists.then(|| self.decode(&key, json)).flatten();
         let difference = self.shard.lock().observed(key, version, kept);
         difference.into_iter().for_each(|difference| self.announce(difference));
         Some(())
     }
 
-    fn decode(&self, key: &Key, raw: &RawValue) -> Option<Kept<T>> {
-        match serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(raw.get())) {
+    fn decode(&self, key: &Key, json: &[u8]) -> Option<Kept<T>> {
+        match serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)) {
             Ok(object) => reduce(object, self.keep).1.map(|kept| Ok(Arc::new(kept))),
             Err(error) => {
-                let (json, field) = (raw.get().as_bytes(), error.path().to_string());
+                let field = error.path().to_string();
                 let unreadable = Unreadable::new(&self.kind, key, json, &field);
                 let cluster = &self.labels.cluster;
                 tracing::warn!(cluster, cause = %unreadable.problem, "an object is unreadable");
@@ -256,17 +296,17 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     /// Marks the shard as unavailable, or with `None` as usable, and says whether that is a change.
-    fn set_unavailable(&mut self, unavailable: Option<CacheUnavailable>) -> bool {
+    fn set_unavailable(&self, unavailable: Option<CacheUnavailable>) -> bool {
         if !self.shard.lock().set_unavailable(unavailable.clone()) {
             return false;
         }
         let WatchLabels { cluster, resource, namespace } = &self.labels;
-        let was_failing = self.failing.take().is_some();
+        let was_failing = self.failing.lock().take().is_some();
         if let Some(CacheUnavailable::Failed(error) | CacheUnavailable::Overdue(error)) =
             unavailable
         {
             tracing::warn!(cluster, resource, namespace, %error, "a watch fails and will be retried");
-            self.failing = Some(self.metrics.watch_failing(self.labels.clone()));
+            *self.failing.lock() = Some(self.metrics.watch_failing(self.labels.clone()));
         } else if was_failing {
             tracing::info!(cluster, resource, namespace, "a watch has recovered");
         }
@@ -306,7 +346,7 @@ fn parse(version: &str) -> Version {
     version.parse().unwrap_or_default()
 }
 
-fn identify(raw: &RawValue) -> Result<(Key, Version), Fault> {
-    let Header { metadata } = decode(raw.get().as_bytes())?;
+fn identify(json: &[u8]) -> Result<(Key, Version), Fault> {
+    let Header { metadata } = decode(json)?;
     Ok((Key::new(metadata.namespace, metadata.name), parse(&metadata.resource_version)))
 }

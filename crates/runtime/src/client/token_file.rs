@@ -28,8 +28,6 @@ impl TokenFile {
             return Ok(None);
         }
         let Some(path) = user.token_file.take().map(PathBuf::from) else { return Ok(None) };
-        // A plugin ranks below the file, and would replace its token.
-        user.exec = None;
         let header = read(&path)
             .map_err(|why| format!("the tokenFile {} cannot be used: {why}", path.display()))?;
         Ok(Some(Self { path, last: Mutex::new((header, Instant::now())) }))

@@ -115,11 +115,11 @@ async fn the_time_in_a_lease_is_not_trusted() {
     };
     server.put(&Lease { metadata: Key::new("system", "lanyard").metadata(), spec: Some(spec) });
     let mut election = candidate(&server);
-    assert!(!election.claim().await.unwrap());
+    assert_eq!(election.claim().await, Ok(None));
     advance(Duration::from_secs(59)).await;
-    assert!(!election.claim().await.unwrap());
+    assert_eq!(election.claim().await, Ok(None));
     advance(Duration::from_secs(1)).await;
-    assert!(election.claim().await.unwrap());
+    assert_eq!(election.claim().await, Ok(Some(Instant::now() + DURATION * 2 / 3)));
 }
 
 #[tokio::test(start_paused = true)]
