@@ -22,6 +22,7 @@ mod leadership;
 mod limits;
 mod manual;
 mod map;
+mod network;
 mod onepassword;
 mod packages;
 mod peering;
