@@ -5,20 +5,24 @@
 
 mod change;
 mod feed;
+mod gap;
 mod grace;
 mod shard;
+#[cfg(test)]
+mod tests;
 mod unreadable;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 
 use self::change::Listeners;
-pub use self::change::{CacheUnavailable, Change};
+pub use self::change::{CacheUnavailable, Change, Edit};
 use self::feed::Feed;
 pub use self::feed::Watch;
+use self::gap::Faults;
 pub use self::shard::Listed;
 use self::shard::{Kept, Shard};
 pub use self::unreadable::Unreadable;
@@ -38,14 +42,31 @@ pub struct Finder<T>(Vec<Weak<Mutex<Shard<T>>>>);
 
 impl<T> Finder<T> {
     /// See [`Cache::keys`].
-    pub fn keys(&self, mut chosen: impl FnMut(&Key, &T) -> bool) -> Vec<Key> {
-        self.find(|key, object| chosen(key, object).then(|| key.clone()))
+    pub fn keys(&self, chosen: impl FnMut(&Key, &T) -> bool) -> Vec<Key> {
+        self.keys_in(None, chosen)
+    }
+
+    /// [`Finder::keys`] in one namespace, without a scan of the others; or with `None` in all.
+    pub fn keys_in(
+        &self,
+        namespace: Option<&str>,
+        mut chosen: impl FnMut(&Key, &T) -> bool,
+    ) -> Vec<Key> {
+        self.find_in(namespace, |key, object| chosen(key, object).then(|| key.clone()))
     }
 
     /// What `pick` makes of each last known object.
-    pub fn find<U>(&self, mut pick: impl FnMut(&Key, &T) -> Option<U>) -> Vec<U> {
+    pub fn find<U>(&self, pick: impl FnMut(&Key, &T) -> Option<U>) -> Vec<U> {
+        self.find_in(None, pick)
+    }
+
+    fn find_in<U>(
+        &self,
+        namespace: Option<&str>,
+        mut pick: impl FnMut(&Key, &T) -> Option<U>,
+    ) -> Vec<U> {
         let shards = self.0.iter().filter_map(Weak::upgrade);
-        shards.flat_map(|shard| shard.lock().find(&mut pick)).collect()
+        shards.flat_map(|shard| shard.lock().find(namespace, &mut pick)).collect()
     }
 
     /// The last known objects that could not be decoded.
@@ -80,11 +101,14 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
             Namespaces::All => vec![None],
             Namespaces::Only(names) => names.iter().cloned().map(Some).collect(),
         };
+        // Another cluster's fault belongs in a status. The hub's would only add to its load.
+        let faults =
+            if watch.cluster.is_empty() { Faults::TellIfLasting } else { Faults::TellAtOnce };
         let listeners = Listeners::default();
         let mut shards = BTreeMap::new();
         let mut feeds = Vec::new();
         for place in places {
-            let shard = Arc::<Mutex<Shard<T>>>::default();
+            let shard = Arc::new(Mutex::new(Shard::new(faults)));
             let feed =
                 Feed::new(resource, &watch, place.clone(), keep, shard.clone(), listeners.clone());
             feeds.push(spawn(feed.run()));
@@ -98,6 +122,30 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         let mut listeners = self.listeners.write();
         listener(&Change::Availability(None));
         listeners.push(Box::new(listener));
+    }
+
+    /// [`Cache::listen`], for a listener that compares versions.
+    pub fn listen_for_edits(&self, listener: impl Fn(&Edit<T>) + Send + Sync + 'static) {
+        let unreadable = self.finder().unreadable().into_iter().map(|object| object.key.clone());
+        let unreadable = Mutex::new(BTreeSet::from_iter(unreadable));
+        self.listen(move |change| {
+            listener(&match *change {
+                Change::Object { key, .. } if unreadable.lock().remove(key) => {
+                    Edit::Unknown(key.scope())
+                }
+                Change::Object { key, old, new } => Edit::Known { key, old, new },
+                Change::Unreadable { key, .. } => {
+                    unreadable.lock().insert(key.clone());
+                    Edit::Unknown(key.scope())
+                }
+                Change::Availability(place) => Edit::Unknown(place),
+            });
+        });
+    }
+
+    /// Whether `namespace` can be read just now, for a caller that keeps what it made of a list.
+    pub fn check(&self, namespace: &str) -> Result<(), CacheUnavailable> {
+        self.shard(namespace)?.lock().check(namespace)
     }
 
     /// The object at `key`, or `None` if there is none.

@@ -37,9 +37,7 @@ impl<K: Reported> Controller<K> {
             Change::Object { key, .. } | Change::Unreadable { key, .. } => {
                 wake.push((*key).clone())
             }
-            Change::Availability(_) => {
-                wake.extend(finder.keys(|key, _| change.touches(&key.namespace)))
-            }
+            Change::Availability(place) => wake.extend(finder.keys_in(*place, |_, _| true)),
         });
         let reporter = Arc::new(Reporter::new(operator));
         let _unchecked = unchecked::report(operator, &objects, reporter.clone());

@@ -1,5 +1,6 @@
 //! The name of one object.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -47,6 +48,15 @@ impl Key {
     pub fn reference(&self, kind: &str) -> ObjectReference {
         let (namespace, name) = (Some(self.namespace.clone()), Some(self.name.clone()));
         ObjectReference { kind: Some(kind.to_owned()), namespace, name, ..Default::default() }
+    }
+
+    /// The entries of `map` in `namespace`, found without a scan; or with `None` all of them.
+    pub fn within<'a, V>(
+        map: &'a BTreeMap<Self, V>,
+        namespace: Option<&'a str>,
+    ) -> impl Iterator<Item = (&'a Self, &'a V)> {
+        let rest = map.range(Self::new(namespace.unwrap_or_default(), "")..);
+        rest.take_while(move |(key, _)| namespace.is_none_or(|only| key.namespace == only))
     }
 
     pub(crate) fn scope(&self) -> Option<&str> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::unreadable::Unreadable;
-use crate::{ApiError, Key};
+use crate::{ApiError, Fault, Key};
 
 /// Why a cache cannot say what a namespace holds. This is never the same as an object being absent.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,13 @@ pub enum CacheUnavailable {
     Overdue(ApiError),
     /// The object exists and cannot be decoded.
     Unreadable(Arc<Unreadable>),
+}
+
+impl CacheUnavailable {
+    /// Whether a reconcile should wait, and not report it. One that lasts becomes overdue.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Starting | Self::Failed(ApiError { fault: Fault::Unreachable(_), .. }))
+    }
 }
 
 /// What a cache tells its listeners.
@@ -63,6 +70,23 @@ impl<T> Change<'_, T> {
             Self::Availability(place) => place.is_none_or(|place| place == namespace),
         }
     }
+}
+
+/// A [`Change`], for a listener that compares an object's two versions to see whom it concerns.
+#[derive(Debug)]
+pub enum Edit<'a, T> {
+    /// Somebody else created, changed or deleted an object.
+    Known {
+        /// The object's namespace and name.
+        key: &'a Key,
+        /// `None` if the object did not exist.
+        old: Option<&'a T>,
+        /// `None` if it is gone.
+        new: Option<&'a T>,
+    },
+    /// Anything may have changed in one namespace or, with `None`, in all. One of the two versions
+    /// is unreadable, or the cache's availability changed.
+    Unknown(Option<&'a str>),
 }
 
 type Listener<T> = Box<dyn Fn(&Change<T>) + Send + Sync>;

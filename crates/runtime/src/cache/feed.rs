@@ -17,6 +17,7 @@ use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::change::{CacheUnavailable, Change, Listeners};
+use super::gap::Audience;
 use super::grace::Grace;
 use super::shard::{Difference, Entry, Kept, Shard, Version};
 use super::unreadable::Unreadable;
@@ -295,7 +296,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         }
     }
 
-    /// Marks the shard as unavailable, or with `None` as usable, and says whether that is a change.
+    /// Marks the shard as unavailable, or with `None` as usable, and says whether all were told.
     fn set_unavailable(&self, unavailable: Option<CacheUnavailable>) -> bool {
         if !self.shard.lock().set_unavailable(unavailable.clone()) {
             return false;
@@ -310,8 +311,11 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         } else if was_failing {
             tracing::info!(cluster, resource, namespace, "a watch has recovered");
         }
-        self.tell(&Change::Availability(self.namespace.as_deref()));
-        true
+        let audience = self.shard.lock().take_audience();
+        for place in audience.places(self.namespace.as_deref()) {
+            self.tell(&Change::Availability(place));
+        }
+        audience == Audience::Everyone
     }
 
     fn announce(&self, (key, old, new): Difference<T>) {

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use super::change::CacheUnavailable;
+use super::gap::{Audience, Faults, Gap};
 use super::unreadable::Unreadable;
 use crate::Key;
 
@@ -35,11 +38,19 @@ pub(super) struct Shard<T> {
     /// The watch has delivered everything up to here.
     seen: Version,
     unavailable: Option<CacheUnavailable>,
+    faults: Faults,
+    /// While listeners have not been told that the shard is unavailable.
+    gap: Option<Gap>,
 }
 
 impl<T> Shard<T> {
-    pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
-        self.check()?;
+    pub fn new(faults: Faults) -> Self {
+        let unavailable = Some(CacheUnavailable::Starting);
+        Self { entries: BTreeMap::new(), seen: 0, unavailable, faults, gap: None }
+    }
+
+    pub fn get(&mut self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
+        self.check(&key.namespace)?;
         let kept = self.entries.get(key).and_then(|entry| entry.kept.clone());
         kept.transpose().map_err(CacheUnavailable::Unreadable)
     }
@@ -49,11 +60,10 @@ impl<T> Shard<T> {
         Some((self.unavailable.clone(), kept))
     }
 
-    pub fn list(&self, namespace: &str) -> Result<Listed<T>, CacheUnavailable> {
-        self.check()?;
+    pub fn list(&mut self, namespace: &str) -> Result<Listed<T>, CacheUnavailable> {
+        self.check(namespace)?;
         let mut listed = Listed { readable: Vec::new(), unreadable: Vec::new() };
-        let entries = self.entries.range(Key::new(namespace, "")..);
-        for (key, entry) in entries.take_while(|(key, _)| key.namespace == namespace) {
+        for (key, entry) in Key::within(&self.entries, Some(namespace)) {
             match entry.kept.clone() {
                 Some(Ok(object)) => listed.readable.push((key.clone(), object)),
                 Some(Err(unreadable)) => listed.unreadable.push(unreadable),
@@ -67,8 +77,13 @@ impl<T> Shard<T> {
         self.entries.values().filter_map(|entry| entry.kept.clone()?.err()).collect()
     }
 
-    pub fn find<U>(&self, mut pick: impl FnMut(&Key, &T) -> Option<U>) -> Vec<U> {
-        self.entries.iter().filter_map(|(key, entry)| pick(key, &*entry.value()?)).collect()
+    pub fn find<U>(
+        &self,
+        namespace: Option<&str>,
+        mut pick: impl FnMut(&Key, &T) -> Option<U>,
+    ) -> Vec<U> {
+        let entries = Key::within(&self.entries, namespace);
+        entries.filter_map(|(key, entry)| pick(key, &*entry.value()?)).collect()
     }
 
     /// The entry for `key` if it is still at `version`, so that a relist need not keep it twice.
@@ -78,9 +93,27 @@ impl<T> Shard<T> {
         entry.kept.clone().filter(|_| entry.version == version)
     }
 
-    /// Says whether that is a change.
+    /// Says whether that is news. If so, [`Shard::take_audience`] says for whom.
     pub fn set_unavailable(&mut self, unavailable: Option<CacheUnavailable>) -> bool {
-        std::mem::replace(&mut self.unavailable, unavailable) != self.unavailable
+        let (before, now) = (std::mem::replace(&mut self.unavailable, unavailable), Instant::now());
+        let has_lasted = match &self.unavailable {
+            None => false,
+            Some(cause) if !cause.may_pass() => self.gap.take().is_some(),
+            Some(_) if before.is_none() && self.faults == Faults::TellIfLasting => {
+                self.gap = Some(Gap::starting(now));
+                false
+            }
+            Some(_) => self.gap.take_if(|gap| gap.is_long(now)).is_some(),
+        };
+        has_lasted || before != self.unavailable
+    }
+
+    /// Who must hear of the last change in availability.
+    pub fn take_audience(&mut self) -> Audience {
+        if self.gap.is_some() && self.unavailable.is_some() {
+            return Audience::Namespaces([].into());
+        }
+        self.gap.take().map_or(Audience::Everyone, Gap::close)
     }
 
     /// Replaces everything with a fresh list.
@@ -142,7 +175,11 @@ impl<T> Shard<T> {
         }
     }
 
-    fn check(&self) -> Result<(), CacheUnavailable> {
+    /// Whether `namespace` can be read. If not, its listeners hear when it can.
+    pub fn check(&mut self, namespace: &str) -> Result<(), CacheUnavailable> {
+        if let Some(gap) = &mut self.gap {
+            gap.note_refusal(namespace);
+        }
         self.unavailable.clone().map_or(Ok(()), Err)
     }
 }
@@ -150,12 +187,6 @@ impl<T> Shard<T> {
 impl<T> Entry<T> {
     fn value(&self) -> Option<Arc<T>> {
         self.kept.as_ref()?.as_ref().ok().cloned()
-    }
-}
-
-impl<T> Default for Shard<T> {
-    fn default() -> Self {
-        Self { entries: BTreeMap::new(), seen: 0, unavailable: Some(CacheUnavailable::Starting) }
     }
 }
 
@@ -171,7 +202,7 @@ mod tests {
     }
 
     fn live() -> Shard<Version> {
-        let mut shard = Shard::default();
+        let mut shard = Shard::new(Faults::TellAtOnce);
         shard.set_unavailable(None);
         shard
     }
@@ -182,7 +213,10 @@ mod tests {
 
     #[test]
     fn unavailability_is_not_absence() {
-        assert_eq!(Shard::<u8>::default().get(&key()), Err(CacheUnavailable::Starting));
+        assert_eq!(
+            Shard::<u8>::new(Faults::TellAtOnce).get(&key()),
+            Err(CacheUnavailable::Starting)
+        );
         assert_eq!(live().get(&key()), Ok(None));
     }
 

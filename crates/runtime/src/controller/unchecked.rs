@@ -28,8 +28,8 @@ pub fn report<K: Reported>(
     let (finder, wake) = (objects.finder(), queue.clone());
     objects.listen(move |change| match change {
         Change::Unreadable { key, .. } => wake.push((*key).clone()),
-        Change::Availability(_) => {
-            let affected = finder.keys(|key, _| change.touches(&key.namespace));
+        Change::Availability(place) => {
+            let affected = finder.keys_in(*place, |_, _| true);
             let is_overdue = |key| {
                 matches!(finder.last_known(key), Some((Some(CacheUnavailable::Overdue(_)), _)))
             };
