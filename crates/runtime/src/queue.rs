@@ -285,4 +285,39 @@ mod tests {
         tokio::select! { () = run => {}, () = recovered.notified() => {} }
         assert_eq!(reconciles.load(Ordering::SeqCst), 2);
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_namespace_whose_reconciles_hang_fills_the_hub_and_delays_no_other() {
+        let (queue, started) = (Queue::default(), Arc::new(Mutex::new(Vec::new())));
+        let metrics = Metrics::default().reconciles("test");
+        let _serving = queue.serve(metrics, started.clone(), |started, key| async move {
+            started.lock().push(key.namespace.clone());
+            if key.namespace == "stuck" {
+                tokio::time::sleep(Duration::from_secs(35)).await;
+            }
+            Action::AwaitChange
+        });
+        for (namespace, expected) in [("stuck", 18), ("quiet", 100)] {
+            queue.extend((0..100).map(|name| Key::new(namespace, name.to_string())));
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            assert_eq!(std::mem::take(&mut *started.lock()), vec![namespace; expected]);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_socket_is_served_between_reconciles_that_never_wait() {
+        let (queue, count) = (Queue::default(), AtomicU32::new(0));
+        let (sender, receiver) = std::os::unix::net::UnixDatagram::pair().unwrap();
+        receiver.set_nonblocking(true).unwrap();
+        let receiver = tokio::net::UnixDatagram::from_std(receiver).unwrap();
+        queue.extend((0..1000).map(|name| Key::new("busy", name.to_string())));
+        let run = queue.run(Metrics::default().reconciles("test"), HUB_WIDTH, |_| {
+            if count.fetch_add(1, Ordering::SeqCst) == 100 {
+                sender.send(b"event").unwrap();
+            }
+            std::future::ready(Action::AwaitChange)
+        });
+        tokio::select! { biased; _ = receiver.readable() => {}, () = run => {} }
+        assert!(count.load(Ordering::SeqCst) <= 102, "{count:?}");
+    }
 }

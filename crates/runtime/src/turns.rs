@@ -81,6 +81,15 @@ impl<T> Turns<T> {
         self.edit(namespace, |line| line.place.running -= 1);
     }
 
+    /// Drops the waiting work of `namespace` that `is_unwanted` picks.
+    pub fn withdraw(&mut self, namespace: &str, is_unwanted: impl Fn(&T) -> bool) {
+        self.edit(namespace, |line| line.waiting.retain(|work| !is_unwanted(work)));
+    }
+
+    pub fn has_waiting(&self) -> bool {
+        !self.order.is_empty()
+    }
+
     fn draw(&mut self) -> u64 {
         self.tickets += 1;
         self.tickets
@@ -108,5 +117,92 @@ impl<T> Turns<T> {
 impl<T> Default for Turns<T> {
     fn default() -> Self {
         Self { lines: BTreeMap::new(), order: BTreeMap::new(), running: 0, tickets: 0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn namespaces_alternate_however_much_each_has_waiting() {
+        let mut turns = Turns::default();
+        for work in ["a1", "a2", "a3", "a4", "b1", "b2", "c1"] {
+            turns.push(&work[..1], work);
+        }
+        let served = std::iter::from_fn(|| {
+            turns.start(Width::shared(1)).inspect(|work| turns.finish(&work[..1]))
+        });
+        assert_eq!(Vec::from_iter(served), ["a1", "b1", "c1", "a2", "b2", "a3", "a4"]);
+    }
+
+    #[derive(Clone, Debug)]
+    enum Step {
+        Push(usize),
+        Finish(prop::sample::Index),
+        Withdraw(usize),
+    }
+
+    fn step() -> impl Strategy<Value = Step> {
+        prop_oneof![
+            4 => Just(Step::Push(0)),
+            4 => (0..5_usize).prop_map(Step::Push),
+            5 => any::<prop::sample::Index>().prop_map(Step::Finish),
+            1 => (0..5_usize).prop_map(Step::Withdraw),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn all_work_starts_once_in_order_within_the_width_and_in_turn(
+            steps in prop::collection::vec(step(), 0..200),
+            total in 1..10_usize,
+            is_shared: bool,
+        ) {
+            let width = if is_shared { Width::shared(total) } else { Width::one_each(total) };
+            let (mut turns, mut running) = (Turns::default(), Vec::<usize>::new());
+            let mut waiting: [VecDeque<usize>; 5] = Default::default();
+            // Who has started while each namespace waited with nothing running.
+            let mut passed_by: [Vec<usize>; 5] = Default::default();
+            for (number, step) in steps.into_iter().enumerate() {
+                match step {
+                    Step::Push(namespace) => {
+                        turns.push(&namespace.to_string(), (namespace, number));
+                        waiting[namespace].push_back(number);
+                    }
+                    Step::Finish(_) if running.is_empty() => {}
+                    Step::Finish(which) => {
+                        turns.finish(&running.remove(which.index(running.len())).to_string());
+                    }
+                    Step::Withdraw(namespace) => {
+                        turns.withdraw(&namespace.to_string(), |_| true);
+                        waiting[namespace].clear();
+                        passed_by[namespace].clear();
+                    }
+                }
+                while let Some((namespace, number)) = turns.start(width) {
+                    prop_assert_eq!(waiting[namespace].pop_front(), Some(number));
+                    let is_first = !running.contains(&namespace);
+                    running.push(namespace);
+                    prop_assert!(running.len() <= if is_first { total } else { total - width.spare });
+                    passed_by[namespace].clear();
+                    for other in (0..5).filter(|n| !waiting[*n].is_empty() && !running.contains(n)) {
+                        prop_assert!(is_first && !passed_by[other].contains(&namespace));
+                        passed_by[other].push(namespace);
+                    }
+                }
+                for namespace in (0..5).filter(|n| !waiting[*n].is_empty()) {
+                    let room = if running.contains(&namespace) { total - width.spare } else { total };
+                    prop_assert!(running.len() >= room, "work waits beside a slot that it may use");
+                }
+                let is_idle = running.is_empty() && waiting.iter().all(VecDeque::is_empty);
+                prop_assert_eq!(turns.lines.is_empty(), is_idle);
+            }
+        }
     }
 }

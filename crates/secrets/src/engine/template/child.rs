@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::language::{self, TemplateError, Templates};
 use crate::data::{Data, SIZE_LIMIT};
+use crate::engine::merged::MergedItems;
 
 /// The hidden subcommand that must call [`render_in_child`].
 pub const RENDER_COMMAND: &str = "render-templates";
@@ -21,12 +22,6 @@ const LIMITS: Limits = Limits { mebibytes: 64, cpu_seconds: 2 };
 type Bytes = BTreeMap<String, ByteString>;
 
 #[derive(Deserialize, Serialize)]
-struct Input {
-    templates: Templates,
-    data: Bytes,
-}
-
-#[derive(Deserialize, Serialize)]
 enum Output {
     Rendered(Bytes),
     Invalid { key: String, error: TemplateError },
@@ -34,12 +29,14 @@ enum Output {
 }
 
 /// Renders `templates` in a child. The outer error says nothing about the templates.
-pub async fn render(templates: &Templates, data: &Data) -> io::Result<Result<Data, Problem>> {
-    let data = data
-        .iter()
-        .map(|(key, value)| (key.clone(), ByteString(value.expose().to_vec())))
-        .collect();
-    let output = LIMITS.call(RENDER_COMMAND, &Input { templates: templates.clone(), data }).await;
+pub async fn render(
+    templates: &Templates,
+    data: &MergedItems,
+) -> io::Result<Result<Data, Problem>> {
+    let entries = data.entries().into_iter();
+    let data =
+        BTreeMap::from_iter(entries.map(|(key, value)| (key, ByteString(value.expose().to_vec()))));
+    let output = LIMITS.call(RENDER_COMMAND, &(templates, data)).await;
     let exceeded = |limit: String| {
         Err(Problem::new(Reason::LimitExceeded, format!("the templates {limit}"))
             .fix("simplify them"))
@@ -57,7 +54,7 @@ pub async fn render(templates: &Templates, data: &Data) -> io::Result<Result<Dat
 
 /// The child's whole life: limits itself, reads templates and data, and writes the result.
 pub fn render_in_child() -> io::Result<()> {
-    LIMITS.serve(|Input { templates, data }| render_all(&templates, &data_of(data)))
+    LIMITS.serve(|(templates, data): (Templates, Bytes)| render_all(&templates, &data_of(data)))
 }
 
 fn render_all(templates: &Templates, data: &Data) -> Output {
