@@ -1,15 +1,17 @@
 //! References that leave their namespace, and the ReferenceGrants that allow them.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use kube::Resource;
 use kube::core::ApiResource;
 use lanyard_api::gateway::{self, ReferenceGrant, ReferenceGrantSpec};
-use lanyard_runtime::cache::{Listed, Watch};
+use lanyard_runtime::cache::{Edit, Listed, Unreadable, Watch};
 use lanyard_runtime::{
-    ApiError, Blocked, Cache, CacheUnavailable, Change, Fault, Operator, Problem, Reason,
+    ApiError, Blocked, Cache, CacheUnavailable, Fault, Operator, Problem, Reason,
 };
+use parking_lot::Mutex;
 
 /// One end of a reference: a kind, in a namespace.
 #[derive(Clone, Debug)]
@@ -90,24 +92,50 @@ impl Coverage {
 /// The grants in every namespace that a reference may point into.
 ///
 /// Ask before reading the target: a refusal then reads the same whether or not the target exists.
-pub struct Grants(Cache<ReferenceGrant, ReferenceGrantSpec>);
+pub struct Grants {
+    cache: Cache<ReferenceGrant, ReferenceGrantSpec>,
+    /// By the target's namespace, until a grant there changes. An owner asks once for each cluster,
+    /// and an inventory has a grant for each team.
+    answers: Arc<Mutex<HashMap<String, Answers>>>,
+}
+
+/// By both ends' groups and kinds, and the referrer's namespace.
+type Answers = HashMap<[String; 5], Arc<Answer>>;
+
+/// What the grants of one namespace say to one party.
+struct Answer {
+    coverage: Coverage,
+    unreadable: Option<Arc<Unreadable>>,
+}
+
+/// A change that may give some references another answer.
+pub struct GrantChange<'a>(pub &'a Edit<'a, ReferenceGrantSpec>);
 
 impl Grants {
     /// Starts following grants.
     pub fn start(operator: &Operator) -> Self {
         let watch =
             Watch { versions: gateway::VERSIONS, ..operator.watch(operator.scope.readable()) };
-        Self(Cache::keeping(watch, |grant| Some(grant.spec)))
+        let cache = Cache::keeping(watch, |grant: ReferenceGrant| Some(grant.spec));
+        let answers = Arc::<Mutex<HashMap<String, Answers>>>::default();
+        let outdated = answers.clone();
+        // The first listener, so that no other is given an old answer.
+        cache.listen_for_edits(move |edit| match GrantChange(edit).namespace() {
+            Some(namespace) => _ = outdated.lock().remove(namespace),
+            None => outdated.lock().clear(),
+        });
+        Self { cache, answers }
     }
 
-    /// Calls `listener` whenever an answer about some target namespace may have changed.
-    pub fn listen(&self, listener: impl Fn(&Change<ReferenceGrantSpec>) + Send + Sync + 'static) {
-        self.0.listen(listener);
+    /// Calls `listener` whenever an answer may have changed.
+    pub fn listen(&self, listener: impl Fn(&GrantChange) + Send + Sync + 'static) {
+        self.cache.listen_for_edits(move |edit| listener(&GrantChange(edit)));
     }
 
     /// Allows or refuses a reference to the object called `name`.
     pub fn permit(&self, from: &Party, to: &Party, name: &str) -> Result<(), Blocked> {
-        Ok(self.coverage(from, to, Some(name))?.permit(from, to, Some(name)).map(drop)?)
+        let is_covered = self.answer(from, to)?.coverage(Some(name))?.covers(name);
+        if is_covered { Ok(()) } else { Err(refusal(from, to, Some(name)).into()) }
     }
 
     /// What a selector may see. It is refused if that is nothing at all.
@@ -116,37 +144,95 @@ impl Grants {
     }
 
     /// What the grants cover, for a reference to `name` or with `None` for a selection.
-    ///
-    /// An unreadable grant allows nothing, and takes nothing from what the others allow. But it may
-    /// be meant for a reference that they refuse, so that is not called a refusal.
     pub(crate) fn coverage(
         &self,
         from: &Party,
         to: &Party,
         name: Option<&str>,
     ) -> Result<Coverage, CacheUnavailable> {
+        self.answer(from, to)?.coverage(name).cloned()
+    }
+
+    fn answer(&self, from: &Party, to: &Party) -> Result<Arc<Answer>, CacheUnavailable> {
+        let plain = |coverage| Ok(Arc::new(Answer { coverage, unreadable: None }));
         if from.namespace == to.namespace {
-            return Ok(Coverage::All);
+            return plain(Coverage::All);
         }
-        match self.0.list_partly(to.namespace) {
+        match self.cache.check(to.namespace) {
             Err(CacheUnavailable::Failed(ApiError { fault: Fault::NotServed, .. })) => {
-                Ok(Coverage::of([], from, to))
+                return plain(Coverage::of([], from, to));
             }
-            listed => covered_by(listed?, from, to, name),
+            checked => checked?,
+        }
+        let question =
+            [&*from.group, &*from.kind, from.namespace, &*to.group, &*to.kind].map(str::to_owned);
+        let mut answers = self.answers.lock();
+        if let Some(known) = answers.get(to.namespace).and_then(|known| known.get(&question)) {
+            return Ok(known.clone());
+        }
+        let grants = self.cache.list_partly(to.namespace)?;
+        let answer = Arc::new(Answer::of(&grants, from, to));
+        // A tenant can name any number of namespaces that do not exist.
+        if !grants.readable.is_empty() {
+            answers.entry(to.namespace.to_owned()).or_default().insert(question, answer.clone());
+        }
+        Ok(answer)
+    }
+}
+
+impl Answer {
+    fn of(grants: &Listed<ReferenceGrantSpec>, from: &Party, to: &Party) -> Self {
+        Self {
+            coverage: Coverage::of(grants.readable.iter().map(|(_, grant)| &**grant), from, to),
+            unreadable: grants.unreadable.first().cloned(),
+        }
+    }
+
+    /// An unreadable grant allows nothing, and takes nothing from what the others allow. But it may
+    /// be meant for a reference that they refuse, so that is not called a refusal.
+    fn coverage(&self, name: Option<&str>) -> Result<&Coverage, CacheUnavailable> {
+        match &self.unreadable {
+            Some(grant) if !self.coverage.allows(name) => {
+                Err(CacheUnavailable::Unreadable(grant.clone()))
+            }
+            _ => Ok(&self.coverage),
         }
     }
 }
 
-fn covered_by(
-    grants: Listed<ReferenceGrantSpec>,
-    from: &Party,
-    to: &Party,
-    name: Option<&str>,
-) -> Result<Coverage, CacheUnavailable> {
-    let coverage = Coverage::of(grants.readable.iter().map(|(_, grant)| &**grant), from, to);
-    match grants.unreadable.into_iter().next() {
-        Some(grant) if !coverage.allows(name) => Err(CacheUnavailable::Unreadable(grant)),
-        _ => Ok(coverage),
+impl GrantChange<'_> {
+    /// The namespaces whose objects it can concern, each once. `None` stands for all.
+    pub fn referrers(&self) -> BTreeSet<Option<&str>> {
+        match *self.0 {
+            Edit::Known { old, new, .. } if old == new => BTreeSet::new(),
+            Edit::Known { old, new, .. } => {
+                let referrers = old.into_iter().chain(new).flat_map(|grant| &grant.from);
+                referrers.map(|referrer| Some(referrer.namespace.as_str())).collect()
+            }
+            Edit::Unknown(_) => [None].into(),
+        }
+    }
+
+    /// Whether it can concern any reference from the namespace `from` into the namespace `to`.
+    pub fn touches(&self, from: &str, to: &str) -> bool {
+        from != to && self.namespace().is_none_or(|changed| changed == to)
+    }
+
+    /// Whether it can change the answer for a reference to `name`, or with `None` for a selection.
+    pub fn affects(&self, from: &Party, to: &Party, name: Option<&str>) -> bool {
+        if !self.touches(from.namespace, to.namespace) {
+            return false;
+        }
+        let Edit::Known { old, new, .. } = *self.0 else { return true };
+        let [old, new] = [old, new].map(|grant| Coverage::of(grant, from, to));
+        name.map_or(old != new, |name| old.covers(name) != new.covers(name))
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        match self.0 {
+            Edit::Known { key, .. } => Some(&key.namespace),
+            Edit::Unknown(place) => *place,
+        }
     }
 }
 
@@ -164,12 +250,9 @@ fn refusal(from: &Party, to: &Party, name: Option<&str>) -> Problem {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use lanyard_api::gateway::{GrantFrom, GrantTo};
     use lanyard_api::lanyard::{SecretSource, SyncedSecret};
     use lanyard_runtime::Key;
-    use lanyard_runtime::cache::Unreadable;
     use proptest::prelude::*;
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
@@ -227,7 +310,7 @@ mod tests {
             let readable = vec![(Key::new("shared", "named"), named.clone())];
             let grants = Listed { readable, unreadable: vec![unreadable.clone()] };
             let to = Party::of::<SecretSource>("shared");
-            covered_by(grants, &Party::of::<SyncedSecret>(tenant), &to, name)
+            Answer::of(&grants, &Party::of::<SyncedSecret>(tenant), &to).coverage(name).cloned()
         };
         let (some, unknown) = (
             Ok(Coverage::Named(["vault".into()].into())),

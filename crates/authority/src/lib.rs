@@ -16,7 +16,7 @@ mod token;
 
 pub use decision::{ReadAs, Referrer, Target, decide, is_injectable};
 pub use delegates::{Delegates, permit_token};
-pub use grants::{Coverage, Grants, Party};
+pub use grants::{Coverage, GrantChange, Grants, Party};
 pub use injectable::INJECTABLE_KINDS;
 use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, Verb};
 pub use reader::{AuthorizedReader, Selection};

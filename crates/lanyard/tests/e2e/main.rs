@@ -11,6 +11,7 @@ mod doctor;
 mod egress;
 mod encryption;
 mod explain;
+mod fairness;
 mod faults;
 mod files;
 mod fixture;

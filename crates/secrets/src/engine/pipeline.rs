@@ -75,7 +75,7 @@ impl<K: SecretKind> SecretPipeline<K> {
         Self {
             kind,
             engine: engine.clone(),
-            dependents: Dependents::follow(engine, K::KIND, queue),
+            dependents: Dependents::follow(engine, K::KIND, &clusters.owner_resource, queue),
             subscriptions: Subscriptions::new(queue),
             composer: Composer::new(rules, OwnerCharges::new(&engine.budgets, queue)),
             copy_charges: OwnerCharges::new(&engine.budgets, queue),
@@ -97,7 +97,7 @@ impl<K: SecretKind> SecretPipeline<K> {
         let request = &self.kind.request(object);
         let Engine { operator, hub_writer, dispatcher, .. } = &*self.engine;
         let (owner, records) = (request.owner(), &dispatcher.records);
-        self.dependents.note(request, records);
+        self.dependents.note(request);
         let history = self.history(request);
 
         let checked = request.check(&operator.scope.namespace);
@@ -113,6 +113,7 @@ impl<K: SecretKind> SecretPipeline<K> {
         if !is_awaiting_store(&composed) {
             self.returning.settle(&owner.key);
         }
+        self.dependents.note_clusters(request, selection.as_ref().ok(), records);
         let rivals = self.claim(request, selection.as_ref().ok(), data, lookup);
 
         let hub = HubSecrets { writer: hub_writer, request };
