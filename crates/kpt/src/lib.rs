@@ -30,4 +30,5 @@ pub use render::{Programs, render};
 pub use script::run_starlark;
 pub use summary::Summary;
 pub use variant::{Blueprint, Injected, Origin, Point, Variant, points};
+pub use yaml::size::within_values;
 pub use yaml::{Node, Value};

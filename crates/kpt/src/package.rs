@@ -8,11 +8,10 @@ use regex::Regex;
 use crate::error::Error;
 use crate::kptfile;
 use crate::object::Object;
+use crate::yaml::size::{TEXT, Tally};
 use crate::yaml::{Document, Node};
 
 const MOST_FILES: usize = 10_000;
-/// How many values aliases may add to all of a package's documents, which are in memory together.
-const ALIAS_BUDGET: usize = 250_000;
 const IGNORE_FILE: &str = ".krmignore";
 const BOM: &str = "\u{feff}";
 
@@ -28,6 +27,8 @@ pub struct Package {
 pub struct Parsed {
     package: Package,
     documents: BTreeMap<String, Vec<Arc<Document>>>,
+    /// What the documents count as.
+    pub values: usize,
 }
 
 /// A file. One that holds no object, or none that changed, is never touched.
@@ -90,18 +91,18 @@ impl Package {
     }
 
     pub(crate) fn parse(&self) -> Result<Parsed, Error> {
-        let mut aliased = 0;
+        let mut tally = Tally::default();
         let read =
-            |(path, file): (&String, _)| Ok((path.clone(), documents(path, file, &mut aliased)?));
+            |(path, file): (&String, _)| Ok((path.clone(), documents(path, file, &mut tally)?));
         let documents = self.yaml_files().map(read).collect::<Result<_, Error>>()?;
-        Ok(Parsed { package: self.clone(), documents })
+        Ok(Parsed { package: self.clone(), documents, values: tally.total() })
     }
 
     /// Its own Kptfile, for which no other file is read.
     pub(crate) fn kptfile(&self) -> Result<Object, Error> {
         let file = self.files.get(kptfile::NAME).filter(|file| file.mode != File::LINK);
         let read = file
-            .map(|file| documents(kptfile::NAME, file, &mut 0))
+            .map(|file| documents(kptfile::NAME, file, &mut Tally::default()))
             .transpose()?
             .unwrap_or_default();
         kptfile::root(&mut Vec::from_iter(objects_in(kptfile::NAME, &read))).cloned()
@@ -169,7 +170,8 @@ impl Parsed {
                 Some(before) => rewritten(old, before, objects)?,
                 None => {
                     stored.check_writable(path)?;
-                    let ignored = old.map(|file| documents(path, file, &mut 0)).transpose()?;
+                    let ignored =
+                        old.map(|file| documents(path, file, &mut Tally::default())).transpose()?;
                     rewritten(old, &ignored.unwrap_or_default(), objects)?
                 }
             };
@@ -203,13 +205,16 @@ fn object_in(document: &Document) -> Option<&Node> {
         .filter(|root| ["apiVersion", "kind"].iter().all(|field| root.text_at(&[field]).is_some()))
 }
 
-/// A file's documents, with LF for line ends and no byte order mark. What their aliases add is
-/// counted in `aliased`.
-fn documents(path: &str, file: &File, aliased: &mut usize) -> Result<Vec<Arc<Document>>, Error> {
+/// A file's documents, with LF for line ends and no byte order mark. Their values are added to
+/// `tally`.
+fn documents(path: &str, file: &File, tally: &mut Tally) -> Result<Vec<Arc<Document>>, Error> {
     let text = str::from_utf8(&file.bytes).map_err(|error| {
         let line = file.bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
         Error::new(format!("{path}, line {line}: this is not UTF-8; save the file as that"))
     })?;
+    // The text is counted first, and a document as 64 bytes more, since both are copied here.
+    let count = text.lines().filter(|line| starts_document(line)).count();
+    tally.add(text.len() / TEXT + count).map_err(|cause| Error::new(cause).about(path))?;
     let mut parts: Vec<(usize, String)> = Vec::new();
     for (number, line) in text.strip_prefix(BOM).unwrap_or(text).lines().enumerate() {
         if parts.is_empty() || starts_document(line) {
@@ -218,13 +223,9 @@ fn documents(path: &str, file: &File, aliased: &mut usize) -> Result<Vec<Arc<Doc
         parts.last_mut().into_iter().for_each(|(_, part)| part.extend([line, "\n"]));
     }
     let read = |(offset, text): (usize, String)| {
-        let at = |line, cause: &str| Error::new(format!("{path}, line {}: {cause}", offset + line));
-        let document = Document::read(text).map_err(|error| at(error.line, &error.cause))?;
-        *aliased += document.aliased();
-        if *aliased > ALIAS_BUDGET {
-            return Err(at(1, "the package's aliases expand past the limit of 250,000 values"));
-        }
-        Ok(Arc::new(document))
+        Document::read(text, tally).map(Arc::new).map_err(|error| {
+            Error::new(format!("{path}, line {}: {}", offset + error.line, error.cause))
+        })
     };
     parts.into_iter().map(read).collect()
 }
@@ -360,5 +361,35 @@ pub(crate) mod tests {
         );
         assert!((1..MOST_FILES).all(|name| package.insert(&name.to_string(), file(0)).is_ok()));
         assert!(package.insert("b", file(0)).is_err());
+    }
+
+    #[test]
+    fn values_are_counted_across_files_in_whatever_form() {
+        let read = |texts: &[&str]| {
+            let files = Vec::from_iter(["a.yaml", "b.yaml"].into_iter().zip(texts.iter().copied()));
+            package(&files).parse().map(|parsed| parsed.values).map_err(|error| error.to_string())
+        };
+        // Most of the limit, for the price of one value: 64 bytes of text count as one.
+        let long = |values: usize| "x".repeat(64 * (values - 1));
+        let most = long(149_000);
+        assert_eq!(read(&[&most, &long(1000)]), Ok(150_000));
+        assert_eq!(read(&["{a: [b, c]}"]), Ok(10));
+        let aliases = format!("- &a [{}]\n{}", "x,".repeat(100), "- *a\n".repeat(10));
+        let long_name = format!("- &a\n  {}: b\n{}", "x".repeat(640), "- *a\n".repeat(100));
+        let [letters, lists, documents] =
+            ["- a\n", "- []\n", "---\n"].map(|part| part.repeat(1000));
+        for rest in [long(1001), letters, lists, documents, aliases, long_name] {
+            let error = read(&[&most, &rest]).unwrap_err();
+            assert!(error.starts_with("b.yaml") && error.contains("limit of 150,000"), "{error}");
+        }
+    }
+
+    #[test]
+    fn work_past_its_allowance_is_stopped_and_later_work_is_not() {
+        let small = package(&[("a.yaml", MAP)]);
+        let read = |times| (0..times).filter(|_| small.objects().is_ok()).count();
+        assert_eq!(crate::within_values(100, || read(9)), Some(9));
+        assert_eq!(crate::within_values(100, || assert_eq!(read(20), 9)), None);
+        assert_eq!(read(20), 20);
     }
 }

@@ -11,6 +11,7 @@ use crate::kptfile::{self, Function};
 use crate::object::Object;
 use crate::package::Package;
 use crate::resource_list;
+use crate::yaml::size::{self, TOO_MANY, VALUE_LIMIT};
 use crate::yaml::{self, IfMissing, Node};
 
 const TOP_DOWN: &str = "kpt.dev/bfs-rendering";
@@ -135,6 +136,11 @@ impl<'a> Runner<'a> {
                 returned.sort_by_key(|(rank, _)| *rank);
                 objects.retain(|object| !takes(object));
                 objects.extend(returned.into_iter().map(|(_, object)| object));
+                // Each function's output is within the limit, but those of several add up.
+                let values = objects.iter().map(|object| size::measure(&object.root).0);
+                if values.sum::<usize>() > VALUE_LIMIT {
+                    return Err(Error::new(TOO_MANY));
+                }
                 objects.sort_by(|one, other| one.position().cmp(&other.position()));
                 kptfile::root(objects).map(drop)
             }

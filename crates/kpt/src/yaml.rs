@@ -5,6 +5,7 @@ mod node;
 mod overlay;
 mod parse;
 mod patch;
+pub(crate) mod size;
 #[cfg(test)]
 mod tests;
 

@@ -72,6 +72,7 @@ impl Packages {
             reader: AuthorizedReader::start(operator),
             repositories,
             kinds: Kinds::new(operator),
+            cel: Default::default(),
         });
         let (variants, mut tasks) = variants::start(&context);
         tasks.extend([polling, sets::start(&context, variants)]);

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use lanyard_kpt::{Package, canonical_image, is_starlark};
+use lanyard_kpt::{Package, Programs, canonical_image, is_starlark};
 use lanyard_runtime::child::{CallError, Limits, Options, Running, was_killed};
-use lanyard_runtime::{Problem, Reason, Retry};
+use lanyard_runtime::{Problem, Reason, Retry, Slot, Slots, Width};
 use tokio::process::Command;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 
 use crate::catalog::invalid;
 
@@ -25,16 +24,26 @@ const PROGRAM_DEADLINE: Duration = Duration::from_secs(60);
 /// Each thread keeps memory of its own, so there are few.
 const THREADS: usize = 4;
 
+/// How many values a render may read and write beside others. They take about 15 MiB.
+const SMALL_RENDER: usize = 25_000;
+
+/// The namespace whose turns a command takes. It has the pool to itself.
+pub const COMMAND_LINE: &str = "";
+
 /// The ResourceList that a script leaves, or its error.
 type StarlarkReply = Result<String, String>;
 
 /// The threads that render packages, so that watches and the lease never wait for a render.
+///
+/// Namespaces take turns. A render that turns out to be large starts again, and only one of those
+/// runs at a time, since it can take about 250 MiB.
 #[derive(Clone)]
 pub struct RenderPool(Arc<PoolState>);
 
 struct PoolState {
     programs: BTreeMap<String, PathBuf>,
-    threads: Semaphore,
+    threads: Slots,
+    large: Slots,
     runtime: Handle,
 }
 
@@ -59,18 +68,39 @@ impl RenderPool {
             programs.iter().map(|(image, path)| (canonical_image(image), path.clone())).collect();
         Self(Arc::new(PoolState {
             programs,
-            threads: Semaphore::new(THREADS),
+            threads: Slots::new(Width::shared(THREADS)),
+            large: Slots::new(Width::one_each(1)),
             runtime: Handle::current(),
         }))
     }
 
-    /// Does `work`, which may run functions.
-    pub async fn run<T: Send + 'static>(
+    /// Does `work`, which may run functions, in the turn of `namespace`. It may be called twice.
+    pub async fn run<T, W>(&self, namespace: &str, work: W) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        W: Fn(&dyn Programs) -> Result<T, lanyard_kpt::Error> + Send + Sync + 'static,
+    {
+        let (PoolState { threads, large, .. }, work) = (&*self.0, Arc::new(work));
+        let (slots, trial) = (vec![threads.take(namespace).await], work.clone());
+        let if_small = move |programs: &dyn Programs| {
+            lanyard_kpt::within_values(SMALL_RENDER, || trial(programs)).transpose()
+        };
+        if let Some(done) = self.on_thread(slots, if_small).await? {
+            return Ok(done);
+        }
+        let slots = vec![large.take(namespace).await, threads.take(namespace).await];
+        self.on_thread(slots, move |programs| work(programs)).await
+    }
+
+    /// The thread holds the `slots`, since it runs on if the caller goes away.
+    async fn on_thread<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&dyn lanyard_kpt::Programs) -> Result<T, lanyard_kpt::Error> + Send + 'static,
+        slots: Vec<Slot>,
+        work: impl FnOnce(&dyn Programs) -> Result<T, lanyard_kpt::Error> + Send + 'static,
     ) -> Result<T, Problem> {
-        let (_thread, pool) = (self.0.threads.acquire().await, self.0.clone());
+        let pool = self.0.clone();
         let done = tokio::task::spawn_blocking(move || {
+            let _slots = slots;
             let runner = FunctionRunner { pool, was_interrupted: AtomicBool::new(false) };
             work(&runner).map_err(|error| {
                 // Not InvalidPackage, which is not rendered again until the package changes.
@@ -87,7 +117,7 @@ impl RenderPool {
     }
 }
 
-impl lanyard_kpt::Programs for FunctionRunner {
+impl Programs for FunctionRunner {
     fn has(&self, image: &str) -> bool {
         is_starlark(image) || self.pool.programs.contains_key(&canonical_image(image))
     }
@@ -160,4 +190,49 @@ pub fn starlark_in_child() -> io::Result<()> {
         let output = lanyard_kpt::run_starlark(resource_list.as_bytes());
         Ok(String::from_utf8_lossy(&output.map_err(|error| error.to_string())?).into_owned())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use lanyard_kpt::File;
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    fn package(values: usize) -> Package {
+        let (mut package, text) = (Package::default(), "- a\n".repeat(values));
+        package
+            .insert("a.yaml", File { bytes: text.as_bytes().into(), mode: File::PLAIN })
+            .unwrap();
+        package
+    }
+
+    #[tokio::test]
+    async fn large_renders_run_one_at_a_time_and_a_small_one_passes_them() {
+        let pool = RenderPool::new(&[]);
+        let (entered, mut inside) = tokio::sync::mpsc::unbounded_channel();
+        let (release, released) = mpsc::channel::<()>();
+        let released = Arc::new(Mutex::new(released));
+        let large = |namespace| {
+            let (entered, released) = (entered.clone(), released.clone());
+            pool.run(namespace, move |_| {
+                package(SMALL_RENDER).objects()?;
+                let alone = released.try_lock().expect("two large renders at once");
+                entered.send(()).unwrap();
+                alone.recv().unwrap();
+                Ok(())
+            })
+        };
+        let quiet = async {
+            for _ in 0..4 {
+                inside.recv().await;
+                pool.run("quiet", |_| package(100).objects()).await.unwrap();
+                release.send(()).unwrap();
+            }
+            Ok(())
+        };
+        tokio::try_join!(large("a"), large("b"), large("c"), large("d"), quiet).unwrap();
+    }
 }

@@ -10,11 +10,12 @@ use crate::programs::RenderPool;
 /// Refuses `files` of `work` that its pipeline rejects or would change, as after a person's edit.
 pub async fn require_rendered(
     render_pool: &RenderPool,
+    namespace: &str,
     work: &Revision,
     files: Package,
 ) -> Result<(), Problem> {
     let name = work.short_reference();
-    let stale = render_pool.run(move |programs| {
+    let stale = render_pool.run(namespace, move |programs| {
         let mut once = files.clone();
         // Half a pipeline shows nothing, and the gate `Rendered` covers that case.
         if !lanyard_kpt::render(&mut once, programs)?.is_empty() || once == files {

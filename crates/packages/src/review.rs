@@ -14,7 +14,7 @@ use crate::catalog::{Catalog, Snapshot, invalid};
 use crate::edit::Edit;
 use crate::git::{Author, BareClone, GitIdentity, PushError, Scratch, unavailable};
 use crate::layout::{Layout, Revision, is_path};
-use crate::programs::RenderPool;
+use crate::programs::{COMMAND_LINE, RenderPool};
 use crate::publishing::require_rendered;
 use crate::references;
 use crate::variants::ownership::OWNER;
@@ -202,7 +202,7 @@ async fn require_ready(catalog: &mut Catalog, work: &Revision) -> Result<(), Pro
     }
     catalog.require_fresh(work).await?;
     if catalog.has_been_edited(work).await? {
-        require_rendered(&RenderPool::new(&[]), work, files).await?;
+        require_rendered(&RenderPool::new(&[]), COMMAND_LINE, work, files).await?;
     }
     Ok(())
 }

@@ -49,9 +49,7 @@ pub fn start(context: &Arc<ModuleContext>, variants: Arc<Variants>) -> Task {
         operator,
         operator.watch(operator.scope.watch.clone()),
     );
-    context.reader.grants.listen(controller.waker(|change, key, set| {
-        namespaces(key, set).any(|namespace| change.touches(&namespace))
-    }));
+    context.follow_grants(&controller, |key, set| namespaces(key, set).collect());
     context.repositories.controller.objects.listen(controller.waker(|change, key, set| {
         namespaces(key, set).any(|namespace| change.touches(&namespace))
     }));

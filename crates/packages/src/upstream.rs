@@ -57,11 +57,12 @@ pub async fn find(repository: &OpenRepository, wanted: &Upstream) -> Result<Revi
         .map_err(|problem| about(problem, repository, wanted))
 }
 
-/// Reads that revision.
+/// Reads that revision, in the turn of `namespace`.
 pub async fn read(
     repository: &OpenRepository,
     wanted: &Upstream,
     render_pool: &RenderPool,
+    namespace: &str,
 ) -> Result<Arc<LoadedBlueprint>, Problem> {
     let (snapshot, mut catalog) = (&repository.snapshot, repository.snapshot.catalog());
     let read = async {
@@ -69,7 +70,7 @@ pub async fn read(
         let (full, content) =
             (snapshot.layout.full(&wanted.package), catalog.content(&revision).await?);
         Ok(Arc::new(LoadedBlueprint {
-            blueprint: render_pool.run(|_| Blueprint::new(content)).await?,
+            blueprint: render_pool.run(namespace, move |_| Blueprint::new(content.clone())).await?,
             tree: catalog.objects.id(&revision.commit, &full).await?,
             name: revision.name(&repository.key.name),
             origin: Origin {

@@ -36,11 +36,11 @@ pub fn start(context: &Arc<ModuleContext>) -> (Arc<Variants>, Vec<Task>) {
     let controller =
         Controller::<PackageVariant>::start(operator, operator.watch(operator.scope.watch.clone()));
 
-    context.reader.grants.listen(controller.waker(|change, key, variant| {
-        let mut named =
+    context.follow_grants(&controller, |key, variant| {
+        let named =
             spec::repositories(key, variant).into_iter().chain(spec::injected(key, variant));
-        named.any(|target| target.namespace != key.namespace && change.touches(&target.namespace))
-    }));
+        named.map(|target| target.namespace).collect()
+    });
     let injected = controller.waker(|change: &Change<()>, key, variant| {
         spec::injected(key, variant).any(|target| change.concerns(&target))
     });

@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::package::Package;
-use crate::yaml::{DEPTH_LIMIT, Node, Value};
+use crate::yaml::{DEPTH_LIMIT, Node, Value, size};
 
 /// The most that a line can be indented by.
 const LINE: usize = 2 * DEPTH_LIMIT;
@@ -33,7 +33,7 @@ impl Budget {
         }
         let over = || Error::new("it could grow the package past the limit of 64 MiB; copy less");
         self.0 = self.0.checked_sub(cost.bytes).ok_or_else(over)?;
-        Ok(())
+        size::spend(cost.bytes / size::TEXT).map_err(Error::new)
     }
 }
 

@@ -1,17 +1,23 @@
 //! A package that is read once, however many variants are made of it.
 
+use std::sync::Arc;
+
 use super::injection::{self, Point};
 use crate::error::Error;
 use crate::gates::{CONDITIONS, GATES, MERGE_REVIEWED, RENDERED};
 use crate::package::{Package, Parsed};
 use crate::{identity, kptfile};
 
+/// The most values that a blueprint keeps parsed. Every Repository may hold one between renders.
+const MOST_KEPT_PARSED: usize = 5000;
+
 /// An upstream package, ready to be cloned.
 #[derive(Debug)]
 pub struct Blueprint {
     package: Package,
     /// With all that its clones have in common.
-    pub(super) stamped: Parsed,
+    stamped: Package,
+    parsed: Option<Arc<Parsed>>,
     points: Vec<Point>,
 }
 
@@ -29,7 +35,15 @@ impl Blueprint {
             GATES.remove(root, type_);
         }
         let points = injection::points_among(&objects)?;
-        Ok(Self { package, stamped: parsed.with(&objects)?.parse()?, points })
+        let stamped = parsed.with(&objects)?;
+        let is_small = parsed.values <= MOST_KEPT_PARSED;
+        let parsed = is_small.then(|| stamped.parse().map(Arc::new)).transpose()?;
+        Ok(Self { package, stamped, parsed, points })
+    }
+
+    /// The package with all that its clones have in common.
+    pub(super) fn stamped(&self) -> Result<Arc<Parsed>, Error> {
+        self.parsed.clone().map_or_else(|| self.stamped.parse().map(Arc::new), Ok)
     }
 
     /// The package as it was given.

@@ -48,7 +48,8 @@ impl Variant {
         origin: &Origin,
         programs: &dyn Programs,
     ) -> Result<Package, Error> {
-        let mut objects = blueprint.stamped.objects();
+        let stamped = blueprint.stamped()?;
+        let mut objects = stamped.objects();
         if self.deployment && !objects.iter().any(is_context) {
             objects.push(new_context());
         }
@@ -58,7 +59,7 @@ impl Variant {
         origin.lock(root);
         self.apply(&mut objects)?;
         self.render(&mut objects, programs)?;
-        blueprint.stamped.with(&objects)
+        stamped.with(&objects)
     }
 
     /// `package` with this variant's context, functions, injections and annotations, rendered.

@@ -9,6 +9,7 @@ use serde_saphyr::granit_parser::{
 };
 
 use super::node::{Node, Value};
+use super::size::{self, COLLECTION, TEXT, Tally, measure};
 
 /// How many mappings and lists may stand inside one another.
 pub const DEPTH_LIMIT: usize = 128;
@@ -77,20 +78,24 @@ impl Slot {
 
 /// The document in `text`; `None` if there are only comments.
 pub fn parse(text: &str) -> Result<Option<(Node, Syntax)>, ParseError> {
-    parse_counting(text).map(|(root, _)| root)
+    let mut tally = Tally::default();
+    tally
+        .add(text.len() / TEXT)
+        .map_err(|cause| ParseError { line: 1, cause: cause.to_owned() })?;
+    parse_counting(text, &mut tally)
 }
 
-/// [`parse`], and how many values its aliases have added.
-pub fn parse_counting(text: &str) -> Result<(Option<(Node, Syntax)>, usize), ParseError> {
+/// [`parse`], adding its values to `tally`. The caller has added the text.
+pub fn parse_counting(text: &str, tally: &mut Tally) -> Result<Option<(Node, Syntax)>, ParseError> {
     #[cfg(test)]
     PARSES.set(PARSES.get() + 1);
     let parser = Parser::new_from_str(text);
     let mut builder =
-        TreeBuilder { text, parser, anchors: BTreeMap::new(), anchored: 0, aliased: 0 };
+        TreeBuilder { text, parser, tally, anchors: BTreeMap::new(), anchored: 0, aliased: 0 };
     let root = builder.node(0, 0)?;
     match builder.event()? {
         Some((_, span)) => Err(parse_error(span, "a second document must start with ---")),
-        None => Ok((root, builder.aliased)),
+        None => Ok(root),
     }
 }
 
@@ -101,6 +106,7 @@ pub fn line_end(text: &str, from: usize) -> usize {
 struct TreeBuilder<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
+    tally: &'a mut Tally,
     /// Anchors can nest, so their copies have a budget too. Those past it are `None`.
     anchors: BTreeMap<usize, Option<Node>>,
     anchored: usize,
@@ -142,6 +148,7 @@ impl<'a> TreeBuilder<'a> {
         }
         let (mut node, mut syntax) = match event {
             Event::Scalar(text, style, _, tag) => {
+                self.count(1, span)?;
                 let quoted = *style != ScalarStyle::Plain
                     || tag.as_ref().is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                 let value = if quoted { Value::from(&**text) } else { Value::plain(text) };
@@ -176,6 +183,7 @@ impl<'a> TreeBuilder<'a> {
                 if self.aliased > ALIAS_BUDGET || depth + height > DEPTH_LIMIT {
                     return Err(over());
                 }
+                self.tally.add(weight).map_err(|cause| parse_error(span, cause))?;
                 (
                     node.clone(),
                     Syntax { span: self.trimmed(span).unwrap_or(from..from), form: Form::Shared },
@@ -188,6 +196,7 @@ impl<'a> TreeBuilder<'a> {
             let anchored = self.anchored + measure(&node).0;
             let fits = anchored <= ALIAS_BUDGET;
             if fits {
+                size::spend(anchored - self.anchored).map_err(|cause| parse_error(span, cause))?;
                 self.anchored = anchored;
             }
             self.anchors.insert(id, fits.then(|| node.clone()));
@@ -206,6 +215,7 @@ impl<'a> TreeBuilder<'a> {
         from: usize,
         depth: usize,
     ) -> Result<(Node, Syntax), ParseError> {
+        self.count(COLLECTION, opening)?;
         let block = matches!(style, StructureStyle::Block);
         let (mut slots, mut inherited) = (Vec::<Slot>::new(), None);
         let closing = loop {
@@ -232,7 +242,8 @@ impl<'a> TreeBuilder<'a> {
             let (mut node, syntax) =
                 member.ok_or_else(|| parse_error(span, "a value is missing"))?;
             let slot = Slot { start, opened, syntax };
-            let margin = slot.margin(self.text).filter(|_| block);
+            // Looking for the end of one long line after each of its members would be quadratic.
+            let margin = if block { slot.margin(self.text) } else { None };
             let note = margin.and_then(|margin| self.text[margin].trim().strip_prefix('#'));
             node.note = note.map(|note| note.trim().to_owned());
             slots.push(slot);
@@ -267,6 +278,10 @@ impl<'a> TreeBuilder<'a> {
         Ok((value.into(), Syntax { span, form }))
     }
 
+    fn count(&mut self, values: usize, span: Span) -> Result<(), ParseError> {
+        self.tally.add(values).map_err(|cause| parse_error(span, cause))
+    }
+
     /// The bytes of `span` without the blanks after them, if there are any.
     fn trimmed(&self, span: Span) -> Option<Range<usize>> {
         let range = span.byte_range()?;
@@ -289,16 +304,6 @@ impl<'a> TreeBuilder<'a> {
         }
         from
     }
-}
-
-/// How much a tree holds, counting 64 bytes of text as a value, and how deep it is.
-fn measure(node: &Node) -> (usize, usize) {
-    let own = if let Value::Text(text) = &node.value { 1 + text.len() / 64 } else { 1 };
-    let members = node.items().iter().chain(node.fields().into_iter().flat_map(IndexMap::values));
-    let opens = matches!(node.value, Value::List(_) | Value::Map(_));
-    members.map(measure).fold((own, usize::from(opens)), |(weight, height), member| {
-        (weight + member.0, height.max(member.1 + 1))
-    })
 }
 
 fn parse_error(span: Span, cause: &str) -> ParseError {

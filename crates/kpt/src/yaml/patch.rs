@@ -9,6 +9,7 @@ use super::emit;
 use super::node::{Node, Value};
 use super::overlay::pair;
 use super::parse::{Form, ParseError, Slot, Syntax, line_end, parse, parse_counting};
+use super::size::Tally;
 use crate::error::Error;
 
 /// A document's text and what it was read as, so that an edit need not read it again.
@@ -16,18 +17,11 @@ use crate::error::Error;
 pub struct Document {
     text: String,
     tree: Option<(Node, Syntax)>,
-    aliased: usize,
 }
 
 impl Document {
-    pub fn read(text: String) -> Result<Self, ParseError> {
-        let (tree, aliased) = parse_counting(&text)?;
-        Ok(Self { text, tree, aliased })
-    }
-
-    /// How many values its aliases have added.
-    pub fn aliased(&self) -> usize {
-        self.aliased
+    pub fn read(text: String, tally: &mut Tally) -> Result<Self, ParseError> {
+        Ok(Self { tree: parse_counting(&text, tally)?, text })
     }
 
     pub fn text(&self) -> &str {

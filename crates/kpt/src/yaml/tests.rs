@@ -9,8 +9,8 @@ fn tree(text: &str) -> Node {
 }
 
 fn patch(text: &str, wanted: &Node) -> Result<String, Error> {
-    let document =
-        Document::read(text.to_owned()).map_err(|parse_error| Error::new(parse_error.cause))?;
+    let document = Document::read(text.to_owned(), &mut Default::default())
+        .map_err(|parse_error| Error::new(parse_error.cause))?;
     document.patch(wanted).map(String::from)
 }
 

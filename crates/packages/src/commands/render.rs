@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use lanyard_runtime::command::{Mode, Output};
 
 use super::folder;
-use crate::programs::RenderPool;
+use crate::programs::{COMMAND_LINE, RenderPool};
 
 /// Runs the pipeline of the package in `folder`, and reports each file that changes. Each of
 /// `programs` stands in for an image.
@@ -18,9 +18,11 @@ pub async fn render(
 ) -> Result<()> {
     let failed = || format!("cannot render {}", folder.display());
     let before = folder::read(folder).with_context(failed)?;
-    let (mut after, pool) = (before.clone(), RenderPool::new(programs));
-    let rendered =
-        pool.run(move |programs| Ok((lanyard_kpt::render(&mut after, programs)?, after)));
+    let (files, pool) = (before.clone(), RenderPool::new(programs));
+    let rendered = pool.run(COMMAND_LINE, move |programs| {
+        let mut after = files.clone();
+        Ok((lanyard_kpt::render(&mut after, programs)?, after))
+    });
     let (unavailable, after) = rendered.await.with_context(failed)?;
     ensure!(
         unavailable.is_empty(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use kube::api::ObjectMeta;
-use lanyard_runtime::child::{CallError, Limits};
+use lanyard_runtime::child::{CallError, Lanes, Limits};
 use lanyard_runtime::{Problem, Reason, Retry};
 use serde::{Deserialize, Serialize};
 
@@ -57,8 +57,10 @@ impl From<ObjectMeta> for ObjectView {
     }
 }
 
-/// Evaluates all of `expressions` for each of `targets`.
+/// Evaluates all of `expressions` for each of `targets`, in the turns of `namespace`.
 pub async fn evaluate(
+    lanes: &Lanes,
+    namespace: &str,
     expressions: &[String],
     targets: &[&Variables],
 ) -> Result<Vec<Values>, Problem> {
@@ -67,7 +69,9 @@ pub async fn evaluate(
     }
     let mut values = Vec::new();
     for some in targets.chunks(TARGETS_IN_ONE_CHILD) {
-        let reply = LIMITS.call::<_, Vec<Values>>(CEL_COMMAND, &(expressions, some)).await;
+        let request = (expressions, some);
+        let call = || LIMITS.call::<_, Vec<Values>>(CEL_COMMAND, &request);
+        let reply = lanes.run(namespace, call).await;
         values.extend(reply.map_err(|error| {
             match error {
                 CallError::OverLimit => Problem::new(

@@ -263,9 +263,9 @@ impl Expansion<'_> {
         let first = Vec::from_iter(
             Some(downstream.repo_expr.clone()).filter(|expression| !expression.is_empty()),
         );
-        let values =
-            evaluate(&first, &Vec::from_iter(targets.iter().map(|pending| &pending.variables)))
-                .await?;
+        let (lanes, tenant) = (&self.context.cel, self.from.party.namespace);
+        let variables = Vec::from_iter(targets.iter().map(|pending| &pending.variables));
+        let values = evaluate(lanes, tenant, &first, &variables).await?;
 
         let (mut placed, mut seen) = (Vec::new(), BTreeMap::new());
         for (mut pending, values) in targets.into_iter().zip(values) {
@@ -300,11 +300,8 @@ impl Expansion<'_> {
             }
         }
 
-        let values = evaluate(
-            &expressions,
-            &Vec::from_iter(placed.iter().map(|(pending, _)| &pending.variables)),
-        )
-        .await?;
+        let variables = Vec::from_iter(placed.iter().map(|(pending, _)| &pending.variables));
+        let values = evaluate(lanes, tenant, &expressions, &variables).await?;
         for ((PendingTarget { variables, namespace, origin }, repository), values) in
             placed.into_iter().zip(values)
         {

@@ -170,7 +170,9 @@ async fn work(
     let wanted = &job.variant.spec.upstream;
     let slot = blueprint.insert(variants.blueprints.hold(upstream, wanted));
     let source = slot
-        .get_or_try_init(|| upstream::read(upstream, wanted, &variants.render_pool))
+        .get_or_try_init(|| {
+            upstream::read(upstream, wanted, &variants.render_pool, &job.key.namespace)
+        })
         .await?
         .clone();
     Drafter { variants, job, upstream, source, lookups, catalog, edit, injected }.run().await

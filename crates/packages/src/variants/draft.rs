@@ -42,6 +42,7 @@ struct BaseRevision {
 impl Drafter<'_, '_> {
     pub async fn run(mut self) -> Result<PackageState, Blocked> {
         let (job, claim) = (self.job, PackageClaim::new(self.variants, self.job));
+        let (pool, namespace) = (&self.variants.render_pool, &job.key.namespace);
         let all = self.catalog.revisions(&job.package).await?;
         let mut ours = Vec::new();
         for revision in claim.take(self.catalog, self.edit, &all).await? {
@@ -62,10 +63,10 @@ impl Drafter<'_, '_> {
         }
         if starts.is_empty() {
             let source = self.source.clone();
-            let files = self
-                .variants
-                .render_pool
-                .run(move |programs| variant.create(&source.blueprint, &source.origin, programs))
+            let files = pool
+                .run(namespace, move |programs| {
+                    variant.create(&source.blueprint, &source.origin, programs)
+                })
                 .await?;
             made.push((files, CommitTask::Clone { upstream: self.source.name.clone() }));
         }
@@ -85,8 +86,7 @@ impl Drafter<'_, '_> {
             self.catalog.require_fresh(&start.revision).await?;
             if made.first().is_some_and(|(files, _)| *files == start.files) {
                 // A person may have pushed what no function has seen.
-                require_rendered(&self.variants.render_pool, &start.revision, start.files.clone())
-                    .await?;
+                require_rendered(pool, namespace, &start.revision, start.files.clone()).await?;
             }
         } else if let Some(start) =
             work.filter(|_| all.iter().any(|revision| !revision.is_unpublished()))
@@ -161,7 +161,8 @@ impl Drafter<'_, '_> {
             (self.job, self.source.blueprint.points().to_vec());
         for BaseRevision { revision, files } in starts {
             let files = files.clone();
-            let found = self.variants.render_pool.run(move |_| lanyard_kpt::points(&files)).await;
+            let pool = &self.variants.render_pool;
+            let found = pool.run(&key.namespace, move |_| lanyard_kpt::points(&files)).await;
             points.extend(found.map_err(|problem| problem.about(revision.short_reference()))?);
         }
         points.sort();
@@ -218,9 +219,10 @@ impl Drafter<'_, '_> {
             (None, _) => CommitTask::Edit { source: local },
         };
         let (variant, source, files) = (variant.clone(), self.source.clone(), start.files.clone());
-        let updated = self.variants.render_pool.run(move |programs| match base {
+        let (pool, namespace) = (&self.variants.render_pool, &self.job.key.namespace);
+        let updated = pool.run(namespace, move |programs| match &base {
             Some(base) => variant
-                .upgrade([&base, source.blueprint.package(), &files], &source.origin, programs)
+                .upgrade([base, source.blueprint.package(), &files], &source.origin, programs)
                 .map(|upgraded| upgraded.0),
             None => variant.refresh(&files, programs),
         });

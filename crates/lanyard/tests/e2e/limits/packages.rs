@@ -16,6 +16,7 @@ use crate::packages::rig::{
 };
 
 const TOO_LARGE: &str = "over the limit of 64 MiB or 10,000 files";
+const TOO_MANY: &str = "over the limit of 150,000 values";
 
 #[tokio::test]
 async fn a_folder_is_rendered_up_to_the_limits_and_no_further() -> Result<()> {
@@ -83,6 +84,8 @@ async fn a_blueprint_is_cloned_up_to_the_limits_and_no_further() -> Result<()> {
     publish_filled(&blueprints, 4, 4, 224 * MIB)?;
     let bomb = vec![format!("{SETTINGS}{}", aliases(100_000)); 1000].join("---\n");
     publish(&blueprints, "web", 5, &[PLAIN[0], ("bomb.yaml", &bomb)])?;
+    let letters = format!("{SETTINGS}letters:\n{}", "- a\n".repeat(3 * MIB));
+    publish(&blueprints, "web", 7, &[PLAIN[0], ("letters.yaml", &letters)])?;
     publish_filled(&blueprints, 6, 10_000, below)?;
     let operator = rig.run_with(&["--repository-interval=1h"]).await?;
     cap::operator(&operator, 208)?;
@@ -90,9 +93,13 @@ async fn a_blueprint_is_cloned_up_to_the_limits_and_no_further() -> Result<()> {
     variant(a, "web", json!({})).await?;
     current(a, "web").await?;
     let before = edge.refs()?;
-    for (revision, words) in
-        [(2, TOO_LARGE), (3, TOO_LARGE), (4, TOO_LARGE), (5, "limit of 250,000 values")]
-    {
+    for (revision, words) in [
+        (2, TOO_LARGE),
+        (3, TOO_LARGE),
+        (4, TOO_LARGE),
+        (5, TOO_MANY),
+        (7, "letters.yaml: the package is over the limit of 150,000"),
+    ] {
         variant(a, "web", json!({"upstream": {"revision": revision}})).await?;
         says(a, "web", "Error", words).await?;
         assert_eq!(edge.refs()?, before);

@@ -12,10 +12,10 @@ fn nested(depth: usize) -> String {
     format!("deep: {}{}\n", "[".repeat(depth - 1), "]".repeat(depth - 1))
 }
 
-/// Fields whose aliases add `values`.
+/// Fields whose aliases add `values`. A list counts as four.
 pub fn aliases(values: usize) -> String {
     let (lists, singles) = ("*list, ".repeat(values / 1000), "*one, ".repeat(values % 1000));
-    format!("one: &one x\nlist: &list [{}]\ncopies: [{lists}{singles}]\n", "x, ".repeat(999))
+    format!("one: &one x\nlist: &list [{}]\ncopies: [{lists}{singles}]\n", "x, ".repeat(996))
 }
 
 /// Fields whose aliases would add a million million values.
@@ -47,12 +47,12 @@ async fn a_packages_yaml_is_bounded_in_depth_and_aliases() -> Result<()> {
     let _core = fleet::reserve_core().await;
     let anchors = String::from_iter((0..100).map(|n| format!("&a{n} [")));
     let anchors = format!("anchors: {anchors}{}{}\n", "x, ".repeat(20_000), "]".repeat(100));
-    let spread = |last| vec![aliases(100_000), aliases(100_000), aliases(last)];
+    let spread = |last| vec![aliases(100_000), aliases(last)];
     for (mebibytes, fields) in [
         (16, vec![nested(128)]),
         (64, vec![aliases(100_000)]),
         (64, vec![anchors]),
-        (112, spread(50_000)),
+        (112, spread(45_000)),
     ] {
         render(mebibytes, &fields).await?.success()?;
     }
@@ -62,8 +62,9 @@ async fn a_packages_yaml_is_bounded_in_depth_and_aliases() -> Result<()> {
         (16, vec![format!("deep:\n{}x\n", "- ".repeat(100_000))], "limit of 128"),
         (64, vec![aliases(100_001)], "limit of 100,000 values"),
         (64, vec![bomb()], "limit of 100,000 values"),
-        (64, spread(50_001), "limit of 250,000 values"),
-        (64, vec![aliases(100_000); 1000], "limit of 250,000 values"),
+        (64, spread(50_000), "limit of 150,000 values"),
+        (64, vec![format!("letters: [{}]\n", "a,".repeat(2 << 20))], "limit of 150,000 values"),
+        (64, vec![aliases(100_000); 1000], "limit of 150,000 values"),
     ] {
         let exit = render(mebibytes, &fields).await?;
         let named = exit.stderr.contains("a.yaml, line") && exit.stderr.contains(words);
