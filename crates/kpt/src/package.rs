@@ -13,6 +13,8 @@ use crate::yaml::{Document, Node};
 
 const MOST_FILES: usize = 10_000;
 const IGNORE_FILE: &str = ".krmignore";
+/// How many values a line of that file counts as, beside one for each byte, once it is compiled.
+const PATTERN: usize = 50;
 const BOM: &str = "\u{feff}";
 
 /// The files under a package's root, subpackages included.
@@ -92,9 +94,10 @@ impl Package {
 
     pub(crate) fn parse(&self) -> Result<Parsed, Error> {
         let mut tally = Tally::default();
+        let files = self.yaml_files(self.ignored(&mut tally)?);
         let read =
             |(path, file): (&String, _)| Ok((path.clone(), documents(path, file, &mut tally)?));
-        let documents = self.yaml_files().map(read).collect::<Result<_, Error>>()?;
+        let documents = files.map(read).collect::<Result<_, Error>>()?;
         Ok(Parsed { package: self.clone(), documents, values: tally.total() })
     }
 
@@ -121,8 +124,7 @@ impl Package {
         Ok(())
     }
 
-    fn yaml_files(&self) -> impl Iterator<Item = (&String, &File)> {
-        let ignored = self.ignored();
+    fn yaml_files(&self, ignored: Vec<Regex>) -> impl Iterator<Item = (&String, &File)> {
         self.files.iter().filter(move |(path, file)| {
             is_yaml(path)
                 && file.mode != File::LINK
@@ -131,13 +133,15 @@ impl Package {
     }
 
     /// A line of a `.krmignore` is a name or a path, in which `*` stands for any part of a name.
-    fn ignored(&self) -> Vec<Regex> {
+    fn ignored(&self, tally: &mut Tally) -> Result<Vec<Regex>, Error> {
         let mut patterns = Vec::new();
         for (path, file) in &self.files {
             let Some(folder) = path.strip_suffix(IGNORE_FILE) else { continue };
             let text = String::from_utf8_lossy(&file.bytes);
             let lines = text.strip_prefix(BOM).unwrap_or(&text).lines().map(str::trim);
             for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+                let values = PATTERN + folder.len() + line.len();
+                tally.add(values).map_err(|cause| Error::new(cause).about(path))?;
                 let line = line.trim_end_matches('/');
                 let anywhere = if line.contains('/') { "" } else { "(.*/)?" };
                 let name = regex::escape(line.trim_start_matches('/'))
@@ -149,7 +153,7 @@ impl Package {
                 )));
             }
         }
-        patterns
+        Ok(patterns)
     }
 }
 
@@ -382,6 +386,12 @@ pub(crate) mod tests {
             let error = read(&[&most, &rest]).unwrap_err();
             assert!(error.starts_with("b.yaml") && error.contains("limit of 150,000"), "{error}");
         }
+    }
+
+    #[test]
+    fn the_patterns_of_an_ignore_file_count_as_values() {
+        let error = package(&[(IGNORE_FILE, &"a\n".repeat(1 << 20))]).objects().unwrap_err();
+        assert!(error.to_string().starts_with(".krmignore: the package is over"), "{error}");
     }
 
     #[test]
