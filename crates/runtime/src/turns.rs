@@ -189,7 +189,8 @@ mod tests {
                     prop_assert_eq!(waiting[namespace].pop_front(), Some(number));
                     let is_first = !running.contains(&namespace);
                     running.push(namespace);
-                    prop_assert!(running.len() <= if is_first { total } else { total - width.spare });
+                    let room = if is_first { total } else { total - width.spare };
+                    prop_assert!(running.len() <= room);
                     passed_by[namespace].clear();
                     for other in (0..5).filter(|n| !waiting[*n].is_empty() && !running.contains(n)) {
                         prop_assert!(is_first && !passed_by[other].contains(&namespace));

@@ -111,7 +111,7 @@ impl Composer {
 
         self.reserve(request, held.as_ref(), draft.bytes())?;
         let (owner, transform) = (request.owner(), &request.transform);
-        let rendered = renderer.render(owner, &transform.templates, &draft.merged.to_data())?;
+        let rendered = renderer.render(owner, &transform.templates, &draft.merged)?;
         let generated = compose::generate(transform, &draft.merged, rendered);
         draft.generated_bytes = generated.as_ref().map_or(0, data::footprint);
         self.reserve(request, held.as_ref(), draft.bytes())

@@ -205,7 +205,8 @@ proptest! {
                 }
             }
             let source = Key::new("fleet", "east");
-            for change in [Change::<()>::Unreadable { key: &source, old: None }, Change::Availability(Some("fleet"))] {
+            let edited = Change::Unreadable { key: &source, old: None::<&()> };
+            for change in [edited, Change::Availability(Some("fleet"))] {
                 let users = owners.iter().filter(|(_, owner)| owner.sources.iter().any(|used| change.concerns(used)));
                 let found = index.of_source(&change);
                 prop_assert_eq!(BTreeSet::from_iter(&found), BTreeSet::from_iter(users.map(|(key, _)| key)));
