@@ -1,4 +1,4 @@
-//! Running cargo: building the `lanyard` binary, and its floor.
+//! Running cargo: building the `lanyard` binary, and what the benchmark sets beside it.
 
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -17,6 +17,9 @@ const BINARY: &str = "lanyard";
 
 /// The name of both the package and its binary.
 const FLOOR: &str = "lanyard-floor";
+
+/// The stand-in for member clusters, likewise.
+pub const MEMBERS: &str = "lanyard-members";
 
 /// What `cargo run` tells a program about its own package. Build scripts watch these, so passing
 /// them on would rebuild their crates, and all that depend on them.
@@ -63,6 +66,22 @@ pub fn release() -> Result<PathBuf> {
 /// Builds the plugin's floor with the settings and features of [`release`], and returns its path.
 pub fn floor() -> Result<PathBuf> {
     build(FLOOR, statically(&["--package", PACKAGE, "--package", FLOOR])?)
+}
+
+/// Builds the stand-in for member clusters likewise, and returns its path.
+pub fn members() -> Result<PathBuf> {
+    build(MEMBERS, statically(&["--package", PACKAGE, "--package", MEMBERS])?)
+}
+
+/// The stand-in that was built beside `binary`, and so is optimised alike.
+pub fn members_beside(binary: &Path) -> Result<PathBuf> {
+    let members = binary.with_file_name(MEMBERS);
+    ensure!(
+        members.is_file(),
+        "{} is missing; add `--package {MEMBERS}` to the build of that binary, or pass --members-binary",
+        members.display()
+    );
+    Ok(members)
 }
 
 /// What `cargo <args>` prints.

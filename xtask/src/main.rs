@@ -23,7 +23,7 @@ enum Task {
     /// Deliver a secret, peer two clusters and publish a package, all on this machine
     Demo(demo::DemoArgs),
     /// Measure Lanyard's time, traffic and memory, each beside its floor (Linux only)
-    Bench(bench::BenchArgs),
+    Bench(Box<bench::BenchArgs>),
     /// Check the licences, versions and sources of the dependencies
     Deny,
     /// Build a release: a static binary in an archive, the chart and an image
@@ -38,7 +38,7 @@ enum Task {
 async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo(args) => demo::run(args).await,
-        Task::Bench(args) => bench::run(args).await,
+        Task::Bench(args) => bench::run(*args).await,
         Task::Deny => deny::run().await,
         Task::Dist(args) => dist::run(args).await,
         Task::NodeTest(args) => node_test::run(args).await,

@@ -1,9 +1,11 @@
 //! What Linux says about the machine and its processes.
 
+use std::collections::HashSet;
 use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 
 /// The unit of the times in `/proc`, whatever the kernel's own rate.
 const TICK: Duration = Duration::from_millis(10);
@@ -54,6 +56,41 @@ pub fn children_cpu_time() -> Result<Duration> {
 pub fn waits_for_stdout(pid: u32) -> Result<bool> {
     // The call's number comes first and differs between processors. Its first argument does not.
     Ok(read(&format!("{pid}/syscall"))?.split(' ').nth(1) == Some("0x1"))
+}
+
+/// How many TCP connections `pid` holds to `port` over IPv4.
+pub fn connections(pid: u32, port: u16) -> Result<usize> {
+    let files = fs::read_dir(format!("/proc/{pid}/fd")).context("cannot list a process's files")?;
+    // A file may be closed while the others are read.
+    let targets = files.filter_map(|file| fs::read_link(file.ok()?.path()).ok());
+    let held: HashSet<_> = targets.map(|target| target.display().to_string()).collect();
+    let port = format!(":{port:04X}");
+    let is_counted = |line: &&str| match Vec::from_iter(line.split_whitespace())[..] {
+        [_, _, remote, _, _, _, _, _, _, inode, ..] => {
+            remote.ends_with(&port) && held.contains(&format!("socket:[{inode}]"))
+        }
+        _ => false,
+    };
+    Ok(read(&format!("{pid}/net/tcp"))?
+        .lines()
+        .filter(|line| line.contains(&port))
+        .filter(is_counted)
+        .count())
+}
+
+/// Caps the heap and the threads' stacks of `pid`, which needs no root.
+pub fn cap_memory(pid: u32, mebibytes: u64) -> Result<()> {
+    let pid = Pid::from_raw(pid.try_into()?).context("a process has no ID")?;
+    let limit = Rlimit { current: Some(mebibytes << 20), ..getrlimit(Resource::Data) };
+    prlimit(Some(pid), Resource::Data, limit).context("cannot cap a process's memory")?;
+    Ok(())
+}
+
+/// Lets this process and its later children open as many files as the machine allows them.
+pub fn allow_many_files() -> Result<()> {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })
+        .context("cannot raise the limit on open files")
 }
 
 /// The sum of the field of `stat` with this number, counted from 1, and the next.

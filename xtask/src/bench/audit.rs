@@ -1,6 +1,6 @@
 //! Counting the operator's requests in the API server's audit log.
 //!
-//! The log is long and slow to parse, so it is read once, at the end. Until then, marks in it say
+//! The log is long and slow to parse, so it is never read while a clock runs. Marks in it say
 //! where each phase begins.
 
 use std::time::Duration;
@@ -22,23 +22,39 @@ pub enum Phase {
     Restart,
     /// Polls that find no change.
     Idle,
+    /// A stretch that [`count`] has given this number.
+    Counted(u64),
     /// Whatever is not counted.
     Pause,
     /// Nothing comes after this.
     End,
 }
 
-/// Requests to the API server.
+/// Requests to the API server, but for those about a Lease.
 #[derive(Clone, Copy)]
 pub struct Traffic {
     /// A watch counts as one request.
     pub requests: usize,
     /// Those that ask for a change, whether or not it is made.
     pub writes: usize,
+    /// Those of the writes that are to a status.
+    pub statuses: usize,
 }
 
 /// The API server's audit log, across all phases.
 pub struct Log(Vec<AuditEvent>);
+
+/// Does `work`, and counts what `user` sends meanwhile.
+pub async fn count<T>(
+    cluster: &Cluster,
+    user: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<(T, Traffic)> {
+    let [phase, next] = [(); 2].map(|()| Phase::Counted(fastrand::u64(..)));
+    phase.begin(cluster).await?;
+    let outcome = work.await?;
+    Ok((outcome, Log::read_until(cluster, next).await?.traffic(phase, user)?))
+}
 
 impl Phase {
     /// Ends the phase before, and begins this one.
@@ -52,6 +68,7 @@ impl Phase {
         match self {
             Self::Sync(run) => format!("{MARK}sync-{run}"),
             Self::Floor(run) => format!("{MARK}floor-{run}"),
+            Self::Counted(number) => format!("{MARK}counted-{number}"),
             other => format!("{MARK}{other:?}"),
         }
     }
@@ -60,10 +77,14 @@ impl Phase {
 impl Log {
     /// Ends the last phase and reads the log.
     pub async fn read(cluster: &Cluster) -> Result<Self> {
-        Phase::End.begin(cluster).await?;
+        Self::read_until(cluster, Phase::End).await
+    }
+
+    async fn read_until(cluster: &Cluster, end: Phase) -> Result<Self> {
+        end.begin(cluster).await?;
         wait::until("the end of the audit log", PATIENCE, async || {
             let log = Self(cluster.audit_events()?);
-            log.start(Phase::End)?;
+            log.start(end)?;
             Ok(log)
         })
         .await
@@ -74,8 +95,14 @@ impl Log {
         let events = self.0.iter().skip(self.start(phase)? + 1);
         let during = events.take_while(|event| !event.uri.starts_with(MARK));
         let sent = during.filter(|event| event.user == user);
+        let sent = sent.filter(|event| event.resource.as_deref() != Some("leases"));
         let is_write = |event: &&AuditEvent| !matches!(&*event.verb, "get" | "list" | "watch");
-        Ok(Traffic { requests: sent.clone().count(), writes: sent.filter(is_write).count() })
+        // A token is asked for with `create`, and nothing is stored.
+        let is_stored = |event: &&AuditEvent| event.subresource.as_deref() != Some("token");
+        let writes = sent.clone().filter(is_write).filter(is_stored);
+        let statuses =
+            writes.clone().filter(|event| event.subresource.as_deref() == Some("status"));
+        Ok(Traffic { requests: sent.count(), writes: writes.count(), statuses: statuses.count() })
     }
 
     fn start(&self, phase: Phase) -> Result<usize> {

@@ -32,10 +32,10 @@ subjects: [{{kind: Group, name: 'system:serviceaccounts:{accounts}'}}]"
     cluster.apply(&yaml).await
 }
 
-/// The Secret `key`, which holds `token` and is pinned to the server of `cluster`.
-pub fn secret(key: &Key, cluster: &Cluster, token: &str) -> Secret {
-    let annotations = Some([("lanyard.dev/server".into(), cluster.server().into())].into());
-    let data = [("token", token), ("ca.crt", cluster.ca_pem())];
+/// The Secret `key`, which holds `token` and is pinned to `server`.
+pub fn secret(key: &Key, server: &str, ca_pem: &str, token: &str) -> Secret {
+    let annotations = Some([("lanyard.dev/server".into(), server.into())].into());
+    let data = [("token", token), ("ca.crt", ca_pem)];
     Secret {
         metadata: ObjectMeta { annotations, ..key.metadata() },
         data: Some(data.map(|(key, value)| (key.into(), ByteString(value.into()))).into()),

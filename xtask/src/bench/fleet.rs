@@ -1,71 +1,56 @@
-//! What delivering one changed secret to many ClusterProfiles costs.
+//! What delivering to many clusters costs. The hub and Vault are real, and the members a stand-in.
 
-mod case;
-mod copies;
-mod floor;
+mod lease;
 mod measure;
-mod rig;
+mod members;
+mod shape;
+mod world;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use lanyard_sandbox::Instance;
+use anyhow::Result;
 
-use self::measure::{Figures, Outcome};
-use self::rig::{Rig, SERVERS};
-use super::logs::last_words;
-use super::table::{self, Row, compare, median, mib, millis};
-use crate::example::{HUB_ID, INSTANCE, INVENTORY};
+use self::measure::Cost;
+pub use self::shape::Shape;
+use self::world::World;
+use super::failures::Failures;
+use super::rig::{self, Rig, Subject};
+use super::table::{Table, growth, millis};
 
-const RUNS: u32 = 5;
-
-/// Prints the table for this many `profiles`.
-pub async fn run(binary: &Path, profiles: usize, runs: Option<u32>) -> Result<()> {
-    eprintln!("fleet: starting a hub, {SERVERS} clusters and Vault");
-    let rig = Rig::start(profiles).await?;
-    let scope = ["--hub-id", HUB_ID, "--inventory-namespaces", INVENTORY];
-    let instance = Instance::install(binary, &rig.hub, INSTANCE, &scope).await?;
-    let operator = instance.run(&[]).await?;
-
-    let runs = runs.unwrap_or(RUNS);
-    let figures = measure::all(&rig, instance.namespace(), operator.process.pid(), runs).await;
-    let rows = rows(&figures.with_context(|| last_words(&operator))?, profiles);
-    let runs = table::runs(runs as usize);
-    let title = format!("{profiles} ClusterProfiles on {SERVERS} API servers, {runs}");
-    println!("\n{}", table::beside_floors(&title, &rows));
-    Ok(())
+/// Prints a table for each of `shapes`, and how it compares with one before that has fewer clusters.
+pub async fn run(subject: Subject<'_>, members: &Path, shapes: &[Shape], failures: &mut Failures) {
+    let mut before: Option<(Shape, Cost)> = None;
+    for &shape in shapes {
+        let (title, mut table) = (shape.to_string(), Table::default());
+        eprintln!("{title}");
+        let outcome = measure(subject, members, shape, &mut table).await;
+        table.print(&title);
+        let Some(cost) = failures.note(&title, outcome) else { continue };
+        if let Some(smaller) = before.filter(|(smaller, _)| shape.has_grown_from(*smaller)) {
+            let figures = |cost: Cost| {
+                [
+                    ("First delivery", "ms", millis(cost.delivery)),
+                    ("Its processor time", "ms", millis(cost.delivery_cpu_time)),
+                    ("Processor time of a cold start", "ms", millis(cost.start_cpu_time)),
+                    ("One change", "ms", millis(cost.change)),
+                    ("Peak memory", "KiB", cost.peak as f64),
+                ]
+            };
+            let sizes =
+                [smaller, (shape, cost)].map(|(shape, cost)| (shape.clusters, figures(cost)));
+            println!("\n{}", growth("cluster", sizes));
+        }
+        before = Some((shape, cost));
+    }
 }
 
-fn rows(Figures { alone, shared, distinct }: &Figures, profiles: usize) -> [Row; 4] {
-    let time = |what: String, Outcome { times, floors, writes, .. }: &Outcome| {
-        let medians = [times, floors].map(|times| millis(median(times.iter().copied())));
-        let floor = format!("one read of Vault, then {writes} writes at once from plain clients");
-        let mut row = compare(&what, medians, "ms", &floor);
-        let slowest = times.iter().max().copied().unwrap_or_default();
-        row[1] += &format!(", at worst {:.1} ms", millis(slowest));
-        row
-    };
-    let memory = |what: &str, outcome: &Outcome| {
-        let (all, one) = (mib(outcome.resident), mib(*alone));
-        let each = (all - one) / (profiles - 1) as f64;
-        [
-            what.into(),
-            format!("{all:.1} MiB: {each:.3} MiB for each further connection"),
-            format!("{one:.1} MiB"),
-            "the operator with one profile and one SyncedSecret".into(),
-        ]
-    };
-    let many = profiles.div_ceil(SERVERS);
-    [
-        time(
-            format!(
-                "A change reaches every copy, with one SyncedSecret. Profiles on one server share \
-                 a copy, so only {SERVERS} need a write"
-            ),
-            shared,
-        ),
-        time(format!("The same with a copy for each profile, from {many} SyncedSecrets"), distinct),
-        memory("Resident memory, with one SyncedSecret", shared),
-        memory("The same with a copy for each profile", distinct),
-    ]
+async fn measure(
+    subject: Subject<'_>,
+    members: &Path,
+    shape: Shape,
+    table: &mut Table,
+) -> Result<Cost> {
+    let hub = rig::hub().await?;
+    let rig = Rig::new(subject, &hub, &[]).await?;
+    measure::all(&mut World::new(&rig, members, shape).await?, table).await
 }

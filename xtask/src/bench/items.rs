@@ -4,7 +4,6 @@ mod floor;
 mod logins;
 mod measure;
 mod operator;
-mod progress;
 mod report;
 mod resource;
 mod rig;

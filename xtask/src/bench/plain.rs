@@ -1,9 +1,9 @@
-//! The floor's client: prepared bytes over TLS, with a thread for each connection.
+//! The floor's client: prepared bytes, with a thread for each connection.
 //!
 //! This task is built without optimisation. Built so, kube's client takes a fifth of the processors
 //! from the API server, which would raise the floor and flatter the operator.
 
-use std::io::{BufRead, BufReader, Read, Write as _};
+use std::io::{BufRead, BufReader, Read};
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::sync::Arc;
@@ -12,10 +12,11 @@ use std::time::Duration;
 use std::{iter, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use http::StatusCode;
 use kube::Config;
 use kube::client::ConfigExt;
 use kube::config::Kubeconfig;
-use lanyard_sandbox::Cluster;
+use lanyard_sandbox::{Cluster, Vault};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -25,18 +26,28 @@ use super::bulk::{WIDTH, Write};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// An API server, and who calls it.
+/// An API server or Vault, and who calls it.
 #[derive(Clone)]
 pub struct Caller {
     address: SocketAddr,
-    tls: Arc<ClientConfig>,
+    tls: Option<Arc<ClientConfig>>,
     token: Option<String>,
 }
 
 /// One connection, kept open.
-pub struct Connection(BufReader<StreamOwned<ClientConnection, TcpStream>>);
+pub struct Connection(BufReader<Box<dyn Stream>>);
 
-/// Requests to one API server, ready to go.
+trait Stream: Read + std::io::Write + Send {}
+
+impl<T: Read + std::io::Write + Send> Stream for T {}
+
+/// What a server has answered.
+pub struct Reply {
+    pub status: StatusCode,
+    pub body: Vec<u8>,
+}
+
+/// Requests to one server, ready to go.
 pub struct Batch {
     caller: Caller,
     requests: Vec<Vec<u8>>,
@@ -54,7 +65,13 @@ impl Caller {
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
-        Ok(Self { address, tls: Arc::new(tls), token: Some(token.to_owned()) })
+        Ok(Self { address, tls: Some(Arc::new(tls)), token: Some(token.to_owned()) })
+    }
+
+    /// The holder of `token`, or somebody who has yet to log in, calling `vault`.
+    pub fn of_vault(vault: &Vault, token: Option<&str>) -> Result<Self> {
+        let address = vault.address().trim_start_matches("http://").parse()?;
+        Ok(Self { address, tls: None, token: token.map(str::to_owned) })
     }
 
     /// The holder of the client certificate in a kubeconfig, calling its server.
@@ -62,8 +79,13 @@ impl Caller {
         let kubeconfig = Kubeconfig::read_from(path)?;
         let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
         let address = config.cluster_url.authority().context("a kubeconfig names no server")?;
-        let tls = Arc::new(config.rustls_client_config()?);
+        let tls = Some(Arc::new(config.rustls_client_config()?));
         Ok(Self { address: address.as_str().parse()?, tls, token: None })
+    }
+
+    /// The holder of `token`, calling the same server.
+    pub fn holding(&self, token: &str) -> Self {
+        Self { token: Some(token.to_owned()), ..self.clone() }
     }
 
     /// Opens a connection. Its handshake comes with the first request.
@@ -71,8 +93,11 @@ impl Caller {
         let socket = TcpStream::connect(self.address)?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(TIMEOUT))?;
-        let session = ClientConnection::new(self.tls.clone(), self.address.ip().into())?;
-        Ok(Connection(BufReader::new(StreamOwned::new(session, socket))))
+        let Some(tls) = self.tls.clone() else {
+            return Ok(Connection(BufReader::new(Box::new(socket))));
+        };
+        let session = ClientConnection::new(tls, self.address.ip().into())?;
+        Ok(Connection(BufReader::new(Box::new(StreamOwned::new(session, socket)))))
     }
 
     /// The bytes that ask for `write`.
@@ -94,8 +119,20 @@ impl Caller {
 impl Connection {
     /// Sends an encoded request, and blocks until it has succeeded.
     pub fn send(&mut self, request: &[u8]) -> Result<()> {
+        self.fetch(request).map(drop)
+    }
+
+    /// The same, for the body of the reply.
+    pub fn fetch(&mut self, request: &[u8]) -> Result<Vec<u8>> {
+        let Reply { status, body } = self.exchange(request)?;
+        ensure!(status.is_success(), "the server answered {status}: {}", body.escape_ascii());
+        Ok(body)
+    }
+
+    /// Sends an encoded request, and blocks until it has any answer.
+    pub fn exchange(&mut self, request: &[u8]) -> Result<Reply> {
         self.0.get_mut().write_all(request)?;
-        skip_reply(&mut self.0)
+        read_reply(&mut self.0)
     }
 }
 
@@ -113,7 +150,7 @@ impl Batch {
 
     /// Sends them in order, [`WIDTH`] at once, and blocks until all have succeeded.
     pub fn send(self) -> Result<()> {
-        at_once([|| self.work(); WIDTH])
+        at_once(iter::repeat_n(|| self.work(), WIDTH.min(self.requests.len())))
     }
 
     fn work(&self) -> Result<()> {
@@ -133,11 +170,10 @@ pub fn at_once(jobs: impl IntoIterator<Item: FnOnce() -> Result<()> + Send>) -> 
     })
 }
 
-/// Reads past a reply as Go's server writes it, and fails unless it is a success.
-fn skip_reply(stream: &mut impl BufRead) -> Result<()> {
-    let status = read_line(stream)?;
-    ensure!(status.starts_with("HTTP/1.1 2"), "the API server answered {status:?}");
-    let mut length = None;
+/// Reads a reply as Go's server writes it.
+fn read_reply(stream: &mut impl BufRead) -> Result<Reply> {
+    let status = read_line(stream)?.split(' ').nth(1).context("a reply has no status")?.parse()?;
+    let mut length = (status == StatusCode::NO_CONTENT).then_some(0);
     loop {
         let header = read_line(stream)?;
         if header.is_empty() {
@@ -148,14 +184,15 @@ fn skip_reply(stream: &mut impl BufRead) -> Result<()> {
         }
     }
     if let Some(length) = length {
-        return skip(stream, length);
+        return Ok(Reply { status, body: read(stream, length)? });
     }
     // The body comes in chunks, each followed by a line break, and the last one is empty.
+    let mut body = Vec::new();
     loop {
         let length = usize::from_str_radix(&read_line(stream)?, 16)?;
-        skip(stream, length + 2)?;
+        body.extend_from_slice(&read(stream, length + 2)?[..length]);
         if length == 0 {
-            return Ok(());
+            return Ok(Reply { status, body });
         }
     }
 }
@@ -163,11 +200,13 @@ fn skip_reply(stream: &mut impl BufRead) -> Result<()> {
 fn read_line(stream: &mut impl BufRead) -> Result<String> {
     let mut line = String::new();
     stream.read_line(&mut line)?;
-    ensure!(line.ends_with("\r\n"), "the API server's reply broke off");
+    ensure!(line.ends_with("\r\n"), "the server's reply broke off");
     line.truncate(line.len() - 2);
     Ok(line)
 }
 
-fn skip(stream: &mut impl Read, length: usize) -> Result<()> {
-    Ok(stream.read_exact(&mut vec![0; length])?)
+fn read(stream: &mut impl Read, length: usize) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    stream.read_exact(&mut bytes)?;
+    Ok(bytes)
 }

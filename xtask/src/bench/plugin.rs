@@ -77,7 +77,7 @@ async fn store_token(cluster: &Cluster) -> Result<String> {
     // Another account's, so that printing the kubeconfig's own token would be caught.
     let key = Key::new(NAMESPACE, SECRET);
     let token = credential::account(cluster, &admin, &key).await?;
-    let write = bulk::create(&credential::secret(&key, cluster, &token));
+    let write = bulk::create(&credential::secret(&key, cluster.server(), cluster.ca_pem(), &token));
     bulk::send(&admin, [write].into_iter()).await?;
     Ok(token)
 }

@@ -1,19 +1,19 @@
 //! The logins that are synced, and the check that they were.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::iter::repeat_with;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::Client;
 use lanyard_api::condition::{self, ConditionStatus, READY};
-use lanyard_runtime::{Key, Kind};
+use lanyard_runtime::Key;
 use lanyard_sandbox::connect::Item;
 
-use super::progress;
 use super::resource::{OnePasswordItem, Spec};
+use crate::bench::bulk::list;
+use crate::bench::progress;
 
 /// The name of the one vault.
 pub const VAULT: &str = "production";
@@ -103,13 +103,4 @@ pub async fn verify(client: &Client, logins: &[Login]) -> Result<Vec<Synced>> {
         synced.with_context(|| format!("{} is not synced", login.key))
     };
     logins.iter().map(check).collect()
-}
-
-/// Every object of a kind.
-pub async fn list<K>(client: &Client) -> Result<HashMap<Key, K>>
-where
-    K: Kind + Clone + std::fmt::Debug,
-{
-    let objects = Api::<K>::all(client.clone()).list(&ListParams::default()).await?;
-    Ok(objects.into_iter().map(|object| (Key::of(&object), object)).collect())
 }

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use super::floor::{self, Floor};
 use super::logins::{self, Synced};
 use super::operator::Running;
-use super::progress::Progress;
 use super::rig::Rig;
 use crate::bench::audit::{Log, Phase, Traffic};
+use crate::bench::progress::Progress;
 use crate::proc::{self, Memory};
 
 /// So long that no poll falls among the requests of a start.

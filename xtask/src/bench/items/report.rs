@@ -4,7 +4,7 @@ use super::measure::{Figures, IDLE_POLLS, Run};
 use super::rig::{UNRELATED_KIB, UNRELATED_SECRETS};
 use crate::bench::bulk::WIDTH;
 use crate::bench::table::{
-    Row, beside_floors, markdown, median, mib, millis, number, runs, seconds,
+    self, Row, beside_floors, median, memory, mib, millis, number, pair, runs, seconds,
 };
 use crate::proc::Memory;
 
@@ -18,26 +18,19 @@ pub fn table(figures: &Figures) -> String {
 
 /// The table that compares what an item costs at two counts.
 pub fn growth(small: &Figures, large: &Figures) -> String {
-    let row = |name: &str, unit: &str, total: fn(&Figures) -> f64| {
-        let [small, large] = [small, large].map(|figures| total(figures) / figures.count as f64);
-        let [from, to] = [small, large].map(|each| format!("{each:.2} {unit}"));
-        [name.to_owned(), from, to, format!("{:.2}", large / small)]
+    let totals = |figures: &Figures| {
+        let (synced, empty) = (synced_memory(figures), figures.empty);
+        let [resident, peak] = [(synced.resident, empty.resident), (synced.peak, empty.peak)]
+            .map(|(synced, empty)| synced as f64 - empty as f64);
+        [
+            ("Time", "ms", millis(of_runs(figures, |run| run.sync.time))),
+            ("The floor's time", "ms", millis(of_runs(figures, |run| run.floor.time))),
+            ("Processor time", "ms", millis(of_runs(figures, |run| run.sync.start.cpu_time))),
+            ("Memory at rest, above an empty operator's", "KiB", resident),
+            ("Peak memory, above an empty operator's", "KiB", peak),
+        ]
     };
-    let rows = [
-        row("Time", "ms", |figures| millis(of_runs(figures, |run| run.sync.time))),
-        row("The floor's time", "ms", |figures| millis(of_runs(figures, |run| run.floor.time))),
-        row("Processor time", "ms", |figures| {
-            millis(of_runs(figures, |run| run.sync.start.cpu_time))
-        }),
-        row("Memory at rest, above an empty operator's", "KiB", |figures| {
-            synced_memory(figures).resident as f64 - figures.empty.resident as f64
-        }),
-        row("Peak memory, above an empty operator's", "KiB", |figures| {
-            synced_memory(figures).peak as f64 - figures.empty.peak as f64
-        }),
-    ];
-    let [from, to] = [small, large].map(|figures| format!("At {} items", number(figures.count)));
-    markdown(["For each item", &from, &to, "Ratio"], &rows)
+    table::growth("item", [small, large].map(|figures| (figures.count, totals(figures))))
 }
 
 fn time_rows(figures: &Figures) -> Vec<Row> {
@@ -134,12 +127,4 @@ fn synced_memory(figures: &Figures) -> Memory {
 /// The median of a figure over the runs.
 fn of_runs<T: Copy + Default + Ord>(figures: &Figures, figure: fn(&Run) -> T) -> T {
     median(figures.runs.iter().map(figure))
-}
-
-fn pair(first: usize, second: usize) -> String {
-    format!("{} / {}", number(first), number(second))
-}
-
-fn memory(Memory { resident, peak }: Memory) -> String {
-    format!("{:.1} MiB (peak {:.1})", mib(resident), mib(peak))
 }

@@ -69,7 +69,7 @@ fn request_rows(Run { costs, api, .. }: &Run) -> [Row; 2] {
     let git = |Cost { git, .. }| {
         [git.requests, git.listings, git.fetches, git.pushes].map(number).join(" / ")
     };
-    let traffic = |Traffic { requests, writes }| [requests, writes].map(number).join(" / ");
+    let traffic = |Traffic { requests, writes, .. }| [requests, writes].map(number).join(" / ");
     [
         row("Requests to Git / listings / fetches / pushes among them", costs.map(git)),
         row("Requests to the API server / writes among them", api.map(traffic)),

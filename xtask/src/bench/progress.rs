@@ -20,7 +20,7 @@ const LONGEST_GAP: Duration = Duration::from_millis(500);
 
 /// The revisions of a cluster over time.
 pub struct Progress {
-    probe: Api<Event>,
+    client: Client,
     goal: u64,
     samples: Vec<(Instant, u64)>,
 }
@@ -28,10 +28,8 @@ pub struct Progress {
 impl Progress {
     /// Prepares to follow about this many `writes`.
     pub async fn expect(client: &Client, writes: usize) -> Result<Self> {
-        // The API server has no cache of events, so an empty list of them comes from etcd.
-        let probe = Api::namespaced(client.clone(), "kube-public");
-        let goal = revision(&probe).await? + writes as u64;
-        Ok(Self { probe, goal, samples: Vec::new() })
+        let goal = revision(client).await? + writes as u64;
+        Ok(Self { client: client.clone(), goal, samples: Vec::new() })
     }
 
     /// Takes a sample, after a pause. Returns whether the expected writes are over.
@@ -39,7 +37,7 @@ impl Progress {
         let before = self.samples.last().map(|&(_, revision)| revision);
         let left = u32::try_from(before.map_or(0, |before| self.goal.saturating_sub(before)))?;
         sleep((GAP_PER_WRITE * left).clamp(SHORTEST_GAP, LONGEST_GAP)).await;
-        let now = revision(&self.probe).await?;
+        let now = revision(&self.client).await?;
         self.samples.push((Instant::now(), now));
         Ok(now >= self.goal && before == Some(now))
     }
@@ -62,7 +60,10 @@ pub fn parse(resource_version: Option<&str>) -> Result<u64> {
     resource_version.and_then(|text| text.parse().ok()).context("a resource version is no number")
 }
 
-async fn revision(probe: &Api<Event>) -> Result<u64> {
+/// The cluster's revision now.
+pub async fn revision(client: &Client) -> Result<u64> {
+    // The API server has no cache of events, so an empty list of them comes from etcd.
+    let probe = Api::<Event>::namespaced(client.clone(), "kube-public");
     let list = probe.list(&ListParams::default().limit(1)).await?;
     parse(list.metadata.resource_version.as_deref())
 }
