@@ -24,6 +24,10 @@ use crate::tls::{FaultSlot, Tls, TlsFault};
 /// The most calls on one HTTP/2 connection, unless the server allows fewer.
 const STREAMS: usize = 100;
 
+/// How much of a reply a server may send ahead. The connection's window has that much for every
+/// stream, so that a reply which waits for room stalls no other.
+const STREAM_WINDOW: u32 = 256 << 10;
+
 /// A connection that has calls and has been silent this long gets a ping, and is closed unless that
 /// is answered in time. The sum is below the limit on silence, so those calls can try another.
 const PING_AFTER: Duration = Duration::from_secs(2);
@@ -81,6 +85,8 @@ impl Connection {
     async fn shared(io: Box<dyn Io>, fault: FaultSlot) -> Result<Self, Error> {
         let mut builder = http2::Builder::new(TokioExecutor::new());
         builder.timer(TokioTimer::new()).initial_max_send_streams(STREAMS);
+        builder.initial_stream_window_size(STREAM_WINDOW);
+        builder.initial_connection_window_size(STREAM_WINDOW * STREAMS as u32);
         builder.keep_alive_interval(PING_AFTER).keep_alive_timeout(PING_LIMIT);
         let started = builder.handshake(TokioIo::new(io)).await;
         let (sender, mut driver) = started.map_err(|error| describe(&error, Some(&fault)))?;

@@ -9,6 +9,7 @@ use hyper::body::{Body, Incoming};
 use zeroize::Zeroizing;
 
 use crate::error::{Error, REPLY_LIMIT, root_cause, unless_silent};
+use crate::meter::Room;
 
 /// What Go's servers and nginx answer to plain HTTP on a TLS port.
 const TLS_PORT_REPLIES: [&str; 2] =
@@ -29,6 +30,8 @@ impl Reply {
         let (head, mut incoming) = response.into_parts();
         let announced = usize::try_from(incoming.size_hint().lower()).ok();
         let announced = announced.filter(|&size| size <= REPLY_LIMIT).ok_or(Error::TooLarge)?;
+        let mut room = Room::default();
+        room.grow_to(announced).await;
         let mut body = Zeroizing::new(Vec::with_capacity(announced));
         while let Some(frame) = unless_silent(incoming.frame()).await? {
             let frame = frame.map_err(|error| Error::Unreachable(root_cause(&error)))?;
@@ -36,6 +39,7 @@ impl Reply {
             if body.len() + chunk.len() > REPLY_LIMIT {
                 return Err(Error::TooLarge);
             }
+            room.grow_to(body.len() + chunk.len()).await;
             body.extend_from_slice(&chunk);
         }
         let retry_after = retry_after(&head.headers, SystemTime::now());
