@@ -9,16 +9,18 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use lanyard_runtime::{Problem, Reason};
 use parking_lot::Mutex;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::time::{Instant, sleep};
 
 use crate::context::Context;
 use crate::credential::{CredentialHandle, CredentialRef};
 use crate::error::StoreError;
-use crate::item::{Fields, Item, ItemRef, Metadata};
-use crate::store::{Cached, Fetched, Poll, PollStart, Store, StoreConfig, StoreDescription};
+use crate::item::{Fields, Item, ItemRef, Metadata, Sequence};
+use crate::store::{
+    Cached, Fetched, Poll, PollCause, PollStart, Store, StoreConfig, StoreDescription,
+};
 
-/// The only credential that a fake store accepts.
+/// The credential that a fake store accepts, until [`FakeStore::accept_only`].
 pub const TOKEN: &str = "fake-token";
 
 /// The contents and faults of a fake store. Clones share them.
@@ -32,6 +34,16 @@ struct State {
     faults: HashMap<Call, StoreError>,
     delays: HashMap<Call, Duration>,
     log: Vec<(Call, Instant)>,
+    token: Option<String>,
+    quota: Option<Quota>,
+    upkeep_interval: Option<Duration>,
+}
+
+/// Fills again each second, as Vault's does.
+struct Quota {
+    per_second: usize,
+    left: usize,
+    filled: Instant,
 }
 
 /// A call of a [`Store`] method.
@@ -43,6 +55,12 @@ pub enum Call {
     Get(String),
     /// [`Store::check`].
     Check,
+    /// [`Store::begin_poll`] with [`PollCause::Refresh`], which also counts as a `BeginPoll`.
+    Refresh,
+    /// [`Store::upkeep`], when some was due.
+    Upkeep,
+    /// [`Store::close`].
+    Close,
 }
 
 impl Call {
@@ -57,7 +75,9 @@ impl FakeStore {
     pub fn put(&self, path: &str, fields: &[(&str, &str)]) {
         let mut state = self.0.lock();
         state.last_version += 1;
-        let metadata = Metadata { version: Some(state.last_version.into()), ..Metadata::default() };
+        let number = state.last_version;
+        let sequence = Some(Sequence { number, written: None });
+        let metadata = Metadata { version: Some(number.into()), sequence, ..Metadata::default() };
         let item = Item { raw: None, fields: unique(fields), metadata };
         state.items.insert(path.to_owned(), item);
     }
@@ -74,6 +94,31 @@ impl FakeStore {
         self.0.lock().items.remove(path);
     }
 
+    /// The items as they are now.
+    pub fn snapshot(&self) -> HashMap<String, Item> {
+        self.0.lock().items.clone()
+    }
+
+    /// Serves the items of a `snapshot`, as a restored store or a lagging replica does.
+    pub fn restore(&self, snapshot: &HashMap<String, Item>) {
+        self.0.lock().items.clone_from(snapshot);
+    }
+
+    /// Denies every other credential from now on.
+    pub fn accept_only(&self, token: &str) {
+        self.0.lock().token = Some(token.to_owned());
+    }
+
+    /// Refuses reads and checks beyond so many `per_second`, and does not say for how long.
+    pub fn limit(&self, per_second: usize) {
+        self.0.lock().quota = Some(Quota { per_second, left: per_second, filled: Instant::now() });
+    }
+
+    /// Asks for upkeep at this interval.
+    pub fn need_upkeep(&self, interval: Duration) {
+        self.0.lock().upkeep_interval = Some(interval);
+    }
+
     /// Makes `call` fail from now on.
     pub fn fail(&self, call: Call, error: StoreError) {
         self.0.lock().faults.insert(call, error);
@@ -84,11 +129,12 @@ impl FakeStore {
         self.0.lock().delays.insert(call, delay);
     }
 
-    /// Ends every fault and delay, for calls that have not begun yet.
+    /// Ends every fault, delay and quota, for calls that have not begun yet.
     pub fn heal(&self) {
         let mut state = self.0.lock();
         state.faults.clear();
         state.delays.clear();
+        state.quota = None;
     }
 
     /// When each such call began, oldest first.
@@ -100,7 +146,7 @@ impl FakeStore {
     /// The store, opened with the right credential.
     pub fn connect(&self) -> Box<dyn Store> {
         let token = CredentialHandle::new(|| async { Ok(TOKEN.into()) });
-        Box::new(FakeClient { store: self.clone(), token })
+        Box::new(FakeClient::new(self, token))
     }
 
     async fn answer<T>(
@@ -111,8 +157,10 @@ impl FakeStore {
         let (result, delay) = {
             let mut state = self.0.lock();
             state.log.push((call.clone(), Instant::now()));
-            let result = match state.faults.get(&call) {
-                Some(error) => Err(error.clone()),
+            let is_request = matches!(call, Call::Get(_) | Call::Check);
+            let limited = state.quota.as_mut().filter(|_| is_request).and_then(Quota::take);
+            let result = match limited.or_else(|| state.faults.get(&call).cloned()) {
+                Some(error) => Err(error),
                 None => answer(&state).map_err(StoreError::from),
             };
             (result, state.delays.get(&call).copied())
@@ -134,21 +182,55 @@ impl StoreConfig for FakeStore {
     }
 
     fn open(&self, context: Context) -> Result<Box<dyn Store>, Problem> {
-        Ok(Box::new(FakeClient { store: self.clone(), token: context.credential(token_ref())? }))
+        Ok(Box::new(FakeClient::new(self, context.credential(token_ref())?)))
+    }
+}
+
+impl Quota {
+    /// The refusal, if this second's requests are used up.
+    fn take(&mut self) -> Option<StoreError> {
+        let seconds = self.filled.elapsed().as_secs();
+        if seconds > 0 {
+            (self.left, self.filled) =
+                (self.per_second, self.filled + Duration::from_secs(seconds));
+        }
+        let is_used_up = self.left == 0;
+        self.left = self.left.saturating_sub(1);
+        let problem = || Problem::new(Reason::RateLimited, "the store limits the rate of requests");
+        is_used_up.then(|| StoreError::rate_limited(problem(), None))
     }
 }
 
 struct FakeClient {
     store: FakeStore,
-    token: CredentialHandle,
+    credential: CredentialHandle,
+    /// What the latest poll began with.
+    token: Mutex<SecretString>,
+    last_upkeep: Mutex<Instant>,
+}
+
+impl FakeClient {
+    fn new(store: &FakeStore, credential: CredentialHandle) -> Self {
+        let last_upkeep = Mutex::new(Instant::now());
+        Self { store: store.clone(), credential, token: Mutex::default(), last_upkeep }
+    }
+
+    fn authorize(&self, state: &State) -> Result<(), Problem> {
+        if self.token.lock().expose_secret() == state.token.as_deref().unwrap_or(TOKEN) {
+            return Ok(());
+        }
+        let cause = "the store does not accept the token";
+        Err(Problem::new(Reason::SourceDenied, cause).fix("replace it"))
+    }
 }
 
 impl Store for FakeClient {
-    fn begin_poll(&self, _: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
-        async {
-            if self.token.read().await?.expose_secret() != TOKEN {
-                let cause = "the store does not accept the token";
-                return Err(Problem::new(Reason::SourceDenied, cause).fix("replace it").into());
+    fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
+        async move {
+            let token = self.credential.read().await?;
+            *self.token.lock() = token;
+            if poll.cause == PollCause::Refresh {
+                self.store.answer(Call::Refresh, |_| Ok(())).await?;
             }
             self.store.answer(Call::BeginPoll, |_| Ok(PollStart::Unchecked)).await
         }
@@ -161,6 +243,7 @@ impl Store for FakeClient {
         cached: Cached<'a>,
     ) -> BoxFuture<'a, Result<Fetched, StoreError>> {
         let read = move |state: &State| {
+            self.authorize(state)?;
             let is_wanted =
                 |found: &&Item| item.version.is_none() || item.version == found.metadata.version;
             match state.items.get(&item.path).filter(is_wanted) {
@@ -176,7 +259,20 @@ impl Store for FakeClient {
     }
 
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>> {
-        self.store.answer(Call::Check, |_| Ok(())).boxed()
+        self.store.answer(Call::Check, |state| self.authorize(state)).boxed()
+    }
+
+    fn upkeep(&self) -> BoxFuture<'_, Option<Instant>> {
+        let (mut state, mut last) = (self.store.0.lock(), self.last_upkeep.lock());
+        if state.upkeep_interval.is_some_and(|interval| last.elapsed() >= interval) {
+            *last = Instant::now();
+            state.log.push((Call::Upkeep, *last));
+        }
+        std::future::ready(state.upkeep_interval.map(|interval| *last + interval)).boxed()
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        self.store.answer(Call::Close, |_| Ok(())).map(drop).boxed()
     }
 }
 

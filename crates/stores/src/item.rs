@@ -11,7 +11,7 @@ use crate::value::Value;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 /// Names an item in a store.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ItemRef {
     /// The path as the tenant wrote it. Each provider has its own syntax.
     pub path: String,
@@ -27,7 +27,7 @@ impl ItemRef {
 }
 
 /// A version of an item in its store's own terms, such as a number, an ID or an alias.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version(pub String);
 
 impl From<u64> for Version {

@@ -71,16 +71,12 @@ impl ConnectStore {
 
     async fn list_vaults(&self, interval: Duration) -> Result<(), StoreError> {
         let token = self.token.read().await?;
-        let last = {
-            let mut view = self.view.lock();
-            view.take_if(|view| !view.connect.has_token(&token));
-            view.clone()
-        };
+        let last = self.view.lock().clone().filter(|view| view.connect.has_token(&token));
         let connect = match &last {
             Some(last) => last.connect.clone(),
             None => Arc::new(ConnectClient::new(self.client.clone(), token)?),
         };
-        let vaults = connect.vaults().await?;
+        let vaults = connect.vaults().await.inspect_err(|_| self.view.lock().clone_from(&last))?;
         let listing = |vault: &Vault| {
             let known = last.as_ref().and_then(|last| last.listings.get(&vault.id));
             (vault.id.clone(), known.cloned().unwrap_or_default())
@@ -95,7 +91,7 @@ impl ConnectStore {
         Ok(())
     }
 
-    /// There is none while the first poll with a new token begins.
+    /// There is none until a poll has begun with the present token.
     fn view(&self) -> Result<Arc<TokenView>, Problem> {
         let view = self.view.lock().clone();
         view.ok_or_else(|| {

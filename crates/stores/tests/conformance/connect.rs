@@ -76,3 +76,30 @@ async fn an_idle_poll_is_one_request_and_a_refresh_finds_an_unannounced_edit() {
     let refreshed = fetched(opened.poll(&db, Cached::Bypass).await.unwrap());
     assert_fields(&refreshed, &[("password", "2")]);
 }
+
+#[tokio::test]
+async fn a_list_that_shows_no_reason_for_a_new_content_version_is_not_trusted() {
+    let backend = StandIn::start().await;
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    let known = opened.read(&db).await.unwrap().metadata;
+    // To the provider this looks like a new version from one replica, and an old list from another.
+    let move_version_alone = async || {
+        backend.put("passing", &[]).await;
+        backend.remove("passing").await;
+    };
+
+    move_version_alone().await;
+    let mut requests = Vec::new();
+    for _ in 0..6 {
+        let before = backend.server.request_count();
+        assert_eq!(opened.poll(&db, Cached::Item(&known)).await, Ok(Fetched::Unchanged));
+        requests.push(backend.server.request_count() - before);
+    }
+    assert_eq!(requests, [2, 2, 2, 2, 1, 1]);
+
+    move_version_alone().await;
+    assert_eq!(opened.poll(&db, Cached::Item(&known)).await, Ok(Fetched::Unchanged));
+    backend.server.put_quietly(&backend.vault, &Item::new("db").field("password", "2"));
+    let caught_up = fetched(opened.poll(&db, Cached::Item(&known)).await.unwrap());
+    assert_fields(&caught_up, &[("password", "2")]);
+}

@@ -22,6 +22,9 @@ const INTERVAL: Duration = Duration::from_secs(60);
 
 /// A running store, and the means to change it behind the provider's back.
 pub trait Backend {
+    /// Whether the store numbers the versions of an item.
+    const HAS_VERSIONS: bool = true;
+
     async fn start() -> Self;
     /// A configuration for this store, with one credential.
     fn config(&self) -> &dyn StoreConfig;
@@ -43,6 +46,7 @@ macro_rules! store_conformance {
             $backend:
             names_and_values_arrive_as_stored,
             a_change_is_never_called_unchanged,
+            versions_are_in_order_and_a_rewritten_item_is_new,
             an_absent_item_fails_alone,
             an_unknown_version_is_never_answered_with_the_latest,
             an_outage_is_not_an_absence_and_ends_by_itself,
@@ -182,6 +186,21 @@ pub async fn a_change_is_never_called_unchanged(backend: impl Backend) {
     put_db(&backend, "3").await;
     let recreated = opened.poll(&db, Cached::Item(&first.metadata)).await.unwrap();
     assert_fields(&fetched(recreated), &[("password", "3")]);
+}
+
+/// The engine relies on this to keep a lagging replica from undoing a change.
+pub async fn versions_are_in_order_and_a_rewritten_item_is_new<B: Backend>(backend: B) {
+    let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
+    let first = opened.read(&db).await.unwrap().metadata;
+    put_db(&backend, "2").await;
+    let second = opened.read(&db).await.unwrap().metadata;
+    assert_eq!(first.is_older_than(&second), B::HAS_VERSIONS, "{first:?} {second:?}");
+    assert!(!second.is_older_than(&first) && !second.is_older_than(&second));
+
+    backend.remove("db").await;
+    put_db(&backend, "3").await;
+    let rewritten = opened.read(&db).await.unwrap().metadata;
+    assert!(!rewritten.is_older_than(&second), "{rewritten:?} {second:?}");
 }
 
 pub async fn an_absent_item_fails_alone(backend: impl Backend) {

@@ -51,6 +51,8 @@ impl<const VERSION: u8> Kv<VERSION> {
 }
 
 impl<const VERSION: u8> Backend for Kv<VERSION> {
+    const HAS_VERSIONS: bool = VERSION == 2;
+
     async fn start() -> Self {
         let server = Vault::start().await.unwrap();
         server.policy("team", POLICY).await.unwrap();
