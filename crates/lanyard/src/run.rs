@@ -144,6 +144,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
         Some(candidate) => candidate.resign().await,
         None => lease::withdraw(&hub, &instance).await,
     }
+    modules.secrets.shut_down().await;
     tracing::info!("stopped");
     ended
 }

@@ -60,4 +60,4 @@ pub use scope::Scope;
 pub use slots::{Slot, Slots};
 pub use status::Reporter;
 pub use task::{Task, spawn, task_panic};
-pub use turns::Width;
+pub use turns::{Turns, Width};

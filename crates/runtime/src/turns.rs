@@ -33,7 +33,7 @@ impl Width {
 ///
 /// The next to start is from the namespace that has the least running, and among those from the one
 /// that has waited longest for a turn. A namespace's own work starts in order.
-pub(crate) struct Turns<T> {
+pub struct Turns<T> {
     lines: BTreeMap<Arc<str>, Line<T>>,
     /// The namespaces that have work waiting, next first.
     order: BTreeMap<Place, Arc<str>>,
@@ -54,6 +54,7 @@ struct Place {
 }
 
 impl<T> Turns<T> {
+    /// Adds `work` at the end of the line of `namespace`.
     pub fn push(&mut self, namespace: &str, work: T) {
         if !self.lines.contains_key(namespace) {
             let place = Place { running: 0, ticket: self.draw() };
@@ -76,6 +77,7 @@ impl<T> Turns<T> {
         })?
     }
 
+    /// Ends one piece of work that `namespace` has started.
     pub fn finish(&mut self, namespace: &str) {
         self.running -= 1;
         self.edit(namespace, |line| line.place.running -= 1);
@@ -86,7 +88,7 @@ impl<T> Turns<T> {
         self.edit(namespace, |line| line.waiting.retain(|work| !is_unwanted(work)));
     }
 
-    pub fn has_waiting(&self) -> bool {
+    pub(crate) fn has_waiting(&self) -> bool {
         !self.order.is_empty()
     }
 

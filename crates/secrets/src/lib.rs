@@ -88,4 +88,9 @@ impl Secrets {
         tasks.extend(self.onepassword.start(&engine));
         tasks
     }
+
+    /// Stops polling, and takes a few seconds at most to revoke the tokens that logins gave.
+    pub async fn shut_down(&self) {
+        self.pollers.shut_down().await;
+    }
 }

@@ -30,6 +30,7 @@ mod peering;
 mod peering_commands;
 mod permissions;
 mod plugins;
+mod polling;
 mod removal;
 mod render;
 mod restarts;

@@ -161,9 +161,9 @@ mod tests {
     }
 
     fn item(pairs: &[(&str, &str)]) -> Arc<Item> {
-        let mut item = Item::default();
-        pairs.iter().for_each(|&(name, value)| item.content.add(name, value.into()));
-        Arc::new(item)
+        let mut content = DataWithWarnings::default();
+        pairs.iter().for_each(|&(name, value)| content.add(name, value.into()));
+        Arc::new(Item { content: Arc::new(content), ..Item::default() })
     }
 
     fn compose(

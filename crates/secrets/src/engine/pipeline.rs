@@ -33,7 +33,7 @@ use super::request::SecretRequest;
 use super::requeue;
 use super::rivals::{Rivals, SecretClaim, TargetCluster};
 use super::shared::Engine;
-use super::sources::{ItemRef, Poller, Subscriptions};
+use super::sources::{Keys, Subscriptions, Wanted};
 use super::writer::{History, ObservedSecret, WriteOptions};
 
 type Selection = Result<BTreeSet<Key>, Blocked>;
@@ -196,8 +196,9 @@ impl<K: SecretKind> SecretPipeline<K> {
                 self.drop_values(&owner.key);
             }
         })?;
-        let _standing = self.composer.admit(request)?;
-        let reads = self.subscriptions.read(&owner.key, pollers, request.refresh.as_ref());
+        let standing = self.composer.admit(request)?;
+        let reads =
+            self.subscriptions.read(&owner.key, pollers, request.refresh.as_ref(), standing);
         let items =
             compose::all_read(reads).inspect_err(|_| self.composer.abandon_attempt(&owner.key))?;
         self.composer.compose(request, items, &self.engine.renderer)
@@ -241,10 +242,7 @@ impl<K: SecretKind> SecretPipeline<K> {
     }
 
     /// The grant is checked first, so that a refusal does not reveal whether the source exists.
-    async fn pollers(
-        &self,
-        request: &SecretRequest,
-    ) -> Result<Vec<(Arc<Poller>, ItemRef)>, ComposeError> {
+    async fn pollers(&self, request: &SecretRequest) -> Result<Vec<Wanted>, ComposeError> {
         let referrer = Party::of::<K::Resource>(&request.owner().key.namespace);
         let mut pollers = Vec::new();
         for (index, item) in request.items.iter().enumerate() {
@@ -252,7 +250,8 @@ impl<K: SecretKind> SecretPipeline<K> {
             let target = Party::of::<SecretSource>(&item.source.namespace);
             self.engine.grants.permit(&referrer, &target, &item.source.name).map_err(failed)?;
             let poller = self.kind.poller(&self.engine.sources, &item.source).await;
-            pollers.push((poller.map_err(failed)?, item.item.clone()));
+            let keys = Keys::named(item.keys.keys());
+            pollers.push(Wanted { poller: poller.map_err(failed)?, item: item.item.clone(), keys });
         }
         Ok(pollers)
     }

@@ -3,23 +3,41 @@
 //! A value is cached in the poller that fetched it and nowhere else, so it reaches only those who
 //! may use that poller's credential. A reconcile never waits for a store. It subscribes to items,
 //! takes what the poller last read, and is requeued when that changes.
+//!
+//! ```text
+//! subscriptions -> poller -> schedule <-> poll (the task) -> Store
+//!                               |-- agenda: when each entry is due -- entry -- readers
+//!                               |-- lines: whose read is next
+//!                               `-- throttle, health: when to leave the store alone
+//! ```
 
+mod agenda;
+mod call;
 mod controller;
 mod credentials;
+mod entry;
 mod factory;
+mod health;
 mod item;
+mod kept;
+mod lines;
 mod metrics;
 mod poll;
 mod poller;
+mod readers;
 mod registry;
+mod schedule;
 mod subscriptions;
 #[cfg(test)]
 mod tests;
+mod throttle;
+mod traffic;
 
 pub use lanyard_stores::ItemRef;
 
 pub use self::controller::{REFRESH, Sources};
 pub use self::factory::PollerFactory;
-pub use self::item::Item;
-pub use self::poller::Poller;
+pub use self::item::{Item, Keys};
+pub use self::poll::PollTarget;
+pub use self::poller::{Poller, Wanted};
 pub use self::subscriptions::Subscriptions;

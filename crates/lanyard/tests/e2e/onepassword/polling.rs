@@ -91,7 +91,6 @@ async fn ready_follows_every_poll_and_no_error_becomes_a_guess() -> Result<()> {
     let faults = [
         ("", Fault::Html(502), "SourceUnavailable"),
         ("", Fault::Status(401), "SourceDenied"),
-        ("", Fault::RateLimit { seconds: 1 }, "RateLimited"),
         (account.db.as_str(), Fault::Status(500), "SourceUnavailable"),
     ];
     for (version, (path, fault, reason)) in (2..).zip(faults) {
@@ -104,7 +103,19 @@ async fn ready_follows_every_poll_and_no_error_becomes_a_guess() -> Result<()> {
         fixture.a.still_has_password("db", version).await?;
     }
 
+    // A short pause only delays the change.
+    account.connect.fail("", Fault::RateLimit { seconds: 1 });
+    account.put(&login("db", 5));
+    let refused = account.connect.request_count() + 3;
+    wait::until("refused polls", EVENTUALLY, async || {
+        ensure!(account.connect.request_count() >= refused, "too few");
+        Ok(())
+    })
+    .await?;
+    fixture.a.still_has_password("db", 4).await?;
+    account.connect.heal();
     fixture.a.has_password("titled", 5, EVENTUALLY).await?;
+    assert!(!operator.process.log().contains("RateLimited"));
     account.connect.remove(&account.vault, &account.db);
     fixture.a.item_reports("titled", "ItemNotFound").await?;
     fixture.a.still_has_password("titled", 5).await?;

@@ -56,9 +56,9 @@ fn whole(name: &str) -> SecretRequest {
 
 /// An item whose keys are the numbers below `count`.
 fn item(count: usize, value: &str) -> Arc<Item> {
-    let mut item = Item::default();
-    (0..count).for_each(|key| item.content.add(&key.to_string(), value.into()));
-    Arc::new(item)
+    let mut content = crate::data::DataWithWarnings::default();
+    (0..count).for_each(|key| content.add(&key.to_string(), value.into()));
+    Arc::new(Item { content: Arc::new(content), ..Item::default() })
 }
 
 #[tokio::test]

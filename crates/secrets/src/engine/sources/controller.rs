@@ -16,9 +16,10 @@ use parking_lot::Mutex;
 
 use super::credentials::HubCredentials;
 use super::factory::PollerFactory;
+use super::poll::PollTarget;
 use super::poller::Poller;
 use super::registry::{PollerKey, PollerRegistry};
-use crate::engine::budget::Budgets;
+use crate::engine::budget::{Budgets, Cost, OwnerCharges, Returning, Standing};
 
 /// Giving this annotation a new value has an object's items read now.
 pub const REFRESH: &str = "lanyard.dev/refresh";
@@ -33,6 +34,8 @@ pub struct Sources {
     delegates: Arc<Delegates>,
     controller: Controller<SecretSource>,
     pollers: PollerRegistry,
+    charges: OwnerCharges,
+    returning: Returning,
     /// A source in a watched namespace is polled even while unused, so that its status is true.
     reported: Mutex<HashMap<Key, Arc<Poller>>>,
     /// The last seen value of each source's [`REFRESH`].
@@ -45,11 +48,14 @@ impl Sources {
         factory: Arc<PollerFactory>,
         delegates: Arc<Delegates>,
     ) -> (Arc<Self>, Task) {
+        let controller = Controller::start(operator, operator.watch(operator.scope.readable()));
         let sources = Arc::new(Self {
             operator: operator.clone(),
+            charges: OwnerCharges::new(&factory.budgets, &controller.queue),
+            returning: Returning::new(&factory.budgets),
             factory,
             delegates,
-            controller: Controller::start(operator, operator.watch(operator.scope.readable())),
+            controller,
             pollers: PollerRegistry::default(),
             reported: Mutex::default(),
             refreshes: Mutex::default(),
@@ -82,24 +88,50 @@ impl Sources {
             Problem::new(Reason::SourceNotFound, format!("there is no SecretSource {key}"))
                 .fix("create it, or correct sourceRef")
         })?;
-        let poller = self.poller_of(key, &source);
-        Ok(poller.map_err(|problem| problem.about(format!("SecretSource {key}")))?)
+        self.poller_of(key, &source).map_err(|problem| {
+            // Only the source itself is requeued when its namespace has room for it.
+            let waits_for_room = problem.reason == Reason::BudgetExceeded;
+            let retry = if waits_for_room { Retry::Backoff } else { problem.retry };
+            problem.about(format!("SecretSource {key}")).retry(retry).into()
+        })
     }
 
     fn poller_of(&self, key: &Key, source: &SecretSource) -> Result<Arc<Poller>, Problem> {
-        let poller_key = poller_key(key);
-        self.pollers.get_or_start(&poller_key, &source.metadata, || {
-            let credentials = Arc::new(HubCredentials {
-                hub: self.operator.hub.clone(),
-                delegates: self.delegates.clone(),
-                namespace: poller_key.credential_namespace.clone(),
-            });
-            let config = lanyard_stores::config(&source.spec)?;
-            let store = lanyard_stores::open(config, self.factory.http.clone(), credentials)?;
-            let interval = refresh_interval(&source.spec)?;
+        self.pollers.get_or_start(&poller_key(key), &source.metadata, || {
+            self.expect_working_sources(&key.namespace);
+            self.charges.set(key, Cost::SOURCE, Standing::of(source))?;
+            let target = self.open(key, source).inspect_err(|_| self.charges.release(key))?;
             let (queue, key) = (self.controller.queue.clone(), key.clone());
-            Ok(self.factory.start(store, interval, move || queue.push(key.clone())))
+            Ok(self.factory.start(target, move || queue.push(key.clone())))
         })
+    }
+
+    fn open(&self, key: &Key, source: &SecretSource) -> Result<PollTarget, Problem> {
+        let namespace = poller_key(key).credential_namespace;
+        let hub = HubCredentials {
+            hub: self.operator.hub.clone(),
+            delegates: self.delegates.clone(),
+            namespace: namespace.clone(),
+        };
+        let credentials = self.factory.keep(hub, &namespace);
+        let config = lanyard_stores::config(&source.spec)?;
+        Ok(PollTarget {
+            store: lanyard_stores::open(config, self.factory.http.clone(), credentials.clone())?,
+            interval: refresh_interval(&source.spec)?,
+            namespace: namespace.into(),
+            credentials: Some(credentials),
+        })
+    }
+
+    /// After a restart, a source that was refused must not take the place of one that worked.
+    fn expect_working_sources(&self, namespace: &str) {
+        self.returning.expect(namespace, || {
+            let listed = self.controller.objects.list_partly(namespace);
+            let sources = listed.into_iter().flat_map(|listed| listed.readable);
+            let working =
+                sources.filter(|(_, source)| Standing::of(&**source) == Standing::Working);
+            working.map(|(key, _)| key).collect()
+        });
     }
 
     async fn reconcile(self: Arc<Self>, key: Key) -> Action {
@@ -110,9 +142,13 @@ impl Sources {
                 self.reported.lock().remove(&key);
                 self.pollers.remove(&poller_key(&key));
                 self.refreshes.lock().remove(&key);
+                self.charges.release(&key);
+                self.returning.settle(&key);
                 return Action::AwaitChange;
             }
         };
+        self.expect_working_sources(&key.namespace);
+        self.returning.settle(&key);
         if let Some(value) = source.annotations().get(REFRESH)
             && self.refreshes.lock().insert(key.clone(), value.clone()).as_ref() != Some(value)
             && let Some(poller) = self.pollers.running(&poller_key(&key))

@@ -36,7 +36,6 @@ impl CredentialResolver for HubCredentials {
 }
 
 impl HubCredentials {
-    /// Reads the Secret each time. Watching for it instead would mean watching every Secret.
     async fn read_secret(
         &self,
         name: &str,

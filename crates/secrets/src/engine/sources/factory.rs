@@ -4,14 +4,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lanyard_runtime::metrics::Metrics;
-use lanyard_stores::{Http, Store};
+use lanyard_runtime::spawn;
+use lanyard_stores::{CredentialResolver, Http};
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, timeout};
 
+use super::health::Health;
 use super::item::BlankFields;
+use super::kept::KeptCredentials;
 use super::metrics::PollCounter;
-use super::poll::PollTarget;
+use super::poll::{PollTarget, PollTask};
 use super::poller::Poller;
+use super::readers::{Inbox, Terms};
+use super::schedule::Schedule;
+use super::traffic::Traffic;
 use crate::engine::budget::Budgets;
 use crate::settings::EngineSettings;
+
+/// How long a store can delay the operator's exit.
+const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(3);
 
 /// Starts pollers. It outlives the operator's terms as leader, since it holds a metric.
 pub struct PollerFactory {
@@ -20,6 +32,9 @@ pub struct PollerFactory {
     pub budgets: Budgets,
     blanks: BlankFields,
     polls: PollCounter,
+    traffic: Arc<Traffic>,
+    /// Each poller's task holds a receiver until it has closed its store.
+    shutdown: watch::Sender<()>,
 }
 
 impl PollerFactory {
@@ -31,17 +46,67 @@ impl PollerFactory {
             budgets: Budgets::new(settings.budgets, metrics),
             blanks,
             polls: PollCounter::register(metrics),
+            traffic: Arc::default(),
+            shutdown: watch::Sender::default(),
         }
+    }
+
+    /// The credentials for one source of `namespace`, which come from `hub`.
+    pub fn keep(
+        &self,
+        hub: impl CredentialResolver + 'static,
+        namespace: &str,
+    ) -> Arc<KeptCredentials> {
+        Arc::new(KeptCredentials::new(hub, namespace, self.traffic.credentials.clone()))
     }
 
     /// `health_changed` is called whenever [`Poller::health`] has a new answer.
     pub fn start(
         &self,
-        store: Box<dyn Store>,
-        interval: Duration,
+        target: PollTarget,
         health_changed: impl Fn() + Send + 'static,
     ) -> Arc<Poller> {
-        let target = PollTarget { store, interval, blanks: self.blanks };
-        Poller::start(target, self.polls.clone(), health_changed)
+        let inbox = Arc::new(Inbox::default());
+        let terms = Terms {
+            budgets: self.budgets.clone(),
+            interval: target.interval,
+            inbox: inbox.clone(),
+        };
+        let health = Health::new(health_changed);
+        let schedule = Schedule::new(terms, health, self.polls.clone(), Instant::now());
+        let (schedule, traffic) = (Arc::new(Mutex::new(schedule)), self.traffic.clone());
+        let task = PollTask { target, schedule, inbox, traffic, blanks: self.blanks };
+
+        let ((stop, dropped), mut shutdown) = (oneshot::channel(), self.shutdown.subscribe());
+        let poller = Arc::new(Poller::of(&task, stop));
+        let run = spawn(async move {
+            let stopped = async {
+                tokio::select! { _ = dropped => {}, Ok(()) = shutdown.changed() => {} }
+            };
+            task.run(stopped).await;
+        });
+        // The task outlives its poller by the time that it takes to close the store.
+        drop(run.detach());
+        poller
+    }
+
+    /// Stops every poller, and gives their stores a moment to close.
+    pub async fn shut_down(&self) {
+        self.shutdown.send_replace(());
+        _ = timeout(SHUTDOWN_DEADLINE, self.shutdown.closed()).await;
+    }
+}
+
+#[cfg(test)]
+impl Poller {
+    /// A poller of `store` that reports to nobody, with budgets of its own.
+    pub fn fake(store: &lanyard_stores::fake::FakeStore, interval: Duration) -> Arc<Self> {
+        let target = PollTarget {
+            store: store.connect(),
+            interval,
+            namespace: "".into(),
+            credentials: None,
+        };
+        PollerFactory::new(&EngineSettings::default(), &Metrics::default()).start(target, || {})
     }
 }

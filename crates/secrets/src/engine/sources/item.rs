@@ -1,16 +1,45 @@
 //! From an item as its store holds it to the keys that a Secret can have. No I/O.
 
+use std::sync::Arc;
+
 use lanyard_stores::{Fields, Metadata, PathMatch};
 
 use crate::data::{DataWithWarnings, LazyDigest, is_key, key_for};
+use crate::engine::budget::Charge;
 
 /// An item whose names have been made into a Secret's keys.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Item {
-    pub content: DataWithWarnings,
+    /// Shared by all who want the same keys, in any namespace.
+    pub content: Arc<DataWithWarnings>,
     pub metadata: Metadata,
     /// Of `content.data`.
     pub digest: LazyDigest,
+    /// A namespace pays for as long as any of its objects holds the item.
+    pub _charge: Option<Charge>,
+}
+
+/// Which of an item's values somebody wants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Keys {
+    All,
+    /// By the names that a spec selects them with.
+    Only(Arc<[String]>),
+}
+
+impl Keys {
+    /// All the keys, if there are no `names`.
+    pub fn named<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
+        let names = Arc::<[String]>::from_iter(names.into_iter().cloned());
+        if names.is_empty() { Self::All } else { Self::Only(names) }
+    }
+}
+
+impl PartialEq for Item {
+    fn eq(&self, other: &Self) -> bool {
+        let is_shared = Arc::ptr_eq(&self.content, &other.content);
+        self.metadata == other.metadata && (is_shared || self.content == other.content)
+    }
 }
 
 /// What becomes of a field that was left blank in a form.
@@ -43,7 +72,22 @@ impl Item {
                 }
             }
         }
-        Self { content: content.bounded(), metadata: item.metadata, digest: LazyDigest::default() }
+        Self { content: Arc::new(content.bounded()), metadata: item.metadata, ..Self::default() }
+    }
+
+    /// The same content, which nobody has paid for yet.
+    pub fn share(&self) -> Self {
+        Self { content: self.content.clone(), metadata: self.metadata.clone(), ..Self::default() }
+    }
+
+    /// What is needed to select `keys`. It stays equal while only other values change.
+    pub fn with_only(&self, keys: &Keys) -> Self {
+        let Keys::Only(names) = keys else { return self.share() };
+        Self {
+            content: Arc::new(self.content.keeping(names.iter().map(String::as_str))),
+            metadata: Metadata { version: None, ..self.metadata.clone() },
+            ..Self::default()
+        }
     }
 
     /// What status should say about the path that led here.
@@ -79,7 +123,7 @@ mod tests {
 
     fn shape(fields: Fields, blanks: BlankFields) -> DataWithWarnings {
         let item = lanyard_stores::Item { raw: None, fields, metadata: Metadata::default() };
-        Item::shape(item, blanks).content
+        Arc::unwrap_or_clone(Item::shape(item, blanks).content)
     }
 
     #[test]

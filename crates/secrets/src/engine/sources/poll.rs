@@ -1,123 +1,223 @@
-//! One poll of a store, and what it says about the store's health.
+//! A poller's task: makes the calls that its schedule asks for, and closes the store at the end.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use futures::stream::{self, StreamExt};
+use futures::future::OptionFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use lanyard_runtime::{Problem, Reason};
-use lanyard_stores::{Cached, Fetched, ItemRef, Poll, PollStart, Store, StoreError};
-use tokio::sync::Mutex;
+use lanyard_stores::{ErrorScope, Fetched, Poll, PollCause, PollStart, Store, StoreError};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
+use super::call::{Call, Credential, Failure, Found, Known, PATIENCE, Read, Refresh};
+use super::entry::Pace;
 use super::item::{BlankFields, Item};
+use super::kept::{KeptCredentials, Occasion};
+use super::readers::Inbox;
+use super::schedule::Schedule;
+use super::traffic::{NamespaceMeter, Permit, Traffic};
 
-/// The most requests that one poller has in flight.
-pub const CONCURRENCY: usize = 8;
+/// Keeps a store that always has upkeep due from spinning.
+const UPKEEP_GAP: Duration = Duration::from_millis(100);
 
-/// An item, or why it cannot be read.
-pub type ReadResult = Result<Arc<Item>, Problem>;
+/// What is not given back in this time is left to expire.
+const CLOSE_DEADLINE: Duration = Duration::from_secs(15);
 
 /// A store, and how it is read.
 pub struct PollTarget {
     pub store: Box<dyn Store>,
     pub interval: Duration,
+    /// The namespace that holds the credential. It is empty for the operator's own.
+    pub namespace: Arc<str>,
+    /// What `store` was opened with, if it takes its credential from the hub.
+    pub credentials: Option<Arc<KeptCredentials>>,
+}
+
+pub struct PollTask {
+    pub target: PollTarget,
+    pub schedule: Arc<Mutex<Schedule>>,
+    pub inbox: Arc<Inbox>,
+    pub traffic: Arc<Traffic>,
     pub blanks: BlankFields,
 }
 
-/// One item's turn in a poll.
-pub struct DueRead {
-    pub item: Arc<ItemRef>,
-    /// What the last read gave.
-    pub previous: Option<Arc<Item>>,
-    /// Somebody asked for a refresh, so no version is to be trusted.
-    pub forced: bool,
+/// The task while it polls.
+struct Polling<'a> {
+    task: &'a PollTask,
+    call_ended: Notify,
+    /// [`KeptCredentials::changes`], when the latest poll began.
+    changes_polled: AtomicU64,
 }
 
-/// What a poll says about the store as a whole.
-pub enum PollOutcome {
-    Healthy,
-    /// The store cannot be used.
-    Down(StoreError),
-    /// The store is up, no read succeeded, and the credential failed its check.
-    CheckRefused(StoreError),
-}
-
-/// What the reads so far say.
-#[derive(Default)]
-struct Evidence {
-    succeeded: bool,
-    /// Failures that look like an outage, since the store last answered.
-    suspicious: usize,
-    /// A confirmed outage, or a request for a pause. The remaining reads are not sent.
-    down: Option<StoreError>,
-}
-
-impl PollTarget {
-    /// Does `reads`, and hands each result to `publish` as it comes.
-    pub async fn poll(
-        &mut self,
-        reads: &[DueRead],
-        publish: impl Fn(&ItemRef, ReadResult),
-    ) -> PollOutcome {
-        let start = self.store.begin_poll(Poll::scheduled(self.interval)).await;
-        let evidence = Mutex::new(Evidence { down: start.clone().err(), ..Default::default() });
-        let target = &*self;
-        let all = stream::iter(reads).for_each_concurrent(CONCURRENCY, |read| async {
-            let down = evidence.lock().await.outage(&*target.store).await;
-            let result = match down {
-                Some(error) => Err(error),
-                None => target.read(read).await,
-            };
-            publish(&read.item, result.clone().map_err(|error| error.problem));
-            evidence.lock().await.record(result.err());
-        });
-        all.await;
-
-        match evidence.into_inner() {
-            Evidence { down: Some(error), .. } => PollOutcome::Down(error),
-            Evidence { succeeded: true, .. } => PollOutcome::Healthy,
-            Evidence { suspicious: 0, .. } if start == Ok(PollStart::Checked) => {
-                PollOutcome::Healthy
-            }
-            _ => match self.store.check().await {
-                Ok(()) => PollOutcome::Healthy,
-                Err(error) if error.is_outage() => PollOutcome::Down(error),
-                Err(error) => PollOutcome::CheckRefused(error),
-            },
+impl PollTask {
+    /// Polls until `stop` ends, and then closes the store.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let polling = Polling { task: &self, call_ended: Notify::new(), changes_polled: 0.into() };
+        tokio::select! {
+            biased;
+            () = stop => {}
+            () = polling.dispatch() => {}
+            () = polling.keep_up() => {}
         }
-    }
-
-    async fn read(&self, read: &DueRead) -> Result<Arc<Item>, StoreError> {
-        let cached = match &read.previous {
-            _ if read.forced => Cached::Bypass,
-            Some(previous) => Cached::Item(&previous.metadata),
-            None => Cached::Nothing,
+        let close = async {
+            let permit = self.traffic.permit(&self.target.namespace).await;
+            self.patiently(&self.target.namespace, self.target.store.close(), || drop(permit)).await
         };
-        match self.store.get(&read.item, cached).await? {
-            Fetched::Item(item) => Ok(Arc::new(Item::shape(item, self.blanks))),
-            Fetched::Unchanged => read.previous.clone().ok_or_else(|| {
-                let cause = "the store calls an item unchanged that has not been read";
-                Problem::new(Reason::SourceUnavailable, cause).fix("please report this").into()
-            }),
+        _ = timeout(CLOSE_DEADLINE, Box::pin(close)).await;
+    }
+
+    /// Makes a `call` for `namespace`, and ends its turn as soon as it ends or grows slow.
+    async fn patiently<T>(
+        &self,
+        namespace: &Arc<str>,
+        call: impl Future<Output = T>,
+        end_turn: impl FnOnce(),
+    ) -> (T, Pace) {
+        let mut call = pin!(self.metered(namespace, call));
+        let prompt = timeout(PATIENCE, &mut call).await;
+        end_turn();
+        match prompt {
+            Ok(outcome) => (outcome, Pace::Prompt),
+            Err(_) => {
+                self.inbox.changed.notify_one();
+                (call.await, Pace::Slow)
+            }
         }
+    }
+
+    fn metered<F: Future>(&self, namespace: &Arc<str>, call: F) -> impl Future<Output = F::Output> {
+        let meter = NamespaceMeter { traffic: self.traffic.clone(), namespace: namespace.clone() };
+        lanyard_net::metered(Arc::new(meter), call)
     }
 }
 
-impl Evidence {
-    /// The outage, if there is one. Failed reads alone do not prove it: a tenant chose their paths,
-    /// and could otherwise take a shared store down for everyone.
-    async fn outage(&mut self, store: &dyn Store) -> Option<StoreError> {
-        if self.down.is_none() && self.suspicious >= CONCURRENCY {
-            self.down = store.check().await.err().filter(StoreError::is_outage);
-            self.suspicious = 0;
+impl Polling<'_> {
+    /// A call is chosen only once it has a permit, so that none is sent during a pause that has begun
+    /// meanwhile, and a source waits for one permit at a time.
+    async fn dispatch(&self) {
+        let PollTask { target, schedule, inbox, traffic, .. } = self.task;
+        let (mut calls, mut waiting) = (FuturesUnordered::new(), None);
+        loop {
+            let (has_call, wake_at) = {
+                let (mut schedule, now) = (schedule.lock(), Instant::now());
+                schedule.advance(now);
+                (schedule.has_call(now), schedule.wake_at(now))
+            };
+            if has_call != waiting.is_some() {
+                waiting = has_call.then(|| traffic.permit(&target.namespace).boxed());
+            }
+            tokio::select! {
+                biased;
+                Some(()) = calls.next() => self.call_ended.notify_one(),
+                Some(permit) = OptionFuture::from(waiting.as_mut()) => {
+                    waiting = None;
+                    let call = schedule.lock().start_call(Instant::now());
+                    calls.extend(call.map(|call| self.make(call, permit).boxed()));
+                }
+                () = inbox.changed.notified() => {}
+                Some(()) = OptionFuture::from(wake_at.map(sleep_until)) => {}
+            }
         }
-        self.down.clone()
     }
 
-    fn record(&mut self, error: Option<StoreError>) {
-        match error {
-            None => (self.succeeded, self.suspicious) = (true, 0),
-            Some(error) if error.retry_after.is_some() => self.down = Some(error),
-            Some(error) => self.suspicious += usize::from(error.is_outage()),
+    async fn keep_up(&self) {
+        let PollTarget { store, namespace, .. } = &self.task.target;
+        self.call_ended.notified().await;
+        loop {
+            match self.task.metered(namespace, store.upkeep()).await {
+                Some(due) => {
+                    let due = due.max(Instant::now() + UPKEEP_GAP);
+                    _ = timeout_at(due, self.call_ended.notified()).await;
+                }
+                None => self.call_ended.notified().await,
+            }
         }
+    }
+
+    async fn make(&self, call: Call, Permit { prompt, open: _open }: Permit) {
+        let task @ PollTask { target, schedule, .. } = self.task;
+        let (owner, release) = (&target.namespace, || drop(prompt));
+        match call {
+            Call::BeginPoll(refresh) => {
+                let (outcome, _) = task.patiently(owner, self.begin_poll(refresh), release).await;
+                schedule.lock().poll_began(outcome, Instant::now());
+            }
+            Call::Read(read) => {
+                let end_turn = || {
+                    release();
+                    schedule.lock().end_turn(&read);
+                };
+                let reading = self.with_credential(self.read(&read));
+                let (outcome, pace) = task.patiently(&read.namespace, reading, end_turn).await;
+                schedule.lock().read_ended(&read, outcome, pace, Instant::now());
+            }
+            Call::Check => {
+                let check = self.with_credential(target.store.check());
+                let (outcome, _) = task.patiently(owner, check, release).await;
+                schedule.lock().check_ended(outcome, Instant::now());
+            }
+            Call::RereadCredentials => {
+                release();
+                let credential = self.reread(self.changes_polled.load(Ordering::Relaxed)).await;
+                schedule.lock().reread_ended(credential, Instant::now());
+            }
+        }
+    }
+
+    async fn begin_poll(&self, refresh: Refresh) -> Result<PollStart, Failure> {
+        let PollTarget { store, interval, credentials, .. } = &self.task.target;
+        if let Some(credentials) = credentials {
+            if refresh != Refresh::Nobody {
+                credentials.reread(Occasion::Refresh).await;
+            }
+            self.changes_polled.store(credentials.changes(), Ordering::Relaxed);
+        }
+        let cause = match refresh {
+            Refresh::Owner => PollCause::Refresh,
+            Refresh::Guest | Refresh::Nobody => PollCause::Schedule,
+        };
+        self.with_credential(store.begin_poll(Poll { interval: *interval, cause })).await
+    }
+
+    async fn read(&self, read: &Read) -> Result<Found, StoreError> {
+        match (self.task.target.store.get(&read.item, read.known.as_cached()).await?, &read.known) {
+            (Fetched::Item(item), _) => {
+                Ok(Found::Item(Box::new(Item::shape(item, self.task.blanks))))
+            }
+            (Fetched::Unchanged, Known::Item(_)) => Ok(Found::Unchanged),
+            (Fetched::Unchanged, Known::Nothing | Known::Bypass) => {
+                let cause = "the store calls an item unchanged that it was asked to return";
+                Err(Problem::new(Reason::SourceUnavailable, cause).fix("please report this").into())
+            }
+        }
+    }
+
+    /// A denial counts only if the credential has not been replaced, so a rotation shows no failure.
+    async fn with_credential<T>(
+        &self,
+        call: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, Failure> {
+        let changes = self.changes_polled.load(Ordering::Relaxed);
+        let error = match call.await {
+            Ok(outcome) => return Ok(outcome),
+            Err(error) => error,
+        };
+        let is_denial =
+            error.scope == ErrorScope::Credential || error.problem.reason == Reason::SourceDenied;
+        if is_denial && self.reread(changes).await == Credential::Replaced {
+            return Err(Failure::OldCredential);
+        }
+        Err(Failure::Store(error))
+    }
+
+    async fn reread(&self, changes: u64) -> Credential {
+        let Some(credentials) = &self.task.target.credentials else { return Credential::InUse };
+        credentials.reread(Occasion::Denial).await;
+        if credentials.changes() == changes { Credential::InUse } else { Credential::Replaced }
     }
 }

@@ -1,6 +1,11 @@
 //! Pollers and subscriptions against the fake store, on a paused clock. A sleep here takes no time:
 //! it lets everything run that is due before its end.
 
+mod credentials;
+mod load;
+mod memory;
+mod versions;
+
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,10 +19,11 @@ use lanyard_stores::{ItemRef, StoreError};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use super::poll::CONCURRENCY;
 use super::registry::{PollerKey, PollerRegistry};
-use super::{Item, Poller, PollerFactory, Subscriptions};
-use crate::settings::EngineSettings;
+use super::schedule::UNANSWERED_LIMIT;
+use super::{Item, Keys, PollTarget, Poller, PollerFactory, Subscriptions, Wanted};
+use crate::engine::budget::Standing;
+use crate::settings::{BudgetLimits, EngineSettings};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// Longer than the gap between two polls, and shorter than the first retry.
@@ -52,31 +58,41 @@ fn value(text: &str) -> Seen {
 /// A store with the item `db`, its poller, and a controller that only records its requeues.
 struct Fixture {
     store: FakeStore,
+    factory: PollerFactory,
     poller: Arc<Poller>,
     health_changes: Arc<AtomicUsize>,
     subscriptions: Subscriptions,
     requeued: Arc<Mutex<Vec<String>>>,
-    _controller: Task,
+    _tasks: [Task; 2],
 }
 
 impl Fixture {
     fn new() -> Self {
+        Self::with(BudgetLimits::default(), |store, _| target(store, "team"))
+    }
+
+    fn with(
+        budgets: BudgetLimits,
+        target: impl FnOnce(&FakeStore, &PollerFactory) -> PollTarget,
+    ) -> Self {
         let (store, metrics, queue) = (FakeStore::default(), Metrics::default(), Queue::default());
         store.put("db", &[("k", "1")]);
         let health_changes = Arc::new(AtomicUsize::new(0));
         let changes = health_changes.clone();
-        let factory = PollerFactory::new(&EngineSettings::default(), &metrics);
-        let poller = factory.start(store.connect(), INTERVAL, move || {
+        let factory =
+            PollerFactory::new(&EngineSettings { budgets, ..Default::default() }, &metrics);
+        let poller = factory.start(target(&store, &factory), move || {
             changes.fetch_add(1, Ordering::SeqCst);
         });
         let requeued = Arc::new(Mutex::new(Vec::new()));
-        let _controller =
+        let controller =
             queue.serve(metrics.reconciles("test"), requeued.clone(), |requeued, key| async move {
                 requeued.lock().push(key.name);
                 Action::AwaitChange
             });
         let subscriptions = Subscriptions::new(&queue);
-        Self { store, poller, health_changes, subscriptions, requeued, _controller }
+        let _tasks = [controller, factory.budgets.start()];
+        Self { store, factory, poller, health_changes, subscriptions, requeued, _tasks }
     }
 
     /// The same, once `app` has read `db`.
@@ -90,10 +106,36 @@ impl Fixture {
     }
 
     fn read_all(&self, object: &str, paths: &[&str], refresh: Option<&str>) -> Vec<Seen> {
-        let wanted = paths.iter().map(|path| (self.poller.clone(), ItemRef::latest(*path)));
+        let wanted = paths.iter().map(|path| whole(&self.poller, path)).collect();
         let refresh = refresh.map(str::to_owned);
-        let results = self.subscriptions.read(&key(object), wanted.collect(), refresh.as_ref());
+        let results =
+            self.subscriptions.read(&key(object), wanted, refresh.as_ref(), Standing::New);
         results.into_iter().map(Seen::of).collect()
+    }
+
+    fn ask(&self, object: &str, wanted: Wanted) -> Result<Arc<Item>, Blocked> {
+        self.subscriptions.read(&key(object), vec![wanted], None, Standing::New).remove(0)
+    }
+
+    fn problem(&self, object: &str, path: &str) -> Problem {
+        match self.ask(object, whole(&self.poller, path)) {
+            Err(Blocked::By(problem)) => problem,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// Stores `count` items, each of which has a subscriber in `namespace`.
+    fn fill(&self, namespace: &str, count: usize) -> Vec<String> {
+        let paths = Vec::from_iter((0..count).map(|index| format!("{namespace}/{index:04}")));
+        for path in &paths {
+            self.put(path, "old");
+            self.read(path, path);
+        }
+        paths
+    }
+
+    fn total_reads(&self, paths: &[String]) -> usize {
+        paths.iter().map(|path| self.reads(path)).sum()
     }
 
     fn read(&self, object: &str, path: &str) -> Seen {
@@ -130,8 +172,19 @@ impl Fixture {
     }
 }
 
-fn key(name: &str) -> Key {
-    Key::new("team", name)
+/// For `NAME` or `NAMESPACE/NAME`.
+fn key(object: &str) -> Key {
+    let (namespace, name) = object.split_once('/').unwrap_or(("team", object));
+    Key::new(namespace, name)
+}
+
+fn target(store: &FakeStore, namespace: &str) -> PollTarget {
+    let namespace = namespace.into();
+    PollTarget { store: store.connect(), interval: INTERVAL, namespace, credentials: None }
+}
+
+fn whole(poller: &Arc<Poller>, path: &str) -> Wanted {
+    Wanted { poller: poller.clone(), item: ItemRef::latest(path), keys: Keys::All }
 }
 
 fn outage() -> StoreError {
@@ -171,8 +224,7 @@ async fn a_pinned_version_is_another_item_than_the_latest() {
     let fixture = Fixture::synced().await;
     let read_pinned = || {
         let pinned = ItemRef { path: "db".into(), version: Some(7.into()) };
-        let wanted = vec![(fixture.poller.clone(), pinned)];
-        Seen::of(fixture.subscriptions.read(&key("pinned"), wanted, None).remove(0))
+        Seen::of(fixture.ask("pinned", Wanted { item: pinned, ..whole(&fixture.poller, "db") }))
     };
     assert_eq!(read_pinned(), Seen::Waiting);
     sleep(MOMENT).await;
@@ -208,29 +260,27 @@ async fn a_stream_of_new_subscriptions_cannot_make_the_poller_spin() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_failing_item_backs_off_alone_and_recovers_before_the_interval() {
+async fn a_failing_item_backs_off_alone_until_it_is_read_with_the_others() {
     let fixture = Fixture::synced().await;
     fixture.read("early", "absent");
-    sleep(SECOND * 100).await;
-    let wanted = vec![(fixture.poller.clone(), ItemRef::latest("absent"))];
-    let result = fixture.subscriptions.read(&key("early"), wanted, None).remove(0);
-    let Err(Blocked::By(problem)) = result else { panic!("{result:?}") };
+    sleep(SECOND * 520).await;
+    let problem = fixture.problem("early", "absent");
     assert_eq!((problem.reason, problem.retry), (Reason::ItemNotFound, Retry::OnChange));
-    let (gaps, expected) =
-        (fixture.gaps(&Call::get("absent")), [0.5, 1., 2., 4., 8., 16., 30., 30.]);
+    let gaps = fixture.gaps(&Call::get("absent"));
+    let expected = [0.5, 1., 2., 4., 8., 16., 32., 64., 128., 256.];
     assert_eq!(gaps.len(), expected.len(), "{gaps:?}");
     for (gap, seconds) in gaps.iter().zip(expected) {
         assert!(about(SECOND.mul_f64(seconds)).contains(gap), "{gaps:?}");
     }
-    assert_eq!(fixture.take_requeued(), ["early"], "the same failure is no news");
     assert_eq!((fixture.reads("db"), fixture.health()), (1, Ok(())));
 
+    sleep(INTERVAL * 3).await;
+    let [failing, good] = ["absent", "db"].map(|path| fixture.store.calls(&Call::get(path)));
+    assert_eq!(failing[expected.len() + 1..], good[1..]);
+    assert_eq!(fixture.take_requeued(), ["early"], "the same failure is no news");
     fixture.put("absent", "x");
-    sleep(SECOND * 31).await;
+    sleep(INTERVAL).await;
     assert_eq!(fixture.read("early", "absent"), value("x"));
-    let reads = fixture.reads("absent");
-    sleep(SECOND * 100).await;
-    assert_eq!(fixture.reads("absent"), reads);
 }
 
 #[tokio::test(start_paused = true)]
@@ -299,7 +349,7 @@ async fn a_hung_item_holds_up_no_other_of_its_poll() {
 #[tokio::test(start_paused = true)]
 async fn a_tenants_hung_paths_do_not_take_a_shared_store_down() {
     let fixture = Fixture::new();
-    for path in numbered(CONCURRENCY * 4) {
+    for path in numbered(UNANSWERED_LIMIT * 4) {
         fixture.hang(&path);
         fixture.read(&path, &path);
     }
@@ -311,19 +361,30 @@ async fn a_tenants_hung_paths_do_not_take_a_shared_store_down() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_confirmed_outage_ends_a_poll_without_waiting_for_every_item() {
-    let (fixture, paths) = (Fixture::new(), numbered(100));
-    fixture.store.fail(Call::Check, outage());
-    for path in &paths {
-        fixture.hang(path);
-        fixture.read(path, path);
-    }
-    sleep(DEADLINE - MOMENT).await;
-    assert_eq!(paths.iter().map(|path| fixture.reads(path)).sum::<usize>(), CONCURRENCY);
-    sleep(DEADLINE + MOMENT * 2).await;
-    assert_eq!(fixture.health(), Err(Reason::SourceUnavailable));
-    for path in &paths {
-        assert_eq!(fixture.read(path, path), Seen::Failed(Reason::SourceUnavailable));
+async fn an_outage_costs_a_few_requests_however_many_items_there_are() {
+    for delay in [Duration::ZERO, DEADLINE] {
+        let fixture = Fixture::new();
+        let paths = fixture.fill("team", 100);
+        for call in paths.iter().map(|path| Call::get(path)).chain([Call::Check]) {
+            fixture.store.fail(call.clone(), outage());
+            fixture.store.delay(call, delay);
+        }
+        sleep(delay + MOMENT).await;
+        assert_eq!(fixture.total_reads(&paths), UNANSWERED_LIMIT);
+        sleep(SECOND / 2).await;
+        assert_eq!(fixture.health(), Err(Reason::SourceUnavailable));
+        let failed = Seen::Failed(Reason::SourceUnavailable);
+        assert!(paths.iter().all(|path| fixture.read(path, path) == failed));
+
+        sleep(SECOND * 300).await;
+        let (reads, checks) =
+            (fixture.total_reads(&paths), fixture.store.calls(&Call::Check).len());
+        assert!(reads <= UNANSWERED_LIMIT + checks && checks < 30, "{reads} and {checks}");
+        assert_eq!(fixture.take_requeued().len(), paths.len());
+        fixture.store.heal();
+        sleep(SECOND * 41).await;
+        assert!(paths.iter().all(|path| fixture.read(path, path) == value("old")));
+        assert_eq!(fixture.health_changes.load(Ordering::SeqCst), 2);
     }
 }
 
@@ -336,16 +397,19 @@ async fn a_pause_that_the_store_asks_for_holds_against_new_items_and_refreshes()
     fixture.put("other", "x");
     fixture.poller.refresh();
     sleep(MOMENT).await;
+    fixture.store.delay(Call::BeginPoll, SECOND);
     assert_eq!(fixture.read("during the read", "other"), Seen::Waiting);
     sleep(SECOND).await;
     fixture.store.heal();
 
     let rate_limited = Seen::Failed(Reason::RateLimited);
     assert_eq!(fixture.read("during the read", "other"), rate_limited);
+    fixture.read("during the pause", "absent");
+    sleep(Duration::from_millis(1)).await;
     assert_eq!(fixture.read("during the pause", "absent"), rate_limited);
     fixture.poller.refresh();
     sleep(SECOND * 119).await;
-    assert_eq!(fixture.store.calls(&Call::BeginPoll).len(), 2);
+    assert_eq!(fixture.store.calls(&Call::BeginPoll).len(), 3);
     sleep(SECOND).await;
     assert_eq!((fixture.read("during the read", "other"), fixture.health()), (value("x"), Ok(())));
 }
@@ -400,7 +464,7 @@ async fn a_refresh_during_a_read_is_not_answered_by_that_read() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_subscription_during_a_read_is_served_right_after_it() {
+async fn a_subscription_during_a_read_shares_it() {
     let fixture = Fixture::new();
     fixture.store.delay(Call::get("db"), SECOND);
     fixture.put("other", "x");
@@ -492,8 +556,7 @@ async fn a_changed_source_serves_nothing_of_the_old_one_which_stops() {
     let read = |store: &FakeStore, generation| {
         let start = || Ok(Poller::fake(store, INTERVAL));
         let poller = registry.get_or_start(&poller_key("a"), &revision("uid", generation), start);
-        let wanted = vec![(poller.unwrap(), ItemRef::latest("db"))];
-        Seen::of(fixture.subscriptions.read(&key("app"), wanted, None).remove(0))
+        Seen::of(fixture.ask("app", whole(&poller.unwrap(), "db")))
     };
     for (store, generation, text) in [(&old, 1, "old"), (&new, 2, "new")] {
         assert_eq!(read(store, generation), Seen::Waiting);
@@ -503,6 +566,7 @@ async fn a_changed_source_serves_nothing_of_the_old_one_which_stops() {
     sleep(INTERVAL).await;
     let polls = [&old, &new].map(|store| store.calls(&Call::BeginPoll).len());
     assert_eq!(polls, [1, 2]);
+    assert_eq!([&old, &new].map(|store| store.calls(&Call::Close).len()), [1, 0]);
 
     fixture.subscriptions.cancel(&key("app"));
     assert!(registry.running(&poller_key("a")).is_none());

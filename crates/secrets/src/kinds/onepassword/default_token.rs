@@ -8,7 +8,7 @@ use lanyard_stores::CredentialHandle;
 use lanyard_stores::connect::{ConnectStore, check_token};
 use parking_lot::Mutex;
 
-use crate::engine::sources::{Poller, PollerFactory};
+use crate::engine::sources::{PollTarget, Poller, PollerFactory};
 use crate::settings::DefaultToken;
 
 /// Serves 1Password items in the namespaces that have no SecretSource for them.
@@ -45,7 +45,13 @@ impl DefaultStore {
         let source = self.settings.token.clone();
         let token = CredentialHandle::new(move || std::future::ready(source.read()));
         let store = ConnectStore::new(self.client.clone(), token, Vec::new());
-        let poller = self.factory.start(Box::new(store), self.settings.interval, || {});
+        let target = PollTarget {
+            store: Box::new(store),
+            interval: self.settings.interval,
+            namespace: "".into(),
+            credentials: None,
+        };
+        let poller = self.factory.start(target, || {});
         *slot = Arc::downgrade(&poller);
         poller
     }
