@@ -298,7 +298,17 @@ impl<K: SecretKind> SecretPipeline<K> {
                 self.engine.dispatcher.is_current(&Self::owner(claimant), &copy)
             }
         };
+        let on_hub = self.engine.hub_writer.get(&request.secret_key()).ok().flatten();
+        let holder = on_hub.map(|secret| secret.owner.clone()).filter(|holder| {
+            let asks = |object: Arc<K::Object>| {
+                self.kind.request(&object).secret.name == request.secret.name
+            };
+            holder.kind == K::KIND
+                && holder != request.owner()
+                && lookup(&holder.key).is_some_and(asks)
+        });
         let claim = SecretClaim {
+            holder: holder.map(|holder| holder.key),
             secret: request.secret.name.clone(),
             targets: Arc::new(targets(request, selected)),
             has_data: data.desired().is_some(),

@@ -26,6 +26,9 @@ pub struct SecretClaim {
     pub targets: Arc<BTreeSet<TargetCluster>>,
     /// Whether it has data to write.
     pub has_data: bool,
+    /// Another owner that has the Secret on the hub, and still asks for that name. After a start it
+    /// may not have made its own claim yet.
+    pub holder: Option<Key>,
 }
 
 /// The claims of all owners of one kind. The owners that a changed claim affects are requeued.
@@ -71,7 +74,11 @@ impl Rivals {
         targets_now: impl Fn(&Key) -> Option<BTreeSet<TargetCluster>>,
         holds: impl Fn(&Key, &TargetCluster) -> bool,
     ) -> BTreeMap<TargetCluster, String> {
-        let (own, others) = self.register(owner, claim);
+        let holder = claim.holder.clone();
+        let (own, mut others) = self.register(owner, claim);
+        let unheard = holder.filter(|holder| others.iter().all(|(rival, _)| rival != holder));
+        let no_claim = || RankedClaim { targets: Arc::default(), turn: NO_TURN };
+        others.extend(unheard.map(|holder| (holder, no_claim())));
         let mut lost = BTreeMap::new();
         for (rival, mut theirs) in others {
             theirs.targets = targets_now(&rival).map_or(theirs.targets, Arc::new);
@@ -158,7 +165,7 @@ mod tests {
 
     fn claim(secret: &str, targets: &[&str]) -> SecretClaim {
         let targets = Arc::new(targets.iter().copied().map(target).collect());
-        SecretClaim { secret: secret.into(), targets, has_data: true }
+        SecretClaim { secret: secret.into(), targets, has_data: true, holder: None }
     }
 
     fn lost(to: &str, targets: &[&str]) -> BTreeMap<TargetCluster, String> {
@@ -196,6 +203,20 @@ mod tests {
         };
         ask("first", &["hub"]);
         assert_eq!(ask("second", &["hub", "new"]), lost("first", &["hub", "new"]));
+    }
+
+    #[test]
+    fn the_holder_of_the_hubs_secret_comes_first_even_before_its_first_reconcile() {
+        let rivals = Rivals::new(&Queue::default());
+        let incumbent = Key::new("team-a", "incumbent");
+        let now = |_: &Key| Some([TargetCluster::Hub, target("east")].into());
+        let holds = |owner: &Key, target: &TargetCluster| {
+            *owner == incumbent && *target == TargetCluster::Hub
+        };
+        let asked = claim("db", &["hub", "east", "west"]);
+        let asked = SecretClaim { holder: Some(incumbent.clone()), ..asked };
+        let left = rivals.claim(&Key::new("team-a", "newcomer"), asked, now, holds);
+        assert_eq!(left, lost("incumbent", &["hub", "east"]));
     }
 
     #[test]
