@@ -7,6 +7,7 @@
 //!
 //! `rules.rs` says who is admitted.
 
+mod copies;
 mod cost;
 mod ledger;
 mod owners;
@@ -14,6 +15,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+pub use self::copies::{Selection, charge_copies};
 pub use self::cost::Cost;
 pub use self::ledger::{Budgets, Charge, Refusal, Waiter};
 pub use self::owners::{OwnerCharges, Returning};

@@ -17,7 +17,7 @@ use lanyard_api::lanyard::SecretSource;
 use lanyard_authority::Party;
 use lanyard_runtime::{Action, Blocked, Change, Key, Problem, Queue, Reason};
 
-use super::budget::{Cost, OwnerCharges, Returning, Standing};
+use super::budget::{self, OwnerCharges, Returning, Selection};
 use super::compose;
 use super::composer::{Composed, Composer, KindRules};
 use super::delivery::{
@@ -35,8 +35,6 @@ use super::rivals::{Rivals, SecretClaim, TargetCluster};
 use super::shared::Engine;
 use super::sources::{Keys, Subscriptions, Wanted};
 use super::writer::{History, ObservedSecret, WriteOptions};
-
-type Selection = Result<BTreeSet<Key>, Blocked>;
 
 /// Carries out the requests of one kind.
 pub struct SecretPipeline<K> {
@@ -205,39 +203,25 @@ impl<K: SecretKind> SecretPipeline<K> {
     }
 
     /// The part of `selection` that the namespace has room for, and the problem if that is not all.
-    /// Copies that were admitted before stay selected, so that they still follow a rotation.
     fn charge_copies(
         &self,
         request: &SecretRequest,
         selection: Selection,
         data: AvailableData,
     ) -> (Selection, Option<Problem>) {
-        let (charges, owner) = (&self.copy_charges, request.owner());
-        let mut selected = match selection {
-            Ok(selected) if selected.is_empty() => {
-                charges.release(&owner.key);
-                return (Ok(selected), None);
+        let owner = request.owner();
+        let recorded = || {
+            let record = self.engine.dispatcher.records.get(owner).ok().flatten();
+            let copies = record.iter().flat_map(|record| &record.spec.copies);
+            copies.map(|copy| Key::new(&copy.inventory, &copy.cluster)).collect()
+        };
+        match selection {
+            Ok(selected) if selected.is_empty() || data.desired().is_some() => {
+                let (charges, standing) = (&self.copy_charges, request.past.standing);
+                budget::charge_copies(charges, &owner.key, standing, selected, recorded)
             }
-            Ok(selected) if data.desired().is_some() => selected,
             // Without data or a selection there are no new copies.
-            other => return (other, None),
-        };
-        let is_admitted = charges.has(&owner.key);
-        let standing = if is_admitted { Standing::Working } else { request.past.standing };
-        let Err(problem) = charges.set(&owner.key, Cost::copies(selected.len()), standing) else {
-            return (Ok(selected), None);
-        };
-        let problem = problem.about("clusters");
-        let record =
-            self.engine.dispatcher.records.get(owner).ok().flatten().filter(|_| is_admitted);
-        let recorded = record.iter().flat_map(|record| &record.spec.copies);
-        let recorded =
-            BTreeSet::from_iter(recorded.map(|copy| Key::new(&copy.inventory, &copy.cluster)));
-        selected.retain(|cluster| recorded.contains(cluster));
-        if selected.is_empty() {
-            (Err(problem.into()), None)
-        } else {
-            (Ok(selected), Some(problem))
+            other => (other, None),
         }
     }
 
