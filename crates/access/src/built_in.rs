@@ -34,6 +34,7 @@ impl BuiltIn {
                 let (this, route, key) = &*job;
                 this.fetch(route, key)
                     .await
+                    .and_then(Credential::usable_here)
                     .map_err(|problem| problem.about(format!("credential {key}")))
             }
         })

@@ -95,7 +95,7 @@ impl Consumer {
         let job = std::sync::Arc::new((plan, environment));
         ClusterSession::new(&endpoint, move || {
             let job = job.clone();
-            async move { runner::run(&job.0, &job.1).await }
+            async move { runner::run(&job.0, &job.1).await?.usable_here() }
         })
     }
 }

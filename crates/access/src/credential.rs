@@ -83,11 +83,6 @@ pub(crate) fn check_pair(chain: &[u8], key: &[u8]) -> Result<(), IdentityError> 
 }
 
 impl ClientCertificate {
-    /// See [`check_pair`].
-    pub(crate) fn check(&self) -> Result<(), Problem> {
-        check_pair(self.chain.as_bytes(), self.key.expose_secret().as_bytes()).map_err(unavailable)
-    }
-
     /// Makes this the identity of `config`.
     pub(crate) fn show_in(&self, config: &mut kube::Config) {
         config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(&self.chain));
@@ -102,6 +97,14 @@ impl Credential {
         let ends =
             [token.as_ref().and_then(token_end), certificate.as_ref().and_then(certificate_end)];
         Self { expires: ends.into_iter().flatten().min(), token, certificate }
+    }
+
+    /// The same credential, unless [`check_pair`] refuses its certificate.
+    pub(crate) fn usable_here(self) -> Result<Self, Problem> {
+        if let Some(ClientCertificate { chain, key }) = &self.certificate {
+            check_pair(chain.as_bytes(), key.expose_secret().as_bytes()).map_err(unavailable)?;
+        }
+        Ok(self)
     }
 
     /// The same credential, unless it has expired by `now`.

@@ -153,7 +153,9 @@ impl Role {
                 let wait = earlier.map_or(COUNTER_RESET, |wait| (2 * wait).min(LONGEST_WAIT));
                 self.refusals.insert(credential, Refusal { error: error.clone(), at, wait });
             }
-            Some(Error::Net(lanyard_net::Error::TimedOut)) => self.last_timeout = Some(at),
+            Some(Error::Net(lanyard_net::Error::TimedOut | lanyard_net::Error::TooSlow)) => {
+                self.last_timeout = Some(at);
+            }
             Some(_) => {}
         }
     }

@@ -42,11 +42,9 @@ impl StoredContext {
     pub fn config(&self) -> Result<Config, Problem> {
         check_endpoint(&self.endpoint).map_err(|error| error.into_problem(unavailable))?;
         let mut config = endpoint::config(&self.endpoint)?;
-        config.auth_info.token = self.credential.token.clone();
-        if let Some(certificate) = &self.credential.certificate {
-            certificate.check()?;
-            certificate.show_in(&mut config);
-        }
+        let Credential { token, certificate, .. } = self.credential.clone().usable_here()?;
+        config.auth_info.token = token;
+        certificate.iter().for_each(|certificate| certificate.show_in(&mut config));
         Ok(config)
     }
 
