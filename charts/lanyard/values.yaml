@@ -40,6 +40,17 @@ logLevel: info
 # :port. Empty: any but link-local ones and, in a pod, loopback.
 allowedHosts: []
 
+proxy:
+  # The HTTP proxy through which secret stores are reached, such as http://proxy.example:3128. Git
+  # servers and clusters are not. Empty: no proxy.
+  url: ""
+  # The stores that are reached without the proxy, written as in NO_PROXY: vault.example, .svc or
+  # 10.0.0.0/8. Empty: only those on loopback.
+  noProxy: []
+  # The Secret, in the instance's namespace, whose key credentials holds user:password for the
+  # proxy. Empty: no login.
+  credentialsSecret: ""
+
 # How long a Secret or a set's PackageVariant stays once it is deselected or renamed, up to 720h. A
 # SyncedSecret can set its own.
 removalDelay: "1h"
@@ -68,6 +79,17 @@ onePassword:
 
 # Restart a Deployment when a Secret that it uses changes, unless an annotation says otherwise.
 autoRestart: false
+
+budgets:
+  # The memory that one namespace's secrets may hold in the operator, in MiB.
+  namespaceMemory: 64
+  # How many SecretSources one namespace may have polled.
+  namespaceSources: 200
+  # How many reads a second one namespace's items may cause, at their sources' intervals.
+  namespaceReads: 2000
+  # The memory that all namespaces' secrets may hold in the operator, in MiB. Raise the pod's memory
+  # limit with it.
+  totalMemory: 448
 
 peering:
   # This cluster's name among its peers. Empty: the one it had before, or the hub's ID.

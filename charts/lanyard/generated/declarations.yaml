@@ -136,6 +136,31 @@ settings:
     default: info
     guarded: false
     passing: argument
+  namespace-memory-budget:
+    path: budgets.namespaceMemory
+    form: one
+    default: "64"
+    guarded: true
+    passing: argument
+  namespace-read-budget:
+    path: budgets.namespaceReads
+    form: one
+    default: "2000"
+    guarded: true
+    passing: argument
+  namespace-source-budget:
+    path: budgets.namespaceSources
+    form: one
+    default: "200"
+    guarded: true
+    passing: argument
+  no-proxy:
+    path: proxy.noProxy
+    form: list
+    default: ""
+    guarded: true
+    needs: proxy
+    passing: argument
   polling-interval:
     path: onePassword.pollingInterval
     form: one
@@ -143,6 +168,26 @@ settings:
     guarded: false
     passing: variable
     variable: POLLING_INTERVAL
+  proxy:
+    path: proxy.url
+    form: one
+    default: ""
+    guarded: true
+    passing: argument
+  proxy-credentials-secret:
+    path: proxy.credentialsSecret
+    form: one
+    default: ""
+    guarded: false
+    needs: proxy
+    passing: file
+    source: secret
+    volume: proxy
+    folder: /etc/lanyard/proxy
+    file: credentials
+    keyFlag: ""
+    pathFlag: proxy-credentials-file
+    variable: ""
   removal-delay:
     path: removalDelay
     form: one
@@ -179,11 +224,20 @@ settings:
     default: ""
     guarded: true
     passing: argument
+  total-memory-budget:
+    path: budgets.totalMemory
+    form: one
+    default: "448"
+    guarded: true
+    passing: argument
 parts:
 - requires: []
   settings:
   - log-level
   - allowed-hosts
+  - proxy
+  - no-proxy
+  - proxy-credentials-secret
   - removal-delay
   crds: []
   wholeCrds: []
@@ -298,6 +352,10 @@ parts:
   - auto-restart
   - enable-annotations
   - allow-empty-values
+  - namespace-memory-budget
+  - namespace-source-budget
+  - namespace-read-budget
+  - total-memory-budget
   crds:
   - secretsources.lanyard.dev
   - syncedsecrets.lanyard.dev
@@ -562,6 +620,13 @@ parts:
           dyn(object).?spec.?vault.?auth.?appRole.?secretIdRef.?name.orValue('') == '' ||
           authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?vault.?auth.?appRole.?secretIdRef.?name.orValue('')).check('get').allowed()
         messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?vault.?auth.?appRole.?secretIdRef.?name.orValue('') + ', which spec.vault.auth.appRole.secretIdRef.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' || dyn(object).?spec.?vault.?auth.?cert.?secretRef.?name.orValue('') ==
+          '' ||
+          authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?vault.?auth.?cert.?secretRef.?name.orValue('')).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?vault.?auth.?cert.?secretRef.?name.orValue('') + ', which spec.vault.auth.cert.secretRef.name names'"
         reason: Forbidden
       - expression: >-
           request.resource.group != 'lanyard.dev' || request.resource.resource !=

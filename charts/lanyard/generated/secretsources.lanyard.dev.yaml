@@ -85,7 +85,7 @@ spec:
                 nullable: true
                 properties:
                   address:
-                    description: The server's URL, such as `https://vault.example:8200`.
+                    description: The server's URL, such as `https://vault.example:8200`, without `/v1`.
                     type: string
                   auth:
                     description: How to log in.
@@ -102,7 +102,7 @@ spec:
                             description: The role ID.
                             type: string
                           secretIdRef:
-                            description: The secret ID, which is read again for every login.
+                            description: The secret ID. When it changes, Lanyard logs in again.
                             properties:
                               key:
                                 description: The key. The default is `token`, or for a secret ID `secretId`.
@@ -117,6 +117,30 @@ spec:
                         required:
                         - roleId
                         - secretIdRef
+                        type: object
+                      cert:
+                        description: A TLS client certificate, for Vault's `cert` auth method.
+                        nullable: true
+                        properties:
+                          mount:
+                            description: Where the auth method is mounted. The default is `cert`.
+                            nullable: true
+                            type: string
+                          role:
+                            description: The Vault role. The default is any that trusts the certificate.
+                            nullable: true
+                            type: string
+                          secretRef:
+                            description: The certificate and its key. When they change, Lanyard logs in again.
+                            properties:
+                              name:
+                                description: The Secret's name. Whoever writes this field must be allowed to `get` it.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - secretRef
                         type: object
                       serviceAccount:
                         description: >-
@@ -145,7 +169,7 @@ spec:
                         - role
                         type: object
                       tokenSecretRef:
-                        description: A Vault token, kept in a Secret.
+                        description: A Vault token, kept in a Secret. Lanyard renews it, and never revokes it.
                         nullable: true
                         properties:
                           key:

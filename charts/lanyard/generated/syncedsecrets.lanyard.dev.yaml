@@ -111,8 +111,8 @@ spec:
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
                       description: |-
-                        The keys to take, each with its name in the Secret. The default is all, under their own
-                        names.
+                        The keys to take, as the store spells them, each with its name in the Secret. The default is
+                        all, under their own names.
                       type: object
                     path:
                       description: |-
