@@ -11,28 +11,38 @@ use super::rules::Standing;
 /// The clusters that get a copy, or why none can be selected.
 pub type Selection = Result<BTreeSet<Key>, Blocked>;
 
-/// Charges `owner` for a copy on each of the `selected` clusters. If those do not fit, an owner that
-/// was admitted before keeps its `recorded` clusters, so that they still follow a rotation. The
-/// problem is then returned beside them.
+/// Charges `owner` for a copy on each of the `selected` clusters. If those do not fit, it keeps its
+/// `recorded` clusters, so that they still follow a rotation. The problem is then returned beside them.
 pub fn charge_copies(
     charges: &OwnerCharges,
     owner: &Key,
     standing: Standing,
-    mut selected: BTreeSet<Key>,
+    selected: BTreeSet<Key>,
     recorded: impl FnOnce() -> BTreeSet<Key>,
 ) -> (Selection, Option<Problem>) {
     if selected.is_empty() {
         charges.release(owner);
         return (Ok(selected), None);
     }
-    let is_admitted = charges.has(owner);
-    let standing = if is_admitted { Standing::Working } else { standing };
-    let Err(problem) = charges.set(owner, Cost::copies(selected.len()), standing) else {
-        return (Ok(selected), None);
+    let charge_all = || {
+        let standing = if charges.has(owner) { Standing::Working } else { standing };
+        charges
+            .set(owner, Cost::copies(selected.len()), standing)
+            .map_err(|why| why.about("clusters"))
     };
-    let (problem, recorded) = (problem.about("clusters"), recorded());
-    selected.retain(|cluster| is_admitted && recorded.contains(cluster));
-    if selected.is_empty() { (Err(problem.into()), None) } else { (Ok(selected), Some(problem)) }
+    if charge_all().is_ok() {
+        return (Ok(selected), None);
+    }
+    let kept = &selected & &recorded();
+    // After a restart, only the record tells that these were admitted.
+    if !kept.is_empty() && !charges.has(owner) {
+        _ = charges.set(owner, Cost::copies(kept.len()), Standing::Working);
+    }
+    match charge_all() {
+        Ok(()) => (Ok(selected), None),
+        Err(problem) if kept.is_empty() || !charges.has(owner) => (Err(problem.into()), None),
+        Err(problem) => (Ok(kept), Some(problem)),
+    }
 }
 
 #[cfg(test)]
@@ -61,7 +71,7 @@ mod tests {
             charge_copies(&charges, &owner, Standing::New, selected, || clusters(recorded))
         };
         assert_eq!(charge("old", 0..600, 0..0), (Ok(clusters(0..600)), None));
-        assert!(matches!(charge("new", 0..100, 0..50), (Err(Blocked::By(_)), None)));
+        assert!(matches!(charge("new", 0..100, 0..0), (Err(Blocked::By(_)), None)));
         assert_eq!(charge("old", 0..850, 0..600), (Ok(clusters(0..850)), None));
 
         let (kept, problem) = charge("old", 10..1000, 0..850);
@@ -74,5 +84,20 @@ mod tests {
 
         assert_eq!(charge("old", 0..0, 0..850), (Ok(clusters(0..0)), None));
         assert_eq!(budgets.used("team-a"), Cost::NOTHING);
+    }
+
+    #[test]
+    fn recorded_clusters_are_kept_after_a_restart_if_they_fit() {
+        let limits = BudgetLimits { namespace_mebibytes: 1, ..Default::default() };
+        let budgets = Budgets::new(limits, &Metrics::default());
+        let charges = OwnerCharges::new(&budgets, &Queue::default());
+        let charge = |name| {
+            let (owner, recorded) = (Key::new("team-a", name), || clusters(0..800));
+            charge_copies(&charges, &owner, Standing::Refused, clusters(0..1000), recorded)
+        };
+        let (kept, problem) = charge("first");
+        assert_eq!((kept, problem.unwrap().reason), (Ok(clusters(0..800)), Reason::BudgetExceeded));
+        assert_eq!(budgets.used("team-a"), Cost::copies(800));
+        assert!(matches!(charge("second"), (Err(Blocked::By(_)), None)));
     }
 }

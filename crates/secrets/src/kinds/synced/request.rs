@@ -136,9 +136,16 @@ fn past(synced: &SyncedSecret) -> Past {
     let pending = status.iter().flat_map(|status| &status.pending_removal);
     let on_hub = pending.filter(|removal| removal.cluster.is_none());
     let history = if has_had_data { History::Written } else { History::of(synced) };
+    // One that was refused only its further clusters still works on the others.
+    let clusters = status.and_then(|status| status.clusters.as_ref());
+    let standing = if clusters.is_some_and(|clusters| clusters.current > 0) {
+        Standing::Working
+    } else {
+        Standing::from_status(synced.conditions(), history)
+    };
     Past {
         history,
-        standing: Standing::from_status(synced.conditions(), history),
+        standing,
         is_outdated: status.is_some_and(|status| status.observed_generation != generation),
         recheck: if has_pending_edit { Recheck::AllOwnedSecrets } else { Recheck::Nothing },
         pending_removal: on_hub.map(|removal| removal.secret.clone()).collect(),
