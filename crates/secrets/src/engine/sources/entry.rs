@@ -64,6 +64,8 @@ pub struct Entry {
     newest: Option<Metadata>,
     /// Set while the store serves an older version than `newest`.
     regression: Option<Arc<Problem>>,
+    /// The reported regression that the source's own namespace has accepted with a refresh.
+    accepted: Option<Arc<Problem>>,
     /// Why subscribers cannot have the item. What is kept for them stays meanwhile.
     problem: Option<Arc<Problem>>,
 }
@@ -81,6 +83,7 @@ impl Entry {
             failures: 0,
             newest: None,
             regression: None,
+            accepted: None,
             problem: None,
         }
     }
@@ -115,6 +118,12 @@ impl Entry {
             self.demand = self.demand.max(Some(demand));
             self.due_since.get_or_insert(now);
         }
+    }
+
+    /// Lets the next refresh take an older version, if one has been reported. Only a person can tell a
+    /// store that was restored from a replica that lags, and a guest may not decide that for all.
+    pub fn accept_reported_regression(&mut self) {
+        self.accepted = self.regression.clone().filter(|_| self.problem == self.regression);
     }
 
     /// Makes its demand a part of the poll that is beginning.
@@ -165,10 +174,9 @@ impl Entry {
 
     /// Takes what a read has `found`, unless that is older than what an earlier read found.
     pub fn accept(&mut self, found: Found, item: &Arc<ItemRef>, terms: &Terms, now: Instant) {
-        // Only a person can tell a store that was restored from a replica that lags.
-        let is_confirmed = self.leave_poll() == Some(Demand::Refresh)
-            && self.problem.is_some()
-            && self.problem == self.regression;
+        let is_refresh = self.leave_poll() == Some(Demand::Refresh);
+        let accepted = self.accepted.take_if(|_| is_refresh);
+        let is_confirmed = accepted.is_some() && accepted == self.regression;
         if let Found::Item(mut whole) = found {
             let newer = self.newest.as_ref().filter(|newest| whole.metadata.is_older_than(newest));
             if let Some(newest) = newer.filter(|_| !is_confirmed) {
@@ -227,6 +235,7 @@ fn regression(item: &ItemRef, newest: &Metadata) -> Problem {
     let number = newest.sequence.map(|sequence| sequence.number).unwrap_or_default();
     let cause = format!("the store serves an older version than {number}, which was read before");
     let fix = "repair the replica that lags; if the store was restored, write the item again, or \
-               accept the older version with a new value of the annotation lanyard.dev/refresh";
+               accept the older version with a new value of the annotation lanyard.dev/refresh \
+               on the SecretSource";
     Problem::new(Reason::SourceUnavailable, cause).about(&item.path).fix(fix)
 }

@@ -136,12 +136,18 @@ impl Schedule {
 
     pub fn refresh(&mut self, item: &ItemRef, by: Refresh, now: Instant) {
         self.agenda.want_refresh(by);
+        if by == Refresh::Owner {
+            self.agenda.edit(item, now, Entry::accept_reported_regression);
+        }
         self.want(item, Demand::Refresh, now);
     }
 
     pub fn refresh_all(&mut self, now: Instant) {
         self.agenda.want_refresh(Refresh::Owner);
-        self.agenda.edit_all(now, |_, entry| entry.want(Demand::Refresh, now));
+        self.agenda.edit_all(now, |_, entry| {
+            entry.accept_reported_regression();
+            entry.want(Demand::Refresh, now);
+        });
         self.agenda.review_soon(now);
     }
 

@@ -65,3 +65,17 @@ async fn a_restored_store_is_reported_until_a_write_or_a_refresh_settles_it() {
         assert_eq!(fixture.read("app", "db"), value(expected));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_a_refresh_in_the_sources_own_namespace_accepts_an_older_version() {
+    for (object, expected) in
+        [("guest/app", Seen::Failed(Reason::SourceUnavailable)), ("team/other", value("1"))]
+    {
+        let fixture = rolled_back().await;
+        fixture.read(object, "db");
+        sleep(GRACE + SECOND).await;
+        fixture.read_all(object, &["db"], Some("now"));
+        sleep(SECOND * 2).await;
+        assert_eq!(fixture.read("app", "db"), expected, "{object}");
+    }
+}
