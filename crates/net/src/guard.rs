@@ -292,7 +292,7 @@ mod tests {
             assert_eq!(guard.admit(address).is_ok(), allowed, "{address}");
         }
         for pattern in
-            ["https://vault.example", "*", "a*.example", "vault.example:x", "", "fd00::1"]
+            ["https://vault.example", "*", "a*.example", "vault.example:x", "", "a;b", "fd00::1"]
         {
             assert!(pattern.parse::<HostPattern>().is_err(), "{pattern}");
         }

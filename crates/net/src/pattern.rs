@@ -45,7 +45,7 @@ impl FromStr for HostPattern {
         let host = Host::parse(domain.unwrap_or(text).trim_end_matches('.'))
             .map_err(|_| FORM)?
             .to_string();
-        if host.contains('*') {
+        if host.contains(['*', ';', ',']) {
             return Err(FORM);
         }
         Ok(Self { host, subdomains: domain.is_some(), port })

@@ -174,7 +174,9 @@ impl DataWithWarnings {
         }
         let Some(key) = key_for(label) else {
             let label = text::clip(label, KEY_LIMIT);
-            return self.warn(format!("{label:?} is skipped because it gives no valid key"));
+            return self.warn(format!(
+                "{label:?} is skipped because it gives no valid key (`keys` can rename it)"
+            ));
         };
         if self.data.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
             self.warn(shared_key_warning(&key));
@@ -321,7 +323,7 @@ pub mod tests {
         assert_eq!(
             content.warnings,
             [
-                r#""..x" is skipped because it gives no valid key"#,
+                r#""..x" is skipped because it gives no valid key (`keys` can rename it)"#,
                 "several entries give the key a-b"
             ]
         );

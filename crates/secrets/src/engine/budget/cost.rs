@@ -115,6 +115,9 @@ impl Resource {
         };
         match self {
             Self::Memory if amount < MEBIBYTE => format!("{} KiB", amount.div_ceil(1 << 10)),
+            Self::Memory if amount < 10 * MEBIBYTE => {
+                format!("{} MiB", (amount as f64 / MEBIBYTE as f64 * 10.0).round() / 10.0)
+            }
             Self::Memory => format!("{} MiB", (amount + MEBIBYTE / 2) / MEBIBYTE),
             Self::Sources => counted(amount, "source"),
             Self::Reads if (1..ONE_READ_A_SECOND).contains(&amount) => {

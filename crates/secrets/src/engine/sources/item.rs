@@ -135,7 +135,7 @@ mod tests {
         assert_eq!(
             content.warnings,
             [
-                r#"".." is skipped because it gives no valid key"#,
+                r#"".." is skipped because it gives no valid key (`keys` can rename it)"#,
                 "several entries give the key a-b"
             ]
         );
