@@ -116,7 +116,7 @@ impl Grants {
     pub fn start(operator: &Operator) -> Self {
         let watch =
             Watch { versions: gateway::VERSIONS, ..operator.watch(operator.scope.readable()) };
-        let cache = Cache::keeping(watch, |grant: ReferenceGrant| Some(grant.spec));
+        let cache = Cache::bounded(watch, |grant: ReferenceGrant| Some(grant.spec));
         let answers = Arc::<Mutex<HashMap<String, Answers>>>::default();
         let outdated = answers.clone();
         // The first listener, so that no other is given an old answer.
@@ -303,8 +303,13 @@ mod tests {
     fn an_unreadable_grant_allows_nothing_and_blocks_nothing_that_another_allows() {
         let key = Key::new("shared", "later");
         let problem = Problem::new(Reason::Unreadable, "it cannot be decoded");
-        let unreadable =
-            Arc::new(Unreadable { metadata: key.metadata(), key, conditions: Vec::new(), problem });
+        let unreadable = Arc::new(Unreadable {
+            metadata: key.metadata(),
+            key,
+            conditions: Vec::new(),
+            problem,
+            cause: lanyard_runtime::cache::Cause::Undecodable,
+        });
         let named = Arc::new(grant(FROM, (TO.0, TO.1, Some("vault"))));
         let ask = |tenant, name| {
             let readable = vec![(Key::new("shared", "named"), named.clone())];

@@ -3,6 +3,7 @@
 //! With a list of namespaces each has a watch and a shard of its own, so that one without a
 //! binding is [`CacheUnavailable`] and disturbs no other.
 
+mod allowance;
 mod change;
 mod feed;
 mod gap;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Weak};
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 
+use self::allowance::Allowance;
 use self::change::Listeners;
 pub use self::change::{CacheUnavailable, Change, Edit};
 use self::feed::Feed;
@@ -25,7 +27,7 @@ pub use self::feed::Watch;
 use self::gap::Faults;
 pub use self::shard::Listed;
 use self::shard::{Kept, Shard};
-pub use self::unreadable::Unreadable;
+pub use self::unreadable::{Cause, Unreadable};
 use crate::scope::Namespaces;
 use crate::{Key, Kind, Task, spawn};
 
@@ -95,8 +97,23 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         Self::of_kind(&ApiResource::erase::<K>(&()), watch, keep)
     }
 
+    /// [`Cache::keeping`] for a kind that tenants write. Objects past their namespace's allowance
+    /// are [`Unreadable`] until a list or an edit finds room for them.
+    pub fn bounded(watch: Watch, keep: fn(K) -> Option<T>) -> Self {
+        Self::open(&ApiResource::erase::<K>(&()), watch, keep, || Some(Allowance::default()))
+    }
+
     /// [`Cache::keeping`] for a kind that is known only at run time, and is read as a `K`.
     pub fn of_kind(resource: &ApiResource, watch: Watch, keep: fn(K) -> Option<T>) -> Self {
+        Self::open(resource, watch, keep, || None)
+    }
+
+    fn open(
+        resource: &ApiResource,
+        watch: Watch,
+        keep: fn(K) -> Option<T>,
+        allowance: fn() -> Option<Allowance>,
+    ) -> Self {
         let places: Vec<_> = match &watch.namespaces {
             Namespaces::All => vec![None],
             Namespaces::Only(names) => names.iter().cloned().map(Some).collect(),
@@ -109,8 +126,15 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         let mut feeds = Vec::new();
         for place in places {
             let shard = Arc::new(Mutex::new(Shard::new(faults)));
-            let feed =
-                Feed::new(resource, &watch, place.clone(), keep, shard.clone(), listeners.clone());
+            let feed = Feed::new(
+                resource,
+                &watch,
+                place.clone(),
+                keep,
+                shard.clone(),
+                listeners.clone(),
+                allowance(),
+            );
             feeds.push(spawn(feed.run()));
             shards.insert(place, shard);
         }

@@ -28,7 +28,7 @@ impl<K: Reported> Controller<K> {
     /// Starts following the objects that `watch` names. Those that no reconcile can be given, because
     /// they cannot be decoded or listed, are reported as not ready.
     pub fn start(operator: &Operator, watch: Watch) -> Self {
-        let (objects, queue) = (Cache::<K>::start(watch), Queue::default());
+        let (objects, queue) = (Cache::<K>::bounded(watch, Some), Queue::default());
         let (finder, wake) = (objects.finder(), queue.clone());
         objects.listen(move |change| match change {
             Change::Object { key, old: Some(old), new: Some(new) } if asks_the_same(*old, *new) => {

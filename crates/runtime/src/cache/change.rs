@@ -18,7 +18,7 @@ pub enum CacheUnavailable {
     Failed(ApiError),
     /// The list has failed for over a minute, at a server that is up.
     Overdue(ApiError),
-    /// The object exists and cannot be decoded.
+    /// The object exists, and cannot be decoded or has no room in the cache.
     Unreadable(Arc<Unreadable>),
 }
 

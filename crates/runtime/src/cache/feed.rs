@@ -16,11 +16,12 @@ use serde_json::value::RawValue;
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::allowance::{Allowance, weigh};
 use super::change::{CacheUnavailable, Change, Listeners};
 use super::gap::Audience;
 use super::grace::Grace;
 use super::shard::{Difference, Entry, Kept, Shard, Version};
-use super::unreadable::Unreadable;
+use super::unreadable::{Cause, Unreadable};
 use crate::backoff::Backoff;
 use crate::client::{Chunks, Listing, decode};
 use crate::metrics::{Metrics, ScopedGauge, WatchLabels};
@@ -73,6 +74,8 @@ pub(super) struct Feed<K, T> {
     keep: fn(K) -> Option<T>,
     shard: Arc<Mutex<Shard<T>>>,
     listeners: Listeners<T>,
+    /// `None` if every object is kept.
+    allowance: Option<Mutex<Allowance>>,
     failing: Mutex<Option<ScopedGauge>>,
 }
 
@@ -122,6 +125,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         keep: fn(K) -> Option<T>,
         shard: Arc<Mutex<Shard<T>>>,
         listeners: Listeners<T>,
+        allowance: Option<Allowance>,
     ) -> Self {
         let own_version = [resource.version.as_str()];
         let versions = if watch.versions.is_empty() { &own_version } else { watch.versions };
@@ -142,6 +146,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             keep,
             shard,
             listeners,
+            allowance: allowance.map(Mutex::new),
             failing: Mutex::default(),
         }
     }
@@ -237,10 +242,17 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         listing: &Listing,
         seconds: u32,
     ) -> Result<(Vec<Difference<T>>, Chunks), ApiError> {
+        // Each list shares out the room afresh, in its own order, just as after a restart.
+        if let Some(allowance) = &self.allowance {
+            *allowance.lock() = Allowance::default();
+        }
         let keep = |json: &[u8]| {
             let (key, version) = identify(json)?;
             let unchanged = self.shard.lock().unchanged(&key, version);
-            let kept = unchanged.or_else(|| self.decode(&key, json));
+            let kept = self.admit(&key, json, unchanged);
+            if kept.is_none() {
+                self.release(&key);
+            }
             Ok(kept.map(|kept| (key, Entry { version, kept: Some(kept) })))
         };
         let (entries, version) = self.kube.pages(listing, keep).await?;
@@ -277,10 +289,37 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         let json = event.object.get().as_bytes();
         let (key, version) = identify(json).ok()?;
         let exists = event.type_ != EventType::Deleted;
-        let kept = exists.then(|| self.decode(&key, json)).flatten();
+        let kept = exists.then(|| self.admit(&key, json, None)).flatten();
+        if kept.is_none() {
+            self.release(&key);
+        }
         let difference = self.shard.lock().observed(key, version, kept);
         difference.into_iter().for_each(|difference| self.announce(difference));
         Some(())
+    }
+
+    /// What to keep of an object. `unchanged` is what is kept already of this very version.
+    fn admit(&self, key: &Key, json: &[u8], unchanged: Option<Kept<T>>) -> Option<Kept<T>> {
+        let room = match &self.allowance {
+            Some(allowance) => allowance.lock().admit(key, weigh(json)),
+            None => Ok(()),
+        };
+        let had_no_room = matches!(&unchanged, Some(Err(object)) if object.cause == Cause::NoRoom);
+        match room {
+            Ok(()) => unchanged.filter(|_| !had_no_room).or_else(|| self.decode(key, json)),
+            Err(_) if had_no_room => unchanged,
+            Err(size) => {
+                let unreadable = Unreadable::without_room(&self.kind, key, json, size);
+                tracing::warn!(cause = %unreadable.problem, "an object is not kept");
+                Some(Err(Arc::new(unreadable)))
+            }
+        }
+    }
+
+    fn release(&self, key: &Key) {
+        if let Some(allowance) = &self.allowance {
+            allowance.lock().release(key);
+        }
     }
 
     fn decode(&self, key: &Key, json: &[u8]) -> Option<Kept<T>> {

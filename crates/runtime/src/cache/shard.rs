@@ -127,7 +127,9 @@ impl<T> Shard<T> {
         let mut differences = Vec::new();
         for (key, entry) in &self.entries {
             let old = before.remove(key);
-            if old.as_ref().is_none_or(|old| old.version != entry.version) {
+            // The same version may have gained or lost its room in the cache.
+            let state = |entry: &Entry<T>| (entry.version, matches!(entry.kept, Some(Err(_))));
+            if old.as_ref().is_none_or(|old| state(old) != state(entry)) {
                 differences.push((
                     key.clone(),
                     old.and_then(|old| old.value()),
@@ -234,6 +236,20 @@ mod tests {
         let entries = [(key(), Entry { version: 3, kept: broken() })].into();
         assert_eq!(shard.relisted(entries, 3), [(key(), None, broken())]);
         assert_eq!(shard.observed(key(), 4, None), Some((key(), None, None)));
+    }
+
+    #[test]
+    fn a_relist_announces_an_unchanged_object_that_lost_or_gained_its_room() {
+        let unreadable = Arc::new(Unreadable::new("Thing", &key(), b"{}", "spec"));
+        let refused = || Some(Err(unreadable.clone()));
+        let mut shard = live();
+        shard.observed(key(), 1, kept(1));
+        let mut relist = |kept: Option<Kept<Version>>| {
+            shard.relisted([(key(), Entry { version: 1, kept })].into(), 2)
+        };
+        assert_eq!(relist(refused()), [(key(), Some(Arc::new(1)), refused())]);
+        assert!(relist(refused()).is_empty());
+        assert_eq!(relist(kept(1)), [(key(), None, kept(1))]);
     }
 
     #[test]

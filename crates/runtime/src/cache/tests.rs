@@ -129,3 +129,32 @@ async fn an_edit_to_or_from_an_unreadable_object_may_be_anything() {
     rig.server.remove::<ConfigMap>("a", "one");
     assert_eq!(rig.heard_in(1).await, ["all of a", "all of a", "a/one"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_object_past_the_allowance_is_unreadable_until_there_is_room() {
+    let (server, metrics) = (FakeKube::default(), Metrics::default());
+    let kube = Kube::from(server.client());
+    let namespaces = Namespaces::All;
+    let watch = Watch {
+        kube: &kube,
+        cluster: "",
+        metrics: &metrics,
+        namespaces,
+        labels: "",
+        versions: &[],
+    };
+    let cache = Cache::<ConfigMap>::bounded(watch, Some);
+    for name in ["one", "two"] {
+        // This weighs 32 MiB.
+        let data = Some([("a".to_owned(), "{".repeat(256 << 10))].into());
+        let metadata = Key::new("a", name).metadata();
+        server.put(&ConfigMap { metadata, data, ..Default::default() });
+    }
+    sleep(Duration::from_secs(20)).await;
+    assert!(matches!(cache.get(&Key::new("a", "one")), Ok(Some(_))));
+    assert!(matches!(cache.get(&Key::new("a", "two")), Err(CacheUnavailable::Unreadable(_))));
+
+    server.remove::<ConfigMap>("a", "one");
+    sleep(Duration::from_secs(600)).await;
+    assert!(matches!(cache.get(&Key::new("a", "two")), Ok(Some(_))));
+}

@@ -112,7 +112,7 @@ pub fn start(engine: &Arc<Engine>, tokens: Arc<Tokens>) -> [Task; 2] {
     let (secrets, deployments) = (Queue::default(), Queue::default());
     let this = Arc::new(DeploymentController {
         hub: operator.hub.clone(),
-        cache: Cache::keeping(operator.watch(operator.scope.watch.clone()), keep),
+        cache: Cache::bounded(operator.watch(operator.scope.watch.clone()), keep),
         newly_asked: Arc::default(),
         pipeline: SecretPipeline::new(engine, AnnotatedDeployments { tokens }, &secrets),
         reporter: Reporter::new(operator),
