@@ -20,7 +20,7 @@ mod status;
 use std::sync::Arc;
 
 use lanyard_api::porch::PackageVariant;
-use lanyard_runtime::{Action, CacheUnavailable, Change, Controller, Key, Task, spawn};
+use lanyard_runtime::{Action, CacheUnavailable, Change, Controller, Key, Slots, Task, spawn};
 
 use self::batcher::Batcher;
 pub use self::state::Variants;
@@ -59,6 +59,7 @@ pub fn start(context: &Arc<ModuleContext>) -> (Arc<Variants>, Vec<Task>) {
         controller,
         batcher,
         render_pool,
+        working: Slots::new(batch::WORKING_AT_ONCE),
         blueprints,
         results,
         terminating,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use lanyard_api::porch::PackageVariant;
-use lanyard_runtime::{Action, Blocked, Problem};
+use lanyard_runtime::{Action, Blocked, Problem, Width};
 
 use super::draft::Drafter;
 use super::job::{self, VariantJob};
@@ -22,6 +22,9 @@ use crate::git::PushError;
 use crate::upstream::{self, BlueprintSlot};
 
 const WRITES_AT_ONCE: usize = 8;
+
+/// The batches that may have packages in memory. `docs/limits.md` counts them in the pod's limit.
+pub const WORKING_AT_ONCE: Width = Width::shared(6);
 
 /// After this long a batch pushes what it has, so that slow functions hold up nobody for long.
 const LONGEST_WORK: Duration = Duration::from_secs(5);
@@ -114,6 +117,8 @@ async fn work_and_push(
     } else {
         downstream.snapshot.refreshed().await.map_err(failed)?
     };
+    // Held between the fetch and the push only, so that a slow git server keeps nobody waiting.
+    let slot = variants.working.take(&downstream.key.namespace).await;
     let (mut catalog, mut edit) = (snapshot.catalog(), Edit::new(&snapshot, downstream.author()));
     let (mut worked, mut blueprint, mut served, began) =
         (Vec::new(), None, HashSet::new(), Instant::now());
@@ -127,7 +132,7 @@ async fn work_and_push(
                 .await;
         worked.push(JobResult { outcome, injected, pushes: !before && edit.touches(&job.package) });
     }
-    drop((catalog, blueprint));
+    drop((catalog, blueprint, slot));
 
     let mut fresh_lookups = Lookups::new(&variants.context);
     for (job, worked) in jobs.iter().zip(&worked).filter(|(_, worked)| worked.pushes) {
@@ -206,5 +211,23 @@ fn outcome_of(job: &VariantJob, outcome: Result<PackageState, Blocked>) -> Varia
         Ok(_) if job.upstream.is_none() => VariantOutcome::Released,
         Ok(state) => VariantOutcome::Current(Box::new(job.clone()), state),
         Err(blocked) => VariantOutcome::Blocked(blocked),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use lanyard_runtime::Slots;
+
+    use super::WORKING_AT_ONCE;
+
+    #[test]
+    fn a_namespace_with_many_repositories_leaves_room_for_another() {
+        let slots = Slots::new(WORKING_AT_ONCE);
+        let take = |namespace: &str| slots.take(namespace).now_or_never();
+        let held = ["a"; 20].map(take);
+        assert_eq!(held.iter().flatten().count(), 5);
+        let other = take("b");
+        assert!(other.is_some() && take("c").is_none());
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lanyard_api::porch::PackageVariant;
-use lanyard_runtime::{Controller, Key};
+use lanyard_runtime::{Controller, Key, Slots};
 use parking_lot::Mutex;
 
 use super::batcher::Batcher;
@@ -20,6 +20,8 @@ pub struct Variants {
     pub controller: Controller<PackageVariant>,
     pub batcher: Batcher,
     pub(super) render_pool: RenderPool,
+    /// A batch holds one for as long as it has packages in memory.
+    pub(super) working: Slots,
     pub(super) blueprints: BlueprintCache,
     pub(super) results: ResultCache,
     /// The namespaces that are being deleted, in which no variant gets a finalizer.
