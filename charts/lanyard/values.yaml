@@ -148,7 +148,8 @@ resources:
     cpu: 10m
     memory: 128Mi
   limits:
-    memory: 1Gi
+    # auto is 1Gi, or 4Gi with the packages module.
+    memory: auto
 
 # The credential plugins for ClusterProfiles, as the provider file has them: {providers: [...]}.
 # It goes in a ConfigMap, so keep secrets out of it, and pass those in env.

@@ -126,8 +126,13 @@ spec:
           httpGet: {path: /readyz, port: admin}
           timeoutSeconds: 5
         {{- with .Values.resources }}
+        {{- $resources := deepCopy . }}
+        {{- $limits := $resources.limits | default dict }}
+        {{- if eq (toString $limits.memory) "auto" }}
+          {{- $_ := set $limits "memory" (ternary "4Gi" "1Gi" (has "packages" $declared.modules)) }}
+        {{- end }}
         resources:
-          {{- toYaml . | nindent 10 }}
+          {{- toYaml $resources | nindent 10 }}
         {{- end }}
         securityContext: {{ include "lanyard.containerSecurity" . }}
       {{- with $volumes }}

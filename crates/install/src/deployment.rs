@@ -18,7 +18,9 @@ use lanyard_runtime::settings::{
 use lanyard_runtime::text::commas;
 use lanyard_runtime::{Scope, UsageError};
 
-use crate::flags::{DEPLOYMENT, MEMORY_LIMIT, MEMORY_REQUEST_MEBIBYTES, REPLICAS};
+use crate::flags::{
+    DEPLOYMENT, MEMORY_LIMIT, MEMORY_REQUEST_MEBIBYTES, REPLICAS, default_memory_limit,
+};
 use crate::owner::Instance;
 
 /// The name of the operator's container.
@@ -45,11 +47,14 @@ pub fn deployment(
 ) -> Result<Option<Deployment>, UsageError> {
     let Some(image) = values.optional(&IMAGE)? else { return Ok(None) };
     let Inputs { arguments, variables, volumes, mounts } = Inputs::of(modules, scope, values);
+    let memory_limit = values
+        .optional(&MEMORY_LIMIT)?
+        .unwrap_or_else(|| Some(default_memory_limit(modules, scope).to_owned()));
     let container = Container {
         args: Some(arguments),
         env: Some(variables),
         volume_mounts: (!mounts.is_empty()).then_some(mounts),
-        resources: Some(resources(values.get(&MEMORY_LIMIT)?)),
+        resources: Some(resources(memory_limit)),
         ..container(image)
     };
     let labels = Some(Instance::of(scope).selector());
@@ -237,6 +242,20 @@ mod tests {
         let mut flags = given(&inputs.arguments.join(" "));
         flags.set("watch-namespaces", inputs.variables[0].value.as_ref().unwrap());
         assert_eq!(ScopeFlags::new(&ALL, flags).scope().unwrap(), installed);
+    }
+
+    #[test]
+    fn the_memory_limit_follows_the_modules_unless_it_is_given() {
+        let cases = [
+            ("--image=i", "1Gi"),
+            ("--image=i --modules=packages", "4Gi"),
+            ("--image=i --modules=packages --memory-limit=1Gi", "1Gi"),
+        ];
+        for (line, limit) in cases {
+            let made = deployment(&ALL, &scope(line), &given(line)).unwrap().unwrap();
+            let pod = made.spec.unwrap().template.spec.unwrap();
+            assert_eq!(pod.containers[0].resources, Some(resources(Some(limit.into()))), "{line}");
+        }
     }
 
     #[test]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use lanyard_runtime::UsageError;
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::scope::flags::{HUB_ID, NAME, NAMESPACE, WATCH_NAMESPACES, items};
 use lanyard_runtime::settings::{Declared, Flag, Form, IMAGE, Passing, Setting, Values};
+use lanyard_runtime::{Scope, UsageError};
 
 /// `--skip-crds`
 pub static SKIP_CRDS: Setting<Vec<String>> =
@@ -27,14 +27,18 @@ pub(crate) static REPLICAS: Setting<u16> = Setting::new(
 /// What the operator's container requests, and so the least that its limit can be.
 pub(crate) const MEMORY_REQUEST_MEBIBYTES: u64 = 128;
 
-/// `docs/limits.md` has the sum behind the default.
+/// The limit without `--memory-limit`. `docs/limits.md` has the sums, and the chart the same rule.
+pub(crate) fn default_memory_limit(modules: &Modules, scope: &Scope) -> &'static str {
+    if modules.of(scope).iter().any(|module| module.name == "packages") { "4Gi" } else { "1Gi" }
+}
+
 pub(crate) static MEMORY_LIMIT: Setting<Option<String>> = Setting::new(
     "memory-limit",
     Form::One("AMOUNT"),
-    "The memory limit of the operator's container, such as 2Gi, or `none`",
+    "The memory limit of the operator's container, such as 2Gi, or `none`. \
+     Default: `1Gi`, or `4Gi` with the packages module",
     memory_limit,
 )
-.default("1Gi")
 .passing(Passing::InstallOnly)
 .needs(&IMAGE.flag);
 

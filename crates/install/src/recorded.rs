@@ -49,7 +49,14 @@ impl Recorded {
         let (mut scope, mut settings) = (scope_of(modules, account), settings_of(account, hub)?);
         let known = flags::all(modules);
         if let Some((deployment, pod, container)) = deployment.and_then(operator_in) {
-            settings = settings.overlaid(deployed(&known, deployment, pod, container));
+            let mut found = deployed(&known, deployment, pod, container);
+            // A limit that nobody chose must go on following the modules.
+            let limit = MEMORY_LIMIT.flag.name;
+            let default = flags::default_memory_limit(modules, &scope);
+            if !settings.has(limit) && found.given(limit) == [default] {
+                found.retain(|name, _| name != limit);
+            }
+            settings = settings.overlaid(found);
             let edited = plain_value(container, WATCH_VARIABLE).map(|list| list.split(','));
             // An edit that reaches past the bindings has never been in force.
             let edited = edited.map(Namespaces::or_all).filter(|watch| scope.bound().covers(watch));
@@ -221,6 +228,18 @@ mod tests {
         record(&flags::all(&ALL), &flags, &mut objects).unwrap();
         objects.retain(|object| !matches!(object, Object::Deployment(_)));
         assert_eq!(read(&instance, &objects), flags);
+    }
+
+    #[test]
+    fn a_memory_limit_is_read_back_only_if_it_was_chosen() {
+        for (more, is_chosen) in
+            [("", false), ("--modules=packages", false), ("--memory-limit=1Gi", true)]
+        {
+            let flags = given(&format!("--image=i {more}"));
+            let (instance, mut objects) = objects(&flags);
+            record(&flags::all(&ALL), &flags, &mut objects).unwrap();
+            assert_eq!(read(&instance, &objects).has("memory-limit"), is_chosen, "{more}");
+        }
     }
 
     #[test]
