@@ -8,9 +8,8 @@ use std::sync::Arc;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{Resource, ResourceExt};
 use lanyard_api::onepassword::ITEM_PATH;
-use lanyard_runtime::{
-    Action, Blocked, Cache, Change, Key, Kube, Problem, Queue, Reason, Reporter, Task,
-};
+use lanyard_runtime::cache::Edit;
+use lanyard_runtime::{Action, Blocked, Cache, Key, Kube, Problem, Queue, Reason, Reporter, Task};
 use parking_lot::Mutex;
 
 use super::adoption::{self, OLD_FINALIZER};
@@ -132,14 +131,14 @@ pub fn start(engine: &Arc<Engine>, tokens: Arc<Tokens>) -> [Task; 2] {
 impl DeploymentController {
     fn follow(&self, secrets: Queue<Key>, deployments: Queue<Key>) {
         let (finder, newly_asked) = (self.cache.finder(), self.newly_asked.clone());
-        self.cache.listen(move |change| match *change {
-            Change::Object { key, old, new } => {
+        self.cache.listen_for_edits(move |edit| match *edit {
+            Edit::Known { key, old, new } => {
                 let [before, now] = [old, new].map(|deployment| secret_of(key, deployment?));
                 newly_asked.lock().extend(now.clone().filter(|_| now != before));
                 secrets.extend(before.into_iter().chain(now));
                 deployments.push(key.clone());
             }
-            Change::Unreadable { .. } | Change::Availability(_) => {
+            Edit::Unknown(_) => {
                 secrets.extend(finder.find(secret_of));
                 deployments.extend(finder.keys(|_, _| true));
             }
@@ -161,10 +160,15 @@ impl DeploymentController {
             Ok(Some(group)) => group,
             Err(Blocked::Waiting) => return Action::AwaitChange,
             // The garbage collector removes the Secret with its last owner.
-            Ok(None) | Err(Blocked::By(_)) => {
-                self.pipeline.stop(&secret);
-                self.newly_asked.lock().remove(&secret);
-                return Action::AwaitChange;
+            Ok(None) => return self.stop(&secret),
+            Err(Blocked::By(problem)) => {
+                let listed = self.cache.list_partly(&secret.namespace);
+                for (key, deployment) in listed.into_iter().flat_map(|listed| listed.readable) {
+                    if secret_of(&key, &deployment).as_ref() == Some(&secret) {
+                        self.report(&deployment, Some(&problem)).await;
+                    }
+                }
+                return self.stop(&secret);
             }
         };
         let (problems, action) = self.pipeline.reconcile(&group, |_| None).await;
@@ -172,6 +176,12 @@ impl DeploymentController {
             self.report(&deployment, problem.as_ref()).await;
         }
         action
+    }
+
+    fn stop(&self, secret: &Key) -> Action {
+        self.pipeline.stop(secret);
+        self.newly_asked.lock().remove(secret);
+        Action::AwaitChange
     }
 
     fn group(&self, secret: &Key) -> Result<Option<DeploymentGroup>, Blocked> {
