@@ -172,6 +172,11 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         self.shard(namespace)?.lock().check(namespace)
     }
 
+    /// [`Cache::check`] for a caller that will ask again by itself, so that nobody is woken for it.
+    pub fn availability(&self, namespace: &str) -> Result<(), CacheUnavailable> {
+        self.shard(namespace)?.lock().availability()
+    }
+
     /// The object at `key`, or `None` if there is none.
     pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
         self.shard(&key.namespace)?.lock().get(key)

@@ -39,7 +39,8 @@ async fn unrelated_edits_and_a_short_fault_of_the_hub_reconcile_nothing() -> Res
     let east = fixture.join(fleet::east().await).await?;
     let relay = fixture.hub.relay()?;
     fixture.instance.reach_hub_at(relay.url());
-    let operator = fixture.run().await?;
+    // A health probe that fell into the fault would be refused a read, and then wake its readers.
+    let operator = fixture.instance.run(&["--log-level=debug", "--health-interval=2m"]).await?;
     fixture.deliver().await?;
     let before = (settled(&operator).await?, fixture.writes()?);
 
@@ -103,6 +104,6 @@ async fn a_namespace_whose_writes_hang_delays_no_other() -> Result<()> {
 
     fixture.b.ask("db", json!({})).await?;
     fixture.b.has_password("db", 1, EVENTUALLY).await?;
-    assert!(held() < 60, "team b was served only after all of team a");
+    assert!(held() <= 18, "team b was served only after writes of team a had timed out");
     fixture.finish(operator).await
 }

@@ -36,7 +36,8 @@ pub enum Change<'a, T> {
     Object {
         /// The object's namespace and name.
         key: &'a Key,
-        /// What the cache held before; `None` if the object was absent or unreadable.
+        /// What the cache held before; `None` if the object was absent or unreadable. For a deleted
+        /// object that had no room, it is the last version.
         old: Option<&'a T>,
         /// What it holds now; `None` if the object is gone.
         new: Option<&'a T>,

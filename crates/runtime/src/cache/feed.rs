@@ -42,8 +42,8 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(150);
 /// A watch that ends sooner than this counts as a failure, so that relists back off.
 const SHORT_WATCH: Duration = Duration::from_secs(10);
 
-/// How often a list that is still under way is checked for being overdue.
-const OVERDUE_CHECK: Duration = Duration::from_secs(15);
+/// How often a list that is still under way is checked for having taken too long.
+const OVERDUE_CHECK: Duration = Duration::from_secs(5);
 
 const EVENT_LIMIT: usize = 8 << 20;
 
@@ -203,7 +203,10 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
                     fault: Fault::Unreachable("the list has not ended yet".to_owned()),
                 });
                 let unavailable = self.unavailable_after(error, &mut outage.grace).await;
-                if matches!(unavailable, CacheUnavailable::Overdue(_)) {
+                // Repeating an earlier failure lets a fault that began as a short one be told.
+                if outage.last_error.is_some()
+                    || matches!(unavailable, CacheUnavailable::Overdue(_))
+                {
                     self.set_unavailable(Some(unavailable));
                 }
             }
@@ -293,8 +296,13 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         if kept.is_none() {
             self.release(&key);
         }
+        // An object that had no room is read once as it goes, since it may say what is to stay.
+        let had_no_room = matches!(self.shard.lock().last_known(&key), Some((_, Err(object))) if object.cause == Cause::NoRoom);
+        let last = (!exists && had_no_room).then(|| self.decode(&key, json)?.ok()).flatten();
         let difference = self.shard.lock().observed(key, version, kept);
-        difference.into_iter().for_each(|difference| self.announce(difference));
+        if let Some((key, old, new)) = difference {
+            self.announce((key, old.or(last), new));
+        }
         Some(())
     }
 

@@ -182,6 +182,10 @@ impl<T> Shard<T> {
         if let Some(gap) = &mut self.gap {
             gap.note_refusal(namespace);
         }
+        self.availability()
+    }
+
+    pub fn availability(&self) -> Result<(), CacheUnavailable> {
         self.unavailable.clone().map_or(Ok(()), Err)
     }
 }

@@ -144,7 +144,14 @@ async fn an_object_past_the_allowance_is_unreadable_until_there_is_room() {
         versions: &[],
     };
     let cache = Cache::<ConfigMap>::bounded(watch, Some);
-    for name in ["one", "two"] {
+    let deleted = Arc::new(Mutex::new(Vec::new()));
+    let heard = deleted.clone();
+    cache.listen(move |change| {
+        if let Change::Object { key, old: Some(_), new: None } = change {
+            heard.lock().push(key.name.clone());
+        }
+    });
+    for name in ["one", "two", "unread"] {
         // This weighs 32 MiB.
         let data = Some([("a".to_owned(), "{".repeat(256 << 10))].into());
         let metadata = Key::new("a", name).metadata();
@@ -154,7 +161,9 @@ async fn an_object_past_the_allowance_is_unreadable_until_there_is_room() {
     assert!(matches!(cache.get(&Key::new("a", "one")), Ok(Some(_))));
     assert!(matches!(cache.get(&Key::new("a", "two")), Err(CacheUnavailable::Unreadable(_))));
 
+    server.remove::<ConfigMap>("a", "unread");
     server.remove::<ConfigMap>("a", "one");
     sleep(Duration::from_secs(600)).await;
+    assert_eq!(*deleted.lock(), ["unread", "one"], "each is told with its last version");
     assert!(matches!(cache.get(&Key::new("a", "two")), Ok(Some(_))));
 }

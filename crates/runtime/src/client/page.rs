@@ -66,8 +66,9 @@ impl Page {
         #[derive(Deserialize)]
         struct Envelope {
             metadata: ListMeta,
-            /// Anything that is left here would be an object that goes missing.
-            #[serde(rename = "items")]
+            /// Anything that is left here would be an object that goes missing. A reply without
+            /// the field is no list.
+            #[serde(rename = "items", deserialize_with = "Option::deserialize")]
             _items: Option<[(); 0]>,
         }
 
@@ -176,6 +177,7 @@ mod tests {
             r#"{"metadata":{},"items":[[{}]]}"#,
             r#"{"metadata":{},"item\u0073":[{}]}"#,
             r#"{"items":[]}"#,
+            r#"{"kind":"Status","metadata":{}}"#,
             "<html>",
         ] {
             assert!(matches!(read(json.as_bytes(), 3), Err(Fault::Malformed(_))), "{json}");

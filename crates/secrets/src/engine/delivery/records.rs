@@ -62,7 +62,7 @@ impl Records {
 
     /// Whether records can be read just now.
     pub(super) fn is_readable(&self) -> bool {
-        self.cache.get(&Key::new(&self.namespace, "")).is_ok()
+        self.cache.availability(&self.namespace).is_ok()
     }
 
     pub fn listen(&self, listener: impl Fn(&Change<DeliveryRecord>) + Send + Sync + 'static) {

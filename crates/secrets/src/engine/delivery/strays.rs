@@ -65,7 +65,7 @@ impl Strays {
             _ = timeout_at(next_sweep, losses.noted()).await;
             sleep(SETTLING).await;
             while !records.is_readable()
-                || inventories.iter().any(|name| is_awaited(profiles.get(&Key::new(name, ""))))
+                || inventories.iter().any(|name| is_awaited(profiles.availability(name)))
             {
                 sleep(SETTLING).await;
             }
