@@ -292,7 +292,9 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         let json = event.object.get().as_bytes();
         let (key, version) = identify(json).ok()?;
         let exists = event.type_ != EventType::Deleted;
-        let kept = exists.then(|| self.admit(&key, json, None)).flatten();
+        // The reply to our own write has usually been decoded already.
+        let unchanged = self.shard.lock().unchanged(&key, version);
+        let kept = exists.then(|| self.admit(&key, json, unchanged)).flatten();
         if kept.is_none() {
             self.release(&key);
         }
