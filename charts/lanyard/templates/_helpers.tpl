@@ -292,3 +292,10 @@ The instances that run one of this release's modules in one of its namespaces, a
 {{- end }}
 {{- toJson $found }}
 {{- end }}
+
+{{/* The container's memory limit, or nothing if it has none. */}}
+{{- define "lanyard.memoryLimit" -}}
+{{- $limit := ((.Values.resources).limits).memory | default "" | toString }}
+{{- $modules := (include "lanyard.declared" . | fromJson).modules }}
+{{- eq $limit "auto" | ternary (has "packages" $modules | ternary "4Gi" "1Gi") $limit }}
+{{- end }}

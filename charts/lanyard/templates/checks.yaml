@@ -26,6 +26,15 @@
   {{- fail "removalDelay is too long; use a duration from 0s to 720h" }}
 {{- end }}
 
+{{- $budget := get $declared.settings "total-memory-budget" }}
+{{- $limit := include "lanyard.memoryLimit" . }}
+{{- if and (has "secrets" $chosen) (gt (atoi $budget.text) (atoi $budget.default)) (regexMatch "^[0-9]+[MG]i$" $limit) }}
+  {{- $least := add (atoi $budget.text) (div (atoi $budget.text) 4) 64 }}
+  {{- if lt (mul (regexFind "[0-9]+" $limit | atoi) (ternary 1024 1 (hasSuffix "Gi" $limit))) $least }}
+    {{- fail (printf "a memory limit of %s is too low for budgets.totalMemory, so the pod would be ended before an object is refused; set resources.limits.memory to %dMi or more" $limit $least) }}
+  {{- end }}
+{{- end }}
+
 {{- if contains "." .Release.Name }}
   {{- fail "the release's name is the instance's, which may not have a dot; choose another" }}
 {{- end }}

@@ -129,7 +129,7 @@ spec:
         {{- $resources := deepCopy . }}
         {{- $limits := $resources.limits | default dict }}
         {{- if eq (toString $limits.memory) "auto" }}
-          {{- $_ := set $limits "memory" (ternary "4Gi" "1Gi" (has "packages" $declared.modules)) }}
+          {{- $_ := set $limits "memory" (include "lanyard.memoryLimit" $) }}
         {{- end }}
         resources:
           {{- toYaml $resources | nindent 10 }}

@@ -18,9 +18,8 @@ use lanyard_runtime::settings::{
 use lanyard_runtime::text::commas;
 use lanyard_runtime::{Scope, UsageError};
 
-use crate::flags::{
-    DEPLOYMENT, MEMORY_LIMIT, MEMORY_REQUEST_MEBIBYTES, REPLICAS, default_memory_limit,
-};
+use crate::flags::{DEPLOYMENT, REPLICAS};
+use crate::memory::{self, REQUEST_MEBIBYTES};
 use crate::owner::Instance;
 
 /// The name of the operator's container.
@@ -47,9 +46,7 @@ pub fn deployment(
 ) -> Result<Option<Deployment>, UsageError> {
     let Some(image) = values.optional(&IMAGE)? else { return Ok(None) };
     let Inputs { arguments, variables, volumes, mounts } = Inputs::of(modules, scope, values);
-    let memory_limit = values
-        .optional(&MEMORY_LIMIT)?
-        .unwrap_or_else(|| Some(default_memory_limit(modules, scope).to_owned()));
+    let memory_limit = memory::limit(modules, scope, values)?.map(|limit| limit.quantity);
     let container = Container {
         args: Some(arguments),
         env: Some(variables),
@@ -189,7 +186,7 @@ impl Inputs {
 }
 
 fn resources(memory_limit: Option<String>) -> ResourceRequirements {
-    let requests = [("cpu", "10m".to_owned()), ("memory", format!("{MEMORY_REQUEST_MEBIBYTES}Mi"))];
+    let requests = [("cpu", "10m".to_owned()), ("memory", format!("{REQUEST_MEBIBYTES}Mi"))];
     ResourceRequirements {
         requests: Some(requests.map(|(name, amount)| (name.into(), Quantity(amount))).into()),
         limits: memory_limit.map(|amount| [("memory".into(), Quantity(amount))].into()),

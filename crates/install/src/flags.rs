@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use lanyard_runtime::UsageError;
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::scope::flags::{HUB_ID, NAME, NAMESPACE, WATCH_NAMESPACES, items};
 use lanyard_runtime::settings::{Declared, Flag, Form, IMAGE, Passing, Setting, Values};
-use lanyard_runtime::{Scope, UsageError};
+
+use crate::memory::MEMORY_LIMIT;
 
 /// `--skip-crds`
 pub static SKIP_CRDS: Setting<Vec<String>> =
@@ -23,49 +25,6 @@ pub(crate) static REPLICAS: Setting<u16> = Setting::new(
 .default("2")
 .passing(Passing::InstallOnly)
 .needs(&IMAGE.flag);
-
-/// What the operator's container requests, and so the least that its limit can be.
-pub(crate) const MEMORY_REQUEST_MEBIBYTES: u64 = 128;
-
-/// The limit without `--memory-limit`. `docs/limits.md` has the sums, and the chart the same rule.
-pub(crate) fn default_memory_limit(modules: &Modules, scope: &Scope) -> &'static str {
-    if modules.of(scope).iter().any(|module| module.name == "packages") { "4Gi" } else { "1Gi" }
-}
-
-pub(crate) static MEMORY_LIMIT: Setting<Option<String>> = Setting::new(
-    "memory-limit",
-    Form::One("AMOUNT"),
-    "The memory limit of the operator's container, such as 2Gi, or `none`. \
-     Default: `1Gi`, or `4Gi` with the packages module",
-    memory_limit,
-)
-.passing(Passing::InstallOnly)
-.needs(&IMAGE.flag);
-
-/// The quantity as the API server would store it, so that installing again changes nothing.
-fn memory_limit(text: &str) -> Result<Option<String>, String> {
-    const UNITS: [(&str, &str, u64, u64); 4] = [
-        ("Mi", "Gi", 1 << 20, 1024),
-        ("Gi", "Ti", 1 << 30, 1024),
-        ("M", "G", 1_000_000, 1000),
-        ("G", "T", 1_000_000_000, 1000),
-    ];
-    if text == "none" {
-        return Ok(None);
-    }
-    let limit = UNITS.into_iter().find_map(|(unit, next_unit, bytes, step)| {
-        let count: u64 = text.strip_suffix(unit)?.parse().ok()?;
-        let (shown, unit) =
-            if count.is_multiple_of(step) { (count / step, next_unit) } else { (count, unit) };
-        (count.checked_mul(bytes)? >= MEMORY_REQUEST_MEBIBYTES << 20)
-            .then(|| format!("{shown}{unit}"))
-    });
-    limit.map(Some).ok_or_else(|| {
-        format!(
-            "use a whole number with Mi or Gi, of at least {MEMORY_REQUEST_MEBIBYTES}Mi, or none"
-        )
-    })
-}
 
 const LOG_LEVELS: &[&str] = &["error", "warn", "info", "debug"];
 
@@ -145,8 +104,10 @@ pub(crate) fn merge(
     for flag in known {
         let Some(needed) = flag.needs.filter(|needed| !merged.has(needed)) else { continue };
         if given.has(flag.name) {
+            let is_for_run = needed == IMAGE.flag.name && flag.passing != Passing::InstallOnly;
+            let or_else = if is_for_run { ", or configure `lanyard run` itself" } else { "" };
             return Err(UsageError(format!(
-                "--{} has no effect without --{needed}; set both",
+                "--{} has no effect without --{needed}; set both{or_else}",
                 flag.name
             )));
         }
@@ -210,20 +171,9 @@ mod tests {
             assert!(flag.needs.is_none_or(is_earlier), "--{} comes too early", flag.name);
         }
         let error = merge(&known, &given("--log-level debug"), Values::default()).unwrap_err();
-        assert_eq!(error.0, "--log-level has no effect without --image; set both");
+        let fix = "set both, or configure `lanyard run` itself";
+        assert_eq!(error.0, format!("--log-level has no effect without --image; {fix}"));
         assert!(merge(&known, &given("--log-level debug"), given("--image i")).is_ok());
-    }
-
-    #[test]
-    fn a_memory_limit_has_a_unit_and_is_no_less_than_the_request() {
-        let accepted = [("2Gi", "2Gi"), ("2048Mi", "2Gi"), ("128Mi", "128Mi"), ("1500M", "1500M")];
-        for (text, limit) in accepted {
-            assert_eq!(memory_limit(text), Ok(Some(limit.to_owned())), "{text}");
-        }
-        assert_eq!(memory_limit("none"), Ok(None));
-        for text in ["", "1024", "512m", "127Mi", "0Gi", "1.5Gi", "1GB", "99999999999999Gi"] {
-            assert!(memory_limit(text).is_err(), "{text}");
-        }
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod error;
 pub mod flags;
 mod hub_id;
 mod install;
+mod memory;
 pub mod needs;
 pub mod neighbours;
 mod object;

@@ -16,7 +16,8 @@ use lanyard_runtime::{Key, Scope};
 
 use crate::deployment::CONTAINER;
 use crate::error::PlanError;
-use crate::flags::{self, MEMORY_LIMIT, REPLICAS};
+use crate::flags::{self, REPLICAS};
+use crate::memory::{self, MEMORY_LIMIT};
 use crate::object::Object;
 use crate::owner::Instance;
 
@@ -52,7 +53,7 @@ impl Recorded {
             let mut found = deployed(&known, deployment, pod, container);
             // A limit that nobody chose must go on following the modules.
             let limit = MEMORY_LIMIT.flag.name;
-            let default = flags::default_memory_limit(modules, &scope);
+            let default = memory::default_limit(modules, &scope).quantity;
             if !settings.has(limit) && found.given(limit) == [default] {
                 found.retain(|name, _| name != limit);
             }

@@ -123,6 +123,9 @@ impl ProxyFault {
                 "ask the administrator to check --proxy-credentials-secret or \
                  --proxy-credentials-file"
             }
+            Self::TunnelRefused(500..) => {
+                "check the address, and that the server is up and can be reached from the proxy"
+            }
             Self::TunnelRefused(_) => {
                 "check the address, and that the proxy allows CONNECT to its host and port. The \
                  proxy sees the host's name only if --allowed-hosts has it with no wildcard, and is \

@@ -46,7 +46,10 @@ impl FromStr for Proxy {
                         out, and give user:password in --proxy-credentials-file, or to an \
                         installation in --proxy-credentials-secret");
         }
-        let url = Url::parse(text.trim()).map_err(|_| FORM)?;
+        let url = Url::parse(text.trim()).map_err(|error| match error {
+            url::ParseError::InvalidPort => "its port must be a number up to 65535",
+            _ => FORM,
+        })?;
         let is_plain = url.path() == "/" && url.query().or(url.fragment()).is_none();
         match (url.scheme(), url.host(), url.port_or_known_default()) {
             ("http", Some(host), Some(port)) if is_plain => {
@@ -102,7 +105,7 @@ impl FromStr for NoProxy {
         let entries: Option<Vec<_>> = text.split(',').map(exemptions).collect();
         entries.map(|entries| Self(entries.concat())).ok_or(
             "write each entry as vault.example, .example or 10.0.0.1, with an optional :port, or \
-             as a range such as 10.0.0.0/8",
+             as a range such as 10.0.0.0/8, and put commas between them",
         )
     }
 }
@@ -174,6 +177,7 @@ mod tests {
         {
             assert!(text.parse::<Proxy>().unwrap_err().starts_with("write it as"), "{text}");
         }
+        assert!("http://a:231288".parse::<Proxy>().unwrap_err().starts_with("its port"));
         let refusal = "http://me:hunter2@proxy.example".parse::<Proxy>().unwrap_err();
         assert!(refusal.contains("--proxy-credentials-file"), "{refusal}");
     }

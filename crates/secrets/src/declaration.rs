@@ -20,6 +20,7 @@ pub static MODULE: Module = Module {
     settings: flags::ALL,
     check_given: flags::check_given,
     check_install: flags::check_install,
+    memory_budget: Some(&flags::TOTAL_MEMORY),
     policies: |scope| vec![only_restarts(&scope.policy_name("restarts"), &scope.user())],
     writes: Some("status"),
     owns: &[

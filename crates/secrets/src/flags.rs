@@ -193,7 +193,7 @@ static NAMESPACE_MEMORY: Setting<u32> = Setting::new(
     "namespace-memory-budget",
     Form::One("MIB"),
     "The memory that one namespace's secrets may hold in the operator, in MiB",
-    budget,
+    mebibytes,
 )
 .default("64")
 .needs(&IMAGE.flag)
@@ -222,12 +222,12 @@ static NAMESPACE_READS: Setting<u32> = Setting::new(
 .guarded()
 .in_chart("budgets.namespaceReads", BUDGET_SCHEMA);
 
-static TOTAL_MEMORY: Setting<u32> = Setting::new(
+pub(crate) static TOTAL_MEMORY: Setting<u32> = Setting::new(
     "total-memory-budget",
     Form::One("MIB"),
     "The memory that all namespaces' secrets may hold in the operator, in MiB. Raise the pod's \
      memory limit with it",
-    budget,
+    mebibytes,
 )
 .default("448")
 .needs(&IMAGE.flag)
@@ -363,6 +363,10 @@ fn served_namespaces(text: &str) -> Result<Namespaces, String> {
 fn budget(text: &str) -> Result<u32, String> {
     let count = text.parse().ok().filter(|count| (1..=999_999).contains(count));
     count.ok_or_else(|| "use a whole number from 1 to 999999, with no unit".to_owned())
+}
+
+fn mebibytes(text: &str) -> Result<u32, String> {
+    budget(text).map_err(|rule| format!("this counts MiB; {rule}, such as 64 for 64 MiB"))
 }
 
 fn secret_key(text: &str) -> Result<(), String> {

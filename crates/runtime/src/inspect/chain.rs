@@ -113,7 +113,8 @@ impl ChainLink {
 
     /// A link that is known only by the operator's report.
     pub fn reported(name: impl Display, status: &ReportedStatus) -> Self {
-        let silent = "the operator has not answered this spec: it is stopped, or does not watch this namespace, or is not bound in it";
+        let silent = "the operator has not answered this spec: it is stopped, or does not watch this \
+                      namespace, or is not bound in it, or is in its first minute of waiting for a server";
         match status {
             ReportedStatus::Ready(message) => Self::ok(name, message),
             ReportedStatus::Failing { message, .. } => {

@@ -11,7 +11,7 @@ use kube::core::ApiResource;
 use crate::error::UsageError;
 use crate::permissions::Declaration;
 use crate::scope::Scope;
-use crate::settings::{Declared, Values};
+use crate::settings::{Declared, Setting, Values};
 
 /// An admission policy and the binding that puts it in force. Both have the same name.
 pub type Policy = (ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding);
@@ -34,6 +34,8 @@ pub struct Module {
     /// Refuses settings that cannot work together, once the recorded ones are known too. It is asked
     /// even if the module does not run.
     pub check_install: fn(&Scope, &Values) -> Result<(), UsageError>,
+    /// The setting that bounds its memory, in MiB. The pod's limit must leave room for that.
+    pub memory_budget: Option<&'static Setting<u32>>,
     /// The admission policies that limit it, beyond the one that is made from its claims.
     pub policies: fn(&Scope) -> Vec<Policy>,
     /// The ClusterRoles to which it binds others.
@@ -126,6 +128,7 @@ impl Module {
             settings: &[],
             check_given: |_| Ok(()),
             check_install: |_, _| Ok(()),
+            memory_budget: None,
             policies: |_| Vec::new(),
             shared_roles: Vec::new,
             requires: &[],

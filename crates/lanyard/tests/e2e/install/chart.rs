@@ -65,8 +65,8 @@ async fn it_renders_what_the_command_line_does() -> Result<()> {
                 "tokenAudiences": ["v", "https://u"], "injectableKinds": ["b.c", "a"]}"#,
         ),
         (
-            "--image l:1 --memory-limit 2Gi --total-memory-budget 999999 --namespace-read-budget 9",
-            r#"{"image": {"repository": "l", "tag": "1"}, "resources": {"limits": {"memory": "2Gi"}},
+            "--image l:1 --memory-limit 2000Gi --total-memory-budget 999999 --namespace-read-budget 9",
+            r#"{"image": {"repository": "l", "tag": "1"}, "resources": {"limits": {"memory": "2000Gi"}},
                 "budgets": {"totalMemory": 999999, "namespaceReads": 9}}"#,
         ),
         (
@@ -189,6 +189,7 @@ async fn a_bad_value_is_named() -> Result<()> {
         ("onePassword.token.name=op,onePassword.defaultTokenNamespaces={*,a}", "must be alone"),
         ("removalDelay=1day", "removalDelay"),
         ("removalDelay=721h", "from 0s to 720h"),
+        ("image.repository=l,image.tag=v1,budgets.totalMemory=4096", "to 5184Mi or more"),
         ("autoRestart=yes", "autoRestart"),
         ("providerFile.provider=a", "providerFile"),
         (r"serviceAccount.annotations.lanyard\.dev/modules=a", "the chart's own"),

@@ -112,9 +112,20 @@ impl Budgets {
         cost: Cost,
         standing: Standing,
     ) -> Result<Charge, Refusal> {
+        self.charge_in_place_of(None, namespace, cost, standing)
+    }
+
+    /// [`Budgets::charge`], for what takes the place of `old`. Both count until `old` is dropped.
+    pub fn charge_in_place_of(
+        &self,
+        old: Option<&Charge>,
+        namespace: &str,
+        cost: Cost,
+        standing: Standing,
+    ) -> Result<Charge, Refusal> {
         let namespace = namespace.to_owned();
         let mut charge = Charge { budgets: self.clone(), namespace, cost: Cost::NOTHING };
-        charge.resize(cost, standing).map(|()| charge)
+        charge.change(cost, old.map_or(Cost::NOTHING, |old| old.cost), standing).map(|()| charge)
     }
 
     pub fn precedence(&self, namespace: &str) -> Precedence {
@@ -145,10 +156,15 @@ impl Default for Budgets {
 impl Charge {
     /// Changes the charge to `cost`. Only an increase can be refused, which leaves it as it was.
     pub fn resize(&mut self, cost: Cost, standing: Standing) -> Result<(), Refusal> {
+        self.change(cost, Cost::NOTHING, standing)
+    }
+
+    fn change(&mut self, cost: Cost, replaces: Cost, standing: Standing) -> Result<(), Refusal> {
         if cost == self.cost {
             return Ok(());
         }
-        let demand = Demand { namespace: self.namespace.clone(), cost: cost - self.cost, standing };
+        let namespace = self.namespace.clone();
+        let demand = Demand { namespace, cost: cost - self.cost, replaces, standing };
         let mut ledger = self.budgets.0.lock();
         if let Err(shortage) = ledger.check(&demand, Cost::NOTHING, Cost::NOTHING) {
             let details = Arc::new((demand, shortage));

@@ -2,6 +2,7 @@
 //!
 //! - A newcomer is admitted up to the budget. What already works may go a quarter beyond it, so that
 //!   a namespace that is full can still rotate its secrets.
+//! - A new value need not fit beside the one that it replaces, which a Secret holds until then.
 //! - After a restart, what worked before goes first. Until all of that is back, new objects share an
 //!   eighth of the budget, and those that had been refused get nothing.
 //! - The last quarter of the instance's memory is kept for namespaces that use little, so that a few
@@ -51,6 +52,8 @@ impl Standing {
 pub(super) struct Demand {
     pub namespace: String,
     pub cost: Cost,
+    /// The part of what is used that will be given back once this is admitted.
+    pub replaces: Cost,
     pub standing: Standing,
 }
 
@@ -95,7 +98,8 @@ impl Demand {
             check(Level::Namespace, namespace, resource, namespace.budget.of(resource))?;
         }
         let total = instance.budget.of(Resource::Memory);
-        let is_small = (namespace.used + self.cost).of(Resource::Memory) <= SMALL_NAMESPACE;
+        let afterwards = namespace.used - self.replaces + self.cost;
+        let is_small = afterwards.of(Resource::Memory) <= SMALL_NAMESPACE;
         let limit = if is_small { total } else { total - total / 4 };
         check(Level::Instance, instance, Resource::Memory, limit)
     }
@@ -109,7 +113,7 @@ impl Demand {
         let passes = |before: Cost, most| (before + self.cost).of(resource) > most;
         if self.cost.of(resource) == 0 {
             None
-        } else if passes(balance.used, ceiling) {
+        } else if passes(balance.used - self.replaces, ceiling) {
             Some(Obstacle::Full)
         } else {
             let is_early = balance.taken_early.is_some_and(|taken| passes(taken, early_share));

@@ -16,7 +16,7 @@ pub struct Item {
     /// Of `content.data`.
     pub digest: LazyDigest,
     /// A namespace pays for as long as any of its objects holds the item.
-    pub _charge: Option<Charge>,
+    pub charge: Option<Charge>,
 }
 
 /// Which of an item's values somebody wants.

@@ -1,7 +1,7 @@
 //! Who reads one item, what is kept of it for them, and who pays for that.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use lanyard_runtime::{Key, Problem, Queue};
@@ -57,6 +57,8 @@ struct Group {
     keys: Keys,
     standing: Standing,
     content: Content,
+    /// The last content that was kept, for as long as the group or a Secret holds it.
+    latest: Weak<Item>,
     /// A namespace pays once for reading an item, whatever keys it takes.
     reads: Arc<Charge>,
     subscribers: Vec<Subscriber>,
@@ -107,6 +109,7 @@ impl Readers {
             keys: keys.clone(),
             standing,
             content: Content::Unread,
+            latest: Weak::new(),
             reads,
             subscribers: Vec::with_capacity(1),
         };
@@ -189,9 +192,13 @@ impl Group {
             Content::Unread | Content::Kept(_) => None,
         };
         let cost = Cost::memory(selection.content.footprint());
-        let refusal = match terms.budgets.charge(&self.namespace, cost, self.standing) {
+        let shared = self.latest.upgrade();
+        let old = shared.as_ref().and_then(|shared| shared.charge.as_ref());
+        let charged = terms.budgets.charge_in_place_of(old, &self.namespace, cost, self.standing);
+        let refusal = match charged {
             Ok(charge) => {
-                self.content = Content::Kept(Arc::new(Item { _charge: Some(charge), ..selection }));
+                let kept = Arc::new(Item { charge: Some(charge), ..selection });
+                (self.latest, self.content) = (Arc::downgrade(&kept), Content::Kept(kept));
                 self.standing = Standing::Working;
                 return self.requeue();
             }

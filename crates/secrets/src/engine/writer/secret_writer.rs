@@ -9,7 +9,8 @@ use kube::ResourceExt;
 use lanyard_runtime::cache::Watch;
 use lanyard_runtime::conflict::{self, Attempt};
 use lanyard_runtime::{
-    ApiError, Blocked, Cache, CacheUnavailable, Change, Fault, Key, Kube, Problem, Reason,
+    ApiError, Blocked, Cache, CacheUnavailable, Change, Fault, Key, Kube, Problem, Reason, Slots,
+    Width,
 };
 use parking_lot::Mutex;
 
@@ -22,10 +23,15 @@ use super::observed::{ObservedSecret, PendingRestart, WatchedSecret};
 use super::ownership::{self, Ownership};
 use super::pending_restarts::PendingRestarts;
 use super::plan;
+use crate::data;
 use crate::engine::owner::SecretOwner;
 
 /// How often a write that meets a conflict is planned before the reconcile gives up.
 const ATTEMPTS: usize = 3;
+
+/// A namespace writes one Secret above this size at a time. Many at once keep an API server so busy
+/// that other namespaces wait for it.
+const LARGE_SECRET: usize = 64 << 10;
 
 /// Watches only the Secrets that carry our label, and keeps none of their data.
 pub struct SecretWriter {
@@ -34,6 +40,7 @@ pub struct SecretWriter {
     cache: Arc<Cache<WatchedSecret, ObservedSecret>>,
     drift: Arc<Mutex<Drift>>,
     pending_restarts: Option<Arc<PendingRestarts>>,
+    large_writes: Slots,
 }
 
 /// Whether a change of data is marked on the Secret, so that workloads restart for it.
@@ -62,7 +69,8 @@ impl SecretWriter {
         let drift = follow_drift(&cache);
         let pending_restarts = (restarts == Restarts::Enabled)
             .then(|| Arc::new(PendingRestarts::follow(kube.clone(), cache.clone())));
-        Self { kube, instance, cache, drift, pending_restarts }
+        let large_writes = Slots::new(Width::one_each(usize::MAX));
+        Self { kube, instance, cache, drift, pending_restarts, large_writes }
     }
 
     /// Our Secret at `key`, as last seen.
@@ -138,6 +146,9 @@ impl SecretWriter {
         let now = if is_current {
             KnownGood::of(desired)
         } else {
+            let is_large = data::size(&desired.data) > LARGE_SECRET;
+            let _turn =
+                if is_large { Some(self.large_writes.take(&key.namespace).await) } else { None };
             let expects_none =
                 options.history == History::New && options.rival.is_none() && observed.is_none();
             let replaceable = observed.as_deref().filter(|_| !has_drifted).and_then(|seen| {

@@ -294,3 +294,30 @@ async fn nothing_is_written_or_deleted_once_the_lease_is_lost() {
     assert!(term.writer.remove(&meta().key(), &meta().owner, |_| true).await.is_err());
     assert_eq!(server.take_writes(), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_large_write_waits_only_for_a_large_one_of_its_own_namespace() {
+    let server = FakeKube::default();
+    let (term, large) = (Term::start(&server).await, "x".repeat(100_000));
+    server.hang(TEAM);
+    let write = async |namespace: &str, name: &str, password: &str| {
+        let mut meta = meta();
+        (meta.owner.key, meta.name) = (Key::new(namespace, name), name.to_owned());
+        let desired = DesiredSecret::new(meta, data(&[("password", password)])).unwrap();
+        let options = WriteOptions { history: History::New, rival: None, is_released: &|_| false };
+        let started = tokio::time::Instant::now();
+        let result = term.writer.apply(&desired, Placement::Hub(&[]), options).await;
+        (result.is_ok(), started.elapsed())
+    };
+    let (first, second, small, other) = tokio::join!(
+        biased;
+        write(TEAM, "first", &large),
+        write(TEAM, "second", &large),
+        write(TEAM, "small", "one"),
+        write("team-b", "other", &large),
+    );
+    let (is_written, deadline) = first;
+    assert!(!is_written && !deadline.is_zero());
+    assert_eq!([second, small], [(false, deadline * 2), (false, deadline)]);
+    assert_eq!(other, (true, std::time::Duration::ZERO));
+}

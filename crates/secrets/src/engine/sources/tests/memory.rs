@@ -98,6 +98,29 @@ async fn past_its_memory_a_namespace_is_refused_alone_and_recovers_when_there_is
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_value_rotates_where_two_do_not_fit_but_old_ones_cannot_pile_up() {
+    let fixture = with_budgets(BudgetLimits { namespace_mebibytes: 1, ..Default::default() });
+    let [first, second, third] = ["1", "2", "3"].map(|digit| digit.repeat(900_000));
+    let hold = || fixture.ask("app", whole(&fixture.poller, "db"));
+    fixture.put("db", &first);
+    fixture.read("app", "db");
+    sleep(MOMENT).await;
+    let in_a_secret = hold().unwrap();
+
+    fixture.put("db", &second);
+    sleep(INTERVAL).await;
+    assert!(fixture.read("app", "db") == value(&second));
+    let _in_another_secret = hold().unwrap();
+
+    fixture.put("db", &third);
+    sleep(INTERVAL).await;
+    assert_eq!(fixture.read("app", "db"), Seen::Failed(Reason::BudgetExceeded));
+    drop(in_a_secret);
+    sleep(SECOND * 2).await;
+    assert!(fixture.read("app", "db") == value(&third));
+}
+
+#[tokio::test(start_paused = true)]
 async fn past_its_reads_an_object_is_refused_at_once_and_requeued_when_there_is_room() {
     let fixture = with_budgets(BudgetLimits { reads_per_second: 1, ..Default::default() });
     let paths = fixture.fill("team", INTERVAL.as_secs() as usize);
