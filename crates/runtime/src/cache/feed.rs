@@ -258,6 +258,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             }
             Ok(kept.map(|kept| (key, Entry { version, kept: Some(kept) })))
         };
+        self.shard.lock().list_begins();
         let (entries, version) = self.kube.pages(listing, keep).await?;
         let entries = BTreeMap::from_iter(entries);
         let request = listing.watch(&version, seconds);

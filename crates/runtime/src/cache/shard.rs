@@ -1,6 +1,6 @@
 //! What one watch has seen, merged with what we wrote ourselves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -37,6 +37,8 @@ pub(super) struct Shard<T> {
     entries: BTreeMap<Key, Entry<T>>,
     /// The watch has delivered everything up to here.
     seen: Version,
+    /// While a list is being read: what we have written since it began, which it may lack.
+    written_during_list: Option<BTreeSet<Key>>,
     unavailable: Option<CacheUnavailable>,
     faults: Faults,
     /// While listeners have not been told that the shard is unavailable.
@@ -46,7 +48,8 @@ pub(super) struct Shard<T> {
 impl<T> Shard<T> {
     pub fn new(faults: Faults) -> Self {
         let unavailable = Some(CacheUnavailable::Starting);
-        Self { entries: BTreeMap::new(), seen: 0, unavailable, faults, gap: None }
+        let entries = BTreeMap::new();
+        Self { entries, seen: 0, written_during_list: None, unavailable, faults, gap: None }
     }
 
     pub fn get(&mut self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
@@ -116,12 +119,23 @@ impl<T> Shard<T> {
         self.gap.take().map_or(Audience::Everyone, Gap::close)
     }
 
-    /// Replaces everything with a fresh list.
+    /// Call this before asking for the list that [`Shard::relisted`] will get.
+    pub fn list_begins(&mut self) {
+        self.written_during_list = Some(BTreeSet::new());
+    }
+
+    /// Replaces everything with a fresh list, except what we have written since that was taken. An
+    /// earlier write with a later version is from before a restore.
     pub fn relisted(
         &mut self,
-        entries: BTreeMap<Key, Entry<T>>,
+        mut entries: BTreeMap<Key, Entry<T>>,
         at: Version,
     ) -> Vec<Difference<T>> {
+        for key in self.written_during_list.take().into_iter().flatten() {
+            if let Some(own) = self.entries.get(&key).filter(|own| own.version > at) {
+                entries.insert(key, Entry { version: own.version, kept: own.kept.clone() });
+            }
+        }
         let mut before = std::mem::replace(&mut self.entries, entries);
         self.seen = at;
         let mut differences = Vec::new();
@@ -167,6 +181,7 @@ impl<T> Shard<T> {
     pub fn record_write(&mut self, key: Key, version: Version, kept: Option<T>) {
         if version > self.seen && self.entries.get(&key).is_none_or(|entry| entry.version < version)
         {
+            self.written_during_list.iter_mut().for_each(|keys| _ = keys.insert(key.clone()));
             self.entries.insert(key, Entry { version, kept: kept.map(|kept| Ok(Arc::new(kept))) });
         }
     }
@@ -263,6 +278,25 @@ mod tests {
         assert_eq!(shard.observed(key(), 4, kept(4)), None);
         assert_eq!(shard.observed(key(), 5, kept(5)), None);
         assert_eq!(shard.observed(key(), 6, None), Some((key(), Some(Arc::new(5)), None)));
+    }
+
+    #[test]
+    fn a_relist_keeps_what_we_wrote_after_it_was_taken() {
+        let [created, overtaken, restored] = ["a", "b", "c"].map(|name| Key::new("team-a", name));
+        let mut shard = live();
+        shard.record_write(restored.clone(), 90, Some(90));
+        shard.list_begins();
+        shard.record_write(overtaken.clone(), 8, Some(8));
+        shard.record_write(key(), 11, Some(11));
+        shard.record_write(created.clone(), 12, Some(12));
+        let listed = [(key(), 5), (overtaken.clone(), 9)];
+        let listed = listed.map(|(key, version)| (key, Entry { version, kept: kept(version) }));
+        assert_eq!(
+            shard.relisted(listed.into(), 10),
+            [(overtaken, Some(Arc::new(8)), kept(9)), (restored, Some(Arc::new(90)), None)]
+        );
+        assert_eq!(shard.get(&key()), Ok(Some(Arc::new(11))));
+        assert_eq!(shard.get(&created), Ok(Some(Arc::new(12))));
     }
 
     #[test]

@@ -85,7 +85,7 @@ async fn writes_lists_and_watches_wait_as_long_as_they_are_told() {
     let fake = Fake::new(Http2, 100, async |_, earlier| match earlier {
         0 | 4 => later(429, 2),
         2 => later(503, 2),
-        _ => reply(200, r#"{"metadata":{}}"#),
+        _ => reply(200, r#"{"metadata":{},"items":[]}"#),
     });
     let kube = client(&fake);
     assert_eq!(write(&kube).await, (Ok(()), 2));
