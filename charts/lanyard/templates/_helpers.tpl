@@ -293,9 +293,12 @@ The instances that run one of this release's modules in one of its namespaces, a
 {{- toJson $found }}
 {{- end }}
 
-{{/* The container's memory limit, or nothing if it has none. */}}
-{{- define "lanyard.memoryLimit" -}}
-{{- $limit := ((.Values.resources).limits).memory | default "" | toString }}
-{{- $modules := (include "lanyard.declared" . | fromJson).modules }}
-{{- eq $limit "auto" | ternary (has "packages" $modules | ternary "4Gi" "1Gi") $limit }}
+{{/* A container's resources as JSON, with a memory limit in place of "auto". */}}
+{{- define "lanyard.resources" -}}
+{{- $resources := .Values.resources | default dict | deepCopy }}
+{{- if eq (toString ($resources.limits).memory) "auto" }}
+  {{- $modules := (include "lanyard.declared" . | fromJson).modules }}
+  {{- $_ := set $resources.limits "memory" (has "packages" $modules | ternary "4Gi" "1Gi") }}
+{{- end }}
+{{- toJson $resources }}
 {{- end }}

@@ -27,7 +27,7 @@
 {{- end }}
 
 {{- $budget := get $declared.settings "total-memory-budget" }}
-{{- $limit := include "lanyard.memoryLimit" . }}
+{{- $limit := ((include "lanyard.resources" . | fromJson).limits).memory | toString }}
 {{- if and (has "secrets" $chosen) (gt (atoi $budget.text) (atoi $budget.default)) (regexMatch "^[0-9]+[MG]i$" $limit) }}
   {{- $least := add (atoi $budget.text) (div (atoi $budget.text) 4) 64 }}
   {{- if lt (mul (regexFind "[0-9]+" $limit | atoi) (ternary 1024 1 (hasSuffix "Gi" $limit))) $least }}

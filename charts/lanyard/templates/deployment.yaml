@@ -125,14 +125,8 @@ spec:
         readinessProbe:
           httpGet: {path: /readyz, port: admin}
           timeoutSeconds: 5
-        {{- with .Values.resources }}
-        {{- $resources := deepCopy . }}
-        {{- $limits := $resources.limits | default dict }}
-        {{- if eq (toString $limits.memory) "auto" }}
-          {{- $_ := set $limits "memory" (include "lanyard.memoryLimit" $) }}
-        {{- end }}
-        resources:
-          {{- toYaml $resources | nindent 10 }}
+        {{- if .Values.resources }}
+        resources: {{ include "lanyard.resources" . }}
         {{- end }}
         securityContext: {{ include "lanyard.containerSecurity" . }}
       {{- with $volumes }}

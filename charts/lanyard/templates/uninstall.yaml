@@ -77,8 +77,8 @@ spec:
         {{- with include "lanyard.set" .Values.watchNamespaces }}
         - --watch-namespaces={{ . }}
         {{- end }}
-        {{- with .Values.resources }}
-        resources: {{ toJson . }}
+        {{- if .Values.resources }}
+        resources: {{ include "lanyard.resources" . }}
         {{- end }}
         securityContext: {{ include "lanyard.containerSecurity" . }}
 {{- end }}

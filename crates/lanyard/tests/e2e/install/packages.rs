@@ -163,8 +163,8 @@ async fn helm_uninstall_releases_them_too(hub: &Cluster) -> Result<()> {
         let done = json!({"status": {"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}});
         kubectl(hub, &format!("patch {job} --subresource status --type merge -p {done}")).await
     };
-    let uninstall = Exit::of(hub.helm(words("uninstall four -n four-system --timeout 90s")));
-    tokio::try_join!(uninstall, kubelet)?.0.success()?;
+    let uninstall = hub.helm(words("uninstall four -n four-system --timeout 90s"));
+    tokio::try_join!(async { Exit::of(uninstall).await?.success() }, kubelet)?;
     assert!(!kubectl(hub, "get clusterroles -o name").await?.contains("four:"));
     Ok(())
 }
