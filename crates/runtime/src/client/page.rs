@@ -65,15 +65,17 @@ impl Page {
     pub fn finish(self) -> Result<ListMeta, Fault> {
         #[derive(Deserialize)]
         struct Envelope {
+            #[serde(default)]
+            kind: String,
             metadata: ListMeta,
-            /// Anything that is left here would be an object that goes missing. A reply without
-            /// the field is no list.
-            #[serde(rename = "items", deserialize_with = "Option::deserialize")]
-            _items: Option<[(); 0]>,
+            /// Anything that is left here would be an object that goes missing.
+            items: Option<[(); 0]>,
         }
 
         match serde_json::from_slice::<Envelope>(&self.envelope) {
-            Ok(envelope) => Ok(envelope.metadata),
+            // Kubernetes 1.30 leaves `items` out of the empty lists of some kinds.
+            Ok(list) if list.items.is_some() || list.kind.ends_with("List") => Ok(list.metadata),
+            Ok(_) => Err(Fault::Malformed("the reply is not a list".to_owned())),
             Err(error) if error.is_eof() => {
                 Err(Fault::Unreachable("the API server's reply broke off".to_owned()))
             }
@@ -167,9 +169,12 @@ mod tests {
 
     #[test]
     fn no_item_is_passed_over() {
-        for items in ["null", "[]"] {
-            let json = format!(r#"{{"metadata":{{}},"items":{items}}}"#);
-            assert_eq!(read(json.as_bytes(), 3).unwrap().0.len(), 0);
+        for json in [
+            r#"{"metadata":{},"items":[]}"#,
+            r#"{"kind":"PartialObjectMetadataList","metadata":{},"items":null}"#,
+            r#"{"kind":"ValidatingAdmissionPolicyList","metadata":{}}"#,
+        ] {
+            assert_eq!(read(json.as_bytes(), 3).unwrap().0.len(), 0, "{json}");
         }
         for json in [
             r#"{"metadata":{},"items":[1,{}]}"#,
