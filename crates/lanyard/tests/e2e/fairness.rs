@@ -34,7 +34,8 @@ async fn settled(operator: &Operator) -> Result<u64> {
 }
 
 #[tokio::test]
-async fn unrelated_edits_and_a_short_fault_of_the_hub_reconcile_nothing() -> Result<()> {
+async fn unrelated_edits_reconcile_nothing_and_a_short_fault_of_the_hub_writes_nothing()
+-> Result<()> {
     let fixture = Fixture::shared("wakes").await?;
     let east = fixture.join(fleet::east().await).await?;
     let relay = fixture.hub.relay()?;
@@ -72,7 +73,11 @@ async fn unrelated_edits_and_a_short_fault_of_the_hub_reconcile_nothing() -> Res
         Ok(())
     })
     .await?;
-    assert_eq!((settled(&operator).await?, fixture.writes()?), before);
+    // A periodic read that falls into the fault wakes its namespace once. Telling everybody of the
+    // fault and of its end would take at least two reconciles.
+    let more = settled(&operator).await? - before.0;
+    assert!(more <= 1, "{more} reconciles");
+    assert_eq!(fixture.writes()?, before.1);
 
     let deselected = json!({"metadata": {"labels": {"env": "test"}}});
     fixture.fleet.merge::<ClusterProfile>(profile, deselected).await?;

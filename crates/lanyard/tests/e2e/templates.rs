@@ -111,15 +111,23 @@ async fn a_template_whose_process_is_killed_is_rendered_again() -> Result<()> {
     let children = format!("/proc/{0}/task/{0}/children", operator.process.pid());
     let mut attempt = 0;
     wait::until("a render to be killed", EVENTUALLY, async || {
-        // Each attempt is a new input, since a child may end before the signal.
-        match std::fs::read_to_string(&children)?.split_whitespace().next() {
-            Some(child) => kill_process(Pid::from_raw(child.parse()?).unwrap(), Signal::KILL)?,
-            None if operator.process.log().contains("was killed") => return Ok(()),
-            None => {
-                attempt += 1;
-                fixture.a.ask("db", json!({"target": {"template": template(attempt)}})).await?;
-            }
+        if operator.process.log().contains("was killed") {
+            return Ok(());
         }
+        // Each attempt is a new input, since a child may end before the signal.
+        attempt += 1;
+        fixture.a.ask("db", json!({"target": {"template": template(attempt)}})).await?;
+        // A child may live for less than the time between two attempts, so this looks more often.
+        let appears = async {
+            loop {
+                if let Some(child) = std::fs::read_to_string(&children)?.split_whitespace().next() {
+                    return anyhow::Ok(child.parse()?);
+                }
+                tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+            }
+        };
+        let child = tokio::time::timeout(EVENTUALLY / 10, appears).await??;
+        kill_process(Pid::from_raw(child).unwrap(), Signal::KILL)?;
         anyhow::bail!("{}", operator.process.log())
     })
     .await?;
