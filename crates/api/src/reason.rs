@@ -50,6 +50,26 @@ pub enum Reason {
     SecretConflict,
     /// `clusters` is set, and selects no granted cluster. Nothing is removed.
     NoClusterSelected,
+    /// `namespaces.selector` matches no namespace on any cluster. Nothing is removed.
+    NoNamespaceSelected,
+    /// A cluster lacks a label that a path or a template needs.
+    ClusterLabelMissing,
+    /// Copies hold a generated value that the hub no longer has. Nothing is replaced.
+    GeneratedValueLost,
+    /// `suspend` is true, so nothing is written, repaired or removed.
+    Suspended,
+    /// A revision is on its way through the waves.
+    RolloutInProgress,
+    /// The next wave starts only after `lanyard rollout approve`.
+    AwaitingApproval,
+    /// A wave has no cluster, or none that can be reached, so later waves wait.
+    RolloutBlocked,
+    /// A wave did not recover, so the revision goes no further.
+    RolloutHalted,
+    /// The previous revision is back everywhere, and stays until `lanyard rollout resume`.
+    RolloutUndone,
+    /// A workload that was restarted for a revision is not available again.
+    WorkloadUnavailable,
     /// At least one selected cluster does not hold the current data.
     ClustersNotCurrent,
     /// The data has changed, and a workload that uses it could not be restarted.
@@ -100,6 +120,13 @@ pub enum Reason {
     DeletionProposed,
     /// A set has no target, or selects a kind that the API server does not serve. Nothing is removed.
     NoMatchingTargets,
+}
+
+impl Reason {
+    /// Whether an object waits as its spec asks, so that nothing is wrong.
+    pub fn is_intended(self) -> bool {
+        matches!(self, Self::Suspended | Self::RolloutInProgress | Self::AwaitingApproval)
+    }
 }
 
 impl fmt::Display for Reason {

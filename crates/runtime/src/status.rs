@@ -108,7 +108,8 @@ impl Reporter {
                 if failed.and_then(|before| before.reason.clone())
                     != Some(problem.reason.to_string()) =>
             {
-                self.warn(reference, &problem.reason.to_string(), problem).await;
+                let type_ = if problem.reason.is_intended() { "Normal" } else { "Warning" };
+                self.event(reference, type_, &problem.reason.to_string(), &problem.to_string()).await;
             }
             _ => {}
         }
@@ -130,7 +131,11 @@ impl Reporter {
             return true;
         };
         let reason = problem.reason.to_string();
-        tracing::warn!(kind, object = %key, reason, cause = %problem, "not ready");
+        if problem.reason.is_intended() {
+            tracing::info!(kind, object = %key, reason, cause = %problem, "not ready");
+        } else {
+            tracing::warn!(kind, object = %key, reason, cause = %problem, "not ready");
+        }
         let Key { namespace, name } = key.clone();
         let flag =
             self.operator.metrics.not_ready(NotReadyLabels { kind, namespace, name, reason });

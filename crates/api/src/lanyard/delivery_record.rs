@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -37,7 +39,7 @@ pub struct RecordedOwner {
     /// The object's kind. The default is `SyncedSecret`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// Its namespace, which is also that of its copies.
+    /// Its namespace, which is also that of the copies that name no others.
     pub namespace: String,
     /// The name of the object that asks for the copies.
     pub name: String,
@@ -45,7 +47,8 @@ pub struct RecordedOwner {
     pub uid: String,
 }
 
-/// A Secret on another cluster.
+/// A Secret on another cluster, in one or more namespaces. The hub's other namespaces are recorded
+/// as the cluster `(hub)`, with no inventory.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordedCopy {
@@ -55,6 +58,9 @@ pub struct RecordedCopy {
     pub cluster: String,
     /// The Secret's name.
     pub secret: String,
+    /// The namespaces that may hold it. The default is the owner's alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespaces: Option<Box<RecordedNamespaces>>,
     /// Whether the copy is due for removal: its SyncedSecret is gone, or its delay has passed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leaving: bool,
@@ -64,6 +70,19 @@ pub struct RecordedCopy {
     /// When the cluster lost its ClusterProfile, unless it has been selected again since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile_missing_since: Option<Time>,
+}
+
+/// The namespaces of one cluster that may hold a Secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub struct RecordedNamespaces {
+    /// Those that were asked for by name.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub names: BTreeSet<String>,
+    /// Whether a selector was used, so that any namespace may hold it. Those are not listed, since
+    /// they would not fit. Their copies are found by the marks that they carry.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub any: bool,
 }
 
 /// A Secret on the hub that waits for its removal.

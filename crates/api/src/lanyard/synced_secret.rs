@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::condition::Condition;
+use super::{DeletionPolicy, SyncedSecretStatus};
 
 /// A Secret that follows a secret store, on the hub and on other clusters.
 #[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
@@ -19,6 +19,8 @@ use crate::condition::Condition;
     doc = "A Secret that follows a secret store, on the hub and on other clusters.",
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Revision","type":"integer","jsonPath":".status.revision"}"#,
+    printcolumn = r#"{"name":"Changed","type":"date","jsonPath":".status.lastChangeTime"}"#,
     printcolumn = r#"{"name":"Clusters","type":"integer","jsonPath":".status.clusters.selected"}"#,
     printcolumn = r#"{"name":"Current","type":"integer","jsonPath":".status.clusters.current"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
@@ -30,30 +32,85 @@ pub struct SyncedSecretSpec {
     /// The Secret to make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<Target>,
-    /// The other clusters that get a copy, in the namespace of the same name.
+    /// The other clusters that get a copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<ClusterSelection>,
+    /// The namespaces that get a copy on each cluster. The default is the SyncedSecret's own. On the
+    /// hub, its own namespace gets the Secret in any case, unless `target.local` is false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespaces: Option<NamespaceSelection>,
+    /// Sends each change of data to one wave of clusters at a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+    /// While this is true, no Secret is written, repaired or removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<bool>,
 }
 
-/// One item of a store.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+/// Where some of the Secret's keys come from. It has exactly one of `path`, `folder`, `secretRef`
+/// and `generate`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceItem {
-    /// The SecretSource that reads it.
-    pub source_ref: SourceRef,
-    /// Its path in the store. For 1Password that is `vaults/<vault>/items/<item>`. It does not
-    /// start with `/`.
+    /// The SecretSource that reads `path` or `folder`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_ref: Option<SourceRef>,
+    /// An item's path in the store. For 1Password that is `vaults/<vault>/items/<item>`. It does not
+    /// start with `/`. With `{{ cluster.name }}` or `{{ cluster.labels.KEY }}` in it, each cluster
+    /// gets its own item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern("^[^/]"))]
-    pub path: String,
-    /// The version to read, from a KV version 2 engine. The default is the latest.
+    pub path: Option<String>,
+    /// A folder in the store, written like `path`. Every item below it is read. Each key is named
+    /// ITEM_KEY, where ITEM is the item's path in the folder with `_` for `/`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^[^/]"))]
+    pub folder: Option<String>,
+    /// A Secret on the hub. Whoever writes this spec needs the permission to get it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<HubSecretRef>,
+    /// A random value, which is made once and kept in a Secret on the hub.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generate: Option<Generate>,
+    /// The version of `path` to read, from a KV version 2 engine. The default is the latest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub version: Option<i64>,
-    /// The keys to take, as the store spells them, each with its name in the Secret. The default is
-    /// all, under their own names.
+    /// The keys to take from `path` or `secretRef`, as they are spelled there, each with its name in
+    /// the Secret. The default is all, under their own names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("additionalProperties" = {"type": "string", "pattern": "^[-._a-zA-Z0-9]+$"}))]
     pub keys: BTreeMap<String, String>,
+    /// Whether this entry is skipped while it has never been found. Once it has been delivered, it
+    /// is needed like any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optional: Option<bool>,
+}
+
+/// A Secret on the hub.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct HubSecretRef {
+    /// The Secret's name.
+    pub name: String,
+    /// Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant there, which
+    /// names the Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+/// A random value of letters and digits.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Generate {
+    /// Its key in the Secret.
+    pub key: String,
+    /// How many characters it has. The default is 32. A value that exists keeps its length.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 8, max = 1024))]
+    pub length: Option<u32>,
+    /// How often it is replaced, such as `720h`. The default is never.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rotate_every: Option<String>,
 }
 
 /// A SecretSource.
@@ -93,7 +150,7 @@ pub struct Target {
     /// Makes an image pull Secret with a login for each of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub registries: Vec<Registry>,
-    /// Whether the hub gets the Secret too. The default is true.
+    /// Whether the hub gets the Secret too. The default is true, unless each cluster has its own value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub local: Option<bool>,
     /// What happens to the Secret and its copies once they are no longer asked for: `Delete`, the
@@ -108,6 +165,11 @@ pub struct Target {
     /// as it is, and `Ready` says `InvalidData`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allow_empty: Option<bool>,
+    /// Whether to take over a Secret of this name that Lanyard did not make. Whoever writes this spec
+    /// needs the permission to get, update and delete that Secret, and another cluster must have been
+    /// added with `--allow-adoption`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopt: Option<bool>,
 }
 
 /// A login to an image registry.
@@ -125,103 +187,54 @@ pub struct Registry {
     pub password_key: Option<String>,
 }
 
-/// What happens to a Secret that is no longer asked for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum DeletionPolicy {
-    /// It is removed.
-    #[default]
-    Delete,
-    /// It stays, and is no longer updated.
-    Retain,
-}
-
 /// Some clusters of an inventory.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct ClusterSelection {
-    /// The inventory namespace. It needs a ReferenceGrant from SyncedSecret to ClusterProfile.
+    /// The inventory namespace. It needs a ClusterGrant, or a ReferenceGrant from SyncedSecret to
+    /// ClusterProfile.
     pub namespace: String,
     /// Chooses among the ClusterProfiles that a grant covers. The default is all of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 }
 
-/// How far the Secret has come.
+/// Some namespaces of each cluster.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct SyncedSecretStatus {
-    /// The `metadata.generation` that this status describes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-    /// `Ready` is true while the Secret is current on the hub and on every selected cluster, and
-    /// the workloads that use it have been restarted.
+pub struct NamespaceSelection {
+    /// Namespaces by name. Each needs a ReferenceGrant from SyncedSecret to Secret in that namespace
+    /// on the hub, and is reached only on the clusters that it is granted too. A SyncedSecret in one
+    /// of the operator's `--platform-namespaces` needs neither.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
-    /// The deletion policy that is in force, on the hub and for the copies.
+    #[schemars(length(max = 256))]
+    pub names: Vec<String>,
+    /// Matches each cluster's own namespaces, new ones too, but never `kube-*`, Lanyard's or a peer's.
+    /// Only for a SyncedSecret in one of the operator's `--platform-namespaces`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub deletion_policy: Option<DeletionPolicy>,
-    /// The copies on other clusters.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub clusters: Option<ClustersStatus>,
-    /// The Secrets that are no longer wanted, and when each will be removed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pending_removal: Vec<PendingRemoval>,
-    /// The items of `from`, as they were last accepted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sources: Vec<SourceStatus>,
-    /// The index in `from`, starting at 0, of the entry that the problem in `Ready` is about. If
-    /// several entries fail, it is the first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failing_item: Option<u32>,
+    pub selector: Option<LabelSelector>,
 }
 
-/// A Secret that is no longer wanted. It is not updated, and stays if it is selected again.
+/// The order in which clusters get a change.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PendingRemoval {
-    /// The name of its cluster's ClusterProfile. The hub has none.
+pub struct Rollout {
+    /// A cluster is in the first wave that matches it. The hub, and clusters that match none, go last.
+    #[schemars(length(min = 1, max = 16))]
+    pub waves: Vec<Wave>,
+    /// How long a wave may stay unhealthy before the rollout halts: from `1s` to `24h`. The default
+    /// is `10m`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cluster: Option<String>,
-    /// The Secret's name.
-    pub secret: String,
-    /// The earliest time at which it is removed. A renamed Secret also waits for its successor.
-    pub remove_at: Time,
+    pub timeout: Option<String>,
 }
 
-/// An item, as it was last accepted.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct SourceStatus {
-    /// The name of its SecretSource.
-    pub source: String,
-    /// The item's path, as the spec has it.
-    pub path: String,
-    /// How many keys it had.
-    pub keys: u32,
-}
-
-/// The copies on other clusters.
+/// Clusters that get a change together.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct ClustersStatus {
-    /// How many clusters are granted and selected.
-    pub selected: u32,
-    /// How many of those are known to hold the current data.
-    pub current: u32,
-    /// How many copies are no longer updated and not removed, because their cluster has left the
-    /// inventory, its grant was withdrawn, or no cluster at all is selected.
+pub struct Wave {
+    /// Chooses among the selected clusters, by the labels of their ClusterProfiles.
+    pub selector: LabelSelector,
+    /// How long this wave must stay healthy before the next one starts: from `0s`, the default, to
+    /// `720h`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stranded: Option<u32>,
-    /// The first clusters that fail, by name.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub failing: Vec<FailingCluster>,
-}
-
-/// A cluster that does not hold the current data.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct FailingCluster {
-    /// The name of its ClusterProfile.
-    pub name: String,
-    /// The cause, as one word for programs.
-    pub reason: String,
-    /// The cause and its fix, for people.
-    pub message: String,
+    pub pause: Option<String>,
+    /// Whether this wave starts only after `lanyard rollout approve`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<bool>,
 }

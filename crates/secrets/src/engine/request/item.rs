@@ -1,0 +1,109 @@
+//! One entry of a request: where some keys come from, and what may go wrong with them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use lanyard_api::lanyard::SourceStatus;
+use lanyard_runtime::{Key, Problem};
+use lanyard_stores::Version;
+
+use crate::engine::per_cluster::ItemPath;
+
+#[derive(Debug)]
+pub struct ItemRequest {
+    pub origin: Origin,
+    /// The keys to take, each with its name in the Secret. If this is empty, all are taken.
+    pub keys: BTreeMap<String, String>,
+    pub if_ambiguous: IfAmbiguous,
+    pub if_empty: IfEmpty,
+    pub if_missing: IfMissing,
+}
+
+/// A `source` is a SecretSource. One in another namespace needs a ReferenceGrant.
+#[derive(Debug)]
+pub enum Origin {
+    /// Without a version, the latest.
+    Item { source: Key, path: ItemPath, version: Option<Version> },
+    /// Every item below `path`.
+    Folder { source: Key, path: ItemPath },
+    HubSecret(Key),
+    Generated(GeneratedKey),
+}
+
+/// A random value that is made once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GeneratedKey {
+    pub key: String,
+    pub length: usize,
+    pub rotate_every: Option<Duration>,
+}
+
+/// What to do if a path names several items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfAmbiguous {
+    Refuse,
+    /// Uses the item that the store chose, with a warning.
+    Warn,
+}
+
+/// What to do if an item has no keys. A failed script empties an item more often than a person.
+#[derive(Debug)]
+pub enum IfEmpty {
+    Accept,
+    /// Accepts it only if the status says that it was empty before. If the status does not say, only
+    /// a Secret that would lose a key is refused.
+    AsBefore,
+    /// For a kind whose status says nothing of items.
+    RefuseLossOfKeys(Problem),
+}
+
+/// What to do if there is no such item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfMissing {
+    Refuse,
+    /// Skips it, unless it has been delivered.
+    SkipIfNew,
+}
+
+impl Origin {
+    /// The SecretSource, and the path in its store.
+    pub fn in_store(&self) -> Option<(&Key, &ItemPath)> {
+        match self {
+            Self::Item { source, path, .. } | Self::Folder { source, path } => Some((source, path)),
+            Self::HubSecret(_) | Self::Generated(_) => None,
+        }
+    }
+
+    /// See [`SourceStatus::source`].
+    pub fn source_name(&self) -> &str {
+        match self {
+            Self::Item { source, .. } | Self::Folder { source, .. } => &source.name,
+            Self::HubSecret(_) => SourceStatus::HUB_SECRET,
+            Self::Generated(_) => SourceStatus::GENERATED,
+        }
+    }
+
+    /// See [`SourceStatus::path`]. Nothing of a cluster is filled in.
+    pub fn path(&self) -> String {
+        match self {
+            Self::Item { path, .. } | Self::Folder { path, .. } => path.to_string(),
+            Self::HubSecret(secret) => secret.to_string(),
+            Self::Generated(generated) => generated.key.clone(),
+        }
+    }
+
+    /// The texts that tell it from any other origin of data.
+    pub(super) fn texts(&self) -> [&str; 5] {
+        match self {
+            Self::Item { source, path, version } => {
+                let version = version.as_ref().map_or("", |version| &version.0);
+                ["item", &source.namespace, &source.name, path.as_written(), version]
+            }
+            Self::Folder { source, path } => {
+                ["folder", &source.namespace, &source.name, path.as_written(), ""]
+            }
+            Self::HubSecret(secret) => ["secret", &secret.namespace, &secret.name, "", ""],
+            Self::Generated(generated) => ["generated", &generated.key, "", "", ""],
+        }
+    }
+}
