@@ -29,6 +29,7 @@ pub struct Request {
     pub address: Address,
     pub subresource: Option<String>,
     selector: String,
+    fields: String,
     /// Where a watch starts.
     pub version: usize,
     pub body: Value,
@@ -77,6 +78,7 @@ impl Request {
             },
             subresource: rest.get(2).map(ToString::to_string),
             selector: query("labelSelector"),
+            fields: query("fieldSelector"),
             version: query("resourceVersion").parse().unwrap_or_default(),
             body,
         })
@@ -95,8 +97,15 @@ impl Request {
             (.., Some(key)) => label(key).is_none(),
             _ => label(term).is_some(),
         };
+        let field = |path: &str| path.split('.').fold(object, |parent, name| &parent[name]).as_str();
+        let field_holds = |term: &str| match (term.split_once("!="), term.split_once('=')) {
+            (Some((path, value)), _) => field(path) != Some(value),
+            (_, Some((path, value))) => field(path) == Some(value),
+            _ => false,
+        };
         address.resource == self.address.resource
             && (self.address.namespace.is_empty() || address.namespace == self.address.namespace)
             && self.selector.split_terminator(',').all(holds)
+            && self.fields.split_terminator(',').all(field_holds)
     }
 }

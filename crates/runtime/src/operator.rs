@@ -37,6 +37,7 @@ impl Operator {
             metrics: &self.metrics,
             namespaces,
             labels: "",
+            fields: "",
             versions: &[],
         }
     }

@@ -59,6 +59,8 @@ pub struct Watch<'a> {
     pub namespaces: Namespaces,
     /// A label selector; empty for all objects.
     pub labels: &'a str,
+    /// A field selector, such as `metadata.name=db`; empty for all objects.
+    pub fields: &'a str,
     /// The API versions to try, in order; empty for the type's own.
     pub versions: &'static [&'static str],
 }
@@ -131,6 +133,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
         let versions = if watch.versions.is_empty() { &own_version } else { watch.versions };
         let listing = |version: &&str| {
             Listing::of::<K>(resource, version, namespace.as_deref(), watch.labels)
+                .with_fields(watch.fields)
         };
         Self {
             kube: watch.kube.clone(),

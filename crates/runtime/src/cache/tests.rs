@@ -27,6 +27,7 @@ impl Rig {
             metrics: &metrics,
             namespaces,
             labels: "",
+            fields: "",
             versions: &[],
         };
         let rig = Self { server, cache: Cache::start(watch), heard: Arc::default() };
@@ -141,6 +142,7 @@ async fn an_object_past_the_allowance_is_unreadable_until_there_is_room() {
         metrics: &metrics,
         namespaces,
         labels: "",
+        fields: "",
         versions: &[],
     };
     let cache = Cache::<ConfigMap>::bounded(watch, Some);

@@ -20,6 +20,7 @@ pub(crate) struct Listing {
     requests: Request,
     what: String,
     labels: Option<String>,
+    fields: Option<String>,
     metadata_only: bool,
     /// What the last page has taught, for the next page and the next list.
     page_size: AtomicU32,
@@ -40,14 +41,21 @@ impl Listing {
             requests: Request::new(DynamicObject::url_path(&resource, namespace)),
             what: format!("{} in {place}", resource.plural),
             labels: Some(labels.to_owned()).filter(|labels| !labels.is_empty()),
+            fields: None,
             metadata_only: K::metadata_api(),
             page_size: AtomicU32::new(page_size::LARGEST),
         }
     }
 
+    /// Narrowed by a field selector, unless that is empty.
+    pub(crate) fn with_fields(self, fields: &str) -> Self {
+        Self { fields: Some(fields.to_owned()).filter(|fields| !fields.is_empty()), ..self }
+    }
+
     pub(crate) fn watch(&self, from: &str, seconds: u32) -> Built {
         let mut params = WatchParams::default().timeout(seconds);
         params.label_selector = self.labels.clone();
+        params.field_selector = self.fields.clone();
         if self.metadata_only {
             self.requests.watch_metadata(&params, from)
         } else {
@@ -66,7 +74,11 @@ impl Listing {
         mut keep: impl FnMut(&[u8]) -> Result<Option<T>, Fault>,
     ) -> Result<(Vec<T>, String), Fault> {
         let mut kept = Vec::new();
-        let mut params = ListParams { label_selector: self.labels.clone(), ..Default::default() };
+        let mut params = ListParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            ..Default::default()
+        };
         loop {
             let size = self.page_size.load(Ordering::Relaxed);
             params.limit = Some(size);
