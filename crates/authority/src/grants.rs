@@ -1,93 +1,17 @@
-//! References that leave their namespace, and the ReferenceGrants that allow them.
+//! The operator's view of the grants that allow references to leave their namespace.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use kube::Resource;
-use kube::core::ApiResource;
 use lanyard_api::gateway::{self, ReferenceGrant, ReferenceGrantSpec};
+use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::cache::{Edit, Listed, Unreadable, Watch};
-use lanyard_runtime::{
-    ApiError, Blocked, Cache, CacheUnavailable, Fault, Operator, Problem, Reason,
-};
+use lanyard_runtime::{ApiError, Blocked, Cache, CacheUnavailable, Fault, Operator};
 use parking_lot::Mutex;
 
-/// One end of a reference: a kind, in a namespace.
-#[derive(Clone, Debug)]
-pub struct Party<'a> {
-    group: Cow<'a, str>,
-    kind: Cow<'a, str>,
-    /// The namespace of the referring object, or of the one that is referred to.
-    pub namespace: &'a str,
-}
-
-impl<'a> Party<'a> {
-    /// The objects of kind `K` in `namespace`.
-    pub fn of<K: Resource<DynamicType = ()>>(namespace: &'a str) -> Self {
-        Self { group: K::group(&()), kind: K::kind(&()), namespace }
-    }
-
-    /// The same, for a kind that is known only at run time.
-    pub fn of_kind(resource: &'a ApiResource, namespace: &'a str) -> Self {
-        Self {
-            group: resource.group.as_str().into(),
-            kind: resource.kind.as_str().into(),
-            namespace,
-        }
-    }
-}
-
-/// The targets that one party may refer to.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Coverage {
-    /// Every object of the kind in the namespace.
-    All,
-    /// These, which may be none.
-    Named(BTreeSet<String>),
-}
-
-impl Coverage {
-    /// What `grants`, all from the target's namespace, allow `from` to refer to.
-    pub fn of<'a>(
-        grants: impl IntoIterator<Item = &'a ReferenceGrantSpec>,
-        from: &Party,
-        to: &Party,
-    ) -> Self {
-        let names = grants
-            .into_iter()
-            .filter(|grant| {
-                let mut referrers = grant.from.iter();
-                referrers.any(|referrer| {
-                    referrer.group == from.group
-                        && referrer.kind == from.kind
-                        && referrer.namespace == from.namespace
-                })
-            })
-            .flat_map(|grant| &grant.to)
-            .filter(|target| target.group == to.group && target.kind == to.kind)
-            .map(|target| target.name.clone());
-        names.collect::<Option<_>>().map_or(Self::All, Self::Named)
-    }
-
-    /// Allows or refuses a reference to the object called `name`, or with `None` a selection. That
-    /// is refused if it could see nothing at all.
-    pub fn permit(self, from: &Party, to: &Party, name: Option<&str>) -> Result<Self, Problem> {
-        if self.allows(name) { Ok(self) } else { Err(refusal(from, to, name)) }
-    }
-
-    fn allows(&self, name: Option<&str>) -> bool {
-        name.map_or(*self != Self::Named(BTreeSet::new()), |name| self.covers(name))
-    }
-
-    /// Whether the object called `name` is covered.
-    pub fn covers(&self, name: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Named(names) => names.contains(name),
-        }
-    }
-}
+use crate::cluster_access::ClusterAccess;
+use crate::cluster_grants::{ClusterGrantChange, ClusterGrants};
+use crate::coverage::{Coverage, Party, granted_names, refusal};
 
 /// The grants in every namespace that a reference may point into.
 ///
@@ -97,6 +21,8 @@ pub struct Grants {
     /// By the target's namespace, until a grant there changes. An owner asks once for each cluster,
     /// and an inventory has a grant for each team.
     answers: Arc<Mutex<HashMap<String, Answers>>>,
+    /// `None` for a module that ClusterGrants do not serve.
+    cluster_grants: Option<ClusterGrants>,
 }
 
 /// By both ends' groups and kinds, and the referrer's namespace.
@@ -104,7 +30,9 @@ type Answers = HashMap<[String; 5], Arc<Answer>>;
 
 /// What the grants of one namespace say to one party.
 struct Answer {
-    coverage: Coverage,
+    coverage: Arc<Coverage>,
+    /// The targets that some grant names, even if another covers them all.
+    named: BTreeSet<String>,
     unreadable: Option<Arc<Unreadable>>,
 }
 
@@ -112,7 +40,7 @@ struct Answer {
 pub struct GrantChange<'a>(pub &'a Edit<'a, ReferenceGrantSpec>);
 
 impl Grants {
-    /// Starts following grants.
+    /// Starts following ReferenceGrants.
     pub fn start(operator: &Operator) -> Self {
         let watch =
             Watch { versions: gateway::VERSIONS, ..operator.watch(operator.scope.readable()) };
@@ -124,12 +52,27 @@ impl Grants {
             Some(namespace) => _ = outdated.lock().remove(namespace),
             None => outdated.lock().clear(),
         });
-        Self { cache, answers }
+        Self { cache, answers, cluster_grants: None }
     }
 
-    /// Calls `listener` whenever an answer may have changed.
+    /// Starts following ReferenceGrants, and the inventories' ClusterGrants too.
+    pub fn start_for_delivery(operator: &Operator) -> Self {
+        Self { cluster_grants: Some(ClusterGrants::start(operator)), ..Self::start(operator) }
+    }
+
+    /// Calls `listener` whenever ReferenceGrants may give another answer.
     pub fn listen(&self, listener: impl Fn(&GrantChange) + Send + Sync + 'static) {
         self.cache.listen_for_edits(move |edit| listener(&GrantChange(edit)));
+    }
+
+    /// Calls `listener` whenever ClusterGrants may give another answer.
+    pub fn listen_for_cluster_grants(
+        &self,
+        listener: impl Fn(&ClusterGrantChange) + Send + Sync + 'static,
+    ) {
+        if let Some(cluster_grants) = &self.cluster_grants {
+            cluster_grants.listen(listener);
+        }
     }
 
     /// Allows or refuses a reference to the object called `name`.
@@ -138,9 +81,43 @@ impl Grants {
         if is_covered { Ok(()) } else { Err(refusal(from, to, Some(name)).into()) }
     }
 
-    /// What a selector may see. It is refused if that is nothing at all.
-    pub fn permit_selection(&self, from: &Party, to: &Party) -> Result<Coverage, Blocked> {
-        Ok(self.coverage(from, to, None)?.permit(from, to, None)?)
+    /// [`Grants::permit`], for a caller that needs to know how much the grants cover.
+    pub fn coverage_of(&self, from: &Party, to: &Party, name: &str) -> Result<Coverage, Blocked> {
+        Ok(self.coverage(from, to, Some(name))?.permit(from, to, Some(name))?)
+    }
+
+    /// [`Grants::permit`], where only a grant that names the object counts.
+    pub fn permit_by_name(&self, from: &Party, to: &Party, name: &str) -> Result<(), Blocked> {
+        let answer = self.answer(from, to)?;
+        if from.namespace == to.namespace || answer.named.contains(name) {
+            return Ok(());
+        }
+        Err(Blocked::By(match &answer.unreadable {
+            Some(grant) => grant.problem.clone(),
+            None => refusal(from, to, Some(name)),
+        }))
+    }
+
+    /// The clusters of `inventory` that grants of either kind give `from`, which may be none.
+    pub fn cluster_access(&self, from: &Party, inventory: &str) -> Result<ClusterAccess, Blocked> {
+        let answer = self.answer(from, &Party::of::<ClusterProfile>(inventory))?;
+        let mut access = ClusterAccess::by_name(answer.coverage.clone());
+        if let Some(grant) = &answer.unreadable {
+            access.note_fault(&grant.problem);
+        }
+        match &self.cluster_grants {
+            Some(grants) if from.takes_cluster_grants() && !access.covers_all() => {
+                grants.in_inventory(inventory)?.add_to(&mut access, from.namespace);
+                Ok(access)
+            }
+            _ => Ok(access),
+        }
+    }
+
+    /// The namespaces that the ClusterGrants of `inventory` name.
+    pub fn cluster_grantees(&self, inventory: &str) -> Result<Arc<BTreeSet<String>>, Blocked> {
+        let Some(grants) = &self.cluster_grants else { return Ok(Arc::default()) };
+        Ok(grants.in_inventory(inventory)?.grantees.clone())
     }
 
     /// What the grants cover, for a reference to `name` or with `None` for a selection.
@@ -154,7 +131,10 @@ impl Grants {
     }
 
     fn answer(&self, from: &Party, to: &Party) -> Result<Arc<Answer>, CacheUnavailable> {
-        let plain = |coverage| Ok(Arc::new(Answer { coverage, unreadable: None }));
+        let plain = |coverage| {
+            let (coverage, named) = (Arc::new(coverage), BTreeSet::new());
+            Ok(Arc::new(Answer { coverage, named, unreadable: None }))
+        };
         if from.namespace == to.namespace {
             return plain(Coverage::All);
         }
@@ -182,8 +162,10 @@ impl Grants {
 
 impl Answer {
     fn of(grants: &Listed<ReferenceGrantSpec>, from: &Party, to: &Party) -> Self {
+        let readable = || grants.readable.iter().map(|(_, grant)| &**grant);
         Self {
-            coverage: Coverage::of(grants.readable.iter().map(|(_, grant)| &**grant), from, to),
+            coverage: Arc::new(Coverage::of(readable(), from, to)),
+            named: granted_names(readable(), from, to).flatten().collect(),
             unreadable: grants.unreadable.first().cloned(),
         }
     }
@@ -195,7 +177,7 @@ impl Answer {
             Some(grant) if !self.coverage.allows(name) => {
                 Err(CacheUnavailable::Unreadable(grant.clone()))
             }
-            _ => Ok(&self.coverage),
+            _ => Ok(&*self.coverage),
         }
     }
 }
@@ -224,11 +206,19 @@ impl GrantChange<'_> {
             return false;
         }
         let Edit::Known { old, new, .. } = *self.0 else { return true };
-        let [old, new] = [old, new].map(|grant| Coverage::of(grant, from, to));
-        name.map_or(old != new, |name| old.covers(name) != new.covers(name))
+        let Some(name) = name else {
+            return Coverage::of(old, from, to) != Coverage::of(new, from, to);
+        };
+        // Whether a grant names a Secret or covers them all decides what it allows.
+        let [old, new] = [old, new].map(|grant| {
+            let names = granted_names(grant, from, to);
+            BTreeSet::from_iter(names.filter(|named| named.as_deref().is_none_or(|it| it == name)))
+        });
+        old != new
     }
 
-    fn namespace(&self) -> Option<&str> {
+    /// The namespace of the grants that changed. `None` stands for all.
+    pub fn namespace(&self) -> Option<&str> {
         match self.0 {
             Edit::Known { key, .. } => Some(&key.namespace),
             Edit::Unknown(place) => *place,
@@ -236,23 +226,11 @@ impl GrantChange<'_> {
     }
 }
 
-fn refusal(from: &Party, to: &Party, name: Option<&str>) -> Problem {
-    let name = name.map(|name| format!(", name: {name}")).unwrap_or_default();
-    Problem::new(
-        Reason::RefNotPermitted,
-        format!(
-            "no grant allows this reference; namespace {} needs a ReferenceGrant with from: \
-             [{{group: \"{}\", kind: {}, namespace: {}}}] and to: [{{group: \"{}\", kind: {}{name}}}]",
-            to.namespace, from.group, from.kind, from.namespace, to.group, to.kind,
-        ),
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use lanyard_api::gateway::{GrantFrom, GrantTo};
     use lanyard_api::lanyard::{SecretSource, SyncedSecret};
-    use lanyard_runtime::Key;
+    use lanyard_runtime::{Key, Problem, Reason};
     use proptest::prelude::*;
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
@@ -323,6 +301,25 @@ mod tests {
         );
         assert_eq!([ask("team-a", Some("vault")), ask("team-a", None)], [some.clone(), some]);
         assert_eq!([ask("team-a", Some("other")), ask("team-b", None)], [unknown.clone(), unknown]);
+    }
+
+    #[test]
+    fn a_grant_that_names_an_object_is_told_from_one_that_covers_all() {
+        let (all, named) = (grant(FROM, TO), grant(FROM, (TO.0, TO.1, Some("vault"))));
+        let other = grant(FROM, (TO.0, TO.1, Some("other")));
+        let (from, to) = (Party::of::<SyncedSecret>("team-a"), Party::of::<SecretSource>("shared"));
+        let key = &Key::new("shared", "grant");
+        let readable = Vec::from([&all, &named].map(|grant| (key.clone(), Arc::new(grant.clone()))));
+        let answer = Answer::of(&Listed { readable, unreadable: Vec::new() }, &from, &to);
+        assert_eq!(*answer.coverage, Coverage::All);
+        assert_eq!(Vec::from_iter(answer.named), ["vault"]);
+
+        for (old, new, expected) in
+            [(Some(&all), &named, true), (None, &named, true), (None, &other, false)]
+        {
+            let edit = Edit::Known { key, old, new: Some(new) };
+            assert_eq!(GrantChange(&edit).affects(&from, &to, Some("vault")), expected);
+        }
     }
 
     proptest! {

@@ -5,6 +5,9 @@
 //! [`Grants`] before they read across a namespace, and [`Delegates`] to act as a tenant.
 
 pub mod admission;
+mod cluster_access;
+mod cluster_grants;
+mod coverage;
 mod decision;
 mod delegates;
 mod grants;
@@ -14,9 +17,12 @@ pub mod peers;
 mod reader;
 mod token;
 
+pub use cluster_access::{ClusterAccess, grant_selector};
+pub use cluster_grants::ClusterGrantChange;
+pub use coverage::{Coverage, Party};
 pub use decision::{ReadAs, Referrer, Target, decide, is_injectable};
 pub use delegates::{Delegates, permit_token};
-pub use grants::{Coverage, GrantChange, Grants, Party};
+pub use grants::{GrantChange, Grants};
 pub use injectable::INJECTABLE_KINDS;
 use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, Verb};
 pub use reader::{AuthorizedReader, Selection};
