@@ -8,6 +8,7 @@ mod audit;
 mod bulk;
 mod credential;
 mod encryption;
+mod events;
 mod failures;
 mod fleet;
 mod items;
@@ -20,6 +21,7 @@ mod plain;
 mod plugin;
 mod progress;
 mod quota;
+mod requests;
 mod rig;
 mod running;
 mod synced;
@@ -52,6 +54,10 @@ pub struct BenchArgs {
     #[arg(long, value_name = "FLEET,...", value_delimiter = ',')]
     #[arg(default_value = "200x20:namespaces,100x200:cluster,1000x200:cluster")]
     fleets: Vec<fleet::Shape>,
+    /// The fleets in whose every namespace one SyncedSecret has a copy, each as CLUSTERSxNAMESPACES
+    #[arg(long, value_name = "FLEET,...", value_delimiter = ',', default_value = "1000x200")]
+    #[arg(value_parser = fleet::Shape::of_platform)]
+    platform_fleets: Vec<fleet::Shape>,
     /// The noisy tenants to put beside a quiet one [default: all]
     #[arg(long, value_name = "NOISE,...", value_delimiter = ',')]
     noise: Vec<neighbours::Noise>,
@@ -63,7 +69,7 @@ pub struct BenchArgs {
     #[arg(long, value_name = "N", default_value_t = 150)]
     #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
     quota_items: u32,
-    /// How long any one step of synced, fleet, neighbours and quota may take
+    /// How long any one step of synced, fleet, platform, neighbours and quota may take
     #[arg(long, value_name = "SECONDS", default_value_t = 180)]
     #[arg(value_parser = value_parser!(u64).range(1..=86_400))]
     patience: u64,
@@ -90,8 +96,8 @@ pub struct BenchArgs {
     /// A folder in which to leave the large map, in each format
     #[arg(long, value_name = "PATH")]
     keep_maps: Option<PathBuf>,
-    /// How often to time Lanyard and the floor [default: 5 for one change and the map, 3 for peering
-    /// and up to 1,000 items, 2,000 Secrets or 200 variants, else 1]
+    /// How often to time Lanyard and the floor [default: 5 for the map and for one change, but 1 in
+    /// platform; 3 for peering and up to 1,000 items, 2,000 Secrets or 200 variants; else 1]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=25))]
     runs: Option<u32>,
     /// The binary to measure [default: the static build of `dist`]
@@ -112,6 +118,8 @@ enum Part {
     Synced,
     /// Delivering to many clusters
     Fleet,
+    /// Delivering one SyncedSecret to every namespace of many clusters
+    Platform,
     /// Serving a quiet tenant beside noisy ones
     Neighbours,
     /// Catching up under a quota of Vault's
@@ -137,7 +145,8 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     proc::allow_many_files()?;
     let wanted = |part| args.only.is_empty() || args.only.contains(&part);
     let folder = Folder::new("bench")?;
-    let members = wanted(Part::Fleet).then(|| match (args.members_binary, &args.binary) {
+    let has_fleets = wanted(Part::Fleet) || wanted(Part::Platform);
+    let members = has_fleets.then(|| match (args.members_binary, &args.binary) {
         (None, Some(binary)) => build::members_beside(binary),
         (given, _) => build::given_or(given, build::members),
     });
@@ -160,8 +169,13 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     if wanted(Part::Synced) {
         synced::run(subject, args.synced.iter().copied().collect(), &mut failures).await;
     }
-    if let Some(members) = members {
-        fleet::run(subject, &members, &args.fleets, &mut failures).await;
+    if let Some(members) = members.as_ref().filter(|_| wanted(Part::Fleet)) {
+        fleet::run(subject, members, &args.fleets, &mut failures).await;
+    }
+    if let Some(members) = members.as_ref().filter(|_| wanted(Part::Platform)) {
+        // Here one change is a write to every copy.
+        let subject = Subject { changes: args.runs.unwrap_or(1) as usize, ..subject };
+        fleet::run(subject, members, &args.platform_fleets, &mut failures).await;
     }
     if wanted(Part::Neighbours) {
         neighbours::run(subject, &args.noise, args.noise_size as usize, &mut failures).await;

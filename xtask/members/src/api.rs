@@ -1,7 +1,7 @@
 //! The part of Kubernetes' API that the operator asks of a member cluster.
 //!
-//! Every namespace exists, and none has a workload. Whatever else is asked is refused and noted, so
-//! that the benchmark fails.
+//! Any namespace takes a Secret, though only those that were added are listed. None has a workload.
+//! Whatever else is asked is refused and noted, so that the benchmark fails.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -14,13 +14,15 @@ use http::{HeaderValue, Method, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::member::Member;
+use crate::object;
 use crate::refusal::Refusal;
 use crate::request::Options;
-use crate::secret;
+use crate::store::Store;
 
 /// For a watch that asks for no end.
 const LONGEST_WATCH: Duration = Duration::from_mins(30);
@@ -69,34 +71,32 @@ fn route(member: &Member, head: &Parts, body: &[u8]) -> Result<Reply, Refusal> {
     }
     let options = Options::of(head)?;
     match (&head.method, group, namespace, rest) {
-        (&Method::GET, "", _, ["secrets"]) if options.is_watch => {
-            let mut lines = member.store.lock().watch(namespace, &options)?;
-            let lines = stream::poll_fn(move |context| lines.poll_recv(context));
-            let lines = lines.take_until(sleep(options.timeout.unwrap_or(LONGEST_WATCH)));
-            let frames = lines.map(|line| Ok(Frame::data(line)));
-            Ok(Response::new(StreamBody::new(frames).boxed_unsync()))
+        (&Method::GET, "", _, ["secrets"]) => list_or_watch(&member.secrets, namespace, &options),
+        (&Method::GET, "", None, ["namespaces"]) => {
+            list_or_watch(&member.namespaces, None, &options)
         }
-        (&Method::GET, "", _, ["secrets"]) => {
-            Ok(whole(StatusCode::OK, member.store.lock().list(namespace, &options)?))
+        (&Method::GET, "", Some(name), []) => {
+            let found = member.namespaces.lock().get(&(String::new(), name.to_owned()))?;
+            Ok(whole(StatusCode::OK, found.bytes(options.form)?))
         }
         (&Method::POST, "", Some(namespace), ["secrets"]) => {
             let object: Value = serde_json::from_slice(body)?;
             let name = object["metadata"]["name"].as_str().ok_or(Refusal::Unsupported)?;
             let key = (namespace.to_owned(), name.to_owned());
-            let created = member.store.lock().create(key, object)?;
+            let created = member.secrets.lock().create(key, object)?;
             Ok(whole(StatusCode::CREATED, created.bytes(options.form)?))
         }
         (method, "", Some(namespace), ["secrets", name]) => {
             let (key, mut store) =
-                ((namespace.to_owned(), (*name).to_owned()), member.store.lock());
+                ((namespace.to_owned(), (*name).to_owned()), member.secrets.lock());
             let body = || serde_json::from_slice::<Value>(body);
             let secret = match *method {
                 Method::GET => store.get(&key),
                 Method::PUT => store.replace(key, body()?),
                 Method::PATCH if is_merge_patch(head) => {
-                    let mut object = store.get(&key)?.parsed()?;
-                    secret::merge(&mut object, body()?);
-                    store.replace(key, object)
+                    let mut patched = store.get(&key)?.parsed()?;
+                    object::merge(&mut patched, body()?);
+                    store.replace(key, patched)
                 }
                 Method::DELETE => store.delete(key, &body()?["preconditions"]),
                 _ => Err(Refusal::Unsupported),
@@ -110,6 +110,21 @@ fn route(member: &Member, head: &Parts, body: &[u8]) -> Result<Reply, Refusal> {
         }
         _ => Err(Refusal::Unsupported),
     }
+}
+
+fn list_or_watch(
+    store: &Mutex<Store>,
+    namespace: Option<&str>,
+    options: &Options,
+) -> Result<Reply, Refusal> {
+    if !options.is_watch {
+        return Ok(whole(StatusCode::OK, store.lock().list(namespace, options)?));
+    }
+    let mut lines = store.lock().watch(namespace, options)?;
+    let lines = stream::poll_fn(move |context| lines.poll_recv(context));
+    let lines = lines.take_until(sleep(options.timeout.unwrap_or(LONGEST_WATCH)));
+    let frames = lines.map(|line| Ok(Frame::data(line)));
+    Ok(Response::new(StreamBody::new(frames).boxed_unsync()))
 }
 
 fn review(member: &Member, mut review: Value) -> Result<Reply, Refusal> {

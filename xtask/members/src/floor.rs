@@ -47,13 +47,17 @@ pub fn time(members: &[Arc<Member>], work: Work, copies: &Copies) -> Result<Dura
     let twins = twins.collect::<Result<Vec<_>>>()?;
     let mut jobs = Vec::from_iter(twins.iter().map(|(namespace, twin)| job(work, namespace, twin)));
     if work == Work::List && matches!(*first.binding, Binding::ClusterWide) {
-        jobs = vec![vec![(Method::GET, "/api/v1/secrets".to_owned(), Bytes::new())]];
+        let list = |plural: &str| vec![(Method::GET, format!("/api/v1/{plural}"), Bytes::new())];
+        jobs = vec![list("secrets")];
+        if !first.namespaces.lock().objects.is_empty() {
+            jobs.push(list("namespaces"));
+        }
     }
     if matches!(work, Work::Replace | Work::ReadAndReplace) {
         for member in members {
             for (namespace, twin) in &twins {
                 let key = (namespace.clone(), TWIN.to_owned());
-                let created = member.store.lock().create(key, twin.clone());
+                let created = member.secrets.lock().create(key, twin.clone());
                 created.map_err(|refusal| anyhow!("cannot create a twin: {refusal:?}"))?;
             }
         }
@@ -62,14 +66,14 @@ pub fn time(members: &[Arc<Member>], work: Work, copies: &Copies) -> Result<Dura
     let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
     let time = runtime.block_on(run(members, work, &jobs));
     for member in members {
-        member.store.lock().secrets.retain(|(_, name), _| name != TWIN);
+        member.secrets.lock().objects.retain(|(_, name), _| name != TWIN);
     }
     time
 }
 
 /// A namespace, and a Secret like the copy there. It has no labels, so the operator sees no event.
 fn twin(member: &Member, namespace: &str, name: &str) -> Result<(String, Value)> {
-    let copy = member.store.lock().get(&(namespace.to_owned(), name.to_owned()));
+    let copy = member.secrets.lock().get(&(namespace.to_owned(), name.to_owned()));
     let copy = copy.and_then(|copy| copy.parsed());
     let mut twin = copy.map_err(|refusal| anyhow!("cannot read a copy: {refusal:?}"))?;
     let annotations = twin["metadata"]["annotations"].take();

@@ -46,10 +46,21 @@ pub enum Binding {
 pub enum Command {
     /// The answer is the [`Counts`].
     Count,
+    /// Creates these on every cluster.
+    AddNamespaces(Namespaces),
     /// Fails unless every cluster has these Secrets and no others.
     Check(Copies),
     /// Has a plain client do the work on every cluster at once. The answer is the time that it took.
     Floor(Work, Copies),
+}
+
+/// Namespaces for a selector to match, or not to.
+#[derive(Deserialize, Serialize)]
+pub struct Namespaces {
+    /// Their names.
+    pub names: Vec<String>,
+    /// The labels of each.
+    pub labels: BTreeMap<String, String>,
 }
 
 /// The Secrets that each cluster should have.
@@ -64,7 +75,7 @@ pub struct Copies {
 /// The least that a client must do. Writes go to twins of the copies, which are then removed.
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub enum Work {
-    /// Connect, and list the copies.
+    /// Connect, and list the copies and any namespaces that were added.
     List,
     /// Create each copy, on an open connection.
     Create,

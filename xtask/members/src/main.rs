@@ -6,9 +6,9 @@
 mod api;
 mod floor;
 mod member;
+mod object;
 mod refusal;
 mod request;
-mod secret;
 mod server;
 mod store;
 
@@ -30,6 +30,9 @@ fn main() -> Result<()> {
     for line in lines {
         match serde_json::from_str(&line?)? {
             Command::Count => answer(Ok(count(&members))),
+            Command::AddNamespaces(namespaces) => {
+                answer(members.iter().try_for_each(|member| member.add(&namespaces)))
+            }
             Command::Check(copies) => {
                 answer(members.iter().try_for_each(|member| member.check(&copies)))
             }

@@ -13,6 +13,7 @@ use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use lanyard_members::{Identity, STREAMS, Setup};
+use parking_lot::Mutex;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -24,6 +25,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::api;
 use crate::member::Member;
+use crate::store::{Kind, Store};
 
 /// As on a real API server. A client takes a longer silence for a dead watch.
 const BOOKMARK_INTERVAL: Duration = Duration::from_mins(1);
@@ -40,7 +42,8 @@ pub fn start(Setup { identities, binding }: Setup) -> Result<Vec<Arc<Member>>> {
             address: listener.local_addr()?,
             identity,
             binding: binding.clone(),
-            store: Default::default(),
+            secrets: Mutex::new(Store::of(Kind::Secret)),
+            namespaces: Mutex::new(Store::of(Kind::Namespace)),
             traffic: Default::default(),
         });
         runtime.spawn(accept(member.clone(), listener, tls));
@@ -76,7 +79,8 @@ async fn accept(member: Arc<Member>, listener: TcpListener, tls: TlsAcceptor) {
 async fn send_bookmarks(member: Arc<Member>) {
     loop {
         sleep(BOOKMARK_INTERVAL).await;
-        member.store.lock().send_bookmarks();
+        member.secrets.lock().send_bookmarks();
+        member.namespaces.lock().send_bookmarks();
     }
 }
 

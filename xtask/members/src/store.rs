@@ -1,4 +1,4 @@
-//! One cluster's Secrets, and the watches on them. No I/O.
+//! One cluster's objects of one kind, and the watches on them. No I/O.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
@@ -9,24 +9,33 @@ use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
+use crate::object::{METADATA_TYPE, Object};
 use crate::refusal::Refusal;
 use crate::request::{Form, Options, Selector};
-use crate::secret::{METADATA_TYPE, Secret};
 
-/// How many changes back a watch can start.
-const HISTORY: usize = 1000;
+/// How many changes back a watch can start. Each keeps its object in memory, on every cluster.
+const HISTORY: usize = 400;
 
-/// A namespace and a name.
+/// A namespace, which is empty for a Namespace, and a name.
 pub type Key = (String, String);
+
+/// What a store holds.
+#[derive(Clone, Copy, Default)]
+pub enum Kind {
+    #[default]
+    Secret,
+    Namespace,
+}
 
 #[derive(Default)]
 pub struct Store {
-    pub secrets: BTreeMap<Key, Arc<Secret>>,
-    /// How many writes have created a Secret or changed its data.
+    pub objects: BTreeMap<Key, Arc<Object>>,
+    /// How many writes have created an object or changed its data.
     pub changes: usize,
     pub last_change: Option<SystemTime>,
-    /// How many Secrets lists have returned.
+    /// How many objects lists have returned.
     pub listed: usize,
+    kind: Kind,
     /// How many writes there have been. The last ones are in `history`.
     version: u64,
     history: VecDeque<Event>,
@@ -35,8 +44,8 @@ pub struct Store {
 
 struct Event {
     namespace: String,
-    old: Option<Arc<Secret>>,
-    new: Arc<Secret>,
+    old: Option<Arc<Object>>,
+    new: Arc<Object>,
     outcome: Outcome,
 }
 
@@ -54,12 +63,16 @@ struct Watch {
 }
 
 impl Store {
-    pub fn get(&self, key: &Key) -> Result<Arc<Secret>, Refusal> {
-        self.secrets.get(key).cloned().ok_or(Refusal::NotFound)
+    pub fn of(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
     }
 
-    pub fn create(&mut self, key: Key, object: Value) -> Result<Arc<Secret>, Refusal> {
-        if self.secrets.contains_key(&key) {
+    pub fn get(&self, key: &Key) -> Result<Arc<Object>, Refusal> {
+        self.objects.get(key).cloned().ok_or(Refusal::NotFound)
+    }
+
+    pub fn create(&mut self, key: Key, object: Value) -> Result<Arc<Object>, Refusal> {
+        if self.objects.contains_key(&key) {
             return Err(Refusal::AlreadyExists);
         }
         let uid = format!("00000000-0000-4000-8000-{:012x}", self.version);
@@ -67,7 +80,7 @@ impl Store {
     }
 
     /// The `uid` and `resourceVersion` of `object` are preconditions, if it has them.
-    pub fn replace(&mut self, key: Key, object: Value) -> Result<Arc<Secret>, Refusal> {
+    pub fn replace(&mut self, key: Key, object: Value) -> Result<Arc<Object>, Refusal> {
         let (old, uid) = self.meeting(&key, &object["metadata"])?;
         if old["data"] != object["data"] {
             self.count_change();
@@ -75,7 +88,7 @@ impl Store {
         self.record(key, object, &uid, Outcome::Stored)
     }
 
-    pub fn delete(&mut self, key: Key, preconditions: &Value) -> Result<Arc<Secret>, Refusal> {
+    pub fn delete(&mut self, key: Key, preconditions: &Value) -> Result<Arc<Object>, Refusal> {
         let (old, uid) = self.meeting(&key, preconditions)?;
         self.record(key, old, &uid, Outcome::Deleted)
     }
@@ -93,15 +106,15 @@ impl Store {
                 (version, Bound::Excluded(last))
             }
         };
-        let rest = self.secrets.range((start, Bound::Unbounded));
+        let rest = self.objects.range((start, Bound::Unbounded));
         let mut selected = rest
             .take_while(|((found, _), _)| namespace.is_none_or(|only| only == found))
-            .filter(|(_, secret)| options.selector.matches(&secret.labels));
+            .filter(|(_, object)| options.selector.matches(&object.labels));
         let page = Vec::from_iter(selected.by_ref().take(options.limit.unwrap_or(usize::MAX)));
         let last = page.last().filter(|_| selected.next().is_some());
         let token = last.map(|(key, _)| serde_json::to_string(&(&version, key))).transpose()?;
         let metadata = serde_json::json!({"resourceVersion": version, "continue": token});
-        let items = page.iter().map(|(_, secret)| secret.bytes(options.form));
+        let items = page.iter().map(|(_, object)| object.bytes(options.form));
         let items = items.collect::<Result<Vec<_>, _>>()?.join(&b","[..]);
         self.listed += page.len();
         let head = format!(r#"{{"metadata":{metadata},"items":["#);
@@ -132,9 +145,10 @@ impl Store {
 
     pub fn send_bookmarks(&self) {
         for watch in &self.watches {
-            let type_ = match watch.form {
-                Form::Whole => r#""apiVersion":"v1","kind":"Secret""#,
-                Form::Metadata => METADATA_TYPE,
+            let type_ = match (watch.form, self.kind) {
+                (Form::Whole, Kind::Secret) => r#""apiVersion":"v1","kind":"Secret""#,
+                (Form::Whole, Kind::Namespace) => r#""apiVersion":"v1","kind":"Namespace""#,
+                (Form::Metadata, _) => METADATA_TYPE,
             };
             let version = self.version;
             let object = format!(r#"{{{type_},"metadata":{{"resourceVersion":"{version}"}}}}"#);
@@ -142,7 +156,7 @@ impl Store {
         }
     }
 
-    /// The Secret at `key` and its UID, if it meets the `preconditions`.
+    /// The object at `key` and its UID, if it meets the `preconditions`.
     fn meeting(&self, key: &Key, preconditions: &Value) -> Result<(Value, String), Refusal> {
         let found = self.get(key)?.parsed()?;
         let holds = |field: &&str| {
@@ -165,13 +179,13 @@ impl Store {
         object: Value,
         uid: &str,
         outcome: Outcome,
-    ) -> Result<Arc<Secret>, Refusal> {
-        let new = Arc::new(Secret::new(object, uid, self.version + 1)?);
+    ) -> Result<Arc<Object>, Refusal> {
+        let new = Arc::new(Object::new(object, uid, self.version + 1)?);
         self.version += 1;
         let namespace = key.0.clone();
         let old = match outcome {
-            Outcome::Stored => self.secrets.insert(key, new.clone()),
-            Outcome::Deleted => self.secrets.remove(&key),
+            Outcome::Stored => self.objects.insert(key, new.clone()),
+            Outcome::Deleted => self.objects.remove(&key),
         };
         let event = Event { namespace, old, new: new.clone(), outcome };
         self.watches.iter().try_for_each(|watch| watch.tell(&event))?;
@@ -265,6 +279,25 @@ mod tests {
         assert_eq!(Vec::from_iter(types), ["MODIFIED", "DELETED", "ADDED", "DELETED"]);
         drop(lines);
         assert_eq!(store.watches(), 0);
+    }
+
+    #[test]
+    fn a_namespace_that_comes_after_a_list_is_watched_as_metadata() {
+        let mut store = Store::of(Kind::Namespace);
+        let namespace = |name: &str| json!({"metadata": {"name": name}, "spec": {}});
+        let mut options = Options { form: Form::Metadata, ..Options::default() };
+        store.create(key("", "a"), namespace("a")).unwrap();
+        let list: Value = serde_json::from_slice(&store.list(None, &options).unwrap()).unwrap();
+        store.create(key("", "b"), namespace("b")).unwrap();
+        options.version = list["metadata"]["resourceVersion"].as_str().unwrap().parse().ok();
+        let line = store.watch(None, &options).unwrap().try_recv().unwrap();
+        let event: Value = serde_json::from_slice(&line).unwrap();
+
+        for (object, name) in [(&list["items"][0], "a"), (&event["object"], "b")] {
+            assert_eq!(object["kind"], "PartialObjectMetadata");
+            assert_eq!(object["metadata"]["name"], name);
+            assert!(object["spec"].is_null());
+        }
     }
 
     #[test]

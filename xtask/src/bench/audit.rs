@@ -39,6 +39,8 @@ pub struct Traffic {
     pub writes: usize,
     /// Those of the writes that are to a status.
     pub statuses: usize,
+    /// Those of the writes that are events.
+    pub events: usize,
 }
 
 /// The API server's audit log, across all phases.
@@ -102,7 +104,13 @@ impl Log {
         let writes = sent.clone().filter(is_write).filter(is_stored);
         let statuses =
             writes.clone().filter(|event| event.subresource.as_deref() == Some("status"));
-        Ok(Traffic { requests: sent.count(), writes: writes.count(), statuses: statuses.count() })
+        let events = writes.clone().filter(|event| event.resource.as_deref() == Some("events"));
+        Ok(Traffic {
+            requests: sent.count(),
+            writes: writes.count(),
+            statuses: statuses.count(),
+            events: events.count(),
+        })
     }
 
     fn start(&self, phase: Phase) -> Result<usize> {

@@ -4,6 +4,7 @@ mod lease;
 mod measure;
 mod members;
 mod shape;
+mod status;
 mod world;
 
 use std::path::Path;
@@ -14,7 +15,7 @@ use self::measure::Cost;
 pub use self::shape::Shape;
 use self::world::World;
 use super::failures::Failures;
-use super::rig::{self, Rig, Subject};
+use super::rig::{self, Subject};
 use super::table::{Table, growth, millis};
 
 /// Prints a table for each of `shapes`, and how it compares with one before that has fewer clusters.
@@ -51,6 +52,6 @@ async fn measure(
     table: &mut Table,
 ) -> Result<Cost> {
     let hub = rig::hub().await?;
-    let rig = Rig::new(subject, &hub, &[]).await?;
+    let rig = world::rig(subject, &hub, shape).await?;
     measure::all(&mut World::new(&rig, members, shape).await?, table).await
 }

@@ -12,6 +12,7 @@ use lanyard_sandbox::Method;
 use serde_json::json;
 use tokio::task::block_in_place;
 
+use super::events;
 use super::plain::Caller;
 use super::rig::{self, Rig, Subject};
 use super::running::Running;
@@ -47,6 +48,7 @@ async fn measure(rig: &Rig<'_>, count: usize, table: &mut Table) -> Result<()> {
     rig.create(logins.iter().map(Login::resource).chain([source])).await?;
     let operator = Running::start(rig).await?;
     operator.during("the first sync", team::verified(&rig.admin, &logins)).await?;
+    operator.during("its events", events::drained(&rig.admin)).await?;
 
     rig.rotate(&mut logins).await?;
     let quota = json!({"path": "secret/", "rate": RATE});
@@ -58,6 +60,7 @@ async fn measure(rig: &Rig<'_>, count: usize, table: &mut Table) -> Result<()> {
         rig.refresh::<SecretSource>(&Key::new(TEAM, SOURCE)).await?;
         arrivals.of(&logins, &mut arrived).await?;
         let took = started.elapsed();
+        events::drained(&rig.admin).await?;
         team::verified(&rig.admin, &logins).await?;
         Ok(took)
     };
@@ -66,8 +69,8 @@ async fn measure(rig: &Rig<'_>, count: usize, table: &mut Table) -> Result<()> {
     table.add(
         "Writes to the API server / of a status among them",
         pair(traffic.writes, traffic.statuses),
-        pair(count, 0),
-        "each Secret once",
+        pair(3 * count, count),
+        "for each item a Secret, a status with its new revision, and an event",
     );
     let took = took.with_context(|| format!("{} of {count} items are current", arrived.len()))?;
     operator.stop().await?;

@@ -36,6 +36,8 @@ pub struct Rig<'a> {
     pub admin: Client,
     pub vault: Vault,
     pub instance: Instance<'a>,
+    /// What the operator gets beside the flags of `install`.
+    pub run_flags: Vec<String>,
 }
 
 /// Starts a hub. Controllers would only add the same work to the operator's time and to the floor's.
@@ -53,7 +55,7 @@ impl<'a> Rig<'a> {
             Vault::start()
         )?;
         vault.trust_cluster("jwt", hub).await?;
-        Ok(Self { subject, hub, admin: hub.client()?, vault, instance })
+        Ok(Self { subject, hub, admin: hub.client()?, vault, instance, run_flags: Vec::new() })
     }
 
     /// Gives each team a namespace, and a delegate that may read its items.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use lanyard_sandbox::Operator;
 use tokio::time::{sleep, timeout};
 
-use super::logs::last_words;
+use super::logs::{self, last_words};
 use super::rig::Rig;
 use crate::proc::{self, Memory};
 
@@ -30,8 +30,9 @@ pub struct Running {
 impl Running {
     /// Starts the operator with leader election, as the chart does.
     pub async fn start(rig: &Rig<'_>) -> Result<Self> {
-        let operator =
-            rig.instance.spawn(&["--leader-elect"], &[("PATH", &env::var("PATH")?)]).await?;
+        let mut flags = vec!["--leader-elect"];
+        flags.extend(rig.run_flags.iter().map(String::as_str));
+        let operator = rig.instance.spawn(&flags, &[("PATH", &env::var("PATH")?)]).await?;
         Ok(Self { started: Instant::now(), operator, patience: rig.subject.patience })
     }
 
@@ -87,6 +88,11 @@ impl Running {
 
     pub fn memory(&self) -> Result<Memory> {
         proc::memory(self.pid()).context("the operator has ended")
+    }
+
+    /// How many writes of Secrets it has logged. This reads its whole log.
+    pub fn logged_writes(&self) -> usize {
+        logs::writes(&self.operator)
     }
 
     async fn end(&self) -> ExitStatus {

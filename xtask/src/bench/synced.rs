@@ -2,7 +2,6 @@
 
 mod floor;
 mod measure;
-mod requests;
 
 use std::collections::BTreeSet;
 

@@ -13,12 +13,15 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::lease::{self, Tenure};
+use super::shape::Owners;
+use super::status;
 use super::world::{self, World};
+use crate::bench::requests::Requests;
 use crate::bench::running::Running;
 use crate::bench::table::{
     Table, median, memory, mib, number, over_floor, pair, runs, seconds, target, time,
 };
-use crate::bench::team;
+use crate::bench::{events, team};
 use crate::proc::Memory;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -31,6 +34,9 @@ const EDITS: u32 = 5;
 
 /// The time between two edits.
 const EDIT_GAP: Duration = Duration::from_millis(250);
+
+/// How many namespaces are created after the delivery, one after another.
+const LATE_NAMESPACES: usize = 3;
 
 /// The figures that should grow no faster than the count of clusters.
 #[derive(Clone, Copy)]
@@ -52,17 +58,22 @@ pub async fn all(world: &mut World<'_>, table: &mut Table) -> Result<Cost> {
     let first = footprint(world, &operator, "the first delivery", idle, table).await?;
     operator.stop().await?;
 
-    let (copies, all) = (world.shape.copies(), world::copies(&world.logins));
-    let floor = world.members.floor(Work::Create, all).await?;
-    let what = format!("First delivery of {} copies", number(copies));
+    let floor = world.floor(Work::Create).await?;
+    let what = format!("First delivery of {} copies", number(world.shape.copies()));
     let floor_is = "the same writes from a plain client, on open connections";
     table.lead_with(&what, over_floor(delivery, floor), time(floor), floor_is);
 
     let (operator, start_cpu_time) = cold_start(world, table).await?;
-    let second = footprint(world, &operator, "the cold start", idle, table).await?;
-    let change = operator.during("one change", changes(world, table)).await?;
+    footprint(world, &operator, "the cold start", idle, table).await?;
+    let change = operator.during("one change", changes(world, &operator, table)).await?;
+    let second = footprint(world, &operator, "the changes", idle, table).await?;
+    if world.shape.owners == Owners::Platform {
+        operator.during("new namespaces", late_namespaces(world, &operator, table)).await?;
+    }
     operator.during("small edits", edits(world, &operator, table)).await?;
     world.verify().await?;
+    status::sizes(world, table).await?;
+    operator.during("`lanyard status`", status::commands(world, table)).await?;
     Ok(Cost {
         delivery,
         delivery_cpu_time,
@@ -86,6 +97,7 @@ async fn first_delivery(
         let took = since(started, &world.until(|counts| counts.changes >= copies).await?)?;
         eprintln!("  The first delivery took {}", time(took));
         operator.rest(SECOND).await?;
+        events::drained(&rig.admin).await?;
         let stand_in = world.members.cpu_time()? - stand_in_before;
         world.verify().await?;
         Ok((took, operator.cpu_time()? - cpu_before, stand_in))
@@ -99,12 +111,18 @@ async fn first_delivery(
         pair(copies + 2 * world.shape.watches(), copies),
         "each copy once, and a list for each watch",
     );
-    let teams = world.shape.namespaces;
+    let owners = world.logins.len();
     table.add(
         "Its writes to the hub",
         number(hub.writes),
-        number(3 * teams),
-        "a record, a Secret and a status for each team",
+        number(4 * owners),
+        "a record, a Secret, a status and an event for each SyncedSecret",
+    );
+    table.add(
+        "Its writes of Secrets that are in the log",
+        number(operator.logged_writes()),
+        number(copies + owners),
+        "a line for each copy, and for each Secret on the hub",
     );
     let (took, cpu_time, stand_in) = outcome?;
     table.lead_with(
@@ -136,7 +154,7 @@ async fn footprint(
             target(most_connections as f64, 2.0, ""),
         ),
         pair(least, shape.watches()),
-        &format!("a watch for each binding, and {STREAMS} streams on a connection"),
+        &format!("the fewest watches that see all, and {STREAMS} streams on a connection"),
     );
     let ours = memory(used) + &target(mib(used.peak), shape.memory_target(), "MiB");
     table.add(
@@ -151,7 +169,7 @@ async fn footprint(
 /// Starts a new process with nothing to change. Returns it at rest, with its processor time.
 async fn cold_start(world: &mut World<'_>, table: &mut Table) -> Result<(Running, Duration)> {
     let (rig, shape) = (world.rig, world.shape);
-    let floor = world.members.floor(Work::List, world::copies(&world.logins)).await?;
+    let floor = world.floor(Work::List).await?;
     let (before, mut tenure) = (world.members.counts().await?, Tenure::default());
     let start = async {
         let operator = Running::start(rig).await?;
@@ -209,33 +227,41 @@ async fn cold_start(world: &mut World<'_>, table: &mut Table) -> Result<(Running
     Ok((operator, cpu_time))
 }
 
-/// Times one team's change for the operator and for the floors in turn, and returns the median.
-async fn changes(world: &mut World<'_>, table: &mut Table) -> Result<Duration> {
-    let (rig, shape) = (world.rig, world.shape);
-    let mut samples = Vec::new();
+/// Times one SyncedSecret's change for the operator and for the floors in turn, and returns the
+/// median.
+async fn changes(world: &mut World<'_>, operator: &Running, table: &mut Table) -> Result<Duration> {
+    let (rig, owners) = (world.rig, world.logins.len());
+    let writes = world.shape.copies() / owners;
+    let mut requests = Requests::start(&rig.vault).await?;
+    let (mut samples, mut reads) = (Vec::new(), 0);
     for run in 0..rig.subject.changes {
-        let team = run % shape.namespaces;
-        rig.rotate(&mut world.logins[team..=team]).await?;
-        let login = world.logins[team].clone();
-        let goal = world.members.counts().await?.changes + shape.clusters;
+        let owner = run % owners;
+        rig.rotate(&mut world.logins[owner..=owner]).await?;
+        let login = world.logins[owner].clone();
+        let goal = world.members.counts().await?.changes + writes;
+        requests.reset()?;
         let started = SystemTime::now();
         let asking = rig.refresh::<SyncedSecret>(&login.key).await?;
         let took = since(started, &world.until(|counts| counts.changes >= goal).await?)?;
         // The operator has events to read and a status to write, which would slow the floors down.
-        sleep(SECOND / 2).await;
+        operator.rest(SECOND / 2).await?;
+        requests.update()?;
+        reads = requests.reads.max(reads);
+
         let before = asking + rig.time_read(&login)?;
-        let copies = || world::copies(slice::from_ref(&login));
-        let writing = world.members.floor(Work::Replace, copies()).await?;
-        let reading = world.members.floor(Work::ReadAndReplace, copies()).await?;
+        let [replaced, read] = [(); 2].map(|()| world.copies(slice::from_ref(&login)));
+        let writing = world.members.floor(Work::Replace, replaced).await?;
+        let reading = world.members.floor(Work::ReadAndReplace, read).await?;
         samples.push([took, before + writing, before + reading]);
     }
+    requests.stop(&rig.vault).await?;
     let [took, writing, reading] =
         [0, 1, 2].map(|index| median(samples.iter().map(|sample| sample[index])));
     table.add(
-        &format!("One change reaches every cluster, {}", runs(samples.len())),
+        &format!("One change reaches its {} copies, {}", number(writes), runs(samples.len())),
         over_floor(took, writing) + &target(took.div_duration_f64(writing), 1.5, "x"),
         time(writing),
-        "the same request for a refresh, one read of Vault, and one write to each cluster at once",
+        "the same request for a refresh, one read of Vault, and a write of each copy, on all clusters at once",
     );
     table.add(
         "The same, beside a floor that reads too",
@@ -243,7 +269,43 @@ async fn changes(world: &mut World<'_>, table: &mut Table) -> Result<Duration> {
         time(reading),
         "that, with a read before each write",
     );
+    table.add(
+        "Its reads of Vault, at most",
+        number(reads) + &target(reads as f64, 1.0, ""),
+        number(1),
+        "one read",
+    );
     Ok(took)
+}
+
+/// Times how long a namespace that is created on every cluster at once waits for its last copy.
+async fn late_namespaces(
+    world: &mut World<'_>,
+    operator: &Running,
+    table: &mut Table,
+) -> Result<()> {
+    let (mut times, mut floors) = (Vec::new(), Vec::new());
+    for run in 0..LATE_NAMESPACES {
+        let name = format!("late-{run}");
+        let goal = world.members.counts().await?.changes + world.shape.clusters;
+        let started = SystemTime::now();
+        world.add_selected(vec![name.clone()]).await?;
+        times.push(since(started, &world.until(|counts| counts.changes >= goal).await?)?);
+        operator.rest(SECOND / 2).await?;
+
+        let mut copies = world.copies(&world.logins);
+        copies.data.retain(|namespace, _| *namespace == name);
+        floors.push(world.members.floor(Work::Create, copies).await?);
+    }
+    let worst = times.into_iter().max().unwrap_or_default();
+    let floor = median(floors.into_iter());
+    table.add(
+        &format!("A new namespace has its copy on every cluster, worst of {LATE_NAMESPACES} runs"),
+        over_floor(worst, floor) + &target(worst.as_secs_f64(), 2.0, "s"),
+        time(floor),
+        "one write to each cluster at once",
+    );
+    Ok(())
 }
 
 /// The processor time of edits that concern no copy.

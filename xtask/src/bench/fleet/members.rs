@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use lanyard_members::{Binding, Command, Copies, Counts, Identity, Setup, Work};
+use lanyard_members::{Binding, Command, Copies, Counts, Identity, Namespaces, Setup, Work};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
@@ -49,6 +49,11 @@ impl Members {
             }
             counts => Ok(counts),
         }
+    }
+
+    /// Creates these on every cluster.
+    pub async fn add(&mut self, namespaces: Namespaces) -> Result<()> {
+        self.ask(&Command::AddNamespaces(namespaces)).await
     }
 
     /// Fails unless every cluster has these Secrets and no others.

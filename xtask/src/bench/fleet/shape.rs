@@ -5,12 +5,22 @@ use std::str::FromStr;
 
 use crate::bench::table::number;
 
-/// Each namespace has one SyncedSecret, which goes to every cluster.
+/// Each namespace of each cluster gets one copy.
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub clusters: usize,
     pub namespaces: usize,
     pub scope: Scope,
+    pub owners: Owners,
+}
+
+/// Whose SyncedSecrets the copies belong to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owners {
+    /// Each namespace has its own.
+    Teams,
+    /// A platform namespace has one, which selects the namespaces by a label.
+    Platform,
 }
 
 /// How the operator's account is bound on each cluster.
@@ -21,15 +31,23 @@ pub enum Scope {
 }
 
 impl Shape {
+    /// Reads `1000x200` as a fleet of [`Owners::Platform`].
+    pub fn of_platform(size: &str) -> Result<Self, &'static str> {
+        let shape = format!("{size}:cluster").parse::<Self>();
+        let shape = shape.map_err(|_| "write it as 1000x200, with counts from 1 to 1000")?;
+        Ok(Self { owners: Owners::Platform, ..shape })
+    }
+
     pub fn copies(self) -> usize {
         self.clusters * self.namespaces
     }
 
-    /// The fewest watches that see every copy.
+    /// The fewest watches that see every copy, and every namespace if those are selected.
     pub fn watches(self) -> usize {
-        match self.scope {
-            Scope::Cluster => self.clusters,
-            Scope::Namespaces => self.copies(),
+        match (self.scope, self.owners) {
+            (Scope::Cluster, Owners::Teams) => self.clusters,
+            (Scope::Cluster, Owners::Platform) => 2 * self.clusters,
+            (Scope::Namespaces, _) => self.copies(),
         }
     }
 
@@ -43,7 +61,8 @@ impl Shape {
 
     /// Whether this differs from `smaller` only in having more clusters.
     pub fn has_grown_from(self, smaller: Self) -> bool {
-        (self.namespaces, self.scope) == (smaller.namespaces, smaller.scope)
+        (self.namespaces, self.scope, self.owners)
+            == (smaller.namespaces, smaller.scope, smaller.owners)
             && self.clusters > smaller.clusters
     }
 }
@@ -60,7 +79,8 @@ impl FromStr for Shape {
                 _ => return None,
             };
             let (clusters, namespaces) = size.split_once('x')?;
-            Some(Self { clusters: count(clusters)?, namespaces: count(namespaces)?, scope })
+            let (clusters, namespaces) = (count(clusters)?, count(namespaces)?);
+            Some(Self { clusters, namespaces, scope, owners: Owners::Teams })
         };
         parse()
             .ok_or("write it as 200x20:namespaces or 100x200:cluster, with counts from 1 to 1000")
@@ -74,6 +94,9 @@ impl fmt::Display for Shape {
             Scope::Cluster => "bound cluster-wide",
             Scope::Namespaces => "on RoleBindings",
         };
+        if self.owners == Owners::Platform {
+            f.write_str("One SyncedSecret into ")?;
+        }
         write!(f, "{clusters} clusters x {namespaces} namespaces, {bound}")
     }
 }

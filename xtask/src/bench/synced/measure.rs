@@ -11,9 +11,10 @@ use lanyard_runtime::Key;
 use tokio::time::sleep;
 
 use super::floor;
-use super::requests::Requests;
 use crate::bench::bulk::{self, WIDTH};
+use crate::bench::events;
 use crate::bench::progress::Progress;
+use crate::bench::requests::Requests;
 use crate::bench::rig::Rig;
 use crate::bench::running::Running;
 use crate::bench::table::{
@@ -67,8 +68,12 @@ pub async fn all(rig: &Rig<'_>, teams: &mut Teams, table: &mut Table) -> Result<
         rig.counting(first_sync(rig, teams)).await?;
     let least = 2 * teams.logins.len() + teams.names.len();
     table.add(
-        "Requests to the API server / writes among them",
-        pair(traffic.requests, traffic.writes),
+        "Requests to the API server / writes among them, without events",
+        format!(
+            "{}, and {} events",
+            pair(traffic.requests - traffic.events, traffic.writes - traffic.events),
+            number(traffic.events)
+        ),
         pair(least + teams.names.len(), least),
         "a token for each team, each Secret and each status",
     );
@@ -109,7 +114,8 @@ async fn empty(rig: &Rig<'_>) -> Result<Memory> {
     Ok(memory)
 }
 
-/// The operator, its time from its start to its last write, its processor time, and what it wrote.
+/// The operator, its time from its start to its last Secret or status, its processor time with that
+/// of its events, and what it wrote.
 async fn first_sync(
     rig: &Rig<'_>,
     teams: &Teams,
@@ -121,6 +127,7 @@ async fn first_sync(
         while !progress.sample().await? {}
         // Sampling goes on, in case the operator needs more writes than it should.
         let check = async {
+            events::drained(&rig.admin).await?;
             operator.rest(SECOND).await?;
             let cpu_time = operator.cpu_time()?;
             anyhow::Ok((cpu_time, team::verified(&rig.admin, &teams.logins).await?))
@@ -235,7 +242,7 @@ async fn changes(rig: &Rig<'_>, teams: &mut Teams, table: &mut Table) -> Result<
         let asking = rig.refresh::<SyncedSecret>(&login.key).await?;
         arrivals.of(slice::from_ref(login), &mut HashMap::new()).await?;
         times.push(started.elapsed());
-        // The status is written next, and would slow the floor down.
+        // The status and an event are written next, and would slow the floor down.
         sleep(SECOND / 10).await;
         floors.push(asking + floor::change(rig, login).await?);
     }

@@ -1,4 +1,4 @@
-//! Counting requests in Vault's audit log, which is off until the first sync has been timed.
+//! Counting requests in Vault's audit log. It slows Vault down, so it is off for a first sync.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};

@@ -1,4 +1,4 @@
-//! One version of a Secret, kept as the bytes that are sent.
+//! One version of a Secret or a Namespace, kept as the bytes that are sent.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ const TIME: &str = "2000-01-01T00:00:00Z";
 /// How an object starts when only its metadata is sent.
 pub const METADATA_TYPE: &str = r#""apiVersion":"meta.k8s.io/v1","kind":"PartialObjectMetadata""#;
 
-pub struct Secret {
+pub struct Object {
     pub labels: BTreeMap<String, String>,
     json: Bytes,
 }
@@ -26,7 +26,7 @@ struct Header<'a> {
     metadata: &'a RawValue,
 }
 
-impl Secret {
+impl Object {
     /// Adds what a real server would, so that a client has as much to decode.
     pub fn new(mut object: Value, uid: &str, version: u64) -> Result<Self, Refusal> {
         let labels = Option::deserialize(&object["metadata"]["labels"])?.unwrap_or_default();
