@@ -1,10 +1,12 @@
-//! `cargo xtask demo`: a secret, a peering and a package, on real servers, with the files in `examples/`.
+//! `cargo xtask demo`: a secret, a rollout, a peering and a package, on real servers, with the files
+//! in `examples/`.
 
 mod map;
 mod observe;
 mod packages;
 mod peering;
 mod print;
+mod rollout;
 mod servers;
 mod story;
 
@@ -65,8 +67,11 @@ pub async fn show(binary: &Path, args: DemoArgs) -> Result<()> {
     let _provider = lender.run(&[&format!("--cluster-id={}", peering::PROVIDER)]).await?;
 
     let told = async {
-        story::tell(&servers, &instance).await?;
+        // The first story mostly waits, so the cluster of the second starts meanwhile.
+        let (staging, ()) =
+            tokio::try_join!(rollout::start_staging(), story::tell(&servers, &instance))?;
         let cli = Cli::new(binary)?;
+        rollout::tell(&servers, staging, &instance, &cli).await?;
         peering::tell(&servers, &instance, &cli).await?;
         let git = packages::tell(&servers.hub, &cli).await?;
         map::tell(&servers.hub, &cli, args.map.as_deref()).await.map(|()| git)

@@ -11,6 +11,7 @@ mod dist;
 mod example;
 mod node_test;
 mod proc;
+mod rollout;
 mod slice;
 mod soak;
 
@@ -20,7 +21,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Deliver a secret, peer two clusters and publish a package, all on this machine
+    /// Deliver a secret, stop a bad one in staging, peer two clusters and publish a package, all on this machine
     Demo(demo::DemoArgs),
     /// Measure Lanyard's time, traffic and memory, each beside its floor (Linux only)
     Bench(Box<bench::BenchArgs>),

@@ -21,6 +21,7 @@ mod sentry;
 mod servers;
 mod setup;
 mod tenants;
+mod waves;
 mod world;
 
 use std::path::{Path, PathBuf};

@@ -22,7 +22,7 @@ pub async fn tell(hub: &Cluster, cli: &Cli, svg: Option<&Path>) -> Result<()> {
         );
         Ok(())
     };
-    heading("11. Mapped: who reaches what, and what would stop without team-a's first grant");
+    heading("16. Mapped: who reaches what, and what would stop without team-a's first grant");
     let clusters = "cluster fleet/east, west";
     show(&["map"], &["source team-a/vault", clusters, "writableFrom", peering::PROVIDER]).await?;
     let grant = format!("referencegrant/{TEAM}");

@@ -43,13 +43,13 @@ pub async fn tell(hub: &Cluster, cli: &Cli) -> Result<GitServer> {
         Exit::of(command).await?.success()
     };
 
-    heading("7. Refused: team-a asks for a package for east, from the fleet's blueprint");
+    heading("12. Refused: team-a asks for a package for east, from the fleet's blueprint");
     apply("inventory.yaml").await?;
     apply("variant.yaml").await?;
     say(status(hub, VARIANT, "RefNotPermitted").await?);
     ensure!(east.refs()?.len() == 1, "east's repository was pushed to with no grant");
 
-    heading("8. Drafted: with a grant, east's description is injected and the functions run");
+    heading("13. Drafted: with a grant, east's description is injected and the functions run");
     apply("grant.yaml").await?;
     say(status(hub, VARIANT, "NoErrors").await?);
     let diff = as_ada("diff").await?;
@@ -59,11 +59,11 @@ pub async fn tell(hub: &Cluster, cli: &Cli) -> Result<GitServer> {
     shown.for_each(say);
     say("(These are only the files' names, and the lines with east's data.)");
 
-    heading("9. Published: a person approves it, with her own Git password");
+    heading("14. Published: a person approves it, with her own Git password");
     say(as_ada("approve").await?);
     say(published(&east, "east", VARIANT)?);
 
-    heading("10. Fanned out: a set makes a package for each production cluster, and publishes it");
+    heading("15. Fanned out: a set makes a package for each production cluster, and publishes it");
     apply("set.yaml").await?;
     for (name, repository) in [("east", &east), ("west", &west)] {
         status(hub, &format!("{BLUEPRINT}-{name}-{BLUEPRINT}"), "NoErrors").await?;

@@ -17,7 +17,7 @@ const SLICE: &str = "batch";
 /// Peers the two, and uses the slice. `consumer` runs on the hub already.
 pub async fn tell(servers: &Servers, consumer: &Instance<'_>, cli: &Cli) -> Result<()> {
     let Servers { hub, east, vault, .. } = servers;
-    heading("5. Peered: the hub shakes hands with east, and asks it for a slice");
+    heading("10. Peered: the hub shakes hands with east, and asks it for a slice");
     let remote = format!("--remote-kubeconfig={}", east.kubeconfig().display());
     say("$ lanyard peering establish --remote-kubeconfig ... --ceiling cpu=4");
     let establish =
@@ -27,7 +27,7 @@ pub async fn tell(servers: &Servers, consumer: &Instance<'_>, cli: &Cli) -> Resu
     hub.apply(&example::read("peering/slice.yaml", vault)?).await?;
 
     heading(
-        "6. Bounded: the slice's kubeconfig starts pods within its quota, and does nothing else",
+        "11. Bounded: the slice's kubeconfig starts pods within its quota, and does nothing else",
     );
     let secrets = Api::<Secret>::namespaced(hub.client()?, &format!("liqo-tenant-{PROVIDER}"));
     let as_slice = async |args: &[&str]| {

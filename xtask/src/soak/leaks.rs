@@ -11,6 +11,7 @@ use super::marker::{self, MARK};
 use super::model::ClusterName;
 use super::names::{GIT_USER, GUEST, STRANGER};
 use super::progress::say;
+use super::waves::STAGED;
 use super::world::World;
 use crate::example::TEAM;
 
@@ -77,9 +78,12 @@ pub async fn check_servers(world: &World<'_>) -> Result<()> {
 /// Runs the commands that report, and scans what they print.
 pub async fn check_commands(world: &World<'_>) -> Result<()> {
     let own = world.hub_operators.instance.namespace();
-    // With the status that each must end with. `doctor` has the stranger to report.
-    let commands: [(&[&str], &[i32]); 9] = [
+    // With the status that each must end with. `doctor` and `status` have the stranger to report.
+    let commands: [(&[&str], &[i32]); 12] = [
         (&["doctor"], &[0, 1]),
+        (&["status"], &[1]),
+        (&["status", "item-0", "-n", TEAM, "-o", "json"], &[0]),
+        (&["rollout", "status", STAGED, "-n", TEAM], &[0]),
         (&["map", "-o", "json"], &[0]),
         (&["cluster", "list", "-o", "json"], &[0]),
         (&["peering", "status", "-n", own, "-o", "json"], &[0]),

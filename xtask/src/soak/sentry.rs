@@ -20,6 +20,7 @@ use super::mistakes::STEADY;
 use super::model::{ClusterName, Model};
 use super::names::{GUEST, STRANGER};
 use super::tenants::TRIAL;
+use super::waves;
 use super::world::World;
 use crate::example::TEAM;
 
@@ -34,7 +35,7 @@ pub async fn watch(world: &World<'_>) -> Result<()> {
         ensure!(name == TRIAL, "the set of {STRANGER} made the variant {name} with no grant");
         Ok(())
     });
-    tokio::try_join!(secrets, variants, crashes(world)).map(drop)
+    tokio::try_join!(secrets, variants, waves::watch(world), crashes(world)).map(drop)
 }
 
 async fn secrets(world: &World<'_>, site: ClusterName) -> Result<()> {

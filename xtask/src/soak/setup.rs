@@ -8,7 +8,7 @@ use super::names::TENANTS;
 use super::progress::say;
 use super::schedule::Route;
 use super::world::World;
-use super::{changes, tenants};
+use super::{changes, tenants, waves};
 
 /// Starts the operators, adds the clusters, peers, and asks for all that the model starts with.
 pub async fn populate(world: &World<'_>) -> Result<()> {
@@ -41,5 +41,5 @@ pub async fn populate(world: &World<'_>) -> Result<()> {
     for change in first {
         changes::write(world, change, &model).await?;
     }
-    Ok(())
+    world.servers.hub.apply(&waves::manifest().to_string()).await
 }

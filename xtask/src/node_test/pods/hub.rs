@@ -20,6 +20,9 @@ pub const NAMESPACE: &str = "lanyard-system";
 /// A team that the first scope leaves out.
 pub const OTHER_TEAM: &str = "team-b";
 
+/// The image of the teams' applications, which is busybox.
+pub const APP_IMAGE: &str = "localhost/app:1";
+
 /// The longest wait for something that is bound to happen.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -40,6 +43,7 @@ impl<'a> Hub<'a> {
         let image = release.image.as_deref().context("the release has no image")?;
         let east = Cluster::builder("east").without_controllers().start();
         let (east, vault, ()) = tokio::try_join!(east, Vault::start(), node.import_image(image))?;
+        node.import_program(APP_IMAGE, Path::new("/bin/busybox"), &[]).await?;
         let _forwards = [node.expose(east.server())?, node.expose(vault.address())?];
         let (chart, folder) = (release.chart.as_path(), Folder::new("hub")?);
         let hub = Self { node, binary, chart, east, vault, folder, _forwards };
@@ -98,7 +102,8 @@ impl<'a> Hub<'a> {
     }
 
     pub async fn apply(&self, yaml: &str) -> Result<()> {
-        let file = self.folder.write("applied.yaml", yaml)?;
+        // Two steps may apply at once.
+        let file = self.folder.write(&format!("applied-{}.yaml", fastrand::u64(..)), yaml)?;
         self.node.kubectl(&["apply", "--filename", &file.to_string_lossy()]).await.map(drop)
     }
 

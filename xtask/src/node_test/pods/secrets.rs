@@ -1,7 +1,5 @@
 //! The main job, done by the pods under their in-cluster identity.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Pod, Secret};
@@ -10,8 +8,6 @@ use lanyard_sandbox::{Node, wait};
 
 use super::hub::{Hub, NAMESPACE, PATIENCE, container, exposed};
 use crate::example::{self, INSTANCE, TEAM};
-
-const APP_IMAGE: &str = "localhost/app:1";
 
 /// Prints the password that it was started with.
 const APP: &str = r#"
@@ -73,7 +69,6 @@ pub async fn rotate(hub: &Hub<'_>) -> Result<String> {
 }
 
 pub async fn restart(hub: &Hub<'_>) -> Result<()> {
-    hub.node.import_program(APP_IMAGE, Path::new("/bin/busybox"), &[]).await?;
     hub.apply(APP).await?;
     hub.node
         .kubectl(&["rollout", "status", "-n", TEAM, "deployment/app", "--timeout=120s"])

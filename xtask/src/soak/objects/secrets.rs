@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
-use kube::Api;
-use lanyard_api::lanyard::{SecretSource, SyncedSecret};
+use kube::{Api, ResourceExt};
+use lanyard_api::lanyard::{REVISION, SecretSource, SyncedSecret};
 use lanyard_api::onepassword::{LAST_RESTARTED, OnePasswordItem};
 use lanyard_runtime::Key;
 
@@ -18,12 +18,14 @@ use crate::soak::mistakes::{self, STEADY};
 use crate::soak::model::{ClusterName, Model, PINNED, item_name};
 use crate::soak::names::{GUEST, STRANGER};
 use crate::soak::tenants::{APP, BORROWED, CONNECT, LOGIN, SPREAD};
+use crate::soak::waves::STAGED;
 use crate::soak::world::World;
 
 /// Succeeds if each cluster has the Secrets that it should, and no others.
 pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
     for site in ClusterName::ALL {
         check_values(world, model, site).await?;
+        check_revisions(world, site).await?;
         check_restarts(world, model, site).await?;
     }
     for (item, _) in model.places.iter().enumerate().filter(|(_, selection)| selection.is_some()) {
@@ -35,7 +37,9 @@ pub async fn check(world: &World<'_>, model: &Model) -> Result<()> {
     for name in ["vault", CONNECT] {
         ready::<SecretSource>(world, TEAM, name).await?;
     }
-    ready::<SyncedSecret>(world, TEAM, STEADY).await?;
+    for name in [STEADY, STAGED] {
+        ready::<SyncedSecret>(world, TEAM, name).await?;
+    }
     ready::<OnePasswordItem>(world, TEAM, LOGIN.0).await
 }
 
@@ -70,6 +74,7 @@ fn wanted(model: &Model, site: ClusterName) -> BTreeMap<Key, Option<Marker>> {
     let mut wanted = BTreeMap::from([
         (Key::new(GUEST, SPREAD), if_granted(GUEST)),
         (Key::new(TEAM, STEADY), Some(mistakes::value())),
+        (Key::new(TEAM, STAGED), latest(TEAM, PINNED)),
     ]);
     for (item, selection) in model.places.iter().enumerate() {
         if selection.is_some_and(|selection| selection.covers(site)) {
@@ -85,6 +90,25 @@ fn wanted(model: &Model, site: ClusterName) -> BTreeMap<Key, Option<Marker>> {
         ]);
     }
     wanted
+}
+
+/// Each of the team's Secrets carries the revision of its SyncedSecret. One of another kind has none.
+async fn check_revisions(world: &World<'_>, site: ClusterName) -> Result<()> {
+    let owners = Api::<SyncedSecret>::namespaced(world.client(ClusterName::Hub), TEAM);
+    let owners = owners.list(&Default::default()).await?;
+    let secrets = Api::<Secret>::namespaced(world.client(site), TEAM);
+    for secret in secrets.list(&Default::default()).await? {
+        let name = secret.name_any();
+        let owner = owners.iter().find(|owner| owner.name_any() == name);
+        let wanted = owner.and_then(|owner| owner.status.as_ref()?.revisions.revision);
+        let found = secret.annotations().get(REVISION).and_then(|text| text.parse::<u64>().ok());
+        ensure!(
+            found == wanted && found.is_some() == owner.is_some(),
+            "Secret {TEAM}/{name} on {} has revision {found:?}, and its status {wanted:?}",
+            site.name()
+        );
+    }
+    Ok(())
 }
 
 /// The Deployment has restarted since the last change, and no more often than there were changes.
