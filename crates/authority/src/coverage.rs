@@ -90,7 +90,7 @@ pub(crate) fn granted_names<'a>(
 ) -> impl Iterator<Item = Option<String>> {
     grants
         .into_iter()
-        .filter(|grant| {
+        .filter(move |grant| {
             let mut referrers = grant.from.iter();
             referrers.any(|referrer| {
                 referrer.group == from.group
@@ -99,7 +99,7 @@ pub(crate) fn granted_names<'a>(
             })
         })
         .flat_map(|grant| &grant.to)
-        .filter(|target| target.group == to.group && target.kind == to.kind)
+        .filter(move |target| target.group == to.group && target.kind == to.kind)
         .map(|target| target.name.clone())
 }
 

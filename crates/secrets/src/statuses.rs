@@ -1,23 +1,21 @@
 //! What an instance's SyncedSecrets ask of its clusters, and what the operator reports on them.
 
-use std::rc::Rc;
-
-use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::Resource;
 use kube::api::ObjectMeta;
 use lanyard_access::cluster::{CopyOwner, DeliveryState};
-use lanyard_access::enrolment::RemotePermissions;
-use lanyard_access::restart_policy::WORKLOADS;
 use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
 use lanyard_api::gateway::ReferenceGrant;
-use lanyard_api::lanyard::{ClusterSelection, ClustersStatus, DeletionPolicy, SyncedSecret};
+use lanyard_api::lanyard::{
+    ClusterGrant, ClusterSelection, ClustersStatus, DeletionPolicy, SyncedSecret,
+};
+use lanyard_authority::{ClusterAccess, Party};
 use lanyard_runtime::inspect::HubReader;
-use lanyard_runtime::permissions::rule;
 use lanyard_runtime::{Key, Kind, Scope};
 use serde::Deserialize;
 
+use crate::engine::delivery::selection::selects_cluster;
 use crate::flags::MODULE_NAME;
-use crate::kinds::synced::selects_cluster;
+use crate::remote_permissions::remote_permissions;
 
 /// As much of a SyncedSecret as is needed here, so that one with an unreadable spec is still seen.
 #[derive(Clone, Debug, Deserialize, Resource)]
@@ -63,15 +61,18 @@ pub struct Statuses {
     pub synced: Vec<PartialSyncedSecret>,
     /// Read only if some SyncedSecret selects clusters.
     pub grants: Vec<ReferenceGrant>,
+    /// Likewise.
+    pub cluster_grants: Vec<ClusterGrant>,
 }
 
 impl Statuses {
     /// Reads what the user may. The `reader` notes the rest.
     pub async fn read(reader: &HubReader, scope: &Scope) -> Self {
-        let mut found = Self { synced: watched(reader, scope).await, grants: Vec::new() };
+        let mut found = Self { synced: watched(reader, scope).await, ..Self::default() };
         if found.synced.iter().any(|synced| synced.spec.clusters.is_some()) {
             for inventory in &scope.inventory {
                 found.grants.extend(reader.list(Some(inventory)).await.unwrap_or_default());
+                found.cluster_grants.extend(reader.list(Some(inventory)).await.unwrap_or_default());
             }
         }
         found
@@ -79,16 +80,19 @@ impl Statuses {
 
     /// The same, in the form that the access module judges clusters by.
     pub fn delivery_state(&self) -> DeliveryState {
-        let grants = Rc::<[_]>::from(self.grants.clone());
         let owner = |synced: &PartialSyncedSecret| {
-            let (key, selection) = (Key::of(synced), synced.spec.clusters.clone());
-            let (tenant, grants) = (key.namespace.clone(), grants.clone());
+            let key = Key::of(synced);
+            let granted = synced.spec.clusters.clone().map(|selection| {
+                let (from, place) = (Party::of::<SyncedSecret>(&key.namespace), &selection.namespace);
+                let access = ClusterAccess::of(&self.grants, &self.cluster_grants, &from, place);
+                (selection, access)
+            });
             CopyOwner {
                 key,
-                inventory: selection.as_ref().map(|selection| selection.namespace.clone()),
+                inventory: granted.as_ref().map(|(selection, _)| selection.namespace.clone()),
                 selects: Box::new(move |cluster, labels| {
-                    selection.as_ref().is_some_and(|selection| {
-                        selects_cluster(&tenant, selection, cluster, labels, &grants)
+                    granted.as_ref().is_some_and(|(selection, access)| {
+                        selects_cluster(selection, access, cluster, labels)
                     })
                 }),
                 deletion_policy: synced.status.deletion_policy,
@@ -115,21 +119,6 @@ pub async fn watched<K: Kind>(reader: &HubReader, scope: &Scope) -> Vec<K> {
     if scope.runs(MODULE_NAME) { reader.list_in(&scope.watch).await } else { Vec::new() }
 }
 
-/// What delivery and restarts need in a namespace of another cluster. A Namespace is read for its
-/// auto-restart setting.
-pub(crate) fn remote_permissions() -> RemotePermissions {
-    let resources = Some(WORKLOADS.map(str::to_owned).into());
-    let workloads = PolicyRule { resources, ..rule("apps", "", &["list", "patch"]) };
-    RemotePermissions {
-        delivery: vec![rule(
-            "",
-            "secrets",
-            &["get", "list", "watch", "create", "update", "delete"],
-        )],
-        restarts: vec![workloads, rule("", "namespaces", &["get"])],
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -139,7 +128,7 @@ mod tests {
     #[test]
     fn a_cluster_gets_what_selects_it_and_is_granted_it() {
         // The rest of the spec is unreadable, which must not hide the selection.
-        let synced = ["a", "ungranted"].map(|namespace| {
+        let synced = ["a", "b", "ungranted"].map(|namespace| {
             let clusters =
                 json!({"namespace": "fleet", "selector": {"matchLabels": {"env": "prod"}}});
             let metadata = json!({"name": "db", "namespace": namespace});
@@ -148,17 +137,24 @@ mod tests {
         let from = json!([{"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": "a"}]);
         let to = json!([{"group": "multicluster.x-k8s.io", "kind": "ClusterProfile"}]);
         let grant = json!({"metadata": {"namespace": "fleet"}, "spec": {"from": from, "to": to}});
+        let spec = json!({"namespaces": ["b"], "clusterSelector": {"matchLabels": {"pci": "no"}}});
+        let by_label = json!({"metadata": {"namespace": "fleet"}, "spec": spec});
         let statuses = Statuses {
             synced: serde_json::from_value(json!(synced)).unwrap(),
             grants: vec![serde_json::from_value(grant).unwrap()],
+            cluster_grants: vec![serde_json::from_value(by_label).unwrap()],
         };
-        for (inventory, env, expected) in
-            [("fleet", "prod", 1), ("fleet", "test", 0), ("lab", "prod", 0)]
-        {
-            let labels = [("env".to_owned(), env.to_owned())].into();
+        for (inventory, env, pci, expected) in [
+            ("fleet", "prod", "no", 2),
+            ("fleet", "prod", "yes", 1),
+            ("fleet", "test", "no", 0),
+            ("lab", "prod", "no", 0),
+        ] {
+            let labels = [("env", env), ("pci", pci)];
+            let labels = labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
             let found =
                 statuses.delivery_state().namespaces_on(&Key::new(inventory, "east"), &labels);
-            assert_eq!(Vec::from_iter(found), ["a"][..expected], "{inventory} {env}");
+            assert_eq!(Vec::from_iter(found), ["a", "b"][..expected], "{inventory} {env} {pci}");
         }
     }
 }

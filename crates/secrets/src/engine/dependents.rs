@@ -11,15 +11,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube::core::ApiResource;
-use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::Party;
-use lanyard_runtime::{Blocked, Change, Key, Queue, Reason};
+use lanyard_runtime::{Change, Key, Queue};
 use parking_lot::Mutex;
 
-use self::index::{ClusterNeeds, DataNeeds, Index};
+use self::index::{ClusterNeeds, DataNeeds, Index, Selection};
 use super::delivery::Records;
 use super::owner::OwnerKind;
-use super::request::{Recheck, SecretRequest};
+use super::request::{Origin, Recheck, SecretRequest};
 use super::shared::Engine;
 
 pub struct Dependents {
@@ -39,6 +38,11 @@ impl Dependents {
 
         let (this, referrer) = (dependents.clone(), resource.clone());
         engine.grants.listen(move |change| this.requeue(|index| index.of_grant(change, &referrer)));
+
+        let this = dependents.clone();
+        engine.grants.listen_for_cluster_grants(move |change| {
+            this.requeue(|index| index.of_cluster_grant(change));
+        });
 
         let this = dependents.clone();
         engine.sources.listen(move |change| this.requeue(|index| index.of_source(change)));
@@ -68,16 +72,11 @@ impl Dependents {
         if let Some(inventory) = &engine.inventory {
             let (this, grants, referrer) =
                 (dependents.clone(), Arc::downgrade(&engine.grants), resource.clone());
-            let may_select = move |tenant: &str, cluster: &Key| {
-                let from = Party::of_kind(&referrer, tenant);
-                let to = Party::of::<ClusterProfile>(&cluster.namespace);
-                !matches!(
-                    grants.upgrade().map(|grants| grants.permit(&from, &to, &cluster.name)),
-                    Some(Err(Blocked::By(refusal))) if refusal.reason == Reason::RefNotPermitted
-                )
+            let access_of = move |tenant: &str, inventory: &str| {
+                grants.upgrade()?.cluster_access(&Party::of_kind(&referrer, tenant), inventory).ok()
             };
             inventory.profiles().listen_for_edits(move |edit| {
-                this.requeue(|index| index.of_profile(edit, &may_select));
+                this.requeue(|index| index.of_profile(edit, &access_of));
             });
         }
         dependents
@@ -85,9 +84,18 @@ impl Dependents {
 
     /// For the start of a reconcile.
     pub fn note(&self, request: &SecretRequest) {
+        let own = &request.owner().key.namespace;
+        let origins = || request.items.iter().map(|item| &item.origin);
+        let read = origins().filter_map(|origin| match origin {
+            Origin::HubSecret(secret) if secret.namespace != *own => Some(secret.clone()),
+            _ => None,
+        });
+        let written = request.other_namespaces().map(|name| Key::new(name, &request.secret.name));
         let needs = DataNeeds {
-            sources: request.items.iter().map(|item| item.source.clone()).collect(),
+            sources: origins().filter_map(|origin| Some(origin.in_store()?.0.clone())).collect(),
+            secrets: read.chain(written).collect(),
             may_need_record: request.clusters.is_some()
+                || request.namespaces.is_some()
                 || request.past.recheck == Recheck::AllOwnedSecrets
                 || !request.past.pending_removal.is_empty(),
         };
@@ -103,8 +111,13 @@ impl Dependents {
     ) {
         let record = records.get(request.owner()).ok().flatten();
         let copies = record.as_ref().map_or(&[][..], |record| &record.spec.copies);
-        let needs =
-            ClusterNeeds::of(request.clusters.as_ref(), selected, &request.secret.name, copies);
+        let selection = request.clusters.as_ref().map(|clusters| Selection {
+            clusters,
+            selected,
+            other_namespaces: request.other_namespaces().cloned().collect(),
+            depends_on_labels: request.depends_on_labels(),
+        });
+        let needs = ClusterNeeds::of(selection, &request.secret.name, copies);
         self.index.lock().set_clusters(&request.owner().key, needs);
     }
 

@@ -10,8 +10,9 @@ use lanyard_access::Inventory;
 use lanyard_api::lanyard::ClusterSelection;
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::peers::is_peer_profile;
-use lanyard_authority::{Coverage, Grants, Party};
-use lanyard_runtime::{Blocked, Key, Problem, Reason, Scope};
+use lanyard_authority::{ClusterAccess, Grants, Party};
+use lanyard_runtime::cache::{Listed, Unreadable};
+use lanyard_runtime::{Blocked, CacheUnavailable, Key, Problem, Reason, Scope};
 
 use super::fleet::ProfileState;
 use crate::engine::request::SecretRequest;
@@ -22,6 +23,8 @@ const CLUSTER_LIMIT: usize = 1000;
 const LABEL_LIMIT: usize = 20;
 
 type Labels = BTreeMap<String, String>;
+
+static NO_LABELS: Labels = Labels::new();
 
 /// Selects for the owners of one kind, from the operator's caches.
 pub struct ClusterSelector {
@@ -48,9 +51,21 @@ impl<'a> Candidate<'a> {
         Self { key: Key::of(profile), labels: profile.labels(), is_peer: is_peer_profile(profile) }
     }
 
-    /// Whether an owner whose grants give `coverage` may select this cluster.
-    pub fn is_selectable(&self, coverage: &Coverage) -> bool {
-        coverage.covers(&self.key.name) && !self.is_peer
+    /// Every profile of an inventory. If an unreadable one is selected, its cluster is reported.
+    pub fn all(listed: &'a Listed<ClusterProfile>) -> impl Iterator<Item = Self> {
+        let readable = listed.readable.iter().map(|(_, profile)| Self::of(profile));
+        readable.chain(listed.unreadable.iter().map(|profile| Self::of_unreadable(profile)))
+    }
+
+    /// Whether an owner whose grants give `access` may select this cluster.
+    pub fn is_selectable(&self, access: &ClusterAccess) -> bool {
+        !self.is_peer && access.covers(&self.key.name, self.labels)
+    }
+
+    /// An unreadable profile still has its labels.
+    fn of_unreadable(profile: &'a Unreadable) -> Self {
+        let labels = profile.metadata.labels.as_ref().unwrap_or(&NO_LABELS);
+        Self { key: profile.key.clone(), labels, is_peer: false }
     }
 }
 
@@ -63,18 +78,62 @@ impl ClusterSelector {
                 .fix("add it to the operator's --modules")
         })?;
         check_inventory(&self.scope, selection)?;
-        let (from, to) = self.parties(&request.owner().key.namespace, &selection.namespace);
-        let coverage = self.grants.permit_selection(&from, &to)?;
+        let from = self.party(&request.owner().key.namespace);
+        let access = self.grants.cluster_access(&from, &selection.namespace)?;
+        access.permit(&from, &selection.namespace)?;
         let listed = inventory.profiles().list_partly(&selection.namespace)?;
-        let readable = listed.readable.iter().map(|(_, profile)| Candidate::of(profile));
-        // An unreadable profile still has its labels. If they match, its cluster is reported.
-        let no_labels = Labels::new();
-        let unreadable = listed.unreadable.iter().map(|profile| Candidate {
-            key: profile.key.clone(),
-            labels: profile.metadata.labels.as_ref().unwrap_or(&no_labels),
-            is_peer: false,
-        });
-        Ok(select_clusters(selection, &coverage, readable.chain(unreadable))?)
+        Ok(select_clusters(selection, &access, Candidate::all(&listed))?)
+    }
+
+    /// The labels of a cluster's profile, as last seen. A cluster with no profile has none.
+    pub fn labels(&self, cluster: &Key) -> BTreeMap<String, String> {
+        let Some(inventory) = &self.inventory else { return Labels::new() };
+        match inventory.profiles().get(cluster) {
+            Ok(profile) => profile.map(|profile| profile.labels().clone()).unwrap_or_default(),
+            Err(CacheUnavailable::Unreadable(profile)) => {
+                Candidate::of_unreadable(&profile).labels.clone()
+            }
+            // Without its labels, the cluster would move to another wave while the cache is away.
+            Err(_) => {
+                let profiles = inventory.profiles().finder();
+                let mut found =
+                    profiles.find(|key, profile| (key == cluster).then(|| profile.labels().clone()));
+                found.pop().unwrap_or_default()
+            }
+        }
+    }
+
+    /// Those of `clusters` that the owners in `namespace` are granted. Having no grant is no error.
+    pub fn granted_to(
+        &self,
+        namespace: &str,
+        clusters: &BTreeSet<Key>,
+    ) -> Result<BTreeSet<Key>, Blocked> {
+        let mut granted = BTreeSet::new();
+        let Some(inventory) = &self.inventory else { return Ok(granted) };
+        let from = self.party(namespace);
+        for place in BTreeSet::from_iter(clusters.iter().map(|key| key.namespace.as_str())) {
+            let access = self.grants.cluster_access(&from, place)?;
+            if access.permit(&from, place).is_err() {
+                if let Some(fault) = access.fault() {
+                    return Err(Blocked::By(fault.clone()));
+                }
+                continue;
+            }
+            for cluster in clusters.iter().filter(|cluster| cluster.namespace == place) {
+                let is_granted = match inventory.profiles().get(cluster) {
+                    Ok(profile) => profile.is_some_and(|profile| {
+                        !is_peer_profile(&profile) && access.covers(&cluster.name, profile.labels())
+                    }),
+                    Err(CacheUnavailable::Unreadable(profile)) => {
+                        Candidate::of_unreadable(&profile).is_selectable(&access)
+                    }
+                    Err(unavailable) => return Err(unavailable.into()),
+                };
+                granted.extend(is_granted.then(|| cluster.clone()));
+            }
+        }
+        Ok(granted)
     }
 
     /// The profiles of `clusters`, as an owner in `namespace` sees them.
@@ -86,25 +145,24 @@ impl ClusterSelector {
         // The grants of an inventory are gone through once, and not for each of its clusters.
         let mut by_inventory = BTreeMap::new();
         let with_state = |cluster: Key| {
-            let coverage = by_inventory.entry(cluster.namespace.clone()).or_insert_with(|| {
-                let (from, to) = self.parties(namespace, &cluster.namespace);
-                self.grants.permit_selection(&from, &to)
+            let access = by_inventory.entry(cluster.namespace.clone()).or_insert_with(|| {
+                self.grants.cluster_access(&self.party(namespace), &cluster.namespace)
             });
-            let state = self.profile(&cluster, coverage);
+            let state = self.profile(&cluster, access);
             (cluster, state)
         };
         BTreeSet::from_iter(clusters).into_iter().map(with_state).collect()
     }
 
-    fn profile(&self, cluster: &Key, coverage: &Result<Coverage, Blocked>) -> ProfileState {
+    fn profile(&self, cluster: &Key, access: &Result<ClusterAccess, Blocked>) -> ProfileState {
         let Some(inventory) = &self.inventory else { return ProfileState::Unknown };
         let profile = match inventory.profiles().get(cluster) {
             Ok(Some(profile)) => profile,
             Ok(None) => return ProfileState::Gone,
             Err(_) => return ProfileState::Unknown,
         };
-        match coverage {
-            Ok(coverage) if Candidate::of(&profile).is_selectable(coverage) => {
+        match access {
+            Ok(access) if Candidate::of(&profile).is_selectable(access) => {
                 ProfileState::Granted(inventory.identity(&profile))
             }
             Ok(_) | Err(Blocked::By(_)) => ProfileState::NotGranted,
@@ -112,8 +170,8 @@ impl ClusterSelector {
         }
     }
 
-    fn parties<'a>(&'a self, tenant: &'a str, inventory: &'a str) -> (Party<'a>, Party<'a>) {
-        (Party::of_kind(&self.owner_resource, tenant), Party::of::<ClusterProfile>(inventory))
+    fn party<'a>(&'a self, tenant: &'a str) -> Party<'a> {
+        Party::of_kind(&self.owner_resource, tenant)
     }
 }
 
@@ -132,21 +190,39 @@ pub fn cluster_selector(selection: &ClusterSelection) -> Result<Selector, String
     Selector::try_from(selection.selector.clone().unwrap_or_default()).map_err(|error| error.0)
 }
 
-/// The `candidates` that `selection` selects, for an owner whose grants give `coverage`. Selecting
+/// The `candidates` that `selection` selects, for an owner whose grants give `access`. Selecting
 /// none is a problem.
 pub fn select_clusters<'a>(
     selection: &ClusterSelection,
-    coverage: &Coverage,
+    access: &ClusterAccess,
     candidates: impl IntoIterator<Item = Candidate<'a>>,
 ) -> Result<BTreeSet<Key>, Problem> {
     let selector = cluster_selector(selection).map_err(|error| {
         Problem::new(Reason::InvalidSpec, format!("clusters.selector is not valid: {error}"))
     })?;
     let granted = Vec::from_iter(candidates.into_iter().filter(|candidate| {
-        candidate.key.namespace == selection.namespace && candidate.is_selectable(coverage)
+        candidate.key.namespace == selection.namespace && candidate.is_selectable(access)
     }));
     let granted = Vec::from_iter(granted.iter().map(|cluster| (&cluster.key, cluster.labels)));
-    choose(&granted, &selector)
+    choose(&granted, &selector).map_err(|problem| match access.fault() {
+        // The cluster that is meant may be one that the faulty grant should give.
+        Some(fault) if problem.reason == Reason::NoClusterSelected => {
+            let fix = format!("{}; also, {fault}", problem.suggested_fix().unwrap_or_default());
+            problem.fix(fix)
+        }
+        _ => problem,
+    })
+}
+
+/// Whether `selection` would select `cluster` with `labels`, for an owner whose grants give `access`.
+pub fn selects_cluster(
+    selection: &ClusterSelection,
+    access: &ClusterAccess,
+    cluster: &Key,
+    labels: &Labels,
+) -> bool {
+    let candidate = Candidate { key: cluster.clone(), labels, is_peer: false };
+    select_clusters(selection, access, [candidate]).is_ok()
 }
 
 /// Those of the `granted` clusters whose labels `selector` matches.
@@ -194,6 +270,10 @@ fn within_limit(chosen: BTreeSet<Key>) -> Result<BTreeSet<Key>, Problem> {
 
 #[cfg(test)]
 mod tests {
+    use lanyard_api::lanyard::{ClusterGrant, SyncedSecret};
+    use lanyard_authority::Coverage;
+    use serde_json::{from_value, json};
+
     use super::*;
 
     #[test]
@@ -225,8 +305,33 @@ mod tests {
             labels: &labels,
             is_peer: name == "peer",
         });
-        let selected = select_clusters(&selection, &coverage, candidates);
+        let selected = select_clusters(&selection, &ClusterAccess::from(coverage), candidates);
         assert_eq!(selected, Ok([Key::new("fleet", "east")].into()));
+    }
+
+    #[test]
+    fn an_empty_selection_names_a_faulty_grant_and_no_label_of_a_cluster_that_is_not_granted() {
+        let grant = |name: &str, selector: serde_json::Value| -> ClusterGrant {
+            let spec = json!({"namespaces": ["team-a"], "clusterSelector": selector});
+            let metadata = json!({"namespace": "fleet", "name": name});
+            from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+        };
+        let grants = [
+            grant("staging", json!({"matchLabels": {"env": "staging"}})),
+            grant("typo", json!({"matchExpressions": [{"key": "env", "operator": "Is"}]})),
+        ];
+        let access = ClusterAccess::of([], &grants, &Party::of::<SyncedSecret>("team-a"), "fleet");
+        let labels = ["staging", "prod"].map(|env| Labels::from([("env".into(), env.into())]));
+        let candidates = labels.iter().map(|labels| Candidate {
+            key: Key::new("fleet", labels["env"].as_str()),
+            labels,
+            is_peer: false,
+        });
+        let selection = json!({"namespace": "fleet", "selector": {"matchLabels": {"env": "prod"}}});
+        let selection: ClusterSelection = from_value(selection).unwrap();
+        let message = select_clusters(&selection, &access, candidates).unwrap_err().to_string();
+        assert!(message.contains("env=staging; also, ClusterGrant fleet/typo"), "{message}");
+        assert!(!message.contains("prod"), "{message}");
     }
 
     #[test]

@@ -2,22 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
 use kube::core::ApiResource;
 use lanyard_api::gateway::{ReferenceGrant, ReferenceGrantSpec};
-use lanyard_api::lanyard::{ClusterSelection, RecordedCopy, SecretSource, SyncedSecret};
+use lanyard_api::lanyard::{
+    ClusterGrant, ClusterSelection, RecordedCopy, SecretSource, SyncedSecret,
+};
 use lanyard_api::multicluster::{AccessProvider, ClusterProfile};
-use lanyard_authority::peers::{PROFILE_MANAGER, is_peer_profile};
-use lanyard_authority::{Coverage, GrantChange, Grants, Party};
-use lanyard_fakekube::{FakeKube, Network};
+use lanyard_authority::peers::PROFILE_MANAGER;
+use lanyard_authority::{ClusterAccess, ClusterGrantChange, Coverage, GrantChange, Grants, Party};
+use lanyard_fakekube::{FakeKube, Injected, Network, Verb};
 use lanyard_runtime::cache::Edit;
-use lanyard_runtime::{Blocked, Change, Key, Problem};
+use lanyard_runtime::{Blocked, Change, Key, Problem, Reason};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, from_value, json};
 
-use super::index::{ClusterNeeds, DataNeeds, Index};
-use crate::engine::delivery::Destination;
+use super::index::{ClusterNeeds, DataNeeds, Index, Selection};
 use crate::engine::delivery::selection::{Candidate, select_clusters};
 use crate::engine::fixture;
 
@@ -28,13 +31,17 @@ const NAMES: &[&str] = &["east", "west"];
 #[derive(Clone, Debug)]
 struct Owner {
     sources: Vec<Key>,
+    secrets: Vec<Key>,
     selection: Option<ClusterSelection>,
+    other_namespaces: Vec<String>,
+    depends_on_labels: bool,
     copies: Vec<RecordedCopy>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct World {
     grants: BTreeMap<Key, ReferenceGrantSpec>,
+    cluster_grants: BTreeMap<Key, ClusterGrant>,
     profiles: BTreeMap<Key, ClusterProfile>,
 }
 
@@ -42,7 +49,13 @@ struct World {
 #[derive(Debug, PartialEq)]
 struct View {
     sources: Vec<bool>,
+    /// Whether each is covered, and whether by a grant for all Secrets.
+    secrets: Vec<(bool, bool)>,
     selected: Result<BTreeSet<Key>, Problem>,
+    /// The labels of the selected clusters, if they matter.
+    labels: Vec<BTreeMap<String, String>>,
+    /// Whether each other namespace is granted each selected cluster.
+    shared: Vec<bool>,
     /// Whether each profile is granted and where it is, if some copy is unwanted.
     fleet: Vec<Option<(bool, Vec<AccessProvider>)>>,
 }
@@ -55,30 +68,55 @@ impl World {
         if tenant == place { Coverage::All } else { granted }
     }
 
+    fn access(&self, tenant: &str, inventory: &str) -> ClusterAccess {
+        let grant = |(key, spec): (&Key, &ReferenceGrantSpec)| ReferenceGrant {
+            metadata: key.metadata(),
+            spec: spec.clone(),
+        };
+        let grants = Vec::from_iter(self.grants.iter().map(grant));
+        let from = Party::of::<SyncedSecret>(tenant);
+        ClusterAccess::of(&grants, self.cluster_grants.values(), &from, inventory)
+    }
+
     fn may_select(&self, tenant: &str, cluster: &Key) -> bool {
-        self.coverage::<ClusterProfile>(tenant, &cluster.namespace).covers(&cluster.name)
+        let access = self.access(tenant, &cluster.namespace);
+        Candidate::of(&self.profiles[cluster]).is_selectable(&access)
     }
 
     fn view(&self, tenant: &str, owner: &Owner) -> View {
         let selected = owner.selection.as_ref().map_or(Ok(BTreeSet::new()), |selection| {
-            let coverage = self.coverage::<ClusterProfile>(tenant, &selection.namespace);
-            select_clusters(selection, &coverage, self.profiles.values().map(Candidate::of))
+            let access = self.access(tenant, &selection.namespace);
+            access.permit(&Party::of::<SyncedSecret>(tenant), &selection.namespace)?;
+            select_clusters(selection, &access, self.profiles.values().map(Candidate::of))
         });
         let wanted = selected.clone().unwrap_or_default();
-        let copies = Vec::from_iter(owner.copies.iter().map(Destination::of));
-        let is_settled =
-            copies.iter().all(|copy| copy.secret == "db" && wanted.contains(&copy.cluster));
-        let clusters = copies.iter().map(|copy| &copy.cluster).chain(&wanted);
-        let state = |cluster| {
-            let profile = self.profiles.get(cluster)?;
-            let is_granted = self.may_select(tenant, cluster) && !is_peer_profile(profile);
-            Some((is_granted, profile.status.clone().unwrap().access_providers))
+        let cluster_of = |copy: &RecordedCopy| Key::new(&copy.inventory, &copy.cluster);
+        let is_settled = owner
+            .copies
+            .iter()
+            .all(|copy| copy.secret == "db" && wanted.contains(&cluster_of(copy)));
+        let clusters = owner.copies.iter().map(cluster_of).chain(wanted.iter().cloned());
+        let state = |cluster: Key| {
+            let providers = self.profiles.get(&cluster)?.status.clone().unwrap().access_providers;
+            Some((self.may_select(tenant, &cluster), providers))
         };
         let permits = |source: &Key| {
             self.coverage::<SecretSource>(tenant, &source.namespace).covers(&source.name)
         };
+        let covers = |secret: &Key| {
+            let coverage = self.coverage::<Secret>(tenant, &secret.namespace);
+            (coverage.covers(&secret.name), coverage == Coverage::All)
+        };
+        let labelled = wanted.iter().filter(|_| owner.depends_on_labels);
+        let mut shared = Vec::new();
+        for namespace in &owner.other_namespaces {
+            shared.extend(wanted.iter().map(|cluster| self.may_select(namespace, cluster)));
+        }
         View {
             sources: owner.sources.iter().map(permits).collect(),
+            secrets: owner.secrets.iter().map(covers).collect(),
+            labels: labelled.map(|cluster| self.profiles[cluster].labels().clone()).collect(),
+            shared,
             fleet: clusters.filter(|_| !is_settled).map(state).collect(),
             selected,
         }
@@ -86,10 +124,15 @@ impl World {
 
     fn note(&self, index: &mut Index, key: &Key, owner: &Owner) {
         let selected = self.view(&key.namespace, owner).selected.ok();
-        index.set_data(key, DataNeeds { sources: owner.sources.clone(), may_need_record: false });
-        let needs =
-            ClusterNeeds::of(owner.selection.as_ref(), selected.as_ref(), "db", &owner.copies);
-        index.set_clusters(key, needs);
+        let (sources, secrets) = (owner.sources.clone(), owner.secrets.clone());
+        index.set_data(key, DataNeeds { sources, secrets, may_need_record: false });
+        let selection = owner.selection.as_ref().map(|clusters| Selection {
+            clusters,
+            selected: selected.as_ref(),
+            other_namespaces: owner.other_namespaces.clone(),
+            depends_on_labels: owner.depends_on_labels,
+        });
+        index.set_clusters(key, ClusterNeeds::of(selection, "db", &owner.copies));
     }
 }
 
@@ -108,23 +151,52 @@ fn owner() -> impl Strategy<Value = Owner> {
         from_value(json!({"namespace": namespace, "selector": selector})).unwrap()
     });
     let copy = (key(PLACES), select(&["db", "db", "old"][..]))
-        .prop_map(|(cluster, secret)| Destination { cluster, secret: secret.into() }.recorded());
-    let sources = prop::collection::vec(key(PLACES), 0..3);
-    (sources, prop::option::weighted(0.8, selection), prop::collection::vec(copy, 0..3))
-        .prop_map(|(sources, selection, copies)| Owner { sources, selection, copies })
+        .prop_map(|(cluster, secret)| copy_on(&cluster, secret));
+    let references = || prop::collection::vec(key(PLACES), 0..3);
+    let clusters = (
+        prop::option::weighted(0.8, selection),
+        prop::option::weighted(0.3, select(TENANTS)),
+        prop::bool::weighted(0.2),
+    );
+    (references(), references(), clusters, prop::collection::vec(copy, 0..3)).prop_map(
+        |(sources, secrets, (selection, other, depends_on_labels), copies)| Owner {
+            sources,
+            secrets,
+            selection,
+            other_namespaces: other.into_iter().map(str::to_owned).collect(),
+            depends_on_labels,
+            copies,
+        },
+    )
+}
+
+fn copy_on(cluster: &Key, secret: &str) -> RecordedCopy {
+    let copy = json!({"inventory": cluster.namespace, "cluster": cluster.name, "secret": secret});
+    from_value(copy).unwrap()
+}
+
+/// Grants `tenants` the clusters whose label `env` is `env`, or with `None` all.
+fn cluster_grant(key: &Key, tenants: &[&str], env: Option<&str>) -> ClusterGrant {
+    let selector = env.map_or(json!({}), |env| json!({"matchLabels": {"env": env}}));
+    let spec = json!({"namespaces": tenants, "clusterSelector": selector});
+    ClusterGrant { metadata: key.metadata(), spec: from_value(spec).unwrap() }
 }
 
 fn grant_json(tenants: &[&str], kind: &str, name: Option<&str>) -> Value {
     let from =
         |tenant| json!({"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": tenant});
-    let group = if kind == "SecretSource" { "lanyard.dev" } else { "multicluster.x-k8s.io" };
+    let group = match kind {
+        "Secret" => "",
+        "SecretSource" => "lanyard.dev",
+        _ => "multicluster.x-k8s.io",
+    };
     let to = json!([{"group": group, "kind": kind, "name": name}]);
     json!({"from": Vec::from_iter(tenants.iter().map(from)), "to": to})
 }
 
 fn grant() -> impl Strategy<Value = ReferenceGrantSpec> {
     let tenants = prop::sample::subsequence(TENANTS, 1..=2);
-    let kinds = select(&["SecretSource", "ClusterProfile", "ClusterProfile"][..]);
+    let kinds = select(&["Secret", "SecretSource", "ClusterProfile", "ClusterProfile"][..]);
     (tenants, kinds, prop::option::of(select(NAMES)))
         .prop_map(|(tenants, kind, name)| from_value(grant_json(&tenants, kind, name)).unwrap())
 }
@@ -140,6 +212,7 @@ fn profile_of(key: &Key, env: &str, manager: &str, provider: &str) -> ClusterPro
 enum Step {
     Owner(Key, Option<Owner>),
     Grant(Key, Option<ReferenceGrantSpec>),
+    ClusterGrant(Key, Option<(Vec<&'static str>, Option<&'static str>)>),
     Profile(Key, Option<(&'static str, &'static str, &'static str)>),
 }
 
@@ -149,7 +222,13 @@ fn step() -> impl Strategy<Value = Step> {
         select(&["lanyard", "lanyard", "lanyard", PROFILE_MANAGER][..]),
         select(&["one", "one", "other"][..]),
     );
+    let cluster_grant = (
+        prop::sample::subsequence(TENANTS, 0..=2),
+        prop::option::weighted(0.8, select(&["prod", "test", "not valid"][..])),
+    );
     prop_oneof![
+        (key(PLACES), prop::option::weighted(0.8, cluster_grant))
+            .prop_map(|(at, new)| Step::ClusterGrant(at, new)),
         (key(TENANTS), prop::option::weighted(0.9, owner()))
             .prop_map(|(at, new)| Step::Owner(at, new)),
         (key(PLACES), prop::option::weighted(0.8, grant()))
@@ -190,11 +269,17 @@ proptest! {
                     let edit = Edit::Known { key, old: before.grants.get(key), new: world.grants.get(key) };
                     index.of_grant(&GrantChange(&edit), &referrer())
                 }
+                Step::ClusterGrant(ref key, new) => {
+                    let new = new.map(|(tenants, env)| cluster_grant(key, &tenants, env));
+                    set(&mut world.cluster_grants, key, new);
+                    let (old, new) = (before.cluster_grants.get(key), world.cluster_grants.get(key));
+                    index.of_cluster_grant(&ClusterGrantChange(&Edit::Known { key, old, new }))
+                }
                 Step::Profile(ref key, new) => {
                     let new = new.map(|(env, manager, provider)| profile_of(key, env, manager, provider));
                     set(&mut world.profiles, key, new);
                     let edit = Edit::Known { key, old: before.profiles.get(key), new: world.profiles.get(key) };
-                    index.of_profile(&edit, |tenant, cluster| world.may_select(tenant, cluster))
+                    index.of_profile(&edit, |tenant, inventory| Some(world.access(tenant, inventory)))
                 }
             };
             for (key, owner) in &owners {
@@ -217,13 +302,20 @@ proptest! {
     }
 }
 
-/// Each team has an owner for each of `prod` and `test`, which selects one cluster.
+/// Each team has an owner for each of `prod` and `test`, which selects one cluster and has a copy on
+/// the hub too.
 fn settled_index() -> Index {
     let (mut index, selected) = (Index::default(), BTreeSet::from([Key::new("fleet", "north")]));
     for (tenant, env) in TENANTS.iter().flat_map(|tenant| [(tenant, "prod"), (tenant, "test")]) {
         let selection = json!({"namespace": "fleet", "selector": {"matchLabels": {"env": env}}});
-        let needs =
-            ClusterNeeds::of(Some(&from_value(selection).unwrap()), Some(&selected), "db", &[]);
+        let clusters: ClusterSelection = from_value(selection).unwrap();
+        let selection = Selection {
+            clusters: &clusters,
+            selected: Some(&selected),
+            other_namespaces: Vec::new(),
+            depends_on_labels: false,
+        };
+        let needs = ClusterNeeds::of(Some(selection), "db", &[copy_on(&Key::new("", "(hub)"), "db")]);
         index.set_clusters(&Key::new(*tenant, env), needs);
     }
     index
@@ -248,9 +340,13 @@ fn a_profile_wakes_only_granted_owners_whose_selection_it_changes() {
         (None, "team-a/prod"),
     ] {
         let edit = Edit::Known { key, old: Some(&old), new: new.as_ref() };
-        assert_eq!(names(index.of_profile(&edit, |tenant, _| tenant == "team-a")), expected);
+        let woken = index.of_profile(&edit, |tenant, _| {
+            let none = Coverage::Named(BTreeSet::new());
+            Some(ClusterAccess::from(if tenant == "team-a" { Coverage::All } else { none }))
+        });
+        assert_eq!(names(woken), expected);
     }
-    let unknown = |place| index.of_profile(&Edit::Unknown(place), |_, _| false).len();
+    let unknown = |place| index.of_profile(&Edit::Unknown(place), |_, _| None).len();
     assert_eq!([None, Some("fleet"), Some("other")].map(unknown), [4, 4, 0]);
 }
 
@@ -272,6 +368,64 @@ fn a_grant_wakes_only_owners_to_which_it_gives_another_answer() {
     }
     let unknown = |place| index.of_grant(&GrantChange(&Edit::Unknown(place)), &referrer()).len();
     assert_eq!([None, Some("fleet"), Some("team-b")].map(unknown), [4, 4, 0]);
+}
+
+#[test]
+fn a_cluster_grant_wakes_only_the_teams_whose_clusters_it_changes() {
+    let index = settled_index();
+    let (team_a, team_b) = ("team-a/prod team-a/test", "team-b/prod team-b/test");
+    let only_a = &TENANTS[..1];
+    for (place, tenants, env, expected) in [
+        ("fleet", only_a, "prod", ""),
+        ("fleet", TENANTS, "prod", team_b),
+        ("fleet", only_a, "test", team_a),
+        ("fleet", &TENANTS[..0], "prod", team_a),
+        ("other", TENANTS, "test", ""),
+    ] {
+        let key = &Key::new(place, "grant");
+        let old = cluster_grant(key, only_a, Some("prod"));
+        let new = cluster_grant(key, tenants, Some(env));
+        let edit = Edit::Known { key, old: Some(&old), new: Some(&new) };
+        assert_eq!(names(index.of_cluster_grant(&ClusterGrantChange(&edit))), expected);
+    }
+}
+
+#[test]
+fn a_label_that_moves_a_cluster_out_of_a_grant_wakes_its_owners_though_their_selector_matches() {
+    let (index, key) = (settled_index(), &Key::new("fleet", "east"));
+    let spec = json!({"namespaces": ["team-a"], "clusterSelector": {"matchLabels": {"pci": "no"}}});
+    let grant = ClusterGrant { metadata: key.metadata(), spec: from_value(spec).unwrap() };
+    let new = profile_of(key, "prod", "lanyard", "one");
+    let mut old = new.clone();
+    old.labels_mut().insert("pci".into(), "no".into());
+    let edit = Edit::Known { key, old: Some(&old), new: Some(&new) };
+    let woken = index.of_profile(&edit, |tenant, inventory| {
+        Some(ClusterAccess::of([], [&grant], &Party::of::<SyncedSecret>(tenant), inventory))
+    });
+    assert_eq!(names(woken), "team-a/prod");
+}
+
+/// As after an upgrade of the binary alone, which leaves the kind unserved and the roles as they were.
+#[tokio::test(start_paused = true)]
+async fn reference_grants_work_while_cluster_grants_cannot_be_listed() {
+    for (status, reason) in [(404, Reason::RefNotPermitted), (403, Reason::Forbidden)] {
+        let hub = FakeKube::default();
+        let metadata = json!({"namespace": "fleet", "name": "grant"});
+        let spec = grant_json(&["team-a"], "ClusterProfile", Some("east"));
+        fixture::put::<ReferenceGrant>(&hub, json!({"metadata": metadata, "spec": spec}));
+        hub.put(&cluster_grant(&Key::new("fleet", "grant"), TENANTS, None));
+        hub.fail_next(Verb::List, "clustergrants", Injected::Status(status));
+        let grants = Grants::start_for_delivery(&fixture::operator(&hub).0);
+        let access = |tenant: &str| grants.cluster_access(&Party::of::<SyncedSecret>(tenant), "fleet");
+        let covers =
+            |name: &str| access("team-a").is_ok_and(|access| access.covers(name, &BTreeMap::new()));
+        assert_eq!(access("team-a"), Err(Blocked::Waiting));
+        fixture::run_until_idle().await;
+        assert!(covers("east") && !covers("west"));
+        let refusal = access("team-b").unwrap().permit(&Party::of::<SyncedSecret>("team-b"), "fleet");
+        assert_eq!(refusal.unwrap_err().reason, reason);
+        fixture::until("the ClusterGrant", || covers("west")).await;
+    }
 }
 
 #[tokio::test(start_paused = true)]
