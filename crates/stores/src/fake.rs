@@ -15,9 +15,10 @@ use tokio::time::{Instant, sleep};
 use crate::context::Context;
 use crate::credential::{CredentialHandle, CredentialRef};
 use crate::error::StoreError;
-use crate::item::{Fields, Item, ItemRef, Metadata, Sequence};
+use crate::item::{Fields, Item, ItemRef, Metadata, Sequence, Version};
 use crate::store::{
-    Cached, Fetched, Poll, PollCause, PollStart, Store, StoreConfig, StoreDescription,
+    Cached, Child, Fetched, Folders, Poll, PollCause, PollStart, Store, StoreConfig,
+    StoreDescription,
 };
 
 /// The credential that a fake store accepts, until [`FakeStore::accept_only`].
@@ -30,6 +31,10 @@ pub struct FakeStore(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     items: HashMap<String, Item>,
+    /// The earlier versions of each item.
+    history: HashMap<String, Vec<Item>>,
+    /// Versions are numbered across all items.
+    lost: HashMap<Version, Loss>,
     last_version: u64,
     faults: HashMap<Call, StoreError>,
     delays: HashMap<Call, Duration>,
@@ -37,6 +42,15 @@ struct State {
     token: Option<String>,
     quota: Option<Quota>,
     upkeep_interval: Option<Duration>,
+}
+
+/// How a version ceases to be readable, while its item stays listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// It can be brought back.
+    Deleted,
+    /// It is gone for good.
+    Destroyed,
 }
 
 /// Fills again each second, as Vault's does.
@@ -53,6 +67,8 @@ pub enum Call {
     BeginPoll,
     /// [`Store::get`], for this path.
     Get(String),
+    /// [`Folders::children`], for this folder.
+    List(String),
     /// [`Store::check`].
     Check,
     /// [`Store::begin_poll`] with [`PollCause::Refresh`], which also counts as a `BeginPoll`.
@@ -68,6 +84,11 @@ impl Call {
     pub fn get(path: &str) -> Self {
         Self::Get(path.to_owned())
     }
+
+    /// A request for what is directly in `folder`.
+    pub fn list(folder: &str) -> Self {
+        Self::List(folder.to_owned())
+    }
 }
 
 impl FakeStore {
@@ -79,7 +100,14 @@ impl FakeStore {
         let sequence = Some(Sequence { number, written: None });
         let metadata = Metadata { version: Some(number.into()), sequence, ..Metadata::default() };
         let item = Item { raw: None, fields: unique(fields), metadata };
-        state.items.insert(path.to_owned(), item);
+        if let Some(earlier) = state.items.insert(path.to_owned(), item) {
+            state.history.entry(path.to_owned()).or_default().push(earlier);
+        }
+    }
+
+    /// Makes one version unreadable. No two items have a version in common.
+    pub fn lose(&self, version: Version, loss: Loss) {
+        self.0.lock().lost.insert(version, loss);
     }
 
     /// Replaces an item's fields and keeps its version, so that only a refresh shows the change.
@@ -89,9 +117,11 @@ impl FakeStore {
         }
     }
 
-    /// Deletes an item.
+    /// Deletes an item, with all its versions.
     pub fn remove(&self, path: &str) {
-        self.0.lock().items.remove(path);
+        let mut state = self.0.lock();
+        state.items.remove(path);
+        state.history.remove(path);
     }
 
     /// The items as they are now.
@@ -109,7 +139,7 @@ impl FakeStore {
         self.0.lock().token = Some(token.to_owned());
     }
 
-    /// Refuses reads and checks beyond so many `per_second`, and does not say for how long.
+    /// Refuses reads, lists and checks beyond so many `per_second`, and does not say for how long.
     pub fn limit(&self, per_second: usize) {
         self.0.lock().quota = Some(Quota { per_second, left: per_second, filled: Instant::now() });
     }
@@ -157,7 +187,7 @@ impl FakeStore {
         let (result, delay) = {
             let mut state = self.0.lock();
             state.log.push((call.clone(), Instant::now()));
-            let is_request = matches!(call, Call::Get(_) | Call::Check);
+            let is_request = matches!(call, Call::Get(_) | Call::List(_) | Call::Check);
             let limited = state.quota.as_mut().filter(|_| is_request).and_then(Quota::take);
             let result = match limited.or_else(|| state.faults.get(&call).cloned()) {
                 Some(error) => Err(error),
@@ -183,6 +213,39 @@ impl StoreConfig for FakeStore {
 
     fn open(&self, context: Context) -> Result<Box<dyn Store>, Problem> {
         Ok(Box::new(FakeClient::new(self, context.credential(token_ref())?)))
+    }
+}
+
+impl State {
+    fn find(&self, wanted: &ItemRef) -> Result<&Item, Problem> {
+        let absent = |cause: String| Problem::new(Reason::ItemNotFound, cause).fix("check the path");
+        let (path, latest) = (&wanted.path, self.items.get(&wanted.path));
+        let found = match wanted.version() {
+            None => latest.ok_or_else(|| absent(format!("there is no item {path}")))?,
+            Some(version) => {
+                let mut all = self.history.get(path).into_iter().flatten().chain(latest);
+                all.find(|item| item.metadata.version.as_ref() == Some(version))
+                    .ok_or_else(|| absent(format!("the store keeps no version {version} of {path}")))?
+            }
+        };
+        match found.metadata.version.as_ref().and_then(|version| self.lost.get(version)) {
+            Some(Loss::Deleted) => Err(absent(format!("this version of {path} is deleted"))),
+            Some(Loss::Destroyed) => Err(absent(format!("this version of {path} is destroyed"))),
+            None => Ok(found),
+        }
+    }
+
+    fn children(&self, folder: &str) -> Result<Vec<Child>, Problem> {
+        let below = self.items.keys().filter_map(|path| path.strip_prefix(folder)?.strip_prefix('/'));
+        let children = Vec::from_iter(below.map(|path| match path.split_once('/') {
+            Some((name, _)) => Child::Folder(name.to_owned()),
+            None => Child::Item(path.to_owned()),
+        }));
+        if children.is_empty() {
+            let cause = format!("there is no folder {folder}");
+            return Err(Problem::new(Reason::ItemNotFound, cause).fix("check the path"));
+        }
+        Ok(children)
     }
 }
 
@@ -224,7 +287,18 @@ impl FakeClient {
     }
 }
 
+impl Folders for FakeClient {
+    fn children<'a>(&'a self, folder: &'a str) -> BoxFuture<'a, Result<Vec<Child>, StoreError>> {
+        let list = move |state: &State| self.authorize(state).and_then(|()| state.children(folder));
+        self.store.answer(Call::list(folder), list).boxed()
+    }
+}
+
 impl Store for FakeClient {
+    fn product(&self) -> &'static str {
+        "the fake store"
+    }
+
     fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
         async move {
             let token = self.credential.read().await?;
@@ -244,18 +318,15 @@ impl Store for FakeClient {
     ) -> BoxFuture<'a, Result<Fetched, StoreError>> {
         let read = move |state: &State| {
             self.authorize(state)?;
-            let is_wanted =
-                |found: &&Item| item.version.is_none() || item.version == found.metadata.version;
-            match state.items.get(&item.path).filter(is_wanted) {
-                Some(found) if cached == Cached::Item(&found.metadata) => Ok(Fetched::Unchanged),
-                Some(found) => Ok(Fetched::Item(found.clone())),
-                None => {
-                    let cause = format!("there is no item {}", item.path);
-                    Err(Problem::new(Reason::ItemNotFound, cause).fix("check the path"))
-                }
-            }
+            let found = state.find(item)?;
+            let is_known = cached == Cached::Item(&found.metadata);
+            Ok(if is_known { Fetched::Unchanged } else { Fetched::Item(found.clone()) })
         };
         self.store.answer(Call::get(&item.path), read).boxed()
+    }
+
+    fn folders(&self) -> Option<&dyn Folders> {
+        Some(self)
     }
 
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>> {

@@ -10,19 +10,46 @@ use crate::value::Value;
 /// How far the clocks of one store's servers may differ.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
-/// Names an item in a store.
+/// Names an item in a store, or a folder of items.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ItemRef {
     /// The path as the tenant wrote it. Each provider has its own syntax.
     pub path: String,
-    /// `None` for the latest.
-    pub version: Option<Version>,
+    lookup: Lookup,
+}
+
+/// What is wanted at a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Lookup {
+    Latest,
+    Version(Version),
+    Folder,
 }
 
 impl ItemRef {
     /// The latest version of the item at `path`.
     pub fn latest(path: impl Into<String>) -> Self {
-        Self { path: path.into(), version: None }
+        Self { path: path.into(), lookup: Lookup::Latest }
+    }
+
+    /// One version of the item at `path`.
+    pub fn at(path: impl Into<String>, version: Version) -> Self {
+        Self { path: path.into(), lookup: Lookup::Version(version) }
+    }
+
+    /// The list of all items below `path`.
+    pub fn folder(path: impl Into<String>) -> Self {
+        Self { path: path.into(), lookup: Lookup::Folder }
+    }
+
+    /// The version that is wanted, unless that is the latest.
+    pub fn version(&self) -> Option<&Version> {
+        if let Lookup::Version(version) = &self.lookup { Some(version) } else { None }
+    }
+
+    /// Whether it names a folder, which is listed and not read.
+    pub fn is_folder(&self) -> bool {
+        self.lookup == Lookup::Folder
     }
 }
 

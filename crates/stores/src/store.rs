@@ -1,4 +1,4 @@
-//! The two traits that every provider implements.
+//! The two traits that every provider implements, and the one for those that have folders.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,16 +53,24 @@ pub fn open(
 /// while slow calls of earlier polls still run, and must not wait for them. Reading has no effect on
 /// the store, and every call ends within a deadline.
 pub trait Store: Send + Sync {
+    /// The product's name, for a message about what it cannot do.
+    fn product(&self) -> &'static str;
+
     /// Does what the reads of one poll share, such as logging in or listing what has changed. It
     /// takes up a changed credential. Two such calls never run at once.
     fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>>;
 
-    /// Reads one item.
+    /// Reads one item, which is not a folder. A store that cannot read an earlier version refuses to.
     fn get<'a>(
         &'a self,
         item: &'a ItemRef,
         cached: Cached<'a>,
     ) -> BoxFuture<'a, Result<Fetched, StoreError>>;
+
+    /// The means to list folders during a poll, if the store has them. Callers use `list`.
+    fn folders(&self) -> Option<&dyn Folders> {
+        None
+    }
 
     /// Finds out whether the store answers and accepts the credential, when no read has shown it.
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>>;
@@ -79,6 +87,22 @@ pub trait Store: Send + Sync {
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }
+}
+
+/// A store whose items are in folders, with `/` between the names in a path.
+pub trait Folders: Send + Sync {
+    /// What is directly in `folder`, for one request and from no cache. A folder with nothing in it
+    /// is not found. The list may have items that a read does not find.
+    fn children<'a>(&'a self, folder: &'a str) -> BoxFuture<'a, Result<Vec<Child>, StoreError>>;
+}
+
+/// An entry of a folder, by its own name. An item and a folder may share a name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Child {
+    /// An item.
+    Item(String),
+    /// A subfolder.
+    Folder(String),
 }
 
 /// What a store is told about a poll.

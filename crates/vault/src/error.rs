@@ -31,8 +31,10 @@ pub enum Error {
     Refused(String),
     /// There is nothing at the path.
     NoSecret,
-    /// The version has been deleted or destroyed.
+    /// The version has been deleted, which can be undone.
     Deleted,
+    /// The version has been deleted for good.
+    Destroyed,
     /// There is no such mount.
     NoMount,
     /// There is no such Vault namespace.
@@ -45,6 +47,8 @@ pub enum Error {
     VersionedMount,
     /// The secret has more keys than are read.
     TooManyKeys,
+    /// The folder has more entries than are listed.
+    TooManyNames,
     /// The reply does not look like Vault's. It is not quoted, since any server may have sent it.
     NotVault(u16),
 }
@@ -59,6 +63,22 @@ struct Body {
     errors: Option<Vec<String>>,
     warnings: Option<Vec<String>>,
     data: Option<serde::de::IgnoredAny>,
+}
+
+/// The reply for a version that is gone.
+#[derive(Deserialize)]
+struct Gone {
+    data: GoneVersion,
+}
+
+#[derive(Deserialize)]
+struct GoneVersion {
+    metadata: GoneMetadata,
+}
+
+#[derive(Deserialize)]
+struct GoneMetadata {
+    destroyed: bool,
 }
 
 impl Error {
@@ -82,12 +102,14 @@ impl Error {
             Self::Refused(why) => format!("Vault refuses it: {why}"),
             Self::NoSecret => "there is no secret at this path".into(),
             Self::Deleted => "this version of the secret is deleted".into(),
+            Self::Destroyed => "this version of the secret is destroyed".into(),
             Self::NoMount => "no secrets engine is mounted there".into(),
             Self::NoNamespace => "Vault has no such namespace".into(),
             Self::Unsupported => "the engine there does not support this request".into(),
             Self::Leased => "Vault issues a new credential, with a lease, for each read".into(),
             Self::VersionedMount => "the mount is KV version 2".into(),
             Self::TooManyKeys => "the secret is over the limit of 100,000 keys".into(),
+            Self::TooManyNames => "the folder has far too many entries to read them all".into(),
             Self::NotVault(status) => {
                 format!("the reply (status {status}) is not what Vault sends")
             }
@@ -104,13 +126,15 @@ impl Error {
             Self::Denied => "check the policy",
             Self::BadToken => "replace it with a valid one",
             Self::NearLockout => "correct the role's other secret IDs, or wait 16 minutes",
-            Self::NoSecret => "check the path, and its version if pinned",
+            Self::NoSecret => "check the path",
             Self::Deleted => "undelete it or write a new one",
+            Self::Destroyed => "write its values again, as a new version",
             Self::NoMount => "check mount",
             Self::NoNamespace => "check namespace",
             Self::Unsupported | Self::Leased => "set mount to a KV engine",
             Self::VersionedMount => "set kvVersion: 2",
             Self::TooManyKeys => "split it",
+            Self::TooManyNames => "name a smaller folder",
             Self::NotVault(_) => "check address",
         })
     }
@@ -162,7 +186,11 @@ impl Error {
             (404, Some("namespace not found"), _) => Self::NoNamespace,
             (404, Some("unsupported path"), _) | (405, Some(_), _) => Self::Unsupported,
             (404, Some(_), _) => Self::NoMount,
-            (404, None, Some(Body { data: Some(_), .. })) => Self::Deleted,
+            (404, None, Some(Body { data: Some(_), .. })) => {
+                let gone = serde_json::from_slice::<Gone>(&reply.body);
+                let is_destroyed = gone.is_ok_and(|gone| gone.data.metadata.destroyed);
+                if is_destroyed { Self::Destroyed } else { Self::Deleted }
+            }
             (404, None, Some(Body { warnings: Some(_), .. })) => Self::VersionedMount,
             (status, ..) => Self::NotVault(status),
         }
@@ -235,6 +263,7 @@ mod tests {
             (404, r#"{"errors":[]}"#, Error::NoSecret),
             (404, r#"{"errors":["no handler for route"]}"#, Error::NoMount),
             (404, r#"{"data":{"data":null,"metadata":{}},"warnings":null}"#, Error::Deleted),
+            (404, r#"{"data":{"data":null,"metadata":{"destroyed":true}}}"#, Error::Destroyed),
             (404, r#"{"data":null,"warnings":["a versioned engine"]}"#, Error::VersionedMount),
             (404, "<html>", Error::NotVault(404)),
             (403, r#"{"errors":["permission denied"]}"#, Error::Denied),

@@ -1,4 +1,4 @@
-//! Reading the KV secrets engine.
+//! Reading and listing the KV secrets engine.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,6 +15,12 @@ use crate::token::Token;
 
 /// A key takes a few bytes of a reply and hundreds of memory.
 const KEY_LIMIT: usize = 100_000;
+
+/// The most entries of one folder that are listed.
+const NAME_LIMIT: usize = 1000;
+
+/// A longer list is not parsed, since short names take many times their size in memory.
+const LONGEST_LIST: usize = 512 << 10;
 
 /// A KV engine.
 #[derive(Clone, Debug)]
@@ -66,12 +72,25 @@ struct Versioned<'a> {
     metadata: Option<KvMetadata>,
 }
 
+#[derive(Deserialize)]
+struct Listed {
+    keys: Vec<String>,
+}
+
 impl KvEngine {
     /// Where the secret at `path` is read, which is also how a policy has to name it.
     pub fn api_path(&self, path: &Path) -> String {
         match self.version {
             KvVersion::One => format!("{}/{path}", self.mount),
             KvVersion::Two => format!("{}/data/{path}", self.mount),
+        }
+    }
+
+    /// Where `folder` is listed. A policy names it with a `/` at the end.
+    pub fn list_path(&self, folder: &Path) -> String {
+        match self.version {
+            KvVersion::One => format!("{}/{folder}", self.mount),
+            KvVersion::Two => format!("{}/metadata/{folder}", self.mount),
         }
     }
 }
@@ -122,6 +141,27 @@ impl Vault {
         }
         let pairs = pairs.into_iter().map(|(key, value)| (key, Zeroizing::new(text(value))));
         Ok(KvSecret { pairs: pairs.collect(), json, metadata })
+    }
+
+    /// The names directly in `folder`, as the server sent them. A subfolder's ends in `/`. Version 2
+    /// also lists a secret whose latest version is deleted.
+    pub async fn list(
+        &self,
+        token: &Token,
+        engine: &KvEngine,
+        folder: &Path,
+    ) -> Result<Vec<String>, Error> {
+        let path = engine.list_path(folder);
+        // With the slash, a proxy that drops the query does not turn this into the read of a secret.
+        let segments = ["v1"].into_iter().chain(path.split('/')).chain([""]);
+        let request = self.client_for(token).get(segments).query("list", "true");
+        let reply = self.send(request, Some(token)).await?;
+        if reply.status == 200 && reply.body.len() > LONGEST_LIST {
+            return Err(Error::TooManyNames);
+        }
+        let listed = decode::<ReadReply<Listed>>(&reply).and_then(ReadReply::stored);
+        let Listed { keys } = listed.map_err(|error| error.without(&token.value))?;
+        if keys.len() > NAME_LIMIT { Err(Error::TooManyNames) } else { Ok(keys) }
     }
 }
 

@@ -176,7 +176,8 @@ async fn an_app_role_reads_a_pinned_version_and_a_refresh_does_not_wait_for_the_
     fixture.a.still_has_password("pinned", 1).await?;
 
     fixture.a.ask("pinned", pinned(9)).await?;
-    fixture.a.synced("pinned", "ItemNotFound", EVENTUALLY).await?;
+    let absent = fixture.a.synced("pinned", "ItemNotFound", EVENTUALLY).await?;
+    assert!(message(&absent).contains("Vault keeps no version 9"), "{}", message(&absent));
     assert!(!operator.process.log().contains(&secret_id));
     fixture.finish(operator).await
 }

@@ -100,7 +100,7 @@ impl ConnectStore {
     }
 
     async fn read(&self, wanted: &ItemRef, cached: Cached<'_>) -> Result<Fetched, StoreError> {
-        if wanted.version.is_some() {
+        if wanted.version().is_some() {
             let cause = "Connect serves only an item's latest version";
             return Err(Problem::new(Reason::InvalidSpec, cause).fix("remove version").into());
         }
@@ -171,6 +171,10 @@ impl ConnectStore {
 }
 
 impl Store for ConnectStore {
+    fn product(&self) -> &'static str {
+        "1Password Connect"
+    }
+
     fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
         async move { self.list_vaults(poll.interval).await.map(|()| PollStart::Checked) }.boxed()
     }

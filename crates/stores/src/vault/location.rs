@@ -1,11 +1,19 @@
 //! Where a source's items are. No I/O.
 
-use lanyard_vault::{KvEngine, Path};
+use lanyard_vault::{KvEngine, KvVersion, Path};
 
 /// The part of Vault that a source reads.
 pub struct Location {
     pub engine: KvEngine,
     pub prefix: Option<Path>,
+}
+
+/// What is asked of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// One version of the item, or the latest.
+    Read(Option<u64>),
+    List,
 }
 
 impl Location {
@@ -14,9 +22,25 @@ impl Location {
         self.prefix.as_ref().map_or_else(|| path.clone(), |prefix| prefix.join(path))
     }
 
-    /// The same item as the API and a policy name it.
-    pub fn in_policy(&self, path: &Path) -> String {
-        self.engine.api_path(&self.in_engine(path))
+    /// The same item or folder as the API and a policy name it.
+    pub fn in_policy(&self, path: &Path, access: Access) -> String {
+        match access {
+            Access::Read(_) => self.engine.api_path(&self.in_engine(path)),
+            Access::List => format!("{}/", self.engine.list_path(&self.in_engine(path))),
+        }
+    }
+
+    /// The rule of a policy that allows `access`. For a folder it covers the subfolders too.
+    pub fn rule(&self, path: &Path, access: Access) -> String {
+        let path = self.in_policy(path, access);
+        match access {
+            Access::Read(_) => format!(r#"path "{path}" {{ capabilities = ["read"] }}"#),
+            // In version 1 this rule governs the items too, and overrides any with a shorter path.
+            Access::List if self.engine.version == KvVersion::One => {
+                format!(r#"path "{path}*" {{ capabilities = ["list", "read"] }}"#)
+            }
+            Access::List => format!(r#"path "{path}*" {{ capabilities = ["list"] }}"#),
+        }
     }
 
     /// What was meant, if `path` or the prefix starts with parts that Lanyard adds itself. This
@@ -46,8 +70,6 @@ fn without_leading<'a, 'b>(path: &'a str, folders: impl IntoIterator<Item = &'b 
 
 #[cfg(test)]
 mod tests {
-    use lanyard_vault::KvVersion;
-
     use super::*;
 
     #[test]

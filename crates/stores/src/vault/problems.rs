@@ -21,8 +21,10 @@ pub fn classify(error: Error) -> StoreError {
         | Error::NoRole
         | Error::NearLockout
         | Error::Refused(_) => with_reason(Reason::SourceDenied).into(),
-        Error::NoSecret | Error::Deleted => with_reason(Reason::ItemNotFound).into(),
-        Error::TooManyKeys => with_reason(Reason::LimitExceeded).into(),
+        Error::NoSecret | Error::Deleted | Error::Destroyed => {
+            with_reason(Reason::ItemNotFound).into()
+        }
+        Error::TooManyKeys | Error::TooManyNames => with_reason(Reason::LimitExceeded).into(),
         Error::NoMount
         | Error::NoNamespace
         | Error::Unsupported

@@ -1,4 +1,4 @@
-//! Which mistake made a read fail. No I/O.
+//! Which mistake made a read or a listing fail. No I/O.
 //!
 //! A tenant of a shared source sees these messages. They tell of that tenant's own path and of the
 //! source's engine, and of nothing else in Vault.
@@ -6,15 +6,16 @@
 use lanyard_runtime::{Problem, Reason};
 use lanyard_vault::{Error, KvEngine, KvVersion, Mount, Path};
 
-use super::location::Location;
+use super::location::{Access, Location};
 use super::problems::{classify, or_namespace};
 
-/// A read that Vault has answered with an error.
+/// A read or a listing that Vault has answered with an error.
 pub struct FailedRead<'a> {
     pub location: &'a Location,
     pub namespace: Option<&'a str>,
     /// As the tenant wrote it.
     pub path: &'a Path,
+    pub access: Access,
     pub error: &'a Error,
 }
 
@@ -61,10 +62,7 @@ impl FailedRead<'_> {
         if let Some(problem) = mismatch(&self.location.engine, mounted) {
             return Some(problem);
         }
-        let rule = format!(
-            r#"path "{}" {{ capabilities = ["read"] }}"#,
-            self.location.in_policy(self.path)
-        );
+        let rule = self.location.rule(self.path, self.access);
         let mount = &self.location.engine.mount;
         let problem = match (self.error, mounted) {
             (Error::Denied, Mount::Hidden) => {
@@ -82,7 +80,7 @@ impl FailedRead<'_> {
                 Problem::new(Reason::SourceDenied, "the token is valid, and its policy denies this")
                     .fix(format!("add {rule} to the policy"))
             }
-            (Error::NoSecret, _) => classify(Error::NoSecret).problem,
+            (Error::NoSecret, _) => self.absence(),
             _ => return None,
         };
         let Some(correction) = self.location.correction(self.path) else { return Some(problem) };
@@ -91,5 +89,23 @@ impl FailedRead<'_> {
             problem.suggested_fix().unwrap_or_default()
         );
         Some(problem.fix(fix))
+    }
+
+    /// Vault answers alike for a version that it has dropped, and for one that never was.
+    fn absence(&self) -> Problem {
+        match self.access {
+            Access::Read(None) => classify(Error::NoSecret).problem,
+            Access::Read(Some(number)) => {
+                let cause = format!("Vault keeps no version {number} at this path");
+                Problem::new(Reason::ItemNotFound, cause).fix(
+                    "check the path and the version; Vault drops old versions beyond max_versions, \
+                     10 by default",
+                )
+            }
+            Access::List => {
+                Problem::new(Reason::ItemNotFound, "there is no secret below this folder")
+                    .fix("check the folder, or use path to read one secret")
+            }
+        }
     }
 }

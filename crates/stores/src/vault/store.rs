@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::mem;
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
@@ -12,14 +13,14 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::auth::{AuthMethod, Authenticator};
-use super::location::Location;
+use super::location::{Access, Location};
 use super::login_problems::{dead_token, no_auth_method, refused_login};
 use super::memo::Memo;
 use super::problems::{classify, invalid_path};
 use super::read_problems::{FailedRead, may_blame_the_mount, mismatch};
 use crate::error::StoreError;
 use crate::item::{Fields, Item, ItemRef, Metadata, Sequence, Version};
-use crate::store::{Cached, Fetched, Poll, PollCause, PollStart, Store};
+use crate::store::{Cached, Child, Fetched, Folders, Poll, PollCause, PollStart, Store};
 
 pub struct VaultStore {
     vault: Vault,
@@ -34,7 +35,7 @@ pub struct VaultStore {
     issuing: Mutex<HashSet<String>>,
 }
 
-/// Why a read gave no item.
+/// Why a read or a listing gave nothing.
 enum ReadError {
     Session(SessionError<Problem>),
     Mistake(Problem),
@@ -61,14 +62,46 @@ impl VaultStore {
     }
 
     async fn item(&self, item: &ItemRef) -> Result<Item, StoreError> {
-        let version = item.version.as_ref().map(|version| self.number(version)).transpose()?;
+        let version = item.version().map(|version| self.number(version)).transpose()?;
         let path: Path = item.path.parse().map_err(invalid_path)?;
-        let action = || format!("cannot read {}", self.location.in_policy(&path));
-        match self.read(&path, version).await {
-            Ok(secret) => Ok(item_of(secret)),
-            Err(ReadError::Mistake(problem)) => Err(problem.about(action()).into()),
+        let (engine, in_engine) = (&self.location.engine, &self.location.in_engine(&path));
+        let read =
+            |token: Token| async move { self.vault.read(&token, engine, in_engine, version).await };
+        self.ask(&path, Access::Read(version), read).await.map(item_of)
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<Child>, StoreError> {
+        let path: Path = folder.parse().map_err(invalid_path)?;
+        let (engine, in_engine) = (&self.location.engine, &self.location.in_engine(&path));
+        let list = |token: Token| async move { self.vault.list(&token, engine, in_engine).await };
+        let names = self.ask(&path, Access::List, list).await?;
+        Ok(names.into_iter().map(child_of).collect())
+    }
+
+    /// Sends the `request` for that `access` to `path`, and explains a failure.
+    async fn ask<T, F>(
+        &self,
+        path: &Path,
+        access: Access,
+        request: impl Fn(Token) -> F,
+    ) -> Result<T, StoreError>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let error = match self.send(path, access, request).await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        let subject = self.location.in_policy(path, access);
+        let action = match access {
+            Access::Read(None) => format!("cannot read {subject}"),
+            Access::Read(Some(number)) => format!("cannot read version {number} of {subject}"),
+            Access::List => format!("cannot list {subject}"),
+        };
+        match error {
+            ReadError::Mistake(problem) => Err(problem.about(action).into()),
             // Boxed, so that the many reads that succeed do not each hold room for it.
-            Err(ReadError::Session(error)) => Err(Box::pin(self.explain(&action(), error)).await),
+            ReadError::Session(error) => Err(Box::pin(self.explain(&action, error)).await),
         }
     }
 
@@ -77,7 +110,8 @@ impl VaultStore {
             let cause = "a KV version 1 engine keeps no versions";
             return Err(Problem::new(Reason::InvalidSpec, cause).fix("remove version"));
         }
-        version.0.parse().map_err(|_| {
+        // To Vault, version 0 is the latest.
+        version.0.parse::<NonZeroU64>().map(NonZeroU64::get).map_err(|_| {
             Problem::new(
                 Reason::InvalidSpec,
                 format!("{:?} is not a version of Vault's", version.0),
@@ -86,13 +120,18 @@ impl VaultStore {
         })
     }
 
-    async fn read(&self, path: &Path, version: Option<u64>) -> Result<KvSecret, ReadError> {
-        let subject = self.location.in_policy(path);
+    async fn send<T, F>(
+        &self,
+        path: &Path,
+        access: Access,
+        request: impl Fn(Token) -> F,
+    ) -> Result<T, ReadError>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let subject = self.location.in_policy(path, access);
         self.refuse_to_issue(&subject).await?;
-        let (engine, in_engine) = (&self.location.engine, &self.location.in_engine(path));
-        let read =
-            |token: Token| async move { self.vault.read(&token, engine, in_engine, version).await };
-        let error = match self.session.call(&subject, read).await {
+        let error = match self.session.call(&subject, request).await {
             Err(SessionError::Call(error)) => error,
             settled => return Ok(settled?),
         };
@@ -101,7 +140,8 @@ impl VaultStore {
         }
         if may_blame_the_mount(&error) {
             let namespace = self.vault.namespace();
-            let failed = FailedRead { location: &self.location, namespace, path, error: &error };
+            let failed =
+                FailedRead { location: &self.location, namespace, path, access, error: &error };
             if let Some(problem) = failed.mistake(&self.mounted().await?) {
                 return Err(ReadError::Mistake(problem));
             }
@@ -170,7 +210,17 @@ impl VaultStore {
     }
 }
 
+impl Folders for VaultStore {
+    fn children<'a>(&'a self, folder: &'a str) -> BoxFuture<'a, Result<Vec<Child>, StoreError>> {
+        self.list(folder).boxed()
+    }
+}
+
 impl Store for VaultStore {
+    fn product(&self) -> &'static str {
+        "Vault"
+    }
+
     fn begin_poll(&self, poll: Poll) -> BoxFuture<'_, Result<PollStart, StoreError>> {
         async move {
             if poll.cause == PollCause::Refresh {
@@ -194,6 +244,10 @@ impl Store for VaultStore {
         async { self.item(item).await.map(Fetched::Item) }.boxed()
     }
 
+    fn folders(&self) -> Option<&dyn Folders> {
+        Some(self)
+    }
+
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>> {
         async {
             let Err(error) = self.session.check().await else { return Ok(()) };
@@ -208,6 +262,13 @@ impl Store for VaultStore {
 
     fn close(&self) -> BoxFuture<'_, ()> {
         self.session.close().boxed()
+    }
+}
+
+fn child_of(name: String) -> Child {
+    match name.strip_suffix('/') {
+        Some(folder) => Child::Folder(folder.to_owned()),
+        None => Child::Item(name),
     }
 }
 

@@ -26,6 +26,9 @@ struct StandIn {
 }
 
 impl Backend for StandIn {
+    const KEEPS_VERSIONS: bool = false;
+    const HAS_FOLDERS: bool = false;
+
     async fn start() -> Self {
         let server = Connect::start().unwrap();
         let (vault, spec) = (server.vault("team"), spec(connect_spec(server.address())));

@@ -1,7 +1,7 @@
 //! The fake store, on which the engine's tests rely.
 
 use lanyard_runtime::{Problem, Reason};
-use lanyard_stores::fake::{Call, FakeStore, TOKEN};
+use lanyard_stores::fake::{Call, FakeStore, Loss, TOKEN};
 use lanyard_stores::{StoreConfig, StoreError};
 
 use crate::suite::Backend;
@@ -31,6 +31,10 @@ impl Backend for FakeStore {
 
     async fn remove(&self, name: &str) {
         FakeStore::remove(self, name);
+    }
+
+    async fn lose(&self, _: &str, version: u64, loss: Loss) {
+        FakeStore::lose(self, version.into(), loss);
     }
 
     async fn break_down(&self) {

@@ -10,9 +10,10 @@ use lanyard_api::lanyard::SecretSourceSpec;
 use lanyard_net::Guard;
 use lanyard_runtime::permissions::Identity;
 use lanyard_runtime::{Problem, Reason};
+use lanyard_stores::fake::Loss;
 use lanyard_stores::{
     CLAIMS, Cached, CredentialRef, CredentialResolver, ErrorScope, Fetched, Fields, Http, Item,
-    ItemRef, Poll, Store, StoreConfig, StoreError,
+    ItemRef, Listing, Poll, Store, StoreConfig, StoreError, Version,
 };
 use parking_lot::Mutex;
 use secrecy::SecretString;
@@ -24,6 +25,9 @@ const INTERVAL: Duration = Duration::from_secs(60);
 pub trait Backend {
     /// Whether the store numbers the versions of an item.
     const HAS_VERSIONS: bool = true;
+    /// Whether an earlier version can be read.
+    const KEEPS_VERSIONS: bool = Self::HAS_VERSIONS;
+    const HAS_FOLDERS: bool = true;
 
     async fn start() -> Self;
     /// A configuration for this store, with one credential.
@@ -34,6 +38,10 @@ pub trait Backend {
     fn path(&self, name: &str) -> String;
     async fn put(&self, name: &str, fields: &[(&str, &str)]);
     async fn remove(&self, name: &str);
+    /// Only for a store that keeps versions.
+    async fn lose(&self, name: &str, version: u64, loss: Loss) {
+        panic!("version {version} of {name} cannot be {loss:?} in this store");
+    }
     /// Makes the store fail every request, until [`Backend::recover`].
     async fn break_down(&self);
     async fn recover(&self);
@@ -49,6 +57,8 @@ macro_rules! store_conformance {
             versions_are_in_order_and_a_rewritten_item_is_new,
             an_absent_item_fails_alone,
             an_unknown_version_is_never_answered_with_the_latest,
+            an_earlier_version_is_read_until_it_is_lost_or_else_refused,
+            a_folder_lists_all_below_it_and_nothing_else_or_else_is_refused,
             an_outage_is_not_an_absence_and_ends_by_itself,
             a_wrong_credential_is_denied_until_it_is_replaced,
             only_declared_credentials_are_read_and_none_by_opening
@@ -119,6 +129,12 @@ impl Opened {
 
     pub async fn read(&mut self, item: &ItemRef) -> Result<Item, StoreError> {
         self.poll(item, Cached::Nothing).await.map(fetched)
+    }
+
+    /// A poll that lists one folder.
+    pub async fn list(&mut self, folder: &str) -> Result<Listing, StoreError> {
+        self.store.begin_poll(Poll::scheduled(INTERVAL)).await?;
+        lanyard_stores::list(&*self.store, folder, &|_| Ok(())).await
     }
 
     /// A poll that reads nothing.
@@ -221,15 +237,69 @@ pub async fn an_absent_item_fails_alone(backend: impl Backend) {
 
 pub async fn an_unknown_version_is_never_answered_with_the_latest(backend: impl Backend) {
     let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
-    for version in ["999", "NO-SUCH-ALIAS"] {
-        let pinned =
-            ItemRef { version: Some(lanyard_stores::Version(version.into())), ..db.clone() };
+    for version in ["999", "0", "NO-SUCH-ALIAS"] {
+        let pinned = ItemRef::at(&db.path, Version(version.into()));
         let (reason, scope) = class(opened.read(&pinned).await).unwrap();
         assert!(
             matches!(reason, Reason::ItemNotFound | Reason::InvalidSpec),
             "{version}: {reason}"
         );
         assert_eq!(scope, ErrorScope::Request);
+    }
+}
+
+/// Undoing a change relies on this.
+pub async fn an_earlier_version_is_read_until_it_is_lost_or_else_refused<B: Backend>(backend: B) {
+    let (mut opened, mut numbers) = (Opened::new(&backend), Vec::new());
+    for password in ["1", "2", "3"] {
+        let metadata = opened.read(&put_db(&backend, password).await).await.unwrap().metadata;
+        numbers.push(metadata.sequence.map_or(1, |sequence| sequence.number));
+    }
+    let at = |number: u64| ItemRef::at(backend.path("db"), number.into());
+    if !B::KEEPS_VERSIONS {
+        let refusal = Some((Reason::InvalidSpec, ErrorScope::Request));
+        return assert_eq!(class(opened.read(&at(numbers[0])).await), refusal);
+    }
+    let first = opened.read(&at(numbers[0])).await.unwrap();
+    assert_fields(&first, &[("password", "1")]);
+    assert_eq!(first.metadata.sequence.unwrap().number, numbers[0]);
+
+    backend.lose("db", numbers[0], Loss::Destroyed).await;
+    backend.lose("db", numbers[1], Loss::Deleted).await;
+    let cases = [(numbers[0], "is destroyed"), (numbers[1], "is deleted"), (99, "no version 99")];
+    for (number, words) in cases {
+        let problem = opened.read(&at(number)).await.unwrap_err().problem;
+        assert_eq!(problem.reason, Reason::ItemNotFound);
+        assert!(problem.cause().contains(words), "{problem}");
+    }
+    assert_fields(&opened.read(&at(numbers[2])).await.unwrap(), &[("password", "3")]);
+}
+
+pub async fn a_folder_lists_all_below_it_and_nothing_else_or_else_is_refused<B: Backend>(
+    backend: B,
+) {
+    let (web, mut opened) = (backend.path("web"), Opened::new(&backend));
+    if !B::HAS_FOLDERS {
+        let problem = opened.list(&web).await.unwrap_err().problem;
+        assert_eq!(problem.reason, Reason::InvalidSpec);
+        return assert!(problem.cause().contains(backend.config().describe().product), "{problem}");
+    }
+    for name in ["web", "web2/db", "web/z", "web/db", "web/db/odd name", "web/a/b/c"] {
+        backend.put(name, &[("name", name)]).await;
+    }
+    let listing = opened.list(&web).await.unwrap();
+    assert_eq!(listing.members, ["a/b/c", "db", "db/odd name", "z"]);
+    assert_eq!(listing.requests, 4);
+    for member in &listing.members {
+        let item = opened.read(&ItemRef::latest(format!("{web}/{member}"))).await.unwrap();
+        assert_fields(&item, &[("name", &format!("web/{member}"))]);
+    }
+
+    backend.remove("web/a/b/c").await;
+    assert_eq!(opened.list(&web).await.unwrap().members, ["db", "db/odd name", "z"]);
+    for name in ["never", "web/z"] {
+        let absent = Some((Reason::ItemNotFound, ErrorScope::Request));
+        assert_eq!(class(opened.list(&backend.path(name)).await), absent, "{name}");
     }
 }
 

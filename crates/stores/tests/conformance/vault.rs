@@ -1,5 +1,6 @@
 //! A real Vault: KV version 2 with a stored token, and version 1 with an AppRole.
 
+mod folders;
 mod mistakes;
 mod rig;
 mod tokens;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use lanyard_api::lanyard::SecretSourceSpec;
 use lanyard_sandbox::{Method, Vault, wait};
+use lanyard_stores::fake::Loss;
 use lanyard_stores::{ItemRef, StoreConfig};
 use serde_json::{Value, json};
 
@@ -16,7 +18,8 @@ use crate::suite::{Backend, Opened, assert_fields, put_db, spec};
 
 const POLICY: &str = r#"
     path "secret/data/team/*" { capabilities = ["read"] }
-    path "kv1/team/*" { capabilities = ["read"] }
+    path "secret/metadata/team/*" { capabilities = ["list"] }
+    path "kv1/team/*" { capabilities = ["read", "list"] }
     path "kv1/team/forbidden" { capabilities = ["deny"] }
 "#;
 
@@ -95,6 +98,12 @@ impl<const VERSION: u8> Backend for Kv<VERSION> {
         self.server.request(Method::DELETE, &format!("{folder}/team/{name}"), None).await.unwrap();
     }
 
+    async fn lose(&self, name: &str, version: u64, loss: Loss) {
+        let action = if loss == Loss::Deleted { "delete" } else { "destroy" };
+        let (path, body) = (format!("secret/{action}/team/{name}"), json!({"versions": [version]}));
+        self.server.request(Method::POST, &path, Some(body)).await.unwrap();
+    }
+
     async fn break_down(&self) {
         self.server.seal().await.unwrap();
     }
@@ -111,7 +120,7 @@ async fn a_pinned_version_is_read_and_the_raw_payload_keeps_its_types() {
     let backend = Kv::<2>::start().await;
     let document = json!({"port": 5432, "text": "5432", "list": [null]});
     backend.server.put("secret", "team/db", &document).await.unwrap();
-    let pinned = ItemRef { version: Some(1.into()), ..put_db(&backend, "newer").await };
+    let pinned = ItemRef::at(put_db(&backend, "newer").await.path, 1.into());
     let item = Opened::new(&backend).read(&pinned).await.unwrap();
     assert_fields(&item, &[("port", "5432"), ("text", "5432"), ("list", "[null]")]);
     assert_eq!(serde_json::from_slice::<Value>(item.raw.unwrap().expose()).unwrap(), document);

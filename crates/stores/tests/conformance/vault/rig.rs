@@ -9,8 +9,8 @@ use lanyard_runtime::Problem;
 use lanyard_sandbox::relay::Relay;
 use lanyard_sandbox::{Method, Vault};
 use lanyard_stores::{
-    Cached, CredentialRef, CredentialResolver, Http, Item, ItemRef, Poll, PollCause, Store,
-    StoreError,
+    Cached, CredentialRef, CredentialResolver, Http, Item, ItemRef, Listing, Poll, PollCause,
+    Store, StoreError,
 };
 use parking_lot::Mutex;
 use secrecy::SecretString;
@@ -119,6 +119,13 @@ impl Source {
 
     pub async fn read(&self, path: &str) -> Result<Item, StoreError> {
         self.poll(PollCause::Schedule, path).await
+    }
+
+    /// A poll that lists one folder. A failure is given as its reason and message.
+    pub async fn list(&self, folder: &str) -> Result<Listing, String> {
+        self.store.begin_poll(Poll::scheduled(Duration::from_secs(60))).await.unwrap();
+        let listed = lanyard_stores::list(&*self.store, folder, &|_| Ok(())).await;
+        listed.map_err(|error| format!("{} {}", error.problem.reason, error.problem))
     }
 
     /// The reason and the message for a read that fails, which must be the same on a second try.
