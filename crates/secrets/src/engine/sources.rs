@@ -2,7 +2,8 @@
 //!
 //! A value is cached in the poller that fetched it and nowhere else, so it reaches only those who
 //! may use that poller's credential. A reconcile never waits for a store. It subscribes to items,
-//! takes what the poller last read, and is requeued when that changes.
+//! takes what the poller last read, and is requeued when that changes. The list of a folder's
+//! items is polled, kept and shared like an item.
 //!
 //! ```text
 //! subscriptions -> poller -> schedule <-> poll (the task) -> Store
@@ -17,6 +18,7 @@ mod controller;
 mod credentials;
 mod entry;
 mod factory;
+mod freshness;
 mod health;
 mod item;
 mod kept;
@@ -35,9 +37,10 @@ mod traffic;
 
 pub use lanyard_stores::ItemRef;
 
-pub use self::controller::{REFRESH, Sources};
+pub use self::controller::Sources;
 pub use self::factory::PollerFactory;
+pub use self::freshness::{Freshness, RefreshToken};
 pub use self::item::{Item, Keys};
 pub use self::poll::PollTarget;
 pub use self::poller::{Poller, Wanted};
-pub use self::subscriptions::Subscriptions;
+pub use self::subscriptions::{Reading, Subscriptions};

@@ -31,7 +31,7 @@ pub enum Refresh {
     Owner,
 }
 
-/// One read of one item.
+/// One read of one item, or one listing of a folder.
 pub struct Read {
     pub item: Arc<ItemRef>,
     /// Tells the item's entry from a later one, should the item be dropped and wanted again.

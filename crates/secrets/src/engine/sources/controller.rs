@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
-use lanyard_api::lanyard::{SecretSource, SecretSourceSpec, SecretSourceStatus};
+use lanyard_api::lanyard::{REFRESH, SecretSource, SecretSourceSpec, SecretSourceStatus};
 use lanyard_authority::Delegates;
 use lanyard_runtime::duration::{DurationRange, hours, seconds};
 use lanyard_runtime::status::{self, Reported, Success};
@@ -20,9 +20,6 @@ use super::poll::PollTarget;
 use super::poller::Poller;
 use super::registry::{PollerKey, PollerRegistry};
 use crate::engine::budget::{Budgets, Cost, OwnerCharges, Returning, Standing};
-
-/// Giving this annotation a new value has an object's items read now.
-pub const REFRESH: &str = "lanyard.dev/refresh";
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 const INTERVALS: DurationRange = DurationRange::new(seconds(1), hours(720)).such_as("60s");

@@ -9,6 +9,7 @@ use lanyard_stores::{ItemRef, Metadata};
 use tokio::time::Instant;
 
 use super::call::{Found, Known};
+use super::freshness::{Freshness, Tick};
 use super::item::Item;
 use super::lines::Place;
 use super::readers::{Readers, Terms, Ticket};
@@ -59,6 +60,10 @@ pub struct Entry {
     pub pace: Pace,
     /// Since when it has waited for a read that shows what the store holds.
     due_since: Option<Instant>,
+    /// When it joined the poll of its next or present read. Reset if that read may trust a cache.
+    joined_at: Tick,
+    /// The `joined_at` of the last read that trusted no cache, and showed what the store holds.
+    fresh_at: Tick,
     failures: u32,
     /// Of the newest version seen. It outlasts failures, so no older version can follow one.
     newest: Option<Metadata>,
@@ -80,6 +85,8 @@ impl Entry {
             retry_at: None,
             pace: Pace::Prompt,
             due_since: None,
+            joined_at: Tick::START,
+            fresh_at: Tick::START,
             failures: 0,
             newest: None,
             regression: None,
@@ -93,6 +100,10 @@ impl Entry {
         let failed = self.problem.as_deref().cloned().map(Err);
         let result = failed.or_else(|| self.readers.kept_for(ticket)).ok_or(Blocked::Waiting)?;
         result.map_err(|problem| problem.retry(Retry::OnChange).into())
+    }
+
+    pub fn freshness(&self, refreshed_at: Tick) -> Freshness {
+        if self.fresh_at >= refreshed_at { Freshness::Fresh } else { Freshness::Awaited }
     }
 
     pub fn is_failing(&self) -> bool {
@@ -130,6 +141,7 @@ impl Entry {
     pub fn join_poll(&mut self) {
         if let Some(demand) = self.demand.take().max(self.leave_poll()) {
             (self.stage, self.retry_at) = (Stage::Beginning(demand), None);
+            self.joined_at = Tick::next();
         }
     }
 
@@ -163,8 +175,12 @@ impl Entry {
         let met = self.demand.take_if(|demand| *demand < Demand::Refresh);
         let demand = self.leave_poll().max(met).unwrap_or(Demand::Routine);
         self.stage = Stage::Reading(demand);
+        // A refresh that has failed is retried like any read, and still trusts no cache.
+        if demand == Demand::Refresh || self.readers.await_refreshes() {
+            return Known::Bypass;
+        }
+        self.joined_at = Tick::START;
         match (demand, &self.newest) {
-            (Demand::Refresh, _) => Known::Bypass,
             (Demand::Routine, Some(newest)) if !self.readers.lack_keys() => {
                 Known::Item(newest.clone())
             }
@@ -177,21 +193,20 @@ impl Entry {
         let is_refresh = self.leave_poll() == Some(Demand::Refresh);
         let accepted = self.accepted.take_if(|_| is_refresh);
         let is_confirmed = accepted.is_some() && accepted == self.regression;
-        if let Found::Item(mut whole) = found {
+        if let Found::Item(whole) = found {
             let newer = self.newest.as_ref().filter(|newest| whole.metadata.is_older_than(newest));
             if let Some(newest) = newer.filter(|_| !is_confirmed) {
                 self.regression = Some(Arc::new(regression(item, newest)));
                 return self.back_off(terms.interval, now);
             }
             self.newest = Some(whole.metadata.clone());
-            // A new version with the same content is no news.
-            whole.metadata.sequence = None;
             self.readers.deliver(&whole, item, terms);
             self.demand.take_if(|demand| *demand == Demand::Content);
         }
         (self.failures, self.regression) = (0, None);
         self.due_since = self.demand.map(|_| now);
         self.show(None);
+        self.settle_refreshes();
     }
 
     /// Takes the failure of its own read.
@@ -199,7 +214,23 @@ impl Entry {
         self.leave_poll();
         (self.due_since, self.regression) = (self.demand.map(|_| now), None);
         self.back_off(interval, now);
+        let is_absent = problem.reason == Reason::ItemNotFound;
         self.show(Some(Arc::new(problem)));
+        if is_absent {
+            // What is kept is older than this read, so the store must not be able to call it unchanged.
+            if let Some(newest) = &mut self.newest {
+                newest.version = None;
+            }
+            self.settle_refreshes();
+        }
+    }
+
+    /// For a read that has shown what the store holds.
+    fn settle_refreshes(&mut self) {
+        if self.joined_at > self.fresh_at {
+            self.fresh_at = self.joined_at;
+            self.readers.requeue_refreshed(self.fresh_at);
+        }
     }
 
     /// Gives its read up, for a failure of the whole source, which is retried as a whole.

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use lanyard_stores::{Fields, Metadata, PathMatch};
+use lanyard_stores::{Fields, Listing, Metadata, PathMatch, Version};
 
-use crate::data::{DataWithWarnings, LazyDigest, is_key, key_for};
+use crate::data::{Data, DataWithWarnings, LazyDigest, is_key, key_footprint, key_for};
 use crate::engine::budget::Charge;
 
-/// An item whose names have been made into a Secret's keys.
+/// An item whose names have been made into a Secret's keys, or else a folder.
 #[derive(Debug, Default)]
 pub struct Item {
     /// Shared by all who want the same keys, in any namespace.
     pub content: Arc<DataWithWarnings>,
     pub metadata: Metadata,
+    /// Only for a folder, which has no content.
+    pub listing: Option<Arc<Listing>>,
     /// Of `content.data`.
     pub digest: LazyDigest,
     /// A namespace pays for as long as any of its objects holds the item.
@@ -38,7 +40,8 @@ impl Keys {
 impl PartialEq for Item {
     fn eq(&self, other: &Self) -> bool {
         let is_shared = Arc::ptr_eq(&self.content, &other.content);
-        self.metadata == other.metadata && (is_shared || self.content == other.content)
+        (&self.metadata, &self.listing) == (&other.metadata, &other.listing)
+            && (is_shared || self.content == other.content)
     }
 }
 
@@ -50,6 +53,19 @@ pub enum BlankFields {
 }
 
 impl Item {
+    /// Values that come from no store, under keys that are valid already.
+    pub fn of(data: Data, version: String) -> Self {
+        Self {
+            content: Arc::new(DataWithWarnings { data, ..DataWithWarnings::default() }),
+            metadata: Metadata { version: Some(Version(version)), ..Metadata::default() },
+            ..Self::default()
+        }
+    }
+
+    pub fn folder(listing: Listing) -> Self {
+        Self { listing: Some(Arc::new(listing)), ..Self::default() }
+    }
+
     /// Done once for each read, however many objects use the item. The result is bounded in size.
     pub fn shape(item: lanyard_stores::Item, blanks: BlankFields) -> Self {
         let mut content = DataWithWarnings::default();
@@ -77,17 +93,42 @@ impl Item {
 
     /// The same content, which nobody has paid for yet.
     pub fn share(&self) -> Self {
-        Self { content: self.content.clone(), metadata: self.metadata.clone(), ..Self::default() }
+        Self {
+            content: self.content.clone(),
+            metadata: self.metadata.clone(),
+            listing: self.listing.clone(),
+            digest: LazyDigest::default(),
+            charge: None,
+        }
     }
 
-    /// What is needed to select `keys`. It stays equal while only other values change.
+    /// What is needed to select `keys`.
     pub fn with_only(&self, keys: &Keys) -> Self {
         let Keys::Only(names) = keys else { return self.share() };
-        Self {
-            content: Arc::new(self.content.keeping(names.iter().map(String::as_str))),
-            metadata: Metadata { version: None, ..self.metadata.clone() },
-            ..Self::default()
-        }
+        let content = Arc::new(self.content.keeping(names.iter().map(String::as_str)));
+        Self { content, ..self.share() }
+    }
+
+    /// Its version, if its store has versions. A store that keeps them reads it by this text.
+    pub fn version(&self) -> Option<String> {
+        let number = self.metadata.sequence.map(|sequence| sequence.number.to_string());
+        number.or_else(|| self.metadata.version.as_ref().map(Version::to_string))
+    }
+
+    /// The sorted paths of all items below a folder, from that folder. Reading one may find no item.
+    pub fn members(&self) -> &[String] {
+        self.listing.as_ref().map(|listing| listing.members.as_slice()).unwrap_or_default()
+    }
+
+    /// How many requests one read of it is charged for.
+    pub(super) fn requests(&self) -> usize {
+        self.listing.as_ref().map_or(1, |listing| listing.requests)
+    }
+
+    /// The memory that it holds.
+    pub fn footprint(&self) -> usize {
+        let members: usize = self.members().iter().map(|member| key_footprint(member)).sum();
+        self.content.footprint() + members
     }
 
     /// What status should say about the path that led here.
@@ -124,6 +165,14 @@ mod tests {
     fn shape(fields: Fields, blanks: BlankFields) -> DataWithWarnings {
         let item = lanyard_stores::Item { raw: None, fields, metadata: Metadata::default() };
         Arc::unwrap_or_clone(Item::shape(item, blanks).content)
+    }
+
+    #[test]
+    fn a_selection_keeps_the_version() {
+        let item = Item::of(data(&[("a", "1"), ("b", "2")]), "7".to_owned());
+        let selection = item.with_only(&Keys::named([&"a".to_owned()]));
+        assert_eq!(selection.content.data, data(&[("a", "1")]));
+        assert_eq!((selection.version(), Item::default().version()), (Some("7".to_owned()), None));
     }
 
     #[test]

@@ -185,6 +185,10 @@ impl Polling<'_> {
     }
 
     async fn read(&self, read: &Read) -> Result<Found, StoreError> {
+        if read.item.is_folder() {
+            // Boxed, so that the many reads of items do not each hold room for it.
+            return self.list(read).boxed().await;
+        }
         match (self.task.target.store.get(&read.item, read.known.as_cached()).await?, &read.known) {
             (Fetched::Item(item), _) => {
                 Ok(Found::Item(Box::new(Item::shape(item, self.task.blanks))))
@@ -195,6 +199,13 @@ impl Polling<'_> {
                 Err(Problem::new(Reason::SourceUnavailable, cause).fix("please report this").into())
             }
         }
+    }
+
+    async fn list(&self, read: &Read) -> Result<Found, StoreError> {
+        let PollTask { target, schedule, .. } = self.task;
+        let afford = |requests: usize| schedule.lock().afford(read, requests);
+        let listing = lanyard_stores::list(&*target.store, &read.item.path, &afford).await?;
+        Ok(Found::Item(Box::new(Item::folder(listing))))
     }
 
     /// A denial counts only if the credential has not been replaced, so a rotation shows no failure.

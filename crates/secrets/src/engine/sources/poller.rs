@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::call::Refresh;
+use super::freshness::{Freshness, Tick};
 use super::item::{Item, Keys};
 use super::poll::PollTask;
 use super::readers::{Applicant, Inbox, Ticket};
@@ -24,11 +25,20 @@ pub struct Poller {
     _stop: oneshot::Sender<()>,
 }
 
-/// An item that an object asks for.
+/// An item or a folder that an object asks for.
 pub struct Wanted {
     pub poller: Arc<Poller>,
     pub item: ItemRef,
     pub keys: Keys,
+}
+
+/// Tells apart what one object subscribes to.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Topic {
+    /// Its address, which no other poller can have while a subscription holds it.
+    poller: usize,
+    item: Arc<ItemRef>,
+    keys: Keys,
 }
 
 /// Keeps an item polled, and its subscriber informed, until it is dropped.
@@ -67,30 +77,52 @@ impl Poller {
     }
 }
 
+impl Wanted {
+    pub(super) fn topic(&self) -> Topic {
+        Topic::new(&self.poller, Arc::new(self.item.clone()), &self.keys)
+    }
+}
+
+impl Topic {
+    fn new(poller: &Arc<Poller>, item: Arc<ItemRef>, keys: &Keys) -> Self {
+        Self { poller: Arc::as_ptr(poller).addr(), item, keys: keys.clone() }
+    }
+}
+
 impl Subscription {
-    /// Fails if the applicant's namespace has no budget left for the reads.
+    /// Has the item read again, if it has not been since the applicant was `refreshed_at`. Fails if
+    /// the applicant's namespace has no budget left for the reads.
     pub fn new(
         Wanted { poller, item, keys }: Wanted,
         applicant: Applicant,
+        refreshed_at: Tick,
     ) -> Result<Self, Refusal> {
-        let (item, ticket) =
-            poller.change(|schedule, now| schedule.subscribe(item, &keys, applicant, now))?;
+        let (item, ticket) = poller.change(|schedule, now| -> Result<_, Refusal> {
+            let (item, ticket) = schedule.subscribe(item, &keys, applicant, now)?;
+            // Nobody has just asked for this, so it has none of the powers of an owner's refresh.
+            if schedule.freshness(&item, refreshed_at) == Freshness::Awaited {
+                schedule.refresh(&item, ticket, Refresh::Guest, refreshed_at, now);
+            }
+            Ok((item, ticket))
+        })?;
         Ok(Self { poller, item, keys, ticket })
     }
 
-    pub fn is_to(&self, Wanted { poller, item, keys }: &Wanted) -> bool {
-        Arc::ptr_eq(&self.poller, poller) && *self.item == *item && self.keys == *keys
+    pub fn topic(&self) -> Topic {
+        Topic::new(&self.poller, self.item.clone(), &self.keys)
     }
 
-    /// Reads the item again now, for an object in `namespace`.
-    pub fn refresh(&self, namespace: &str) {
+    /// Reads the item again now, for an object in `namespace` that has asked for it `at` that tick.
+    pub fn refresh(&self, namespace: &str, at: Tick) {
         let by = if *self.poller.namespace == *namespace { Refresh::Owner } else { Refresh::Guest };
-        self.poller.change(|schedule, now| schedule.refresh(&self.item, by, now));
+        self.poller.change(|schedule, now| schedule.refresh(&self.item, self.ticket, by, at, now));
     }
 
-    /// The result of the latest read. The subscriber need not retry a failure, since the poller does.
-    pub fn latest(&self) -> Result<Arc<Item>, Blocked> {
-        self.poller.schedule.lock().latest(&self.item, self.ticket)
+    /// The result of the latest read, and whether that is from after `refreshed_at`. The subscriber
+    /// need not retry a failure, since the poller does.
+    pub fn latest(&self, refreshed_at: Tick) -> (Result<Arc<Item>, Blocked>, Freshness) {
+        let schedule = self.poller.schedule.lock();
+        (schedule.latest(&self.item, self.ticket), schedule.freshness(&self.item, refreshed_at))
     }
 }
 

@@ -9,6 +9,7 @@ use lanyard_stores::ItemRef;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::freshness::Tick;
 use super::item::{Item, Keys};
 use crate::engine::budget::{Budgets, Charge, Cost, Refusal, Standing, Waiter};
 
@@ -61,7 +62,16 @@ struct Group {
     latest: Weak<Item>,
     /// A namespace pays once for reading an item, whatever keys it takes.
     reads: Arc<Charge>,
+    /// For a folder that takes more than one request.
+    listing: Option<Box<ListingCharge>>,
+    /// In the order of their IDs.
     subscribers: Vec<Subscriber>,
+}
+
+/// Pays for all the `requests` of a listing but the first.
+struct ListingCharge {
+    requests: usize,
+    charge: Charge,
 }
 
 enum Content {
@@ -75,10 +85,12 @@ struct Subscriber {
     id: u64,
     queue: Queue<Key>,
     key: Key,
+    /// When it asked for a refresh, until a later read has ended.
+    awaits: Option<Tick>,
 }
 
 impl Readers {
-    /// Adds a subscriber under the unique `id`. It is served at once if its keys are held already.
+    /// Adds a subscriber under an `id` above all others. It is served at once if its keys are held already.
     pub fn add(
         &mut self,
         id: u64,
@@ -88,7 +100,7 @@ impl Readers {
         terms: &Terms,
     ) -> Result<Ticket, Refusal> {
         let Applicant { key, queue, standing } = applicant;
-        let subscriber = Subscriber { id, queue: queue.clone(), key: key.clone() };
+        let subscriber = Subscriber { id, queue: queue.clone(), key: key.clone(), awaits: None };
         let is_own = |group: &Group| *group.namespace == *key.namespace;
         if let Some(group) = self.0.iter_mut().find(|group| is_own(group) && group.keys == *keys) {
             group.standing = group.standing.max(standing);
@@ -111,6 +123,7 @@ impl Readers {
             content: Content::Unread,
             latest: Weak::new(),
             reads,
+            listing: None,
             subscribers: Vec::with_capacity(1),
         };
         let held = |keys: &Keys| self.0.iter().filter(|g| g.keys == *keys).find_map(Group::kept);
@@ -148,6 +161,40 @@ impl Readers {
         self.0.iter().any(|group| matches!(group.content, Content::Unread))
     }
 
+    /// Has a subscriber requeued by the first read that is fresh as of `at`.
+    pub fn await_refresh(&mut self, ticket: Ticket, at: Tick) {
+        let Some(group) = self.0.iter_mut().find(|group| group.id == ticket.group) else { return };
+        let found = group.subscribers.binary_search_by_key(&ticket.subscriber, |each| each.id);
+        if let Ok(index) = found {
+            group.subscribers[index].awaits = Some(at);
+        }
+    }
+
+    /// Whether somebody waits for a refresh.
+    pub fn await_refreshes(&self) -> bool {
+        self.0.iter().flat_map(|group| &group.subscribers).any(|each| each.awaits.is_some())
+    }
+
+    /// Requeues those who asked for a refresh before `fresh_at`.
+    pub fn requeue_refreshed(&mut self, fresh_at: Tick) {
+        for subscriber in self.0.iter_mut().flat_map(|group| &mut group.subscribers) {
+            if subscriber.awaits.take_if(|at| *at < fresh_at).is_some() {
+                subscriber.queue.push(subscriber.key.clone());
+            }
+        }
+    }
+
+    /// Charges each namespace that has room for at least so many `requests` for each listing, and
+    /// says whether any has. They pay even if the listing then fails, since it is tried again.
+    pub fn afford(&mut self, requests: usize, terms: &Terms) -> bool {
+        let mut is_paid = false;
+        for group in &mut self.0 {
+            let paid = group.listing.as_ref().map_or(1, |listing| listing.requests);
+            is_paid |= group.pay_for(requests.max(paid), terms).is_ok();
+        }
+        is_paid
+    }
+
     /// What is kept for a subscriber, or why nothing is. `None` until its keys have been read.
     pub fn kept_for(&self, ticket: Ticket) -> Option<Result<Arc<Item>, Problem>> {
         let group = self.0.iter().find(|group| group.id == ticket.group)?;
@@ -165,8 +212,10 @@ impl Readers {
             let selection = selections.entry(group.keys.clone()).or_insert_with(|| {
                 let selection = whole.with_only(&group.keys);
                 // Equal values stay where they are, so that the other groups compare by address.
-                let held = group.kept().filter(|held| **held == selection);
-                held.map_or(selection, Item::share)
+                match group.kept().filter(|held| held.content == selection.content) {
+                    Some(held) => Item { content: held.content.clone(), ..selection },
+                    None => selection,
+                }
             });
             group.keep(selection.share(), item, terms);
         }
@@ -182,8 +231,26 @@ impl Group {
         if let Content::Kept(item) = &self.content { Some(item) } else { None }
     }
 
+    fn pay_for(&mut self, requests: usize, terms: &Terms) -> Result<(), Refusal> {
+        if requests <= 1 {
+            self.listing = None;
+            return Ok(());
+        }
+        let each = Cost::read_every(terms.interval);
+        let cost = (1..requests).fold(Cost::NOTHING, |sum, _| sum + each);
+        if let Some(listing) = &mut self.listing {
+            listing.charge.resize(cost, self.standing)?;
+            listing.requests = requests;
+        } else {
+            let charge = terms.budgets.charge(&self.namespace, cost, self.standing)?;
+            self.listing = Some(Box::new(ListingCharge { requests, charge }));
+        }
+        Ok(())
+    }
+
     fn keep(&mut self, selection: Item, item: &Arc<ItemRef>, terms: &Terms) {
-        if self.kept().is_some_and(|held| *held == selection) {
+        let paid = self.pay_for(selection.requests(), terms);
+        if paid.is_ok() && self.kept().is_some_and(|held| *held == selection) {
             return;
         }
         // The old content goes first, and gives its room back unless a Secret still shares it.
@@ -191,10 +258,11 @@ impl Group {
             Content::Refused(refused) => Some(refused.0),
             Content::Unread | Content::Kept(_) => None,
         };
-        let cost = Cost::memory(selection.content.footprint());
+        let cost = Cost::memory(selection.footprint());
         let shared = self.latest.upgrade();
         let old = shared.as_ref().and_then(|shared| shared.charge.as_ref());
-        let charged = terms.budgets.charge_in_place_of(old, &self.namespace, cost, self.standing);
+        let charged = paid
+            .and_then(|()| terms.budgets.charge_in_place_of(old, &self.namespace, cost, self.standing));
         let refusal = match charged {
             Ok(charge) => {
                 let kept = Arc::new(Item { charge: Some(charge), ..selection });

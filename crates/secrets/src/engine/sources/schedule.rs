@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use lanyard_runtime::{Blocked, Problem};
+use lanyard_runtime::{Blocked, Problem, Reason};
 use lanyard_stores::{ErrorScope, ItemRef, PollStart, StoreError};
 use tokio::time::Instant;
 
 use super::agenda::Agenda;
 use super::call::{Call, Credential, Failure, Found, Read, Refresh};
 use super::entry::{Demand, Entry, Pace, Stage};
+use super::freshness::{Freshness, Tick};
 use super::health::{Health, Severity};
 use super::item::{Item, Keys};
 use super::lines::Lines;
@@ -134,11 +135,20 @@ impl Schedule {
         self.agenda.entries.get(item).ok_or(Blocked::Waiting)?.latest(ticket)
     }
 
-    pub fn refresh(&mut self, item: &ItemRef, by: Refresh, now: Instant) {
+    pub fn freshness(&self, item: &ItemRef, refreshed_at: Tick) -> Freshness {
+        self.agenda.entries.get(item).map_or(Freshness::Awaited, |entry| entry.freshness(refreshed_at))
+    }
+
+    /// Has `item` read for the refresh that was asked for `at` that tick, and then has the holder of
+    /// `ticket` requeued.
+    pub fn refresh(&mut self, item: &ItemRef, ticket: Ticket, by: Refresh, at: Tick, now: Instant) {
         self.agenda.want_refresh(by);
-        if by == Refresh::Owner {
-            self.agenda.edit(item, now, Entry::accept_reported_regression);
-        }
+        self.agenda.edit(item, now, |entry| {
+            entry.readers.await_refresh(ticket, at);
+            if by == Refresh::Owner {
+                entry.accept_reported_regression();
+            }
+        });
         self.want(item, Demand::Refresh, now);
     }
 
@@ -287,6 +297,18 @@ impl Schedule {
         if start == PollStart::Checked {
             self.prove(Evidence::Checked, now);
         }
+    }
+
+    /// Whether some subscriber pays for a `read` of a folder that takes so many `requests`.
+    pub fn afford(&mut self, read: &Read, requests: usize) -> Result<(), Problem> {
+        let entry = self.agenda.entries.get_mut(&read.item).filter(|entry| entry.id == read.entry);
+        if entry.is_some_and(|entry| entry.readers.afford(requests, &self.terms)) {
+            return Ok(());
+        }
+        let cause = "the namespace's budget of reads has no room to list its subfolders, which \
+                     take one read each";
+        Err(Problem::new(Reason::BudgetExceeded, cause)
+            .fix("name a folder with fewer subfolders, or raise the source's refreshInterval"))
     }
 
     /// The read has ended or grown slow, so another may start.

@@ -2,8 +2,10 @@
 //! it lets everything run that is due before its end.
 
 mod credentials;
+mod folders;
 mod load;
 mod memory;
+mod refreshes;
 mod versions;
 
 use std::ops::RangeInclusive;
@@ -21,7 +23,9 @@ use tokio::time::sleep;
 
 use super::registry::{PollerKey, PollerRegistry};
 use super::schedule::UNANSWERED_LIMIT;
-use super::{Item, Keys, PollTarget, Poller, PollerFactory, Subscriptions, Wanted};
+use super::{
+    Freshness, Item, Keys, PollTarget, Poller, PollerFactory, RefreshToken, Subscriptions, Wanted,
+};
 use crate::engine::budget::Standing;
 use crate::settings::{BudgetLimits, EngineSettings};
 
@@ -30,6 +34,7 @@ const SECOND: Duration = Duration::from_secs(1);
 const MOMENT: Duration = Duration::from_millis(200);
 const INTERVAL: Duration = Duration::from_secs(600);
 const DEADLINE: Duration = Duration::from_secs(10);
+const NO_REFRESH: RefreshToken<'static> = RefreshToken { value: None, is_owed: false };
 
 /// What a subscriber sees of an item.
 #[derive(Debug, PartialEq)]
@@ -105,16 +110,27 @@ impl Fixture {
         fixture
     }
 
+    /// The reads of one reconcile.
+    fn reconcile(
+        &self,
+        object: &str,
+        wanted: Vec<Wanted>,
+        refresh: RefreshToken<'_>,
+    ) -> (Vec<Result<Arc<Item>, Blocked>>, Freshness) {
+        let mut reading = self.subscriptions.begin(&key(object), refresh, Standing::New);
+        let results = wanted.into_iter().map(|wanted| reading.read(wanted)).collect();
+        (results, reading.finish())
+    }
+
     fn read_all(&self, object: &str, paths: &[&str], refresh: Option<&str>) -> Vec<Seen> {
         let wanted = paths.iter().map(|path| whole(&self.poller, path)).collect();
-        let refresh = refresh.map(str::to_owned);
-        let results =
-            self.subscriptions.read(&key(object), wanted, refresh.as_ref(), Standing::New);
+        let refresh = RefreshToken { value: refresh, is_owed: false };
+        let (results, _) = self.reconcile(object, wanted, refresh);
         results.into_iter().map(Seen::of).collect()
     }
 
     fn ask(&self, object: &str, wanted: Wanted) -> Result<Arc<Item>, Blocked> {
-        self.subscriptions.read(&key(object), vec![wanted], None, Standing::New).remove(0)
+        self.reconcile(object, vec![wanted], NO_REFRESH).0.remove(0)
     }
 
     fn problem(&self, object: &str, path: &str) -> Problem {
@@ -178,6 +194,10 @@ fn key(object: &str) -> Key {
     Key::new(namespace, name)
 }
 
+fn with_budgets(budgets: BudgetLimits) -> Fixture {
+    Fixture::with(budgets, |store, _| target(store, "team"))
+}
+
 fn target(store: &FakeStore, namespace: &str) -> PollTarget {
     let namespace = namespace.into();
     PollTarget { store: store.connect(), interval: INTERVAL, namespace, credentials: None }
@@ -223,7 +243,7 @@ async fn subscribers_of_one_item_share_each_read_and_are_requeued_only_by_a_chan
 async fn a_pinned_version_is_another_item_than_the_latest() {
     let fixture = Fixture::synced().await;
     let read_pinned = || {
-        let pinned = ItemRef { path: "db".into(), version: Some(7.into()) };
+        let pinned = ItemRef::at("db", 7.into());
         Seen::of(fixture.ask("pinned", Wanted { item: pinned, ..whole(&fixture.poller, "db") }))
     };
     assert_eq!(read_pinned(), Seen::Waiting);
@@ -515,6 +535,26 @@ async fn an_item_is_kept_until_its_last_subscriber_leaves() {
     sleep(INTERVAL * 2).await;
     assert_eq!(fixture.reads("db"), 1);
     assert_eq!(fixture.read("app", "db"), Seen::Waiting);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reading_sees_one_version_keeps_all_if_abandoned_and_nothing_if_cancelled() {
+    let fixture = Fixture::synced().await;
+    let begin = || fixture.subscriptions.begin(&key("app"), NO_REFRESH, Standing::New);
+    let db = || whole(&fixture.poller, "db");
+    let mut reading = begin();
+    assert_eq!(Seen::of(reading.read(db())), value("1"));
+    fixture.put("db", "2");
+    sleep(INTERVAL).await;
+    assert_eq!(Seen::of(reading.read(db())), value("1"));
+    reading.finish();
+
+    drop(begin());
+    let mut reading = begin();
+    assert_eq!(Seen::of(reading.read(db())), value("2"));
+    fixture.subscriptions.cancel(&key("app"));
+    reading.finish();
+    assert_eq!(fixture.read("other", "db"), Seen::Waiting);
 }
 
 fn poller_key(credential_namespace: &str) -> PollerKey {

@@ -76,7 +76,7 @@ async fn one_namespaces_hung_sources_are_bounded_and_starve_nobody() {
     for source in numbered(100) {
         let poller = fixture.factory.start(target(&hung, "noisy"), || {});
         let wanted = paths.iter().map(|path| whole(&poller, path)).collect();
-        fixture.subscriptions.read(&Key::new("noisy", source), wanted, None, Standing::New);
+        fixture.reconcile(&format!("noisy/{source}"), wanted, NO_REFRESH);
     }
     for path in numbered(40) {
         fixture.put(&path, "x");

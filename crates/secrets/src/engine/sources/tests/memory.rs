@@ -7,10 +7,6 @@ fn only(poller: &Arc<Poller>, path: &str, name: &str) -> Wanted {
     Wanted { keys: Keys::named([&name.to_owned()]), ..whole(poller, path) }
 }
 
-fn with_budgets(budgets: BudgetLimits) -> Fixture {
-    Fixture::with(budgets, |store, _| target(store, "team"))
-}
-
 #[tokio::test(start_paused = true)]
 async fn one_small_key_of_large_items_costs_kilobytes() {
     let (fixture, paths, large) = (Fixture::new(), numbered(64), "x".repeat(1_000_000));
@@ -21,7 +17,7 @@ async fn one_small_key_of_large_items_costs_kilobytes() {
     let read = || {
         let of_source = |(index, poller): (usize, &Arc<Poller>)| {
             let wanted = paths.iter().map(|path| only(poller, path, "k")).collect();
-            fixture.subscriptions.read(&key(&index.to_string()), wanted, None, Standing::New)
+            fixture.reconcile(&index.to_string(), wanted, NO_REFRESH).0
         };
         Vec::from_iter(pollers.iter().enumerate().flat_map(of_source))
     };
@@ -34,7 +30,7 @@ async fn one_small_key_of_large_items_costs_kilobytes() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_change_requeues_only_those_who_want_that_key() {
+async fn a_new_version_is_news_to_all_and_values_that_stay_are_still_shared() {
     let fixture = Fixture::new();
     fixture.store.put("db", &[("k", "1"), ("other", "1")]);
     let ask = |object, name| fixture.ask(object, only(&fixture.poller, "db", name));
@@ -49,8 +45,10 @@ async fn a_change_requeues_only_those_who_want_that_key() {
 
     fixture.store.put("db", &[("k", "1"), ("other", "2")]);
     sleep(INTERVAL).await;
-    assert_eq!(fixture.take_requeued(), ["all", "other"]);
-    assert!(Arc::ptr_eq(&first, &ask("k", "k").unwrap()));
+    assert_eq!(fixture.take_requeued(), ["all", "far", "k", "other", "twin"]);
+    let second = ask("k", "k").unwrap();
+    assert!(Arc::ptr_eq(&first.content, &second.content));
+    assert_eq!([&first, &second].map(|item| item.version().unwrap()), ["2", "3"]);
     assert_eq!(fixture.reads("db"), 2);
 }
 
