@@ -80,8 +80,9 @@ async fn a_bad_or_greedy_template_fails_alone_and_keeps_the_last_good_secret() -
     };
     let spinning = "{% set s = 'a ' * 400000 %}{% for i in range(9999) %}{% set t = s | upper | lower | title %}{% endfor %}";
     let cases = [
-        ("{{ pasword }}", "TemplateFailed", "template password: line 1"),
-        ("{{ password | int }}", "TemplateFailed", "invalid operation"),
+        ("{{ pasword }}", "TemplateFailed", "template password: line 1: pasword is not defined"),
+        ("{{ cluster }}", "TemplateFailed", "cluster is not defined"),
+        ("{{ password | int }}", "TemplateFailed", "invalid operation in filter int"),
         ("{{ password * 100000 }}", "LimitExceeded", "1 MiB"),
         ("{{ 'x' * 1048577 }}", "LimitExceeded", "1 MiB"),
         (&doubled(22), "LimitExceeded", "64 MiB"),

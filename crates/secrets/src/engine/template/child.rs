@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::language::{self, TemplateError, Templates};
 use crate::data::{Data, SIZE_LIMIT};
 use crate::engine::merged::MergedItems;
+use crate::engine::per_cluster::ClusterFacts;
 
 /// The hidden subcommand that must call [`render_in_child`].
 pub const RENDER_COMMAND: &str = "render-templates";
@@ -32,11 +33,12 @@ enum Output {
 pub async fn render(
     templates: &Templates,
     data: &MergedItems,
+    cluster: Option<&ClusterFacts>,
 ) -> io::Result<Result<Data, Problem>> {
     let entries = data.entries().into_iter();
     let data =
         BTreeMap::from_iter(entries.map(|(key, value)| (key, ByteString(value.expose().to_vec()))));
-    let output = LIMITS.call(RENDER_COMMAND, &(templates, data)).await;
+    let output = LIMITS.call(RENDER_COMMAND, &(templates, data, cluster)).await;
     let exceeded = |limit: String| {
         Err(Problem::new(Reason::LimitExceeded, format!("the templates {limit}"))
             .fix("simplify them"))
@@ -52,15 +54,17 @@ pub async fn render(
     })
 }
 
-/// The child's whole life: limits itself, reads templates and data, and writes the result.
+/// The child's whole life: limits itself, reads templates and their input, and writes the result.
 pub fn render_in_child() -> io::Result<()> {
-    LIMITS.serve(|(templates, data): (Templates, Bytes)| render_all(&templates, &data_of(data)))
+    LIMITS.serve(|(templates, data, cluster): (Templates, Bytes, Option<ClusterFacts>)| {
+        render_all(&templates, &data_of(data), cluster.as_ref())
+    })
 }
 
-fn render_all(templates: &Templates, data: &Data) -> Output {
+fn render_all(templates: &Templates, data: &Data, cluster: Option<&ClusterFacts>) -> Output {
     let (mut rendered, mut size) = (Bytes::new(), 0);
     for (key, template) in templates {
-        let bytes = match language::render(template, data) {
+        let bytes = match language::render(template, data, cluster) {
             Ok(bytes) => bytes,
             Err(error) => return Output::Invalid { key: key.clone(), error },
         };

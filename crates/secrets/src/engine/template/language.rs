@@ -1,156 +1,60 @@
 //! The template language. No I/O, and no bound on memory: that is the child process's job.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod error;
+mod explain;
+mod mentions;
+mod variables;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use lanyard_runtime::{Problem, Reason};
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, State, Template, UndefinedBehavior, Value, filters,
+    AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value, filters,
 };
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use serde::{Deserialize, Serialize};
 
-use crate::data::{self, Data};
+pub use self::error::TemplateError;
+use self::error::{Plain, STEP_LIMIT};
+use self::explain::{FailedRender, bare_cluster, syntax_error};
+use self::variables::{Variables, value_of};
+use crate::data::Data;
+use crate::engine::per_cluster::{CLUSTER_VARIABLE, ClusterFacts};
 
 /// A template for each key.
 pub type Templates = BTreeMap<String, String>;
-
-/// The variable that holds every key, for those whose names are no identifiers.
-const ALL_KEYS: &str = "data";
-
-const STEP_LIMIT: u64 = 1_000_000;
 
 /// What RFC 3986 reserves anywhere, so that a value is safe in every part of a URL.
 const URL_RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-const GO_SYNTAX_FIX: &str = "templates are Jinja, not Go: write {{ password }} for {{ .password }}";
-
-/// A failure of ours, whose words are known to hold no value.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Plain(&'static str);
-
-/// Why a template cannot be rendered. It holds no value.
-#[derive(Debug, PartialEq, Deserialize, Serialize)]
-pub struct TemplateError {
-    cause: String,
-    fix: Option<String>,
-}
-
-impl TemplateError {
-    fn new(cause: impl ToString) -> Self {
-        Self { cause: cause.to_string(), fix: None }
-    }
-
-    fn fix(self, fix: impl ToString) -> Self {
-        Self { fix: Some(fix.to_string()), ..self }
-    }
-
-    fn on_line_of(self, error: &Error) -> Self {
-        let Some(line) = error.line() else { return self };
-        Self { cause: format!("line {line}: {}", self.cause), ..self }
-    }
-}
-
-impl From<TemplateError> for Problem {
-    fn from(TemplateError { cause, fix }: TemplateError) -> Self {
-        let problem = Self::new(Reason::TemplateFailed, cause);
-        match fix {
-            Some(fix) => problem.fix(fix),
-            None => problem,
-        }
-    }
-}
-
-pub fn render(source: &str, data: &Data) -> Result<Vec<u8>, TemplateError> {
+pub fn render(
+    source: &str,
+    data: &Data,
+    cluster: Option<&ClusterFacts>,
+) -> Result<Vec<u8>, TemplateError> {
     let binary = Arc::new(Mutex::new(Vec::new()));
     let environment = environment(binary.clone());
-    let template = environment.template_from_str(source).map_err(|error| {
-        // The parser has seen only the template, so its words are safe.
-        let cause = error.detail().unwrap_or("it cannot be parsed");
-        let fix = if looks_like_go(source) { GO_SYNTAX_FIX } else { "correct the Jinja syntax" };
-        TemplateError::new(cause).fix(fix).on_line_of(&error)
-    })?;
-    let keys: BTreeMap<_, _> =
-        data.iter().map(|(key, value)| (key.as_str(), value_of(value.expose().to_vec()))).collect();
-    let mut context = keys.clone();
-    context.entry(ALL_KEYS).or_insert_with(|| Value::from_iter(keys));
+    let template =
+        environment.template_from_str(source).map_err(|error| syntax_error(&error, source))?;
+    let variables = Variables::new(data, cluster);
+    // The facts are only those that some template or path names, so the whole would be incomplete.
+    if variables.cluster.is_some() && template.undeclared_variables(true).contains(CLUSTER_VARIABLE)
+    {
+        return Err(bare_cluster());
+    }
     let text = template
-        .render(Value::from_iter(context))
-        .map_err(|error| explain(&error, &template, data).on_line_of(&error))?;
+        .render(variables.context())
+        .map_err(|error| FailedRender::new(&error, &template, variables).explain())?;
     match &mut binary.lock()[..] {
         [] => Ok(text.into_bytes()),
         [bytes] if text.is_empty() => Ok(std::mem::take(bytes)),
         _ => Err(TemplateError::new("a value that is not UTF-8 must be the whole output")
             .fix("or pass it through b64encode")),
     }
-}
-
-/// The cause of a failed render, and its fix. MiniJinja's own details can quote a value, so they are
-/// shown only for the kinds of error whose detail is a name from the template's text.
-fn explain(error: &Error, template: &Template, data: &Data) -> TemplateError {
-    let source = std::error::Error::source(error);
-    if let Some(plain) = source.and_then(|source| source.downcast_ref::<Plain>()) {
-        return TemplateError::new(plain);
-    }
-    let kind = error.kind();
-    // `map` and `select` take a name as an argument, which may be a value. They give no detail.
-    let unknown = error.detail().map_or_else(|| kind.to_string(), str::to_owned);
-    match kind {
-        ErrorKind::UndefinedError => {
-            let names = Vec::from_iter(undefined_names(error, template, data));
-            let which = if names.is_empty() { "a name" } else { &names.join(" or ") };
-            TemplateError::new(format!("{which} is not defined"))
-                .fix(format!("use one of the keys {}", data::listed(data)))
-        }
-        ErrorKind::UnknownFilter => TemplateError::new(unknown).fix(
-            "use one of Jinja's filters, or b64encode, b64decode, tojson, fromjson or urlencode",
-        ),
-        ErrorKind::UnknownTest => {
-            TemplateError::new(unknown).fix("use one of Jinja's tests, such as defined")
-        }
-        ErrorKind::UnknownFunction => TemplateError::new(format!("function {unknown}"))
-            .fix("a filter is applied as {{ key | filter }}"),
-        ErrorKind::OutOfFuel => {
-            TemplateError::new(format!("it takes over the limit of {STEP_LIMIT} steps"))
-        }
-        _ => {
-            let is_used = |key: &str| template.source().contains(&format!(" {key}"));
-            let key = data.keys().find(|key| key.contains(['-', '.']) && is_used(key));
-            let fix = key.map(|key| format!("write that key as {ALL_KEYS}[\"{key}\"]"));
-            TemplateError { cause: kind.to_string(), fix }
-        }
-    }
-}
-
-/// The variables on the line of `error` that are neither keys nor built in. MiniJinja does not say
-/// which of them it failed on.
-fn undefined_names(error: &Error, template: &Template, data: &Data) -> BTreeSet<String> {
-    let line = error.line().and_then(|line| template.source().lines().nth(line.saturating_sub(1)));
-    let words = line.unwrap_or_default().split(|c: char| !c.is_alphanumeric() && c != '_');
-    let words = BTreeSet::from_iter(words);
-    let built_in = template.new_state();
-    let undefined = |path: &str| {
-        let name = match Vec::from_iter(path.split('.'))[..] {
-            [ALL_KEYS, key, ..] if !data.contains_key(ALL_KEYS) => key,
-            [ALL_KEYS] | [] => return None,
-            [name, ..] => name,
-        };
-        let is_defined = data.contains_key(name) || built_in.lookup(name).is_some();
-        (words.contains(name) && !is_defined).then(|| name.to_owned())
-    };
-    template.undeclared_variables(true).iter().filter_map(|path| undefined(path)).collect()
-}
-
-/// Whether a tag has `.key` or `$variable`, as the Go templates of other operators do.
-fn looks_like_go(source: &str) -> bool {
-    let tags = source.split("{{").skip(1).filter_map(|rest| rest.split("}}").next());
-    tags.flat_map(str::split_whitespace).any(|word| word.starts_with(['.', '$']))
 }
 
 /// MiniJinja writes only text, so values that are not UTF-8 are put aside in `binary`.
@@ -206,10 +110,6 @@ fn environment(binary: Arc<Mutex<Vec<Vec<u8>>>>) -> Environment<'static> {
     environment
 }
 
-fn value_of(bytes: Vec<u8>) -> Value {
-    String::from_utf8(bytes).map_or_else(|error| Value::from_bytes(error.into_bytes()), Value::from)
-}
-
 fn bytes_of(value: &Value) -> Result<Vec<u8>, Error> {
     defined(value)?;
     Ok(value.as_bytes().map_or_else(|| value.to_string().into_bytes(), <[u8]>::to_vec))
@@ -234,10 +134,22 @@ fn failure(cause: &'static str) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use lanyard_runtime::{Problem, Reason};
     use proptest::prelude::*;
 
     use super::*;
     use crate::data::tests::{data, seeded};
+
+    fn render(source: &str, data: &Data) -> Result<Vec<u8>, TemplateError> {
+        super::render(source, data, None)
+    }
+
+    fn render_for_east(source: &str, data: &Data) -> Result<String, Problem> {
+        let labels = [("region", "eu"), ("example.com/zone", "b")];
+        let labels = labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+        let east = ClusterFacts { name: Some("east".to_owned()), labels };
+        Ok(String::from_utf8(super::render(source, data, Some(&east))?).unwrap())
+    }
 
     fn sample() -> Data {
         data(&[
@@ -279,13 +191,27 @@ mod tests {
             ("{{ 'a' ~ pasword }}", ": pasword is not defined"),
             ("{{ {'p': [pasword]} | tojson }}", ": pasword is not defined"),
             ("{{ [password, pasword] | join(':') }}", ": pasword is not defined"),
-            ("{{ '%s' | format(data.pasword) }}", ": pasword is not defined"),
+            ("{{ '%s' | format(data.pasword) }}", ": data.pasword is not defined"),
+            ("{{ data['tls.key'] }}", ": data['tls.key'] is not defined"),
+            ("{{ pasword + 'a' }}", ": pasword is not defined"),
+            ("{{ pasword[:3] }}", ": pasword is not defined"),
+            ("{{ other | default(1) ~ pasword }}", ": pasword is not defined"),
+            ("{% if pasword %}{% endif %}", ": pasword is not defined"),
+            ("{% set p = pasword %}\n{{ p }}", "2: pasword is not defined"),
+            ("{{ (config | fromjson).prot }}", ": .prot is not defined"),
+            ("{% set c = config | fromjson %}{{ c.prot }}", ": c.prot is not defined"),
+            ("{{ tls.crt }}", r#"tls is not defined; write that key as data["tls.crt"]"#),
+            ("{{ cluster }}", ": cluster is not defined; write cluster.name or"),
+            ("{{ password + 1 }}", "invalid operation with password"),
+            ("{{ password.lower() }}", "no method named lower"),
+            ("{{ password is divisibleby }}", "missing argument in test divisibleby"),
+            ("{{ range(password) }}", "in function range"),
             ("{{ {'p': pasword} }}", ": pasword is not defined"),
             ("{{ password", "line 1: unexpected end of input"),
-            ("{{ password | int }}", "invalid operation"),
-            ("{{ [1] | map(password) | list }}", "unknown filter"),
-            ("{{ [1] | select(password) | list }}", "unknown test"),
-            ("{{ data[password] }}", ": a name is not defined"),
+            ("{{ password | int }}", "invalid operation in filter int"),
+            ("{{ [1] | map(password) | list }}", "unknown filter in filter map"),
+            ("{{ [1] | select(password) | list }}", "unknown test in filter select"),
+            ("{{ data[password] }}", ": an entry of data is not defined"),
             ("{{ other | default(1) }}\n{{ range(1)[0] ~ pasword }}", "2: pasword is not defined"),
             (
                 "{{ password | b64enc }}",
@@ -311,6 +237,48 @@ mod tests {
         for (template, expected) in cases {
             let error = Problem::from(render(template, &sample()).expect_err(template)).to_string();
             assert!(error.contains(expected) && !error.contains("hunter2"), "{template}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_cluster_is_no_key_and_gives_way_to_one() {
+        let cases = [
+            ("{{ cluster.name }}.{{ cluster.labels.region }}", "east.eu"),
+            ("{{ cluster.labels['example.com/zone'] }}", "b"),
+            ("{{ cluster.labels.tier | default('none') }}", "none"),
+            ("{{ cluster.labels | length }} {{ data | length }}", "2 4"),
+        ];
+        for (template, expected) in cases {
+            assert_eq!(render_for_east(template, &sample()).unwrap(), expected, "{template}");
+        }
+        let own = data(&[("cluster", "own")]);
+        assert_eq!(render_for_east("{{ cluster }}", &own).unwrap(), "own");
+        let hidden = render_for_east("{{ cluster.labels.tier }}", &own).unwrap_err();
+        assert_eq!(hidden.reason, Reason::TemplateFailed);
+        assert!(hidden.to_string().contains("rename that key"), "{hidden}");
+    }
+
+    #[test]
+    fn a_missing_label_is_told_from_a_mistake_in_the_template() {
+        use Reason::{ClusterLabelMissing, TemplateFailed};
+        let cases = [
+            ("{{ cluster.labels.tier }}", ClusterLabelMissing, "no label tier;"),
+            ("{{ cluster.labels['a/b'] | upper }}", ClusterLabelMissing, "no label a/b;"),
+            ("{{ cluster.labels.tier + 'a' }}", ClusterLabelMissing, "no label tier;"),
+            ("{% if cluster.labels.tier == 'a' %}{% endif %}", ClusterLabelMissing, "label tier;"),
+            ("{% set t = cluster.labels.tier %}{{ t }}", ClusterLabelMissing, "no label tier;"),
+            ("{{ a if a is defined else cluster.labels.tier }}", ClusterLabelMissing, "label tier;"),
+            ("{{ cluster.labels.tier | default(pasword) }}", TemplateFailed, ": pasword is not"),
+            ("{{ cluster.labels.my-zone }}", TemplateFailed, r#"cluster.labels["KEY"]"#),
+            ("{{ cluster.labels[password] }}", TemplateFailed, "an entry of cluster.labels is"),
+            ("{{ cluster.nme }}", TemplateFailed, "cluster.nme is not defined"),
+            ("{{ cluster | tojson }}", TemplateFailed, "cluster cannot be used as a whole"),
+        ];
+        for (template, reason, words) in cases {
+            let problem = render_for_east(template, &sample()).expect_err(template);
+            let message = problem.to_string();
+            assert_eq!(problem.reason, reason, "{template}: {message}");
+            assert!(message.contains(words) && !message.contains("hunter2"), "{template}: {message}");
         }
     }
 
