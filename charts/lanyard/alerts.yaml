@@ -3,8 +3,11 @@ groups:
 - name: lanyard
   rules:
   - alert: LanyardSecretStale
-    # Without the reason, so that a failure whose cause changes still counts as one.
-    expr: max by (job, kind, namespace, name) (lanyard_not_ready{job="$instance", kind=~"SyncedSecret|OnePasswordItem|Restarts"})
+    # Without the reason, so that a failure whose cause changes still counts as one. A pause and a
+    # rollout are no failures, or have the next two alerts.
+    expr: >-
+      max by (job, kind, namespace, name) (lanyard_not_ready{job="$instance", kind=~"SyncedSecret|OnePasswordItem|Restarts",
+      reason!~"Suspended|RolloutInProgress|AwaitingApproval|RolloutHalted|RolloutBlocked"})
     for: 15m
     labels: {severity: warning}
     annotations:
@@ -14,6 +17,22 @@ groups:
       description: >-
         {{ if eq $labels.kind "Restarts" }}Run kubectl get syncedsecrets,onepassworditems,events -n {{ $labels.namespace }}
         {{- else }}Run lanyard explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}{{ end }}
+  - alert: LanyardRolloutStopped
+    expr: max by (job, namespace, name) (lanyard_not_ready{job="$instance", kind="SyncedSecret", reason=~"RolloutHalted|RolloutBlocked"})
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The rollout of SyncedSecret {{ $labels.namespace }}/{{ $labels.name }} has stopped, and later waves keep the old value"
+      description: "Run lanyard rollout status {{ $labels.name }} -n {{ $labels.namespace }}"
+  - alert: LanyardSecretWaiting
+    expr: max by (job, namespace, name, reason) (lanyard_not_ready{job="$instance", kind="SyncedSecret", reason=~"Suspended|AwaitingApproval"})
+    for: 24h
+    labels: {severity: info}
+    annotations:
+      summary: >-
+        SyncedSecret {{ $labels.namespace }}/{{ $labels.name }} has been
+        {{ if eq $labels.reason "Suspended" }}suspended{{ else }}waiting for approval{{ end }} for a day
+      description: "Run lanyard status {{ $labels.name }} -n {{ $labels.namespace }}"
   - alert: LanyardClusterRenewalOverdue
     expr: time() - max by (job, cluster) (lanyard_credential_renewal_timestamp_seconds{job="$instance"}) > 900
     for: 15m

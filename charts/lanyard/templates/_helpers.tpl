@@ -160,7 +160,7 @@ the wanted schema, the installed one, and their path. The twin of crates/install
 {{/*
 What the chosen modules declare, with the placeholders filled in, as JSON:
 {modules: [name], requires: {requirement: module}, crds: [name], wholeCrds: {name: module},
-roles: {part: [rule]}, shared: [ClusterRole], policies: {name: spec}, flags: [flag]}
+roles: {part: [rule]}, shared: [ClusterRole], policies: {name: spec}, flags: [flag], memoryLimit}
 For all modules, it also has {known: [name], writes: {module: what}, settings: {flag: setting}}.
 Each setting has its value as text, the same without its default as given, and a repeated one as items.
 */}}
@@ -199,11 +199,13 @@ Each setting has its value as text, the same without its default as given, and a
 {{- $shared := list }}
 {{- $roles := dict }}
 {{- $policies := dict }}
+{{- $gibibytes := 1 }}
 {{- range $part := (fromJson $parts).parts }}
   {{- $known = concat $known (list .module .alias) | compact | uniq }}
   {{- if .writes }}{{ $_ := set $writes .module .writes }}{{ end }}
   {{- if or (not .module) (has .module $.Values.modules) (and .alias (has .alias $.Values.modules)) }}
     {{- $modules = append $modules .module | compact }}
+    {{- $gibibytes = max $gibibytes .memoryLimitGibibytes }}
     {{- range .requires }}{{ $_ := set $requires . $part.module }}{{ end }}
     {{- range .wholeCrds }}{{ $_ := set $wholeCrds . $part.module }}{{ end }}
     {{- $flags = concat $flags .settings | uniq }}
@@ -218,6 +220,10 @@ Each setting has its value as text, the same without its default as given, and a
             {{- $each := dict "apiGroups" (list ($kind._1 | default "")) "resources" (list $kind._0) "verbs" $rule.verbs }}
             {{- $_ := set $roles $role (append (get $roles $role | default list) $each | uniq) }}
           {{- end }}
+        {{- else if .ifSet }}
+          {{- if (get $settings .ifSet).text }}
+            {{- $_ := set $roles $role (append (get $roles $role | default list) (omit . "ifSet") | uniq) }}
+          {{- end }}
         {{- /* To RBAC an empty list of names means every name. */}}
         {{- else if or .resourceNames (not (hasKey . "resourceNames")) }}
           {{- $_ := set $roles $role (append (get $roles $role | default list) . | uniq) }}
@@ -230,11 +236,12 @@ Each setting has its value as text, the same without its default as given, and a
   {{- $_ := unset $roles "hub-id" }}
 {{- end }}
 {{- dict "modules" $modules "crds" $crds "roles" $roles "shared" $shared "policies" $policies "flags" $flags
+  "memoryLimit" (printf "%dGi" $gibibytes)
   "requires" $requires "wholeCrds" $wholeCrds "known" $known "writes" $writes "settings" $settings | toJson }}
 {{- end }}
 
 {{/*
-The other instances, as JSON: {name: {namespace, watch: [name], watchesAll, inventory: [name], modules: [name]}}
+The other instances, as JSON: {name: {namespace, watch: [name], watchesAll, selector, inventory: [name], modules: [name]}}
 They are found by their ClusterRoles, since a tenant can put any label on a ServiceAccount.
 */}}
 {{- define "lanyard.neighbours" -}}
@@ -249,6 +256,7 @@ They are found by their ClusterRoles, since a tenant can put any label on a Serv
         "namespace" $namespace
         "watch" (splitList "," $watch | compact)
         "watchesAll" (and (hasKey . "lanyard.dev/watch-namespaces") (not $watch))
+        "selector" (get . "lanyard.dev/watch-selector")
         "modules" (get . "lanyard.dev/modules" | splitList "," | compact)
         "inventory" (get . "lanyard.dev/inventory-namespaces" | splitList "," | compact)) }}
     {{- end }}
@@ -266,14 +274,20 @@ The instances that run one of this release's modules in one of its namespaces, a
 {{- $declared := include "lanyard.declared" . | fromJson }}
 {{- $recorded := include "lanyard.recorded" . | fromJson }}
 {{- $watchedBefore := get $recorded "lanyard.dev/watch-namespaces" | splitList "," | compact }}
+{{- $selector := .Values.watchSelector | default "" }}
+{{- $selectorBefore := get $recorded "lanyard.dev/watch-selector" }}
+{{- $replaced := ternary "" $selectorBefore (eq $selector $selectorBefore) }}
 {{- range $name, $other := include "lanyard.neighbours" . | fromJson }}
-  {{- $everywhere := and $other.watchesAll (not $.Values.watchNamespaces) }}
-  {{- $grows := and $everywhere $watchedBefore }}
+  {{- $selectors := list $other.selector $selector }}
+  {{- $everywhere := and $other.watchesAll (not $.Values.watchNamespaces) (not (include "lanyard.excludes" $selectors)) }}
+  {{- $selectors = compact $selectors | join "," }}
+  {{- $grows := and $everywhere (or $watchedBefore $replaced) }}
   {{- $shared := list }}
   {{- range $.Values.watchNamespaces | default $other.watch }}
-    {{- if or $other.watchesAll (has . $other.watch) }}
+    {{- if and (or $other.watchesAll (has . $other.watch)) (include "lanyard.selects" (list $selectors .)) }}
       {{- $shared = append $shared . }}
       {{- if and $watchedBefore (not (has . $watchedBefore)) }}{{ $grows = true }}{{ end }}
+      {{- if not (include "lanyard.selects" (list $replaced .)) }}{{ $grows = true }}{{ end }}
     {{- end }}
   {{- end }}
   {{- $written := "" }}
@@ -285,9 +299,17 @@ The instances that run one of this release's modules in one of its namespaces, a
     {{- end }}
   {{- end }}
   {{- if and $written (or $shared $everywhere) }}
+    {{- $where := include "lanyard.set" $shared | default "every namespace" }}
+    {{- $fix := "give them separate watchNamespaces" }}
+    {{- if and $selectors $everywhere }}
+      {{- $where = print "any namespace that matches " $selectors }}
+      {{- $fix = "give each a watchSelector that excludes the other's, such as shard=a and shard=b" }}
+    {{- else if $selectors }}
+      {{- $fix = "take that off the watch list, or change its labels" }}
+    {{- end }}
     {{- $_ := set $found $name (dict "grows" $grows "message" (printf
-      "instance %s also watches %s, and two instances overwrite each other's %s there; give them separate watchNamespaces"
-      $name (include "lanyard.set" $shared | default "every namespace") $written)) }}
+      "instance %s also watches %s, and two instances overwrite each other's %s there; %s"
+      $name $where $written $fix)) }}
   {{- end }}
 {{- end }}
 {{- toJson $found }}
@@ -297,8 +319,7 @@ The instances that run one of this release's modules in one of its namespaces, a
 {{- define "lanyard.resources" -}}
 {{- $resources := .Values.resources | default dict | deepCopy }}
 {{- if eq (toString ($resources.limits).memory) "auto" }}
-  {{- $modules := (include "lanyard.declared" . | fromJson).modules }}
-  {{- $_ := set $resources.limits "memory" (has "packages" $modules | ternary "4Gi" "1Gi") }}
+  {{- $_ := set $resources.limits "memory" (include "lanyard.declared" . | fromJson).memoryLimit }}
 {{- end }}
 {{- toJson $resources }}
 {{- end }}

@@ -1,5 +1,15 @@
 {{- /* Refusals that values.schema.json cannot express, or could not explain. Renders nothing. */}}
 
+{{- with .Values.watchSelector }}
+  {{- $_ := include "lanyard.terms" . }}
+  {{- if $.Values.watchNamespaces }}
+    {{- fail "watchSelector and watchNamespaces both choose the namespaces; set one" }}
+  {{- end }}
+  {{- if eq $.Values.rbac.scope "namespaces" }}
+    {{- fail "watchSelector needs permissions in namespaces that are labelled later, which RoleBindings cannot give; set rbac.scope=cluster, or watchNamespaces in its place" }}
+  {{- end }}
+{{- end }}
+
 {{- if and (eq .Values.rbac.scope "namespaces") (not .Values.watchNamespaces) }}
   {{- fail "rbac.scope=namespaces needs watchNamespaces; list the namespaces, or use rbac.scope=cluster to watch them all" }}
 {{- end }}
@@ -8,6 +18,12 @@
 {{- $chosen := $declared.modules }}
 {{- if and $declared.requires.clusterWideBinding (include "lanyard.bound" .) }}
   {{- fail (printf "modules: %s needs permissions across the cluster, which RoleBindings cannot give; add rbac.scope=cluster to the watch list, or leave that module out" $declared.requires.clusterWideBinding) }}
+{{- end }}
+
+{{- range .Values.platformNamespaces }}
+  {{- if and (has "secrets" $chosen) $.Values.watchNamespaces (not (has . $.Values.watchNamespaces)) }}
+    {{- fail (printf "platformNamespaces: %s is not watched; add it to watchNamespaces, or leave it out" .) }}
+  {{- end }}
 {{- end }}
 
 {{- if and (has "peering-provider" $chosen) .Values.image.repository (not .Values.peering.advertiseAddress) }}

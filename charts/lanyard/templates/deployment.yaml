@@ -12,7 +12,10 @@
 {{- end }}
 
 {{- range $flag, $setting := $declared.settings }}
-  {{- if eq .passing "scope" }}{{ $args = append $args (printf "--%s=%s" $flag .text) }}{{ end }}
+  {{- /* The operator refuses an empty selector. */}}
+  {{- if and (eq .passing "scope") (or .text (ne $flag "watch-selector")) }}
+    {{- $args = append $args (printf "--%s=%s" $flag .text) }}
+  {{- end }}
 {{- end }}
 {{- range $flag := $declared.flags }}
   {{- with get $declared.settings $flag }}

@@ -41,6 +41,7 @@ rules:
 # These show which variants another instance still serves.
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [list]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [namespaces], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -76,6 +77,9 @@ spec:
         - --variants-only
         {{- with include "lanyard.set" .Values.watchNamespaces }}
         - --watch-namespaces={{ . }}
+        {{- end }}
+        {{- with .Values.watchSelector }}
+        - {{ print "--watch-selector=" . | quote }}
         {{- end }}
         {{- if .Values.resources }}
         resources: {{ include "lanyard.resources" . }}

@@ -88,8 +88,11 @@ pub(crate) fn only(known: &[&Flag], mut values: Values, keep: impl Fn(&Flag) -> 
 
 /// The `values` that say something else than their default.
 pub(crate) fn without_defaults(known: &[&Flag], values: Values) -> Values {
-    let is_default =
-        |flag: &Flag| flag.default.is_some_and(|default| values.given(flag.name) == [default]);
+    let is_default = |flag: &Flag| {
+        // A scope records a flag that is not set as empty.
+        let default = flag.default.or((flag.passing == Passing::Scope).then_some(""));
+        default.is_some_and(|default| values.given(flag.name) == [default])
+    };
     only(known, values.clone(), |flag| !is_default(flag))
 }
 

@@ -5,6 +5,8 @@ use k8s_openapi::api::core::v1::Secret;
 use lanyard_runtime::module::{FoundIn, Modules};
 use lanyard_runtime::{AnyMetadata, ApiError, Key, Kube, Scope, hub_id, unless_unserved};
 
+use crate::server;
+
 /// Refuses a `wanted` scope with another hub ID, unless the instance owns nothing. Returns the
 /// Secret with the old ID, if that must go.
 pub async fn check_change(
@@ -49,6 +51,7 @@ async fn first_owned(
     scope: &Scope,
     id: &str,
 ) -> Result<Option<String>, ApiError> {
+    let served = scope.served(&server::namespaces_for(hub, &[scope]).await?);
     for module in modules.all {
         for owned in module.owns {
             let namespace = (owned.found_in == FoundIn::OwnNamespace).then_some(&*scope.namespace);
@@ -57,7 +60,7 @@ async fn first_owned(
                 .await;
             let counts = |key: &Key| {
                 owned.found_in != FoundIn::WatchedNamespaces
-                    || (scope.runs(module) && scope.watch.contains(&key.namespace))
+                    || (scope.runs(module) && served.contains(&key.namespace))
             };
             if let Some(key) = unless_unserved(listed)?.iter().map(Key::of).find(counts) {
                 return Ok(Some(format!("{} {key}", owned.noun)));

@@ -1,5 +1,6 @@
 //! `lanyard manifests` and `lanyard install`.
 
+use k8s_openapi::api::core::v1::Namespace;
 use lanyard_runtime::command::{Mode, Output};
 use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::module::Modules;
@@ -95,7 +96,10 @@ pub async fn install(
     make_plan().await?;
     let installed = before.as_ref().map(|recorded| &recorded.scope);
     let others = server::other_instances(modules, &hub, &instance).await?;
-    check_neighbours(modules, &others, installed, &scope, output)?;
+    let scopes = Vec::from_iter(others.iter().chain(installed).chain([&scope]));
+    let namespaces = server::namespaces_for(&hub, &scopes).await?;
+    check_neighbours(modules, &others, installed, &scope, &namespaces, output)?;
+    warn_if_unlabelled(modules, &scope, &namespaces, output);
     check_crds(modules, &hub, &scope, &wanted, foreign_crds).await?;
     let old_hub_id = hub_id::check_change(modules, &hub, installed, &scope).await?;
 
@@ -163,13 +167,16 @@ fn check_neighbours(
     others: &[Scope],
     installed: Option<&Scope>,
     wanted: &Scope,
+    namespaces: &[Namespace],
     output: &dyn Output,
 ) -> Result<(), Problem> {
     let neighbours = || others.iter().map(|scope| Neighbour { modules, scope });
     neighbours().try_for_each(|neighbour| neighbour.check(wanted))?;
     for neighbour in neighbours() {
-        match neighbour.overlap(wanted) {
-            Some(overlap) if neighbour.overlap_grows(installed, wanted) => return Err(overlap),
+        match neighbour.overlap_among(wanted, namespaces) {
+            Some(overlap) if neighbour.overlap_grows(installed, wanted, namespaces) => {
+                return Err(overlap);
+            }
             Some(overlap) => output.warning(&overlap),
             None => {}
         }
@@ -194,6 +201,29 @@ async fn check_crds(
         anyhow::ensure!(foreign_crds.allows_replacing(&found), refusal);
     }
     Ok(())
+}
+
+/// These are no errors, since a namespace may be labelled after the instance is installed.
+fn warn_if_unlabelled(
+    modules: &Modules,
+    scope: &Scope,
+    namespaces: &[Namespace],
+    output: &dyn Output,
+) {
+    let Some(selector) = scope.watch_selector() else { return };
+    let served = scope.served(namespaces);
+    if served.listed().next().is_none() {
+        output.warning(&format_args!(
+            "no namespace matches --watch-selector={selector}, so nothing is served until one is \
+             labelled"
+        ));
+    }
+    if let Some((flag, name)) = modules.first_unwatched(scope, &served) {
+        output.warning(&format_args!(
+            "--{}: {name} is not watched until it matches --watch-selector={selector}; label it",
+            flag.name
+        ));
+    }
 }
 
 fn warn_if_fixed(scope: &Scope, output: &dyn Output) {

@@ -29,8 +29,8 @@ pub struct Limit {
 
 /// The limit without `--memory-limit`. The chart has the same rule.
 pub fn default_limit(modules: &Modules, scope: &Scope) -> Limit {
-    let has_packages = modules.of(scope).iter().any(|module| module.name == "packages");
-    let gibibytes = if has_packages { 4 } else { 1 };
+    let limits = modules.of(scope).into_iter().map(|module| module.memory_limit_gibibytes);
+    let gibibytes = limits.max().unwrap_or(1);
     Limit { quantity: format!("{gibibytes}Gi"), mebibytes: gibibytes << 10 }
 }
 

@@ -1,5 +1,6 @@
 //! Whether an instance would get in the way of the others on its hub. No I/O.
 
+use k8s_openapi::api::core::v1::Namespace;
 use lanyard_runtime::module::{Module, Modules};
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::text::commas;
@@ -37,27 +38,52 @@ impl Neighbour<'_> {
         Ok(())
     }
 
-    /// The cause and the fix, if both would run one module in one namespace.
+    /// [`Neighbour::overlap_among`] no known namespaces, so a selector meets no watch list.
     pub fn overlap(&self, scope: &Scope) -> Option<Problem> {
+        self.overlap_among(scope, &[])
+    }
+
+    /// The cause and the fix, if both would run one module in one namespace. A selector is held
+    /// against a watch list by the labels that the hub's `namespaces` have now, and against another
+    /// selector by any that they could have.
+    pub fn overlap_among(&self, scope: &Scope, namespaces: &[Namespace]) -> Option<Problem> {
         // The longest description includes the others.
         let written = self.common_modules(scope).into_iter().filter_map(|module| module.writes);
         let written = written.max_by_key(|what| what.len())?;
-        let shared = match self.common_namespaces(scope) {
-            Namespaces::All => "every namespace".to_owned(),
-            Namespaces::Only(names) => commas(names),
+        let selectors = [self.scope, scope].into_iter().filter_map(Scope::watch_selector);
+        let selectors = Vec::from_iter(selectors.map(|selector| selector.to_string())).join(",");
+        let separate = "give them separate --watch-namespaces";
+        let (shared, fix) = match self.common_namespaces(scope, namespaces) {
+            Namespaces::All if selectors.is_empty() => ("every namespace".to_owned(), separate),
+            Namespaces::Only(names) if selectors.is_empty() => (commas(names), separate),
+            Namespaces::All => (
+                format!("any namespace that matches {selectors}"),
+                "give each a --watch-selector that excludes the other's, such as shard=a and shard=b",
+            ),
+            Namespaces::Only(names) => {
+                (commas(names), "take that off the watch list, or change its labels")
+            }
         };
         let name = &self.scope.name;
         let cause = format!(
             "instance {name} also watches {shared}, and two instances overwrite each other's {written} there"
         );
-        (!shared.is_empty()).then(|| conflict(cause).fix("give them separate --watch-namespaces"))
+        (!shared.is_empty()).then(|| conflict(cause).fix(fix))
     }
 
     /// Whether `wanted` shares a module or a namespace with it that `installed` does not.
-    pub fn overlap_grows(&self, installed: Option<&Scope>, wanted: &Scope) -> bool {
+    pub fn overlap_grows(
+        &self,
+        installed: Option<&Scope>,
+        wanted: &Scope,
+        namespaces: &[Namespace],
+    ) -> bool {
         !installed.is_some_and(|installed| {
+            let selector = installed.watch_selector();
+            let keeps_selector = selector.is_some() && selector == wanted.watch_selector();
+            let common = self.common_namespaces(wanted, namespaces);
             self.common_modules(wanted).iter().all(|module| installed.runs(module))
-                && installed.watch.covers(&self.common_namespaces(wanted))
+                && (keeps_selector || installed.served(namespaces).covers(&common))
         })
     }
 
@@ -68,9 +94,16 @@ impl Neighbour<'_> {
         modules
     }
 
-    fn common_namespaces(&self, scope: &Scope) -> Namespaces {
-        match (&scope.watch, &self.scope.watch) {
-            (Namespaces::All, other) => other.clone(),
+    /// For two instances without a watch list this is all, or with selectors that exclude each
+    /// other, none.
+    fn common_namespaces(&self, scope: &Scope, namespaces: &[Namespace]) -> Namespaces {
+        if scope.watch == Namespaces::All && self.scope.watch == Namespaces::All {
+            let selectors = scope.watch_selector().zip(self.scope.watch_selector());
+            let are_apart = selectors.is_some_and(|(ours, theirs)| ours.excludes(&theirs));
+            return if are_apart { Namespaces::Only([].into()) } else { Namespaces::All };
+        }
+        match (scope.served(namespaces), self.scope.served(namespaces)) {
+            (Namespaces::All, other) => other,
             (listed, other) => Namespaces::Only(
                 listed.listed().filter(|name| other.contains(name)).cloned().collect(),
             ),
@@ -144,12 +177,38 @@ mod tests {
         ];
         let other = neighbour(&["a", "b"]);
         for (before, after, grows) in cases {
-            let found = other.overlap_grows(Some(&watching(before)), &watching(after));
+            let found = other.overlap_grows(Some(&watching(before)), &watching(after), &[]);
             assert_eq!(found, grows, "{before:?} to {after:?}");
         }
         let access = Scope { modules: ["access"].into(), ..watching(&["a"]) };
-        assert!(other.overlap_grows(Some(&access), &watching(&["a"])));
-        assert!(other.overlap_grows(None, &watching(&["a"])));
+        assert!(other.overlap_grows(Some(&access), &watching(&["a"]), &[]));
+        assert!(other.overlap_grows(None, &watching(&["a"]), &[]));
+    }
+
+    #[test]
+    fn a_selector_overlaps_unless_it_excludes_the_other_or_matches_nothing_on_its_list() {
+        let mut metadata = lanyard_runtime::Key::cluster_scoped("one").metadata();
+        metadata.labels = Some([("shard".into(), "a".into())].into());
+        let namespaces = [Namespace { metadata, ..Default::default() }];
+        let ours = crate::testing::scope("--watch-selector=shard=a");
+        let cases = [
+            ("--watch-selector=shard=b", None),
+            ("--watch-selector=team", Some("any namespace that matches team,shard=a")),
+            ("", Some("any namespace that matches shard=a")),
+            ("--watch-namespaces=two", None),
+            ("--watch-namespaces=one,two", Some("one")),
+        ];
+        for (line, shared) in cases {
+            let other = with(crate::testing::scope(line));
+            let warning = other.overlap_among(&ours, &namespaces);
+            let named = warning
+                .as_ref()
+                .and_then(|problem| problem.cause().split_once("watches ")?.1.split_once(", and"));
+            assert_eq!(named.map(|(list, _)| list), shared, "{line}");
+            assert!(!other.overlap_grows(Some(&ours), &ours, &namespaces), "{line}");
+        }
+        let other = with(crate::testing::scope("--watch-selector=shard=b"));
+        assert!(other.overlap_grows(Some(&ours), &watching(&[]), &namespaces));
     }
 
     #[test]

@@ -4,7 +4,7 @@ use k8s_openapi::api::rbac::v1::{
     ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, RoleRef, Subject,
 };
 use lanyard_runtime::permissions::{
-    Declaration, Extent, Identity, Names, Permission, READ, WRITE, rule,
+    Declaration, Extent, Identity, Names, Permission, READ, Verb, WRITE, rule,
 };
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::text::distinct;
@@ -76,11 +76,6 @@ impl Role {
 
     /// What it must allow for `declarations`.
     pub fn rules(self, scope: &Scope, declarations: &[Declaration]) -> Vec<PolicyRule> {
-        let tenants_may = |declarations: &[Declaration], verbs: &[&str]| -> Vec<_> {
-            tenant_kinds(declarations)
-                .map(|(group, resource)| rule(group, resource, verbs))
-                .collect()
-        };
         distinct(match self {
             Self::Operator(Extent::KubeSystem) if scope.hub_id.is_some() => Vec::new(),
             Self::Operator(extent) => permissions(declarations, extent)
@@ -90,10 +85,16 @@ impl Role {
             Self::Edit => declarations
                 .chunks(1)
                 .flat_map(|one| {
-                    tenants_may(one, WRITE).into_iter().chain(use_of_delegates(scope, one))
+                    let rules = tenant_rules(one, reported_kind, WRITE);
+                    rules.into_iter().chain(use_of_delegates(scope, one))
                 })
                 .collect(),
-            Self::View => tenants_may(declarations, READ),
+            // Kubernetes adds `view` to `edit` and `admin`.
+            Self::View => tenant_rules(
+                declarations,
+                |permission| reported_kind(permission).or(created_kind(permission)),
+                READ,
+            ),
         })
     }
 
@@ -127,18 +128,32 @@ fn granted(permission: &Permission, scope: &Scope) -> Vec<PolicyRule> {
     rules.filter_map(|rule| narrowed(rule, names, scope)).collect()
 }
 
-/// Tenants write the kinds that the operator defines and reports on in their namespaces.
-fn tenant_kinds(declarations: &[Declaration]) -> impl Iterator<Item = (&str, &str)> {
+/// Tenants write the kinds that the operator reports on in their namespaces.
+fn reported_kind(permission: &Permission) -> Option<&'static str> {
+    permission.resource.strip_suffix("/status")
+}
+
+/// They may also read those that it creates there.
+fn created_kind(permission: &Permission) -> Option<&'static str> {
+    permission.verbs.contains(&Verb::Create).then_some(permission.resource)
+}
+
+/// A rule for each of the operator's own kinds that `kind` finds in a permission in watched namespaces.
+fn tenant_rules(
+    declarations: &[Declaration],
+    kind: fn(&Permission) -> Option<&'static str>,
+    verbs: &[&str],
+) -> Vec<PolicyRule> {
     let open = declarations.iter().filter(|declaration| declaration.for_tenants);
     let crds: Vec<_> =
         open.flat_map(|declaration| declaration.crds).map(|crd| crd().spec).collect();
     permissions(declarations, Extent::Watched)
-        .filter_map(|permission| {
-            Some((permission.group, permission.resource.strip_suffix("/status")?))
-        })
-        .filter(move |&(group, resource)| {
+        .filter_map(|permission| Some((permission.group, kind(permission)?)))
+        .filter(|&(group, resource)| {
             crds.iter().any(|crd| crd.group == group && crd.names.plural == resource)
         })
+        .map(|(group, resource)| rule(group, resource, verbs))
+        .collect()
 }
 
 /// `edit` can already act as any ServiceAccount in its namespace, so this gives nothing away.
@@ -153,6 +168,7 @@ fn use_of_delegates(scope: &Scope, declarations: &[Declaration]) -> Option<Polic
 fn narrowed(rule: PolicyRule, names: Names, scope: &Scope) -> Option<PolicyRule> {
     let names = match names {
         Names::Any | Names::KindsListedBy(_) => return Some(rule),
+        Names::AnyIfSet(flag) => return (!scope.value(flag).is_empty()).then_some(rule),
         Names::Instance => vec![scope.name.clone()],
         Names::Delegates => scope.delegate_accounts.iter().cloned().collect(),
         Names::BoundNamespaces => scope.bound().listed().cloned().collect(),
@@ -272,6 +288,23 @@ mod tests {
     }
 
     #[test]
+    fn namespaces_may_be_listed_only_for_a_flag_that_needs_it() {
+        let cases = [
+            ("", false),
+            ("--watch-selector=team", true),
+            ("--platform-namespaces=a --watch-namespaces=a", true),
+            ("--platform-namespaces=a --watch-selector=team", true),
+            ("--platform-namespaces=a --modules=packages", false),
+        ];
+        for (line, is_granted) in cases {
+            let scope = scope(line);
+            let mut rules = Role::Operator(Extent::Cluster).rules(&scope, &ALL.declarations(&scope));
+            rules.retain(|found| *found == rule("", "namespaces", &["list", "watch"]));
+            assert_eq!(rules.len(), usize::from(is_granted), "{line}");
+        }
+    }
+
+    #[test]
     fn no_delegates_means_no_permission_and_not_every_account() {
         let none = Scope { delegate_accounts: [].into(), ..Scope::default() };
         let mentions_accounts = |scope| {
@@ -308,11 +341,12 @@ mod tests {
 
     #[test]
     fn tenants_get_their_own_kinds_and_not_the_operators() {
-        for (role, others) in [(Role::View, &[][..]), (Role::Edit, &["serviceaccounts"])] {
+        for (role, other) in [(Role::View, "grantedclusters"), (Role::Edit, "serviceaccounts")] {
             let mut found = resources(role, &Scope::default());
-            found.retain(|resource| !others.contains(&resource.as_str()));
+            let mut expected = ["onepassworditems", "secretsources", "syncedsecrets", other];
             found.sort();
-            assert_eq!(found, ["onepassworditems", "secretsources", "syncedsecrets"], "{role:?}");
+            expected.sort();
+            assert_eq!(found, expected, "{role:?}");
         }
     }
 }

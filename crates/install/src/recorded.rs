@@ -192,7 +192,7 @@ mod tests {
     const EVERYTHING: &str = "--name=n --namespace=ns --hub-id=h --rbac-scope=cluster \
         --modules=secrets,peering-consumer,peering-provider,packages --watch-namespaces=a,b \
         --inventory-namespaces=f --delegate-accounts= --token-audiences=z,y --injectable-kinds=k \
-        --slice-role=r --image=i:1 --replicas=3 --allowed-hosts=*.example,v:8200 --log-level=debug \
+        --slice-role=r --platform-namespaces=a --image=i:1 --replicas=3 --allowed-hosts=*.example,v:8200 --log-level=debug \
         --removal-delay=2h --connect-token-secret=t --connect-token-key=k --connect-ca-secret=c \
         --connect-host=https://op.example --default-token-namespaces=* --polling-interval=5 \
         --auto-restart --enable-annotations --allow-empty-values --cluster-id=c --key-type=ecdsa \
@@ -229,6 +229,20 @@ mod tests {
         record(&flags::all(&ALL), &flags, &mut objects).unwrap();
         objects.retain(|object| !matches!(object, Object::Deployment(_)));
         assert_eq!(read(&instance, &objects), flags);
+    }
+
+    #[test]
+    fn a_selector_is_kept_until_it_is_reset() {
+        let (instance, installed) = objects(&given("--image=i --watch-selector=team,shard=a"));
+        let known = flags::all(&ALL);
+        let selector = |kept: Values| {
+            let merged = flags::merge(&known, &given("--image=j"), kept).unwrap();
+            let (scope, _) = wanted::from_flags(&ALL, &merged).unwrap();
+            scope.watch_selector().map(|selector| selector.to_string())
+        };
+        let recorded = read(&instance, &installed);
+        assert_eq!(selector(recorded.clone()).as_deref(), Some("team,shard=a"));
+        assert_eq!(selector(flags::reset(recorded, &["watch-selector".to_owned()])), None);
     }
 
     #[test]

@@ -59,6 +59,14 @@ pub async fn other_instances(
     Ok(scopes)
 }
 
+/// The hub's namespaces, for [`Scope::served`]. They are read only if one of `scopes` has a selector.
+pub async fn namespaces_for(hub: &Kube, scopes: &[&Scope]) -> Result<Vec<Namespace>, ApiError> {
+    if scopes.iter().all(|scope| scope.watch_selector().is_none()) {
+        return Ok(Vec::new());
+    }
+    hub.list(None, "").await
+}
+
 /// The label selector for the objects of all other instances.
 fn others(instance: &Instance) -> String {
     format!("{NAME_LABEL},{NAME_LABEL}!={}", instance.name)

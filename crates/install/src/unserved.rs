@@ -13,6 +13,8 @@ use lanyard_runtime::{
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use crate::server;
+
 /// The change from one instance's scope to those that are `serving` afterwards.
 pub struct Handover<'a> {
     pub modules: &'a Modules,
@@ -31,7 +33,7 @@ impl Handover<'_> {
                 Reason::NamespaceNotWatched,
                 format!("no instance serves this namespace, so {for_one}"),
             )
-            .fix("add it to --watch-namespaces");
+            .fix("add it to --watch-namespaces, or label it to match --watch-selector");
             let mut count = 0;
             for kind in kinds.iter().map(|kind| kind()) {
                 for object in self.left_behind(module, before, &kind).await? {
@@ -49,7 +51,8 @@ impl Handover<'_> {
             if count > 0 {
                 self.output.warning(&format_args!(
                     "no instance serves {count} objects after this, so {for_all}; --watch-namespaces and \
-                     --modules replace the recorded lists, so name all that you want"
+                     --modules replace the recorded lists, so name all that you want, and check \
+                     any --watch-selector against the namespaces' labels"
                 ));
             }
         }
@@ -93,14 +96,17 @@ impl Handover<'_> {
         before: &Scope,
         kind: &ApiResource,
     ) -> Result<Vec<AnyMetadata>, ApiError> {
-        let watched =
-            || self.serving.iter().filter(|scope| scope.runs(module)).map(|scope| &scope.watch);
-        let is_served = |namespace: &str| watched().any(|watch| watch.contains(namespace));
+        let serving = Vec::from_iter(self.serving.iter().filter(|scope| scope.runs(module)));
+        let scopes = Vec::from_iter(serving.iter().copied().chain([before]));
+        let namespaces = server::namespaces_for(self.hub, &scopes).await?;
+        let watched = Vec::from_iter(serving.iter().map(|scope| scope.served(&namespaces)));
+        let watched_before = before.served(&namespaces);
+        let is_served = |namespace: &str| watched.iter().any(|watch| watch.contains(namespace));
         let mut objects: Vec<AnyMetadata> = Vec::new();
-        if watched().any(|watch| watch.covers(&before.watch)) {
+        if watched.iter().any(|watch| watch.covers(&watched_before)) {
             return Ok(objects);
         }
-        for namespace in before.watch.to_list() {
+        for namespace in watched_before.to_list() {
             if !namespace.is_some_and(is_served) {
                 objects.extend(unless_unserved(self.hub.list_as(kind, namespace, "").await)?);
             }

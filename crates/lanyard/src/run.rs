@@ -119,8 +119,15 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
             start::publish(&hub, &instance, &published).await;
         }
         admin.set_started();
-        let operator =
-            Operator { scope, hub_id, hub: hub.clone(), hub_config, fence: None, metrics };
+        let operator = Operator {
+            hub: hub.clone().reporting_as(&scope.name),
+            scope,
+            hub_id,
+            hub_config,
+            fence: None,
+            metrics,
+            selection: None,
+        };
         let Some(candidate) = &mut candidate else { return act(operator, &modules).await };
         loop {
             let fence = candidate.term().await;
@@ -153,6 +160,7 @@ pub async fn run(args: RunArgs) -> anyhow::Result<()> {
 async fn act(operator: Operator, modules: &Modules) {
     tracing::info!(hub_id = &*operator.hub_id, "leading");
     operator.metrics.set_role(ReplicaRole::Leader);
+    let (operator, _namespaces) = operator.following_selector();
     let runs = |module| operator.scope.runs(module);
     let inventory = runs(&lanyard_access::MODULE)
         .then(|| Inventory::start(&operator, modules.consumer.clone()));

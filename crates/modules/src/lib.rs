@@ -7,7 +7,7 @@ use lanyard_net::{Guard, HostPattern, Loopback, NoProxy, Proxy};
 use lanyard_runtime::UsageError;
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::names::dns_subdomain;
-use lanyard_runtime::scope::flags::scope_flag;
+use lanyard_runtime::scope::flags::{WATCH_SELECTOR, scope_flag};
 use lanyard_runtime::settings::{
     ChartValue, Form, IMAGE, MountedFile, Passing, Setting, Values, VolumeSource, each_in_list,
 };
@@ -22,7 +22,15 @@ pub static ALL: Modules = Modules {
         &lanyard_packages::MODULE,
     ],
     flag: &MODULES,
-    common: &[&ALLOWED_HOSTS, &PROXY, &NO_PROXY, &PROXY_SECRET, &PROXY_FILE, &REMOVAL_DELAY],
+    common: &[
+        &WATCH_SELECTOR,
+        &ALLOWED_HOSTS,
+        &PROXY,
+        &NO_PROXY,
+        &PROXY_SECRET,
+        &PROXY_FILE,
+        &REMOVAL_DELAY,
+    ],
 };
 
 static MODULES: Setting<String> = scope_flag(

@@ -10,7 +10,7 @@ fn given(line: &str) -> ScopeFlags {
 
 const UNUSUAL: &str = "--hub-id=hub --modules=packages --watch-namespaces=a --rbac-scope=cluster \
     --inventory-namespaces=fleet --delegate-accounts=d --token-audiences=z,t --injectable-kinds=k \
-    --slice-role=edit";
+    --slice-role=edit --platform-namespaces=a";
 
 fn unusual() -> Scope {
     Scope {
@@ -21,7 +21,13 @@ fn unusual() -> Scope {
         inventory: ["fleet".into()].into(),
         delegate_accounts: ["d".into()].into(),
         token_audiences: vec!["z".into(), "t".into()],
-        settings: [("injectable-kinds", "k".into()), ("slice-role", "edit".into())].into(),
+        settings: [
+            ("injectable-kinds", "k".into()),
+            ("platform-namespaces", "a".into()),
+            ("slice-role", "edit".into()),
+            ("watch-selector", String::new()),
+        ]
+        .into(),
         ..Scope::default()
     }
 }
@@ -79,6 +85,13 @@ fn a_bad_setting_is_named() {
         "--modules=peering --watch-namespaces=a",
         "--slice-role=",
         "--slice-role=a/b",
+        "--platform-namespaces=*",
+        "--platform-namespaces=a,b --watch-namespaces=a --inventory-namespaces=b",
+        "--watch-selector=",
+        "--watch-selector=team:a",
+        "--watch-selector=team --watch-namespaces=a",
+        "--watch-selector=team --watch-namespaces=a --rbac-scope=cluster",
+        "--watch-selector=team --rbac-scope=namespaces",
     ];
     for line in cases {
         let UsageError(error) = given(line).scope().unwrap_err();
@@ -90,12 +103,30 @@ fn a_bad_setting_is_named() {
 fn a_scope_is_read_back_as_it_was_recorded() {
     let elsewhere = Scope { name: "other".into(), namespace: "elsewhere".into(), ..unusual() };
     let emptied = given("--delegate-accounts= --injectable-kinds=").over(&unusual()).unwrap();
-    for recorded in [ALL.default_scope(), elsewhere, emptied] {
+    let selecting = given("--watch-selector=team,shard!=b").over(&ALL.default_scope()).unwrap();
+    for recorded in [ALL.default_scope(), elsewhere, emptied, selecting] {
         let mut metadata = recorded.key().metadata();
         metadata.annotations = Some(installed::annotations(&recorded));
         let account = k8s_openapi::api::core::v1::ServiceAccount { metadata, ..Default::default() };
         assert_eq!(installed::scope_of(&ALL, &account), recorded);
     }
+}
+
+#[test]
+fn a_selector_narrows_what_is_served_and_one_that_is_not_valid_serves_nothing() {
+    let namespaces = [("a", "yes"), ("b", "no")].map(|(name, value)| {
+        let mut metadata = lanyard_runtime::Key::cluster_scoped(name).metadata();
+        metadata.labels = Some([("team".into(), value.into())].into());
+        k8s_openapi::api::core::v1::Namespace { metadata, ..Default::default() }
+    });
+    let mut scope = ALL.default_scope();
+    assert_eq!(scope.served(&namespaces), Namespaces::All);
+    scope.settings.insert("watch-selector", "team=yes".into());
+    assert_eq!(scope.served(&namespaces), Namespaces::one("a"));
+    // As if the record on the ServiceAccount had been edited.
+    scope.settings.insert("watch-selector", "team: yes".into());
+    assert_eq!(scope.served(&namespaces), Namespaces::Only([].into()));
+    assert!(given("").over(&scope).is_err());
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub static MODULE: Module = Module {
     settings: flags::ALL,
     // A variant that lost a `namespace` would name another Repository than its author meant.
     requires: &[Requirement::WholeCrds, Requirement::TemporaryFolder],
+    memory_limit_gibibytes: 4,
     writes: Some("status and drafts"),
     owns: &[Owned {
         noun: "the package of PackageVariant",

@@ -52,7 +52,7 @@ impl Kinds {
     pub fn follow(&self, resource: &ApiResource) {
         let mut followed = self.followed.lock();
         followed.entry((resource.group.clone(), resource.plural.clone())).or_insert_with(|| {
-            let watch = self.operator.watch(self.operator.scope.readable());
+            let watch = self.operator.watch_readable();
             let cache = Cache::of_kind(resource, watch, |_| Some(()));
             let (listeners, kind) = (self.listeners.clone(), resource.kind.clone());
             cache.listen(move |change| {

@@ -84,7 +84,7 @@ impl Repositories {
         settings: &Arc<Settings>,
         scratch: &Arc<Scratch>,
     ) -> (Arc<Self>, Task) {
-        let controller = Controller::start(operator, operator.watch(operator.scope.readable()));
+        let controller = Controller::start(operator, operator.watch_readable());
         let (queue, metrics) =
             (controller.queue.clone(), operator.metrics.reconciles("repository"));
         let (states, servers, listeners) = Default::default();
@@ -213,7 +213,7 @@ impl Repositories {
             .as_ref()
             .map_or_else(|problem| problem.retry.into(), |&wait| Action::RequeueAfter(wait));
         let reported = timed.map(|_| ready());
-        if !self.operator.scope.watch.contains(&key.namespace) {
+        if !self.operator.serves(&key.namespace) {
             return next;
         }
         let mut status = status(&repository, &outcome).await;

@@ -22,7 +22,7 @@ use lanyard_api::liqo::IdentityType;
 use lanyard_runtime::cache::Watch;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{
-    Action, Cache, Key, Kind, Operator, Problem, Queue, Reason, Retry, Task, spawn,
+    Action, Cache, CacheUnavailable, Key, Kind, Operator, Problem, Queue, Reason, Retry, Task, spawn,
 };
 use parking_lot::Mutex;
 
@@ -101,6 +101,10 @@ impl Consumer {
     }
 
     async fn reconcile(&self, run: &Reconciliation) -> Result<(), StepError> {
+        if let Err(CacheUnavailable::NotWatched(_)) = self.identities.availability(&run.namespace) {
+            self.providers.lock().remove(&run.namespace);
+            return Ok(());
+        }
         let hub = &self.operator.hub;
         let found =
             hub.get::<Namespace>(&Key::cluster_scoped(&run.namespace)).await.map_err(hub_error)?;
@@ -227,7 +231,8 @@ impl Consumer {
 }
 
 fn follow<K: Kind>(operator: &Operator, queue: &Queue<Key>, labels: &str) -> Cache<K> {
-    let cache = Cache::start(Watch { labels, ..operator.watch(operator.scope.watch.clone()) });
+    let watch = Watch { labels, ..operator.watch(operator.scope.watch.clone()) };
+    let cache = Cache::start(watch.seeing_deleted_namespaces());
     requeue_on_change(&cache, queue, K::namespace);
     cache
 }

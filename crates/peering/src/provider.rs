@@ -22,7 +22,9 @@ use kube::ResourceExt;
 use lanyard_api::liqo::{Renew, ResourceSlice, Tenant};
 use lanyard_runtime::cache::Watch;
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{Action, Cache, Change, Key, Kind, Operator, Problem, Queue, Reason, Task};
+use lanyard_runtime::{
+    Action, Cache, CacheUnavailable, Change, Key, Kind, Operator, Problem, Queue, Reason, Task,
+};
 
 pub use self::leftover::leftover_access;
 pub use self::state::Provider;
@@ -41,8 +43,11 @@ impl Provider {
         settings: Arc<Settings>,
         expiries: &Expiries,
     ) -> Task {
-        let watched = |labels| Watch { labels, ..operator.watch(operator.scope.watch.clone()) };
-        let anywhere = |labels| Watch { labels, ..operator.watch(Namespaces::All) };
+        let watched = |labels| {
+            Watch { labels, ..operator.watch(operator.scope.watch.clone()) }
+                .seeing_deleted_namespaces()
+        };
+        let anywhere = |labels| Watch { labels, gate: None, ..operator.watch(Namespaces::All) };
         let copies = "liqo.io/replicated=true";
         let provider = Self {
             namespaces: Cache::start(anywhere("liqo.io/tenant-namespace=true")),
@@ -83,6 +88,13 @@ impl Provider {
             made_for(binding).or(binding.namespace())
         });
         requeue_on_change(&self.requests, queue, made_for);
+        // A tenant namespace that starts to match the selector may have no object yet.
+        let selected = queue.clone();
+        self.tenants.listen(move |change| {
+            if let Change::Availability(Some(namespace)) = *change {
+                selected.push(Key::cluster_scoped(namespace));
+            }
+        });
         let queue = queue.clone();
         self.quotas.listen(move |change| {
             let Change::Object { old, new, .. } = change else { return };
@@ -93,16 +105,20 @@ impl Provider {
     }
 
     async fn reconcile_and_report(self: Arc<Self>, key: Key) -> Action {
-        if !self.operator.scope.watch.contains(&key.name) {
-            return Action::AwaitChange;
-        }
         let run = self.reporter.begin(key);
-        let outcome = self.reconcile(&run).await;
+        let outcome = match self.tenants.availability(&run.namespace) {
+            Err(CacheUnavailable::NotWatched(_)) => Ok(()),
+            _ => self.reconcile(&run).await,
+        };
         self.reporter.finish(run, outcome).await
     }
 
     async fn reconcile(&self, run: &Reconciliation) -> Result<(), StepError> {
         let namespace = self.namespaces.get(&Key::cluster_scoped(&run.namespace))?;
+        if namespace.is_some() && !self.operator.serves(&run.namespace) {
+            // The selector has yet to see this namespace.
+            return Err(StepError::Transient);
+        }
         let peer = namespace.as_deref().and_then(names::peer_of);
         let nonce = self.nonce(run, peer).await?;
         let tenants = run.list(&self.tenants)?;

@@ -62,8 +62,8 @@ impl From<CacheUnavailable> for Blocked {
                     format!("this instance does not read namespace {namespace}"),
                 )
                 .fix(
-                    "add it to \
-                     --watch-namespaces or --inventory-namespaces",
+                    "add it to --watch-namespaces or --inventory-namespaces, or label it to match \
+                     --watch-selector",
                 ),
             ),
         }

@@ -1,13 +1,16 @@
 //! A local, always current copy of the objects of one kind.
 //!
 //! With a list of namespaces each has a watch and a shard of its own, so that one without a
-//! binding is [`CacheUnavailable`] and disturbs no other.
+//! binding is [`CacheUnavailable`] and disturbs no other. With a selector one watch serves all, and
+//! a [`Gate`] hides the namespaces that do not match.
 
 mod allowance;
 mod change;
 mod feed;
 mod gap;
+mod gate;
 mod grace;
+mod selection;
 mod shard;
 #[cfg(test)]
 mod tests;
@@ -20,11 +23,15 @@ use kube::core::ApiResource;
 use parking_lot::Mutex;
 
 use self::allowance::Allowance;
-use self::change::Listeners;
+use self::change::{Listeners, tell};
 pub use self::change::{CacheUnavailable, Change, Edit};
 use self::feed::Feed;
 pub use self::feed::Watch;
 use self::gap::Faults;
+use self::gate::Follower;
+pub(crate) use self::gate::Membership;
+pub use self::gate::{Gate, Selection};
+pub(crate) use self::selection::follow_selector;
 pub use self::shard::Listed;
 use self::shard::{Kept, Shard};
 pub use self::unreadable::{Cause, Unreadable};
@@ -36,11 +43,17 @@ pub struct Cache<K, T = K> {
     shards: BTreeMap<Option<String>, Arc<Mutex<Shard<T>>>>,
     keep: fn(K) -> Option<T>,
     listeners: Listeners<T>,
+    gate: Option<Gate>,
+    _follower: Option<Arc<Follower>>,
     _feeds: Vec<Task>,
 }
 
-/// Searches a cache for as long as it lives.
-pub struct Finder<T>(Vec<Weak<Mutex<Shard<T>>>>);
+/// Searches a cache for as long as it lives. It also finds what a selector hides, so it is for
+/// requeueing: [`Cache::get`] says whether an object may be acted on.
+pub struct Finder<T> {
+    shards: Vec<Weak<Mutex<Shard<T>>>>,
+    gate: Option<Gate>,
+}
 
 impl<T> Finder<T> {
     /// See [`Cache::keys`].
@@ -67,19 +80,22 @@ impl<T> Finder<T> {
         namespace: Option<&str>,
         mut pick: impl FnMut(&Key, &T) -> Option<U>,
     ) -> Vec<U> {
-        let shards = self.0.iter().filter_map(Weak::upgrade);
+        let shards = self.shards.iter().filter_map(Weak::upgrade);
         shards.flat_map(|shard| shard.lock().find(namespace, &mut pick)).collect()
     }
 
     /// The last known objects that could not be decoded.
     pub fn unreadable(&self) -> Vec<Arc<Unreadable>> {
-        let shards = self.0.iter().filter_map(Weak::upgrade);
+        let shards = self.shards.iter().filter_map(Weak::upgrade);
         shards.flat_map(|shard| shard.lock().unreadable()).collect()
     }
 
     /// The last known object at `key`, and why it is unavailable, if it is.
     pub(crate) fn last_known(&self, key: &Key) -> Option<(Option<CacheUnavailable>, Kept<T>)> {
-        self.0.iter().filter_map(Weak::upgrade).find_map(|shard| shard.lock().last_known(key))
+        let mut shards = self.shards.iter().filter_map(Weak::upgrade);
+        let (unavailable, kept) = shards.find_map(|shard| shard.lock().last_known(key))?;
+        let hidden = || self.gate.as_ref()?.availability(&key.namespace).err();
+        Some((unavailable.or_else(hidden), kept))
     }
 }
 
@@ -138,7 +154,33 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
             feeds.push(spawn(feed.run()));
             shards.insert(place, shard);
         }
-        Self { shards, keep, listeners, _feeds: feeds }
+        let gate = watch.hub_gate();
+        let cache = Self { shards, keep, listeners, gate, _follower: None, _feeds: feeds };
+        Self { _follower: cache.follow_gate(watch.namespaces), ..cache }
+    }
+
+    /// Tells the listeners when one of `namespaces` starts or stops matching the selector.
+    fn follow_gate(&self, namespaces: Namespaces) -> Option<Arc<Follower>> {
+        let gate = self.gate.as_ref()?;
+        let (finder, listeners, shown) = (self.finder(), self.listeners.clone(), gate.clone());
+        let follower: Arc<Follower> = Arc::new(move |place: Option<&str>| {
+            if place.is_some_and(|namespace| !namespaces.contains(namespace)) {
+                return;
+            }
+            let availability = Change::<T>::Availability(place);
+            tell(&listeners, &availability);
+            // Listeners find the readable objects by themselves.
+            for object in finder.unreadable() {
+                let namespace = &object.key.namespace;
+                if availability.touches(namespace)
+                    && shown.membership(namespace) == Membership::Selected
+                {
+                    tell(&listeners, &Change::Unreadable { key: &object.key, old: None });
+                }
+            }
+        });
+        gate.follow(&follower);
+        Some(follower)
     }
 
     /// Calls `listener` on every change from now on, and once at the start as if the cache had just become usable.
@@ -169,17 +211,27 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
 
     /// Whether `namespace` can be read just now, for a caller that keeps what it made of a list.
     pub fn check(&self, namespace: &str) -> Result<(), CacheUnavailable> {
+        self.pass_gate(namespace)?;
         self.shard(namespace)?.lock().check(namespace)
     }
 
     /// [`Cache::check`] for a caller that will ask again by itself, so that nobody is woken for it.
     pub fn availability(&self, namespace: &str) -> Result<(), CacheUnavailable> {
+        if let Some(gate) = &self.gate {
+            gate.availability(namespace)?;
+        }
         self.shard(namespace)?.lock().availability()
     }
 
     /// The object at `key`, or `None` if there is none.
     pub fn get(&self, key: &Key) -> Result<Option<Arc<T>>, CacheUnavailable> {
-        self.shard(&key.namespace)?.lock().get(key)
+        let membership = self.pass_gate(&key.namespace)?;
+        let found = self.shard(&key.namespace)?.lock().get(key);
+        let exists = matches!(found, Ok(Some(_)) | Err(CacheUnavailable::Unreadable(_)));
+        if exists && membership == Membership::Absent {
+            return Err(CacheUnavailable::NotWatched(key.namespace.clone()));
+        }
+        found
     }
 
     /// All the objects of one namespace, by name. One that cannot be decoded fails the list, so
@@ -194,7 +246,13 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
 
     /// [`Cache::list`] for a caller that can go on beside unreadable objects.
     pub fn list_partly(&self, namespace: &str) -> Result<Listed<T>, CacheUnavailable> {
-        self.shard(namespace)?.lock().list(namespace)
+        let membership = self.pass_gate(namespace)?;
+        let listed = self.shard(namespace)?.lock().list(namespace)?;
+        let is_empty = listed.readable.is_empty() && listed.unreadable.is_empty();
+        if !is_empty && membership == Membership::Absent {
+            return Err(CacheUnavailable::NotWatched(namespace.to_owned()));
+        }
+        Ok(listed)
     }
 
     /// The keys of the last known objects that `chosen` accepts, even while the cache is unavailable. For
@@ -205,7 +263,10 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
 
     /// [`Cache::keys`] for a listener, which must not keep the cache alive.
     pub fn finder(&self) -> Finder<T> {
-        Finder(self.shards.values().map(Arc::downgrade).collect())
+        Finder {
+            shards: self.shards.values().map(Arc::downgrade).collect(),
+            gate: self.gate.clone(),
+        }
     }
 
     /// Takes in the result of our own write, so that the next reconcile does not see an older version
@@ -234,8 +295,7 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
     /// While the cache is unavailable nothing is announced, since `new: None` would mean a deletion.
     fn announce(&self, key: &Key, old: Option<&T>) {
         if let Ok(new) = self.get(key) {
-            let change = Change::Object { key, old, new: new.as_deref() };
-            self.listeners.read().iter().for_each(|listener| listener(&change));
+            tell(&self.listeners, &Change::Object { key, old, new: new.as_deref() });
         }
     }
 
@@ -245,6 +305,10 @@ impl<K: Kind, T: Send + Sync + 'static> Cache<K, T> {
         if let Ok(shard) = self.shard(&key.namespace) {
             shard.lock().record_deletion(&key, feed::version_of(object.meta()));
         }
+    }
+
+    fn pass_gate(&self, namespace: &str) -> Result<Membership, CacheUnavailable> {
+        self.gate.as_ref().map_or(Ok(Membership::Selected), |gate| gate.check(namespace))
     }
 
     fn shard(&self, namespace: &str) -> Result<&Arc<Mutex<Shard<T>>>, CacheUnavailable> {

@@ -56,6 +56,9 @@ use crate::{ApiError, Fault, Key};
 
 const FIELD_MANAGER: &str = "lanyard";
 
+/// The field manager of an operator's writes of status is this, and then its instance's name.
+pub(crate) const STATUS_MANAGER_PREFIX: &str = "lanyard.dev/";
+
 /// A client whose every call has a deadline, and whose changes to objects are conditional. Its clones
 /// share its connections.
 #[derive(Clone)]
@@ -82,6 +85,13 @@ impl Kube {
     /// the operator's hub.
     pub fn urgent(self) -> Self {
         Self(Caller { lane: Lane::Urgent, ..self.0 })
+    }
+
+    /// The same client, whose writes of status name `instance` in the object's managed fields. An
+    /// instance with a selector thus tells a status of its own from another's.
+    pub fn reporting_as(self, instance: &str) -> Self {
+        let status_manager = Some(format!("{STATUS_MANAGER_PREFIX}{instance}").into());
+        Self(Caller { status_manager, ..self.0 })
     }
 
     /// The same connection, acting as `user`.
@@ -171,7 +181,7 @@ impl Kube {
             {"op": "add", "path": "/status", "value": status},
         ]);
         let request = collection::<K>(key.scope())
-            .patch_subresource("status", &key.name, &patch_params(), &Patch::Merge(operations))
+            .patch_subresource("status", &key.name, &self.status_params(), &Patch::Merge(operations))
             .map(|mut request| {
                 let json_patch = HeaderValue::from_static("application/json-patch+json");
                 request.headers_mut().insert(http::header::CONTENT_TYPE, json_patch);
@@ -207,7 +217,7 @@ impl Kube {
         let request = requests(resource, &key).patch_subresource(
             "status",
             &key.name,
-            &patch_params(),
+            &self.status_params(),
             &Patch::Merge(changes),
         );
         let action = format!("write the status of {} {key}", resource.plural);
@@ -370,6 +380,11 @@ impl Kube {
     /// Closes this client's connections, so that its next call gets a new one.
     pub(crate) fn disconnect(&self) {
         self.0.disconnect();
+    }
+
+    fn status_params(&self) -> PatchParams {
+        let manager = self.0.status_manager.as_deref().unwrap_or(FIELD_MANAGER);
+        PatchParams { field_manager: Some(manager.to_owned()), ..Default::default() }
     }
 
     fn to(server: Server) -> Self {

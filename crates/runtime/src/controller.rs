@@ -1,5 +1,8 @@
 //! The cache, queue and reporter of one kind, wired together.
 
+mod deselected;
+#[cfg(test)]
+mod tests;
 mod unchecked;
 
 use std::sync::Arc;
@@ -8,8 +11,9 @@ use std::time::Duration;
 use kube::Resource;
 
 use crate::cache::Watch;
+use crate::scope::Namespaces;
 use crate::status::{Outcome, Reported};
-use crate::{Action, Blocked, Cache, Change, Key, Operator, Queue, Reporter, Task};
+use crate::{Action, Blocked, Cache, CacheUnavailable, Change, Key, Operator, Queue, Reporter, Task};
 
 /// Two instances that overlap would otherwise overwrite each other's status as fast as they can.
 const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);
@@ -22,12 +26,15 @@ pub struct Controller<K> {
     pub queue: Queue<Key>,
     reporter: Arc<Reporter>,
     _unchecked: Task,
+    _deselected: Option<Task>,
 }
 
 impl<K: Reported> Controller<K> {
     /// Starts following the objects that `watch` names. Those that no reconcile can be given, because
-    /// they cannot be decoded or listed, are reported as not ready.
+    /// they cannot be decoded or listed or their namespace has stopped matching, are reported as not ready.
     pub fn start(operator: &Operator, watch: Watch) -> Self {
+        let selection = operator.selection.clone().filter(|_| watch.namespaces == Namespaces::All);
+        let watch = watch.seeing_deleted_namespaces();
         let (objects, queue) = (Cache::<K>::bounded(watch, Some), Queue::default());
         let (finder, wake) = (objects.finder(), queue.clone());
         objects.listen(move |change| match change {
@@ -41,7 +48,9 @@ impl<K: Reported> Controller<K> {
         });
         let reporter = Arc::new(Reporter::new(operator));
         let _unchecked = unchecked::report(operator, &objects, reporter.clone());
-        Self { objects, queue, reporter, _unchecked }
+        let _deselected = selection
+            .map(|selection| deselected::report(operator, selection, &objects, reporter.clone()));
+        Self { objects, queue, reporter, _unchecked, _deselected }
     }
 
     /// The object for a reconcile, or `None` if it is gone.
@@ -69,6 +78,11 @@ impl<K: Reported> Controller<K> {
 
     /// Turns the outcome of a reconcile into status, and says when to reconcile again.
     pub async fn report(&self, object: &K, outcome: &Outcome, status: K::Status) -> Action {
+        // The namespace may have stopped matching during the reconcile.
+        let availability = self.objects.availability(&Key::of(object).namespace);
+        if matches!(availability, Err(CacheUnavailable::NotWatched(_))) {
+            return Action::AwaitChange;
+        }
         let retry =
             outcome.as_ref().err().map_or(Action::AwaitChange, |problem| problem.retry.into());
         self.reporter.report(&self.objects, object, outcome, status).await.sooner(retry)

@@ -20,8 +20,13 @@ pub static MODULE: Module = Module {
     settings: flags::ALL,
     check_given: flags::check_given,
     check_install: flags::check_install,
+    watched_lists: &[&flags::PLATFORM_NAMESPACES.flag],
     memory_budget: Some(&flags::TOTAL_MEMORY),
-    policies: |scope| vec![only_restarts(&scope.policy_name("restarts"), &scope.user())],
+    policies: |scope| {
+        let mut policies = vec![only_restarts(&scope.policy_name("restarts"), &scope.user())];
+        policies.extend(crate::admission::policies(scope));
+        policies
+    },
     writes: Some("status"),
     owns: &[
         Owned {
@@ -42,7 +47,10 @@ pub static MODULE: Module = Module {
         for_one: "the Secret is not updated",
         for_all: "their Secrets stay and are not updated",
     }],
-    ..Module::new(flags::MODULE_NAME, &[DECLARATION, lanyard_authority::DECLARATION])
+    ..Module::new(
+        flags::MODULE_NAME,
+        &[DECLARATION, crate::cluster_grants::DECLARATION, lanyard_authority::DECLARATION],
+    )
 };
 
 const DECLARATION: Declaration = Declaration {
@@ -156,6 +164,14 @@ const DECLARATION: Declaration = Declaration {
         },
         Permission {
             extent: &[Extent::Watched],
+            group: "argoproj.io",
+            resource: "rollouts",
+            verbs: &[List, Patch],
+            names: Names::Any,
+            purpose: "restart those that opt in",
+        },
+        Permission {
+            extent: &[Extent::Watched],
             group: "",
             resource: "namespaces",
             verbs: &[Get],
@@ -169,6 +185,14 @@ const DECLARATION: Declaration = Declaration {
             verbs: &[Get],
             names: Names::BoundNamespaces,
             purpose: "see that a watched namespace is gone, though its RoleBinding went with it",
+        },
+        Permission {
+            extent: &[Extent::Cluster],
+            group: "",
+            resource: "namespaces",
+            verbs: &[List, Watch],
+            names: Names::AnyIfSet(&flags::PLATFORM_NAMESPACES.flag),
+            purpose: "find the namespaces that a SyncedSecret chooses by label",
         },
     ],
 };

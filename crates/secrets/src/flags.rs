@@ -4,6 +4,7 @@
 //! token, which is mounted so that a rotation reaches the running pods. It has no flag, so that it is
 //! in no argument list.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use lanyard_net::Guard;
 use lanyard_runtime::duration;
 use lanyard_runtime::names::{DNS_LABEL_RULE, dns_subdomain, is_dns_label};
 use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::scope::flags::items;
 use lanyard_runtime::settings::{
     ChartValue, Declared, Form, IMAGE, MountedFile, Passing, Setting, Values, VolumeSource, switch,
 };
@@ -30,6 +32,7 @@ pub(crate) const MODULE_NAME: &str = "secrets";
 pub const TOKEN_VARIABLE: &str = "OP_CONNECT_TOKEN";
 
 pub(crate) const ALL: &[&dyn Declared] = &[
+    &PLATFORM_NAMESPACES,
     &TOKEN_SECRET,
     &TOKEN_KEY,
     &TOKEN_FILE,
@@ -46,6 +49,21 @@ pub(crate) const ALL: &[&dyn Declared] = &[
     &NAMESPACE_READS,
     &TOTAL_MEMORY,
 ];
+
+pub(crate) static PLATFORM_NAMESPACES: Setting<()> = Setting::new(
+    "platform-namespaces",
+    Form::List,
+    "The watched namespaces whose SyncedSecrets may write to other namespaces without a grant, and \
+     may choose them by label. Let only administrators write there",
+    |text| match items(text).find(|name| !is_dns_label(name)) {
+        None => Ok(()),
+        Some(name) => Err(format!("{name:?} is not valid; {DNS_LABEL_RULE}")),
+    },
+)
+.when_unset("none")
+.passing(Passing::Scope)
+.guarded()
+.in_chart("platformNamespaces", r##"{"type": "array", "items": {"$ref": "#/definitions/label"}}"##);
 
 static TOKEN_SECRET: Setting<String> = Setting::new(
     "connect-token-secret",
@@ -234,6 +252,11 @@ pub(crate) static TOTAL_MEMORY: Setting<u32> = Setting::new(
 .guarded()
 .in_chart("budgets.totalMemory", BUDGET_SCHEMA);
 
+/// `--platform-namespaces`. While it has any, the operator may list and watch the hub's namespaces.
+pub fn platform_namespaces(scope: &Scope) -> BTreeSet<String> {
+    scope.items(&PLATFORM_NAMESPACES.flag)
+}
+
 /// The settings that the flags of `lanyard run` and the environment give.
 pub fn settings(
     values: &Values,
@@ -305,6 +328,7 @@ pub(crate) fn check_install(scope: &Scope, values: &Values) -> Result<(), UsageE
     if values.has(TOKEN_SECRET.flag.name) { check_token_is_confined(scope, values) } else { Ok(()) }
 }
 
+/// A selector is no watch list, since whoever can label a namespace would then get the token.
 fn check_token_is_confined(scope: &Scope, values: &Values) -> Result<(), UsageError> {
     if values.has(TOKEN_NAMESPACES.flag.name)
         || scope.watch != Namespaces::All

@@ -10,7 +10,7 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use kube::ResourceExt;
 use lanyard_runtime::Scope;
 use lanyard_runtime::module::{Module, Modules, Policy, Requirement};
-use lanyard_runtime::permissions::{Declaration, RUNTIME};
+use lanyard_runtime::permissions::{Declaration, Names, RUNTIME};
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::settings::{Declared, Flag, Form, Passing, VolumeSource};
 use serde::Serialize;
@@ -72,14 +72,25 @@ struct Part {
     #[serde(skip_serializing_if = "Option::is_none")]
     writes: Option<&'static str>,
     requires: &'static [Requirement],
+    memory_limit_gibibytes: u64,
     settings: Vec<&'static str>,
     crds: Vec<String>,
     /// Those of `crds` that must keep every field, whoever installs them.
     whole_crds: Vec<String>,
-    roles: BTreeMap<&'static str, Vec<PolicyRule>>,
+    roles: BTreeMap<&'static str, Vec<ChartRule>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     shared: Vec<ClusterRole>,
     policies: BTreeMap<String, Option<ValidatingAdmissionPolicySpec>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ChartRule {
+    #[serde(flatten)]
+    rule: PolicyRule,
+    /// The flag without whose value the rule is left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    if_set: Option<&'static str>,
 }
 
 /// The YAML of each file, by name.
@@ -126,7 +137,7 @@ impl Part {
         settings: &[&'static dyn Declared],
         policies: Vec<Policy>,
     ) -> Self {
-        let roles = Role::ALL.map(|role| (role.part(), role.rules(scope, declarations)));
+        let roles = Role::ALL.map(|role| (role.part(), ChartRule::all(role, scope, declarations)));
         let in_chart =
             settings.iter().map(|setting| setting.flag()).filter(|flag| flag.chart.is_some());
         Self {
@@ -149,6 +160,7 @@ impl Part {
             alias: module.alias,
             writes: module.writes,
             requires: module.requires,
+            memory_limit_gibibytes: module.memory_limit_gibibytes,
             whole_crds: whole.iter().flatten().map(ResourceExt::name_any).collect(),
             shared: wanted::shared_roles(module),
             ..Self::new(
@@ -158,6 +170,23 @@ impl Part {
                 wanted::module_policies(scope, module),
             )
         }
+    }
+}
+
+impl ChartRule {
+    fn all(role: Role, scope: &Scope, declarations: &[Declaration]) -> Vec<Self> {
+        let permissions = declarations.iter().flat_map(|declaration| declaration.permissions);
+        let without_flag = Vec::from_iter(permissions.filter_map(|permission| {
+            let Names::AnyIfSet(flag) = permission.names else { return None };
+            let mut unset = scope.clone();
+            unset.settings.remove(flag.name);
+            Some((flag.name, role.rules(&unset, declarations)))
+        }));
+        let with_flag = |rule: PolicyRule| {
+            let needed = without_flag.iter().find(|(_, rules)| !rules.contains(&rule));
+            Self { if_set: needed.map(|(flag, _)| *flag), rule }
+        };
+        role.rules(scope, declarations).into_iter().map(with_flag).collect()
     }
 }
 

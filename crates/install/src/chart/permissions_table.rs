@@ -27,6 +27,7 @@ fn row(permission: &Permission) -> String {
     };
     let objects = match names {
         Names::Any => kind,
+        Names::AnyIfSet(flag) => format!("{kind}, with `--{}`", flag.name),
         Names::Instance => format!("{kind}, only `NAME`"),
         Names::Delegates => format!("{kind}, only `--delegate-accounts`"),
         Names::BoundNamespaces => format!("{kind}, only those of a watch list"),

@@ -32,6 +32,7 @@ impl Variants {
     /// Whether `key` is a variant that asks for the package at `location`, or may be one.
     pub(super) fn wants(&self, key: &Key, location: &str) -> bool {
         let Ok(found) = self.controller.objects.get(key) else {
+            // One that a selector leaves out keeps its package, since the label may come back.
             return self.context.operator.scope.watch.contains(&key.namespace);
         };
         found.is_some_and(|variant| {

@@ -92,3 +92,7 @@ pub enum Edit<'a, T> {
 
 type Listener<T> = Box<dyn Fn(&Change<T>) + Send + Sync>;
 pub(super) type Listeners<T> = Arc<RwLock<Vec<Listener<T>>>>;
+
+pub(super) fn tell<T>(listeners: &Listeners<T>, change: &Change<T>) {
+    listeners.read().iter().for_each(|listener| listener(change));
+}

@@ -17,8 +17,9 @@ use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::allowance::{Allowance, weigh};
-use super::change::{CacheUnavailable, Change, Listeners};
+use super::change::{CacheUnavailable, Change, Listeners, tell};
 use super::gap::Audience;
+use super::gate::{Gate, Membership};
 use super::grace::Grace;
 use super::shard::{Difference, Entry, Kept, Shard, Version};
 use super::unreadable::{Cause, Unreadable};
@@ -63,6 +64,20 @@ pub struct Watch<'a> {
     pub fields: &'a str,
     /// The API versions to try, in order; empty for the type's own.
     pub versions: &'static [&'static str],
+    /// Hides the namespaces that `--watch-selector` leaves out. It applies only to the hub.
+    pub gate: Option<Gate>,
+}
+
+impl Watch<'_> {
+    /// For a cache whose user cleans up after deleted objects. With `--watch-selector`, a namespace
+    /// that no longer exists is then empty, where otherwise it is not watched.
+    pub fn seeing_deleted_namespaces(self) -> Self {
+        Self { gate: self.gate.map(Gate::empty_when_absent), ..self }
+    }
+
+    pub(super) fn hub_gate(&self) -> Option<Gate> {
+        self.gate.clone().filter(|_| self.cluster.is_empty())
+    }
 }
 
 pub(super) struct Feed<K, T> {
@@ -76,6 +91,7 @@ pub(super) struct Feed<K, T> {
     keep: fn(K) -> Option<T>,
     shard: Arc<Mutex<Shard<T>>>,
     listeners: Listeners<T>,
+    gate: Option<Gate>,
     /// `None` if every object is kept.
     allowance: Option<Mutex<Allowance>>,
     failing: Mutex<Option<ScopedGauge>>,
@@ -149,6 +165,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
             keep,
             shard,
             listeners,
+            gate: watch.hub_gate(),
             allowance: allowance.map(Mutex::new),
             failing: Mutex::default(),
         }
@@ -372,6 +389,12 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     fn announce(&self, (key, old, new): Difference<T>) {
+        match self.gate.as_ref().map(|gate| gate.membership(&key.namespace)) {
+            None | Some(Membership::Selected) => {}
+            // The deletion of a namespace may be seen before those of its objects.
+            Some(Membership::Absent) if new.is_none() => {}
+            Some(Membership::Absent | Membership::NotSelected) => return,
+        }
         let (key, old) = (&key, old.as_deref());
         match new.transpose() {
             Ok(new) => self.tell(&Change::Object { key, old, new: new.as_deref() }),
@@ -380,7 +403,7 @@ impl<K: Kind, T: Send + Sync> Feed<K, T> {
     }
 
     fn tell(&self, change: &Change<T>) {
-        self.listeners.read().iter().for_each(|listener| listener(change));
+        tell(&self.listeners, change);
     }
 }
 

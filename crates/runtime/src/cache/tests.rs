@@ -29,6 +29,7 @@ impl Rig {
             labels: "",
             fields: "",
             versions: &[],
+            gate: None,
         };
         let rig = Self { server, cache: Cache::start(watch), heard: Arc::default() };
         rig.put("a", "one");
@@ -144,6 +145,7 @@ async fn an_object_past_the_allowance_is_unreadable_until_there_is_room() {
         labels: "",
         fields: "",
         versions: &[],
+        gate: None,
     };
     let cache = Cache::<ConfigMap>::bounded(watch, Some);
     let deleted = Arc::new(Mutex::new(Vec::new()));

@@ -41,6 +41,8 @@ pub(super) struct Caller {
     pub lane: Lane,
     pub fence: Option<Fence>,
     pub impersonated: Option<HeaderValue>,
+    /// The field manager of writes of status, if that is not the usual one.
+    pub status_manager: Option<Arc<str>>,
 }
 
 /// The body of a reply that is meant to end.
@@ -52,7 +54,7 @@ pub(super) struct Reply {
 
 impl Caller {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, lane: Lane::Ordinary, fence: None, impersonated: None }
+        Self { transport, lane: Lane::Ordinary, fence: None, impersonated: None, status_manager: None }
     }
 
     /// Sends a request, and returns the body if the server reports success.

@@ -25,11 +25,11 @@ pub fn report<K: Reported>(
     reporter: Arc<Reporter>,
 ) -> Task {
     let queue = Queue::default();
-    let (finder, wake) = (objects.finder(), queue.clone());
+    let (finder, wake, term) = (objects.finder(), queue.clone(), operator.clone());
     objects.listen(move |change| match change {
         Change::Unreadable { key, .. } => wake.push((*key).clone()),
         Change::Availability(place) => {
-            let affected = finder.keys_in(*place, |_, _| true);
+            let affected = finder.keys_in(*place, |key, _| term.serves(&key.namespace));
             let is_overdue = |key| {
                 matches!(finder.last_known(key), Some((Some(CacheUnavailable::Overdue(_)), _)))
             };
@@ -46,7 +46,7 @@ pub fn report<K: Reported>(
 impl<K: Reported> Unchecked<K> {
     async fn reconcile(self: Arc<Self>, key: Key) -> Action {
         // An inventory is shared among instances, and each only reads it.
-        if !self.operator.scope.watch.contains(&key.namespace) {
+        if !self.operator.serves(&key.namespace) {
             return Action::AwaitChange;
         }
         match self.objects.last_known(&key) {

@@ -11,7 +11,7 @@ use kube::core::ApiResource;
 use crate::error::UsageError;
 use crate::permissions::Declaration;
 use crate::scope::Scope;
-use crate::settings::{Declared, Setting, Values};
+use crate::settings::{Declared, Flag, Setting, Values};
 
 /// An admission policy and the binding that puts it in force. Both have the same name.
 pub type Policy = (ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding);
@@ -34,8 +34,12 @@ pub struct Module {
     /// Refuses settings that cannot work together, once the recorded ones are known too. It is asked
     /// even if the module does not run.
     pub check_install: fn(&Scope, &Values) -> Result<(), UsageError>,
+    /// Those of its scope flags that list namespaces, each of which must be watched.
+    pub watched_lists: &'static [&'static Flag],
     /// The setting that bounds its memory, in MiB. The pod's limit must leave room for that.
     pub memory_budget: Option<&'static Setting<u32>>,
+    /// The pod's default memory limit, in GiB. The largest among the modules that run counts.
+    pub memory_limit_gibibytes: u64,
     /// The admission policies that limit it, beyond the one that is made from its claims.
     pub policies: fn(&Scope) -> Vec<Policy>,
     /// The ClusterRoles to which it binds others.
@@ -128,7 +132,9 @@ impl Module {
             settings: &[],
             check_given: |_| Ok(()),
             check_install: |_, _| Ok(()),
+            watched_lists: &[],
             memory_budget: None,
+            memory_limit_gibibytes: 1,
             policies: |_| Vec::new(),
             shared_roles: Vec::new,
             requires: &[],

@@ -133,6 +133,13 @@ impl Modules {
     /// Checks the settings of a scope against Kubernetes' rules and against each other.
     pub fn check(&self, scope: &Scope) -> Result<(), UsageError> {
         self.check_each(scope)?;
+        check_selector(scope)?;
+        if let Some((flag, name)) = self.first_unwatched(scope, &scope.watch) {
+            return Err(UsageError(format!(
+                "--{}: {name} is not watched; add it to --watch-namespaces, or leave it out",
+                flag.name
+            )));
+        }
         if scope.rbac == RbacScope::Namespaces && scope.watch == Namespaces::All {
             return Err(UsageError(
                 "--rbac-scope=namespaces needs --watch-namespaces; list the namespaces, or use \
@@ -148,6 +155,17 @@ impl Modules {
             ))),
             _ => Ok(()),
         }
+    }
+
+    /// A namespace in one of the [`Module::watched_lists`] that is not among `watched`, with its flag.
+    pub fn first_unwatched(
+        &self,
+        scope: &Scope,
+        watched: &Namespaces,
+    ) -> Option<(&'static Flag, String)> {
+        self.of(scope).into_iter().flat_map(|module| module.watched_lists).find_map(|&flag| {
+            Some((flag, scope.items(flag).into_iter().find(|name| !watched.contains(name))?))
+        })
     }
 
     fn scope_settings(&self) -> Vec<&'static dyn Declared> {
@@ -173,4 +191,25 @@ impl Modules {
         let names = self.all.iter().map(|module| module.name).chain(aliases);
         format!("this version has the modules {}", Vec::from_iter(names).join(", "))
     }
+}
+
+fn check_selector(scope: &Scope) -> Result<(), UsageError> {
+    if scope.watch_selector().is_none() {
+        return Ok(());
+    }
+    if scope.watch != Namespaces::All {
+        return Err(UsageError(
+            "--watch-selector and a watch list both choose the namespaces; leave out the selector, \
+             or --watch-namespaces and WATCH_NAMESPACE"
+                .into(),
+        ));
+    }
+    if scope.rbac == RbacScope::Namespaces {
+        return Err(UsageError(
+            "--watch-selector needs permissions in namespaces that are labelled later, which \
+             RoleBindings cannot give; use --rbac-scope=cluster, or --watch-namespaces in its place"
+                .into(),
+        ));
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
+use crate::scope::flags::WATCH_SELECTOR;
 use crate::settings::Flag;
 
 /// Everything that one part of the operator needs.
@@ -10,7 +11,8 @@ pub struct Declaration {
     /// The kinds that must be served.
     pub crds: &'static [fn() -> CustomResourceDefinition],
     /// Whether the built-in roles `admin`, `edit` and `view` gain those of its kinds that it
-    /// reports on in watched namespaces. If not, they are for administrators alone.
+    /// reports on in watched namespaces, and may read those that it creates there. If not, they are
+    /// for administrators alone.
     pub for_tenants: bool,
     /// The permissions that it uses.
     pub permissions: &'static [Permission],
@@ -55,6 +57,8 @@ pub enum Extent {
 pub enum Names {
     /// It is not narrowed.
     Any,
+    /// It is not narrowed, and is granted only while this scope flag has a value.
+    AnyIfSet(&'static Flag),
     /// The object named like the instance.
     Instance,
     /// The delegate accounts. With none configured the permission is not granted at all.
@@ -177,6 +181,14 @@ pub const RUNTIME: Declaration = Declaration {
             verbs: &[Verb::Get],
             names: Names::Only("kube-system"),
             purpose: "choose the hub's ID, at the first start",
+        },
+        Permission {
+            extent: &[Extent::Cluster],
+            group: "",
+            resource: "namespaces",
+            verbs: &[Verb::List, Verb::Watch],
+            names: Names::AnyIfSet(&WATCH_SELECTOR.flag),
+            purpose: "know which namespaces match that selector",
         },
     ],
 };

@@ -1,6 +1,7 @@
 //! The flags of a scope that every instance has. Their values are checked as a whole
 //! [`Scope`](super::Scope).
 
+use super::selector::WatchSelector;
 use crate::settings::{Form, Passing, Setting};
 
 /// A flag of the scope.
@@ -33,6 +34,19 @@ pub static HUB_ID: Setting<String> = scope_flag(
 pub static WATCH_NAMESPACES: Setting<String> =
     scope_flag("watch-namespaces", Form::List, "The namespaces to watch")
         .when_unset("$WATCH_NAMESPACE, or else all");
+
+/// `--watch-selector`. The list of modules has it among the settings that they share.
+pub static WATCH_SELECTOR: Setting<()> = Setting::new(
+    "watch-selector",
+    Form::One("SELECTOR"),
+    "Watch the namespaces whose labels match, such as `lanyard=enabled`, in place of a watch list. \
+     The operator is bound cluster-wide",
+    |text| WatchSelector::new(text).map_or(Ok(()), |selector| selector.check()),
+)
+.when_unset("labels do not matter")
+.passing(Passing::Scope)
+.guarded()
+.in_chart("watchSelector", r#"{"type": "string"}"#);
 
 /// `--rbac-scope`
 pub static RBAC_SCOPE: Setting<String> = scope_flag(

@@ -1,6 +1,6 @@
 //! The scope flags on a command line.
 
-use super::flags::{NAME, NAMESPACE, WATCH_NAMESPACES};
+use super::flags::{NAME, NAMESPACE, WATCH_NAMESPACES, WATCH_SELECTOR};
 use super::namespaces::Namespaces;
 use super::value::Scope;
 use crate::error::UsageError;
@@ -95,6 +95,13 @@ impl ScopeFlags {
         if self.given.has(WATCH_NAMESPACES.flag.name) && scope.watch == Namespaces::All {
             return Err(UsageError(
                 "--watch-namespaces is empty; list the namespaces, or leave the flag out".into(),
+            ));
+        }
+        if self.value(&WATCH_SELECTOR.flag) == Some("") {
+            return Err(UsageError(
+                "--watch-selector is empty; give a selector, or leave the flag out. `lanyard \
+                 install --reset=watch-selector` removes a recorded one"
+                    .into(),
             ));
         }
         Ok(scope)

@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::api::core::v1::Namespace;
+use kube::ResourceExt;
+
 use super::flags::{
     self, DELEGATE_ACCOUNTS, HUB_ID, INVENTORY_NAMESPACES, NAME, NAMESPACE, RBAC_SCOPE,
-    TOKEN_AUDIENCES, WATCH_NAMESPACES,
+    TOKEN_AUDIENCES, WATCH_NAMESPACES, WATCH_SELECTOR,
 };
 use super::namespaces::{Namespaces, RbacScope};
+use super::selector::WatchSelector;
 use crate::error::UsageError;
 use crate::key::Key;
 use crate::names::{
@@ -30,7 +34,7 @@ pub struct Scope {
     pub hub_id: Option<String>,
     /// The names of the modules that get CRDs and permissions, and that run.
     pub modules: Vec<&'static str>,
-    /// Where it acts.
+    /// Where it acts, unless [`Scope::watch_selector`] narrows that.
     pub watch: Namespaces,
     /// How its permissions in the watched namespaces are bound.
     pub rbac: RbacScope,
@@ -65,6 +69,26 @@ impl Scope {
         flags::items(self.value(flag)).collect()
     }
 
+    /// `--watch-selector`, if the instance has one. It then has no watch list.
+    pub fn watch_selector(&self) -> Option<WatchSelector> {
+        WatchSelector::new(self.value(&WATCH_SELECTOR.flag))
+    }
+
+    /// Whether the instance acts in `namespace`, by its watch list or its selector.
+    pub fn serves(&self, namespace: &Namespace) -> bool {
+        self.watch.contains(&namespace.name_any())
+            && self.watch_selector().is_none_or(|selector| selector.matches(namespace.labels()))
+    }
+
+    /// Where the instance acts on a hub that has `namespaces`. Those matter only to a selector.
+    pub fn served(&self, namespaces: &[Namespace]) -> Namespaces {
+        if self.watch_selector().is_none() {
+            return self.watch.clone();
+        }
+        let served = namespaces.iter().filter(|namespace| self.serves(namespace));
+        Namespaces::Only(served.map(ResourceExt::name_any).collect())
+    }
+
     /// Each scope flag's name and value. An empty watch list stands for all namespaces.
     pub fn values(&self) -> Vec<(&'static str, String)> {
         let mut values = vec![
@@ -82,10 +106,13 @@ impl Scope {
         values
     }
 
-    /// The flags that give this scope, except for the watch list.
+    /// The flags that give this scope, except for the watch list. An empty selector is left out,
+    /// since a command line refuses one.
     pub fn arguments(&self) -> Vec<String> {
-        let values =
-            self.values().into_iter().filter(|(flag, _)| *flag != WATCH_NAMESPACES.flag.name);
+        let values = self.values().into_iter().filter(|(flag, value)| {
+            *flag != WATCH_NAMESPACES.flag.name
+                && !(*flag == WATCH_SELECTOR.flag.name && value.is_empty())
+        });
         values.map(|(flag, value)| format!("--{flag}={value}")).collect()
     }
 
@@ -144,7 +171,8 @@ impl Scope {
         }
     }
 
-    /// The namespaces that a reference may point into: the watched ones and the inventory.
+    /// The namespaces that a reference may point into: the watched ones and the inventory. This
+    /// ignores a selector, which [`Operator::reads`](crate::Operator::reads) does not.
     pub fn readable(&self) -> Namespaces {
         match &self.watch {
             Namespaces::All => Namespaces::All,

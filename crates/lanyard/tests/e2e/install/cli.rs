@@ -36,10 +36,12 @@ async fn installing_again_removes_what_is_no_longer_wanted() -> Result<()> {
         "lanyard.dev/injectable-kinds": "clusterprofiles.multicluster.x-k8s.io,configmaps,workloadclusters.infra.nephio.org",
         "lanyard.dev/inventory-namespaces": "narrow-a,narrow-b",
         "lanyard.dev/modules": "secrets,access",
+        "lanyard.dev/platform-namespaces": "",
         "lanyard.dev/rbac-scope": "cluster",
         "lanyard.dev/slice-role": "lanyard-slice-workloads",
         "lanyard.dev/token-audiences": "vault",
         "lanyard.dev/watch-namespaces": "narrow-a",
+        "lanyard.dev/watch-selector": "",
     });
     assert_eq!(annotations().await?, recorded);
 

@@ -76,3 +76,41 @@ async fn an_overlap_and_anothers_own_namespace_are_refused() -> Result<()> {
     exit.success()?;
     Ok(())
 }
+
+#[tokio::test]
+async fn a_selector_must_exclude_its_neighbours_and_is_not_lost_by_omission() -> Result<()> {
+    let hub = &start_member("selectors").await?;
+    create_namespaces(hub, &["a", "b"]).await?;
+    kubectl(hub, "label namespace a shard=a").await?;
+    helm(hub, "install", "first", "--create-namespace --set watchSelector=shard=a")
+        .await?
+        .success()?;
+    let forgotten = helm(hub, "upgrade", "first", "--set logLevel=debug").await?;
+    assert_refused(&forgotten, 1, "would return watchSelector (now shard=a)");
+
+    let cases = [
+        ("--watch-selector shard=b", "watchSelector=shard=b", None),
+        ("--watch-namespaces b", "watchNamespaces={b}", None),
+        ("--watch-namespaces a,b", "watchNamespaces={a,b}", Some("also watches a,")),
+        ("--watch-selector team", "watchSelector=team", Some("that matches shard=a,team,")),
+        ("", "logLevel=info", Some("that matches shard=a,")),
+    ];
+    for (flag, value, expected) in cases {
+        let by_cli = lanyard(hub, "install", "second", &format!("--dry-run {flag}")).await?;
+        let by_helm =
+            helm(hub, "install", "second", &format!("--dry-run=server --set {value}")).await?;
+        for exit in [by_cli, by_helm] {
+            match expected {
+                Some(why) => assert_refused(&exit, 1, why),
+                None => drop(exit.success()?),
+            }
+        }
+    }
+
+    let exit = lanyard(hub, "install", "second", "--watch-selector shard=b").await?;
+    assert!(exit.stderr.contains("no namespace matches"), "{exit:?}");
+    lanyard(hub, "install", "second", "").await?.success()?;
+    let account = kubectl(hub, "get serviceaccount second -n second-system -o yaml").await?;
+    assert!(account.contains("lanyard.dev/watch-selector: shard=b"), "{account}");
+    Ok(())
+}

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use lanyard_access::consumer::ProviderFile;
+use lanyard_api::Reason;
 use lanyard_sandbox::Exit;
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 use super::{documents, helm, kubectl, words};
 use crate::fleet::{cli, create_namespaces, hub};
@@ -75,8 +77,14 @@ async fn each_alert_asks_for_metrics_that_there_are_of_its_own_job() -> Result<(
     let label = only(&objects, "ServiceMonitor")["spec"]["jobLabel"].as_str().unwrap();
     assert_eq!(only(&objects, "Service")["metadata"]["labels"][label], "ship");
     let rules = only(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"].as_array().unwrap();
-    assert_eq!(rules.len(), 6);
+    assert_eq!(rules.len(), 8);
     assert!(rules[0]["expr"].to_string().contains("|Restarts"), "a failed restart is stale too");
+    let left_out = rules[0]["expr"].as_str().unwrap().split_once("reason!~").unwrap().1;
+    for reason in Reason::iter() {
+        let is_left_out = left_out.split(['"', '|']).any(|word| word == reason.to_string());
+        let has_own_alert = rules[1]["expr"].to_string().contains(&reason.to_string());
+        assert_eq!(is_left_out, reason.is_intended() || has_own_alert, "{reason}");
+    }
     for expression in rules.iter().map(|rule| rule["expr"].as_str().unwrap()) {
         assert!(expression.contains("lanyard_") && !expression.contains('$'), "{expression}");
         for (at, _) in expression.match_indices("lanyard_") {

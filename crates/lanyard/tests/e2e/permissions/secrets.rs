@@ -6,14 +6,14 @@ use anyhow::Result;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
-use lanyard_api::lanyard::SyncedSecret;
+use lanyard_api::lanyard::{ClusterGrant, GrantedClusters, SyncedSecret};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_api::onepassword::{FINALIZER, OnePasswordItem};
 use serde_json::json;
 
 use super::audit::Audit;
 use super::comparison::{Action, Usage};
-use super::{ELECT, hub};
+use super::{ELECT, define, hub};
 use crate::access::health;
 use crate::fixture::Fixture;
 use crate::fleet::{self, EVENTUALLY};
@@ -21,18 +21,23 @@ use crate::onepassword::{Account, DB, workload};
 use crate::test_namespace::TestNamespace;
 
 const DELEGATE: &str = "lanyard-delegate";
+const ARGO: &str = "argoproj.io/v1alpha1";
 
 #[tokio::test]
 async fn secrets_and_access_use_each_permission_and_are_refused_none() -> Result<()> {
     let (hub, vault, east) = tokio::join!(hub(), fleet::vault(), fleet::east());
+    define(hub, ARGO, "Rollout").await?;
+    let platform = ["--platform-namespaces=permissions-secrets-a"];
     let (fixture, account) =
-        (Fixture::new("permissions-secrets", hub, vault, &[]).await?, Account::start()?);
+        (Fixture::new("permissions-secrets", hub, vault, &platform).await?, Account::start()?);
     let there = fixture.join(east).await?;
     let operator = account.run(&fixture, &[ELECT]).await?;
     fixture.deliver().await?;
     sources(&fixture).await?;
     restarts(&fixture).await?;
     inventory(&fixture, &there).await?;
+    cluster_grants(&fixture).await?;
+    namespaces_by_label(&fixture).await?;
 
     let a = &fixture.a;
     a.item("item", DB, json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
@@ -94,10 +99,36 @@ async fn restarts(fixture: &Fixture<'_>) -> Result<()> {
     a.apply::<Deployment>("silent", workload(json!({}), &["db"])).await?;
     a.apply::<Deployment>("app", opting.clone()).await?;
     a.apply::<StatefulSet>("app", opting.clone()).await?;
-    a.apply::<DaemonSet>("app", opting).await?;
+    a.apply::<DaemonSet>("app", opting.clone()).await?;
+    let mut rollout = opting;
+    (rollout["apiVersion"], rollout["kind"]) = (json!(ARGO), json!("Rollout"));
+    rollout["metadata"]["name"] = json!("app");
+    rollout["metadata"]["namespace"] = json!(a.namespace);
+    fixture.hub.apply(&rollout.to_string()).await?;
     fixture.rotate(2).await?;
     a.has_password("db", 2, EVENTUALLY).await?;
     a.settled("db").await.map(drop)
+}
+
+/// A team's list of its clusters is created, updated and deleted.
+async fn cluster_grants(fixture: &Fixture<'_>) -> Result<()> {
+    let (b, fleet) = (&fixture.b, &fixture.fleet);
+    for (env, count) in [("prod", 1), ("none", 0)] {
+        let selector = json!({"matchLabels": {"env": env}});
+        let spec = json!({"spec": {"namespaces": [b.namespace], "clusterSelector": selector}});
+        fleet.apply::<ClusterGrant>("b", spec).await?;
+        b.sees(&fleet.namespace, EVENTUALLY, |list: &GrantedClusters| list.spec.count == count)
+            .await?;
+    }
+    fleet.delete::<ClusterGrant>("b").await?;
+    b.lacks::<GrantedClusters>(&fleet.namespace, EVENTUALLY).await
+}
+
+/// A platform namespace chooses among the hub's namespaces.
+async fn namespaces_by_label(fixture: &Fixture<'_>) -> Result<()> {
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": fixture.b.namespace}});
+    fixture.a.ask("shared", json!({"namespaces": {"selector": selector}})).await?;
+    fixture.b.has_password("shared", 2, EVENTUALLY).await
 }
 
 /// A credential is relabelled, renewed and backed up, and another one is a token of the operator's own.

@@ -9,7 +9,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{Resource, ResourceExt};
 use lanyard_api::onepassword::ITEM_PATH;
 use lanyard_runtime::cache::Edit;
-use lanyard_runtime::{Action, Blocked, Cache, Key, Kube, Problem, Queue, Reason, Reporter, Task};
+use lanyard_runtime::{Action, Blocked, Cache, CacheUnavailable, Key, Kube, Problem, Queue, Reason, Reporter, Task};
 use parking_lot::Mutex;
 
 use super::adoption::{self, OLD_FINALIZER};
@@ -138,16 +138,21 @@ impl DeploymentController {
                 secrets.extend(before.into_iter().chain(now));
                 deployments.push(key.clone());
             }
-            Edit::Unknown(_) => {
-                secrets.extend(finder.find(secret_of));
-                deployments.extend(finder.keys(|_, _| true));
+            Edit::Unknown(place) => {
+                let asked = finder.find(secret_of).into_iter();
+                secrets.extend(asked.filter(|key| place.is_none_or(|only| key.namespace == only)));
+                deployments.extend(finder.keys_in(place, |_, _| true));
             }
         });
     }
 
     /// Releases the old operator's finalizer, and forgets the problem of one that no longer asks.
     async fn reconcile_deployment(self: Arc<Self>, key: Key) -> Action {
-        let Ok(deployment) = self.cache.get(&key) else { return Action::AwaitChange };
+        let deployment = match self.cache.get(&key) {
+            Ok(deployment) => deployment,
+            Err(CacheUnavailable::NotWatched(_)) => None,
+            Err(_) => return Action::AwaitChange,
+        };
         if deployment.as_ref().is_none_or(|deployment| secret_of(&key, deployment).is_none()) {
             self.reporter.forget(&key);
         }
