@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{Resource, ResourceExt};
+use lanyard_api::lanyard::REFRESH;
 use lanyard_api::onepassword::ITEM_PATH;
 use lanyard_runtime::cache::Edit;
 use lanyard_runtime::{Action, Blocked, Cache, CacheUnavailable, Key, Kube, Problem, Queue, Reason, Reporter, Task};
@@ -19,7 +20,7 @@ use crate::engine::outcome::SyncOutcome;
 use crate::engine::owner::{OwnerKind, SecretOwner};
 use crate::engine::request::{Recheck, SecretRequest};
 use crate::engine::restart::workload::{Deployment, Workload};
-use crate::engine::sources::{Item, Poller, REFRESH, Sources};
+use crate::engine::sources::{Item, Poller, Sources};
 use crate::engine::writer::{Adoption, History, SecretMeta, StringMap};
 use crate::engine::{Engine, SecretKind, SecretPipeline};
 
