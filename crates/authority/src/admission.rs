@@ -8,16 +8,13 @@ use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
     ValidatingAdmissionPolicySpec, Validation,
 };
+pub use lanyard_api::lanyard::MINTING_TYPES;
 use lanyard_runtime::Key;
 pub use lanyard_runtime::module::Policy;
 use lanyard_runtime::permissions::{Claim, Identity};
 use lanyard_runtime::scope::CLUSTER_AUDIENCE_PREFIX;
 
 use crate::Token;
-
-/// The Secret types that Kubernetes turns into credentials for the cluster itself.
-pub const MINTING_TYPES: [&str; 2] =
-    ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
 
 /// Denies `user` the [`MINTING_TYPES`], by which the permission to write Secrets would become the
 /// permission to be any ServiceAccount beside them.
@@ -71,11 +68,7 @@ pub fn held_identities(name: &str, claims: &[Claim]) -> Policy {
             rules.push(writes);
         }
     }
-    let spec_changes = MatchCondition {
-        name: "spec-changes".into(),
-        expression: "oldObject == null || oldObject.?spec != object.?spec".into(),
-    };
-    policy(name, rules, spec_changes, claims.iter().map(holds).collect())
+    policy(name, rules, spec_changes(), claims.iter().map(holds).collect())
 }
 
 fn holds(claim: &Claim) -> Validation {
@@ -136,6 +129,14 @@ pub fn rule(group: &str, resource: &str, operations: &[&str]) -> NamedRuleWithOp
         operations: Some(operations.iter().map(|&operation| operation.to_owned()).collect()),
         resources: Some(vec![resource.to_owned()]),
         ..Default::default()
+    }
+}
+
+/// Matches a creation, and any change to a spec.
+pub fn spec_changes() -> MatchCondition {
+    MatchCondition {
+        name: "spec-changes".into(),
+        expression: "oldObject == null || oldObject.?spec != object.?spec".into(),
     }
 }
 

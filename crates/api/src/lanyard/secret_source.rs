@@ -2,6 +2,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::synced_secret::schema;
 use crate::condition::Condition;
 
 /// A secret store, and the identity that reads it.
@@ -22,6 +23,7 @@ use crate::condition::Condition;
 pub struct SecretSourceSpec {
     /// How often the store is read, such as `30s` or `1h`. The default is `60s`, the least `1s`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::refresh_interval)]
     pub refresh_interval: Option<String>,
     /// A KV secrets engine of Vault or OpenBao.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,3 +1,5 @@
+pub(super) mod schema;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -5,6 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::schema::{MINTING_TYPES, SECRET_REF_LIMIT};
 use super::{DeletionPolicy, SyncedSecretStatus};
 
 /// A Secret that follows a secret store, on the hub and on other clusters.
@@ -25,9 +28,10 @@ use super::{DeletionPolicy, SyncedSecretStatus};
     printcolumn = r#"{"name":"Current","type":"integer","jsonPath":".status.clusters.current"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
+#[schemars(transform = schema::spec)]
 pub struct SyncedSecretSpec {
     /// The items whose keys make up the Secret.
-    #[schemars(length(min = 1, max = 64))]
+    #[schemars(length(min = 1, max = 64), transform = schema::entries)]
     pub from: Vec<SourceItem>,
     /// The Secret to make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,6 +55,7 @@ pub struct SyncedSecretSpec {
 /// and `generate`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = schema::entry)]
 pub struct SourceItem {
     /// The SecretSource that reads `path` or `folder`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -59,14 +64,15 @@ pub struct SourceItem {
     /// start with `/`. With `{{ cluster.name }}` or `{{ cluster.labels.KEY }}` in it, each cluster
     /// gets its own item.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern("^[^/]"))]
+    #[schemars(transform = schema::path)]
     pub path: Option<String>,
     /// A folder in the store, written like `path`. Every item below it is read. Each key is named
     /// ITEM_KEY, where ITEM is the item's path in the folder with `_` for `/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern("^[^/]"))]
+    #[schemars(transform = schema::path)]
     pub folder: Option<String>,
-    /// A Secret on the hub. Whoever writes this spec needs the permission to get it.
+    /// A Secret on the hub. Whoever writes this spec needs the permission to get it. At most 16
+    /// entries have one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<HubSecretRef>,
     /// A random value, which is made once and kept in a Secret on the hub.
@@ -79,7 +85,7 @@ pub struct SourceItem {
     /// The keys to take from `path` or `secretRef`, as they are spelled there, each with its name in
     /// the Secret. The default is all, under their own names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend("additionalProperties" = {"type": "string", "pattern": "^[-._a-zA-Z0-9]+$"}))]
+    #[schemars(transform = schema::renamed_keys)]
     pub keys: BTreeMap<String, String>,
     /// Whether this entry is skipped while it has never been found. Once it has been delivered, it
     /// is needed like any other.
@@ -91,10 +97,12 @@ pub struct SourceItem {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct HubSecretRef {
     /// The Secret's name.
+    #[schemars(transform = schema::name)]
     pub name: String,
     /// Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant there, which
     /// names the Secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::namespace)]
     pub namespace: Option<String>,
 }
 
@@ -103,13 +111,15 @@ pub struct HubSecretRef {
 #[serde(rename_all = "camelCase")]
 pub struct Generate {
     /// Its key in the Secret.
+    #[schemars(transform = schema::key)]
     pub key: String,
     /// How many characters it has. The default is 32. A value that exists keeps its length.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 8, max = 1024))]
     pub length: Option<u32>,
-    /// How often it is replaced, such as `720h`. The default is never.
+    /// How often it is replaced: from `1s` to `10y`, such as `720h`. The default is never.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::rotation)]
     pub rotate_every: Option<String>,
 }
 
@@ -117,9 +127,11 @@ pub struct Generate {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct SourceRef {
     /// The name of the SecretSource.
+    #[schemars(transform = schema::name)]
     pub name: String,
     /// Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::namespace_or_empty)]
     pub namespace: Option<String>,
 }
 
@@ -129,10 +141,11 @@ pub struct SourceRef {
 pub struct Target {
     /// Its name. The default is the SyncedSecret's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(transform = schema::name)]
     pub name: Option<String>,
     /// Its type. The default is `Opaque`; types that mint credentials are refused.
     #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::secret_type)]
     pub type_: Option<String>,
     /// Labels to put on the Secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -142,6 +155,7 @@ pub struct Target {
     pub annotations: BTreeMap<String, String>,
     /// More keys, each made by a Jinja template from the keys of `from`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(transform = schema::templates)]
     pub template: BTreeMap<String, String>,
     /// Whether the Secret gets only the keys of `template` and `registries`, and not those of
     /// `from`. The default is true with `registries`, and false otherwise.
@@ -160,6 +174,7 @@ pub struct Target {
     /// How long a Secret stays after its cluster is deselected, `name` changes or `local` becomes
     /// false: from `0s` to `720h`. The default is the operator's `--removal-delay`, 1h unless set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::delay)]
     pub removal_delay: Option<String>,
     /// Whether an item that had keys may become empty. The default is false: the data then stays
     /// as it is, and `Ready` says `InvalidData`.
@@ -192,24 +207,28 @@ pub struct Registry {
 pub struct ClusterSelection {
     /// The inventory namespace. It needs a ClusterGrant, or a ReferenceGrant from SyncedSecret to
     /// ClusterProfile.
+    #[schemars(transform = schema::namespace)]
     pub namespace: String,
     /// Chooses among the ClusterProfiles that a grant covers. The default is all of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::selector)]
     pub selector: Option<LabelSelector>,
 }
 
 /// Some namespaces of each cluster.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(transform = schema::namespace_selection)]
 pub struct NamespaceSelection {
     /// Namespaces by name. Each needs a ReferenceGrant from SyncedSecret to Secret in that namespace
     /// on the hub, and is reached only on the clusters that it is granted too. A SyncedSecret in one
     /// of the operator's `--platform-namespaces` needs neither.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 256))]
+    #[schemars(length(max = 256), transform = schema::namespace_list)]
     pub names: Vec<String>,
     /// Matches each cluster's own namespaces, new ones too, but never `kube-*`, Lanyard's or a peer's.
     /// Only for a SyncedSecret in one of the operator's `--platform-namespaces`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::selector)]
     pub selector: Option<LabelSelector>,
 }
 
@@ -222,6 +241,7 @@ pub struct Rollout {
     /// How long a wave may stay unhealthy before the rollout halts: from `1s` to `24h`. The default
     /// is `10m`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::timeout)]
     pub timeout: Option<String>,
 }
 
@@ -229,10 +249,12 @@ pub struct Rollout {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Wave {
     /// Chooses among the selected clusters, by the labels of their ClusterProfiles.
+    #[schemars(transform = schema::selector)]
     pub selector: LabelSelector,
     /// How long this wave must stay healthy before the next one starts: from `0s`, the default, to
     /// `720h`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::delay)]
     pub pause: Option<String>,
     /// Whether this wave starts only after `lanyard rollout approve`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

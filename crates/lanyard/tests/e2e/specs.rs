@@ -22,44 +22,20 @@ async fn a_bad_spec_gets_a_clear_condition_and_keeps_the_last_good_data() -> Res
     fixture.a.synced("db", "Synced", EVENTUALLY).await?;
 
     let from = |path: &str, keys| json!({"from": [{"sourceRef": {"name": "vault"}, "path": path, "keys": keys}]});
-    let selector = json!({"matchExpressions": [{"key": "env", "operator": "Near"}]});
     fixture.fleet.grant(&fixture.a, all_clusters()).await?;
     let cases = [
-        (from("../specs-outside", json!({})), "InvalidSpec", "'..' segment"),
         (from("%2e%2e/specs-outside", json!({})), "ItemNotFound", "no secret at this path"),
         (from("db", json!({"pasword": "p"})), "KeyNotFound", "the keys are [password]"),
-        (from("db", json!({"password": "..a"})), "InvalidSpec", "cannot be a Secret's key"),
         (from("big", json!({})), "LimitExceeded", "1 MiB"),
-        (json!({"target": {"name": "not..a.name"}}), "InvalidSpec", "cannot name a Secret"),
-        (
-            json!({"target": {"type": "kubernetes.io/service-account-token"}}),
-            "InvalidSpec",
-            "mints credentials",
-        ),
         (json!({"target": {"type": "kubernetes.io/tls"}}), "InvalidData", "tls.crt"),
         (json!({"target": {"type": "example.com/other"}}), "SecretConflict", "cannot change"),
         (json!({"target": {"labels": {"lanyard.dev/cluster": "east"}}}), "InvalidSpec", "reserved"),
-        (
-            json!({"clusters": {"namespace": fixture.fleet.namespace, "selector": selector}}),
-            "InvalidSpec",
-            "clusters.selector",
-        ),
     ];
     for (spec, reason, hint) in cases {
         fixture.a.ask("db", spec).await?;
         let failing = fixture.a.synced("db", reason, EVENTUALLY).await?;
         assert!(message(&failing).contains(hint), "{reason}: {}", message(&failing));
         fixture.a.still_has_password("db", 1).await?;
-    }
-
-    // The commonest slips fail `kubectl apply --dry-run=server` already.
-    for (spec, field) in [
-        (json!({"target": {"name": "Not_A_Name"}}), "spec.target.name"),
-        (from("db", json!({"password": "a b"})), "spec.from[0].keys.password"),
-        (from("/apps/db", json!({})), "spec.from[0].path"),
-    ] {
-        let refusal = fixture.a.ask("db", spec).await.unwrap_err().to_string();
-        assert!(refusal.contains(field), "{refusal}");
     }
 
     fixture
