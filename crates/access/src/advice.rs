@@ -6,7 +6,7 @@ use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::names::claims_ownership;
 use lanyard_runtime::{ApiError, Fault, Key, Problem, Reason, Scope};
 
-use crate::credential::cluster_id;
+use crate::credential::{ALL_NAMESPACES_ANNOTATION, cluster_id, has_all_namespaces};
 use crate::entry::Entry;
 use crate::route::Route;
 
@@ -15,6 +15,8 @@ use crate::route::Route;
 pub struct Advice {
     entry: Entry,
     origin: Origin,
+    /// Whether the credential is meant to be bound in all namespaces.
+    all_namespaces: bool,
     hub_flags: HubFlags,
 }
 
@@ -61,7 +63,11 @@ impl Advice {
             (None, Some(Err(_))) => Origin::Plugin,
             (None, _) => Origin::Command,
         };
-        Self { entry, origin, hub_flags: HubFlags::default() }
+        let settings = credential.or(profile.map(|profile| &profile.metadata));
+        let all_namespaces = settings
+            .and_then(|metadata| metadata.annotations.as_ref())
+            .is_some_and(has_all_namespaces);
+        Self { entry, origin, all_namespaces, hub_flags: HubFlags::default() }
     }
 
     /// The same advice for a reader who chose the hub with `hub_flags`. Without them a command would
@@ -125,6 +131,9 @@ impl Advice {
     /// An API server gives the same answer for a namespace that is missing as for one that is not
     /// bound, so this fix has to serve for both.
     pub fn bind(&self, namespaces: &str) -> String {
+        if self.all_namespaces {
+            return self.bind_everywhere();
+        }
         let add = |flag| self.remote_command("add", &["--namespaces", namespaces, flag]);
         match &self.origin {
             Origin::Command => format!("run {}", add("--create-namespaces")),
@@ -136,6 +145,42 @@ impl Advice {
                 format!(
                     "on that cluster, create {namespaces} and bind the credential's identity there"
                 )
+            }
+        }
+    }
+
+    /// How to give the credential its permissions in all namespaces, as a namespace selector needs.
+    pub fn bind_everywhere(&self) -> String {
+        let by_hand = "on that cluster, bind the credential's identity in all namespaces and let \
+                       it list and watch them";
+        let annotate = |object: String| match self.all_namespaces {
+            true => by_hand.to_owned(),
+            false => format!("{by_hand}; then annotate {object} {ALL_NAMESPACES_ANNOTATION}=true"),
+        };
+        match &self.origin {
+            Origin::Command => format!("run {}", self.remote_command("add", &["--all-namespaces"])),
+            Origin::Git => format!(
+                "the cluster is kept in Git, so commit what {} prints",
+                self.remote_command("add", &["--all-namespaces", "--print"])
+            ),
+            Origin::Stored(name) => {
+                annotate(format!("Secret {}/{name}", self.entry.instance.namespace))
+            }
+            Origin::Plugin => annotate(format!("ClusterProfile {}", self.entry.profile)),
+        }
+    }
+
+    /// How to let a credential that may restart workloads restart Argo Rollouts too.
+    pub fn bind_argo_restarts(&self) -> String {
+        match &self.origin {
+            Origin::Command => format!("run {}", self.remote_command("add", &[])),
+            Origin::Git => format!(
+                "the cluster is kept in Git, so commit what {} prints",
+                self.remote_command("add", &["--print"])
+            ),
+            Origin::Stored(_) | Origin::Plugin => {
+                "on that cluster, let the credential's identity list and patch rollouts.argoproj.io"
+                    .to_owned()
             }
         }
     }
@@ -168,6 +213,11 @@ impl Advice {
     /// [`Advice::explain`] for a call in `namespace`.
     pub fn explain_in(&self, namespace: &str, error: ApiError) -> Problem {
         match error.fault {
+            Fault::Forbidden(_) if self.all_namespaces => {
+                let bind = self.bind_everywhere();
+                Problem::new(Reason::Forbidden, error)
+                    .fix(format!("if its ClusterRoleBinding is missing on the cluster, {bind}"))
+            }
             Fault::Forbidden(_) => {
                 let bind = self.bind(namespace);
                 Problem::new(Reason::Forbidden, error).fix(format!(
@@ -220,6 +270,24 @@ mod tests {
             let advice = advice("lanyard", labels, annotations);
             assert_eq!(*advice.origin(), origin);
             assert!(advice.bind("ml").contains(fix), "{}", advice.bind("ml"));
+        }
+    }
+
+    #[test]
+    fn a_cluster_with_all_namespaces_is_not_told_to_bind_one() {
+        let mut added = json!({
+            "lanyard.dev/added-by": "lanyard-system/lanyard",
+            "lanyard.dev/cluster-id": "id",
+        });
+        for all_namespaces in [false, true] {
+            added[ALL_NAMESPACES_ANNOTATION] = json!(all_namespaces.to_string());
+            let fault = Fault::Forbidden("no".into());
+            let refused = ApiError { action: "list secrets".into(), fault };
+            let advice = advice("lanyard", json!({}), added.clone());
+            for fix in [advice.bind("ml"), advice.explain_in("ml", refused).to_string()] {
+                assert_eq!(fix.contains("--all-namespaces"), all_namespaces, "{fix}");
+                assert_eq!(fix.contains("--namespaces ml"), !all_namespaces, "{fix}");
+            }
         }
     }
 

@@ -24,7 +24,8 @@ mod twins;
 
 pub use add::{AddAction, AddOptions, AddOutcome, add};
 pub use delivery::{
-    CopyOwner, DeliveryState, PurgeOutcome, PurgeTarget, RecordedCopies, SecretDelivery,
+    CopyOwner, DeliveryState, PurgeOutcome, PurgeTarget, RecordedCopies, RecordedSecret,
+    SecretDelivery,
 };
 pub use hub::Hub;
 pub use kubeconfig::kubeconfig;

@@ -43,6 +43,14 @@ pub const NAMESPACES_ANNOTATION: &str = "lanyard.dev/namespaces";
 /// The annotation that says, with `true`, that the credential may restart workloads.
 pub const RESTARTS_ANNOTATION: &str = "lanyard.dev/allow-restarts";
 
+/// The annotation that says, with `true`, that the credential is bound in all namespaces and may list
+/// them.
+pub const ALL_NAMESPACES_ANNOTATION: &str = "lanyard.dev/all-namespaces";
+
+/// The annotation that says, with `true`, that a SyncedSecret's `target.adopt` may take over Secrets on
+/// the cluster.
+pub const ADOPTION_ANNOTATION: &str = "lanyard.dev/allow-adoption";
+
 /// The annotation with the name to expect in the server's certificate.
 pub const TLS_SERVER_NAME_ANNOTATION: &str = "lanyard.dev/tls-server-name";
 
@@ -158,7 +166,21 @@ pub fn token_under(secret: &Secret, key: &str) -> Result<SecretString, Problem> 
 
 /// Whether the annotations of a credential, or of a profile that a plugin opens, allow restarts.
 pub fn allows_restarts(annotations: &BTreeMap<String, String>) -> bool {
-    annotations.get(RESTARTS_ANNOTATION).is_some_and(|value| value == "true")
+    is_on(annotations, RESTARTS_ANNOTATION)
+}
+
+/// Whether those annotations allow adoption.
+pub fn allows_adoption(annotations: &BTreeMap<String, String>) -> bool {
+    is_on(annotations, ADOPTION_ANNOTATION)
+}
+
+/// Whether those annotations say that the credential is bound in all namespaces.
+pub fn has_all_namespaces(annotations: &BTreeMap<String, String>) -> bool {
+    is_on(annotations, ALL_NAMESPACES_ANNOTATION)
+}
+
+fn is_on(annotations: &BTreeMap<String, String>, key: &str) -> bool {
+    annotations.get(key).is_some_and(|value| value == "true")
 }
 
 /// The namespaces that a credential's annotations say `cluster add` bound.

@@ -4,6 +4,7 @@
 //! the hub: an Entry                       the cluster: an Account
 //!   ClusterProfile (inventory)              ServiceAccount and admission policies
 //!   credential Secret  ---- token of ---->  RoleBindings in each listed namespace
+//!                                           ClusterRoleBindings, with --all-namespaces
 //! ```
 //!
 //! An instance has one account on a cluster, so a cluster can be in only one of its entries: two
@@ -17,11 +18,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use account::{
-    ACCESS_NAMESPACE, Account, DELIVERY_ROLE, RESTARTS_ROLE, RemotePermissions, access_namespace,
-    parse_namespace,
+    ACCESS_NAMESPACE, ARGO_RESTARTS_ROLE, Account, DELIVERY_ROLE, NAMESPACES_ROLE, RESTARTS_ROLE,
+    RemotePermissions, access_namespace, parse_namespace,
 };
 use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use kube::ResourceExt;
 use lanyard_api::multicluster::{ClusterProfile, ClusterProfileStatus, Endpoint};
 pub use record::EnrolmentRecord;
@@ -34,6 +35,16 @@ use crate::route::{CredentialKind, Route};
 pub use crate::validate::{
     ValidationError, check_endpoint, parse_label, parse_label_key, parse_name,
 };
+
+/// What `--all-namespaces` gives away, for the administrator who passes it.
+pub const ALL_NAMESPACES_EXPOSURE: &str = "\
+The account is bound in all namespaces, kube-system and later ones included. Whoever has its
+token, or controls the hub's operator, can read, change and delete every Secret on this cluster.
+It cannot mint tokens, but it can read those that Secrets hold already, and they may be an
+administrator's. Grants on the hub alone decide which teams reach this cluster, each in the
+namespace that has its name.";
+
+const DEFAULT_LIFETIME: Duration = Duration::from_hours(30 * 24);
 
 /// One cluster, as an administrator asks for it.
 #[derive(Clone, Debug)]
@@ -49,8 +60,13 @@ pub struct Enrolment {
     pub endpoint: Endpoint,
     /// Where the account may manage Secrets.
     pub namespaces: BTreeSet<String>,
+    /// Whether it may in all others too. The listed ones keep their own bindings, so that they go on
+    /// working when this is turned off.
+    pub all_namespaces: bool,
     /// Whether it may restart workloads there too.
     pub allow_restarts: bool,
+    /// Whether SyncedSecrets may take over Secrets that exist there.
+    pub allow_adoption: bool,
     /// The profile's labels.
     pub labels: BTreeMap<String, String>,
     /// The lifetime to ask its tokens for.
@@ -58,6 +74,22 @@ pub struct Enrolment {
 }
 
 impl Enrolment {
+    /// A cluster with the default settings, which allow nothing.
+    pub fn new(entry: Entry, account: Account, endpoint: Endpoint) -> Self {
+        Self {
+            entry,
+            account,
+            cluster_id: None,
+            endpoint,
+            namespaces: BTreeSet::new(),
+            all_namespaces: false,
+            allow_restarts: false,
+            allow_adoption: false,
+            labels: BTreeMap::new(),
+            token_lifetime: DEFAULT_LIFETIME,
+        }
+    }
+
     /// The cluster as it will be once `request` is carried out.
     ///
     /// `self` is the cluster as the administrator's kubeconfig shows it, with the labels that it has
@@ -94,14 +126,18 @@ impl Enrolment {
         // `--print` does not call the cluster, so the recorded ID has to serve.
         let same_cluster = stored.filter(|record| record.may_be_for(None, &endpoint));
         let recorded_id = same_cluster.and_then(|record| record.cluster_id.clone());
+        let all_namespaces = request.all_namespaces.or(stored.map(|record| record.all_namespaces));
         let allow_restarts = request.allow_restarts.or(stored.map(|record| record.allow_restarts));
+        let allow_adoption = request.allow_adoption.or(stored.map(|record| record.allow_adoption));
         let lifetime = request.token_lifetime.or(stored.and_then(|record| record.token_lifetime));
         Ok(Self {
             endpoint,
             labels,
             namespaces: request.rebind(stored.iter().flat_map(|record| record.namespaces.clone())),
             cluster_id: self.cluster_id.or(recorded_id),
+            all_namespaces: all_namespaces.unwrap_or(self.all_namespaces),
             allow_restarts: allow_restarts.unwrap_or(self.allow_restarts),
+            allow_adoption: allow_adoption.unwrap_or(self.allow_adoption),
             token_lifetime: lifetime.unwrap_or(self.token_lifetime),
             ..self
         })
@@ -118,21 +154,39 @@ impl Enrolment {
 
     /// The ClusterRoles that the account gets.
     pub fn roles(&self, permissions: &RemotePermissions) -> Vec<ClusterRole> {
-        let restarts =
-            self.allow_restarts.then(|| account::shared_role(RESTARTS_ROLE, &permissions.restarts));
-        [account::shared_role(DELIVERY_ROLE, &permissions.delivery)]
-            .into_iter()
-            .chain(restarts)
-            .collect()
+        let roles = [
+            (DELIVERY_ROLE, &permissions.delivery, true),
+            (RESTARTS_ROLE, &permissions.restarts, self.allow_restarts),
+            (ARGO_RESTARTS_ROLE, &permissions.argo_restarts, self.allow_restarts),
+            (NAMESPACES_ROLE, &permissions.namespaces, self.all_namespaces),
+        ];
+        let given = roles.into_iter().filter(|(_, _, is_given)| *is_given);
+        given.map(|(name, rules, _)| account::shared_role(name, rules)).collect()
     }
 
-    /// The binding of each of those roles in each namespace.
+    /// The bindings of those roles in each listed namespace.
     pub fn bindings(&self) -> Vec<RoleBinding> {
-        let roles = [DELIVERY_ROLE].into_iter().chain(self.allow_restarts.then_some(RESTARTS_ROLE));
         let bind = |role| {
             self.namespaces.iter().map(move |namespace| self.account.binding(role, namespace))
         };
-        roles.flat_map(bind).collect()
+        self.team_roles().into_iter().flat_map(bind).collect()
+    }
+
+    /// Their bindings in all namespaces, if that is asked for.
+    pub fn cluster_bindings(&self) -> Vec<ClusterRoleBinding> {
+        if !self.all_namespaces {
+            return Vec::new();
+        }
+        let roles = self.team_roles().into_iter().chain([NAMESPACES_ROLE]);
+        roles.map(|role| self.account.cluster_binding(role)).collect()
+    }
+
+    /// The roles that the account needs in a team's namespace.
+    fn team_roles(&self) -> Vec<&'static str> {
+        match self.allow_restarts {
+            true => vec![DELIVERY_ROLE, RESTARTS_ROLE, ARGO_RESTARTS_ROLE],
+            false => vec![DELIVERY_ROLE],
+        }
     }
 
     /// The credential Secret without the fields that renewal rewrites, so that Git can carry it.
@@ -162,7 +216,9 @@ impl Enrolment {
             cluster_id: self.cluster_id.clone(),
             endpoint: self.endpoint.clone(),
             namespaces: self.namespaces.clone(),
+            all_namespaces: self.all_namespaces,
             allow_restarts: self.allow_restarts,
+            allow_adoption: self.allow_adoption,
             token_lifetime: Some(self.token_lifetime),
         }
     }

@@ -18,7 +18,11 @@ use self::index::Index;
 use crate::advice::Advice;
 use crate::built_in::BuiltIn;
 use crate::consumer::{Consumer, Plan};
-use crate::credential::{REMOVING_ANNOTATION, allows_restarts, bound_namespaces, unavailable};
+use crate::credential::{
+    ACCOUNT_ANNOTATION, REMOVING_ANNOTATION, allows_adoption, allows_restarts, bound_namespaces,
+    has_all_namespaces, unavailable,
+};
+use crate::enrolment::ACCESS_NAMESPACE;
 use crate::entry::Entry;
 use crate::identity::ClusterIdentity;
 use crate::location::Location;
@@ -46,8 +50,14 @@ pub struct Connection {
     pub kube: Kube,
     /// The namespaces that `cluster add` bound. More may have been bound since.
     pub namespaces: BTreeSet<String>,
+    /// Whether the credential is bound in all namespaces, and may list them.
+    pub all_namespaces: bool,
     /// Whether the credential may restart workloads.
     pub restarts: bool,
+    /// Whether a SyncedSecret's `target.adopt` may take over Secrets on the cluster.
+    pub adoption: bool,
+    /// The namespace of the credential's ServiceAccount, if `cluster add` made that.
+    pub account_namespace: Option<String>,
     session: ClusterSession,
     /// The method and the version of the credential Secret that it was made from.
     origin: (AccessMethod, Option<String>),
@@ -198,12 +208,18 @@ impl Inventory {
             );
             return Err(unavailable("the cluster is being removed").fix(fix).into());
         }
-        let restarts = allows_restarts(settings);
+        let (all_namespaces, restarts, adoption) =
+            (has_all_namespaces(settings), allows_restarts(settings), allows_adoption(settings));
+        let account_namespace =
+            settings.contains_key(ACCOUNT_ANNOTATION).then(|| ACCESS_NAMESPACE.to_owned());
         let origin = (method, secret.as_ref().and_then(|secret| secret.resource_version()));
 
         let mut connections = self.connections.lock();
-        if let Some(open) =
-            connections.get(key).filter(|open| open.origin == origin && open.restarts == restarts)
+        if let Some(open) = connections.get(key)
+            && open.origin == origin
+            && (open.all_namespaces, open.restarts, open.adoption)
+                == (all_namespaces, restarts, adoption)
+            && open.account_namespace == account_namespace
         {
             return Ok(open.clone());
         }
@@ -216,7 +232,10 @@ impl Inventory {
         let connection = Arc::new(Connection {
             kube,
             namespaces: bound_namespaces(settings),
+            all_namespaces,
             restarts,
+            adoption,
+            account_namespace,
             session,
             origin,
         });

@@ -16,6 +16,7 @@
 //! | [`plugin`] answers for a credential | `lanyard credential` |
 
 mod advice;
+pub mod argo;
 mod attached;
 pub mod backup;
 mod built_in;

@@ -26,7 +26,7 @@ use crate::output::{self, Format, Stdio};
 /// The subcommands of `lanyard cluster`.
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Let the instance manage Secrets in some namespaces of a cluster; run again for a new token, or to change only what the flags name
+    /// Let the instance manage Secrets in some or all namespaces of a cluster; run again for a new token, or to change only what the flags name
     Add(AddArgs),
     /// Print a kubeconfig for a cluster; it holds no credential, and asks the hub for one
     Kubeconfig(KubeconfigArgs),
@@ -42,11 +42,11 @@ pub struct AddArgs {
     /// The cluster's name in the inventory
     #[arg(value_name = "NAME", value_parser = parse_name)]
     cluster: String,
-    /// An administrator's kubeconfig for the cluster; its credential is used now and not stored
-    #[arg(long, value_name = "FILE")]
-    remote_kubeconfig: PathBuf,
+    /// An administrator's kubeconfig for the cluster; its credential is used now and not stored. Only --print=remote needs none
+    #[arg(long, value_name = "FILE", required_unless_present = "print")]
+    remote_kubeconfig: Option<PathBuf>,
     /// The context in that file [default: its current one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", requires = "remote_kubeconfig")]
     remote_context: Option<String>,
     /// The namespace of the profile [default: the one that has NAME, or the instance's only one]
     #[arg(long, value_name = "NAMESPACE", value_parser = parse_name)]
@@ -59,7 +59,7 @@ pub struct AddArgs {
     /// Check both sides and print what would change, but change nothing
     #[arg(long, conflicts_with = "print")]
     dry_run: bool,
-    /// Change nothing, and print the manifests for Git: of both sides, or of one
+    /// Change nothing, and print the manifests for Git: of both sides, or of one. With --hub-id this needs no hub
     #[arg(long, value_name = "SIDE", value_enum, num_args = 0..=1, require_equals = true, default_missing_value = "both")]
     print: Option<SideArg>,
     #[command(flatten)]
@@ -69,12 +69,15 @@ pub struct AddArgs {
 /// The flags that keep their values when they are left out.
 #[derive(clap::Args)]
 struct SettingArgs {
-    /// Namespaces in which the instance may manage Secrets, besides those that it has; required for a new cluster
+    /// Namespaces in which the instance may manage Secrets, besides those that it has; a new cluster needs this or --all-namespaces
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_namespace)]
     namespaces: Vec<String>,
     /// Namespaces to unbind; the copies there stay, and are no longer updated
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_namespace)]
     remove_namespaces: Vec<String>,
+    /// Let the instance read and manage every Secret on the cluster, so that a new team needs nothing there and namespace selectors work; =false goes back to --namespaces [default: as before, or false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    all_namespaces: Option<bool>,
     /// A label for selectors to match, besides those that the cluster has; repeat it for more
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_label)]
     labels: Vec<(String, String)>,
@@ -84,6 +87,9 @@ struct SettingArgs {
     /// Let the instance restart workloads when their Secrets change; =false stops that [default: as before, or false]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     allow_restarts: Option<bool>,
+    /// Let a SyncedSecret with target.adopt take over a Secret that exists on the cluster; =false stops that [default: as before, or false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    allow_adoption: Option<bool>,
     /// The address at which the operator reaches the cluster [default: as before, or the kubeconfig's]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
@@ -195,10 +201,11 @@ pub async fn execute(command: Command) -> Result<()> {
 }
 
 async fn add(args: AddArgs) -> Result<()> {
+    let context = args.remote_context;
     let options = AddOptions {
         cluster: args.cluster,
         inventory: args.inventory,
-        remote: RemoteKubeconfig { path: args.remote_kubeconfig, context: args.remote_context },
+        remote: args.remote_kubeconfig.map(|path| RemoteKubeconfig { path, context }),
         request: args.settings.request()?,
         missing_namespaces: match args.create_namespaces {
             true => MissingNamespaces::Create,
@@ -211,8 +218,8 @@ async fn add(args: AddArgs) -> Result<()> {
             Some(SideArg::Remote) => AddAction::Print(ManifestSide::Remote),
         },
     };
-    let hub = args.hub.open().await?;
-    Ok(match cluster::add(&hub, &ClusterAdmin, options, &Stdio).await? {
+    let (choice, named) = (args.hub.kube.choice(), args.hub.named()?);
+    Ok(match cluster::add(&choice, named, &ALL, &ClusterAdmin, options, &Stdio).await? {
         AddOutcome::Enrolled(summary) => output::line(summary),
         AddOutcome::Printed { manifests, effects } => {
             eprint!("{}", effects.unwrap_or_default());
@@ -302,9 +309,11 @@ impl SettingArgs {
             server,
             namespaces: self.namespaces.into_iter().collect(),
             remove_namespaces: self.remove_namespaces.into_iter().collect(),
+            all_namespaces: self.all_namespaces,
             labels,
             remove_labels: self.remove_labels.into_iter().collect(),
             allow_restarts: self.allow_restarts,
+            allow_adoption: self.allow_adoption,
             token_lifetime: self.token_lifetime,
         })
     }

@@ -6,12 +6,13 @@ use lanyard_access::cluster::{
     DeliveryState, PurgeOutcome, PurgeTarget, RecordedCopies, SecretDelivery,
 };
 use lanyard_access::enrolment::RemotePermissions;
-use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_runtime::inspect::HubReader;
-use lanyard_runtime::{ApiError, Key, Kube, Scope, unless_unserved};
+use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::{ApiError, Key, Kube, Scope};
 
-use crate::engine::delivery::purge::{Purge, PurgeError, Purged};
-use crate::statuses::{Statuses, remote_permissions};
+use crate::engine::delivery::purge::{self, Purge, PurgeError};
+use crate::remote_permissions::remote_permissions;
+use crate::statuses::Statuses;
 
 /// Tells the `cluster` commands about SyncedSecrets and their copies, and purges those.
 pub struct ClusterAdmin;
@@ -27,50 +28,31 @@ impl SecretDelivery for ClusterAdmin {
         Statuses::read(reader, scope).await.delivery_state()
     }
 
-    async fn recorded(&self, target: &PurgeTarget) -> Result<RecordedCopies, ApiError> {
-        let records = target.hub.list(Some(&target.instance.namespace), "").await;
-        let mut recorded = RecordedCopies::new();
-        for DeliveryRecord { spec, .. } in unless_unserved(records)? {
-            for copy in spec.copies {
-                let there = recorded.entry(Key::new(copy.inventory, copy.cluster)).or_default();
-                there.insert(Key::new(&spec.synced_secret.namespace, copy.secret));
-            }
-        }
+    async fn recorded(&self, hub: &Kube, instance: &Key) -> Result<RecordedCopies, ApiError> {
+        let mut recorded = purge::recorded(hub, instance).await?;
+        recorded.retain(|cluster, _| !purge::is_hub(cluster));
         Ok(recorded)
-    }
-
-    async fn namespaces_with_copies(
-        &self,
-        target: &PurgeTarget,
-        remote: &Kube,
-    ) -> Result<BTreeSet<String>, ApiError> {
-        purge(target).namespaces_with_copies(remote).await
     }
 
     async fn find_copies(
         &self,
         target: &PurgeTarget,
         remote: &Kube,
-        namespaces: BTreeSet<String>,
+        namespaces: &Namespaces,
     ) -> Result<BTreeSet<Key>, ApiError> {
-        purge(target).find_copies(remote, namespaces).await
+        Purge::new(target).find_copies(remote, namespaces).await
     }
 
     async fn delete_copies(
         &self,
         target: &PurgeTarget,
         remote: &Kube,
-        namespaces: BTreeSet<String>,
+        namespaces: &Namespaces,
     ) -> Result<PurgeOutcome, Self::PurgeError> {
-        let Purged { deleted, forbidden } = purge(target).delete_copies(remote, namespaces).await?;
-        Ok(PurgeOutcome { deleted, forbidden })
+        Purge::new(target).delete_copies(remote, namespaces).await
     }
 
     async fn forget(&self, target: &PurgeTarget) -> Result<(), ApiError> {
-        purge(target).forget().await
+        Purge::new(target).forget().await
     }
-}
-
-fn purge(target: &PurgeTarget) -> Purge {
-    Purge::new(target.hub.clone(), &target.hub_id, &target.instance, target.cluster.clone())
 }

@@ -1,15 +1,15 @@
 //! `lanyard cluster add`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use lanyard_api::multicluster::Endpoint;
 use lanyard_authority::Token;
 use lanyard_runtime::command::{Mode, Output};
+use lanyard_runtime::module::Modules;
 use lanyard_runtime::text::commas;
-use lanyard_runtime::{ApiError, Fault, Key, UsageError};
+use lanyard_runtime::{ApiError, Fault, Key, Scope, UsageError};
 
 use super::changes::{ClusterChanges, ClusterSettings};
 use super::delivery::SecretDelivery;
@@ -19,11 +19,13 @@ use super::remote::{Membership, MissingNamespaces, RemoteCluster, RemoteKubeconf
 use super::summary::{AddSummary, effects};
 use super::token;
 use crate::advice::Origin;
-use crate::enrolment::{Enrolment, EnrolmentRecord, EnrolmentRequest, ServerChoice};
+use crate::enrolment::{
+    ALL_NAMESPACES_EXPOSURE, Account, Enrolment, EnrolmentRecord, EnrolmentRequest,
+    RemotePermissions, ServerChoice,
+};
 use crate::entry::Entry;
+use crate::kubeconfig::KubeconfigChoice;
 use crate::manager::cluster_labels;
-
-const DEFAULT_LIFETIME: Duration = Duration::from_hours(30 * 24);
 
 /// Which cluster to add or change, and how.
 pub struct AddOptions {
@@ -31,8 +33,8 @@ pub struct AddOptions {
     pub cluster: String,
     /// Without it: the inventory that has this name already, or else the instance's only one.
     pub inventory: Option<String>,
-    /// How its administrator reaches it.
-    pub remote: RemoteKubeconfig,
+    /// How its administrator reaches it. Only printing the cluster's own side needs none.
+    pub remote: Option<RemoteKubeconfig>,
     /// The settings to change.
     pub request: EnrolmentRequest,
     /// What to do about a namespace of the request that does not exist.
@@ -63,10 +65,92 @@ pub enum AddOutcome {
     },
 }
 
+/// Adds a cluster to the instance that `named` names, on the hub of `choice`, or prints its manifests.
+///
+/// With a hub ID in `named`, printing needs no hub. A hub that answers is still read, since it has the
+/// values that omitted flags keep.
+pub async fn add(
+    choice: &KubeconfigChoice,
+    named: Scope,
+    modules: &Modules,
+    delivery: &impl SecretDelivery,
+    options: AddOptions,
+    output: &dyn Output,
+) -> Result<AddOutcome> {
+    if options.remote.is_none() && !matches!(options.action, AddAction::Print(ManifestSide::Remote))
+    {
+        bail!(UsageError(
+            "--remote-kubeconfig is required, for the cluster's address and CA; only \
+             --print=remote needs none"
+                .to_owned()
+        ));
+    }
+    let (instance, hub_id) = (Key::new(&named.namespace, &named.name), named.hub_id.clone());
+    let why = match Hub::open(choice, named, modules).await {
+        Ok(hub) => return add_on(&hub, delivery, options, output).await,
+        Err(why) => why,
+    };
+    let AddAction::Print(side) = options.action else { return Err(why) };
+    let Some(hub_id) = hub_id else {
+        bail!("{why:#}\nTo print without the hub, pass its ID as --hub-id");
+    };
+    // A mistyped --kubeconfig or --context is a mistake to correct, and not an absent hub.
+    if choice.path.is_some() || choice.context.is_some() {
+        choice.config().await?;
+    }
+    let enrolment = from_flags(instance, &hub_id, options, side).await?;
+    output.warning(&format!(
+        "the hub was not read, so the manifests hold only what these flags say. For a cluster that \
+         was added before, repeat all its flags. The cause: {why:#}"
+    ));
+    printed(side, &enrolment, &delivery.permissions(), None, output)
+}
+
+/// The cluster as the flags alone describe it.
+async fn from_flags(
+    instance: Key,
+    hub_id: &str,
+    options: AddOptions,
+    side: ManifestSide,
+) -> Result<Enrolment> {
+    let AddOptions { cluster, inventory, remote, request, .. } = options;
+    let required = |flags: &str| UsageError(format!("the hub cannot be read, so {flags} is required"));
+    if !request.binds_any() {
+        bail!(required("--all-namespaces or --namespaces"));
+    }
+    let inventory = match (inventory, side) {
+        (Some(inventory), _) => inventory,
+        // The cluster's own side does not name it.
+        (None, ManifestSide::Remote) => instance.namespace.clone(),
+        (None, _) => bail!(required("--inventory")),
+    };
+    let endpoint = match remote {
+        Some(remote) => remote.read().await?.1,
+        None => Endpoint::default(),
+    };
+    let account = Account::new(&instance.name, hub_id);
+    let entry = Entry { instance, profile: Key::new(inventory, cluster) };
+    Ok(Enrolment::new(entry, account, endpoint).amended(&request, None)?)
+}
+
+fn printed(
+    side: ManifestSide,
+    enrolment: &Enrolment,
+    permissions: &RemotePermissions,
+    effects: Option<String>,
+    output: &dyn Output,
+) -> Result<AddOutcome> {
+    if enrolment.all_namespaces {
+        output.note(&ALL_NAMESPACES_EXPOSURE);
+    }
+    let manifests = manifests::render(side, enrolment, permissions)?.trim_end().to_owned();
+    Ok(AddOutcome::Printed { manifests, effects })
+}
+
 /// Checks both sides, makes the account, proves its token and publishes the profile.
 ///
 /// The hub's record is written last, so a run that was cut short is simply repeated.
-pub async fn add(
+async fn add_on(
     hub: &Hub,
     delivery: &impl SecretDelivery,
     options: AddOptions,
@@ -74,11 +158,18 @@ pub async fn add(
 ) -> Result<AddOutcome> {
     let AddOptions { cluster, inventory, remote, request, missing_namespaces, action } = options;
     let entry = find(hub, cluster, inventory).await?;
-    let (config, endpoint) = remote.read().await?;
+    let administrator = match remote {
+        Some(remote) => Some(remote.read().await?),
+        None => None,
+    };
     let known = ExistingCluster::of(hub.owned(&entry).await?, &entry);
-    if known.stored.is_none() && request.namespaces.is_empty() {
+    let (config, endpoint) = administrator.unzip();
+    let stored_endpoint = known.stored.as_ref().map(|stored| stored.endpoint.clone());
+    let endpoint = endpoint.or(stored_endpoint).unwrap_or_default();
+    if known.stored.is_none() && !request.binds_any() {
         bail!(UsageError(format!(
-            "the hub has no credential for {}, so --namespaces is required; see {}",
+            "the hub has no credential for {}, so --all-namespaces or --namespaces is required; \
+             see {}",
             entry.profile,
             hub.command(&["cluster", "list"])
         )));
@@ -96,15 +187,14 @@ pub async fn add(
         AddAction::Print(side) => {
             let AddSummary { enrolment, changes, effects, .. } = prepare(None).await?;
             let profile = &enrolment.entry.profile;
-            return Ok(AddOutcome::Printed {
-                manifests: manifests::render(side, &enrolment, &permissions)?.trim_end().to_owned(),
-                effects: changes
-                    .before
-                    .map(|_| format!("Once these manifests are applied to {profile}:\n{effects}")),
-            });
+            let effects = changes
+                .before
+                .map(|_| format!("Once these manifests are applied to {profile}:\n{effects}"));
+            return printed(side, &enrolment, &permissions, effects, output);
         }
     };
 
+    let config = config.context("--remote-kubeconfig is required")?;
     let remote = RemoteCluster::open(config, endpoint.clone()).await?;
     let mut summary = prepare(Some(&remote)).await?;
     let (enrolment, there) = (&summary.enrolment, || format!("at {}", remote.endpoint.server));
@@ -173,14 +263,9 @@ impl ExistingCluster {
         request: &EnrolmentRequest,
     ) -> Result<Enrolment> {
         let found = Enrolment {
-            entry,
-            account: hub.account().await?,
             cluster_id: remote.map(|remote| remote.id.clone()),
-            endpoint: endpoint.clone(),
-            namespaces: BTreeSet::new(),
-            allow_restarts: false,
             labels: self.credential_labels.clone(),
-            token_lifetime: DEFAULT_LIFETIME,
+            ..Enrolment::new(entry, hub.account().await?, endpoint.clone())
         };
         let enrolment = found.amended(request, self.stored.as_ref())?;
         check_hub(hub, &enrolment).await?;
@@ -223,6 +308,12 @@ fn warn(
              binding from Git has to be removed there",
             commas(&namespaces)
         ));
+    }
+    if enrolment.all_namespaces && !request.remove_namespaces.is_empty() {
+        output.warning(
+            &"--remove-namespaces: the account stays bound in all namespaces, these included; to \
+              end that, pass --all-namespaces=false",
+        );
     }
     for key in request.remove_labels.iter().filter(|key| !labels.contains_key(*key)) {
         let keys = commas(labels.keys());

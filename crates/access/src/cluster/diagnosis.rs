@@ -3,7 +3,7 @@
 //! There are four sources, and the first that finds the credential at fault ends the search: the
 //! stored credential, a call to the cluster, the profile's health, and the SyncedSecrets' statuses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
@@ -12,13 +12,14 @@ use lanyard_api::condition::{self, ConditionStatus};
 use lanyard_api::multicluster::{CONTROL_PLANE_HEALTHY, ClusterProfile};
 use lanyard_runtime::inspect::is_among;
 use lanyard_runtime::text::some_of;
-use lanyard_runtime::{ApiError, Fault, Key, Reason};
+use lanyard_runtime::{ApiError, Fault, Key, Kube, Reason};
 
 use super::delivery::DeliveryState;
 use super::probe;
 use crate::advice::{Advice, Origin};
-use crate::credential;
+use crate::enrolment::{ACCESS_NAMESPACE, RemotePermissions};
 use crate::route::{CredentialKind, Pinning, Route};
+use crate::{argo, credential};
 
 /// How many clusters are called at once.
 pub const CONCURRENCY: usize = 32;
@@ -63,8 +64,16 @@ pub struct InventoryCluster<'a> {
 pub struct Diagnosis {
     /// The most basic one first.
     pub problems: Vec<ClusterProblem>,
+    /// What may be wrong, and does not keep any Secret from being Ready.
+    pub warnings: Vec<ClusterProblem>,
     /// Whether the cluster itself was heard.
     pub probe: ProbeOutcome,
+}
+
+impl Diagnosis {
+    fn new(problems: Vec<ClusterProblem>, probe: ProbeOutcome) -> Self {
+        Self { problems, warnings: Vec::new(), probe }
+    }
 }
 
 /// One thing that is wrong with a cluster.
@@ -94,8 +103,7 @@ pub enum ProbeOutcome {
 impl InventoryCluster<'_> {
     /// Consults the four sources in turn.
     pub async fn diagnose(&self, state: &DeliveryState, probing: Probing) -> Diagnosis {
-        let (problems, probe) = self.check(state, probing).await;
-        let mut diagnosis = Diagnosis { problems, probe };
+        let mut diagnosis = self.check(state, probing).await;
         if diagnosis.probe != ProbeOutcome::Refused {
             for reported in
                 self.health().into_iter().chain(reported(state, &self.key(), &self.advice))
@@ -114,13 +122,10 @@ impl InventoryCluster<'_> {
     }
 
     /// What this command can find out by itself.
-    async fn check(
-        &self,
-        state: &DeliveryState,
-        probing: Probing,
-    ) -> (Vec<ClusterProblem>, ProbeOutcome) {
+    async fn check(&self, state: &DeliveryState, probing: Probing) -> Diagnosis {
+        let skipped = |why| Diagnosis::new(Vec::new(), ProbeOutcome::Skipped(why));
         let Some((route, secret)) = &self.access else {
-            return (Vec::new(), ProbeOutcome::Skipped("the instance stores no credential for it"));
+            return skipped("the instance stores no credential for it");
         };
         let refused = |reason: Reason, why: String| {
             let cause =
@@ -129,75 +134,141 @@ impl InventoryCluster<'_> {
                 true => self.advice.replace_credential(),
                 false => self.explain(),
             };
-            (vec![ClusterProblem { reason: reason.to_string(), cause, fix }], ProbeOutcome::Refused)
+            let problem = ClusterProblem { reason: reason.to_string(), cause, fix };
+            Diagnosis::new(vec![problem], ProbeOutcome::Refused)
         };
         if secret.annotations().contains_key(credential::REMOVING_ANNOTATION) {
-            return (vec![self.half_removed()], ProbeOutcome::Refused);
+            return Diagnosis::new(vec![self.half_removed()], ProbeOutcome::Refused);
         }
         if let Err(problem) = route.release(secret, Pinning::Required, Timestamp::now()) {
             return refused(problem.reason, problem.to_string());
         }
         if probing == Probing::HubOnly {
-            return (Vec::new(), ProbeOutcome::Skipped("--hub-only was given"));
+            return skipped("--hub-only was given");
         }
         if route.kind == CredentialKind::HubToken {
-            return (Vec::new(), ProbeOutcome::Skipped("only the operator gets a token for it"));
+            return skipped("only the operator gets a token for it");
         }
         match self.permissions(route, secret, state).await {
-            Ok(problems) => (problems, ProbeOutcome::Answered),
+            Ok(diagnosis) => diagnosis,
             Err(ApiError { fault: Fault::Unauthenticated, .. }) => {
                 refused(Reason::CredentialRejected, "the cluster rejects it".to_owned())
             }
             Err(ApiError { fault: Fault::Credential(problem), .. }) => {
                 refused(problem.reason, problem.to_string())
             }
-            Err(error) => (Vec::new(), ProbeOutcome::Failed(error)),
+            Err(error) => Diagnosis::new(Vec::new(), ProbeOutcome::Failed(error)),
         }
     }
 
-    /// Checks the namespaces that `cluster add` bound, and those that are being delivered to.
+    /// Checks the bindings that `cluster add` made, and those of the namespaces that are being
+    /// delivered to.
     async fn permissions(
         &self,
         route: &Route,
         secret: &Secret,
         state: &DeliveryState,
-    ) -> Result<Vec<ClusterProblem>, ApiError> {
-        let remote = probe::connect(route, secret).await?;
-        let used = state.namespaces_on(&self.key(), self.profile.labels());
-        let mut namespaces = &credential::bound_namespaces(secret.annotations()) | &used;
-        let mut problems = Vec::new();
-
-        let unbound = probe::lacking(&remote, &state.permissions.delivery, &namespaces).await?;
-        if !unbound.is_empty() {
-            let mut fix = self.advice.bind(&unbound.join(","));
-            if *self.advice.origin() == Origin::Command
-                && !unbound.iter().any(|name| used.contains(name))
-            {
-                let flags = ["--remove-namespaces", &unbound.join(",")];
-                fix += &format!(
-                    ", or if no longer needed {}",
-                    self.advice.remote_command("add", &flags)
-                );
-            }
-            let cause = format!(
-                "the operator may not manage Secrets in {}: the namespace or its delivery binding is missing",
-                some_of(&unbound)
-            );
-            problems.push(ClusterProblem { reason: Reason::Forbidden.to_string(), cause, fix });
+    ) -> Result<Diagnosis, ApiError> {
+        let (remote, needed) = (probe::connect(route, secret).await?, &state.permissions);
+        let is_everywhere = credential::has_all_namespaces(secret.annotations());
+        let (problem, bound) = if is_everywhere {
+            self.delivery_everywhere(&remote, needed).await?
+        } else {
+            self.delivery_in_each(&remote, secret, state).await?
+        };
+        let mut diagnosis = Diagnosis::new(Vec::from_iter(problem), ProbeOutcome::Answered);
+        if !credential::allows_restarts(secret.annotations()) {
+            return Ok(diagnosis);
         }
-        if credential::allows_restarts(secret.annotations()) {
-            namespaces.retain(|name| !unbound.contains(name));
-            let unbound = probe::lacking(&remote, &state.permissions.restarts, &namespaces).await?;
-            problems.extend((!unbound.is_empty()).then(|| ClusterProblem {
+        let place = |namespaces: &[String]| match is_everywhere {
+            true => "all namespaces".to_owned(),
+            false => some_of(namespaces),
+        };
+        let unbound = probe::lacking(&remote, &needed.restarts, &bound).await?;
+        if !unbound.is_empty() {
+            diagnosis.problems.push(ClusterProblem {
                 reason: Reason::RestartFailed.to_string(),
                 cause: format!(
                     "the operator may not restart workloads in {}: the restart binding is missing",
-                    some_of(&unbound)
+                    place(&unbound)
                 ),
                 fix: self.advice.bind(&unbound.join(",")),
+            });
+        } else if argo::has_rollouts(&remote).await? {
+            // Without the permission, the operator cannot see whether any Rollout has opted in.
+            let unbound = probe::lacking(&remote, &needed.argo_restarts, &bound).await?;
+            let listed = credential::bound_namespaces(secret.annotations());
+            let is_listed = is_everywhere || unbound.iter().all(|name| listed.contains(name));
+            diagnosis.warnings.extend((!unbound.is_empty()).then(|| ClusterProblem {
+                reason: Reason::RestartFailed.to_string(),
+                cause: format!(
+                    "Argo Rollouts that opt in are not restarted in {}: the operator may not list \
+                     or patch them",
+                    place(&unbound)
+                ),
+                fix: match self.advice.origin() {
+                    // A team that was bound from Git gets no binding from a plain rerun.
+                    Origin::Command | Origin::Git if !is_listed => {
+                        self.advice.bind(&unbound.join(","))
+                    }
+                    _ => self.advice.bind_argo_restarts(),
+                },
             }));
         }
-        Ok(problems)
+        Ok(diagnosis)
+    }
+
+    /// What keeps a credential for all namespaces from delivering, and where to check its restarts.
+    async fn delivery_everywhere(
+        &self,
+        remote: &Kube,
+        needed: &RemotePermissions,
+    ) -> Result<(Option<ClusterProblem>, BTreeSet<String>), ApiError> {
+        // No team is bound in this namespace, so what holds there comes from a ClusterRoleBinding.
+        let witness = BTreeSet::from([ACCESS_NAMESPACE.to_owned()]);
+        let checks = [
+            (&needed.delivery, "manage Secrets in all namespaces"),
+            (&needed.namespaces, "list and watch namespaces"),
+        ];
+        for (rules, action) in checks {
+            if !probe::lacking(remote, rules, &witness).await?.is_empty() {
+                let problem = ClusterProblem {
+                    reason: Reason::Forbidden.to_string(),
+                    cause: format!("the operator may not {action}: a ClusterRoleBinding is missing"),
+                    fix: self.advice.bind_everywhere(),
+                };
+                return Ok((Some(problem), BTreeSet::new()));
+            }
+        }
+        Ok((None, witness))
+    }
+
+    /// What keeps a credential with RoleBindings from delivering, and the namespaces where it can.
+    async fn delivery_in_each(
+        &self,
+        remote: &Kube,
+        secret: &Secret,
+        state: &DeliveryState,
+    ) -> Result<(Option<ClusterProblem>, BTreeSet<String>), ApiError> {
+        let used = state.needed_on(&self.key(), self.profile.labels());
+        let mut namespaces = &credential::bound_namespaces(secret.annotations()) | &used;
+        let unbound = probe::lacking(remote, &state.permissions.delivery, &namespaces).await?;
+        if unbound.is_empty() {
+            return Ok((None, namespaces));
+        }
+        let mut fix = self.advice.bind(&unbound.join(","));
+        if *self.advice.origin() == Origin::Command
+            && !unbound.iter().any(|name| used.contains(name))
+        {
+            let flags = ["--remove-namespaces", &unbound.join(",")];
+            fix += &format!(", or if no longer needed {}", self.advice.remote_command("add", &flags));
+        }
+        let cause = format!(
+            "the operator may not manage Secrets in {}: the namespace or its delivery binding is missing",
+            some_of(&unbound)
+        );
+        namespaces.retain(|name| !unbound.contains(name));
+        Ok((Some(ClusterProblem { reason: Reason::Forbidden.to_string(), cause, fix }), namespaces))
     }
 
     fn half_removed(&self) -> ClusterProblem {

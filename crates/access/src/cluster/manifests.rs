@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::credential::TOKEN_KEY;
-use crate::enrolment::{Enrolment, RemotePermissions, access_namespace};
+use crate::enrolment::{ALL_NAMESPACES_EXPOSURE, Enrolment, RemotePermissions, access_namespace};
 use crate::renewal::RENEW_AT_ANNOTATION;
 
 /// Whose manifests to print.
@@ -35,8 +35,14 @@ pub fn render(
 /// The policies come first, so that the account never has a permission without its limits.
 fn remote(enrolment: &Enrolment, permissions: &RemotePermissions) -> Result<String> {
     let Enrolment { entry, account, endpoint, .. } = enrolment;
-    let mut text =
-        format!("# ===== For the cluster {}, at {} =====\n", entry.profile.name, endpoint.server);
+    let at = match endpoint.server.as_str() {
+        "" => String::new(),
+        server => format!(", at {server}"),
+    };
+    let mut text = format!("# ===== For the cluster {}{at} =====\n", entry.profile.name);
+    if enrolment.all_namespaces {
+        text.extend(ALL_NAMESPACES_EXPOSURE.lines().map(|line| format!("# {line}\n")));
+    }
     for (policy, enforcement) in account.policies() {
         text += &documents([policy])?;
         text += &documents([enforcement])?;
@@ -47,6 +53,7 @@ fn remote(enrolment: &Enrolment, permissions: &RemotePermissions) -> Result<Stri
     text += &documents([role])?;
     text += &documents(enrolment.roles(permissions))?;
     text += &documents([binding].into_iter().chain(enrolment.bindings()))?;
+    text += &documents(enrolment.cluster_bindings())?;
     Ok(text)
 }
 

@@ -62,7 +62,7 @@ pub(super) async fn lacking(
         for privilege in
             needed.iter().filter(|privilege| !given.iter().any(|held| held.covers(privilege)))
         {
-            if !may(remote, namespace, privilege).await? {
+            if !may(remote, Some(namespace.as_str()), privilege).await? {
                 return Ok(Some(namespace.clone()));
             }
         }
@@ -73,9 +73,25 @@ pub(super) async fn lacking(
     Ok(found.into_iter().flatten().collect())
 }
 
-async fn may(remote: &Kube, namespace: &str, privilege: &Privilege) -> Result<bool, ApiError> {
+/// Whether the client may list `resource` of `group`, in one namespace or in all. Asking first keeps
+/// a refused request out of the cluster's audit log.
+pub async fn may_list(
+    kube: &Kube,
+    namespace: Option<&str>,
+    group: &str,
+    resource: &str,
+) -> Result<bool, ApiError> {
+    let (group, resource) = (group.to_owned(), resource.to_owned());
+    may(kube, namespace, &Privilege { group, resource, name: None, verb: "list".to_owned() }).await
+}
+
+async fn may(
+    remote: &Kube,
+    namespace: Option<&str>,
+    privilege: &Privilege,
+) -> Result<bool, ApiError> {
     let attributes = ResourceAttributes {
-        namespace: Some(namespace.to_owned()),
+        namespace: namespace.map(str::to_owned),
         group: Some(privilege.group.clone()),
         resource: Some(privilege.resource.clone()),
         verb: Some(privilege.verb.clone()),

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Namespace;
-use k8s_openapi::api::rbac::v1::{ClusterRole, RoleBinding};
-use kube::Config;
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
+use kube::{Config, ResourceExt};
 use lanyard_api::multicluster::Endpoint;
 use lanyard_net::pem;
 use lanyard_runtime::command::Output;
@@ -15,7 +15,8 @@ use lanyard_runtime::text::commas;
 use lanyard_runtime::{Key, Kind, Kube, cluster_uid};
 
 use crate::enrolment::{
-    Account, Enrolment, EnrolmentRequest, RESTARTS_ROLE, RemotePermissions, access_namespace,
+    ARGO_RESTARTS_ROLE, Account, Enrolment, EnrolmentRequest, RESTARTS_ROLE, RemotePermissions,
+    access_namespace,
 };
 use crate::kubeconfig::{self, cluster_of, context_named};
 use crate::validate::check_endpoint;
@@ -67,8 +68,13 @@ pub struct RemotePlan {
     create: BTreeSet<String>,
     /// The namespaces that were bound earlier, and no longer exist.
     gone: BTreeSet<String>,
+    /// The bindings that the account gains, each as its kind and key.
+    added: Vec<String>,
     /// The bindings to delete.
     stale: Vec<RoleBinding>,
+    stale_cluster_wide: Vec<ClusterRoleBinding>,
+    /// Whether the account stays bound in all namespaces, though the hub does not say so.
+    is_wider_than_recorded: bool,
 }
 
 impl RemotePlan {
@@ -80,14 +86,22 @@ impl RemotePlan {
                  --remove-namespaces {gone}"
             ));
         }
+        if self.is_wider_than_recorded {
+            output.warning(
+                &"the account is bound in all namespaces, as after an interrupted run, but the hub \
+                  does not record that; run this again with --all-namespaces to keep it, or with \
+                  --all-namespaces=false to end it",
+            );
+        }
     }
 
-    /// The namespaces that are created and the bindings that are deleted, under a heading.
+    /// The namespaces that are created and the bindings that come and go, under a heading.
     pub fn describe(&self) -> String {
         let created = self.create.iter().map(|name| format!("  + Namespace {name}\n"));
-        let deleted =
-            self.stale.iter().map(|binding| format!("  - RoleBinding {}\n", Key::of(binding)));
-        let lines = String::from_iter(created.chain(deleted));
+        let added = self.added.iter().map(|binding| format!("  + {binding}\n"));
+        let deleted = self.stale.iter().map(label).chain(self.stale_cluster_wide.iter().map(label));
+        let deleted = deleted.map(|binding| format!("  - {binding}\n"));
+        let lines = String::from_iter(created.chain(added).chain(deleted));
         if lines.is_empty() { lines } else { format!("\nOn the cluster:\n{lines}") }
     }
 }
@@ -132,16 +146,42 @@ impl RemoteCluster {
         let roles = bound.roles(permissions);
         self.check(&bound, &roles).await?;
 
-        let wanted = BTreeSet::from_iter(bound.bindings().iter().map(Key::of));
-        let mut stale = self.bindings(&bound.account).await?;
+        let is_new = membership == Membership::New;
+        let is_withdrawn = |role: &str| {
+            request.allow_restarts == Some(false)
+                && [RESTARTS_ROLE, ARGO_RESTARTS_ROLE].contains(&role)
+        };
+        let (wanted, found) = (bound.bindings(), self.bindings(&bound.account).await?);
+        let mut stale = without(&found, &wanted);
         stale.retain(|binding| {
-            let key = Key::of(binding);
-            let is_named = request.remove_namespaces.contains(&key.namespace)
-                || (request.allow_restarts == Some(false)
-                    && binding.role_ref.name == RESTARTS_ROLE);
-            (membership == Membership::New || is_named) && !wanted.contains(&key)
+            let is_unbound =
+                binding.namespace().is_some_and(|name| request.remove_namespaces.contains(&name));
+            is_new || is_unbound || is_withdrawn(&binding.role_ref.name)
         });
-        Ok(RemotePlan { bound, roles, create, gone, stale })
+        // For a new cluster the summary's list of namespaces says the same.
+        let mut added =
+            if is_new { Vec::new() } else { without(&wanted, &found).iter().map(label).collect() };
+
+        let (wanted, found) =
+            (bound.cluster_bindings(), self.cluster_bindings(&bound.account).await?);
+        let (stale_cluster_wide, kept): (Vec<_>, Vec<_>) =
+            without(&found, &wanted).into_iter().partition(|binding| {
+                is_new
+                    || request.all_namespaces == Some(false)
+                    || is_withdrawn(&binding.role_ref.name)
+            });
+        added.extend(without(&wanted, &found).iter().map(label));
+        let is_wider_than_recorded = !bound.all_namespaces && !kept.is_empty();
+        Ok(RemotePlan {
+            bound,
+            roles,
+            create,
+            gone,
+            added,
+            stale,
+            stale_cluster_wide,
+            is_wider_than_recorded,
+        })
     }
 
     /// Refuses objects of our names that are someone else's.
@@ -155,6 +195,9 @@ impl RemoteCluster {
             self.ours(role).await?;
         }
         for binding in enrolment.bindings() {
+            self.ours(&binding).await?;
+        }
+        for binding in enrolment.cluster_bindings() {
             self.ours(&binding).await?;
         }
         let (role, binding) = account.revocation();
@@ -172,6 +215,7 @@ impl RemoteCluster {
             self.kube.apply(&policy).await?;
             self.kube.apply(&enforcement).await?;
         }
+        self.unbind(&plan.stale_cluster_wide).await?;
         self.unbind(&plan.stale).await?;
         for name in &plan.create {
             let metadata = Key::cluster_scoped(name).metadata();
@@ -192,6 +236,9 @@ impl RemoteCluster {
         for binding in enrolment.bindings() {
             self.kube.apply(&binding).await?;
         }
+        for binding in enrolment.cluster_bindings() {
+            self.kube.apply(&binding).await?;
+        }
         Ok(())
     }
 
@@ -199,6 +246,7 @@ impl RemoteCluster {
     pub async fn revoke(&self, account: &Account) -> Result<()> {
         let (role, binding) = account.revocation();
         self.delete(&account.service_account()).await?;
+        self.unbind(&self.cluster_bindings(account).await?).await?;
         self.unbind(&self.bindings(account).await?).await?;
         self.delete(&binding).await?;
         self.delete(&role).await
@@ -220,18 +268,27 @@ impl RemoteCluster {
         Ok(bindings)
     }
 
+    /// Those that it has made in all namespaces.
+    async fn cluster_bindings(&self, account: &Account) -> Result<Vec<ClusterRoleBinding>> {
+        let mut bindings: Vec<ClusterRoleBinding> =
+            self.kube.list(None, &account.selector()).await?;
+        bindings.retain(|binding| account.made_cluster_wide(binding));
+        Ok(bindings)
+    }
+
     /// Whether anything that was made for the account is left.
     pub async fn has_any_of(&self, account: &Account) -> Result<bool> {
         let mut found = self.ours(&account.service_account()).await?.is_some()
             || self.ours(&account.revocation().0).await?.is_some()
-            || !self.bindings(account).await?.is_empty();
+            || !self.bindings(account).await?.is_empty()
+            || !self.cluster_bindings(account).await?.is_empty();
         for (policy, _) in account.policies() {
             found |= self.ours(&policy).await?.is_some();
         }
         Ok(found)
     }
 
-    async fn unbind(&self, bindings: &[RoleBinding]) -> Result<()> {
+    async fn unbind<K: Kind>(&self, bindings: &[K]) -> Result<()> {
         for binding in bindings {
             self.kube.delete(binding).await?;
         }
@@ -256,6 +313,17 @@ impl RemoteCluster {
         );
         Ok(existing)
     }
+}
+
+/// The kind and the key of `object`.
+fn label<K: Kind>(object: &K) -> String {
+    format!("{} {}", K::kind(&()), Key::of(object))
+}
+
+/// Those of `objects` that have no namesake in `others`.
+fn without<K: Kind + Clone>(objects: &[K], others: &[K]) -> Vec<K> {
+    let keys = BTreeSet::from_iter(others.iter().map(Key::of));
+    objects.iter().filter(|object| !keys.contains(&Key::of(*object))).cloned().collect()
 }
 
 impl RemoteKubeconfig {

@@ -6,14 +6,15 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use lanyard_runtime::command::{Mode, Output};
 use lanyard_runtime::conflict::{self, COMMAND_ATTEMPTS};
+use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::text::{commas, some_of};
 use lanyard_runtime::{Key, Kube};
 
-use super::delivery::{PurgeOutcome, PurgeTarget, SecretDelivery};
+use super::delivery::{PurgeOutcome, PurgeTarget, RecordedSecret, SecretDelivery};
 use super::hub::{EntryObjects, Hub, RemovalMark};
 use super::remote::{RemoteCluster, RemoteKubeconfig};
-use super::revocation;
 use super::twins::{check_kubeconfig, find_twin};
+use super::{probe, revocation};
 use crate::advice::{Advice, Origin};
 use crate::backup;
 use crate::enrolment::{Account, EnrolmentRecord};
@@ -46,6 +47,35 @@ pub enum CopyPolicy {
     Undecided,
 }
 
+/// Copies on one cluster.
+#[derive(Clone, Default)]
+struct Copies {
+    known: BTreeSet<Key>,
+    /// The names of the Secrets whose namespaces a selector chose. Records do not list those.
+    by_selector: BTreeSet<String>,
+}
+
+impl Copies {
+    fn recorded(secrets: Option<Vec<RecordedSecret>>) -> Self {
+        let mut copies = Self::default();
+        for RecordedSecret { name, namespaces, by_selector, .. } in secrets.into_iter().flatten() {
+            copies.known.extend(namespaces.into_iter().map(|namespace| Key::new(namespace, &name)));
+            copies.by_selector.extend(by_selector.then_some(name));
+        }
+        copies
+    }
+
+    fn is_empty(&self) -> bool {
+        self.known.is_empty() && self.by_selector.is_empty()
+    }
+
+    fn names(&self) -> Vec<String> {
+        let selected = self.by_selector.iter();
+        let selected = selected.map(|name| format!("{name} in each namespace that a selector chose"));
+        selected.chain(self.known.iter().map(Key::to_string)).collect()
+    }
+}
+
 /// One cluster's removal, with all that was read before anything is changed.
 struct ClusterRemoval<'a, D> {
     hub: &'a Hub,
@@ -63,7 +93,7 @@ struct ClusterRemoval<'a, D> {
     shares_account: bool,
     target: PurgeTarget,
     /// The copies that the records list on the cluster.
-    recorded: BTreeSet<Key>,
+    recorded: Copies,
     copies: CopyPolicy,
     force: bool,
 }
@@ -134,7 +164,8 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
             instance: hub.instance.clone(),
             cluster: entry.profile.clone(),
         };
-        let mut recorded = delivery.recorded(&target).await.context("on the hub")?;
+        let mut recorded =
+            delivery.recorded(&hub.kube, &hub.instance).await.context("on the hub")?;
         let twin = match &stored {
             Some(own) => find_twin(hub, &recorded, own, &others).await?,
             None => None,
@@ -142,7 +173,7 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
         let credential = owned.credential.as_ref().map(|secret| &secret.metadata);
         Ok(Self {
             advice: hub.advice(entry.clone(), credential),
-            recorded: recorded.remove(&entry.profile).unwrap_or_default(),
+            recorded: Copies::recorded(recorded.remove(&entry.profile)),
             copies: options.copies,
             force: options.force,
             hub,
@@ -159,17 +190,25 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
     }
 
     /// The copies that the records list, and those that the cluster shows, if it answers.
-    async fn find_copies(&self) -> BTreeSet<Key> {
+    async fn find_copies(&self) -> Copies {
         let search = async {
             let secret = self.owned.record(&self.entry);
             let (kube, namespaces) = self.connect(secret.as_ref(), &self.recorded).await?;
-            anyhow::Ok(self.delivery.find_copies(&self.target, &kube, namespaces).await?)
+            let found = self.delivery.find_copies(&self.target, &kube, &namespaces).await?;
+            anyhow::Ok((found, namespaces))
         };
+        let mut copies = self.recorded.clone();
         // A cluster that cannot be searched now is reported by the steps that need it.
-        &self.recorded | &search.await.unwrap_or_default()
+        if let Ok((found, searched)) = search.await {
+            copies.known.extend(found);
+            if searched == Namespaces::All {
+                copies.by_selector.clear();
+            }
+        }
+        copies
     }
 
-    fn check_copies(&self, copies: &BTreeSet<Key>) -> Result<()> {
+    fn check_copies(&self, copies: &Copies) -> Result<()> {
         let command = |flag| match self.remote {
             Ok(None) => self.advice.command("remove", &[flag]),
             _ => self.advice.remote_command("remove", &[flag]),
@@ -188,18 +227,19 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
                 "{cluster} holds copies that this instance delivered: {}\n\
                  To delete them, run {}\n\
                  To leave them there, no longer updated, run {keep}",
-                some_of(copies),
+                some_of(copies.names()),
                 command("--purge"),
             ),
             _ => Ok(()),
         }
     }
 
-    fn describe(&self, copies: &BTreeSet<Key>) -> Result<()> {
+    fn describe(&self, copies: &Copies) -> Result<()> {
         let Self { entry, account, owned, .. } = self;
         let verb = if self.copies == CopyPolicy::Purge { "delete" } else { "keep" };
-        let mut lines =
-            Vec::from_iter(copies.iter().map(|copy| format!("Would {verb} the copy {copy}.")));
+        let mut lines = Vec::from_iter(
+            copies.names().into_iter().map(|copy| format!("Would {verb} the copy {copy}.")),
+        );
         lines.push(match &self.remote {
             _ if self.shares_account => {
                 format!("Would keep ServiceAccount {account}, which another profile uses.")
@@ -223,7 +263,7 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
         Ok(self.output.line(&lines.join("\n"))?)
     }
 
-    async fn carry_out(&self, copies: &BTreeSet<Key>) -> Result<()> {
+    async fn carry_out(&self, copies: &Copies) -> Result<()> {
         let (Self { hub, entry, advice, output, .. }, is_known) = (self, !self.owned.is_empty());
         if !is_known {
             output.line(&format!(
@@ -263,7 +303,7 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
         if outcome != CopyPolicy::Purge && !copies.is_empty() && self.twin.is_none() {
             output.line(&format!(
                 "These copies stay there, and are no longer updated: {}",
-                some_of(copies)
+                some_of(copies.names())
             ))?;
         }
         if *advice.origin() == Origin::Git {
@@ -304,45 +344,64 @@ impl<'a, D: SecretDelivery> ClusterRemoval<'a, D> {
     }
 
     async fn delete_copies(&self, secret: Option<&Secret>) -> Result<()> {
-        let Self { delivery, target, output, .. } = self;
+        let Self { hub, delivery, target, output, .. } = self;
         // The operator may have recorded a copy in another namespace before it let go, and that
         // record is about to be dropped.
         let recorded = async || {
-            let mut by_cluster = delivery.recorded(target).await.context("on the hub")?;
-            anyhow::Ok(by_cluster.remove(&target.cluster).unwrap_or_default())
+            let mut by_cluster =
+                delivery.recorded(&hub.kube, &hub.instance).await.context("on the hub")?;
+            anyhow::Ok(Copies::recorded(by_cluster.remove(&target.cluster)))
         };
         let (kube, namespaces) = self.connect(secret, &recorded().await?).await?;
-        let PurgeOutcome { deleted, forbidden } =
-            delivery.delete_copies(target, &kube, namespaces).await?;
+        let PurgeOutcome { deleted, forbidden, unrecorded } =
+            delivery.delete_copies(target, &kube, &namespaces).await?;
         deleted.iter().try_for_each(|copy| output.line(&format!("Deleted the copy {copy}.")))?;
         let mut left = recorded().await?;
-        left.retain(|copy| forbidden.contains(&copy.namespace));
-        ensure!(left.is_empty(), "the credential has no permission to delete {}", some_of(left));
+        left.known.retain(|copy| forbidden.contains(&copy.namespace));
+        if namespaces == Namespaces::All && forbidden.is_empty() {
+            left.by_selector.clear();
+        }
+        ensure!(
+            left.is_empty(),
+            "the credential has no permission to delete {}",
+            some_of(left.names())
+        );
         if !forbidden.is_empty() {
             output.warning(&format!(
                 "no copy is on record in {}, and the credential may not look there",
                 commas(forbidden)
             ));
         }
+        if !unrecorded.is_empty() {
+            output.warning(&format!(
+                "these Secrets have this instance's marks, but no record says that it delivered \
+                 them to their namespaces, so they stay: {}",
+                commas(unrecorded)
+            ));
+        }
         Ok(())
     }
 
-    /// A client for the cluster, and the namespaces to search there: the bound ones, and those of the
-    /// `recorded` copies.
+    /// A client for the cluster, and the namespaces to search there: all if it may, or else the bound
+    /// ones and those of the `recorded` copies.
     async fn connect(
         &self,
         secret: Option<&Secret>,
-        recorded: &BTreeSet<Key>,
-    ) -> Result<(Kube, BTreeSet<String>)> {
+        recorded: &Copies,
+    ) -> Result<(Kube, Namespaces)> {
+        if let Some(remote) = self.remote()? {
+            return Ok((remote.kube.clone(), Namespaces::All));
+        }
+        let kube = revocation::connect(secret)?;
+        if probe::may_list(&kube, None, "", "secrets").await? {
+            return Ok((kube, Namespaces::All));
+        }
         let mut bound = secret
             .and_then(EnrolmentRecord::read)
             .map(|record| record.namespaces)
             .unwrap_or_default();
-        bound.extend(recorded.iter().map(|copy| copy.namespace.clone()));
-        let Some(remote) = self.remote()? else { return Ok((revocation::connect(secret)?, bound)) };
-        // An administrator also sees the namespaces that were bound from Git.
-        bound.extend(self.delivery.namespaces_with_copies(&self.target, &remote.kube).await?);
-        Ok((remote.kube.clone(), bound))
+        bound.extend(recorded.known.iter().map(|copy| copy.namespace.clone()));
+        Ok((kube, Namespaces::Only(bound)))
     }
 
     fn remote(&self) -> Result<Option<&RemoteCluster>> {

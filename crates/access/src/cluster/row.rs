@@ -47,7 +47,9 @@ pub(super) struct ClusterRow {
     server: Option<String>,
     labels: BTreeMap<String, String>,
     namespaces: BTreeSet<String>,
+    all_namespaces: bool,
     allow_restarts: bool,
+    allow_adoption: bool,
     expires: Option<Timestamp>,
     /// `OK`, `Plugin`, `Peer`, or the reason that the operator would give.
     status: String,
@@ -75,7 +77,9 @@ impl ClusterRow {
             server: providers(profile)
                 .find_map(|provider| Some(provider.cluster.as_ref()?.server.clone())),
             labels,
+            all_namespaces: credential::has_all_namespaces(profile.annotations()),
             allow_restarts: credential::allows_restarts(profile.annotations()),
+            allow_adoption: credential::allows_adoption(profile.annotations()),
             status: "OK".to_owned(),
             health: condition(CONTROL_PLANE_HEALTHY),
             renewal_failure: condition(CREDENTIAL_RENEWED)
@@ -105,7 +109,8 @@ impl ClusterRow {
     }
 
     /// The first thing that is wrong gives the status, and the others are notes.
-    pub(super) fn diagnosed(mut self, Diagnosis { mut problems, probe }: Diagnosis) -> Self {
+    pub(super) fn diagnosed(mut self, diagnosis: Diagnosis) -> Self {
+        let Diagnosis { mut problems, warnings, probe } = diagnosis;
         if let ProbeOutcome::Failed(error) = probe {
             if self.health.is_some() {
                 self.notes.push(format!("not checked from here: {error}"));
@@ -125,6 +130,9 @@ impl ClusterRow {
                 self.notes.push(format!("{cause}; {fix}"));
             }
         }
+        self.notes.extend(
+            warnings.into_iter().map(|warning| format!("{}; {}", warning.cause, warning.fix)),
+        );
         self
     }
 
@@ -163,7 +171,9 @@ impl ClusterRow {
     fn with_permissions(self, secret: &Secret) -> Self {
         Self {
             namespaces: credential::bound_namespaces(secret.annotations()),
+            all_namespaces: credential::has_all_namespaces(secret.annotations()),
             allow_restarts: credential::allows_restarts(secret.annotations()),
+            allow_adoption: credential::allows_adoption(secret.annotations()),
             ..self
         }
     }
@@ -222,7 +232,7 @@ fn table(rows: &[ClusterRow]) -> String {
             row.manager.clone(),
             commas(&row.server),
             commas(row.labels.iter().map(|(key, value)| format!("{key}={value}"))),
-            commas(&row.namespaces),
+            if row.all_namespaces { "(all)".to_owned() } else { commas(&row.namespaces) },
             if row.allow_restarts { "yes" } else { "no" }.to_owned(),
             commas(&row.version),
             commas(row.health.as_ref().map(health)),
@@ -252,8 +262,11 @@ mod tests {
     #[test]
     fn the_first_problem_is_the_status_and_other_reasons_are_notes() {
         let problems = ["Forbidden", "Forbidden", "RestartFailed"].map(problem).into();
-        let row =
-            ClusterRow::default().diagnosed(Diagnosis { problems, probe: ProbeOutcome::Answered });
+        let row = ClusterRow::default().diagnosed(Diagnosis {
+            problems,
+            warnings: Vec::new(),
+            probe: ProbeOutcome::Answered,
+        });
         assert_eq!(
             (row.status.as_str(), row.message.as_deref()),
             ("Forbidden", Some("forbidden; fix"))

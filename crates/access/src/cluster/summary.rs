@@ -10,7 +10,9 @@ use lanyard_runtime::text::commas;
 use super::changes::{ClusterChanges, spell};
 use super::delivery::SecretDelivery;
 use super::hub::Hub;
-use crate::enrolment::{DELIVERY_ROLE, Enrolment, RESTARTS_ROLE};
+use crate::enrolment::{
+    ALL_NAMESPACES_EXPOSURE, ARGO_RESTARTS_ROLE, DELIVERY_ROLE, Enrolment, RESTARTS_ROLE,
+};
 
 /// The cluster as it is after `cluster add`, or would be.
 pub struct AddSummary {
@@ -34,7 +36,10 @@ pub(super) async fn effects(
         return "\nNo setting changes, and no copy is affected.\n".to_owned();
     }
     let reader = HubReader::new(hub.kube.clone());
-    let mut copies = changes.copies(cluster, &delivery.state(&reader, &hub.scope).await);
+    let state = delivery.state(&reader, &hub.scope).await;
+    let recorded = reader.seen(delivery.recorded(&hub.kube, &hub.instance).await);
+    let recorded = recorded.ok().and_then(|mut by_cluster| by_cluster.remove(cluster));
+    let mut copies = changes.copies(cluster, &state, &recorded.unwrap_or_default());
     copies.extend(reader.unseen().first().map(|why| format!("there may be more: {why}")));
     if copies.is_empty() && changes.before.is_some() {
         copies.push("none".to_owned());
@@ -68,18 +73,36 @@ impl fmt::Display for AddSummary {
             None => format!("a new one, for {}", spell(*asked)),
         };
         let (restarts, roles) = if enrolment.allow_restarts {
-            ("allowed", format!("ClusterRoles {DELIVERY_ROLE} and {RESTARTS_ROLE}"))
+            let argo = format!("(and {ARGO_RESTARTS_ROLE}, for Argo Rollouts)");
+            ("allowed", format!("ClusterRoles {DELIVERY_ROLE} and {RESTARTS_ROLE} {argo}"))
         } else {
             ("not allowed; see --allow-restarts", format!("ClusterRole {DELIVERY_ROLE}"))
         };
+        let adoption =
+            if enrolment.allow_adoption { "allowed" } else { "not allowed; see --allow-adoption" };
         let or_none = |list: String| if list.is_empty() { "none".to_owned() } else { list };
         let labels = changes.after.labels.iter().map(|(key, value)| format!("{key}={value}"));
         let Key { namespace, name } = account.key();
+        let namespaces = match (enrolment.all_namespaces, namespaces.is_empty()) {
+            (false, _) => or_none(commas(namespaces)),
+            (true, true) => "all".to_owned(),
+            (true, false) => format!("all; {} also by name", commas(namespaces)),
+        };
+        let exposure = match enrolment.all_namespaces {
+            true => format!(
+                "\n{ALL_NAMESPACES_EXPOSURE}\nTo end that, pass --all-namespaces=false, and name \
+                 the teams that stay in --namespaces.\n"
+            ),
+            false => String::new(),
+        };
+        let renewal =
+            "The operator renews the token every day, or after a third of its life if that is sooner.";
         let footer = match token {
             None => "This was a dry run, and nothing was changed.".to_owned(),
+            Some(_) if enrolment.all_namespaces => renewal.to_owned(),
             Some(_) => format!(
                 "\
-The operator renews the token every day, or after a third of its life if that is sooner.
+{renewal}
 
 To add a team from Git, bind {roles} in its namespace to:
   subjects:
@@ -96,13 +119,13 @@ To add a team from Git, bind {roles} in its namespace to:
   Namespaces:  {namespaces}
   Labels:      {labels}
   Restarts:    {restarts}
+  Adoption:    {adoption}
   Credential:  Secret {credential}
   Token:       {lifetime}
-{effects}
+{effects}{exposure}
 {footer}",
             profile = entry.profile,
             server = endpoint.server,
-            namespaces = or_none(commas(namespaces)),
             labels = or_none(commas(labels)),
             credential = entry.credential(),
         )

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{ObjectMeta, PostParams};
 use kube::config::AuthInfo;
 use kube::core::PartialObjectMeta;
@@ -44,21 +44,27 @@ pub async fn is_accepted(config: &Config) -> Result<bool, ApiError> {
 
 /// Waits until the token in `config` has its permissions in each namespace and cannot mint others.
 pub async fn prove(config: &Config, enrolment: &Enrolment) -> Result<()> {
-    let Enrolment { account, namespaces, .. } = enrolment;
+    let Enrolment { account, namespaces, all_namespaces, .. } = enrolment;
     let kube = Kube::new(config.clone())?;
-    // No Secret or Deployment has this label, so none is read.
+    // No Secret, Deployment or Namespace has this label, so none is read.
     let none = account.selector();
-    for namespace in namespaces {
+    let listed = namespaces.iter().map(|name| Some(name.as_str()));
+    for namespace in listed.chain(all_namespaces.then_some(None)) {
         let list = async || {
-            kube.list::<PartialObjectMeta<Secret>>(Some(namespace), &none).await?;
+            kube.list::<PartialObjectMeta<Secret>>(namespace, &none).await?;
             if enrolment.allow_restarts {
-                kube.list::<PartialObjectMeta<Deployment>>(Some(namespace), &none).await?;
+                kube.list::<PartialObjectMeta<Deployment>>(namespace, &none).await?;
+            }
+            if namespace.is_none() {
+                kube.list::<PartialObjectMeta<Namespace>>(None, &none).await?;
             }
             Ok(())
         };
         eventually(list).await.context("the new token does not work")?;
     }
-    let Some(namespace) = namespaces.first() else { return Ok(()) };
+    // Every cluster has kube-system, and its accounts are the most powerful.
+    let trial = all_namespaces.then_some("kube-system").or(namespaces.first().map(String::as_str));
+    let Some(namespace) = trial else { return Ok(()) };
     let secrets = Api::namespaced(Client::try_from(config.clone())?, namespace);
     let policy = account.delivery_policy().0.name_any();
     let denied = eventually(async || minting_is_denied(&secrets).await).await;

@@ -3,10 +3,12 @@
 use std::fmt;
 
 use k8s_openapi::api::core::v1::{Namespace, Secret, ServiceAccount};
-use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule, Role, RoleBinding, RoleRef, Subject};
+use k8s_openapi::api::rbac::v1::{
+    ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
+};
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use lanyard_authority::admission::{Policy, no_minting_secrets};
+use lanyard_authority::admission::{Policy, no_minting_secrets, quote, require};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::names::{account_user, is_dns_subdomain};
@@ -25,18 +27,29 @@ pub const DELIVERY_ROLE: &str = "lanyard-delivery";
 /// The ClusterRole that restarts need. Its name is fixed for the same reason.
 pub const RESTARTS_ROLE: &str = "lanyard-restarts";
 
+/// The ClusterRole that restarts of Argo Rollouts need. It is apart from [`RESTARTS_ROLE`], which other
+/// hubs' accounts may hold under an earlier policy that does not limit what they change in a Rollout.
+pub const ARGO_RESTARTS_ROLE: &str = "lanyard-argo-restarts";
+
+/// The ClusterRole that namespace selectors need. Only `--all-namespaces` binds it.
+pub const NAMESPACES_ROLE: &str = "lanyard-namespaces";
+
 /// Marks what `cluster add` made, with a digest of the account's name or with [`SHARED`]. The
 /// labels of `install` are avoided: the cluster may be a hub too, which prunes by them.
 const OWNER_LABEL: &str = "lanyard.dev/enrolment";
 const SHARED: &str = "shared";
 
-/// What the module that delivers Secrets needs in each namespace of a cluster.
+/// What the module that delivers Secrets needs on a cluster.
 #[derive(Clone, Debug, Default)]
 pub struct RemotePermissions {
     /// The rules of [`DELIVERY_ROLE`].
     pub delivery: Vec<PolicyRule>,
     /// The rules of [`RESTARTS_ROLE`].
     pub restarts: Vec<PolicyRule>,
+    /// The rules of [`ARGO_RESTARTS_ROLE`].
+    pub argo_restarts: Vec<PolicyRule>,
+    /// The rules of [`NAMESPACES_ROLE`].
+    pub namespaces: Vec<PolicyRule>,
 }
 
 /// The ServiceAccount of one instance of one hub.
@@ -81,9 +94,10 @@ impl Account {
         }
     }
 
-    /// The policy that keeps the permission to write Secrets from yielding other accounts' tokens.
+    /// The policy that keeps the permission to write Secrets from yielding other accounts' tokens. It
+    /// holds in every namespace, however the account is bound.
     pub fn delivery_policy(&self) -> Policy {
-        self.policy(DELIVERY_ROLE, no_minting_secrets)
+        self.policy(DELIVERY_ROLE, only_delivery)
     }
 
     /// Every policy that limits it. Each is needed even where its role is not bound, since a
@@ -114,11 +128,28 @@ impl Account {
         self.binding_to::<ClusterRole>(&key, cluster_role)
     }
 
+    /// The binding of one of the fixed ClusterRoles in all namespaces.
+    pub fn cluster_binding(&self, cluster_role: &str) -> ClusterRoleBinding {
+        let key = Key::cluster_scoped(self.named_for(cluster_role));
+        let RoleBinding { metadata, role_ref, subjects } =
+            self.binding_to::<ClusterRole>(&key, cluster_role);
+        ClusterRoleBinding { metadata, role_ref, subjects }
+    }
+
     /// Whether `cluster add` made `binding`. A copy under another name, labels and all, is not.
     pub fn made(&self, binding: &RoleBinding) -> bool {
-        let named_so = binding.name_any() == self.named_for(&binding.role_ref.name);
-        let is_for_a_team = binding.role_ref.kind == ClusterRole::kind(&());
-        named_so && is_for_a_team && binding.labels().get(OWNER_LABEL) == Some(&self.mark())
+        self.is_own_binding(binding, &binding.role_ref)
+    }
+
+    /// [`Account::made`] for a binding in all namespaces.
+    pub fn made_cluster_wide(&self, binding: &ClusterRoleBinding) -> bool {
+        self.is_own_binding(binding, &binding.role_ref)
+    }
+
+    fn is_own_binding(&self, binding: &impl Resource, role: &RoleRef) -> bool {
+        let named_so = binding.name_any() == self.named_for(&role.name);
+        let is_for_teams = role.kind == ClusterRole::kind(&());
+        named_so && is_for_teams && binding.labels().get(OWNER_LABEL) == Some(&self.mark())
     }
 
     /// Whether `existing` bears the owner's mark of `wanted`, and so may be changed or deleted.
@@ -168,6 +199,18 @@ impl fmt::Display for Account {
     }
 }
 
+/// Denies `user` the Secrets that mint tokens, and any Secret in [`ACCESS_NAMESPACE`], which a
+/// ClusterRoleBinding cannot leave out.
+fn only_delivery(name: &str, user: &str) -> Policy {
+    let (mut policy, binding) = no_minting_secrets(name, user);
+    let elsewhere = require(
+        format!("request.namespace != {}", quote(ACCESS_NAMESPACE)),
+        quote(&format!("Lanyard may not write a Secret in {ACCESS_NAMESPACE}, beside its accounts")),
+    );
+    policy.spec.get_or_insert_default().validations.get_or_insert_default().push(elsewhere);
+    (policy, binding)
+}
+
 /// Reads the name of a namespace in which to manage Secrets.
 pub fn parse_namespace(text: &str) -> Result<String, ValidationError> {
     let name = parse_name(text.trim())?;
@@ -186,7 +229,8 @@ pub fn access_namespace() -> Namespace {
     Namespace { metadata, ..Default::default() }
 }
 
-/// The ClusterRole [`DELIVERY_ROLE`] or [`RESTARTS_ROLE`], which all hubs share.
+/// One of the fixed ClusterRoles. All hubs share them, so a rule that is added to one reaches every
+/// account that is bound to it; a new permission needs a new role.
 pub(super) fn shared_role(name: &str, rules: &[PolicyRule]) -> ClusterRole {
     let metadata = marked(&Key::cluster_scoped(name), SHARED.to_owned());
     ClusterRole { metadata, rules: Some(rules.to_vec()), aggregation_rule: None }

@@ -10,8 +10,9 @@ use lanyard_runtime::Key;
 
 use super::account::Account;
 use crate::credential::{
-    self, ACCOUNT_ANNOTATION, CA_KEY, CLUSTER_ID_ANNOTATION, CLUSTER_LABEL, INVENTORY_LABEL,
-    NAMESPACES_ANNOTATION, RESTARTS_ANNOTATION, TLS_SERVER_NAME_ANNOTATION, cluster_id,
+    self, ACCOUNT_ANNOTATION, ADOPTION_ANNOTATION, ALL_NAMESPACES_ANNOTATION, CA_KEY,
+    CLUSTER_ID_ANNOTATION, CLUSTER_LABEL, INVENTORY_LABEL, NAMESPACES_ANNOTATION,
+    RESTARTS_ANNOTATION, TLS_SERVER_NAME_ANNOTATION, cluster_id,
 };
 use crate::location::Location;
 use crate::pin::Pin;
@@ -30,8 +31,12 @@ pub struct EnrolmentRecord {
     pub endpoint: Endpoint,
     /// The namespaces that `cluster add` bound.
     pub namespaces: BTreeSet<String>,
+    /// Whether it bound the account in all namespaces too.
+    pub all_namespaces: bool,
     /// Whether the operator may restart workloads with the token.
     pub allow_restarts: bool,
+    /// Whether SyncedSecrets may take over Secrets that exist.
+    pub allow_adoption: bool,
     /// The lifetime that tokens are asked for, if they are renewed.
     pub token_lifetime: Option<Duration>,
 }
@@ -41,7 +46,8 @@ impl EnrolmentRecord {
     pub fn read(secret: &Secret) -> Option<Self> {
         let (labels, annotations) = (secret.labels(), secret.annotations());
         let pin = Pin::read(annotations).ok()?;
-        annotations.get(NAMESPACES_ANNOTATION)?;
+        // With all namespaces the list may be empty, and some tools drop an empty annotation.
+        annotations.get(NAMESPACES_ANNOTATION).or(annotations.get(ALL_NAMESPACES_ANNOTATION))?;
         let ca = secret.data.as_ref().and_then(|data| data.get(CA_KEY));
         Some(Self {
             profile: Key::new(labels.get(INVENTORY_LABEL)?, labels.get(CLUSTER_LABEL)?),
@@ -56,7 +62,9 @@ impl EnrolmentRecord {
             },
             namespaces: credential::bound_namespaces(annotations),
             token_lifetime: renewal::lifetime(annotations),
-            allow_restarts: credential::allows_restarts(secret.annotations()),
+            all_namespaces: credential::has_all_namespaces(annotations),
+            allow_restarts: credential::allows_restarts(annotations),
+            allow_adoption: credential::allows_adoption(annotations),
         })
     }
 
@@ -95,7 +103,9 @@ impl EnrolmentRecord {
             (ACCOUNT_ANNOTATION, Some(self.account.name.clone())),
             (CLUSTER_ID_ANNOTATION, self.cluster_id.clone()),
             (NAMESPACES_ANNOTATION, Some(Vec::from_iter(self.namespaces.clone()).join(","))),
+            (ALL_NAMESPACES_ANNOTATION, self.all_namespaces.then(|| "true".to_owned())),
             (RESTARTS_ANNOTATION, self.allow_restarts.then(|| "true".to_owned())),
+            (ADOPTION_ANNOTATION, self.allow_adoption.then(|| "true".to_owned())),
             (TLS_SERVER_NAME_ANNOTATION, self.endpoint.tls_server_name.clone()),
             (
                 LIFETIME_ANNOTATION,

@@ -12,12 +12,16 @@ pub struct EnrolmentRequest {
     pub namespaces: BTreeSet<String>,
     /// Namespaces to unbind.
     pub remove_namespaces: BTreeSet<String>,
+    /// Whether to bind the account in all namespaces.
+    pub all_namespaces: Option<bool>,
     /// Labels to set.
     pub labels: BTreeMap<String, String>,
     /// The keys of labels to remove.
     pub remove_labels: BTreeSet<String>,
     /// Whether the account may restart workloads.
     pub allow_restarts: Option<bool>,
+    /// Whether SyncedSecrets may take over Secrets that exist.
+    pub allow_adoption: Option<bool>,
     /// The lifetime to ask tokens for.
     pub token_lifetime: Option<Duration>,
 }
@@ -35,6 +39,11 @@ pub enum ServerChoice {
 }
 
 impl EnrolmentRequest {
+    /// Whether it asks for any namespace, as it must for a new cluster.
+    pub fn binds_any(&self) -> bool {
+        self.all_namespaces == Some(true) || !self.namespaces.is_empty()
+    }
+
     /// Sets and removes the labels that are named.
     pub fn relabel(&self, labels: &mut BTreeMap<String, String>) {
         labels.retain(|key, _| !self.remove_labels.contains(key));

@@ -28,7 +28,9 @@ fn east() -> Enrolment {
             ..at("https://east.example")
         },
         namespaces: ["a".into(), "b".into()].into(),
+        all_namespaces: false,
         allow_restarts: false,
+        allow_adoption: false,
         labels: [("env".into(), "prod".into())].into(),
         token_lifetime: Token::SHORTEST,
     }
@@ -70,6 +72,51 @@ fn restarts_are_bound_and_recorded_only_when_allowed() {
             EnrolmentRecord::read(&secret_of(&east)).unwrap().allow_restarts,
             allow_restarts
         );
+    }
+}
+
+#[test]
+fn only_all_namespaces_binds_anything_cluster_wide() {
+    let restarting = [DELIVERY_ROLE, RESTARTS_ROLE, ARGO_RESTARTS_ROLE];
+    let cases = [
+        (false, false, vec![]),
+        (false, true, vec![]),
+        (true, false, vec![DELIVERY_ROLE, NAMESPACES_ROLE]),
+        (true, true, [&restarting[..], &[NAMESPACES_ROLE]].concat()),
+    ];
+    for (all_namespaces, allow_restarts, expected) in cases {
+        let east = Enrolment { all_namespaces, allow_restarts, ..east() };
+        let bindings = east.cluster_bindings();
+        assert!(bindings.iter().all(|binding| east.account.made_cluster_wide(binding)));
+        assert_eq!(Vec::from_iter(bindings.into_iter().map(|bound| bound.role_ref.name)), expected);
+        assert!(east.bindings().iter().all(|binding| binding.role_ref.name != NAMESPACES_ROLE));
+        let roles = east.roles(&RemotePermissions::default());
+        assert_eq!(roles.iter().any(|role| role.name_any() == NAMESPACES_ROLE), all_namespaces);
+    }
+}
+
+#[test]
+fn all_namespaces_and_adoption_last_until_they_are_turned_off() {
+    // The stored value, the flag, and the value afterwards.
+    let cases = [
+        (false, None, false),
+        (false, Some(true), true),
+        (true, None, true),
+        (true, Some(false), false),
+    ];
+    for (before, flag, after) in cases {
+        let stored = Enrolment { all_namespaces: before, allow_adoption: before, ..east() };
+        let record = EnrolmentRecord::read(&stored.credential());
+        let requests = [
+            (EnrolmentRequest { all_namespaces: flag, ..Default::default() }, (after, before)),
+            (EnrolmentRequest { allow_adoption: flag, ..Default::default() }, (before, after)),
+        ];
+        for (request, expected) in requests {
+            let amended = found().amended(&request, record.as_ref()).unwrap();
+            let written = amended.credential_over(stored.credential(), &request);
+            let read = EnrolmentRecord::read(&written).unwrap();
+            assert_eq!((read.all_namespaces, read.allow_adoption), expected, "{request:?}");
+        }
     }
 }
 

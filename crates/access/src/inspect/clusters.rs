@@ -9,11 +9,13 @@ use kube::api::ObjectMeta;
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::peers::is_peer_profile;
 use lanyard_runtime::inspect::{Check, Finding, HubFlags, HubReader, ModuleFindings, Unseen};
+use lanyard_runtime::text::some_of;
 use lanyard_runtime::{Key, Scope};
 
 use crate::cluster::DeliveryState;
 use crate::cluster::diagnosis::{CONCURRENCY, InventoryCluster, ProbeOutcome, Probing};
 use crate::cluster::profiles::{Profiles, UNREADABLE};
+use crate::credential::has_all_namespaces;
 use crate::enrolment::Entry;
 use crate::{Advice, Route, backup};
 
@@ -90,6 +92,10 @@ impl InstanceClusters {
                 };
                 Finding::missing(check, format!("cluster {key}: {}", problem.cause), problem.fix)
             }));
+            found.findings.extend(diagnosis.warnings.into_iter().map(|warning| {
+                let message = format!("cluster {key}: {}", warning.cause);
+                Finding::warning(Check::Clusters, message, warning.fix)
+            }));
             match diagnosis.probe {
                 ProbeOutcome::Answered => answering.push(cluster),
                 ProbeOutcome::Refused => {}
@@ -107,7 +113,25 @@ impl InstanceClusters {
             let fix = self.advice(key.clone(), None, None).correct_profile();
             Finding::missing(Check::Clusters, format!("cluster {key}: {UNREADABLE}"), fix)
         }));
+        found.notes.extend(self.note_on_all_namespaces());
         (found, answering)
+    }
+
+    fn note_on_all_namespaces(&self) -> Option<String> {
+        let open = self.all().filter(|cluster| {
+            has_all_namespaces(match &cluster.access {
+                Some((_, secret)) => secret.annotations(),
+                None => cluster.profile.annotations(),
+            })
+        });
+        let open = Vec::from_iter(open.map(|cluster| cluster.key()));
+        (!open.is_empty()).then(|| {
+            format!(
+                "the operator can read and change every Secret on the clusters that are bound in \
+                 all namespaces: {}",
+                some_of(&open)
+            )
+        })
     }
 
     fn access(&self, profile: &ClusterProfile) -> Option<(Route, &Secret)> {

@@ -195,6 +195,29 @@ pub async fn check_only_restarts(cluster: &Cluster, user: Client, namespace: &st
     Ok(())
 }
 
+/// Checks that `user` can restart the Argo Rollout `name`, and change nothing else in it.
+pub async fn check_only_restarts_rollout(user: Api<DynamicObject>, name: &str) -> Result<()> {
+    let trial = PatchParams::default().dry_run();
+    let patch = async |changes: &Value| user.patch(name, &trial, &Patch::Merge(changes)).await;
+    let template = |fields: Value| json!({"spec": {"template": fields}});
+    let restarted = json!({"annotations": {"operator.1password.io/last-restarted": "now"}});
+    let changes = [
+        ("spec", template(json!({"spec": {"serviceAccountName": "admin"}}))),
+        ("spec", template(json!({"metadata": restarted}))),
+        ("spec", json!({"spec": {"replicas": 0}})),
+        ("spec", json!({"spec": {"workloadRef": {"kind": "Deployment", "name": "other"}}})),
+        ("metadata.annotations", json!({"metadata": {"annotations": {"inject": "yes"}}})),
+        ("metadata.labels", json!({"metadata": {"labels": {"a": "b"}}})),
+        ("metadata.finalizers", json!({"metadata": {"finalizers": ["example.com/wait"]}})),
+    ];
+    for (path, changes) in &changes {
+        denied(&format!("not change its {path}"), async || patch(changes).await).await?;
+    }
+    let metadata = json!({"annotations": {"lanyard.dev/restarted-for": "again"}});
+    patch(&json!({"metadata": metadata, "spec": {"restartAt": "2030-01-01T00:00:00Z"}})).await?;
+    Ok(())
+}
+
 const DELEGATE: (&str, &str) = ("use", "serviceaccounts");
 const CREDENTIAL: (&str, &str) = ("get", "secrets");
 

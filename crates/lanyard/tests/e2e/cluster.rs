@@ -1,6 +1,7 @@
 //! `lanyard cluster`.
 
 mod add;
+mod all_namespaces;
 mod backup;
 mod faults;
 mod git;

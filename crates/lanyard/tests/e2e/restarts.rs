@@ -4,12 +4,14 @@ use anyhow::Result;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::RoleBinding;
-use kube::ResourceExt;
-use kube::api::PostParams;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PostParams};
+use kube::config::Kubeconfig;
+use kube::{Api, Client, ResourceExt};
 use lanyard_api::onepassword::{AUTO_RESTART, ITEM_VERSION};
-use lanyard_sandbox::{Exit, wait};
+use lanyard_sandbox::{Cluster, Exit, wait};
 use serde_json::{Value, json};
 
+use crate::admission::check_only_restarts_rollout;
 use crate::fixture::{Fixture, message, shows};
 use crate::fleet::{self, EVENTUALLY};
 use crate::onepassword::{Account, DB, login, workload};
@@ -27,6 +29,95 @@ async fn restarts<K: Namespaced>(ns: &TestNamespace<'_>, name: &str) -> Result<i
 async fn arrives(ns: &TestNamespace<'_>, name: &str, version: u32) -> Result<()> {
     ns.has_password(name, version, EVENTUALLY).await?;
     ns.settled(name).await.map(drop)
+}
+
+/// Has `cluster` serve Argo's kind Rollout, with any fields. No controller acts on it.
+async fn define_rollouts(cluster: &Cluster) -> Result<()> {
+    let definition = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: rollouts.argoproj.io}
+spec:
+  group: argoproj.io
+  scope: Namespaced
+  names: {kind: Rollout, plural: rollouts}
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}";
+    cluster.apply(definition).await
+}
+
+/// Applies a Rollout with the top-level `fields`.
+async fn apply_rollout(ns: &TestNamespace<'_>, name: &str, mut fields: Value) -> Result<()> {
+    fields["apiVersion"] = "argoproj.io/v1alpha1".into();
+    fields["kind"] = "Rollout".into();
+    fields["metadata"]["name"] = name.into();
+    fields["metadata"]["namespace"] = ns.namespace.as_str().into();
+    ns.cluster.apply(&fields.to_string()).await
+}
+
+fn rollouts(client: Client, namespace: &str) -> Api<DynamicObject> {
+    let kind = GroupVersionKind::gvk("argoproj.io", "v1alpha1", "Rollout");
+    Api::namespaced_with(client, namespace, &ApiResource::from_gvk(&kind))
+}
+
+#[tokio::test]
+async fn a_rollout_that_opts_in_restarts_once_its_role_is_bound() -> Result<()> {
+    let fixture = Fixture::shared("restart-argo").await?;
+    let cluster = Cluster::builder("argo").without_controllers().audit_log().start().await?;
+    let there = fixture.join_with(&cluster, &["--allow-restarts"]).await?;
+    let credential = fixture.own().secret(&fixture.credential("argo")).await?;
+    let account = &credential.annotations()["lanyard.dev/account"];
+    define_rollouts(&cluster).await?;
+    let (opting, mut template) = (workload(says("true"), &["db"]), workload(json!({}), &["db"]));
+    apply_rollout(&there, "in", opting.clone()).await?;
+    apply_rollout(&there, "out", template.clone()).await?;
+    let by_ref = json!({"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "t"}});
+    apply_rollout(&there, "by-ref", json!({"metadata": opting["metadata"], "spec": by_ref})).await?;
+    there.apply::<Deployment>("app", opting).await?;
+    let admin = rollouts(cluster.client()?, &there.namespace);
+    let restarted = async || -> Result<Vec<String>> {
+        let mut all = admin.list(&Default::default()).await?.items;
+        all.retain(|rollout| rollout.data["spec"]["restartAt"].is_string());
+        assert!(all.iter().all(|rollout| rollout.metadata.generation == Some(2)), "{all:?}");
+        Ok(all.iter().map(ResourceExt::name_any).collect())
+    };
+
+    // As on a cluster that an earlier release added.
+    there.delete::<RoleBinding>(&format!("lanyard-argo-restarts.{account}")).await?;
+    let operator = fixture.instance.run(&["--auto-restart"]).await?;
+    fixture.deliver().await?;
+    fixture.rotate(2).await?;
+    arrives(&there, "db", 2).await?;
+    fixture.a.synced("db", "Synced", EVENTUALLY).await?;
+    assert_eq!(restarts::<Deployment>(&there, "app").await?, 1);
+    assert!(restarted().await?.is_empty());
+    for command in [&["cluster", "list"][..], &["doctor"]] {
+        let told = fixture.instance.admin(command).await?.success()?;
+        assert!(told.contains("Argo Rollouts that opt in are not restarted"), "{told}");
+    }
+    let requests = cluster.requests_by(&format!("system:serviceaccount:lanyard-access:{account}"))?;
+    assert!(requests.iter().all(|request| request.resource.as_deref() != Some("rollouts")));
+
+    let output = fixture.instance.add_cluster(&cluster, &[]).await?;
+    assert!(output.contains("+ RoleBinding restart-argo-a/lanyard-argo-restarts."), "{output}");
+    cluster.authorizer_synced().await?;
+    template["spec"]["replicas"] = 0.into();
+    there.apply::<Deployment>("t", template).await?;
+    fixture.rotate(3).await?;
+    arrives(&there, "db", 3).await?;
+    assert_eq!(restarted().await?, ["by-ref", "in"]);
+    let counts =
+        [restarts::<Deployment>(&there, "app").await?, restarts::<Deployment>(&there, "t").await?];
+    assert_eq!(counts, [2, 0]);
+
+    let kubeconfig = cluster.service_account_kubeconfig("lanyard-access", account).await?;
+    let client = Kubeconfig::read_from(kubeconfig)?.try_into()?;
+    check_only_restarts_rollout(rollouts(client, &there.namespace), "in").await?;
+    fixture.finish(operator).await
 }
 
 #[tokio::test]

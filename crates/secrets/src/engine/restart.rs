@@ -7,33 +7,26 @@
 //! Each step is one conditional write, so a crash between them neither loses nor repeats a restart.
 //! The ID says nothing about the data. Workloads are listed only when there is a mark.
 
+mod argo;
+mod availability;
+mod found;
+mod policy;
+mod progress;
 pub mod workload;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
-use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
-use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-use lanyard_access::restart_policy::RESTARTED_FOR;
-use lanyard_api::onepassword::LAST_RESTARTED;
+use k8s_openapi::api::core::v1::ObjectReference;
 use lanyard_runtime::{
     Action, ApiError, Fault, Key, Kube, Operator, Problem, Reason, Reporter, Retry, Task,
 };
-use serde_json::json;
-use tokio::sync::OnceCell;
 
-use self::workload::{DaemonSet, DeclaredSecret, Deployment, StatefulSet, Workload};
-use super::auto_restart;
+pub use self::availability::{Availability, availability};
+use self::found::{FoundWorkload, NamespaceWorkloads};
+use self::policy::NamespacePolicy;
+pub use self::policy::RestartPolicy;
 use super::writer::{PendingRestart, PendingRestarts, SecretWriter};
-
-/// Which workloads restart, beyond what their own specs and annotations say.
-#[derive(Clone, Copy)]
-pub struct RestartPolicy {
-    /// Whether a Deployment restarts if no annotation says.
-    pub by_default: bool,
-    pub declared_secret: DeclaredSecret,
-}
 
 /// A cluster other than the hub.
 pub struct RemoteCluster {
@@ -48,6 +41,8 @@ struct Restarter {
     cluster: Option<RemoteCluster>,
     policy: RestartPolicy,
     reporter: Reporter,
+    /// For the warning that Argo Rollouts cannot be listed.
+    hidden_rollouts: Once,
 }
 
 /// One reconcile of one namespace.
@@ -57,7 +52,7 @@ struct NamespaceRestarts<'a> {
     namespace: &'a str,
     /// By the Secret's name.
     pending: BTreeMap<String, PendingRestart>,
-    namespace_default: OnceCell<bool>,
+    policy: NamespacePolicy<'a>,
 }
 
 struct FailedStep {
@@ -81,6 +76,7 @@ pub fn start(
         cluster,
         policy,
         reporter: Reporter::new(operator),
+        hidden_rollouts: Once::new(),
     });
     let metrics = operator.metrics.reconciles("restart");
     Some(marks.queue().serve(metrics, restarter, Restarter::reconcile))
@@ -98,7 +94,7 @@ impl Restarter {
             kube: self.marks.kube(),
             namespace: &namespace.name,
             pending,
-            namespace_default: OnceCell::new(),
+            policy: NamespacePolicy::new(self.marks.kube(), &namespace.name, self.policy),
         };
         let failures = restarts.run().await;
         // A write that lost a race is retried, and is not reported.
@@ -140,6 +136,18 @@ impl Restarter {
         }
     }
 
+    /// No Secret fails for this, since no Rollout may have opted in.
+    fn warn_of_hidden_rollouts(&self, namespace: &str) {
+        self.hidden_rollouts.call_once(|| {
+            tracing::warn!(
+                cluster = self.cluster(),
+                namespace,
+                "Argo Rollouts are not restarted, because the operator may not list them; run \
+                 `lanyard doctor` for the fix"
+            );
+        });
+    }
+
     fn cluster(&self) -> &str {
         self.cluster.as_ref().map_or("hub", |remote| &remote.name)
     }
@@ -150,12 +158,7 @@ impl NamespaceRestarts<'_> {
         let mut failures = Vec::new();
         // A Secret that forbids restarts has the last word, so no workload need be listed for it.
         if self.pending.values().any(|pending| pending.auto_restart != Some(false)) {
-            let kinds = tokio::join!(
-                self.restart_all::<Deployment>(),
-                self.restart_all::<StatefulSet>(),
-                self.restart_all::<DaemonSet>()
-            );
-            failures.extend([kinds.0, kinds.1, kinds.2].into_iter().flatten());
+            failures = self.restart_all().await;
         }
         for (name, pending) in &self.pending {
             let secret = Key::new(self.namespace, name);
@@ -169,65 +172,53 @@ impl NamespaceRestarts<'_> {
     }
 
     /// A workload that cannot be restarted does not keep the others waiting.
-    async fn restart_all<W: Workload>(&self) -> Vec<FailedStep> {
-        let workloads = match self.kube.list::<W>(Some(self.namespace), "").await {
-            Ok(workloads) => workloads,
-            Err(error) => {
-                let secrets = self.pending.keys().cloned().collect();
-                return vec![FailedStep { error, workload: None, secrets }];
+    async fn restart_all(&self) -> Vec<FailedStep> {
+        let declared = self.restarter.policy.declared_secret;
+        let NamespaceWorkloads { found, errors, unsupported, rollouts_are_hidden } =
+            NamespaceWorkloads::list(self.kube, self.namespace, declared).await;
+        if rollouts_are_hidden {
+            self.restarter.warn_of_hidden_rollouts(self.namespace);
+        }
+        let mut failures = Vec::from_iter(errors.into_iter().map(|error| self.unknown(error, None)));
+        for workload in found {
+            if let Err(error) = self.restart(&workload).await {
+                let FoundWorkload { reference, secrets, .. } = workload;
+                failures.push(FailedStep { error, workload: Some(reference), secrets });
             }
-        };
-        let mut failures = Vec::new();
-        for workload in workloads {
-            let secrets = workload.secrets(self.restarter.policy.declared_secret);
-            if let Err(error) = self.restart(&workload, &secrets).await {
-                let workload = Some(workload.object_ref(&()));
-                failures.push(FailedStep { error, workload, secrets });
-            }
+        }
+        for (rollout, error) in unsupported {
+            failures.push(self.unknown(error, Some(rollout)));
         }
         failures
     }
 
-    /// Restarts `workload`, if one of its `secrets` has a change that it has not been restarted for.
-    async fn restart<W: Workload>(&self, workload: &W, secrets: &[String]) -> Result<(), ApiError> {
-        let done = workload.annotations().get(RESTARTED_FOR);
-        let done = Vec::from_iter(done.into_iter().flat_map(|changes| changes.split(',')));
+    /// A failure that leaves open which Secrets' workloads were missed.
+    fn unknown(&self, error: ApiError, workload: Option<ObjectReference>) -> FailedStep {
+        let affected = self.pending.iter().filter(|(_, mark)| mark.auto_restart != Some(false));
+        FailedStep { error, workload, secrets: affected.map(|(name, _)| name.clone()).collect() }
+    }
+
+    /// Restarts `workload`, if one of its Secrets has a change that it has not been restarted for.
+    async fn restart(&self, workload: &FoundWorkload) -> Result<(), ApiError> {
+        let done = Vec::from_iter(workload.restarted_for().unwrap_or_default().split(','));
         let used: BTreeMap<_, _> =
-            secrets.iter().filter_map(|name| self.pending.get_key_value(name)).collect();
-        let created = workload.meta().creation_timestamp.as_ref();
-        let setting = auto_restart::setting(workload.annotations());
+            workload.secrets.iter().filter_map(|name| self.pending.get_key_value(name)).collect();
+        let created = workload.metadata.creation_timestamp.as_ref();
         let mut is_due = false;
         for pending in used.values() {
             if done.contains(&pending.change.as_str()) || pending.precedes(created) {
                 continue;
             }
-            is_due |= match auto_restart::decide(pending.auto_restart, setting, W::RESTART_RULE) {
-                Some(answer) => answer,
-                None => self.namespace_default().await?,
-            };
+            is_due |= self.policy.restarts(workload, pending.auto_restart).await?;
         }
-        if !is_due || workload.meta().deletion_timestamp.is_some() {
+        if !is_due {
             return Ok(());
         }
         let changes =
             used.values().map(|pending| pending.change.as_str()).collect::<Vec<_>>().join(",");
-        let patch = json!({
-            "metadata": {"annotations": {RESTARTED_FOR: changes}},
-            "spec": {"template": {"metadata": {"annotations": {LAST_RESTARTED: Timestamp::now().to_string()}}}},
-        });
-        self.kube.merge(workload, patch).await?;
-        let (cluster, kind) = (self.restarter.cluster(), W::kind(&()));
-        tracing::info!(cluster, %kind, object = %Key::of(workload), "restarted for a changed Secret");
+        workload.restart(self.kube, &changes).await?;
+        let (cluster, kind) = (self.restarter.cluster(), &workload.resource.kind);
+        tracing::info!(cluster, %kind, object = %workload.key(), "restarted for a changed Secret");
         Ok(())
-    }
-
-    async fn namespace_default(&self) -> Result<bool, ApiError> {
-        let read = || async {
-            let found = self.kube.get::<Namespace>(&Key::cluster_scoped(self.namespace)).await?;
-            let setting =
-                found.and_then(|namespace| auto_restart::setting(namespace.annotations()));
-            Ok(setting.unwrap_or(self.restarter.policy.by_default))
-        };
-        self.namespace_default.get_or_try_init(read).await.copied()
     }
 }

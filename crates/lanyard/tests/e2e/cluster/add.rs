@@ -60,6 +60,7 @@ async fn the_token_manages_secrets_in_the_listed_namespaces_and_nothing_else() -
     for namespace in [None, Some(c.as_str()), Some("lanyard-access"), Some("kube-system")] {
         assert!(!may_list::<Secret>(&kube, namespace).await?, "{namespace:?}");
     }
+    assert!(!may_list::<Namespace>(&kube, None).await?);
     assert!(!may_list::<ConfigMap>(&kube, Some(a)).await?);
     assert!(!may_list::<Deployment>(&kube, Some(a)).await?);
     assert!(!may_list::<RoleBinding>(&kube, Some(a)).await?);

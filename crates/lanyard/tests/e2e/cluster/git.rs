@@ -105,6 +105,54 @@ async fn a_credential_without_a_token_can_be_listed_removed_and_added_over() -> 
 }
 
 #[tokio::test]
+async fn with_the_hubs_id_printing_needs_no_hub_and_gives_the_same() -> Result<()> {
+    let east = fleet::east().await;
+    let setup = Setup::new("cl-nohub", east).await?;
+    let flags = "--all-namespaces --allow-restarts --allow-adoption --label env=prod";
+    let with_hub = setup.add(east, &format!("{flags} --print")).await?;
+    for part in ["kind: ClusterRoleBinding", "every Secret", "lanyard.dev/allow-adoption"] {
+        assert!(with_hub.contains(part), "{part}: {with_hub}");
+    }
+
+    // These runs have no variables and an empty home, and so no kubeconfig for a hub.
+    let (cli, closed) = (fleet::cli(), Port::reserve()?);
+    let run = async |more: &str| {
+        let line = format!("cluster add east --name cl-nohub --namespace cl-nohub-system {more}");
+        cli.run(&Vec::from_iter(line.split_whitespace())).await
+    };
+    std::fs::copy(east.kubeconfig(), cli.folder().path().join("east.yaml"))?;
+    let away = edited(east, |entry| entry.server = Some(format!("https://{}", closed.address())))?;
+    cli.folder().write("away.yaml", away)?;
+    let both = format!("{flags} --print --remote-kubeconfig east.yaml");
+    let named = format!("{both} --hub-id hub --inventory {}", setup.fleet);
+    for hub in ["", "--kubeconfig away.yaml"] {
+        let exit = run(&format!("{named} {hub}")).await?;
+        assert!(exit.stderr.contains("the hub was not read"), "{exit:?}");
+        assert_eq!(exit.success()?, with_hub);
+    }
+    let alone = run(&format!("{flags} --print=remote --hub-id hub")).await?.success()?;
+    let (heading, objects) = alone.split_once('\n').context("no manifests")?;
+    assert!(heading.contains("cluster east =") && with_hub.contains(objects), "{alone}");
+
+    let refusals = [
+        (both.clone(), 1, "--hub-id"),
+        (format!("{both} --hub-id hub"), 2, "--inventory is required"),
+        (format!("{named} --kubeconfig typo.yaml"), 1, "typo.yaml"),
+        (format!("{flags} --print=hub --hub-id hub"), 2, "--remote-kubeconfig is required"),
+        ("--print=remote --hub-id hub".to_owned(), 2, "--namespaces is required"),
+    ];
+    for (line, code, why) in refusals {
+        assert_refused(&run(&line).await?, code, why);
+    }
+
+    // A hub that answers still supplies what the flags leave out.
+    setup.add(east, &format!("--namespaces {} --label env=prod", setup.teams[0])).await?;
+    let kept = setup.add(east, "--hub-id hub --print").await?;
+    assert!(kept.contains("env: prod") && !kept.contains("ClusterRoleBinding"), "{kept}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_slip_in_the_name_or_the_file_revokes_and_forgets_nothing() -> Result<()> {
     let east = fleet::east().await;
     let setup = Setup::new("cl-slip", east).await?;

@@ -32,6 +32,7 @@ async fn list_says_whether_profile_credential_and_pin_agree() -> Result<()> {
         "name": "east", "inventory": fleet, "manager": "lanyard", "server": east.server(),
         "labels": {"env": "prod"}, "namespaces": [a], "status": "OK", "message": null,
         "allowRestarts": false, "expires": secret.annotations()["lanyard.dev/expires"],
+        "allNamespaces": false, "allowAdoption": false,
         "health": null, "version": null, "renewalFailure": null, "notes": [],
     });
     assert_eq!(rows[0], expected);

@@ -1,4 +1,5 @@
-//! Deployments, StatefulSets and DaemonSets, cut down to how they use Secrets.
+//! Deployments, StatefulSets and DaemonSets, cut down to how they use Secrets and how far their
+//! restart has come.
 
 use std::collections::BTreeMap;
 
@@ -26,9 +27,17 @@ pub trait Workload: Kind {
         &self.template().metadata.annotations
     }
 
-    /// The Secrets for which it restarts: those in its variables and volumes, and a `declared` one.
+    /// The Secrets for which it restarts.
     fn secrets(&self, declared: DeclaredSecret) -> Vec<String> {
-        let Pod { containers, init_containers, volumes } = &self.template().spec;
+        self.template().secrets(self.annotations(), declared)
+    }
+}
+
+impl Template {
+    /// The Secrets in its variables and volumes, and one that is `declared` here or in the
+    /// `annotations` of its workload.
+    pub fn secrets(&self, annotations: &Annotations, declared: DeclaredSecret) -> Vec<String> {
+        let Pod { containers, init_containers, volumes } = &self.spec;
         let containers = || containers.iter().chain(init_containers);
         let variables = containers().flat_map(|container| &container.env);
         let variables = variables.filter_map(|variable| variable.value_from.as_ref());
@@ -39,7 +48,7 @@ pub trait Workload: Kind {
         let named = references
             .filter_map(|reference| reference.secret.as_ref())
             .chain(volumes.iter().flat_map(|volume| &volume.secret));
-        let declared = declared(self.annotations(), self.template_annotations());
+        let declared = declared(annotations, &self.metadata.annotations);
         named.map(|secret| secret.name.clone()).chain(declared).collect()
     }
 }
@@ -52,6 +61,8 @@ macro_rules! workloads {
             pub metadata: ObjectMeta,
             #[serde(default)]
             pub spec: Spec,
+            #[serde(default)]
+            pub status: Status,
         }
 
         impl Workload for $kind {
@@ -70,9 +81,62 @@ workloads! {
     DaemonSet: OptIn;
 }
 
+/// The spec of any of the three kinds. Each has only some of the fields.
 #[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     pub template: Template,
+    pub replicas: Option<i32>,
+    pub paused: bool,
+    update_strategy: UpdateStrategy,
+}
+
+impl Spec {
+    /// Whether its pods are replaced only when somebody deletes them.
+    pub fn is_on_delete(&self) -> bool {
+        matches!(self.update_strategy.kind, StrategyKind::OnDelete)
+    }
+
+    /// How many of a StatefulSet's pods an update leaves as they are.
+    pub fn partition(&self) -> i32 {
+        self.update_strategy.rolling_update.partition
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct UpdateStrategy {
+    #[serde(rename = "type")]
+    kind: StrategyKind,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Clone, Default, Deserialize)]
+enum StrategyKind {
+    OnDelete,
+    #[default]
+    #[serde(other)]
+    Automatic,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct RollingUpdate {
+    partition: i32,
+}
+
+/// The status of any of the three kinds. The API server leaves out a count of zero.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub observed_generation: i64,
+    pub replicas: i32,
+    pub updated_replicas: i32,
+    pub ready_replicas: i32,
+    pub available_replicas: i32,
+    pub desired_number_scheduled: i32,
+    pub updated_number_scheduled: i32,
+    pub number_available: i32,
 }
 
 #[derive(Clone, Default, Deserialize)]
