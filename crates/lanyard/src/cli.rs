@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     cluster, completion, credential, doctor, encryption, explain, install, kms, map, package,
-    peering, run,
+    peering, rollout, run, status, sync,
 };
 
 /// Syncs secrets from your secret store to many Kubernetes clusters. Each team reaches only what it
@@ -26,6 +26,13 @@ pub enum Command {
     Uninstall(install::UninstallArgs),
     /// Run the operator, with the scope that was installed unless flags say otherwise
     Run(Box<run::RunArgs>),
+    /// Show which Secrets are not current, where and why; exit 1 if something is not Ready
+    Status(status::StatusArgs),
+    /// Read a SyncedSecret's items now; with --wait, wait until they are on every cluster
+    Sync(sync::SyncArgs),
+    /// Follow, approve or undo a change that reaches one wave of clusters at a time
+    #[command(subcommand)]
+    Rollout(rollout::Command),
     /// Check an installed instance: what it needs, against what it has
     Doctor(doctor::DoctorArgs),
     /// Say why an object is or is not ready, and print the manifest that fixes it

@@ -19,7 +19,10 @@ mod package;
 mod peering;
 #[cfg(test)]
 mod reference;
+mod rollout;
 mod run;
+mod status;
+mod sync;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -84,6 +87,9 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Install(args) => install::install(args).await,
             Command::Uninstall(args) => install::uninstall(args).await,
             Command::Run(args) => run::run(*args).await,
+            Command::Status(args) => status::status(args).await,
+            Command::Sync(args) => sync::sync(args).await,
+            Command::Rollout(command) => rollout::execute(command).await,
             Command::Doctor(args) => doctor::doctor(args).await,
             Command::Explain(args) => explain::explain(args).await,
             Command::Map(args) => map::map(args).await,

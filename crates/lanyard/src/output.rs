@@ -2,6 +2,9 @@
 
 use std::io::{ErrorKind, Write};
 
+use lanyard_runtime::command::Output;
+use lanyard_runtime::text::safe_json;
+
 /// How a command that reports prints.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -20,10 +23,22 @@ pub fn line(text: impl std::fmt::Display) -> std::io::Result<()> {
     }
 }
 
+/// Prints a report as JSON, or as the `table` that is made of it.
+pub fn report(
+    format: Format,
+    report: &impl serde::Serialize,
+    table: impl FnOnce() -> String,
+) -> anyhow::Result<()> {
+    Ok(line(match format {
+        Format::Table => table(),
+        Format::Json => safe_json(&serde_json::to_string_pretty(report)?),
+    })?)
+}
+
 /// Standard output and standard error.
 pub struct Stdio;
 
-impl lanyard_runtime::command::Output for Stdio {
+impl Output for Stdio {
     fn line(&self, text: &dyn std::fmt::Display) -> std::io::Result<()> {
         line(text)
     }
@@ -34,5 +49,22 @@ impl lanyard_runtime::command::Output for Stdio {
 
     fn warning(&self, text: &dyn std::fmt::Display) {
         eprintln!("warning: {text}");
+    }
+}
+
+/// Standard error alone, for the progress that comes before a report.
+pub struct Progress;
+
+impl Output for Progress {
+    fn line(&self, text: &dyn std::fmt::Display) -> std::io::Result<()> {
+        writeln!(std::io::stderr(), "{text}")
+    }
+
+    fn note(&self, text: &dyn std::fmt::Display) {
+        Stdio.note(text);
+    }
+
+    fn warning(&self, text: &dyn std::fmt::Display) {
+        Stdio.warning(text);
     }
 }

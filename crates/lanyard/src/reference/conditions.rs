@@ -40,6 +40,7 @@ const EVENTS: &[[&str; 2]] = &[
         "CopyForgotten",
         "A cluster has had no profile for `--removal-delay`. Its copy stays, and leaves the record",
     ],
+    ["NewRevision", "A SyncedSecret's data has changed, and has a new `status.revision`"],
     [
         "RemovalScheduled",
         "A Secret or a set's PackageVariant is no longer wanted, and will be removed after its delay",
@@ -103,7 +104,7 @@ pub fn page() -> Vec<String> {
 
 /// Compares the tables with the capitalised literals of the files that make conditions or events.
 fn check_against(files: &[String]) {
-    let signs = ["Success", "Conditions::", "status::condition(", "status::ready(", ".warn("];
+    let signs = ["Success", "Conditions::", "status::condition(", "status::ready(", ".warn(", ".inform("];
     let makers = files.iter().filter(|file| {
         file.contains("lanyard_runtime") && signs.iter().any(|sign| file.contains(sign))
     });

@@ -29,7 +29,8 @@ fn printed(output: Output) -> String {
 fn bash_completes_commands_flags_and_values() {
     for (typed, offered) in [
         ("lanyard clu", "cluster"),
-        ("lanyard r", "run"),
+        ("lanyard r", "run rollout"),
+        ("lanyard rollout un", "undo"),
         ("lanyard cluster re", "remove"),
         ("lanyard peering establish inv", "invite"),
         ("lanyard credential kubeconfig-secret --allow-n", "--allow-namespaces"),
@@ -64,6 +65,7 @@ fn every_way_to_ask_for_help_ends_in_examples() {
         ("--help", "lanyard doctor"),
         ("cluster add -h", "lanyard cluster add east"),
         ("help cluster add", "lanyard cluster add east"),
+        ("rollout --help", "lanyard rollout undo db"),
         ("credential --help", "lanyard credential whoami"),
         ("credential token -h", "lanyard credential token --in-cluster"),
         ("credential help trust", "lanyard credential trust --audience"),
