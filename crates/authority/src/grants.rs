@@ -43,7 +43,7 @@ impl Grants {
     /// Starts following ReferenceGrants.
     pub fn start(operator: &Operator) -> Self {
         let watch =
-            Watch { versions: gateway::VERSIONS, ..operator.watch(operator.scope.readable()) };
+            Watch { versions: gateway::VERSIONS, ..operator.watch_readable() };
         let cache = Cache::bounded(watch, |grant: ReferenceGrant| Some(grant.spec));
         let answers = Arc::<Mutex<HashMap<String, Answers>>>::default();
         let outdated = answers.clone();

@@ -128,7 +128,7 @@ impl AuthorizedReader {
                 Err(refusal.into())
             }
             Err(error) => Err(Problem::from(error).into()),
-            Ok(_) if !self.operator.scope.readable().contains(to.namespace) => {
+            Ok(_) if !self.operator.reads(to.namespace) => {
                 Err(CacheUnavailable::NotWatched(to.namespace.to_owned()).into())
             }
             Ok(found) => Ok(found),

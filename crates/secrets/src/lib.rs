@@ -11,13 +11,17 @@
 //! A reconcile never waits for a store, a template or another cluster. Each of those has a task of
 //! its own that requeues the owner when it has a result, so one that hangs holds up nobody else.
 
+mod admission;
 mod cluster_admin;
+mod cluster_grants;
+pub mod commands;
 mod data;
 mod declaration;
 mod engine;
 pub mod flags;
 pub mod inspect;
 mod kinds;
+mod remote_permissions;
 mod settings;
 pub mod statuses;
 
@@ -34,6 +38,7 @@ use lanyard_runtime::{Operator, Problem, Task};
 pub use settings::{Settings, parse_removal_delay};
 
 use crate::engine::delivery::{RemoteClusters, Strays};
+use crate::engine::granted_clusters::start_granted_clusters;
 use crate::engine::restart::RestartPolicy;
 use crate::engine::sources::{PollerFactory, Sources};
 use crate::engine::writer::InstanceId;
@@ -85,6 +90,7 @@ impl Secrets {
         };
         let (engine, mut tasks) = Engine::start(operator, options);
         tasks.extend([polling, self.pollers.budgets.start(), synced::start(&engine)]);
+        tasks.extend(start_granted_clusters(&engine));
         tasks.extend(self.onepassword.start(&engine));
         tasks
     }

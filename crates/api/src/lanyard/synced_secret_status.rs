@@ -141,7 +141,7 @@ pub struct SourceStatus {
     /// NAMESPACE/NAME, and for `generate` the key.
     pub path: String,
     /// Its version, if its store has versions. For `secretRef` it is the Secret's resource version,
-    /// and for `generate` it counts the values that have been made.
+    /// and for `generate` it starts with a count of the values that have been made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// How many keys it had.

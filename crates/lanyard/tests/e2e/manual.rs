@@ -4,6 +4,7 @@ mod files;
 mod gitops;
 mod markdown;
 mod pages;
+mod pull_secret;
 
 /// The text of a file of the checkout, with each placeholder replaced.
 fn example(path: &str, replacements: &[(&str, &str)]) -> String {

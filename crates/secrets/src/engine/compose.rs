@@ -1,38 +1,76 @@
 //! From a request and the items that it has read to the Secret's data. No I/O.
 
 pub mod forms;
-mod last_good;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use lanyard_runtime::{Blocked, Problem, Reason};
+use lanyard_api::lanyard::SourceStatus;
+use lanyard_runtime::{Problem, Reason};
 
-pub use self::last_good::LastGood;
 use super::merged::{MergedItems, Part};
-use super::outcome::ComposeError;
+use super::problem::ComposeError;
 use super::request::{IfAmbiguous, IfEmpty, ItemRequest, KeysKept, Transform};
 use super::sources::Item;
 use crate::data::{self, Data, DataWithWarnings, NAME_LIMIT, WARNING_LIMIT};
 
-/// All the items, or else the first problem. Waiting for one item hides no other's problem.
-pub fn all_read(reads: Vec<Result<Arc<Item>, Blocked>>) -> Result<Vec<Arc<Item>>, ComposeError> {
-    let failed = reads.iter().position(|read| matches!(read, Err(Blocked::By(_))));
-    Blocked::all(reads).map_err(|blocked| ComposeError { blocked, item: failed })
+/// An item that was read for an entry of a request. A folder gives several, and a missing optional
+/// item none.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The entry's index in the request.
+    pub entry: usize,
+    /// See [`SourceStatus::path`].
+    pub path: String,
+    /// Its path within the folder, if the entry is one.
+    pub member: Option<String>,
+    pub item: Arc<Item>,
 }
 
-/// Applies each request's rules for ambiguous paths and empty items. `items` are in the order of
-/// `requests`. The result is [`super::writer::Safeguards::emptied`].
+impl Input {
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.entry, &self.path) == (other.entry, &other.path)
+            && Arc::ptr_eq(&self.item, &other.item)
+    }
+
+    fn failed(&self, problem: Problem) -> ComposeError {
+        ComposeError::of_item(self.entry, problem.about(&self.path))
+    }
+}
+
+/// Each input with the entry that asks for it.
+fn with_requests<'a>(
+    requests: &'a [ItemRequest],
+    inputs: &'a [Input],
+) -> impl Iterator<Item = (&'a ItemRequest, &'a Input)> {
+    inputs.iter().filter_map(|input| Some((requests.get(input.entry)?, input)))
+}
+
+/// What a status says of the `inputs`.
+pub fn describe(requests: &[ItemRequest], inputs: &[Input]) -> Vec<SourceStatus> {
+    let number = |count: usize| count.try_into().unwrap_or(u32::MAX);
+    let described = with_requests(requests, inputs).map(|(request, input)| SourceStatus {
+        entry: number(input.entry),
+        source: request.origin.source_name().to_owned(),
+        path: input.path.clone(),
+        version: input.item.version(),
+        keys: number(input.item.content.key_count()),
+    });
+    described.collect()
+}
+
+/// Applies each request's rules for ambiguous paths and empty items. `accepted` is what the status
+/// says of the items. The result is [`super::writer::Safeguards::emptied`].
 pub fn check_items(
     requests: &[ItemRequest],
-    items: &[Arc<Item>],
+    inputs: &[Input],
+    accepted: &[SourceStatus],
 ) -> Result<Option<Problem>, ComposeError> {
     let mut emptied = None;
-    for (index, (request, item)) in requests.iter().zip(items).enumerate() {
+    for (request, input @ Input { item, path, .. }) in with_requests(requests, inputs) {
         if let (Some(namesakes), IfAmbiguous::Refuse) = (item.ambiguity(), request.if_ambiguous) {
-            let problem = Problem::new(Reason::InvalidSpec, namesakes)
-                .fix("put the ID of the right one in the path");
-            return Err(ComposeError::of_item(index, problem.about(&request.item.path)));
+            let problem = Problem::new(Reason::InvalidSpec, namesakes);
+            return Err(input.failed(problem.fix("put the ID of the right one in the path")));
         }
         let selects = !request.keys.is_empty();
         if item.is_frozen()
@@ -43,37 +81,67 @@ pub fn check_items(
         }
         match &request.if_empty {
             IfEmpty::Accept => {}
-            IfEmpty::Refuse(problem) => return Err(ComposeError::of_item(index, problem.clone())),
             IfEmpty::RefuseLossOfKeys(problem) => emptied = Some(problem.clone()),
+            IfEmpty::AsBefore => {
+                let cause = format!("{path} has no keys now, so the data stays as it is");
+                let problem = Problem::new(Reason::InvalidData, cause)
+                    .fix("restore them, or set target.allowEmpty: true");
+                let source = request.origin.source_name();
+                let same = accepted.iter().filter(|old| old.source == source && old.path == *path);
+                match same.map(|old| old.keys).min() {
+                    Some(0) => {}
+                    Some(_) => return Err(ComposeError::of_item(input.entry, problem)),
+                    None => emptied = Some(problem),
+                }
+            }
         }
     }
     Ok(emptied)
 }
 
-/// Takes from the items what `requests` ask for, in their order. The work does not grow with the
-/// size of an item.
+/// Takes from the items what `requests` ask for, in their order. Except in a folder, the work does
+/// not grow with the size of an item.
 pub fn merge(
     requests: &[ItemRequest],
-    items: &[Arc<Item>],
+    inputs: &[Input],
     transform: &Transform,
 ) -> Result<MergedItems, ComposeError> {
     let (mut parts, mentioned) = (Vec::new(), mentioned_names(transform));
-    for (index, (request, item)) in requests.iter().zip(items).enumerate() {
+    let mut in_folders = HashMap::new();
+    for (request, input @ Input { item, .. }) in with_requests(requests, inputs) {
         let mut selected = Data::new();
-        if request.keys.is_empty() {
+        if let Some(member) = &input.member {
+            for (key, value) in &item.content.data {
+                let key = folder_key(member, key).map_err(|problem| input.failed(problem))?;
+                if let Some(other) = in_folders.insert((input.entry, key.clone()), &input.path) {
+                    let cause = format!("it gives the key {key}, and so does {other}");
+                    let problem = Problem::new(Reason::InvalidData, cause);
+                    return Err(input.failed(problem.fix("rename one of the items or keys")));
+                }
+                selected.insert(key, value.clone());
+            }
+        } else if request.keys.is_empty() {
             parts.push(Part::Whole(item.clone()));
             let named =
                 mentioned.iter().filter_map(|name| item.content.own_names.get_key_value(*name));
             selected.extend(named.map(|(name, value)| (name.clone(), value.clone())));
         }
         for (label, renamed) in &request.keys {
-            let failed =
-                |problem: Problem| ComposeError::of_item(index, problem.about(&request.item.path));
-            selected.insert(renamed.clone(), item.content.select(label).map_err(failed)?.clone());
+            let value = item.content.select(label).map_err(|problem| input.failed(problem))?;
+            selected.insert(renamed.clone(), value.clone());
         }
         parts.extend((!selected.is_empty()).then_some(Part::Selected(selected)));
     }
     Ok(MergedItems::new(parts))
+}
+
+/// The Secret's key for `key` of the item at `member` in a folder.
+fn folder_key(member: &str, key: &str) -> Result<String, Problem> {
+    let name = data::key_for(&member.replace('/', "_"));
+    name.map(|name| format!("{name}_{key}")).filter(|key| data::is_key(key)).ok_or_else(|| {
+        Problem::new(Reason::InvalidData, format!("its name and {key} make no valid key"))
+            .fix("give the item a shorter name of letters, digits and -_.")
+    })
 }
 
 /// The names that are no valid keys, and that a template has in quotes or a registry selects. Only
@@ -101,26 +169,26 @@ pub fn generate(
 }
 
 /// The memory that [`finish`] needs for the items' keys. Their values are shared with the items.
-pub fn key_footprint(transform: &Transform, items: &[Arc<Item>], merged: &MergedItems) -> usize {
+pub fn key_footprint(transform: &Transform, inputs: &[Input], merged: &MergedItems) -> usize {
     if transform.keeps == KeysKept::OnlyGenerated {
         return 0;
     }
-    let empty = items.iter().flat_map(|item| &item.content.skipped_empty);
+    let empty = inputs.iter().flat_map(|input| &input.item.content.skipped_empty);
     merged.key_footprint() + empty.map(|key| data::key_footprint(key)).sum::<usize>()
 }
 
 /// The Secret's data, from the `merged` items and what was `generated` from them.
 pub fn finish(
     requests: &[ItemRequest],
-    items: &[Arc<Item>],
+    inputs: &[Input],
     transform: &Transform,
     merged: &MergedItems,
     generated: Data,
 ) -> Result<DataWithWarnings, Problem> {
     let (mut content, keeps_all) = (DataWithWarnings::default(), transform.keeps == KeysKept::All);
-    for (request, item) in requests.iter().zip(items) {
+    for (request, Input { item, path, .. }) in with_requests(requests, inputs) {
         let whole = Some(&item.content).filter(|_| request.keys.is_empty());
-        let of_path = item.path_warning(&request.item.path).into_iter();
+        let of_path = item.path_warning(path).into_iter();
         let of_whole = whole.into_iter().flat_map(|whole| whole.warnings.iter().cloned());
         let of_keys = request.keys.keys().filter_map(|label| item.content.selection_warning(label));
         of_path.chain(of_whole).chain(of_keys).for_each(|warning| content.warn(warning));

@@ -1,4 +1,4 @@
-//! Copies of Secrets on other clusters.
+//! Copies of Secrets on other clusters, and in other namespaces.
 //!
 //! ```text
 //! CopyReconciler, Departures --> Dispatcher --> Records          store the DeliveryRecord first,
@@ -11,11 +11,14 @@
 //!
 //! ```text
 //! worker --+-> assignments   the jobs and their reports, which pass `damping` and a `tally`
+//!          +-> spread        a job for each of the `namespaces` in a `choice`, and one `summary` of them
 //!          +-> connection    reviews the `binding`, and keeps the `watches` that suit it
 //! ```
 
 mod assignments;
+mod attempt;
 mod binding;
+mod choice;
 mod connection;
 mod connector;
 mod context;
@@ -28,17 +31,22 @@ mod events;
 mod fleet;
 mod job;
 mod losses;
+mod namespaces;
+mod orders;
 mod outcome;
 mod pacer;
 mod plan;
 pub mod purge;
+pub mod reach;
 mod records;
 #[cfg(test)]
 mod removal_tests;
 #[cfg(test)]
 mod scale_tests;
 pub mod selection;
+mod spread;
 mod strays;
+mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -48,14 +56,14 @@ mod worker;
 mod workers;
 
 pub use connector::RemoteClusters;
-pub use copies::{AvailableData, CopiesInput, CopyReconciler};
+pub use context::WorkerContext;
+pub use copies::{CopiesInput, CopyReconciler};
 pub use departure::Departures;
 pub use dispatcher::Dispatcher;
 pub use events::RemovalEvent;
-#[cfg(test)]
-pub use job::CopyProgress;
-pub use job::Destination;
-pub use outcome::CopiesOutcome;
+pub use job::{CopyProgress, CopyReport, Destination, Payload, Presence};
+pub use orders::Offer;
+pub use outcome::{CopiesOutcome, CopyOutcome};
 pub use records::Records;
 pub use selection::ClusterSelector;
 pub use strays::Strays;

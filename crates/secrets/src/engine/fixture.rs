@@ -39,6 +39,7 @@ pub fn operator(hub: &FakeKube) -> (Operator, Fence) {
         hub_config: Arc::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())),
         fence: Some(fence.clone()),
         metrics: Metrics::default(),
+        selection: None,
     };
     (operator, fence)
 }

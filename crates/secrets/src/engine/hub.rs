@@ -6,12 +6,23 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use lanyard_api::lanyard::DeletionPolicy;
 use lanyard_runtime::{Blocked, Key};
 
+use super::delivery::{Offer, Payload};
 use super::request::{Recheck, SecretRequest};
-use super::writer::{DesiredSecret, Placement, SecretWriter, WriteError, WriteOptions};
+use super::writer::{
+    History, ObservedSecret, Placement, SecretWriter, Takeover, WriteError, WriteOptions,
+};
 
 pub struct HubSecrets<'a> {
     pub writer: &'a SecretWriter,
     pub request: &'a SecretRequest,
+}
+
+/// See the fields of the same names in [`WriteOptions`].
+#[derive(Clone, Copy)]
+pub struct HubOptions<'a> {
+    pub history: History,
+    pub rival: Option<&'a str>,
+    pub is_released: &'a (dyn Fn(&ObservedSecret) -> bool + Sync),
 }
 
 pub struct HubOutcome {
@@ -21,16 +32,19 @@ pub struct HubOutcome {
 }
 
 impl HubSecrets<'_> {
-    /// Writes `desired`, if there is data, and makes the owner references follow the deletion
+    /// Writes what is offered, if there is data, and makes the owner references follow the deletion
     /// policy even if there is none.
-    pub async fn apply(
-        &self,
-        desired: Option<&DesiredSecret>,
-        options: WriteOptions<'_>,
-    ) -> HubOutcome {
-        let written = match desired.filter(|_| self.request.on_hub) {
-            Some(desired) => self.write(desired, options).await,
-            None => Ok(()),
+    pub async fn apply(&self, offer: &Offer, options: HubOptions<'_>) -> HubOutcome {
+        let key = self.request.secret_key();
+        let written = match offer {
+            _ if !self.request.on_hub => Ok(()),
+            Offer::Deliver(payload) | Offer::Keep(Some(payload)) => self.write(payload, options).await,
+            Offer::Keep(None) => self.writer.get(&key).map(drop).map_err(Blocked::from),
+            Offer::Suspend => {
+                self.writer.accept_edit(&key);
+                Ok(())
+            }
+            Offer::Hold => Ok(()),
         };
         let references = self.set_owner_references().await;
         HubOutcome {
@@ -45,7 +59,7 @@ impl HubSecrets<'_> {
         let Self { writer, request } = self;
         let scans = request.past.recheck == Recheck::AllOwnedSecrets;
         let owned = scans.then(|| writer.owned_by(request.owner()).ok()).flatten();
-        let listed = recorded.iter().chain(&request.past.pending_removal).cloned();
+        let listed = recorded.iter().chain(request.pending_on_hub()).cloned();
         let candidates = listed.chain(owned.into_iter().flatten().map(|key| key.name));
         let is_ours = |name: &String| match writer.get(&self.key(name)) {
             Ok(observed) => observed.is_some_and(|secret| {
@@ -60,20 +74,18 @@ impl HubSecrets<'_> {
     pub async fn remove(&self, name: &str) -> Result<bool, Blocked> {
         let (secret, owner, uid) = (self.key(name), self.request.owner(), self.request.owner_uid());
         let removed = self.writer.remove(&secret, owner, |found| found.depends_on(uid)).await;
-        let removed = removed.map_err(WriteError::from)?;
-        if removed {
-            tracing::info!(%secret, %owner, "removed a Secret on the hub that is no longer wanted");
-        }
-        Ok(removed)
+        Ok(removed.map_err(WriteError::from)?)
     }
 
-    async fn write(
-        &self,
-        desired: &DesiredSecret,
-        options: WriteOptions<'_>,
-    ) -> Result<(), Blocked> {
-        self.writer.apply(desired, Placement::Hub(self.owner_references()), options).await?;
-        self.writer.check_restarted(&self.request.secret_key())
+    async fn write(&self, payload: &Payload, options: HubOptions<'_>) -> Result<(), Blocked> {
+        let HubOptions { history, rival, is_released } = options;
+        let Payload { desired, revision, replaces, .. } = payload;
+        let takeover = if self.request.adopts { Takeover::Allowed } else { Takeover::NotAsked };
+        let (revision, replaces) = (*revision, *replaces);
+        let options = WriteOptions { history, rival, is_released, revision, replaces, takeover };
+        let (key, placement) = (self.request.secret_key(), Placement::Hub(self.owner_references()));
+        self.writer.apply(&key, desired, placement, options).await?;
+        self.writer.check_restarted(&key)
     }
 
     async fn set_owner_references(&self) -> Result<(), WriteError> {

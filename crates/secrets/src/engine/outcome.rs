@@ -2,50 +2,45 @@
 
 use lanyard_runtime::{Blocked, Problem};
 
+use super::composition::DataOutcome;
 use super::delivery::CopiesOutcome;
-use super::writer::DataPolicy;
+use super::problem::ComposeError;
+use super::revision::RevisionOutcome;
+use super::sources::Freshness;
 
 pub struct SyncOutcome {
     pub data: Result<DataOutcome, ComposeError>,
+    /// Whether the data was read after the request's `refresh` was seen.
+    pub freshness: Freshness,
     /// Writing the Secret on the hub, restarting its workloads, and removing unwanted Secrets there.
     pub hub: Result<(), Blocked>,
+    /// The revision that the Secret on the hub has.
+    pub hub_revision: Option<u64>,
     /// Whether the owner references on the hub match the deletion policy.
     pub owner_references_match: bool,
     /// `None` for a request that needs no DeliveryRecord.
     pub copies: Result<Option<CopiesOutcome>, Blocked>,
-}
-
-/// How the Secret's data was put together.
-#[derive(Clone)]
-pub struct DataOutcome {
-    /// [`DataPolicy::KeepExisting`] if an item is frozen in its store.
-    pub policy: DataPolicy,
-    pub warnings: Vec<String>,
-    /// How many keys each item has, in the request's order.
-    pub key_counts: Vec<usize>,
-    /// An item is empty, and counts as accepted only if no Secret loses a key by it.
-    pub is_in_doubt: bool,
-}
-
-/// Why there is no new data.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ComposeError {
-    pub blocked: Blocked,
-    /// The index of the request's item that the problem is about, if it is about one.
-    pub item: Option<usize>,
+    /// `None` for a kind that keeps no revisions.
+    pub revisions: Option<RevisionOutcome>,
 }
 
 impl SyncOutcome {
     /// Succeeds if the Secret is current everywhere. Waiting for the hub hides no problem of a copy.
+    /// During a rollout, the copies' problems are the rollout's to tell.
     pub fn result(&self) -> Result<&DataOutcome, Blocked> {
-        let copies = match &self.copies {
-            Ok(copies) => copies.as_ref().map_or(Ok(()), CopiesOutcome::result),
-            Err(blocked) => Err(blocked.clone()),
+        let held = |why: fn(&RevisionOutcome) -> &Option<Problem>| {
+            self.revisions.as_ref().and_then(|revisions| why(revisions).clone()).map(Blocked::By)
         };
-        match (self.result_on_hub(), copies) {
+        let copies = match (&self.copies, held(|revisions| &revisions.rollout)) {
+            (Err(blocked), _) => Err(blocked.clone()),
+            (Ok(Some(copies)), Some(rollout)) if copies.selection_error.is_none() => Err(rollout),
+            (Ok(copies), _) => copies.as_ref().map_or(Ok(()), CopiesOutcome::result),
+        };
+        let data = match (self.result_on_hub(), copies) {
             (Err(Blocked::By(problem)), _) => Err(problem.into()),
             (on_hub, copies) => copies.and(on_hub),
-        }
+        }?;
+        held(|revisions| &revisions.undone).map_or(Ok(data), Err)
     }
 
     /// Whether some work has neither succeeded nor failed yet.
@@ -65,24 +60,5 @@ impl SyncOutcome {
     fn result_on_hub(&self) -> Result<&DataOutcome, Blocked> {
         let data = self.data.as_ref().map_err(|error| error.blocked.clone())?;
         self.hub.clone().map(|()| data)
-    }
-}
-
-impl ComposeError {
-    pub fn of_item(index: usize, blocked: impl Into<Blocked>) -> Self {
-        let blocked = blocked.into();
-        Self { item: (blocked != Blocked::Waiting).then_some(index), blocked }
-    }
-}
-
-impl From<Blocked> for ComposeError {
-    fn from(blocked: Blocked) -> Self {
-        Self { blocked, item: None }
-    }
-}
-
-impl From<Problem> for ComposeError {
-    fn from(problem: Problem) -> Self {
-        Blocked::By(problem).into()
     }
 }

@@ -1,52 +1,57 @@
 //! The one path from a request to its Secret, which every kind takes.
 //!
-//! 1. Check the request, and the grant for each source.
-//! 2. Take the items from their pollers, and compose the data, within the namespace's budget.
-//! 3. Select the clusters, within that too, and settle who gets a Secret that several owners ask for.
+//! 1. Check the request, and select its clusters and namespaces.
+//! 2. Take the items and compose the data, within the namespace's budget. Decide which revision it is.
+//! 3. Settle who gets a Secret that several owners ask for.
 //! 4. Write the Secret on the hub. At the same time, record the copies and assign them to workers.
-//! 5. Remove the Secrets on the hub whose delay has passed.
+//! 5. Take the rollout's next step, and remove the Secrets on the hub whose delay has passed.
 //!
 //! If step 1 or 2 fails, the later steps still run: with the last good data, or with none.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::core::ApiResource;
-use lanyard_api::lanyard::SecretSource;
-use lanyard_authority::Party;
 use lanyard_runtime::{Action, Blocked, Change, Key, Problem, Queue, Reason};
+use parking_lot::Mutex;
 
 use super::budget::{self, OwnerCharges, Returning, Selection};
-use super::compose;
-use super::composer::{Composed, Composer, KindRules};
+use super::claims::Claim;
+use super::delivery::reach::{Reach, ReachResolver};
 use super::delivery::{
-    AvailableData, ClusterSelector, CopiesInput, CopyReconciler, Departures, Destination,
-    RemovalEvent,
+    ClusterSelector, CopiesInput, CopiesOutcome, CopyReconciler, Departures, Offer, RemovalEvent,
 };
 use super::dependents::Dependents;
-use super::hub::HubSecrets;
+use super::hub::{HubOptions, HubSecrets};
 use super::kind::SecretKind;
-use super::outcome::{ComposeError, SyncOutcome};
+use super::outcome::SyncOutcome;
 use super::owner::SecretOwner;
 use super::request::SecretRequest;
 use super::requeue;
-use super::rivals::{Rivals, SecretClaim, TargetCluster};
+use super::revision::{Ledger, Observer, RevisionOutcome};
+use super::rivals::{Rivals, TargetCluster};
 use super::shared::Engine;
-use super::sources::{Keys, Subscriptions, Wanted};
-use super::writer::{History, ObservedSecret, WriteOptions};
+use super::sightings::Sightings;
+use super::supplier::Supplier;
+use super::supply::Supply;
+use super::targets::{Target, Targets};
+use super::writer::{History, InstanceId, ObservedSecret};
 
 /// Carries out the requests of one kind.
 pub struct SecretPipeline<K> {
     pub(super) kind: K,
     engine: Arc<Engine>,
     dependents: Arc<Dependents>,
-    subscriptions: Subscriptions,
-    composer: Composer,
+    supplier: Supplier,
+    /// A reconcile takes its owner's out, and puts it back when it ends.
+    ledgers: Mutex<HashMap<Key, Box<Ledger>>>,
     copy_charges: OwnerCharges,
     pub(super) returning: Returning,
     rivals: Arc<Rivals>,
     clusters: Arc<ClusterSelector>,
+    reach: ReachResolver,
     copies: CopyReconciler,
     pub(super) departures: Departures,
 }
@@ -69,16 +74,21 @@ impl<K: SecretKind> SecretPipeline<K> {
             grants: grants.clone(),
             inventory: inventory.clone(),
         });
-        let rules = KindRules { adoption: K::ADOPTION, annotations_for: K::annotations_for };
         Self {
             kind,
             engine: engine.clone(),
             dependents: Dependents::follow(engine, K::KIND, &clusters.owner_resource, queue),
-            subscriptions: Subscriptions::new(queue),
-            composer: Composer::new(rules, OwnerCharges::new(&engine.budgets, queue)),
+            supplier: Supplier::new::<K>(engine, queue),
+            ledgers: Mutex::default(),
             copy_charges: OwnerCharges::new(&engine.budgets, queue),
             returning: Returning::new(&engine.budgets),
             rivals,
+            reach: ReachResolver {
+                clusters: clusters.clone(),
+                hub: operator.hub.clone(),
+                hub_writer: hub_writer.clone(),
+                instance: InstanceId::of(operator),
+            },
             copies: CopyReconciler::new(dispatcher.clone(), clusters.clone()),
             departures: Departures::new(operator, dispatcher, &clusters, hub_writer),
             clusters,
@@ -93,31 +103,38 @@ impl<K: SecretKind> SecretPipeline<K> {
         lookup: impl Fn(&Key) -> Option<Arc<K::Object>>,
     ) -> (Option<K::Status>, Action) {
         let request = &self.kind.request(object);
-        let Engine { operator, hub_writer, dispatcher, .. } = &*self.engine;
-        let (owner, records) = (request.owner(), &dispatcher.records);
+        let (engine, owner) = (&*self.engine, request.owner());
+        let records = &engine.dispatcher.records;
         self.dependents.note(request);
         let history = self.history(request);
+        let mut ledger = Ledger::resume(self.ledgers.lock().remove(&owner.key), request);
 
-        let checked = request.check(&operator.scope.namespace);
-        let composed = self.compose(request, checked.clone()).await;
-        let last_good = self.composer.last_good().get(&request.lineage, &request.secret);
-        let data = match &composed {
-            Ok((desired, _)) => AvailableData::Current(desired),
-            Err(_) => last_good.as_ref().map_or(AvailableData::Nothing, AvailableData::LastGood),
-        };
         // A refused request has no selection, so it deselects nothing.
-        let selection = checked.map_err(Blocked::from).and_then(|()| self.clusters.select(request));
-        let (selection, over_budget) = self.charge_copies(request, selection, data);
-        if !is_awaiting_store(&composed) {
+        let checked = self.reach.check(request);
+        let selection = checked.clone().map_err(Blocked::from);
+        let selection = selection.and_then(|()| self.clusters.select(request));
+        self.dependents.note_clusters(request, selection.as_ref().ok(), records);
+        let (selection, reach) = self.resolve_namespaces(request, selection).await;
+        let targets = Targets::of(request, selection.as_ref().ok(), |key| self.clusters.labels(key));
+        let (selection, over_budget) = self.charge_copies(request, selection);
+        let with_hub = reach.add_hub(&selection);
+        let with_hub = with_hub.as_ref().unwrap_or(&selection);
+
+        let seen = Sightings { engine, request, selected: with_hub.as_ref().ok(), targets: &targets };
+        let (supply, mut action) = self.supply(&seen, checked, &selection, ledger.as_deref_mut()).await;
+        let data = supply.outcome();
+        if !data.as_ref().is_err_and(|error| error.awaits_store()) {
             self.returning.settle(&owner.key);
         }
-        self.dependents.note_clusters(request, selection.as_ref().ok(), records);
-        let rivals = self.claim(request, selection.as_ref().ok(), data, lookup);
+        let offer = |cluster, target| supply.offer(request, ledger.as_deref(), cluster, target);
+        let to_hub = offer(None, Target::default());
+        let has_data = supply.is_new() || matches!(to_hub, Offer::Deliver(_));
+        let rivals = self.claim(request, selection.as_ref().ok(), has_data, lookup);
 
-        let hub = HubSecrets { writer: hub_writer, request };
+        let hub = HubSecrets { writer: &engine.hub_writer, request };
         let recorded = records.unwanted_on_hub(owner);
         let unwanted_on_hub = hub.unwanted(&recorded);
-        let options = WriteOptions {
+        let options = HubOptions {
             history,
             rival: rivals.get(&TargetCluster::Hub).map(String::as_str),
             is_released: &|secret: &ObservedSecret| {
@@ -126,40 +143,58 @@ impl<K: SecretKind> SecretPipeline<K> {
         };
         let input = CopiesInput {
             request,
-            selection: &selection,
-            data,
+            selection: with_hub,
+            reach: &reach,
+            lists_new: supply.is_new() || supply.is_surveying,
+            offer_for: &|cluster| {
+                supply.offer(request, ledger.as_deref(), Some(cluster), targets.get(cluster))
+            },
             rivals: &rivals,
             unwanted_on_hub: &unwanted_on_hub,
         };
-        let (mut on_hub, mut copies) = tokio::join!(
-            hub.apply(data.desired().map(Arc::as_ref), options),
-            self.copies.reconcile(input)
-        );
-        if let (Ok(Some(outcome)), Some(problem)) = (&mut copies.outcome, over_budget) {
-            outcome.selection_error = Some(problem.into());
-        }
+        let (mut on_hub, mut copies) =
+            tokio::join!(hub.apply(&to_hub, options), self.copies.reconcile(input));
         // Another owner may be waiting for a name that this one has now released.
         for name in records.unwanted_on_hub(owner).iter().filter(|name| !recorded.contains(name)) {
             self.rivals.requeue_claimants(&Key::new(&owner.key.namespace, name));
         }
 
-        let mut action = copies.action;
-        // A renamed Secret is removed only once the Secret with the new name is there.
-        if composed.is_ok() && on_hub.result.is_ok() {
-            match self.remove_from_hub(&hub, &copies.due_on_hub).await {
-                Ok(after_removal) => action = action.sooner(after_removal),
-                Err(blocked) => on_hub.result = Err(blocked),
+        let outcome = copies.outcome.as_mut().ok().and_then(Option::as_mut);
+        let outcome = outcome.filter(|_| with_hub.is_ok());
+        let (revisions, next_step) = conclude(&seen, &supply, ledger.as_deref_mut(), outcome);
+        if let (Ok(Some(outcome)), Some(problem)) = (&mut copies.outcome, over_budget) {
+            outcome.selection_error = Some(problem.into());
+        }
+        let is_delivered = matches!(to_hub, Offer::Deliver(_)) || !request.on_hub;
+        let is_in_waves = revisions.as_ref().is_some_and(|revisions| revisions.rollout.is_some());
+        if data.is_ok() && on_hub.result.is_ok() {
+            // A renamed Secret is removed only once the Secret with the new name is there.
+            if is_delivered {
+                match self.remove_from_hub(&hub, &copies.due_on_hub).await {
+                    Ok(after_removal) => action = action.sooner(after_removal),
+                    Err(blocked) => on_hub.result = Err(blocked),
+                }
+            } else if !is_in_waves {
+                on_hub.result = Err(Blocked::Waiting);
             }
         }
-        let action = action
-            .sooner(requeue::after(composed.as_ref().map_err(|error| &error.blocked)))
+
+        let retry_reach = reach.refusal.as_ref().map_or(Action::AwaitChange, |why| why.retry.into());
+        let action = [copies.action, next_step, retry_reach, supply.retry()]
+            .into_iter()
+            .fold(action, Action::sooner)
             .sooner(requeue::after(on_hub.result.as_ref()));
+        let on_hub_now = seen.on_hub().ok().flatten().filter(|_| request.on_hub);
         let outcome = SyncOutcome {
-            data: composed.map(|(_, data)| data),
+            data,
+            freshness: supply.freshness,
             hub: on_hub.result,
+            hub_revision: on_hub_now.and_then(|secret| secret.revision()),
             owner_references_match: on_hub.owner_references_match,
             copies: copies.outcome,
+            revisions,
         };
+        self.ledgers.lock().extend(ledger.map(|ledger| (owner.key.clone(), ledger)));
         (self.kind.status(object, &outcome), action)
     }
 
@@ -182,24 +217,44 @@ impl<K: SecretKind> SecretPipeline<K> {
         self.departures.reconcile(&Self::owner(key), unreadable).await
     }
 
-    async fn compose(&self, request: &SecretRequest, checked: Result<(), Problem>) -> Composed {
-        let owner = request.owner();
-        let pollers = match checked {
-            Ok(()) => self.pollers(request).await,
-            Err(problem) => Err(problem.into()),
+    /// If the namespaces cannot be told, no cluster counts as selected either.
+    async fn resolve_namespaces(
+        &self,
+        request: &SecretRequest,
+        selection: Selection,
+    ) -> (Selection, Reach) {
+        let Ok(selected) = &selection else { return (selection, Reach::default()) };
+        match Box::pin(self.reach.resolve(request, selected)).await {
+            Ok(reach) => (selection, reach),
+            Err(blocked) => (Err(blocked), Reach::default()),
+        }
+    }
+
+    async fn supply(
+        &self,
+        seen: &Sightings<'_>,
+        checked: Result<(), Problem>,
+        selection: &Selection,
+        mut ledger: Option<&mut Ledger>,
+    ) -> (Supply, Action) {
+        let request = seen.request;
+        let obstacle = match (&checked, selection) {
+            (Err(problem), _) => Some(Blocked::By(problem.clone())),
+            _ if request.is_suspended => Some(suspended().into()),
+            // Without its clusters, such a request has no paths.
+            (_, Err(blocked)) if request.is_per_cluster() => Some(blocked.clone()),
+            _ => None,
         };
-        let pollers = pollers.inspect_err(|error| {
-            // The owner may have lost its permission to read these values.
-            if error.blocked != Blocked::Waiting {
-                self.drop_values(&owner.key);
-            }
-        })?;
-        let standing = self.composer.admit(request)?;
-        let reads =
-            self.subscriptions.read(&owner.key, pollers, request.refresh.as_ref(), standing);
-        let items =
-            compose::all_read(reads).inspect_err(|_| self.composer.abandon_attempt(&owner.key))?;
-        self.composer.compose(request, items, &self.engine.renderer)
+        match (ledger.as_deref_mut(), &obstacle) {
+            (Some(ledger), None) => ledger.follow(request, None),
+            (Some(ledger), Some(Blocked::By(why))) => ledger.follow(request, Some(&why.to_string())),
+            (None, _) | (_, Some(Blocked::Waiting)) => {}
+        }
+        match (checked, obstacle) {
+            (Err(problem), _) => (self.supplier.refuse(seen, ledger, problem), Action::AwaitChange),
+            (_, Some(blocked)) => (Supply::failed(blocked.into(), seen.targets), Action::AwaitChange),
+            (Ok(()), None) => self.supplier.supply(&self.kind, seen, ledger).await,
+        }
     }
 
     /// The part of `selection` that the namespace has room for, and the problem if that is not all.
@@ -207,7 +262,6 @@ impl<K: SecretKind> SecretPipeline<K> {
         &self,
         request: &SecretRequest,
         selection: Selection,
-        data: AvailableData,
     ) -> (Selection, Option<Problem>) {
         let owner = request.owner();
         let recorded = || {
@@ -216,33 +270,18 @@ impl<K: SecretKind> SecretPipeline<K> {
             copies.map(|copy| Key::new(&copy.inventory, &copy.cluster)).collect()
         };
         match selection {
-            Ok(selected) if selected.is_empty() || data.desired().is_some() => {
+            Ok(selected) => {
                 let (charges, standing) = (&self.copy_charges, request.past.standing);
                 budget::charge_copies(charges, &owner.key, standing, selected, recorded)
             }
-            // Without data or a selection there are no new copies.
+            // Without a selection there are no new copies.
             other => (other, None),
         }
     }
 
-    /// The grant is checked first, so that a refusal does not reveal whether the source exists.
-    async fn pollers(&self, request: &SecretRequest) -> Result<Vec<Wanted>, ComposeError> {
-        let referrer = Party::of::<K::Resource>(&request.owner().key.namespace);
-        let mut pollers = Vec::new();
-        for (index, item) in request.items.iter().enumerate() {
-            let failed = |blocked: Blocked| ComposeError::of_item(index, blocked);
-            let target = Party::of::<SecretSource>(&item.source.namespace);
-            self.engine.grants.permit(&referrer, &target, &item.source.name).map_err(failed)?;
-            let poller = self.kind.poller(&self.engine.sources, &item.source).await;
-            let keys = Keys::named(item.keys.keys());
-            pollers.push(Wanted { poller: poller.map_err(failed)?, item: item.item.clone(), keys });
-        }
-        Ok(pollers)
-    }
-
     /// Whether the Secret on the hub, should it be missing, may have existed.
     fn history(&self, request: &SecretRequest) -> History {
-        if request.past.is_outdated && self.composer.last_good().knows(&request.owner().key) {
+        if request.past.is_outdated && self.supplier.gatherer.composer.knows(&request.owner().key) {
             // The operator was watching when the spec changed, so it would have seen a deletion.
             History::Unwritten
         } else {
@@ -250,54 +289,19 @@ impl<K: SecretKind> SecretPipeline<K> {
         }
     }
 
-    /// Notes where `request` asks for its Secret, and returns the clusters that it must leave to
-    /// another owner, with that owner's name.
     fn claim(
         &self,
         request: &SecretRequest,
         selected: Option<&BTreeSet<Key>>,
-        data: AvailableData,
+        has_data: bool,
         lookup: impl Fn(&Key) -> Option<Arc<K::Object>>,
     ) -> BTreeMap<TargetCluster, String> {
         if K::IS_NAMED_AFTER_OWNER {
             return BTreeMap::new();
         }
-        let targets = |request: &SecretRequest, selected: Option<&BTreeSet<Key>>| {
-            let remote = selected.into_iter().flatten().cloned().map(TargetCluster::Remote);
-            remote.chain(request.on_hub.then_some(TargetCluster::Hub)).collect()
-        };
-        let targets_now = |rival: &Key| {
-            let request = self.kind.request(&*lookup(rival)?);
-            Some(targets(&request, self.clusters.select(&request).ok().as_ref()))
-        };
-        let holds = |claimant: &Key, target: &TargetCluster| match target {
-            TargetCluster::Hub => match self.engine.hub_writer.get(&request.secret_key()) {
-                Ok(secret) => secret.is_some_and(|secret| secret.owner == Self::owner(claimant)),
-                // While the cache is unavailable, each owner assumes that the other has the Secret.
-                Err(_) => *claimant != request.owner().key,
-            },
-            TargetCluster::Remote(cluster) => {
-                let secret = request.secret.name.clone();
-                let copy = Destination { cluster: cluster.clone(), secret };
-                self.engine.dispatcher.is_current(&Self::owner(claimant), &copy)
-            }
-        };
-        let on_hub = self.engine.hub_writer.get(&request.secret_key()).ok().flatten();
-        let holder = on_hub.map(|secret| secret.owner.clone()).filter(|holder| {
-            let asks = |object: Arc<K::Object>| {
-                self.kind.request(&object).secret.name == request.secret.name
-            };
-            holder.kind == K::KIND
-                && holder != request.owner()
-                && lookup(&holder.key).is_some_and(asks)
-        });
-        let claim = SecretClaim {
-            holder: holder.map(|holder| holder.key),
-            secret: request.secret.name.clone(),
-            targets: Arc::new(targets(request, selected)),
-            has_data: data.desired().is_some(),
-        };
-        self.rivals.claim(&request.owner().key, claim, targets_now, holds)
+        let (engine, clusters) = (&*self.engine, &*self.clusters);
+        let claim = Claim { engine, clusters, request, selected, has_data };
+        claim.settle(&self.rivals, |key| Some(self.kind.request(&*lookup(key)?)))
     }
 
     /// After a removal it asks for another reconcile, which drops the Secret from the record.
@@ -318,18 +322,12 @@ impl<K: SecretKind> SecretPipeline<K> {
     }
 
     fn forget(&self, key: &Key) {
-        self.drop_values(key);
+        self.supplier.gatherer.forget(key);
+        self.ledgers.lock().remove(key);
         self.copy_charges.release(key);
         self.returning.settle(key);
         self.rivals.forget(key);
         self.dependents.forget(key);
-    }
-
-    /// Drops the values that were read and rendered for the owner at `key`.
-    fn drop_values(&self, key: &Key) {
-        self.subscriptions.cancel(key);
-        self.engine.renderer.cancel(&Self::owner(key));
-        self.composer.forget(key);
     }
 
     fn owner(key: &Key) -> SecretOwner {
@@ -337,12 +335,30 @@ impl<K: SecretKind> SecretPipeline<K> {
     }
 }
 
-/// Whether the owner is likely to have data as soon as its store answers.
-fn is_awaiting_store(composed: &Composed) -> bool {
-    composed.as_ref().is_err_and(|error| match &error.blocked {
-        Blocked::Waiting => true,
-        Blocked::By(problem) => {
-            matches!(problem.reason, Reason::SourceUnavailable | Reason::RateLimited)
-        }
-    })
+/// Lets the rollout take its next step by the `copies`' reports, and then completes those for the status.
+fn conclude(
+    seen: &Sightings,
+    supply: &Supply,
+    ledger: Option<&mut Ledger>,
+    mut copies: Option<&mut CopiesOutcome>,
+) -> (Option<RevisionOutcome>, Action) {
+    let Sightings { request, targets, .. } = *seen;
+    for copy in copies.iter_mut().flat_map(|outcome| &mut outcome.copies) {
+        copy.wave = targets.get(&copy.destination.cluster).wave;
+    }
+    let own_problem = |cluster: &Key| supply.own_problem(targets.get(cluster));
+    let observed = copies.as_deref().filter(|_| !request.is_suspended);
+    let observed = observed.map(|outcome| Observer { copies: &outcome.copies, own_problem: &own_problem });
+    let (revisions, action) =
+        ledger.map(|ledger| ledger.pass_on(request, observed, Timestamp::now())).unzip();
+    let wanted = copies.into_iter().flat_map(|outcome| &mut outcome.copies);
+    for copy in wanted.filter(|copy| copy.is_wanted) {
+        supply.correct(copy, targets.get(&copy.destination.cluster));
+    }
+    (revisions, action.unwrap_or(Action::AwaitChange))
+}
+
+fn suspended() -> Problem {
+    Problem::new(Reason::Suspended, "spec.suspend is true, so nothing is written, repaired or removed")
+        .fix("set it to false to go on")
 }

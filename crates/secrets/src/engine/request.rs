@@ -296,9 +296,8 @@ impl SecretRequest {
     fn metadata_lists(&self) -> [Vec<&str>; 4] {
         let SecretMeta { owner: _, name, type_: _, labels, annotations } = &self.secret;
         let check = if self.transform.checks_tls_pair { "tls" } else { "" };
-        let adopts = if self.adopts { "adopts" } else { "" };
         [
-            vec![&self.lineage, name, self.secret.type_(), check, adopts],
+            vec![&self.lineage, name, self.secret.type_(), check],
             pairs(labels),
             pairs(annotations),
             self.warnings.iter().map(String::as_str).collect(),

@@ -8,7 +8,7 @@ use lanyard_authority::Grants;
 use lanyard_runtime::{Operator, Task};
 
 use super::budget::Budgets;
-use super::delivery::{ClusterWorkers, Dispatcher, Records, RemoteClusters, Strays};
+use super::delivery::{ClusterWorkers, Dispatcher, Records, RemoteClusters, Strays, WorkerContext};
 use super::owner::OwnerQueues;
 use super::restart::{self, RestartPolicy};
 use super::sources::Sources;
@@ -44,20 +44,22 @@ impl Engine {
         let queues = OwnerQueues::default();
         let watch = operator.watch(operator.scope.watch.clone());
         let hub_writer = SecretWriter::start(InstanceId::of(operator), watch, Restarts::Enabled);
+        let hub_writer = Arc::new(hub_writer);
         let mut tasks = Vec::from_iter(restart::start(operator, restart_policy, &hub_writer, None));
 
         let inventory = clusters.as_ref().map(|clusters| clusters.inventory.clone());
         let records = Arc::new(Records::start(operator, &queues, inventory.as_deref()));
-        let workers = clusters
-            .map(|clusters| ClusterWorkers::start(operator, clusters, restart_policy, &queues));
-        tasks.extend(workers.clone().map(|workers| strays.start(workers, records.clone())));
+        let budgets = sources.budgets().clone();
+        let context = WorkerContext::new(operator, clusters, &hub_writer, restart_policy, &budgets);
+        let workers = ClusterWorkers::start(context, &queues);
+        tasks.extend(strays.start(workers.clone(), records.clone()));
         let engine = Self {
             operator: operator.clone(),
-            budgets: sources.budgets().clone(),
-            grants: Arc::new(Grants::start(operator)),
+            budgets,
+            grants: Arc::new(Grants::start_for_delivery(operator)),
             sources,
             renderer: Renderer::new(&queues),
-            hub_writer: Arc::new(hub_writer),
+            hub_writer,
             inventory,
             dispatcher: Arc::new(Dispatcher::new(operator, records, workers, removal_delay)),
             queues,

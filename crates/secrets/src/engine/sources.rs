@@ -35,8 +35,6 @@ mod tests;
 mod throttle;
 mod traffic;
 
-pub use lanyard_stores::ItemRef;
-
 pub use self::controller::Sources;
 pub use self::factory::PollerFactory;
 pub use self::freshness::{Freshness, RefreshToken};

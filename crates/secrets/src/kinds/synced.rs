@@ -1,5 +1,6 @@
 //! SyncedSecret, Lanyard's own kind.
 
+mod entry;
 mod request;
 mod status;
 
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use lanyard_api::lanyard::SyncedSecret;
 use lanyard_runtime::Task;
 
-pub use self::request::{selects_cluster, synced_request};
+pub use self::request::synced_request;
 use super::onepassword::SOURCE_ANNOTATIONS;
 use crate::engine::outcome::SyncOutcome;
 use crate::engine::owner::OwnerKind;

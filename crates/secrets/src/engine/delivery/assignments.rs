@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lanyard_runtime::{Action, Key, Queue};
+use lanyard_runtime::{Action, Key, Queue, Reason};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::damping::{Damper, Delivery, Outages};
-use super::job::{CopyJob, CopyKey, CopyProgress, CopyReport, Presence};
+use super::job::{CopyJob, CopyKey, CopyProgress, CopyReport, NamespaceReport, Presence};
 use super::tally::Tally;
 use crate::engine::writer::History;
 
@@ -50,46 +50,73 @@ impl Assignments {
         job: CopyJob,
         history: History,
         tally: &Arc<Tally>,
-    ) -> CopyProgress {
+    ) -> CopyReport {
         let mut copies = self.copies.lock();
         let known = copies.get(copy);
         let is_same = known.is_some_and(|known| known.job.is_same(&job));
         let was_skipped = known.is_some_and(|known| known.was_skipped);
-        let progress = match (known.map(|known| &known.report.progress), &job) {
-            (Some(CopyProgress::Current), CopyJob::Deliver(_)) if was_skipped => {
+        let progress = match (known.map(|known| &known.report.progress), job.inner()) {
+            (Some(CopyProgress::Current | CopyProgress::Kept), _)
+                if was_skipped && job.checks_copy() =>
+            {
                 CopyProgress::Pending
             }
             (Some(progress), _) if is_same => progress.clone(),
-            (_, CopyJob::Hold | CopyJob::Release(_)) => CopyProgress::Held,
+            (_, CopyJob::Hold | CopyJob::Suspend | CopyJob::Release(_)) => CopyProgress::Held,
             // Otherwise data that keeps changing would hide a cluster that keeps hanging.
-            (Some(failed @ CopyProgress::Failed(_)), CopyJob::Deliver(_)) => failed.clone(),
+            (Some(failed), _) if job.checks_copy() && outlasts_its_job(failed) => failed.clone(),
             _ => CopyProgress::Pending,
         };
         if known.is_none_or(|known| !Arc::ptr_eq(&known.tally, tally)) {
             tally.add(&progress);
         }
-        let (history, damper, presence) = match known {
-            Some(known) => (known.history, known.damper, known.report.presence.clone()),
-            None => (history, Damper::new(history), Presence::Unknown),
+        let (history, damper, report) = match known {
+            Some(known) => {
+                (known.history, known.damper, CopyReport { progress, ..known.report.clone() })
+            }
+            None => (history, Damper::new(history), CopyReport::unseen(progress)),
         };
-        let (report, tally) = (CopyReport { progress: progress.clone(), presence }, tally.clone());
-        let assignment = Assignment { job, history, report, damper, tally, was_skipped: false };
+        let assignment = Assignment {
+            job,
+            history,
+            report: report.clone(),
+            damper,
+            tally: tally.clone(),
+            was_skipped: false,
+        };
         copies.insert(copy.clone(), assignment);
         drop(copies);
         if !is_same || was_skipped {
             // Another owner may be waiting for this one to release the Secret.
             self.requeue_secret(copy.secret());
         }
-        progress
+        report
     }
 
     /// Drops the job of `copy`, if it is still the one that was handed out with `tally`.
     pub fn cancel(&self, copy: &CopyKey, tally: &Arc<Tally>) {
         let mut copies = self.copies.lock();
         if copies.get(copy).is_some_and(|known| Arc::ptr_eq(&known.tally, tally)) {
-            copies.remove(copy);
+            self.requeue_if_spread(copy, copies.remove(copy).as_ref());
             *self.last_cancelled.lock() = Some(Instant::now());
         }
+    }
+
+    /// For a job whose tally has been paused.
+    pub fn note_pause(&self, copy: &CopyKey) {
+        self.requeue_if_spread(copy, self.copies.lock().get(copy));
+    }
+
+    /// A job that has handed out others has to stop those too.
+    fn requeue_if_spread(&self, copy: &CopyKey, assignment: Option<&Assignment>) {
+        if assignment.is_some_and(|known| matches!(known.job, CopyJob::Spread(_))) {
+            self.queue.push(copy.clone());
+        }
+    }
+
+    /// Whether `copy` has a job, and that does not let go of it.
+    pub fn is_wanted(&self, copy: &CopyKey) -> bool {
+        self.copies.lock().get(copy).is_some_and(|known| known.job.released_under().is_none())
     }
 
     /// Says once that jobs were cancelled, when the last of them is `age` old.
@@ -122,18 +149,28 @@ impl Assignments {
         outcome: JobOutcome,
         presence: Presence,
     ) -> Action {
+        self.finish_with(copy, job, outcome, presence, None)
+    }
+
+    /// [`Assignments::finish`], with what became of the `namespaces` of a job that spreads.
+    pub fn finish_with(
+        &self,
+        copy: &CopyKey,
+        job: &CopyJob,
+        outcome: JobOutcome,
+        presence: Presence,
+        namespaces: Option<Arc<NamespaceReport>>,
+    ) -> Action {
         let (mut copies, now) = (self.copies.lock(), Instant::now());
         let Some(current) = copies.get_mut(copy) else { return Action::AwaitChange };
         let shown = &current.report.progress;
         // The job may have been replaced meanwhile. Only a failure to deliver carries over.
         let still_counts = current.job.is_same(job)
-            || matches!(
-                (&current.job, &outcome),
-                (
-                    CopyJob::Deliver(_),
-                    JobOutcome::Delivery(Delivery::Checked(CopyProgress::Failed(_)))
-                )
-            );
+            || (current.job.checks_copy()
+                && matches!(
+                    &outcome,
+                    JobOutcome::Delivery(Delivery::Checked(failed)) if outlasts_its_job(failed)
+                ));
         let (progress, runs_out) = match outcome {
             // The event of our own deletion causes one more reconcile, which finds the Secret gone.
             _ if !still_counts || *shown == CopyProgress::Removed => (shown.clone(), None),
@@ -146,7 +183,8 @@ impl Assignments {
         if matches!(presence, Presence::Present(_)) {
             current.history = History::Written;
         }
-        let before = std::mem::replace(&mut current.report, CopyReport { progress, presence });
+        let report = CopyReport { progress, presence, namespaces };
+        let before = std::mem::replace(&mut current.report, report);
         if before != current.report {
             current.tally.note(&before, &current.report);
         }
@@ -188,4 +226,9 @@ impl Assignments {
         let from_first = copies.range(CopyKey::first_for(first)..).map(|(copy, _)| copy);
         self.queue.extend(from_first.take_while(|copy| goes_on(copy.secret())).cloned());
     }
+}
+
+/// Whether `progress` is a failure that is likely to hold for other data too.
+fn outlasts_its_job(progress: &CopyProgress) -> bool {
+    matches!(progress, CopyProgress::Failed(why) if why.reason != Reason::WorkloadUnavailable)
 }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::binding::{self, Binding};
-use super::connector::ClusterClient;
+use super::connector::{ClusterClient, RemoteClusters};
 use super::watches::{ClusterWatches, WatchedCluster};
 
 /// How often a cluster with RoleBindings is asked whether it has been bound cluster-wide since.
@@ -32,6 +32,7 @@ pub struct ClusterConnection {
 /// What the task that keeps a connection remembers.
 struct Keeper<'a> {
     connection: &'a ClusterConnection,
+    clusters: &'a RemoteClusters,
     /// The failure that the profile reported when the watches began.
     failure: Option<Condition>,
     last_review: Instant,
@@ -42,7 +43,14 @@ struct Keeper<'a> {
 
 impl ClusterConnection {
     pub fn new(cluster: WatchedCluster) -> Self {
-        Self { cluster, watches: Mutex::new(Err(Blocked::Waiting)) }
+        let watches = match &cluster.context.clusters {
+            _ if cluster.is_hub() => Ok(Arc::new(ClusterWatches::of_hub(&cluster))),
+            Some(_) => Err(Blocked::Waiting),
+            None => Err(Problem::new(Reason::InvalidSpec, "other clusters need the access module")
+                .fix("add it to the operator's --modules")
+                .into()),
+        };
+        Self { cluster, watches: Mutex::new(watches) }
     }
 
     /// All jobs are requeued when this has new watches or a new problem.
@@ -50,10 +58,13 @@ impl ClusterConnection {
         self.watches.lock().clone()
     }
 
-    /// Runs until the future is dropped.
+    /// Runs until the future is dropped. The hub's connection needs no keeping.
     pub async fn keep(&self) {
+        let clusters = self.cluster.context.clusters.as_ref().filter(|_| !self.cluster.is_hub());
+        let Some(clusters) = clusters else { return };
         let mut keeper = Keeper {
             connection: self,
+            clusters,
             failure: None,
             last_review: Instant::now(),
             review_after: REVIEW_INTERVAL,
@@ -92,18 +103,20 @@ impl ClusterConnection {
         if before.err() != Some(blocked) {
             tracing::warn!(cluster = %key, cause = %problem, "cannot deliver to a cluster, and will retry");
             assignments.requeue_in(None);
+            self.cluster.spreads.requeue_in(None);
         }
     }
 
     /// Replaces the watches, and waits until they have listed or failed.
     async fn open(&self, client: Arc<dyn ClusterClient>, binding: Binding) {
-        let WatchedCluster { context, key, assignments, changed } = &self.cluster;
+        let WatchedCluster { context, key, assignments, spreads, changed } = &self.cluster;
         let open = || async {
             tracing::debug!(cluster = %key, ?binding, "watching a cluster");
             assignments.outages.lock().came_up(Instant::now());
             let watches = Arc::new(ClusterWatches::new(&self.cluster, client, binding));
             *self.watches.lock() = Ok(watches.clone());
             assignments.namespaces().iter().for_each(|namespace| drop(watches.writer(namespace)));
+            spreads.requeue_in(None);
             let listed = async {
                 while watches.is_starting() {
                     changed.notified().await;
@@ -119,8 +132,8 @@ impl ClusterConnection {
 impl Keeper<'_> {
     /// Does what is due, and says how long nothing else is unless something changes.
     async fn step(&mut self) -> Result<Duration, Blocked> {
-        let WatchedCluster { context, key, .. } = &self.connection.cluster;
-        let client = context.clusters.connector.open(key).await?;
+        let key = &self.connection.cluster.key;
+        let client = self.clusters.connector.open(key).await?;
         let open = self.watches_for(&client);
         if let Some(open) = &open {
             if open.has_lost_binding() {
@@ -146,7 +159,7 @@ impl Keeper<'_> {
                 if matches!(error.fault, Fault::Unreachable(_))
                     && !open.fails_with(binding::is_cut_off) => {}
             (Err(error), _) => {
-                return Err(context.clusters.inventory.advice(key).explain(error).into());
+                return Err(self.clusters.inventory.advice(key).explain(error).into());
             }
         }
         Ok(Duration::ZERO)
@@ -181,7 +194,6 @@ impl Keeper<'_> {
     }
 
     fn reported_failure(&self) -> Option<Condition> {
-        let WatchedCluster { context, key, .. } = &self.connection.cluster;
-        context.clusters.reported_failure(key)
+        self.clusters.reported_failure(&self.connection.cluster.key)
     }
 }

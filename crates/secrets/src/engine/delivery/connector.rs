@@ -28,7 +28,23 @@ pub trait ClusterClient: Send + Sync {
 
     /// The namespaces that `cluster add` bound.
     fn bound_namespaces(&self) -> BTreeSet<String>;
+
+    fn terms(&self) -> ClusterTerms<'_>;
 }
+
+/// What a cluster's administrator has agreed to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ClusterTerms<'a> {
+    /// Whether the credential is meant to be bound cluster-wide.
+    pub all_namespaces: bool,
+    /// Whether a spec may take over Secrets there.
+    pub adoption: bool,
+    /// The namespace of Lanyard's own account there.
+    pub account_namespace: Option<&'a str>,
+}
+
+/// The hub, for copies in other namespaces than their owner's.
+pub struct HubClient(pub Kube);
 
 /// The clusters other than the hub.
 #[derive(Clone)]
@@ -92,5 +108,32 @@ impl ClusterClient for Connection {
 
     fn bound_namespaces(&self) -> BTreeSet<String> {
         self.namespaces.clone()
+    }
+
+    fn terms(&self) -> ClusterTerms<'_> {
+        ClusterTerms {
+            all_namespaces: self.all_namespaces,
+            adoption: self.adoption,
+            account_namespace: self.account_namespace.as_deref(),
+        }
+    }
+}
+
+impl ClusterClient for HubClient {
+    fn kube(&self) -> &Kube {
+        &self.0
+    }
+
+    fn restarts(&self) -> Restarts {
+        Restarts::Enabled
+    }
+
+    fn bound_namespaces(&self) -> BTreeSet<String> {
+        BTreeSet::new()
+    }
+
+    /// On the hub, admission decides who may ask for adoption.
+    fn terms(&self) -> ClusterTerms<'_> {
+        ClusterTerms { all_namespaces: true, adoption: true, account_namespace: None }
     }
 }

@@ -3,22 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use lanyard_access::ClusterIdentity;
 use lanyard_api::lanyard::{DeliveryRecord, DeliveryRecordSpec, RecordedCopy};
 use lanyard_runtime::{Action, ApiError, Blocked, Key, Problem, Retry};
 
 use super::desired::DesiredCopies;
-use super::dispatcher::Dispatcher;
-use super::fleet::{CopyStep, Fleet};
-use super::job::{CopyJob, CopyProgress, DeliveryOrder, Destination, cluster_of};
-use super::outcome::CopiesOutcome;
+use super::dispatcher::{Dispatched, Dispatcher};
+use super::fleet::{Fleet, ProfileState};
+use super::job::{Adopts, CopyProgress, CopyReport, Destination, cluster_of, is_hub};
+use super::orders::{Offer, Orders};
+use super::outcome::{CopiesOutcome, CopyOutcome};
+use super::reach::Reach;
 use super::records::recorded_owner;
 use super::selection::ClusterSelector;
-use super::workers::CopyJobs;
 use super::{events, plan};
 use crate::engine::owner::SecretOwner;
 use crate::engine::request::SecretRequest;
 use crate::engine::rivals::TargetCluster;
-use crate::engine::writer::{DesiredSecret, History, RecordEpoch};
+use crate::flags::platform_namespaces;
 
 pub struct CopyReconciler {
     dispatcher: Arc<Dispatcher>,
@@ -28,19 +30,15 @@ pub struct CopyReconciler {
 /// A request, and what the pipeline has worked out for it so far.
 pub struct CopiesInput<'a> {
     pub request: &'a SecretRequest,
+    /// The hub is among these if `reach` has namespaces for it.
     pub selection: &'a Result<BTreeSet<Key>, Blocked>,
-    pub data: AvailableData<'a>,
+    pub reach: &'a Reach,
+    /// Whether clusters that have no copy yet are to be recorded, and so to get a job.
+    pub lists_new: bool,
+    pub offer_for: &'a (dyn Fn(&Key) -> Offer + Sync),
     /// The clusters that are left to another owner, with that owner's name.
     pub rivals: &'a BTreeMap<TargetCluster, String>,
     pub unwanted_on_hub: &'a BTreeSet<String>,
-}
-
-#[derive(Clone, Copy)]
-pub enum AvailableData<'a> {
-    Current(&'a Arc<DesiredSecret>),
-    /// There is no new data. This is good for repairing the Secrets that exist.
-    LastGood(&'a Arc<DesiredSecret>),
-    Nothing,
 }
 
 pub struct ReconciledCopies {
@@ -49,15 +47,6 @@ pub struct ReconciledCopies {
     /// The unwanted Secrets on the hub whose delay has passed.
     pub due_on_hub: Vec<String>,
     pub action: Action,
-}
-
-impl<'a> AvailableData<'a> {
-    pub fn desired(self) -> Option<&'a Arc<DesiredSecret>> {
-        match self {
-            Self::Current(desired) | Self::LastGood(desired) => Some(desired),
-            Self::Nothing => None,
-        }
-    }
 }
 
 impl CopyReconciler {
@@ -70,7 +59,9 @@ impl CopyReconciler {
     pub async fn reconcile(&self, input: CopiesInput<'_>) -> ReconciledCopies {
         let (owner, records) = (input.request.owner(), &self.dispatcher.records);
         self.dispatcher.reporter.forget(&records.key(owner));
-        let needs_record = input.request.clusters.is_some() || !input.unwanted_on_hub.is_empty();
+        let needs_record = input.request.clusters.is_some()
+            || input.request.namespaces.is_some()
+            || !input.unwanted_on_hub.is_empty();
         let stopped = |outcome, retry: Retry| ReconciledCopies {
             outcome,
             due_on_hub: Vec::new(),
@@ -108,7 +99,9 @@ impl CopyReconciler {
             policy: request.deletion_policy,
             secret: &request.secret.name,
             selected: input.selection.as_ref().ok(),
-            deliverable: matches!(input.data, AvailableData::Current(_)),
+            choices: &input.reach.choices,
+            deliverable: input.lists_new,
+            is_suspended: request.is_suspended,
             unwanted_on_hub: input.unwanted_on_hub,
         };
         let timing = self.dispatcher.timing(request.removal_delay);
@@ -117,46 +110,73 @@ impl CopyReconciler {
         let revised = plan::revise(before, &desired, &fleet, timing);
         let saved = self.dispatcher.records.save(owner, stored.clone(), &revised).await?;
 
+        let spread = revised.copies.iter().filter(|copy| copy.namespaces.is_some());
+        let reports = spread.map(Destination::of).filter(|copy| desired.wants(copy));
+        let reports = reports.filter_map(|copy| {
+            self.dispatcher.report(owner, &copy).map(|report| (copy.cluster, report))
+        });
+        let orders = Orders {
+            desired: &desired,
+            offer_for: input.offer_for,
+            rivals: input.rivals,
+            adopts: self.adopts(request),
+            removal_delay: timing.removal_delay,
+            reports: reports.collect(),
+        };
         let jobs = saved
             .as_ref()
-            .map(|record| jobs(before, record, fleet.steps(&record.spec, &desired), input));
-        let progress =
-            self.dispatcher.dispatch(owner, saved.as_ref(), jobs.unwrap_or_default()).await?;
+            .map(|record| orders.jobs(before, record, fleet.steps(&record.spec, &desired)));
+        let tidy = |copy: &RecordedCopy, report: &CopyReport| orders.tidy(copy, report);
+        let Dispatched { copies, action } =
+            self.dispatcher.dispatch(owner, saved.as_ref(), jobs.unwrap_or_default(), tidy).await?;
 
         let (gone, copies): (Vec<_>, Vec<_>) =
-            progress.into_iter().partition(|(_, progress)| progress.is_gone());
-        let removed = gone.iter().filter(|(_, progress)| *progress == CopyProgress::Removed);
-        for event in events::of_record(before, &revised, removed.map(|(copy, _)| copy), timing) {
+            copies.into_iter().partition(|(_, report)| report.progress.is_gone());
+        let removed = gone.iter().filter(|(_, report)| report.progress == CopyProgress::Removed);
+        let mut events = events::of_record(before, &revised, removed.map(|(copy, _)| copy), timing);
+
+        let (copies, outcomes) = copies
+            .into_iter()
+            .map(|(copy, report)| {
+                let outcome = outcome_of(&copy, report, &desired);
+                (copy, outcome)
+            })
+            .unzip();
+        let remaining = DeliveryRecordSpec { copies, ..revised };
+        let refusal = input.reach.refusal.clone().map(Blocked::By);
+        let mut outcome = CopiesOutcome {
+            selected: desired.selected.into_iter().flatten().filter(|key| !is_hub(key)).count(),
+            selection_error: input.selection.as_ref().err().cloned().or(refusal),
+            has_selector: input.reach.choices.values().any(|choice| choice.selector.is_some()),
+            copies: outcomes,
+            pending_removal: plan::pending(&remaining, timing),
+        };
+        let in_namespaces = outcome.pending_in_namespaces();
+        if !outcome.is_in_progress() {
+            events.extend(events::of_namespaces(&request.past.pending_removal, &in_namespaces));
+        }
+        outcome.pending_removal.extend(in_namespaces);
+        for event in events {
             event.record(&self.dispatcher.reporter, &request.object).await;
         }
 
-        let reported = |(copy, progress): &(RecordedCopy, CopyProgress)| {
-            let progress = match progress {
-                // The last good data may be out of date.
-                CopyProgress::Current if !desired.deliverable => CopyProgress::Held,
-                // Nothing is overdue until the delay has passed.
-                CopyProgress::NotRemoved(_) if !copy.leaving => CopyProgress::Held,
-                other => other.clone(),
-            };
-            (Destination::of(copy), progress)
-        };
-        let remaining = DeliveryRecordSpec {
-            copies: copies.iter().map(|(copy, _)| copy.clone()).collect(),
-            ..revised
-        };
-        let outcome = CopiesOutcome {
-            selected: desired.selected.map_or(0, BTreeSet::len),
-            selection_error: input.selection.as_ref().err().cloned(),
-            copies: copies.iter().map(reported).collect(),
-            pending_removal: plan::pending(&remaining, timing),
-        };
         let due = remaining.unwanted_on_hub.iter().filter(|secret| timing.is_due(&secret.since));
         let deadline = plan::next_deadline(&remaining, timing);
         Ok(ReconciledCopies {
             outcome: Ok(Some(outcome)),
             due_on_hub: due.map(|unwanted| unwanted.secret.clone()).collect(),
-            action: deadline.map_or(Action::AwaitChange, Action::RequeueAfter),
+            action: deadline.map_or(Action::AwaitChange, Action::RequeueAfter).sooner(action),
         })
+    }
+
+    fn adopts(&self, request: &SecretRequest) -> Adopts {
+        if !request.adopts {
+            Adopts::Nowhere
+        } else if platform_namespaces(&self.clusters.scope).contains(&request.owner().key.namespace) {
+            Adopts::Everywhere
+        } else {
+            Adopts::InOwnNamespace
+        }
     }
 
     /// What the plan needs to know. While every recorded copy is simply wanted, that is nothing.
@@ -180,44 +200,30 @@ impl CopyReconciler {
             Some((copy, report))
         });
         Fleet {
-            profiles: self.clusters.profiles(&owner.key.namespace, clusters),
+            profiles: profiles_with_hub(&self.clusters, owner, clusters),
             reports: reports.collect(),
         }
     }
 }
 
-/// The job for each copy in `record`, whose `steps` are in the same order.
-fn jobs(
-    before: Option<&DeliveryRecordSpec>,
-    record: &DeliveryRecord,
-    steps: Vec<CopyStep>,
-    input: &CopiesInput,
-) -> CopyJobs {
-    let known = before.map_or(&[][..], |before| &before.copies);
-    // Usually the record has not changed, and nothing has to be looked up.
-    let known = (known != record.spec.copies)
-        .then(|| BTreeSet::from_iter(known.iter().map(Destination::of)));
-    let epoch = Arc::new(RecordEpoch::of(record));
-    let deliver = |rival| match input.data.desired() {
-        Some(desired) => {
-            let (desired, epoch) = (desired.clone(), RecordEpoch::clone(&epoch));
-            CopyJob::Deliver(Arc::new(DeliveryOrder { desired, epoch, rival }))
-        }
-        None => CopyJob::Hold,
-    };
-    let mut by_rival = BTreeMap::new();
-    let job = |(copy, step): (&RecordedCopy, CopyStep)| {
-        let job = match step {
-            CopyStep::Deliver => {
-                let rival = input.rivals.get(&TargetCluster::Remote(cluster_of(copy)));
-                by_rival.entry(rival).or_insert_with(|| deliver(rival.cloned())).clone()
-            }
-            CopyStep::Release => CopyJob::Release(epoch.clone()),
-            CopyStep::Remove => CopyJob::Remove(epoch.clone()),
-            CopyStep::Leave => return None,
-        };
-        let is_known = known.as_ref().is_none_or(|known| known.contains(&Destination::of(copy)));
-        Some((job, if is_known { History::Written } else { History::Unwritten }))
-    };
-    record.spec.copies.iter().zip(steps).map(job).collect()
+/// The profiles of `clusters`, as `owner` sees them. The hub needs none.
+pub(super) fn profiles_with_hub(
+    selector: &ClusterSelector,
+    owner: &SecretOwner,
+    clusters: impl Iterator<Item = Key>,
+) -> BTreeMap<Key, ProfileState> {
+    let (hub, others): (Vec<_>, Vec<_>) = clusters.partition(is_hub);
+    let mut profiles = selector.profiles(&owner.key.namespace, others.into_iter());
+    let granted = || ProfileState::Granted(ClusterIdentity::default());
+    profiles.extend(hub.into_iter().map(|hub| (hub, granted())));
+    profiles
+}
+
+fn outcome_of(copy: &RecordedCopy, mut report: CopyReport, desired: &DesiredCopies) -> CopyOutcome {
+    // Nothing is overdue until the delay has passed.
+    if matches!(report.progress, CopyProgress::NotRemoved(_)) && !copy.leaving {
+        report.progress = CopyProgress::Held;
+    }
+    let destination = Destination::of(copy);
+    CopyOutcome { is_wanted: desired.wants(&destination), destination, wave: None, report }
 }

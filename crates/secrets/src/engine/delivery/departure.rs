@@ -12,9 +12,11 @@ use lanyard_runtime::{Action, ApiError, Blocked, Key, Kube, Operator, Problem, R
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
+use super::copies::profiles_with_hub;
 use super::dispatcher::Dispatcher;
 use super::fleet::Fleet;
 use super::job::{CopyJob, CopyProgress, cluster_of};
+use super::orders::spread_over_recorded;
 use super::plan;
 use super::selection::ClusterSelector;
 use crate::engine::owner::SecretOwner;
@@ -198,7 +200,7 @@ impl Departures {
     ) -> Result<Remainder, ApiError> {
         let timing = self.dispatcher.timing(Some(Duration::ZERO));
         let clusters = stored.spec.copies.iter().map(cluster_of);
-        let profiles = self.clusters.profiles(&owner.key.namespace, clusters);
+        let profiles = profiles_with_hub(&self.clusters, owner, clusters);
         let closed = plan::close(DeliveryRecordSpec { deletion_policy, ..stored.spec.clone() });
         let closed = plan::expire(closed, &Fleet { profiles, ..Fleet::default() }, timing);
         let deadline = plan::next_deadline(&closed, timing);
@@ -206,15 +208,17 @@ impl Departures {
         self.forget(owner);
 
         let jobs = saved.iter().flat_map(|record| {
-            let job = (CopyJob::Remove(Arc::new(RecordEpoch::of(record))), History::Written);
-            vec![Some(job); record.spec.copies.len()]
+            let job = CopyJob::Remove(Arc::new(RecordEpoch::of(record)));
+            let copies = record.spec.copies.iter();
+            copies.map(move |copy| Some((spread_over_recorded(copy, job.clone()), History::Written)))
         });
-        let copies = self.dispatcher.dispatch(owner, saved.as_ref(), jobs.collect()).await?;
-        if copies.iter().all(|(_, progress)| progress.is_gone()) {
+        let dispatched = self.dispatcher.dispatch(owner, saved.as_ref(), jobs.collect(), |_, _| None);
+        let copies = dispatched.await?.copies;
+        if copies.iter().all(|(_, report)| report.progress.is_gone()) {
             return Ok((None, Action::AwaitChange));
         }
         // The worker retries a failed removal, and requeues the owner when it succeeds.
-        let problem = copies.into_iter().find_map(|(copy, progress)| match progress {
+        let problem = copies.into_iter().find_map(|(copy, report)| match report.progress {
             CopyProgress::NotRemoved(problem) => {
                 Some(problem.about(format!("waiting to remove them from {}", copy.cluster)))
             }

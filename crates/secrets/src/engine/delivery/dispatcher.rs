@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use lanyard_api::lanyard::{DeliveryRecord, RecordedCopy};
-use lanyard_runtime::{ApiError, Blocked, Operator, Reporter};
+use lanyard_api::lanyard::{DeliveryRecord, DeliveryRecordSpec, RecordedCopy};
+use lanyard_runtime::{Action, ApiError, Blocked, Operator, Reporter};
 
 use super::job::{CopyProgress, CopyReport, Destination};
 use super::plan::Timing;
@@ -17,16 +17,20 @@ pub struct Dispatcher {
     pub records: Arc<Records>,
     /// For events about removals, and for records whose owner has no status to report in.
     pub reporter: Reporter,
-    /// `None` if the operator serves the hub alone.
-    workers: Option<Arc<ClusterWorkers>>,
+    workers: Arc<ClusterWorkers>,
     default_delay: Duration,
+}
+
+pub(super) struct Dispatched {
+    pub copies: Vec<(RecordedCopy, CopyReport)>,
+    pub action: Action,
 }
 
 impl Dispatcher {
     pub fn new(
         operator: &Operator,
         records: Arc<Records>,
-        workers: Option<Arc<ClusterWorkers>>,
+        workers: Arc<ClusterWorkers>,
         default_delay: Duration,
     ) -> Self {
         Self { records, reporter: Reporter::new(operator), workers, default_delay }
@@ -34,13 +38,13 @@ impl Dispatcher {
 
     /// Stops all work on the copies of `owner`, and leaves them as they are.
     pub fn halt(&self, owner: &SecretOwner) {
-        self.assign(owner, &[], &CopyJobs::new());
+        self.workers.assign(owner, &[], &CopyJobs::new());
     }
 
     /// [`Dispatcher::halt`] for a fault of the hub that should pass. The clusters stay watched, so
     /// going on costs no request.
     pub fn pause(&self, owner: &SecretOwner) {
-        self.workers.iter().for_each(|workers| workers.pause(owner));
+        self.workers.pause(owner);
     }
 
     /// Pauses while the hub is waited for, and halts for a problem.
@@ -53,11 +57,15 @@ impl Dispatcher {
 
     /// Whether `owner` has delivered `copy`.
     pub fn is_current(&self, owner: &SecretOwner, copy: &Destination) -> bool {
-        self.report(owner, copy).is_some_and(|report| report.progress == CopyProgress::Current)
+        self.report(owner, copy).is_some_and(|report| match report.progress {
+            CopyProgress::Kept => report.presence.own().is_some(),
+            progress => progress == CopyProgress::Current,
+        })
     }
 
-    pub(super) fn report(&self, owner: &SecretOwner, copy: &Destination) -> Option<CopyReport> {
-        self.workers.as_ref()?.report(owner, copy)
+    /// What is known of a copy of `owner`, if that copy has a job.
+    pub fn report(&self, owner: &SecretOwner, copy: &Destination) -> Option<CopyReport> {
+        self.workers.report(owner, copy)
     }
 
     pub(super) fn timing(&self, removal_delay: Option<Duration>) -> Timing {
@@ -68,38 +76,31 @@ impl Dispatcher {
         }
     }
 
-    /// Hands out the `jobs` of a `record` that is stored, drops the copies that are gone from the
-    /// record, and says how far each of its copies has come.
+    /// Hands out the `jobs` of a `record` that is stored, and says how far each of its copies has come.
+    /// Then it drops from the record the copies that are gone, and lets `tidy` shorten the others.
     pub(super) async fn dispatch(
         &self,
         owner: &SecretOwner,
         record: Option<&Arc<DeliveryRecord>>,
         mut jobs: CopyJobs,
-    ) -> Result<Vec<(RecordedCopy, CopyProgress)>, ApiError> {
+        tidy: impl Fn(&RecordedCopy, &CopyReport) -> Option<RecordedCopy>,
+    ) -> Result<Dispatched, ApiError> {
         let copies = record.map_or(&[][..], |record| &record.spec.copies);
-        let progress = self.assign(owner, copies, &jobs);
-        if let Some(record) = record.filter(|_| progress.iter().any(CopyProgress::is_gone)) {
-            let staying = copies.iter().zip(&progress).filter(|(_, progress)| !progress.is_gone());
-            let mut remaining = record.spec.clone();
-            remaining.copies = staying.map(|(copy, _)| copy.clone()).collect();
+        let reports = self.workers.assign(owner, copies, &jobs);
+        let each = || copies.iter().zip(&reports);
+        let is_tidied = each().any(|(copy, report)| tidy(copy, report).is_some());
+        let has_ended = reports.iter().any(|report| report.progress.is_gone());
+        if let Some(record) = record.filter(|_| has_ended || is_tidied) {
+            let staying = each().filter(|(_, report)| !report.progress.is_gone());
+            let staying = staying.map(|(copy, report)| tidy(copy, report).unwrap_or_else(|| copy.clone()));
+            let remaining = DeliveryRecordSpec { copies: staying.collect(), ..record.spec.clone() };
             self.records.save(owner, Some(record.clone()), &remaining).await?;
             // A job that outlived its entry would remove the Secret again each time it came back.
-            let ended = jobs.iter_mut().zip(&progress).filter(|(_, progress)| progress.is_gone());
+            let ended = jobs.iter_mut().zip(&reports).filter(|(_, report)| report.progress.is_gone());
             ended.for_each(|(job, _)| *job = None);
-            self.assign(owner, copies, &jobs);
+            self.workers.assign(owner, copies, &jobs);
         }
-        Ok(copies.iter().cloned().zip(progress).collect())
-    }
-
-    fn assign(
-        &self,
-        owner: &SecretOwner,
-        copies: &[RecordedCopy],
-        jobs: &CopyJobs,
-    ) -> Vec<CopyProgress> {
-        match &self.workers {
-            Some(workers) => workers.assign(owner, copies, jobs),
-            None => vec![CopyProgress::Stranded; copies.len()],
-        }
+        let action = if is_tidied { Action::RequeueAfter(Duration::ZERO) } else { Action::AwaitChange };
+        Ok(Dispatched { copies: copies.iter().cloned().zip(reports).collect(), action })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use lanyard_api::lanyard::{DeliveryRecordSpec, RecordedCopy};
+use lanyard_api::lanyard::{DeliveryRecordSpec, PendingRemoval, RecordedCopy};
 use lanyard_runtime::Reporter;
 
 use super::job::Destination;
@@ -81,6 +81,21 @@ pub fn of_record<'a>(
         ))
     });
     scheduled.chain(removed).chain(forgotten).collect()
+}
+
+/// The event for those of the `pending` removals from single namespaces that are not `known`.
+pub fn of_namespaces(known: &[PendingRemoval], pending: &[PendingRemoval]) -> Option<RemovalEvent> {
+    let new = Vec::from_iter(pending.iter().filter(|removal| !known.contains(removal)));
+    let first = new.iter().min_by_key(|removal| removal.remove_at.0)?;
+    let places = new.iter().filter_map(|removal| {
+        Some(format!("{} on {}", removal.namespace.as_ref()?, removal.cluster.as_ref()?))
+    });
+    Some(RemovalEvent::Scheduled(format!(
+        "Secret {} will be removed from {} on unless it is selected again; it is no longer wanted in {}",
+        first.secret,
+        first.remove_at.0,
+        Vec::from_iter(places).join(", ")
+    )))
 }
 
 fn grouped<'a, K: Ord>(

@@ -108,7 +108,7 @@ impl Fleet {
 
     fn uid(&self, copy: &Destination) -> Option<&str> {
         match &self.reports.get(copy)?.presence {
-            Presence::Present(uid) => Some(uid),
+            Presence::Present(seen) => Some(&seen.uid),
             Presence::Unknown | Presence::Unreachable | Presence::Absent => None,
         }
     }
@@ -161,7 +161,7 @@ impl StayingCopy<'_> {
         match (uid, presence) {
             _ if likeness == Likeness::Same => false,
             (None, _) | (_, Presence::Unknown) => false,
-            (Some(uid), Presence::Present(own)) => uid != &**own,
+            (Some(uid), Presence::Present(own)) => uid != &*own.uid,
             (Some(_), Presence::Absent) => true,
             // Otherwise one dead cluster would hold back every removal in the fleet.
             (Some(_), Presence::Unreachable) => likeness == Likeness::ProbablyDifferent,

@@ -8,7 +8,7 @@ use lanyard_runtime::scope::Namespaces;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::job::{Destination, cluster_of};
+use super::job::{Destination, cluster_of, is_hub};
 use crate::engine::writer::RecordEpoch;
 
 #[derive(Default)]
@@ -29,7 +29,14 @@ impl Losses {
         let kept = BTreeSet::from_iter(kept.iter().map(Destination::of));
         let lost = record.spec.copies.iter().filter(|copy| !kept.contains(&Destination::of(copy)));
         let namespace = &record.spec.synced_secret.namespace;
-        lost.for_each(|copy| self.note(cluster_of(copy), Namespaces::one(namespace)));
+        for copy in lost.filter(|copy| !is_hub(&cluster_of(copy))) {
+            let namespaces = match copy.namespaces.as_deref() {
+                None => Namespaces::one(namespace),
+                Some(recorded) if recorded.any => Namespaces::All,
+                Some(recorded) => Namespaces::Only(recorded.names.clone()),
+            };
+            self.note(cluster_of(copy), namespaces);
+        }
     }
 
     pub fn note(&self, cluster: Key, namespaces: Namespaces) {

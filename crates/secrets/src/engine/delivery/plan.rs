@@ -55,6 +55,9 @@ pub fn revise(
         if desired.selects(&destination.cluster) {
             copy.profile_missing_since = None;
         }
+        if desired.wants(&destination) {
+            desired.widen(copy);
+        }
         copy.unwanted_since = unwanted_since(copy, &destination, desired, fleet, timing);
         let is_due = copy.unwanted_since.as_ref().is_some_and(|since| timing.is_due(since));
         revived |= std::mem::replace(&mut copy.leaving, is_due) && !is_due;
@@ -70,11 +73,11 @@ pub fn revise(
             cluster: cluster.clone(),
             secret: desired.secret.to_owned(),
         });
-        copies.extend(wanted.filter(|copy| !listed.contains(copy)).map(Destination::recorded));
+        copies.extend(wanted.filter(|copy| !listed.contains(copy)).map(|copy| desired.entry(copy)));
     }
 
     let on_hub =
-        desired.unwanted_on_hub.iter().filter(|_| desired.selected.is_some()).map(|secret| {
+        desired.unwanted_on_hub.iter().filter(|_| desired.lets_go()).map(|secret| {
             let mut known = before.iter().flat_map(|before| &before.unwanted_on_hub);
             known
                 .find(|known| known.secret == *secret)
@@ -99,7 +102,7 @@ fn unwanted_since(
     timing: Timing,
 ) -> Option<Time> {
     // A profile that has come back may well have lost its labels on the way.
-    if desired.selected.is_none()
+    if !desired.lets_go()
         || desired.wants(destination)
         || copy.profile_missing_since.is_some()
     {
@@ -184,6 +187,7 @@ fn unwanted(record: &DeliveryRecordSpec, timing: Timing) -> Vec<PendingRemoval> 
     });
     let listed = on_hub.chain(copies).map(|(cluster, secret, since)| PendingRemoval {
         cluster: cluster.cloned(),
+        namespace: None,
         secret: secret.clone(),
         remove_at: Time(later(since, timing.removal_delay)),
     });
@@ -215,7 +219,7 @@ fn later(since: &Time, delay: Duration) -> Timestamp {
 }
 
 /// The API server keeps whole seconds. Rounding up cuts no delay short.
-fn whole_seconds(time: Timestamp) -> Timestamp {
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second() + i64::from(time.subsec_nanosecond() > 0))
         .unwrap_or(time)
 }

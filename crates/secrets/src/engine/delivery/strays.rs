@@ -18,6 +18,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::binding::is_cut_off;
+use super::connector::RemoteClusters;
 use super::job::{CopyProgress, Destination};
 use super::records::Records;
 use super::unrecorded::{FoundCopy, list_copies};
@@ -36,6 +37,7 @@ pub struct Strays(Family<[(&'static str, String); 3], Gauge>);
 /// One search, of any number of clusters.
 struct Search<'a> {
     workers: &'a ClusterWorkers,
+    clusters: &'a RemoteClusters,
     records: &'a Records,
     identities: OnceLock<BTreeMap<Key, ClusterIdentity>>,
 }
@@ -50,13 +52,13 @@ impl Strays {
     }
 
     /// Searches the fleet now and then, and in between the places that a record has stopped listing.
-    pub fn start(&self, workers: Arc<ClusterWorkers>, records: Arc<Records>) -> Task {
-        let this = self.clone();
-        spawn(async move { this.run(&workers, &records).await })
+    pub fn start(&self, workers: Arc<ClusterWorkers>, records: Arc<Records>) -> Option<Task> {
+        let (this, clusters) = (self.clone(), workers.context.clusters.clone()?);
+        Some(spawn(async move { this.run(&workers, &clusters, &records).await }))
     }
 
-    async fn run(&self, workers: &ClusterWorkers, records: &Records) {
-        let (profiles, losses) = (workers.context.clusters.inventory.profiles(), &records.losses);
+    async fn run(&self, workers: &ClusterWorkers, clusters: &RemoteClusters, records: &Records) {
+        let (profiles, losses) = (clusters.inventory.profiles(), &records.losses);
         let inventories = &workers.context.operator.scope.inventory;
         // By profile, then by copy.
         let mut reported = BTreeMap::<Key, BTreeMap<Key, ScopedGauge>>::new();
@@ -75,7 +77,7 @@ impl Strays {
                     profiles.keys(|_, _| true).into_iter().chain(reported.keys().cloned());
                 clusters.for_each(|cluster| losses.note(cluster, Namespaces::All));
             }
-            let search = Search { workers, records, identities: OnceLock::new() };
+            let search = Search { workers, clusters, records, identities: OnceLock::new() };
             let searches = stream::iter(losses.take()).map(|place| search.of(place));
             let mut searches = searches.buffer_unordered(CONCURRENCY);
             while let Some((cluster, namespaces, found)) = searches.next().await {
@@ -132,7 +134,7 @@ impl Search<'_> {
         let client = match &watches {
             Some(watches) if watches.is_starting() => return Err(Blocked::Waiting),
             Some(watches) => watches.client.clone(),
-            None => context.clusters.connector.open(cluster).await?,
+            None => self.clusters.connector.open(cluster).await?,
         };
         let namespaces = match among {
             Namespaces::Only(namespaces) => namespaces.clone(),
@@ -162,7 +164,10 @@ impl Search<'_> {
             let destination =
                 Destination { cluster: cluster.clone(), secret: copy.key.name.clone() };
             let report = self.workers.report(&copy.owner, &destination);
-            report.is_some_and(|report| report.progress == CopyProgress::Current)
+            report.is_some_and(|report| {
+                report.progress == CopyProgress::Current
+                    && (report.namespaces.is_some() || copy.key.namespace == copy.owner.key.namespace)
+            })
         };
         let is_recorded = |copy: &FoundCopy| match self.records.get(&copy.owner) {
             Ok(Some(record)) => {
@@ -180,7 +185,7 @@ impl Search<'_> {
 
     /// A cluster with several profiles has its copies recorded under any one of them.
     fn other_names(&self, cluster: &Key) -> impl Iterator<Item = &Key> {
-        let inventory = &self.workers.context.clusters.inventory;
+        let inventory = &self.clusters.inventory;
         let identities = self.identities.get_or_init(|| {
             let profiles = inventory.profiles().keys(|_, _| true).into_iter();
             BTreeMap::from_iter(profiles.filter_map(|key| {

@@ -9,7 +9,7 @@ use kube::core::PartialObjectMeta;
 use lanyard_api::lanyard::DeliveryRecord;
 use lanyard_runtime::{ApiError, Key, Kube};
 
-use super::job::is_on;
+use super::job::{covers, is_on};
 use super::records::owner_of;
 use crate::engine::owner::SecretOwner;
 use crate::engine::writer::{InstanceId, RecordEpoch, SecretWriter};
@@ -33,7 +33,7 @@ impl FoundCopy {
 
     /// Whether `record` knows of this copy, under the profile at `cluster`.
     pub fn is_in(&self, record: &DeliveryRecord, cluster: &Key) -> bool {
-        RecordEpoch::of(record).knows_of(&self.epoch) && lists(record, cluster, &self.key.name)
+        RecordEpoch::of(record).knows_of(&self.epoch) && lists(record, cluster, &self.key)
     }
 }
 
@@ -67,9 +67,7 @@ impl StraySearch {
 
     /// Whether a record lists the Secret `copy` under the profile at `cluster`.
     pub fn lists(&self, cluster: &Key, copy: &Key) -> bool {
-        self.records.iter().any(|(owner, record)| {
-            owner.key.namespace == copy.namespace && lists(record, cluster, &copy.name)
-        })
+        self.records.values().any(|record| lists(record, cluster, copy))
     }
 
     /// What is found in each of the `bound` namespaces of `cluster`, and in each recorded one.
@@ -79,11 +77,14 @@ impl StraySearch {
         remote: &Kube,
         mut bound: BTreeSet<String>,
     ) -> Vec<Result<Vec<Key>, ApiError>> {
-        let on_cluster = self
-            .records
-            .iter()
-            .filter(|(_, record)| record.spec.copies.iter().any(|copy| is_on(copy, cluster)));
-        bound.extend(on_cluster.map(|(owner, _)| owner.key.namespace.clone()));
+        for (owner, record) in &self.records {
+            for copy in record.spec.copies.iter().filter(|copy| is_on(copy, cluster)) {
+                match &copy.namespaces {
+                    Some(recorded) => bound.extend(recorded.names.iter().cloned()),
+                    None => _ = bound.insert(owner.key.namespace.clone()),
+                }
+            }
+        }
         let searches = bound.iter().map(|namespace| self.unrecorded(cluster, remote, namespace));
         stream::iter(Vec::from_iter(searches)).buffered(CONCURRENCY).collect().await
     }
@@ -102,6 +103,9 @@ impl StraySearch {
     }
 }
 
-fn lists(record: &DeliveryRecord, cluster: &Key, secret: &str) -> bool {
-    record.spec.copies.iter().any(|copy| is_on(copy, cluster) && copy.secret == secret)
+fn lists(record: &DeliveryRecord, cluster: &Key, secret: &Key) -> bool {
+    let own = &record.spec.synced_secret.namespace;
+    record.spec.copies.iter().any(|copy| {
+        is_on(copy, cluster) && copy.secret == secret.name && covers(copy, own, &secret.namespace)
+    })
 }

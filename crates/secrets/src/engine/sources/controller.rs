@@ -45,7 +45,7 @@ impl Sources {
         factory: Arc<PollerFactory>,
         delegates: Arc<Delegates>,
     ) -> (Arc<Self>, Task) {
-        let controller = Controller::start(operator, operator.watch(operator.scope.readable()));
+        let controller = Controller::start(operator, operator.watch_readable());
         let sources = Arc::new(Self {
             operator: operator.clone(),
             charges: OwnerCharges::new(&factory.budgets, &controller.queue),
@@ -153,7 +153,7 @@ impl Sources {
             poller.refresh();
         }
         // An inventory is shared among instances, and each only reads it.
-        if !self.operator.scope.watch.contains(&key.namespace) {
+        if !self.operator.serves(&key.namespace) {
             return Action::AwaitChange;
         }
         let health = match self.poller_of(&key, &source) {

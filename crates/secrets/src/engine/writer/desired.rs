@@ -15,7 +15,7 @@ use lanyard_runtime::{Key, Problem, Reason};
 use serde::de::IgnoredAny;
 
 use super::adoption::Adoption;
-use super::marks::{self, MANAGED_ANNOTATIONS, MANAGED_LABELS};
+use super::marks::{self, GeneratedMark, MANAGED_ANNOTATIONS, MANAGED_LABELS};
 use crate::data::{self, Data, SIZE_LIMIT};
 use crate::engine::owner::SecretOwner;
 
@@ -30,7 +30,6 @@ pub type StringMap = BTreeMap<String, String>;
 /// Everything about a Secret but its data.
 #[derive(Clone, Debug)]
 pub struct SecretMeta {
-    /// The Secret is in its owner's namespace.
     pub owner: SecretOwner,
     pub name: String,
     /// `None` or empty for `Opaque`.
@@ -48,6 +47,9 @@ pub struct DesiredSecret {
     pub safeguards: Safeguards,
     pub adoption: Adoption,
     pub fingerprint: Fingerprint,
+    pub generated: Option<GeneratedMark>,
+    /// The items that it is made from, with their versions, for the log.
+    pub versions: String,
 }
 
 /// What happens to the data of a Secret that exists. A missing Secret is created either way.
@@ -75,6 +77,7 @@ pub struct Fingerprint {
 }
 
 impl SecretMeta {
+    /// The Secret in its owner's namespace.
     pub fn key(&self) -> Key {
         Key::new(&self.owner.key.namespace, &self.name)
     }
@@ -103,6 +106,10 @@ impl SecretMeta {
         }
         if MINTING_TYPES.contains(&self.type_()) {
             let cause = format!("a Secret of type {} mints credentials", self.type_());
+            return Err(invalid(cause).fix("choose another type"));
+        }
+        if lanyard_api::is_own_key(self.type_()) {
+            let cause = format!("the type {} is reserved", self.type_());
             return Err(invalid(cause).fix("choose another type"));
         }
         for key in self.labels.keys().chain(self.annotations.keys()) {
@@ -144,6 +151,8 @@ impl DesiredSecret {
             safeguards: Safeguards::default(),
             adoption: Adoption::BY_ANNOTATION_ONLY,
             fingerprint,
+            generated: None,
+            versions: String::new(),
         })
     }
 
@@ -165,8 +174,8 @@ impl DesiredSecret {
 
     /// Whether writing either, for one owner, would do the same.
     pub fn is_same(&self, other: &Self) -> bool {
-        (self.fingerprint, self.policy, &self.safeguards)
-            == (other.fingerprint, other.policy, &other.safeguards)
+        (self.fingerprint, self.policy, &self.safeguards, &self.generated)
+            == (other.fingerprint, other.policy, &other.safeguards, &other.generated)
     }
 
     /// Adds those of [`Safeguards::empty_keys`] that the existing Secret `has`.
@@ -318,6 +327,7 @@ pub mod tests {
             (labelled("a b", "c"), false, false),
             (labelled("a", "b c"), false, false),
             (typed("kubernetes.io/service-account-token"), false, false),
+            (typed(marks::GENERATED_TYPE), false, false),
             (typed("bootstrap.kubernetes.io/token"), false, false),
             (SecretMeta { name: "../db".into(), ..meta() }, false, false),
         ];

@@ -5,8 +5,9 @@ use std::fmt;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use lanyard_api::lanyard::DeliveryRecord;
+use lanyard_api::lanyard::{DeliveryRecord, REVISION};
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Key, Operator};
 
@@ -33,8 +34,20 @@ pub const ADOPT: &str = "lanyard.dev/adopt";
 /// The ID of a change of data, until the workloads that use the Secret have been restarted.
 pub const RESTART_PENDING: &str = "lanyard.dev/restart-pending";
 
+/// On a copy whose namespace is no longer selected: since when. A DeliveryRecord has no room for it.
+pub const UNWANTED_SINCE: &str = "lanyard.dev/unwanted-since";
+
+/// On a Secret that is made from generated values: [`GeneratedMark::id`].
+pub const GENERATED: &str = "lanyard.dev/generated";
+
+/// The type of the Secret in which an owner's generated values are kept.
+pub const GENERATED_TYPE: &str = "lanyard.dev/generated";
+
 /// The keys that no spec may set, even in the operator's namespace.
-pub const ALL: [&str; 7] = [
+pub const ALL: [&str; 10] = [
+    REVISION,
+    UNWANTED_SINCE,
+    GENERATED,
     INSTANCE_LABEL,
     OWNER,
     RECORD_EPOCH,
@@ -43,6 +56,33 @@ pub const ALL: [&str; 7] = [
     ADOPT,
     RESTART_PENDING,
 ];
+
+/// Tells an owner's generated values from others that were made after those were lost.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GeneratedMark {
+    /// Random, and so says nothing about the values.
+    pub id: String,
+    /// Whether a person has chosen these values over any that a Secret holds.
+    pub replaces_others: bool,
+}
+
+/// The revision in a Secret's `annotations`. Anybody may have written it, so it is kept far from
+/// the largest number.
+pub fn revision(annotations: &BTreeMap<String, String>) -> Option<u64> {
+    annotations.get(REVISION)?.parse::<u32>().ok().map(u64::from)
+}
+
+pub fn unwanted_since(annotations: &BTreeMap<String, String>) -> Option<Timestamp> {
+    annotations.get(UNWANTED_SINCE)?.parse().ok()
+}
+
+/// Sets the annotation `key`, or with `None` removes it.
+pub fn set(secret: &mut Secret, key: &str, value: Option<impl ToString>) {
+    match value {
+        Some(value) => secret.annotations_mut().insert(key.to_owned(), value.to_string()),
+        None => secret.annotations_mut().remove(key),
+    };
+}
 
 /// One instance on one hub.
 #[derive(Clone, Debug, PartialEq)]

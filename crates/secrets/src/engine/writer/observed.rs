@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::desired::{DesiredSecret, Fingerprint, Safeguards, managed_keys};
 use super::marks::{
-    self, ADOPT, InstanceId, MANAGED_ANNOTATIONS, MANAGED_LABELS, OWNER, Placement,
+    self, ADOPT, GENERATED, InstanceId, MANAGED_ANNOTATIONS, MANAGED_LABELS, OWNER, Placement,
     RESTART_PENDING, RecordEpoch,
 };
 use crate::engine::auto_restart;
@@ -43,8 +43,19 @@ pub struct ObservedSecret {
     plain_version: Option<u64>,
 }
 
+/// What a Secret held when it was last seen, for its owner to compare. It is small, since there is
+/// one for each copy.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    /// See [`ObservedSecret::uid`].
+    pub uid: Arc<str>,
+    /// Whether the Secret names the owner for which this was taken.
+    pub is_own: bool,
+    content: Arc<Content>,
+}
+
 /// What is the same for the copies on all clusters, and is kept once.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Content {
     /// The keys whose values are empty.
     pub empty_keys: Vec<String>,
@@ -55,6 +66,10 @@ pub(super) struct Content {
     epoch: Option<RecordEpoch>,
     /// The UIDs in those owner references that are of the owner's kind.
     references: Vec<String>,
+    pub revision: Option<u64>,
+    pub unwanted_since: Option<Timestamp>,
+    /// See [`GENERATED`].
+    generated: Option<String>,
 }
 
 /// A change of data for which workloads may still have to restart.
@@ -82,6 +97,30 @@ impl PendingRestart {
     }
 }
 
+impl Snapshot {
+    pub fn revision(&self) -> Option<u64> {
+        self.content.revision
+    }
+
+    pub fn unwanted_since(&self) -> Option<Timestamp> {
+        self.content.unwanted_since
+    }
+
+    pub fn has_generated_values(&self) -> bool {
+        self.content.generated.is_some()
+    }
+
+    /// Whether writing `desired` would leave the data as it is.
+    pub fn holds(&self, desired: &DesiredSecret) -> bool {
+        let desired = desired.keeping_empty_keys(|key| self.content.empty_keys.contains(key));
+        desired.keeps_existing_data() || desired.fingerprint.data == self.content.fingerprint.data
+    }
+
+    pub fn has_same_data(&self, other: &Self) -> bool {
+        self.content.fingerprint.data == other.content.fingerprint.data
+    }
+}
+
 impl From<Secret> for WatchedSecret {
     fn from(secret: Secret) -> Self {
         Self { observed: ObservedSecret::of(&secret), metadata: secret.metadata }
@@ -106,6 +145,9 @@ impl ObservedSecret {
             owner_mark: Digest::of(annotations.get(OWNER)?.as_bytes()),
             epoch: RecordEpoch::read(annotations),
             references: references.map(|reference| reference.uid.clone()).collect(),
+            revision: marks::revision(annotations),
+            unwanted_since: marks::unwanted_since(annotations),
+            generated: annotations.get(GENERATED).cloned(),
         });
         let is_plain =
             content.references.len() == secret.owner_references().len() && is_plain(secret);
@@ -117,6 +159,11 @@ impl ObservedSecret {
             content,
             owner,
         })
+    }
+
+    pub fn snapshot_for(&self, owner: &SecretOwner) -> Snapshot {
+        let (uid, content) = (self.uid.clone(), self.content.clone());
+        Snapshot { uid, content, is_own: self.owner == *owner }
     }
 
     /// Whether this is a copy that a record at `epoch` knows of. A hub that is in its own inventory
@@ -164,11 +211,12 @@ impl ObservedSecret {
         placement: Placement,
     ) -> bool {
         (desired.keeps_existing_data() || self.data() == desired.fingerprint.data)
+            && self.content.unwanted_since.is_none()
             && self.matches_but_for_data(instance, desired, placement)
     }
 
     /// The resource version at which `desired` can replace this Secret with no need to read it: only
-    /// its data differs, no safeguard asks what that is, and nobody else has added anything.
+    /// its data and marks differ, no safeguard asks what that is, and nobody else has added anything.
     pub(super) fn replaceable_at(
         &self,
         instance: &InstanceId,
@@ -199,6 +247,7 @@ impl ObservedSecret {
         };
         is_placed
             && self.content.fingerprint.meta == desired.fingerprint.meta
+            && self.content.generated.as_ref() == desired.generated.as_ref().map(|mark| &mark.id)
             && self.is_marked_for(instance, &desired.meta.owner)
     }
 

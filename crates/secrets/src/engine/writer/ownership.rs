@@ -14,7 +14,7 @@ use super::marks::{ADOPT, InstanceId, OWNER, Placement};
 pub enum Ownership {
     /// The Secret names this owner.
     Ours,
-    /// A person has annotated it for adoption.
+    /// A person has annotated it for adoption, or the spec asks for that.
     HandedOver,
     /// Another owner of the same kind has it, and no longer wants it.
     Released,
@@ -47,6 +47,9 @@ impl Ownership {
             return Err(conflict(holder.describe_ownership()).fix(fix));
         }
         let whose = match (holder, placement) {
+            (Some(holder), _) if holder.key.namespace != desired.meta.owner.key.namespace => {
+                format!("belongs to a {} in another namespace", holder.kind)
+            }
             (Some(holder), _) => holder.describe_ownership(),
             (None, _) if found.annotations().contains_key(OWNER) => {
                 "belongs to another hub or instance".to_owned()

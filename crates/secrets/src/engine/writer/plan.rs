@@ -5,20 +5,20 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
-use lanyard_runtime::{Problem, Reason};
+use lanyard_runtime::{Key, Problem, Reason};
 
 use super::desired::{DesiredSecret, OPAQUE, managed_keys};
 use super::marks::{
-    ADOPT, INSTANCE_LABEL, InstanceId, MANAGED_ANNOTATIONS, MANAGED_LABELS, OWNER, Placement,
-    RECORD_EPOCH,
+    self, ADOPT, GENERATED, INSTANCE_LABEL, InstanceId, MANAGED_ANNOTATIONS, MANAGED_LABELS, OWNER,
+    Placement, RECORD_EPOCH, UNWANTED_SINCE,
 };
 use super::ownership::Ownership;
 use crate::engine::owner::OwnerKind;
 
-/// The Secret to create.
-pub fn create(instance: &InstanceId, desired: &DesiredSecret, placement: Placement) -> Secret {
+/// The Secret to create at `key`.
+pub fn create(instance: &InstanceId, key: &Key, desired: &DesiredSecret, placement: Placement) -> Secret {
     let secret = Secret {
-        metadata: desired.meta.key().metadata(),
+        metadata: key.metadata(),
         type_: Some(desired.meta.type_().to_owned()),
         data: desired.secret_data(),
         ..Default::default()
@@ -42,6 +42,7 @@ pub fn update(
     if type_ != wanted {
         return refuse(format!("has type {type_}, which cannot change to {wanted}"));
     }
+    check_keeps_generated(found, ownership, desired)?;
     let mut secret = found.clone();
     if ownership == Ownership::HandedOver {
         check_adoptable(found, desired)?;
@@ -83,6 +84,33 @@ fn check_adoptable(found: &Secret, desired: &DesiredSecret) -> Result<(), Proble
         .fix("add them to the item, or remove them from the Secret"))
 }
 
+/// A generated value must not replace what may be the only copy of a password.
+fn check_keeps_generated(
+    found: &Secret,
+    ownership: Ownership,
+    desired: &DesiredSecret,
+) -> Result<(), Problem> {
+    let Some(mark) = &desired.generated else { return Ok(()) };
+    let is_foreign = match found.annotations().get(GENERATED) {
+        Some(id) => *id != mark.id && !mark.replaces_others,
+        None => ownership != Ownership::Ours,
+    };
+    let differs = found.data.iter().flatten().any(|(key, old)| {
+        desired.data.get(key).is_none_or(|new| new.expose() != old.0)
+    });
+    if !(is_foreign && differs) {
+        return Ok(());
+    }
+    let cause = format!(
+        "Secret {} holds values that the newly generated ones would replace, and may be their only copy",
+        desired.meta.name
+    );
+    Err(Problem::new(Reason::GeneratedValueLost, cause).fix(format!(
+        "to keep them, put them in the hub's Secret lanyard-generated-{}; to replace them, delete this Secret",
+        desired.meta.owner.key.name
+    )))
+}
+
 /// Removes what refers to a former owner, whose deletion would otherwise delete the Secret.
 fn disown(secret: &mut Secret, desired: &DesiredSecret) {
     secret.metadata.owner_references = None;
@@ -105,7 +133,9 @@ fn with_metadata(
     replace_keys(secret.labels_mut(), &old_labels, &meta.labels);
     secret.labels_mut().insert(INSTANCE_LABEL.to_owned(), instance.label().to_owned());
 
+    marks::set(&mut secret, GENERATED, desired.generated.as_ref().map(|mark| &mark.id));
     let annotations = secret.annotations_mut();
+    annotations.remove(UNWANTED_SINCE);
     replace_keys(annotations, &old_annotations, &meta.annotations);
     annotations.insert(OWNER.to_owned(), instance.mark(&meta.owner));
     for (list, metadata) in

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use lanyard_api::lanyard::{HUB, REVISION};
 use lanyard_runtime::cache::Watch;
 use lanyard_runtime::conflict::{self, Attempt};
 use lanyard_runtime::{
@@ -14,12 +16,16 @@ use lanyard_runtime::{
 };
 use parking_lot::Mutex;
 
+use super::audit::AuditLog;
 use super::desired::DesiredSecret;
 use super::drift::{Drift, KnownGood};
 use super::error::{WriteError, redacted};
 use super::history::History;
-use super::marks::{InstanceId, Placement, RESTART_PENDING, RecordEpoch};
+use super::marks::{
+    self, InstanceId, OWNER, Placement, RESTART_PENDING, RecordEpoch, UNWANTED_SINCE,
+};
 use super::observed::{ObservedSecret, PendingRestart, WatchedSecret};
+use super::options::{RevisionMark, Takeover, WriteOptions};
 use super::ownership::{self, Ownership};
 use super::pending_restarts::PendingRestarts;
 use super::plan;
@@ -41,6 +47,7 @@ pub struct SecretWriter {
     drift: Arc<Mutex<Drift>>,
     pending_restarts: Option<Arc<PendingRestarts>>,
     large_writes: Slots,
+    audit: AuditLog,
 }
 
 /// Whether a change of data is marked on the Secret, so that workloads restart for it.
@@ -50,27 +57,18 @@ pub enum Restarts {
     Disabled,
 }
 
-/// What a write needs to know about the Secret's past, and about others that ask for it.
-#[derive(Clone, Copy)]
-pub struct WriteOptions<'a> {
-    pub history: History,
-    /// The name of another owner of the same kind that asks for this Secret and comes first. Only
-    /// that owner may create the Secret.
-    pub rival: Option<&'a str>,
-    /// Whether the Secret's present owner no longer wants it.
-    pub is_released: &'a (dyn Fn(&ObservedSecret) -> bool + Sync),
-}
-
 impl SecretWriter {
     pub fn start(instance: InstanceId, watch: Watch, restarts: Restarts) -> Self {
         let kube = watch.kube.clone();
+        let cluster = if watch.cluster.is_empty() { HUB } else { watch.cluster };
+        let audit = AuditLog { cluster: cluster.to_owned() };
         let watch = Watch { labels: &instance.selector(), ..watch };
         let cache = Arc::new(Cache::keeping(watch, |secret: WatchedSecret| secret.observed));
         let drift = follow_drift(&cache);
         let pending_restarts = (restarts == Restarts::Enabled)
             .then(|| Arc::new(PendingRestarts::follow(kube.clone(), cache.clone())));
         let large_writes = Slots::new(Width::one_each(usize::MAX));
-        Self { kube, instance, cache, drift, pending_restarts, large_writes }
+        Self { kube, instance, cache, drift, pending_restarts, large_writes, audit }
     }
 
     /// Our Secret at `key`, as last seen.
@@ -86,6 +84,13 @@ impl SecretWriter {
     /// The namespaces in which one of our Secrets was last seen.
     pub fn namespaces(&self) -> BTreeSet<String> {
         self.cache.finder().find(|key, _| Some(key.namespace.clone())).into_iter().collect()
+    }
+
+    /// The namespaces in which `owner` was last seen to have a Secret called `name`.
+    pub fn namespaces_of(&self, owner: &SecretOwner, name: &str) -> Vec<String> {
+        self.cache.finder().find(|key, seen| {
+            (key.name == name && seen.owner == *owner).then(|| key.namespace.clone())
+        })
     }
 
     /// The copies that this instance has delivered to `namespace`.
@@ -122,15 +127,24 @@ impl SecretWriter {
         self.pending_restarts.iter().for_each(|pending| pending.resume(key));
     }
 
-    /// Makes the Secret match `desired`. If the cache shows that it does, no request is made.
+    /// Lets an edit of the Secret at `key` stand for now. Pods may start with it, so undoing it later
+    /// counts as a change.
+    pub fn accept_edit(&self, key: &Key) {
+        self.drift.lock().ended(key);
+    }
+
+    /// Makes the Secret at `key` match `desired`. If the cache shows that it does, no request is made.
     pub async fn apply(
         &self,
+        key: &Key,
         desired: &DesiredSecret,
         placement: Placement<'_>,
         options: WriteOptions<'_>,
     ) -> Result<(), WriteError> {
-        let key = &desired.meta.key();
         let observed = self.cache.get(key)?;
+        if observed.as_ref().is_some_and(|seen| !options.replaces.covers(seen.content.revision)) {
+            return Ok(());
+        }
         let before_drift = self.drift.lock().known_good(key);
         let empty_keys = before_drift.as_ref().map(|before| &before.empty_keys);
         let empty_keys =
@@ -139,16 +153,18 @@ impl SecretWriter {
             &*desired.keeping_empty_keys(|key| empty_keys.is_some_and(|keys| keys.contains(key)));
         let has_drifted = before_drift.is_some();
         let is_current = before_drift.is_none_or(|before| before.data == desired.fingerprint.data)
-            && observed
-                .as_ref()
-                .is_some_and(|seen| seen.matches(&self.instance, desired, placement));
+            && observed.as_ref().is_some_and(|seen| {
+                let revision = seen.content.revision;
+                seen.matches(&self.instance, desired, placement)
+                    && revision == options.revision_beside(revision, desired.keeps_existing_data())
+            });
 
         let now = if is_current {
-            KnownGood::of(desired)
+            Some(KnownGood::of(desired))
         } else {
             let is_large = data::size(&desired.data) > LARGE_SECRET;
-            let _turn =
-                if is_large { Some(self.large_writes.take(&key.namespace).await) } else { None };
+            let tenant = &desired.meta.owner.key.namespace;
+            let _turn = if is_large { Some(self.large_writes.take(tenant).await) } else { None };
             let expects_none =
                 options.history == History::New && options.rival.is_none() && observed.is_none();
             let replaceable = observed.as_deref().filter(|_| !has_drifted).and_then(|seen| {
@@ -156,16 +172,22 @@ impl SecretWriter {
             });
             let read_and_write = |attempt| async move {
                 let found = match (attempt, replaceable) {
-                    (Attempt::First, Some((seen, version))) => {
-                        return self.replace_unread(seen, version, desired, placement).await;
+                    (Attempt::First, Some(seen)) => {
+                        self.replace_unread(key, seen, desired, placement, options).await?;
+                        return Ok(Some(KnownGood::of(desired)));
                     }
                     (Attempt::First, None) if expects_none => None,
-                    _ => self.kube.get(key).await?,
+                    _ => self.kube.get::<Secret>(key).await?,
                 };
-                self.write(found.as_ref(), desired, placement, options).await
+                let revision = found.as_ref().map(|found| marks::revision(found.annotations()));
+                if revision.is_some_and(|revision| !options.replaces.covers(revision)) {
+                    return Ok(None);
+                }
+                self.write(key, found.as_ref(), desired, placement, options).await.map(Some)
             };
             conflict::retry_if(ATTEMPTS, is_conflict, read_and_write).await?
         };
+        let Some(now) = now else { return Ok(()) };
 
         // The cache may have seen the next edit while the reply to our write was on its way.
         let is_edited = self
@@ -180,22 +202,26 @@ impl SecretWriter {
         Ok(())
     }
 
-    /// Gives new data to a Secret of which the cache knows all else. If the cache is behind, the
-    /// write meets a conflict.
+    /// Rewrites a Secret of which the cache knows all but the data, at the resource `version` that
+    /// it has there. If the cache is behind, the write meets a conflict.
     async fn replace_unread(
         &self,
-        seen: &ObservedSecret,
-        version: u64,
+        key: &Key,
+        (seen, version): (&ObservedSecret, u64),
         desired: &DesiredSecret,
         placement: Placement<'_>,
-    ) -> Result<KnownGood, WriteError> {
-        let key = desired.meta.key();
-        let mut secret = plan::create(&self.instance, desired, placement);
+        options: WriteOptions<'_>,
+    ) -> Result<(), WriteError> {
+        let mut secret = plan::create(&self.instance, key, desired, placement);
         secret.metadata.uid = Some(seen.uid.to_string());
         secret.metadata.resource_version = Some(version.to_string());
-        let new_change = self.pending_restarts.as_ref().map(|_| PendingRestart::new_change());
+        let changes_data = seen.data() != desired.fingerprint.data;
+        let kept_revision = seen.content.revision.filter(|_| !changes_data);
+        marks::set(&mut secret, REVISION, options.revision_beside(kept_revision, false));
+        let restarts = self.pending_restarts.as_ref().filter(|_| changes_data);
+        let new_change = restarts.map(|_| PendingRestart::new_change());
         let change = new_change.or(seen.restart.as_ref().map(|restart| restart.change.clone()));
-        secret.annotations_mut().extend(change.map(|change| (RESTART_PENDING.to_owned(), change)));
+        marks::set(&mut secret, RESTART_PENDING, change);
         match self.kube.replace(&secret).await {
             Ok(written) => self.cache.record_write(written.into()),
             Err(error) if error.lost_race() => {
@@ -204,24 +230,24 @@ impl SecretWriter {
             }
             Err(error) => {
                 // A webhook may have quoted the old values too.
-                let found = self.kube.get::<Secret>(&key).await?;
+                let found = self.kube.get::<Secret>(key).await?;
                 return Err(redacted(error, found.iter().chain([&secret])).into());
             }
         }
-        tracing::debug!(secret = %key, "wrote a Secret");
-        self.pending_restarts.iter().for_each(|pending| pending.schedule(&key));
-        Ok(KnownGood::of(desired))
+        self.audit.wrote(&desired.meta.owner, &secret, &desired.versions);
+        restarts.iter().for_each(|pending| pending.schedule(key));
+        Ok(())
     }
 
     /// Creates the Secret or updates `found`, and returns what the Secret then holds.
     async fn write(
         &self,
+        key: &Key,
         found: Option<&Secret>,
         desired: &DesiredSecret,
         placement: Placement<'_>,
         options: WriteOptions<'_>,
     ) -> Result<KnownGood, WriteError> {
-        let key = desired.meta.key();
         let data = found.and_then(|found| found.data.as_ref());
         let desired =
             &*desired.keeping_empty_keys(|key| data.is_some_and(|data| data.contains_key(key)));
@@ -231,11 +257,19 @@ impl SecretWriter {
             (Some((found, ownership)), _) => {
                 plan::update(&self.instance, found, ownership, desired, placement)?
             }
-            (None, None) => plan::create(&self.instance, desired, placement),
+            (None, None) => plan::create(&self.instance, key, desired, placement),
             (None, Some(rival)) => return Err(lost_to(rival, desired).into()),
         };
+        let revision = match found {
+            Some((found, Ownership::Ours)) if found.data == secret.data => {
+                let old = marks::revision(found.annotations());
+                options.revision_beside(old, desired.keeps_existing_data())
+            }
+            _ => options.revision.map(RevisionMark::number),
+        };
+        marks::set(&mut secret, REVISION, revision);
 
-        let before_drift = self.drift.lock().known_good(&key);
+        let before_drift = self.drift.lock().known_good(key);
         let data_before_drift = before_drift.as_ref().map(|before| before.data);
         let needs_restart = self.pending_restarts.is_some()
             && ownership::changes_data(found, data_before_drift, options.history, desired);
@@ -252,7 +286,7 @@ impl SecretWriter {
         let written = written.map_err(|error| {
             redacted(error, found.iter().map(|(found, _)| *found).chain([&secret]))
         })?;
-        tracing::debug!(secret = %key, "wrote a Secret");
+        self.audit.wrote(&desired.meta.owner, &secret, &desired.versions);
         match found {
             // The former owner must be requeued, to learn that the Secret is no longer its own.
             Some((_, Ownership::HandedOver | Ownership::Released)) => {
@@ -261,7 +295,7 @@ impl SecretWriter {
             _ => self.cache.record_write(written.into()),
         }
         if let Some(pending) = self.pending_restarts.as_ref().filter(|_| is_marked) {
-            pending.schedule(&key);
+            pending.schedule(key);
         }
         Ok(KnownGood::of(desired))
     }
@@ -279,7 +313,14 @@ impl SecretWriter {
             let is_released = options.rival.is_none()
                 && holder.is_some_and(|holder| holder.kind == desired.meta.owner.kind)
                 && ObservedSecret::of(found).as_ref().is_some_and(options.is_released);
-            if is_released { Ok(Ownership::Released) } else { Err(conflict) }
+            match options.takeover {
+                _ if is_released => Ok(Ownership::Released),
+                // No spec takes a Secret from another owner, hub or instance.
+                _ if found.annotations().contains_key(OWNER) => Err(conflict),
+                Takeover::Allowed if options.rival.is_none() => Ok(Ownership::HandedOver),
+                Takeover::Refused(fix) => Err(conflict.fix(fix)),
+                Takeover::Allowed | Takeover::NotAsked => Err(conflict),
+            }
         })
     }
 
@@ -305,7 +346,24 @@ impl SecretWriter {
         plan::set_references(&mut secret, owner.kind, references);
         if secret != found {
             self.kube.replace(&secret).await.map_err(|error| redacted(error, [&secret]))?;
+            self.audit.marked(owner, &secret);
         }
+        Ok(())
+    }
+
+    /// Notes on a Secret of `owner` `since` when it has been unwanted, or with `None` that it is
+    /// wanted again. Its data is not touched.
+    pub async fn set_unwanted_since(
+        &self,
+        key: &Key,
+        owner: &SecretOwner,
+        since: Option<Timestamp>,
+    ) -> Result<(), ApiError> {
+        let Some(mut secret) = self.read(key, owner).await? else { return Ok(()) };
+        marks::set(&mut secret, UNWANTED_SINCE, since);
+        // Not recorded in the cache, where it could hide an edit that came just before it.
+        self.kube.replace(&secret).await.map_err(|error| redacted(error, [&secret]))?;
+        self.audit.marked(owner, &secret);
         Ok(())
     }
 
@@ -322,6 +380,7 @@ impl SecretWriter {
             return Ok(false);
         }
         self.kube.delete(&found).await.map_err(|error| redacted(error, [&found]))?;
+        self.audit.removed(owner, &found);
         self.cache.record_deletion(&found.into());
         Ok(true)
     }

@@ -5,9 +5,10 @@ use lanyard_api::onepassword::{IGNORE_TAG, ITEM_PATH, ITEM_VERSION};
 use lanyard_runtime::{Problem, Reason};
 
 use super::tokens::onepassword_source;
-use crate::engine::outcome::DataOutcome;
-use crate::engine::request::{IfAmbiguous, IfEmpty, ItemRequest, SecretRequest};
-use crate::engine::sources::{Item, ItemRef};
+use crate::engine::composition::DataOutcome;
+use crate::engine::per_cluster::ItemPath;
+use crate::engine::request::{IfAmbiguous, IfEmpty, IfMissing, ItemRequest, Origin, SecretRequest};
+use crate::engine::sources::Item;
 use crate::engine::writer::{DataPolicy, History, SecretMeta, StringMap};
 
 pub fn request(
@@ -18,13 +19,14 @@ pub fn request(
 ) -> SecretRequest {
     let cause = format!("{path} has become empty, so the data stays as it is");
     let emptied = Problem::new(Reason::InvalidData, cause).fix("restore the item's fields");
+    let source = onepassword_source(&secret.owner.key.namespace);
     let item = ItemRequest {
-        source: onepassword_source(&secret.owner.key.namespace),
-        item: ItemRef::latest(path),
+        origin: Origin::Item { source, path: ItemPath::literal(path), version: None },
         keys: [].into(),
         if_ambiguous: IfAmbiguous::Warn,
         // Neither kind has a status that says whether the item had keys.
         if_empty: IfEmpty::RefuseLossOfKeys(emptied),
+        if_missing: IfMissing::Refuse,
     };
     // The old values are of no use once the path changes.
     SecretRequest {

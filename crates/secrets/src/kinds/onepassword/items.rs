@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kube::{Resource, ResourceExt};
+use lanyard_api::lanyard::REFRESH;
 use lanyard_api::condition::Condition;
 use lanyard_api::onepassword::{OnePasswordItem, OnePasswordItemStatus};
 use lanyard_runtime::status::{self, Outcome, Reported, Success};
@@ -15,7 +16,7 @@ use crate::engine::budget::Standing;
 use crate::engine::outcome::SyncOutcome;
 use crate::engine::owner::OwnerKind;
 use crate::engine::request::SecretRequest;
-use crate::engine::sources::{Item, Poller, REFRESH, Sources};
+use crate::engine::sources::{Item, Poller, Sources};
 use crate::engine::writer::{Adoption, History, StringMap};
 use crate::engine::{SecretKind, StatusUpdate};
 

@@ -1,13 +1,13 @@
 //! Which of a OnePasswordItem's labels and annotations go on its Secret. No I/O.
 
 use kube::ResourceExt;
+use lanyard_api::lanyard::REFRESH;
 use lanyard_api::onepassword::{AUTO_RESTART, OnePasswordItem};
 use lanyard_runtime::Key;
 use lanyard_runtime::names::claims_ownership;
 
 use crate::engine::auto_restart::OWN_AUTO_RESTART;
 use crate::engine::owner::{OwnerKind, SecretOwner};
-use crate::engine::sources::REFRESH;
 use crate::engine::writer::{SecretMeta, StringMap};
 use crate::settings::parse_switch;
 

@@ -1,30 +1,29 @@
 //! From a SyncedSecret to the engine's request. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use kube::{Resource, ResourceExt};
 use lanyard_api::condition::{self, ConditionStatus, READY};
-use lanyard_api::gateway::ReferenceGrant;
 use lanyard_api::lanyard::{
-    ClusterSelection, DeletionPolicy, SourceItem, SyncedSecret, SyncedSecretSpec, Target,
+    DeletionPolicy, NamespaceSelection, REFRESH, ROLLOUT_COMMAND, SyncedSecret, SyncedSecretSpec, Target,
 };
-use lanyard_api::multicluster::ClusterProfile;
-use lanyard_authority::{Coverage, Party};
+use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label};
 use lanyard_runtime::status::Reported;
 use lanyard_runtime::{Key, Problem, Reason};
-use lanyard_stores::Version;
 
+use super::entry::item_request;
 use crate::data::is_key;
 use crate::engine::budget::Standing;
 use crate::engine::compose::forms::{REGISTRY_KEY, REGISTRY_TYPE, TLS_TYPE};
-use crate::engine::delivery::selection::{Candidate, select_clusters};
 use crate::engine::owner::{OwnerKind, SecretOwner};
-use crate::engine::request::{
-    IfAmbiguous, IfEmpty, ItemRequest, KeysKept, Past, Recheck, SecretRequest, Transform,
-};
-use crate::engine::sources::{ItemRef, REFRESH};
+use crate::engine::per_cluster::{ClusterField, ItemPath, fields_in_template};
+use crate::engine::request::{KeysKept, Past, Recheck, RevisionRequest, SecretRequest, Transform};
+use crate::engine::rollout::RolloutPlan;
 use crate::engine::writer::{History, SecretMeta};
 use crate::settings::parse_removal_delay;
+
+/// A new value of this annotation has every generated value replaced.
+const REGENERATE: &str = "lanyard.dev/regenerate";
 
 /// The request that the operator carries out for `synced`.
 pub fn synced_request(synced: &SyncedSecret) -> SecretRequest {
@@ -44,16 +43,33 @@ pub fn synced_request(synced: &SyncedSecret) -> SecretRequest {
         labels: target.labels,
         annotations: target.annotations,
     };
+    let items = synced.spec.from.iter().enumerate().map(|(index, from)| {
+        item_request(synced, from).map_err(|problem| problem.about(format!("from[{index}]")))
+    });
+    let items = items.collect::<Result<Vec<_>, _>>();
+    let rollout = synced.spec.rollout.as_ref().map(RolloutPlan::of).transpose();
+    let invalid = [items.as_ref().err(), rollout.as_ref().err()].into_iter().flatten().next();
+    let annotation = |key| synced.annotations().get(key).cloned();
     SecretRequest {
         secret,
         object: synced.object_ref(&()),
         owner_references: Vec::from_iter(synced.owner_ref(&())),
-        invalid: check(&synced.spec).err(),
-        items: synced.spec.from.iter().map(|from| item_request(synced, from)).collect(),
-        refresh: synced.annotations().get(REFRESH).cloned(),
+        invalid: invalid.cloned().or_else(|| check(&synced.spec).err()),
+        items: items.unwrap_or_default(),
+        refresh: annotation(REFRESH),
+        regenerate: annotation(REGENERATE),
         transform,
+        cluster_fields: cluster_fields(&synced.spec),
         on_hub: is_on_hub(&synced.spec),
         clusters: synced.spec.clusters.clone(),
+        namespaces: synced.spec.namespaces.clone(),
+        revisions: Some(RevisionRequest {
+            stored: synced.status.as_ref().map(|status| status.revisions.clone()).unwrap_or_default(),
+            rollout: rollout.unwrap_or_default(),
+            command: annotation(ROLLOUT_COMMAND),
+        }),
+        is_suspended: synced.spec.suspend.unwrap_or(false),
+        adopts: target.adopt.unwrap_or(false),
         deletion_policy: deletion_policy(&synced.spec),
         removal_delay: target.removal_delay.and_then(|text| parse_removal_delay(&text).ok()),
         lineage: synced.uid().unwrap_or_default(),
@@ -62,79 +78,34 @@ pub fn synced_request(synced: &SyncedSecret) -> SecretRequest {
     }
 }
 
-/// Whether a SyncedSecret in the namespace `tenant` would select the cluster of the profile at
-/// `cluster`, if that had `labels`. `grants` may be from any namespaces.
-pub fn selects_cluster(
-    tenant: &str,
-    selection: &ClusterSelection,
-    cluster: &Key,
-    labels: &BTreeMap<String, String>,
-    grants: &[ReferenceGrant],
-) -> bool {
-    let inventory = &selection.namespace;
-    let coverage = if tenant == inventory {
-        Coverage::All
-    } else {
-        let there =
-            grants.iter().filter(|grant| grant.meta().namespace.as_ref() == Some(inventory));
-        let (from, to) =
-            (Party::of::<SyncedSecret>(tenant), Party::of::<ClusterProfile>(inventory));
-        Coverage::of(there.map(|grant| &grant.spec), &from, &to)
-    };
-    let candidate = Candidate { key: cluster.clone(), labels, is_peer: false };
-    select_clusters(selection, &coverage, [candidate]).is_ok()
+pub fn is_on_hub(spec: &SyncedSecretSpec) -> bool {
+    let local = spec.target.as_ref().and_then(|target| target.local);
+    local.unwrap_or_else(|| cluster_fields(spec).is_empty())
 }
 
-pub fn is_on_hub(spec: &SyncedSecretSpec) -> bool {
-    spec.target.as_ref().and_then(|target| target.local).unwrap_or(true)
+fn cluster_fields(spec: &SyncedSecretSpec) -> BTreeSet<ClusterField> {
+    let paths = spec.from.iter().flat_map(|from| from.path.iter().chain(&from.folder));
+    let paths = Vec::from_iter(paths.filter_map(|path| ItemPath::parse(path).ok()));
+    let templates = spec.target.iter().flat_map(|target| target.template.values());
+    let in_templates = templates.flat_map(|template| fields_in_template(template));
+    paths.iter().flat_map(ItemPath::fields).cloned().chain(in_templates).collect()
 }
 
 pub fn deletion_policy(spec: &SyncedSecretSpec) -> DeletionPolicy {
     spec.target.as_ref().and_then(|target| target.deletion_policy).unwrap_or_default()
 }
 
-fn item_request(synced: &SyncedSecret, from: &SourceItem) -> ItemRequest {
-    let namespace = from.source_ref.namespace.clone().filter(|namespace| !namespace.is_empty());
-    let namespace = namespace.or_else(|| synced.namespace()).unwrap_or_default();
-    let version = from.version.map(i64::unsigned_abs).map(Version::from);
-    ItemRequest {
-        source: Key::new(namespace, &from.source_ref.name),
-        item: ItemRef { path: from.path.clone(), version },
-        keys: from.keys.clone(),
-        if_ambiguous: IfAmbiguous::Refuse,
-        if_empty: if_empty(synced, from),
-    }
-}
-
-/// An item may be empty if the spec allows that, or if the status says that it was empty before.
-fn if_empty(synced: &SyncedSecret, from: &SourceItem) -> IfEmpty {
-    if synced.spec.target.as_ref().and_then(|target| target.allow_empty) == Some(true) {
-        return IfEmpty::Accept;
-    }
-    let emptied = || {
-        let cause = format!("{} has no keys now, so the data stays as it is", from.path);
-        Problem::new(Reason::InvalidData, cause).fix("restore them, or set target.allowEmpty: true")
-    };
-    let accepted = synced.status.iter().flat_map(|status| &status.sources);
-    let same =
-        accepted.filter(|item| item.source == from.source_ref.name && item.path == from.path);
-    match same.map(|item| item.keys).min() {
-        Some(0) => IfEmpty::Accept,
-        Some(_) => IfEmpty::Refuse(emptied()),
-        None => IfEmpty::RefuseLossOfKeys(emptied()),
-    }
-}
-
 fn past(synced: &SyncedSecret) -> Past {
     let (status, generation) = (synced.status.as_ref(), synced.metadata.generation);
-    let has_had_data = status.is_some_and(|status| !status.sources.is_empty());
+    let has_had_data = status.is_some_and(|status| !status.revisions.sources.is_empty());
     let is_carried_out = condition::find(synced.conditions(), READY).is_some_and(|ready| {
         ready.status == ConditionStatus::True && ready.observed_generation == generation
     });
     // Only an edit of the spec can leave a Secret behind, or change the deletion policy.
     let has_pending_edit = generation > Some(1) && !is_carried_out;
     let pending = status.iter().flat_map(|status| &status.pending_removal);
-    let on_hub = pending.filter(|removal| removal.cluster.is_none());
+    let pending = pending.filter(|removal| removal.cluster.is_none() || removal.namespace.is_some());
+    let observed_refresh = status.and_then(|status| status.observed_refresh.as_ref());
     let history = if has_had_data { History::Written } else { History::of(synced) };
     // One that was refused only its further clusters still works on the others.
     let clusters = status.and_then(|status| status.clusters.as_ref());
@@ -148,16 +119,15 @@ fn past(synced: &SyncedSecret) -> Past {
         standing,
         is_outdated: status.is_some_and(|status| status.observed_generation != generation),
         recheck: if has_pending_edit { Recheck::AllOwnedSecrets } else { Recheck::Nothing },
-        pending_removal: on_hub.map(|removal| removal.secret.clone()).collect(),
+        pending_removal: pending.cloned().collect(),
+        owes_refresh: synced.annotations().get(REFRESH).is_some_and(|asked| Some(asked) != observed_refresh),
     }
 }
 
 /// Refuses a spec that no item could satisfy.
 fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
     let refuse = |cause: &str, fix: &str| Err(Problem::new(Reason::InvalidSpec, cause).fix(fix));
-    if !is_on_hub(spec) && spec.clusters.is_none() {
-        return refuse("target.local is false and there are no clusters", "set one or the other");
-    }
+    check_places(spec)?;
     let no_target = Target::default();
     let target = spec.target.as_ref().unwrap_or(&no_target);
     if let Some(text) = &target.removal_delay
@@ -166,13 +136,16 @@ fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
         let cause = format!("target.removalDelay {text:?} is not valid");
         return Err(Problem::new(Reason::InvalidSpec, cause).fix(fix));
     }
-    let renamed = || spec.from.iter().flat_map(|from| from.keys.values());
+    let renamed = || {
+        let generated = spec.from.iter().filter_map(|from| from.generate.as_ref());
+        spec.from.iter().flat_map(|from| from.keys.values()).chain(generated.map(|value| &value.key))
+    };
     if let Some(key) = renamed().chain(target.template.keys()).find(|key| !is_key(key)) {
         return refuse(&format!("{key:?} cannot be a Secret's key"), "use letters, digits and -_.");
     }
     let mut seen = BTreeSet::new();
     if let Some(key) = renamed().find(|key| !seen.insert(*key)) {
-        let cause = format!("two entries of keys are renamed to {key}");
+        let cause = format!("two entries of keys or generate name the key {key}");
         return refuse(&cause, "give each a name of its own");
     }
     if target.registries.is_empty() {
@@ -184,6 +157,29 @@ fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
         return refuse(&cause, "keep one");
     }
     Ok(())
+}
+
+/// Refuses a spec whose clusters, namespaces and waves do not go together.
+fn check_places(spec: &SyncedSecretSpec) -> Result<(), Problem> {
+    let refuse = |cause: &str, fix: &str| Err(Problem::new(Reason::InvalidSpec, cause).fix(fix));
+    let (has_clusters, is_per_cluster) = (spec.clusters.is_some(), !cluster_fields(spec).is_empty());
+    let mut names = spec.namespaces.iter().flat_map(|selection| &selection.names);
+    let is_empty = |names: &NamespaceSelection| names.names.is_empty() && names.selector.is_none();
+    if is_per_cluster && !has_clusters {
+        refuse("a path or a template uses `cluster`, and there are no clusters", "set clusters")
+    } else if is_per_cluster && is_on_hub(spec) {
+        refuse("each cluster has its own value, so the hub can have none", "remove target.local")
+    } else if !is_on_hub(spec) && !has_clusters {
+        refuse("target.local is false and there are no clusters", "set one or the other")
+    } else if spec.rollout.is_some() && !has_clusters {
+        refuse("rollout has no clusters to stage a change on", "set clusters, or remove rollout")
+    } else if spec.namespaces.as_ref().is_some_and(is_empty) {
+        refuse("namespaces has neither names nor a selector", "set one, or remove namespaces")
+    } else if let Some(name) = names.find(|name| !is_dns_label(name)) {
+        refuse(&format!("{name:?} cannot name a namespace"), DNS_LABEL_RULE)
+    } else {
+        Ok(())
+    }
 }
 
 #[cfg(test)]

@@ -1,23 +1,33 @@
 //! From the outcome of a request to the SyncedSecret's status. No I/O.
 
+use kube::ResourceExt;
 use lanyard_api::condition::{self, READY};
-use lanyard_api::lanyard::{SourceItem, SourceStatus, SyncedSecret, SyncedSecretStatus};
-use lanyard_runtime::Blocked;
+use lanyard_api::lanyard::{REFRESH, Revisions, SyncedSecret, SyncedSecretStatus};
 use lanyard_runtime::status::{self, Reported, Success};
+use lanyard_runtime::{Blocked, Problem, Reason};
 
 use super::request::{deletion_policy, is_on_hub};
 use crate::engine::StatusUpdate;
+use crate::engine::composition::DataOutcome;
 use crate::engine::delivery::CopiesOutcome;
-use crate::engine::outcome::{DataOutcome, SyncOutcome};
+use crate::engine::outcome::SyncOutcome;
+use crate::engine::sources::Freshness;
 use crate::kinds::onepassword::data_notes;
 
 /// The status to write, or `None` while it is too early to say.
 pub fn update(synced: &SyncedSecret, sync: &SyncOutcome) -> Option<StatusUpdate<SyncedSecret>> {
-    let before = synced.status.clone().unwrap_or_default();
+    let no_status = SyncedSecretStatus::default();
+    let before = synced.status.as_ref().unwrap_or(&no_status);
+    let mut revisions = sync.revisions.as_ref().map_or(&before.revisions, |now| &now.state).clone();
+    let is_urgent = has_taken_a_step(&before.revisions, &revisions);
     let copies = sync.copies.as_ref().ok().and_then(Option::as_ref);
     let outcome = match sync.result() {
-        Ok(data) => Ok(Success { reason: "Synced", message: summary(synced, copies, data) }),
+        Ok(data) => {
+            let note = sync.revisions.as_ref().and_then(|revisions| revisions.note.clone());
+            Ok(Success { reason: "Synced", message: summary(synced, copies, data, note) })
+        }
         Err(Blocked::By(problem)) => Err(problem),
+        Err(Blocked::Waiting) if is_urgent => Err(on_its_way(&revisions)),
         Err(Blocked::Waiting) => return None,
     };
     let observed_generation = synced.metadata.generation;
@@ -30,49 +40,58 @@ pub fn update(synced: &SyncedSecret, sync: &SyncOutcome) -> Option<StatusUpdate<
     let is_reported = condition::find(synced.conditions(), READY).is_some_and(|stored| {
         stored.reason == ready.reason && stored.observed_generation == observed_generation
     });
-    if sync.is_in_progress() && is_reported && deletion_policy == before.deletion_policy {
+    let is_news = is_urgent || deletion_policy != before.deletion_policy;
+    if sync.is_in_progress() && is_reported && !is_news {
         return None;
     }
 
     let (clusters, pending_removal) = match &sync.copies {
         Ok(Some(copies)) => {
             let concerns_clusters = synced.spec.clusters.is_some() || !copies.copies.is_empty();
-            (concerns_clusters.then(|| copies.status()), copies.pending_removal.clone())
+            let clusters = concerns_clusters.then(|| copies.status(before.clusters.as_ref()));
+            (clusters, copies.pending_removal.clone())
         }
         Ok(None) => (None, Vec::new()),
-        Err(_) => (before.clusters, before.pending_removal),
+        Err(_) => (before.clusters.clone(), before.pending_removal.clone()),
     };
-    let sources = match &sync.data {
-        Ok(data) if !data.is_in_doubt || outcome.is_ok() => {
-            synced.spec.from.iter().zip(&data.key_counts).map(source_status).collect()
-        }
-        _ => before.sources,
-    };
+    // An empty item counts as accepted only once no Secret has refused it.
+    if outcome.is_err() && sync.data.as_ref().is_ok_and(|data| data.is_in_doubt) {
+        revisions.sources.clone_from(&before.revisions.sources);
+    }
+    let is_refreshed = outcome.is_ok() && sync.freshness == Freshness::Fresh;
+    let refresh = synced.annotations().get(REFRESH).filter(|_| is_refreshed);
     let status = SyncedSecretStatus {
         observed_generation,
         conditions: vec![ready],
+        revisions,
+        observed_refresh: refresh.or(before.observed_refresh.as_ref()).cloned(),
         deletion_policy,
+        hub_revision: sync.hub_revision,
         clusters,
         pending_removal,
-        sources,
         failing_item: sync.failing_item().and_then(|index| index.try_into().ok()),
     };
     Some(StatusUpdate { outcome, status })
 }
 
-fn source_status((from, &keys): (&SourceItem, &usize)) -> SourceStatus {
-    SourceStatus {
-        source: from.source_ref.name.clone(),
-        path: from.path.clone(),
-        keys: keys.try_into().unwrap_or(u32::MAX),
-    }
+/// Whether a rollout or a command has moved on. That is stored at once, since a restart could not
+/// derive it, and somebody may be waiting for it.
+fn has_taken_a_step(before: &Revisions, now: &Revisions) -> bool {
+    (&before.rollout, &before.last_command) != (&now.rollout, &now.last_command)
+        || (now.rollout.is_some() && before.revision != now.revision)
 }
 
-fn summary(synced: &SyncedSecret, copies: Option<&CopiesOutcome>, data: &DataOutcome) -> String {
+fn on_its_way(revisions: &Revisions) -> Problem {
+    let what = revisions.revision.map_or("the Secret".to_owned(), |number| format!("revision {number}"));
+    Problem::new(Reason::RolloutInProgress, format!("{what} is going to every cluster"))
+}
+
+fn summary(synced: &SyncedSecret, copies: Option<&CopiesOutcome>, data: &DataOutcome, note: Option<String>) -> String {
     let hub = is_on_hub(&synced.spec).then(|| "the hub".to_owned());
     let selected = copies.filter(|_| synced.spec.clusters.is_some()).map(|copies| copies.selected);
     let clusters = hub.into_iter().chain(selected.map(CopiesOutcome::clusters_in_words));
-    let current = format!("current on {}", Vec::from_iter(clusters).join(" and "));
+    let in_all = copies.and_then(CopiesOutcome::spread_copies).map(|count| format!(", with {count} in the selected namespaces"));
+    let current = format!("current on {}{}", Vec::from_iter(clusters).join(" and "), in_all.unwrap_or_default());
 
     let stranded = copies.map(CopiesOutcome::stranded).filter(|&count| count > 0);
     let stranded = stranded.map(CopiesOutcome::clusters_in_words).map(|clusters| {
@@ -84,7 +103,7 @@ fn summary(synced: &SyncedSecret, copies: Option<&CopiesOutcome>, data: &DataOut
             "what is no longer wanted will be removed from {first} on; see status.pendingRemoval"
         )
     });
-    let parts = [current].into_iter().chain(stranded).chain(pending).chain(data_notes(data));
+    let parts = [current].into_iter().chain(stranded).chain(pending).chain(note).chain(data_notes(data));
     Vec::from_iter(parts).join("; ")
 }
 

@@ -1,0 +1,281 @@
+//! One owner's revisions, with the data of the present one. No I/O.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use lanyard_api::lanyard::{CommandStatus, PreviousRevision, Revisions, SourceStatus};
+use lanyard_runtime::Key;
+
+use super::commands::{self, Effect, Refusal};
+use super::contents::Contents;
+use super::evidence::{self, Sighting, Verdict, Versions};
+use crate::engine::composition::{Composed, Composition, versions_in_words};
+use crate::engine::request::SecretRequest;
+use crate::engine::rollout::{self, HealthRound, RolloutPlan};
+
+/// While this process leads, it knows better than the status, which only follows.
+pub struct Ledger {
+    lineage: String,
+    pub state: Revisions,
+    /// What is known to be the data of `state.revision`. It is also the last good data.
+    pub(super) current: Contents,
+    /// The data of `state.previous`, during a rollout.
+    pub(super) earlier: Contents,
+    pub(super) round: HealthRound,
+    /// Whether the request's command is an undo that waits for the store.
+    is_undoing: bool,
+}
+
+/// What was composed for one cluster, or with `None` for all.
+pub type Candidate<'a> = (Option<&'a Key>, &'a Composed);
+
+/// Each place that is to have a candidate's data, with its wave.
+pub type Places = Vec<(Option<usize>, Sighting)>;
+
+impl Ledger {
+    /// Goes on from what is `known`, if that is about the same object, or else from the status.
+    pub fn resume(known: Option<Box<Self>>, request: &SecretRequest) -> Option<Box<Self>> {
+        let stored = &request.revisions.as_ref()?.stored;
+        let from_status = || {
+            let mut state = stored.clone();
+            state.sources.sort();
+            let (current, earlier, round) = Default::default();
+            let lineage = request.lineage.clone();
+            Box::new(Self { lineage, state, current, earlier, round, is_undoing: false })
+        };
+        Some(known.filter(|known| known.lineage == request.lineage).unwrap_or_else(from_status))
+    }
+
+    /// Follows an edit of the waves, and takes up a new command.
+    pub fn follow(&mut self, request: &SecretRequest, obstacle: Option<&str>) {
+        match (request.rollout(), &mut self.state.rollout) {
+            _ if obstacle.is_some() => {}
+            (None, rollout) => *rollout = None,
+            (Some(plan), Some(rollout)) if rollout.waves_digest != plan.digest => {
+                *rollout = rollout::start(plan);
+            }
+            (Some(_), _) => {}
+        }
+        self.is_undoing = false;
+        let Some(text) = self.new_command(request) else { return };
+        let digest = request.spec_digest();
+        let effect = match obstacle {
+            Some(obstacle) => Err(obstacle.to_owned()),
+            None => commands::carry_out(&mut self.state, text, request.rollout(), &digest),
+        };
+        match effect {
+            Ok(Effect::ReadPrevious) => self.is_undoing = true,
+            other => self.answer(request, other.err()),
+        }
+    }
+
+    /// For an owner that may no longer read its values.
+    pub fn drop_values(&mut self) {
+        (self.current, self.earlier) = Default::default();
+    }
+
+    /// The revision whose versions are read in place of the latest.
+    pub fn pinned(&self) -> Option<(u64, &[SourceStatus])> {
+        self.state.undone_revision.and(self.state.revision).zip(Some(&self.state.sources[..]))
+    }
+
+    /// The previous revision, if it has to be read: for an undo, or because one of `clusters` is held
+    /// and this process has not seen its data.
+    pub fn wanted_previous<'a>(
+        &self,
+        request: &SecretRequest,
+        mut clusters: impl Iterator<Item = Option<&'a Key>>,
+    ) -> Option<&PreviousRevision> {
+        let is_lacking = self.state.rollout.is_some()
+            && clusters.any(|cluster| self.earlier.get(cluster).is_none());
+        let is_wanted = self.is_undoing || is_lacking;
+        is_wanted.then(|| commands::readable_previous(&self.state, &request.spec_digest()).ok())?
+    }
+
+    pub fn is_undoing(&self) -> bool {
+        self.is_undoing
+    }
+
+    /// Takes what was `read` of the previous revision. If that completes an undo, it returns the
+    /// words for the event.
+    pub fn take_previous(
+        &mut self,
+        request: &SecretRequest,
+        read: &[Candidate],
+        now: Time,
+    ) -> Option<String> {
+        let previous = self.state.previous.as_ref()?;
+        if !self.is_undoing {
+            // An item that the revision did not have would be read as it is now, which is unproven.
+            let is_known = |item: &SourceStatus| previous.sources.contains(item);
+            for (cluster, content) in read.iter().filter_map(composed) {
+                if self.earlier.get(cluster).is_none() && content.sources.iter().all(is_known) {
+                    self.earlier.set(cluster, content);
+                }
+            }
+            return None;
+        }
+        let checks = read.iter().map(|(cluster, composed)| match composed {
+            Ok(content) => commands::check_faithful(previous, &content.sources).map(|()| true),
+            Err(error) => match error.problem() {
+                None => Ok(false),
+                // A cluster that fails alone has nothing to return to.
+                Some(_) if cluster.is_some() && self.current.get(*cluster).is_none() => Ok(true),
+                Some(why) => Err(format!("revision {} cannot be read again: {why}", previous.revision)),
+            },
+        });
+        match checks.collect::<Result<Vec<_>, _>>() {
+            Ok(done) if done.contains(&false) => return None,
+            Ok(done) if !done.is_empty() => self.answer(request, None),
+            Ok(_) => self.answer(request, Some("no cluster is selected".to_owned())),
+            Err(refusal) => self.answer(request, Some(refusal)),
+        }
+        self.state.last_command.as_ref().filter(|answer| answer.refusal.is_none())?;
+        commands::undo(&mut self.state, now);
+        self.drop_values();
+        read.iter().filter_map(composed).for_each(|(cluster, content)| self.current.set(cluster, content));
+        let Revisions { revision, undone_revision, sources, .. } = &self.state;
+        let (revision, undone) = revision.zip(*undone_revision)?;
+        Some(format!("revision {undone} is undone, back to revision {revision}: {}", versions_in_words(sources)))
+    }
+
+    /// Refuses an undo that cannot be tried.
+    pub fn refuse_undo(&mut self, request: &SecretRequest, refusal: Refusal) {
+        if self.is_undoing {
+            self.answer(request, Some(refusal));
+        }
+    }
+
+    /// Takes new data. If that is a new revision, it returns the words for the event.
+    ///
+    /// Nothing is taken while a candidate is being made, or one change of a thousand clusters' values
+    /// would be a thousand revisions. `on_hub` is the Secret in the owner's namespace.
+    pub fn take(
+        &mut self,
+        request: &SecretRequest,
+        candidates: &[Candidate],
+        places: impl Fn(Option<&Key>, &Composition) -> Places,
+        on_hub: impl Fn(&Composition) -> Sighting,
+        now: Time,
+    ) -> Option<String> {
+        let is_waiting = |(_, composed): &Candidate| {
+            composed.as_ref().is_err_and(|error| error.problem().is_none())
+        };
+        let ready = Vec::from_iter(candidates.iter().filter_map(composed));
+        if self.is_undoing || ready.is_empty() || candidates.iter().any(is_waiting) {
+            return None;
+        }
+        if request.is_per_cluster() {
+            self.current.split(&Vec::from_iter(candidates.iter().filter_map(|(cluster, _)| *cluster)));
+        }
+        let digest = request.spec_digest();
+        let verdicts = Vec::from_iter(ready.iter().map(|&(cluster, content)| {
+            self.judge(request.rollout(), &digest, cluster, content, || places(cluster, content))
+        }));
+        let is_changed = verdicts.contains(&Verdict::Changed);
+        let is_decided = is_changed || !verdicts.contains(&Verdict::Undecided);
+        let is_new = is_changed || (is_decided && self.state.revision.is_none());
+        let sources_before = is_new.then(|| self.state.sources.clone());
+        if is_new {
+            let hub = ready.first().map_or(Sighting::Missing, |(_, content)| on_hub(content));
+            self.begin_revision(request.rollout().filter(|_| is_changed), hub, now);
+        }
+        for ((cluster, content), verdict) in ready.iter().zip(verdicts) {
+            if is_new || (verdict == Verdict::Same && self.state.revision.is_some()) {
+                self.current.set(*cluster, content);
+            }
+        }
+        if is_decided {
+            let is_complete = candidates.iter().all(|(cluster, _)| self.current.get(*cluster).is_some());
+            self.note_sources(is_complete);
+            self.state.spec_digest = Some(digest);
+        }
+        let before = sources_before?;
+        let changed = self.state.sources.iter().filter(|item| before.binary_search(item).is_err());
+        let revision = self.state.revision?;
+        Some(match versions_in_words(changed) {
+            versions if versions.is_empty() => format!("revision {revision}"),
+            versions => format!("revision {revision}: {versions}"),
+        })
+    }
+
+    fn judge(
+        &self,
+        plan: Option<&RolloutPlan>,
+        spec_digest: &str,
+        cluster: Option<&Key>,
+        content: &Composition,
+        places: impl FnOnce() -> Places,
+    ) -> Verdict {
+        let new = &content.desired;
+        // A frozen Secret has other data than was composed for it.
+        match self.current.get(cluster).filter(|old| !old.desired.keeps_existing_data()) {
+            _ if new.keeps_existing_data() => return Verdict::Same,
+            Some(old) if old.desired.fingerprint.data == new.fingerprint.data => return Verdict::Same,
+            Some(_) => return Verdict::Changed,
+            None if plan.is_none() && self.state.revision.is_none() => return Verdict::Same,
+            None => {}
+        }
+        let is_same_spec = self.state.spec_digest.as_deref() == Some(spec_digest);
+        // An item that has left a folder shows only in their number.
+        let has_all = cluster.is_some() || self.state.sources.len() == content.sources.len();
+        let versions = match Versions::of(&self.state.sources, &content.sources) {
+            Versions::Equal if !(is_same_spec && has_all) => Versions::Unknown,
+            versions => versions,
+        };
+        match (plan, places()) {
+            (Some(_), places) => evidence::judge_staged(&self.state, versions, &places),
+            (None, places) => {
+                let seen = Vec::from_iter(places.into_iter().map(|(_, seen)| seen));
+                evidence::judge_unstaged(&self.state, versions, &seen)
+            }
+        }
+    }
+
+    /// The Secret on the `hub` may know of numbers that a lost or late status does not.
+    fn begin_revision(&mut self, plan: Option<&RolloutPlan>, hub: Sighting, now: Time) {
+        let state = &mut self.state;
+        let from_hub = match hub {
+            Sighting::Found { revision: Some(number), has_the_data } => {
+                number + u64::from(!has_the_data)
+            }
+            _ => 0,
+        };
+        let number = evidence::highest(state).saturating_add(1).max(from_hub);
+        if let Some(revision) = state.revision.filter(|_| state.rollout.is_none()) {
+            let (sources, spec_digest) = (state.sources.clone(), state.spec_digest.clone());
+            state.previous = Some(PreviousRevision { revision, sources, spec_digest });
+            self.earlier = plan.map(|_| self.current.clone()).unwrap_or_default();
+        }
+        (state.revision, state.highest_revision) = (Some(number), None);
+        (state.last_change_time, state.rollout) = (Some(now), plan.map(rollout::start));
+        self.round = HealthRound::default();
+    }
+
+    /// Unless the data of every cluster is known, the items of the others stay listed.
+    fn note_sources(&mut self, is_complete: bool) {
+        let before = self.state.sources.iter().filter(|_| !is_complete);
+        let now = self.current.iter().flat_map(|content| &content.sources);
+        let items = BTreeMap::from_iter(before.chain(now).map(|item| (evidence::place(item), item)));
+        self.state.sources = items.into_values().cloned().collect();
+    }
+
+    fn new_command<'a>(&self, request: &'a SecretRequest) -> Option<&'a str> {
+        let answered = self.state.last_command.as_ref().map(|last| last.command.as_str());
+        request.revisions.as_ref()?.command.as_deref().filter(|text| Some(*text) != answered)
+    }
+
+    fn answer(&mut self, request: &SecretRequest, refusal: Option<Refusal>) {
+        self.is_undoing = false;
+        let Some(command) = self.new_command(request).map(str::to_owned) else { return };
+        tracing::info!(object = %request.owner().key, command, refusal, "answered a rollout command");
+        self.state.last_command = Some(CommandStatus { command, refusal });
+    }
+}
+
+fn composed<'a>(
+    (cluster, composed): &Candidate<'a>,
+) -> Option<(Option<&'a Key>, &'a Arc<Composition>)> {
+    Some((*cluster, composed.as_ref().ok()?))
+}

@@ -1,0 +1,106 @@
+//! Takes a revision through the waves, by what the clusters report. No I/O.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use lanyard_api::lanyard::Revisions;
+use lanyard_runtime::{Action, Key, Problem, Reason};
+
+use super::ledger::Ledger;
+use crate::engine::delivery::{CopyOutcome, CopyProgress};
+use crate::engine::request::SecretRequest;
+use crate::engine::rollout::{self, Member, Step, WaveState};
+
+/// What a status says about revisions.
+pub struct RevisionOutcome {
+    pub state: Revisions,
+    /// Why the revision is not to be everywhere yet.
+    pub rollout: Option<Problem>,
+    /// Why the store is not followed, though the revision is everywhere.
+    pub undone: Option<Problem>,
+    pub note: Option<String>,
+}
+
+/// The selected clusters' reports, for the jobs that the ledger has just offered.
+pub struct Observer<'a> {
+    pub copies: &'a [CopyOutcome],
+    /// Why a cluster's own value cannot be made.
+    pub own_problem: &'a dyn Fn(&Key) -> Option<Problem>,
+}
+
+impl Ledger {
+    /// Takes the rollout's next step, if the clusters have been `observed`. Returns when to look again.
+    pub fn pass_on(
+        &mut self,
+        request: &SecretRequest,
+        observed: Option<Observer>,
+        now: Timestamp,
+    ) -> (RevisionOutcome, Action) {
+        let (plan, owner) = (request.rollout(), &request.owner().key);
+        let waves = observed.map(|observed| self.waves(request, &observed));
+        let second = Timestamp::from_second(now.as_second()).unwrap_or(now);
+        let may_step = !self.is_undoing();
+        let step = match (plan, &mut self.state.rollout, &waves) {
+            (Some(plan), Some(state), Some(waves)) if may_step => {
+                rollout::step(plan, state, &mut self.round, waves, second)
+            }
+            _ => Step::Wait(None),
+        };
+        self.state.rollout.take_if(|_| step == Step::Finish);
+        if self.state.rollout.is_none() {
+            self.earlier = Default::default();
+        }
+        let action = match step {
+            Step::Wait(None) => Action::AwaitChange,
+            Step::Wait(Some(time)) => {
+                Action::RequeueAfter(time.duration_since(now).try_into().unwrap_or_default())
+            }
+            Step::Act | Step::Finish => Action::RequeueAfter(Duration::ZERO),
+        };
+
+        let (waves, revision) = (waves.unwrap_or_default(), self.state.revision.unwrap_or_default());
+        let in_waves = plan.zip(self.state.rollout.as_ref());
+        let undone = self.state.undone_revision.map(|undone| {
+            let cause = format!(
+                "revision {undone} was undone, so revision {revision} is held and the store's changes are not followed"
+            );
+            let resume = format!("lanyard rollout resume {} -n {}", owner.name, owner.namespace);
+            Problem::new(Reason::RolloutUndone, cause).fix(format!("once the store has a good value, run `{resume}`"))
+        });
+        let outcome = RevisionOutcome {
+            state: self.state.clone(),
+            rollout: in_waves.map(|(plan, state)| rollout::describe(plan, state, &waves, owner, revision)),
+            undone,
+            note: rollout::empty_wave_note(&waves),
+        };
+        (outcome, action)
+    }
+
+    fn waves(&self, request: &SecretRequest, observed: &Observer) -> Vec<WaveState> {
+        let count = request.rollout().map_or(0, |plan| plan.waves.len());
+        let mut waves = vec![WaveState::default(); count];
+        for copy in observed.copies.iter().filter(|copy| copy.is_wanted) {
+            let cluster = &copy.destination.cluster;
+            if let Some(wave) = copy.wave.and_then(|index| waves.get_mut(index)) {
+                let own = (observed.own_problem)(cluster).map(Member::Absent);
+                let has_own_value = request.is_per_cluster().then_some(cluster);
+                wave.add(&cluster.name, own.unwrap_or_else(|| self.member(has_own_value, copy)));
+            }
+        }
+        waves
+    }
+
+    fn member(&self, cluster: Option<&Key>, CopyOutcome { report, .. }: &CopyOutcome) -> Member {
+        match (&report.progress, self.current.get(cluster)) {
+            (CopyProgress::Failed(why), _) if report.is_away() => Member::Absent(why.clone()),
+            (CopyProgress::Failed(why), _) => Member::Failing(why.clone()),
+            (CopyProgress::Current, _) => Member::Healthy,
+            (CopyProgress::Kept, Some(content)) if !report.holds(&content.desired) => Member::Behind,
+            (CopyProgress::Kept, Some(_)) => match report.presence.own() {
+                Some(copy) if copy.revision() >= self.state.revision => Member::Ahead,
+                _ => Member::Unaffected,
+            },
+            _ => Member::Pending,
+        }
+    }
+}
