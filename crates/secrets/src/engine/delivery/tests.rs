@@ -22,12 +22,12 @@ use lanyard_fakekube::{FakeKube, Injected, Network, Verb};
 use lanyard_runtime::lease::Fence;
 use lanyard_runtime::metrics::Metrics;
 use lanyard_runtime::status::{self, Reported, Success};
-use lanyard_runtime::{Blocked, Key, Kube, Task};
+use lanyard_runtime::{Blocked, Key, Kube, Operator, Task};
 use lanyard_stores::fake::FakeStore;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::connector::{ClusterClient, Connector, RemoteClusters};
+use super::connector::{ClusterClient, ClusterTerms, Connector, RemoteClusters};
 use super::strays::Strays;
 use crate::engine::fixture::{
     self, INVENTORY, OPERATOR_NAMESPACE, RESTART_ALL, TEAM, edit, password, put, run_for_a_minute,
@@ -35,8 +35,9 @@ use crate::engine::fixture::{
 };
 use crate::engine::outcome::SyncOutcome;
 use crate::engine::owner::{OwnerKind, SecretOwner};
-use crate::engine::request::{IfAmbiguous, IfEmpty, ItemRequest, SecretRequest};
-use crate::engine::sources::{ItemRef, Poller, PollerFactory, Sources};
+use crate::engine::per_cluster::ItemPath;
+use crate::engine::request::{IfAmbiguous, IfEmpty, IfMissing, ItemRequest, Origin, SecretRequest};
+use crate::engine::sources::{Poller, PollerFactory, Sources};
 use crate::engine::writer::{History, OWNER, RecordEpoch, Restarts, SecretMeta, meta};
 use crate::engine::{Engine, EngineOptions, KindController, SecretKind, StatusUpdate};
 use crate::kinds::synced::SyncedSecrets;
@@ -61,12 +62,13 @@ impl SecretKind for SecondKind {
     fn request(&self, object: &OnePasswordItem) -> SecretRequest {
         let owner = SecretOwner::new(Self::KIND, Key::of(object));
         let secret = SecretMeta { owner, name: object.name_any(), ..meta() };
+        let path = ItemPath::literal(object.spec.item_path.as_deref().unwrap());
         let item = ItemRequest {
-            source: Key::new(TEAM, "store"),
-            item: ItemRef::latest(object.spec.item_path.as_deref().unwrap()),
+            origin: Origin::Item { source: Key::new(TEAM, "store"), path, version: None },
             keys: BTreeMap::new(),
             if_ambiguous: IfAmbiguous::Refuse,
             if_empty: IfEmpty::Accept,
+            if_missing: IfMissing::Refuse,
         };
         SecretRequest {
             clusters: Some(ClusterSelection { namespace: INVENTORY.into(), selector: None }),
@@ -120,9 +122,14 @@ impl Connector for FakeConnector {
     }
 }
 
-impl ClusterClient for Kube {
+struct FakeClient {
+    kube: Kube,
+    terms: ClusterTerms<'static>,
+}
+
+impl ClusterClient for FakeClient {
     fn kube(&self) -> &Kube {
-        self
+        &self.kube
     }
 
     fn restarts(&self) -> Restarts {
@@ -131,6 +138,10 @@ impl ClusterClient for Kube {
 
     fn bound_namespaces(&self) -> BTreeSet<String> {
         BTreeSet::new()
+    }
+
+    fn terms(&self) -> ClusterTerms<'_> {
+        self.terms
     }
 }
 
@@ -159,13 +170,22 @@ impl Term {
         clusters: impl IntoIterator<Item = (String, &'a FakeKube)>,
         store: &FakeStore,
     ) -> Self {
-        let (operator, fence) = fixture::operator(hub);
-        let client = |server: &FakeKube| -> Arc<dyn ClusterClient> {
-            Arc::new(Kube::from(server.client()).fenced(Some(fence.clone())))
+        Self::start_with(fixture::operator(hub), clusters, store, |_| ClusterTerms::default())
+    }
+
+    /// For an operator with settings of its own. `terms` gives those of a cluster, by its name.
+    pub fn start_with<'a>(
+        (operator, fence): (Operator, Fence),
+        clusters: impl IntoIterator<Item = (String, &'a FakeKube)>,
+        store: &FakeStore,
+        terms: impl Fn(&str) -> ClusterTerms<'static>,
+    ) -> Self {
+        let client = |(name, server): (String, &FakeKube)| {
+            let kube = Kube::from(server.client()).fenced(Some(fence.clone()));
+            let client: Arc<dyn ClusterClient> = Arc::new(FakeClient { kube, terms: terms(&name) });
+            (name, client)
         };
-        let connector = FakeConnector(
-            clusters.into_iter().map(|(name, server)| (name, client(server))).collect(),
-        );
+        let connector = FakeConnector(clusters.into_iter().map(client).collect());
         let consumer =
             Consumer::new(ProviderFile::default(), HubIdentity::in_cluster(OPERATOR_NAMESPACE));
         let inventory = Inventory::start(&operator, Arc::new(consumer));
@@ -555,7 +575,7 @@ async fn a_copy_is_repaired_with_the_last_good_data_and_status_names_the_failing
     let (servers, _term) = Servers::delivered().await;
     edit(&servers.hub, TEAM, "db", |synced: &mut SyncedSecret| {
         let mut missing = synced.spec.from[0].clone();
-        missing.path = "missing".into();
+        missing.path = Some("missing".into());
         synced.spec.from.push(missing);
     });
     let synced = servers.until_ready::<SyncedSecret>("ItemNotFound").await;
