@@ -6,6 +6,7 @@
 mod container;
 mod crds;
 mod excess;
+mod grants;
 mod instance;
 mod manifest;
 mod operator;
@@ -89,15 +90,18 @@ impl Checkup<'_> {
         let (reader, scope) = (self.reader, &instance.scope);
         let required = RequiredPermissions::of(scope);
         let (operator, stopped) = operator::check(reader, instance);
-        let ((permissions, lacking), crds, of_modules) = futures::join!(
+        let ((permissions, lacking), crds, grants, of_modules) = futures::join!(
             permissions::check(reader, instance, &required, self.rbac.as_ref()),
             crds::check(reader, instance),
+            grants::check(reader, scope, &self.scopes),
             join_all(self.inspectors.iter().map(|inspector| inspector.check(reader, scope))),
         );
-        let (mut findings, mut not_called) = ([lacking, stopped, crds].concat(), Vec::new());
+        let (mut findings, mut not_called) = ([lacking, stopped, crds, grants].concat(), Vec::new());
+        let mut notes = Vec::from_iter(excess::cluster_wide(scope));
         for of_module in of_modules {
             findings.extend(of_module.findings);
             not_called.extend(of_module.not_called);
+            notes.extend(of_module.notes);
         }
         findings.extend(self.rbac.iter().flat_map(|rbac| excess::check(rbac, instance, &required)));
         findings.extend(self.policies.iter().flat_map(|policies| policies.check(instance)));
@@ -114,11 +118,13 @@ impl Checkup<'_> {
             modules: scope.modules.clone(),
             watch_namespaces: (scope.watch != Namespaces::All)
                 .then(|| scope.watch.listed().cloned().collect()),
+            watch_selector: scope.watch_selector().map(|selector| selector.to_string()),
             scope_from: instance.scope_from,
             operator,
             permissions,
             not_called,
             findings,
+            notes,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 pub use lanyard_access::cluster::diagnosis::Probing;
 use lanyard_access::inspect::AccessInspector;
-use lanyard_authority::inspect::{GrantInspector, Inspector};
+use lanyard_authority::inspect::{ClusterGrantInspector, GrantInspector, Inspector};
 use lanyard_packages::inspect::PackagesInspector;
 use lanyard_peering::inspect::PeeringInspector;
 use lanyard_secrets::inspect::SecretsInspector;
@@ -17,6 +17,7 @@ pub fn all(probing: Probing) -> Vec<Box<dyn Inspector>> {
     vec![
         Box::new(SecretsInspector),
         Box::new(GrantInspector),
+        Box::new(ClusterGrantInspector),
         Box::new(AccessInspector { user: SecretsInspector, probing }),
         Box::new(PackagesInspector),
         Box::new(PeeringInspector),

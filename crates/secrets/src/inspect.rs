@@ -5,11 +5,20 @@
 
 mod clusters;
 mod copies;
+mod entries;
 mod explain;
+mod exposure;
+mod holders;
+mod layout;
 mod map;
+mod namespaces;
+mod places;
+mod reaches;
 mod readiness;
 mod references;
+mod rollout;
 mod sources;
+mod trace;
 
 use futures::future::LocalBoxFuture;
 use lanyard_access::cluster::DeliveryState;
@@ -46,10 +55,13 @@ impl Inspector for SecretsInspector {
         scope: &'a Scope,
     ) -> LocalBoxFuture<'a, ModuleFindings> {
         Box::pin(async move {
-            match scope.runs(&MODULE) {
-                true => readiness::check(reader, scope).await.into(),
-                false => ModuleFindings::default(),
+            if !scope.runs(&MODULE) {
+                return ModuleFindings::default();
             }
+            let (mut found, exposure) =
+                futures::join!(readiness::check(reader, scope), exposure::notes(reader, scope));
+            found.notes.extend(exposure);
+            found
         })
     }
 
@@ -60,7 +72,7 @@ impl Inspector for SecretsInspector {
 
 impl ClusterUser for SecretsInspector {
     async fn delivery_state(&self, reader: &HubReader, scope: &Scope) -> DeliveryState {
-        Statuses::read(reader, scope).await.delivery_state()
+        Statuses::read(reader, &reader.narrowed(scope).await).await.delivery_state()
     }
 
     async fn check_on(

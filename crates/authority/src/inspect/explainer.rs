@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
-use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::core::ApiResource;
 use lanyard_api::gateway::ReferenceGrant;
 use lanyard_runtime::inspect::{
     Authorization, ChainLink, HubReader, ManifestFix, ReportedStatus, Unseen,
 };
 use lanyard_runtime::names::account_user;
+use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Kind, Problem, Reason, Scope};
 
 use super::reference::{ReferenceDecision, ReferringKind, ResourceReference};
@@ -129,7 +130,7 @@ impl Explainer {
             None => format!("each {} in {}", reference.kind.kind, reference.namespace),
         };
         let name = format!("{}: {what}", reference.field);
-        let scope = self.scope.clone().unwrap_or_else(|| reference.lenient_scope());
+        let scope = self.scope_for(reference).await;
         let grants = match reference.is_local() {
             true => Ok(Vec::new()),
             false => self.reader.list::<ReferenceGrant>(Some(&reference.namespace)).await,
@@ -180,15 +181,28 @@ impl Explainer {
                 link.by(format!("{user}, a delegate")).with([self.account(&account).await])
             }
         };
-        if let Some(scope) = &self.scope
-            && !reference.is_local()
-            && scope.readable().contains(&reference.namespace)
-        {
+        let is_read = !reference.is_local() && scope.readable().contains(&reference.namespace);
+        if let Some(scope) = self.scope.as_ref().filter(|_| is_read) {
             let there =
                 self.operator.permissions(scope, &reference.from_kind, &reference.namespace).await;
             link.links.splice(..0, Some(there).filter(ChainLink::is_broken));
         }
         (link, coverage)
+    }
+
+    /// The scope to decide `reference` with. A namespace that is seen not to match the instance's
+    /// selector is not watched.
+    async fn scope_for(&self, reference: &ResourceReference) -> Scope {
+        let Some(scope) = &self.scope else { return reference.lenient_scope() };
+        if scope.watch_selector().is_none() || reference.is_local() {
+            return scope.clone();
+        }
+        match self.reader.get::<Namespace>(&Key::cluster_scoped(&reference.namespace)).await {
+            Ok(found) if !found.as_ref().is_some_and(|namespace| scope.serves(namespace)) => {
+                Scope { watch: Namespaces::one(&reference.from.namespace), ..scope.clone() }
+            }
+            _ => scope.clone(),
+        }
     }
 
     /// Whether the delegate at `key` exists.
@@ -209,8 +223,11 @@ impl Explainer {
         key: &Key,
         status: &ReportedStatus,
     ) -> ChainLink {
-        let is_watched =
-            self.scope.as_ref().is_some_and(|scope| scope.watch.contains(&key.namespace));
+        let is_watched = self.scope.as_ref().is_some_and(|scope| {
+            let may_be_left_out =
+                scope.watch_selector().is_some() && scope.inventory.contains(&key.namespace);
+            scope.watch.contains(&key.namespace) && !may_be_left_out
+        });
         if *status == ReportedStatus::Silent && !is_watched {
             return ChainLink {
                 detail: "it has no status, as in a namespace that is only an inventory".into(),

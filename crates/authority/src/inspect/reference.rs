@@ -8,6 +8,7 @@ use lanyard_runtime::inspect::{HubReader, MissingGrant, Unseen};
 use lanyard_runtime::permissions::Privilege;
 use lanyard_runtime::{Blocked, CacheUnavailable, Key, Kind, Problem, Reason, Scope};
 
+use crate::coverage::granted_names;
 use crate::{Coverage, INJECTABLE_KINDS, Party, ReadAs, Referrer, Target, decide};
 
 /// One field of a spec that points at other objects.
@@ -34,6 +35,8 @@ pub struct ResourceReference {
 pub enum ReferencePolicy {
     /// Only a ReferenceGrant.
     Grant,
+    /// Only a ReferenceGrant that names the target.
+    GrantByName,
     /// A grant to an injectable kind, or else the permissions of the ServiceAccount of this name.
     /// The name is empty if the spec gives none.
     GrantOrDelegate(String),
@@ -143,14 +146,14 @@ impl ResourceReference {
 
     /// Decides as the operator does, among `grants` of any namespaces.
     pub fn decide(&self, scope: &Scope, grants: &[ReferenceGrant]) -> ReferenceDecision {
-        let (from, to) = (Party::of_kind(&self.from_kind, &self.from.namespace), self.target());
+        let (from, to) = (self.referrer(), self.target());
         let grants = grants
             .iter()
             .filter(|grant| grant.metadata.namespace.as_ref() == Some(&self.namespace));
         let coverage = if self.is_local() {
             Ok(Coverage::All)
         } else if scope.readable().contains(&self.namespace) {
-            Ok(Coverage::of(grants.clone().map(|grant| &grant.spec), &from, &to.party()))
+            Ok(self.coverage(grants.clone()))
         } else {
             Err(CacheUnavailable::NotWatched(self.namespace.clone()))
         };
@@ -159,18 +162,16 @@ impl ResourceReference {
             ReferencePolicy::GrantOrDelegate(delegate) => {
                 decide(scope, &Referrer { party: from.clone(), delegate }, to, coverage)
             }
-            ReferencePolicy::Grant => coverage.map_err(Blocked::from).and_then(|coverage| {
-                Ok(ReadAs::Operator(coverage.permit(&from, &to.party(), to.name)?))
-            }),
+            ReferencePolicy::Grant | ReferencePolicy::GrantByName => {
+                coverage.map_err(Blocked::from).and_then(|coverage| {
+                    Ok(ReadAs::Operator(coverage.permit(&from, &to.party(), to.name)?))
+                })
+            }
         };
         match read_as {
             Ok(ReadAs::Operator(_)) if self.is_local() => ReferenceDecision::SameNamespace,
             Ok(ReadAs::Operator(coverage)) => {
-                let allows = |grant: &&ReferenceGrant| {
-                    Coverage::of([&grant.spec], &from, &to.party())
-                        .permit(&from, &to.party(), to.name)
-                        .is_ok()
-                };
+                let allows = |grant: &&ReferenceGrant| self.coverage([*grant]).allows(to.name);
                 ReferenceDecision::Granted(grants.filter(allows).map(Key::of).collect(), coverage)
             }
             Ok(ReadAs::Delegate(refusal)) if !is_readable => ReferenceDecision::Refused(refusal),
@@ -211,6 +212,22 @@ impl ResourceReference {
         matches!(self.decide(scope, &[grant]), ReferenceDecision::Granted(..)).then_some(
             MissingGrant { from_kind, from_namespace: from.namespace, kind, namespace, name },
         )
+    }
+
+    /// The kind and the namespace that a grant must be from.
+    pub fn referrer(&self) -> Party<'_> {
+        Party::of_kind(&self.from_kind, &self.from.namespace)
+    }
+
+    fn coverage<'a>(&self, grants: impl IntoIterator<Item = &'a ReferenceGrant>) -> Coverage {
+        let (from, to) = (self.referrer(), Party::of_kind(&self.kind, &self.namespace));
+        let specs = grants.into_iter().map(|grant| &grant.spec);
+        match self.policy {
+            ReferencePolicy::GrantByName => {
+                Coverage::Named(granted_names(specs, &from, &to).flatten().collect())
+            }
+            _ => Coverage::of(specs, &from, &to),
+        }
     }
 
     fn target(&self) -> Target<'_> {

@@ -2,21 +2,24 @@
 //!
 //! `map` itself decides which grants and delegates allow each reference.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use futures::future::{LocalBoxFuture, ready};
 use kube::ResourceExt;
 use kube::core::{ApiResource, Selector};
+use lanyard_api::Reported;
 use lanyard_api::gateway::ReferenceGrant;
+use lanyard_api::lanyard::ClusterGrant;
 use lanyard_runtime::inspect::{
-    AccessKind, AllowedBy, EdgeState, Lister, MapEdge, MapNode, NodeRole, Visible,
+    AccessKind, AllowedBy, EdgeState, HasHealth, HealthNote, HubReader, ItemTrace, Lister, MapEdge,
+    MapNode, NodeRole, ReportedStatus, Visible, node_id,
 };
 use lanyard_runtime::module::Module;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{Key, Kind, Scope};
 
-use super::reference::ResourceReference;
+use super::reference::{ReferencePolicy, ResourceReference};
 use crate::Target;
 
 /// One module's part of one map. `map` calls the methods in this order.
@@ -38,6 +41,20 @@ pub trait Mapper {
     fn add_to(self: Box<Self>, topology: &mut Topology);
 }
 
+/// Follows one item of a store to the Secrets that are made from it.
+pub trait Tracer {
+    /// Who holds the item at `path`, and whom the map's `edges` allow to ask for it. No I/O.
+    fn trace(&self, path: &str, topology: &Topology, edges: &[MapEdge]) -> ItemTrace;
+
+    /// Reads what only the holders in `trace` need, and says whether tracing again would find more.
+    fn read_more<'a>(
+        &'a mut self,
+        reader: &'a HubReader,
+        topology: &'a Topology,
+        trace: &'a ItemTrace,
+    ) -> LocalBoxFuture<'a, bool>;
+}
+
 /// All that the map is drawn from, but for RBAC.
 #[derive(Default)]
 pub struct Topology {
@@ -45,12 +62,22 @@ pub struct Topology {
     pub instances: Option<Vec<Scope>>,
     /// By namespace.
     pub grants: BTreeMap<String, Vec<ReferenceGrant>>,
+    /// By namespace.
+    pub cluster_grants: BTreeMap<String, Vec<ClusterGrant>>,
+    /// The labels of each of the hub's namespaces, if the caller could list them.
+    pub namespaces: BTreeMap<String, BTreeMap<String, String>>,
     /// The references that could be made.
     pub rules: Vec<Rc<ReferenceRule>>,
     /// The references that are made.
     pub uses: Vec<ReferenceUse>,
     /// The edges that no grant or delegate has a say in, each with its target.
     pub edges: Vec<(MapNode, MapEdge)>,
+    /// The objects that are not ready.
+    pub health: Vec<HealthNote>,
+    /// [`MapNode::remarks`] by the node's ID, for targets that another module adds.
+    pub remarks: BTreeMap<String, BTreeSet<&'static str>>,
+    /// Left by the module that reads stores.
+    pub tracer: Option<Box<dyn Tracer>>,
     /// By `plural.group`.
     targets: BTreeMap<String, Targets>,
 }
@@ -75,6 +102,8 @@ pub struct ReferenceRule {
     pub access: AccessKind,
     /// Whether it can point at a node with this role.
     pub can_target: fn(NodeRole) -> bool,
+    /// What allows it, if it has no `delegate_verb`.
+    pub policy: ReferencePolicy,
     /// The verb that a delegate needs for the widest such reference. `None` if only a grant allows it.
     pub delegate_verb: Option<&'static str>,
     /// Why an instance with this scope refuses the reference, whatever the grants say.
@@ -127,6 +156,7 @@ impl ReferenceRule {
             module: module.name,
             access,
             can_target,
+            policy: ReferencePolicy::Grant,
             delegate_verb: None,
             check_scope: |_, _| Ok(()),
             check_target: Box::new(|_, _| Ok(None)),
@@ -147,6 +177,23 @@ impl Topology {
         self.instances.clone().unwrap_or_else(|| vec![Scope::default()])
     }
 
+    /// The instance that runs `module` for `namespace`. One that lists the namespace is preferred to
+    /// one that watches everything.
+    pub fn instance(&self, module: &str, namespace: &str) -> Option<&Scope> {
+        let all = self.instances.iter().flatten();
+        let serving = all.filter(|scope| scope.runs(module) && scope.watch.contains(namespace));
+        serving.min_by_key(|scope| scope.watch == Namespaces::All)
+    }
+
+    /// Shows on their namespaces those of a team's `objects` that are not ready.
+    pub fn add_health<K: Reported>(&mut self, objects: &[K]) {
+        self.health.extend(objects.iter().filter_map(|object| {
+            let key = Key::of(object);
+            let (id, team) = (node_id(&K::kind(&()), &key), MapNode::team(&key.namespace));
+            HealthNote::of(id, team.id, ReportedStatus::of(object))
+        }));
+    }
+
     /// Adds `rule`, and returns it for its uses.
     pub fn add_rule(&mut self, rule: ReferenceRule) -> Rc<ReferenceRule> {
         let rule = Rc::new(rule);
@@ -155,7 +202,7 @@ impl Topology {
     }
 
     /// Adds the objects of `kind`. `describe` completes the node of each.
-    pub fn add_targets<K: ResourceExt>(
+    pub fn add_targets<K: ResourceExt + HasHealth>(
         &mut self,
         kind: ApiResource,
         role: NodeRole,
@@ -166,6 +213,11 @@ impl Topology {
         for object in &visible.objects {
             let mut node = MapNode::of_object(role, &kind.kind, object);
             describe(object, &mut node);
+            // Nobody reports on a source in an inventory, or on some managers' clusters.
+            let status = object.health();
+            if status != ReportedStatus::Silent {
+                self.health.extend(HealthNote::of(node.id.clone(), node.id.clone(), status));
+            }
             by_namespace.entry(node.namespace.clone()).or_default().push(node);
         }
         let seen_in = visible.seen_in.clone();

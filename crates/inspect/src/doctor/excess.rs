@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::rbac::v1::{RoleBinding, Subject};
 use lanyard_install::needs::role_name;
-use lanyard_runtime::Key;
 use lanyard_runtime::inspect::{Check, Finding, groups_of};
 use lanyard_runtime::permissions::Privilege;
+use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::text::{shell_word, some_of};
+use lanyard_runtime::{Key, Scope};
 
 use super::instance::InstalledInstance;
 use super::permissions::RequiredPermissions;
@@ -37,6 +38,19 @@ pub fn check(
         (!extra.is_empty()).then(|| too_much(instance, required, binding, subject, &extra))
     };
     rbac.bindings.iter().filter_map(finding).collect()
+}
+
+/// A note on an instance that is bound in every namespace, as it was asked to be.
+pub fn cluster_wide(scope: &Scope) -> Option<String> {
+    let has_no_list = scope.watch == Namespaces::All;
+    let remark = match (has_no_list, scope.watch_selector()) {
+        (true, None) => "--watch-namespaces binds it in a list of namespaces only",
+        (true, Some(_)) => "--watch-selector limits what it does, and not what it may do",
+        (false, _) => "with --rbac-scope=cluster, its watch list does not limit that",
+    };
+    (scope.bound() == Namespaces::All).then(|| {
+        format!("the operator is bound cluster-wide, so its token works in every namespace of the hub; {remark}")
+    })
 }
 
 fn too_much(
@@ -82,9 +96,7 @@ fn too_much(
 #[cfg(test)]
 mod tests {
     use lanyard_modules::ALL;
-    use lanyard_runtime::Scope;
     use lanyard_runtime::permissions::rule;
-    use lanyard_runtime::scope::Namespaces;
 
     use super::*;
 

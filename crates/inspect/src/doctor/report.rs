@@ -33,6 +33,8 @@ pub struct InstanceReport {
     pub modules: Vec<&'static str>,
     /// `None` for all.
     pub watch_namespaces: Option<Vec<String>>,
+    /// Narrows all namespaces to those that match.
+    pub watch_selector: Option<String>,
     pub scope_from: ScopeOrigin,
     /// The state of its Deployment and its Lease.
     pub operator: String,
@@ -41,6 +43,8 @@ pub struct InstanceReport {
     /// The clusters that are known only by what the operator reports, each with the reason.
     pub not_called: Vec<String>,
     pub findings: Vec<Finding>,
+    /// What is as it was asked for and worth knowing. No note changes the verdict.
+    pub notes: Vec<String>,
 }
 
 /// The report in a word.
@@ -123,6 +127,8 @@ impl fmt::Display for DoctorReport {
 impl fmt::Display for InstanceReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let watched = self.watch_namespaces.as_ref().map_or("every namespace".into(), some_of);
+        let selected = self.watch_selector.as_ref().map(|it| format!(" that matches {it}"));
+        let watched = format!("{watched}{}", selected.unwrap_or_default());
         writeln!(f, "Instance {} in namespace {}", self.name, self.namespace)?;
         let modules = self.modules.join(", ");
         writeln!(f, "Scope:    {modules} in {watched}, {}", self.scope_from)?;
@@ -147,7 +153,8 @@ impl fmt::Display for InstanceReport {
                 one_line(first)
             )?;
         }
-        self.findings.iter().try_for_each(|finding| write_finding(f, finding))
+        self.findings.iter().try_for_each(|finding| write_finding(f, finding))?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "Note: {}\n", one_line(note)))
     }
 }
 
@@ -194,11 +201,13 @@ mod tests {
             namespace: "own".into(),
             modules: vec!["secrets"],
             watch_namespaces: None,
+            watch_selector: None,
             scope_from: ScopeOrigin::Record,
             operator: String::new(),
             permissions: (0..200).map(namespace).collect(),
             not_called: Vec::new(),
             findings,
+            notes: vec!["it gives much away".into()],
         }
     }
 
@@ -225,6 +234,6 @@ mod tests {
     #[test]
     fn namespaces_that_have_the_same_counts_take_one_line() {
         let text = checked(Some(3), vec![]).to_string();
-        assert!(text.lines().count() < 10 && text.contains("and 196 more"), "{text}");
+        assert!(text.lines().count() < 12 && text.contains("and 196 more"), "{text}");
     }
 }

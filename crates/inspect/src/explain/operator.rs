@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use futures::future::{LocalBoxFuture, join_all};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use kube::core::ApiResource;
 use lanyard_authority::inspect::{OperatorChecks, ServedIn};
@@ -15,8 +16,8 @@ use lanyard_runtime::inspect::{
 };
 use lanyard_runtime::module::Module;
 use lanyard_runtime::permissions::{Extent, Privilege};
-use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::text::commas;
+use lanyard_runtime::scope::{Namespaces, WatchSelector};
+use lanyard_runtime::text::{commas, shell_word};
 use lanyard_runtime::{Key, Scope};
 use serde_json::json;
 
@@ -37,6 +38,8 @@ struct Service<'a> {
     modules: Vec<&'static Module>,
     served_in: ServedIn,
     namespace: &'a str,
+    /// That namespace, if some instance has a selector and the caller may read it.
+    labelled: Option<Namespace>,
 }
 
 impl OperatorChecks for InstalledOperators {
@@ -54,13 +57,19 @@ impl OperatorChecks for InstalledOperators {
             let Ok(instances) = self.instances().await else {
                 return (None, ChainLink::unseen("Operator"));
             };
-            let service =
-                Service { modules: modules_of(kind), served_in, namespace: &key.namespace };
+            let mut labelled = None;
+            if instances.iter().any(|scope| scope.watch_selector().is_some()) {
+                let read = self.reader.get::<Namespace>(&Key::cluster_scoped(&key.namespace)).await;
+                labelled = read.ok().flatten();
+            }
+            let (modules, namespace) = (modules_of(kind), key.namespace.as_str());
+            let service = Service { modules, served_in, namespace, labelled };
             let Some(scope) = service.provider_among(&instances) else {
                 let cause = service.why_unserved(&instances, &self.reader.flags);
                 return (None, ChainLink::broken("Operator", cause));
             };
             let link = self.permissions(scope, kind, &key.namespace).await;
+            let link = link.with(service.selector_link(scope));
             (Some(scope.clone()), link.with(self.lapsed_lease(&scope.key()).await))
         })
     }
@@ -195,14 +204,48 @@ impl InstalledOperators {
 }
 
 impl Service<'_> {
-    /// An instance that lists the namespace is preferred to one that watches everything.
+    /// An instance that lists or selects the namespace is preferred to one that watches everything.
     fn provider_among<'s>(&self, instances: &'s [Scope]) -> Option<&'s Scope> {
         let is_listed = |scope: &Scope| {
             scope.watch.listed().chain(&scope.inventory).any(|name| name == self.namespace)
         };
         let serving =
             instances.iter().filter(|scope| self.is_run_by(scope) && self.is_covered_by(scope));
-        serving.min_by_key(|scope| !is_listed(scope))
+        serving.min_by_key(|scope| (!is_listed(scope), scope.watch_selector().is_none()))
+    }
+
+    /// The selector that decides whether `scope` serves the namespace.
+    fn selector_of(&self, scope: &Scope) -> Option<WatchSelector> {
+        let is_exempt =
+            self.served_in != ServedIn::Watched && scope.inventory.contains(self.namespace);
+        scope.watch_selector().filter(|_| !is_exempt && self.served_in != ServedIn::Inventory)
+    }
+
+    fn selector_link(&self, scope: &Scope) -> Option<ChainLink> {
+        let (name, selector) = (format!("Namespace {}", self.namespace), self.selector_of(scope)?);
+        Some(match self.labelled {
+            Some(_) => ChainLink::ok(name, format!("it matches --watch-selector={selector}")),
+            None => ChainLink {
+                detail: format!("its objects get no status unless it matches {selector}"),
+                ..ChainLink::unseen(name)
+            },
+        })
+    }
+
+    fn why_unselected(&self, scope: &Scope, selector: &WatchSelector, hub: &HubFlags) -> String {
+        let (namespace, text) = (self.namespace, selector.to_string().replace("==", "="));
+        let is_label = |term: &str| term.contains('=') && !term.contains(['!', '(', ')', ' ']);
+        let fix = if text.split(',').all(is_label) {
+            let labels = Vec::from_iter(text.split(',').map(shell_word)).join(" ");
+            format!("run {}", hub.kubectl(&format!("label namespace {namespace} {labels} --overwrite")))
+        } else {
+            "label it to match".to_owned()
+        };
+        format!(
+            "namespace {namespace} does not match --watch-selector={selector} of instance {}, so its \
+             objects are not served and get no status; {fix}",
+            scope.name
+        )
     }
 
     /// The cause, and the command that would have the nearest instance serve the object.
@@ -214,6 +257,9 @@ impl Service<'_> {
             let install = hub.lanyard(&format!("install --modules {module}"));
             return format!("no instance is installed; run {install}");
         };
+        if let Some(selector) = self.selector_of(scope).filter(|_| !self.is_covered_by(scope)) {
+            return self.why_unselected(scope, &selector, hub);
+        }
         // A list replaces the recorded one, so each flag repeats what the instance has.
         let mut install = format!("install --name={} --namespace={}", scope.name, scope.namespace);
         if !self.is_run_by(scope) {
@@ -240,6 +286,9 @@ impl Service<'_> {
     }
 
     fn is_covered_by(&self, scope: &Scope) -> bool {
+        if let Some(namespace) = self.labelled.as_ref().filter(|_| self.selector_of(scope).is_some()) {
+            return scope.serves(namespace);
+        }
         match self.served_in {
             ServedIn::Watched => scope.watch.contains(self.namespace),
             ServedIn::Inventory => scope.inventory.contains(self.namespace),
@@ -256,7 +305,7 @@ mod tests {
 
     fn service() -> Service<'static> {
         let modules = modules_of(&ApiResource::erase::<SyncedSecret>(&()));
-        Service { modules, served_in: ServedIn::Watched, namespace: "b" }
+        Service { modules, served_in: ServedIn::Watched, namespace: "b", labelled: None }
     }
 
     fn instance(name: &str, watched: &[&str]) -> Scope {
@@ -272,6 +321,26 @@ mod tests {
         assert_eq!(provider(&instances), Some("listed"));
         assert_eq!(provider(&instances[..2]), Some("all"));
         assert_eq!(provider(&instances[1..2]), None);
+    }
+
+    #[test]
+    fn a_selector_serves_only_a_namespace_that_matches() {
+        let selecting = |selector: &str| {
+            let mut scope = instance("picky", &[]);
+            scope.settings.insert("watch-selector", selector.to_owned());
+            [scope]
+        };
+        let namespace = json!({"metadata": {"name": "b", "labels": {"shard": "two"}}});
+        let seen = Service { labelled: serde_json::from_value(namespace).unwrap(), ..service() };
+        assert!(seen.provider_among(&selecting("shard=two")).is_some());
+        assert!(seen.provider_among(&selecting("shard=one")).is_none());
+        // A caller who cannot read the labels is not told that they are wrong.
+        assert!(service().provider_among(&selecting("shard=one")).is_some());
+
+        let cause = |selector| seen.why_unserved(&selecting(selector), &HubFlags::default());
+        let command = "`kubectl label namespace b shard=one a=b --overwrite`";
+        assert!(cause("shard==one,a=b").ends_with(command), "{}", cause("shard==one,a=b"));
+        assert!(cause("shard!=two").ends_with("get no status; label it to match"));
     }
 
     #[test]

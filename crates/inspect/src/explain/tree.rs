@@ -26,6 +26,7 @@ fn draw_links(
         let mark = match link.state {
             LinkState::Ok => "ok",
             LinkState::Broken => "BROKEN",
+            LinkState::Held => "held",
             LinkState::Waiting => "waiting",
             LinkState::Unseen => "not seen",
         };

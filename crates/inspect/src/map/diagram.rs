@@ -84,7 +84,7 @@ impl<'a> Diagram<'a> {
                     map.without.as_ref().is_some_and(|without| Some(&*without.removed) == via);
                 let stroke =
                     if reach.is_hit() && is_removed { Stroke::Stops } else { stroke(reach) };
-                let writes = matches!(reach.access, AccessKind::Push | AccessKind::Deliver);
+                let writes = matches!(reach.access, AccessKind::Push | AccessKind::Deliver | AccessKind::Write);
                 let lines =
                     [([team, middle], false), ([middle, target], writes)].map(|(ends, writes)| {
                         let index = *known.entry(ends).or_insert_with(|| {
@@ -128,7 +128,7 @@ impl<'a> Diagram<'a> {
             .filter(|node| !matches!(node.role, NodeRole::Namespace | NodeRole::Grant))
         {
             let by = reached.remove(node.id.as_str());
-            groups.entry((node.role, &node.kind, &node.namespace, by)).or_default().push(node);
+            groups.entry((node.role, &node.kind, node.listed_in(), by)).or_default().push(node);
         }
         let mut shapes = HashMap::new();
         for ((role, ..), nodes) in groups {

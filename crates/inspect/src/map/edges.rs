@@ -1,21 +1,25 @@
 //! From what was seen to who reaches what, and what would stop. No I/O.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use kube::core::{ApiResource, SelectorExt};
 use lanyard_authority::Coverage;
 use lanyard_authority::inspect::{
-    Denial, ReferencePolicy, ReferenceRule, ReferenceUse, ResourceReference, Topology,
+    Denial, ReferencePolicy, ReferenceRule, ReferenceUse, ResourceReference, Topology, qualified,
 };
 use lanyard_runtime::Key;
-use lanyard_runtime::inspect::{AccessKind, AllowedBy, EdgeState, MapEdge, MapNode, NodeRole};
+use lanyard_runtime::inspect::{
+    AccessKind, AllowedBy, EVERY, EdgeState, MapEdge, MapNode, NodeRole,
+};
 
-use super::model::{AffectedObject, EVERY, Effect, HubMap, Without};
+use super::model::{AffectedObject, Effect, HubMap, Without};
 use super::observed::ObservedHub;
-use super::resolver::{AccessResolver, Allowances, grant_id};
+use super::resolver::{AccessResolver, Allowances, cluster_grant_id, grant_id};
 
 /// The targets of one reference, each with what allows it.
-type AllowedTargets = Vec<(MapNode, BTreeSet<AllowedBy>)>;
+type AllowedTargets<'a> = Vec<(Cow<'a, MapNode>, BTreeSet<AllowedBy>)>;
 
 /// The nodes and edges of a hub, each once.
 #[derive(Default)]
@@ -39,8 +43,13 @@ pub fn map(hub: &ObservedHub, removed: Option<&str>) -> HubMap {
         graph.add_node(&MapNode::grant(removed));
         Without { removed: removed.to_owned(), objects: graph.mark_affected(&before, &after) }
     });
+    for (id, remarks) in &hub.topology.remarks {
+        graph.nodes.entry(id.clone()).and_modify(|node| node.remarks.clone_from(remarks));
+    }
     let (nodes, edges) = (graph.nodes.into_values().collect(), graph.edges.into_values().collect());
-    HubMap { nodes, edges, without, unseen: Vec::new() }
+    let mut health = hub.topology.health.clone();
+    health.sort();
+    HubMap { health, nodes, edges, without, ..HubMap::default() }
 }
 
 impl Graph {
@@ -64,8 +73,11 @@ impl Graph {
                 graph.add_node(&MapNode::grant(&grant_id(grant)));
             }
         }
-        for used in &topology.uses {
-            graph.add_use(resolver, used);
+        for grant in topology.cluster_grants.values().flatten() {
+            graph.add_node(&MapNode::grant(&cluster_grant_id(grant)));
+        }
+        for (used, users) in alike(&topology.uses) {
+            graph.add_use(resolver, used, users);
         }
         for (target, edge) in &topology.edges {
             graph.add_edge(target, edge.clone());
@@ -78,6 +90,9 @@ impl Graph {
         let topology = &resolver.hub.topology;
         let grants = topology.grants.get(namespace).into_iter().flatten();
         let granted = grants.flat_map(|grant| &grant.spec.from).map(|from| from.namespace.as_str());
+        let cluster_grants = topology.cluster_grants.get(namespace).into_iter().flatten();
+        let granted = granted
+            .chain(cluster_grants.flat_map(|grant| &grant.spec.namespaces).map(String::as_str));
         let has_objects = topology.objects(kind, namespace).is_some_and(|nodes| !nodes.is_empty());
         let without_delegate =
             granted.chain(has_objects.then_some(namespace)).map(|team| (team, ""));
@@ -86,6 +101,9 @@ impl Graph {
 
         let role = topology.role(kind);
         for (team, delegate) in BTreeSet::from_iter(without_delegate.chain(with_delegate)) {
+            if role == NodeRole::Secret && team == namespace {
+                continue;
+            }
             for rule in topology.rules.iter().filter(|rule| (rule.can_target)(role)) {
                 let reference = ResourceReference {
                     field: String::new(),
@@ -93,7 +111,7 @@ impl Graph {
                     from: Key::new(team, ""),
                     policy: match rule.delegate_verb {
                         Some(_) => ReferencePolicy::GrantOrDelegate(delegate.to_owned()),
-                        None => ReferencePolicy::Grant,
+                        None => rule.policy.clone(),
                     },
                     kind: kind.clone(),
                     namespace: namespace.to_owned(),
@@ -113,9 +131,8 @@ impl Graph {
         }
     }
 
-    fn add_use(&mut self, resolver: &AccessResolver, used: &ReferenceUse) {
+    fn add_use(&mut self, resolver: &AccessResolver, used: &ReferenceUse, used_by: BTreeSet<String>) {
         let (team, access) = (&used.reference.from.namespace, used.rule.access);
-        let used_by = BTreeSet::from([user(used)]);
         match follow(resolver, used) {
             Ok(targets) => {
                 for (node, by) in targets {
@@ -136,7 +153,6 @@ impl Graph {
             return;
         }
         self.add_node(target);
-        self.add_node(&MapNode::team(&edge.team));
         for id in edge.by.iter().filter_map(AllowedBy::node) {
             if !self.nodes.contains_key(id) {
                 self.add_node(&MapNode::grant(id));
@@ -145,7 +161,10 @@ impl Graph {
         let state = if edge.is_allowed() { EdgeState::InUse } else { edge.state };
         let key = (edge.team.clone(), edge.target.clone(), edge.access, state);
         match self.edges.get_mut(&key) {
-            None => _ = self.edges.insert(key, edge),
+            None => {
+                self.add_node(&MapNode::team(&edge.team));
+                self.edges.insert(key, edge);
+            }
             Some(known) => {
                 known.state = known.state.min(edge.state);
                 known.by.extend(edge.by);
@@ -170,7 +189,7 @@ impl Graph {
         let mut affected = BTreeMap::new();
         for used in &before.hub.topology.uses {
             let Ok(had) = follow(before, used) else { continue };
-            let mut loses = BTreeSet::from_iter(had.into_iter().map(|(node, _)| node.id));
+            let mut loses = BTreeSet::from_iter(had.into_iter().map(|(node, _)| node.id.clone()));
             let effect = match follow(after, used) {
                 Ok(kept) => {
                     for (node, _) in &kept {
@@ -210,7 +229,24 @@ fn user(used: &ReferenceUse) -> String {
     format!("{}/{}", used.reference.from_kind.kind, used.reference.from.name)
 }
 
-fn follow(resolver: &AccessResolver, used: &ReferenceUse) -> Result<AllowedTargets, Denial> {
+/// One of each set of uses that lead to the same targets, with the objects that make them. A team's
+/// objects mostly select the same clusters, and there may be a thousand of those.
+fn alike(uses: &[ReferenceUse]) -> Vec<(&ReferenceUse, BTreeSet<String>)> {
+    let mut groups = BTreeMap::new();
+    for used in uses {
+        let ReferenceUse { reference, rule, selector, only } = used;
+        let from = (&reference.from.namespace, reference.delegate(), Rc::as_ptr(rule));
+        let to = (qualified(&reference.kind), &reference.namespace, &reference.name, only);
+        let key = (from, to, selector.as_ref().map(ToString::to_string));
+        groups.entry(key).or_insert_with(|| (used, BTreeSet::new())).1.insert(user(used));
+    }
+    groups.into_values().collect()
+}
+
+fn follow<'a>(
+    resolver: &AccessResolver<'a>,
+    used: &ReferenceUse,
+) -> Result<AllowedTargets<'a>, Denial> {
     let (topology, reference) = (&resolver.hub.topology, &used.reference);
     let allowances = resolver.allowances(&used.rule, reference, None)?;
     if reference.name.is_none() {
@@ -222,7 +258,7 @@ fn follow(resolver: &AccessResolver, used: &ReferenceUse) -> Result<AllowedTarge
     let (node, by) =
         (named(topology, reference), allowances.into_iter().map(|(by, _)| by).collect());
     let by = with_targets_consent(&used.rule, &reference.from.namespace, &node, by)?;
-    Ok(vec![(node, by)])
+    Ok(vec![(Cow::Owned(node), by)])
 }
 
 /// The node that a reference names, whether or not there is such an object.
@@ -231,6 +267,7 @@ fn named(topology: &Topology, reference: &ResourceReference) -> MapNode {
     let objects = topology.objects(&reference.kind, &key.namespace);
     let description = match objects.map(|nodes| nodes.iter().find(|node| node.name == key.name)) {
         Some(Some(node)) => return node.clone(),
+        _ if topology.role(&reference.kind) == NodeRole::Secret => "",
         _ if reference.name.is_none() => "those that a selector chooses",
         Some(None) => "it does not exist",
         None => "it could not be seen",
@@ -240,14 +277,14 @@ fn named(topology: &Topology, reference: &ResourceReference) -> MapNode {
 
 /// The chosen objects that `allowances` cover. Where the objects cannot be listed, the names in the
 /// allowances stand for them.
-fn covered(
-    topology: &Topology,
+fn covered<'a>(
+    topology: &'a Topology,
     reference: &ResourceReference,
     allowances: &Allowances,
     is_chosen: impl Fn(&MapNode) -> bool,
-) -> AllowedTargets {
+) -> AllowedTargets<'a> {
     let nodes = match topology.objects(&reference.kind, &reference.namespace) {
-        Some(nodes) => Vec::from_iter(nodes.iter().filter(|node| is_chosen(node)).cloned()),
+        Some(nodes) => Vec::from_iter(nodes.iter().filter(|node| is_chosen(node)).map(Cow::Borrowed)),
         None => {
             let names = allowances.iter().flat_map(|(_, coverage)| match coverage {
                 Coverage::All => vec![None],
@@ -255,6 +292,7 @@ fn covered(
             });
             names
                 .map(|name| named(topology, &ResourceReference { name, ..reference.clone() }))
+                .map(Cow::Owned)
                 .collect()
         }
     };

@@ -16,6 +16,8 @@ const BODY: &str = include_str!("page.html");
 #[derive(Serialize)]
 struct Data<'a> {
     map: &'a HubMap,
+    /// Which hub this is, and how it is doing, in words.
+    heading: String,
     /// The nodes in each box.
     shapes: Vec<Vec<&'a str>>,
     /// The boxes that each line joins.
@@ -34,6 +36,7 @@ pub fn html(map: &HubMap) -> serde_json::Result<String> {
         map.edges.iter().map(|edge| Vec::from_iter(edge.by.iter().map(ToString::to_string)));
     let data = Data {
         map,
+        heading: format!("{}. {}", map.heading, map.health_in_words()),
         shapes: shapes.collect(),
         lines: diagram.lines.iter().map(|line| line.ends).collect(),
         routes: &diagram.routes,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use lanyard_api::gateway::ReferenceGrant;
+use lanyard_api::lanyard::ClusterGrant;
 use lanyard_authority::inspect::Topology;
 use lanyard_runtime::inspect::{Authorization, HubFlags, Visible};
 use lanyard_runtime::permissions::Privilege;
@@ -16,6 +17,7 @@ pub struct ObservedHub {
     pub topology: Topology,
     pub flags: HubFlags,
     pub grants_seen_in: Namespaces,
+    pub cluster_grants_seen_in: Namespaces,
     pub accounts_seen_in: Namespaces,
     pub delegates: BTreeMap<Key, Vec<DelegateBinding>>,
     /// What the API server says where no binding is seen to allow a reference.
@@ -35,6 +37,7 @@ impl ObservedHub {
     pub fn new(
         instances: Option<Vec<Scope>>,
         grants: Visible<ReferenceGrant>,
+        cluster_grants: Visible<ClusterGrant>,
         flags: HubFlags,
     ) -> Self {
         let mut topology = Topology::default();
@@ -42,21 +45,17 @@ impl ObservedHub {
         for grant in grants.objects {
             topology.grants.entry(Key::of(&grant).namespace).or_default().push(grant);
         }
+        for grant in cluster_grants.objects {
+            topology.cluster_grants.entry(Key::of(&grant).namespace).or_default().push(grant);
+        }
         Self {
             topology,
             flags,
             grants_seen_in: grants.seen_in,
+            cluster_grants_seen_in: cluster_grants.seen_in,
             accounts_seen_in: Namespaces::All,
             delegates: BTreeMap::new(),
             reviews: BTreeMap::new(),
         }
-    }
-
-    /// The instance that runs `module` for `namespace`. One that lists the namespace is preferred to
-    /// one that watches everything.
-    pub fn instance(&self, module: &str, namespace: &str) -> Option<&Scope> {
-        let all = self.topology.instances.iter().flatten();
-        let serving = all.filter(|scope| scope.runs(module) && scope.watch.contains(namespace));
-        serving.min_by_key(|scope| scope.watch == Namespaces::All)
     }
 }

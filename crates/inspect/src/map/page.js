@@ -2,10 +2,10 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const { map, shapes, lines, routes, means } = JSON.parse(byId("data").textContent);
+const { map, heading, shapes, lines, routes, means } = JSON.parse(byId("data").textContent);
 const [search, matches, picture] = [byId("search"), byId("matches"), document.querySelector("svg")];
 const nodes = new Map(map.nodes.map((node) => [node.id, node]));
-const ROLES = ["namespace", "cluster", "source", "repository", "peer", "grant", "object"];
+const ROLES = ["namespace", "cluster", "source", "repository", "peer", "grant", "secret", "object"];
 const STATES = { inUse: "in use", permitted: "permitted", refused: "refused", unknown: "unknown" };
 
 // As on a terminal, what would hide or reorder text is spelled out.
@@ -13,7 +13,7 @@ const plain = (text) =>
   text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
 const spoken = (id) => id.replace("/", " ");
 const labels = (node) => Object.entries(node.labels ?? {}).map((pair) => pair.join("="));
-const facts = (node) => [node.address, node.description, ...labels(node)].filter(Boolean);
+const facts = (node) => [node.address, node.description, ...(node.remarks ?? []), ...labels(node)].filter(Boolean);
 const fragment = (id) => "#" + encodeURIComponent(id).replaceAll("%2F", "/");
 
 function element(tag, text = "", ...children) {
@@ -37,7 +37,8 @@ let among = null;
 function found() {
   const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const fits = (node) => {
-    const text = [node.role, node.id, ...facts(node)].join(" ").toLowerCase();
+    const health = map.health.filter((note) => note.node === node.id).flatMap((note) => [note.state, note.reason]);
+    const text = [node.role, node.id, ...facts(node), ...health].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   };
   const rank = (node) => (words.includes(node.name.toLowerCase()) ? 0 : ROLES.length) + ROLES.indexOf(node.role);
@@ -88,6 +89,12 @@ function describe(node, rows) {
   const idle = without ? `Without ${spoken(without.removed)}` : "Choose a namespace, a grant or a target.";
   byId("chosen").textContent = plain(node ? spoken(node.id) : idle);
   byId("about").textContent = node ? plain(facts(node).join(" · ")) : "";
+  const notes = map.health.filter((note) => (node ? note.node === node.id : !without));
+  byId("health").replaceChildren(...notes.map((note) => {
+    const item = element("li", `${spoken(note.object)} is ${note.state}, ${note.reason}: ${note.message}`);
+    item.className = note.state;
+    return item;
+  }));
   byId("stops").replaceChildren(...(without ? without.objects : []).map((it) =>
     element("li", `${it.kind} ${it.namespace}/${it.name}: ${it.effect}`)));
   byId("table").hidden = !rows.length;
@@ -132,6 +139,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+byId("hub").textContent = plain(heading);
 byId("unseen").append(...map.unseen.map((what) => element("li", `Not seen: ${what}`)));
 list();
 show();

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 use futures::{StreamExt, join, stream};
 use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::ResourceExt;
 use kube::core::ApiResource;
 use lanyard_authority::inspect::Topology;
-use lanyard_runtime::Key;
 use lanyard_runtime::inspect::{HubReader, Lister};
+use lanyard_runtime::{Key, Scope};
 
 use super::observed::ObservedHub;
 use super::{delegates, resolver};
@@ -33,7 +34,16 @@ pub async fn hub(reader: &HubReader, known: impl IntoIterator<Item = String>) ->
     let referred = join_all(mappers.iter_mut().map(|mapper| mapper.read_referrers(&lister))).await;
     lister.also_try(referred.into_iter().flatten());
 
-    let mut hub = ObservedHub::new(instances.ok(), lister.all().await, reader.flags.clone());
+    // A selector stands for the namespaces that it matches, where those were seen.
+    let narrowed = |scope: Scope| match lister.namespaces.is_empty() {
+        true => scope,
+        false => Scope { watch: scope.served(&lister.namespaces), ..scope },
+    };
+    let instances = instances.ok().map(|all| Vec::from_iter(all.into_iter().map(narrowed)));
+    let (grants, cluster_grants) = join!(lister.all(), lister.all());
+    let mut hub = ObservedHub::new(instances, grants, cluster_grants, reader.flags.clone());
+    hub.topology.namespaces =
+        lister.namespaces.iter().map(|found| (found.name_any(), found.labels().clone())).collect();
     for mut mapper in mappers {
         mapper.read_targets(&lister, &hub.topology).await;
         mapper.add_to(&mut hub.topology);

@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 
 use kube::core::ApiResource;
 use lanyard_api::gateway::ReferenceGrant;
-use lanyard_authority::Coverage;
+use lanyard_api::lanyard::ClusterGrant;
 use lanyard_authority::inspect::{Denial, ReferenceDecision, ReferenceRule, ResourceReference};
-use lanyard_runtime::inspect::{AllowedBy, Authorization, node_id};
+use lanyard_authority::{ClusterAccess, Coverage};
+use lanyard_runtime::inspect::{AccessKind, AllowedBy, Authorization, node_id};
 use lanyard_runtime::permissions::Privilege;
 use lanyard_runtime::{Key, Reason, Scope};
 
@@ -37,6 +38,10 @@ pub fn open_questions(hub: &ObservedHub) -> BTreeSet<AccessQuestion> {
 
 pub fn grant_id(grant: &ReferenceGrant) -> String {
     node_id("ReferenceGrant", &Key::of(grant))
+}
+
+pub fn cluster_grant_id(grant: &ClusterGrant) -> String {
+    node_id("ClusterGrant", &Key::of(grant))
 }
 
 impl<'a> AccessResolver<'a> {
@@ -75,8 +80,12 @@ impl<'a> AccessResolver<'a> {
                 Some(refusal)
             }
         };
-        // A delegate counts beside the grants: it takes over from them, and widens a selection.
         let mut all_seen = self.hub.grants_seen_in.contains(&reference.namespace);
+        if rule.access == AccessKind::Deliver {
+            found.extend(self.by_cluster_grants(reference));
+            all_seen &= self.hub.cluster_grants_seen_in.contains(&reference.namespace);
+        }
+        // A delegate counts beside the grants: it takes over from them, and widens a selection.
         if let ReferenceDecision::Delegated { account, mut privilege, .. } =
             reference.decide(&scope, &[])
         {
@@ -128,7 +137,7 @@ impl<'a> AccessResolver<'a> {
             return Ok(Cow::Owned(reference.lenient_scope()));
         }
         let (module, team) = (rule.module, &reference.from.namespace);
-        let scope = self.hub.instance(module, team).ok_or_else(|| {
+        let scope = self.hub.topology.instance(module, team).ok_or_else(|| {
             let doctor = self.hub.flags.lanyard("doctor");
             format!("no instance runs {module} for namespace {team}; see {doctor}")
         })?;
@@ -147,6 +156,24 @@ impl<'a> AccessResolver<'a> {
                 .collect(),
             None => all.into(),
         }
+    }
+
+    /// The ClusterGrants that allow a selection, each with the clusters that it gives.
+    fn by_cluster_grants(&self, reference: &ResourceReference) -> Allowances {
+        let (topology, inventory) = (&self.hub.topology, &reference.namespace);
+        let (from, clusters) = (reference.referrer(), topology.objects(&reference.kind, inventory));
+        let grants = topology.cluster_grants.get(inventory).into_iter().flatten();
+        let allowances = grants.filter_map(|grant| {
+            let access = ClusterAccess::of([], [grant], &from, inventory);
+            access.permit(&from, inventory).ok()?;
+            let node = Some(cluster_grant_id(grant)).filter(|id| Some(&**id) != self.removed)?;
+            let coverage = clusters.map_or(Coverage::All, |clusters| {
+                let covered = clusters.iter().filter(|it| access.covers(&it.name, &it.labels));
+                Coverage::Named(covered.map(|cluster| cluster.name.clone()).collect())
+            });
+            Some((AllowedBy::Grant { node }, coverage))
+        });
+        allowances.collect()
     }
 
     /// The bindings that give the permission, or `None` if that is not known.

@@ -1,11 +1,13 @@
 //! The diagram as SVG.
 
-use lanyard_runtime::inspect::{EdgeState, NodeRole, spoken};
+use std::collections::HashMap;
+
+use lanyard_runtime::inspect::{EVERY, EdgeState, Health, HealthNote, NodeRole, spoken};
 use lanyard_runtime::text::{clip, markup, wrap};
 
 use super::diagram::{COLUMNS, Diagram, Line, Shape, Stroke, TEAMS};
 use super::layout;
-use super::model::{EVERY, HubMap};
+use super::model::HubMap;
 
 pub const STYLE: &str = include_str!("map.css");
 
@@ -20,7 +22,11 @@ const SMALL_CHARS: usize = 34;
 const NAME_ROWS: usize = 4;
 /// Above so many namespaces a box with one node has one row.
 const MANY: usize = 15;
-const LEAST_WIDTH: f64 = 760.0;
+const LEAST_WIDTH: f64 = 880.0;
+/// The height of the two lines that say which hub this is, and how it is doing.
+const HEADER: f64 = 44.0;
+/// How many of a box's objects that are not ready its tooltip names.
+const NOTES_TOLD: usize = 10;
 const HEADINGS: [&str; COLUMNS] = ["Sources", "Granted by", "Namespaces", "Granted by", "Targets"];
 
 /// A box's place.
@@ -42,7 +48,11 @@ pub enum Styled {
 /// The picture.
 pub fn svg(map: &HubMap, diagram: &Diagram, styled: Styled) -> String {
     let is_dense = diagram.shapes.iter().filter(|shape| shape.column == TEAMS).count() > MANY;
-    let texts = Vec::from_iter(diagram.shapes.iter().map(|shape| rows(shape, is_dense)));
+    let notes = notes(map, diagram);
+    let texts = diagram.shapes.iter().zip(&notes).map(|(shape, notes)| {
+        Vec::from_iter(rows(shape, is_dense).into_iter().chain(health_row(notes)))
+    });
+    let texts = Vec::from_iter(texts);
     let height_of =
         |rows: &Vec<String>| if rows.is_empty() { 0.0 } else { rows.len() as f64 * ROW + 9.0 };
     let heights = Vec::from_iter(texts.iter().map(height_of));
@@ -58,7 +68,7 @@ pub fn svg(map: &HubMap, diagram: &Diagram, styled: Styled) -> String {
         widths[shape.column] =
             Some(each.fold(widths[shape.column].unwrap_or(0.0), f64::max).ceil());
     }
-    let top = MARGIN + if map.without.is_some() { 110.0 } else { 86.0 };
+    let top = MARGIN + HEADER + if map.without.is_some() { 110.0 } else { 86.0 };
     let (mut lefts, mut right, mut body) = ([0.0; COLUMNS], MARGIN, String::new());
     let span = if is_dense { 120.0 } else { 84.0 };
     for (column, width) in widths.iter().enumerate() {
@@ -85,7 +95,7 @@ pub fn svg(map: &HubMap, diagram: &Diagram, styled: Styled) -> String {
     for (index, shape) in
         diagram.shapes.iter().enumerate().filter(|(_, shape)| !shape.nodes.is_empty())
     {
-        body += &boxed(map, index, shape, frames[index], &texts[index]);
+        body += &boxed(map, index, shape, frames[index], &texts[index], &notes[index]);
     }
 
     let width = (right - span + MARGIN).max(LEAST_WIDTH);
@@ -110,20 +120,61 @@ pub fn svg(map: &HubMap, diagram: &Diagram, styled: Styled) -> String {
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"map\" width=\"{width}\" height=\"{height}\" \
          viewBox=\"0 0 {width} {height}\" role=\"img\" aria-label=\"Who reaches what\">\n{style}\
-         <rect class=\"paper\" width=\"{width}\" height=\"{height}\" rx=\"8\"/>\n{}{body}</svg>",
+         <rect class=\"paper\" width=\"{width}\" height=\"{height}\" rx=\"8\"/>\n{}{}{body}</svg>",
+        header(map, width),
         legend(map),
     )
+}
+
+/// For each shape, its objects that are not ready. The worst come first.
+fn notes<'a>(map: &'a HubMap, diagram: &Diagram) -> Vec<Vec<&'a HealthNote>> {
+    let mut by_node = HashMap::<&str, Vec<&HealthNote>>::new();
+    for note in &map.health {
+        by_node.entry(note.node.as_str()).or_default().push(note);
+    }
+    let of_shape = |shape: &Shape| {
+        let found = shape.nodes.iter().filter_map(|node| by_node.get(node.id.as_str()));
+        let mut notes = Vec::from_iter(found.flatten().copied());
+        notes.sort();
+        notes
+    };
+    diagram.shapes.iter().map(of_shape).collect()
+}
+
+/// Says in words what a box's border says in colour.
+fn health_row(notes: &[&HealthNote]) -> Option<String> {
+    let worst = notes.first()?.state;
+    let count = notes.iter().filter(|note| note.state == worst).count();
+    Some(format!("{count} {}", health_class(worst)))
+}
+
+fn health_class(health: Health) -> &'static str {
+    match health {
+        Health::Failing => "failing",
+        Health::Held => "held",
+    }
+}
+
+fn header(map: &HubMap, width: f64) -> String {
+    let heading = clip(&map.heading.to_string(), ((width - 2.0 * MARGIN) / TITLE_CHAR) as usize);
+    text("name", MARGIN, MARGIN + 10.0, &heading)
+        + &text("small", MARGIN, MARGIN + 28.0, &map.health_in_words())
 }
 
 /// A box's title, and the rows below it.
 fn rows(shape: &Shape, is_dense: bool) -> Vec<String> {
     let Some(first) = shape.nodes.first() else { return Vec::new() };
-    let (noun, count, namespace) = (first.noun(), shape.nodes.len(), &first.namespace);
+    let (noun, count, namespace) = (first.noun(), shape.nodes.len(), first.namespace.as_str());
     let (title, mut below) = if count > 1 {
         let plural = noun.strip_suffix('y').map_or(format!("{noun}s"), |stem| format!("{stem}ies"));
-        let place = if namespace.is_empty() { String::new() } else { format!(" in {namespace}") };
-        let names = shape.nodes.iter().map(|node| node.name.as_str());
-        (format!("{count} {plural}{place}"), wrap(names, SMALL_CHARS))
+        let place = match first.listed_in() {
+            "" => String::new(),
+            namespace => format!(" in {namespace}"),
+        };
+        let names = Vec::from_iter(shape.nodes.iter().map(|node| node.listed_as()));
+        (format!("{count} {plural}{place}"), wrap(names.iter().map(String::as_str), SMALL_CHARS))
+    } else if namespace == EVERY {
+        (format!("any {noun} in any namespace"), Vec::new())
     } else if first.name == EVERY {
         (format!("any {noun} in {namespace}"), Vec::new())
     } else {
@@ -149,15 +200,28 @@ fn rows(shape: &Shape, is_dense: bool) -> Vec<String> {
         .collect()
 }
 
-fn boxed(map: &HubMap, index: usize, shape: &Shape, frame: Frame, rows: &[String]) -> String {
+fn boxed(
+    map: &HubMap,
+    index: usize,
+    shape: &Shape,
+    frame: Frame,
+    rows: &[String],
+    notes: &[&HealthNote],
+) -> String {
     let Frame { left, width, middle, height } = frame;
     let (top, first) = (middle - height / 2.0, shape.nodes[0]);
     let is_removed = map.without.as_ref().is_some_and(|without| without.removed == first.id);
-    let class =
-        format!("{:?}{}", first.role, if is_removed { " removed" } else { "" }).to_lowercase();
+    let marks = is_removed.then_some("removed").into_iter();
+    let marks = marks.chain(notes.first().map(|note| health_class(note.state)));
+    let marks = String::from_iter(marks.map(|mark| format!(" {mark}")));
+    let class = format!("{:?}{marks}", first.role).to_lowercase();
     let told = shape.nodes.iter().map(|node| {
-        markup(format!("{} {} {}", spoken(&node.id), node.address, node.description).trim_end())
+        let remarks = String::from_iter(node.remarks.iter().map(|remark| format!("; {remark}")));
+        let facts = format!("{} {} {}", spoken(&node.id), node.address, node.description);
+        markup(&format!("{}{remarks}", facts.trim_end()))
     });
+    let not_ready = notes.iter().take(NOTES_TOLD);
+    let not_ready = not_ready.map(|note| markup(&format!("{}: {}", spoken(&note.object), note.reason)));
     let rows = rows.iter().enumerate().map(|(row, words)| {
         text(
             if row == 0 { "name" } else { "small" },
@@ -169,7 +233,7 @@ fn boxed(map: &HubMap, index: usize, shape: &Shape, frame: Frame, rows: &[String
     format!(
         "<g id=\"s{index}\" class=\"shape {class}\"><title>{}</title>\n\
          <rect x=\"{left}\" y=\"{top}\" width=\"{width}\" height=\"{height}\" rx=\"5\"/>\n{}</g>\n",
-        Vec::from_iter(told).join("\n"),
+        Vec::from_iter(not_ready.chain(told)).join("\n"),
         String::from_iter(rows),
     )
 }
@@ -223,9 +287,10 @@ fn text(class: &str, x: f64, y: f64, words: &str) -> String {
 }
 
 fn legend(map: &HubMap) -> String {
-    let (mut legend, mut x, y) = (String::new(), MARGIN, MARGIN + 8.0);
+    let (mut legend, mut x, y) = (String::new(), MARGIN, MARGIN + HEADER + 8.0);
     let advance = |words: &str| (words.len() as f64 * SMALL_CHAR).round() + 18.0;
-    for role in ["source", "namespace", "grant", "repository", "cluster", "object", "peer"] {
+    let roles = ["source", "namespace", "grant", "repository", "cluster", "secret", "object", "peer"];
+    for role in roles.into_iter().chain([Health::Failing, Health::Held].map(health_class)) {
         let swatch =
             format!("<rect x=\"{x}\" y=\"{}\" width=\"14\" height=\"12\" rx=\"3\"/>", y - 6.0);
         legend +=
@@ -235,7 +300,7 @@ fn legend(map: &HubMap) -> String {
     let strokes = [
         (Stroke::InUse, "in use", false, true),
         (Stroke::Permitted, "permitted", false, true),
-        (Stroke::InUse, "pushes or delivers", true, true),
+        (Stroke::InUse, "writes", true, true),
         (Stroke::Refused, "refused", false, true),
         (
             Stroke::Unknown,

@@ -12,9 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::diagram::Diagram;
-use super::model::HubMap;
+use super::model::{HubMap, ItemMap};
 use super::observed::ObservedHub;
-use super::{MapFormat, Removable, delegates, edges, layout, render, resolver};
+use super::{MapFormat, Removable, delegates, edges, layout, render, render_item, resolver};
 use crate::rbac::Rbac;
 
 const HOSTILE: &str = "</script><img src=x onerror='alert(1)'>\"&\u{1b}[2J\u{9b}\u{202e}\n";
@@ -52,10 +52,14 @@ impl Objects {
 
     /// `to` is a kind, with `/NAME` or without.
     fn grant(self, name: &str, kind: &str, teams: &[&str], to: &[&str]) -> Self {
+        self.grant_at(&format!("fleet/{name}"), kind, teams, to)
+    }
+
+    fn grant_at(self, key: &str, kind: &str, teams: &[&str], to: &[&str]) -> Self {
         let group = |kind: &str| match kind {
             "SyncedSecret" | "SecretSource" => "lanyard.dev",
             "ClusterProfile" => "multicluster.x-k8s.io",
-            "ConfigMap" => "",
+            "ConfigMap" | "Secret" => "",
             _ => "config.porch.kpt.dev",
         };
         let from =
@@ -66,7 +70,27 @@ impl Objects {
             json!({"group": group(kind), "kind": kind, "name": name})
         });
         let spec = json!({"from": Vec::from_iter(from), "to": Vec::from_iter(to)});
-        self.add("grant", &format!("fleet/{name}"), json!({"spec": spec}))
+        self.add("grant", key, json!({"spec": spec}))
+    }
+
+    fn cluster_grant(self, key: &str, teams: &[&str], env: &str) -> Self {
+        let spec = json!({"namespaces": teams, "clusterSelector": {"matchLabels": {"env": env}}});
+        self.add("clustergrant", key, json!({"spec": spec}))
+    }
+
+    /// Makes `p` a platform namespace.
+    fn platform(self) -> Self {
+        self.add("platform", "p/p", json!({}))
+    }
+
+    /// A source of `team`, called `vault`.
+    fn vault(self, team: &str, prefix: &str) -> Self {
+        let vault = json!({"address": "https://vault.example", "pathPrefix": prefix, "auth": {}});
+        self.add("source", &format!("{team}/vault"), json!({"spec": {"vault": vault}}))
+    }
+
+    fn spec(self, key: &str, spec: Value) -> Self {
+        self.add("synced", key, json!({"spec": spec}))
     }
 
     /// A SyncedSecret for the clusters with `env=prod`.
@@ -103,14 +127,17 @@ impl Objects {
     }
 
     fn observed(&self) -> ObservedHub {
-        let teams =
-            ["a".into(), "b".into()].into_iter().chain((0..50).map(|team| format!("t{team:02}")));
-        let scope = Scope {
+        let teams = ["a", "b", "p"].map(str::to_owned);
+        let teams = teams.into_iter().chain((0..50).map(|team| format!("t{team:02}")));
+        let mut scope = Scope {
             modules: ALL.all.iter().map(|module| module.name).collect(),
             watch: Namespaces::or_all(teams),
             inventory: ["fleet".into()].into(),
             ..ALL.default_scope()
         };
+        if self.0.iter().any(|entry| entry.0 == "platform") {
+            scope.settings.insert("platform-namespaces", "p".to_owned());
+        }
         let config_maps = ApiResource::erase::<ConfigMap>(&());
         let site =
             serde_json::from_value(json!({"metadata": {"namespace": "fleet", "name": "site"}}))
@@ -120,6 +147,8 @@ impl Objects {
                 synced: self.all("synced"),
                 items: self.all("item"),
                 sources: self.all("source").into(),
+                named_secrets: [(Key::new("b", "theirs"), None)].into(),
+                ..SecretsMapper::default()
             }),
             Box::new(ClusterMapper { profiles: self.all("cluster").into() }),
             Box::new(PackagesMapper {
@@ -130,8 +159,12 @@ impl Objects {
                 objects: vec![(config_maps, vec![site].into())],
             }),
         ];
-        let mut hub =
-            ObservedHub::new(Some(vec![scope]), self.all("grant").into(), HubFlags::default());
+        let mut hub = ObservedHub::new(
+            Some(vec![scope]),
+            self.all("grant").into(),
+            self.all("clustergrant").into(),
+            HubFlags::default(),
+        );
         for mapper in mappers {
             mapper.add_to(&mut hub.topology);
         }
@@ -229,6 +262,140 @@ fn an_edge_is_in_use_permitted_or_refused() {
     for (hub, expected) in cases {
         assert_eq!(told(&edges::map(&hub.observed(), None)), expected);
     }
+}
+
+#[test]
+fn each_way_into_another_namespace_or_cluster_needs_its_own_grant() {
+    let none = Objects::default;
+    let reads = || none().spec("a/db", json!({"from": [{"secretRef": {"namespace": "b", "name": "theirs"}}]}));
+    let writes = |key: &str| none().spec(key, json!({"from": [], "namespaces": {"names": ["b"]}}));
+    let selects = |key: &str| none().spec(key, json!({"from": [], "namespaces": {"selector": {}}}));
+    let opened = |hub: Objects, to: &str| hub.grant_at("b/g", "SyncedSecret", &["a"], &[to]);
+    let cases = [
+        (reads(), "a Read theirs Refused"),
+        (opened(reads(), "Secret"), "a Write * Permitted g; a Read theirs Refused"),
+        (opened(reads(), "Secret/theirs"), "a Read theirs InUse g"),
+        (writes("a/db"), "a Write db Refused"),
+        (opened(writes("a/db"), "Secret"), "a Write * Permitted g; a Write db InUse g"),
+        (opened(writes("a/theirs"), "Secret/theirs"), "a Read theirs Permitted g; a Write theirs Refused"),
+        (selects("a/db"), "a Write * Refused"),
+        (selects("p/db").platform(), "p Write * InUse --platform-namespaces"),
+        (
+            writes("p/db").platform(),
+            "p Write * Permitted --platform-namespaces; p Write db InUse --platform-namespaces",
+        ),
+        (
+            clusters().synced("a").cluster_grant("fleet/g", &["a", "b"], "prod"),
+            "a Deliver east InUse g; a Deliver west InUse g; b Deliver east Permitted g; \
+             b Deliver west Permitted g",
+        ),
+        (clusters().synced("a").cluster_grant("a/g", &["a"], "prod"), "a Deliver * Refused"),
+        (clusters().cluster_grant("fleet/g", &["a"], "production"), ""),
+    ];
+    for (index, (hub, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(told(&edges::map(&hub.observed(), None)), expected, "case {index}");
+    }
+    let granted = clusters().synced("a").cluster_grant("fleet/g", &["a"], "prod");
+    let without = edges::map(&granted.observed(), Some("ClusterGrant/fleet/g"));
+    assert!(without.edges.iter().all(|edge| edge.lost) && without.edges.len() == 2);
+}
+
+/// Each holding, and then each namespace that may ask.
+fn traced(hub: &Objects, path: &str) -> Vec<String> {
+    let mut hub = hub.observed();
+    let reaches = edges::map(&hub, None).edges;
+    let trace = hub.topology.tracer.take().unwrap().trace(path, &hub.topology, &reaches);
+    let held = trace.held_by.iter().map(|it| {
+        let on = it.hub.then_some("hub").into_iter().chain(it.clusters.iter().map(|id| last(id)));
+        let (on, namespaces) = (text::commas(on), text::commas(&it.namespaces));
+        format!("{} {} in {namespaces} on {on}", it.state.words(), last(&it.object))
+    });
+    let asking = trace.may_ask.iter().map(|it| {
+        format!("{} may, on {}", it.namespace, text::commas(it.clusters.iter().map(|id| last(id))))
+    });
+    held.chain(asking).collect()
+}
+
+#[test]
+fn an_item_is_followed_through_clusters_namespaces_and_other_secrets() {
+    let from = |field: &str, path: &str| json!([{"sourceRef": {"name": "vault"}, field: path}]);
+    let all = json!({"namespace": "fleet"});
+    let status = |ready: &str, path: &str| {
+        let groups = json!([
+            {"state": "Current", "revision": 2, "clusters": ["east"]},
+            {"state": "Held", "revision": 1, "clusters": ["lab"]},
+        ]);
+        json!({
+            "conditions": [{"type": "Ready", "status": ready}],
+            "revision": 2,
+            "hubRevision": 1,
+            "sources": [{"source": "vault", "path": path, "keys": 1}],
+            "clusters": {"selected": 2, "current": 1, "revisions": groups},
+        })
+    };
+    let shared = json!({"from": from("path", "db"), "clusters": all, "namespaces": {"names": ["b"]}});
+    let folder = json!({"from": from("folder", "web")});
+    let orphan = json!({"from": from("path", "kept")});
+    let hub = clusters()
+        .vault("a", "team")
+        .vault("p", "")
+        .vault("t01", "team-b")
+        .grant("g", "SyncedSecret", &["a"], &["ClusterProfile"])
+        .cluster_grant("fleet/g", &["b"], "prod")
+        .grant_at("b/g", "SyncedSecret", &["a"], &["Secret"])
+        .add("synced", "a/db", json!({"spec": shared, "status": status("False", "db")}))
+        .add("synced", "a/web", json!({"spec": folder, "status": status("True", "web/one")}))
+        .spec("a/each", json!({"from": from("path", "by/{{ cluster.labels.env }}"), "clusters": all}))
+        .spec("b/onward", json!({"from": [{"secretRef": {"name": "db"}}], "clusters": all}))
+        .add("synced", "t03/orphan", json!({"spec": orphan, "status": status("True", "kept")}))
+        .spec("t02/refused", json!({"from": [{"secretRef": {"namespace": "b", "name": "db"}}]}));
+
+    let (by_a, by_p) = ("a may, on east,lab,west", "p may, on ");
+    for path in ["secret/team/db", "secret/data/team/db", "team/db", "db"] {
+        let expected = [
+            "unconfirmed onward in b on hub,east,west",
+            "outdated db in a,b on hub",
+            "current db in b on east",
+            by_a,
+            "b may, on east,west",
+            by_p,
+        ];
+        assert_eq!(traced(&hub, path), expected, "{path}");
+    }
+    for path in ["secret/team/by/test", "by/test"] {
+        assert_eq!(traced(&hub, path), ["unconfirmed each in a on lab", by_a, by_p], "{path}");
+    }
+    for path in ["secret/team/web/one", "web/one", "web"] {
+        assert_eq!(traced(&hub, path), ["current web in a on hub", by_a, by_p], "{path}");
+    }
+    assert_eq!(traced(&hub, "secret/team/web/none"), [by_a, by_p]);
+    assert_eq!(traced(&hub, "kept"), ["current orphan in t03 on hub", "t03 may, on "]);
+    assert_eq!(traced(&hub, "other/db"), [""; 0]);
+    let nothing = ItemMap { path: "other/db".into(), ..ItemMap::default() };
+    assert!(render_item(&nothing, MapFormat::Table).unwrap().contains("Nothing matches other/db"));
+}
+
+#[test]
+fn a_table_fits_leads_with_what_is_wrong_and_can_be_narrowed() {
+    let name = |index: usize| format!("eu-central-production-{index:04}");
+    let hub = (0..1000).fold(Objects::default(), |hub, index| hub.cluster(&name(index), "prod"));
+    let hub = hub.synced("a").synced("b").cluster_grant("fleet/g", &["a"], "prod");
+    let mut map = edges::map(&hub.observed(), None);
+    map.heading.hub = "hub.example:6443".into();
+    let printed = render(&map, MapFormat::Table).unwrap();
+    assert!(printed.lines().all(|line| line.chars().count() <= 120), "{printed}");
+    assert!(printed.lines().count() < 40 && printed.contains("988"), "{printed}");
+    assert!(printed.find("is refused").unwrap() < printed.find("in use").unwrap(), "{printed}");
+    for form in [MapFormat::Svg, MapFormat::Html] {
+        let drawn = render(&map, form).unwrap();
+        for words in ["Hub hub.example:6443 at 1970-01-01", "Objects failing: 2.", "namespace failing"] {
+            assert!(drawn.contains(words), "{words}");
+        }
+    }
+
+    map.narrow("b");
+    assert_eq!(told(&map), "b Deliver * Refused");
+    assert_eq!((map.nodes.len(), map.health.len()), (2, 1));
 }
 
 #[test]
@@ -418,6 +585,7 @@ fn a_large_fleet_has_few_boxes_and_no_crossings() {
 fn only_a_grant_or_a_binding_can_be_done_without() {
     let cases = [
         ("refgrant/a", Some("ReferenceGrant")),
+        ("clustergrant/a", Some("ClusterGrant")),
         ("RoleBinding/a", Some("RoleBinding")),
         ("rolebindings.rbac.authorization.k8s.io/a", Some("RoleBinding")),
         ("syncedsecret/a", None),

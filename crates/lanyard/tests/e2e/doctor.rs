@@ -125,6 +125,7 @@ async fn each_fix_for_permissions_and_policies_makes_it_healthy_again() -> Resul
             ("warning", "excess", "RoleBinding dr-fix-b/left over gives"),
         ),
         ("delete validatingadmissionpolicy dr-fix.tokens".into(), ("missing", "policies", "does not exist")),
+        ("delete validatingadmissionpolicy dr-fix.secret-refs".into(), ("missing", "policies", "secret-refs does not exist")),
         ("delete validatingadmissionpolicybinding dr-fix.tokens".into(), ("missing", "policies", "is not bound")),
         (
             r#"patch validatingadmissionpolicy dr-fix.tokens --type merge -p '{"spec": {"failurePolicy": "Ignore"}}'"#.into(),

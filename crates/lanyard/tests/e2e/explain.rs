@@ -2,6 +2,7 @@
 
 mod packages;
 mod secrets;
+mod ways;
 
 use anyhow::{Result, ensure};
 use lanyard_sandbox::{Exit, wait};

@@ -217,6 +217,8 @@ async fn the_page_finds_and_lights_exactly_what_is_reached() -> Result<()> {
     assert!(!page.contains(MARKER));
 
     browser.open(&page, "").await?;
+    let heading = r"/^Hub \S+:\d+ at 20/.test(document.getElementById('hub').textContent)";
+    browser.sees(heading, json!(true)).await?;
     browser.press("/").await?;
     browser.write("paged-a").await?;
     browser.sees(MATCHES, json!(["paged-a namespace", "paged-a/vault source"])).await?;

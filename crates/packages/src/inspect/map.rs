@@ -83,7 +83,7 @@ impl Mapper for PackagesMapper {
                 .iter()
                 .map(|repository| (Key::of(repository), repository.clone())),
         );
-        let is_readable = |role| role != NodeRole::Source;
+        let is_readable = |role| !matches!(role, NodeRole::Source | NodeRole::Secret);
         let read = topology.add_rule(ReferenceRule {
             delegate_verb: Some("get"),
             ..ReferenceRule::new::<PackageVariant>(&MODULE, AccessKind::Read, is_readable)
@@ -99,6 +99,8 @@ impl Mapper for PackagesMapper {
             delegate_verb: Some("list"),
             ..ReferenceRule::new::<PackageVariantSet>(&MODULE, AccessKind::Read, is_readable)
         });
+        topology.add_health(&self.variants);
+        topology.add_health(&self.sets);
         for variant in &self.variants {
             topology.uses.push(ReferenceUse::new(references::upstream(variant), &read));
             topology.uses.push(ReferenceUse::new(references::downstream(variant), &push));

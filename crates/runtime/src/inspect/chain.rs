@@ -52,6 +52,8 @@ pub enum LinkState {
     Ok,
     /// It does not, and the detail says why.
     Broken,
+    /// It waits as the spec asks: for its wave, for an approval, or until it is unsuspended.
+    Held,
     /// It cannot be told before an earlier link is mended.
     Waiting,
     /// The caller's permissions do not show it.
@@ -101,6 +103,16 @@ impl ChainLink {
         Self { state: LinkState::Broken, ..Self::ok(name, cause) }
     }
 
+    /// A link that waits as the spec asks.
+    pub fn held(name: impl Display, detail: impl Display) -> Self {
+        Self { state: LinkState::Held, ..Self::ok(name, detail) }
+    }
+
+    /// A link that only a status says is broken.
+    pub fn failing(name: impl Display, cause: impl Display) -> Self {
+        Self { from_status: true, ..Self::broken(name, cause) }
+    }
+
     /// A link that the caller could not read.
     pub fn unseen(name: impl Display) -> Self {
         Self { state: LinkState::Unseen, ..Self::ok(name, "") }
@@ -117,12 +129,11 @@ impl ChainLink {
                       namespace, or is not bound in it, or is in its first minute of waiting for a server";
         match status {
             ReportedStatus::Ready(message) => Self::ok(name, message),
-            ReportedStatus::Failing { message, .. } => {
-                Self { from_status: true, ..Self::broken(name, message) }
+            ReportedStatus::Failing { message, .. } if status.is_intended() => {
+                Self::held(name, message)
             }
-            ReportedStatus::Silent => {
-                Self { from_status: true, is_unanswered: true, ..Self::broken(name, silent) }
-            }
+            ReportedStatus::Failing { message, .. } => Self::failing(name, message),
+            ReportedStatus::Silent => Self { is_unanswered: true, ..Self::failing(name, silent) },
         }
     }
 

@@ -33,6 +33,8 @@ pub enum Check {
     Excess,
     /// Instances that get in each other's way.
     Overlap,
+    /// ClusterGrants that grant nothing.
+    Grants,
     /// Credentials for other clusters.
     Credentials,
     /// Clusters that cannot be used for another reason.
@@ -65,6 +67,8 @@ pub struct ModuleFindings {
     pub findings: Vec<Finding>,
     /// The clusters that are known only by the operator's reports, each with the reason.
     pub not_called: Vec<String>,
+    /// What is as it was asked for and worth knowing, such as a setting that gives much away.
+    pub notes: Vec<String>,
 }
 
 impl Finding {
@@ -87,6 +91,6 @@ impl Finding {
 
 impl From<Vec<Finding>> for ModuleFindings {
     fn from(findings: Vec<Finding>) -> Self {
-        Self { findings, not_called: Vec::new() }
+        Self { findings, ..Self::default() }
     }
 }

@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use crate::Key;
 
+/// The name of a node that stands for every object of its kind, or its namespace if that is any.
+pub const EVERY: &str = "*";
+
 /// A namespace, a target that it reaches, or a grant or binding that allows that.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct MapNode {
@@ -30,6 +33,9 @@ pub struct MapNode {
     /// The object's labels, which selectors are matched against.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+    /// What it gives away beyond the default, such as "bound in all namespaces".
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub remarks: BTreeSet<&'static str>,
 }
 
 /// A node's part in the map.
@@ -40,12 +46,14 @@ pub enum NodeRole {
     Source,
     /// A team's namespace, where every edge starts.
     Namespace,
-    /// A ReferenceGrant, or the binding of a delegate.
+    /// A ReferenceGrant, a ClusterGrant, or the binding of a delegate.
     Grant,
     /// A Git repository.
     Repository,
     /// A cluster of an inventory.
     Cluster,
+    /// A Secret that is read on the hub, or written into another namespace.
+    Secret,
     /// Any other object that is read, such as a ConfigMap.
     Object,
     /// A cluster that is peered with the hub.
@@ -87,6 +95,8 @@ pub enum AccessKind {
     Read,
     /// Puts Secrets on a cluster.
     Deliver,
+    /// Puts a Secret into another namespace, on the hub and on clusters.
+    Write,
     /// Writes to a repository.
     Push,
     /// Has an identity on a peer.
@@ -115,7 +125,7 @@ pub enum EdgeState {
 pub enum AllowedBy {
     /// The target is the team's own.
     SameNamespace,
-    /// A ReferenceGrant.
+    /// A ReferenceGrant or a ClusterGrant.
     Grant {
         /// The grant's ID.
         node: String,
@@ -131,6 +141,8 @@ pub enum AllowedBy {
     WritableFrom,
     /// A token that the operator was started with.
     DefaultToken,
+    /// The team is one of the operator's `--platform-namespaces`.
+    PlatformNamespace,
     /// An established peering.
     Peering,
 }
@@ -139,8 +151,8 @@ impl MapNode {
     /// A node with no address, description or labels.
     pub fn new(role: NodeRole, kind: &str, key: Key) -> Self {
         let (id, Key { namespace, name }) = (node_id(kind, &key), key);
-        let (address, description, labels) = Default::default();
-        Self { id, role, kind: kind.into(), namespace, name, address, description, labels }
+        let (address, description, labels, remarks) = Default::default();
+        Self { id, role, kind: kind.into(), namespace, name, address, description, labels, remarks }
     }
 
     /// The node for `object`, with its labels.
@@ -168,7 +180,21 @@ impl MapNode {
             NodeRole::Repository => "repository",
             NodeRole::Cluster => "cluster",
             NodeRole::Peer => "peer",
-            NodeRole::Grant | NodeRole::Object => &self.kind,
+            NodeRole::Grant | NodeRole::Secret | NodeRole::Object => &self.kind,
+        }
+    }
+
+    /// The namespace of the nodes that it is listed with. A Secret is listed with those of other
+    /// namespaces, since one object may write hundreds.
+    pub fn listed_in(&self) -> &str {
+        if self.role == NodeRole::Secret { "" } else { &self.namespace }
+    }
+
+    /// Its name in that list.
+    pub fn listed_as(&self) -> String {
+        match self.role {
+            NodeRole::Secret => format!("{}/{}", self.namespace, self.name),
+            _ => self.name.clone(),
         }
     }
 }
@@ -214,6 +240,7 @@ impl fmt::Display for AllowedBy {
             }
             Self::WritableFrom => f.write_str("writableFrom"),
             Self::DefaultToken => f.write_str("the operator's default token"),
+            Self::PlatformNamespace => f.write_str("--platform-namespaces"),
             Self::Peering => f.write_str("peering"),
         }
     }

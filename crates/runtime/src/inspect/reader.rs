@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use futures::stream::{self, StreamExt};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::core::ApiResource;
 use serde::de::DeserializeOwned;
@@ -11,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::commands::HubFlags;
 use crate::names::is_dns_label;
 use crate::scope::Namespaces;
-use crate::{ApiError, Fault, Key, Kind, Kube};
+use crate::{ApiError, Fault, Key, Kind, Kube, Scope};
 
 /// How many namespaces are listed at once.
 const CONCURRENCY: usize = 8;
@@ -129,6 +130,15 @@ impl HubReader {
             .map(|name| self.list_as::<K>(kind, name))
             .buffered(CONCURRENCY);
         lists.flat_map(|list| stream::iter(list.unwrap_or_default())).collect().await
+    }
+
+    /// `scope`, with the namespaces that its selector matches as its watch list, if those can be seen.
+    pub async fn narrowed(&self, scope: &Scope) -> Scope {
+        if scope.watch_selector().is_none() {
+            return scope.clone();
+        }
+        let served = self.list::<Namespace>(None).await.map(|all| scope.served(&all));
+        Scope { watch: served.unwrap_or_else(|Unseen| scope.watch.clone()), ..scope.clone() }
     }
 
     /// `kind` in the version that the hub prefers. Another project's CRD may not serve ours.

@@ -50,6 +50,17 @@ impl ReportedStatus {
         matches!(self, Self::Failing { reason, .. } if is_among(reason, reasons))
     }
 
+    /// Whether the object is not ready only because it waits as its spec asks.
+    pub fn is_intended(&self) -> bool {
+        matches!(self, Self::Failing { reason, .. } if reason.parse().is_ok_and(Reason::is_intended))
+    }
+
+    /// Whether the condition reports `problem`, perhaps among other things.
+    pub fn includes(&self, problem: &Problem) -> bool {
+        let is_told = matches!(self, Self::Failing { message, .. } if message.contains(problem.cause()));
+        is_told && self.is_for(&[problem.reason])
+    }
+
     /// Whether this is the very condition that the operator writes for `problem`.
     pub fn is(&self, problem: &Problem) -> bool {
         *self == Self::Failing { reason: problem.reason.to_string(), message: problem.to_string() }

@@ -3,87 +3,93 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::{ApiResource, PartialObjectMeta};
-use lanyard_api::lanyard::{DeliveryRecord, SecretSource, SyncedSecret};
+use lanyard_api::lanyard::{DeliveryRecord, HUB, SecretSource, SyncedSecret, SyncedSecretStatus};
 use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_authority::inspect::{Explainer, ServedIn};
 use lanyard_runtime::inspect::{ChainLink, ReportedStatus, Unseen};
 use lanyard_runtime::{Key, Reason};
 
-use super::{clusters, references, sources};
+use super::entries::{Entry, item};
+use super::references::References;
+use super::rollout::{self, OF_ROLLOUTS};
+use super::{clusters, namespaces, sources};
+use crate::engine::request::SecretRequest;
 use crate::engine::writer::RESTART_PENDING;
 use crate::kinds::onepassword::{DefaultTokenScope, item_source, onepassword_source};
 use crate::kinds::synced::synced_request;
 
-/// The reasons for which an item, and not its destination, is at fault.
-const OF_ITEMS: [Reason; 8] = [
-    Reason::SourceNotFound,
-    Reason::SourceUnavailable,
-    Reason::RateLimited,
-    Reason::SourceDenied,
-    Reason::ItemNotFound,
-    Reason::KeyNotFound,
-    Reason::AddressNotAllowed,
-    Reason::CredentialUnavailable,
-];
-
-/// The reasons that arise only once every item has been read.
-const AFTER_ITEMS: [Reason; 5] = [
-    Reason::ClustersNotCurrent,
-    Reason::NoClusterSelected,
-    Reason::RestartFailed,
-    Reason::SecretConflict,
-    Reason::TemplateFailed,
-];
-
 const DEFAULT_TOKEN: &str = "The default Connect token";
 
 pub async fn synced(explainer: &Explainer, synced: &SyncedSecret) -> ChainLink {
-    let (request, references) = (synced_request(synced), references::of_synced(synced));
+    let (request, references) = (synced_request(synced), References::of(synced));
     let (status, details) = (ReportedStatus::of(synced), synced.status.clone().unwrap_or_default());
-    let mut chain = ChainLink::ok(format!("SyncedSecret {}", Key::of(synced)), "");
-    for (index, (from, reference)) in (0..).zip(synced.spec.from.iter().zip(&references)) {
-        let (mut link, _) = explainer.reference(reference, |refusal| status.is(refusal)).await;
-        if let Some(source) = reference.key() {
-            link.links.extend(sources::links_at(explainer, &source).await);
-        }
-        let name = format!("Item {}", from.path);
-        let item = match details.failing_item {
-            Some(failing) if failing != index && status.is_for(&OF_ITEMS) => {
-                ChainLink::waiting(name)
-            }
-            _ => item(name, &status),
-        };
-        chain.links.push(link.with([item]));
+    let chain = ChainLink::ok(format!("SyncedSecret {}", Key::of(synced)), "");
+    let mut chain = chain.with(rollout::suspension(synced));
+    for (index, (request, reference)) in (0..).zip(request.items.iter().zip(&references.entries)) {
+        let entry = Entry { index, request, status: &status, details: &details };
+        chain.links.push(entry.explain(explainer, reference.as_ref()).await);
     }
+    chain.links.extend(budget(&request.secret_key().namespace, &status));
+    chain.links.push(own_secret(explainer, synced, &request, &details).await);
+    chain.links.extend(rollout::explain(synced, &status, &details));
 
-    let secret = request.secret_key();
-    let has_failing_cluster = details.clusters.is_some_and(|clusters| !clusters.failing.is_empty());
-    let fails_elsewhere = status.is_for(&[Reason::NoClusterSelected])
-        || (has_failing_cluster && status.is_for(&[Reason::ClustersNotCurrent]))
+    let mut selected = None;
+    if let Some((selection, reference)) = request.clusters().zip(references.clusters.as_ref()) {
+        let link;
+        (link, selected) = clusters::explain(explainer, synced, selection, reference).await;
+        chain.links.push(link);
+    }
+    if let Some(selection) = &synced.spec.namespaces {
+        let (names, selected) = (&references.namespaces, selected.as_ref());
+        chain.links.push(namespaces::explain(explainer, synced, selection, names, selected).await);
+    }
+    chain.with(details.pending_removal.iter().map(|pending| {
+        let cluster = pending.cluster.as_deref().filter(|name| *name != HUB).unwrap_or("the hub");
+        let namespace = pending.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
+        let detail =
+            format!("it is no longer wanted, and will be removed at {}", pending.remove_at.0);
+        ChainLink::ok(format!("Secret {namespace}{} on {cluster}", pending.secret), detail)
+    }))
+}
+
+/// The Secret in the object's own namespace on the hub, or else its data. It gets every status that
+/// no other link is about.
+async fn own_secret(
+    explainer: &Explainer,
+    synced: &SyncedSecret,
+    request: &SecretRequest,
+    details: &SyncedSecretStatus,
+) -> ChainLink {
+    let (secret, status) = (request.secret_key(), ReportedStatus::of(synced));
+    let name =
+        if request.is_on_hub() { format!("Secret {secret}") } else { "The Secret's data".into() };
+    let has_failing_cluster = details.clusters.as_ref().is_some_and(|it| !it.failing.is_empty());
+    let of_clusters =
+        [Reason::ClustersNotCurrent, Reason::ClusterLabelMissing, Reason::WorkloadUnavailable];
+    let fails_elsewhere = status.is_for(&[Reason::NoClusterSelected, Reason::NoNamespaceSelected])
+        || status.is_for(&OF_ROLLOUTS)
+        || (has_failing_cluster && status.is_for(&of_clusters))
         || (has_failing_cluster
             && status.is_for(&[Reason::RestartFailed])
             && !owes_restarts(explainer, &secret).await);
-    let name =
-        if request.is_on_hub() { format!("Secret {secret}") } else { "The Secret's data".into() };
-    chain.links.extend(budget(&secret.namespace, &status));
-    chain.links.push(if fails_elsewhere {
-        ChainLink::ok(name, "")
-    } else if status.is_for(&[Reason::BudgetExceeded]) {
+    let is_refused_elsewhere = namespaces::is_at_fault(synced, &status);
+    let revision = details.hub_revision.map(|it| format!("revision {it}")).unwrap_or_default();
+    let is_behind = details.hub_revision.is_some_and(|it| Some(it) != details.revisions.revision);
+    let link = if status.is_for(&[Reason::Suspended]) {
+        ChainLink::held(name, revision)
+    } else if fails_elsewhere && is_behind && details.revisions.rollout.is_some() {
+        ChainLink::held(name, format!("{revision}; the hub goes after the last wave"))
+    } else if fails_elsewhere || (is_refused_elsewhere && !is_behind && !revision.is_empty()) {
+        ChainLink::ok(name, revision)
+    } else if status.is_for(&[Reason::BudgetExceeded]) || is_refused_elsewhere {
         ChainLink::waiting(name)
     } else if request.is_on_hub() {
         written(explainer, &secret, &status).await
     } else {
         ChainLink::reported(name, &status)
-    });
-    if let Some((selection, reference)) = request.clusters().zip(references.last()) {
-        chain.links.push(clusters::explain(explainer, synced, selection, reference).await);
-    }
-    chain.with(details.pending_removal.iter().map(|pending| {
-        let cluster = pending.cluster.as_deref().unwrap_or("the hub");
-        let detail =
-            format!("it is no longer wanted, and will be removed at {}", pending.remove_at.0);
-        ChainLink::ok(format!("Secret {} on {cluster}", pending.secret), detail)
-    }))
+    };
+    let adoption = "a Secret of this name that Lanyard did not make is taken over, unless it would lose a key";
+    link.with((request.adopts && request.is_on_hub()).then(|| ChainLink::ok("target.adopt", adoption)))
 }
 
 pub async fn onepassword_item(explainer: &Explainer, object: &OnePasswordItem) -> ChainLink {
@@ -141,25 +147,17 @@ pub async fn record(explainer: &Explainer, record: &DeliveryRecord) -> ChainLink
         Err(Unseen) => ChainLink::unseen(name),
     };
     let leaving = record.spec.copies.iter().filter(|copy| copy.leaving).map(|copy| {
-        let explain = format!("explain clusterprofile/{} -n {}", copy.cluster, copy.inventory);
+        let command = match copy.cluster.as_str() {
+            HUB => "doctor".to_owned(),
+            cluster => format!("explain clusterprofile/{cluster} -n {}", copy.inventory),
+        };
         let cause =
-            format!("it is due for removal; see {}", explainer.reader.flags.lanyard(&explain));
+            format!("it is due for removal; see {}", explainer.reader.flags.lanyard(&command));
         ChainLink::broken(format!("Copy {} on {}", copy.secret, copy.cluster), cause)
     });
     ChainLink::ok(format!("DeliveryRecord {}", Key::of(record)), "")
         .with([operator, owner])
         .with(leaving)
-}
-
-/// An item in a store, which has been read unless the operator reports that it could not be.
-fn item(name: String, status: &ReportedStatus) -> ChainLink {
-    if status.is_for(&OF_ITEMS) {
-        ChainLink::reported(name, status)
-    } else if status.is_ready() || status.is_for(&AFTER_ITEMS) {
-        ChainLink::ok(name, "")
-    } else {
-        ChainLink::waiting(name)
-    }
 }
 
 /// A Secret on the hub. A status outlives the operator that wrote it, so the Secret is looked for.

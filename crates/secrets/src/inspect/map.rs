@@ -1,25 +1,42 @@
-//! The sources on the map, and what reads from them or delivers to clusters.
+//! The sources and Secrets on the map, and what reads, writes or delivers to clusters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use futures::future::LocalBoxFuture;
-use kube::core::ApiResource;
+use futures::future::{LocalBoxFuture, join_all};
+use futures::stream::{self, StreamExt};
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::core::{ApiResource, PartialObjectMeta};
 use lanyard_api::condition::{self, READY};
 use lanyard_api::lanyard::{ClusterSelection, SecretSource, SyncedSecret};
 use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_authority::inspect::{
-    Denial, Mapper, ReferenceRule, ReferenceUse, ResourceReference, Topology,
+    Denial, Mapper, ReferenceDecision, ReferencePolicy, ReferenceRule, ReferenceUse,
+    ResourceReference, Topology,
 };
+use lanyard_authority::{Coverage, Party};
 use lanyard_runtime::inspect::{
-    AccessKind, AllowedBy, EdgeState, Lister, MapEdge, MapNode, NodeRole, Visible, is_among,
+    AccessKind, AllowedBy, EVERY, EdgeState, HubReader, Lister, MapEdge, MapNode, NodeRole,
+    ReportedStatus, Visible, is_among, node_id,
 };
-use lanyard_runtime::{Key, Reason, Scope};
+use lanyard_runtime::scope::Namespaces;
+use lanyard_runtime::{AnyMetadata, Key, Reason, Scope, hub_id};
 use lanyard_stores::StoreDescription;
 
-use super::references;
+use super::exposure::WideClusters;
+use super::reaches::secret_id;
+use super::references::{self, References, check_secret_ref, secrets};
+use super::trace::{DEFAULT_TOKEN, ItemTracer};
 use crate::declaration::MODULE;
+use crate::engine::delivery::reach::{namespace_selector, needs_grant};
 use crate::engine::delivery::selection::{check_inventory, cluster_selector};
+use crate::engine::writer::InstanceId;
+use crate::flags::platform_namespaces;
 use crate::kinds::onepassword::{DefaultTokenScope, item_source, onepassword_source};
+
+/// How many Secrets are looked for at once.
+const CONCURRENCY: usize = 16;
 
 /// The secrets module's part of a map.
 #[derive(Default)]
@@ -30,6 +47,11 @@ pub struct SecretsMapper {
     pub items: Vec<OnePasswordItem>,
     /// Each becomes a node.
     pub sources: Visible<SecretSource>,
+    /// The Secrets on the hub that a grant names and that exist, each with the namespace of the object
+    /// that Lanyard makes it for.
+    pub named_secrets: BTreeMap<Key, Option<String>>,
+    /// For each instance.
+    pub wide_clusters: Vec<WideClusters>,
 }
 
 impl Mapper for SecretsMapper {
@@ -48,9 +70,15 @@ impl Mapper for SecretsMapper {
     fn read_targets<'a>(
         &'a mut self,
         lister: &'a Lister,
-        _: &'a Topology,
+        topology: &'a Topology,
     ) -> LocalBoxFuture<'a, ()> {
-        Box::pin(async move { self.sources = lister.all().await })
+        Box::pin(async move {
+            let (reader, scopes) = (lister.reader, topology.instances.iter().flatten());
+            let scopes = scopes.filter(|scope| scope.runs(&MODULE));
+            let wide = join_all(scopes.map(|scope| WideClusters::read(reader, scope)));
+            (self.sources, self.named_secrets, self.wide_clusters) =
+                futures::join!(lister.all(), named_secrets(reader, topology), wide);
+        })
     }
 
     fn add_to(self: Box<Self>, topology: &mut Topology) {
@@ -62,11 +90,19 @@ impl Mapper for SecretsMapper {
                 node.description = format!("{product} {scope}").trim_end().to_owned();
             }
         });
+        let unlisted = Visible { objects: Vec::new(), seen_in: Namespaces::Only(BTreeSet::new()) };
+        topology.add_targets::<AnyMetadata>(secrets(), NodeRole::Secret, &unlisted, |_, _| {});
+        topology.add_health(&self.synced);
+        topology.add_health(&self.items);
+        self.add_remarks(topology);
         self.add_synced(topology);
         let sources = BTreeMap::from_iter(
             self.sources.objects.iter().map(|source| (Key::of(source), source)),
         );
         topology.edges.extend(self.items.iter().map(|item| self.item_edge(item, &sources)));
+        let Self { synced, items, sources, .. } = *self;
+        let sources = sources.objects.into_iter().map(|source| (Key::of(&source), source)).collect();
+        topology.tracer = Some(Box::new(ItemTracer { synced, items, sources, records: BTreeMap::new() }));
     }
 }
 
@@ -77,17 +113,66 @@ impl SecretsMapper {
         let read = topology.add_rule(rule(AccessKind::Read, |role| role == NodeRole::Source));
         let deliver = rule(AccessKind::Deliver, |role| role == NodeRole::Cluster);
         let deliver = topology.add_rule(ReferenceRule { check_scope: can_deliver, ..deliver });
-        for synced in &self.synced {
-            let uses = references::of_synced(synced).into_iter().map(|reference| {
-                match &synced.spec.clusters {
-                    Some(selection) if reference.name.is_none() => ReferenceUse {
-                        selector: cluster_selector(selection).ok(),
-                        ..ReferenceUse::new(reference, &deliver)
-                    },
-                    _ => ReferenceUse::new(reference, &read),
+        let read_secret = topology.add_rule(ReferenceRule {
+            policy: ReferencePolicy::GrantByName,
+            check_scope: check_secret_ref,
+            ..rule(AccessKind::Read, |role| role == NodeRole::Secret)
+        });
+        let read_only = self.granted_for_reading(topology);
+        let write = topology.add_rule(ReferenceRule {
+            check_target: Box::new(move |team: &str, target: &MapNode| {
+                let refusal = "the grant names a Secret of that namespace's own, and so allows only \
+                               reading it";
+                match read_only.contains(&(team.to_owned(), target.id.clone())) {
+                    true => Err(Denial::Refused(refusal.to_owned())),
+                    false => Ok(None),
                 }
-            });
-            topology.uses.extend(uses);
+            }),
+            ..rule(AccessKind::Write, |role| role == NodeRole::Secret)
+        });
+        add_platforms(topology);
+        for synced in &self.synced {
+            let References { entries, namespaces, clusters } = References::of(synced);
+            for reference in entries.into_iter().flatten() {
+                let rule = if reference.kind == secrets() { &read_secret } else { &read };
+                topology.uses.push(ReferenceUse::new(reference, rule));
+            }
+            for reference in namespaces {
+                add_write(topology, synced, reference, &write);
+            }
+            add_selector(topology, synced);
+            if let Some((selection, reference)) = synced.spec.clusters.as_ref().zip(clusters) {
+                let selector = cluster_selector(selection).ok();
+                topology.uses.push(ReferenceUse { selector, ..ReferenceUse::new(reference, &deliver) });
+            }
+        }
+    }
+
+    /// Each team, with the ID of a Secret that it is granted only by name and that is not its own.
+    fn granted_for_reading(&self, topology: &Topology) -> BTreeSet<(String, String)> {
+        let mut found = BTreeSet::new();
+        for (secret, owner) in &self.named_secrets {
+            let grants = topology.grants.get(&secret.namespace).into_iter().flatten();
+            let (specs, to) = (grants.map(|grant| &grant.spec), Party::of::<Secret>(&secret.namespace));
+            for team in specs.clone().flat_map(|spec| &spec.from).map(|from| &from.namespace) {
+                let coverage = Coverage::of(specs.clone(), &Party::of::<SyncedSecret>(team), &to);
+                if coverage != Coverage::All && owner.as_ref() != Some(team) {
+                    found.insert((team.clone(), secret_id(secret)));
+                }
+            }
+        }
+        found
+    }
+
+    fn add_remarks(&self, topology: &mut Topology) {
+        for WideClusters { all_namespaces, adoption } in &self.wide_clusters {
+            let remarks = [(all_namespaces, "bound in all namespaces"), (adoption, "allows adoption")];
+            for (clusters, remark) in remarks {
+                for cluster in clusters {
+                    let id = node_id("ClusterProfile", cluster);
+                    topology.remarks.entry(id).or_default().insert(remark);
+                }
+            }
         }
     }
 
@@ -114,8 +199,8 @@ impl SecretsMapper {
                 (own_node, Err(Denial::Unknown("its source could not be seen".into())))
             }
             None => {
-                let key = Key::cluster_scoped("default Connect token");
-                (MapNode::new(NodeRole::Source, "DefaultToken", key), default_token(item))
+                let (kind, name) = DEFAULT_TOKEN;
+                (MapNode::new(NodeRole::Source, kind, Key::cluster_scoped(name)), default_token(item))
             }
         };
         let mut edge = match allowed_by {
@@ -128,6 +213,103 @@ impl SecretsMapper {
         edge.used_by.insert(format!("OnePasswordItem/{name}"));
         (node, edge)
     }
+}
+
+/// See [`SecretsMapper::named_secrets`].
+async fn named_secrets(reader: &HubReader, topology: &Topology) -> BTreeMap<Key, Option<String>> {
+    let mut keys = BTreeSet::new();
+    for (namespace, grants) in &topology.grants {
+        let specs = grants.iter().map(|grant| &grant.spec);
+        let ours = specs.filter(|spec| spec.from.iter().any(|from| from.kind == "SyncedSecret"));
+        let targets = ours.flat_map(|spec| &spec.to).filter(|to| to.kind == "Secret");
+        keys.extend(targets.filter_map(|to| Some(Key::new(namespace, to.name.as_ref()?))));
+    }
+    let reads = stream::iter(keys).map(async |key: Key| {
+        let scope = topology.instance(MODULE.name, &key.namespace)?;
+        let secret = reader.get::<PartialObjectMeta<Secret>>(&key).await.ok()??;
+        let hub_id = reader.seen(hub_id(&reader.hub, scope).await).ok()?;
+        let owner = InstanceId::new(&hub_id, &scope.name).owner(secret.annotations());
+        Some((key, owner.map(|owner| owner.key.namespace)))
+    });
+    let found: Vec<_> = reads.buffered(CONCURRENCY).collect().await;
+    found.into_iter().flatten().collect()
+}
+
+fn any_secret() -> MapNode {
+    MapNode::new(NodeRole::Secret, "Secret", Key::new(EVERY, EVERY))
+}
+
+/// A platform namespace may write nearly anywhere, whether or not it does.
+fn add_platforms(topology: &mut Topology) {
+    let mut teams = BTreeSet::new();
+    for scope in topology.instances.iter().flatten().filter(|scope| scope.runs(&MODULE)) {
+        teams.extend(platform_namespaces(scope).into_iter().filter(|it| scope.watch.contains(it)));
+    }
+    topology.edges.extend(teams.iter().map(|team| {
+        let node = any_secret();
+        let edge = MapEdge::new(team, &node.id, AccessKind::Write, EdgeState::Permitted);
+        (node, MapEdge { by: [AllowedBy::PlatformNamespace].into(), ..edge })
+    }));
+}
+
+fn add_write(
+    topology: &mut Topology,
+    synced: &SyncedSecret,
+    reference: ResourceReference,
+    rule: &Rc<ReferenceRule>,
+) {
+    let (own, other) = (&reference.from.namespace, &reference.namespace);
+    let is_granted = || {
+        let grants = topology.grants.get(other).map_or(&[][..], Vec::as_slice);
+        matches!(reference.decide(&Scope::default(), grants), ReferenceDecision::Granted(..))
+    };
+    let is_refused = ReportedStatus::of(synced).is_for(&[Reason::RefNotPermitted]);
+    let without_grant = match topology.instance(MODULE.name, own) {
+        Some(scope) if !needs_grant(scope, own, other) => Some(Ok(())),
+        None if topology.instances.is_none() && !is_refused && !is_granted() => Some(Err(unknown())),
+        _ => None,
+    };
+    match without_grant.zip(reference.key()) {
+        Some((allowed, key)) => {
+            let node = MapNode::new(NodeRole::Secret, "Secret", key);
+            topology.edges.push(platform_edge(synced, node, allowed));
+        }
+        None => topology.uses.push(ReferenceUse::new(reference, rule)),
+    }
+}
+
+fn add_selector(topology: &mut Topology, synced: &SyncedSecret) {
+    let selection = synced.spec.namespaces.as_ref().filter(|it| it.selector.is_some());
+    let (Some(selection), own) = (selection, Key::of(synced).namespace) else { return };
+    let allowed = match topology.instance(MODULE.name, &own) {
+        Some(scope) => namespace_selector(scope, &own, selection)
+            .map(drop)
+            .map_err(|problem| Denial::Refused(problem.to_string())),
+        None if topology.instances.is_none() => Err(unknown()),
+        None => Err(Denial::Refused(format!("no instance runs secrets for namespace {own}"))),
+    };
+    topology.edges.push(platform_edge(synced, any_secret(), allowed));
+}
+
+fn unknown() -> Denial {
+    Denial::Unknown("whether this is one of --platform-namespaces could not be seen".into())
+}
+
+/// The edge for a write that only a platform namespace may make.
+fn platform_edge(
+    synced: &SyncedSecret,
+    node: MapNode,
+    allowed: Result<(), Denial>,
+) -> (MapNode, MapEdge) {
+    let Key { namespace, name } = Key::of(synced);
+    let edge = match allowed {
+        Ok(()) => MapEdge {
+            by: [AllowedBy::PlatformNamespace].into(),
+            ..MapEdge::new(&namespace, &node.id, AccessKind::Write, EdgeState::InUse)
+        },
+        Err(denial) => denial.edge(&namespace, &node, AccessKind::Write),
+    };
+    (node, MapEdge { used_by: [format!("SyncedSecret/{name}")].into(), ..edge })
 }
 
 /// Only an item's status says whether the operator has a default token for its namespace.
