@@ -38,7 +38,7 @@ async fn a_sealed_or_hung_vault_stops_only_its_own_secrets() -> Result<()> {
     fixture.rotate(3).await?;
     east.has_password("db", 3, EVENTUALLY).await?;
     fixture.a.synced("db", "Synced", EVENTUALLY).await?;
-    wait::until("one event for the failure and one for the recovery", EVENTUALLY, async || {
+    wait::until("one event for each revision, failure and recovery", EVENTUALLY, async || {
         let filter = kube::api::ListParams::default().fields("involvedObject.name=db");
         let mut reasons: Vec<_> = fixture
             .a
@@ -51,8 +51,12 @@ async fn a_sealed_or_hung_vault_stops_only_its_own_secrets() -> Result<()> {
         // The SyncedSecret may have been seen a moment before its grant, which is one more of each.
         let early = reasons.iter().filter(|reason| *reason == "RefNotPermitted").count();
         reasons.sort();
-        let expected =
-            [vec!["RefNotPermitted"; early], vec!["SourceUnavailable"], vec!["Synced"; early + 1]];
+        let expected = [
+            vec!["NewRevision"; 2],
+            vec!["RefNotPermitted"; early],
+            vec!["SourceUnavailable"],
+            vec!["Synced"; early + 1],
+        ];
         anyhow::ensure!(reasons == expected.concat(), "{reasons:?}");
         Ok(())
     })
@@ -223,6 +227,10 @@ async fn a_guests_bad_paths_do_not_take_a_shared_source_down() -> Result<()> {
     }
     polls(&operator, 4).await?;
     let log = operator.process.log();
-    assert!(!log.contains(&format!(r#""object":"{}/"#, fixture.a.namespace)), "{log}");
+    let of_the_host = format!(r#""object":"{}/"#, fixture.a.namespace);
+    let lines = Vec::from_iter(log.lines().filter(|line| line.contains(&of_the_host)));
+    let is_first_delivery = matches!(lines[..], [revision, write]
+        if revision.contains("the revision has changed") && write.contains("wrote a Secret"));
+    assert!(is_first_delivery, "{log}");
     fixture.finish(operator).await
 }

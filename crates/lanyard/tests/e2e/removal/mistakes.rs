@@ -53,7 +53,11 @@ async fn a_selector_typo_removes_nothing_whatever_the_delay_and_says_why() -> Re
     assert_eq!(failing.status.unwrap().pending_removal, []);
     crate::fixture::polls(&operator, 3).await?;
 
-    // Nor does a spec that is refused.
+    // Nor does a spec that is refused, be it by the API server or by the operator.
+    let refusal = fixture.a.ask("db", json!({"target": target})).await.unwrap_err().to_string();
+    assert!(refusal.contains("there are no clusters"), "{refusal}");
+    let reserved = json!({"lanyard.dev/cluster": "east"});
+    let target = json!({"name": "renamed", "removalDelay": "0s", "labels": reserved});
     fixture.a.ask("db", json!({"target": target})).await?;
     let refused = fixture.a.synced("db", "InvalidSpec", EVENTUALLY).await?;
     assert_eq!(refused.status.unwrap().pending_removal, []);
@@ -107,10 +111,9 @@ async fn a_deselected_copy_stays_for_its_delay_and_returns_with_no_write() -> Re
     }
 
     let target = json!({"local": false, "removalDelay": "soon"});
-    fixture.a.ask("db", json!({"target": target, "clusters": fixture.prod()})).await?;
-    assert!(
-        message(&fixture.a.synced("db", "InvalidSpec", EVENTUALLY).await?).contains("removalDelay")
-    );
+    let asked = fixture.a.ask("db", json!({"target": target, "clusters": fixture.prod()})).await;
+    let refusal = asked.unwrap_err().to_string();
+    assert!(refusal.contains("spec.target.removalDelay"), "{refusal}");
     let target = json!({"local": false, "removalDelay": "8s"});
     fixture.a.ask("db", json!({"target": target, "clusters": fixture.prod()})).await?;
     for (ns, name) in [(&fixture.a, "the hub"), (&west, "west")] {

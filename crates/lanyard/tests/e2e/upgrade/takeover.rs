@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Pod, ResourceQuota, Secret};
-use lanyard_api::lanyard::SyncedSecret;
+use kube::ResourceExt;
+use lanyard_api::lanyard::{REVISION, SyncedSecret};
 use lanyard_api::liqo::ResourceSlice;
 use lanyard_api::porch::PackageVariant;
 use lanyard_peering::names;
@@ -100,10 +101,27 @@ async fn scope_is_kept(world: &World, hub: &Instance<'_>) -> Result<()> {
 async fn settles(world: &World, hub: &Instance<'_>, operator: &Operator) -> Result<()> {
     let team = world.team();
     team.on(&world.edge).lacks::<Secret>("retired", EVENTUALLY).await?;
+    carries_revisions(world).await?;
     team.settled("db").await?;
     polls(operator, 6).await?;
     looks(&world.sites, 3).await?;
     is_healthy(world, hub).await
+}
+
+/// A release may have kept no revisions. Adding them changes no data and restarts nothing, as the
+/// test goes on to check.
+async fn carries_revisions(world: &World) -> Result<()> {
+    let (team, copies) = (world.team(), world.team().on(&world.edge));
+    let revision = |synced: &SyncedSecret| Some(synced.status.as_ref()?.revisions.revision?.to_string());
+    for name in ["db", "steady"] {
+        let is_counted = |synced: &SyncedSecret| revision(synced).is_some();
+        let expected = revision(&team.sees(name, EVENTUALLY, is_counted).await?);
+        let has_it = |secret: &Secret| secret.annotations().get(REVISION) == expected.as_ref();
+        for ns in [&team, &copies] {
+            ns.sees(name, EVENTUALLY, has_it).await?;
+        }
+    }
+    Ok(())
 }
 
 async fn is_healthy(world: &World, hub: &Instance<'_>) -> Result<()> {
@@ -148,7 +166,8 @@ async fn follows_secrets(world: &World) -> Result<()> {
     world.rotate(LAST_VERSION + 1).await?;
     for (ns, name) in [(&team, "db"), (&team, "item"), (&team, "asked"), (&copies, "db")] {
         ns.has_password(name, LAST_VERSION + 1, EVENTUALLY).await?;
-        ns.settled(name).await?;
+        let has_revision = ns.settled(name).await?.annotations().contains_key(REVISION);
+        assert_eq!(has_revision, name == "db", "only a SyncedSecret has revisions");
     }
 
     // The release's marks say which labels are Lanyard's to remove.

@@ -1,7 +1,6 @@
 //! The removal plan, in a model of a fleet whose owner and administrator make mistakes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::ByteString;
@@ -20,6 +19,7 @@ use super::job::{CopyProgress, CopyReport, Destination, Presence};
 use super::plan::{self, Timing};
 use super::selection::choose;
 use crate::data::tests::seeded;
+use crate::engine::writer::Snapshot;
 
 const DELAY: Duration = Duration::from_hours(1);
 
@@ -74,8 +74,8 @@ struct World {
     store_up: bool,
     record: Option<DeliveryRecordSpec>,
     reports: BTreeMap<Destination, CopyReport>,
-    /// With their UIDs.
-    copies: BTreeMap<Copy, Arc<str>>,
+    /// Each has a UID of its own.
+    copies: BTreeMap<Copy, Snapshot>,
     creations: u32,
     /// Until when each copy was wanted, or nobody could tell that it was not.
     protected_at: BTreeMap<Copy, Timestamp>,
@@ -203,7 +203,9 @@ impl World {
             policy: self.policy,
             secret: self.secret,
             selected: selected.as_ref(),
+            choices: &BTreeMap::new(),
             deliverable: self.store_up,
+            is_suspended: false,
             unwanted_on_hub: &BTreeSet::new(),
         };
         let fleet = self.fleet();
@@ -229,15 +231,14 @@ impl World {
             return true;
         }
         if !entry.reachable || !entry.readable {
-            let report =
-                CopyReport { progress: CopyProgress::Pending, presence: Presence::Unreachable };
-            self.reports.insert(destination, report);
+            let (progress, presence) = (CopyProgress::Pending, Presence::Unreachable);
+            self.reports.insert(destination, CopyReport { progress, presence, namespaces: None });
             return true;
         }
         let delivers = step == CopyStep::Deliver && self.store_up;
         if delivers && !self.copies.contains_key(&copy) {
             self.creations += 1;
-            self.copies.insert(copy.clone(), self.creations.to_string().into());
+            self.copies.insert(copy.clone(), Snapshot::with_uid(&self.creations.to_string()));
             self.protected_at.insert(copy.clone(), self.now);
         }
         if step == CopyStep::Remove && self.copies.remove(&copy).is_some() {
@@ -253,7 +254,7 @@ impl World {
         let presence = self.copies.get(&copy).cloned().map_or(Presence::Absent, Presence::Present);
         let stays = step == CopyStep::Deliver || presence != Presence::Absent;
         let progress = if delivers { CopyProgress::Current } else { CopyProgress::Held };
-        self.reports.insert(destination, CopyReport { progress, presence });
+        self.reports.insert(destination, CopyReport { progress, presence, namespaces: None });
         stays
     }
 

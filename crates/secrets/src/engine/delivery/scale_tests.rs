@@ -126,6 +126,15 @@ impl Servers {
         let writes = self.hub.take_writes().into_iter();
         writes.filter(|write| write.resource == "syncedsecrets/status").count()
     }
+
+    /// Checks that the hub's only writes are an event and a status for each of `revisions`.
+    #[track_caller]
+    fn assert_hub_was_told_of(&self, revisions: usize) {
+        let mut written = Vec::from_iter(self.hub.take_writes().into_iter().map(|write| write.resource));
+        written.sort();
+        let expected = ["events", "syncedsecrets/status"].map(|resource| vec![resource; revisions]);
+        assert_eq!(written, expected.concat());
+    }
 }
 
 fn holds(cluster: &FakeKube, team: &str, password: &str) -> bool {
@@ -219,7 +228,7 @@ async fn a_change_costs_its_owner_two_reconciles_however_many_clusters_it_has() 
         run_for_a_minute().await;
         assert!(servers.all_hold("t0", "two"));
         assert_eq!(reconciles(&term) - before, 2, "{clusters} clusters");
-        assert_eq!(servers.hub.take_writes(), []);
+        servers.assert_hub_was_told_of(1);
         for asked in servers.clusters.iter().map(requests) {
             assert_eq!(asked[0], "Update secrets t0");
             assert!(asked.iter().all(|asked| asked.ends_with("t0")), "{asked:?}");
@@ -356,7 +365,7 @@ async fn a_dead_cluster_is_reported_within_a_minute_and_costs_no_more_for_more_n
     run_for_a_minute().await;
     let asked = cluster.take_requests();
     assert!(asked.len() <= 14 && asked.iter().all(|asked| asked.resource == REVIEWS), "{asked:?}");
-    assert_eq!(servers.hub.take_writes(), []);
+    servers.assert_hub_was_told_of(20);
 
     cluster.set_network(Network::Up);
     servers.until_all_say("Synced").await;
@@ -382,6 +391,7 @@ async fn short_outages_write_nothing_and_long_ones_stop_writing() {
 
         sleep(STEADY).await;
         assert!(servers.all_say("Synced"));
-        assert_eq!(servers.status_writes(), 4 * expected, "down for {outage} s");
+        // One more is for the change's revision.
+        assert_eq!(servers.status_writes(), 4 * expected + 1, "down for {outage} s");
     }
 }

@@ -589,6 +589,26 @@ async fn a_copy_is_repaired_with_the_last_good_data_and_status_names_the_failing
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_empty_item_that_was_refused_is_still_refused_after_the_store_has_failed() {
+    let (servers, term) = Servers::delivered().await;
+    // The next operator has no earlier data, and its status says nothing of this item.
+    drop(term);
+    servers.store.put("empty", &[]);
+    edit(&servers.hub, TEAM, "db", |synced: &mut SyncedSecret| {
+        synced.spec.from[0].path = Some("empty".into());
+    });
+    let _term = servers.start();
+    servers.until_ready::<SyncedSecret>("InvalidData").await;
+    servers.store.remove("empty");
+    servers.until_ready::<SyncedSecret>("ItemNotFound").await;
+
+    servers.store.put("empty", &[]);
+    run_for_a_minute().await;
+    assert!(servers.all_hold("db", "one"));
+    servers.until_ready::<SyncedSecret>("InvalidData").await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_operator_that_has_lost_the_lease_changes_nothing_anywhere() {
     let (servers, old) = Servers::delivered().await;
     old.fence.shut();

@@ -11,8 +11,8 @@ use lanyard_runtime::{Blocked, Key, Operator, Problem, Reason, Retry, Task};
 use serde_json::json;
 
 use super::{
-    DesiredSecret, History, InstanceId, OWNER, Placement, RESTART_PENDING, Restarts, SecretWriter,
-    WriteOptions, meta,
+    DesiredSecret, History, InstanceId, OWNER, ObservedSecret, Placement, RESTART_PENDING,
+    Replaces, Restarts, SecretWriter, Snapshot, Takeover, WriteOptions, meta,
 };
 use crate::data::tests::data;
 use crate::engine::fixture::{
@@ -52,12 +52,32 @@ impl Term {
 
     async fn apply_with(&self, password: &str, history: History) -> Result<(), Blocked> {
         let desired = DesiredSecret::new(meta(), data(&[("password", password)])).unwrap();
-        let options = WriteOptions { history, rival: None, is_released: &|_| false };
-        Ok(self.writer.apply(&desired, Placement::Hub(&[]), options).await?)
+        Ok(self.writer.apply(&meta().key(), &desired, Placement::Hub(&[]), options(history)).await?)
     }
 
     fn start_restarts(&self) -> Task {
         restart::start(&self.operator, RESTART_ALL, &self.writer, None).unwrap()
+    }
+}
+
+impl Snapshot {
+    /// For tests that have no server.
+    pub fn with_uid(uid: &str) -> Self {
+        let (owner, instance) = (meta().owner, InstanceId::new("hub", "lanyard"));
+        let metadata = json!({"uid": uid, "annotations": {OWNER: instance.mark(&owner)}});
+        let secret: Secret = serde_json::from_value(json!({"metadata": metadata})).unwrap();
+        ObservedSecret::of(&secret).unwrap().snapshot_for(&owner)
+    }
+}
+
+fn options(history: History) -> WriteOptions<'static> {
+    WriteOptions {
+        history,
+        rival: None,
+        is_released: &|_| false,
+        revision: None,
+        replaces: Replaces::Any,
+        takeover: Takeover::NotAsked,
     }
 }
 
@@ -304,9 +324,9 @@ async fn a_large_write_waits_only_for_a_large_one_of_its_own_namespace() {
         let mut meta = meta();
         (meta.owner.key, meta.name) = (Key::new(namespace, name), name.to_owned());
         let desired = DesiredSecret::new(meta, data(&[("password", password)])).unwrap();
-        let options = WriteOptions { history: History::New, rival: None, is_released: &|_| false };
+        let (key, options) = (desired.meta.key(), options(History::New));
         let started = tokio::time::Instant::now();
-        let result = term.writer.apply(&desired, Placement::Hub(&[]), options).await;
+        let result = term.writer.apply(&key, &desired, Placement::Hub(&[]), options).await;
         (result.is_ok(), started.elapsed())
     };
     let (first, second, small, other) = tokio::join!(
