@@ -36,6 +36,10 @@ tokenAudiences: [vault]
 # How much the operator logs.
 logLevel: info
 
+# Watch the namespaces whose labels match, such as lanyard=enabled, in place of a watch list. The
+# operator is bound cluster-wide. Empty: labels do not matter.
+watchSelector: ""
+
 # The only hosts that tenants' addresses may name: vault.example or *.example, each with an optional
 # :port. Empty: any but link-local ones and, in a pod, loopback.
 allowedHosts: []
@@ -54,6 +58,10 @@ proxy:
 # How long a Secret or a set's PackageVariant stays once it is deselected or renamed, up to 720h. A
 # SyncedSecret can set its own.
 removalDelay: "1h"
+
+# The watched namespaces whose SyncedSecrets may write to other namespaces without a grant, and may
+# choose them by label. Let only administrators write there. Empty: none.
+platformNamespaces: []
 
 onePassword:
   token:

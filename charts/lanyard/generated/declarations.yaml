@@ -161,6 +161,12 @@ settings:
     guarded: true
     needs: proxy
     passing: argument
+  platform-namespaces:
+    path: platformNamespaces
+    form: list
+    default: ""
+    guarded: true
+    passing: scope
   polling-interval:
     path: onePassword.pollingInterval
     form: one
@@ -230,10 +236,18 @@ settings:
     default: "448"
     guarded: true
     passing: argument
+  watch-selector:
+    path: watchSelector
+    form: one
+    default: ""
+    guarded: true
+    passing: scope
 parts:
 - requires: []
+  memoryLimitGibibytes: 0
   settings:
   - log-level
+  - watch-selector
   - allowed-hosts
   - proxy
   - no-proxy
@@ -242,6 +256,15 @@ parts:
   crds: []
   wholeCrds: []
   roles:
+    cluster:
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - list
+      - watch
+      ifSet: watch-selector
     hub-id:
     - apiGroups:
       - ""
@@ -342,7 +365,9 @@ parts:
 - module: secrets
   writes: status
   requires: []
+  memoryLimitGibibytes: 1
   settings:
+  - platform-namespaces
   - connect-token-secret
   - connect-token-key
   - connect-host
@@ -361,6 +386,8 @@ parts:
   - syncedsecrets.lanyard.dev
   - deliveryrecords.lanyard.dev
   - onepassworditems.onepassword.com
+  - clustergrants.lanyard.dev
+  - grantedclusters.lanyard.dev
   - referencegrants.gateway.networking.k8s.io
   wholeCrds: []
   roles:
@@ -373,6 +400,14 @@ parts:
       - namespaces
       verbs:
       - get
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - list
+      - watch
+      ifSet: platform-namespaces
     edit:
     - apiGroups:
       - lanyard.dev
@@ -444,6 +479,13 @@ parts:
       verbs:
       - create
     - apiGroups:
+      - lanyard.dev
+      resources:
+      - clustergrants
+      verbs:
+      - list
+      - watch
+    - apiGroups:
       - gateway.networking.k8s.io
       resources:
       - referencegrants
@@ -482,6 +524,14 @@ parts:
       - onepassword.com
       resources:
       - onepassworditems
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - lanyard.dev
+      resources:
+      - grantedclusters
       verbs:
       - get
       - list
@@ -570,11 +620,28 @@ parts:
       - list
       - patch
     - apiGroups:
+      - argoproj.io
+      resources:
+      - rollouts
+      verbs:
+      - list
+      - patch
+    - apiGroups:
       - ""
       resources:
       - namespaces
       verbs:
       - get
+    - apiGroups:
+      - lanyard.dev
+      resources:
+      - grantedclusters
+      verbs:
+      - list
+      - watch
+      - create
+      - update
+      - delete
     - apiGroups:
       - gateway.networking.k8s.io
       resources:
@@ -666,8 +733,16 @@ parts:
           - UPDATE
           resources:
           - daemonsets
+        - apiGroups:
+          - argoproj.io
+          apiVersions:
+          - "*"
+          operations:
+          - UPDATE
+          resources:
+          - rollouts
       validations:
-      - expression: "[dyn(oldObject).?spec.orValue({}), dyn(object).?spec.orValue({})].all(side, side.all(key, key in ['template'] || dyn(oldObject).?spec.orValue({})[?key] == dyn(object).?spec.orValue({})[?key]))"
+      - expression: "[dyn(oldObject).?spec.orValue({}), dyn(object).?spec.orValue({})].all(side, side.all(key, key in (request.resource.group == 'apps' ? ['template'] : ['restartAt']) || dyn(oldObject).?spec.orValue({})[?key] == dyn(object).?spec.orValue({})[?key]))"
         messageExpression: "'Lanyard may only restart a workload, not change its spec'"
         reason: Forbidden
       - expression: "[dyn(oldObject).?spec.?template.orValue({}), dyn(object).?spec.?template.orValue({})].all(side, side.all(key, key in ['metadata'] || dyn(oldObject).?spec.?template.orValue({})[?key] == dyn(object).?spec.?template.orValue({})[?key]))"
@@ -679,7 +754,7 @@ parts:
       - expression: "[dyn(oldObject).?spec.?template.?metadata.?annotations.orValue({}), dyn(object).?spec.?template.?metadata.?annotations.orValue({})].all(side, side.all(key, key in ['operator.1password.io/last-restarted'] || dyn(oldObject).?spec.?template.?metadata.?annotations.orValue({})[?key] == dyn(object).?spec.?template.?metadata.?annotations.orValue({})[?key]))"
         messageExpression: "'Lanyard may only restart a workload, not change its spec.template.metadata.annotations'"
         reason: Forbidden
-      - expression: "[dyn(oldObject).?metadata.?annotations.orValue({}), dyn(object).?metadata.?annotations.orValue({})].all(side, side.all(key, key in ['lanyard.dev/restarted-for', 'deprecated.daemonset.template.generation'] || dyn(oldObject).?metadata.?annotations.orValue({})[?key] == dyn(object).?metadata.?annotations.orValue({})[?key]))"
+      - expression: "[dyn(oldObject).?metadata.?annotations.orValue({}), dyn(object).?metadata.?annotations.orValue({})].all(side, side.all(key, key in (request.resource.group == 'apps' ? ['lanyard.dev/restarted-for', 'deprecated.daemonset.template.generation'] : ['lanyard.dev/restarted-for']) || dyn(oldObject).?metadata.?annotations.orValue({})[?key] == dyn(object).?metadata.?annotations.orValue({})[?key]))"
         messageExpression: "'Lanyard may only restart a workload, not change its metadata.annotations'"
         reason: Forbidden
       - expression: dyn(oldObject).?metadata.?labels == dyn(object).?metadata.?labels
@@ -692,13 +767,130 @@ parts:
         reason: Forbidden
       - expression: >-
           dyn(object).?metadata.?finalizers.orValue([]) ==
-          dyn(oldObject).?metadata.?finalizers.orValue([]) || dyn(object).?metadata.?finalizers.orValue([]) ==
-          dyn(oldObject).?metadata.?finalizers.orValue([]).filter(it, it !=
-          'onepassword.com/finalizer.secret')
+          dyn(oldObject).?metadata.?finalizers.orValue([]) || (request.resource.group == 'apps' &&
+          dyn(object).?metadata.?finalizers.orValue([]) ==
+          dyn(oldObject).?metadata.?finalizers.orValue([]).filter(it, it != 'onepassword.com/finalizer.secret'))
         messageExpression: "'Lanyard may only restart a workload, not change its metadata.finalizers'"
         reason: Forbidden
+    $name.secret-refs:
+      failurePolicy: Fail
+      matchConditions:
+      - expression: oldObject == null || oldObject.?spec != object.?spec
+        name: spec-changes
+      matchConstraints:
+        resourceRules:
+        - apiGroups:
+          - lanyard.dev
+          apiVersions:
+          - "*"
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - syncedsecrets
+      validations:
+      - expression: size(variables.secretRefs) <= 16
+        messageExpression: "'use at most 16 secretRef entries'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 0 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[0]['space']).name(variables.secretRefs[0]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[0]['space'] + '/' + variables.secretRefs[0]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 1 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[1]['space']).name(variables.secretRefs[1]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[1]['space'] + '/' + variables.secretRefs[1]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 2 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[2]['space']).name(variables.secretRefs[2]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[2]['space'] + '/' + variables.secretRefs[2]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 3 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[3]['space']).name(variables.secretRefs[3]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[3]['space'] + '/' + variables.secretRefs[3]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 4 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[4]['space']).name(variables.secretRefs[4]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[4]['space'] + '/' + variables.secretRefs[4]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 5 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[5]['space']).name(variables.secretRefs[5]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[5]['space'] + '/' + variables.secretRefs[5]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 6 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[6]['space']).name(variables.secretRefs[6]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[6]['space'] + '/' + variables.secretRefs[6]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 7 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[7]['space']).name(variables.secretRefs[7]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[7]['space'] + '/' + variables.secretRefs[7]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 8 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[8]['space']).name(variables.secretRefs[8]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[8]['space'] + '/' + variables.secretRefs[8]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 9 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[9]['space']).name(variables.secretRefs[9]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[9]['space'] + '/' + variables.secretRefs[9]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 10 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[10]['space']).name(variables.secretRefs[10]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[10]['space'] + '/' + variables.secretRefs[10]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 11 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[11]['space']).name(variables.secretRefs[11]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[11]['space'] + '/' + variables.secretRefs[11]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 12 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[12]['space']).name(variables.secretRefs[12]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[12]['space'] + '/' + variables.secretRefs[12]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 13 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[13]['space']).name(variables.secretRefs[13]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[13]['space'] + '/' + variables.secretRefs[13]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 14 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[14]['space']).name(variables.secretRefs[14]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[14]['space'] + '/' + variables.secretRefs[14]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: >-
+          size(variables.secretRefs) <= 15 ||
+          authorizer.group('').resource('secrets').namespace(variables.secretRefs[15]['space']).name(variables.secretRefs[15]['name']).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.secretRefs[15]['space'] + '/' + variables.secretRefs[15]['name'] + ', which a secretRef names'"
+        reason: Forbidden
+      - expression: "!variables.adopts || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.target).check('get').allowed()"
+        messageExpression: "'to write this spec you need the verb get on Secret ' + variables.target + ', which target.adopt takes over'"
+        reason: Forbidden
+      - expression: "!variables.adopts || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.target).check('update').allowed()"
+        messageExpression: "'to write this spec you need the verb update on Secret ' + variables.target + ', which target.adopt takes over'"
+        reason: Forbidden
+      - expression: "!variables.adopts || authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.target).check('delete').allowed()"
+        messageExpression: "'to write this spec you need the verb delete on Secret ' + variables.target + ', which target.adopt takes over'"
+        reason: Forbidden
+      variables:
+      - expression: "dyn(object).?spec.?from.orValue([]).filter(it, dyn(it.?secretRef.orValue(dyn(null))) != null).map(it, {'space': string(dyn(dyn(it).?secretRef.?namespace.orValue('')) == null || dyn(dyn(it).?secretRef.?namespace.orValue('')) == '' ? dyn(request.namespace) : dyn(dyn(it).?secretRef.?namespace.orValue(''))), 'name': string(it.secretRef.name)})"
+        name: secretRefs
+      - expression: "string(dyn(dyn(object).?spec.?target.?name.orValue('')) == null || dyn(dyn(object).?spec.?target.?name.orValue('')) == '' ? dyn(object.metadata.name) : dyn(dyn(object).?spec.?target.?name.orValue('')))"
+        name: target
+      - expression: dyn(dyn(object).?spec.?target.?adopt.orValue(false)) == true
+        name: adopts
 - module: access
   requires: []
+  memoryLimitGibibytes: 1
   settings: []
   crds:
   - clusterprofiles.multicluster.x-k8s.io
@@ -744,6 +936,7 @@ parts:
   alias: peering
   writes: status
   requires: []
+  memoryLimitGibibytes: 1
   settings:
   - cluster-id
   - key-type
@@ -894,6 +1087,7 @@ parts:
   writes: status
   requires:
   - clusterWideBinding
+  memoryLimitGibibytes: 1
   settings:
   - cluster-id
   - key-type
@@ -1404,6 +1598,7 @@ parts:
   requires:
   - wholeCrds
   - temporaryFolder
+  memoryLimitGibibytes: 4
   settings:
   - injectable-kinds
   - repository-interval

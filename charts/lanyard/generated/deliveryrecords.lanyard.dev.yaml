@@ -32,7 +32,9 @@ spec:
                   Each Secret that may exist on another cluster. It is listed here before it is
                   written.
                 items:
-                  description: A Secret on another cluster.
+                  description: |-
+                    A Secret on another cluster, in one or more namespaces. The hub's other namespaces are recorded
+                    as the cluster `(hub)`, with no inventory.
                   properties:
                     cluster:
                       description: The name of the cluster's ClusterProfile.
@@ -43,6 +45,21 @@ spec:
                     leaving:
                       description: "Whether the copy is due for removal: its SyncedSecret is gone, or its delay has passed."
                       type: boolean
+                    namespaces:
+                      description: The namespaces that may hold it. The default is the owner's alone.
+                      nullable: true
+                      properties:
+                        any:
+                          description: |-
+                            Whether a selector was used, so that any namespace may hold it. Those are not listed, since
+                            they would not fit. Their copies are found by the marks that they carry.
+                          type: boolean
+                        names:
+                          description: Those that were asked for by name.
+                          items:
+                            type: string
+                          type: array
+                      type: object
                     profileMissingSince:
                       description: >-
                         When the cluster lost its ClusterProfile, unless it has been selected again
@@ -88,7 +105,7 @@ spec:
                     description: The name of the object that asks for the copies.
                     type: string
                   namespace:
-                    description: Its namespace, which is also that of its copies.
+                    description: Its namespace, which is also that of the copies that name no others.
                     type: string
                   uid:
                     description: Its UID, as last seen.

@@ -78,8 +78,13 @@ spec:
                 description: >-
                   How often the store is read, such as `30s` or `1h`. The default is `60s`, the
                   least `1s`.
+                maxLength: 128
                 nullable: true
                 type: string
+                x-kubernetes-validations:
+                - message: use a duration from 1s to 720h, such as 60s
+                  rule: >-
+                    self.matches(r'^(0|\s*([0-9][0-9\s]*([.][0-9\s]+)?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?|M|months?|y|yrs?|years?|ms|msec|millis|[nuµ]s|[nu]sec|nanos)\s*)+)$') && double('0' + self.find(r'[0-9][0-9.]*\s*(s|secs?|seconds?)([^a-zA-Z]|$)').find('[0-9.]+')) * 1.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(m|mins?|minutes?)([^a-zA-Z]|$)').find('[0-9.]+')) * 60.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(h|hrs?|hours?)([^a-zA-Z]|$)').find('[0-9.]+')) * 3600.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(d|days?)([^a-zA-Z]|$)').find('[0-9.]+')) * 86400.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(w|wks?|weeks?)([^a-zA-Z]|$)').find('[0-9.]+')) * 604800.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(M|months?)([^a-zA-Z]|$)').find('[0-9.]+')) * 2630016.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(y|yrs?|years?)([^a-zA-Z]|$)').find('[0-9.]+')) * 31557600.0 <= 2592000.0 && !self.matches(r'^\s*((0+\s*[a-zA-Z]*\s*)+|0+[.][0-9]+\s*s[a-z]*|[0-9]{1,3}\s*(ms|msec|millis)|[0-9]{1,6}\s*([nuµ]s|[nu]sec|nanos))\s*$')
               vault:
                 description: A KV secrets engine of Vault or OpenBao.
                 nullable: true

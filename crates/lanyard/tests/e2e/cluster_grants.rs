@@ -34,17 +34,6 @@ async fn shown(fixture: &Fixture<'_>, team: &TestNamespace<'_>, expected: &[&str
     team.sees(&fixture.fleet.namespace, EVENTUALLY, is_expected).await.map(drop)
 }
 
-/// Has the operator create, update and delete team b's list, in an inventory with `east` alone.
-pub async fn publish_and_withdraw(fixture: &Fixture<'_>) -> Result<()> {
-    let (inventory, b) = (&fixture.fleet, &fixture.b);
-    grant(inventory, &[b], json!({"matchLabels": {"env": "none"}})).await?;
-    shown(fixture, b, &[]).await?;
-    grant(inventory, &[b], json!({"matchLabels": {"env": "prod"}})).await?;
-    shown(fixture, b, &["east"]).await?;
-    inventory.delete::<ClusterGrant>(GRANT).await?;
-    b.lacks::<GrantedClusters>(&inventory.namespace, EVENTUALLY).await
-}
-
 #[tokio::test]
 async fn one_line_gives_a_team_the_staging_clusters_and_a_label_deletes_nothing() -> Result<()> {
     let fixture = Fixture::shared("label-grant").await?;

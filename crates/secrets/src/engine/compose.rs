@@ -212,19 +212,21 @@ pub fn finish(
 
 #[cfg(test)]
 mod tests {
-    use lanyard_runtime::Key;
+    use lanyard_runtime::{Blocked, Key};
 
     use super::*;
     use crate::data::tests::data;
-    use crate::engine::sources::ItemRef;
+    use crate::engine::per_cluster::ItemPath;
+    use crate::engine::request::{IfMissing, Origin};
 
     fn request(keys: &[(&str, &str)]) -> ItemRequest {
+        let source = Key::new("team-a", "vault");
         ItemRequest {
-            source: Key::new("team-a", "vault"),
-            item: ItemRef { path: "db".into(), version: None },
+            origin: Origin::Item { source, path: ItemPath::literal("db"), version: None },
             keys: keys.iter().map(|&(key, renamed)| (key.into(), renamed.into())).collect(),
             if_ambiguous: IfAmbiguous::Refuse,
             if_empty: IfEmpty::Accept,
+            if_missing: IfMissing::Refuse,
         }
     }
 
@@ -234,14 +236,21 @@ mod tests {
         Arc::new(Item { content: Arc::new(content), ..Item::default() })
     }
 
+    /// One of the `items` for each entry.
+    fn inputs(items: &[Arc<Item>]) -> Vec<Input> {
+        let input = |(entry, item)| Input { entry, path: "db".into(), member: None, item };
+        items.iter().cloned().enumerate().map(input).collect()
+    }
+
     fn compose(
         requests: &[ItemRequest],
         items: &[Arc<Item>],
         transform: &Transform,
     ) -> DataWithWarnings {
-        let merged = merge(requests, items, transform).unwrap();
+        let inputs = inputs(items);
+        let merged = merge(requests, &inputs, transform).unwrap();
         let generated = generate(transform, &merged, Data::new()).unwrap();
-        finish(requests, items, transform, &merged, generated).unwrap()
+        finish(requests, &inputs, transform, &merged, generated).unwrap()
     }
 
     #[test]
@@ -250,7 +259,7 @@ mod tests {
         let transform = Transform { templates: templates.into(), ..Default::default() };
         let (requests, items) =
             ([request(&[])], [item(&[("пароль", "p"), ("логин", "l"), ("a b", "x")])]);
-        let input = merge(&requests, &items, &transform).unwrap().to_data();
+        let input = merge(&requests, &inputs(&items), &transform).unwrap().to_data();
         assert_eq!(input, data(&[("пароль", "p"), ("a b", "x"), ("a-b", "x")]));
         assert_eq!(compose(&requests, &items, &transform).data, data(&[("a-b", "x")]));
     }
@@ -269,20 +278,20 @@ mod tests {
 
     #[test]
     fn an_item_with_only_own_names_is_empty_unless_keys_select_from_it() {
-        let refusing = |keys| ItemRequest {
-            if_empty: IfEmpty::Refuse(Problem::new(Reason::InvalidData, "empty")),
-            ..request(keys)
+        let before = describe(&[request(&[])], &inputs(&[item(&[("password", "p")])]));
+        let check = |keys: &[(&str, &str)]| {
+            let refusing = ItemRequest { if_empty: IfEmpty::AsBefore, ..request(keys) };
+            check_items(&[refusing], &inputs(&[item(&[("пароль", "p")])]), &before)
         };
-        let items = [item(&[("пароль", "p")])];
-        assert!(check_items(&[refusing(&[])], &items).is_err());
-        assert_eq!(check_items(&[refusing(&[("пароль", "password")])], &items), Ok(None));
+        assert!(check(&[]).is_err());
+        assert_eq!(check(&[("пароль", "password")]), Ok(None));
     }
 
     #[test]
     fn a_templates_input_counts_keys_and_changes_its_digest_with_any_value() {
         let merged = |last| {
             let items = [item(&[("key", ""), ("user", "one")]), item(&[("user", last)])];
-            merge(&[request(&[]), request(&[])], &items, &Transform::default()).unwrap()
+            merge(&[request(&[]), request(&[])], &inputs(&items), &Transform::default()).unwrap()
         };
         assert_eq!(merged("b").size(), "keyuserb".len() + 2 * 32);
         assert_eq!(merged("a").digest(), merged("a").digest());
@@ -305,20 +314,12 @@ mod tests {
     fn an_unknown_key_is_named_beside_the_known_ones() {
         let requests = [request(&[]), request(&[("pasword", "p")])];
         let items = [item(&[]), item(&[("password", "hunter2")])];
-        let error = merge(&requests, &items, &Transform::default()).unwrap_err();
+        let error = merge(&requests, &inputs(&items), &Transform::default()).unwrap_err();
         let Blocked::By(problem) = error.blocked else { panic!("no problem is reported") };
         assert_eq!((problem.reason, error.item), (Reason::KeyNotFound, Some(1)));
         assert_eq!(
             problem.to_string(),
             r#"db: there is no key "pasword"; the keys are [password]"#
         );
-    }
-
-    #[test]
-    fn the_item_that_fails_is_named_and_one_that_is_awaited_is_not() {
-        let missing = Blocked::By(Problem::new(Reason::ItemNotFound, "missing"));
-        let error = all_read(vec![Ok(item(&[])), Err(Blocked::Waiting), Err(missing.clone())]);
-        assert_eq!(error, Err(ComposeError { blocked: missing, item: Some(2) }));
-        assert_eq!(all_read(vec![Err(Blocked::Waiting)]), Err(Blocked::Waiting.into()));
     }
 }

@@ -1,6 +1,6 @@
 //! What came of a request, for its kind to turn into status.
 
-use lanyard_runtime::{Blocked, Problem};
+use lanyard_runtime::{Blocked, CacheUnavailable, Problem};
 
 use super::composition::DataOutcome;
 use super::delivery::CopiesOutcome;
@@ -15,7 +15,7 @@ pub struct SyncOutcome {
     /// Writing the Secret on the hub, restarting its workloads, and removing unwanted Secrets there.
     pub hub: Result<(), Blocked>,
     /// The revision that the Secret on the hub has.
-    pub hub_revision: Option<u64>,
+    pub hub_revision: Result<Option<u64>, CacheUnavailable>,
     /// Whether the owner references on the hub match the deletion policy.
     pub owner_references_match: bool,
     /// `None` for a request that needs no DeliveryRecord.

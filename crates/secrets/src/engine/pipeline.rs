@@ -126,8 +126,12 @@ impl<K: SecretKind> SecretPipeline<K> {
         if !data.as_ref().is_err_and(|error| error.awaits_store()) {
             self.returning.settle(&owner.key);
         }
-        let offer = |cluster, target| supply.offer(request, ledger.as_deref(), cluster, target);
-        let to_hub = offer(None, Target::default());
+        let lists_new = supply.is_new() || supply.is_surveying;
+        // Without data there are no new copies, so a mistyped path takes no room.
+        if !lists_new && matches!(records.get(owner), Ok(None)) {
+            self.copy_charges.release(&owner.key);
+        }
+        let to_hub = supply.offer(request, ledger.as_deref(), None, Target::default());
         let has_data = supply.is_new() || matches!(to_hub, Offer::Deliver(_));
         let rivals = self.claim(request, selection.as_ref().ok(), has_data, lookup);
 
@@ -145,7 +149,7 @@ impl<K: SecretKind> SecretPipeline<K> {
             request,
             selection: with_hub,
             reach: &reach,
-            lists_new: supply.is_new() || supply.is_surveying,
+            lists_new,
             offer_for: &|cluster| {
                 supply.offer(request, ledger.as_deref(), Some(cluster), targets.get(cluster))
             },
@@ -184,12 +188,12 @@ impl<K: SecretKind> SecretPipeline<K> {
             .into_iter()
             .fold(action, Action::sooner)
             .sooner(requeue::after(on_hub.result.as_ref()));
-        let on_hub_now = seen.on_hub().ok().flatten().filter(|_| request.on_hub);
+        let on_hub_now = seen.on_hub().map(|found| found.filter(|_| request.on_hub));
         let outcome = SyncOutcome {
             data,
             freshness: supply.freshness,
             hub: on_hub.result,
-            hub_revision: on_hub_now.and_then(|secret| secret.revision()),
+            hub_revision: on_hub_now.map(|found| found?.revision()),
             owner_references_match: on_hub.owner_references_match,
             copies: copies.outcome,
             revisions,

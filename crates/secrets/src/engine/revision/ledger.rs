@@ -1,6 +1,6 @@
 //! One owner's revisions, with the data of the present one. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -256,9 +256,19 @@ impl Ledger {
     /// Unless the data of every cluster is known, the items of the others stay listed.
     fn note_sources(&mut self, is_complete: bool) {
         let before = self.state.sources.iter().filter(|_| !is_complete);
-        let now = self.current.iter().flat_map(|content| &content.sources);
+        let now = self.current.iter().flat_map(|content| {
+            content.sources.iter().filter(|item| !is_in_doubt(content, item))
+        });
         let items = BTreeMap::from_iter(before.chain(now).map(|item| (evidence::place(item), item)));
         self.state.sources = items.into_values().cloned().collect();
+    }
+
+    /// The empty items that are not listed yet. Once listed as empty, they may cost a Secret its keys.
+    pub(super) fn sources_in_doubt(&self) -> Vec<SourceStatus> {
+        let doubted = self.current.iter().flat_map(|content| {
+            content.sources.iter().filter(|item| is_in_doubt(content, item))
+        });
+        BTreeSet::from_iter(doubted).into_iter().cloned().collect()
     }
 
     fn new_command<'a>(&self, request: &'a SecretRequest) -> Option<&'a str> {
@@ -272,6 +282,10 @@ impl Ledger {
         tracing::info!(object = %request.owner().key, command, refusal, "answered a rollout command");
         self.state.last_command = Some(CommandStatus { command, refusal });
     }
+}
+
+fn is_in_doubt(content: &Composition, item: &SourceStatus) -> bool {
+    content.outcome.is_in_doubt && item.keys == 0
 }
 
 fn composed<'a>(

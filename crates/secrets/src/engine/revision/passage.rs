@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use lanyard_api::lanyard::Revisions;
+use lanyard_api::lanyard::{Revisions, SourceStatus};
 use lanyard_runtime::{Action, Key, Problem, Reason};
 
 use super::ledger::Ledger;
@@ -14,6 +14,8 @@ use crate::engine::rollout::{self, Member, Step, WaveState};
 /// What a status says about revisions.
 pub struct RevisionOutcome {
     pub state: Revisions,
+    /// Empty items, which join the state's sources only once no Secret has refused them.
+    pub sources_in_doubt: Vec<SourceStatus>,
     /// Why the revision is not to be everywhere yet.
     pub rollout: Option<Problem>,
     /// Why the store is not followed, though the revision is everywhere.
@@ -69,6 +71,7 @@ impl Ledger {
         });
         let outcome = RevisionOutcome {
             state: self.state.clone(),
+            sources_in_doubt: self.sources_in_doubt(),
             rollout: in_waves.map(|(plan, state)| rollout::describe(plan, state, &waves, owner, revision)),
             undone,
             note: rollout::empty_wave_note(&waves),

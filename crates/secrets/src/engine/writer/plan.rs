@@ -167,20 +167,22 @@ fn replace_keys(
 
 #[cfg(test)]
 mod tests {
-    use lanyard_runtime::Key;
     use proptest::prelude::*;
 
     use super::*;
     use crate::data::tests::{data, seeded};
     use crate::engine::owner::SecretOwner;
     use crate::engine::writer::desired::Fingerprint;
-    use crate::engine::writer::desired::tests::{emptied, meta};
-    use crate::engine::writer::{DataPolicy, SecretMeta};
+    use crate::engine::writer::{DataPolicy, SecretMeta, emptied, meta};
 
     const ON_HUB: Placement = Placement::Hub(&[]);
 
     fn instance() -> InstanceId {
         InstanceId::new("hub", "lanyard")
+    }
+
+    fn create(instance: &InstanceId, desired: &DesiredSecret, placement: Placement) -> Secret {
+        super::create(instance, &desired.meta.key(), desired, placement)
     }
 
     fn update(

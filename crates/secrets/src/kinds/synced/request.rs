@@ -187,7 +187,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::engine::compose::check_items;
+    use crate::engine::compose::{Input, check_items};
 
     fn spec(keys: &[Value], target: Value) -> SyncedSecretSpec {
         let from: Vec<_> = keys
@@ -215,7 +215,10 @@ mod tests {
                 "status": {"sources": sources},
             }))
             .unwrap();
-            let checked = check_items(&synced_request(&synced).items, &[Default::default()]);
+            let request = synced_request(&synced);
+            let accepted = &request.revisions.as_ref().unwrap().stored.sources;
+            let empty = Input { entry: 0, path: "db".into(), member: None, item: Default::default() };
+            let checked = check_items(&request.items, &[empty], accepted);
             assert_eq!(checked.ok().map(|doubt| doubt.is_some()), expected, "{case}");
         }
     }
@@ -248,7 +251,7 @@ mod tests {
     fn a_spec_that_cannot_work_is_refused() {
         let cases = [
             (spec(&[json!({"a": "no spaces"})], json!({})), "cannot be a Secret's key"),
-            (spec(&[json!({"a": "x"}), json!({"b": "x"})], json!({})), "renamed to x"),
+            (spec(&[json!({"a": "x"}), json!({"b": "x"})], json!({})), "name the key x"),
             (spec(&[json!({})], json!({"removalDelay": "1 fortnight"})), "from 0s to 720h"),
             (spec(&[json!({})], json!({"removalDelay": "60"})), "from 0s to 720h"),
             (spec(&[json!({})], json!({"local": false})), "no clusters"),

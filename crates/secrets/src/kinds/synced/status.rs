@@ -54,10 +54,9 @@ pub fn update(synced: &SyncedSecret, sync: &SyncOutcome) -> Option<StatusUpdate<
         Ok(None) => (None, Vec::new()),
         Err(_) => (before.clusters.clone(), before.pending_removal.clone()),
     };
-    // An empty item counts as accepted only once no Secret has refused it.
-    if outcome.is_err() && sync.data.as_ref().is_ok_and(|data| data.is_in_doubt) {
-        revisions.sources.clone_from(&before.revisions.sources);
-    }
+    let in_doubt = sync.revisions.iter().flat_map(|now| &now.sources_in_doubt);
+    revisions.sources.extend(in_doubt.filter(|_| outcome.is_ok()).cloned());
+    revisions.sources.sort();
     let is_refreshed = outcome.is_ok() && sync.freshness == Freshness::Fresh;
     let refresh = synced.annotations().get(REFRESH).filter(|_| is_refreshed);
     let status = SyncedSecretStatus {
@@ -66,7 +65,7 @@ pub fn update(synced: &SyncedSecret, sync: &SyncOutcome) -> Option<StatusUpdate<
         revisions,
         observed_refresh: refresh.or(before.observed_refresh.as_ref()).cloned(),
         deletion_policy,
-        hub_revision: sync.hub_revision,
+        hub_revision: sync.hub_revision.clone().unwrap_or(before.hub_revision),
         clusters,
         pending_removal,
         failing_item: sync.failing_item().and_then(|index| index.try_into().ok()),
@@ -109,12 +108,12 @@ fn summary(synced: &SyncedSecret, copies: Option<&CopiesOutcome>, data: &DataOut
 
 #[cfg(test)]
 mod tests {
-    use lanyard_runtime::{Key, Problem, Reason};
+    use lanyard_runtime::Key;
     use serde_json::json;
 
     use super::*;
-    use crate::engine::delivery::{CopyProgress, Destination};
-    use crate::engine::outcome::ComposeError;
+    use crate::engine::delivery::{CopyOutcome, CopyProgress, CopyReport, Destination};
+    use crate::engine::problem::ComposeError;
     use crate::engine::writer::DataPolicy;
 
     fn synced() -> SyncedSecret {
@@ -122,25 +121,22 @@ mod tests {
         serde_json::from_value(json!({"metadata": {"generation": 1}, "spec": spec})).unwrap()
     }
 
+    /// The first `selected` of them are wanted.
     fn copies(
         selected: usize,
         progress: &[CopyProgress],
     ) -> Result<Option<CopiesOutcome>, Blocked> {
-        let copy = |index| Destination {
-            cluster: Key::new("fleet", format!("c{index}")),
-            secret: "db".into(),
+        let copy = |(index, progress): (usize, &CopyProgress)| CopyOutcome {
+            destination: Destination {
+                cluster: Key::new("fleet", format!("c{index}")),
+                secret: "db".into(),
+            },
+            is_wanted: index < selected,
+            wave: None,
+            report: CopyReport::unseen(progress.clone()),
         };
-        let copies = progress
-            .iter()
-            .enumerate()
-            .map(|(index, state)| (copy(index), state.clone()))
-            .collect();
-        Ok(Some(CopiesOutcome {
-            selected,
-            selection_error: None,
-            copies,
-            pending_removal: Vec::new(),
-        }))
+        let copies = progress.iter().enumerate().map(copy).collect();
+        Ok(Some(CopiesOutcome { selected, copies, ..CopiesOutcome::default() }))
     }
 
     /// With the hub's owner references in order.
@@ -148,10 +144,17 @@ mod tests {
         let data = DataOutcome {
             policy: DataPolicy::Update,
             warnings: Vec::new(),
-            key_counts: Vec::new(),
             is_in_doubt: false,
         };
-        SyncOutcome { data: Ok(data), hub: Ok(()), owner_references_match: true, copies }
+        SyncOutcome {
+            data: Ok(data),
+            freshness: Freshness::Fresh,
+            hub: Ok(()),
+            hub_revision: Ok(None),
+            owner_references_match: true,
+            copies,
+            revisions: None,
+        }
     }
 
     fn conclude(synced: &SyncedSecret, sync: SyncOutcome) -> Option<SyncedSecretStatus> {
