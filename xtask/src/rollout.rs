@@ -42,7 +42,8 @@ impl Passwords {
     /// A Deployment whose pod prints its password, and is ready only if that is accepted. Its `image`
     /// is busybox.
     pub fn deployment(&self, image: &str) -> Value {
-        let login = format!("case $DB_PASSWORD in {}|{}) ;; *) exit 1;; esac", self.first, self.fixed);
+        let login =
+            format!("case $DB_PASSWORD in {}|{}) ;; *) exit 1;; esac", self.first, self.fixed);
         let container = json!({
             "name": NAME,
             "image": image,

@@ -119,7 +119,9 @@ fn parse(selector: &LabelSelector) -> Result<Selector, String> {
         match (operator, values.is_empty()) {
             ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
             ("In" | "NotIn", true) => return Err(format!("{operator} needs values")),
-            ("Exists" | "DoesNotExist", false) => return Err(format!("{operator} takes no values")),
+            ("Exists" | "DoesNotExist", false) => {
+                return Err(format!("{operator} takes no values"));
+            }
             _ => return Err(format!("{operator:?} is not In, NotIn, Exists or DoesNotExist")),
         }
     }
@@ -151,7 +153,8 @@ mod tests {
 
     fn by_name(place: &str, name: &str) -> ReferenceGrant {
         let from = json!([{"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": "team-a"}]);
-        let to = json!([{"group": "multicluster.x-k8s.io", "kind": "ClusterProfile", "name": name}]);
+        let to =
+            json!([{"group": "multicluster.x-k8s.io", "kind": "ClusterProfile", "name": name}]);
         let spec = json!({"from": from, "to": to});
         from_value(json!({"metadata": {"namespace": place}, "spec": spec})).unwrap()
     }
@@ -219,7 +222,10 @@ mod tests {
             let alone = ClusterAccess::of([], [&invalid], &from, "fleet");
             let problem = alone.permit(&from, "fleet").unwrap_err();
             assert_eq!(covered(&alone), "");
-            assert!(problem.cause().starts_with("ClusterGrant fleet/g grants nothing"), "{problem}");
+            assert!(
+                problem.cause().starts_with("ClusterGrant fleet/g grants nothing"),
+                "{problem}"
+            );
             assert!(problem.cause().contains(expected), "{problem}");
 
             let beside = ClusterAccess::of([], [&invalid, &staging], &from, "fleet");

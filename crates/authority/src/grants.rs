@@ -42,8 +42,7 @@ pub struct GrantChange<'a>(pub &'a Edit<'a, ReferenceGrantSpec>);
 impl Grants {
     /// Starts following ReferenceGrants.
     pub fn start(operator: &Operator) -> Self {
-        let watch =
-            Watch { versions: gateway::VERSIONS, ..operator.watch_readable() };
+        let watch = Watch { versions: gateway::VERSIONS, ..operator.watch_readable() };
         let cache = Cache::bounded(watch, |grant: ReferenceGrant| Some(grant.spec));
         let answers = Arc::<Mutex<HashMap<String, Answers>>>::default();
         let outdated = answers.clone();
@@ -309,7 +308,8 @@ mod tests {
         let other = grant(FROM, (TO.0, TO.1, Some("other")));
         let (from, to) = (Party::of::<SyncedSecret>("team-a"), Party::of::<SecretSource>("shared"));
         let key = &Key::new("shared", "grant");
-        let readable = Vec::from([&all, &named].map(|grant| (key.clone(), Arc::new(grant.clone()))));
+        let readable =
+            Vec::from([&all, &named].map(|grant| (key.clone(), Arc::new(grant.clone()))));
         let answer = Answer::of(&Listed { readable, unreadable: Vec::new() }, &from, &to);
         assert_eq!(*answer.coverage, Coverage::All);
         assert_eq!(Vec::from_iter(answer.named), ["vault"]);

@@ -15,4 +15,6 @@ pub use self::explainer::{ExplainedKind, Explainer, OperatorChecks, ServedIn};
 pub use self::grants::GrantInspector;
 pub use self::inspector::Inspector;
 pub use self::reference::{ReferenceDecision, ReferencePolicy, ReferringKind, ResourceReference};
-pub use self::topology::{Denial, Mapper, ReferenceRule, ReferenceUse, Topology, Tracer, qualified};
+pub use self::topology::{
+    Denial, Mapper, ReferenceRule, ReferenceUse, Topology, Tracer, qualified,
+};

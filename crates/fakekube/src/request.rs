@@ -97,7 +97,8 @@ impl Request {
             (.., Some(key)) => label(key).is_none(),
             _ => label(term).is_some(),
         };
-        let field = |path: &str| path.split('.').fold(object, |parent, name| &parent[name]).as_str();
+        let field =
+            |path: &str| path.split('.').fold(object, |parent, name| &parent[name]).as_str();
         let field_holds = |term: &str| match (term.split_once("!="), term.split_once('=')) {
             (Some((path, value)), _) => field(path) != Some(value),
             (_, Some((path, value))) => field(path) == Some(value),

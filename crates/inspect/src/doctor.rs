@@ -96,7 +96,8 @@ impl Checkup<'_> {
             grants::check(reader, scope, &self.scopes),
             join_all(self.inspectors.iter().map(|inspector| inspector.check(reader, scope))),
         );
-        let (mut findings, mut not_called) = ([lacking, stopped, crds, grants].concat(), Vec::new());
+        let (mut findings, mut not_called) =
+            ([lacking, stopped, crds, grants].concat(), Vec::new());
         let mut notes = Vec::from_iter(excess::cluster_wide(scope));
         for of_module in of_modules {
             findings.extend(of_module.findings);

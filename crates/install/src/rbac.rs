@@ -298,7 +298,8 @@ mod tests {
         ];
         for (line, is_granted) in cases {
             let scope = scope(line);
-            let mut rules = Role::Operator(Extent::Cluster).rules(&scope, &ALL.declarations(&scope));
+            let mut rules =
+                Role::Operator(Extent::Cluster).rules(&scope, &ALL.declarations(&scope));
             rules.retain(|found| *found == rule("", "namespaces", &["list", "watch"]));
             assert_eq!(rules.len(), usize::from(is_granted), "{line}");
         }

@@ -22,7 +22,8 @@ use lanyard_api::liqo::IdentityType;
 use lanyard_runtime::cache::Watch;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{
-    Action, Cache, CacheUnavailable, Key, Kind, Operator, Problem, Queue, Reason, Retry, Task, spawn,
+    Action, Cache, CacheUnavailable, Key, Kind, Operator, Problem, Queue, Reason, Retry, Task,
+    spawn,
 };
 use parking_lot::Mutex;
 

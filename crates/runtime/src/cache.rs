@@ -23,8 +23,8 @@ use kube::core::ApiResource;
 use parking_lot::Mutex;
 
 use self::allowance::Allowance;
-use self::change::{Listeners, tell};
 pub use self::change::{CacheUnavailable, Change, Edit};
+use self::change::{Listeners, tell};
 use self::feed::Feed;
 pub use self::feed::Watch;
 use self::gap::Faults;

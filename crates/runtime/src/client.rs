@@ -181,7 +181,12 @@ impl Kube {
             {"op": "add", "path": "/status", "value": status},
         ]);
         let request = collection::<K>(key.scope())
-            .patch_subresource("status", &key.name, &self.status_params(), &Patch::Merge(operations))
+            .patch_subresource(
+                "status",
+                &key.name,
+                &self.status_params(),
+                &Patch::Merge(operations),
+            )
             .map(|mut request| {
                 let json_patch = HeaderValue::from_static("application/json-patch+json");
                 request.headers_mut().insert(http::header::CONTENT_TYPE, json_patch);

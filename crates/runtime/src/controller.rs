@@ -13,7 +13,9 @@ use kube::Resource;
 use crate::cache::Watch;
 use crate::scope::Namespaces;
 use crate::status::{Outcome, Reported};
-use crate::{Action, Blocked, Cache, CacheUnavailable, Change, Key, Operator, Queue, Reporter, Task};
+use crate::{
+    Action, Blocked, Cache, CacheUnavailable, Change, Key, Operator, Queue, Reporter, Task,
+};
 
 /// Two instances that overlap would otherwise overwrite each other's status as fast as they can.
 const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(5);

@@ -109,7 +109,8 @@ impl Reporter {
                     != Some(problem.reason.to_string()) =>
             {
                 let type_ = if problem.reason.is_intended() { "Normal" } else { "Warning" };
-                self.event(reference, type_, &problem.reason.to_string(), &problem.to_string()).await;
+                self.event(reference, type_, &problem.reason.to_string(), &problem.to_string())
+                    .await;
             }
             _ => {}
         }

@@ -83,7 +83,8 @@ impl Statuses {
         let owner = |synced: &PartialSyncedSecret| {
             let key = Key::of(synced);
             let granted = synced.spec.clusters.clone().map(|selection| {
-                let (from, place) = (Party::of::<SyncedSecret>(&key.namespace), &selection.namespace);
+                let (from, place) =
+                    (Party::of::<SyncedSecret>(&key.namespace), &selection.namespace);
                 let access = ClusterAccess::of(&self.grants, &self.cluster_grants, &from, place);
                 (selection, access)
             });

@@ -218,14 +218,16 @@ impl StoreConfig for FakeStore {
 
 impl State {
     fn find(&self, wanted: &ItemRef) -> Result<&Item, Problem> {
-        let absent = |cause: String| Problem::new(Reason::ItemNotFound, cause).fix("check the path");
+        let absent =
+            |cause: String| Problem::new(Reason::ItemNotFound, cause).fix("check the path");
         let (path, latest) = (&wanted.path, self.items.get(&wanted.path));
         let found = match wanted.version() {
             None => latest.ok_or_else(|| absent(format!("there is no item {path}")))?,
             Some(version) => {
                 let mut all = self.history.get(path).into_iter().flatten().chain(latest);
-                all.find(|item| item.metadata.version.as_ref() == Some(version))
-                    .ok_or_else(|| absent(format!("the store keeps no version {version} of {path}")))?
+                all.find(|item| item.metadata.version.as_ref() == Some(version)).ok_or_else(
+                    || absent(format!("the store keeps no version {version} of {path}")),
+                )?
             }
         };
         match found.metadata.version.as_ref().and_then(|version| self.lost.get(version)) {
@@ -236,7 +238,8 @@ impl State {
     }
 
     fn children(&self, folder: &str) -> Result<Vec<Child>, Problem> {
-        let below = self.items.keys().filter_map(|path| path.strip_prefix(folder)?.strip_prefix('/'));
+        let below =
+            self.items.keys().filter_map(|path| path.strip_prefix(folder)?.strip_prefix('/'));
         let children = Vec::from_iter(below.map(|path| match path.split_once('/') {
             Some((name, _)) => Child::Folder(name.to_owned()),
             None => Child::Item(path.to_owned()),

@@ -145,7 +145,9 @@ fn path_of(parent: Option<&str>, name: &str) -> Result<String, Problem> {
         matches!(name, "" | "." | "..") || name.contains(|c: char| c == '/' || c.is_control());
     if is_odd || path.len() > PATH_LIMIT {
         let cause = format!("its entry {:?} gives no valid path", text::clip(&path, 100));
-        return Err(Problem::new(Reason::InvalidData, cause).fix("remove that entry from the store"));
+        return Err(
+            Problem::new(Reason::InvalidData, cause).fix("remove that entry from the store")
+        );
     }
     Ok(path)
 }

@@ -73,7 +73,9 @@ pub async fn tell(
 
 impl Story<'_> {
     async fn prepare(&self, instance: &Instance<'_>) -> Result<()> {
-        heading("6. Staged: team-a's shop gets each new password in staging, and then in production");
+        heading(
+            "6. Staged: team-a's shop gets each new password in staging, and then in production",
+        );
         let flags = STAGING_FLAGS.join(" ");
         say(format!("$ lanyard cluster add {STAGING} --remote-kubeconfig ... {flags}"));
         instance.add_cluster(self.staging, &STAGING_FLAGS).await?;
@@ -86,8 +88,12 @@ impl Story<'_> {
         self.reports("Synced").await?;
 
         self.staging.apply(&self.passwords.deployment("busybox").to_string()).await?;
-        say("On staging, a Deployment uses the Secret. These clusters run no pods, so the demo writes");
-        say("its status: a new pod counts as ready only if the database would accept its password.");
+        say(
+            "On staging, a Deployment uses the Secret. These clusters run no pods, so the demo writes",
+        );
+        say(
+            "its status: a new pod counts as ready only if the database would accept its password.",
+        );
         say("`cargo xtask node-test` takes the same steps with a real pod.");
         Ok(())
     }

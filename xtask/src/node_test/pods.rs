@@ -20,7 +20,8 @@ pub async fn test(hub: &Hub<'_>) -> Result<()> {
         step("A pod is confined, reaps orphans and obeys SIGTERM", image::test(hub)).await?;
         step("A secret reaches the hub and east", secrets::deliver(hub)).await?;
         // All of these mostly wait for pods.
-        let title = "A bad password stops in staging and is undone, and a good one passes every wave";
+        let title =
+            "A bad password stops in staging and is undone, and a good one passes every wave";
         let others = async {
             step("The plugin works in another pod", plugin::test(hub)).await?;
             step("A rotation restarts a Deployment, once", secrets::restart(hub)).await?;

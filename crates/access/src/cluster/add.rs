@@ -114,7 +114,8 @@ async fn from_flags(
     side: ManifestSide,
 ) -> Result<Enrolment> {
     let AddOptions { cluster, inventory, remote, request, .. } = options;
-    let required = |flags: &str| UsageError(format!("the hub cannot be read, so {flags} is required"));
+    let required =
+        |flags: &str| UsageError(format!("the hub cannot be read, so {flags} is required"));
     if !request.binds_any() {
         bail!(required("--all-namespaces or --namespaces"));
     }

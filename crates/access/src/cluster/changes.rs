@@ -167,7 +167,8 @@ impl ClusterChanges {
         let (lost, gained) = (changing((true, false)), changing((false, true)));
         Some(match self.both(|settings| (owner.selects)(cluster, &settings.labels)) {
             (true, is_selected) if !lost.is_empty() => {
-                let stay = format!("its copies in {} stay and are no longer updated", some_of(lost));
+                let stay =
+                    format!("its copies in {} stay and are no longer updated", some_of(lost));
                 if is_selected { stay } else { format!("{stay}; otherwise {}", deselected(owner)) }
             }
             (true, false) => format!("in each namespace, {}", deselected(owner)),
@@ -290,7 +291,12 @@ mod tests {
             (&shop, &none, false, Some("its copies in shop stay")),
             (&none, &shop, false, Some("gets a copy in shop")),
             (&all, &shop, false, None),
-            (&all, &shop, true, Some("its copies in the namespaces that its selector matches stay")),
+            (
+                &all,
+                &shop,
+                true,
+                Some("its copies in the namespaces that its selector matches stay"),
+            ),
             (&shop, &all, true, Some("in each namespace that it asks for")),
             (&shop, &test, false, Some("is deleted after")),
         ];

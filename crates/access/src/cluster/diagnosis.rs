@@ -234,7 +234,9 @@ impl InventoryCluster<'_> {
             if !probe::lacking(remote, rules, &witness).await?.is_empty() {
                 let problem = ClusterProblem {
                     reason: Reason::Forbidden.to_string(),
-                    cause: format!("the operator may not {action}: a ClusterRoleBinding is missing"),
+                    cause: format!(
+                        "the operator may not {action}: a ClusterRoleBinding is missing"
+                    ),
                     fix: self.advice.bind_everywhere(),
                 };
                 return Ok((Some(problem), BTreeSet::new()));
@@ -261,7 +263,8 @@ impl InventoryCluster<'_> {
             && !unbound.iter().any(|name| used.contains(name))
         {
             let flags = ["--remove-namespaces", &unbound.join(",")];
-            fix += &format!(", or if no longer needed {}", self.advice.remote_command("add", &flags));
+            fix +=
+                &format!(", or if no longer needed {}", self.advice.remote_command("add", &flags));
         }
         let cause = format!(
             "the operator may not manage Secrets in {}: the namespace or its delivery binding is missing",

@@ -71,7 +71,8 @@ impl Copies {
 
     fn names(&self) -> Vec<String> {
         let selected = self.by_selector.iter();
-        let selected = selected.map(|name| format!("{name} in each namespace that a selector chose"));
+        let selected =
+            selected.map(|name| format!("{name} in each namespace that a selector chose"));
         selected.chain(self.known.iter().map(Key::to_string)).collect()
     }
 }

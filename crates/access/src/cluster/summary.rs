@@ -95,8 +95,7 @@ impl fmt::Display for AddSummary {
             ),
             false => String::new(),
         };
-        let renewal =
-            "The operator renews the token every day, or after a third of its life if that is sooner.";
+        let renewal = "The operator renews the token every day, or after a third of its life if that is sooner.";
         let footer = match token {
             None => "This was a dry run, and nothing was changed.".to_owned(),
             Some(_) if enrolment.all_namespaces => renewal.to_owned(),

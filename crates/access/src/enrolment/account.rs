@@ -205,7 +205,9 @@ fn only_delivery(name: &str, user: &str) -> Policy {
     let (mut policy, binding) = no_minting_secrets(name, user);
     let elsewhere = require(
         format!("request.namespace != {}", quote(ACCESS_NAMESPACE)),
-        quote(&format!("Lanyard may not write a Secret in {ACCESS_NAMESPACE}, beside its accounts")),
+        quote(&format!(
+            "Lanyard may not write a Secret in {ACCESS_NAMESPACE}, beside its accounts"
+        )),
     );
     policy.spec.get_or_insert_default().validations.get_or_insert_default().push(elsewhere);
     (policy, binding)

@@ -73,7 +73,9 @@ pub struct RecordedCopy {
 }
 
 /// The namespaces of one cluster that may hold a Secret.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
 pub struct RecordedNamespaces {
     /// Those that were asked for by name.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]

@@ -98,7 +98,11 @@ impl FromStr for RolloutCommand {
             ("resume", _) => RolloutVerb::Resume,
             _ => return Err(InvalidCommand),
         };
-        Ok(Self { verb, revision: revision.parse().map_err(|_| InvalidCommand)?, id: id.to_owned() })
+        Ok(Self {
+            verb,
+            revision: revision.parse().map_err(|_| InvalidCommand)?,
+            id: id.to_owned(),
+        })
     }
 }
 
@@ -116,7 +120,9 @@ impl fmt::Display for RolloutCommand {
 
 impl fmt::Display for InvalidCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("write it as VERB/REVISION/ID, where VERB is approve-N, promote, undo or resume")
+        f.write_str(
+            "write it as VERB/REVISION/ID, where VERB is approve-N, promote, undo or resume",
+        )
     }
 }
 

@@ -41,7 +41,10 @@ fn finding(
         return Some(Finding::warning(
             Check::Grants,
             format!("ClusterGrant {key} grants nothing: its namespace is no inventory"),
-            format!("move it to the namespace of the ClusterProfiles: {}", some_of(&scope.inventory)),
+            format!(
+                "move it to the namespace of the ClusterProfiles: {}",
+                some_of(&scope.inventory)
+            ),
         ));
     }
     let problem = clusters_granted_by(grant, profiles.get(&key.namespace)?).err()?;
@@ -58,7 +61,8 @@ mod tests {
 
     #[test]
     fn a_grant_must_be_in_an_inventory_and_match_a_cluster() {
-        let with = |inventory: &str| Scope { inventory: [inventory.into()].into(), ..ALL.default_scope() };
+        let with =
+            |inventory: &str| Scope { inventory: [inventory.into()].into(), ..ALL.default_scope() };
         let (ours, theirs) = (with("fleet"), with("lab"));
         let east = json!({
             "metadata": {"name": "east", "labels": {"env": "prod"}},
@@ -81,7 +85,10 @@ mod tests {
             .unwrap();
             let found = finding(&grant, &profiles, &ours, &[&ours, &theirs]);
             assert_eq!(found.is_some(), expected.is_some(), "{namespace} {env}");
-            assert!(found.iter().zip(expected).all(|(it, text)| it.message.contains(text)), "{found:?}");
+            assert!(
+                found.iter().zip(expected).all(|(it, text)| it.message.contains(text)),
+                "{found:?}"
+            );
         }
     }
 }

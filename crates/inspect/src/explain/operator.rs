@@ -237,7 +237,10 @@ impl Service<'_> {
         let is_label = |term: &str| term.contains('=') && !term.contains(['!', '(', ')', ' ']);
         let fix = if text.split(',').all(is_label) {
             let labels = Vec::from_iter(text.split(',').map(shell_word)).join(" ");
-            format!("run {}", hub.kubectl(&format!("label namespace {namespace} {labels} --overwrite")))
+            format!(
+                "run {}",
+                hub.kubectl(&format!("label namespace {namespace} {labels} --overwrite"))
+            )
         } else {
             "label it to match".to_owned()
         };
@@ -286,7 +289,9 @@ impl Service<'_> {
     }
 
     fn is_covered_by(&self, scope: &Scope) -> bool {
-        if let Some(namespace) = self.labelled.as_ref().filter(|_| self.selector_of(scope).is_some()) {
+        if let Some(namespace) =
+            self.labelled.as_ref().filter(|_| self.selector_of(scope).is_some())
+        {
             return scope.serves(namespace);
         }
         match self.served_in {

@@ -84,7 +84,10 @@ impl<'a> Diagram<'a> {
                     map.without.as_ref().is_some_and(|without| Some(&*without.removed) == via);
                 let stroke =
                     if reach.is_hit() && is_removed { Stroke::Stops } else { stroke(reach) };
-                let writes = matches!(reach.access, AccessKind::Push | AccessKind::Deliver | AccessKind::Write);
+                let writes = matches!(
+                    reach.access,
+                    AccessKind::Push | AccessKind::Deliver | AccessKind::Write
+                );
                 let lines =
                     [([team, middle], false), ([middle, target], writes)].map(|(ends, writes)| {
                         let index = *known.entry(ends).or_insert_with(|| {

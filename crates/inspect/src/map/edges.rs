@@ -131,7 +131,12 @@ impl Graph {
         }
     }
 
-    fn add_use(&mut self, resolver: &AccessResolver, used: &ReferenceUse, used_by: BTreeSet<String>) {
+    fn add_use(
+        &mut self,
+        resolver: &AccessResolver,
+        used: &ReferenceUse,
+        used_by: BTreeSet<String>,
+    ) {
         let (team, access) = (&used.reference.from.namespace, used.rule.access);
         match follow(resolver, used) {
             Ok(targets) => {
@@ -284,7 +289,9 @@ fn covered<'a>(
     is_chosen: impl Fn(&MapNode) -> bool,
 ) -> AllowedTargets<'a> {
     let nodes = match topology.objects(&reference.kind, &reference.namespace) {
-        Some(nodes) => Vec::from_iter(nodes.iter().filter(|node| is_chosen(node)).map(Cow::Borrowed)),
+        Some(nodes) => {
+            Vec::from_iter(nodes.iter().filter(|node| is_chosen(node)).map(Cow::Borrowed))
+        }
         None => {
             let names = allowances.iter().flat_map(|(_, coverage)| match coverage {
                 Coverage::All => vec![None],

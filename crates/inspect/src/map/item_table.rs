@@ -30,13 +30,21 @@ pub fn table(map: &ItemMap) -> String {
         may_ask.iter().map(|access| access_row(access, lists)).collect(),
     );
     let title = |table: &str, some: &str, none: &str| {
-        sentences([if table.is_empty() { format!("{none} {path}.") } else { format!("{some} {path}:") }])
+        sentences([if table.is_empty() {
+            format!("{none} {path}.")
+        } else {
+            format!("{some} {path}:")
+        }])
     };
     paragraphs([
         heading,
         title(&holders, "These Secrets hold", "No Secret is seen to hold"),
         holders,
-        title(&askers, "These namespaces may ask for", "No namespace is seen to be able to ask for"),
+        title(
+            &askers,
+            "These namespaces may ask for",
+            "No namespace is seen to be able to ask for",
+        ),
         askers,
         columns::table(
             ["SOURCE", "ADDRESS", "ITEM", "PATH IN A SPEC"],

@@ -221,7 +221,8 @@ fn boxed(
         markup(&format!("{}{remarks}", facts.trim_end()))
     });
     let not_ready = notes.iter().take(NOTES_TOLD);
-    let not_ready = not_ready.map(|note| markup(&format!("{}: {}", spoken(&note.object), note.reason)));
+    let not_ready =
+        not_ready.map(|note| markup(&format!("{}: {}", spoken(&note.object), note.reason)));
     let rows = rows.iter().enumerate().map(|(row, words)| {
         text(
             if row == 0 { "name" } else { "small" },
@@ -289,7 +290,8 @@ fn text(class: &str, x: f64, y: f64, words: &str) -> String {
 fn legend(map: &HubMap) -> String {
     let (mut legend, mut x, y) = (String::new(), MARGIN, MARGIN + HEADER + 8.0);
     let advance = |words: &str| (words.len() as f64 * SMALL_CHAR).round() + 18.0;
-    let roles = ["source", "namespace", "grant", "repository", "cluster", "secret", "object", "peer"];
+    let roles =
+        ["source", "namespace", "grant", "repository", "cluster", "secret", "object", "peer"];
     for role in roles.into_iter().chain([Health::Failing, Health::Held].map(health_class)) {
         let swatch =
             format!("<rect x=\"{x}\" y=\"{}\" width=\"14\" height=\"12\" rx=\"3\"/>", y - 6.0);

@@ -37,7 +37,8 @@ fn whole(map: &HubMap) -> Vec<String> {
     for node in &map.nodes {
         node.remarks.iter().for_each(|remark| remarked.entry(remark).or_default().push(node));
     }
-    let remarks = remarked.into_iter().map(|(remark, nodes)| [remark.to_owned(), names(nodes, lists)]);
+    let remarks =
+        remarked.into_iter().map(|(remark, nodes)| [remark.to_owned(), names(nodes, lists)]);
     vec![
         sentences([format!("{}. {}", map.heading, map.health_in_words())]),
         sentences(reasons.into_iter().chain(more_reasons)),

@@ -267,7 +267,9 @@ fn an_edge_is_in_use_permitted_or_refused() {
 #[test]
 fn each_way_into_another_namespace_or_cluster_needs_its_own_grant() {
     let none = Objects::default;
-    let reads = || none().spec("a/db", json!({"from": [{"secretRef": {"namespace": "b", "name": "theirs"}}]}));
+    let reads = || {
+        none().spec("a/db", json!({"from": [{"secretRef": {"namespace": "b", "name": "theirs"}}]}))
+    };
     let writes = |key: &str| none().spec(key, json!({"from": [], "namespaces": {"names": ["b"]}}));
     let selects = |key: &str| none().spec(key, json!({"from": [], "namespaces": {"selector": {}}}));
     let opened = |hub: Objects, to: &str| hub.grant_at("b/g", "SyncedSecret", &["a"], &[to]);
@@ -277,7 +279,10 @@ fn each_way_into_another_namespace_or_cluster_needs_its_own_grant() {
         (opened(reads(), "Secret/theirs"), "a Read theirs InUse g"),
         (writes("a/db"), "a Write db Refused"),
         (opened(writes("a/db"), "Secret"), "a Write * Permitted g; a Write db InUse g"),
-        (opened(writes("a/theirs"), "Secret/theirs"), "a Read theirs Permitted g; a Write theirs Refused"),
+        (
+            opened(writes("a/theirs"), "Secret/theirs"),
+            "a Read theirs Permitted g; a Write theirs Refused",
+        ),
         (selects("a/db"), "a Write * Refused"),
         (selects("p/db").platform(), "p Write * InUse --platform-namespaces"),
         (
@@ -333,7 +338,8 @@ fn an_item_is_followed_through_clusters_namespaces_and_other_secrets() {
             "clusters": {"selected": 2, "current": 1, "revisions": groups},
         })
     };
-    let shared = json!({"from": from("path", "db"), "clusters": all, "namespaces": {"names": ["b"]}});
+    let shared =
+        json!({"from": from("path", "db"), "clusters": all, "namespaces": {"names": ["b"]}});
     let folder = json!({"from": from("folder", "web")});
     let orphan = json!({"from": from("path", "kept")});
     let hub = clusters()
@@ -345,7 +351,10 @@ fn an_item_is_followed_through_clusters_namespaces_and_other_secrets() {
         .grant_at("b/g", "SyncedSecret", &["a"], &["Secret"])
         .add("synced", "a/db", json!({"spec": shared, "status": status("False", "db")}))
         .add("synced", "a/web", json!({"spec": folder, "status": status("True", "web/one")}))
-        .spec("a/each", json!({"from": from("path", "by/{{ cluster.labels.env }}"), "clusters": all}))
+        .spec(
+            "a/each",
+            json!({"from": from("path", "by/{{ cluster.labels.env }}"), "clusters": all}),
+        )
         .spec("b/onward", json!({"from": [{"secretRef": {"name": "db"}}], "clusters": all}))
         .add("synced", "t03/orphan", json!({"spec": orphan, "status": status("True", "kept")}))
         .spec("t02/refused", json!({"from": [{"secretRef": {"namespace": "b", "name": "db"}}]}));
@@ -388,7 +397,9 @@ fn a_table_fits_leads_with_what_is_wrong_and_can_be_narrowed() {
     assert!(printed.find("is refused").unwrap() < printed.find("in use").unwrap(), "{printed}");
     for form in [MapFormat::Svg, MapFormat::Html] {
         let drawn = render(&map, form).unwrap();
-        for words in ["Hub hub.example:6443 at 1970-01-01", "Objects failing: 2.", "namespace failing"] {
+        for words in
+            ["Hub hub.example:6443 at 1970-01-01", "Objects failing: 2.", "namespace failing"]
+        {
             assert!(drawn.contains(words), "{words}");
         }
     }

@@ -104,7 +104,8 @@ pub fn page() -> Vec<String> {
 
 /// Compares the tables with the capitalised literals of the files that make conditions or events.
 fn check_against(files: &[String]) {
-    let signs = ["Success", "Conditions::", "status::condition(", "status::ready(", ".warn(", ".inform("];
+    let signs =
+        ["Success", "Conditions::", "status::condition(", "status::ready(", ".warn(", ".inform("];
     let makers = files.iter().filter(|file| {
         file.contains("lanyard_runtime") && signs.iter().any(|sign| file.contains(sign))
     });

@@ -63,7 +63,10 @@ async fn one_line_gives_a_team_the_staging_clusters_and_a_label_deletes_nothing(
     let absent = b.synced("guess", "RefNotPermitted", EVENTUALLY).await?;
     let refusal = message(&present);
     assert_eq!(refusal, message(&absent));
-    assert!(refusal.contains("a ReferenceGrant") && refusal.contains("a ClusterGrant"), "{refusal}");
+    assert!(
+        refusal.contains("a ReferenceGrant") && refusal.contains("a ClusterGrant"),
+        "{refusal}"
+    );
     assert!(b.api::<GrantedClusters>().list(&Default::default()).await?.items.is_empty());
     for ns in [&west, &b_east, &b_west] {
         assert_eq!(ns.data("db").await?, None);

@@ -116,12 +116,15 @@ async fn a_tenant_sees_its_team_and_nobody_is_shown_green_without_evidence() -> 
     let grant = json!({"spec": {"namespaces": [team], "clusterSelector": {}}});
     fixture.fleet.apply::<ClusterGrant>("teams", grant).await?;
     fixture.a.apply::<ServiceAccount>("developer", json!({})).await?;
-    let role = format!("{}:edit", fixture.name());
-    let binding = json!({
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-        "subjects": [{"kind": "ServiceAccount", "name": "developer", "namespace": team}],
-    });
-    fixture.a.apply::<RoleBinding>("developer", binding).await?;
+    // The built-in role `edit` gathers both.
+    for part in ["edit", "view"] {
+        let role = format!("{}:{part}", fixture.name());
+        let binding = json!({
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "name": "developer", "namespace": team}],
+        });
+        fixture.a.apply::<RoleBinding>(&format!("developer-{part}"), binding).await?;
+    }
     let tenant = fixture.hub.service_account_kubeconfig(team, "developer").await?;
     let (admin, own) = (fixture.hub.kubeconfig(), format!("status -n {team}"));
 

@@ -38,7 +38,8 @@ async fn a_folder_follows_its_items_keeps_its_data_when_emptied_and_stays_under_
     let read = r#"path "secret/data/folder/*" { capabilities = ["read"] }"#;
     vault.policy("folder", &format!("{read}\n{list}")).await?;
     let [user, db] = [("db_user", "app"), ("db_password", one.as_str())];
-    let [cache, queue] = [("eu_cache_password", two.as_str()), ("eu_a_queue_token", three.as_str())];
+    let [cache, queue] =
+        [("eu_cache_password", two.as_str()), ("eu_a_queue_token", three.as_str())];
     team.holds("web", &[user, db, cache], EVENTUALLY).await?;
 
     fixture.put("web/eu/a/queue", json!({"token": three})).await?;
@@ -61,7 +62,9 @@ async fn a_folder_follows_its_items_keeps_its_data_when_emptied_and_stays_under_
 
     // With this token, only pathPrefix keeps the neighbour's folder out of reach.
     team.apply::<Secret>("root", json!({"stringData": {"token": vault.root_token()}})).await?;
-    fixture.source_with(team, "root", json!({"auth": {"tokenSecretRef": {"name": "root"}}})).await?;
+    fixture
+        .source_with(team, "root", json!({"auth": {"tokenSecretRef": {"name": "root"}}}))
+        .await?;
     let escapes = [
         ("../folder-neighbour", "InvalidSpec"),
         ("web/../../folder-neighbour", "InvalidSpec"),
@@ -83,9 +86,7 @@ async fn a_folder_follows_its_items_keeps_its_data_when_emptied_and_stays_under_
 async fn an_optional_item_is_skipped_until_it_appears_and_then_kept() -> Result<()> {
     let fixture = Fixture::shared("optional").await?;
     let team = &fixture.a;
-    let entry = |path: &str, optional: bool| {
-        json!({"sourceRef": {"name": "vault"}, "path": path, "optional": optional})
-    };
+    let entry = |path: &str, optional: bool| json!({"sourceRef": {"name": "vault"}, "path": path, "optional": optional});
     team.ask("db", json!({"from": [entry("db", false), entry("extra", true)]})).await?;
     let operator = fixture.run().await?;
     team.synced("db", "Synced", EVENTUALLY).await?;

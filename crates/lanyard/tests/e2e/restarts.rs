@@ -75,8 +75,10 @@ async fn a_rollout_that_opts_in_restarts_once_its_role_is_bound() -> Result<()> 
     let (opting, mut template) = (workload(says("true"), &["db"]), workload(json!({}), &["db"]));
     apply_rollout(&there, "in", opting.clone()).await?;
     apply_rollout(&there, "out", template.clone()).await?;
-    let by_ref = json!({"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "t"}});
-    apply_rollout(&there, "by-ref", json!({"metadata": opting["metadata"], "spec": by_ref})).await?;
+    let by_ref =
+        json!({"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "t"}});
+    apply_rollout(&there, "by-ref", json!({"metadata": opting["metadata"], "spec": by_ref}))
+        .await?;
     there.apply::<Deployment>("app", opting).await?;
     let admin = rollouts(cluster.client()?, &there.namespace);
     let restarted = async || -> Result<Vec<String>> {
@@ -99,7 +101,8 @@ async fn a_rollout_that_opts_in_restarts_once_its_role_is_bound() -> Result<()> 
         let told = fixture.instance.admin(command).await?.success()?;
         assert!(told.contains("Argo Rollouts that opt in are not restarted"), "{told}");
     }
-    let requests = cluster.requests_by(&format!("system:serviceaccount:lanyard-access:{account}"))?;
+    let requests =
+        cluster.requests_by(&format!("system:serviceaccount:lanyard-access:{account}"))?;
     assert!(requests.iter().all(|request| request.resource.as_deref() != Some("rollouts")));
 
     let output = fixture.instance.add_cluster(&cluster, &[]).await?;

@@ -120,7 +120,8 @@ async fn a_spec_gives_its_writer_no_secret_that_it_could_not_use_itself() -> Res
         api.patch("theirs", &PatchParams::default().dry_run(), &Patch::Merge(changes)).await
     };
     for spec in [json!({"suspend": false}), json!({"target": {"name": "held"}})] {
-        let (denial, changes) = (needs("get", &format!("{}/exists", a.namespace)), json!({"spec": spec}));
+        let (denial, changes) =
+            (needs("get", &format!("{}/exists", a.namespace)), json!({"spec": spec}));
         denied(&denial, async || patch(&changes).await).await?;
     }
     patch(&json!({"metadata": {"annotations": {"lanyard.dev/refresh": "now"}}})).await?;

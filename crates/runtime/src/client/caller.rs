@@ -54,7 +54,13 @@ pub(super) struct Reply {
 
 impl Caller {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, lane: Lane::Ordinary, fence: None, impersonated: None, status_manager: None }
+        Self {
+            transport,
+            lane: Lane::Ordinary,
+            fence: None,
+            impersonated: None,
+            status_manager: None,
+        }
     }
 
     /// Sends a request, and returns the body if the server reports success.

@@ -57,7 +57,8 @@ impl ReportedStatus {
 
     /// Whether the condition reports `problem`, perhaps among other things.
     pub fn includes(&self, problem: &Problem) -> bool {
-        let is_told = matches!(self, Self::Failing { message, .. } if message.contains(problem.cause()));
+        let is_told =
+            matches!(self, Self::Failing { message, .. } if message.contains(problem.cause()));
         is_told && self.is_for(&[problem.reason])
     }
 

@@ -157,7 +157,8 @@ mod tests {
 
     #[test]
     fn a_mistake_is_named_and_matches_nothing() {
-        for text in [" ", ",", "k,", "=a", "!k=a", "k=a b", "k: a", "k in ()", "k in (a", "k is (a)"]
+        for text in
+            [" ", ",", "k,", "=a", "!k=a", "k=a b", "k: a", "k in ()", "k in (a", "k is (a)"]
         {
             let selector = selector(text);
             assert!(selector.check().unwrap_err().contains("is not valid"), "{text}");

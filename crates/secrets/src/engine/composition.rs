@@ -28,6 +28,12 @@ pub struct DataOutcome {
     pub is_in_doubt: bool,
 }
 
+impl Composition {
+    pub fn has_data_of(&self, other: &Self) -> bool {
+        self.desired.fingerprint.data == other.desired.fingerprint.data
+    }
+}
+
 /// `sources` as `PATH@VERSION`, for a log line or an event.
 pub fn versions_in_words<'a>(sources: impl IntoIterator<Item = &'a SourceStatus>) -> String {
     const WIDTH: usize = 900;

@@ -29,6 +29,8 @@ mod desired;
 mod dispatcher;
 mod events;
 mod fleet;
+#[cfg(test)]
+mod fleet_tests;
 mod job;
 mod losses;
 mod namespaces;

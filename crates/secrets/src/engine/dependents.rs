@@ -53,7 +53,9 @@ impl Dependents {
                 // An owner with the Secret's name may be waiting for that name to be free.
                 this.queue.extend(new.is_none().then(|| (*key).clone()));
                 let owners = old.iter().chain(new).map(|secret| &secret.owner);
-                let owners = owners.filter(|owner| owner.kind == kind);
+                // The hub's worker looks after the copies in other namespaces.
+                let owners = owners
+                    .filter(|owner| owner.kind == kind && owner.key.namespace == key.namespace);
                 this.queue.extend(owners.map(|owner| owner.key.clone()));
             }
             Change::Unreadable { key, .. } => {

@@ -80,7 +80,9 @@ impl Gatherer {
             self.composer.admit(request).map_err(|problem| GatherError::Stopped(problem.into()))?;
         let local = self.local.read(request, standing, survey).await;
         let refused = local.items.iter().find_map(|(index, read)| match read {
-            Err(Blocked::By(problem)) if problem.reason == lanyard_runtime::Reason::RefNotPermitted => {
+            Err(Blocked::By(problem))
+                if problem.reason == lanyard_runtime::Reason::RefNotPermitted =>
+            {
                 Some(ComposeError::of_item(*index, problem.clone()))
             }
             _ => None,

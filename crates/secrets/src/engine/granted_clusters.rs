@@ -148,7 +148,8 @@ impl Publisher {
         let teams = u32::try_from(grantees.len()).unwrap_or(u32::MAX);
         let wait = DEBOUNCE.max(DEBOUNCE_PER_TEAM.saturating_mul(teams));
         for namespace in grantees.iter() {
-            let access = self.grants.cluster_access(&Party::of::<SyncedSecret>(namespace), inventory);
+            let access =
+                self.grants.cluster_access(&Party::of::<SyncedSecret>(namespace), inventory);
             let is_affected = access.ok().is_none_or(|access| {
                 old.into_iter().chain(new).any(|labels| access.covers(&cluster.name, labels))
             });
@@ -162,7 +163,9 @@ impl Publisher {
         // A cache that cannot answer requeues the key once it can, and logs its own fault.
         let stored = match self.published.get(&key) {
             Ok(stored) => stored.map(Arc::unwrap_or_clone),
-            Err(CacheUnavailable::Unreadable(object)) => Some(Published::of(&object.metadata, None)),
+            Err(CacheUnavailable::Unreadable(object)) => {
+                Some(Published::of(&object.metadata, None))
+            }
             Err(_) => return Action::AwaitChange,
         };
         let Ok(wanted) = self.wanted(&key) else { return Action::AwaitChange };
@@ -189,7 +192,8 @@ impl Publisher {
         if !self.grants.cluster_grantees(inventory)?.contains(namespace) {
             return Ok(None);
         }
-        let access = self.grants.cluster_access(&Party::of::<SyncedSecret>(namespace), inventory)?;
+        let access =
+            self.grants.cluster_access(&Party::of::<SyncedSecret>(namespace), inventory)?;
         let profiles = self.inventory.profiles().list_partly(inventory)?;
         Ok(Some(listing::granted(&access, Candidate::all(&profiles))))
     }
@@ -216,7 +220,8 @@ impl Publisher {
         let metadata = stored.map_or_else(|| key.metadata(), |stored| stored.into_metadata(key));
         let mut object = GrantedClusters { metadata, spec };
         object.labels_mut().insert(PUBLISHED_BY.to_owned(), self.operator.scope.name.clone());
-        let written = if is_new { hub.create(&object).await? } else { hub.replace(&object).await? };
+        let written =
+            if is_new { hub.create(&object).await? } else { hub.replace(&object).await? };
         self.published.record_write(written);
         // A grant that went while the object was being created found nothing to requeue.
         Ok(if is_new { Action::RequeueAfter(DEBOUNCE) } else { Action::AwaitChange })

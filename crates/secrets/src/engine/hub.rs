@@ -38,7 +38,9 @@ impl HubSecrets<'_> {
         let key = self.request.secret_key();
         let written = match offer {
             _ if !self.request.on_hub => Ok(()),
-            Offer::Deliver(payload) | Offer::Keep(Some(payload)) => self.write(payload, options).await,
+            Offer::Deliver(payload) | Offer::Keep(Some(payload)) => {
+                self.write(payload, options).await
+            }
             Offer::Keep(None) => self.writer.get(&key).map(drop).map_err(Blocked::from),
             Offer::Suspend => {
                 self.writer.accept_edit(&key);

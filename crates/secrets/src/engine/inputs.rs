@@ -48,7 +48,8 @@ pub struct ItemTally {
 
 impl<'a> Pins<'a> {
     pub fn of(sources: &'a [SourceStatus]) -> Self {
-        let pinned = |item: &'a SourceStatus| ((&*item.source, &*item.path), item.version.as_deref());
+        let pinned =
+            |item: &'a SourceStatus| ((&*item.source, &*item.path), item.version.as_deref());
         Self(sources.iter().map(pinned).collect())
     }
 
@@ -75,7 +76,8 @@ impl InputReader<'_, '_> {
         let entries = self.entries.iter().enumerate();
         let reads = Vec::from_iter(entries.map(|entry| self.entry(entry, cluster, pins)));
         let failed = reads.iter().position(|read| matches!(read, Err(Blocked::By(_))));
-        let reads = Blocked::all(reads).map_err(|blocked| ComposeError { blocked, item: failed })?;
+        let reads =
+            Blocked::all(reads).map_err(|blocked| ComposeError { blocked, item: failed })?;
         Ok(reads.into_iter().flatten().collect())
     }
 
@@ -86,15 +88,23 @@ impl InputReader<'_, '_> {
         pins: Option<&Pins>,
     ) -> Result<Vec<Input>, Blocked> {
         let (origin, source) = (&request.origin, request.origin.source_name());
-        let path = origin.in_store().map_or_else(|| Ok(origin.path()), |(_, path)| path.resolve(cluster))?;
+        let path = origin
+            .in_store()
+            .map_or_else(|| Ok(origin.path()), |(_, path)| path.resolve(cluster))?;
         let single = |item| vec![Input { entry, path: path.clone(), member: None, item }];
         let is_optional = request.if_missing == IfMissing::SkipIfNew;
-        let pinned = pins.map(|pins| pins.version(source, &path));
+        let is_folder = matches!(origin, Origin::Folder { .. });
+        let pinned = pins.and_then(|pins| pins.version(source, &path));
+        let pinned_exists = pinned.is_some();
+        let has_members =
+            is_folder && pins.is_some_and(|pins| !pins.members(source, &path).is_empty());
         let read = match origin {
+            _ if is_optional && pins.is_some() && pinned.is_none() && !has_members => {
+                Ok(Vec::new())
+            }
             Origin::Folder { .. } => self.folder(entry, source, &path, pins),
-            _ if is_optional && pinned == Some(None) => Ok(Vec::new()),
             Origin::Item { version, .. } => {
-                let item = match version.clone().or(pinned.flatten().flatten()) {
+                let item = match version.clone().or(pinned.flatten()) {
                     Some(version) => ItemRef::at(&path, version),
                     None => ItemRef::latest(&path),
                 };
@@ -108,12 +118,13 @@ impl InputReader<'_, '_> {
             Err(Blocked::By(problem)) if problem.reason == Reason::ItemNotFound => problem,
             other => return other,
         };
-        let is_folder = matches!(origin, Origin::Folder { .. });
         let was_delivered = self.delivered.iter().any(|item| {
             item.source == source
                 && (item.path == path || (is_folder && member_of(&path, &item.path).is_some()))
         });
         match (was_delivered, is_optional) {
+            // A version that is gone is no reason to take keys away.
+            _ if has_members || (pinned_exists && !is_folder) => Err(problem.into()),
             (true, _) if is_folder && matches!(request.if_empty, IfEmpty::Accept) => {
                 Ok(single(NO_ITEM.clone()))
             }
@@ -152,7 +163,8 @@ impl InputReader<'_, '_> {
         });
         let inputs = Blocked::all(read.collect())?;
         if inputs.is_empty() {
-            let problem = Problem::new(Reason::ItemNotFound, format!("every item in {folder} is deleted"));
+            let problem =
+                Problem::new(Reason::ItemNotFound, format!("every item in {folder} is deleted"));
             return Err(problem.fix("restore one, or set target.allowEmpty: true").into());
         }
         Ok(inputs)

@@ -172,9 +172,9 @@ fn field_at(text: &str) -> Option<(ClusterField, &str)> {
         return Some((ClusterField::Name, rest));
     }
     let rest = after_word(text, ".labels")?;
-    let dotted = rest.strip_prefix('.').map(|rest| {
-        rest.split_at(rest.find(|c| !is_in_word(c)).unwrap_or(rest.len()))
-    });
+    let dotted = rest
+        .strip_prefix('.')
+        .map(|rest| rest.split_at(rest.find(|c| !is_in_word(c)).unwrap_or(rest.len())));
     let quoted = [("[\"", "\"]"), ("['", "']")]
         .into_iter()
         .find_map(|(open, close)| rest.strip_prefix(open)?.split_once(close));

@@ -115,13 +115,15 @@ impl<K: SecretKind> SecretPipeline<K> {
         let selection = selection.and_then(|()| self.clusters.select(request));
         self.dependents.note_clusters(request, selection.as_ref().ok(), records);
         let (selection, reach) = self.resolve_namespaces(request, selection).await;
-        let targets = Targets::of(request, selection.as_ref().ok(), |key| self.clusters.labels(key));
         let (selection, over_budget) = self.charge_copies(request, selection);
+        let targets =
+            Targets::of(request, selection.as_ref().ok(), |key| self.clusters.labels(key));
         let with_hub = reach.add_hub(&selection);
         let with_hub = with_hub.as_ref().unwrap_or(&selection);
 
-        let seen = Sightings { engine, request, selected: with_hub.as_ref().ok(), targets: &targets };
-        let (supply, mut action) = self.supply(&seen, checked, &selection, ledger.as_deref_mut()).await;
+        let seen = Sightings { engine, request, selection: with_hub, targets: &targets };
+        let (supply, mut action) =
+            self.supply(&seen, checked, &selection, ledger.as_deref_mut()).await;
         let data = supply.outcome();
         if !data.as_ref().is_err_and(|error| error.awaits_store()) {
             self.returning.settle(&owner.key);
@@ -183,7 +185,8 @@ impl<K: SecretKind> SecretPipeline<K> {
             }
         }
 
-        let retry_reach = reach.refusal.as_ref().map_or(Action::AwaitChange, |why| why.retry.into());
+        let retry_reach =
+            reach.refusal.as_ref().map_or(Action::AwaitChange, |why| why.retry.into());
         let action = [copies.action, next_step, retry_reach, supply.retry()]
             .into_iter()
             .fold(action, Action::sooner)
@@ -251,12 +254,19 @@ impl<K: SecretKind> SecretPipeline<K> {
         };
         match (ledger.as_deref_mut(), &obstacle) {
             (Some(ledger), None) => ledger.follow(request, None),
-            (Some(ledger), Some(Blocked::By(why))) => ledger.follow(request, Some(&why.to_string())),
+            (Some(ledger), Some(Blocked::By(why))) => {
+                ledger.follow(request, Some(&why.to_string()))
+            }
             (None, _) | (_, Some(Blocked::Waiting)) => {}
+        }
+        if request.is_suspended {
+            self.supplier.gatherer.drop_values(&request.owner().key);
         }
         match (checked, obstacle) {
             (Err(problem), _) => (self.supplier.refuse(seen, ledger, problem), Action::AwaitChange),
-            (_, Some(blocked)) => (Supply::failed(blocked.into(), seen.targets), Action::AwaitChange),
+            (_, Some(blocked)) => {
+                (Supply::failed(blocked.into(), seen.targets), Action::AwaitChange)
+            }
             (Ok(()), None) => self.supplier.supply(&self.kind, seen, ledger).await,
         }
     }
@@ -352,7 +362,8 @@ fn conclude(
     }
     let own_problem = |cluster: &Key| supply.own_problem(targets.get(cluster));
     let observed = copies.as_deref().filter(|_| !request.is_suspended);
-    let observed = observed.map(|outcome| Observer { copies: &outcome.copies, own_problem: &own_problem });
+    let observed =
+        observed.map(|outcome| Observer { copies: &outcome.copies, own_problem: &own_problem });
     let (revisions, action) =
         ledger.map(|ledger| ledger.pass_on(request, observed, Timestamp::now())).unzip();
     let wanted = copies.into_iter().flat_map(|outcome| &mut outcome.copies);
@@ -363,6 +374,9 @@ fn conclude(
 }
 
 fn suspended() -> Problem {
-    Problem::new(Reason::Suspended, "spec.suspend is true, so nothing is written, repaired or removed")
-        .fix("set it to false to go on")
+    Problem::new(
+        Reason::Suspended,
+        "spec.suspend is true, so nothing is written, repaired or removed",
+    )
+    .fix("set it to false to go on")
 }

@@ -179,7 +179,8 @@ impl NamespaceRestarts<'_> {
         if rollouts_are_hidden {
             self.restarter.warn_of_hidden_rollouts(self.namespace);
         }
-        let mut failures = Vec::from_iter(errors.into_iter().map(|error| self.unknown(error, None)));
+        let mut failures =
+            Vec::from_iter(errors.into_iter().map(|error| self.unknown(error, None)));
         for workload in found {
             if let Err(error) = self.restart(&workload).await {
                 let FoundWorkload { reference, secrets, .. } = workload;

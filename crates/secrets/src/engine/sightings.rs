@@ -1,9 +1,8 @@
 //! What an owner's Secrets were last seen to hold, on the hub and on its clusters. It reads caches.
 
-use std::collections::BTreeSet;
+use lanyard_runtime::{Blocked, CacheUnavailable, Key};
 
-use lanyard_runtime::{CacheUnavailable, Key};
-
+use super::budget::Selection;
 use super::composition::Composition;
 use super::delivery::{CopyProgress, CopyReport, Destination, Presence};
 use super::local::Survey;
@@ -16,8 +15,7 @@ use super::writer::Snapshot;
 pub struct Sightings<'a> {
     pub engine: &'a Engine,
     pub request: &'a SecretRequest,
-    /// `None` if no cluster could be selected.
-    pub selected: Option<&'a BTreeSet<Key>>,
+    pub selection: &'a Selection,
     pub targets: &'a Targets,
 }
 
@@ -56,21 +54,26 @@ impl Sightings<'_> {
             return vec![of_cluster(cluster)];
         }
         let hub = self.request.on_hub.then(|| (None, self.of_hub(content)));
-        // With no selection, the waves cannot be seen at all.
-        let unseen = (self.selected.is_none() && self.request.rollout().is_some())
-            .then_some((None, Sighting::Pending));
-        self.selected.into_iter().flatten().map(of_cluster).chain(hub).chain(unseen).collect()
+        // Without waves, a selection that is refused must not keep the hub from its data.
+        let is_unseen = self
+            .selection
+            .as_ref()
+            .is_err_and(|blocked| *blocked == Blocked::Waiting || self.request.rollout().is_some());
+        let unseen = is_unseen.then_some((None, Sighting::Pending));
+        self.selection.iter().flatten().map(of_cluster).chain(hub).chain(unseen).collect()
     }
 
     /// Whether a Secret holds generated values. One on a cluster that is away refuses new ones itself.
     pub fn survey(&self) -> Survey {
-        let mut is_complete = self.selected.is_some();
+        let mut is_complete = self.selection.is_ok();
         match self.on_hub() {
-            Ok(Some(found)) if found.has_generated_values() => return Survey::Found("the hub".into()),
+            Ok(Some(found)) if found.has_generated_values() => {
+                return Survey::Found("the hub".into());
+            }
             Ok(_) => {}
             Err(_) => is_complete = false,
         }
-        for cluster in self.selected.into_iter().flatten() {
+        for cluster in self.selection.iter().flatten() {
             let report = self.report(cluster);
             let found = report.as_ref().and_then(|report| report.presence.own());
             if found.is_some_and(Snapshot::has_generated_values) {
@@ -82,7 +85,8 @@ impl Sightings<'_> {
     }
 
     fn report(&self, cluster: &Key) -> Option<CopyReport> {
-        let copy = Destination { cluster: cluster.clone(), secret: self.request.secret.name.clone() };
+        let copy =
+            Destination { cluster: cluster.clone(), secret: self.request.secret.name.clone() };
         self.engine.dispatcher.report(self.request.owner(), &copy)
     }
 }

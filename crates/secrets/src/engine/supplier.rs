@@ -30,7 +30,12 @@ impl Supplier {
     }
 
     /// For a request that cannot be carried out at all.
-    pub fn refuse(&self, seen: &Sightings, ledger: Option<&mut Ledger>, problem: Problem) -> Supply {
+    pub fn refuse(
+        &self,
+        seen: &Sightings,
+        ledger: Option<&mut Ledger>,
+        problem: Problem,
+    ) -> Supply {
         self.gatherer.forget(&seen.request.owner().key);
         ledger.into_iter().for_each(Ledger::drop_values);
         Supply::failed(problem.into(), seen.targets)
@@ -56,17 +61,19 @@ impl Supplier {
             known.wanted_previous(request, holders.iter().map(|(cluster, _)| *cluster))
         });
         let batch = |pinned| Batch { pinned, clusters: targets.variants.clone() };
-        let previous = previous.map(|previous| batch(Some((previous.revision, &previous.sources[..]))));
-        let batches = Vec::from_iter([batch(known.and_then(Ledger::pinned))].into_iter().chain(previous));
+        let previous =
+            previous.map(|previous| batch(Some((previous.revision, &previous.sources[..]))));
+        let batches =
+            Vec::from_iter([batch(known.and_then(Ledger::pinned))].into_iter().chain(previous));
         let delivered = known.map_or(&[][..], |known| &known.state.sources);
         let gathered = self.gatherer.gather(kind, request, &batches, delivered, survey).await;
 
         let (mut supply, action) = match gathered {
             Ok(Gathered { mut composed, freshness, action }) => {
                 let previous = composed.split_off(targets.variants.len());
-                let is_undone = ledger.as_deref_mut().is_some_and(|ledger| {
-                    self.record(seen, ledger, &composed, &previous)
-                });
+                let is_undone = ledger
+                    .as_deref_mut()
+                    .is_some_and(|ledger| self.record(seen, ledger, &composed, &previous));
                 if is_undone {
                     // What was read is that of the revision which has just been given up.
                     let again = Action::RequeueAfter(std::time::Duration::ZERO);
@@ -107,7 +114,9 @@ impl Supplier {
     ) -> bool {
         let request = seen.request;
         let undone = (ledger.is_undoing() || !previous.is_empty())
-            .then(|| ledger.take_previous(request, &candidates(seen.targets, previous), status::now()))
+            .then(|| {
+                ledger.take_previous(request, &candidates(seen.targets, previous), status::now())
+            })
             .flatten();
         let is_undone = undone.is_some();
         let news = undone.or_else(|| {

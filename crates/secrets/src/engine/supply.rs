@@ -54,7 +54,8 @@ impl Supply {
 
     /// When the problems with the data ask to be tried again.
     pub fn retry(&self) -> Action {
-        let problems = self.composed.iter().filter_map(|composed| composed.as_ref().err()?.problem());
+        let problems =
+            self.composed.iter().filter_map(|composed| composed.as_ref().err()?.problem());
         problems.map(|problem| problem.retry.into()).fold(Action::AwaitChange, Action::sooner)
     }
 
@@ -72,10 +73,17 @@ impl Supply {
             Some(ledger) => {
                 ledger.offer(request, cluster.filter(|_| request.is_per_cluster()), wave, composed)
             }
-            None => composed.as_ref().ok().or(self.last_good.as_ref()).map_or(Offer::Hold, |content| {
-                let desired = content.desired.clone();
-                Offer::Deliver(Payload { desired, revision: None, replaces: Replaces::Any, health_check: None })
-            }),
+            None => {
+                composed.as_ref().ok().or(self.last_good.as_ref()).map_or(Offer::Hold, |content| {
+                    let desired = content.desired.clone();
+                    Offer::Deliver(Payload {
+                        desired,
+                        revision: None,
+                        replaces: Replaces::Any,
+                        health_check: None,
+                    })
+                })
+            }
         };
         match offer {
             Offer::Hold if self.is_surveying => Offer::Keep(None),

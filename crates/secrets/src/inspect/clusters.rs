@@ -133,9 +133,14 @@ async fn settings(
     });
     let adoption = adopts.then(|| match allows_adoption(credential.annotations()) {
         true => "it was added with --allow-adoption, so a Secret that exists there is taken over",
-        false => "it was added without --allow-adoption, so a Secret that exists there is left alone",
+        false => {
+            "it was added without --allow-adoption, so a Secret that exists there is left alone"
+        }
     });
-    binding.into_iter().chain(adoption.map(|detail| ChainLink::ok("target.adopt", detail))).collect()
+    binding
+        .into_iter()
+        .chain(adoption.map(|detail| ChainLink::ok("target.adopt", detail)))
+        .collect()
 }
 
 impl InventoryGrants {
@@ -168,8 +173,10 @@ impl InventoryGrants {
             let access = ClusterAccess::of([], [*grant], &from, &self.inventory);
             access.permit(&from, &self.inventory).is_ok()
         }));
-        link.allowed_by.extend(giving.iter().map(|grant| format!("ClusterGrant {}", Key::of(*grant))));
-        let mended = |link, state| ChainLink { state, detail: String::new(), fixes: Vec::new(), ..link };
+        link.allowed_by
+            .extend(giving.iter().map(|grant| format!("ClusterGrant {}", Key::of(*grant))));
+        let mended =
+            |link, state| ChainLink { state, detail: String::new(), fixes: Vec::new(), ..link };
         let access = self.access(team);
         match (access.permit(&from, &self.inventory), access.fault()) {
             _ if !giving.is_empty() => mended(link, LinkState::Ok),
@@ -213,7 +220,9 @@ impl<'a> Copies<'a> {
             }
             (Some(failure), _) => ChainLink::failing(name, &failure.message),
             (None, Some(group)) => group_link(name, group),
-            (None, None) if self.status.is_ready() || !failing.is_empty() => ChainLink::ok(name, ""),
+            (None, None) if self.status.is_ready() || !failing.is_empty() => {
+                ChainLink::ok(name, "")
+            }
             (None, None) => ChainLink::waiting(name),
         }
     }
@@ -234,14 +243,16 @@ impl<'a> Copies<'a> {
                 *name != HUB && is_wanted(name) && !self.failing().any(|failing| failing == *name)
             };
             let names = some_of(group.clusters.iter().filter(is_left));
-            (!names.is_empty()).then(|| group_link(format!("Copies on {names}"), group).independent())
+            (!names.is_empty())
+                .then(|| group_link(format!("Copies on {names}"), group).independent())
         });
         links.collect()
     }
 
     fn stranded(&self) -> Option<ChainLink> {
         let count = self.clusters?.stranded.filter(|count| *count > 0)?;
-        let detail = "they are neither updated nor removed, for want of a grant, a profile or a selection";
+        let detail =
+            "they are neither updated nor removed, for want of a grant, a profile or a selection";
         Some(ChainLink::ok(format!("Stranded copies: {count}"), detail))
     }
 
@@ -275,10 +286,15 @@ fn group_link(name: String, group: &ClusterGroup) -> ChainLink {
     match group.state {
         CopyState::Current => ChainLink::ok(name, revision),
         CopyState::Held => ChainLink::held(name, format!("{revision}, which stays for now")),
-        CopyState::Updating => ChainLink::held(name, format!("{revision}, being written or checked")),
-        CopyState::Unreachable => ChainLink::failing(name, format!("{revision}; the cluster is unreachable")),
-        CopyState::Failing => {
-            ChainLink::failing(name, format!("{revision}; the status has only the first clusters' causes"))
+        CopyState::Updating => {
+            ChainLink::held(name, format!("{revision}, being written or checked"))
         }
+        CopyState::Unreachable => {
+            ChainLink::failing(name, format!("{revision}; the cluster is unreachable"))
+        }
+        CopyState::Failing => ChainLink::failing(
+            name,
+            format!("{revision}; the status has only the first clusters' causes"),
+        ),
     }
 }

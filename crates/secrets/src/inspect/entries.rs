@@ -100,7 +100,9 @@ impl Entry<'_> {
             _ if is_generated && status.is_for(&[Reason::GeneratedValueLost]) => {
                 ChainLink::reported(name, status)
             }
-            Some(failing) if is_failing && failing == self.index => ChainLink::reported(name, status),
+            Some(failing) if is_failing && failing == self.index => {
+                ChainLink::reported(name, status)
+            }
             Some(_) if status.is_for(&OF_ITEMS) => ChainLink::waiting(name),
             _ if status.is_for(&[Reason::Suspended]) => ChainLink::held(name, "it is not read"),
             _ => item(name, status),
@@ -115,7 +117,8 @@ impl Entry<'_> {
     fn accepted(&self) -> String {
         let ItemRequest { origin, if_missing, .. } = self.request;
         let all = self.details.revisions.sources.iter();
-        let is_own = |item: &&SourceStatus| item.entry == self.index && item.source == origin.source_name();
+        let is_own =
+            |item: &&SourceStatus| item.entry == self.index && item.source == origin.source_name();
         let items = Vec::from_iter(all.filter(is_own));
         let paths = || some_of(items.iter().map(|item| &item.path));
         let version = items.first().and_then(|item| item.version.as_deref());

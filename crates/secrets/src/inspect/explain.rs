@@ -45,7 +45,8 @@ pub async fn synced(explainer: &Explainer, synced: &SyncedSecret) -> ChainLink {
     }
     chain.with(details.pending_removal.iter().map(|pending| {
         let cluster = pending.cluster.as_deref().filter(|name| *name != HUB).unwrap_or("the hub");
-        let namespace = pending.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
+        let namespace =
+            pending.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
         let detail =
             format!("it is no longer wanted, and will be removed at {}", pending.remove_at.0);
         ChainLink::ok(format!("Secret {namespace}{} on {cluster}", pending.secret), detail)
@@ -88,8 +89,11 @@ async fn own_secret(
     } else {
         ChainLink::reported(name, &status)
     };
-    let adoption = "a Secret of this name that Lanyard did not make is taken over, unless it would lose a key";
-    link.with((request.adopts && request.is_on_hub()).then(|| ChainLink::ok("target.adopt", adoption)))
+    let adoption =
+        "a Secret of this name that Lanyard did not make is taken over, unless it would lose a key";
+    link.with(
+        (request.adopts && request.is_on_hub()).then(|| ChainLink::ok("target.adopt", adoption)),
+    )
 }
 
 pub async fn onepassword_item(explainer: &Explainer, object: &OnePasswordItem) -> ChainLink {

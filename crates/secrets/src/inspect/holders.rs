@@ -65,18 +65,21 @@ impl<'a> Holder<'a> {
         let delivered = self.sources().0;
         let on_hub = [SourceStatus::HUB_SECRET, SourceStatus::GENERATED];
         let named = delivered.iter().filter(|it| it.path == text && !on_hub.contains(&&*it.source));
-        let mut meant = BTreeSet::from_iter(named.map(|item| (self.source_of(item), text.to_owned())));
+        let mut meant =
+            BTreeSet::from_iter(named.map(|item| (self.source_of(item), text.to_owned())));
         for (index, entry) in (0u32..).zip(&self.placement.request.items) {
             let Some((source, path)) = entry.origin.in_store() else { continue };
             let (is_folder, paths) =
                 (matches!(entry.origin, Origin::Folder { .. }), self.paths(&entry.origin));
             if text == path.as_written() {
                 // A folder, or a path for each cluster, stands for all that it gave.
-                let given = delivered.iter().filter(|it| it.entry == index && it.source == source.name);
+                let given =
+                    delivered.iter().filter(|it| it.entry == index && it.source == source.name);
                 let given = given.filter(|_| is_folder || path.fields().next().is_some());
                 let all = given.map(|item| &item.path).chain(&paths);
                 meant.extend(all.map(|path| (source.clone(), path.clone())));
-            } else if paths.iter().any(|it| it == text || (is_folder && below(it, text).is_some())) {
+            } else if paths.iter().any(|it| it == text || (is_folder && below(it, text).is_some()))
+            {
                 meant.insert((source.clone(), text.to_owned()));
             }
         }
@@ -91,7 +94,8 @@ impl<'a> Holder<'a> {
             Evidence::Delivered => {}
             Evidence::Replaced => places.retain(|place| place.state != HoldingState::Current),
             Evidence::Asked => {
-                let is_old = |state| matches!(state, HoldingState::Leaving | HoldingState::Stranded);
+                let is_old =
+                    |state| matches!(state, HoldingState::Leaving | HoldingState::Stranded);
                 places.retain(|place| !is_old(place.state));
                 places.iter_mut().for_each(|place| place.state = HoldingState::Unconfirmed);
             }
@@ -159,7 +163,9 @@ impl<'a> Holder<'a> {
 
     fn asked_through(&self, traced: &Traced) -> BTreeSet<String> {
         let through = self.placement.request.items.iter().filter_map(|entry| match &entry.origin {
-            Origin::HubSecret(secret) => traced.hub_secrets.contains(secret).then(|| secret_id(secret)),
+            Origin::HubSecret(secret) => {
+                traced.hub_secrets.contains(secret).then(|| secret_id(secret))
+            }
             origin => {
                 let (source, _) = origin.in_store()?;
                 let is_asked = self.paths(origin).iter().any(|path| reads(origin, path, traced));
@@ -193,7 +199,8 @@ impl<'a> Holder<'a> {
     }
 
     fn facts(&self, cluster: &str) -> Option<ClusterFacts> {
-        let (labels, (_, name)) = (self.placement.reaches.labels(cluster)?, cluster.split_once('/')?);
+        let (labels, (_, name)) =
+            (self.placement.reaches.labels(cluster)?, cluster.split_once('/')?);
         Some(ClusterFacts::of(&self.placement.request.cluster_fields, name, labels))
     }
 
@@ -204,16 +211,17 @@ impl<'a> Holder<'a> {
             groups.entry((state, secret, namespaces, by_selector)).or_default().push(cluster);
         }
         let selector = self.placement.selector().map(|it| it.to_string()).unwrap_or_default();
-        let holdings = groups.into_iter().map(|((state, secret, namespaces, by_selector), on)| Holding {
-            state,
-            object: node_id("SyncedSecret", self.key()),
-            through: through.clone(),
-            secret: secret.to_owned(),
-            namespaces: namespaces.into_iter().map(str::to_owned).collect(),
-            namespace_selector: by_selector.then(|| selector.clone()),
-            hub: on.contains(&None),
-            clusters: on.into_iter().flatten().collect(),
-        });
+        let holdings =
+            groups.into_iter().map(|((state, secret, namespaces, by_selector), on)| Holding {
+                state,
+                object: node_id("SyncedSecret", self.key()),
+                through: through.clone(),
+                secret: secret.to_owned(),
+                namespaces: namespaces.into_iter().map(str::to_owned).collect(),
+                namespace_selector: by_selector.then(|| selector.clone()),
+                hub: on.contains(&None),
+                clusters: on.into_iter().flatten().collect(),
+            });
         holdings.collect()
     }
 }

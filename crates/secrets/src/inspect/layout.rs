@@ -35,7 +35,9 @@ impl<'a> StoreLayout<'a> {
             prefix: folder(&vault.path_prefix, ""),
             is_versioned: vault.kv_version != Some(1),
         });
-        vault.or(one_password_connect.as_ref().map(|connect| Self::Connect { vaults: &connect.vaults }))
+        vault.or(one_password_connect
+            .as_ref()
+            .map(|connect| Self::Connect { vaults: &connect.vaults }))
     }
 
     /// The one spelling of the item that a spec calls `path`.

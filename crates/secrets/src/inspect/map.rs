@@ -101,8 +101,10 @@ impl Mapper for SecretsMapper {
         );
         topology.edges.extend(self.items.iter().map(|item| self.item_edge(item, &sources)));
         let Self { synced, items, sources, .. } = *self;
-        let sources = sources.objects.into_iter().map(|source| (Key::of(&source), source)).collect();
-        topology.tracer = Some(Box::new(ItemTracer { synced, items, sources, records: BTreeMap::new() }));
+        let sources =
+            sources.objects.into_iter().map(|source| (Key::of(&source), source)).collect();
+        topology.tracer =
+            Some(Box::new(ItemTracer { synced, items, sources, records: BTreeMap::new() }));
     }
 }
 
@@ -143,7 +145,9 @@ impl SecretsMapper {
             add_selector(topology, synced);
             if let Some((selection, reference)) = synced.spec.clusters.as_ref().zip(clusters) {
                 let selector = cluster_selector(selection).ok();
-                topology.uses.push(ReferenceUse { selector, ..ReferenceUse::new(reference, &deliver) });
+                topology
+                    .uses
+                    .push(ReferenceUse { selector, ..ReferenceUse::new(reference, &deliver) });
             }
         }
     }
@@ -153,7 +157,8 @@ impl SecretsMapper {
         let mut found = BTreeSet::new();
         for (secret, owner) in &self.named_secrets {
             let grants = topology.grants.get(&secret.namespace).into_iter().flatten();
-            let (specs, to) = (grants.map(|grant| &grant.spec), Party::of::<Secret>(&secret.namespace));
+            let (specs, to) =
+                (grants.map(|grant| &grant.spec), Party::of::<Secret>(&secret.namespace));
             for team in specs.clone().flat_map(|spec| &spec.from).map(|from| &from.namespace) {
                 let coverage = Coverage::of(specs.clone(), &Party::of::<SyncedSecret>(team), &to);
                 if coverage != Coverage::All && owner.as_ref() != Some(team) {
@@ -166,7 +171,8 @@ impl SecretsMapper {
 
     fn add_remarks(&self, topology: &mut Topology) {
         for WideClusters { all_namespaces, adoption } in &self.wide_clusters {
-            let remarks = [(all_namespaces, "bound in all namespaces"), (adoption, "allows adoption")];
+            let remarks =
+                [(all_namespaces, "bound in all namespaces"), (adoption, "allows adoption")];
             for (clusters, remark) in remarks {
                 for cluster in clusters {
                     let id = node_id("ClusterProfile", cluster);
@@ -200,7 +206,10 @@ impl SecretsMapper {
             }
             None => {
                 let (kind, name) = DEFAULT_TOKEN;
-                (MapNode::new(NodeRole::Source, kind, Key::cluster_scoped(name)), default_token(item))
+                (
+                    MapNode::new(NodeRole::Source, kind, Key::cluster_scoped(name)),
+                    default_token(item),
+                )
             }
         };
         let mut edge = match allowed_by {
@@ -266,7 +275,9 @@ fn add_write(
     let is_refused = ReportedStatus::of(synced).is_for(&[Reason::RefNotPermitted]);
     let without_grant = match topology.instance(MODULE.name, own) {
         Some(scope) if !needs_grant(scope, own, other) => Some(Ok(())),
-        None if topology.instances.is_none() && !is_refused && !is_granted() => Some(Err(unknown())),
+        None if topology.instances.is_none() && !is_refused && !is_granted() => {
+            Some(Err(unknown()))
+        }
         _ => None,
     };
     match without_grant.zip(reference.key()) {

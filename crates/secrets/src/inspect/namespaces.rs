@@ -6,9 +6,7 @@ use kube::core::ApiResource;
 use lanyard_api::lanyard::{NamespaceSelection, SyncedSecret};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::inspect::{Explainer, ResourceReference};
-use lanyard_runtime::inspect::{
-    ChainLink, LinkState, ManifestFix, MissingGrant, ReportedStatus,
-};
+use lanyard_runtime::inspect::{ChainLink, LinkState, ManifestFix, MissingGrant, ReportedStatus};
 use lanyard_runtime::text::some_of;
 use lanyard_runtime::{Key, Reason};
 
@@ -59,7 +57,11 @@ pub async fn explain(
     link.with(selector).with(broken).with(others).with(more).with(Copies::of(synced).on_hub())
 }
 
-fn selector(explainer: &Explainer, synced: &SyncedSecret, selection: &NamespaceSelection) -> ChainLink {
+fn selector(
+    explainer: &Explainer,
+    synced: &SyncedSecret,
+    selection: &NamespaceSelection,
+) -> ChainLink {
     let Some(scope) = &explainer.scope else { return ChainLink::unseen(SELECTOR) };
     match namespace_selector(scope, &Key::of(synced).namespace, selection) {
         Ok(_) => by_platform(SELECTOR.to_owned()),
@@ -113,6 +115,8 @@ fn shared_clusters(reference: &ResourceReference, selected: &Selected) -> ChainL
             name: Some(name),
         }))
     });
-    let cause = format!("it is granted none of the selected clusters ({names}); add it to a grant in the inventory");
+    let cause = format!(
+        "it is granted none of the selected clusters ({names}); add it to a grant in the inventory"
+    );
     ChainLink::broken(name, cause).fixed_by(fixes)
 }

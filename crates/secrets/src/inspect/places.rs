@@ -57,7 +57,8 @@ impl<'a> Placement<'a> {
         let mut places = self.on_hub(&others);
         for (cluster, state) in self.clusters() {
             let is_granted = |name: &&str| is_platform || self.reaches.may_deliver(name, &cluster);
-            let namespaces = others.iter().copied().filter(is_granted).chain(own_elsewhere).collect();
+            let namespaces =
+                others.iter().copied().filter(is_granted).chain(own_elsewhere).collect();
             places.push(self.place(Some(cluster), state, namespaces));
         }
         let pending = self.synced.status.iter().flat_map(|status| &status.pending_removal);
@@ -130,14 +131,16 @@ impl<'a> Placement<'a> {
         }
         let (topology, own) = (self.reaches.topology, self.key().namespace.as_str());
         let own_state = self.state(self.synced.status.as_ref().and_then(|it| it.hub_revision));
-        let group = self.groups().iter().find(|group| group.clusters.iter().any(|name| name == HUB));
+        let group =
+            self.groups().iter().find(|group| group.clusters.iter().any(|name| name == HUB));
         let state = group.map_or(own_state, |group| self.state_of(group));
         let scope = topology.instance(MODULE.name, own);
         let is_served = |name: &&str| {
             scope.is_none_or(|scope| scope.watch.contains(name))
                 && (topology.namespaces.is_empty() || topology.namespaces.contains_key(*name))
         };
-        let mut elsewhere = self.place(None, state, others.iter().copied().filter(is_served).collect());
+        let mut elsewhere =
+            self.place(None, state, others.iter().copied().filter(is_served).collect());
         if state == own_state {
             elsewhere.namespaces.insert(own);
             return vec![elsewhere];
@@ -177,7 +180,9 @@ impl<'a> Placement<'a> {
             let is_remote = !copy.inventory.is_empty();
             let cluster = is_remote.then(|| format!("{}/{}", copy.inventory, copy.cluster));
             let (mut namespaces, mut by_selector) = match &copy.namespaces {
-                Some(recorded) => (recorded.names.iter().map(String::as_str).collect(), recorded.any),
+                Some(recorded) => {
+                    (recorded.names.iter().map(String::as_str).collect(), recorded.any)
+                }
                 None => (BTreeSet::from([self.key().namespace.as_str()]), false),
             };
             for place in by_cluster.get(&cluster).into_iter().flatten() {

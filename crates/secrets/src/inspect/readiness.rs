@@ -69,7 +69,11 @@ fn not_ready<'a>(
         let explain = format!("explain {}/{name} -n {namespace}", kind.to_lowercase());
         let finding =
             if is_among(reason, &OPERATORS_REASONS) { Finding::missing } else { Finding::warning };
-        found.findings.push(finding(Check::Secrets, message, format!("see {}", hub.lanyard(&explain))));
+        found.findings.push(finding(
+            Check::Secrets,
+            message,
+            format!("see {}", hub.lanyard(&explain)),
+        ));
     }
     found
 }
@@ -142,8 +146,12 @@ mod tests {
             });
             let status: PartialStatus = serde_json::from_value(status).unwrap();
             let objects = ["a", "b"].map(|team| ("SyncedSecret", Key::new(team, "db"), &status));
-            let ModuleFindings { findings: found, notes, .. } = not_ready(objects.into_iter(), &hub);
-            assert_eq!(notes.len(), usize::from(["Suspended", "AwaitingApproval"].contains(&reason)));
+            let ModuleFindings { findings: found, notes, .. } =
+                not_ready(objects.into_iter(), &hub);
+            assert_eq!(
+                notes.len(),
+                usize::from(["Suspended", "AwaitingApproval"].contains(&reason))
+            );
             let severities = Vec::from_iter(found.iter().map(|finding| finding.severity));
             assert_eq!(severities, expected.as_slice(), "{reason}, {there:?}");
             let fix = "see `lanyard explain syncedsecret/db -n a --context blue`";

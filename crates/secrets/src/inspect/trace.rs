@@ -111,7 +111,8 @@ impl ItemTracer {
         if self.items.iter().any(|item| self.source_of(item) == default_token()) {
             layouts.insert(default_token(), StoreLayout::Connect { vaults: &[] });
         }
-        let mut items = BTreeSet::from_iter(layouts.values().filter_map(|it| it.item_spelled(text)));
+        let mut items =
+            BTreeSet::from_iter(layouts.values().filter_map(|it| it.item_spelled(text)));
         for (source, path) in holders.iter().flat_map(|holder| holder.meant_by(text)) {
             items.insert(layouts.entry(source).or_insert(StoreLayout::Unknown).item(&path));
         }
@@ -156,7 +157,12 @@ impl ItemTracer {
             let address = config.map(|config| config.describe().address).unwrap_or_default();
             found.extend(traced.items.iter().filter_map(|item| {
                 let path = layout.path(item)?.to_owned();
-                Some(ItemSource { id: id_of(key), address: address.clone(), item: item.clone(), path })
+                Some(ItemSource {
+                    id: id_of(key),
+                    address: address.clone(),
+                    item: item.clone(),
+                    path,
+                })
             }));
         }
         found

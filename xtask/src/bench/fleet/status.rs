@@ -42,7 +42,8 @@ pub async fn commands(world: &World<'_>, table: &mut Table) -> Result<()> {
     let (rig, cli) = (world.rig, Cli::new(world.rig.subject.binary)?);
     let key = &world.logins.first().context("there is no SyncedSecret")?.key;
     let (name, namespace) = (key.name.as_str(), key.namespace.as_str());
-    let commands = [(vec!["status"], None), (vec!["status", name, "-n", namespace], Some(namespace))];
+    let commands =
+        [(vec!["status"], None), (vec!["status", name, "-n", namespace], Some(namespace))];
     for (args, namespace) in commands {
         let (command, mut samples) = (format!("`lanyard {}`", args.join(" ")), Vec::new());
         for _ in 0..RUNS {

@@ -20,7 +20,8 @@ pub async fn test(hub: &Hub<'_>) -> Result<()> {
     let (passwords, manifest) = (Passwords::random(), hub.example("rollout.yaml")?);
     let Passwords { first, bad, fixed } = &passwords;
     let remote = format!("--remote-kubeconfig={}", Node::KUBECONFIG);
-    hub.lanyard(&[&["cluster", "add", STAGING, remote.as_str()][..], &STAGING_FLAGS].concat()).await?;
+    hub.lanyard(&[&["cluster", "add", STAGING, remote.as_str()][..], &STAGING_FLAGS].concat())
+        .await?;
     let production = History::start(&hub.east).await?;
     rollout::write(&hub.vault, first).await?;
     hub.apply(&manifest.replace(TIMEOUT, "timeout: 5s")).await?;
@@ -36,7 +37,9 @@ pub async fn test(hub: &Hub<'_>) -> Result<()> {
 
     hub.lanyard(&["rollout", "undo", NAME, "-n", TEAM]).await?;
     reports(hub, "RolloutUndone").await?;
-    hub.node.kubectl(&["rollout", "status", "-n", TEAM, "deployment", NAME, "--timeout=120s"]).await?;
+    hub.node
+        .kubectl(&["rollout", "status", "-n", TEAM, "deployment", NAME, "--timeout=120s"])
+        .await?;
     runs(hub, &[(first, Readiness::Ready)]).await?;
 
     // On a busy machine, a good pod may need more than the short timeout.
@@ -81,7 +84,8 @@ async fn pods(hub: &Hub<'_>) -> Result<Vec<(String, Readiness)>> {
     let mut found = Vec::new();
     for pod in hub.pods(TEAM, &format!("app={NAME}")).await? {
         // A pod that is starting or has just gone has no log, and so no password.
-        let log = hub.node.kubectl(&["logs", "-n", TEAM, &pod.name_any()]).await.unwrap_or_default();
+        let log =
+            hub.node.kubectl(&["logs", "-n", TEAM, &pod.name_any()]).await.unwrap_or_default();
         found.push((log.trim().to_owned(), readiness(&pod)));
     }
     Ok(found)

@@ -20,8 +20,7 @@ const DNS_LABEL_FIX: &str =
     "use lower-case letters, digits and '-', with a letter or digit at each end";
 
 const KEY: &str = "^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$";
-const KEY_FIX: &str =
-    "use at most 253 letters, digits, '-', '_' and '.' for a key, but not '.' alone or '..' at the start";
+const KEY_FIX: &str = "use at most 253 letters, digits, '-', '_' and '.' for a key, but not '.' alone or '..' at the start";
 
 /// `\x27` is a single quote, which would end the CEL string.
 const CLUSTER_FIELD: &str =
@@ -52,7 +51,10 @@ pub fn spec(schema: &mut Schema) {
                           (has(it.folder) && it.folder.contains('{{')))";
     let sets_local = "has(self.target) && has(self.target.local)";
     let rules = [
-        ("!has(self.rollout) || has(self.clusters)".to_owned(), "rollout needs clusters; set clusters, or remove rollout"),
+        (
+            "!has(self.rollout) || has(self.clusters)".to_owned(),
+            "rollout needs clusters; set clusters, or remove rollout",
+        ),
         (
             format!("!({sets_local} && !self.target.local) || has(self.clusters)"),
             "target.local is false and there are no clusters; set clusters, or remove target.local",
@@ -88,7 +90,11 @@ pub fn entries(schema: &mut Schema) {
 pub fn entry(schema: &mut Schema) {
     let kinds = ["path", "folder", "secretRef", "generate"];
     let count = kinds.map(|kind| format!("(has(self.{kind}) ? 1 : 0)")).join(" + ");
-    require(schema, &format!("{count} == 1"), "set exactly one of path, folder, secretRef and generate");
+    require(
+        schema,
+        &format!("{count} == 1"),
+        "set exactly one of path, folder, secretRef and generate",
+    );
     let rules = [
         (
             "has(self.sourceRef) || !(has(self.path) || has(self.folder))",
@@ -103,7 +109,10 @@ pub fn entry(schema: &mut Schema) {
             "!has(self.keys) || has(self.path) || has(self.secretRef)",
             "keys goes only with path or secretRef; remove it",
         ),
-        ("!has(self.optional) || !has(self.generate)", "a generated value is never missing; remove optional"),
+        (
+            "!has(self.optional) || !has(self.generate)",
+            "a generated value is never missing; remove optional",
+        ),
     ];
     for (rule, message) in rules {
         require(schema, rule, message);

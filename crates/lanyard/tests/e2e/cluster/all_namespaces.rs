@@ -29,7 +29,8 @@ async fn row(fixture: &Fixture<'_>) -> Result<Value> {
 async fn check_limits(account: &Client) -> Result<()> {
     let create = async |namespace: &str, type_: &str| {
         let annotations = json!({"kubernetes.io/service-account.name": "default"});
-        let secret = json!({"metadata": {"name": "new", "annotations": annotations}, "type": type_});
+        let secret =
+            json!({"metadata": {"name": "new", "annotations": annotations}, "type": type_});
         let secrets = Api::<Secret>::namespaced(account.clone(), namespace);
         secrets.create(&dry_run(), &from_value(secret).unwrap()).await
     };

@@ -19,15 +19,14 @@ async fn grants_of_each_kind_are_asked_for_and_an_item_is_followed_through_them(
     let operator = fixture.run().await?;
     let doctor = async || fixture.instance.admin(&["doctor"]).await?.success();
 
-    let grant = |env: &str| {
-        json!({"spec": {"namespaces": ["ways-a"], "clusterSelector": {"matchLabels": {"env": env}}}})
-    };
+    let grant = |env: &str| json!({"spec": {"namespaces": ["ways-a"], "clusterSelector": {"matchLabels": {"env": env}}}});
     a.apply::<ClusterGrant>("own", grant("prod")).await?;
     inventory.apply::<ClusterGrant>("teams", grant("production")).await?;
     blames(a, "clustergrant/own", "Inventory ways-a", "only in an inventory").await?;
     blames(inventory, "clustergrant/teams", "clusterSelector", "env=production").await?;
     let report = doctor().await?;
-    for words in ["is no inventory", "no cluster has env=production", "Note: --platform-namespaces"] {
+    for words in ["is no inventory", "no cluster has env=production", "Note: --platform-namespaces"]
+    {
         assert!(report.contains(words), "{words} in {report}");
     }
     a.delete::<ClusterGrant>("own").await?;
@@ -66,12 +65,17 @@ async fn grants_of_each_kind_are_asked_for_and_an_item_is_followed_through_them(
     b.ask("onward", json!({"from": from, "namespaces": {"names": ["ways-a"]}})).await?;
     b.synced("onward", "Synced", EVENTUALLY).await?;
     let tree = whole(b, "syncedsecret/onward").await?;
-    assert!(tree.contains("allowed by --platform-namespaces") && tree.contains("generated key"), "{tree}");
+    assert!(
+        tree.contains("allowed by --platform-namespaces") && tree.contains("generated key"),
+        "{tree}"
+    );
 
-    let map = async |args: &[&str]| fleet::cli().run_on(hub, &[&["map"], args].concat()).await?.success();
+    let map =
+        async |args: &[&str]| fleet::cli().run_on(hub, &[&["map"], args].concat()).await?.success();
     let item: Value = serde_json::from_str(&map(&["--path=secret/data/ways/db", "-ojson"]).await?)?;
     let held = item["heldBy"].as_array().unwrap().iter();
-    let held = held.map(|it| json!([it["state"], it["secret"], it["namespaces"], it["hub"], it["clusters"]]));
+    let held = held
+        .map(|it| json!([it["state"], it["secret"], it["namespaces"], it["hub"], it["clusters"]]));
     let expected = json!([
         ["current", "db", ["ways-a", "ways-b"], true, []],
         ["current", "db", ["ways-b"], false, ["ways-fleet/east"]],
@@ -86,6 +90,9 @@ async fn grants_of_each_kind_are_asked_for_and_an_item_is_followed_through_them(
     a.synced("db", "Suspended", EVENTUALLY).await?;
     assert!(whole(a, db).await?.contains("[held] suspend"));
     let report = doctor().await?;
-    assert!(report.contains("Note: Suspended") && !report.contains("Warning: Suspended"), "{report}");
+    assert!(
+        report.contains("Note: Suspended") && !report.contains("Warning: Suspended"),
+        "{report}"
+    );
     fixture.finish(operator).await
 }

@@ -278,7 +278,7 @@ async fn manifests_overwrite_no_other_project_and_what_holds_data_is_never_prune
     );
 
     let kept = Vec::from_iter(of_kind("CustomResourceDefinition").chain(of_kind("Namespace")));
-    assert_eq!(kept.len(), 4);
+    assert_eq!(kept.len(), 6);
     for annotations in kept.iter().map(|object| &object["metadata"]["annotations"]) {
         assert_eq!(annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");
         assert_eq!(annotations["helm.sh/resource-policy"], "keep");

@@ -112,7 +112,8 @@ async fn settles(world: &World, hub: &Instance<'_>, operator: &Operator) -> Resu
 /// test goes on to check.
 async fn carries_revisions(world: &World) -> Result<()> {
     let (team, copies) = (world.team(), world.team().on(&world.edge));
-    let revision = |synced: &SyncedSecret| Some(synced.status.as_ref()?.revisions.revision?.to_string());
+    let revision =
+        |synced: &SyncedSecret| Some(synced.status.as_ref()?.revisions.revision?.to_string());
     for name in ["db", "steady"] {
         let is_counted = |synced: &SyncedSecret| revision(synced).is_some();
         let expected = revision(&team.sees(name, EVENTUALLY, is_counted).await?);

@@ -195,7 +195,8 @@ async fn each_variant_is_composed_by_itself_and_fails_alone() {
     let (world, db) = (World::new(), whole("db"));
     let (one, two, old) = (item(1, "one"), item(1, "two"), item(1, "old"));
     let compose = |west: Read| {
-        let pinned = (Variant { pinned: Some(1), ..for_cluster("east", &old).0 }, Ok(vec![input(&old)]));
+        let pinned =
+            (Variant { pinned: Some(1), ..for_cluster("east", &old).0 }, Ok(vec![input(&old)]));
         world.compose_variants(&db, vec![for_cluster("east", &one), pinned, west])
     };
     let first = compose(for_cluster("west", &two));
@@ -231,7 +232,10 @@ async fn each_variant_is_charged_until_it_is_no_longer_asked_for() {
     let refusals = Vec::from_iter(
         world.compose_variants(&db, all).iter().map(|made| made.as_ref().err().map(reason)),
     );
-    assert_eq!([refusals[0], refusals[1], refusals[1000]], [None, None, Some(Reason::BudgetExceeded)]);
+    assert_eq!(
+        [refusals[0], refusals[1], refusals[1000]],
+        [None, None, Some(Reason::BudgetExceeded)]
+    );
 
     world.compose_variants(&db, vec![for_cluster("east", &own)]);
     world.composer.admit(&db).unwrap();
@@ -293,7 +297,8 @@ async fn the_entry_that_fails_is_named_and_one_that_is_awaited_is_not() {
     let error = |reads: [Result<Arc<Item>, Blocked>; 3]| {
         let refresh = RefreshToken { value: None, is_owed: false };
         let mut reading = subscriptions.begin(&db.owner().key, refresh, Standing::New);
-        let (pollers, local) = (BTreeMap::new(), BTreeMap::from_iter(reads.into_iter().enumerate()));
+        let (pollers, local) =
+            (BTreeMap::new(), BTreeMap::from_iter(reads.into_iter().enumerate()));
         let mut reader = InputReader {
             entries: &db.items,
             pollers: &pollers,

@@ -150,7 +150,8 @@ impl Attempt<'_> {
 
     /// The delay is counted from a time on the copy, so it survives a restart.
     async fn expire(&self, job: &CopyJob, expiry: &Expiry) -> Attempted {
-        let seen = self.writer.get(self.copy.secret()).map_err(|error| self.explain(error.into()))?;
+        let seen =
+            self.writer.get(self.copy.secret()).map_err(|error| self.explain(error.into()))?;
         let seen = seen.filter(|seen| seen.owner == *self.copy.owner());
         let Some(seen) = seen.filter(|seen| seen.is_copy_under(&expiry.epoch)) else {
             return Ok((CopyProgress::Gone, Action::AwaitChange));
@@ -169,7 +170,8 @@ impl Attempt<'_> {
     }
 
     fn own_copy(&self) -> Result<Option<Snapshot>, Blocked> {
-        let seen = self.writer.get(self.copy.secret()).map_err(|error| self.explain(error.into()))?;
+        let seen =
+            self.writer.get(self.copy.secret()).map_err(|error| self.explain(error.into()))?;
         Ok(seen.map(|seen| seen.snapshot_for(self.copy.owner())).filter(|copy| copy.is_own))
     }
 

@@ -64,7 +64,8 @@ mod tests {
         let reserved = ["lanyard-system".to_owned()].into();
         let all = NamespaceSelector { labels: Selector::default(), reserved };
         let names = ["shop", "kubeflow", "kube-system", "kube-public", "lanyard-system"];
-        let matched = Vec::from_iter(names.into_iter().filter(|name| all.matches(name, &[].into())));
+        let matched =
+            Vec::from_iter(names.into_iter().filter(|name| all.matches(name, &[].into())));
         assert_eq!(matched, ["shop", "kubeflow"]);
     }
 }

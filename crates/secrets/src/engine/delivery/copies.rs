@@ -172,7 +172,8 @@ impl CopyReconciler {
     fn adopts(&self, request: &SecretRequest) -> Adopts {
         if !request.adopts {
             Adopts::Nowhere
-        } else if platform_namespaces(&self.clusters.scope).contains(&request.owner().key.namespace) {
+        } else if platform_namespaces(&self.clusters.scope).contains(&request.owner().key.namespace)
+        {
             Adopts::Everywhere
         } else {
             Adopts::InOwnNamespace

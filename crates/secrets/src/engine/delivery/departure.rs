@@ -95,11 +95,17 @@ impl Departures {
             }
         };
         let reference = stored.object_ref(&());
-        if !plan::is_closed(&stored.spec) {
-            self.dispatcher.halt(owner);
+        // A paused job is still known, so a copy that is being created just now is removed too.
+        let is_open = !plan::is_closed(&stored.spec);
+        if is_open {
+            self.dispatcher.pause(owner);
         }
         let retried = |problem: Problem| (Some(problem), Retry::Backoff.into());
-        let remainder = match self.owner_state(owner, &stored.spec, unreadable).await {
+        let state = self.owner_state(owner, &stored.spec, unreadable).await;
+        if is_open && !matches!(state, Ok(OwnerState::Deleted(_))) {
+            self.dispatcher.halt(owner);
+        }
+        let remainder = match state {
             Ok(OwnerState::Deleted(policy)) => self.remove_all(owner, stored, policy).await,
             Ok(OwnerState::Unknown(problem)) => self.keep_all(owner, stored, problem).await,
             Err(Blocked::By(problem)) => Ok(retried(problem)),
@@ -210,9 +216,11 @@ impl Departures {
         let jobs = saved.iter().flat_map(|record| {
             let job = CopyJob::Remove(Arc::new(RecordEpoch::of(record)));
             let copies = record.spec.copies.iter();
-            copies.map(move |copy| Some((spread_over_recorded(copy, job.clone()), History::Written)))
+            copies
+                .map(move |copy| Some((spread_over_recorded(copy, job.clone()), History::Written)))
         });
-        let dispatched = self.dispatcher.dispatch(owner, saved.as_ref(), jobs.collect(), |_, _| None);
+        let dispatched =
+            self.dispatcher.dispatch(owner, saved.as_ref(), jobs.collect(), |_, _| None);
         let copies = dispatched.await?.copies;
         if copies.iter().all(|(_, report)| report.progress.is_gone()) {
             return Ok((None, Action::AwaitChange));

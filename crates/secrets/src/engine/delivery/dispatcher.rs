@@ -92,15 +92,18 @@ impl Dispatcher {
         let has_ended = reports.iter().any(|report| report.progress.is_gone());
         if let Some(record) = record.filter(|_| has_ended || is_tidied) {
             let staying = each().filter(|(_, report)| !report.progress.is_gone());
-            let staying = staying.map(|(copy, report)| tidy(copy, report).unwrap_or_else(|| copy.clone()));
+            let staying =
+                staying.map(|(copy, report)| tidy(copy, report).unwrap_or_else(|| copy.clone()));
             let remaining = DeliveryRecordSpec { copies: staying.collect(), ..record.spec.clone() };
             self.records.save(owner, Some(record.clone()), &remaining).await?;
             // A job that outlived its entry would remove the Secret again each time it came back.
-            let ended = jobs.iter_mut().zip(&reports).filter(|(_, report)| report.progress.is_gone());
+            let ended =
+                jobs.iter_mut().zip(&reports).filter(|(_, report)| report.progress.is_gone());
             ended.for_each(|(job, _)| *job = None);
             self.workers.assign(owner, copies, &jobs);
         }
-        let action = if is_tidied { Action::RequeueAfter(Duration::ZERO) } else { Action::AwaitChange };
+        let action =
+            if is_tidied { Action::RequeueAfter(Duration::ZERO) } else { Action::AwaitChange };
         Ok(Dispatched { copies: copies.iter().cloned().zip(reports).collect(), action })
     }
 }

@@ -178,7 +178,9 @@ impl Servers {
     /// Each as `namespace on cluster`.
     fn pending_removals(&self) -> Vec<String> {
         let pending = self.status().pending_removal.into_iter();
-        pending.map(|one| format!("{} on {}", one.namespace.unwrap(), one.cluster.unwrap())).collect()
+        pending
+            .map(|one| format!("{} on {}", one.namespace.unwrap(), one.cluster.unwrap()))
+            .collect()
     }
 }
 
@@ -228,7 +230,8 @@ fn let_delay_pass(server: &FakeKube, namespace: &str) {
 /// The writes of Secrets since the last call, sorted, such as `Create shop/db`.
 fn secret_writes(server: &FakeKube) -> Vec<String> {
     let writes = server.take_writes().into_iter().filter(|write| write.resource == "secrets");
-    let mut writes = Vec::from_iter(writes.map(|write| format!("{:?} {}", write.verb, write.object)));
+    let mut writes =
+        Vec::from_iter(writes.map(|write| format!("{:?} {}", write.verb, write.object)));
     writes.sort();
     writes
 }
@@ -286,7 +289,11 @@ async fn a_selector_follows_each_clusters_namespaces_and_removes_a_copy_only_aft
     servers.settle_as("Synced").await;
     assert_eq!(holders(prod), ["shop=two"]);
     assert_eq!(servers.pending_removals(), [""; 0]);
-    assert_eq!(servers.record().unwrap().metadata, record.metadata, "it names no matched namespace");
+    assert_eq!(
+        servers.record().unwrap().metadata,
+        record.metadata,
+        "it names no matched namespace"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -394,7 +401,8 @@ async fn the_own_namespace_is_not_touched_as_others_come_and_go_and_the_record_s
 #[tokio::test(start_paused = true)]
 async fn deleting_the_owner_removes_every_copy_whether_or_not_an_operator_sees_it() {
     for is_seen in [true, false] {
-        let servers = Servers::new(json!({"namespaces": {"names": ["blog"], "selector": selector()}}));
+        let servers =
+            Servers::new(json!({"namespaces": {"names": ["blog"], "selector": selector()}}));
         label(&servers.prod, "new", "true");
         let term = servers.deliver().await;
         label(&servers.prod, "new", "false");
@@ -479,7 +487,9 @@ async fn a_clusters_own_value_is_written_there_alone_and_a_missing_label_fails_a
     let revisions = servers.clusters().map(|cluster| annotation(cluster, TEAM, REVISION).unwrap());
     assert_eq!(revisions, ["2", "1"]);
 
-    edit(&servers.hub, INVENTORY, "prod", |profile: &mut ClusterProfile| profile.labels_mut().clear());
+    edit(&servers.hub, INVENTORY, "prod", |profile: &mut ClusterProfile| {
+        profile.labels_mut().clear()
+    });
     servers.store.put("staging", &[("password", "three")]);
     servers.settle_as("ClustersNotCurrent").await;
     let failing = servers.status().clusters.unwrap().failing;

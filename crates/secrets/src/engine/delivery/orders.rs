@@ -50,7 +50,9 @@ impl Orders<'_> {
         let known = before.map_or(&[][..], |before| &before.copies);
         // Usually the record has not changed, and nothing has to be looked up.
         let known = (known != record.spec.copies).then(|| {
-            BTreeSet::from_iter(known.iter().map(|copy| (Destination::of(copy), copy.namespaces.is_some())))
+            BTreeSet::from_iter(
+                known.iter().map(|copy| (Destination::of(copy), copy.namespaces.is_some())),
+            )
         });
         let epoch = Arc::new(RecordEpoch::of(record));
         let expiry =
@@ -66,7 +68,12 @@ impl Orders<'_> {
             let key = (Arc::as_ptr(desired).addr(), *revision, *replaces, *health_check, rival);
             let new = || {
                 let epoch = RecordEpoch::clone(&epoch);
-                Arc::new(DeliveryOrder { payload, epoch, rival: rival.cloned(), adopts: self.adopts })
+                Arc::new(DeliveryOrder {
+                    payload,
+                    epoch,
+                    rival: rival.cloned(),
+                    adopts: self.adopts,
+                })
             };
             Arc::clone(shared.entry(key).or_insert_with(new))
         };
@@ -79,7 +86,9 @@ impl Orders<'_> {
                     let cluster = cluster_of(copy);
                     let job = match (self.offer_for)(&cluster) {
                         Offer::Deliver(payload) => CopyJob::Deliver(order(payload, &cluster)),
-                        Offer::Keep(older) => CopyJob::Keep(older.map(|older| order(older, &cluster))),
+                        Offer::Keep(older) => {
+                            CopyJob::Keep(older.map(|older| order(older, &cluster)))
+                        }
                         Offer::Hold => CopyJob::Hold,
                         Offer::Suspend => CopyJob::Suspend,
                     };
@@ -87,9 +96,15 @@ impl Orders<'_> {
                         None => job,
                         Some(recorded) => {
                             let choice = self.desired.choices.get(&cluster).unwrap_or(&own).clone();
-                            let unchosen = self.unchosen(&cluster, &choice, is_selector_proven, &expiry);
+                            let unchosen =
+                                self.unchosen(&cluster, &choice, is_selector_proven, &expiry);
                             let (choice, recorded) = (Some(choice), recorded.clone());
-                            CopyJob::Spread(Arc::new(SpreadOrder { job, choice, recorded, unchosen }))
+                            CopyJob::Spread(Arc::new(SpreadOrder {
+                                job,
+                                choice,
+                                recorded,
+                                unchosen,
+                            }))
                         }
                     }
                 }
@@ -117,7 +132,8 @@ impl Orders<'_> {
     /// Whether the present selector has matched a namespace on some cluster. One that matches none
     /// is taken for a mistake.
     fn is_selector_proven(&self) -> bool {
-        let selector = self.desired.choices.values().next().and_then(|choice| choice.selector.as_ref());
+        let selector =
+            self.desired.choices.values().next().and_then(|choice| choice.selector.as_ref());
         let mut reports = self.reports.values().filter_map(|report| report.namespaces.as_ref());
         selector.is_none() || reports.any(|report| report.matched_by.as_ref() == selector)
     }

@@ -119,23 +119,27 @@ impl CopiesOutcome {
 
     /// `before` tells the revisions of the clusters that cannot be seen now.
     pub fn status(&self, before: Option<&ClustersStatus>) -> ClustersStatus {
-        let failing = self.copies.iter().filter_map(|CopyOutcome { destination, report, .. }| {
-            let in_namespace = report.namespaces.as_ref().and_then(|all| all.not_removed.as_ref());
-            let problem = match (&report.progress, in_namespace) {
-                (CopyProgress::Failed(problem), _) => problem.clone(),
-                (CopyProgress::NotRemoved(problem), _) | (_, Some(problem)) => {
-                    problem.clone().about(format!("waiting to remove {}", destination.secret))
-                }
-                _ => return None,
-            };
-            Some(FailingCluster {
-                name: destination.cluster.name.clone(),
-                reason: problem.reason.to_string(),
-                message: problem.to_string(),
-            })
-        });
-        let whole = self.copies.iter().filter(|copy| copy.report.progress == CopyProgress::Stranded);
-        let stranded = whole.count() + self.namespaces().map(|report| report.stranded).sum::<usize>();
+        let failing =
+            self.copies.iter().filter_map(|CopyOutcome { destination, report, .. }| {
+                let in_namespace =
+                    report.namespaces.as_ref().and_then(|all| all.not_removed.as_ref());
+                let problem = match (&report.progress, in_namespace) {
+                    (CopyProgress::Failed(problem), _) => problem.clone(),
+                    (CopyProgress::NotRemoved(problem), _) | (_, Some(problem)) => {
+                        problem.clone().about(format!("waiting to remove {}", destination.secret))
+                    }
+                    _ => return None,
+                };
+                Some(FailingCluster {
+                    name: destination.cluster.name.clone(),
+                    reason: problem.reason.to_string(),
+                    message: problem.to_string(),
+                })
+            });
+        let whole =
+            self.copies.iter().filter(|copy| copy.report.progress == CopyProgress::Stranded);
+        let stranded =
+            whole.count() + self.namespaces().map(|report| report.stranded).sum::<usize>();
         ClustersStatus {
             selected: number(self.selected),
             current: number(self.current()),

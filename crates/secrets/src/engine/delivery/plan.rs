@@ -76,14 +76,13 @@ pub fn revise(
         copies.extend(wanted.filter(|copy| !listed.contains(copy)).map(|copy| desired.entry(copy)));
     }
 
-    let on_hub =
-        desired.unwanted_on_hub.iter().filter(|_| desired.lets_go()).map(|secret| {
-            let mut known = before.iter().flat_map(|before| &before.unwanted_on_hub);
-            known
-                .find(|known| known.secret == *secret)
-                .cloned()
-                .unwrap_or_else(|| UnwantedSecret { secret: secret.clone(), since: timing.start() })
-        });
+    let on_hub = desired.unwanted_on_hub.iter().filter(|_| desired.lets_go()).map(|secret| {
+        let mut known = before.iter().flat_map(|before| &before.unwanted_on_hub);
+        known
+            .find(|known| known.secret == *secret)
+            .cloned()
+            .unwrap_or_else(|| UnwantedSecret { secret: secret.clone(), since: timing.start() })
+    });
     let record = DeliveryRecordSpec {
         synced_secret: desired.owner.clone(),
         deletion_policy: desired.policy,
@@ -102,10 +101,7 @@ fn unwanted_since(
     timing: Timing,
 ) -> Option<Time> {
     // A profile that has come back may well have lost its labels on the way.
-    if !desired.lets_go()
-        || desired.wants(destination)
-        || copy.profile_missing_since.is_some()
-    {
+    if !desired.lets_go() || desired.wants(destination) || copy.profile_missing_since.is_some() {
         return None;
     }
     match fleet.profile(&destination.cluster) {

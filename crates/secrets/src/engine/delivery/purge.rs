@@ -251,8 +251,7 @@ mod tests {
             })
         }));
         let owner = json!({"namespace": "platform", "name": name, "uid": "1"});
-        let spec =
-            json!({"syncedSecret": owner, "deletionPolicy": "Delete", "epoch": 1, "copies": copies});
+        let spec = json!({"syncedSecret": owner, "deletionPolicy": "Delete", "epoch": 1, "copies": copies});
         let metadata = json!({"namespace": "system", "name": format!("platform.{name}")});
         put::<DeliveryRecord>(hub, json!({"metadata": metadata, "spec": spec}));
     }

@@ -86,7 +86,8 @@ impl ReachResolver {
                     Permit::Nowhere
                 }
             };
-            if matches!(&permit, Permit::On(clusters) if clusters.is_empty() && !selected.is_empty()) {
+            if matches!(&permit, Permit::On(clusters) if clusters.is_empty() && !selected.is_empty())
+            {
                 let cause = "it is granted none of the selected clusters";
                 let problem = Problem::new(Reason::RefNotPermitted, cause);
                 refusal.get_or_insert(about(problem.fix("add it to a grant in the inventory")));
@@ -110,7 +111,10 @@ impl ReachResolver {
             let choice = shared.entry(allowed).or_insert_with_key(|allowed| {
                 let names = |wanted| {
                     let named = selection.names.iter().zip(allowed);
-                    named.filter(|(_, is)| **is == Some(wanted)).map(|(name, _)| name.clone()).collect()
+                    named
+                        .filter(|(_, is)| **is == Some(wanted))
+                        .map(|(name, _)| name.clone())
+                        .collect()
                 };
                 let selector = selector.clone();
                 Arc::new(NamespaceChoice { names: names(true), refused: names(false), selector })
@@ -153,10 +157,8 @@ impl ReachResolver {
         if annotations.is_none_or(|found| self.instance.owner(&found).as_ref() == owner) {
             return Ok(());
         }
-        let cause = format!(
-            "its grant names its own Secret {}, and so allows only reading that",
-            key.name
-        );
+        let cause =
+            format!("its grant names its own Secret {}, and so allows only reading that", key.name);
         let problem = Problem::new(Reason::RefNotPermitted, cause).retry(Retry::Backoff);
         Err(problem.fix("choose another target.name, and have that granted").into())
     }

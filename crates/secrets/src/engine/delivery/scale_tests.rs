@@ -130,7 +130,8 @@ impl Servers {
     /// Checks that the hub's only writes are an event and a status for each of `revisions`.
     #[track_caller]
     fn assert_hub_was_told_of(&self, revisions: usize) {
-        let mut written = Vec::from_iter(self.hub.take_writes().into_iter().map(|write| write.resource));
+        let mut written =
+            Vec::from_iter(self.hub.take_writes().into_iter().map(|write| write.resource));
         written.sort();
         let expected = ["events", "syncedsecrets/status"].map(|resource| vec![resource; revisions]);
         assert_eq!(written, expected.concat());

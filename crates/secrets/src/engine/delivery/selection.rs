@@ -96,8 +96,8 @@ impl ClusterSelector {
             // Without its labels, the cluster would move to another wave while the cache is away.
             Err(_) => {
                 let profiles = inventory.profiles().finder();
-                let mut found =
-                    profiles.find(|key, profile| (key == cluster).then(|| profile.labels().clone()));
+                let mut found = profiles
+                    .find(|key, profile| (key == cluster).then(|| profile.labels().clone()));
                 found.pop().unwrap_or_default()
             }
         }

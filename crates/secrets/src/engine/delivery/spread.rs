@@ -65,7 +65,10 @@ impl Spreader {
         let mut spreads = self.spreads.lock();
         let Some((job, history)) = cluster.spreads.due(key) else {
             if cluster.spreads.report(key).is_some() {
-                spreads.get(key).and_then(|spread| spread.tally.as_ref()).inspect(|tally| tally.pause());
+                spreads
+                    .get(key)
+                    .and_then(|spread| spread.tally.as_ref())
+                    .inspect(|tally| tally.pause());
             } else if let Some(Spread { tally: Some(tally), copies, .. }) = spreads.remove(key) {
                 copies.iter().for_each(|copy| cluster.assignments.cancel(copy, &tally));
             }
@@ -88,13 +91,15 @@ impl Spreader {
 
         let stays = order.unchosen == Unchosen::Stay && !sorted.unchosen.is_empty();
         let report = NamespaceReport {
-            matched_by: selector.filter(|_| found.as_ref().is_ok_and(|found| !found.matched.is_empty())),
+            matched_by: selector
+                .filter(|_| found.as_ref().is_ok_and(|found| !found.matched.is_empty())),
             stranded: sorted.refused + if stays { sorted.unchosen.len() } else { 0 },
             has_unchosen: stays || found.is_err(),
             ..NamespaceReport::default()
         };
         let report = Some(Arc::new(reports.complete(order, report)));
-        let progress = over_budget.map_or_else(|| reports.progress(&order.job), CopyProgress::Failed);
+        let progress =
+            over_budget.map_or_else(|| reports.progress(&order.job), CopyProgress::Failed);
         let (outcome, presence) = match (found, self.connection.watches().is_ok()) {
             (Ok(_), _) if job.checks_copy() => {
                 (JobOutcome::Delivery(Delivery::Checked(progress)), reports.presence())
@@ -145,10 +150,13 @@ impl Spreader {
                     Some(found) => sorted.served.extend(found.matched.iter().cloned()),
                     None if spread.searched.as_ref() == Some(&choice.selector) => {
                         let assignments = &self.connection.cluster.assignments;
-                        let chosen = spread.copies.iter().filter(|copy| assignments.is_wanted(copy));
+                        let chosen =
+                            spread.copies.iter().filter(|copy| assignments.is_wanted(copy));
                         let chosen = chosen.map(|copy| &copy.secret().namespace);
                         let matched = chosen.filter(|name| !order.recorded.names.contains(*name));
-                        sorted.served.extend(matched.filter(|_| choice.selector.is_some()).cloned());
+                        sorted
+                            .served
+                            .extend(matched.filter(|_| choice.selector.is_some()).cloned());
                     }
                     None => {}
                 }
@@ -191,7 +199,8 @@ impl Spreader {
             refusal.when_room(move || queue.push(key))
         });
         charged.map_err(|refusal| {
-            let had = BTreeSet::from_iter(spread.copies.iter().map(|copy| &copy.secret().namespace));
+            let had =
+                BTreeSet::from_iter(spread.copies.iter().map(|copy| &copy.secret().namespace));
             served.retain(|name| had.contains(name));
             refusal.problem()
         })
@@ -212,7 +221,8 @@ impl Spreader {
             Unchosen::Stay | Unchosen::Forget => None,
         };
         let served = sorted.served.iter().map(|name| (name, &order.job));
-        let expiring = expire.iter().flat_map(|job| sorted.unchosen.iter().map(move |name| (name, job)));
+        let expiring =
+            expire.iter().flat_map(|job| sorted.unchosen.iter().map(move |name| (name, job)));
         let jobs = served.clone().chain(expiring.clone()).map(|(_, job)| job);
         let listener = Listener::Spread(cluster.spreads.queue.clone(), key.clone());
         let tally = Arc::new(Tally::new(listener, jobs));

@@ -166,7 +166,8 @@ impl Search<'_> {
             let report = self.workers.report(&copy.owner, &destination);
             report.is_some_and(|report| {
                 report.progress == CopyProgress::Current
-                    && (report.namespaces.is_some() || copy.key.namespace == copy.owner.key.namespace)
+                    && (report.namespaces.is_some()
+                        || copy.key.namespace == copy.owner.key.namespace)
             })
         };
         let is_recorded = |copy: &FoundCopy| match self.records.get(&copy.owner) {

@@ -31,8 +31,10 @@ impl SpreadReports {
         });
         let each = || self.served.iter().map(|(_, report)| &report.progress);
         let any = |wanted: CopyProgress| each().any(|progress| *progress == wanted);
+        let is_marking =
+            self.expiring.iter().any(|(_, seen)| seen.progress == CopyProgress::Pending);
         failed.unwrap_or_else(|| match job {
-            _ if any(CopyProgress::Pending) => CopyProgress::Pending,
+            _ if any(CopyProgress::Pending) || is_marking => CopyProgress::Pending,
             CopyJob::Deliver(_) => CopyProgress::Current,
             CopyJob::Keep(_) => CopyProgress::Kept,
             _ if job.released_under().is_none() || !each().all(CopyProgress::is_gone) => {
@@ -60,7 +62,8 @@ impl SpreadReports {
     pub fn complete(&self, order: &SpreadOrder, report: NamespaceReport) -> NamespaceReport {
         let copies = Vec::from_iter(self.served.iter().map(|(_, seen)| seen.presence.own()));
         let is_uniform = copies.iter().all(|copy| {
-            copy.zip(copies.first().copied().flatten()).is_some_and(|(one, first)| one.has_same_data(first))
+            copy.zip(copies.first().copied().flatten())
+                .is_some_and(|(one, first)| one.has_same_data(first))
         });
         let staying = || self.expiring.iter().filter(|(_, seen)| !seen.progress.is_gone());
         let removals = staying().filter_map(|(copy, seen)| {

@@ -34,7 +34,10 @@ pub enum Listener {
 }
 
 impl Tally {
-    pub fn new<'a>(listener: Listener, mut jobs: impl Iterator<Item = &'a CopyJob> + Clone) -> Self {
+    pub fn new<'a>(
+        listener: Listener,
+        mut jobs: impl Iterator<Item = &'a CopyJob> + Clone,
+    ) -> Self {
         let tens = u32::try_from(jobs.clone().count() / 10).unwrap_or(u32::MAX);
         Self {
             listener,

@@ -87,7 +87,10 @@ impl ClusterWatches {
     }
 
     /// The namespaces that `selector` matches. On the hub those are among the watched ones.
-    pub fn namespaces_matching(&self, selector: &NamespaceSelector) -> Result<Vec<String>, Blocked> {
+    pub fn namespaces_matching(
+        &self,
+        selector: &NamespaceSelector,
+    ) -> Result<Vec<String>, Blocked> {
         if self.binding != Binding::ClusterWide {
             return Err(self.not_bound_everywhere());
         }

@@ -58,7 +58,8 @@ impl ClusterWorker {
         }
         self.spreading.get_or_insert_with(|| {
             let spreader = Arc::new(Spreader::new(self.connection.clone()));
-            let (queue, metrics) = (spreads.queue.clone(), context.operator.metrics.reconciles("namespaces"));
+            let (queue, metrics) =
+                (spreads.queue.clone(), context.operator.metrics.reconciles("namespaces"));
             let reconcile = move |key| {
                 let spreader = spreader.clone();
                 async move { spreader.reconcile(&key) }
@@ -75,7 +76,11 @@ async fn reconcile(connection: &ClusterConnection, copy: CopyKey) -> Action {
     // Even `Hold` is watched, since a pending restart must not wait for the store to return.
     let watched = connection.watches().and_then(|watches| {
         let writer = watches.writer(&copy.secret().namespace);
-        if watches.has_lost_binding() { Err(Blocked::Waiting) } else { Ok((watches.client.clone(), writer)) }
+        if watches.has_lost_binding() {
+            Err(Blocked::Waiting)
+        } else {
+            Ok((watches.client.clone(), writer))
+        }
     });
     let (result, was_watched, presence) = match watched {
         Ok((client, writer)) => {

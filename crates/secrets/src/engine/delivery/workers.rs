@@ -89,7 +89,9 @@ impl ClusterWorkers {
             copies: Vec::with_capacity(jobs.len()),
         };
         let assign = |(copy, job): (&RecordedCopy, &Option<(CopyJob, History)>)| {
-            let Some((job, history)) = job else { return CopyReport::unseen(CopyProgress::Stranded) };
+            let Some((job, history)) = job else {
+                return CopyReport::unseen(CopyProgress::Stranded);
+            };
             let key = now.keys.entry(copy.secret.clone()).or_insert_with(|| {
                 let known = before.as_ref().and_then(|before| before.keys.get(&copy.secret));
                 known.cloned().unwrap_or_else(|| CopyKey::new(owner, &copy.secret))

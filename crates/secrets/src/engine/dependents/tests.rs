@@ -315,7 +315,8 @@ fn settled_index() -> Index {
             other_namespaces: Vec::new(),
             depends_on_labels: false,
         };
-        let needs = ClusterNeeds::of(Some(selection), "db", &[copy_on(&Key::new("", "(hub)"), "db")]);
+        let needs =
+            ClusterNeeds::of(Some(selection), "db", &[copy_on(&Key::new("", "(hub)"), "db")]);
         index.set_clusters(&Key::new(*tenant, env), needs);
     }
     index
@@ -416,13 +417,15 @@ async fn reference_grants_work_while_cluster_grants_cannot_be_listed() {
         hub.put(&cluster_grant(&Key::new("fleet", "grant"), TENANTS, None));
         hub.fail_next(Verb::List, "clustergrants", Injected::Status(status));
         let grants = Grants::start_for_delivery(&fixture::operator(&hub).0);
-        let access = |tenant: &str| grants.cluster_access(&Party::of::<SyncedSecret>(tenant), "fleet");
+        let access =
+            |tenant: &str| grants.cluster_access(&Party::of::<SyncedSecret>(tenant), "fleet");
         let covers =
             |name: &str| access("team-a").is_ok_and(|access| access.covers(name, &BTreeMap::new()));
         assert_eq!(access("team-a"), Err(Blocked::Waiting));
         fixture::run_until_idle().await;
         assert!(covers("east") && !covers("west"));
-        let refusal = access("team-b").unwrap().permit(&Party::of::<SyncedSecret>("team-b"), "fleet");
+        let refusal =
+            access("team-b").unwrap().permit(&Party::of::<SyncedSecret>("team-b"), "fleet");
         assert_eq!(refusal.unwrap_err().reason, reason);
         fixture::until("the ClusterGrant", || covers("west")).await;
     }

@@ -59,7 +59,8 @@ mod tests {
     fn granted_clusters_are_grouped_by_their_labels_and_no_other_is_shown() {
         let [prod, test, hidden] = ["prod", "test", "hidden"]
             .map(|env| BTreeMap::from([("env".to_owned(), env.to_owned())]));
-        let clusters = [("a", &prod), ("b", &test), ("c", &prod), ("d", &hidden), ("peer", &hidden)];
+        let clusters =
+            [("a", &prod), ("b", &test), ("c", &prod), ("d", &hidden), ("peer", &hidden)];
         let candidates = clusters.into_iter().map(|(name, labels)| Candidate {
             key: Key::new("fleet", name),
             labels,
@@ -77,7 +78,9 @@ mod tests {
     #[test]
     fn clusters_that_do_not_fit_are_counted() {
         let labels_of = |cluster: u32| {
-            BTreeMap::from_iter((0..20).map(|label| (format!("l{label}"), format!("{cluster:060}"))))
+            BTreeMap::from_iter(
+                (0..20).map(|label| (format!("l{label}"), format!("{cluster:060}"))),
+            )
         };
         let labels = Vec::from_iter((0..1000).map(labels_of));
         let candidates = labels.iter().enumerate().map(|(index, labels)| Candidate {

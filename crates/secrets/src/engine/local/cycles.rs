@@ -90,7 +90,10 @@ impl Cycles {
         owners
     }
 
-    fn reads_of<'a>(&'a self, owner: &Key) -> impl Iterator<Item = (&'a Key, &'a Holder)> + use<'a> {
+    fn reads_of<'a>(
+        &'a self,
+        owner: &Key,
+    ) -> impl Iterator<Item = (&'a Key, &'a Holder)> + use<'a> {
         self.flows.get(owner).into_iter().flat_map(|flow| &flow.reads)
     }
 
@@ -134,7 +137,8 @@ mod tests {
     #[test]
     fn every_member_hears_of_a_cycle_and_of_its_end_and_a_mere_reader_does_not() {
         let mut cycles = Cycles::default();
-        let mut set = |owner, reads| cycles.set(&key(owner), Some(flow(reads, Holder::Nobody, owner)));
+        let mut set =
+            |owner, reads| cycles.set(&key(owner), Some(flow(reads, Holder::Nobody, owner)));
         assert!(set("a/one", "a/two").is_empty());
         assert!(set("a/two", "a/three").is_empty());
         assert!(set("a/reader", "a/one").is_empty());

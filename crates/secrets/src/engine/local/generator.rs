@@ -106,7 +106,8 @@ impl Generator {
         survey: impl FnOnce() -> Survey + Send,
     ) -> Result<(Arc<Stored>, Freshness), Blocked> {
         let owner = &request.owner().key;
-        let (secret, now, survey) = (stored::key_of(owner), Timestamp::now(), LazyLock::new(survey));
+        let (secret, now, survey) =
+            (stored::key_of(owner), Timestamp::now(), LazyLock::new(survey));
         let regenerate = request.regenerate.as_deref().filter(|value| !value.is_empty());
         let accepts_loss = self.is_loss_token(owner, regenerate);
         let wanted = Wanted { keys, owner_uid: request.owner_uid(), regenerate, accepts_loss };

@@ -58,7 +58,9 @@ pub struct Update {
 #[derive(Debug, PartialEq)]
 pub enum Loss {
     /// The whole Secret. `held_by` is where its values still are.
-    Secret { held_by: String },
+    Secret {
+        held_by: String,
+    },
     Key(String),
 }
 
@@ -111,12 +113,14 @@ pub fn plan(
     secret_uid.clone_into(&mut record.secret_uid);
     wanted.owner_uid.clone_into(&mut record.owner_uid);
     record.answered.extend(unanswered);
-    record.answered = record.answered.split_off(record.answered.len().saturating_sub(ANSWERED_LIMIT));
+    record.answered =
+        record.answered.split_off(record.answered.len().saturating_sub(ANSWERED_LIMIT));
 
     let mut fresh = BTreeMap::new();
     for entry in wanted.keys {
         let is_due = time_left(entry, &record, now) == Some(Duration::ZERO);
-        let is_made = !fresh.contains_key(&entry.key) && (regenerates || is_due || !has(&entry.key));
+        let is_made =
+            !fresh.contains_key(&entry.key) && (regenerates || is_due || !has(&entry.key));
         if is_made {
             fresh.insert(entry.key.clone(), entry.length);
         }
@@ -214,7 +218,13 @@ mod tests {
             ("lost, with a stale annotation", None, found(), Some("new"), lost),
             ("lost, and accepted", None, found(), Some("named"), replaced),
             ("at rest", original(both, both), Pending, None, "Keep"),
-            ("an entry is gone", original(&["a", "b", "c"], &["a", "b", "c"]), Pending, None, "Keep"),
+            (
+                "an entry is gone",
+                original(&["a", "b", "c"], &["a", "b", "c"]),
+                Pending,
+                None,
+                "Keep",
+            ),
             ("a new entry", original(&["a"], &["a"]), found(), None, r#"make ["b"], same ID"#),
             ("a value put in", original(both, &["a"]), found(), None, "make [], same ID"),
             ("a key is lost", original(&["a"], both), NoneFound, None, lost_b),
@@ -231,15 +241,23 @@ mod tests {
         for (case, stored, survey, regenerate, expected) in cases {
             let accepts_loss = regenerate == Some("named");
             let wanted = Wanted { keys: &keys, owner_uid: "owner", regenerate, accepts_loss };
-            assert_eq!(in_words(plan(&wanted, stored.as_ref(), || survey, NOW)), expected, "{case}");
+            assert_eq!(
+                in_words(plan(&wanted, stored.as_ref(), || survey, NOW)),
+                expected,
+                "{case}"
+            );
         }
     }
 
     #[test]
     fn the_annotation_of_an_owner_that_was_made_anew_is_noted_and_not_obeyed() {
         let keys = [&entry("a", None)];
-        let wanted =
-            Wanted { keys: &keys, owner_uid: "again", regenerate: Some("new"), accepts_loss: false };
+        let wanted = Wanted {
+            keys: &keys,
+            owner_uid: "again",
+            regenerate: Some("new"),
+            accepts_loss: false,
+        };
         let mut stored = stored(&["a"], &["a"]);
         let Step::Write(update) = plan(&wanted, Some(&stored), || Survey::Pending, NOW) else {
             panic!("the new owner is not noted");

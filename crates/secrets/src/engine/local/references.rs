@@ -139,7 +139,8 @@ impl References {
             Err(blocked) => return (EntryRead::blocked(blocked), Holder::Other),
         };
         let Some(seen) = seen else {
-            let problem = Problem::new(Reason::ItemNotFound, format!("there is no Secret {secret}"));
+            let problem =
+                Problem::new(Reason::ItemNotFound, format!("there is no Secret {secret}"));
             let problem = problem.fix("create it on the hub, or correct secretRef");
             return (EntryRead { item: Err(problem.into()), freshness }, Holder::Nobody);
         };
@@ -180,7 +181,9 @@ fn cycle(request: &SecretRequest, secret: &Key) -> Problem {
         )
     } else {
         (
-            format!("the Secret {secret} is made from this SyncedSecret's target, which is a cycle"),
+            format!(
+                "the Secret {secret} is made from this SyncedSecret's target, which is a cycle"
+            ),
             "remove this entry, or the secretRef of another SyncedSecret in the cycle",
         )
     };
@@ -195,11 +198,14 @@ impl Kept for Referenced {
         let resource_version = secret.metadata.resource_version.unwrap_or_default();
         let mut marks = secret.metadata.annotations.unwrap_or_default();
         marks.retain(|name, _| lanyard_api::is_own_key(name));
-        let mut footprint =
-            marks.iter().map(|(name, value)| data::key_footprint(name) + value.len()).sum::<usize>();
+        let mut footprint = marks
+            .iter()
+            .map(|(name, value)| data::key_footprint(name) + value.len())
+            .sum::<usize>();
         let type_ = secret.type_.unwrap_or_default();
         let item = if MINTING_TYPES.contains(&type_.as_str()) {
-            let cause = format!("the Secret {key} has the type {type_}, which is a credential for the hub");
+            let cause =
+                format!("the Secret {key} has the type {type_}, which is a credential for the hub");
             Err(Problem::new(Reason::RefNotPermitted, cause).fix("name a Secret of another type"))
         } else {
             let values = secret.data.unwrap_or_default().into_iter();

@@ -104,7 +104,10 @@ fn generating(mut generate: Value) -> SecretRequest {
 
 fn put_secret(hub: &FakeKube, namespace: &str, name: &str, type_: &str, password: &str) -> Secret {
     let data = json!({"password": ByteString(password.into())});
-    put(hub, json!({"metadata": {"namespace": namespace, "name": name}, "type": type_, "data": data}))
+    put(
+        hub,
+        json!({"metadata": {"namespace": namespace, "name": name}, "type": type_, "data": data}),
+    )
 }
 
 /// Lets the team read the Secret `name` of `shared`, or with `None` refer to all of them.
@@ -113,7 +116,10 @@ fn grant(hub: &FakeKube, name: Option<&str>) {
         "from": [{"group": "lanyard.dev", "kind": "SyncedSecret", "namespace": TEAM}],
         "to": [{"group": "", "kind": "Secret", "name": name}],
     });
-    put::<ReferenceGrant>(hub, json!({"metadata": {"namespace": "shared", "name": TEAM}, "spec": spec}));
+    put::<ReferenceGrant>(
+        hub,
+        json!({"metadata": {"namespace": "shared", "name": TEAM}, "spec": spec}),
+    );
 }
 
 fn item(reads: &LocalReads) -> Arc<Item> {

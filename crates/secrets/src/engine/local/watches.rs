@@ -181,8 +181,9 @@ impl<T: Kept> SecretWatches<T> {
                 "namespace {namespace} is at the limit of {WATCH_LIMIT} Secrets that are watched for {}",
                 T::FIELD
             );
-            return Err(Problem::new(Reason::LimitExceeded, cause)
-                .fix("delete the SyncedSecrets that are not used, or move some to another namespace"));
+            return Err(Problem::new(Reason::LimitExceeded, cause).fix(
+                "delete the SyncedSecrets that are not used, or move some to another namespace",
+            ));
         }
         let charge = self.budgets.charge(namespace, cost, standing);
         charges.insert(secret.clone(), charge.map_err(|refusal| refusal.problem())?);

@@ -23,9 +23,16 @@ pub struct ItemRequest {
 #[derive(Debug)]
 pub enum Origin {
     /// Without a version, the latest.
-    Item { source: Key, path: ItemPath, version: Option<Version> },
+    Item {
+        source: Key,
+        path: ItemPath,
+        version: Option<Version>,
+    },
     /// Every item below `path`.
-    Folder { source: Key, path: ItemPath },
+    Folder {
+        source: Key,
+        path: ItemPath,
+    },
     HubSecret(Key),
     Generated(GeneratedKey),
 }

@@ -68,7 +68,8 @@ mod tests {
 
     /// Stores a Deployment of one new pod that uses `secret`, with `available` pods.
     fn deploy(server: &FakeKube, name: &str, secret: &str, annotations: Value, available: i32) {
-        let pod = json!({"containers": [{"name": "a", "envFrom": [{"secretRef": {"name": secret}}]}]});
+        let pod =
+            json!({"containers": [{"name": "a", "envFrom": [{"secretRef": {"name": secret}}]}]});
         let deployment = json!({
             "metadata": {"namespace": TEAM, "name": name, "annotations": annotations},
             "spec": {"selector": {}, "template": {"spec": pod}},
@@ -111,7 +112,8 @@ mod tests {
         assert_eq!(ask(&server).await, Ok(Availability::Available));
 
         // A Secret's own setting overrules those of Deployments and of their namespace.
-        let on = json!({"namespace": TEAM, "name": "db", "annotations": {OWN_AUTO_RESTART: "true"}});
+        let on =
+            json!({"namespace": TEAM, "name": "db", "annotations": {OWN_AUTO_RESTART: "true"}});
         put::<Secret>(&server, json!({"metadata": on}));
         blames("by-default").await;
     }

@@ -35,9 +35,7 @@ impl fmt::Display for Unfinished {
 }
 
 /// A Deployment that has passed its progress deadline fails these counts too.
-pub fn of_deployment(
-    Deployment { metadata, spec, status }: &Deployment,
-) -> Result<(), Unfinished> {
+pub fn of_deployment(Deployment { metadata, spec, status }: &Deployment) -> Result<(), Unfinished> {
     observed(metadata, status.observed_generation)?;
     let is_replaced = status.updated_replicas >= spec.replicas.unwrap_or(1)
         && status.replicas <= status.updated_replicas;
@@ -142,9 +140,7 @@ mod tests {
 
     #[test]
     fn a_stateful_set_is_ready_and_new_down_to_its_partition() {
-        let counts = |updated: i32, ready: i32| {
-            json!({"observedGeneration": 2, "updatedReplicas": updated, "readyReplicas": ready})
-        };
+        let counts = |updated: i32, ready: i32| json!({"observedGeneration": 2, "updatedReplicas": updated, "readyReplicas": ready});
         let partition = |at: i32| json!({"updateStrategy": {"rollingUpdate": {"partition": at}}});
         let on_delete = || json!({"updateStrategy": {"type": "OnDelete"}});
         let cases = [

@@ -30,18 +30,24 @@ pub fn carry_out(
     let command = text.parse::<RolloutCommand>().map_err(|error| error.to_string())?;
     let revision = state.revision.ok_or("there was no revision yet")?;
     if command.revision != revision {
-        return Err(format!("it is for revision {}, and the revision is now {revision}", command.revision));
+        return Err(format!(
+            "it is for revision {}, and the revision is now {revision}",
+            command.revision
+        ));
     }
     let no_rollout = || format!("revision {revision} has passed every wave");
     match command.verb {
-        RolloutVerb::Undo => return readable_previous(state, spec_digest).map(|_| Effect::ReadPrevious),
+        RolloutVerb::Undo => {
+            return readable_previous(state, spec_digest).map(|_| Effect::ReadPrevious);
+        }
         RolloutVerb::Promote => _ = state.rollout.take().ok_or_else(no_rollout)?,
         RolloutVerb::Approve(wave) => {
             let (rollout, plan) = state.rollout.as_mut().zip(plan).ok_or_else(no_rollout)?;
             approve(rollout, plan, wave)?;
         }
         RolloutVerb::Resume => {
-            let halted = state.rollout.as_mut().filter(|rollout| rollout.phase == RolloutPhase::Halted);
+            let halted =
+                state.rollout.as_mut().filter(|rollout| rollout.phase == RolloutPhase::Halted);
             if state.undone_revision.take().is_none() && halted.is_none() {
                 return Err("nothing is halted or undone".to_owned());
             }
@@ -60,7 +66,9 @@ fn approve(rollout: &mut RolloutStatus, plan: &RolloutPlan, wave: u32) -> Result
     match waves.map(|(number, _)| number).find(|number| *number > passed) {
         _ if rollout.approved_wave == Some(wave) => return Ok(()),
         Some(next) if next == wave => rollout.approved_wave = Some(wave),
-        Some(next) => return Err(format!("the next wave that needs approval is {next}, not {wave}")),
+        Some(next) => {
+            return Err(format!("the next wave that needs approval is {next}, not {wave}"));
+        }
         None => return Err("no further wave needs approval".to_owned()),
     }
     if rollout.phase == RolloutPhase::AwaitingApproval {
@@ -99,7 +107,10 @@ fn has_started_again(before: &[SourceStatus], now: &[SourceStatus]) -> bool {
     let number = |item: &SourceStatus| item.version.as_ref()?.parse::<u64>().ok();
     let went_back = |old: &SourceStatus| {
         let found = now.binary_search_by(|item| place(item).cmp(&place(old))).ok();
-        found.and_then(|index| number(&now[index])).zip(number(old)).is_some_and(|(new, old)| new < old)
+        found
+            .and_then(|index| number(&now[index]))
+            .zip(number(old))
+            .is_some_and(|(new, old)| new < old)
     };
     before == now || before.iter().any(went_back)
 }
@@ -107,13 +118,25 @@ fn has_started_again(before: &[SourceStatus], now: &[SourceStatus]) -> bool {
 /// Refuses items that were `read` for `previous`, and are not the ones that it had.
 pub fn check_faithful(previous: &PreviousRevision, read: &[SourceStatus]) -> Result<(), Refusal> {
     let has_changed = |item: &&SourceStatus| {
-        previous.sources.iter().any(|old| old.entry == item.entry && old.is_same_item(item) && old.version != item.version)
+        previous.sources.iter().any(|old| {
+            old.entry == item.entry && old.is_same_item(item) && old.version != item.version
+        })
     };
     read.iter().find(has_changed).map_or(Ok(()), |item| {
         Err(format!(
             "{} has changed since revision {}, and its old value cannot be read",
             item.path, previous.revision
         ))
+    })
+}
+
+/// Refuses to go back to `previous` with more or fewer items than it had.
+pub fn check_complete(previous: &PreviousRevision, read: &[SourceStatus]) -> Result<(), Refusal> {
+    let is_among = |item, all: &[SourceStatus]| all.iter().any(|other| place(other) == place(item));
+    let new = read.iter().find(|item| !is_among(item, &previous.sources));
+    let odd = new.or_else(|| previous.sources.iter().find(|item| !is_among(item, read)));
+    odd.map_or(Ok(()), |item| {
+        Err(format!("{} cannot be read as it was in revision {}", item.path, previous.revision))
     })
 }
 

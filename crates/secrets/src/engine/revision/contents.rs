@@ -29,7 +29,8 @@ impl Contents {
 
     /// Keeps only what is for one of `clusters`, each of which has its own value from now on.
     pub fn split(&mut self, clusters: &[&Key]) {
-        let kept = clusters.iter().filter_map(|&key| Some((key.clone(), self.get(Some(key))?.clone())));
+        let kept =
+            clusters.iter().filter_map(|&key| Some((key.clone(), self.get(Some(key))?.clone())));
         *self = Self { shared: None, by_cluster: kept.collect() };
     }
 

@@ -14,7 +14,10 @@ pub enum Sighting {
     Pending,
     Away,
     Missing,
-    Found { revision: Option<u64>, has_the_data: bool },
+    Found {
+        revision: Option<u64>,
+        has_the_data: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +40,8 @@ impl Versions {
     pub fn of(stored: &[SourceStatus], read: &[SourceStatus]) -> Self {
         let compare = |item: &SourceStatus| {
             let found = stored.binary_search_by(|old| place(old).cmp(&place(item))).ok();
-            match found.and_then(|index| stored[index].version.as_ref()).zip(item.version.as_ref()) {
+            match found.and_then(|index| stored[index].version.as_ref()).zip(item.version.as_ref())
+            {
                 Some((old, new)) if old == new => Self::Equal,
                 Some(_) => Self::Differ,
                 None => Self::Unknown,
@@ -66,7 +70,8 @@ pub fn judge_unstaged(state: &Revisions, versions: Versions, seen: &[Sighting]) 
         _ if says_same => Verdict::Same,
         _ if says_changed => Verdict::Changed,
         _ if is_open(seen) => Verdict::Undecided,
-        _ => by_versions(versions, seen),
+        Versions::Unknown if found(seen).next().is_none() => Verdict::Same,
+        Versions::Unknown | Versions::Differ => Verdict::Changed,
     }
 }
 
@@ -79,7 +84,8 @@ pub fn judge_staged(
 ) -> Verdict {
     let all = Vec::from_iter(places.iter().map(|(_, seen)| *seen));
     let was_given = |wave| state.rollout.as_ref().is_none_or(|rollout| has_started(rollout, wave));
-    let given = Vec::from_iter(places.iter().filter(|(wave, _)| was_given(*wave)).map(|(_, seen)| *seen));
+    let given =
+        Vec::from_iter(places.iter().filter(|(wave, _)| was_given(*wave)).map(|(_, seen)| *seen));
     if state.revision.is_none() {
         return match found(&all).any(|(_, same)| !same) {
             true => Verdict::Changed,
@@ -97,25 +103,23 @@ pub fn judge_staged(
         Verdict::Undecided
     } else if found(&given).any(|(revision, _)| revision == state.revision) {
         Verdict::Changed
-    } else if state.rollout.is_none() && found(&all).any(|(_, same)| same) {
-        Verdict::Same
     } else {
-        by_versions(versions, &all)
+        // Any other Secret may be of a revision that was given up, so only the versions can tell.
+        let is_unmarked_and_same =
+            |(revision, same): (Option<u64>, bool)| same && revision.is_none();
+        let is_unused = all.iter().all(|seen| *seen == Sighting::Missing);
+        match versions {
+            _ if state.rollout.is_none() && found(&all).any(is_unmarked_and_same) => Verdict::Same,
+            Versions::Equal => Verdict::Same,
+            Versions::Unknown if is_unused => Verdict::Same,
+            Versions::Unknown | Versions::Differ => Verdict::Changed,
+        }
     }
 }
 
 /// The highest number that has been given to a revision.
 pub fn highest(state: &Revisions) -> u64 {
     state.highest_revision.max(state.revision).unwrap_or(0)
-}
-
-/// For when no Secret of the revision is there to compare with.
-fn by_versions(versions: Versions, seen: &[Sighting]) -> Verdict {
-    match versions {
-        Versions::Equal => Verdict::Same,
-        Versions::Unknown if found(seen).all(|(_, same)| same) => Verdict::Same,
-        Versions::Unknown | Versions::Differ => Verdict::Changed,
-    }
 }
 
 /// Whether an answer is still to come, or none has.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use lanyard_api::lanyard::{CommandStatus, PreviousRevision, Revisions, SourceStatus};
-use lanyard_runtime::Key;
+use lanyard_runtime::{Key, Problem, Reason};
 
 use super::commands::{self, Effect, Refusal};
 use super::contents::Contents;
@@ -116,28 +116,46 @@ impl Ledger {
             }
             return None;
         }
+        let fails_alone = |cluster, why: &Problem| {
+            why.reason == Reason::ClusterLabelMissing
+                || (self.current.get(cluster).is_none() && self.current.iter().next().is_some())
+        };
         let checks = read.iter().map(|(cluster, composed)| match composed {
-            Ok(content) => commands::check_faithful(previous, &content.sources).map(|()| true),
+            // A cluster that has joined since then has an item that the revision did not.
+            Ok(content) if cluster.is_some() => {
+                commands::check_faithful(previous, &content.sources).map(|()| true)
+            }
+            Ok(content) => commands::check_faithful(previous, &content.sources)
+                .and_then(|()| commands::check_complete(previous, &content.sources))
+                .map(|()| true),
             Err(error) => match error.problem() {
                 None => Ok(false),
                 // A cluster that fails alone has nothing to return to.
-                Some(_) if cluster.is_some() && self.current.get(*cluster).is_none() => Ok(true),
-                Some(why) => Err(format!("revision {} cannot be read again: {why}", previous.revision)),
+                Some(why) if cluster.is_some() && fails_alone(*cluster, why) => Ok(true),
+                Some(why) => {
+                    Err(format!("revision {} cannot be read again: {why}", previous.revision))
+                }
             },
         });
         match checks.collect::<Result<Vec<_>, _>>() {
             Ok(done) if done.contains(&false) => return None,
-            Ok(done) if !done.is_empty() => self.answer(request, None),
-            Ok(_) => self.answer(request, Some("no cluster is selected".to_owned())),
+            Ok(_) if read.iter().any(|(_, read)| read.is_ok()) => self.answer(request, None),
+            Ok(_) => self
+                .answer(request, Some("no selected cluster has a value to return to".to_owned())),
             Err(refusal) => self.answer(request, Some(refusal)),
         }
         self.state.last_command.as_ref().filter(|answer| answer.refusal.is_none())?;
         commands::undo(&mut self.state, now);
         self.drop_values();
-        read.iter().filter_map(composed).for_each(|(cluster, content)| self.current.set(cluster, content));
+        read.iter()
+            .filter_map(composed)
+            .for_each(|(cluster, content)| self.current.set(cluster, content));
         let Revisions { revision, undone_revision, sources, .. } = &self.state;
         let (revision, undone) = revision.zip(*undone_revision)?;
-        Some(format!("revision {undone} is undone, back to revision {revision}: {}", versions_in_words(sources)))
+        Some(format!(
+            "revision {undone} is undone, back to revision {revision}: {}",
+            versions_in_words(sources)
+        ))
     }
 
     /// Refuses an undo that cannot be tried.
@@ -167,14 +185,22 @@ impl Ledger {
             return None;
         }
         if request.is_per_cluster() {
-            self.current.split(&Vec::from_iter(candidates.iter().filter_map(|(cluster, _)| *cluster)));
+            self.current
+                .split(&Vec::from_iter(candidates.iter().filter_map(|(cluster, _)| *cluster)));
         }
         let digest = request.spec_digest();
         let verdicts = Vec::from_iter(ready.iter().map(|&(cluster, content)| {
-            self.judge(request.rollout(), &digest, cluster, content, || places(cluster, content))
+            self.judge(request, &digest, cluster, content, || places(cluster, content))
         }));
         let is_changed = verdicts.contains(&Verdict::Changed);
-        let is_decided = is_changed || !verdicts.contains(&Verdict::Undecided);
+        // One cluster that is away must not keep the first revision from all the others.
+        let have_answered = || {
+            let mut seen = ready.iter().flat_map(|&(cluster, content)| places(cluster, content));
+            verdicts.contains(&Verdict::Same) && seen.all(|(_, seen)| seen != Sighting::Pending)
+        };
+        let is_decided = is_changed
+            || !verdicts.contains(&Verdict::Undecided)
+            || (self.state.revision.is_none() && have_answered());
         let is_new = is_changed || (is_decided && self.state.revision.is_none());
         let sources_before = is_new.then(|| self.state.sources.clone());
         if is_new {
@@ -187,7 +213,8 @@ impl Ledger {
             }
         }
         if is_decided {
-            let is_complete = candidates.iter().all(|(cluster, _)| self.current.get(*cluster).is_some());
+            let is_complete =
+                candidates.iter().all(|(cluster, _)| self.current.get(*cluster).is_some());
             self.note_sources(is_complete);
             self.state.spec_digest = Some(digest);
         }
@@ -202,19 +229,27 @@ impl Ledger {
 
     fn judge(
         &self,
-        plan: Option<&RolloutPlan>,
+        request: &SecretRequest,
         spec_digest: &str,
         cluster: Option<&Key>,
         content: &Composition,
         places: impl FnOnce() -> Places,
     ) -> Verdict {
-        let new = &content.desired;
+        let (is_staged, is_first) = (request.rollout().is_some(), self.state.revision.is_none());
         // A frozen Secret has other data than was composed for it.
-        match self.current.get(cluster).filter(|old| !old.desired.keeps_existing_data()) {
-            _ if new.keeps_existing_data() => return Verdict::Same,
-            Some(old) if old.desired.fingerprint.data == new.fingerprint.data => return Verdict::Same,
+        let is_written = |old: &&Arc<Composition>| !old.desired.keeps_existing_data();
+        let mut all_known = self.current.iter().filter(is_written);
+        match self.current.get(cluster).filter(is_written) {
+            _ if content.desired.keeps_existing_data() => return Verdict::Same,
+            Some(old) if old.has_data_of(content) => return Verdict::Same,
             Some(_) => return Verdict::Changed,
-            None if plan.is_none() && self.state.revision.is_none() => return Verdict::Same,
+            // The clusters had their own values until now.
+            None if cluster.is_none() && all_known.any(|old| !old.has_data_of(content)) => {
+                return Verdict::Changed;
+            }
+            // The Secrets that are to be taken over are not watched yet, and may hold other data.
+            None if is_first && is_staged && request.adopts => return Verdict::Changed,
+            None if is_first && !is_staged => return Verdict::Same,
             None => {}
         }
         let is_same_spec = self.state.spec_digest.as_deref() == Some(spec_digest);
@@ -224,12 +259,21 @@ impl Ledger {
             Versions::Equal if !(is_same_spec && has_all) => Versions::Unknown,
             versions => versions,
         };
-        match (plan, places()) {
-            (Some(_), places) => evidence::judge_staged(&self.state, versions, &places),
-            (None, places) => {
-                let seen = Vec::from_iter(places.into_iter().map(|(_, seen)| seen));
+        let places = places();
+        match places[..] {
+            _ if !is_staged => {
+                let seen = Vec::from_iter(places.iter().map(|(_, seen)| *seen));
                 evidence::judge_unstaged(&self.state, versions, &seen)
             }
+            // A cluster's own value keeps the number of the revision that last changed it.
+            [(_, Sighting::Found { revision, has_the_data: true })]
+                if cluster.is_some()
+                    && !is_first
+                    && revision <= Some(evidence::highest(&self.state)) =>
+            {
+                Verdict::Same
+            }
+            _ => evidence::judge_staged(&self.state, versions, &places),
         }
     }
 
@@ -256,18 +300,21 @@ impl Ledger {
     /// Unless the data of every cluster is known, the items of the others stay listed.
     fn note_sources(&mut self, is_complete: bool) {
         let before = self.state.sources.iter().filter(|_| !is_complete);
-        let now = self.current.iter().flat_map(|content| {
-            content.sources.iter().filter(|item| !is_in_doubt(content, item))
-        });
-        let items = BTreeMap::from_iter(before.chain(now).map(|item| (evidence::place(item), item)));
+        let now = self
+            .current
+            .iter()
+            .flat_map(|content| content.sources.iter().filter(|item| !is_in_doubt(content, item)));
+        let items =
+            BTreeMap::from_iter(before.chain(now).map(|item| (evidence::place(item), item)));
         self.state.sources = items.into_values().cloned().collect();
     }
 
     /// The empty items that are not listed yet. Once listed as empty, they may cost a Secret its keys.
     pub(super) fn sources_in_doubt(&self) -> Vec<SourceStatus> {
-        let doubted = self.current.iter().flat_map(|content| {
-            content.sources.iter().filter(|item| is_in_doubt(content, item))
-        });
+        let doubted = self
+            .current
+            .iter()
+            .flat_map(|content| content.sources.iter().filter(|item| is_in_doubt(content, item)));
         BTreeSet::from_iter(doubted).into_iter().cloned().collect()
     }
 

@@ -24,9 +24,16 @@ impl Ledger {
     ) -> Offer {
         let payload = |content: Option<&Arc<Composition>>, number, replaces| {
             // Data that was made for another name would be written under that one.
-            let desired = &content.filter(|content| content.desired.meta.name == request.secret.name)?.desired;
+            let desired = &content
+                .filter(|content| content.desired.meta.name == request.secret.name)?
+                .desired;
             let mark = if cluster.is_some() { RevisionMark::AtMost } else { RevisionMark::Exactly };
-            Some(Payload { desired: desired.clone(), revision: Some(mark(number)), replaces, health_check: None })
+            Some(Payload {
+                desired: desired.clone(),
+                revision: Some(mark(number)),
+                replaces,
+                health_check: None,
+            })
         };
         let Some(revision) = self.state.revision else {
             // A first delivery is not staged, and need not wait for the clusters that are slow to answer.
@@ -34,17 +41,21 @@ impl Ledger {
             return first.map_or(Offer::Hold, |first| Offer::Keep(Some(first)));
         };
         let rollout = self.state.rollout.as_ref();
-        let is_held = rollout
-            .is_some_and(|rollout| rollout.phase == RolloutPhase::Halted || !has_started(rollout, wave));
+        let is_held = rollout.is_some_and(|rollout| {
+            rollout.phase == RolloutPhase::Halted || !has_started(rollout, wave)
+        });
         if is_held {
             let previous = self.state.previous.as_ref().map(|previous| previous.revision);
             let earlier = self.earlier.get(cluster);
-            return Offer::Keep(previous.and_then(|number| payload(earlier, number, Replaces::UpTo(number))));
+            return Offer::Keep(
+                previous.and_then(|number| payload(earlier, number, Replaces::UpTo(number))),
+            );
         }
         match payload(self.current.get(cluster), revision, Replaces::Any) {
-            Some(payload) => {
-                Offer::Deliver(Payload { health_check: rollout.map(|_| self.round.number), ..payload })
-            }
+            Some(payload) => Offer::Deliver(Payload {
+                health_check: rollout.map(|_| self.round.number),
+                ..payload
+            }),
             None if composed.is_ok() => Offer::Keep(None),
             None => Offer::Hold,
         }

@@ -60,7 +60,8 @@ impl Ledger {
             Step::Act | Step::Finish => Action::RequeueAfter(Duration::ZERO),
         };
 
-        let (waves, revision) = (waves.unwrap_or_default(), self.state.revision.unwrap_or_default());
+        let (waves, revision) =
+            (waves.unwrap_or_default(), self.state.revision.unwrap_or_default());
         let in_waves = plan.zip(self.state.rollout.as_ref());
         let undone = self.state.undone_revision.map(|undone| {
             let cause = format!(
@@ -72,7 +73,8 @@ impl Ledger {
         let outcome = RevisionOutcome {
             state: self.state.clone(),
             sources_in_doubt: self.sources_in_doubt(),
-            rollout: in_waves.map(|(plan, state)| rollout::describe(plan, state, &waves, owner, revision)),
+            rollout: in_waves
+                .map(|(plan, state)| rollout::describe(plan, state, &waves, owner, revision)),
             undone,
             note: rollout::empty_wave_note(&waves),
         };
@@ -94,14 +96,19 @@ impl Ledger {
     }
 
     fn member(&self, cluster: Option<&Key>, CopyOutcome { report, .. }: &CopyOutcome) -> Member {
+        let is_empty = report.namespaces.as_ref().is_some_and(|all| all.copies == 0);
         match (&report.progress, self.current.get(cluster)) {
             (CopyProgress::Failed(why), _) if report.is_away() => Member::Absent(why.clone()),
             (CopyProgress::Failed(why), _) => Member::Failing(why.clone()),
+            // It proves nothing, and would get the revision as soon as it had a namespace.
+            (CopyProgress::Current | CopyProgress::Kept, _) if is_empty => Member::Absent(
+                Problem::new(Reason::NoNamespaceSelected, "no namespace there gets the Secret"),
+            ),
             (CopyProgress::Current, _) => Member::Healthy,
-            (CopyProgress::Kept, Some(content)) if !report.holds(&content.desired) => Member::Behind,
-            (CopyProgress::Kept, Some(_)) => match report.presence.own() {
-                Some(copy) if copy.revision() >= self.state.revision => Member::Ahead,
-                _ => Member::Unaffected,
+            (CopyProgress::Kept, Some(new)) if !report.holds(&new.desired) => Member::Behind,
+            (CopyProgress::Kept, Some(new)) => match self.earlier.get(cluster) {
+                Some(old) if old.has_data_of(new) => Member::Unaffected,
+                _ => Member::Ahead,
             },
             _ => Member::Pending,
         }

@@ -31,7 +31,10 @@ pub fn describe(
             let last = wave.checked_sub(1).and_then(|index| plan.waves.get(index));
             let until = last.zip(state.healthy_since.as_ref());
             let until = until.map(|(last, since)| format!(" until {}", end(since.0, last.pause)));
-            in_progress(format!("is healthy in wave {wave} of {count}, and pauses{}", until.unwrap_or_default()))
+            in_progress(format!(
+                "is healthy in wave {wave} of {count}, and pauses{}",
+                until.unwrap_or_default()
+            ))
         }
         RolloutPhase::AwaitingApproval => {
             let cause = format!("revision {revision} waits before wave {} of {count}", wave + 1);
@@ -40,10 +43,16 @@ pub fn describe(
         RolloutPhase::Blocked => {
             let index = started.iter().position(WaveState::is_absent).unwrap_or(wave);
             let (words, fix) = match waves.get(index).and_then(|wave| wave.first_absent.as_ref()) {
-                Some(why) => {
-                    (format!("has no cluster that can take it: {}", why.without_fix()), "repair one")
+                Some(why) => (
+                    format!("has no cluster that can take it: {}", why.without_fix()),
+                    "repair one",
+                ),
+                None if waves.get(index).is_none_or(|wave| wave.clusters > 0) => {
+                    return in_progress("waits for its clusters to answer".to_owned());
                 }
-                None => ("matches no selected cluster".to_owned(), "correct its selector or remove it"),
+                None => {
+                    ("matches no selected cluster".to_owned(), "correct its selector or remove it")
+                }
             };
             let cause = format!("revision {revision} waits, since wave {} {words}", index + 1);
             let fix = format!("{fix}; or send it everywhere unchecked with {}", command("promote"));
@@ -56,7 +65,8 @@ pub fn describe(
                 command("undo"),
                 command("resume")
             );
-            Problem::new(Reason::RolloutHalted, format!("revision {revision} is halted: {why}")).fix(fix)
+            Problem::new(Reason::RolloutHalted, format!("revision {revision} is halted: {why}"))
+                .fix(fix)
         }
     }
 }

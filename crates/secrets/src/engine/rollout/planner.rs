@@ -56,9 +56,10 @@ pub fn step(
     }
     let (started, later) = waves.split_at(waves.len().min(state.wave as usize));
     let is_final = std::mem::take(&mut round.is_final);
-    let failing = started.iter().enumerate().find_map(|(index, wave)| {
-        Some((index + 1, wave.first_failing.as_ref()?))
-    });
+    let failing = started
+        .iter()
+        .enumerate()
+        .find_map(|(index, wave)| Some((index + 1, wave.first_failing.as_ref()?)));
     if let Some((wave, problem)) = failing {
         return note_failure(plan, state, wave, problem, now);
     }

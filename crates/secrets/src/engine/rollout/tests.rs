@@ -45,7 +45,8 @@ impl Rollout {
     }
 
     fn message(&self, clusters: &str) -> String {
-        describe(&self.plan, &self.state, &waves(clusters), &Key::new("team-a", "db"), 7).to_string()
+        describe(&self.plan, &self.state, &waves(clusters), &Key::new("team-a", "db"), 7)
+            .to_string()
     }
 }
 
@@ -180,9 +181,13 @@ fn a_wave_that_matches_no_cluster_blocks() {
     // The wave that has started, the clusters, and the wave to blame.
     for (wave, clusters, empty) in [(0, "|b|b", 1), (2, "h|h|", 3), (2, "|h|b", 1)] {
         let mut rollout = Rollout::at(wave);
-        rollout.expect(&[(clusters, 0, wave, Blocked, IDLE), (clusters, 9000, wave, Blocked, IDLE)]);
+        rollout
+            .expect(&[(clusters, 0, wave, Blocked, IDLE), (clusters, 9000, wave, Blocked, IDLE)]);
         let message = rollout.message(clusters);
-        assert!(message.contains(&format!("wave {empty} matches no selected cluster")), "{message}");
+        assert!(
+            message.contains(&format!("wave {empty} matches no selected cluster")),
+            "{message}"
+        );
     }
 }
 
@@ -201,7 +206,8 @@ fn a_wave_that_the_revision_does_not_change_needs_health_but_no_pause_or_approva
 #[test]
 fn a_wave_counts_as_unchanged_only_if_each_of_its_clusters_is_known_to_be() {
     for first in ["ub|b|b", "ua|b|b", "u+|b|b", "++|b|b"] {
-        Rollout::at(0).expect(&[(first, 0, 1, Progressing, Act), ("hh|b|b", 0, 1, Pausing, until(61))]);
+        Rollout::at(0)
+            .expect(&[(first, 0, 1, Progressing, Act), ("hh|b|b", 0, 1, Pausing, until(61))]);
     }
     let cases = [("h|ub|b", IDLE), ("h|ua|b", IDLE), ("h|uf|b", IDLE), ("h|u+|b", Act)];
     for (clusters, expected) in cases {

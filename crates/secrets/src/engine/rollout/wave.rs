@@ -14,9 +14,9 @@ pub enum Member {
     Healthy,
     /// It has not been given the revision, which would change its data.
     Behind,
-    /// It has not been given the revision, and has had the same data since an earlier one.
+    /// It has not been given the revision, and had the same data in the previous one.
     Unaffected,
-    /// It got the revision before the rollout started again.
+    /// It has the data already, from a rollout that did not finish.
     Ahead,
 }
 
@@ -46,7 +46,9 @@ impl WaveState {
                 self.absent += 1;
                 self.first_absent.get_or_insert_with(|| why.about(cluster));
             }
-            Member::Failing(why) => _ = self.first_failing.get_or_insert_with(|| why.about(cluster)),
+            Member::Failing(why) => {
+                _ = self.first_failing.get_or_insert_with(|| why.about(cluster))
+            }
         }
     }
 

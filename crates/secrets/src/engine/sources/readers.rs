@@ -261,8 +261,9 @@ impl Group {
         let cost = Cost::memory(selection.footprint());
         let shared = self.latest.upgrade();
         let old = shared.as_ref().and_then(|shared| shared.charge.as_ref());
-        let charged = paid
-            .and_then(|()| terms.budgets.charge_in_place_of(old, &self.namespace, cost, self.standing));
+        let charged = paid.and_then(|()| {
+            terms.budgets.charge_in_place_of(old, &self.namespace, cost, self.standing)
+        });
         let refusal = match charged {
             Ok(charge) => {
                 let kept = Arc::new(Item { charge: Some(charge), ..selection });

@@ -136,7 +136,10 @@ impl Schedule {
     }
 
     pub fn freshness(&self, item: &ItemRef, refreshed_at: Tick) -> Freshness {
-        self.agenda.entries.get(item).map_or(Freshness::Awaited, |entry| entry.freshness(refreshed_at))
+        self.agenda
+            .entries
+            .get(item)
+            .map_or(Freshness::Awaited, |entry| entry.freshness(refreshed_at))
     }
 
     /// Has `item` read for the refresh that was asked for `at` that tick, and then has the holder of

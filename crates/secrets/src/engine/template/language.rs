@@ -267,7 +267,11 @@ mod tests {
             ("{{ cluster.labels.tier + 'a' }}", ClusterLabelMissing, "no label tier;"),
             ("{% if cluster.labels.tier == 'a' %}{% endif %}", ClusterLabelMissing, "label tier;"),
             ("{% set t = cluster.labels.tier %}{{ t }}", ClusterLabelMissing, "no label tier;"),
-            ("{{ a if a is defined else cluster.labels.tier }}", ClusterLabelMissing, "label tier;"),
+            (
+                "{{ a if a is defined else cluster.labels.tier }}",
+                ClusterLabelMissing,
+                "label tier;",
+            ),
             ("{{ cluster.labels.tier | default(pasword) }}", TemplateFailed, ": pasword is not"),
             ("{{ cluster.labels.my-zone }}", TemplateFailed, r#"cluster.labels["KEY"]"#),
             ("{{ cluster.labels[password] }}", TemplateFailed, "an entry of cluster.labels is"),
@@ -278,7 +282,10 @@ mod tests {
             let problem = render_for_east(template, &sample()).expect_err(template);
             let message = problem.to_string();
             assert_eq!(problem.reason, reason, "{template}: {message}");
-            assert!(message.contains(words) && !message.contains("hunter2"), "{template}: {message}");
+            assert!(
+                message.contains(words) && !message.contains("hunter2"),
+                "{template}: {message}"
+            );
         }
     }
 

@@ -129,7 +129,7 @@ impl From<Secret> for WatchedSecret {
 
 impl ObservedSecret {
     /// `None` for a Secret that names no owner.
-    pub(super) fn of(secret: &Secret) -> Option<Self> {
+    pub fn of(secret: &Secret) -> Option<Self> {
         let (owner, annotations) = (marks::owner_named_by(secret)?, secret.annotations());
         let references = secret.owner_references().iter();
         let references =

@@ -48,7 +48,8 @@ impl WriteOptions<'_> {
     /// The revision for a Secret that has `old`, and whose data this write leaves as it is.
     pub(super) fn revision_beside(&self, old: Option<u64>, is_frozen: bool) -> Option<u64> {
         let mark = self.revision?;
-        let stays = |old: &u64| is_frozen || matches!(mark, RevisionMark::AtMost(new) if *old <= new);
+        let stays =
+            |old: &u64| is_frozen || matches!(mark, RevisionMark::AtMost(new) if *old <= new);
         Some(old.filter(stays).unwrap_or(mark.number()))
     }
 }

@@ -16,7 +16,12 @@ use super::ownership::Ownership;
 use crate::engine::owner::OwnerKind;
 
 /// The Secret to create at `key`.
-pub fn create(instance: &InstanceId, key: &Key, desired: &DesiredSecret, placement: Placement) -> Secret {
+pub fn create(
+    instance: &InstanceId,
+    key: &Key,
+    desired: &DesiredSecret,
+    placement: Placement,
+) -> Secret {
     let secret = Secret {
         metadata: key.metadata(),
         type_: Some(desired.meta.type_().to_owned()),
@@ -95,9 +100,11 @@ fn check_keeps_generated(
         Some(id) => *id != mark.id && !mark.replaces_others,
         None => ownership != Ownership::Ours,
     };
-    let differs = found.data.iter().flatten().any(|(key, old)| {
-        desired.data.get(key).is_none_or(|new| new.expose() != old.0)
-    });
+    let differs = found
+        .data
+        .iter()
+        .flatten()
+        .any(|(key, old)| desired.data.get(key).is_none_or(|new| new.expose() != old.0));
     if !(is_foreign && differs) {
         return Ok(());
     }

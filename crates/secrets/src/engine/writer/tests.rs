@@ -52,7 +52,10 @@ impl Term {
 
     async fn apply_with(&self, password: &str, history: History) -> Result<(), Blocked> {
         let desired = DesiredSecret::new(meta(), data(&[("password", password)])).unwrap();
-        Ok(self.writer.apply(&meta().key(), &desired, Placement::Hub(&[]), options(history)).await?)
+        Ok(self
+            .writer
+            .apply(&meta().key(), &desired, Placement::Hub(&[]), options(history))
+            .await?)
     }
 
     fn start_restarts(&self) -> Task {

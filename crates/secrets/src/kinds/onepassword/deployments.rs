@@ -10,7 +10,9 @@ use kube::{Resource, ResourceExt};
 use lanyard_api::lanyard::REFRESH;
 use lanyard_api::onepassword::ITEM_PATH;
 use lanyard_runtime::cache::Edit;
-use lanyard_runtime::{Action, Blocked, Cache, CacheUnavailable, Key, Kube, Problem, Queue, Reason, Reporter, Task};
+use lanyard_runtime::{
+    Action, Blocked, Cache, CacheUnavailable, Key, Kube, Problem, Queue, Reason, Reporter, Task,
+};
 use parking_lot::Mutex;
 
 use super::adoption::{self, OLD_FINALIZER};

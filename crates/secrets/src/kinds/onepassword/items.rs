@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use kube::{Resource, ResourceExt};
-use lanyard_api::lanyard::REFRESH;
 use lanyard_api::condition::Condition;
+use lanyard_api::lanyard::REFRESH;
 use lanyard_api::onepassword::{OnePasswordItem, OnePasswordItemStatus};
 use lanyard_runtime::status::{self, Outcome, Reported, Success};
 use lanyard_runtime::{Blocked, Key};

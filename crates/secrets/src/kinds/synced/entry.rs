@@ -19,7 +19,11 @@ pub fn item_request(synced: &SyncedSecret, from: &SourceItem) -> Result<ItemRequ
         keys: from.keys.clone(),
         if_ambiguous: IfAmbiguous::Refuse,
         if_empty: if allows_empty == Some(true) { IfEmpty::Accept } else { IfEmpty::AsBefore },
-        if_missing: if from.optional == Some(true) { IfMissing::SkipIfNew } else { IfMissing::Refuse },
+        if_missing: if from.optional == Some(true) {
+            IfMissing::SkipIfNew
+        } else {
+            IfMissing::Refuse
+        },
     })
 }
 
@@ -28,7 +32,8 @@ fn origin(synced: &SyncedSecret, from: &SourceItem) -> Result<Origin, Problem> {
         let namespace = namespace.clone().filter(|namespace| !namespace.is_empty());
         Key::new(namespace.or_else(|| synced.namespace()).unwrap_or_default(), name)
     };
-    let SourceItem { source_ref, path, folder, secret_ref, generate, version, keys, optional } = from;
+    let SourceItem { source_ref, path, folder, secret_ref, generate, version, keys, optional } =
+        from;
     let source = source_ref.as_ref().map(|source| key(&source.namespace, &source.name));
     let version = version.map(i64::unsigned_abs).map(Version::from);
     let is_whole = keys.is_empty();

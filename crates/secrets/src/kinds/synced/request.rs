@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use kube::{Resource, ResourceExt};
 use lanyard_api::condition::{self, ConditionStatus, READY};
 use lanyard_api::lanyard::{
-    DeletionPolicy, NamespaceSelection, REFRESH, ROLLOUT_COMMAND, SyncedSecret, SyncedSecretSpec, Target,
+    DeletionPolicy, NamespaceSelection, REFRESH, ROLLOUT_COMMAND, SyncedSecret, SyncedSecretSpec,
+    Target,
 };
 use lanyard_runtime::names::{DNS_LABEL_RULE, is_dns_label};
 use lanyard_runtime::status::Reported;
@@ -64,7 +65,11 @@ pub fn synced_request(synced: &SyncedSecret) -> SecretRequest {
         clusters: synced.spec.clusters.clone(),
         namespaces: synced.spec.namespaces.clone(),
         revisions: Some(RevisionRequest {
-            stored: synced.status.as_ref().map(|status| status.revisions.clone()).unwrap_or_default(),
+            stored: synced
+                .status
+                .as_ref()
+                .map(|status| status.revisions.clone())
+                .unwrap_or_default(),
             rollout: rollout.unwrap_or_default(),
             command: annotation(ROLLOUT_COMMAND),
         }),
@@ -104,7 +109,8 @@ fn past(synced: &SyncedSecret) -> Past {
     // Only an edit of the spec can leave a Secret behind, or change the deletion policy.
     let has_pending_edit = generation > Some(1) && !is_carried_out;
     let pending = status.iter().flat_map(|status| &status.pending_removal);
-    let pending = pending.filter(|removal| removal.cluster.is_none() || removal.namespace.is_some());
+    let pending =
+        pending.filter(|removal| removal.cluster.is_none() || removal.namespace.is_some());
     let observed_refresh = status.and_then(|status| status.observed_refresh.as_ref());
     let history = if has_had_data { History::Written } else { History::of(synced) };
     // One that was refused only its further clusters still works on the others.
@@ -120,7 +126,10 @@ fn past(synced: &SyncedSecret) -> Past {
         is_outdated: status.is_some_and(|status| status.observed_generation != generation),
         recheck: if has_pending_edit { Recheck::AllOwnedSecrets } else { Recheck::Nothing },
         pending_removal: pending.cloned().collect(),
-        owes_refresh: synced.annotations().get(REFRESH).is_some_and(|asked| Some(asked) != observed_refresh),
+        owes_refresh: synced
+            .annotations()
+            .get(REFRESH)
+            .is_some_and(|asked| Some(asked) != observed_refresh),
     }
 }
 
@@ -138,7 +147,10 @@ fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
     }
     let renamed = || {
         let generated = spec.from.iter().filter_map(|from| from.generate.as_ref());
-        spec.from.iter().flat_map(|from| from.keys.values()).chain(generated.map(|value| &value.key))
+        spec.from
+            .iter()
+            .flat_map(|from| from.keys.values())
+            .chain(generated.map(|value| &value.key))
     };
     if let Some(key) = renamed().chain(target.template.keys()).find(|key| !is_key(key)) {
         return refuse(&format!("{key:?} cannot be a Secret's key"), "use letters, digits and -_.");
@@ -162,7 +174,8 @@ fn check(spec: &SyncedSecretSpec) -> Result<(), Problem> {
 /// Refuses a spec whose clusters, namespaces and waves do not go together.
 fn check_places(spec: &SyncedSecretSpec) -> Result<(), Problem> {
     let refuse = |cause: &str, fix: &str| Err(Problem::new(Reason::InvalidSpec, cause).fix(fix));
-    let (has_clusters, is_per_cluster) = (spec.clusters.is_some(), !cluster_fields(spec).is_empty());
+    let (has_clusters, is_per_cluster) =
+        (spec.clusters.is_some(), !cluster_fields(spec).is_empty());
     let mut names = spec.namespaces.iter().flat_map(|selection| &selection.names);
     let is_empty = |names: &NamespaceSelection| names.names.is_empty() && names.selector.is_none();
     if is_per_cluster && !has_clusters {
@@ -217,7 +230,8 @@ mod tests {
             .unwrap();
             let request = synced_request(&synced);
             let accepted = &request.revisions.as_ref().unwrap().stored.sources;
-            let empty = Input { entry: 0, path: "db".into(), member: None, item: Default::default() };
+            let empty =
+                Input { entry: 0, path: "db".into(), member: None, item: Default::default() };
             let checked = check_items(&request.items, &[empty], accepted);
             assert_eq!(checked.ok().map(|doubt| doubt.is_some()), expected, "{case}");
         }

@@ -81,16 +81,28 @@ fn has_taken_a_step(before: &Revisions, now: &Revisions) -> bool {
 }
 
 fn on_its_way(revisions: &Revisions) -> Problem {
-    let what = revisions.revision.map_or("the Secret".to_owned(), |number| format!("revision {number}"));
+    let what =
+        revisions.revision.map_or("the Secret".to_owned(), |number| format!("revision {number}"));
     Problem::new(Reason::RolloutInProgress, format!("{what} is going to every cluster"))
 }
 
-fn summary(synced: &SyncedSecret, copies: Option<&CopiesOutcome>, data: &DataOutcome, note: Option<String>) -> String {
+fn summary(
+    synced: &SyncedSecret,
+    copies: Option<&CopiesOutcome>,
+    data: &DataOutcome,
+    note: Option<String>,
+) -> String {
     let hub = is_on_hub(&synced.spec).then(|| "the hub".to_owned());
     let selected = copies.filter(|_| synced.spec.clusters.is_some()).map(|copies| copies.selected);
     let clusters = hub.into_iter().chain(selected.map(CopiesOutcome::clusters_in_words));
-    let in_all = copies.and_then(CopiesOutcome::spread_copies).map(|count| format!(", with {count} in the selected namespaces"));
-    let current = format!("current on {}{}", Vec::from_iter(clusters).join(" and "), in_all.unwrap_or_default());
+    let in_all = copies
+        .and_then(CopiesOutcome::spread_copies)
+        .map(|count| format!(", with {count} in the selected namespaces"));
+    let current = format!(
+        "current on {}{}",
+        Vec::from_iter(clusters).join(" and "),
+        in_all.unwrap_or_default()
+    );
 
     let stranded = copies.map(CopiesOutcome::stranded).filter(|&count| count > 0);
     let stranded = stranded.map(CopiesOutcome::clusters_in_words).map(|clusters| {
@@ -102,7 +114,8 @@ fn summary(synced: &SyncedSecret, copies: Option<&CopiesOutcome>, data: &DataOut
             "what is no longer wanted will be removed from {first} on; see status.pendingRemoval"
         )
     });
-    let parts = [current].into_iter().chain(stranded).chain(pending).chain(note).chain(data_notes(data));
+    let parts =
+        [current].into_iter().chain(stranded).chain(pending).chain(note).chain(data_notes(data));
     Vec::from_iter(parts).join("; ")
 }
 
@@ -141,11 +154,8 @@ mod tests {
 
     /// With the hub's owner references in order.
     fn outcome(copies: Result<Option<CopiesOutcome>, Blocked>) -> SyncOutcome {
-        let data = DataOutcome {
-            policy: DataPolicy::Update,
-            warnings: Vec::new(),
-            is_in_doubt: false,
-        };
+        let data =
+            DataOutcome { policy: DataPolicy::Update, warnings: Vec::new(), is_in_doubt: false };
         SyncOutcome {
             data: Ok(data),
             freshness: Freshness::Fresh,

@@ -25,7 +25,8 @@ struct Owner {
 
 impl Owner {
     fn new(change: Change) -> Self {
-        let waves = [false, true, false, true].map(|asks| json!({"selector": {}, "approval": asks}));
+        let waves =
+            [false, true, false, true].map(|asks| json!({"selector": {}, "approval": asks}));
         let mut request = request("db", json!({}), json!({"waves": waves}));
         let (sources, spec_digest) = (vec![item("db", Some(6))], Some(request.spec_digest()));
         let mut state = Revisions {

@@ -6,7 +6,9 @@ use super::fixture::item;
 use crate::engine::revision::evidence::Sighting::{Away, Missing, Pending};
 use crate::engine::revision::evidence::Verdict::{Changed, Same, Undecided};
 use crate::engine::revision::evidence::Versions::{Differ, Equal, Unknown};
-use crate::engine::revision::evidence::{Sighting, Verdict, Versions, judge_staged, judge_unstaged};
+use crate::engine::revision::evidence::{
+    Sighting, Verdict, Versions, judge_staged, judge_unstaged,
+};
 
 /// A Secret from a release that counted no revisions.
 const UNNUMBERED: Sighting = Sighting::Found { revision: None, has_the_data: true };
@@ -72,56 +74,68 @@ fn without_waves_the_first_secret_that_tells_decides() {
 
 #[test]
 fn with_waves_only_a_secret_of_the_revision_or_its_versions_vouch_for_the_data() {
-    assert_staged(&at_rest(), &[
-        (Differ, [Pending, same(5), Pending], Same),
-        // One edited copy starts no rollout.
-        (Unknown, [other(5), Pending, Pending], Undecided),
-        (Unknown, [other(5), Away, same(5)], Same),
-        (Unknown, [other(5), other(5), Away], Changed),
-        // The store's versions have started again.
-        (Equal, [other(5), other(5), other(5)], Changed),
-        (Equal, [Away, Away, Away], Undecided),
-        (Equal, [same(6), same(5), same(5)], Changed),
-        (Unknown, [UNNUMBERED, Missing, Away], Same),
-        (Equal, [other(4), Missing, Away], Same),
-        (Unknown, [other(4), Missing, Away], Changed),
-        (Differ, [same(4), Away, Away], Changed),
-        (Unknown, [Missing, Away, Away], Changed),
-        (Unknown, [Missing, Missing, Missing], Same),
-        (Differ, [Missing, Missing, Missing], Changed),
-    ]);
+    assert_staged(
+        &at_rest(),
+        &[
+            (Differ, [Pending, same(5), Pending], Same),
+            // One edited copy starts no rollout.
+            (Unknown, [other(5), Pending, Pending], Undecided),
+            (Unknown, [other(5), Away, same(5)], Same),
+            (Unknown, [other(5), other(5), Away], Changed),
+            // The store's versions have started again.
+            (Equal, [other(5), other(5), other(5)], Changed),
+            (Equal, [Away, Away, Away], Undecided),
+            (Equal, [same(6), same(5), same(5)], Changed),
+            (Unknown, [UNNUMBERED, Missing, Away], Same),
+            (Equal, [other(4), Missing, Away], Same),
+            (Unknown, [other(4), Missing, Away], Changed),
+            (Differ, [same(4), Away, Away], Changed),
+            (Unknown, [Missing, Away, Away], Changed),
+            (Unknown, [Missing, Missing, Missing], Same),
+            (Differ, [Missing, Missing, Missing], Changed),
+        ],
+    );
 }
 
 #[test]
 fn during_a_rollout_the_waves_that_have_started_tell() {
     let rollout = Some(RolloutStatus { wave: 1, ..RolloutStatus::default() });
-    assert_staged(&Revisions { rollout, ..at_rest() }, &[
-        (Unknown, [same(5), other(4), Pending], Same),
-        (Unknown, [other(5), same(4), same(4)], Changed),
-        (Equal, [Away, other(4), other(4)], Undecided),
-        (Equal, [other(4), other(4), other(4)], Same),
-        (Unknown, [other(4), other(4), other(4)], Changed),
-        (Unknown, [Missing, Away, Away], Changed),
-    ]);
+    assert_staged(
+        &Revisions { rollout, ..at_rest() },
+        &[
+            (Unknown, [same(5), other(4), Pending], Same),
+            (Unknown, [other(5), same(4), same(4)], Changed),
+            (Equal, [Away, other(4), other(4)], Undecided),
+            (Equal, [other(4), other(4), other(4)], Same),
+            (Unknown, [other(4), other(4), other(4)], Changed),
+            (Unknown, [Missing, Away, Away], Changed),
+        ],
+    );
 }
 
 #[test]
 fn a_copy_of_the_revision_that_was_undone_is_no_newer_revision() {
     let undone = Revisions { highest_revision: Some(6), undone_revision: Some(6), ..at_rest() };
-    assert_staged(&undone, &[
-        (Equal, [other(6), same(5), same(5)], Same),
-        (Equal, [other(6), other(6), other(6)], Same),
-        (Equal, [other(7), same(5), same(5)], Changed),
-    ]);
+    assert_staged(
+        &undone,
+        &[
+            (Equal, [other(6), same(5), same(5)], Same),
+            (Equal, [other(6), other(6), other(6)], Same),
+            (Equal, [other(7), same(5), same(5)], Changed),
+        ],
+    );
 }
 
 #[test]
 fn a_first_delivery_is_staged_only_over_copies_with_other_data() {
-    assert_staged(&Revisions::default(), &[
-        (Unknown, [Missing, Missing, Away], Same),
-        (Unknown, [same(3), UNNUMBERED, Missing], Same),
-        (Unknown, [same(3), Pending, Missing], Undecided),
-        (Unknown, [Away, Away, Away], Undecided),
-        (Unknown, [same(3), other(2), Pending], Changed),
-    ]);
+    assert_staged(
+        &Revisions::default(),
+        &[
+            (Unknown, [Missing, Missing, Away], Same),
+            (Unknown, [same(3), UNNUMBERED, Missing], Same),
+            (Unknown, [same(3), Pending, Missing], Undecided),
+            (Unknown, [Away, Away, Away], Undecided),
+            (Unknown, [same(3), other(2), Pending], Changed),
+        ],
+    );
 }

@@ -77,7 +77,12 @@ impl Gates {
         let is_bad = matches!(password, Password::Bad(_));
         assert!(!(is_bad && wave == LAST), "bad data has reached the last wave");
         let reach = self.reach(password);
-        assert!(wave <= reach, "{password:?} skips a gate, from wave {} to {}", reach + 1, wave + 1);
+        assert!(
+            wave <= reach,
+            "{password:?} skips a gate, from wave {} to {}",
+            reach + 1,
+            wave + 1
+        );
     }
 
     fn reach(&self, password: Password) -> usize {

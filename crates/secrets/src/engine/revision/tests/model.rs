@@ -221,7 +221,8 @@ impl Model {
             Event::Disrupt(index) => self.clusters[index].is_disrupted = true,
             Event::Mend(index) => {
                 let cluster = &mut self.clusters[index];
-                (cluster.is_selected, cluster.is_reachable, cluster.is_disrupted) = (true, true, false);
+                (cluster.is_selected, cluster.is_reachable, cluster.is_disrupted) =
+                    (true, true, false);
                 self.wake();
             }
             Event::MendAll => (0..CLUSTERS.len()).for_each(|index| self.apply(Event::Mend(index))),
@@ -411,9 +412,10 @@ impl Cluster {
 
     fn assign(&mut self, job: Offer) {
         let terms = |job: &Offer| {
-            let terms = payload_of(job).map(|Payload { desired, revision, replaces, health_check }| {
-                (desired.fingerprint, *revision, *replaces, *health_check)
-            });
+            let terms =
+                payload_of(job).map(|Payload { desired, revision, replaces, health_check }| {
+                    (desired.fingerprint, *revision, *replaces, *health_check)
+                });
             (std::mem::discriminant(job), terms)
         };
         match job {

@@ -32,7 +32,9 @@ impl Owner {
         self.ledger.take(
             &self.request,
             &[(Some(staging), &composed[0]), (Some(prod), &composed[1])],
-            |cluster, _| vec![if cluster == Some(staging) { (Some(0), seen[0]) } else { (None, seen[1]) }],
+            |cluster, _| {
+                vec![if cluster == Some(staging) { (Some(0), seen[0]) } else { (None, seen[1]) }]
+            },
             |_| Sighting::Missing,
             NOW,
         );

@@ -61,7 +61,8 @@ fn in_any_order_of_events_no_gate_is_skipped_and_a_good_change_then_reaches_ever
     let mut milestones = Vec::new();
     for seed in 0..SEEDS {
         let setup = Setup { has_versions: seed & 1 == 0, on_hub: seed & 2 == 0 };
-        let (mut rng, mut run) = (fastrand::Rng::with_seed(seed), Run { setup, events: Vec::new() });
+        let (mut rng, mut run) =
+            (fastrand::Rng::with_seed(seed), Run { setup, events: Vec::new() });
         let mut model = Model::new(setup);
         let once_all_is_well = [MendAll, Settle, Command(Resume), Settle, StoreGood];
         for event in (0..EVENTS).flat_map(|_| random_events(&mut rng)).chain(once_all_is_well) {
@@ -105,7 +106,14 @@ fn the_model_notices_bad_data_in_the_last_wave() {
 #[test]
 #[should_panic(expected = "skips a gate")]
 fn the_model_notices_good_data_that_has_not_paused() {
-    Model::new(VERSIONED).run(&[StoreGood, Settle, Command(APPROVE), Settle, Command(Promote), Settle]);
+    Model::new(VERSIONED).run(&[
+        StoreGood,
+        Settle,
+        Command(APPROVE),
+        Settle,
+        Command(Promote),
+        Settle,
+    ]);
 }
 
 #[test]

@@ -43,7 +43,8 @@ pub fn bare_cluster() -> TemplateError {
 
 impl<'a> FailedRender<'a> {
     pub fn new(error: &'a Error, template: &'a Template<'_, '_>, variables: Variables<'a>) -> Self {
-        let (mut undeclared, built_in) = (template.undeclared_variables(false), template.new_state());
+        let (mut undeclared, built_in) =
+            (template.undeclared_variables(false), template.new_state());
         undeclared.retain(|name| !variables.has(name) && built_in.lookup(name).is_none());
         Self { error, source: template.source(), variables, undeclared }
     }
@@ -165,7 +166,8 @@ impl<'a> FailedRender<'a> {
     /// For a key that is written as a variable, though its name cannot be one.
     fn awkward_key_fix(&self) -> Option<String> {
         let is_used = |key: &str| self.source.contains(&format!(" {key}"));
-        let key = self.variables.data.keys().find(|key| key.contains(['-', '.']) && is_used(key))?;
+        let key =
+            self.variables.data.keys().find(|key| key.contains(['-', '.']) && is_used(key))?;
         Some(format!("write that key as {ALL_KEYS}[\"{key}\"]"))
     }
 
