@@ -116,6 +116,9 @@ impl Ledger {
             }
             return None;
         }
+        let is_any_read = !read
+            .iter()
+            .all(|(_, read)| read.as_ref().is_err_and(|error| error.problem().is_some()));
         let fails_alone = |cluster, why: &Problem| {
             why.reason == Reason::ClusterLabelMissing
                 || (self.current.get(cluster).is_none() && self.current.iter().next().is_some())
@@ -131,7 +134,9 @@ impl Ledger {
             Err(error) => match error.problem() {
                 None => Ok(false),
                 // A cluster that fails alone has nothing to return to.
-                Some(why) if cluster.is_some() && fails_alone(*cluster, why) => Ok(true),
+                Some(why) if cluster.is_some() && is_any_read && fails_alone(*cluster, why) => {
+                    Ok(true)
+                }
                 Some(why) => {
                     Err(format!("revision {} cannot be read again: {why}", previous.revision))
                 }
@@ -139,9 +144,8 @@ impl Ledger {
         });
         match checks.collect::<Result<Vec<_>, _>>() {
             Ok(done) if done.contains(&false) => return None,
-            Ok(_) if read.iter().any(|(_, read)| read.is_ok()) => self.answer(request, None),
-            Ok(_) => self
-                .answer(request, Some("no selected cluster has a value to return to".to_owned())),
+            Ok(done) if !done.is_empty() => self.answer(request, None),
+            Ok(_) => self.answer(request, Some("no cluster is selected".to_owned())),
             Err(refusal) => self.answer(request, Some(refusal)),
         }
         self.state.last_command.as_ref().filter(|answer| answer.refusal.is_none())?;
