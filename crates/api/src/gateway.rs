@@ -1,12 +1,27 @@
 //! `gateway.networking.k8s.io`: the ReferenceGrant of the Gateway API.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{CustomResource, CustomResourceExt};
+use kube::{CustomResource, CustomResourceExt, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The versions of ReferenceGrant that Lanyard reads, the most widely served first.
 pub const VERSIONS: &[&str] = &["v1beta1", "v1"];
+
+/// The annotation that makes a grant which names a Secret one to write it, and not to read it.
+pub const ALLOW: &str = "lanyard.dev/allow";
+
+/// The only value of [`ALLOW`]. With any other, a grant allows nothing to Secrets.
+pub const ALLOW_WRITE: &str = "write";
+
+/// What a SyncedSecret does with another namespace's Secret. No entry of a grant allows both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SecretAccess {
+    /// By `secretRef`.
+    Read,
+    /// By `namespaces.names`.
+    Write,
+}
 
 /// Allows references from other namespaces into the grant's own.
 #[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
@@ -15,6 +30,7 @@ pub const VERSIONS: &[&str] = &["v1beta1", "v1"];
     version = "v1beta1",
     kind = "ReferenceGrant",
     namespaced,
+    derive = "PartialEq",
     shortname = "refgrant",
     category = "gateway-api",
     doc = "Allows references from other namespaces into the grant's own.",
@@ -59,6 +75,25 @@ pub struct GrantTo {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub name: Option<String>,
+}
+
+impl ReferenceGrant {
+    /// What its entry `to` allows, if that is for Secrets.
+    pub fn secret_access(&self, to: &GrantTo) -> Option<SecretAccess> {
+        match (self.annotations().get(ALLOW).map(String::as_str), &to.name) {
+            (None, Some(_)) => Some(SecretAccess::Read),
+            (None, None) | (Some(ALLOW_WRITE), _) => Some(SecretAccess::Write),
+            (Some(_), _) => None,
+        }
+    }
+
+    /// The same, annotated as `access` to the Secrets that it names needs.
+    pub fn allowing(mut self, access: Option<SecretAccess>) -> Self {
+        if access == Some(SecretAccess::Write) {
+            self.annotations_mut().insert(ALLOW.to_owned(), ALLOW_WRITE.to_owned());
+        }
+        self
+    }
 }
 
 /// The definition of ReferenceGrant, for clusters without the Gateway API.

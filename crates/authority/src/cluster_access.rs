@@ -34,12 +34,11 @@ impl ClusterAccess {
         if from.namespace == inventory {
             return Coverage::All.into();
         }
-        let specs = reference_grants
+        let own = reference_grants
             .into_iter()
-            .filter(|grant| grant.metadata.namespace.as_deref() == Some(inventory))
-            .map(|grant| &grant.spec);
+            .filter(|grant| grant.metadata.namespace.as_deref() == Some(inventory));
         let to = Party::of::<ClusterProfile>(inventory);
-        let mut access = Self::from(Coverage::of(specs, from, &to));
+        let mut access = Self::from(Coverage::of(own, from, &to));
         for grant in cluster_grants {
             if from.takes_cluster_grants()
                 && grant.metadata.namespace.as_deref() == Some(inventory)

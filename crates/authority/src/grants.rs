@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use lanyard_api::gateway::{self, ReferenceGrant, ReferenceGrantSpec};
+use kube::api::ObjectMeta;
+use lanyard_api::gateway::{self, ALLOW, ReferenceGrant, SecretAccess};
 use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::cache::{Edit, Listed, Unreadable, Watch};
 use lanyard_runtime::{ApiError, Blocked, Cache, CacheUnavailable, Fault, Operator};
@@ -11,13 +12,13 @@ use parking_lot::Mutex;
 
 use crate::cluster_access::ClusterAccess;
 use crate::cluster_grants::{ClusterGrantChange, ClusterGrants};
-use crate::coverage::{Coverage, Party, granted_names, refusal};
+use crate::coverage::{Coverage, Party, refusal};
 
 /// The grants in every namespace that a reference may point into.
 ///
 /// Ask before reading the target: a refusal then reads the same whether or not the target exists.
 pub struct Grants {
-    cache: Cache<ReferenceGrant, ReferenceGrantSpec>,
+    cache: Cache<ReferenceGrant>,
     /// By the target's namespace, until a grant there changes. An owner asks once for each cluster,
     /// and an inventory has a grant for each team.
     answers: Arc<Mutex<HashMap<String, Answers>>>,
@@ -25,25 +26,23 @@ pub struct Grants {
     cluster_grants: Option<ClusterGrants>,
 }
 
-/// By both ends' groups and kinds, and the referrer's namespace.
-type Answers = HashMap<[String; 5], Arc<Answer>>;
+/// By both ends' groups and kinds, the referrer's namespace, and what is done with a Secret.
+type Answers = HashMap<([String; 5], Option<SecretAccess>), Arc<Answer>>;
 
 /// What the grants of one namespace say to one party.
 struct Answer {
     coverage: Arc<Coverage>,
-    /// The targets that some grant names, even if another covers them all.
-    named: BTreeSet<String>,
     unreadable: Option<Arc<Unreadable>>,
 }
 
 /// A change that may give some references another answer.
-pub struct GrantChange<'a>(pub &'a Edit<'a, ReferenceGrantSpec>);
+pub struct GrantChange<'a>(pub &'a Edit<'a, ReferenceGrant>);
 
 impl Grants {
     /// Starts following ReferenceGrants.
     pub fn start(operator: &Operator) -> Self {
         let watch = Watch { versions: gateway::VERSIONS, ..operator.watch_readable() };
-        let cache = Cache::bounded(watch, |grant: ReferenceGrant| Some(grant.spec));
+        let cache = Cache::bounded(watch, |grant: ReferenceGrant| Some(terms_of(grant)));
         let answers = Arc::<Mutex<HashMap<String, Answers>>>::default();
         let outdated = answers.clone();
         // The first listener, so that no other is given an old answer.
@@ -80,23 +79,6 @@ impl Grants {
         if is_covered { Ok(()) } else { Err(refusal(from, to, Some(name)).into()) }
     }
 
-    /// [`Grants::permit`], for a caller that needs to know how much the grants cover.
-    pub fn coverage_of(&self, from: &Party, to: &Party, name: &str) -> Result<Coverage, Blocked> {
-        Ok(self.coverage(from, to, Some(name))?.permit(from, to, Some(name))?)
-    }
-
-    /// [`Grants::permit`], where only a grant that names the object counts.
-    pub fn permit_by_name(&self, from: &Party, to: &Party, name: &str) -> Result<(), Blocked> {
-        let answer = self.answer(from, to)?;
-        if from.namespace == to.namespace || answer.named.contains(name) {
-            return Ok(());
-        }
-        Err(Blocked::By(match &answer.unreadable {
-            Some(grant) => grant.problem.clone(),
-            None => refusal(from, to, Some(name)),
-        }))
-    }
-
     /// The clusters of `inventory` that grants of either kind give `from`, which may be none.
     pub fn cluster_access(&self, from: &Party, inventory: &str) -> Result<ClusterAccess, Blocked> {
         let answer = self.answer(from, &Party::of::<ClusterProfile>(inventory))?;
@@ -130,10 +112,8 @@ impl Grants {
     }
 
     fn answer(&self, from: &Party, to: &Party) -> Result<Arc<Answer>, CacheUnavailable> {
-        let plain = |coverage| {
-            let (coverage, named) = (Arc::new(coverage), BTreeSet::new());
-            Ok(Arc::new(Answer { coverage, named, unreadable: None }))
-        };
+        let plain =
+            |coverage| Ok(Arc::new(Answer { coverage: Arc::new(coverage), unreadable: None }));
         if from.namespace == to.namespace {
             return plain(Coverage::All);
         }
@@ -143,8 +123,8 @@ impl Grants {
             }
             checked => checked?,
         }
-        let question =
-            [&*from.group, &*from.kind, from.namespace, &*to.group, &*to.kind].map(str::to_owned);
+        let ends = [&*from.group, &*from.kind, from.namespace, &*to.group, &*to.kind];
+        let question = (ends.map(str::to_owned), to.access);
         let mut answers = self.answers.lock();
         if let Some(known) = answers.get(to.namespace).and_then(|known| known.get(&question)) {
             return Ok(known.clone());
@@ -159,12 +139,18 @@ impl Grants {
     }
 }
 
+/// Only what decides a reference, so that no other edit of a grant wakes anybody.
+fn terms_of(grant: ReferenceGrant) -> ReferenceGrant {
+    let allow = grant.metadata.annotations.and_then(|mut all| all.remove_entry(ALLOW));
+    let annotations = allow.map(|entry| [entry].into());
+    ReferenceGrant { metadata: ObjectMeta { annotations, ..ObjectMeta::default() }, spec: grant.spec }
+}
+
 impl Answer {
-    fn of(grants: &Listed<ReferenceGrantSpec>, from: &Party, to: &Party) -> Self {
-        let readable = || grants.readable.iter().map(|(_, grant)| &**grant);
+    fn of(grants: &Listed<ReferenceGrant>, from: &Party, to: &Party) -> Self {
+        let readable = grants.readable.iter().map(|(_, grant)| &**grant);
         Self {
-            coverage: Arc::new(Coverage::of(readable(), from, to)),
-            named: granted_names(readable(), from, to).flatten().collect(),
+            coverage: Arc::new(Coverage::of(readable, from, to)),
             unreadable: grants.unreadable.first().cloned(),
         }
     }
@@ -187,7 +173,7 @@ impl GrantChange<'_> {
         match *self.0 {
             Edit::Known { old, new, .. } if old == new => BTreeSet::new(),
             Edit::Known { old, new, .. } => {
-                let referrers = old.into_iter().chain(new).flat_map(|grant| &grant.from);
+                let referrers = old.into_iter().chain(new).flat_map(|grant| &grant.spec.from);
                 referrers.map(|referrer| Some(referrer.namespace.as_str())).collect()
             }
             Edit::Unknown(_) => [None].into(),
@@ -205,15 +191,11 @@ impl GrantChange<'_> {
             return false;
         }
         let Edit::Known { old, new, .. } = *self.0 else { return true };
-        let Some(name) = name else {
-            return Coverage::of(old, from, to) != Coverage::of(new, from, to);
-        };
-        // Whether a grant names a Secret or covers them all decides what it allows.
-        let [old, new] = [old, new].map(|grant| {
-            let names = granted_names(grant, from, to);
-            BTreeSet::from_iter(names.filter(|named| named.as_deref().is_none_or(|it| it == name)))
-        });
-        old != new
+        let [old, new] = [old, new].map(|grant| Coverage::of(grant, from, to));
+        match name {
+            Some(name) => old.covers(name) != new.covers(name),
+            None => old != new,
+        }
     }
 
     /// The namespace of the grants that changed. `None` stands for all.
@@ -227,7 +209,8 @@ impl GrantChange<'_> {
 
 #[cfg(test)]
 mod tests {
-    use lanyard_api::gateway::{GrantFrom, GrantTo};
+    use kube::ResourceExt;
+    use lanyard_api::gateway::{GrantFrom, GrantTo, ReferenceGrantSpec};
     use lanyard_api::lanyard::{SecretSource, SyncedSecret};
     use lanyard_runtime::{Key, Problem, Reason};
     use proptest::prelude::*;
@@ -236,18 +219,19 @@ mod tests {
 
     use super::*;
 
-    fn grant(from: (&str, &str, &str), to: (&str, &str, Option<&str>)) -> ReferenceGrantSpec {
-        ReferenceGrantSpec {
+    fn grant(from: (&str, &str, &str), to: (&str, &str, Option<&str>)) -> ReferenceGrant {
+        let spec = ReferenceGrantSpec {
             from: vec![GrantFrom {
                 group: from.0.into(),
                 kind: from.1.into(),
                 namespace: from.2.into(),
             }],
             to: vec![GrantTo { group: to.0.into(), kind: to.1.into(), name: to.2.map(Into::into) }],
-        }
+        };
+        ReferenceGrant::new("grant", spec)
     }
 
-    fn allows(grants: &[ReferenceGrantSpec]) -> bool {
+    fn allows(grants: &[ReferenceGrant]) -> bool {
         let (from, to) = (Party::of::<SyncedSecret>("team-a"), Party::of::<SecretSource>("shared"));
         Coverage::of(grants, &from, &to).covers("vault")
     }
@@ -303,23 +287,36 @@ mod tests {
     }
 
     #[test]
-    fn a_grant_that_names_an_object_is_told_from_one_that_covers_all() {
-        let (all, named) = (grant(FROM, TO), grant(FROM, (TO.0, TO.1, Some("vault"))));
-        let other = grant(FROM, (TO.0, TO.1, Some("other")));
-        let (from, to) = (Party::of::<SyncedSecret>("team-a"), Party::of::<SecretSource>("shared"));
-        let key = &Key::new("shared", "grant");
-        let readable =
-            Vec::from([&all, &named].map(|grant| (key.clone(), Arc::new(grant.clone()))));
-        let answer = Answer::of(&Listed { readable, unreadable: Vec::new() }, &from, &to);
-        assert_eq!(*answer.coverage, Coverage::All);
-        assert_eq!(Vec::from_iter(answer.named), ["vault"]);
-
-        for (old, new, expected) in
-            [(Some(&all), &named, true), (None, &named, true), (None, &other, false)]
-        {
-            let edit = Edit::Known { key, old, new: Some(new) };
-            assert_eq!(GrantChange(&edit).affects(&from, &to, Some("vault")), expected);
+    fn a_grant_to_secrets_allows_reading_or_writing_and_never_both() {
+        use SecretAccess::{Read, Write};
+        let annotated = |to: (&str, &str, Option<&str>), allow: Option<&str>| {
+            let mut grant = grant(FROM, to);
+            grant.annotations_mut().extend(allow.map(|it| (ALLOW.to_owned(), it.to_owned())));
+            terms_of(grant)
+        };
+        let (from, key) = (Party::of::<SyncedSecret>("team-a"), &Key::new("shared", "grant"));
+        let to_read = annotated(("", "Secret", Some("db")), None);
+        for (name, allow, expected) in [
+            (Some("db"), None, Some(Read)),
+            (Some("db"), Some("write"), Some(Write)),
+            (Some("other"), Some("write"), None),
+            (None, None, Some(Write)),
+            (None, Some("write"), Some(Write)),
+            (Some("db"), Some("Write"), None),
+            (Some("db"), Some("read"), None),
+            (None, Some(""), None),
+        ] {
+            let new = annotated(("", "Secret", name), allow);
+            let edit = Edit::Known { key, old: Some(&to_read), new: Some(&new) };
+            for access in [Read, Write] {
+                let (to, is_allowed) = (Party::secrets("shared", access), expected == Some(access));
+                let case = format!("{name:?} {allow:?} {access:?}");
+                assert_eq!(Coverage::of([&new], &from, &to).covers("db"), is_allowed, "{case}");
+                let is_affected = GrantChange(&edit).affects(&from, &to, Some("db"));
+                assert_eq!(is_affected, is_allowed != (access == Read), "{case}");
+            }
         }
+        assert!(allows(&[annotated(TO, Some("anything"))]), "only Secrets depend on it");
     }
 
     proptest! {

@@ -6,25 +6,14 @@ use k8s_openapi::api::coordination::v1::Lease;
 use lanyard_modules::ALL;
 use lanyard_runtime::inspect::{HubReader, Unseen};
 use lanyard_runtime::installed::{self, published_scope};
+use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::{Key, Scope};
-
-/// How many seconds the caller's clock may be ahead of the leader's.
-const SKEW: i64 = 30;
 
 /// What an instance's Lease says now.
 pub struct LeaseState {
     pub leadership: Leadership,
     /// The scope that the operator runs with, unless none is seen to run.
     pub scope: Option<Scope>,
-}
-
-/// Whether a replica leads.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Leadership {
-    /// There is no Lease, or the operator runs without `--leader-elect`.
-    NeverHeld,
-    Renewed,
-    Lapsed,
 }
 
 /// The scope of each installed instance: as its operator runs it, or else as it was installed.
@@ -46,16 +35,7 @@ pub async fn read_lease(reader: &HubReader, key: &Key) -> Result<LeaseState, Uns
 }
 
 fn state(lease: &Lease, now: Timestamp) -> LeaseState {
-    let spec = lease.spec.clone().unwrap_or_default();
-    let lasts = i64::from(spec.lease_duration_seconds.unwrap_or(0)) + SKEW;
-    let is_held = spec.holder_identity.is_some_and(|holder| !holder.is_empty());
-    let leadership = match spec.renew_time {
-        None => Leadership::NeverHeld,
-        Some(renewed) if is_held && now.as_second() - renewed.0.as_second() < lasts => {
-            Leadership::Renewed
-        }
-        Some(_) => Leadership::Lapsed,
-    };
+    let leadership = Leadership::of(lease, now);
     let scope = published_scope(&ALL, lease).filter(|_| leadership != Leadership::Lapsed);
     LeaseState { leadership, scope }
 }

@@ -2,7 +2,9 @@
 
 mod candidate;
 mod election;
+mod leadership;
 
 pub use self::candidate::Candidate;
 pub use self::election::{Annotations, Election, publish, withdraw};
+pub use self::leadership::Leadership;
 pub use crate::fence::Fence;

@@ -9,6 +9,7 @@ mod error;
 #[cfg(test)]
 mod fixture;
 mod granted;
+mod groups;
 mod health;
 mod layout;
 mod object;

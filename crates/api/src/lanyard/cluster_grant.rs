@@ -4,6 +4,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::synced_secret::schema::refuse_unknown_selector_fields;
+
 /// Lets the SyncedSecrets of some namespaces deliver to the clusters that match.
 #[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(
@@ -37,8 +39,6 @@ fn namespace_names(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
-/// The API server drops unknown fields, which would turn a misspelled selector into `{}` and grant
-/// every cluster. This schema keeps them, so that it can refuse them.
 fn strict_selector(_: &mut SchemaGenerator) -> Schema {
     let value = json!({
         "type": "string",
@@ -83,15 +83,10 @@ fn strict_selector(_: &mut SchemaGenerator) -> Schema {
         "maxItems": 64,
         "items": requirement,
     });
-    json_schema!({
+    let mut schema = json_schema!({
         "type": "object",
         "properties": {"matchLabels": match_labels, "matchExpressions": match_expressions},
-        "x-kubernetes-preserve-unknown-fields": true,
-        "anyOf": [
-            {"required": ["matchLabels"], "maxProperties": 1},
-            {"required": ["matchExpressions"], "maxProperties": 1},
-            {"required": ["matchLabels", "matchExpressions"], "maxProperties": 2},
-            {"maxProperties": 0},
-        ],
-    })
+    });
+    refuse_unknown_selector_fields(&mut schema);
+    schema
 }

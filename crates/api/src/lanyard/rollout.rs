@@ -38,6 +38,16 @@ pub struct RolloutStatus {
     pub waves_digest: String,
 }
 
+impl RolloutStatus {
+    /// The first wave, from 1, that needs an approval and has neither started nor been given one.
+    /// `needs_approval` is that setting of each wave, in order.
+    pub fn next_approval(&self, needs_approval: impl IntoIterator<Item = bool>) -> Option<u32> {
+        let passed = self.wave.max(self.approved_wave.unwrap_or_default());
+        let mut waves = (1_u32..).zip(needs_approval);
+        waves.find(|&(number, is_gate)| is_gate && number > passed).map(|(number, _)| number)
+    }
+}
+
 /// What a rollout waits for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum RolloutPhase {
@@ -131,6 +141,16 @@ impl std::error::Error for InvalidCommand {}
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_next_approval_is_for_a_wave_that_has_neither_started_nor_been_approved() {
+        for (wave, approved_wave, expected) in
+            [(0, None, Some(2)), (2, None, Some(4)), (1, Some(2), Some(4)), (1, Some(4), None)]
+        {
+            let rollout = RolloutStatus { wave, approved_wave, ..RolloutStatus::default() };
+            assert_eq!(rollout.next_approval([false, true, false, true]), expected);
+        }
+    }
 
     #[test]
     fn a_command_reads_back_as_it_was_written() {

@@ -100,7 +100,7 @@ pub struct HubSecretRef {
     #[schemars(transform = schema::name)]
     pub name: String,
     /// Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant there, which
-    /// names the Secret.
+    /// names the Secret and lacks the annotation `lanyard.dev/allow`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::namespace)]
     pub namespace: Option<String>,
@@ -220,15 +220,16 @@ pub struct ClusterSelection {
 #[schemars(transform = schema::namespace_selection)]
 pub struct NamespaceSelection {
     /// Namespaces by name. Each needs a ReferenceGrant from SyncedSecret to Secret in that namespace
-    /// on the hub, and is reached only on the clusters that it is granted too. A SyncedSecret in one
-    /// of the operator's `--platform-namespaces` needs neither.
+    /// on the hub, with no name or with the annotation `lanyard.dev/allow: write`, and is reached
+    /// only on the clusters that it is granted too. A SyncedSecret in one of the operator's
+    /// `--platform-namespaces` needs neither.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), transform = schema::namespace_list)]
     pub names: Vec<String>,
     /// Matches each cluster's own namespaces, new ones too, but never `kube-*`, Lanyard's or a peer's.
     /// Only for a SyncedSecret in one of the operator's `--platform-namespaces`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(transform = schema::selector)]
+    #[schemars(transform = schema::strict_selector)]
     pub selector: Option<LabelSelector>,
 }
 
@@ -249,7 +250,7 @@ pub struct Rollout {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Wave {
     /// Chooses among the selected clusters, by the labels of their ClusterProfiles.
-    #[schemars(transform = schema::selector)]
+    #[schemars(transform = schema::strict_selector)]
     pub selector: LabelSelector,
     /// How long this wave must stay healthy before the next one starts: from `0s`, the default, to
     /// `720h`.

@@ -1,6 +1,6 @@
 //! The chain of a ReferenceGrant: each entry of `from`, with the references that it allows.
 
-use lanyard_api::gateway::{GrantFrom, ReferenceGrant};
+use lanyard_api::gateway::{ALLOW, ALLOW_WRITE, GrantFrom, GrantTo, ReferenceGrant, SecretAccess};
 use lanyard_runtime::inspect::ChainLink;
 use lanyard_runtime::{Key, Scope};
 
@@ -19,12 +19,29 @@ impl Inspector for GrantInspector {
 
 async fn explain(explainer: &Explainer, grant: &ReferenceGrant) -> ChainLink {
     let key = Key::of(grant);
-    let targets = grant.spec.to.iter().map(|to| match &to.name {
-        Some(name) => format!("{} {name}", to.kind),
-        None => format!("every {}", to.kind),
+    let is_ours = grant.spec.from.iter().any(|from| from.kind == "SyncedSecret");
+    let is_for_secrets = |to: &GrantTo| is_ours && to.kind == "Secret";
+    let targets = grant.spec.to.iter().map(|to| {
+        let purpose = match grant.secret_access(to) {
+            _ if !is_for_secrets(to) => "",
+            Some(SecretAccess::Read) => " for reading",
+            Some(SecretAccess::Write) => " for writing",
+            None => " for nothing",
+        };
+        match &to.name {
+            Some(name) => format!("{} {name}{purpose}", to.kind),
+            None => format!("every {}{purpose}", to.kind),
+        }
     });
     let opens = format!("it opens {}", Vec::from_iter(targets).join(", "));
     let mut chain = ChainLink::ok(format!("ReferenceGrant {key}"), opens);
+    if grant.spec.to.iter().any(|to| is_for_secrets(to) && grant.secret_access(to).is_none()) {
+        let cause = format!(
+            "its value allows nothing; set it to {ALLOW_WRITE}, or remove it to allow reading the \
+             Secrets that the grant names"
+        );
+        chain.links.push(ChainLink::broken(format!("Annotation {ALLOW}"), cause));
+    }
     let instances = explainer.operator.instances().await;
     if instances.is_ok_and(|all| !all.iter().any(|scope| scope.readable().contains(&key.namespace)))
     {

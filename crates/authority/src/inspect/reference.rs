@@ -3,12 +3,11 @@
 use futures::future::LocalBoxFuture;
 use kube::Resource;
 use kube::core::ApiResource;
-use lanyard_api::gateway::{GrantFrom, GrantTo, ReferenceGrant, ReferenceGrantSpec};
+use lanyard_api::gateway::{GrantFrom, GrantTo, ReferenceGrant, ReferenceGrantSpec, SecretAccess};
 use lanyard_runtime::inspect::{HubReader, MissingGrant, Unseen};
 use lanyard_runtime::permissions::Privilege;
 use lanyard_runtime::{Blocked, CacheUnavailable, Key, Kind, Problem, Reason, Scope};
 
-use crate::coverage::granted_names;
 use crate::{Coverage, INJECTABLE_KINDS, Party, ReadAs, Referrer, Target, decide};
 
 /// One field of a spec that points at other objects.
@@ -35,8 +34,8 @@ pub struct ResourceReference {
 pub enum ReferencePolicy {
     /// Only a ReferenceGrant.
     Grant,
-    /// Only a ReferenceGrant that names the target.
-    GrantByName,
+    /// Only a ReferenceGrant that allows this to be done with a Secret.
+    SecretGrant(SecretAccess),
     /// A grant to an injectable kind, or else the permissions of the ServiceAccount of this name.
     /// The name is empty if the spec gives none.
     GrantOrDelegate(String),
@@ -162,9 +161,9 @@ impl ResourceReference {
             ReferencePolicy::GrantOrDelegate(delegate) => {
                 decide(scope, &Referrer { party: from.clone(), delegate }, to, coverage)
             }
-            ReferencePolicy::Grant | ReferencePolicy::GrantByName => {
+            ReferencePolicy::Grant | ReferencePolicy::SecretGrant(_) => {
                 coverage.map_err(Blocked::from).and_then(|coverage| {
-                    Ok(ReadAs::Operator(coverage.permit(&from, &to.party(), to.name)?))
+                    Ok(ReadAs::Operator(coverage.permit(&from, &self.referred(), to.name)?))
                 })
             }
         };
@@ -208,9 +207,12 @@ impl ResourceReference {
                 name: name.clone(),
             }],
         };
-        let grant = ReferenceGrant { metadata: Key::new(&namespace, "missing").metadata(), spec };
+        let (metadata, secret_access) =
+            (Key::new(&namespace, "missing").metadata(), self.referred().access);
+        let grant = ReferenceGrant { metadata, spec }.allowing(secret_access);
+        let from_namespace = from.namespace;
         matches!(self.decide(scope, &[grant]), ReferenceDecision::Granted(..)).then_some(
-            MissingGrant { from_kind, from_namespace: from.namespace, kind, namespace, name },
+            MissingGrant { from_kind, from_namespace, kind, namespace, name, secret_access },
         )
     }
 
@@ -219,15 +221,15 @@ impl ResourceReference {
         Party::of_kind(&self.from_kind, &self.from.namespace)
     }
 
-    fn coverage<'a>(&self, grants: impl IntoIterator<Item = &'a ReferenceGrant>) -> Coverage {
-        let (from, to) = (self.referrer(), Party::of_kind(&self.kind, &self.namespace));
-        let specs = grants.into_iter().map(|grant| &grant.spec);
+    fn referred(&self) -> Party<'_> {
         match self.policy {
-            ReferencePolicy::GrantByName => {
-                Coverage::Named(granted_names(specs, &from, &to).flatten().collect())
-            }
-            _ => Coverage::of(specs, &from, &to),
+            ReferencePolicy::SecretGrant(access) => Party::secrets(&self.namespace, access),
+            _ => Party::of_kind(&self.kind, &self.namespace),
         }
+    }
+
+    fn coverage<'a>(&self, grants: impl IntoIterator<Item = &'a ReferenceGrant>) -> Coverage {
+        Coverage::of(grants, &self.referrer(), &self.referred())
     }
 
     fn target(&self) -> Target<'_> {

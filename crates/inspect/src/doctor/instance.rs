@@ -6,6 +6,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use lanyard_install::owner::Owner;
 use lanyard_modules::ALL;
+use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::inspect::{HubFlags, HubReader, Unseen};
 use lanyard_runtime::installed::{labelled_for, scope_of};
 use lanyard_runtime::scope::{Namespaces, ScopeFlags};
@@ -14,7 +15,7 @@ use lanyard_runtime::{Key, Scope, UsageError};
 use serde::Serialize;
 
 use super::container::{PodSettings, ReadPod};
-use crate::instances::{Leadership, read_lease};
+use crate::instances::read_lease;
 
 pub struct InstalledInstance {
     /// The scope to check it against.

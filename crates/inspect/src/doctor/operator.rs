@@ -1,11 +1,11 @@
 //! Whether the operator runs and leads, and does so with the scope that was installed.
 
 use k8s_openapi::api::apps::v1::Deployment;
+use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::inspect::{Check, Finding, HubReader, Unseen};
 
 use super::container::{PodSettings, UnknownScope};
 use super::instance::{InstalledInstance, ScopeOrigin};
-use crate::instances::Leadership;
 
 /// The operator's state in a line, and what is wrong with it.
 pub fn check(reader: &HubReader, instance: &InstalledInstance) -> (String, Vec<Finding>) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding, RoleRef, Subject};
-use lanyard_api::gateway::{GrantFrom, GrantTo, ReferenceGrant, ReferenceGrantSpec};
+use lanyard_api::gateway::{GrantFrom, GrantTo, ReferenceGrant, ReferenceGrantSpec, SecretAccess};
 use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::inspect::{ManifestFix, MissingGrant};
@@ -32,7 +32,9 @@ pub fn manifests(fixes: &[ManifestFix]) -> Vec<Value> {
             ManifestFix::Grant(grant) => {
                 let MissingGrant { namespace, from_namespace, from_kind, .. } = &**grant;
                 let ends = (namespace, from_namespace, &from_kind.group, &from_kind.kind);
-                grants.entry(ends).or_default().push(&**grant);
+                // The annotation that allows writing holds for a whole grant.
+                let writes = grant.secret_access == Some(SecretAccess::Write);
+                grants.entry((ends, writes)).or_default().push(&**grant);
                 continue;
             }
         };
@@ -40,7 +42,7 @@ pub fn manifests(fixes: &[ManifestFix]) -> Vec<Value> {
             objects.push(object);
         }
     }
-    for ((namespace, tenant, group, kind), missing) in grants {
+    for (((namespace, tenant, group, kind), _), missing) in grants {
         let from =
             GrantFrom { group: group.clone(), kind: kind.clone(), namespace: tenant.clone() };
         objects.extend(reference_grants(namespace, &from, &missing));
@@ -64,13 +66,13 @@ fn reference_grants(namespace: &str, from: &GrantFrom, missing: &[&MissingGrant]
         kind: kind.clone(),
         name: name.clone(),
     }));
+    let access = missing.iter().find_map(|grant| grant.secret_access);
+    let suffix = if access == Some(SecretAccess::Write) { "-write" } else { "" };
     let grants = needed.chunks(TARGETS_IN_ONE_GRANT).map(|to| {
         let spec = ReferenceGrantSpec { from: vec![from.clone()], to: to.into() };
-        let prefix = format!("{}-{}", from.namespace, from.kind.to_lowercase());
-        json!(ReferenceGrant {
-            metadata: new_key(namespace, &prefix, &json!(spec)).metadata(),
-            spec
-        })
+        let prefix = format!("{}-{}{suffix}", from.namespace, from.kind.to_lowercase());
+        let metadata = new_key(namespace, &prefix, &json!(spec)).metadata();
+        json!(ReferenceGrant { metadata, spec }.allowing(access))
     });
     grants.collect()
 }
@@ -105,7 +107,9 @@ fn new_key(namespace: &str, prefix: &str, content: &Value) -> Key {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::api::core::v1::Secret;
     use kube::core::ApiResource;
+    use lanyard_api::lanyard::SyncedSecret;
     use lanyard_api::porch::{PackageVariant, Repository};
 
     use super::*;
@@ -120,6 +124,7 @@ mod tests {
                     kind: ApiResource::erase::<Repository>(&()),
                     namespace: "fleet".into(),
                     name: name.map(str::to_owned),
+                    secret_access: None,
                 }))
             }));
             assert_eq!(
@@ -132,5 +137,23 @@ mod tests {
         };
         assert_eq!(targets([Some("a"), Some("b")]), [json!("a"), json!("b")]);
         assert_eq!(targets([None, Some("b")]), [Value::Null]);
+    }
+
+    #[test]
+    fn reading_and_writing_a_secret_get_a_grant_each() {
+        let manifests = manifests(&[SecretAccess::Read, SecretAccess::Write].map(|access| {
+            ManifestFix::Grant(Box::new(MissingGrant {
+                from_kind: ApiResource::erase::<SyncedSecret>(&()),
+                from_namespace: "team".into(),
+                kind: ApiResource::erase::<Secret>(&()),
+                namespace: "shop".into(),
+                name: Some("db".into()),
+                secret_access: Some(access),
+            }))
+        }));
+        let (read, write) = (&manifests[0]["metadata"], &manifests[1]["metadata"]);
+        assert_ne!(read["name"], write["name"]);
+        assert_eq!(read["annotations"], Value::Null);
+        assert_eq!(write["annotations"], json!({"lanyard.dev/allow": "write"}));
     }
 }

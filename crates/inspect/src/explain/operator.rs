@@ -11,6 +11,7 @@ use kube::core::ApiResource;
 use lanyard_authority::inspect::{OperatorChecks, ServedIn};
 use lanyard_install::needs;
 use lanyard_modules::ALL;
+use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::inspect::{
     Authorization, ChainLink, HubFlags, HubReader, ManifestFix, Unseen,
 };
@@ -21,7 +22,7 @@ use lanyard_runtime::text::{commas, shell_word};
 use lanyard_runtime::{Key, Scope};
 use serde_json::json;
 
-use crate::instances::{Leadership, read_lease, scopes_in_use};
+use crate::instances::{read_lease, scopes_in_use};
 use crate::kinds::modules_of;
 
 /// The instances on a hub, for one explanation.

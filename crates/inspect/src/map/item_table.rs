@@ -15,8 +15,12 @@ pub fn table(map: &ItemMap) -> String {
     let heading = sentences([format!("{heading}.")]);
     if sources.is_empty() && held_by.is_empty() {
         let nothing = sentences([
-            format!("Nothing matches {path}: no spec asks for it, and no source covers it."),
-            "Write it as the store does, such as MOUNT/PREFIX/PATH. `lanyard map` lists the sources."
+            format!(
+                "Nothing matches {path}: no spec asks for it, and it starts with no source's mount \
+                 or prefix."
+            ),
+            "To see who may ask for an item that no spec uses yet, write it as the store does, such \
+             as MOUNT/PREFIX/PATH. `lanyard map` lists the sources."
                 .to_owned(),
         ]);
         return paragraphs([heading, nothing, unseen]);

@@ -147,7 +147,6 @@ impl Objects {
                 synced: self.all("synced"),
                 items: self.all("item"),
                 sources: self.all("source").into(),
-                named_secrets: [(Key::new("b", "theirs"), None)].into(),
                 ..SecretsMapper::default()
             }),
             Box::new(ClusterMapper { profiles: self.all("cluster").into() }),
@@ -273,7 +272,15 @@ fn each_way_into_another_namespace_or_cluster_needs_its_own_grant() {
     let writes = |key: &str| none().spec(key, json!({"from": [], "namespaces": {"names": ["b"]}}));
     let selects = |key: &str| none().spec(key, json!({"from": [], "namespaces": {"selector": {}}}));
     let opened = |hub: Objects, to: &str| hub.grant_at("b/g", "SyncedSecret", &["a"], &[to]);
+    let allowing = |hub: Objects, allow: &str| {
+        let mut hub = opened(hub, "Secret/theirs");
+        hub.0.last_mut().unwrap().1["metadata"]["annotations"] = json!({"lanyard.dev/allow": allow});
+        hub
+    };
     let cases = [
+        (allowing(writes("a/theirs"), "write"), "a Write theirs InUse g"),
+        (allowing(reads(), "write"), "a Read theirs Refused; a Write theirs Permitted g"),
+        (allowing(reads(), "read"), "a Read theirs Refused"),
         (reads(), "a Read theirs Refused"),
         (opened(reads(), "Secret"), "a Write * Permitted g; a Read theirs Refused"),
         (opened(reads(), "Secret/theirs"), "a Read theirs InUse g"),
@@ -342,6 +349,9 @@ fn an_item_is_followed_through_clusters_namespaces_and_other_secrets() {
         json!({"from": from("path", "db"), "clusters": all, "namespaces": {"names": ["b"]}});
     let folder = json!({"from": from("folder", "web")});
     let orphan = json!({"from": from("path", "kept")});
+    let optional = json!({"from": from("path", "absent")});
+    let mut skipped = status("False", "absent");
+    skipped["sources"][0]["version"] = json!("(missing)");
     let hub = clusters()
         .vault("a", "team")
         .vault("p", "")
@@ -351,6 +361,7 @@ fn an_item_is_followed_through_clusters_namespaces_and_other_secrets() {
         .grant_at("b/g", "SyncedSecret", &["a"], &["Secret"])
         .add("synced", "a/db", json!({"spec": shared, "status": status("False", "db")}))
         .add("synced", "a/web", json!({"spec": folder, "status": status("True", "web/one")}))
+        .add("synced", "a/optional", json!({"spec": optional, "status": skipped}))
         .spec(
             "a/each",
             json!({"from": from("path", "by/{{ cluster.labels.env }}"), "clusters": all}),
@@ -378,6 +389,7 @@ fn an_item_is_followed_through_clusters_namespaces_and_other_secrets() {
         assert_eq!(traced(&hub, path), ["current web in a on hub", by_a, by_p], "{path}");
     }
     assert_eq!(traced(&hub, "secret/team/web/none"), [by_a, by_p]);
+    assert_eq!(traced(&hub, "absent"), [by_a, by_p]);
     assert_eq!(traced(&hub, "kept"), ["current orphan in t03 on hub", "t03 may, on "]);
     assert_eq!(traced(&hub, "other/db"), [""; 0]);
     let nothing = ItemMap { path: "other/db".into(), ..ItemMap::default() };

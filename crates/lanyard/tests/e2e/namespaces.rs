@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
+use lanyard_api::gateway::{ALLOW, ALLOW_WRITE, ReferenceGrant};
 use lanyard_api::lanyard::{DeliveryRecord, HUB, SyncedSecret};
 use lanyard_authority::peers::PEER;
 use lanyard_sandbox::{Cluster, Instance, wait};
@@ -188,19 +189,22 @@ async fn another_team_gets_a_copy_only_by_its_grant_and_never_loses_its_own_secr
     arrives(1).await?;
     assert_eq!([b.data("db").await?, b_east.data("db").await?], [None, None]);
     let theirs = json!({"stringData": {"password": password(99)}});
-    let on_hub: Secret = b.apply("db", theirs.clone()).await?;
+    b.apply::<Secret>("db", theirs.clone()).await?;
     spec["target"]["adopt"] = true.into();
     assert_eq!(refusal(a, "db", &spec).await?, while_absent);
 
-    // This grant is the one that a secretRef to their Secret needs.
+    // This grant is the one that a secretRef to their Secret needs, even while that is missing.
+    b.delete::<Secret>("db").await?;
     b.grant(a, json!({"group": "", "kind": "Secret", "name": "db"})).await?;
-    a.says("db", "allows only reading").await?;
     fixture.rotate(2).await?;
     arrives(2).await?;
-    assert_eq!(b_east.data("db").await?, None);
+    a.says("db", "allows only reading").await?;
+    assert_eq!([b.data("db").await?, b_east.data("db").await?], [None, None]);
 
+    let on_hub: Secret = b.apply("db", theirs.clone()).await?;
     let on_east: Secret = b_east.apply("db", theirs).await?;
-    b.grant(a, json!({"group": "", "kind": "Secret"})).await?;
+    let to_write = json!({"metadata": {"annotations": {ALLOW: ALLOW_WRITE}}});
+    b.merge::<ReferenceGrant>(&a.namespace, to_write).await?;
     let conflict = json!({"reason": "SecretConflict"});
     let status = a.has_status("db", json!({"clusters": {"failing": [conflict, conflict]}})).await?;
     for failing in status.clusters.context("no clusters")?.failing {

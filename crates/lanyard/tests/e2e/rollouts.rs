@@ -129,7 +129,7 @@ async fn a_bad_password_halts_in_staging_is_undone_and_never_reaches_production(
     fixture.rotate(2).await?;
     team.synced("db", "RolloutHalted", EVENTUALLY).await?;
     team.says("db", "wave 1 did not recover within 1s: east: Deployment").await?;
-    assert_refused(&team.lanyard("rollout status db --wait").await?, 1, "has halted in wave 1");
+    assert_refused(&team.lanyard("rollout status db --wait").await?, 1, "has halted: wave 1 did");
     rig.holds([2, 1, 1]).await?;
 
     // The old password comes from memory at first, and after a restart from Vault.

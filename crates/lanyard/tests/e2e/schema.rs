@@ -109,6 +109,8 @@ async fn a_mistake_is_refused_with_its_fix() -> Result<()> {
         (setting("clusters", json!({"namespace": "fleet", "selector": near})), "DoesNotExist"),
         (setting("namespaces", json!({"selector": near})), "DoesNotExist"),
         (rollout(json!({"waves": [{"selector": valueless}]})), "need values"),
+        (setting("namespaces", json!({"selector": {"registry": "true"}})), "matchLabels"),
+        (rollout(json!({"waves": [{"selector": {"env": "staging"}}]})), "matchLabels"),
         (target(json!({"type": "kubernetes.io/service-account-token"})), "mints credentials"),
         (target(json!({"type": "lanyard.dev/generated"})), "reserved"),
     ];

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use kube::core::ApiResource;
+use lanyard_api::gateway::SecretAccess;
 use serde::Serialize;
 
 use super::reported::ReportedStatus;
@@ -86,6 +87,8 @@ pub struct MissingGrant {
     pub namespace: String,
     /// One target, or with `None` all of the kind.
     pub name: Option<String>,
+    /// What is done with the target, if that is a Secret.
+    pub secret_access: Option<SecretAccess>,
 }
 
 impl ChainLink {

@@ -69,26 +69,30 @@ impl Advice {
         let guarded = |purpose: &str, verb: &str| {
             NextStep::new(purpose, &self.lanyard(verb, &format!("--revision {revision}")))
         };
-        let undo = object.status.revisions.previous.as_ref().map(|previous| {
+        let revisions = &object.status.revisions;
+        let undo = revisions.previous.as_ref().filter(|_| revisions.can_undo()).map(|previous| {
             guarded(&format!("return to revision {}", previous.revision), "rollout undo")
         });
+        let release = object
+            .is_pinned()
+            .then(|| guarded("roll out the store's latest version", "rollout resume"));
         match (object.hold(), object.rollout()) {
             (Some(Hold::Suspended), _) => {
                 let patch =
                     self.kubectl("patch", r#"--type=merge -p '{"spec":{"suspend":false}}'"#);
                 vec![NextStep::new("unsuspend it, unless its spec comes from Git", &patch)]
             }
-            (Some(Hold::Undone), _) => {
-                vec![guarded("roll out the store's latest version", "rollout resume")]
-            }
             (Some(Hold::Halted), _) => {
-                undo.into_iter().chain([guarded("try the wave again", "rollout resume")]).collect()
+                // One command ends both the halt and the hold of an earlier undo.
+                let resume =
+                    release.unwrap_or_else(|| guarded("try the wave again", "rollout resume"));
+                undo.into_iter().chain([resume]).collect()
             }
             (None, Some(rollout)) if rollout.phase == RolloutPhase::AwaitingApproval => {
                 let approve = self.approve(revision, rollout.wave.saturating_add(1));
-                [approve].into_iter().chain(undo).collect()
+                [approve].into_iter().chain(undo).chain(release).collect()
             }
-            (None, _) => Vec::new(),
+            (Some(Hold::Undone) | None, _) => Vec::from_iter(release),
         }
     }
 
@@ -113,7 +117,7 @@ impl Advice {
 mod tests {
     use serde_json::json;
 
-    use crate::commands::fixture::{advice, observed, rolling, suspended, undone};
+    use crate::commands::fixture::{advice, changed_after_undo, observed, rolling, suspended, undone};
 
     #[test]
     fn each_state_that_waits_for_a_person_has_whole_commands() {
@@ -130,10 +134,36 @@ mod tests {
             (vec![rolling(1, "Halted"), no_previous], vec![resume]),
             (vec![undone()], vec!["lanyard rollout resume db -n a --revision 7 --context blue"]),
             (vec![rolling(1, "Halted"), suspended()], vec![patch]),
+            (vec![rolling(1, "AwaitingApproval"), changed_after_undo()], vec![approve, undo, resume]),
         ];
         for (changes, expected) in cases {
             let steps = advice().awaited(&observed(&changes));
             assert_eq!(Vec::from_iter(steps.iter().map(|step| step.command.as_str())), expected);
         }
+    }
+
+    #[test]
+    fn an_undo_that_would_be_refused_is_not_suggested() {
+        let item = |source: &str, version: Option<&str>, written: Option<&str>| json!({"source": source, "path": "db", "version": version, "written": written, "keys": 1});
+        let (old, new) = (item("vault", Some("1"), Some("a")), item("vault", Some("2"), Some("b")));
+        let on_hub = |version| item("(secretRef)", Some(version), None);
+        let cases = [
+            (json!([old, on_hub("7")]), json!([new, on_hub("7")]), true),
+            (json!([item("vault", Some("(missing)"), None)]), json!([new]), true),
+            (json!([old, on_hub("7")]), json!([new, on_hub("9")]), false),
+            (json!([old, item("kv1", None, None)]), json!([new, item("kv1", None, None)]), false),
+            (json!([item("connect", Some("1"), None)]), json!([item("connect", Some("2"), None)]), false),
+            (json!([old]), json!([item("vault", Some("1"), Some("b"))]), false),
+            (json!([old]), json!([old]), false),
+        ];
+        let is_suggested = |status: serde_json::Value| {
+            let object = observed(&[rolling(1, "Halted"), json!({"status": status})]);
+            advice().awaited(&object).iter().any(|step| step.command.contains("undo"))
+        };
+        for (before, now, expected) in cases {
+            let status = json!({"sources": now, "previous": {"sources": before}});
+            assert_eq!(is_suggested(status), expected, "{before} {now}");
+        }
+        assert!(!is_suggested(json!({"specDigest": "edited"})));
     }
 }

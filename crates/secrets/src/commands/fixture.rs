@@ -22,7 +22,7 @@ pub fn advice() -> Advice {
 pub fn manifest(changes: &[Value]) -> Value {
     let wave =
         |env: &str| json!({"selector": {"matchLabels": {"env": env}}, "approval": env != "test"});
-    let sources = |version: &str| json!([{"source": "vault", "path": "apps/db", "version": version, "keys": 1}]);
+    let sources = |version: &str| json!([{"source": "vault", "path": "apps/db", "version": version, "written": version, "keys": 1}]);
     let groups = [
         group("Current", 8, 1, "east"),
         group("Current", 8, 2, "west"),
@@ -89,9 +89,14 @@ pub fn rolling(wave: u32, phase: &str) -> Value {
 
 pub fn undone() -> Value {
     let mut status = failing("RolloutUndone");
-    merge(&mut status, &json!({"revision": 7, "undoneRevision": 8}));
+    merge(&mut status, &json!({"revision": 7, "undoneRevision": 8, "highestRevision": 8}));
     status["previous"] = Value::Null;
     json!({"status": status})
+}
+
+/// Revision 8 began while the undo of an earlier one was held.
+pub fn changed_after_undo() -> Value {
+    json!({"status": {"undoneRevision": 6}})
 }
 
 pub fn suspended() -> Value {

@@ -37,9 +37,10 @@ impl Health {
             (ReportedStatus::Failing { reason, message }, _) => {
                 let known = reason.parse::<Reason>().ok();
                 let is_intended = known.is_some_and(Reason::is_intended);
+                let reworded = known.and_then(|known| reworded(object, known, &message));
                 Self {
                     state: if is_intended { State::Waiting } else { State::Failing },
-                    message: known.and_then(|known| reworded(object, known)).unwrap_or(message),
+                    message: reworded.unwrap_or(message),
                     reason,
                 }
             }
@@ -69,14 +70,17 @@ impl Health {
 
 /// The operator's messages for these reasons name a command, but cannot know the caller's
 /// `--kubeconfig` and `--context`. These name none, and the advice follows separately.
-fn reworded(object: &Observed, reason: Reason) -> Option<String> {
+fn reworded(object: &Observed, reason: Reason, message: &str) -> Option<String> {
     match (reason, object.hold()) {
         (Reason::Suspended, Some(hold @ Hold::Suspended))
         | (Reason::RolloutUndone, Some(hold @ Hold::Undone))
         | (Reason::RolloutHalted, Some(hold @ Hold::Halted)) => Some(object.describe(hold)),
         (Reason::AwaitingApproval, _) => {
             let (revision, wave) = (object.revision()?, object.rollout()?.wave.saturating_add(1));
-            Some(format!("revision {revision} needs approval to start wave {wave}"))
+            // The approver needs the operator's warning about the wave before.
+            let warning = message.split_once(" (").and_then(|(_, rest)| rest.split_once(')'));
+            let warning = warning.map(|(text, _)| format!(" ({text})")).unwrap_or_default();
+            Some(format!("revision {revision} needs approval to start wave {wave}{warning}"))
         }
         _ => None,
     }
@@ -87,7 +91,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::commands::fixture::{failing, observed};
+    use crate::commands::fixture::{failing, observed, rolling};
 
     #[test]
     fn only_a_true_condition_for_the_present_spec_under_a_running_operator_is_ready() {
@@ -106,5 +110,14 @@ mod tests {
             assert_eq!((health.state, health.reason.as_str()), (state, reason));
             assert_eq!(health.without_operator().state, without_operator, "{reason}");
         }
+    }
+
+    #[test]
+    fn rewording_drops_the_command_and_keeps_the_warning() {
+        let mut awaiting = rolling(1, "AwaitingApproval");
+        awaiting["status"]["conditions"][0]["message"] =
+            json!("revision 8 waits before wave 2 of 3 (no workload was restarted); run `approve`");
+        let expected = "revision 8 needs approval to start wave 2 (no workload was restarted)";
+        assert_eq!(Health::of(&observed(&[awaiting])).message, expected);
     }
 }

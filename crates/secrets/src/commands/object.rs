@@ -4,13 +4,14 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use lanyard_api::condition::{self, Condition, ConditionStatus, READY};
 use lanyard_api::lanyard::{
-    ClusterGroup, CopyState, Rollout, RolloutPhase, RolloutStatus, SyncedSecret,
-    SyncedSecretStatus, Wave,
+    Rollout, RolloutPhase, RolloutStatus, SyncedSecret, SyncedSecretStatus, Wave,
 };
 use lanyard_runtime::Reason;
 use lanyard_runtime::inspect::ReportedStatus;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+
+use super::groups::{self, Group, GroupState};
 
 /// As much of a SyncedSecret as the commands need, so that one which cannot be decoded does not hide
 /// the others. A OnePasswordItem and a SecretSource are read as one that has only conditions.
@@ -69,25 +70,33 @@ impl Observed {
         self.waves().get(usize::try_from(number.checked_sub(1)?).ok()?)
     }
 
-    pub fn groups(&self) -> &[ClusterGroup] {
-        self.status.clusters.as_ref().map_or(&[], |clusters| &clusters.revisions)
+    /// Worst first.
+    pub fn groups(&self) -> Vec<Group> {
+        let (clusters, phase) = (self.status.clusters.as_ref(), self.rollout().map(|it| it.phase));
+        clusters.map(|clusters| groups::of(clusters, phase)).unwrap_or_default()
     }
 
     /// The groups that are not current, worst first.
-    pub fn behind(&self) -> Vec<&ClusterGroup> {
-        let behind = self.groups().iter().filter(|group| group.state != CopyState::Current);
-        let mut behind = Vec::from_iter(behind);
-        behind.sort_by_key(|group| (group.state, group.wave));
-        behind
+    pub fn behind(&self) -> Vec<Group> {
+        self.groups().into_iter().filter(|group| group.state != GroupState::Current).collect()
+    }
+
+    /// Whether an undo keeps newer versions in the store from being read.
+    pub fn is_pinned(&self) -> bool {
+        self.status.revisions.undone_revision.is_some()
+    }
+
+    /// Whether its revision is the one that an undo went back to. An edit of the spec, or of a Secret
+    /// on the hub, begins another even while the store is not followed.
+    pub fn is_result_of_undo(&self) -> bool {
+        self.is_pinned() && self.status.revisions.highest_revision.is_some()
     }
 
     pub fn hold(&self) -> Option<Hold> {
-        if self.spec.suspend == Some(true) {
-            Some(Hold::Suspended)
-        } else if self.status.revisions.undone_revision.is_some() {
-            Some(Hold::Undone)
-        } else {
-            self.rollout().filter(|it| it.phase == RolloutPhase::Halted).map(|_| Hold::Halted)
+        match self.rollout() {
+            _ if self.spec.suspend == Some(true) => Some(Hold::Suspended),
+            Some(rollout) => (rollout.phase == RolloutPhase::Halted).then_some(Hold::Halted),
+            None => self.is_pinned().then_some(Hold::Undone),
         }
     }
 
@@ -102,12 +111,12 @@ impl Observed {
             ),
             Hold::Halted => {
                 let rollout = self.rollout().cloned().unwrap_or_default();
-                let cause =
-                    rollout.halt_cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-                format!(
-                    "the rollout of revision {revision} has halted in wave {}{cause}",
-                    rollout.wave
-                )
+                // The cause names the wave.
+                let cause = match rollout.halt_cause {
+                    Some(cause) => format!(": {cause}"),
+                    None => format!(" in wave {}", rollout.wave),
+                };
+                format!("the rollout of revision {revision} has halted{cause}")
             }
         }
     }

@@ -2,11 +2,12 @@
 //! operator stops, so it alone cannot show that a Secret is kept current.
 
 use futures::future::try_join_all;
-use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use k8s_openapi::jiff::Timestamp;
 use lanyard_runtime::inspect::HubFlags;
 use lanyard_runtime::installed::{accounts, published_scope, scope_of};
+use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::module::Modules;
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::text::shell_word;
@@ -16,9 +17,6 @@ use serde::Serialize;
 use super::health::Health;
 use super::object::Observed;
 use crate::flags::MODULE_NAME;
-
-/// How many seconds the caller's clock may be ahead of the leader's.
-const SKEW: i64 = 30;
 
 #[derive(Default)]
 pub struct Operators {
@@ -45,7 +43,11 @@ impl Operators {
         match instances(hub, modules).await {
             Ok(instances) => Self { instances, unseen: None },
             Err(error) => {
-                let unseen = format!("could not check that the operator runs: {}", cause(&error));
+                let why = match error.fault {
+                    Fault::Forbidden(_) => "you lack the permission".to_owned(),
+                    _ => error.to_string(),
+                };
+                let unseen = format!("could not check that the operator runs: {why}");
                 Self { instances: Vec::new(), unseen: Some(unseen) }
             }
         }
@@ -120,9 +122,12 @@ async fn instances(hub: &Kube, modules: &Modules) -> Result<Vec<Instance>, ApiEr
 async fn instance(hub: &Kube, modules: &Modules, key: &Key) -> Result<Option<Instance>, ApiError> {
     let lease = hub.get::<Lease>(key).await?.unwrap_or_default();
     let published = published_scope(modules, &lease);
-    // An operator that elects no leader publishes its scope, and withdraws it when it stops.
-    let is_stopped = has_lapsed(&lease.spec.unwrap_or_default(), Timestamp::now())
-        .unwrap_or(published.is_none());
+    let is_stopped = match Leadership::of(&lease, Timestamp::now()) {
+        Leadership::Renewed => false,
+        Leadership::Lapsed => true,
+        // An operator that elects no leader publishes its scope, and withdraws it when it stops.
+        Leadership::NeverHeld => published.is_none(),
+    };
     let scope = match published {
         Some(scope) => Some(scope),
         None => hub.get::<ServiceAccount>(key).await?.map(|account| scope_of(modules, &account)),
@@ -130,34 +135,9 @@ async fn instance(hub: &Kube, modules: &Modules, key: &Key) -> Result<Option<Ins
     Ok(scope.map(|scope| Instance { scope, is_stopped }))
 }
 
-/// Whether nobody leads, or `None` if there has been no election.
-fn has_lapsed(lease: &LeaseSpec, now: Timestamp) -> Option<bool> {
-    let age = now.as_second() - lease.renew_time.as_ref()?.0.as_second();
-    let lasts = i64::from(lease.lease_duration_seconds.unwrap_or_default()) + SKEW;
-    Some(age >= lasts || lease.holder_identity.as_deref().is_none_or(str::is_empty))
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-
-    #[test]
-    fn a_lease_lapses_when_it_is_released_or_not_renewed() {
-        let renewed = Some("1970-01-01T00:00:00.000000Z");
-        for (holder, renewed, age, expected) in [
-            ("a", renewed, 44, Some(false)),
-            ("a", renewed, 45, Some(true)),
-            ("", renewed, 1, Some(true)),
-            ("", None, 45, None),
-        ] {
-            let lease =
-                json!({"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": renewed});
-            let now = Timestamp::from_second(age).unwrap();
-            assert_eq!(has_lapsed(&serde_json::from_value(lease).unwrap(), now), expected);
-        }
-    }
 
     #[test]
     fn a_namespace_depends_on_the_instance_that_serves_it() {

@@ -26,10 +26,11 @@ pub async fn sync(
 ) -> Result<(), CommandError> {
     let (deadline, advice, key) = (Deadline::after(timeout), &target.advice, target.key());
     let check = |object: &Observed| match object.hold() {
-        Some(hold @ (Hold::Suspended | Hold::Undone)) => {
-            Err(CommandError::Failed(advice.stopped_by(hold, object)))
+        Some(hold @ Hold::Suspended) => Err(CommandError::Failed(advice.stopped_by(hold, object))),
+        _ if object.is_pinned() => {
+            Err(CommandError::Failed(advice.stopped_by(Hold::Undone, object)))
         }
-        Some(Hold::Halted) | None => Ok(()),
+        _ => Ok(()),
     };
     let object = deadline.bound(target.find()).await?;
     check(&object)?;
@@ -117,7 +118,8 @@ mod tests {
 
     use super::*;
     use crate::commands::fixture::{
-        Hub, Transcript, advice, observed, rolling, suspended, undone, west_fails,
+        Hub, Transcript, advice, changed_after_undo, failing, group, observed, rolling, suspended,
+        undone, west_fails,
     };
 
     const TIMEOUT: Duration = Duration::from_secs(60);
@@ -163,6 +165,16 @@ mod tests {
             let verdict = verdict(&[], &readings);
             assert!(verdict.starts_with(expected), "{readings:?}: {verdict}");
         }
+    }
+
+    #[test]
+    fn the_clusters_that_are_being_updated_are_named() {
+        let mut status = failing("RolloutInProgress");
+        let groups = [group("Current", 8, 1, "east"), group("Updating", 7, 2, "west")];
+        status["clusters"] = json!({"current": 1, "revisions": groups});
+        let verdict = verdict(&[], &[vec![json!({"status": status})]]);
+        assert!(verdict.contains("Updating at revision 7: west"), "{verdict}");
+        assert!(!verdict.contains("east"), "{verdict}");
     }
 
     #[test]
@@ -231,6 +243,7 @@ mod tests {
             (json!({}), Mode::DryRun, true),
             (suspended(), Mode::Apply, false),
             (undone(), Mode::Apply, false),
+            (changed_after_undo(), Mode::Apply, false),
         ] {
             let (hub, said) = (Hub::with(&[changes]), Transcript::default());
             let result = sync(&hub.target, Until::Everywhere, TIMEOUT, mode, &said).await;

@@ -219,7 +219,7 @@ impl<'a> Copies<'a> {
                 ChainLink::held(name, &failure.message)
             }
             (Some(failure), _) => ChainLink::failing(name, &failure.message),
-            (None, Some(group)) => group_link(name, group),
+            (None, Some(group)) => group_link(name, group, &self.status),
             (None, None) if self.status.is_ready() || !failing.is_empty() => {
                 ChainLink::ok(name, "")
             }
@@ -244,7 +244,7 @@ impl<'a> Copies<'a> {
             };
             let names = some_of(group.clusters.iter().filter(is_left));
             (!names.is_empty())
-                .then(|| group_link(format!("Copies on {names}"), group).independent())
+                .then(|| group_link(format!("Copies on {names}"), group, &self.status).independent())
         });
         links.collect()
     }
@@ -278,12 +278,16 @@ impl<'a> Copies<'a> {
     }
 }
 
-fn group_link(name: String, group: &ClusterGroup) -> ChainLink {
+fn group_link(name: String, group: &ClusterGroup, status: &ReportedStatus) -> ChainLink {
     let revision = match group.revision {
         Some(revision) => format!("revision {revision}"),
         None => "no revision seen".to_owned(),
     };
     match group.state {
+        CopyState::Current if group.is_skipped() => ChainLink {
+            state: if status.is_ready() { LinkState::Ok } else { LinkState::Waiting },
+            ..ChainLink::ok(name, "none is written, since no namespace there gets the Secret")
+        },
         CopyState::Current => ChainLink::ok(name, revision),
         CopyState::Held => ChainLink::held(name, format!("{revision}, which stays for now")),
         CopyState::Updating => {
@@ -296,5 +300,30 @@ fn group_link(name: String, group: &ClusterGroup) -> ChainLink {
             name,
             format!("{revision}; the status has only the first clusters' causes"),
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_cluster_with_no_copy_is_ok_only_if_none_is_owed() {
+        for (ready, expected) in [("True", LinkState::Ok), ("False", LinkState::Waiting)] {
+            let groups = json!([{"state": "Current", "clusters": ["east"]}]);
+            let synced: SyncedSecret = serde_json::from_value(json!({
+                "metadata": {},
+                "spec": {"from": []},
+                "status": {
+                    "conditions": [{"type": "Ready", "status": ready}],
+                    "clusters": {"selected": 1, "current": 1, "revisions": groups},
+                },
+            }))
+            .unwrap();
+            let link = Copies::of(&synced).on("east");
+            assert!(link.state == expected && link.detail.contains("none is written"), "{link:?}");
+        }
     }
 }

@@ -119,7 +119,7 @@ impl Entry<'_> {
         let all = self.details.revisions.sources.iter();
         let is_own =
             |item: &&SourceStatus| item.entry == self.index && item.source == origin.source_name();
-        let items = Vec::from_iter(all.filter(is_own));
+        let items = Vec::from_iter(all.filter(is_own).filter(|item| !item.is_missing()));
         let paths = || some_of(items.iter().map(|item| &item.path));
         let version = items.first().and_then(|item| item.version.as_deref());
         match origin {

@@ -130,17 +130,23 @@ impl<'a> Holder<'a> {
         // A spec that is carried out has no item that its status lacks, such as one in its folder.
         let is_carried_out = ReportedStatus::of(self.placement.synced).is_ready();
         let asked = if is_carried_out { BTreeSet::new() } else { self.asked_through(traced) };
+        let skipped = self.read_through(present.iter().filter(|item| item.is_missing()), traced);
+        let is_found = |item: &&SourceStatus| !item.is_missing();
         [
-            (Evidence::Delivered, self.read_through(present, traced)),
-            (Evidence::Replaced, self.read_through(previous, traced)),
-            (Evidence::Asked, asked),
+            (Evidence::Delivered, self.read_through(present.iter().filter(is_found), traced)),
+            (Evidence::Replaced, self.read_through(previous.iter().filter(is_found), traced)),
+            (Evidence::Asked, &asked - &skipped),
         ]
         .into_iter()
         .find(|(_, through)| !through.is_empty())
     }
 
-    fn read_through(&self, items: &[SourceStatus], traced: &Traced) -> BTreeSet<String> {
-        let through = items.iter().filter_map(|item| {
+    fn read_through(
+        &self,
+        items: impl Iterator<Item = &'a SourceStatus>,
+        traced: &Traced,
+    ) -> BTreeSet<String> {
+        let through = items.filter_map(|item| {
             if item.source == SourceStatus::HUB_SECRET {
                 let (namespace, name) = item.path.split_once('/')?;
                 let secret = Key::new(namespace, name);

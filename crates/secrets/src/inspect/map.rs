@@ -4,39 +4,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use futures::future::{LocalBoxFuture, join_all};
-use futures::stream::{self, StreamExt};
-use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
-use kube::core::{ApiResource, PartialObjectMeta};
+use kube::core::ApiResource;
 use lanyard_api::condition::{self, READY};
+use lanyard_api::gateway::SecretAccess;
 use lanyard_api::lanyard::{ClusterSelection, SecretSource, SyncedSecret};
 use lanyard_api::onepassword::OnePasswordItem;
 use lanyard_authority::inspect::{
     Denial, Mapper, ReferenceDecision, ReferencePolicy, ReferenceRule, ReferenceUse,
     ResourceReference, Topology,
 };
-use lanyard_authority::{Coverage, Party};
 use lanyard_runtime::inspect::{
-    AccessKind, AllowedBy, EVERY, EdgeState, HubReader, Lister, MapEdge, MapNode, NodeRole,
+    AccessKind, AllowedBy, EVERY, EdgeState, Lister, MapEdge, MapNode, NodeRole,
     ReportedStatus, Visible, is_among, node_id,
 };
 use lanyard_runtime::scope::Namespaces;
-use lanyard_runtime::{AnyMetadata, Key, Reason, Scope, hub_id};
+use lanyard_runtime::{AnyMetadata, Key, Reason, Scope};
 use lanyard_stores::StoreDescription;
 
 use super::exposure::WideClusters;
-use super::reaches::secret_id;
 use super::references::{self, References, check_secret_ref, secrets};
 use super::trace::{DEFAULT_TOKEN, ItemTracer};
 use crate::declaration::MODULE;
 use crate::engine::delivery::reach::{namespace_selector, needs_grant};
 use crate::engine::delivery::selection::{check_inventory, cluster_selector};
-use crate::engine::writer::InstanceId;
 use crate::flags::platform_namespaces;
 use crate::kinds::onepassword::{DefaultTokenScope, item_source, onepassword_source};
-
-/// How many Secrets are looked for at once.
-const CONCURRENCY: usize = 16;
 
 /// The secrets module's part of a map.
 #[derive(Default)]
@@ -47,9 +39,6 @@ pub struct SecretsMapper {
     pub items: Vec<OnePasswordItem>,
     /// Each becomes a node.
     pub sources: Visible<SecretSource>,
-    /// The Secrets on the hub that a grant names and that exist, each with the namespace of the object
-    /// that Lanyard makes it for.
-    pub named_secrets: BTreeMap<Key, Option<String>>,
     /// For each instance.
     pub wide_clusters: Vec<WideClusters>,
 }
@@ -76,8 +65,7 @@ impl Mapper for SecretsMapper {
             let (reader, scopes) = (lister.reader, topology.instances.iter().flatten());
             let scopes = scopes.filter(|scope| scope.runs(&MODULE));
             let wide = join_all(scopes.map(|scope| WideClusters::read(reader, scope)));
-            (self.sources, self.named_secrets, self.wide_clusters) =
-                futures::join!(lister.all(), named_secrets(reader, topology), wide);
+            (self.sources, self.wide_clusters) = futures::join!(lister.all(), wide);
         })
     }
 
@@ -116,20 +104,12 @@ impl SecretsMapper {
         let deliver = rule(AccessKind::Deliver, |role| role == NodeRole::Cluster);
         let deliver = topology.add_rule(ReferenceRule { check_scope: can_deliver, ..deliver });
         let read_secret = topology.add_rule(ReferenceRule {
-            policy: ReferencePolicy::GrantByName,
+            policy: ReferencePolicy::SecretGrant(SecretAccess::Read),
             check_scope: check_secret_ref,
             ..rule(AccessKind::Read, |role| role == NodeRole::Secret)
         });
-        let read_only = self.granted_for_reading(topology);
         let write = topology.add_rule(ReferenceRule {
-            check_target: Box::new(move |team: &str, target: &MapNode| {
-                let refusal = "the grant names a Secret of that namespace's own, and so allows only \
-                               reading it";
-                match read_only.contains(&(team.to_owned(), target.id.clone())) {
-                    true => Err(Denial::Refused(refusal.to_owned())),
-                    false => Ok(None),
-                }
-            }),
+            policy: ReferencePolicy::SecretGrant(SecretAccess::Write),
             ..rule(AccessKind::Write, |role| role == NodeRole::Secret)
         });
         add_platforms(topology);
@@ -150,23 +130,6 @@ impl SecretsMapper {
                     .push(ReferenceUse { selector, ..ReferenceUse::new(reference, &deliver) });
             }
         }
-    }
-
-    /// Each team, with the ID of a Secret that it is granted only by name and that is not its own.
-    fn granted_for_reading(&self, topology: &Topology) -> BTreeSet<(String, String)> {
-        let mut found = BTreeSet::new();
-        for (secret, owner) in &self.named_secrets {
-            let grants = topology.grants.get(&secret.namespace).into_iter().flatten();
-            let (specs, to) =
-                (grants.map(|grant| &grant.spec), Party::of::<Secret>(&secret.namespace));
-            for team in specs.clone().flat_map(|spec| &spec.from).map(|from| &from.namespace) {
-                let coverage = Coverage::of(specs.clone(), &Party::of::<SyncedSecret>(team), &to);
-                if coverage != Coverage::All && owner.as_ref() != Some(team) {
-                    found.insert((team.clone(), secret_id(secret)));
-                }
-            }
-        }
-        found
     }
 
     fn add_remarks(&self, topology: &mut Topology) {
@@ -222,26 +185,6 @@ impl SecretsMapper {
         edge.used_by.insert(format!("OnePasswordItem/{name}"));
         (node, edge)
     }
-}
-
-/// See [`SecretsMapper::named_secrets`].
-async fn named_secrets(reader: &HubReader, topology: &Topology) -> BTreeMap<Key, Option<String>> {
-    let mut keys = BTreeSet::new();
-    for (namespace, grants) in &topology.grants {
-        let specs = grants.iter().map(|grant| &grant.spec);
-        let ours = specs.filter(|spec| spec.from.iter().any(|from| from.kind == "SyncedSecret"));
-        let targets = ours.flat_map(|spec| &spec.to).filter(|to| to.kind == "Secret");
-        keys.extend(targets.filter_map(|to| Some(Key::new(namespace, to.name.as_ref()?))));
-    }
-    let reads = stream::iter(keys).map(async |key: Key| {
-        let scope = topology.instance(MODULE.name, &key.namespace)?;
-        let secret = reader.get::<PartialObjectMeta<Secret>>(&key).await.ok()??;
-        let hub_id = reader.seen(hub_id(&reader.hub, scope).await).ok()?;
-        let owner = InstanceId::new(&hub_id, &scope.name).owner(secret.annotations());
-        Some((key, owner.map(|owner| owner.key.namespace)))
-    });
-    let found: Vec<_> = reads.buffered(CONCURRENCY).collect().await;
-    found.into_iter().flatten().collect()
 }
 
 fn any_secret() -> MapNode {

@@ -113,6 +113,7 @@ fn shared_clusters(reference: &ResourceReference, selected: &Selected) -> ChainL
             kind: ApiResource::erase::<ClusterProfile>(&()),
             namespace,
             name: Some(name),
+            secret_access: None,
         }))
     });
     let cause = format!(

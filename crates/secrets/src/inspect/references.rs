@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::ApiResource;
+use lanyard_api::gateway::SecretAccess;
 use lanyard_api::lanyard::SyncedSecret;
 use lanyard_authority::Target;
 use lanyard_authority::inspect::{ReferencePolicy, ResourceReference};
@@ -27,15 +28,18 @@ impl References {
             let target = Target { kind, namespace: &reference.namespace, name };
             ResourceReference::new(synced, &reference.field, ReferencePolicy::Grant, target)
         });
+        let to_secret = |access, reference: ResourceReference| ResourceReference {
+            policy: ReferencePolicy::SecretGrant(access),
+            ..reference
+        };
         let entries = Vec::from_iter(request.items.iter().map(|item| match item.origin {
             Origin::Item { .. } | Origin::Folder { .. } => all.next(),
-            Origin::HubSecret(_) => {
-                Some(ResourceReference { policy: ReferencePolicy::GrantByName, ..all.next()? })
-            }
+            Origin::HubSecret(_) => Some(to_secret(SecretAccess::Read, all.next()?)),
             Origin::Generated(_) => None,
         }));
         let clusters = request.clusters().and_then(|_| all.next_back());
-        Self { entries, namespaces: all.collect(), clusters }
+        let namespaces = all.map(|reference| to_secret(SecretAccess::Write, reference)).collect();
+        Self { entries, namespaces, clusters }
     }
 }
 

@@ -56,6 +56,8 @@ pub fn explain(
             ChainLink::held(name, "it has not started, and needs `lanyard rollout approve`")
         } else if number > rollout.wave {
             ChainLink::held(name, "it has not started")
+        } else if groups.iter().all(|group| group.is_skipped()) {
+            ChainLink::held(name, "it has no cluster with a copy")
         } else if groups.iter().all(|group| group.state == CopyState::Current) {
             ChainLink::ok(name, "its copies are current")
         } else {

@@ -215,6 +215,25 @@ pub fn selector(schema: &mut Schema) {
     });
 }
 
+/// Not for `clusters.selector`, where manifests with unknown fields have always been accepted.
+pub fn strict_selector(schema: &mut Schema) {
+    selector(schema);
+    refuse_unknown_selector_fields(schema);
+}
+
+/// The API server drops unknown fields, which would turn a misspelled selector into `{}` and match
+/// everything. This keeps them, so that it can refuse them.
+pub fn refuse_unknown_selector_fields(schema: &mut Schema) {
+    let forms = json!([
+        {"required": ["matchLabels"], "maxProperties": 1},
+        {"required": ["matchExpressions"], "maxProperties": 1},
+        {"required": ["matchLabels", "matchExpressions"], "maxProperties": 2},
+        {"maxProperties": 0},
+    ]);
+    schema.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
+    schema.insert("anyOf".into(), forms);
+}
+
 /// From `0s` to `720h`.
 pub fn delay(schema: &mut Schema) {
     duration(schema, Shortest::Zero, 720 * 3600, "use a duration from 0s to 720h, such as 1h");

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::waves::{self, WaveRow};
 use crate::commands::advice::{Advice, NextStep};
 use crate::commands::error::CommandError;
+use crate::commands::groups::Group;
 use crate::commands::health::{Health, State};
 use crate::commands::object::Observed;
 use crate::commands::operators::{Operators, StoppedOperator};
@@ -33,6 +34,9 @@ pub struct Detail {
     pub(super) hub_revision: Option<u64>,
     pub(super) sources: Vec<SourceStatus>,
     pub(super) clusters: Option<ClustersStatus>,
+    /// Those of `clusters`, as the table shows them.
+    #[serde(skip)]
+    pub(super) groups: Vec<Group>,
     /// Null unless a rollout is in progress.
     pub(super) phase: Option<RolloutPhase>,
     pub(super) awaiting: Option<String>,
@@ -62,6 +66,7 @@ impl Detail {
             });
         }
         let (waves, awaiting) = (waves::rows(&object), waves::awaited(&object));
+        let groups = object.groups();
         let (status, ready) = (object.status, health.state == State::Ready);
         let revisions = status.revisions;
         Self {
@@ -77,6 +82,7 @@ impl Detail {
             hub_revision: status.hub_revision,
             sources: revisions.sources,
             clusters: status.clusters,
+            groups,
             phase: revisions.rollout.map(|rollout| rollout.phase),
             awaiting,
             waves,

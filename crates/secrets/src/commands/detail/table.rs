@@ -1,11 +1,12 @@
 //! One SyncedSecret for people. No I/O.
 
 use k8s_openapi::jiff::Timestamp;
-use lanyard_api::lanyard::{ClusterGroup, HUB, PendingRemoval, SourceStatus};
+use lanyard_api::lanyard::{ClustersStatus, HUB, PendingRemoval, SourceStatus};
 use lanyard_runtime::text::wrap;
 
 use super::report::Detail;
 use super::waves::WaveRow;
+use crate::commands::groups::{self, Group};
 use crate::commands::layout::{cell, first_of, fold, paragraphs, relative, table};
 
 /// How many rows a table of items, groups or removals has at most.
@@ -54,17 +55,11 @@ impl Detail {
                 self.previous_revision.map(|number| format!("; the previous one is {number}"));
             format!("{revision}{}{}", changed.unwrap_or_default(), previous.unwrap_or_default())
         });
-        let clusters = self.clusters.as_ref().map(|clusters| {
-            let copies = clusters.copies.map(|copies| format!("; {copies} copies in all"));
-            let stranded = clusters.stranded.map(|count| format!("; {count} no longer updated"));
-            let rest = String::from_iter(copies.into_iter().chain(stranded));
-            format!("{} of {} current{rest}", clusters.current, clusters.selected)
-        });
         let fields = [
             ("Status:    ", Some(self.health.message.clone()).filter(|text| !text.is_empty())),
             ("Revision:  ", revision),
             ("Hub:       ", self.hub_revision.map(|revision| format!("revision {revision}"))),
-            ("Clusters:  ", clusters),
+            ("Clusters:  ", self.clusters.as_ref().map(counts)),
             ("Waits for: ", self.awaiting.clone()),
         ];
         let mut lines =
@@ -82,15 +77,14 @@ impl Detail {
         let lines = alike.filter_map(|clusters| {
             let (first, names) = (clusters.first()?, clusters.iter().map(|cluster| &cluster.name));
             let text = format!("{} ({}): {}", first_of(NAMED, names), first.reason, first.message);
-            Some(fold("Failing:   ", &text))
+            let is_waiting = groups::waits(first, self.phase);
+            Some(fold(if is_waiting { "Waiting:   " } else { "Failing:   " }, &text))
         });
         lines.collect()
     }
 
     fn copy_table(&self) -> Vec<String> {
-        let mut groups = Vec::from_iter(self.clusters.iter().flat_map(|it| &it.revisions));
-        groups.sort_by_key(|group| (group.state, group.wave, group.revision));
-        let rows = |group: &&ClusterGroup| {
+        let rows = |group: &Group| {
             let mut names = Vec::from_iter(group.clusters.iter().take(NAMED).map(String::as_str));
             let rest = format!("and {} more in -o json", group.clusters.len() - names.len());
             names.extend((group.clusters.len() > NAMED).then_some(rest.as_str()));
@@ -104,7 +98,7 @@ impl Detail {
             });
             Vec::from_iter(rows)
         };
-        bounded(["STATE", "REVISION", "WAVE", "COUNT", "CLUSTERS"], &groups, rows)
+        bounded(["STATE", "REVISION", "WAVE", "COUNT", "CLUSTERS"], &self.groups, rows)
     }
 
     fn wave_table(&self) -> Vec<String> {
@@ -155,6 +149,20 @@ impl Detail {
         let steps = self.next.iter().map(|step| fold("", &step.to_string()));
         self.notes.iter().map(|note| fold("Note: ", note)).chain(steps).collect()
     }
+}
+
+fn counts(clusters: &ClustersStatus) -> String {
+    let skipped = groups::skipped(clusters);
+    let parts = [
+        Some(format!("{} of {} current", clusters.current.saturating_sub(skipped), clusters.selected)),
+        (skipped > 0).then(|| format!("{skipped} skipped, where no namespace gets the Secret")),
+        clusters.copies.map(|copies| match copies {
+            1 => "1 copy in all".to_owned(),
+            _ => format!("{copies} copies in all"),
+        }),
+        clusters.stranded.map(|count| format!("{count} stranded and no longer updated")),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join("; ")
 }
 
 /// A table of the first of `items`, or no lines if there are none.
@@ -208,6 +216,19 @@ To return to revision 7, run `lanyard rollout undo db -n a --revision 8 --contex
         assert!(awaiting.check_ready().is_err() && awaiting.check_not_halted().is_ok());
         assert!(detail(&[rolling(1, "Halted")]).check_not_halted().is_err());
         assert!(detail(&[]).check_ready().is_ok());
+    }
+
+    #[test]
+    fn a_cluster_whose_only_copies_are_stranded_is_not_shown_as_current() {
+        let groups = json!([
+            {"state": "Current", "revision": 8, "clusters": ["east"]},
+            {"state": "Current", "clusters": ["north", "west"]},
+        ]);
+        let clusters = json!({"copies": 1, "stranded": 2, "revisions": groups});
+        let text = detail(&[json!({"status": {"clusters": clusters}})]).table(Timestamp::UNIX_EPOCH);
+        for part in ["1 of 3 current; 2 skipped", "1 copy in all; 2 stranded", "Skipped  -"] {
+            assert!(text.contains(part), "{part}: {text}");
+        }
     }
 
     #[test]

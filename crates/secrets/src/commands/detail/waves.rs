@@ -1,10 +1,11 @@
 //! How far each wave is, and what a rollout waits for. No I/O.
 
 use k8s_openapi::jiff::Timestamp;
-use lanyard_api::lanyard::{ClusterGroup, CopyState, RolloutPhase, RolloutStatus};
+use lanyard_api::lanyard::{RolloutPhase, RolloutStatus};
 use lanyard_runtime::duration;
 use serde::Serialize;
 
+use crate::commands::groups::{Group, GroupState};
 use crate::commands::layout::selector;
 use crate::commands::object::Observed;
 
@@ -39,7 +40,7 @@ pub enum WaveState {
     Halted,
     /// It has started, and one of its clusters is not current.
     Incomplete,
-    /// It has no cluster, and will block the next rollout.
+    /// It has no cluster with a copy, and will block the next rollout.
     Empty,
     Done,
 }
@@ -54,17 +55,17 @@ pub fn rows(object: &Observed) -> Vec<WaveRow> {
 }
 
 fn row(object: &Observed, number: Option<u32>) -> WaveRow {
-    let mut groups = Vec::from_iter(object.groups().iter().filter(|group| group.wave == number));
-    groups.sort_by_key(|group| group.state);
+    let groups = Vec::from_iter(object.groups().into_iter().filter(|group| group.wave == number));
+    let is_empty = groups.iter().all(|group| group.state == GroupState::Skipped);
     let spec = number.and_then(|number| object.wave(number));
     let approval = spec.is_some_and(|wave| wave.approval == Some(true));
     let state = match (number, object.rollout()) {
         (Some(number), Some(rollout)) => staged(number, approval, rollout, &groups),
         (None, Some(_)) => WaveState::Pending,
-        (Some(_), None) if groups.is_empty() => WaveState::Empty,
+        (Some(_), None) if is_empty => WaveState::Empty,
         (_, None) => settled(&groups),
     };
-    let current = groups.iter().filter(|group| group.state == CopyState::Current);
+    let current = groups.iter().filter(|group| group.state == GroupState::Current);
     WaveRow {
         wave: number,
         selector: spec.map(|wave| selector(&wave.selector)),
@@ -80,10 +81,12 @@ fn staged(
     number: u32,
     approval: bool,
     rollout: &RolloutStatus,
-    groups: &[&ClusterGroup],
+    groups: &[Group],
 ) -> WaveState {
     let is_next = number - 1 == rollout.wave;
-    let is_stuck = groups.iter().all(|group| group.state <= CopyState::Unreachable);
+    let is_stuck = groups.iter().all(|group| {
+        matches!(group.state, GroupState::Failing | GroupState::Unreachable | GroupState::Skipped)
+    });
     match rollout.phase {
         RolloutPhase::Blocked if is_stuck && (is_next || number <= rollout.wave) => {
             WaveState::Blocked
@@ -100,8 +103,8 @@ fn staged(
     }
 }
 
-fn settled(groups: &[&ClusterGroup]) -> WaveState {
-    let is_done = groups.iter().all(|group| group.state == CopyState::Current);
+fn settled(groups: &[Group]) -> WaveState {
+    let is_done = groups.iter().all(|group| group.state >= GroupState::Skipped);
     if is_done { WaveState::Done } else { WaveState::Incomplete }
 }
 
@@ -144,7 +147,14 @@ mod tests {
         let approved = json!({"status": {"rollout": {"approvedWave": 2}}});
         let only_east =
             || json!({"status": {"clusters": {"revisions": [group("Current", 8, 1, "east")]}}});
+        let west_has_no_copy = || {
+            let west = json!({"state": "Current", "wave": 2, "clusters": ["west"]});
+            let groups = [group("Current", 8, 1, "east"), west, group("Current", 8, 3, "north")];
+            json!({"status": {"clusters": {"revisions": groups}}})
+        };
         let cases = [
+            (vec![west_has_no_copy()], vec![Done, Empty, Done, Done]),
+            (vec![rolling(2, "Blocked"), west_has_no_copy()], vec![Done, Blocked, Pending, Pending]),
             (vec![], vec![Done, Done, Done, Done]),
             (vec![west_fails()], vec![Done, Incomplete, Done, Done]),
             (vec![only_east()], vec![Done, Empty, Empty, Done]),

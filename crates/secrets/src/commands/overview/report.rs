@@ -2,16 +2,17 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
-use lanyard_api::lanyard::{ClusterGroup, PendingRemoval, SecretSource};
+use lanyard_api::lanyard::{PendingRemoval, SecretSource, SyncedSecret};
 use lanyard_runtime::Key;
 use lanyard_runtime::inspect::HubFlags;
 use serde::Serialize;
 
 use crate::commands::error::CommandError;
 use crate::commands::granted::Granted;
+use crate::commands::groups::{self, Group};
 use crate::commands::health::{Health, State};
 use crate::commands::layout::count;
-use crate::commands::object::Observed;
+use crate::commands::object::{Hold, Observed};
 use crate::commands::operators::{Operators, StoppedOperator};
 
 /// The fleet or one team at a glance.
@@ -51,14 +52,32 @@ pub struct ObjectRow {
     pub clusters: Option<ClusterCounts>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pending_removal: Vec<PendingRemoval>,
+    #[serde(skip)]
+    harm: Harm,
+}
+
+/// What an object's trouble means for workloads, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    /// A wave has a revision that does not work.
+    Halted,
+    /// A Secret that was delivered does not follow its items.
+    Stale,
+    Other,
+    /// Nothing can be using its Secret yet.
+    NeverDelivered,
 }
 
 #[derive(Debug, Serialize)]
 pub struct ClusterCounts {
     pub selected: u32,
+    /// Without those where no namespace gets the Secret.
     pub current: u32,
+    /// How many copies are neither updated nor removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stranded: Option<u32>,
     /// The clusters that are not current, worst first.
-    pub behind: Vec<ClusterGroup>,
+    pub behind: Vec<Group>,
 }
 
 impl Overview {
@@ -113,8 +132,8 @@ impl Overview {
 
 impl ObjectRow {
     fn new(kind: &str, key: Key, object: Observed, operators: &Operators) -> Self {
-        let behind = Vec::from_iter(object.behind().into_iter().cloned());
-        let health = operators.health_of(&object);
+        let (behind, health) = (object.behind(), operators.health_of(&object));
+        let harm = Harm::of(kind, &object, &behind);
         let status = object.status;
         Self {
             kind: kind.to_owned(),
@@ -125,23 +144,41 @@ impl ObjectRow {
             last_change_time: status.revisions.last_change_time,
             clusters: status.clusters.map(|it| ClusterCounts {
                 selected: it.selected,
-                current: it.current,
+                current: it.current.saturating_sub(groups::skipped(&it)),
+                stranded: it.stranded,
                 behind,
             }),
             pending_removal: status.pending_removal,
+            harm,
         }
     }
 
     /// Rows that agree in this are shown together.
-    pub fn group(&self) -> (State, &str, &str) {
-        (self.health.state, &self.kind, &self.health.reason)
+    pub fn group(&self) -> (State, Harm, &str, &str) {
+        (self.health.state, self.harm, &self.kind, &self.health.reason)
     }
 
     pub fn key(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
 
-    fn order(&self) -> ((State, &str, &str), &str, &str) {
+    fn order(&self) -> ((State, Harm, &str, &str), &str, &str) {
         (self.group(), &self.namespace, &self.name)
+    }
+}
+
+impl Harm {
+    fn of(kind: &str, object: &Observed, behind: &[Group]) -> Self {
+        let status = &object.status;
+        let is_stale = status.failing_item.is_some()
+            || status.hub_revision.is_some_and(|held| Some(held) != object.revision())
+            || status.clusters.as_ref().is_some_and(|clusters| clusters.stranded.is_some())
+            || behind.iter().any(|group| group.revision.is_some());
+        match object.revision() {
+            _ if object.hold() == Some(Hold::Halted) => Self::Halted,
+            Some(_) if is_stale => Self::Stale,
+            None if kind == SyncedSecret::kind(&()) => Self::NeverDelivered,
+            _ => Self::Other,
+        }
     }
 }

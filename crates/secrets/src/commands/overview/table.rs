@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
-use lanyard_api::lanyard::CopyState;
 use lanyard_runtime::Key;
 use lanyard_runtime::text::{distinct, shell_word};
 
 use super::report::{ObjectRow, Overview};
 use crate::commands::advice::{Advice, NextStep};
 use crate::commands::granted::Granted;
+use crate::commands::groups::GroupState;
 use crate::commands::health::{OPERATOR_STOPPED, State};
 use crate::commands::layout::{cell, count, first_of, fold, paragraphs, relative, table};
 
@@ -96,9 +96,9 @@ impl Overview {
 
     /// The clusters that hold back the most objects, since one cluster is often the cause of many rows.
     fn failing_clusters(&self) -> Option<String> {
-        let mut clusters = BTreeMap::<(&str, CopyState), usize>::new();
+        let mut clusters = BTreeMap::<(&str, GroupState), usize>::new();
         let groups = self.not_ready().flat_map(|row| &row.clusters).flat_map(|it| &it.behind);
-        for group in groups.filter(|group| group.state <= CopyState::Unreachable) {
+        for group in groups.filter(|group| group.state <= GroupState::Unreachable) {
             for name in &group.clusters {
                 *clusters.entry((name.as_str(), group.state)).or_default() += 1;
             }
@@ -140,7 +140,10 @@ fn cells(row: &ObjectRow) -> [String; 6] {
         row.key(),
         row.health.reason.clone(),
         cell(row.revision),
-        cell(clusters.map(|it| format!("{}/{}", it.current, it.selected))),
+        cell(clusters.map(|it| {
+            let stranded = it.stranded.map(|count| format!(" ({count} stranded)"));
+            format!("{}/{}{}", it.current, it.selected, stranded.unwrap_or_default())
+        })),
         first_of(3, behind),
     ]
 }
@@ -201,6 +204,25 @@ Note: left out 1 SecretSource";
         assert!(text.starts_with(expected), "{text}");
         assert!(text.ends_with("`lanyard status db -n a --context blue`"), "{text}");
         assert_eq!(overview.check().unwrap_err().to_string(), "3 objects are not Ready");
+    }
+
+    #[test]
+    fn a_halt_and_stale_copies_come_before_what_was_never_delivered() {
+        let mut new = failing("ClustersNotCurrent");
+        (new["revision"], new["clusters"]) = (Value::Null, Value::Null);
+        let mut withdrawn = failing("RefNotPermitted");
+        let groups = json!([{"state": "Current", "clusters": ["east", "north", "west"]}]);
+        withdrawn["clusters"] = json!({"stranded": 3, "revisions": groups});
+        let objects = [
+            named("a", "new", json!({"status": new})),
+            named("a", "withdrawn", json!({"status": withdrawn})),
+            named("a", "halted", rolling(1, "Halted")),
+        ];
+        let overview = judged(objects.map(|object| ("SyncedSecret", object)).into(), false);
+        let names = Vec::from_iter(overview.objects.iter().map(|row| row.name.as_str()));
+        assert_eq!(names, ["halted", "withdrawn", "new"]);
+        let text = overview.table(Timestamp::UNIX_EPOCH);
+        assert!(text.contains("0/3 (3 stranded)  east, north, west"), "{text}");
     }
 
     #[test]

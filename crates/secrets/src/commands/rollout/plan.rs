@@ -3,7 +3,7 @@
 //! The operator checks each command again. These checks refuse sooner, and with the fix.
 
 use lanyard_api::lanyard::{
-    RolloutCommand, RolloutPhase, RolloutStatus, RolloutVerb, SourceStatus,
+    RolloutCommand, RolloutPhase, RolloutStatus, RolloutVerb, SourceStatus, Wave,
 };
 use lanyard_runtime::inspect::ReportedStatus;
 
@@ -58,11 +58,12 @@ pub fn plan(
     let send = |verb| Ok(Plan::Send(verb, revision));
     match (action, hold, object.rollout()) {
         (RolloutAction::Resume, Some(_), _) => send(RolloutVerb::Resume),
+        (RolloutAction::Resume, None, _) if object.is_pinned() => send(RolloutVerb::Resume),
         (RolloutAction::Resume, None, _) => {
             refuse("there is nothing to resume: no undo holds it, and no rollout has halted")
         }
-        (_, Some(hold @ Hold::Undone), _)
-        | (RolloutAction::Approve(_), Some(hold @ Hold::Halted), _) => {
+        (_, Some(hold), _) if object.is_result_of_undo() => Err(advice.stopped_by(hold, object)),
+        (RolloutAction::Approve(_), Some(hold @ Hold::Halted), _) => {
             Err(advice.stopped_by(hold, object))
         }
         (RolloutAction::Undo, ..) => match object.status.revisions.previous {
@@ -90,7 +91,9 @@ fn done_before(object: &Observed, action: RolloutAction, guard: Option<u64>) -> 
     let (revisions, revision) = (&object.status.revisions, object.revision()?);
     let is_meant = |number: u64| guard.is_none_or(|meant| meant == number);
     if action == RolloutAction::Undo {
-        let undone = revisions.undone_revision.filter(|undone| is_meant(*undone))?;
+        // With no guard, a revision that has begun since is the one to undo.
+        let undone = revisions.undone_revision.filter(|undone| is_meant(*undone));
+        let undone = undone.filter(|_| guard.is_some() || object.is_result_of_undo())?;
         return Some(format!(
             "Revision {undone} is undone already, and revision {revision} is held."
         ));
@@ -98,8 +101,11 @@ fn done_before(object: &Observed, action: RolloutAction, guard: Option<u64>) -> 
     let last = revisions.last_command.as_ref().filter(|last| last.refusal.is_none())?;
     let last = last.command.parse::<RolloutCommand>().ok().filter(|it| is_meant(it.revision))?;
     let is_through = last.revision == revision && object.rollout().is_none();
-    let done = match (action, last.verb) {
-        (RolloutAction::Resume, RolloutVerb::Resume) => "It has been resumed already.".to_owned(),
+    let is_free = object.hold().is_none() && !object.is_pinned();
+    Some(match (action, last.verb) {
+        (RolloutAction::Resume, RolloutVerb::Resume) if is_free => {
+            "It has been resumed already.".to_owned()
+        }
         (RolloutAction::Promote, RolloutVerb::Promote) if is_through => {
             format!("Revision {revision} is promoted already.")
         }
@@ -109,8 +115,7 @@ fn done_before(object: &Observed, action: RolloutAction, guard: Option<u64>) -> 
             format!("Wave {approved} is approved already, and revision {revision} has passed it.")
         }
         _ => return None,
-    };
-    object.hold().is_none().then_some(done)
+    })
 }
 
 /// A second approval for one revision is given early only if its wave is named. Otherwise a rerun
@@ -122,16 +127,14 @@ fn approval(
     advice: &Advice,
 ) -> Result<Plan, String> {
     let revision = object.revision().unwrap_or_default();
-    let gated = (1_u32..).zip(object.waves()).filter(|(_, wave)| wave.approval == Some(true));
-    let gates = Vec::from_iter(gated.map(|(number, _)| number));
-    let passed = rollout.wave.max(rollout.approved_wave.unwrap_or_default());
-    let next = gates.iter().copied().find(|gate| *gate > passed);
+    let is_gate = |wave: &Wave| wave.approval == Some(true);
+    let next = rollout.next_approval(object.waves().iter().map(is_gate));
     let is_awaited =
         |gate: u32| rollout.phase == RolloutPhase::AwaitingApproval && gate - 1 == rollout.wave;
     let send = |wave| Ok(Plan::Send(RolloutVerb::Approve(wave), revision));
     let already = |wave: u32| format!("Wave {wave} of revision {revision} is approved already.");
     match (named, next, rollout.approved_wave) {
-        (Some(wave), ..) if !gates.contains(&wave) => {
+        (Some(wave), ..) if !object.wave(wave).is_some_and(is_gate) => {
             Err(format!("there is no wave {wave} that needs approval"))
         }
         (Some(wave), Some(next), _) if wave > next => Err(format!("approve wave {next} first")),
@@ -153,7 +156,7 @@ pub fn effect(object: &Observed, verb: RolloutVerb) -> String {
     let (revisions, revision) = (&object.status.revisions, object.revision().unwrap_or_default());
     match verb {
         RolloutVerb::Approve(number) => {
-            let groups = object.groups().iter().filter(|group| group.wave == Some(number));
+            let groups = object.groups().into_iter().filter(|group| group.wave == Some(number));
             let clusters = count(groups.map(|group| group.clusters.len()).sum(), "cluster");
             let labels = object.wave(number).map(|wave| selector(&wave.selector));
             format!(
@@ -163,7 +166,7 @@ pub fn effect(object: &Observed, verb: RolloutVerb) -> String {
             )
         }
         RolloutVerb::Promote => {
-            let names = object.behind().into_iter().flat_map(|group| &group.clusters);
+            let names = object.behind().into_iter().flat_map(|group| group.clusters);
             let names = Some(first_of(NAMED, names)).filter(|names| !names.is_empty());
             format!(
                 "send revision {revision} to all remaining clusters{} now, with no approval, pause \
@@ -199,6 +202,7 @@ fn change(previous: &SourceStatus, present: &[SourceStatus]) -> Option<String> {
     let (SourceStatus { source, path, .. }, version) = (previous, previous.version.as_ref()?);
     match present.iter().find(|it| it.is_same_item(previous)).and_then(|it| it.version.as_ref()) {
         Some(now) if now == version => None,
+        _ if previous.is_missing() => Some(format!("without {source} {path}")),
         Some(now) => Some(format!("{source} {path} version {version} instead of {now}")),
         None => Some(format!("{source} {path} version {version}")),
     }
@@ -210,7 +214,7 @@ mod tests {
 
     use super::RolloutAction::{Approve, Promote, Resume, Undo};
     use super::*;
-    use crate::commands::fixture::{advice, observed, rolling, suspended, undone};
+    use crate::commands::fixture::{advice, changed_after_undo, observed, rolling, suspended, undone};
 
     #[track_caller]
     fn check(changes: &[Value], action: RolloutAction, guard: Option<u64>, expected: &str) {
@@ -272,6 +276,18 @@ mod tests {
         check(&[answered("promote/8/x")], Promote, None, "AlreadyDone");
         check(&[], Promote, None, "nothing to promote");
         check(&[undone()], Promote, None, "rollout resume");
+    }
+
+    #[test]
+    fn a_revision_that_began_during_the_hold_of_an_undo_takes_every_command() {
+        let awaiting = [rolling(1, "AwaitingApproval"), changed_after_undo()];
+        check(&awaiting, Approve(None), None, "Send(Approve(2), 8)");
+        check(&awaiting, Promote, None, "Send(Promote, 8)");
+        check(&awaiting, Undo, None, "Send(Undo, 8)");
+        check(&awaiting, Undo, Some(6), "AlreadyDone");
+        check(&awaiting, Resume, None, "Send(Resume, 8)");
+        check(&[changed_after_undo()], Undo, Some(8), "Send(Undo, 8)");
+        check(&[changed_after_undo(), answered("promote/8/x")], Promote, None, "AlreadyDone");
     }
 
     #[test]

@@ -40,9 +40,12 @@ fn judge_rollout(object: &Observed, advice: &Advice) -> Verdict {
 pub fn judge_undo(object: &Observed, advice: &Advice) -> Verdict {
     match object.hold() {
         Some(Hold::Undone) if object.reported().is_for(&[Reason::RolloutUndone]) => Verdict::Done,
-        Some(Hold::Undone) => Verdict::Waiting(obstacles(object)),
-        Some(Hold::Suspended) => Verdict::Failed(advice.stopped_by(Hold::Suspended, object)),
-        Some(Hold::Halted) | None => Verdict::Failed(advice.about(format_args!(
+        Some(hold @ Hold::Suspended) => Verdict::Failed(advice.stopped_by(hold, object)),
+        Some(hold @ Hold::Halted) if object.is_pinned() => {
+            Verdict::Failed(advice.stopped_by(hold, object))
+        }
+        _ if object.is_pinned() => Verdict::Waiting(obstacles(object)),
+        _ => Verdict::Failed(advice.about(format_args!(
             "the hold was ended before the undo was everywhere; see {}",
             advice.lanyard("rollout status", "")
         ))),

@@ -3,19 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Secret;
-use kube::core::{PartialObjectMeta, Selector};
+use kube::core::Selector;
 use lanyard_access::enrolment::ACCESS_NAMESPACE;
+use lanyard_api::gateway::SecretAccess;
 use lanyard_api::lanyard::NamespaceSelection;
-use lanyard_authority::{Coverage, Party};
-use lanyard_runtime::{Blocked, Key, Kube, Problem, Reason, Retry, Scope};
+use lanyard_authority::Party;
+use lanyard_runtime::{Blocked, Key, Problem, Reason, Scope};
 
 use super::choice::{NamespaceChoice, NamespaceSelector};
 use super::job::hub_key;
 use super::selection::ClusterSelector;
 use crate::engine::budget::Selection;
 use crate::engine::request::SecretRequest;
-use crate::engine::writer::{InstanceId, SecretWriter};
 use crate::flags::platform_namespaces;
 
 /// The most text that the names may take in one DeliveryRecord, on all clusters together. A renamed
@@ -34,9 +33,6 @@ pub struct Reach {
 /// Finds out for the owners of one kind.
 pub struct ReachResolver {
     pub clusters: Arc<ClusterSelector>,
-    pub hub: Kube,
-    pub hub_writer: Arc<SecretWriter>,
-    pub instance: InstanceId,
 }
 
 /// Where one named namespace gets the Secret.
@@ -65,7 +61,7 @@ impl ReachResolver {
     }
 
     /// A request that names no namespaces has no choices.
-    pub async fn resolve(
+    pub fn resolve(
         &self,
         request: &SecretRequest,
         selected: &BTreeSet<Key>,
@@ -78,7 +74,7 @@ impl ReachResolver {
         let (mut permits, mut refusal) = (Vec::new(), None);
         for name in &selection.names {
             let about = |problem: Problem| problem.about(format!("namespace {name}"));
-            let permit = match self.permit(request, name, selected).await {
+            let permit = match self.permit(request, name, selected) {
                 Ok(permit) => permit,
                 Err(Blocked::Waiting) => return Err(Blocked::Waiting),
                 Err(Blocked::By(problem)) => {
@@ -126,7 +122,7 @@ impl ReachResolver {
 
     /// Nothing is asked about the namespace before its grant is found, so a refusal reads the same
     /// whether or not it exists.
-    async fn permit(
+    fn permit(
         &self,
         request: &SecretRequest,
         name: &str,
@@ -137,30 +133,9 @@ impl ReachResolver {
         if !needs_grant(scope, own, name) {
             return Ok(Permit::Everywhere);
         }
-        let (from, to) = (Party::of_kind(owner_resource, own), Party::of::<Secret>(name));
-        if grants.coverage_of(&from, &to, &request.secret.name)? != Coverage::All {
-            self.check_is_no_source(request, &Key::new(name, &request.secret.name)).await?;
-        }
+        let to = Party::secrets(name, SecretAccess::Write);
+        grants.permit(&Party::of_kind(owner_resource, own), &to, &request.secret.name)?;
         Ok(Permit::On(self.clusters.granted_to(name, selected)?))
-    }
-
-    /// A grant to read a Secret looks like a grant to write one of that name. If the namespace has
-    /// such a Secret of its own on the hub, reading is what was meant.
-    async fn check_is_no_source(&self, request: &SecretRequest, key: &Key) -> Result<(), Blocked> {
-        let owner = Some(request.owner());
-        if self.hub_writer.get(key)?.as_ref().map(|secret| &secret.owner) == owner {
-            return Ok(());
-        }
-        let found = self.hub.get::<PartialObjectMeta<Secret>>(key).await;
-        let found = found.map_err(|error| Problem::from(error).retry(Retry::Backoff))?;
-        let annotations = found.map(|found| found.metadata.annotations.unwrap_or_default());
-        if annotations.is_none_or(|found| self.instance.owner(&found).as_ref() == owner) {
-            return Ok(());
-        }
-        let cause =
-            format!("its grant names its own Secret {}, and so allows only reading that", key.name);
-        let problem = Problem::new(Reason::RefNotPermitted, cause).retry(Retry::Backoff);
-        Err(problem.fix("choose another target.name, and have that granted").into())
     }
 }
 

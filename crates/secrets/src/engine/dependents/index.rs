@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::{ApiResource, Selector, SelectorExt};
+use lanyard_api::gateway::SecretAccess;
 use lanyard_api::lanyard::{ClusterSelection, RecordedCopy, SecretSource};
 use lanyard_api::multicluster::{AccessProvider, ClusterProfile};
 use lanyard_authority::peers::is_peer_profile;
@@ -158,8 +158,10 @@ impl Index {
                     let to = Party::of::<SecretSource>(&source.namespace);
                     change.affects(&from, &to, Some(&source.name))
                 }) || needs.data.secrets.iter().any(|secret| {
-                    let to = Party::of::<Secret>(&secret.namespace);
-                    change.affects(&from, &to, Some(&secret.name))
+                    [SecretAccess::Read, SecretAccess::Write].into_iter().any(|access| {
+                        let to = Party::secrets(&secret.namespace, access);
+                        change.affects(&from, &to, Some(&secret.name))
+                    })
                 })
             });
             affected.extend(owners.map(|(owner, _)| owner.clone()));

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::core::ApiResource;
-use lanyard_api::gateway::{ReferenceGrant, ReferenceGrantSpec};
+use lanyard_api::gateway::{ReferenceGrant, SecretAccess};
 use lanyard_api::lanyard::{
     ClusterGrant, ClusterSelection, RecordedCopy, SecretSource, SyncedSecret,
 };
@@ -40,7 +39,7 @@ struct Owner {
 
 #[derive(Clone, Debug, Default)]
 struct World {
-    grants: BTreeMap<Key, ReferenceGrantSpec>,
+    grants: BTreeMap<Key, ReferenceGrant>,
     cluster_grants: BTreeMap<Key, ClusterGrant>,
     profiles: BTreeMap<Key, ClusterProfile>,
 }
@@ -49,8 +48,8 @@ struct World {
 #[derive(Debug, PartialEq)]
 struct View {
     sources: Vec<bool>,
-    /// Whether each is covered, and whether by a grant for all Secrets.
-    secrets: Vec<(bool, bool)>,
+    /// Whether each may be read, and whether it may be written.
+    secrets: Vec<[bool; 2]>,
     selected: Result<BTreeSet<Key>, Problem>,
     /// The labels of the selected clusters, if they matter.
     labels: Vec<BTreeMap<String, String>>,
@@ -61,17 +60,16 @@ struct View {
 }
 
 impl World {
-    fn coverage<K: kube::Resource<DynamicType = ()>>(&self, tenant: &str, place: &str) -> Coverage {
-        let grants = Key::within(&self.grants, Some(place)).map(|(_, grant)| grant);
-        let granted =
-            Coverage::of(grants, &Party::of::<SyncedSecret>(tenant), &Party::of::<K>(place));
-        if tenant == place { Coverage::All } else { granted }
+    fn covers(&self, tenant: &str, to: &Party, name: &str) -> bool {
+        let grants = Key::within(&self.grants, Some(to.namespace)).map(|(_, grant)| grant);
+        tenant == to.namespace
+            || Coverage::of(grants, &Party::of::<SyncedSecret>(tenant), to).covers(name)
     }
 
     fn access(&self, tenant: &str, inventory: &str) -> ClusterAccess {
-        let grant = |(key, spec): (&Key, &ReferenceGrantSpec)| ReferenceGrant {
+        let grant = |(key, grant): (&Key, &ReferenceGrant)| ReferenceGrant {
             metadata: key.metadata(),
-            spec: spec.clone(),
+            spec: grant.spec.clone(),
         };
         let grants = Vec::from_iter(self.grants.iter().map(grant));
         let from = Party::of::<SyncedSecret>(tenant);
@@ -101,11 +99,12 @@ impl World {
             Some((self.may_select(tenant, &cluster), providers))
         };
         let permits = |source: &Key| {
-            self.coverage::<SecretSource>(tenant, &source.namespace).covers(&source.name)
+            self.covers(tenant, &Party::of::<SecretSource>(&source.namespace), &source.name)
         };
         let covers = |secret: &Key| {
-            let coverage = self.coverage::<Secret>(tenant, &secret.namespace);
-            (coverage.covers(&secret.name), coverage == Coverage::All)
+            [SecretAccess::Read, SecretAccess::Write].map(|access| {
+                self.covers(tenant, &Party::secrets(&secret.namespace, access), &secret.name)
+            })
         };
         let labelled = wanted.iter().filter(|_| owner.depends_on_labels);
         let mut shared = Vec::new();
@@ -194,11 +193,16 @@ fn grant_json(tenants: &[&str], kind: &str, name: Option<&str>) -> Value {
     json!({"from": Vec::from_iter(tenants.iter().map(from)), "to": to})
 }
 
-fn grant() -> impl Strategy<Value = ReferenceGrantSpec> {
+fn grant_of(tenants: &[&str], kind: &str, name: Option<&str>) -> ReferenceGrant {
+    ReferenceGrant::new("grant", from_value(grant_json(tenants, kind, name)).unwrap())
+}
+
+fn grant() -> impl Strategy<Value = ReferenceGrant> {
     let tenants = prop::sample::subsequence(TENANTS, 1..=2);
     let kinds = select(&["Secret", "SecretSource", "ClusterProfile", "ClusterProfile"][..]);
-    (tenants, kinds, prop::option::of(select(NAMES)))
-        .prop_map(|(tenants, kind, name)| from_value(grant_json(&tenants, kind, name)).unwrap())
+    let access = prop::option::of(Just(SecretAccess::Write));
+    (tenants, kinds, prop::option::of(select(NAMES)), access)
+        .prop_map(|(tenants, kind, name, access)| grant_of(&tenants, kind, name).allowing(access))
 }
 
 fn profile_of(key: &Key, env: &str, manager: &str, provider: &str) -> ClusterProfile {
@@ -211,7 +215,7 @@ fn profile_of(key: &Key, env: &str, manager: &str, provider: &str) -> ClusterPro
 #[derive(Clone, Debug)]
 enum Step {
     Owner(Key, Option<Owner>),
-    Grant(Key, Option<ReferenceGrantSpec>),
+    Grant(Key, Option<Box<ReferenceGrant>>),
     ClusterGrant(Key, Option<(Vec<&'static str>, Option<&'static str>)>),
     Profile(Key, Option<(&'static str, &'static str, &'static str)>),
 }
@@ -232,7 +236,7 @@ fn step() -> impl Strategy<Value = Step> {
         (key(TENANTS), prop::option::weighted(0.9, owner()))
             .prop_map(|(at, new)| Step::Owner(at, new)),
         (key(PLACES), prop::option::weighted(0.8, grant()))
-            .prop_map(|(at, new)| Step::Grant(at, new)),
+            .prop_map(|(at, new)| Step::Grant(at, new.map(Box::new))),
         (key(PLACES), prop::option::weighted(0.8, profile))
             .prop_map(|(at, new)| Step::Profile(at, new)),
     ]
@@ -265,7 +269,7 @@ proptest! {
                     Vec::from_iter(owners.contains_key(&key).then_some(key))
                 }
                 Step::Grant(ref key, new) => {
-                    set(&mut world.grants, key, new);
+                    set(&mut world.grants, key, new.map(|grant| *grant));
                     let edit = Edit::Known { key, old: before.grants.get(key), new: world.grants.get(key) };
                     index.of_grant(&GrantChange(&edit), &referrer())
                 }
@@ -354,7 +358,7 @@ fn a_profile_wakes_only_granted_owners_whose_selection_it_changes() {
 #[test]
 fn a_grant_wakes_only_owners_to_which_it_gives_another_answer() {
     let index = settled_index();
-    let grant = |tenants: &[_], kind| from_value(grant_json(tenants, kind, None)).ok();
+    let grant = |tenants: &[_], kind| Some(grant_of(tenants, kind, None));
     let for_a = || grant(&["team-a"], "ClusterProfile");
     for (namespace, old, new, expected) in [
         ("fleet", for_a(), None, "team-a/prod team-a/test"),

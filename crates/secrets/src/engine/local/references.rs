@@ -3,29 +3,30 @@
 //! That the writer of a spec may get the Secret is for admission to check. Everything else is
 //! checked here, and before the Secret is read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::ApiResource;
+use lanyard_api::gateway::SecretAccess;
 use lanyard_authority::admission::MINTING_TYPES;
 use lanyard_authority::{Grants, Party};
 use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, is_dns_label, is_dns_subdomain};
-use lanyard_runtime::{Blocked, Key, Operator, Problem, Queue, Reason};
+use lanyard_runtime::{Blocked, Key, Operator, Problem, Queue, Reason, Scope};
 use parking_lot::Mutex;
 
 use super::cycles::{Cycles, Flow, Holder};
-use super::watches::{EntryRead, Kept, SecretWatches};
+use super::watches::{EntryRead, Kept, SecretWatches, unless_unchanged};
 use crate::data::{self, Data, Value};
 use crate::engine::budget::{Budgets, Standing};
+use crate::engine::delivery::reach::needs_grant;
 use crate::engine::request::{Origin, SecretRequest};
 use crate::engine::sources::Item;
 use crate::engine::writer::{InstanceId, StringMap};
 use crate::flags::platform_namespaces;
 
 pub struct References {
-    operator_namespace: String,
-    platform_namespaces: BTreeSet<String>,
+    scope: Arc<Scope>,
     instance: InstanceId,
     grants: Arc<Grants>,
     owner_resource: ApiResource,
@@ -52,8 +53,7 @@ impl References {
         queue: &Queue<Key>,
     ) -> Self {
         Self {
-            operator_namespace: operator.scope.namespace.clone(),
-            platform_namespaces: platform_namespaces(&operator.scope),
+            scope: operator.scope.clone(),
             instance: InstanceId::of(operator),
             grants: grants.clone(),
             owner_resource: owner_resource.clone(),
@@ -116,7 +116,7 @@ impl References {
             let cause = format!("{:?} cannot name a Secret", secret.to_string());
             return Err(Problem::new(Reason::InvalidSpec, cause).fix(DNS_SUBDOMAIN_RULE).into());
         }
-        if secret.namespace == self.operator_namespace {
+        if secret.namespace == self.scope.namespace {
             let cause = format!(
                 "secretRef never reads namespace {}, where the operator keeps the clusters' credentials",
                 secret.namespace
@@ -125,7 +125,8 @@ impl References {
             return Err(problem.fix("keep the Secret in another namespace").into());
         }
         let from = Party::of_kind(&self.owner_resource, &owner.namespace);
-        self.grants.permit_by_name(&from, &Party::of::<Secret>(&secret.namespace), &secret.name)
+        let to = Party::secrets(&secret.namespace, SecretAccess::Read);
+        self.grants.permit(&from, &to, &secret.name)
     }
 
     async fn read_one(
@@ -156,11 +157,12 @@ impl References {
             return Flow { reads, ..Flow::default() };
         }
         let own = request.secret_key();
-        let is_platform = self.platform_namespaces.contains(&own.namespace);
+        let is_platform = platform_namespaces(&self.scope).contains(&own.namespace);
         let from = Party::of_kind(&self.owner_resource, &own.namespace);
         let granted = request.other_namespaces().filter(|namespace| {
-            is_platform
-                || self.grants.permit(&from, &Party::of::<Secret>(namespace), &own.name).is_ok()
+            let to = Party::secrets(namespace, SecretAccess::Write);
+            !needs_grant(&self.scope, &own.namespace, namespace)
+                || self.grants.permit(&from, &to, &own.name).is_ok()
         });
         let copies = granted.map(|namespace| Key::new(namespace, &own.name));
         let selects = request.namespaces.as_ref().is_some_and(|chosen| chosen.selector.is_some());
@@ -214,6 +216,15 @@ impl Kept for Referenced {
             Ok(Arc::new(Item::of(data, resource_version.clone())))
         };
         Self { resource_version, marks, item, footprint }
+    }
+
+    fn after(&self, earlier: &Self) -> Self {
+        Self {
+            resource_version: self.resource_version.clone(),
+            marks: self.marks.clone(),
+            item: self.item.clone().map(|item| unless_unchanged(item, earlier.item.as_ref().ok())),
+            footprint: self.footprint,
+        }
     }
 
     fn resource_version(&self) -> &str {

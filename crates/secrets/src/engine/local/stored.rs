@@ -11,7 +11,7 @@ use lanyard_runtime::Key;
 use lanyard_runtime::digest::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::watches::Kept;
+use super::watches::{Kept, unless_unchanged};
 use crate::data::{self, Data, Value};
 use crate::engine::sources::Item;
 use crate::engine::writer::{GENERATED_TYPE, GeneratedMark};
@@ -52,7 +52,7 @@ pub struct Made {
 }
 
 /// The Secret, as it is kept in memory.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Stored {
     pub uid: String,
     resource_version: String,
@@ -111,6 +111,13 @@ impl Kept for Stored {
             stored.items.insert(key, Arc::new(Item::of(data, version)));
         }
         stored
+    }
+
+    fn after(&self, earlier: &Self) -> Self {
+        let items = self.items.iter().map(|(key, item)| {
+            (key.clone(), unless_unchanged(item.clone(), earlier.items.get(key)))
+        });
+        Self { items: items.collect(), ..self.clone() }
     }
 
     fn resource_version(&self) -> &str {

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::SignedDuration;
 use kube::ResourceExt;
 use kube::core::ApiResource;
-use lanyard_api::gateway::ReferenceGrant;
+use lanyard_api::gateway::{ALLOW, ALLOW_WRITE, ReferenceGrant};
 use lanyard_api::lanyard::SyncedSecret;
 use lanyard_authority::Grants;
 use lanyard_authority::admission::MINTING_TYPES;
@@ -194,11 +194,33 @@ async fn another_namespace_is_read_only_while_a_grant_names_the_secret() {
     grant(&hub, Some("tls"));
     let read = Arc::downgrade(&item(&rig.read(&request).await));
     assert_eq!(rig.budgets.used("shared"), Cost::NOTHING);
+    edit(&hub, "shared", TEAM, |grant: &mut ReferenceGrant| {
+        grant.annotations_mut().insert(ALLOW.to_owned(), ALLOW_WRITE.to_owned());
+    });
+    assert_eq!(problem(&rig.read(&request).await), refusal);
     hub.remove::<ReferenceGrant>("shared", TEAM);
     assert_eq!(problem(&rig.read(&request).await), refusal);
     run_until_idle().await;
     assert!(read.upgrade().is_none());
     assert_eq!((hub.open_watches(), rig.budgets.used(TEAM)), (idle, Cost::NOTHING));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_new_data_gives_a_new_version() {
+    let hub = FakeKube::default();
+    let rig = Rig::start(&hub).await;
+    put_secret(&hub, TEAM, "tls", "Opaque", "first");
+    for (request, name) in [(referring("db", TEAM, "tls"), "tls"), (generating(json!({})), STORED)] {
+        let first = item(&rig.read(&request).await);
+        edit(&hub, TEAM, name, |secret: &mut Secret| {
+            secret.labels_mut().insert("backup".to_owned(), "daily".to_owned());
+        });
+        assert!(Arc::ptr_eq(&first, &item(&rig.read(&request).await)), "{name}");
+        edit(&hub, TEAM, name, |secret: &mut Secret| {
+            secret.data = Some([("password".to_owned(), ByteString("second".into()))].into());
+        });
+        assert_ne!(item(&rig.read(&request).await).version(), first.version(), "{name}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -30,6 +30,8 @@ pub trait Kept: Send + Sync + 'static {
     const FIELD: &'static str;
 
     fn of(secret: Secret) -> Self;
+    /// The same, with each of `earlier`'s items whose data has not changed.
+    fn after(&self, earlier: &Self) -> Self;
     fn resource_version(&self) -> &str;
     fn footprint(&self) -> usize;
 }
@@ -58,6 +60,8 @@ struct State<T> {
 struct SharedWatch<T> {
     cache: Cache<Secret, T>,
     readers: Arc<Mutex<BTreeSet<Key>>>,
+    /// What a reader was last given.
+    last: Option<Arc<T>>,
 }
 
 impl EntryRead {
@@ -100,9 +104,9 @@ impl<T: Kept> SecretWatches<T> {
         let watch = state.watches.entry(secret.clone()).or_insert_with(|| self.start(secret));
         watch.readers.lock().insert(owner.clone());
         // Read again, since a change that came before `owner` was a reader requeued nobody.
-        let seen = watch.cache.get(secret);
+        let seen = watch.get(secret);
         state.by_owner.entry(owner.clone()).or_default().entry(secret.clone()).or_default();
-        Ok(seen?)
+        seen
     }
 
     /// [`SecretWatches::get`], and whether a refresh that the request owes has been carried out. It
@@ -202,7 +206,21 @@ impl<T: Kept> SecretWatches<T> {
                 queue.extend(woken.lock().iter().cloned());
             }
         });
-        SharedWatch { cache, readers }
+        SharedWatch { cache, readers, last: None }
+    }
+}
+
+impl<T: Kept> SharedWatch<T> {
+    fn get(&mut self, secret: &Key) -> Result<Option<Arc<T>>, Blocked> {
+        let seen = self.cache.get(secret)?;
+        self.last = match (seen, self.last.take()) {
+            (Some(seen), Some(last)) if seen.resource_version() == last.resource_version() => {
+                Some(last)
+            }
+            (Some(seen), Some(last)) => Some(Arc::new(seen.after(&last))),
+            (seen, _) => seen,
+        };
+        Ok(self.last.clone())
     }
 }
 
@@ -232,6 +250,12 @@ impl<T> State<T> {
             }
         }
     }
+}
+
+/// `item`, or the `earlier` one if that has its data. A new label gives a Secret a new resource
+/// version, and an undo is refused once an item from the hub has a new version.
+pub fn unless_unchanged(item: Arc<Item>, earlier: Option<&Arc<Item>>) -> Arc<Item> {
+    earlier.filter(|earlier| earlier.content == item.content).cloned().unwrap_or(item)
 }
 
 /// Even a refusal is retried, since no watch reports a permission that is granted.

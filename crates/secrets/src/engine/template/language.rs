@@ -202,6 +202,10 @@ mod tests {
             ("{% set c = config | fromjson %}{{ c.prot }}", ": c.prot is not defined"),
             ("{{ tls.crt }}", r#"tls is not defined; write that key as data["tls.crt"]"#),
             ("{{ cluster }}", ": cluster is not defined; write cluster.name or"),
+            (
+                "{{ cluster.label.region }}",
+                "cluster.label.region is not defined; cluster has only name and labels",
+            ),
             ("{{ password + 1 }}", "invalid operation with password"),
             ("{{ password.lower() }}", "no method named lower"),
             ("{{ password is divisibleby }}", "missing argument in test divisibleby"),

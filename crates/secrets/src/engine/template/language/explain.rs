@@ -109,7 +109,7 @@ impl<'a> FailedRender<'a> {
                     self.check_steps(mention, &mut missing);
                 }
             } else if !(is_optional && mention.steps.is_empty()) {
-                missing.names.insert(mention.root);
+                missing.names.insert(if misspells_cluster(mention) { mention.text } else { mention.root });
             }
         }
         // A mistake in the template comes first, since it fails on every cluster.
@@ -157,6 +157,8 @@ impl<'a> FailedRender<'a> {
             self.awkward_key_fix().unwrap_or(keys)
         } else if self.variables.data.contains_key(CLUSTER_VARIABLE) {
             format!("{keys}; to reach the cluster, rename that key with `keys`")
+        } else if self.failing().iter().any(misspells_cluster) {
+            format!("{CLUSTER_VARIABLE} has only name and labels; {CLUSTER_FIX}")
         } else {
             format!("{CLUSTER_FIX}, which need spec.clusters, or {keys}")
         };
@@ -203,6 +205,11 @@ impl<'a> FailedRender<'a> {
         tags.retain(|tag| tag.start < place.end && place.start < tag.end);
         tags.into_iter().flat_map(|tag| mentions(&source[tag])).collect()
     }
+}
+
+fn misspells_cluster(mention: &Mention) -> bool {
+    mention.root == CLUSTER_VARIABLE
+        && mention.steps.first().is_some_and(|field| !matches!(*field, "name" | "labels"))
 }
 
 /// Whether a tag has `.key` or `$variable`, as the Go templates of other operators do.
