@@ -52,6 +52,8 @@ pub enum Reason {
     NoClusterSelected,
     /// `namespaces.selector` matches no namespace on any cluster. Nothing is removed.
     NoNamespaceSelected,
+    /// A cluster lacks a namespace that is to get a copy.
+    NamespaceNotFound,
     /// A cluster lacks a label that a path or a template needs.
     ClusterLabelMissing,
     /// Copies hold a generated value that the hub no longer has. Nothing is replaced.

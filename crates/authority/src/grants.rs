@@ -143,7 +143,10 @@ impl Grants {
 fn terms_of(grant: ReferenceGrant) -> ReferenceGrant {
     let allow = grant.metadata.annotations.and_then(|mut all| all.remove_entry(ALLOW));
     let annotations = allow.map(|entry| [entry].into());
-    ReferenceGrant { metadata: ObjectMeta { annotations, ..ObjectMeta::default() }, spec: grant.spec }
+    ReferenceGrant {
+        metadata: ObjectMeta { annotations, ..ObjectMeta::default() },
+        spec: grant.spec,
+    }
 }
 
 impl Answer {

@@ -87,6 +87,25 @@ pub struct Revisions {
     pub last_command: Option<CommandStatus>,
 }
 
+impl Revisions {
+    /// Whether an undo is worth suggesting. The operator may still find that a version is gone.
+    pub fn can_undo(&self) -> bool {
+        // Only a store that keeps its old versions says when each was written.
+        let is_readable = |old: &SourceStatus| {
+            let now = self.sources.iter().find(|item| item.is_same_item(old));
+            match now.filter(|now| now.version == old.version) {
+                Some(now) => old.version.is_some() && now.is_same_version(old),
+                None => old.written.is_some() || old.is_missing(),
+            }
+        };
+        self.previous.as_ref().is_some_and(|previous| {
+            previous.spec_digest == self.spec_digest
+                && previous.sources != self.sources
+                && previous.sources.iter().all(is_readable)
+        })
+    }
+}
+
 /// An earlier revision.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -140,10 +159,14 @@ pub struct SourceStatus {
     /// The item's path, with the cluster's name and labels filled in. For `secretRef` it is
     /// NAMESPACE/NAME, and for `generate` the key.
     pub path: String,
-    /// Its version, if its store has versions. For `secretRef` it is the Secret's resource version,
-    /// and for `generate` it starts with a count of the values that have been made.
+    /// Its version, if its store has versions. For `secretRef` it is a resource version with that data,
+    /// and for `generate` it starts with a count of the values that have been made. It is
+    /// `(missing)` for an optional entry that is skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// When that version was written, if the store says. Vault uses a number again after a purge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<String>,
     /// How many keys it had.
     pub keys: u32,
 }
@@ -153,6 +176,19 @@ impl SourceStatus {
     pub const HUB_SECRET: &str = "(secretRef)";
     /// The `source` of a generated value.
     pub const GENERATED: &str = "(generate)";
+
+    /// The `version` of an optional entry that is skipped.
+    pub const MISSING: &str = "(missing)";
+
+    /// Whether it stands for an optional entry that is skipped.
+    pub fn is_missing(&self) -> bool {
+        self.version.as_deref() == Some(Self::MISSING)
+    }
+
+    /// Whether both have one version of their item.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        (&self.version, &self.written) == (&other.version, &other.written)
+    }
 
     /// Whether both are about one item, in any of its versions.
     pub fn is_same_item(&self, other: &Self) -> bool {
@@ -196,6 +232,13 @@ pub struct ClusterGroup {
     pub wave: Option<u32>,
     /// The names of their ClusterProfiles, or `(hub)` for the hub's other namespaces.
     pub clusters: Vec<String>,
+}
+
+impl ClusterGroup {
+    /// Whether they are current only because no namespace there gets the Secret.
+    pub fn is_skipped(&self) -> bool {
+        self.state == CopyState::Current && self.revision.is_none()
+    }
 }
 
 /// How a cluster's copies are doing.

@@ -1,8 +1,8 @@
 //! Whether the operator runs and leads, and does so with the scope that was installed.
 
 use k8s_openapi::api::apps::v1::Deployment;
-use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::inspect::{Check, Finding, HubReader, Unseen};
+use lanyard_runtime::lease::Leadership;
 
 use super::container::{PodSettings, UnknownScope};
 use super::instance::{InstalledInstance, ScopeOrigin};

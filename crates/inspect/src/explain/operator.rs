@@ -11,10 +11,10 @@ use kube::core::ApiResource;
 use lanyard_authority::inspect::{OperatorChecks, ServedIn};
 use lanyard_install::needs;
 use lanyard_modules::ALL;
-use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::inspect::{
     Authorization, ChainLink, HubFlags, HubReader, ManifestFix, Unseen,
 };
+use lanyard_runtime::lease::Leadership;
 use lanyard_runtime::module::Module;
 use lanyard_runtime::permissions::{Extent, Privilege};
 use lanyard_runtime::scope::{Namespaces, WatchSelector};

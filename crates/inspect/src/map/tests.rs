@@ -274,7 +274,8 @@ fn each_way_into_another_namespace_or_cluster_needs_its_own_grant() {
     let opened = |hub: Objects, to: &str| hub.grant_at("b/g", "SyncedSecret", &["a"], &[to]);
     let allowing = |hub: Objects, allow: &str| {
         let mut hub = opened(hub, "Secret/theirs");
-        hub.0.last_mut().unwrap().1["metadata"]["annotations"] = json!({"lanyard.dev/allow": allow});
+        hub.0.last_mut().unwrap().1["metadata"]["annotations"] =
+            json!({"lanyard.dev/allow": allow});
         hub
     };
     let cases = [

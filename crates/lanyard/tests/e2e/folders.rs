@@ -89,7 +89,8 @@ async fn an_optional_item_is_skipped_until_it_appears_and_then_kept() -> Result<
     let entry = |path: &str, optional: bool| json!({"sourceRef": {"name": "vault"}, "path": path, "optional": optional});
     team.ask("db", json!({"from": [entry("db", false), entry("extra", true)]})).await?;
     let operator = fixture.run().await?;
-    team.synced("db", "Synced", EVENTUALLY).await?;
+    let skipped = team.synced("db", "Synced", EVENTUALLY).await?;
+    assert!(message(&skipped).contains("extra is optional and not found"), "{}", message(&skipped));
     team.has_password("db", 1, EVENTUALLY).await?;
 
     let [first, token] = [1, 2].map(password);
@@ -97,9 +98,16 @@ async fn an_optional_item_is_skipped_until_it_appears_and_then_kept() -> Result<
     fixture.put("extra", json!({"token": token})).await?;
     team.holds("db", &both, EVENTUALLY).await?;
     team.sees("db", EVENTUALLY, |synced: &SyncedSecret| {
-        json!(synced.status)["sources"][1]["path"] == "extra"
+        json!(synced.status)["sources"][1]["version"] == "1"
     })
     .await?;
+
+    team.ask("db", json!({"from": [entry("db", false), entry("extar", true)]})).await?;
+    let mistyped = team.synced("db", "InvalidData", EVENTUALLY).await?;
+    assert!(message(&mistyped).contains("extar is not found"), "{}", message(&mistyped));
+    team.holds("db", &both, EVENTUALLY).await?;
+    team.ask("db", json!({"from": [entry("db", false), entry("extra", true)]})).await?;
+    team.synced("db", "Synced", EVENTUALLY).await?;
 
     purge(&fixture, "extra").await?;
     let vanished = team.synced("db", "ItemNotFound", EVENTUALLY).await?;

@@ -117,7 +117,9 @@ impl Advice {
 mod tests {
     use serde_json::json;
 
-    use crate::commands::fixture::{advice, changed_after_undo, observed, rolling, suspended, undone};
+    use crate::commands::fixture::{
+        advice, changed_after_undo, observed, rolling, suspended, undone,
+    };
 
     #[test]
     fn each_state_that_waits_for_a_person_has_whole_commands() {
@@ -134,7 +136,10 @@ mod tests {
             (vec![rolling(1, "Halted"), no_previous], vec![resume]),
             (vec![undone()], vec!["lanyard rollout resume db -n a --revision 7 --context blue"]),
             (vec![rolling(1, "Halted"), suspended()], vec![patch]),
-            (vec![rolling(1, "AwaitingApproval"), changed_after_undo()], vec![approve, undo, resume]),
+            (
+                vec![rolling(1, "AwaitingApproval"), changed_after_undo()],
+                vec![approve, undo, resume],
+            ),
         ];
         for (changes, expected) in cases {
             let steps = advice().awaited(&observed(&changes));
@@ -152,7 +157,11 @@ mod tests {
             (json!([item("vault", Some("(missing)"), None)]), json!([new]), true),
             (json!([old, on_hub("7")]), json!([new, on_hub("9")]), false),
             (json!([old, item("kv1", None, None)]), json!([new, item("kv1", None, None)]), false),
-            (json!([item("connect", Some("1"), None)]), json!([item("connect", Some("2"), None)]), false),
+            (
+                json!([item("connect", Some("1"), None)]),
+                json!([item("connect", Some("2"), None)]),
+                false,
+            ),
             (json!([old]), json!([item("vault", Some("1"), Some("b"))]), false),
             (json!([old]), json!([old]), false),
         ];

@@ -59,7 +59,9 @@ pub fn of(status: &ClustersStatus, phase: Option<RolloutPhase>) -> Vec<Group> {
         }
     }
     let groups = groups.into_iter();
-    groups.map(|((state, wave, revision), clusters)| Group { state, revision, wave, clusters }).collect()
+    groups
+        .map(|((state, wave, revision), clusters)| Group { state, revision, wave, clusters })
+        .collect()
 }
 
 /// Whether `failure` is only a restart that has not finished.
@@ -89,7 +91,8 @@ mod tests {
 
     #[test]
     fn a_restart_fails_only_once_the_rollout_has_given_up() {
-        let failure = |name: &str, reason: &str| json!({"name": name, "reason": reason, "message": ""});
+        let failure =
+            |name: &str, reason: &str| json!({"name": name, "reason": reason, "message": ""});
         let mut status = json!({
             "selected": 3,
             "current": 0,

@@ -14,8 +14,7 @@ use super::request::{IfAmbiguous, IfEmpty, ItemRequest, KeysKept, Transform};
 use super::sources::Item;
 use crate::data::{self, Data, DataWithWarnings, NAME_LIMIT, WARNING_LIMIT};
 
-/// An item that was read for an entry of a request. A folder gives several, and a missing optional
-/// item none.
+/// An item that was read for an entry of a request. A folder gives several.
 #[derive(Clone, Debug)]
 pub struct Input {
     /// The entry's index in the request.
@@ -31,6 +30,11 @@ impl Input {
     pub fn is_same(&self, other: &Self) -> bool {
         (self.entry, &self.path) == (other.entry, &other.path)
             && Arc::ptr_eq(&self.item, &other.item)
+    }
+
+    /// Whether it stands for an optional entry that is skipped.
+    fn is_missing(&self) -> bool {
+        self.item.version().as_deref() == Some(SourceStatus::MISSING)
     }
 
     fn failed(&self, problem: Problem) -> ComposeError {
@@ -54,6 +58,11 @@ pub fn describe(requests: &[ItemRequest], inputs: &[Input]) -> Vec<SourceStatus>
         source: request.origin.source_name().to_owned(),
         path: input.path.clone(),
         version: input.item.version(),
+        written: input
+            .item
+            .metadata
+            .sequence
+            .and_then(|sequence| Some(sequence.written?.to_string())),
         keys: number(input.item.content.key_count()),
     });
     described.collect()
@@ -82,6 +91,16 @@ pub fn check_items(
         match &request.if_empty {
             IfEmpty::Accept => {}
             IfEmpty::RefuseLossOfKeys(problem) => emptied = Some(problem.clone()),
+            // A mistyped path or label must not take away the keys that the right one gave.
+            IfEmpty::AsBefore if input.is_missing() => {
+                let was_missing = accepted.iter().any(|old| old.is_missing() && old.path == *path);
+                if !was_missing || inputs.iter().all(Input::is_missing) {
+                    let cause =
+                        format!("{path} is not found, and without it the Secret would lose keys");
+                    let problem = Problem::new(Reason::InvalidData, cause);
+                    emptied = Some(problem.fix("correct the path, or set target.allowEmpty: true"));
+                }
+            }
             IfEmpty::AsBefore => {
                 let cause = format!("{path} has no keys now, so the data stays as it is");
                 let problem = Problem::new(Reason::InvalidData, cause)
@@ -109,6 +128,9 @@ pub fn merge(
     let (mut parts, mentioned) = (Vec::new(), mentioned_names(transform));
     let mut in_folders = HashMap::new();
     for (request, input @ Input { item, .. }) in with_requests(requests, inputs) {
+        if input.is_missing() {
+            continue;
+        }
         let mut selected = Data::new();
         if let Some(member) = &input.member {
             for (key, value) in &item.content.data {
@@ -186,7 +208,10 @@ pub fn finish(
     generated: Data,
 ) -> Result<DataWithWarnings, Problem> {
     let (mut content, keeps_all) = (DataWithWarnings::default(), transform.keeps == KeysKept::All);
-    for (request, Input { item, path, .. }) in with_requests(requests, inputs) {
+    for (request, input @ Input { item, path, .. }) in with_requests(requests, inputs) {
+        if input.is_missing() {
+            content.warn(format!("{path} is optional and not found"));
+        }
         let whole = Some(&item.content).filter(|_| request.keys.is_empty());
         let of_path = item.path_warning(path).into_iter();
         let of_whole = whole.into_iter().flat_map(|whole| whole.warnings.iter().cloned());

@@ -23,6 +23,10 @@ const PATH_BYTES_LIMIT: usize = 256 << 10;
 /// Stands for a folder that is allowed to be empty.
 static NO_ITEM: LazyLock<Arc<Item>> = LazyLock::new(Arc::default);
 
+/// Stands for an optional entry that is skipped.
+static MISSING: LazyLock<Arc<Item>> =
+    LazyLock::new(|| Arc::new(Item::of([].into(), SourceStatus::MISSING.to_owned())));
+
 /// The versions that one revision was made from, by source and path.
 pub struct Pins<'a>(BTreeMap<(&'a str, &'a str), Option<&'a str>>);
 
@@ -50,7 +54,7 @@ impl<'a> Pins<'a> {
     pub fn of(sources: &'a [SourceStatus]) -> Self {
         let pinned =
             |item: &'a SourceStatus| ((&*item.source, &*item.path), item.version.as_deref());
-        Self(sources.iter().map(pinned).collect())
+        Self(sources.iter().filter(|item| !item.is_missing()).map(pinned).collect())
     }
 
     /// `None` if the revision had no such item.
@@ -100,7 +104,7 @@ impl InputReader<'_, '_> {
             is_folder && pins.is_some_and(|pins| !pins.members(source, &path).is_empty());
         let read = match origin {
             _ if is_optional && pins.is_some() && pinned.is_none() && !has_members => {
-                Ok(Vec::new())
+                Ok(single(MISSING.clone()))
             }
             Origin::Folder { .. } => self.folder(entry, source, &path, pins),
             Origin::Item { version, .. } => {
@@ -120,6 +124,7 @@ impl InputReader<'_, '_> {
         };
         let was_delivered = self.delivered.iter().any(|item| {
             item.source == source
+                && !item.is_missing()
                 && (item.path == path || (is_folder && member_of(&path, &item.path).is_some()))
         });
         match (was_delivered, is_optional) {
@@ -128,7 +133,7 @@ impl InputReader<'_, '_> {
             (true, _) if is_folder && matches!(request.if_empty, IfEmpty::Accept) => {
                 Ok(single(NO_ITEM.clone()))
             }
-            (false, true) => Ok(Vec::new()),
+            (false, true) => Ok(single(MISSING.clone())),
             (true, true) => Err(problem
                 .fix("it has been delivered, so its keys stay; restore it, or remove its entry")
                 .into()),

@@ -37,7 +37,7 @@ use super::sightings::Sightings;
 use super::supplier::Supplier;
 use super::supply::Supply;
 use super::targets::{Target, Targets};
-use super::writer::{History, InstanceId, ObservedSecret};
+use super::writer::{History, ObservedSecret};
 
 /// Carries out the requests of one kind.
 pub struct SecretPipeline<K> {
@@ -83,12 +83,7 @@ impl<K: SecretKind> SecretPipeline<K> {
             copy_charges: OwnerCharges::new(&engine.budgets, queue),
             returning: Returning::new(&engine.budgets),
             rivals,
-            reach: ReachResolver {
-                clusters: clusters.clone(),
-                hub: operator.hub.clone(),
-                hub_writer: hub_writer.clone(),
-                instance: InstanceId::of(operator),
-            },
+            reach: ReachResolver { clusters: clusters.clone() },
             copies: CopyReconciler::new(dispatcher.clone(), clusters.clone()),
             departures: Departures::new(operator, dispatcher, &clusters, hub_writer),
             clusters,
@@ -114,7 +109,7 @@ impl<K: SecretKind> SecretPipeline<K> {
         let selection = checked.clone().map_err(Blocked::from);
         let selection = selection.and_then(|()| self.clusters.select(request));
         self.dependents.note_clusters(request, selection.as_ref().ok(), records);
-        let (selection, reach) = self.resolve_namespaces(request, selection).await;
+        let (selection, reach) = self.resolve_namespaces(request, selection);
         let (selection, over_budget) = self.charge_copies(request, selection);
         let targets =
             Targets::of(request, selection.as_ref().ok(), |key| self.clusters.labels(key));
@@ -168,6 +163,9 @@ impl<K: SecretKind> SecretPipeline<K> {
         let outcome = copies.outcome.as_mut().ok().and_then(Option::as_mut);
         let outcome = outcome.filter(|_| with_hub.is_ok());
         let (revisions, next_step) = conclude(&seen, &supply, ledger.as_deref_mut(), outcome);
+        if let Some(warning) = revisions.as_ref().and_then(|now| now.unchecked_wave.as_ref()) {
+            engine.dispatcher.reporter.warn(request.object.clone(), "WaveUnchecked", warning).await;
+        }
         if let (Ok(Some(outcome)), Some(problem)) = (&mut copies.outcome, over_budget) {
             outcome.selection_error = Some(problem.into());
         }
@@ -225,13 +223,13 @@ impl<K: SecretKind> SecretPipeline<K> {
     }
 
     /// If the namespaces cannot be told, no cluster counts as selected either.
-    async fn resolve_namespaces(
+    fn resolve_namespaces(
         &self,
         request: &SecretRequest,
         selection: Selection,
     ) -> (Selection, Reach) {
         let Ok(selected) = &selection else { return (selection, Reach::default()) };
-        match Box::pin(self.reach.resolve(request, selected)).await {
+        match self.reach.resolve(request, selected) {
             Ok(reach) => (selection, reach),
             Err(blocked) => (Err(blocked), Reach::default()),
         }

@@ -17,7 +17,7 @@ mod planner;
 mod tests;
 mod wave;
 
-pub use self::describe::{describe, empty_wave_note};
+pub use self::describe::{describe, describe_halt, empty_wave_note, unchecked_wave_note};
 pub use self::plan::RolloutPlan;
 pub use self::planner::{HealthRound, Step, has_started, start, step};
 pub use self::wave::{Member, WaveState};

@@ -243,8 +243,9 @@ impl<'a> Copies<'a> {
                 *name != HUB && is_wanted(name) && !self.failing().any(|failing| failing == *name)
             };
             let names = some_of(group.clusters.iter().filter(is_left));
-            (!names.is_empty())
-                .then(|| group_link(format!("Copies on {names}"), group, &self.status).independent())
+            (!names.is_empty()).then(|| {
+                group_link(format!("Copies on {names}"), group, &self.status).independent()
+            })
         });
         links.collect()
     }

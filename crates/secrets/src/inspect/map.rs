@@ -14,8 +14,8 @@ use lanyard_authority::inspect::{
     ResourceReference, Topology,
 };
 use lanyard_runtime::inspect::{
-    AccessKind, AllowedBy, EVERY, EdgeState, Lister, MapEdge, MapNode, NodeRole,
-    ReportedStatus, Visible, is_among, node_id,
+    AccessKind, AllowedBy, EVERY, EdgeState, Lister, MapEdge, MapNode, NodeRole, ReportedStatus,
+    Visible, is_among, node_id,
 };
 use lanyard_runtime::scope::Namespaces;
 use lanyard_runtime::{AnyMetadata, Key, Reason, Scope};

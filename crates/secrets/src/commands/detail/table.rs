@@ -154,7 +154,11 @@ impl Detail {
 fn counts(clusters: &ClustersStatus) -> String {
     let skipped = groups::skipped(clusters);
     let parts = [
-        Some(format!("{} of {} current", clusters.current.saturating_sub(skipped), clusters.selected)),
+        Some(format!(
+            "{} of {} current",
+            clusters.current.saturating_sub(skipped),
+            clusters.selected
+        )),
         (skipped > 0).then(|| format!("{skipped} skipped, where no namespace gets the Secret")),
         clusters.copies.map(|copies| match copies {
             1 => "1 copy in all".to_owned(),
@@ -225,7 +229,8 @@ To return to revision 7, run `lanyard rollout undo db -n a --revision 8 --contex
             {"state": "Current", "clusters": ["north", "west"]},
         ]);
         let clusters = json!({"copies": 1, "stranded": 2, "revisions": groups});
-        let text = detail(&[json!({"status": {"clusters": clusters}})]).table(Timestamp::UNIX_EPOCH);
+        let text =
+            detail(&[json!({"status": {"clusters": clusters}})]).table(Timestamp::UNIX_EPOCH);
         for part in ["1 of 3 current; 2 skipped", "1 copy in all; 2 stranded", "Skipped  -"] {
             assert!(text.contains(part), "{part}: {text}");
         }

@@ -77,12 +77,7 @@ fn row(object: &Observed, number: Option<u32>) -> WaveRow {
     }
 }
 
-fn staged(
-    number: u32,
-    approval: bool,
-    rollout: &RolloutStatus,
-    groups: &[Group],
-) -> WaveState {
+fn staged(number: u32, approval: bool, rollout: &RolloutStatus, groups: &[Group]) -> WaveState {
     let is_next = number - 1 == rollout.wave;
     let is_stuck = groups.iter().all(|group| {
         matches!(group.state, GroupState::Failing | GroupState::Unreachable | GroupState::Skipped)
@@ -154,7 +149,10 @@ mod tests {
         };
         let cases = [
             (vec![west_has_no_copy()], vec![Done, Empty, Done, Done]),
-            (vec![rolling(2, "Blocked"), west_has_no_copy()], vec![Done, Blocked, Pending, Pending]),
+            (
+                vec![rolling(2, "Blocked"), west_has_no_copy()],
+                vec![Done, Blocked, Pending, Pending],
+            ),
             (vec![], vec![Done, Done, Done, Done]),
             (vec![west_fails()], vec![Done, Incomplete, Done, Done]),
             (vec![only_east()], vec![Done, Empty, Empty, Done]),

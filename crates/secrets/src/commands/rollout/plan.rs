@@ -214,7 +214,9 @@ mod tests {
 
     use super::RolloutAction::{Approve, Promote, Resume, Undo};
     use super::*;
-    use crate::commands::fixture::{advice, changed_after_undo, observed, rolling, suspended, undone};
+    use crate::commands::fixture::{
+        advice, changed_after_undo, observed, rolling, suspended, undone,
+    };
 
     #[track_caller]
     fn check(changes: &[Value], action: RolloutAction, guard: Option<u64>, expected: &str) {

@@ -1,5 +1,6 @@
 //! One attempt at one job, on a cluster that is connected.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -29,6 +30,8 @@ pub struct Attempt<'a> {
     pub client: &'a dyn ClusterClient,
     pub writer: &'a SecretWriter,
     pub copy: &'a CopyKey,
+    /// See [`Snapshot::has_workloads`].
+    pub found_workloads: AtomicBool,
 }
 
 impl Attempt<'_> {
@@ -100,6 +103,7 @@ impl Attempt<'_> {
         match checked.map_err(|error| self.explain(error.into()))? {
             Availability::NoWorkloads => Ok((CopyProgress::Current, Action::AwaitChange)),
             Availability::Available => {
+                self.found_workloads.store(true, Ordering::Relaxed);
                 Ok((CopyProgress::Current, Action::RequeueAfter(jitter(HEALTH_POLL))))
             }
             Availability::Unavailable(problem) => {

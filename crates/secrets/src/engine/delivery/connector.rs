@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use lanyard_access::{Connection, Inventory};
 use lanyard_api::condition::{self, Condition, ConditionStatus};
 use lanyard_api::multicluster::CONTROL_PLANE_HEALTHY;
-use lanyard_runtime::{Blocked, CacheUnavailable, Fault, Key, Kube, Retry};
+use lanyard_runtime::{Blocked, CacheUnavailable, Fault, Key, Kube, Reason, Retry};
 
 use crate::engine::writer::{Restarts, WriteError};
 
@@ -78,6 +78,7 @@ impl RemoteClusters {
                 let is_missing = matches!(error.fault, Fault::NotFound(_));
                 let mut problem = self.inventory.advice(cluster).explain_in(namespace, error);
                 if is_missing {
+                    problem.reason = Reason::NamespaceNotFound;
                     problem = problem
                         .fix(format!("if namespace {namespace} does not exist there, create it"));
                 }

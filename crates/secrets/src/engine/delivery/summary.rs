@@ -1,5 +1,7 @@
 //! From the reports of one cluster's namespaces to the one report that their owner gets. No I/O.
 
+use lanyard_runtime::Reason;
+
 use super::job::{
     CopyJob, CopyKey, CopyProgress, CopyReport, NamespaceReport, Presence, SpreadOrder, Unchosen,
 };
@@ -19,7 +21,13 @@ pub struct SpreadReports {
 impl SpreadReports {
     /// How far the order's `job` has come in all its namespaces.
     pub fn progress(&self, job: &CopyJob) -> CopyProgress {
-        let failed = self.served.iter().find_map(|(copy, report)| {
+        // A rollout passes over a missing namespace, so that must hide no other's trouble.
+        let is_minor = |report: &CopyReport| matches!(&report.progress, CopyProgress::Failed(why) if why.reason == Reason::NamespaceNotFound);
+        let is_busy =
+            self.served.iter().any(|(_, report)| report.progress == CopyProgress::Pending);
+        let minor = self.served.iter().filter(|(_, report)| !is_busy && is_minor(report));
+        let major = self.served.iter().filter(|(_, report)| !is_minor(report));
+        let failed = major.chain(minor).find_map(|(copy, report)| {
             let about = || format!("namespace {}", copy.secret().namespace);
             match &report.progress {
                 CopyProgress::Failed(why) => Some(CopyProgress::Failed(why.clone().about(about()))),
@@ -45,10 +53,11 @@ impl SpreadReports {
         })
     }
 
-    /// The first own copy stands for all, once every namespace has been looked at.
+    /// One own copy stands for all, once every namespace has been looked at.
     pub fn presence(&self) -> Presence {
         let each = || self.served.iter().map(|(_, report)| &report.presence);
-        match each().find(|presence| presence.own().is_some()) {
+        let checked = each().find(|presence| presence.own().is_some_and(|own| own.has_workloads));
+        match checked.or_else(|| each().find(|presence| presence.own().is_some())) {
             Some(present) => present.clone(),
             None if each().any(|presence| *presence == Presence::Unknown) => Presence::Unknown,
             None if each().any(|presence| *presence == Presence::Unreachable) => {

@@ -13,7 +13,6 @@ use super::job::{CopyJob, CopyKey, CopyProgress, Presence};
 use super::spread::Spreader;
 use super::watches::WatchedCluster;
 use crate::engine::requeue;
-use crate::engine::writer::SecretWriter;
 
 /// How many jobs of one cluster run at once. The queue serves namespaces in turn, and keeps a quarter
 /// of these for those that have none running.
@@ -85,10 +84,16 @@ async fn reconcile(connection: &ClusterConnection, copy: CopyKey) -> Action {
     let (result, was_watched, presence) = match watched {
         Ok((client, writer)) => {
             let was_watched = writer.check_cache(&copy.secret().namespace).is_ok();
-            let attempt = Attempt { cluster, client: &*client, writer: &writer, copy: &copy };
+            let attempt = Attempt {
+                cluster,
+                client: &*client,
+                writer: &writer,
+                copy: &copy,
+                found_workloads: false.into(),
+            };
             let result = attempt.run(&job, history).await;
             writer.resume_restarts(copy.secret());
-            (result, Some(was_watched), presence(&writer, &copy))
+            (result, Some(was_watched), presence(attempt))
         }
         Err(Blocked::Waiting) => return Action::AwaitChange,
         Err(blocked) => (Err(blocked), None, Presence::Unreachable),
@@ -124,9 +129,14 @@ async fn reconcile(connection: &ClusterConnection, copy: CopyKey) -> Action {
     again.sooner(cluster.assignments.finish(&copy, &job, outcome, presence))
 }
 
-fn presence(writer: &SecretWriter, copy: &CopyKey) -> Presence {
+/// What an `attempt` has left behind.
+fn presence(Attempt { writer, copy, found_workloads, .. }: Attempt) -> Presence {
     match writer.get(copy.secret()) {
-        Ok(Some(observed)) => Presence::Present(observed.snapshot_for(copy.owner())),
+        Ok(Some(observed)) => {
+            let mut seen = observed.snapshot_for(copy.owner());
+            seen.has_workloads = found_workloads.into_inner();
+            Presence::Present(seen)
+        }
         Ok(None) => Presence::Absent,
         Err(CacheUnavailable::Starting) => Presence::Unknown,
         Err(_) => Presence::Unreachable,

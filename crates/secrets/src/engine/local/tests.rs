@@ -210,7 +210,8 @@ async fn only_new_data_gives_a_new_version() {
     let hub = FakeKube::default();
     let rig = Rig::start(&hub).await;
     put_secret(&hub, TEAM, "tls", "Opaque", "first");
-    for (request, name) in [(referring("db", TEAM, "tls"), "tls"), (generating(json!({})), STORED)] {
+    for (request, name) in [(referring("db", TEAM, "tls"), "tls"), (generating(json!({})), STORED)]
+    {
         let first = item(&rig.read(&request).await);
         edit(&hub, TEAM, name, |secret: &mut Secret| {
             secret.labels_mut().insert("backup".to_owned(), "daily".to_owned());

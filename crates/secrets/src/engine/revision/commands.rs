@@ -1,5 +1,7 @@
 //! What the `lanyard rollout` commands do to an owner's revisions. No I/O.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use lanyard_api::lanyard::{
     PreviousRevision, Revisions, RolloutCommand, RolloutPhase, RolloutStatus, RolloutVerb,
@@ -61,9 +63,7 @@ pub fn carry_out(
 }
 
 fn approve(rollout: &mut RolloutStatus, plan: &RolloutPlan, wave: u32) -> Result<(), Refusal> {
-    let waves = (1..).zip(&plan.waves).filter(|(_, wave)| wave.needs_approval);
-    let passed = rollout.wave.max(rollout.approved_wave.unwrap_or(0));
-    match waves.map(|(number, _)| number).find(|number| *number > passed) {
+    match rollout.next_approval(plan.waves.iter().map(|wave| wave.needs_approval)) {
         _ if rollout.approved_wave == Some(wave) => return Ok(()),
         Some(next) if next == wave => rollout.approved_wave = Some(wave),
         Some(next) => {
@@ -94,32 +94,15 @@ pub fn readable_previous<'a>(
             "the store keeps no versions of {}, and Lanyard keeps no old value; write the old value to the store again",
             item.path
         )),
-        None if has_started_again(&previous.sources, &state.sources) => Err(format!(
-            "the versions of revision {} no longer give its data, as after `vault kv metadata delete`; write the old value to the store again",
-            previous.revision
-        )),
         None => Ok(previous),
     }
-}
-
-/// Whether other data has come `now` with the same versions as `before`, or with a lower one.
-fn has_started_again(before: &[SourceStatus], now: &[SourceStatus]) -> bool {
-    let number = |item: &SourceStatus| item.version.as_ref()?.parse::<u64>().ok();
-    let went_back = |old: &SourceStatus| {
-        let found = now.binary_search_by(|item| place(item).cmp(&place(old))).ok();
-        found
-            .and_then(|index| number(&now[index]))
-            .zip(number(old))
-            .is_some_and(|(new, old)| new < old)
-    };
-    before == now || before.iter().any(went_back)
 }
 
 /// Refuses items that were `read` for `previous`, and are not the ones that it had.
 pub fn check_faithful(previous: &PreviousRevision, read: &[SourceStatus]) -> Result<(), Refusal> {
     let has_changed = |item: &&SourceStatus| {
         previous.sources.iter().any(|old| {
-            old.entry == item.entry && old.is_same_item(item) && old.version != item.version
+            old.entry == item.entry && old.is_same_item(item) && !old.is_same_version(item)
         })
     };
     read.iter().find(has_changed).map_or(Ok(()), |item| {
@@ -133,11 +116,33 @@ pub fn check_faithful(previous: &PreviousRevision, read: &[SourceStatus]) -> Res
 /// Refuses to go back to `previous` with more or fewer items than it had.
 pub fn check_complete(previous: &PreviousRevision, read: &[SourceStatus]) -> Result<(), Refusal> {
     let is_among = |item, all: &[SourceStatus]| all.iter().any(|other| place(other) == place(item));
-    let new = read.iter().find(|item| !is_among(item, &previous.sources));
+    let new = read.iter().find(|item| !(item.is_missing() || is_among(item, &previous.sources)));
     let odd = new.or_else(|| previous.sources.iter().find(|item| !is_among(item, read)));
     odd.map_or(Ok(()), |item| {
         Err(format!("{} cannot be read as it was in revision {}", item.path, previous.revision))
     })
+}
+
+/// For values by cluster, of which `read` are all the items. A cluster that has joined since has an
+/// item that `previous` lacks, and so has one whose label has changed. Only the first can go back.
+pub fn check_labels(
+    previous: &PreviousRevision,
+    current: &[SourceStatus],
+    read: &BTreeSet<&SourceStatus>,
+) -> Result<(), Refusal> {
+    let is_among = |item, all: &[SourceStatus]| {
+        all.binary_search_by(|other| place(other).cmp(&place(item))).is_ok()
+    };
+    let has_new = read.iter().any(|item| !(item.is_missing() || is_among(item, &previous.sources)));
+    let has_unread = previous.sources.iter().any(|item| !read.contains(item));
+    let is_store_unchanged = read.iter().copied().eq(current);
+    if is_store_unchanged || (has_new && has_unread) {
+        return Err(format!(
+            "a cluster's labels or the set of clusters have changed since revision {}; revert that change first",
+            previous.revision
+        ));
+    }
+    Ok(())
 }
 
 /// Makes the previous revision the present one, on every cluster at once. It has passed the waves.

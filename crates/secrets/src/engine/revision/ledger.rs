@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use lanyard_api::lanyard::{CommandStatus, PreviousRevision, Revisions, SourceStatus};
+use lanyard_api::lanyard::{
+    CommandStatus, PreviousRevision, Revisions, RolloutPhase, SourceStatus,
+};
 use lanyard_runtime::{Key, Problem, Reason};
 
 use super::commands::{self, Effect, Refusal};
@@ -49,24 +51,26 @@ impl Ledger {
 
     /// Follows an edit of the waves, and takes up a new command.
     pub fn follow(&mut self, request: &SecretRequest, obstacle: Option<&str>) {
+        self.is_undoing = false;
+        if let Some(text) = self.new_command(request) {
+            let (plan, digest) = (request.rollout(), request.spec_digest());
+            let effect = match obstacle {
+                Some(obstacle) => Err(obstacle.to_owned()),
+                None => commands::carry_out(&mut self.state, text, plan, &digest),
+            };
+            match effect {
+                Ok(Effect::ReadPrevious) => self.is_undoing = true,
+                other => self.answer(request, other.err()),
+            }
+        }
         match (request.rollout(), &mut self.state.rollout) {
             _ if obstacle.is_some() => {}
-            (None, rollout) => *rollout = None,
+            // Taking the waves out of the spec must not send a bad value everywhere.
+            (None, rollout) => _ = rollout.take_if(|rollout| rollout.phase != RolloutPhase::Halted),
             (Some(plan), Some(rollout)) if rollout.waves_digest != plan.digest => {
                 *rollout = rollout::start(plan);
             }
             (Some(_), _) => {}
-        }
-        self.is_undoing = false;
-        let Some(text) = self.new_command(request) else { return };
-        let digest = request.spec_digest();
-        let effect = match obstacle {
-            Some(obstacle) => Err(obstacle.to_owned()),
-            None => commands::carry_out(&mut self.state, text, request.rollout(), &digest),
-        };
-        match effect {
-            Ok(Effect::ReadPrevious) => self.is_undoing = true,
-            other => self.answer(request, other.err()),
         }
     }
 
@@ -108,7 +112,8 @@ impl Ledger {
         let previous = self.state.previous.as_ref()?;
         if !self.is_undoing {
             // An item that the revision did not have would be read as it is now, which is unproven.
-            let is_known = |item: &SourceStatus| previous.sources.contains(item);
+            let is_known =
+                |item: &SourceStatus| item.is_missing() || previous.sources.contains(item);
             for (cluster, content) in read.iter().filter_map(composed) {
                 if self.earlier.get(cluster).is_none() && content.sources.iter().all(is_known) {
                     self.earlier.set(cluster, content);
@@ -124,7 +129,6 @@ impl Ledger {
                 || (self.current.get(cluster).is_none() && self.current.iter().next().is_some())
         };
         let checks = read.iter().map(|(cluster, composed)| match composed {
-            // A cluster that has joined since then has an item that the revision did not.
             Ok(content) if cluster.is_some() => {
                 commands::check_faithful(previous, &content.sources).map(|()| true)
             }
@@ -144,7 +148,14 @@ impl Ledger {
         });
         match checks.collect::<Result<Vec<_>, _>>() {
             Ok(done) if done.contains(&false) => return None,
-            Ok(done) if !done.is_empty() => self.answer(request, None),
+            Ok(done) if !done.is_empty() => {
+                let items =
+                    read.iter().filter_map(composed).flat_map(|(_, content)| &content.sources);
+                let is_per_cluster = request.is_per_cluster();
+                let check =
+                    || commands::check_labels(previous, &self.state.sources, &items.collect());
+                self.answer(request, is_per_cluster.then(check).and_then(Result::err));
+            }
             Ok(_) => self.answer(request, Some("no cluster is selected".to_owned())),
             Err(refusal) => self.answer(request, Some(refusal)),
         }

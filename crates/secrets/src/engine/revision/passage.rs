@@ -11,6 +11,9 @@ use crate::engine::delivery::{CopyOutcome, CopyProgress};
 use crate::engine::request::SecretRequest;
 use crate::engine::rollout::{self, Member, Step, WaveState};
 
+/// Most changes are everywhere within this time, and then cost one write of the status.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 /// What a status says about revisions.
 pub struct RevisionOutcome {
     pub state: Revisions,
@@ -21,6 +24,10 @@ pub struct RevisionOutcome {
     /// Why the store is not followed, though the revision is everywhere.
     pub undone: Option<Problem>,
     pub note: Option<String>,
+    /// For an event, if a wave has just passed in which no workload was checked.
+    pub unchecked_wave: Option<String>,
+    /// Whether the revision has been on its way for so long that the status must say so.
+    pub is_overdue: bool,
 }
 
 /// The selected clusters' reports, for the jobs that the ledger has just offered.
@@ -42,6 +49,7 @@ impl Ledger {
         let waves = observed.map(|observed| self.waves(request, &observed));
         let second = Timestamp::from_second(now.as_second()).unwrap_or(now);
         let may_step = !self.is_undoing();
+        let before = self.state.rollout.clone();
         let step = match (plan, &mut self.state.rollout, &waves) {
             (Some(plan), Some(state), Some(waves)) if may_step => {
                 rollout::step(plan, state, &mut self.round, waves, second)
@@ -62,7 +70,18 @@ impl Ledger {
 
         let (waves, revision) =
             (waves.unwrap_or_default(), self.state.revision.unwrap_or_default());
-        let in_waves = plan.zip(self.state.rollout.as_ref());
+        let wave_now = self.state.rollout.as_ref().map(|state| state.wave);
+        let passed = before.filter(|before| Some(before.wave) != wave_now);
+        let stored = request.revisions.as_ref().and_then(|revisions| revisions.stored.revision);
+        let is_unreported = stored.is_some() && stored != self.state.revision;
+        let age = self.state.last_change_time.as_ref().map(|time| now.duration_since(time.0));
+        let is_overdue = is_unreported && age.is_some_and(|age| age.unsigned_abs() >= PATIENCE);
+        let is_early = is_unreported && !is_overdue;
+        let action = action.sooner(if is_early {
+            Action::RequeueAfter(PATIENCE)
+        } else {
+            Action::AwaitChange
+        });
         let undone = self.state.undone_revision.map(|undone| {
             let cause = format!(
                 "revision {undone} was undone, so revision {revision} is held and the store's changes are not followed"
@@ -73,8 +92,12 @@ impl Ledger {
         let outcome = RevisionOutcome {
             state: self.state.clone(),
             sources_in_doubt: self.sources_in_doubt(),
-            rollout: in_waves
-                .map(|(plan, state)| rollout::describe(plan, state, &waves, owner, revision)),
+            rollout: self.state.rollout.as_ref().map(|state| match plan {
+                Some(plan) => rollout::describe(plan, state, &waves, owner, &self.state),
+                None => rollout::describe_halt(&self.state, owner),
+            }),
+            unchecked_wave: passed.and_then(|state| rollout::unchecked_wave_note(&state, &waves)),
+            is_overdue,
             undone,
             note: rollout::empty_wave_note(&waves),
         };
@@ -88,6 +111,8 @@ impl Ledger {
             let cluster = &copy.destination.cluster;
             if let Some(wave) = copy.wave.and_then(|index| waves.get_mut(index)) {
                 let own = (observed.own_problem)(cluster).map(Member::Absent);
+                let seen = copy.report.presence.own();
+                wave.with_workloads += usize::from(seen.is_some_and(|seen| seen.has_workloads));
                 let has_own_value = request.is_per_cluster().then_some(cluster);
                 wave.add(&cluster.name, own.unwrap_or_else(|| self.member(has_own_value, copy)));
             }
@@ -98,7 +123,11 @@ impl Ledger {
     fn member(&self, cluster: Option<&Key>, CopyOutcome { report, .. }: &CopyOutcome) -> Member {
         let is_empty = report.namespaces.as_ref().is_some_and(|all| all.copies == 0);
         match (&report.progress, self.current.get(cluster)) {
-            (CopyProgress::Failed(why), _) if report.is_away() => Member::Absent(why.clone()),
+            (CopyProgress::Failed(why), _)
+                if report.is_away() || why.reason == Reason::NamespaceNotFound =>
+            {
+                Member::Absent(why.clone())
+            }
             (CopyProgress::Failed(why), _) => Member::Failing(why.clone()),
             // It proves nothing, and would get the revision as soon as it had a namespace.
             (CopyProgress::Current | CopyProgress::Kept, _) if is_empty => Member::Absent(

@@ -25,6 +25,8 @@ pub struct WaveState {
     pub clusters: usize,
     pub pending: usize,
     pub healthy: usize,
+    /// Those whose health is that of a workload, and not only of the copy.
+    pub with_workloads: usize,
     pub unaffected: usize,
     pub ahead: usize,
     pub absent: usize,

@@ -51,6 +51,8 @@ pub struct Snapshot {
     pub uid: Arc<str>,
     /// Whether the Secret names the owner for which this was taken.
     pub is_own: bool,
+    /// Whether a rollout has found restarted workloads that use it, and found them available.
+    pub has_workloads: bool,
     content: Arc<Content>,
 }
 
@@ -163,7 +165,7 @@ impl ObservedSecret {
 
     pub fn snapshot_for(&self, owner: &SecretOwner) -> Snapshot {
         let (uid, content) = (self.uid.clone(), self.content.clone());
-        Snapshot { uid, content, is_own: self.owner == *owner }
+        Snapshot { uid, content, is_own: self.owner == *owner, has_workloads: false }
     }
 
     /// Whether this is a copy that a record at `epoch` knows of. A hub that is in its own inventory

@@ -19,7 +19,8 @@ pub fn update(synced: &SyncedSecret, sync: &SyncOutcome) -> Option<StatusUpdate<
     let no_status = SyncedSecretStatus::default();
     let before = synced.status.as_ref().unwrap_or(&no_status);
     let mut revisions = sync.revisions.as_ref().map_or(&before.revisions, |now| &now.state).clone();
-    let is_urgent = has_taken_a_step(&before.revisions, &revisions);
+    let is_urgent = has_taken_a_step(&before.revisions, &revisions)
+        || sync.revisions.as_ref().is_some_and(|now| now.is_overdue);
     let copies = sync.copies.as_ref().ok().and_then(Option::as_ref);
     let outcome = match sync.result() {
         Ok(data) => {

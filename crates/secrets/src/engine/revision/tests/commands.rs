@@ -2,7 +2,9 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use lanyard_api::lanyard::{PreviousRevision, Revisions, RolloutPhase, RolloutStatus};
+use lanyard_api::lanyard::{
+    PreviousRevision, Revisions, RolloutPhase, RolloutStatus, SourceStatus,
+};
 use lanyard_runtime::{Blocked, Problem, Reason};
 use serde_json::json;
 
@@ -10,6 +12,7 @@ use super::fixture::{composition, item, request};
 use crate::engine::composition::Composed;
 use crate::engine::request::SecretRequest;
 use crate::engine::revision::Ledger;
+use crate::engine::revision::commands::check_labels;
 use crate::engine::rollout::start;
 
 const NOW: Time = Time(Timestamp::UNIX_EPOCH);
@@ -86,7 +89,7 @@ fn halt(state: &mut Revisions) {
 
 #[test]
 fn a_command_that_cannot_be_carried_out_changes_nothing_and_says_why() {
-    let cases: [(&str, Change, &str); 17] = [
+    let cases: [(&str, Change, &str); 15] = [
         ("approve", |_| {}, "write it as VERB/REVISION/ID"),
         ("promote/1/a", |state| *state = Revisions::default(), "there was no revision yet"),
         ("approve-2/4/a", |_| {}, "it is for revision 4, and the revision is now 5"),
@@ -102,8 +105,6 @@ fn a_command_that_cannot_be_carried_out_changes_nothing_and_says_why() {
         ("undo/5/a", |state| state.previous = None, "there is no previous revision"),
         ("undo/5/a", |state| previous(state).spec_digest = Some("x".into()), "revert that change"),
         ("undo/5/a", |state| previous(state).sources[0].version = None, "no versions of db"),
-        ("undo/5/a", |state| state.sources = vec![item("db", Some(6))], "no longer give its data"),
-        ("undo/5/a", |state| state.sources = vec![item("db", Some(1))], "no longer give its data"),
     ];
     for (command, change, words) in cases {
         let mut owner = Owner::new(change);
@@ -170,7 +171,10 @@ fn an_undo_is_answered_only_once_the_previous_revision_has_been_read() {
 #[test]
 fn an_undo_is_refused_if_the_previous_revision_cannot_be_read_as_it_was() {
     let destroyed = Problem::new(Reason::ItemNotFound, "version 6 is destroyed");
-    let cases: [(Composed, &str); 2] = [
+    let rewritten = SourceStatus { written: Some("later".into()), ..item("db", Some(6)) };
+    let cases: [(Composed, &str); 3] = [
+        // After a purge, Vault gives the same number to another value.
+        (Ok(composition("other", rewritten)), "db has changed since revision 4"),
         (Err(destroyed.into()), "revision 4 cannot be read again: version 6 is destroyed"),
         // A Secret on the hub and a generated value are always read as they are now.
         (Ok(composition("new", item("db", Some(7)))), "db has changed since revision 4"),
@@ -191,4 +195,43 @@ fn an_undo_is_refused_if_the_previous_revision_cannot_be_read_as_it_was() {
     owner.send("undo/5/a", None);
     owner.ledger.refuse_undo(&owner.request, "the source is not granted".into());
     owner.assert_refused("the source is not granted");
+}
+
+#[test]
+fn taking_the_waves_out_of_the_spec_ends_a_rollout_and_no_halt() {
+    for (change, is_held) in [(halt as Change, true), (|_| {}, false)] {
+        let mut owner = Owner::new(change);
+        owner.request.revisions.as_mut().unwrap().rollout = None;
+        owner.ledger.follow(&owner.request, None);
+        assert_eq!(owner.ledger.state.rollout.is_some(), is_held);
+        if is_held {
+            owner.accept("promote/5/a");
+            assert_eq!(owner.ledger.state.rollout, None);
+        }
+    }
+}
+
+#[test]
+fn values_by_cluster_go_back_only_if_the_store_made_the_revision() {
+    let items = |items: &[(&str, usize)]| {
+        Vec::from_iter(items.iter().map(|(path, version)| item(path, Some(*version))))
+    };
+    let sources = items(&[("eu", 1), ("us", 1)]);
+    let previous = PreviousRevision { revision: 1, sources, spec_digest: None };
+    // The items now, those that are read for the undo, and whether it may go ahead.
+    let cases = [
+        (items(&[("eu", 2), ("us", 1)]), items(&[("eu", 1), ("us", 1)]), true),
+        (items(&[("eu", 2)]), items(&[("eu", 1)]), true),
+        (
+            items(&[("ap", 1), ("eu", 2), ("us", 1)]),
+            items(&[("ap", 1), ("eu", 1), ("us", 1)]),
+            true,
+        ),
+        (items(&[("ap", 1), ("eu", 2)]), items(&[("ap", 1), ("eu", 1)]), false),
+        (items(&[("eu", 1), ("us", 1)]), items(&[("eu", 1), ("us", 1)]), false),
+    ];
+    for (current, read, is_allowed) in cases {
+        let checked = check_labels(&previous, &current, &read.iter().collect());
+        assert_eq!(checked.is_ok(), is_allowed, "{current:?}");
+    }
 }

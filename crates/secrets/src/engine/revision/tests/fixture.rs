@@ -33,7 +33,14 @@ pub fn request(path: &str, target: Value, rollout: Value) -> SecretRequest {
 /// A store without versions gives `None`.
 pub fn item(path: &str, version: Option<usize>) -> SourceStatus {
     let version = version.map(|number| number.to_string());
-    SourceStatus { entry: 0, source: "store".into(), path: path.into(), version, keys: 1 }
+    SourceStatus {
+        entry: 0,
+        source: "store".into(),
+        path: path.into(),
+        version,
+        written: None,
+        keys: 1,
+    }
 }
 
 pub fn composition(password: &str, item: SourceStatus) -> Arc<Composition> {

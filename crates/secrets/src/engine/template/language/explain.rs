@@ -109,7 +109,11 @@ impl<'a> FailedRender<'a> {
                     self.check_steps(mention, &mut missing);
                 }
             } else if !(is_optional && mention.steps.is_empty()) {
-                missing.names.insert(if misspells_cluster(mention) { mention.text } else { mention.root });
+                missing.names.insert(if misspells_cluster(mention) {
+                    mention.text
+                } else {
+                    mention.root
+                });
             }
         }
         // A mistake in the template comes first, since it fails on every cluster.
