@@ -114,6 +114,20 @@ impl Drop for Process {
     }
 }
 
+/// Runs `command` to its end as a [`Process`], and returns its log. A failure shows the log.
+pub(crate) async fn run(command: Command, log: PathBuf, within: Duration) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let process = Process::spawn(command, log)?;
+    let ended = wait::until_send("it to end", within, || async {
+        process.exit_status().context("it is still running")
+    });
+    match ended.await {
+        Ok(status) if status.success() => Ok(process.log()),
+        Ok(status) => bail!("{program} failed ({status}):\n{}", process.log()),
+        Err(error) => bail!("{program} failed ({error}):\n{}", process.log()),
+    }
+}
+
 /// Leaves `command` with only the variables set on it, and `home` as its default `HOME`.
 pub(crate) fn isolate(command: &mut Command, home: &Path) {
     let explicit: Vec<_> = command

@@ -1,5 +1,6 @@
 //! A program that can be stopped and started again with the same arguments.
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -20,6 +21,8 @@ pub(crate) struct Server {
     path: PathBuf,
     args: Vec<String>,
     variables: Vec<(&'static str, String)>,
+    /// The ID of its user and group, if they are not the caller's.
+    user: Option<u32>,
     folder: PathBuf,
     process: Mutex<Option<Process>>,
 }
@@ -44,8 +47,27 @@ impl Server {
         folder: &Folder,
         args: Vec<String>,
     ) -> Self {
-        let folder = folder.path().to_owned();
-        Self { program: name, path, args, variables: Vec::new(), folder, process: Mutex::new(None) }
+        Self {
+            program: name,
+            path,
+            args,
+            variables: Vec::new(),
+            user: None,
+            folder: folder.path().to_owned(),
+            process: Mutex::new(None),
+        }
+    }
+
+    /// Gives the server more environment variables.
+    pub(crate) fn with_variables(mut self, variables: Vec<(&'static str, String)>) -> Self {
+        self.variables.extend(variables);
+        self
+    }
+
+    /// Runs the server as the user and group with this ID, which only root may ask for.
+    pub(crate) fn with_user(mut self, user: Option<u32>) -> Self {
+        self.user = user;
+        self
     }
 
     /// Starts the server, in place of any that is running, and waits until `probe` succeeds.
@@ -63,6 +85,9 @@ impl Server {
         *process = None;
         let mut command = Command::new(&self.path);
         command.args(&self.args).envs(self.variables.clone()).current_dir(&self.folder);
+        if let Some(id) = self.user {
+            command.uid(id).gid(id);
+        }
         let log = self.folder.join(format!("{}.log", self.program));
         *process = Some(Process::spawn(command, log)?);
         Ok(())

@@ -10,7 +10,8 @@ use rcgen::KeyPair;
 use super::endpoint::Endpoint;
 use super::etcd::Etcd;
 use super::{Cluster, audit};
-use crate::pki::{Authority, new_key};
+use crate::pki::Authority;
+use crate::rsa::new_rsa_key;
 use crate::server::Server;
 use crate::{Folder, Port, Program, program, tuning};
 
@@ -138,7 +139,8 @@ impl ClusterBuilder {
             url: format!("https://{}", port.address()),
             ca_pem: authority.pem().to_owned(),
         };
-        let token_key = new_key()?;
+        // RSA, as kubeadm makes it: some clouds verify no other signature.
+        let token_key = new_rsa_key()?;
         write_keys(&folder, &authority, &token_key)?;
         let admin = AuthInfo::from(authority.client("admin", MASTERS)?);
         let kubeconfig = endpoint.kubeconfig(admin.clone(), "default")?;

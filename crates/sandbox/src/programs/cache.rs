@@ -1,6 +1,6 @@
 //! Verifying, unpacking and keeping packages.
 //!
-//! Each program appears by one rename, so a program that exists is complete.
+//! Each program or folder appears by one rename, so one that exists is complete.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -32,10 +32,7 @@ pub(super) async fn install(
     if is_cached(package, &folder) {
         return Ok(folder);
     }
-    let lock = lock(root, package).await.with_context(|| {
-        let root = root.display();
-        format!("cannot write to {root}; set LANYARD_SANDBOX_CACHE to a writable folder")
-    })?;
+    let lock = lock(root, package.name).await?;
     // Whoever held the lock before us may have done the work.
     if is_cached(package, &folder) {
         return Ok(folder);
@@ -56,13 +53,66 @@ fn is_cached(package: &Package, folder: &Path) -> bool {
     package.programs.iter().all(|program| folder.join(program.name()).is_file())
 }
 
-async fn lock(root: &Path, package: &Package) -> Result<File> {
-    fs::create_dir_all(root)?;
-    let file = File::create(root.join(package.name).with_added_extension("lock"))?;
+/// A folder of the cache, or the sole right to make it.
+pub(crate) enum Entry {
+    Cached(PathBuf),
+    Missing(Staging),
+}
+
+/// An empty folder to fill and publish. Others wait for it until it is dropped.
+pub(crate) struct Staging {
+    path: PathBuf,
+    destination: PathBuf,
+    _lock: File,
+}
+
+impl Staging {
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Moves the folder to its place in the cache, and returns that.
+    pub(crate) fn publish(self) -> Result<PathBuf> {
+        fs::rename(&self.path, &self.destination)?;
+        Ok(self.destination)
+    }
+}
+
+/// The folder for what the list `pins` names. A changed list gets a new folder.
+pub(crate) async fn entry(name: &str, pins: &str) -> Result<Entry> {
+    let name = format!("{name}-{}", &hex::encode(digest(&SHA256, pins.as_bytes()))[..12]);
+    let root = root()?;
+    let destination = root.join(&name);
+    if destination.is_dir() {
+        return Ok(Entry::Cached(destination));
+    }
+    let _lock = lock(&root, &name).await?;
+    if destination.is_dir() {
+        return Ok(Entry::Cached(destination));
+    }
+    Ok(Entry::Missing(Staging { path: empty_staging(&destination)?, destination, _lock }))
+}
+
+fn empty_staging(destination: &Path) -> Result<PathBuf> {
+    // The name is fixed so that the remains of an interrupted run are found.
+    let staging = destination.with_added_extension("partial");
+    if staging.exists() {
+        fs::remove_dir_all(&staging)?;
+    }
+    fs::create_dir_all(&staging)?;
+    Ok(staging)
+}
+
+async fn lock(root: &Path, name: &str) -> Result<File> {
+    let path = root.join(name).with_added_extension("lock");
+    let file = fs::create_dir_all(root).and_then(|()| File::create(path)).with_context(|| {
+        let root = root.display();
+        format!("cannot write to {root}; set LANYARD_SANDBOX_CACHE to a writable folder")
+    })?;
     Ok(spawn_blocking(move || file.lock().map(|()| file)).await??)
 }
 
-fn verify(package: &Package, archive: &[u8]) -> Result<()> {
+pub(super) fn verify(package: &Package, archive: &[u8]) -> Result<()> {
     let actual = hex::encode(digest(&SHA256, archive));
     ensure!(
         actual == package.sha256,
@@ -75,12 +125,7 @@ fn verify(package: &Package, archive: &[u8]) -> Result<()> {
 }
 
 fn unpack(package: &Package, archive: &[u8], folder: &Path) -> Result<()> {
-    // The name is fixed so that the remains of an interrupted run are found.
-    let staging = folder.with_added_extension("partial");
-    if staging.exists() {
-        fs::remove_dir_all(&staging)?;
-    }
-    fs::create_dir_all(&staging)?;
+    let staging = empty_staging(folder)?;
     fs::create_dir_all(folder)?;
     match package.format {
         Format::Conda => extract_conda_via_streaming(archive, &staging)?,

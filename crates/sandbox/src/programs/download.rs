@@ -16,35 +16,37 @@ const RETRY_DELAYS: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(9)];
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The package's archive, not yet verified.
-pub(super) async fn fetch(package: &Package) -> Result<Vec<u8>> {
-    let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
-    let url = Channel::from_name("conda-forge", &config)
-        .platform_url(Subdir::Linux64)
-        .join(&package.file_name())?;
+/// A client for downloads, which trusts the system's authorities.
+pub(super) fn client() -> Result<Client> {
     http::install_tls_provider();
-    let client = Client::builder()
+    Client::builder()
         .connect_timeout(STALL_TIMEOUT)
         .read_timeout(STALL_TIMEOUT)
         .build()
-        .context("cannot set up HTTPS; install the system's CA certificates")?;
+        .context("cannot set up HTTPS; install the system's CA certificates")
+}
 
+/// The package's archive, not yet verified.
+pub(super) async fn fetch(client: &Client, package: &Package, subdir: Subdir) -> Result<Vec<u8>> {
+    let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
+    let channel = Channel::from_name("conda-forge", &config);
+    let url = channel.platform_url(subdir).join(&package.file_name())?;
     if !io::stderr().is_terminal() {
         announce(&format!("Downloading {}", package.name));
     }
     for delay in RETRY_DELAYS {
-        match attempt(&client, &url, package).await {
+        match attempt(client, &url, package).await {
             Ok(archive) => return Ok(archive),
             Err(error) => announce(&format!("Retrying {}: {error:#}", package.name)),
         }
         tokio::time::sleep(delay).await;
     }
-    attempt(&client, &url, package).await.with_context(|| {
-        format!(
-            "cannot download {url}; check the network, or set KUBEBUILDER_ASSETS to a folder \
-             that holds the programs"
-        )
-    })
+    let other_fix = match package.programs {
+        [] => "",
+        _ => ", or set KUBEBUILDER_ASSETS to a folder that holds the programs",
+    };
+    let archive = attempt(client, &url, package).await;
+    archive.with_context(|| format!("cannot download {url}; check the network{other_fix}"))
 }
 
 async fn attempt(client: &Client, url: &Url, package: &Package) -> Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 
 mod cache;
 mod download;
+mod environment;
 mod name;
 mod pins;
 mod variables;
@@ -10,7 +11,10 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use rattler_conda_types::Subdir;
 
+pub(crate) use self::cache::{Entry, entry};
+pub(crate) use self::environment::{Environment, environment};
 pub use self::name::Program;
 use self::pins::Kubernetes;
 use self::variables::path_variable;
@@ -33,7 +37,11 @@ pub async fn program(program: Program) -> Result<PathBuf> {
         return Ok(path);
     }
     let package = pins::package(program, kubernetes()?, env::consts::OS, env::consts::ARCH)?;
-    let folder = cache::install(&cache::root()?, package, download::fetch(package)).await?;
+    let archive = async {
+        let client = download::client()?;
+        download::fetch(&client, package, Subdir::Linux64).await
+    };
+    let folder = cache::install(&cache::root()?, package, archive).await?;
     Ok(folder.join(program.name()))
 }
 

@@ -11,7 +11,7 @@ pub(super) struct Package {
     pub(super) name: &'static str,
     pub(super) format: Format,
     pub(super) sha256: &'static str,
-    /// What to keep from its `bin` folder.
+    /// What to keep from its `bin` folder. A package of an environment names none, and is kept whole.
     pub(super) programs: &'static [Program],
 }
 

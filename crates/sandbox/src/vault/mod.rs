@@ -2,7 +2,9 @@
 
 mod api;
 mod auth;
+mod database;
 mod kv;
+mod pki;
 mod tls;
 mod transit;
 
