@@ -40,6 +40,8 @@ pub enum Reason {
     SourceDenied,
     /// The store has nothing at the path.
     ItemNotFound,
+    /// The store has the item, and has been told not to serve it. The last good data stays.
+    ItemDisabled,
     /// The item lacks a key that the spec selects.
     KeyNotFound,
     /// A template cannot be rendered.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Config;
 use kube::config::AuthInfo;
+use lanyard_api::lanyard::Cloud;
 use lanyard_runtime::names::account_user;
 use lanyard_runtime::scope::CLUSTER_AUDIENCE_PREFIX;
 use lanyard_runtime::{ApiError, Fault, Key, Kube, Operator, Problem, Reason, Scope};
@@ -26,7 +27,7 @@ impl Delegates {
         Self { operator: operator.clone(), opens_hub: Mutex::default() }
     }
 
-    /// A ten-minute token for a system outside the cluster.
+    /// A ten-minute token for a system outside the cluster that is not a cloud.
     ///
     /// `namespace` must be that of the object whose spec names `account`, never one from a spec.
     pub async fn token(
@@ -36,6 +37,18 @@ impl Delegates {
         audience: Option<&str>,
     ) -> Result<SecretString, Problem> {
         let audience = permit_token(&self.operator.scope, account, audience)?;
+        Ok(self.request(&Key::new(namespace, account), audience).await?.value)
+    }
+
+    /// The same for `cloud`, with an `audience` of its own.
+    pub async fn cloud_token(
+        &self,
+        namespace: &str,
+        account: &str,
+        cloud: Cloud,
+        audience: &str,
+    ) -> Result<SecretString, Problem> {
+        permit_cloud_token(&self.operator.scope, account, cloud, audience)?;
         Ok(self.request(&Key::new(namespace, account), audience).await?.value)
     }
 
@@ -99,21 +112,52 @@ impl Delegates {
     }
 }
 
-/// The audience to ask for, if the settings allow this account and this audience.
+/// The audience to ask for, if the settings allow this account and this audience. It is never a
+/// cloud's, since the token goes to any address that a tenant names.
 pub fn permit_token<'a>(
     scope: &'a Scope,
     account: &str,
     audience: Option<&str>,
 ) -> Result<&'a str, Problem> {
     permit_account(scope, account)?;
-    let audiences = || scope.token_audiences.iter().map(String::as_str);
-    audiences().find(|allowed| audience.is_none_or(|asked| asked == *allowed)).ok_or_else(|| {
-        refuse(
-            format!("audience {:?}", audience.unwrap_or_default()),
-            "--token-audiences",
-            audiences().collect(),
-        )
-    })
+    let all = scope.token_audiences.iter().map(String::as_str);
+    let own = Vec::from_iter(all.filter(|allowed| Cloud::of_audience(allowed).is_none()));
+    let Some(asked) = audience else {
+        return own.first().copied().ok_or_else(|| {
+            let cause = "the operator's --token-audiences has no audience for this store";
+            Problem::new(Reason::RefNotPermitted, cause)
+                .fix("ask its administrator to add one that is not a cloud's, such as vault")
+        });
+    };
+    if let Some(cloud) = Cloud::of_audience(asked) {
+        let cause = format!("audience {asked:?} is for {cloud}, and no other store is sent it");
+        return Err(Problem::new(Reason::RefNotPermitted, cause)
+            .fix("use another of the operator's --token-audiences, such as vault"));
+    }
+    let allowed = own.iter().copied().find(|allowed| *allowed == asked);
+    allowed.ok_or_else(|| refuse(format!("audience {asked:?}"), "--token-audiences", own))
+}
+
+/// Refuses a token for `cloud`, unless the settings allow this account and name this audience, and
+/// the audience is that cloud's.
+pub fn permit_cloud_token(
+    scope: &Scope,
+    account: &str,
+    cloud: Cloud,
+    audience: &str,
+) -> Result<(), Problem> {
+    permit_account(scope, account)?;
+    let refusal = |cause: String| Problem::new(Reason::RefNotPermitted, cause);
+    if Cloud::of_audience(audience) != Some(cloud) {
+        let fix = format!("use {}", cloud.audience_forms());
+        Err(refusal(format!("audience {audience:?} is not for {cloud}")).fix(fix))
+    } else if scope.token_audiences.iter().any(|allowed| allowed == audience) {
+        Ok(())
+    } else {
+        let cause = format!("audience {audience:?} is not among the operator's --token-audiences");
+        Err(refusal(cause)
+            .fix(format!("ask its administrator to add it, which allows logins to {cloud}")))
+    }
 }
 
 pub(crate) fn permit_account(scope: &Scope, account: &str) -> Result<(), Problem> {
@@ -139,6 +183,30 @@ fn missing(account: &Key) -> Problem {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_clouds_audience_is_off_until_it_is_named_and_then_goes_to_that_cloud_alone() {
+        const AWS: &str = "sts.amazonaws.com";
+        const AZURE: &str = "api://AzureADTokenExchange";
+        let scope = |audiences: &[&str]| Scope {
+            token_audiences: audiences.iter().copied().map(String::from).collect(),
+            ..Scope::default()
+        };
+        let (mixed, account) = (scope(&[AWS, AZURE, "vault"]), "lanyard-delegate");
+        assert_eq!(permit_token(&mixed, account, None), Ok("vault"));
+        assert!(permit_token(&mixed, account, Some(AWS)).is_err());
+        assert!(permit_token(&scope(&[AWS]), account, None).is_err());
+
+        assert_eq!(permit_cloud_token(&mixed, account, Cloud::Aws, AWS), Ok(()));
+        for audience in [AZURE, "vault", "sts.amazonaws.com.cn"] {
+            assert!(
+                permit_cloud_token(&mixed, account, Cloud::Aws, audience).is_err(),
+                "{audience}"
+            );
+        }
+        assert!(permit_cloud_token(&mixed, "default", Cloud::Aws, AWS).is_err());
+        assert!(permit_cloud_token(&Scope::default(), account, Cloud::Aws, AWS).is_err());
+    }
 
     #[test]
     fn only_configured_accounts_and_audiences_are_used() {

@@ -21,7 +21,7 @@ pub use cluster_access::{ClusterAccess, grant_selector};
 pub use cluster_grants::ClusterGrantChange;
 pub use coverage::{Coverage, Party};
 pub use decision::{ReadAs, Referrer, Target, decide, is_injectable};
-pub use delegates::{Delegates, permit_token};
+pub use delegates::{Delegates, permit_cloud_token, permit_token};
 pub use grants::{GrantChange, Grants};
 pub use injectable::INJECTABLE_KINDS;
 use lanyard_runtime::permissions::{Declaration, Extent, Names, Permission, Verb};

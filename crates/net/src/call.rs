@@ -19,6 +19,8 @@ pub(crate) struct Call {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// Whether it does no harm if it arrives twice, whatever its method.
+    pub is_repeatable: bool,
 }
 
 impl Call {
@@ -31,7 +33,8 @@ impl Call {
             path.pop_if_empty().extend(segments.into_iter().map(plain));
         }
         let headers = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(AGENT))]);
-        Self { server: server.clone(), method: Method::GET, url, headers, body: Bytes::new() }
+        let (server, method, body) = (server.clone(), Method::GET, Bytes::new());
+        Self { server, method, url, headers, body, is_repeatable: false }
     }
 
     /// The request as a connection of that `version` takes it.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method};
 use parking_lot::Mutex;
+use url::form_urlencoded;
 
 use crate::call::{Call, not_followed};
 use crate::error::{CALL_LIMIT, Error};
@@ -88,6 +89,19 @@ impl Client {
         post.call.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         post
     }
+
+    /// The same for a form with these `fields`.
+    pub fn post_form<'a>(
+        &self,
+        segments: impl IntoIterator<Item = &'a str>,
+        fields: &[(&str, &str)],
+    ) -> Request {
+        let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let mut post = self.post(segments, form.into_bytes());
+        let type_ = HeaderValue::from_static("application/x-www-form-urlencoded");
+        post.call.headers.insert(CONTENT_TYPE, type_);
+        post
+    }
 }
 
 impl Inner {
@@ -122,6 +136,18 @@ impl Request {
         self
     }
 
+    /// Has it sent once more if a connection that was used before breaks, as a GET is. This is for
+    /// a POST that changes nothing.
+    pub fn repeatable(mut self) -> Self {
+        self.call.is_repeatable = true;
+        self
+    }
+
+    /// The URL as it will be sent, for a signature.
+    pub fn url(&self) -> &str {
+        self.call.url.as_str()
+    }
+
     /// Sends the request and reads the whole reply.
     pub async fn send(self) -> Result<Reply, Error> {
         let whole = tokio::time::timeout(CALL_LIMIT, self.client.0.follow(self.call));
@@ -133,3 +159,19 @@ impl Request {
 mod server;
 #[cfg(test)]
 mod tests;
+
+#[cfg(test)]
+mod form_tests {
+    use super::*;
+    use crate::guard::Guard;
+
+    #[tokio::test]
+    async fn no_value_can_add_a_field_to_a_form() {
+        let address = Guard::default().admit("http://127.0.0.1:1").unwrap();
+        let client = Transports::default().client(address, None).unwrap();
+        let post = client.post_form(["token"], &[("secret", "a&b=c +d"), ("scope", "x")]);
+        assert_eq!(post.url(), "http://127.0.0.1:1/token");
+        assert_eq!(post.call.body, "secret=a%26b%3Dc+%2Bd&scope=x");
+        assert_eq!(post.call.headers[CONTENT_TYPE], "application/x-www-form-urlencoded");
+    }
+}

@@ -150,7 +150,7 @@ impl Pool {
         self.kept.lock().forget(&connection);
         // A server may close an idle connection just as it is used. Go's clients try again too.
         match failure {
-            Failure::Lost(error) if !call.method.is_safe() => Err(error),
+            Failure::Lost(error) if !(call.method.is_safe() || call.is_repeatable) => Err(error),
             Failure::Lost(_) | Failure::Unsent(_) => Ok(None),
         }
     }

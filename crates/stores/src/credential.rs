@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use lanyard_api::GROUP;
-use lanyard_api::lanyard::SecretKeyRef;
+use lanyard_api::lanyard::{Cloud, SecretKeyRef};
 use lanyard_runtime::Problem;
 use lanyard_runtime::permissions::{Claim, Identity};
 use secrecy::SecretString;
@@ -25,7 +25,28 @@ pub enum CredentialRef {
         /// The name of the `kubernetes.io/tls` Secret.
         name: String,
     },
-    /// A short-lived token of a delegate ServiceAccount.
+    /// Several values of a Secret, or one with several lines, as [`entries_in`](crate::entries_in)
+    /// gives them.
+    Entries {
+        /// The name of the Secret.
+        name: String,
+        /// The keys that it must have.
+        required: Vec<String>,
+        /// The keys that it may have.
+        optional: Vec<String>,
+    },
+    /// A short-lived token of a delegate ServiceAccount, for a cloud.
+    CloudDelegate {
+        /// The name of the ServiceAccount.
+        name: String,
+        /// The cloud that the token goes to.
+        cloud: Cloud,
+        /// The token's audience, with the provider's default applied.
+        audience: String,
+        /// Who the token logs in as, such as `role ARN`.
+        identity: String,
+    },
+    /// A short-lived token of a delegate ServiceAccount, for any other store.
     Delegate {
         /// The name of the ServiceAccount.
         name: String,

@@ -16,6 +16,7 @@ use crate::context::Context;
 use crate::credential::{CredentialHandle, CredentialRef};
 use crate::error::StoreError;
 use crate::item::{Fields, Item, ItemRef, Metadata, Sequence, Version};
+use crate::layout::ItemLayout;
 use crate::store::{
     Cached, Child, Fetched, Folders, Poll, PollCause, PollStart, Store, StoreConfig,
     StoreDescription,
@@ -94,12 +95,21 @@ impl Call {
 impl FakeStore {
     /// Creates or replaces an item, which gets a new version.
     pub fn put(&self, path: &str, fields: &[(&str, &str)]) {
+        self.write(path, unique(fields));
+    }
+
+    /// The same for an item that is one value, as a cloud's is.
+    pub fn put_value(&self, path: &str, value: &str) {
+        self.write(path, Fields::Single(value.into()));
+    }
+
+    fn write(&self, path: &str, fields: Fields) {
         let mut state = self.0.lock();
         state.last_version += 1;
         let number = state.last_version;
         let sequence = Some(Sequence { number, written: None });
         let metadata = Metadata { version: Some(number.into()), sequence, ..Metadata::default() };
-        let item = Item { raw: None, fields: unique(fields), metadata };
+        let item = Item { raw: None, fields, metadata };
         if let Some(earlier) = state.items.insert(path.to_owned(), item) {
             state.history.entry(path.to_owned()).or_default().push(earlier);
         }
@@ -199,6 +209,20 @@ impl FakeStore {
             sleep(delay).await;
         }
         result
+    }
+}
+
+impl ItemLayout for FakeStore {
+    fn item(&self, path: &str) -> String {
+        path.to_owned()
+    }
+
+    fn item_spelled(&self, text: &str) -> Option<String> {
+        Some(text.to_owned())
+    }
+
+    fn path(&self, item: &str) -> Option<String> {
+        Some(item.to_owned())
     }
 }
 

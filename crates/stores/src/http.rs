@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lanyard_net::{Client, Guard, Transports};
 use lanyard_runtime::Problem;
 
+use crate::calls::CallCounter;
 use crate::error::StoreError;
 
 /// Makes clients for the addresses that a [`Guard`] allows. Clones share connection pools.
@@ -12,12 +13,18 @@ use crate::error::StoreError;
 pub struct Http {
     guard: Arc<Guard>,
     transports: Arc<Transports>,
+    pub(crate) calls: CallCounter,
 }
 
 impl Http {
     /// The same connection pools, behind another guard.
     pub fn with_guard(&self, guard: Guard) -> Self {
-        Self { guard: Arc::new(guard), transports: self.transports.clone() }
+        Self { guard: Arc::new(guard), ..self.clone() }
+    }
+
+    /// The same, with each call to a cloud counted in `calls`.
+    pub fn counting(self, calls: CallCounter) -> Self {
+        Self { calls, ..self }
     }
 
     /// The same connection pools and proxy, for an address that the administrator gave.

@@ -88,6 +88,8 @@ pub enum Fields {
     /// A form, in which names may repeat and a later entry takes precedence. `None` is a field that
     /// was left blank.
     Ranked(Vec<(String, Option<Value>)>),
+    /// One string or blob with no name, as a cloud keeps it.
+    Single(Value),
 }
 
 /// What a store says about an item, besides its content. It holds no secret.
@@ -103,6 +105,8 @@ pub struct Metadata {
     pub frozen: bool,
     /// How well the requested path names the item.
     pub matched: PathMatch,
+    /// What status should say of an item that is served nonetheless, such as that it has expired.
+    pub warning: Option<String>,
 }
 
 impl Metadata {

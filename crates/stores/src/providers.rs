@@ -6,7 +6,7 @@ use lanyard_runtime::{Problem, Reason};
 
 use crate::credential::claim;
 use crate::store::StoreConfig;
-use crate::{connect, vault};
+use crate::{aws, azure, connect, gcp, vault};
 
 struct Provider {
     /// The field of the spec that selects the provider.
@@ -23,6 +23,9 @@ const PROVIDERS: &[Provider] = &[
         config: |spec| Some(spec.one_password_connect.as_ref()?),
         claims: connect::CLAIMS,
     },
+    Provider { field: "aws", config: |spec| Some(spec.aws.as_ref()?), claims: aws::CLAIMS },
+    Provider { field: "gcp", config: |spec| Some(spec.gcp.as_ref()?), claims: gcp::CLAIMS },
+    Provider { field: "azure", config: |spec| Some(spec.azure.as_ref()?), claims: azure::CLAIMS },
 ];
 
 /// The store that `spec` configures.
@@ -151,11 +154,13 @@ mod tests {
     fn a_spec_has_exactly_one_store() {
         let vault = json!({"address": "https://v", "auth": {}});
         let connect = json!({"address": "https://c", "tokenSecretRef": {"name": "token"}});
-        let invalid = || Err("set exactly one of vault and onePasswordConnect".to_owned());
+        let invalid =
+            || Err("set exactly one of vault, onePasswordConnect, aws, gcp and azure".to_owned());
         let cases = [
             (json!({"vault": vault}), Ok("Vault")),
             (json!({"onePasswordConnect": connect}), Ok("Connect")),
             (json!({"vault": vault, "onePasswordConnect": connect}), invalid()),
+            (json!({"aws": {"region": "eu-west-1", "auth": {}}}), Ok("AWS Secrets Manager")),
             (json!({}), invalid()),
         ];
         for (spec, expected) in cases {

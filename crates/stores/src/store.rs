@@ -4,23 +4,47 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use lanyard_runtime::Problem;
+use lanyard_runtime::{Problem, Reason};
 use tokio::time::Instant;
 
 use crate::context::Context;
 use crate::credential::{CredentialRef, CredentialResolver};
 use crate::error::StoreError;
 use crate::http::Http;
+use crate::issuer::{IssueKind, IssueRequest, Issuer};
 use crate::item::{Item, ItemRef, Metadata};
+use crate::layout::ItemLayout;
+use crate::trust::{TrustSteps, TrustedToken};
 
 /// A store as a spec configures it. No method does I/O, so the operator and the commands that
 /// inspect it work from the same answers.
-pub trait StoreConfig: Send + Sync {
+pub trait StoreConfig: ItemLayout + Send + Sync {
     /// What to tell a person about the store.
     fn describe(&self) -> StoreDescription;
 
     /// Every credential that the configuration names, even if it is otherwise invalid.
     fn credentials(&self) -> Vec<CredentialRef>;
+
+    /// Refuses the mistakes that can be found without opening the store. Opening may find more.
+    fn validate(&self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    /// How often the store is polled, unless the source says.
+    fn default_interval(&self) -> Duration {
+        Duration::from_secs(60)
+    }
+
+    /// What makes a cloud accept `token`, if a valid configuration logs in to one as a delegate.
+    fn trust(&self, _token: &TrustedToken) -> Option<TrustSteps> {
+        None
+    }
+
+    /// Refuses a credential that the configuration does not allow to be issued.
+    fn permit_issue(&self, _request: &IssueRequest) -> Result<IssueKind, Problem> {
+        let cause = format!("{} issues no credentials", self.describe().product);
+        Err(Problem::new(Reason::InvalidSpec, cause).fix("use path, or a source for Vault"))
+    }
 
     /// Validates the configuration and builds the store. Callers use [`open`].
     fn open(&self, context: Context) -> Result<Box<dyn Store>, Problem>;
@@ -43,6 +67,7 @@ pub fn open(
     http: Http,
     resolver: Arc<dyn CredentialResolver>,
 ) -> Result<Box<dyn Store>, Problem> {
+    config.validate()?;
     config.open(Context { http, resolver, declared: config.credentials() })
 }
 
@@ -55,6 +80,10 @@ pub fn open(
 pub trait Store: Send + Sync {
     /// The product's name, for a message about what it cannot do.
     fn product(&self) -> &'static str;
+
+    /// Names the items and folders that the next poll reads because their time has come, so that the
+    /// store can ask about many at once. The poll may read others too.
+    fn announce(&self, _due: Vec<Arc<ItemRef>>) {}
 
     /// Does what the reads of one poll share, such as logging in or listing what has changed. It
     /// takes up a changed credential. Two such calls never run at once.
@@ -69,6 +98,11 @@ pub trait Store: Send + Sync {
 
     /// The means to list folders during a poll, if the store has them. Callers use `list`.
     fn folders(&self) -> Option<&dyn Folders> {
+        None
+    }
+
+    /// The means to have credentials issued, if the store does that. It is used outside of polls.
+    fn issuer(&self) -> Option<Arc<dyn Issuer>> {
         None
     }
 

@@ -1,9 +1,10 @@
 //! Sending a request, and decoding its reply.
 
 use lanyard_net::{Address, Client, Reply, Request};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
+use crate::auth::{Auth, Login};
 use crate::error::Error;
 use crate::token::Token;
 
@@ -28,6 +29,33 @@ impl Vault {
     /// The Vault namespace that it works in.
     pub fn namespace(&self) -> Option<&str> {
         self.namespace.as_deref()
+    }
+
+    /// The token with `value`. If `auth` is a certificate, calls with the token present that too.
+    pub fn token(&self, value: SecretString, auth: Option<&Auth>) -> Result<Token, Error> {
+        let client = match auth {
+            Some(Auth::Login(_, login)) => self.client_showing(login)?,
+            Some(Auth::Token(_)) | None => None,
+        };
+        Ok(Token { client, ..Token::new(value) })
+    }
+
+    /// A new client, if `login` is a certificate.
+    pub(crate) fn client_showing(&self, login: &Login) -> Result<Option<Client>, Error> {
+        let Login::Certificate { chain, key, .. } = login else { return Ok(None) };
+        Ok(Some(self.client.with_identity(chain, key.expose_secret())?))
+    }
+
+    /// A POST to `path`, which is below `/v1`.
+    pub(crate) async fn post(
+        &self,
+        token: &Token,
+        path: &str,
+        body: serde_json::Value,
+    ) -> Result<Reply, Error> {
+        let segments = ["v1"].into_iter().chain(path.split('/'));
+        let request = self.client_for(token).post(segments, body.to_string().into());
+        self.send(request, Some(token)).await
     }
 
     /// The client for calls with `token`.
@@ -68,6 +96,11 @@ pub fn misplaced_path(address: &Address) -> Option<String> {
 #[derive(Deserialize)]
 pub struct Wrapped<T> {
     pub data: T,
+}
+
+/// For a reply of which only the outcome matters.
+pub fn succeeded(reply: &Reply) -> Result<(), Error> {
+    if matches!(reply.status, 200 | 204) { Ok(()) } else { Err(Error::of_reply(reply)) }
 }
 
 /// The body of a successful reply. Serde's own message may quote a value, so it is dropped.

@@ -209,7 +209,11 @@ impl Error {
             }
             _ => Self::of_reply(reply),
         };
-        match error.without(shown) {
+        error.without(shown).without_varying_words()
+    }
+
+    pub(crate) fn without_varying_words(self) -> Self {
+        match self {
             Self::Refused(why) => Self::Refused(without_times_and_ports(&why)),
             other => other,
         }

@@ -189,7 +189,7 @@ impl<'a> Visitor<'a> for RawPairs<'a> {
 }
 
 /// Numbers keep their digits, which a trip through floating point would not.
-fn text(value: &RawValue) -> String {
+pub(crate) fn text(value: &RawValue) -> String {
     serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned())
 }
 

@@ -5,7 +5,9 @@
 mod auth;
 mod client;
 mod error;
+mod issue;
 mod kv;
+mod lease;
 mod lockout;
 mod mount;
 mod path;
@@ -17,6 +19,7 @@ mod transit;
 pub use auth::{Auth, Login};
 pub use client::{Vault, misplaced_path};
 pub use error::Error;
+pub use issue::Credential;
 pub use kv::{KvEngine, KvMetadata, KvSecret, KvVersion};
 pub use mount::Mount;
 pub use path::{InvalidPath, Path};

@@ -24,7 +24,7 @@ use crate::client::Vault;
 use crate::error::Error;
 use crate::lockout::{Lockouts, LoginGate, Urgency};
 use crate::path::Path;
-use crate::token::Token;
+use crate::token::{Grant, Token};
 use crate::token_api::TokenApi;
 
 /// How many tokens one call may try. Others can replace the token while the call is under way.
@@ -118,6 +118,20 @@ impl<S: AuthSource, A: TokenApi> Session<S, A> {
     /// Finds out whether Vault answers and accepts the credential.
     pub async fn check(&self) -> Result<(), SessionError<S::Error>> {
         self.inquire(|token| async move { self.api.check(&token).await }).await
+    }
+
+    /// The source's credential as it is now.
+    pub async fn credential(&self) -> Result<Auth, S::Error> {
+        self.source.read().await
+    }
+
+    /// Logs in for a token that the session neither keeps, renews nor revokes.
+    pub async fn log_in_apart(
+        &self,
+        mount: &Path,
+        login: &Login,
+    ) -> Result<(Token, Grant), SessionError<S::Error>> {
+        self.gated((mount, login), Urgency::Routine, self.api.login(mount, login)).await
     }
 
     async fn run<T, F>(
@@ -283,16 +297,26 @@ impl<S: AuthSource, A: TokenApi> Session<S, A> {
             Auth::Token(value) => return Ok(Held::stored(Token::new(value), credential)),
             Auth::Login(mount, login) => (mount, login),
         };
-        let log_in = self.log_in(&mount, &login, credential);
-        let held = match &login {
+        self.gated((&mount, &login), urgency, self.log_in(&mount, &login, credential)).await
+    }
+
+    /// Runs `log_in`, unless that could lock an AppRole out.
+    async fn gated<T>(
+        &self,
+        (mount, login): (&Path, &Login),
+        urgency: Urgency,
+        log_in: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, SessionError<S::Error>> {
+        let outcome = match login {
             Login::AppRole { role_id, .. } => {
                 let (realm, role_id) = (self.api.realm(), role_id.expose_secret().trim());
                 let role = Digest::of_parts([realm.as_str(), mount.as_str(), role_id]);
+                let credential = Auth::Login(mount.clone(), login.clone()).fingerprint();
                 self.gate.attempt(role, credential, urgency, log_in).await
             }
             Login::Jwt { .. } | Login::Certificate { .. } => log_in.await,
         };
-        held.map_err(|error| SessionError::Login(mount, error))
+        outcome.map_err(|error| SessionError::Login(mount.clone(), error))
     }
 
     async fn log_in(&self, mount: &Path, login: &Login, credential: Digest) -> Result<Held, Error> {

@@ -31,6 +31,11 @@ impl Token {
     pub(crate) fn new(value: SecretString) -> Self {
         Self { value, client: None, has_limited_uses: false }
     }
+
+    /// Its value, for a caller that keeps it beyond this process.
+    pub fn secret(&self) -> SecretString {
+        self.value.clone()
+    }
 }
 
 impl PartialEq for Token {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lanyard_net::Reply;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -69,12 +69,7 @@ impl TokenApi for Vault {
     }
 
     async fn login(&self, mount: &Path, login: &Login) -> Result<(Token, Grant), Error> {
-        let client = match login {
-            Login::Certificate { chain, key, .. } => {
-                Some(self.client.with_identity(chain, key.expose_secret())?)
-            }
-            Login::Jwt { .. } | Login::AppRole { .. } => None,
-        };
+        let client = self.client_showing(login)?;
         let body = serde_json::Value::from_iter(login.members());
         let path = ["v1", "auth"].into_iter().chain(mount.segments()).chain(["login"]);
         let request = client.as_ref().unwrap_or(&self.client).post(path, body.to_string().into());

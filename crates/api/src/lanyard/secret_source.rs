@@ -1,7 +1,21 @@
+mod aws;
+mod azure;
+mod cloud;
+mod gcp;
+mod key_ref;
+mod rules;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::aws::{AccessKeySecretRef, AwsAuth, AwsProvider, AwsService, AwsServiceAccountLogin};
+pub use self::azure::{
+    AzureAuth, AzureCloud, AzureProvider, AzureServiceAccountLogin, ClientSecretLogin,
+};
+pub use self::cloud::Cloud;
+pub use self::gcp::{GcpAuth, GcpProvider, GcpServiceAccountLogin};
+pub use self::key_ref::SecretKeyRef;
 use super::synced_secret::schema;
 use crate::condition::Condition;
 
@@ -20,17 +34,28 @@ use crate::condition::Condition;
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = rules::one_store)]
 pub struct SecretSourceSpec {
-    /// How often the store is read, such as `30s` or `1h`. The default is `60s`, the least `1s`.
+    /// How often the store is read, such as `30s` or `1h`. The least is `1s`. The default is `60s`,
+    /// or `5m` for `gcp` without `pollVersions`, where every poll is billed for each secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::refresh_interval)]
     pub refresh_interval: Option<String>,
     /// A KV secrets engine of Vault or OpenBao.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vault: Option<VaultProvider>,
-    /// A 1Password Connect server, instead of `vault`.
+    /// A 1Password Connect server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub one_password_connect: Option<ConnectProvider>,
+    /// AWS Secrets Manager or Parameter Store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub aws: Option<AwsProvider>,
+    /// Google Secret Manager.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gcp: Option<GcpProvider>,
+    /// An Azure Key Vault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub azure: Option<AzureProvider>,
 }
 
 /// A 1Password Connect server.
@@ -72,6 +97,10 @@ pub struct VaultProvider {
     /// Put before every path, which cannot leave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path_prefix: Option<String>,
+    /// The paths at which a SyncedSecret may have credentials issued, such as `database/creds/app`
+    /// or `pki/issue/web`. The default is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issue_paths: Vec<String>,
     /// How to log in.
     pub auth: VaultAuth,
 }
@@ -128,16 +157,6 @@ pub struct AppRoleLogin {
     pub secret_id_ref: SecretKeyRef,
 }
 
-/// One value of a Secret in the same namespace.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct SecretKeyRef {
-    /// The Secret's name. Whoever writes this field must be allowed to `get` it.
-    pub name: String,
-    /// The key. The default is `token`, or for a secret ID `secretId`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
-}
-
 /// A login as a ServiceAccount in the same namespace.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct ServiceAccountLogin {
@@ -149,7 +168,7 @@ pub struct ServiceAccountLogin {
     pub mount: Option<String>,
     /// The Vault role.
     pub role: String,
-    /// One of the operator's token audiences. The default is the first of them.
+    /// One of the operator's token audiences that is not a cloud's. The default is the first of those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audience: Option<String>,
 }

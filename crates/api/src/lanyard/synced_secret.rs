@@ -51,13 +51,13 @@ pub struct SyncedSecretSpec {
     pub suspend: Option<bool>,
 }
 
-/// Where some of the Secret's keys come from. It has exactly one of `path`, `folder`, `secretRef`
-/// and `generate`.
+/// Where some of the Secret's keys come from. It has exactly one of `path`, `folder`, `issue`,
+/// `secretRef` and `generate`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = schema::entry)]
 pub struct SourceItem {
-    /// The SecretSource that reads `path` or `folder`.
+    /// The SecretSource that reads `path` or `folder`, or that issues.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source_ref: Option<SourceRef>,
     /// An item's path in the store. For 1Password that is `vaults/<vault>/items/<item>`. It does not
@@ -71,6 +71,11 @@ pub struct SourceItem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::path)]
     pub folder: Option<String>,
+    /// A credential that Vault issues for this SyncedSecret alone, such as a database user or a
+    /// certificate. All copies share it. It is renewed, replaced before it ends, and revoked when the
+    /// SyncedSecret is deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<Issue>,
     /// A Secret on the hub. Whoever writes this spec needs the permission to get it. At most 16
     /// entries have one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -78,12 +83,22 @@ pub struct SourceItem {
     /// A random value, which is made once and kept in a Secret on the hub.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub generate: Option<Generate>,
-    /// The version of `path` to read, from a KV version 2 engine. The default is the latest.
+    /// The number of the version of `path` to read, from a KV version 2 engine, Parameter Store or
+    /// Google Secret Manager. The default is the latest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub version: Option<i64>,
-    /// The keys to take from `path` or `secretRef`, as they are spelled there, each with its name in
-    /// the Secret. The default is all, under their own names.
+    /// The version of `path` to read from a cloud, by its ID, stage, label or alias, such as
+    /// `AWSPREVIOUS`. The default is the latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256))]
+    pub version_id: Option<String>,
+    /// Whether a cloud's value is a JSON object, whose members become the keys. The default is false:
+    /// the whole value is then the key `value`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extract: Option<bool>,
+    /// The keys to take from `path`, `issue` or `secretRef`, as they are spelled there, each with its
+    /// name in the Secret. The default is all, under their own names.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(transform = schema::renamed_keys)]
     pub keys: BTreeMap<String, String>,
@@ -91,6 +106,21 @@ pub struct SourceItem {
     /// is needed like any other.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub optional: Option<bool>,
+}
+
+/// A credential that Vault issues.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Issue {
+    /// One of the source's `issuePaths`. `MOUNT/creds/ROLE` gives the keys of a leased credential,
+    /// `MOUNT/static-creds/ROLE` gives `username` and `password`, and `MOUNT/issue/ROLE` gives
+    /// `tls.crt`, `tls.key` and `ca.crt`.
+    #[schemars(transform = schema::issue_path)]
+    pub path: String,
+    /// For a certificate: what Vault is asked for, such as `common_name`, `alt_names` and `ttl`. A
+    /// change has a new one issued.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(transform = schema::issue_parameters)]
+    pub parameters: BTreeMap<String, String>,
 }
 
 /// A Secret on the hub.

@@ -45,6 +45,9 @@ pub struct SyncedSecretStatus {
     /// namespace was deselected, the first 100 are listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending_removal: Vec<PendingRemoval>,
+    /// The issued credentials in `revision`, and those that later waves hold in their place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issued: Vec<IssuedStatus>,
     /// The index in `from`, starting at 0, of the entry that the problem in `Ready` is about. If
     /// several entries fail, it is the first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -146,6 +149,27 @@ pub struct PendingRemoval {
     pub secret: String,
     /// The earliest time at which it is removed. A renamed Secret also waits for its successor.
     pub remove_at: Time,
+}
+
+/// A credential that a store has issued. A renewal changes nothing here.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IssuedStatus {
+    /// The index in `from`, starting at 0, of the entry that asks for it.
+    pub entry: u32,
+    /// The entry's `issue.path`.
+    pub path: String,
+    /// Its `version` in `sources`.
+    pub version: String,
+    /// When it was issued, or for a static role when Vault last changed the password.
+    pub issued_at: Time,
+    /// When its successor is due. It is absent while Vault has named no limit for its renewals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replace_at: Option<Time>,
+    /// When it stops working at the latest: the limit of its renewals, or while those fail the end of
+    /// its lease. The end of its Vault token counts too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
 }
 
 /// An item, as it was last accepted.

@@ -137,6 +137,7 @@ impl ConnectStore {
             sequence: item.version.map(|number| Sequence { number, written: None }),
             frozen: item.tags.iter().any(|tag| tag == IGNORE_TAG),
             matched,
+            warning: None,
         };
         Ok(Fetched::Item(Item { raw: None, fields: fields::ranked(&item, files), metadata }))
     }

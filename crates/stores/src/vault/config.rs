@@ -1,5 +1,7 @@
 //! What `spec.vault` means. No I/O.
 
+use std::sync::Arc;
+
 use lanyard_api::lanyard::{VaultAuth, VaultProvider};
 use lanyard_net::Address;
 use lanyard_runtime::permissions::{Claim, Identity};
@@ -7,11 +9,15 @@ use lanyard_runtime::{Problem, Reason};
 use lanyard_vault::{KvEngine, KvVersion, Path, Vault, misplaced_path};
 
 use super::auth::{AuthMethod, Authenticator};
+use super::issuer::VaultIssuer;
 use super::location::Location;
+use super::logins::Logins;
 use super::problems::invalid_path;
+use super::route;
 use super::store::VaultStore;
 use crate::context::Context;
 use crate::credential::{CredentialRef, claim};
+use crate::issuer::{IssueKind, IssueRequest};
 use crate::store::{Store, StoreConfig, StoreDescription};
 
 pub const CLAIMS: &[Claim] = &[
@@ -35,6 +41,10 @@ impl StoreConfig for VaultProvider {
         methods(&self.auth).map(|(credential, _)| credential).collect()
     }
 
+    fn permit_issue(&self, request: &IssueRequest) -> Result<IssueKind, Problem> {
+        route::permit(self, request)
+    }
+
     fn open(&self, context: Context) -> Result<Box<dyn Store>, Problem> {
         let version = match self.kv_version {
             Some(1) => KvVersion::One,
@@ -54,7 +64,28 @@ impl StoreConfig for VaultProvider {
         let prefix = self.path_prefix.as_deref().filter(|prefix| !prefix.is_empty());
         let prefix = prefix.map(|prefix| folder("pathPrefix", prefix)).transpose()?;
         let location = Location { engine: KvEngine { mount, version }, prefix };
-        Ok(Box::new(VaultStore::new(Vault::new(client, self.namespace.clone()), location, auth)))
+        let logins = Arc::new(Logins::new(Vault::new(client, self.namespace.clone()), auth));
+        let who = identity(&self.auth, &logins.method);
+        let issuer = VaultIssuer::new(logins.clone(), self.ca_bundle.clone(), who);
+        Ok(Box::new(VaultStore::new(logins, location, Arc::new(issuer))))
+    }
+}
+
+/// Who logs in: the method, its mount, its role, and the account or Secret that proves the right to it.
+fn identity<'a>(auth: &'a VaultAuth, method: &'a AuthMethod) -> [&'a str; 4] {
+    let name = |name: Option<&'a String>| name.map_or("", String::as_str);
+    match method {
+        AuthMethod::Token => {
+            ["token", "", "", name(auth.token_secret_ref.as_ref().map(|it| &it.name))]
+        }
+        AuthMethod::Jwt { mount, role } => {
+            ["jwt", mount.as_str(), role, name(auth.service_account.as_ref().map(|it| &it.name))]
+        }
+        AuthMethod::AppRole { mount, role_id } => ["approle", mount.as_str(), role_id, ""],
+        AuthMethod::Certificate { mount, role } => {
+            let secret = name(auth.cert.as_ref().map(|it| &it.secret_ref.name));
+            ["cert", mount.as_str(), name(role.as_ref()), secret]
+        }
     }
 }
 

@@ -1,34 +1,34 @@
-//! Reading from Vault, and asking it why a read or a login failed.
+//! Reading from Vault, and asking it why a read failed.
 
 use std::collections::HashSet;
 use std::mem;
 use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use lanyard_runtime::{Problem, Reason};
-use lanyard_vault::{Error, KvSecret, KvVersion, Mount, Path, Session, SessionError, Token, Vault};
+use lanyard_vault::{Error, KvSecret, KvVersion, Mount, Path, SessionError, Token, Vault};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::auth::{AuthMethod, Authenticator};
 use super::location::{Access, Location};
-use super::login_problems::{dead_token, no_auth_method, refused_login};
+use super::logins::Logins;
 use super::memo::Memo;
-use super::problems::{classify, invalid_path};
+use super::problems::invalid_path;
 use super::read_problems::{FailedRead, may_blame_the_mount, mismatch};
 use crate::error::StoreError;
+use crate::issuer::Issuer;
 use crate::item::{Fields, Item, ItemRef, Metadata, Sequence, Version};
 use crate::store::{Cached, Child, Fetched, Folders, Poll, PollCause, PollStart, Store};
 
 pub struct VaultStore {
     vault: Vault,
     location: Location,
-    method: AuthMethod,
-    session: Session<Authenticator>,
+    logins: Arc<Logins>,
+    issuer: Arc<dyn Issuer>,
     mounted: Memo<Mount>,
-    lacks_auth_method: Memo<bool>,
     /// Whether Vault has said that the engine is KV, in the version that the spec names.
     is_engine_confirmed: AtomicBool,
     /// The paths that have answered with a lease. They are never read again.
@@ -48,14 +48,13 @@ impl From<SessionError<Problem>> for ReadError {
 }
 
 impl VaultStore {
-    pub fn new(vault: Vault, location: Location, auth: Authenticator) -> Self {
+    pub fn new(logins: Arc<Logins>, location: Location, issuer: Arc<dyn Issuer>) -> Self {
         Self {
-            method: auth.method.clone(),
-            session: Session::new(vault.clone(), auth),
-            vault,
+            vault: logins.vault.clone(),
+            logins,
+            issuer,
             location,
             mounted: Memo::new(),
-            lacks_auth_method: Memo::new(),
             is_engine_confirmed: AtomicBool::new(false),
             issuing: Mutex::default(),
         }
@@ -101,7 +100,7 @@ impl VaultStore {
         match error {
             ReadError::Mistake(problem) => Err(problem.about(action).into()),
             // Boxed, so that the many reads that succeed do not each hold room for it.
-            ReadError::Session(error) => Err(Box::pin(self.explain(&action, error)).await),
+            ReadError::Session(error) => Err(Box::pin(self.logins.explain(&action, error)).await),
         }
     }
 
@@ -131,7 +130,7 @@ impl VaultStore {
     {
         let subject = self.location.in_policy(path, access);
         self.refuse_to_issue(&subject).await?;
-        let error = match self.session.call(&subject, request).await {
+        let error = match self.logins.session.call(&subject, request).await {
             Err(SessionError::Call(error)) => error,
             settled => return Ok(settled?),
         };
@@ -169,44 +168,7 @@ impl VaultStore {
     async fn mounted(&self) -> Result<Mount, SessionError<Problem>> {
         let mount = &self.location.engine.mount;
         let ask = |token: Token| async move { self.vault.mount(&token, mount).await };
-        self.mounted.get(Box::pin(self.session.inquire(ask))).await
-    }
-
-    /// A refused credential reads the same whatever `action` it stopped.
-    async fn explain(&self, action: &str, error: SessionError<Problem>) -> StoreError {
-        let (address, namespace) = (self.vault.address(), self.vault.namespace());
-        let refusal = match error {
-            SessionError::Credential(problem) => return problem.into(),
-            SessionError::Login(mount, error) => {
-                let action = format!("cannot log in to auth/{mount}");
-                match self.login_problem(&mount, error).await {
-                    Ok(problem) => problem.about(action),
-                    Err(outage) => return classify(outage).during(action, address),
-                }
-            }
-            SessionError::Call(Error::BadToken) => {
-                dead_token(&self.method, namespace).about(address)
-            }
-            SessionError::Call(error) => return classify(error).during(action, address),
-        };
-        StoreError::refused(refusal, self.session.retry_in().await)
-    }
-
-    /// The mistake behind a failed login, or else the outage.
-    async fn login_problem(&self, mount: &Path, error: Error) -> Result<Problem, Error> {
-        let is_unmounted = match error {
-            _ if error.is_outage() => return Err(error),
-            Error::Denied => {
-                self.lacks_auth_method.get(self.vault.lacks_auth_method(mount)).await?
-            }
-            Error::NoMount => true,
-            _ => false,
-        };
-        Ok(if is_unmounted {
-            no_auth_method(self.vault.namespace())
-        } else {
-            refused_login(&self.method, error)
-        })
+        self.mounted.get(Box::pin(self.logins.session.inquire(ask))).await
     }
 }
 
@@ -225,12 +187,11 @@ impl Store for VaultStore {
         async move {
             if poll.cause == PollCause::Refresh {
                 self.mounted.forget();
-                self.lacks_auth_method.forget();
-                self.session.retry_now().await;
+                self.logins.retry_now().await;
             }
-            match self.session.prepare().await {
+            match self.logins.session.prepare().await {
                 Ok(()) => Ok(PollStart::Unchecked),
-                Err(error) => Err(self.explain("cannot get a token", error).await),
+                Err(error) => Err(self.logins.explain("cannot get a token", error).await),
             }
         }
         .boxed()
@@ -248,20 +209,24 @@ impl Store for VaultStore {
         Some(self)
     }
 
+    fn issuer(&self) -> Option<Arc<dyn Issuer>> {
+        Some(self.issuer.clone())
+    }
+
     fn check(&self) -> BoxFuture<'_, Result<(), StoreError>> {
         async {
-            let Err(error) = self.session.check().await else { return Ok(()) };
-            Err(self.explain("cannot look up the token", error).await)
+            let Err(error) = self.logins.session.check().await else { return Ok(()) };
+            Err(self.logins.explain("cannot look up the token", error).await)
         }
         .boxed()
     }
 
     fn upkeep(&self) -> BoxFuture<'_, Option<Instant>> {
-        self.session.upkeep().boxed()
+        self.logins.session.upkeep().boxed()
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
-        self.session.close().boxed()
+        self.logins.session.close().boxed()
     }
 }
 

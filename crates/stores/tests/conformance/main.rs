@@ -4,7 +4,12 @@
 
 #[macro_use]
 mod suite;
+#[macro_use]
+mod cloud_suite;
 
+mod aws;
+mod azure;
 mod connect;
 mod fake;
+mod gcp;
 mod vault;

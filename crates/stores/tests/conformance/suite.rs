@@ -12,14 +12,15 @@ use lanyard_runtime::permissions::Identity;
 use lanyard_runtime::{Problem, Reason};
 use lanyard_stores::fake::Loss;
 use lanyard_stores::{
-    CLAIMS, Cached, CredentialRef, CredentialResolver, ErrorScope, Fetched, Fields, Http, Item,
-    ItemRef, Listing, Poll, Store, StoreConfig, StoreError, Version,
+    CLAIMS, Cached, CallCounter, CredentialRef, CredentialResolver, ErrorScope, Fetched, Fields,
+    Http, Item, ItemRef, Listing, Operation, Poll, PollCause, Store, StoreConfig, StoreError,
+    Version,
 };
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
-const INTERVAL: Duration = Duration::from_secs(60);
+pub const INTERVAL: Duration = Duration::from_secs(60);
 
 /// A running store, and the means to change it behind the provider's back.
 pub trait Backend {
@@ -28,12 +29,18 @@ pub trait Backend {
     /// Whether an earlier version can be read.
     const KEEPS_VERSIONS: bool = Self::HAS_VERSIONS;
     const HAS_FOLDERS: bool = true;
+    /// A name with the least usual characters that the store allows.
+    const ODD_NAME: &'static str = "odd name";
 
     async fn start() -> Self;
     /// A configuration for this store, with one credential.
     fn config(&self) -> &dyn StoreConfig;
     /// A value of that credential which the store accepts.
     fn credential(&self) -> String;
+    /// One that it refuses. It has `hunter2` in it.
+    fn wrong_credential(&self) -> String {
+        "hunter2".to_owned()
+    }
     /// The provider's path for the item called `name`.
     fn path(&self, name: &str) -> String;
     async fn put(&self, name: &str, fields: &[(&str, &str)]);
@@ -104,8 +111,10 @@ impl CredentialResolver for Resolver {
 
 /// The provider under test, used as a poller uses it.
 pub struct Opened {
-    store: Box<dyn Store>,
+    pub store: Box<dyn Store>,
     resolver: Arc<Resolver>,
+    /// The calls to a cloud.
+    pub calls: Arc<Mutex<Vec<Operation>>>,
 }
 
 impl Opened {
@@ -113,8 +122,12 @@ impl Opened {
         lanyard_net::install_tls_provider();
         let resolver = Arc::new(Resolver::default());
         *resolver.value.lock() = backend.credential();
-        let store = lanyard_stores::open(backend.config(), Http::default(), resolver.clone());
-        Self { store: store.unwrap(), resolver }
+        let calls = Arc::new(Mutex::new(Vec::new()));
+        let counted = calls.clone();
+        let http =
+            Http::default().counting(CallCounter::new(move |_, call| counted.lock().push(call)));
+        let store = lanyard_stores::open(backend.config(), http, resolver.clone());
+        Self { store: store.unwrap(), resolver, calls }
     }
 
     /// A poll that reads one item.
@@ -151,10 +164,15 @@ pub fn fetched(fetched: Fetched) -> Item {
     }
 }
 
+/// A cloud's one value is taken for a JSON object of texts.
 #[track_caller]
 pub fn assert_fields(item: &Item, expected: &[(&str, &str)]) {
     let fields: BTreeMap<_, _> = match item.fields.clone() {
         Fields::Unique(fields) => fields,
+        Fields::Single(value) => {
+            let members: BTreeMap<String, String> = serde_json::from_slice(value.expose()).unwrap();
+            members.into_iter().map(|(name, text)| (name, text.into())).collect()
+        }
         Fields::Ranked(fields) => {
             fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
         }
@@ -170,15 +188,15 @@ pub async fn put_db(backend: &impl Backend, password: &str) -> ItemRef {
     ItemRef::latest(backend.path("db"))
 }
 
-fn class<T>(result: Result<T, StoreError>) -> Option<(Reason, ErrorScope)> {
+pub fn class<T>(result: Result<T, StoreError>) -> Option<(Reason, ErrorScope)> {
     result.err().map(|error| (error.problem.reason, error.scope))
 }
 
-pub async fn names_and_values_arrive_as_stored(backend: impl Backend) {
+pub async fn names_and_values_arrive_as_stored<B: Backend>(backend: B) {
     let fields =
         [("API Key", " hunter2\n"), ("API-Key", "\"2\""), ("ключ", "é"), ("..", r#"{"a": 1}"#)];
-    backend.put("odd name", &fields).await;
-    let wanted = ItemRef::latest(backend.path("odd name"));
+    backend.put(B::ODD_NAME, &fields).await;
+    let wanted = ItemRef::latest(backend.path(B::ODD_NAME));
     let item = Opened::new(&backend).read(&wanted).await.unwrap();
     assert_fields(&item, &fields);
     assert!(!format!("{item:?}").contains("hunter2"));
@@ -319,12 +337,20 @@ pub async fn an_outage_is_not_an_absence_and_ends_by_itself(backend: impl Backen
 
 pub async fn a_wrong_credential_is_denied_until_it_is_replaced(backend: impl Backend) {
     let (db, mut opened) = (put_db(&backend, "1").await, Opened::new(&backend));
-    *opened.resolver.value.lock() = "hunter2".into();
+    *opened.resolver.value.lock() = backend.wrong_credential();
     for error in [opened.read(&db).await.unwrap_err(), opened.check().await.unwrap_err()] {
         assert_eq!(error.problem.reason, Reason::SourceDenied, "{error:?}");
         assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
     }
     *opened.resolver.value.lock() = backend.credential();
+    // Each token of a delegate is new, so only time or a refresh ends the wait after a refusal.
+    if matches!(backend.config().credentials()[..], [CredentialRef::CloudDelegate { .. }]) {
+        opened
+            .store
+            .begin_poll(Poll { interval: INTERVAL, cause: PollCause::Refresh })
+            .await
+            .unwrap();
+    }
     assert_fields(&opened.read(&db).await.unwrap(), &[("password", "1")]);
 }
 
@@ -355,10 +381,12 @@ pub fn credentials_and_claims_agree(specs: fn(&str) -> Vec<Value>) {
         });
         let credentials = lanyard_stores::config(&spec).unwrap().credentials().into_iter();
         let declared = credentials.map(|credential| match credential {
-            CredentialRef::Secret { name, .. } | CredentialRef::Certificate { name } => {
-                (Identity::Credential, name)
+            CredentialRef::Secret { name, .. }
+            | CredentialRef::Certificate { name }
+            | CredentialRef::Entries { name, .. } => (Identity::Credential, name),
+            CredentialRef::Delegate { name, .. } | CredentialRef::CloudDelegate { name, .. } => {
+                (Identity::Delegate, name)
             }
-            CredentialRef::Delegate { name, .. } => (Identity::Delegate, name),
         });
         assert_eq!(Vec::from_iter(declared), Vec::from_iter(claimed));
     }

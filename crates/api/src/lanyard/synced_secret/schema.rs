@@ -88,12 +88,12 @@ pub fn entries(schema: &mut Schema) {
 }
 
 pub fn entry(schema: &mut Schema) {
-    let kinds = ["path", "folder", "secretRef", "generate"];
+    let kinds = ["path", "folder", "issue", "secretRef", "generate"];
     let count = kinds.map(|kind| format!("(has(self.{kind}) ? 1 : 0)")).join(" + ");
     require(
         schema,
         &format!("{count} == 1"),
-        "set exactly one of path, folder, secretRef and generate",
+        "set exactly one of path, folder, issue, secretRef and generate",
     );
     let rules = [
         (
@@ -101,17 +101,34 @@ pub fn entry(schema: &mut Schema) {
             "path and folder are read from a SecretSource; name it in sourceRef",
         ),
         (
+            "has(self.sourceRef) || !has(self.issue)",
+            "issue needs a SecretSource; name it in sourceRef",
+        ),
+        (
             "!has(self.sourceRef) || !(has(self.secretRef) || has(self.generate))",
-            "sourceRef goes only with path or folder; remove it",
+            "sourceRef goes only with path, folder or issue; remove it",
         ),
         ("!has(self.version) || has(self.path)", "version goes only with path; remove it"),
+        ("!has(self.versionId) || has(self.path)", "versionId goes only with path; remove it"),
         (
-            "!has(self.keys) || has(self.path) || has(self.secretRef)",
-            "keys goes only with path or secretRef; remove it",
+            "!has(self.version) || !has(self.versionId)",
+            "version and versionId both name a version; keep one",
+        ),
+        (
+            "!has(self.extract) || has(self.path) || has(self.folder)",
+            "extract goes only with path or folder; remove it",
+        ),
+        (
+            "!has(self.keys) || has(self.path) || has(self.issue) || has(self.secretRef)",
+            "keys goes only with path, issue or secretRef; remove it",
         ),
         (
             "!has(self.optional) || !has(self.generate)",
             "a generated value is never missing; remove optional",
+        ),
+        (
+            "!has(self.optional) || !has(self.issue)",
+            "an issued credential is never skipped; remove optional",
         ),
     ];
     for (rule, message) in rules {
@@ -138,6 +155,25 @@ pub fn path(schema: &mut Schema) {
         &["self.matches(r'^([^{]|[{][^{]|", CLUSTER_FIELD, ")*[{]?$')"].concat(),
         r#"between double braces write cluster.name, cluster.labels.region or cluster.labels["example.com/zone"]"#,
     );
+}
+
+pub fn issue_path(schema: &mut Schema) {
+    schema.insert("maxLength".into(), 1024.into());
+    require(
+        schema,
+        "!self.matches('^$|(^|/)[.]{0,2}(/|$)')",
+        "write it as database/creds/app: with no '/' at either end, and no empty, '.' or '..' segment",
+    );
+    require(
+        schema,
+        "!self.contains('{{')",
+        "all clusters share one issued credential; remove the double braces",
+    );
+}
+
+pub fn issue_parameters(schema: &mut Schema) {
+    schema.insert("maxProperties".into(), 32.into());
+    schema.insert("additionalProperties".into(), json!({"type": "string", "maxLength": 4096}));
 }
 
 /// The name of a Secret or a SecretSource.
@@ -276,7 +312,7 @@ fn duration(schema: &mut Schema, shortest: Shortest, longest_seconds: u32, fix: 
     require(schema, &rule, fix);
 }
 
-fn require(schema: &mut Schema, rule: &str, message: &str) {
+pub fn require(schema: &mut Schema, rule: &str, message: &str) {
     let rules = schema.ensure_object().entry("x-kubernetes-validations").or_insert(json!([]));
     if let Value::Array(rules) = rules {
         rules.push(json!({"rule": rule, "message": message}));
