@@ -33,6 +33,20 @@ groups:
         SyncedSecret {{ $labels.namespace }}/{{ $labels.name }} has been
         {{ if eq $labels.reason "Suspended" }}suspended{{ else }}waiting for approval{{ end }} for a day
       description: "Run lanyard status {{ $labels.name }} -n {{ $labels.namespace }}"
+  - alert: LanyardIssuedCredentialAtRisk
+    expr: max by (job, namespace, name) (lanyard_issued_credential_at_risk{job="$instance"}) == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "An issued credential of SyncedSecret {{ $labels.namespace }}/{{ $labels.name }} may end while it is in use"
+      description: "Run lanyard status {{ $labels.name }} -n {{ $labels.namespace }} to see its deadline"
+  - alert: LanyardRevocationFailing
+    expr: max by (job, namespace, name) (lanyard_not_ready{job="$instance", kind="Revocation"})
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "A credential that was issued for namespace {{ $labels.namespace }} cannot be revoked, and may still work"
+      description: "Run kubectl get events -n {{ $labels.namespace }} --field-selector reason=RevocationFailed"
   - alert: LanyardClusterRenewalOverdue
     expr: time() - max by (job, cluster) (lanyard_credential_renewal_timestamp_seconds{job="$instance"}) > 900
     for: 15m

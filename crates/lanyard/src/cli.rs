@@ -33,6 +33,9 @@ pub enum Command {
     /// Follow, approve or undo a change that reaches one wave of clusters at a time
     #[command(subcommand)]
     Rollout(rollout::Command),
+    /// Set up a SecretSource
+    #[command(subcommand)]
+    Source(crate::source::Command),
     /// Check an installed instance: what it needs, against what it has
     Doctor(doctor::DoctorArgs),
     /// Say why an object is or is not ready, and print the manifest that fixes it

@@ -21,6 +21,7 @@ mod peering;
 mod reference;
 mod rollout;
 mod run;
+mod source;
 mod status;
 mod sync;
 
@@ -90,6 +91,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Status(args) => status::status(args).await,
             Command::Sync(args) => sync::sync(args).await,
             Command::Rollout(command) => rollout::execute(command).await,
+            Command::Source(command) => source::execute(command).await,
             Command::Doctor(args) => doctor::doctor(args).await,
             Command::Explain(args) => explain::explain(args).await,
             Command::Map(args) => map::map(args).await,

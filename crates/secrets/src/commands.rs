@@ -1,4 +1,4 @@
-//! What `lanyard status`, `lanyard sync` and `lanyard rollout` do.
+//! What `lanyard status`, `lanyard sync`, `lanyard rollout` and `lanyard source` do.
 //!
 //! They use the caller's own permissions, and talk to the hub alone. They learn everything from the
 //! statuses that the operator writes, and ask for a change with an annotation.
@@ -19,6 +19,7 @@ mod progress;
 mod rollout;
 mod sync;
 mod target;
+mod trust;
 mod wait;
 
 pub use self::detail::{Detail, detail};
@@ -27,4 +28,5 @@ pub use self::overview::{Overview, OverviewScope, overview};
 pub use self::rollout::{RolloutAction, RolloutRequest, send_command, wait_for_rollout};
 pub use self::sync::sync;
 pub use self::target::Target;
+pub use self::trust::{TrustReport, trust};
 pub use self::wait::Until;

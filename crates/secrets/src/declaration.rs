@@ -123,6 +123,14 @@ const DECLARATION: Declaration = Declaration {
             purpose: "record each copy before it is delivered",
         },
         Permission {
+            extent: &[Extent::Own],
+            group: "",
+            resource: "secrets",
+            verbs: &[Get, List, Create, Update, Delete],
+            names: Names::Any,
+            purpose: "record each issued credential before it is delivered, and until it has ended",
+        },
+        Permission {
             extent: &[Extent::Watched],
             group: "onepassword.com",
             resource: "onepassworditems",

@@ -20,6 +20,7 @@ pub mod granted_clusters;
 mod hub;
 mod inputs;
 mod interner;
+pub mod issued;
 mod kind;
 pub mod local;
 mod merged;

@@ -39,6 +39,7 @@ pub use settings::{Settings, parse_removal_delay};
 
 use crate::engine::delivery::{RemoteClusters, Strays};
 use crate::engine::granted_clusters::start_granted_clusters;
+use crate::engine::issued::Issuance;
 use crate::engine::restart::RestartPolicy;
 use crate::engine::sources::{PollerFactory, Sources};
 use crate::engine::writer::InstanceId;
@@ -54,6 +55,7 @@ pub fn owned_selector(hub_id: &str, name: &str) -> String {
 /// The secrets module. It outlives the operator's terms as leader.
 pub struct Secrets {
     pollers: Arc<PollerFactory>,
+    issuance: Issuance,
     strays: Strays,
     restart_policy: RestartPolicy,
     removal_delay: Duration,
@@ -67,6 +69,7 @@ impl Secrets {
         let pollers = Arc::new(PollerFactory::new(&settings, metrics));
         Ok(Self {
             onepassword: OnePassword::new(onepassword, &pollers)?,
+            issuance: Issuance::new(&pollers, metrics),
             pollers,
             strays: Strays::new(metrics),
             restart_policy: RestartPolicy {
@@ -83,6 +86,7 @@ impl Secrets {
         let (sources, polling) = Sources::start(operator, self.pollers.clone(), delegates);
         let options = EngineOptions {
             sources,
+            issuance: self.issuance.clone(),
             clusters: inventory.map(RemoteClusters::new),
             strays: &self.strays,
             restart_policy: self.restart_policy,

@@ -45,6 +45,11 @@ const EVENTS: &[[&str; 2]] = &[
         "RemovalScheduled",
         "A Secret or a set's PackageVariant is no longer wanted, and will be removed after its delay",
     ],
+    ["RevocationFailed", "An issued credential could not be revoked, and may work until its end"],
+    [
+        "RolloutPromoted",
+        "A revision went to every cluster, since later waves held an issued credential that was ending",
+    ],
     ["SecretRemoved", "A Secret that was no longer wanted has been removed"],
     [
         "ReconcileError",

@@ -252,6 +252,52 @@ async fn naming_a_connect_token_needs_get() -> Result<()> {
     check_source("connect", CREDENTIAL, "onePasswordConnect", source).await
 }
 
+/// One instance serves all six, since they differ only in the field.
+#[tokio::test]
+async fn naming_a_clouds_delegate_or_credential_needs_it_too() -> Result<()> {
+    let team = "claim-clouds";
+    let (hub, _cleanup) = install(team, &["--modules", "secrets"]).await?;
+    let writes = "{apiGroups: [lanyard.dev], resources: [secretsources], verbs: [create]}";
+    let holds = "{apiGroups: [''], resources: [secrets, serviceaccounts], resourceNames: [held], verbs: [get, use]}";
+    let kind = ApiResource::erase::<SecretSource>(&());
+    let user = user_with(hub, team, "holder", &[writes, holds]).await?;
+    let sources = Api::<DynamicObject>::namespaced_with(user, team, &kind);
+    let create = async |spec: &Value| {
+        sources
+            .create(&dry_run(), &DynamicObject::new("cloud", &kind).data(json!({"spec": spec})))
+            .await
+    };
+    let aws = |auth: Value| json!({"aws": {"region": "eu-west-1", "auth": auth}});
+    let gcp = |auth: Value| json!({"gcp": {"project": "shop", "auth": auth}});
+    let azure =
+        |auth: Value| json!({"azure": {"vaultName": "shop", "tenantId": "t", "auth": auth}});
+    let specs = |name: &str| {
+        [
+            ("use", aws(json!({"serviceAccount": {"name": name, "roleArn": "r"}}))),
+            ("get", aws(json!({"accessKeySecretRef": {"name": name}}))),
+            ("use", gcp(json!({"serviceAccount": {"name": name, "stsAudience": "a"}}))),
+            ("get", gcp(json!({"keySecretRef": {"name": name}}))),
+            ("use", azure(json!({"serviceAccount": {"name": name, "clientId": "c"}}))),
+            ("get", azure(json!({"clientSecret": {"clientId": "c", "secretRef": {"name": name}}}))),
+        ]
+    };
+    for ((verb, another), (_, held)) in specs("another").into_iter().zip(specs("held")) {
+        denied(&format!("you need the verb {verb} on"), async || create(&another).await).await?;
+        create(&held).await?;
+    }
+
+    let mut two_stores = specs("held")[0].1.clone();
+    two_stores["vault"] = no_login();
+    let key = json!({"name": "held"});
+    let two_logins =
+        aws(json!({"accessKeySecretRef": key, "serviceAccount": {"name": "held", "roleArn": "r"}}));
+    for spec in [json!({}), two_stores, two_logins, gcp(json!({})), azure(json!({}))] {
+        let refusal = create(&spec).await.err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(refusal.contains("set exactly one of"), "{spec}: {refusal}");
+    }
+    Ok(())
+}
+
 #[tokio::test]
 async fn naming_a_variants_delegate_needs_use() -> Result<()> {
     check_claim("variant", "packages", DELEGATE, Specs::with_delegate::<PackageVariant>()).await
@@ -267,6 +313,7 @@ async fn naming_a_repositorys_credential_needs_get() -> Result<()> {
     let specs = Specs {
         kind: ApiResource::erase::<Repository>(&()),
         naming: &|name| json!({"git": {"repo": "https://git.example/a", "secretRef": {"name": name}}}),
+        plain: json!({}),
         moved: json!({"writableFrom": ["elsewhere"]}),
         unnamed: vec![
             json!({"git": {"secretRef": null}}),
@@ -281,6 +328,8 @@ struct Specs<'a> {
     kind: ApiResource,
     /// One that names it.
     naming: &'a dyn Fn(&str) -> Value,
+    /// One that names none.
+    plain: Value,
     /// A patch of another field.
     moved: Value,
     /// Patches after which none is named.
@@ -292,10 +341,16 @@ impl Specs<'_> {
         Self {
             kind: ApiResource::erase::<K>(&()),
             naming: &|name| json!({"serviceAccountName": name}),
+            plain: json!({}),
             moved: json!({"upstream": {"namespace": "elsewhere"}}),
             unnamed: vec![json!({"serviceAccountName": null}), json!({"serviceAccountName": ""})],
         }
     }
+}
+
+/// The only store that the schema accepts with no identity.
+fn no_login() -> Value {
+    json!({"address": "https://vault.example", "auth": {}})
 }
 
 /// `source` gives the settings of `provider`, the address aside, that name an identity.
@@ -305,6 +360,9 @@ async fn check_source(
     provider: &str,
     source: fn(&str) -> Value,
 ) -> Result<()> {
+    let logins =
+        json!({"tokenSecretRef": null, "serviceAccount": null, "appRole": null, "cert": null});
+    let vault = json!({"address": "https://vault.example", "auth": logins});
     let specs = Specs {
         kind: ApiResource::erase::<SecretSource>(&()),
         naming: &|name| {
@@ -312,8 +370,9 @@ async fn check_source(
             settings["address"] = "https://vault.example".into();
             json!({provider: settings})
         },
+        plain: json!({"vault": no_login()}),
         moved: json!({provider: {"address": "https://elsewhere.example"}}),
-        unnamed: vec![json!({provider: null})],
+        unnamed: vec![json!({"vault": vault, "onePasswordConnect": null})],
     };
     check_claim(team, "secrets", permission, specs).await
 }
@@ -323,7 +382,7 @@ async fn check_claim(
     team: &str,
     module: &str,
     (verb, resource): (&str, &str),
-    Specs { kind, naming, moved, unnamed }: Specs<'_>,
+    Specs { kind, naming, plain, moved, unnamed }: Specs<'_>,
 ) -> Result<()> {
     let team = &format!("claim-{team}");
     let (hub, _cleanup) = install(team, &["--modules", module]).await?;
@@ -349,8 +408,14 @@ async fn check_claim(
     denied(needs, async || other.create(&real, &named).await).await?;
     let apply = PatchParams::apply("test").dry_run();
     denied(needs, async || other.patch("named", &apply, &Patch::Apply(&named)).await).await?;
-    other.create(&real, &object("plain", json!({}))).await?;
-    denied(needs, async || patch(&other, "plain", json!({"spec": naming("held")})).await).await?;
+    let mut replacing = naming("held");
+    for (field, _) in plain.as_object().into_iter().flatten() {
+        if replacing.get(field).is_none() {
+            replacing[field] = Value::Null;
+        }
+    }
+    other.create(&real, &object("plain", plain)).await?;
+    denied(needs, async || patch(&other, "plain", json!({"spec": replacing})).await).await?;
 
     api(hub.client()?).create(&dry_run(), &named).await?;
     let stored = holder.create(&real, &named).await?;

@@ -5,6 +5,7 @@
 mod access;
 mod admission;
 mod adoption;
+mod clouds;
 mod cluster;
 mod cluster_grants;
 mod cluster_wide;
@@ -23,6 +24,7 @@ mod folders;
 mod generated;
 mod help;
 mod install;
+mod issued;
 mod kms;
 mod leadership;
 mod limits;

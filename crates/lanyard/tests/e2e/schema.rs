@@ -98,6 +98,10 @@ async fn a_mistake_is_refused_with_its_fix() -> Result<()> {
         (item(json!({"path": "db", "folder": "apps"})), "exactly one of"),
         (entry(json!({"path": "db"})), "name it in sourceRef"),
         (item(json!({"secretRef": secret_ref})), "sourceRef goes only"),
+        (entry(json!({"issue": {"path": "pki/issue/web"}})), "name it in sourceRef"),
+        (item(json!({"issue": {"path": "/pki/issue/web"}})), "database/creds/app"),
+        (item(json!({"issue": {"path": "db/creds/{{ cluster.name }}"}})), "share one issued"),
+        (item(json!({"issue": {"path": "db/creds/app"}, "optional": true})), "remove optional"),
         (item(json!({"folder": "apps", "version": 2})), "version goes only"),
         (item(json!({"folder": "apps", "keys": {"a": "b"}})), "keys goes only"),
         (entry(json!({"generate": generate, "optional": true})), "remove optional"),
@@ -156,7 +160,11 @@ async fn the_schema_and_the_operator_agree_on_durations() -> Result<()> {
     let texts = "1s|1000ms|0.5m|90 sec|1h30m|1h 30m|2hours 5mins|30d|720h|43200m|4w 2d|0h 1s|1s 5µs|\
                  |0|0s|999ms|0.5s|60|-1s|1H|soon|721h|31d|30d 1s|5w|1M|1y|2592001s";
     for text in texts.split('|') {
-        let refusal = refusal(&kind, &json!({"refreshInterval": text})).await?;
+        let refusal = refusal(
+            &kind,
+            &json!({"refreshInterval": text, "vault": {"address": "https://v", "auth": {}}}),
+        )
+        .await?;
         assert_eq!(refusal.is_none(), range.parse(text).is_ok(), "{text:?}: {refusal:?}");
         assert!(refusal.is_none_or(|refusal| refusal.contains("from 1s to 720h")), "{text:?}");
     }

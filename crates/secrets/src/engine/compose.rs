@@ -243,11 +243,17 @@ mod tests {
     use crate::data::tests::data;
     use crate::engine::per_cluster::ItemPath;
     use crate::engine::request::{IfMissing, Origin};
+    use crate::engine::sources::ValueForm;
 
     fn request(keys: &[(&str, &str)]) -> ItemRequest {
         let source = Key::new("team-a", "vault");
         ItemRequest {
-            origin: Origin::Item { source, path: ItemPath::literal("db"), version: None },
+            origin: Origin::Item {
+                source,
+                path: ItemPath::literal("db"),
+                version: None,
+                form: ValueForm::AsStored,
+            },
             keys: keys.iter().map(|&(key, renamed)| (key.into(), renamed.into())).collect(),
             if_ambiguous: IfAmbiguous::Refuse,
             if_empty: IfEmpty::Accept,

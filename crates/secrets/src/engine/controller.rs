@@ -58,6 +58,7 @@ where
             // An owner may have been deleted while the cache was unavailable.
             Change::Availability(_) => {
                 let recorded = engine.dispatcher.records.owners().into_iter();
+                let recorded = recorded.chain(engine.issued.owners());
                 engine.queues.requeue_all(
                     recorded.filter(|owner| {
                         owner.kind == K::KIND && change.touches(&owner.key.namespace)

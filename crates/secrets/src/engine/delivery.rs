@@ -31,6 +31,8 @@ mod events;
 mod fleet;
 #[cfg(test)]
 mod fleet_tests;
+#[cfg(test)]
+mod issued_tests;
 mod job;
 mod losses;
 mod namespaces;
@@ -60,7 +62,7 @@ mod workers;
 pub use connector::RemoteClusters;
 pub use context::WorkerContext;
 pub use copies::{CopiesInput, CopyReconciler};
-pub use departure::Departures;
+pub use departure::{Departures, OwnerState};
 pub use dispatcher::Dispatcher;
 pub use events::RemovalEvent;
 pub use job::{CopyProgress, CopyReport, Destination, Payload, Presence};

@@ -78,7 +78,8 @@ impl Gatherer {
         })?;
         let standing =
             self.composer.admit(request).map_err(|problem| GatherError::Stopped(problem.into()))?;
-        let local = self.local.read(request, standing, survey).await;
+        let mut local = self.local.read(request, standing, survey).await;
+        self.engine.issued.read(request, standing, &mut local);
         let refused = local.items.iter().find_map(|(index, read)| match read {
             Err(Blocked::By(problem))
                 if problem.reason == lanyard_runtime::Reason::RefNotPermitted =>

@@ -12,7 +12,7 @@ use super::compose::Input;
 use super::per_cluster::ClusterFacts;
 use super::problem::ComposeError;
 use super::request::{IfEmpty, IfMissing, ItemRequest, Origin};
-use super::sources::{Item, Keys, Poller, Reading, Wanted};
+use super::sources::{Item, Keys, Poller, Reading, ValueForm, Wanted};
 
 /// How many items one owner may read. Its status lists each twice, and has to fit in etcd.
 const ITEM_LIMIT: usize = 2048;
@@ -27,8 +27,8 @@ static NO_ITEM: LazyLock<Arc<Item>> = LazyLock::new(Arc::default);
 static MISSING: LazyLock<Arc<Item>> =
     LazyLock::new(|| Arc::new(Item::of([].into(), SourceStatus::MISSING.to_owned())));
 
-/// The versions that one revision was made from, by source and path.
-pub struct Pins<'a>(BTreeMap<(&'a str, &'a str), Option<&'a str>>);
+/// The versions that one revision was made from, by source and path, and then by entry.
+pub struct Pins<'a>(BTreeMap<(&'a str, &'a str), BTreeMap<usize, Option<&'a str>>>);
 
 /// Reads for one owner, in one reconcile.
 pub struct InputReader<'a, 'r> {
@@ -52,14 +52,18 @@ pub struct ItemTally {
 
 impl<'a> Pins<'a> {
     pub fn of(sources: &'a [SourceStatus]) -> Self {
-        let pinned =
-            |item: &'a SourceStatus| ((&*item.source, &*item.path), item.version.as_deref());
-        Self(sources.iter().filter(|item| !item.is_missing()).map(pinned).collect())
+        let mut pins = Self(BTreeMap::new());
+        for item in sources.iter().filter(|item| !item.is_missing()) {
+            let entries = pins.0.entry((&*item.source, &*item.path)).or_default();
+            entries.insert(item.entry as usize, item.version.as_deref());
+        }
+        pins
     }
 
-    /// `None` if the revision had no such item.
-    fn version(&self, source: &str, path: &str) -> Option<Option<Version>> {
-        let version = self.0.get(&(source, path))?;
+    /// `None` if the revision had no such item. Two entries may have read two versions of one item.
+    fn version(&self, entry: usize, source: &str, path: &str) -> Option<Option<Version>> {
+        let entries = self.0.get(&(source, path))?;
+        let version = entries.get(&entry).or_else(|| entries.values().next_back())?;
         Some(version.map(|version| Version(version.to_owned())))
     }
 
@@ -98,7 +102,7 @@ impl InputReader<'_, '_> {
         let single = |item| vec![Input { entry, path: path.clone(), member: None, item }];
         let is_optional = request.if_missing == IfMissing::SkipIfNew;
         let is_folder = matches!(origin, Origin::Folder { .. });
-        let pinned = pins.and_then(|pins| pins.version(source, &path));
+        let pinned = pins.and_then(|pins| pins.version(entry, source, &path));
         let pinned_exists = pinned.is_some();
         let has_members =
             is_folder && pins.is_some_and(|pins| !pins.members(source, &path).is_empty());
@@ -106,15 +110,17 @@ impl InputReader<'_, '_> {
             _ if is_optional && pins.is_some() && pinned.is_none() && !has_members => {
                 Ok(single(MISSING.clone()))
             }
-            Origin::Folder { .. } => self.folder(entry, source, &path, pins),
-            Origin::Item { version, .. } => {
-                let item = match version.clone().or(pinned.flatten()) {
+            Origin::Folder { form, .. } => self.folder(entry, source, &path, *form, pins),
+            Origin::Item { version, form, .. } => {
+                // A number always names one version, but a stage or an alias may have moved.
+                let number = version.clone().filter(|version| version.0.parse::<u64>().is_ok());
+                let item = match number.or(pinned.flatten()).or_else(|| version.clone()) {
                     Some(version) => ItemRef::at(&path, version),
                     None => ItemRef::latest(&path),
                 };
-                self.item(entry, item, Keys::named(request.keys.keys())).map(single)
+                self.item(entry, item, Keys::named(request.keys.keys()).of(*form)).map(single)
             }
-            Origin::HubSecret(_) | Origin::Generated(_) => {
+            Origin::Issued { .. } | Origin::HubSecret(_) | Origin::Generated(_) => {
                 self.local.get(&entry).cloned().unwrap_or(Err(Blocked::Waiting)).map(single)
             }
         };
@@ -146,6 +152,7 @@ impl InputReader<'_, '_> {
         entry: usize,
         source: &str,
         folder: &str,
+        form: ValueForm,
         pins: Option<&Pins>,
     ) -> Result<Vec<Input>, Blocked> {
         let pinned = pins.map(|pins| pins.members(source, folder)).filter(|all| !all.is_empty());
@@ -156,11 +163,11 @@ impl InputReader<'_, '_> {
         };
         let read = members.into_iter().filter_map(|member| {
             let path = format!("{folder}/{member}");
-            let item = match pins.and_then(|pins| pins.version(source, &path)).flatten() {
+            let item = match pins.and_then(|pins| pins.version(entry, source, &path)).flatten() {
                 Some(version) => ItemRef::at(&path, version),
                 None => ItemRef::latest(&path),
             };
-            match self.item(entry, item, Keys::All) {
+            match self.item(entry, item, Keys::All.of(form)) {
                 // Vault still lists an item whose latest version is deleted.
                 Err(Blocked::By(gone)) if is_listed && gone.reason == Reason::ItemNotFound => None,
                 read => Some(read.map(|item| Input { entry, path, member: Some(member), item })),

@@ -1,5 +1,6 @@
 //! What came of a request, for its kind to turn into status.
 
+use lanyard_api::lanyard::IssuedStatus;
 use lanyard_runtime::{Blocked, CacheUnavailable, Problem};
 
 use super::composition::DataOutcome;
@@ -22,6 +23,16 @@ pub struct SyncOutcome {
     pub copies: Result<Option<CopiesOutcome>, Blocked>,
     /// `None` for a kind that keeps no revisions.
     pub revisions: Option<RevisionOutcome>,
+    pub issued: IssuedOutcome,
+}
+
+/// How the credentials of a request's `issue` entries are doing.
+#[derive(Default)]
+pub struct IssuedOutcome {
+    /// Those of which anything is known just now.
+    pub credentials: Vec<IssuedStatus>,
+    /// Why one cannot be checked, renewed or replaced. It is still delivered.
+    pub failure: Option<ComposeError>,
 }
 
 impl SyncOutcome {
@@ -54,11 +65,12 @@ impl SyncOutcome {
 
     /// The index of the item that the problem in [`SyncOutcome::result`] is about.
     pub fn failing_item(&self) -> Option<usize> {
-        self.data.as_ref().err()?.item
+        self.data.as_ref().err().or(self.issued.failure.as_ref())?.item
     }
 
     fn result_on_hub(&self) -> Result<&DataOutcome, Blocked> {
         let data = self.data.as_ref().map_err(|error| error.blocked.clone())?;
+        self.issued.failure.as_ref().map_or(Ok(()), |failure| Err(failure.blocked.clone()))?;
         self.hub.clone().map(|()| data)
     }
 }

@@ -26,7 +26,7 @@ use super::delivery::{
 use super::dependents::Dependents;
 use super::hub::{HubOptions, HubSecrets};
 use super::kind::SecretKind;
-use super::outcome::SyncOutcome;
+use super::outcome::{IssuedOutcome, SyncOutcome};
 use super::owner::SecretOwner;
 use super::request::SecretRequest;
 use super::requeue;
@@ -119,6 +119,7 @@ impl<K: SecretKind> SecretPipeline<K> {
         let seen = Sightings { engine, request, selection: with_hub, targets: &targets };
         let (supply, mut action) =
             self.supply(&seen, checked, &selection, ledger.as_deref_mut()).await;
+        engine.issued.hasten_rollout(request, ledger.as_deref_mut()).await;
         let data = supply.outcome();
         if !data.as_ref().is_err_and(|error| error.awaits_store()) {
             self.returning.settle(&owner.key);
@@ -190,7 +191,7 @@ impl<K: SecretKind> SecretPipeline<K> {
             .fold(action, Action::sooner)
             .sooner(requeue::after(on_hub.result.as_ref()));
         let on_hub_now = seen.on_hub().map(|found| found.filter(|_| request.on_hub));
-        let outcome = SyncOutcome {
+        let mut outcome = SyncOutcome {
             data,
             freshness: supply.freshness,
             hub: on_hub.result,
@@ -198,7 +199,9 @@ impl<K: SecretKind> SecretPipeline<K> {
             owner_references_match: on_hub.owner_references_match,
             copies: copies.outcome,
             revisions,
+            issued: IssuedOutcome::default(),
         };
+        outcome.issued = engine.issued.conclude(request, &outcome);
         self.ledgers.lock().extend(ledger.map(|ledger| (owner.key.clone(), ledger)));
         (self.kind.status(object, &outcome), action)
     }
@@ -213,13 +216,18 @@ impl<K: SecretKind> SecretPipeline<K> {
     pub fn stop(&self, key: &Key) {
         self.forget(key);
         self.engine.dispatcher.halt(&Self::owner(key));
+        self.engine.issued.stop(&Self::owner(key));
     }
 
     /// For an owner that the cache lacks, or cannot give because it is `unreadable`. Its copies are
     /// removed once it is known to be deleted. The garbage collector removes its Secret on the hub.
     pub async fn withdraw(&self, key: &Key, unreadable: Option<Problem>) -> Action {
         self.forget(key);
-        self.departures.reconcile(&Self::owner(key), unreadable).await
+        let owner = Self::owner(key);
+        // First, since `departures` forgets a deletion that it has dealt with.
+        let action =
+            self.engine.issued.withdraw(&owner, unreadable.as_ref(), &self.departures).await;
+        action.sooner(self.departures.reconcile(&owner, unreadable).await)
     }
 
     /// If the namespaces cannot be told, no cluster counts as selected either.

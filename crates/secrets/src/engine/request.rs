@@ -16,7 +16,9 @@ use lanyard_api::multicluster::ClusterProfile;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Key, Problem};
 
-pub use self::item::{GeneratedKey, IfAmbiguous, IfEmpty, IfMissing, ItemRequest, Origin};
+pub use self::item::{
+    GeneratedKey, IfAmbiguous, IfEmpty, IfMissing, IssuedItem, ItemRequest, Origin,
+};
 use super::budget::Standing;
 use super::owner::SecretOwner;
 use super::per_cluster::ClusterField;
@@ -221,6 +223,9 @@ impl SecretRequest {
             let (kind, key) = match &item.origin {
                 Origin::Item { source, .. } | Origin::Folder { source, .. } => {
                     (ApiResource::erase::<SecretSource>(&()), source)
+                }
+                Origin::Issued { item, .. } => {
+                    (ApiResource::erase::<SecretSource>(&()), &item.source)
                 }
                 Origin::HubSecret(secret) => (secrets(), secret),
                 Origin::Generated(_) => return None,

@@ -9,6 +9,7 @@ use lanyard_runtime::{Operator, Task};
 
 use super::budget::Budgets;
 use super::delivery::{ClusterWorkers, Dispatcher, Records, RemoteClusters, Strays, WorkerContext};
+use super::issued::{Issuance, IssuedCredentials};
 use super::owner::OwnerQueues;
 use super::restart::{self, RestartPolicy};
 use super::sources::Sources;
@@ -21,6 +22,7 @@ pub struct Engine {
     pub(super) budgets: Budgets,
     pub(super) grants: Arc<Grants>,
     pub(super) sources: Arc<Sources>,
+    pub(super) issued: Arc<IssuedCredentials>,
     pub(super) renderer: Renderer,
     pub(super) hub_writer: Arc<SecretWriter>,
     pub(super) inventory: Option<Arc<Inventory>>,
@@ -29,6 +31,7 @@ pub struct Engine {
 
 pub struct EngineOptions<'a> {
     pub sources: Arc<Sources>,
+    pub issuance: Issuance,
     /// Without these, the engine serves the hub alone.
     pub clusters: Option<RemoteClusters>,
     pub strays: &'a Strays,
@@ -40,7 +43,8 @@ pub struct EngineOptions<'a> {
 impl Engine {
     /// Runs until the engine and the tasks are dropped.
     pub fn start(operator: &Operator, options: EngineOptions) -> (Arc<Self>, Vec<Task>) {
-        let EngineOptions { sources, clusters, strays, restart_policy, removal_delay } = options;
+        let EngineOptions { sources, issuance, clusters, strays, restart_policy, removal_delay } =
+            options;
         let queues = OwnerQueues::default();
         let watch = operator.watch(operator.scope.watch.clone());
         let hub_writer = SecretWriter::start(InstanceId::of(operator), watch, Restarts::Enabled);
@@ -53,11 +57,16 @@ impl Engine {
         let context = WorkerContext::new(operator, clusters, &hub_writer, restart_policy, &budgets);
         let workers = ClusterWorkers::start(context, &queues);
         tasks.extend(strays.start(workers.clone(), records.clone()));
+        let grants = Arc::new(Grants::start_for_delivery(operator));
+        let (issued, listing) =
+            IssuedCredentials::start(operator, issuance, (&grants, &sources), &queues);
+        tasks.push(listing);
         let engine = Self {
             operator: operator.clone(),
             budgets,
-            grants: Arc::new(Grants::start_for_delivery(operator)),
+            grants,
             sources,
+            issued,
             renderer: Renderer::new(&queues),
             hub_writer,
             inventory,

@@ -13,12 +13,13 @@ use super::sources;
 use crate::engine::request::{IfMissing, ItemRequest, Origin};
 
 /// The reasons for which an item, and not its destination, is at fault.
-const OF_ITEMS: [Reason; 8] = [
+const OF_ITEMS: [Reason; 9] = [
     Reason::SourceNotFound,
     Reason::SourceUnavailable,
     Reason::RateLimited,
     Reason::SourceDenied,
     Reason::ItemNotFound,
+    Reason::ItemDisabled,
     Reason::KeyNotFound,
     Reason::AddressNotAllowed,
     Reason::CredentialUnavailable,
@@ -84,6 +85,7 @@ impl Entry<'_> {
         match self.request.origin {
             Origin::Item { .. } => format!("Item {path}"),
             Origin::Folder { .. } => format!("Folder {path}"),
+            Origin::Issued { .. } => format!("Issued credential {path}"),
             Origin::HubSecret(_) => format!("The keys of Secret {path}"),
             Origin::Generated(_) => format!("from[{}]: the generated key {path}", self.index),
         }
@@ -132,6 +134,18 @@ impl Entry<'_> {
                 format!("each cluster has its own: {}", paths())
             }
             Origin::Item { .. } => version.map(|it| format!("version {it}")).unwrap_or_default(),
+            Origin::Issued { .. } => {
+                let issued =
+                    self.details.issued.iter().find(|it| Some(it.version.as_str()) == version);
+                let times =
+                    issued.and_then(|it| it.replace_at.as_ref().zip(it.expires_at.as_ref()));
+                times.map_or(
+                    "it is renewed for as long as the store allows".to_owned(),
+                    |(next, end)| {
+                        format!("its replacement is due at {}, and it ends by {}", next.0, end.0)
+                    },
+                )
+            }
             Origin::HubSecret(_) => "a change is followed at once".to_owned(),
             Origin::Generated(_) => {
                 format!("value number {}, which is kept on the hub", version.unwrap_or("1"))

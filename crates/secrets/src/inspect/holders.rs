@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use lanyard_api::lanyard::{DeliveryRecord, SourceStatus, SyncedSecret};
 use lanyard_runtime::Key;
 use lanyard_runtime::inspect::{AccessKind, Holding, HoldingState, ReportedStatus, node_id};
+use lanyard_stores::{ItemLayout, below};
 
-use super::layout::{StoreLayout, below};
 use super::places::{Place, Placement};
 use super::reaches::{Reaches, secret_id, source_id};
 use crate::engine::per_cluster::ClusterFacts;
@@ -14,8 +14,8 @@ use crate::engine::request::{Origin, SecretRequest};
 
 /// The items that are traced, and the Secrets on the hub that are known to hold them.
 pub struct Traced<'a> {
-    pub layouts: BTreeMap<Key, StoreLayout<'a>>,
-    /// As [`StoreLayout::item`] spells them.
+    pub layouts: BTreeMap<Key, &'a dyn ItemLayout>,
+    /// As [`ItemLayout::item`] spells them.
     pub items: BTreeSet<String>,
     pub hub_secrets: BTreeSet<Key>,
 }
@@ -45,7 +45,7 @@ impl Traced<'_> {
 
     fn is_in_folder(&self, source: &Key, folder: &str) -> bool {
         self.layouts.get(source).is_some_and(|layout| {
-            let start = format!("{}/", layout.item(folder));
+            let start = layout.folder_start(folder);
             self.items.range(start.clone()..).next().is_some_and(|item| item.starts_with(&start))
         })
     }
@@ -239,6 +239,7 @@ fn reads(origin: &Origin, path: &str, traced: &Traced) -> bool {
         Origin::Folder { source, .. } => {
             traced.is_item(source, path) || traced.is_in_folder(source, path)
         }
+        Origin::Issued { item, .. } => traced.is_item(&item.source, path),
         Origin::HubSecret(_) | Origin::Generated(_) => false,
     }
 }

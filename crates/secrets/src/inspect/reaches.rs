@@ -7,8 +7,7 @@ use lanyard_api::multicluster::ClusterProfile;
 use lanyard_authority::inspect::Topology;
 use lanyard_runtime::Key;
 use lanyard_runtime::inspect::{AccessKind, AllowedBy, EdgeState, MapEdge, node_id};
-
-use super::layout::below;
+use lanyard_stores::below;
 
 /// What each namespace may do. A cluster is written `INVENTORY/NAME`.
 pub struct Reaches<'a> {

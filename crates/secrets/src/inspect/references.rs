@@ -33,7 +33,7 @@ impl References {
             ..reference
         };
         let entries = Vec::from_iter(request.items.iter().map(|item| match item.origin {
-            Origin::Item { .. } | Origin::Folder { .. } => all.next(),
+            Origin::Item { .. } | Origin::Folder { .. } | Origin::Issued { .. } => all.next(),
             Origin::HubSecret(_) => Some(to_secret(SecretAccess::Read, all.next()?)),
             Origin::Generated(_) => None,
         }));

@@ -4,15 +4,16 @@ use k8s_openapi::api::core::v1::Secret;
 use lanyard_access::credential::token_under;
 use lanyard_api::lanyard::SecretSource;
 use lanyard_authority::inspect::Explainer;
-use lanyard_authority::permit_token;
+use lanyard_authority::{permit_cloud_token, permit_token};
 use lanyard_runtime::inspect::{ChainLink, ReportedStatus, Unseen};
-use lanyard_runtime::{Key, Problem};
-use lanyard_stores::{CredentialRef, StoreDescription, certificate_in};
+use lanyard_runtime::{Key, Problem, Scope};
+use lanyard_stores::{CredentialRef, StoreDescription, certificate_in, entries_in};
 
 pub async fn explain(explainer: &Explainer, source: &SecretSource) -> ChainLink {
     let key = Key::of(source);
     let mut chain = ChainLink::ok(format!("SecretSource {key}"), "");
-    let config = match lanyard_stores::config(&source.spec) {
+    let config = lanyard_stores::config(&source.spec);
+    let config = match config.and_then(|config| config.validate().map(|()| config)) {
         Ok(config) => config,
         Err(problem) => return chain.with([ChainLink::broken("Its spec", problem)]),
     };
@@ -58,17 +59,43 @@ async fn explain_credential(
             let link = secret_link(explainer, &key, contents, certificate_in).await;
             (link, format!("the certificate in Secret {key}"))
         }
+        CredentialRef::Entries { name, required, optional } => {
+            let (key, entries) = (Key::new(namespace, name), required.join(" and "));
+            let take = |it: &Secret| entries_in(it, &required, &optional);
+            (
+                secret_link(explainer, &key, &entries, take).await,
+                format!("the {entries} in Secret {key}"),
+            )
+        }
         CredentialRef::Delegate { name, audience, role } => {
             let key = Key::new(namespace, &name);
-            let mut scope = explainer.scope.iter();
-            let link = match scope
-                .try_for_each(|scope| permit_token(scope, &name, audience.as_deref()).map(drop))
-            {
-                Ok(()) => explainer.account(&key).await,
-                Err(problem) => ChainLink::broken(format!("ServiceAccount {key}"), problem),
-            };
+            let permit = |scope: &Scope| permit_token(scope, &name, audience.as_deref()).map(drop);
+            let link = delegate_link(explainer, &key, permit).await;
             (link, format!("role {role}, with a ten-minute token of ServiceAccount {key}"))
         }
+        CredentialRef::CloudDelegate { name, cloud, audience, identity } => {
+            let key = Key::new(namespace, &name);
+            let permit = |scope: &Scope| permit_cloud_token(scope, &name, cloud, &audience);
+            let link = delegate_link(explainer, &key, permit).await;
+            (
+                link,
+                format!(
+                    "{identity}, with a ten-minute token of ServiceAccount {key} for {audience}"
+                ),
+            )
+        }
+    }
+}
+
+/// The link for the delegate at `key`, whose token the operator's settings have to `permit`.
+async fn delegate_link(
+    explainer: &Explainer,
+    key: &Key,
+    permit: impl Fn(&Scope) -> Result<(), Problem>,
+) -> ChainLink {
+    match explainer.scope.iter().try_for_each(permit) {
+        Ok(()) => explainer.account(key).await,
+        Err(problem) => ChainLink::broken(format!("ServiceAccount {key}"), problem),
     }
 }
 

@@ -12,9 +12,11 @@ use lanyard_runtime::inspect::{
     AccessKind, Holding, HoldingState, HubReader, ItemAccess, ItemSource, ItemTrace, MapEdge,
     ReportedStatus, node_id,
 };
+use lanyard_stores::ItemLayout;
+use lanyard_stores::connect::AllVaults;
 
 use super::holders::{Holder, Traced};
-use super::layout::StoreLayout;
+use super::layout::UnknownStore;
 use super::reaches::{Reaches, secret_id, source_id};
 use crate::declaration::MODULE;
 use crate::kinds::onepassword::onepassword_source;
@@ -104,17 +106,19 @@ impl Tracer for ItemTracer {
 
 impl ItemTracer {
     fn items_meant_by(&self, text: &str, holders: &[Holder]) -> Traced<'_> {
-        let mut layouts = BTreeMap::<Key, StoreLayout>::new();
+        let mut layouts = BTreeMap::<Key, &dyn ItemLayout>::new();
         for (key, source) in &self.sources {
-            layouts.extend(StoreLayout::of(&source.spec).map(|layout| (key.clone(), layout)));
+            if let Some(config) = lanyard_stores::configs(&source.spec).next() {
+                layouts.insert(key.clone(), config);
+            }
         }
         if self.items.iter().any(|item| self.source_of(item) == default_token()) {
-            layouts.insert(default_token(), StoreLayout::Connect { vaults: &[] });
+            layouts.insert(default_token(), &AllVaults);
         }
         let mut items =
             BTreeSet::from_iter(layouts.values().filter_map(|it| it.item_spelled(text)));
         for (source, path) in holders.iter().flat_map(|holder| holder.meant_by(text)) {
-            items.insert(layouts.entry(source).or_insert(StoreLayout::Unknown).item(&path));
+            items.insert(layouts.entry(source).or_insert(&UnknownStore).item(&path));
         }
         Traced { layouts, items, hub_secrets: BTreeSet::new() }
     }
@@ -156,7 +160,7 @@ impl ItemTracer {
             let config = source.and_then(|source| lanyard_stores::configs(&source.spec).next());
             let address = config.map(|config| config.describe().address).unwrap_or_default();
             found.extend(traced.items.iter().filter_map(|item| {
-                let path = layout.path(item)?.to_owned();
+                let path = layout.path(item)?;
                 Some(ItemSource {
                     id: id_of(key),
                     address: address.clone(),

@@ -77,7 +77,7 @@ async fn each_alert_asks_for_metrics_that_there_are_of_its_own_job() -> Result<(
     let label = only(&objects, "ServiceMonitor")["spec"]["jobLabel"].as_str().unwrap();
     assert_eq!(only(&objects, "Service")["metadata"]["labels"][label], "ship");
     let rules = only(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"].as_array().unwrap();
-    assert_eq!(rules.len(), 8);
+    assert_eq!(rules.len(), 10);
     assert!(rules[0]["expr"].to_string().contains("|Restarts"), "a failed restart is stale too");
     let left_out = rules[0]["expr"].as_str().unwrap().split_once("reason!~").unwrap().1;
     for reason in Reason::iter() {

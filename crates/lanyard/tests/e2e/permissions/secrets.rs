@@ -17,6 +17,7 @@ use super::{ELECT, define, hub};
 use crate::access::health;
 use crate::fixture::Fixture;
 use crate::fleet::{self, EVENTUALLY};
+use crate::issued;
 use crate::onepassword::{Account, DB, workload};
 use crate::test_namespace::TestNamespace;
 
@@ -38,6 +39,7 @@ async fn secrets_and_access_use_each_permission_and_are_refused_none() -> Result
     inventory(&fixture, &there).await?;
     cluster_grants(&fixture).await?;
     namespaces_by_label(&fixture).await?;
+    certificate(&fixture).await?;
 
     let a = &fixture.a;
     a.item("item", DB, json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
@@ -129,6 +131,19 @@ async fn namespaces_by_label(fixture: &Fixture<'_>) -> Result<()> {
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": fixture.b.namespace}});
     fixture.a.ask("shared", json!({"namespaces": {"selector": selector}})).await?;
     fixture.b.has_password("shared", 2, EVENTUALLY).await
+}
+
+/// The record of an issued credential is created, updated and deleted.
+async fn certificate(fixture: &Fixture<'_>) -> Result<()> {
+    let (a, path) = (&fixture.a, format!("pki/issue/{}", fixture.name()));
+    fixture.vault.pki_role(fixture.name(), Duration::from_secs(3600)).await?;
+    issued::allow(fixture, &[(path.as_str(), "update"), ("pki/revoke", "update")]).await?;
+    issued::list_paths(a, &[&path]).await?;
+    let issue = json!({"path": path, "parameters": {"common_name": "web.example"}});
+    a.ask("web", json!({"from": [{"sourceRef": {"name": "vault"}, "issue": issue}]})).await?;
+    a.synced("web", "Synced", EVENTUALLY).await?;
+    a.delete::<SyncedSecret>("web").await?;
+    issued::has_no_record(fixture).await
 }
 
 /// A credential is relabelled, renewed and backed up, and another one is a token of the operator's own.

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
 use lanyard_api::lanyard::{
-    ClustersStatus, PendingRemoval, RolloutPhase, SourceStatus, SyncedSecret,
+    ClustersStatus, IssuedStatus, PendingRemoval, RolloutPhase, SourceStatus, SyncedSecret,
 };
 use lanyard_runtime::module::Modules;
 use serde::Serialize;
@@ -33,6 +33,7 @@ pub struct Detail {
     pub(super) undone_revision: Option<u64>,
     pub(super) hub_revision: Option<u64>,
     pub(super) sources: Vec<SourceStatus>,
+    pub(super) issued: Vec<IssuedStatus>,
     pub(super) clusters: Option<ClustersStatus>,
     /// Those of `clusters`, as the table shows them.
     #[serde(skip)]
@@ -81,6 +82,7 @@ impl Detail {
             undone_revision: revisions.undone_revision,
             hub_revision: status.hub_revision,
             sources: revisions.sources,
+            issued: status.issued,
             clusters: status.clusters,
             groups,
             phase: revisions.rollout.map(|rollout| rollout.phase),

@@ -1,7 +1,8 @@
 //! One SyncedSecret for people. No I/O.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use lanyard_api::lanyard::{ClustersStatus, HUB, PendingRemoval, SourceStatus};
+use lanyard_api::lanyard::{ClustersStatus, HUB, IssuedStatus, PendingRemoval, SourceStatus};
 use lanyard_runtime::text::wrap;
 
 use super::report::Detail;
@@ -27,6 +28,7 @@ impl Detail {
             copies,
             waves,
             sources,
+            self.issued_table(now),
             removals,
             self.footer(),
         ])
@@ -129,6 +131,18 @@ impl Detail {
             vec![[item.source.clone(), item.path.clone(), version, keys]]
         };
         bounded(["SOURCE", "PATH", "VERSION", "KEYS"], &self.sources, rows)
+    }
+
+    fn issued_table(&self, now: Timestamp) -> Vec<String> {
+        let rows = |issued: &IssuedStatus| {
+            let ends = issued
+                .expires_at
+                .as_ref()
+                .map(|Time(time)| format!("{} ({time})", relative(*time, now)));
+            let replaced = issued.replace_at.as_ref().map(|time| relative(time.0, now));
+            vec![[issued.path.clone(), issued.version.clone(), cell(replaced), cell(ends)]]
+        };
+        bounded(["ISSUED", "VERSION", "REPLACEMENT DUE", "ENDS"], &self.issued, rows)
     }
 
     fn removal_table(&self, now: Timestamp) -> Vec<String> {

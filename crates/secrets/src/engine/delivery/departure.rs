@@ -39,7 +39,7 @@ struct SeenDeletion {
 }
 
 /// What became of an owner that the cache does not give.
-enum OwnerState {
+pub enum OwnerState {
     Deleted(DeletionPolicy),
     /// The owner may well exist.
     Unknown(Problem),
@@ -121,8 +121,6 @@ impl Departures {
         action
     }
 
-    /// A deletion that the watch showed is not confirmed with a request. When a namespace is deleted,
-    /// the operator's RoleBinding goes with it, and only the open watch still reports from there.
     async fn owner_state(
         &self,
         owner: &SecretOwner,
@@ -132,7 +130,23 @@ impl Departures {
         if plan::is_closed(record) {
             return Ok(OwnerState::Deleted(record.deletion_policy));
         }
-        if let Some(policy) = self.seen_policy(owner, &record.synced_secret.uid) {
+        let secrets = record.copies.iter().map(|copy| &copy.secret).collect();
+        self.fate(owner, (&record.synced_secret.uid, record.deletion_policy), secrets, unreadable)
+            .await
+    }
+
+    /// What became of the owner that was last known with this `uid`, `policy` and `secrets`.
+    ///
+    /// A deletion that the watch showed is not confirmed with a request. When a namespace is deleted,
+    /// the operator's RoleBinding goes with it, and only the open watch still reports from there.
+    pub async fn fate(
+        &self,
+        owner: &SecretOwner,
+        (uid, policy): (&str, DeletionPolicy),
+        secrets: BTreeSet<&String>,
+        unreadable: Option<Problem>,
+    ) -> Result<OwnerState, Blocked> {
+        if let Some(policy) = self.seen_policy(owner, uid) {
             return Ok(OwnerState::Deleted(policy));
         }
         if let Some(problem) = unreadable {
@@ -141,7 +155,7 @@ impl Departures {
             }
             // Only the Namespace tells its deletion from a lost RoleBinding, and it is not watched.
             return Ok(if self.is_namespace_deleted(&owner.key.namespace).await {
-                OwnerState::Deleted(record.deletion_policy)
+                OwnerState::Deleted(policy)
             } else {
                 OwnerState::Unknown(problem.retry(Retry::Backoff))
             });
@@ -151,12 +165,8 @@ impl Departures {
             // The cache is behind.
             return Err(Blocked::Waiting);
         }
-        let is_orphaned = self.has_orphan(owner, record)?;
-        Ok(OwnerState::Deleted(if is_orphaned {
-            DeletionPolicy::Retain
-        } else {
-            record.deletion_policy
-        }))
+        let is_orphaned = self.has_orphan(owner, secrets)?;
+        Ok(OwnerState::Deleted(if is_orphaned { DeletionPolicy::Retain } else { policy }))
     }
 
     fn seen_policy(&self, owner: &SecretOwner, uid: &str) -> Option<DeletionPolicy> {
@@ -172,12 +182,8 @@ impl Departures {
 
     /// Whether the Secret on the hub has lost its owner reference. That is the only trace of a
     /// `--cascade=orphan` that the watch did not show.
-    fn has_orphan(
-        &self,
-        owner: &SecretOwner,
-        record: &DeliveryRecordSpec,
-    ) -> Result<bool, Blocked> {
-        for name in BTreeSet::from_iter(record.copies.iter().map(|copy| &copy.secret)) {
+    fn has_orphan(&self, owner: &SecretOwner, secrets: BTreeSet<&String>) -> Result<bool, Blocked> {
+        for name in secrets {
             let secret = self.hub_writer.get(&Key::new(&owner.key.namespace, name))?;
             if secret.is_some_and(|secret| secret.owner == *owner && secret.is_orphan()) {
                 return Ok(true);

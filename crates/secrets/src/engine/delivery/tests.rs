@@ -33,11 +33,12 @@ use crate::engine::fixture::{
     self, INVENTORY, OPERATOR_NAMESPACE, RESTART_ALL, TEAM, edit, password, put, run_for_a_minute,
     run_until_idle, until,
 };
+use crate::engine::issued::{Issuance, Issuers};
 use crate::engine::outcome::SyncOutcome;
 use crate::engine::owner::{OwnerKind, SecretOwner};
 use crate::engine::per_cluster::ItemPath;
 use crate::engine::request::{IfAmbiguous, IfEmpty, IfMissing, ItemRequest, Origin, SecretRequest};
-use crate::engine::sources::{Poller, PollerFactory, Sources};
+use crate::engine::sources::{Poller, PollerFactory, Sources, ValueForm};
 use crate::engine::writer::{History, OWNER, RecordEpoch, Restarts, SecretMeta, meta};
 use crate::engine::{Engine, EngineOptions, KindController, SecretKind, StatusUpdate};
 use crate::kinds::synced::SyncedSecrets;
@@ -64,7 +65,12 @@ impl SecretKind for SecondKind {
         let secret = SecretMeta { owner, name: object.name_any(), ..meta() };
         let path = ItemPath::literal(object.spec.item_path.as_deref().unwrap());
         let item = ItemRequest {
-            origin: Origin::Item { source: Key::new(TEAM, "store"), path, version: None },
+            origin: Origin::Item {
+                source: Key::new(TEAM, "store"),
+                path,
+                version: None,
+                form: ValueForm::AsStored,
+            },
             keys: BTreeMap::new(),
             if_ambiguous: IfAmbiguous::Refuse,
             if_empty: IfEmpty::Accept,
@@ -175,9 +181,19 @@ impl Term {
 
     /// For an operator with settings of its own. `terms` gives those of a cluster, by its name.
     pub fn start_with<'a>(
-        (operator, fence): (Operator, Fence),
+        operator: (Operator, Fence),
         clusters: impl IntoIterator<Item = (String, &'a FakeKube)>,
         store: &FakeStore,
+        terms: impl Fn(&str) -> ClusterTerms<'static>,
+    ) -> Self {
+        Self::start_issuing(operator, clusters, (store, None), terms)
+    }
+
+    /// The same, with other `issuers` than the sources' own.
+    pub fn start_issuing<'a>(
+        (operator, fence): (Operator, Fence),
+        clusters: impl IntoIterator<Item = (String, &'a FakeKube)>,
+        (store, issuers): (&FakeStore, Option<Arc<dyn Issuers>>),
         terms: impl Fn(&str) -> ClusterTerms<'static>,
     ) -> Self {
         let client = |(name, server): (String, &FakeKube)| {
@@ -190,11 +206,14 @@ impl Term {
             Consumer::new(ProviderFile::default(), HubIdentity::in_cluster(OPERATOR_NAMESPACE));
         let inventory = Inventory::start(&operator, Arc::new(consumer));
         let pollers = Arc::new(PollerFactory::new(&EngineSettings::default(), &operator.metrics));
+        let mut issuance = Issuance::new(&pollers, &operator.metrics);
+        issuance.issuers = issuers.unwrap_or(issuance.issuers);
         let (sources, polling) =
             Sources::start(&operator, pollers, Arc::new(Delegates::new(&operator)));
         let strays = Strays::new(&operator.metrics);
         let options = EngineOptions {
             sources,
+            issuance,
             clusters: Some(RemoteClusters { inventory, connector: Arc::new(connector) }),
             strays: &strays,
             restart_policy: RESTART_ALL,

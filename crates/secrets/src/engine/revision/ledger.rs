@@ -79,6 +79,11 @@ impl Ledger {
         (self.current, self.earlier) = Default::default();
     }
 
+    /// For a previous revision that no longer works, so that no missing copy is made from it.
+    pub fn drop_earlier(&mut self) {
+        self.earlier = Contents::default();
+    }
+
     /// The revision whose versions are read in place of the latest.
     pub fn pinned(&self) -> Option<(u64, &[SourceStatus])> {
         self.state.undone_revision.and(self.state.revision).zip(Some(&self.state.sources[..]))

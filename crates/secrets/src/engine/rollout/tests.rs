@@ -1,6 +1,7 @@
 //! The planner's steps, as tables. The seeded test of whole rollouts is in `revision`.
 
 use k8s_openapi::jiff::Timestamp;
+use lanyard_api::lanyard::Revisions;
 use lanyard_api::lanyard::RolloutPhase::{AwaitingApproval, Blocked, Halted, Pausing, Progressing};
 use lanyard_api::lanyard::{RolloutPhase, RolloutStatus};
 use lanyard_runtime::{Key, Problem, Reason};
@@ -45,7 +46,9 @@ impl Rollout {
     }
 
     fn message(&self, clusters: &str) -> String {
-        describe(&self.plan, &self.state, &waves(clusters), &Key::new("team-a", "db"), 7)
+        let rollout = Some(self.state.clone());
+        let revisions = Revisions { revision: Some(7), rollout, ..Revisions::default() };
+        describe(&self.plan, &self.state, &waves(clusters), &Key::new("team-a", "db"), &revisions)
             .to_string()
     }
 }

@@ -13,7 +13,7 @@ use lanyard_stores::ItemRef;
 use tokio::time::Instant;
 
 use super::call::Refresh;
-use super::entry::{Demand, Entry};
+use super::entry::{Demand, Entry, Stage};
 use super::throttle::Throttle;
 
 /// The least time between polls. What falls due within it shares a poll, and no tenant can make the
@@ -160,6 +160,15 @@ impl Agenda {
             self.want_refresh(self.refresh);
         }
         served
+    }
+
+    /// The items that are in the poll which is beginning only because their time has come.
+    pub fn routine_items(&self) -> Vec<Arc<ItemRef>> {
+        let routine = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.stage == Stage::Beginning(Demand::Routine));
+        routine.map(|(item, _)| item.clone()).collect()
     }
 
     /// The beginning of a poll is over, however it went.

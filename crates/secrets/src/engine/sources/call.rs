@@ -11,7 +11,8 @@ use super::item::Item;
 pub const PATIENCE: Duration = Duration::from_millis(500);
 
 pub enum Call {
-    BeginPoll(Refresh),
+    /// With the items whose time has come, which nobody lacks and nobody has asked for.
+    BeginPoll(Refresh, Vec<Arc<ItemRef>>),
     Read(Read),
     /// Finds out whether the store is up, when no read has shown it.
     Check,

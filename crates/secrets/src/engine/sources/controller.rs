@@ -21,7 +21,6 @@ use super::poller::Poller;
 use super::registry::{PollerKey, PollerRegistry};
 use crate::engine::budget::{Budgets, Cost, OwnerCharges, Returning, Standing};
 
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 const INTERVALS: DurationRange = DurationRange::new(seconds(1), hours(720)).such_as("60s");
 
 /// The controller of SecretSources.
@@ -168,7 +167,7 @@ impl Sources {
                 Err(problem)
             }
         };
-        let message = "the vault answers and accepts the credential".to_owned();
+        let message = "the store answers and accepts the credential".to_owned();
         let outcome = health.map(|()| Success { reason: "Available", message });
         let observed_generation = source.metadata.generation;
         let conditions = vec![status::ready(source.conditions(), observed_generation, &outcome)];
@@ -188,7 +187,9 @@ fn poller_key(source: &Key) -> PollerKey {
 }
 
 fn refresh_interval(spec: &SecretSourceSpec) -> Result<Duration, Problem> {
-    let Some(text) = &spec.refresh_interval else { return Ok(DEFAULT_INTERVAL) };
+    let Some(text) = &spec.refresh_interval else {
+        return Ok(lanyard_stores::config(spec)?.default_interval());
+    };
     INTERVALS.parse(text).map_err(|fix| {
         Problem::new(Reason::InvalidSpec, format!("refreshInterval {text:?} is not valid")).fix(fix)
     })
@@ -196,6 +197,8 @@ fn refresh_interval(spec: &SecretSourceSpec) -> Result<Duration, Problem> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{from_value, json};
+
     use super::*;
 
     #[test]
@@ -208,9 +211,11 @@ mod tests {
             (Some("9999y"), None),
         ];
         for (text, seconds) in cases {
-            let spec =
-                serde_json::from_value(serde_json::json!({"refreshInterval": text})).unwrap();
+            let vault = json!({"address": "https://vault.example", "auth": {}});
+            let spec = from_value(json!({"refreshInterval": text, "vault": vault})).unwrap();
             assert_eq!(refresh_interval(&spec).ok(), seconds.map(Duration::from_secs), "{text:?}");
         }
+        let billed = from_value(json!({"gcp": {"project": "shop", "auth": {}}})).unwrap();
+        assert_eq!(refresh_interval(&billed), Ok(Duration::from_secs(300)));
     }
 }

@@ -9,7 +9,7 @@ use lanyard_access::credential::token_under;
 use lanyard_authority::Delegates;
 use lanyard_runtime::names::{DNS_SUBDOMAIN_RULE, is_dns_subdomain};
 use lanyard_runtime::{Key, Kube, Problem, Reason};
-use lanyard_stores::{CredentialRef, CredentialResolver, certificate_in};
+use lanyard_stores::{CredentialRef, CredentialResolver, certificate_in, entries_in};
 use secrecy::SecretString;
 
 pub struct HubCredentials {
@@ -28,6 +28,12 @@ impl CredentialResolver for HubCredentials {
                 self.read_secret(name, |secret| token_under(secret, key)).boxed()
             }
             CredentialRef::Certificate { name } => self.read_secret(name, certificate_in).boxed(),
+            CredentialRef::Entries { name, required, optional } => {
+                self.read_secret(name, |secret| entries_in(secret, required, optional)).boxed()
+            }
+            CredentialRef::CloudDelegate { name, cloud, audience, .. } => {
+                self.delegates.cloud_token(&self.namespace, name, *cloud, audience).boxed()
+            }
             CredentialRef::Delegate { name, audience, .. } => {
                 self.delegates.token(&self.namespace, name, audience.as_deref()).boxed()
             }

@@ -1,5 +1,6 @@
 //! What all pollers share.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, timeout};
 
+use super::call::PATIENCE;
+use super::cloud_calls;
 use super::health::Health;
 use super::item::BlankFields;
 use super::kept::KeptCredentials;
@@ -18,7 +21,7 @@ use super::poll::{PollTarget, PollTask};
 use super::poller::Poller;
 use super::readers::{Inbox, Terms};
 use super::schedule::Schedule;
-use super::traffic::Traffic;
+use super::traffic::{NamespaceMeter, Permit, Traffic};
 use crate::engine::budget::Budgets;
 use crate::settings::EngineSettings;
 
@@ -42,7 +45,9 @@ impl PollerFactory {
         let blanks =
             if settings.allow_empty_values { BlankFields::KeepAsEmpty } else { BlankFields::Skip };
         Self {
-            http: Http::default().with_guard(settings.guard.clone()),
+            http: Http::default()
+                .with_guard(settings.guard.clone())
+                .counting(cloud_calls::register(metrics)),
             budgets: Budgets::new(settings.budgets, metrics),
             blanks,
             polls: PollCounter::register(metrics),
@@ -88,6 +93,19 @@ impl PollerFactory {
         // The task outlives its poller by the time that it takes to close the store.
         drop(run.detach());
         poller
+    }
+
+    /// Makes a `call` to a store that is no part of a poll, within the same bounds on `namespace`.
+    pub async fn in_turn<T>(&self, namespace: &str, call: impl Future<Output = T>) -> T {
+        let namespace = Arc::<str>::from(namespace);
+        let Permit { prompt, open: _open } = self.traffic.permit(&namespace).await;
+        let meter = NamespaceMeter { traffic: self.traffic.clone(), namespace };
+        let mut call = pin!(lanyard_net::metered(Arc::new(meter), call));
+        if let Ok(outcome) = timeout(PATIENCE, &mut call).await {
+            return outcome;
+        }
+        drop(prompt);
+        call.await
     }
 
     /// Stops every poller, and gives their stores a moment to close.

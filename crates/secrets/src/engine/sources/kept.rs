@@ -119,11 +119,13 @@ impl CredentialResolver for KeptCredentials {
         reference: &'a CredentialRef,
     ) -> BoxFuture<'a, Result<SecretString, Problem>> {
         match reference {
-            CredentialRef::Secret { .. } | CredentialRef::Certificate { .. } => {
-                self.get(reference).boxed()
-            }
+            CredentialRef::Secret { .. }
+            | CredentialRef::Certificate { .. }
+            | CredentialRef::Entries { .. } => self.get(reference).boxed(),
             // Each login gets a new token, which shows that the delegate still exists.
-            CredentialRef::Delegate { .. } => self.fetch(reference).boxed(),
+            CredentialRef::Delegate { .. } | CredentialRef::CloudDelegate { .. } => {
+                self.fetch(reference).boxed()
+            }
         }
     }
 }

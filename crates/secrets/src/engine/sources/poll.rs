@@ -143,7 +143,8 @@ impl Polling<'_> {
         let task @ PollTask { target, schedule, .. } = self.task;
         let (owner, release) = (&target.namespace, || drop(prompt));
         match call {
-            Call::BeginPoll(refresh) => {
+            Call::BeginPoll(refresh, due) => {
+                target.store.announce(due);
                 let (outcome, _) = task.patiently(owner, self.begin_poll(refresh), release).await;
                 schedule.lock().poll_began(outcome, Instant::now());
             }

@@ -1,9 +1,10 @@
 //! The handle of one store's poller, and subscriptions to its items.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use lanyard_runtime::{Blocked, Problem};
-use lanyard_stores::ItemRef;
+use lanyard_stores::{Issuer, ItemRef};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -18,6 +19,9 @@ use crate::engine::budget::Refusal;
 
 /// Has one store polled until it is dropped.
 pub struct Poller {
+    /// Set if the store issues credentials. No poll uses it.
+    pub issuer: Option<Arc<dyn Issuer>>,
+    pub interval: Duration,
     schedule: Arc<Mutex<Schedule>>,
     inbox: Arc<Inbox>,
     /// The namespace that holds the credential.
@@ -53,6 +57,8 @@ impl Poller {
     /// The handle of `task`, which has to end when `stop` is dropped.
     pub(super) fn of(task: &PollTask, stop: oneshot::Sender<()>) -> Self {
         Self {
+            issuer: task.target.store.issuer(),
+            interval: task.target.interval,
             schedule: task.schedule.clone(),
             inbox: task.inbox.clone(),
             namespace: task.target.namespace.clone(),

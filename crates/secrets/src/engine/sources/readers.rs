@@ -79,6 +79,8 @@ enum Content {
     Kept(Arc<Item>),
     /// The namespace's budget has no room for it.
     Refused(Box<(Problem, Waiter)>),
+    /// The item cannot be taken in the form that the group wants.
+    Unusable(Box<Problem>),
 }
 
 struct Subscriber {
@@ -127,9 +129,9 @@ impl Readers {
             subscribers: Vec::with_capacity(1),
         };
         let held = |keys: &Keys| self.0.iter().filter(|g| g.keys == *keys).find_map(Group::kept);
-        let same = held(keys).map(|same| same.share());
+        let same = held(keys).map(|same| Ok(same.share()));
         if let Some(selection) = same.or_else(|| Some(held(&Keys::All)?.with_only(keys))) {
-            group.keep(selection, item, terms);
+            group.take(selection, item, terms);
         }
         group.subscribers.push(subscriber);
         // Most items have one group, and a vector would start with room for four.
@@ -202,22 +204,23 @@ impl Readers {
             Content::Unread => None,
             Content::Kept(item) => Some(Ok(item.clone())),
             Content::Refused(refused) => Some(Err(refused.0.clone())),
+            Content::Unusable(problem) => Some(Err(Problem::clone(problem))),
         }
     }
 
     /// Keeps what is wanted of `whole`, and requeues those for whom that is a change.
     pub fn deliver(&mut self, whole: &Item, item: &Arc<ItemRef>, terms: &Terms) {
-        let mut selections = HashMap::new();
+        let mut selections = HashMap::<Keys, Result<Item, Problem>>::new();
         for group in &mut self.0 {
             let selection = selections.entry(group.keys.clone()).or_insert_with(|| {
-                let selection = whole.with_only(&group.keys);
+                let selection = whole.with_only(&group.keys)?;
                 // Equal values stay where they are, so that the other groups compare by address.
-                match group.kept().filter(|held| held.content == selection.content) {
+                Ok(match group.kept().filter(|held| held.content == selection.content) {
                     Some(held) => Item { content: held.content.clone(), ..selection },
                     None => selection,
-                }
+                })
             });
-            group.keep(selection.share(), item, terms);
+            group.take(selection.as_ref().map(Item::share).map_err(Problem::clone), item, terms);
         }
     }
 
@@ -248,6 +251,17 @@ impl Group {
         Ok(())
     }
 
+    fn take(&mut self, selection: Result<Item, Problem>, item: &Arc<ItemRef>, terms: &Terms) {
+        let problem = match selection {
+            Ok(selection) => return self.keep(selection, item, terms),
+            Err(problem) => problem.about(&item.path),
+        };
+        if !matches!(&self.content, Content::Unusable(shown) if **shown == problem) {
+            self.content = Content::Unusable(Box::new(problem));
+            self.requeue();
+        }
+    }
+
     fn keep(&mut self, selection: Item, item: &Arc<ItemRef>, terms: &Terms) {
         let paid = self.pay_for(selection.requests(), terms);
         if paid.is_ok() && self.kept().is_some_and(|held| *held == selection) {
@@ -256,7 +270,7 @@ impl Group {
         // The old content goes first, and gives its room back unless a Secret still shares it.
         let earlier_refusal = match std::mem::replace(&mut self.content, Content::Unread) {
             Content::Refused(refused) => Some(refused.0),
-            Content::Unread | Content::Kept(_) => None,
+            Content::Unread | Content::Kept(_) | Content::Unusable(_) => None,
         };
         let cost = Cost::memory(selection.footprint());
         let shared = self.latest.upgrade();

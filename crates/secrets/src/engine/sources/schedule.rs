@@ -210,7 +210,7 @@ impl Schedule {
                     self.health.stop_waiting();
                 }
                 self.running.beginning = Some(refresh);
-                Call::BeginPoll(refresh)
+                Call::BeginPoll(refresh, self.agenda.routine_items())
             }
             Next::Read => Call::Read(self.start_read()?),
             Next::Check => {

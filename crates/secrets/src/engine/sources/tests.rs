@@ -2,6 +2,7 @@
 //! it lets everything run that is due before its end.
 
 mod credentials;
+mod extract;
 mod folders;
 mod load;
 mod memory;

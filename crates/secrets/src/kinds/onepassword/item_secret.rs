@@ -8,7 +8,7 @@ use super::tokens::onepassword_source;
 use crate::engine::composition::DataOutcome;
 use crate::engine::per_cluster::ItemPath;
 use crate::engine::request::{IfAmbiguous, IfEmpty, IfMissing, ItemRequest, Origin, SecretRequest};
-use crate::engine::sources::Item;
+use crate::engine::sources::{Item, ValueForm};
 use crate::engine::writer::{DataPolicy, History, SecretMeta, StringMap};
 
 pub fn request(
@@ -21,7 +21,12 @@ pub fn request(
     let emptied = Problem::new(Reason::InvalidData, cause).fix("restore the item's fields");
     let source = onepassword_source(&secret.owner.key.namespace);
     let item = ItemRequest {
-        origin: Origin::Item { source, path: ItemPath::literal(path), version: None },
+        origin: Origin::Item {
+            source,
+            path: ItemPath::literal(path),
+            version: None,
+            form: ValueForm::AsStored,
+        },
         keys: [].into(),
         if_ambiguous: IfAmbiguous::Warn,
         // Neither kind has a status that says whether the item had keys.

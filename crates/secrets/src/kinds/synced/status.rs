@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use lanyard_api::condition::{self, READY};
-use lanyard_api::lanyard::{REFRESH, Revisions, SyncedSecret, SyncedSecretStatus};
+use lanyard_api::lanyard::{IssuedStatus, REFRESH, Revisions, SyncedSecret, SyncedSecretStatus};
 use lanyard_runtime::status::{self, Reported, Success};
 use lanyard_runtime::{Blocked, Problem, Reason};
 
@@ -63,6 +63,7 @@ pub fn update(synced: &SyncedSecret, sync: &SyncOutcome) -> Option<StatusUpdate<
     let status = SyncedSecretStatus {
         observed_generation,
         conditions: vec![ready],
+        issued: issued(&sync.issued.credentials, &before.issued, &revisions),
         revisions,
         observed_refresh: refresh.or(before.observed_refresh.as_ref()).cloned(),
         deletion_policy,
@@ -72,6 +73,21 @@ pub fn update(synced: &SyncedSecret, sync: &SyncOutcome) -> Option<StatusUpdate<
         failing_item: sync.failing_item().and_then(|index| index.try_into().ok()),
     };
     Some(StatusUpdate { outcome, status })
+}
+
+/// A credential of the revision stays listed while nothing is `known` of it, as just after a restart.
+fn issued(
+    known: &[IssuedStatus],
+    before: &[IssuedStatus],
+    revisions: &Revisions,
+) -> Vec<IssuedStatus> {
+    let stays = |old: &&IssuedStatus| {
+        known.iter().all(|new| new.version != old.version)
+            && revisions.sources.iter().any(|item| item.version.as_ref() == Some(&old.version))
+    };
+    let mut all = Vec::from_iter(known.iter().chain(before.iter().filter(stays)).cloned());
+    all.sort_by_key(|credential| (credential.entry, credential.issued_at.0));
+    all
 }
 
 /// Whether a rollout or a command has moved on. That is stored at once, since a restart could not
@@ -165,6 +181,7 @@ mod tests {
             owner_references_match: true,
             copies,
             revisions: None,
+            issued: Default::default(),
         }
     }
 
