@@ -6,6 +6,7 @@
 mod arrivals;
 mod audit;
 mod bulk;
+mod clouds;
 mod credential;
 mod encryption;
 mod events;
@@ -69,7 +70,7 @@ pub struct BenchArgs {
     #[arg(long, value_name = "N", default_value_t = 150)]
     #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
     quota_items: u32,
-    /// How long any one step of synced, fleet, platform, neighbours and quota may take
+    /// How long any one step of synced, fleet, platform, neighbours, quota and clouds may take
     #[arg(long, value_name = "SECONDS", default_value_t = 180)]
     #[arg(value_parser = value_parser!(u64).range(1..=86_400))]
     patience: u64,
@@ -103,6 +104,9 @@ pub struct BenchArgs {
     /// The binary to measure [default: the static build of `dist`]
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// The last release's binary, whose idle memory clouds sets beside this one's
+    #[arg(long, value_name = "PATH")]
+    earlier_binary: Option<PathBuf>,
     /// The plugin's floor [default: a static build of xtask/floor]
     #[arg(long, value_name = "PATH")]
     floor_binary: Option<PathBuf>,
@@ -124,6 +128,8 @@ enum Part {
     Neighbours,
     /// Catching up under a quota of Vault's
     Quota,
+    /// The calls of an idle poll of AWS, Azure and Google
+    Clouds,
     /// Syncing OnePasswordItems
     Items,
     /// One call of the credential plugin
@@ -158,6 +164,9 @@ pub async fn run(args: BenchArgs) -> Result<()> {
         build::install(&build::given_or(args.floor_binary, build::floor)?, &folder, "floor")
     });
     let floor = floor.transpose()?;
+    let earlier =
+        args.earlier_binary.map(|given| build::install(&given, &folder, "lanyard-earlier"));
+    let earlier = earlier.transpose()?;
     let subject = Subject {
         binary: &binary,
         patience: Duration::from_secs(args.patience),
@@ -182,6 +191,9 @@ pub async fn run(args: BenchArgs) -> Result<()> {
     }
     if wanted(Part::Quota) {
         failures.note("quota", quota::run(subject, args.quota_items as usize).await);
+    }
+    if wanted(Part::Clouds) {
+        failures.note("clouds", clouds::run(subject, earlier.as_deref()).await);
     }
     if wanted(Part::Items) {
         let counts = args.items.iter().copied().collect();

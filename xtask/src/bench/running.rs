@@ -90,6 +90,11 @@ impl Running {
         proc::memory(self.pid()).context("the operator has ended")
     }
 
+    /// Its page of metrics.
+    pub async fn metrics(&self) -> Result<String> {
+        self.operator.get("/metrics").await
+    }
+
     /// How many writes of Secrets it has logged. This reads its whole log.
     pub fn logged_writes(&self) -> usize {
         logs::writes(&self.operator)
