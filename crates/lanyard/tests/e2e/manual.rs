@@ -1,5 +1,6 @@
 //! The manual: its pages agree with the checkout, and its examples work.
 
+mod dry_run;
 mod files;
 mod gitops;
 mod markdown;
