@@ -503,6 +503,16 @@ parts:
       - create
       - update
       - delete
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - get
+      - list
+      - create
+      - update
+      - delete
     view:
     - apiGroups:
       - lanyard.dev
@@ -701,6 +711,47 @@ parts:
           dyn(object).?spec.?onePasswordConnect.?tokenSecretRef.?name.orValue('') == '' ||
           authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?onePasswordConnect.?tokenSecretRef.?name.orValue('')).check('get').allowed()
         messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?onePasswordConnect.?tokenSecretRef.?name.orValue('') + ', which spec.onePasswordConnect.tokenSecretRef.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' || dyn(object).?spec.?aws.?auth.?serviceAccount.?name.orValue('') == ''
+          ||
+          authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(dyn(object).?spec.?aws.?auth.?serviceAccount.?name.orValue('')).check('use').allowed()
+        messageExpression: "'to write this spec you need the verb use on ServiceAccount ' + dyn(object).?spec.?aws.?auth.?serviceAccount.?name.orValue('') + ', which spec.aws.auth.serviceAccount.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' || dyn(object).?spec.?aws.?auth.?accessKeySecretRef.?name.orValue('') ==
+          '' ||
+          authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?aws.?auth.?accessKeySecretRef.?name.orValue('')).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?aws.?auth.?accessKeySecretRef.?name.orValue('') + ', which spec.aws.auth.accessKeySecretRef.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' || dyn(object).?spec.?gcp.?auth.?serviceAccount.?name.orValue('') == ''
+          ||
+          authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(dyn(object).?spec.?gcp.?auth.?serviceAccount.?name.orValue('')).check('use').allowed()
+        messageExpression: "'to write this spec you need the verb use on ServiceAccount ' + dyn(object).?spec.?gcp.?auth.?serviceAccount.?name.orValue('') + ', which spec.gcp.auth.serviceAccount.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' || dyn(object).?spec.?gcp.?auth.?keySecretRef.?name.orValue('') == '' ||
+          authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?gcp.?auth.?keySecretRef.?name.orValue('')).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?gcp.?auth.?keySecretRef.?name.orValue('') + ', which spec.gcp.auth.keySecretRef.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' || dyn(object).?spec.?azure.?auth.?serviceAccount.?name.orValue('') ==
+          '' ||
+          authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(dyn(object).?spec.?azure.?auth.?serviceAccount.?name.orValue('')).check('use').allowed()
+        messageExpression: "'to write this spec you need the verb use on ServiceAccount ' + dyn(object).?spec.?azure.?auth.?serviceAccount.?name.orValue('') + ', which spec.azure.auth.serviceAccount.name names'"
+        reason: Forbidden
+      - expression: >-
+          request.resource.group != 'lanyard.dev' || request.resource.resource !=
+          'secretsources' ||
+          dyn(object).?spec.?azure.?auth.?clientSecret.?secretRef.?name.orValue('') == '' ||
+          authorizer.group('').resource('secrets').namespace(request.namespace).name(dyn(object).?spec.?azure.?auth.?clientSecret.?secretRef.?name.orValue('')).check('get').allowed()
+        messageExpression: "'to write this spec you need the verb get on Secret ' + dyn(object).?spec.?azure.?auth.?clientSecret.?secretRef.?name.orValue('') + ', which spec.azure.auth.clientSecret.secretRef.name names'"
         reason: Forbidden
     $name.restarts:
       failurePolicy: Fail

@@ -37,8 +37,299 @@ spec:
           spec:
             description: A secret store, and the identity that reads it.
             properties:
+              aws:
+                description: AWS Secrets Manager or Parameter Store.
+                nullable: true
+                properties:
+                  auth:
+                    description: How to log in.
+                    properties:
+                      accessKeySecretRef:
+                        description: An access key, kept in a Secret.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The Secret's name. Whoever writes this field must be allowed to `get` it.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      serviceAccount:
+                        description: A short-lived token of a delegate, with which an IAM role is assumed.
+                        nullable: true
+                        properties:
+                          audience:
+                            description: |-
+                              One of the operator's token audiences that starts with `sts.amazonaws.com`, which is the
+                              default.
+                            nullable: true
+                            type: string
+                          name:
+                            description: |-
+                              One of the operator's delegate accounts. Whoever writes this field must be allowed to `use`
+                              it.
+                            type: string
+                          roleArn:
+                            description: The role to assume, such as `arn:aws:iam::123456789012:role/team-a`.
+                            type: string
+                        required:
+                        - name
+                        - roleArn
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of serviceAccount and accessKeySecretRef
+                      rule: "(has(self.serviceAccount) ? 1 : 0) + (has(self.accessKeySecretRef) ? 1 : 0) == 1"
+                  caBundle:
+                    description: |-
+                      The certificates that vouch for every endpoint, in PEM or base64 of PEM. The default is the
+                      operator's trust store.
+                    nullable: true
+                    type: string
+                  endpoint:
+                    description: The service's URL, such as a FIPS or VPC endpoint. The default is the region's.
+                    nullable: true
+                    type: string
+                  pathPrefix:
+                    description: >-
+                      Put before every path with a `/` between them. No path can leave it, and none
+                      may be an ARN.
+                    nullable: true
+                    type: string
+                  region:
+                    description: The region, such as `eu-west-1`.
+                    type: string
+                  service:
+                    description: A service of AWS that keeps secrets.
+                    enum:
+                    - SecretsManager
+                    - ParameterStore
+                    nullable: true
+                    type: string
+                  stsEndpoint:
+                    description: The URL of STS, which is sent the delegate's token. The default is the region's.
+                    nullable: true
+                    type: string
+                required:
+                - auth
+                - region
+                type: object
+              azure:
+                description: An Azure Key Vault.
+                nullable: true
+                properties:
+                  apiVersion:
+                    description: The version of Key Vault's API. The default is `2025-07-01`.
+                    nullable: true
+                    type: string
+                  auth:
+                    description: How to log in.
+                    properties:
+                      clientSecret:
+                        description: An application's client secret, kept in a Secret.
+                        nullable: true
+                        properties:
+                          clientId:
+                            description: The application's client ID.
+                            type: string
+                          secretRef:
+                            description: The client secret. When it changes, Lanyard logs in again.
+                            properties:
+                              key:
+                                description: |-
+                                  The key. The default is `token`. It is `secretId` for a secret ID, `key.json` for a Google
+                                  key, and `clientSecret` for a client secret.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The Secret's name. Whoever writes this field must be allowed to `get` it.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - clientId
+                        - secretRef
+                        type: object
+                      serviceAccount:
+                        description: A short-lived token of a delegate, for a federated identity credential.
+                        nullable: true
+                        properties:
+                          audience:
+                            description: |-
+                              One of the operator's token audiences that starts with `api://AzureADTokenExchange`. The
+                              default is that of `cloud`.
+                            nullable: true
+                            type: string
+                          clientId:
+                            description: >-
+                              The client ID of the managed identity or the application that trusts the
+                              delegate.
+                            type: string
+                          name:
+                            description: |-
+                              One of the operator's delegate accounts. Whoever writes this field must be allowed to `use`
+                              it.
+                            type: string
+                        required:
+                        - clientId
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of serviceAccount and clientSecret
+                      rule: "(has(self.serviceAccount) ? 1 : 0) + (has(self.clientSecret) ? 1 : 0) == 1"
+                  authorityEndpoint:
+                    description: |-
+                      The URL of Microsoft Entra ID, without the tenant. It is sent the delegate's token or the
+                      client secret. The default is that of `cloud`.
+                    nullable: true
+                    type: string
+                  caBundle:
+                    description: |-
+                      The certificates that vouch for every endpoint, in PEM or base64 of PEM. The default is the
+                      operator's trust store.
+                    nullable: true
+                    type: string
+                  cloud:
+                    description: One of Azure's separate clouds.
+                    enum:
+                    - Public
+                    - USGovernment
+                    - China
+                    nullable: true
+                    type: string
+                  endpoint:
+                    description: The key vault's URL. The default follows from `vaultName` and `cloud`.
+                    nullable: true
+                    type: string
+                  namePrefix:
+                    description: Put before every secret's name, such as `team-a-`. It ends with `-`.
+                    nullable: true
+                    type: string
+                  tenantId:
+                    description: The ID or the domain of the Microsoft Entra tenant.
+                    type: string
+                  vaultName:
+                    description: The key vault's name, which is the first part of its host name.
+                    type: string
+                required:
+                - auth
+                - tenantId
+                - vaultName
+                type: object
+              gcp:
+                description: Google Secret Manager.
+                nullable: true
+                properties:
+                  auth:
+                    description: How to log in.
+                    properties:
+                      impersonate:
+                        description: |-
+                          The email address of a Google service account to impersonate after the login. By default the
+                          login's own identity reads the secrets.
+                        nullable: true
+                        type: string
+                      keySecretRef:
+                        description: The JSON key of a Google service account, kept in a Secret.
+                        nullable: true
+                        properties:
+                          key:
+                            description: |-
+                              The key. The default is `token`. It is `secretId` for a secret ID, `key.json` for a Google
+                              key, and `clientSecret` for a client secret.
+                            nullable: true
+                            type: string
+                          name:
+                            description: The Secret's name. Whoever writes this field must be allowed to `get` it.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      serviceAccount:
+                        description: A short-lived token of a delegate, for Workload Identity Federation.
+                        nullable: true
+                        properties:
+                          audience:
+                            description: |-
+                              The token's own audience, which must be among the operator's token audiences. The default is
+                              `stsAudience`, or in GKE's form `PROJECT.svc.id.goog`.
+                            nullable: true
+                            type: string
+                          name:
+                            description: |-
+                              One of the operator's delegate accounts. Whoever writes this field must be allowed to `use`
+                              it.
+                            type: string
+                          stsAudience:
+                            description: |-
+                              The workload identity provider, as
+                              `//iam.googleapis.com/projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/NAME`.
+                              On GKE it may be `identitynamespace:PROJECT.svc.id.goog:CLUSTER_URL`.
+                            type: string
+                        required:
+                        - name
+                        - stsAudience
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of serviceAccount and keySecretRef
+                      rule: "(has(self.serviceAccount) ? 1 : 0) + (has(self.keySecretRef) ? 1 : 0) == 1"
+                  caBundle:
+                    description: |-
+                      The certificates that vouch for every endpoint, in PEM or base64 of PEM. The default is the
+                      operator's trust store.
+                    nullable: true
+                    type: string
+                  endpoint:
+                    description: >-
+                      Secret Manager's URL, without `/v1`. The default is that of `location`, or the
+                      global one.
+                    nullable: true
+                    type: string
+                  iamCredentialsEndpoint:
+                    description: >-
+                      The URL of the IAM Service Account Credentials API, without `/v1`, for
+                      `auth.impersonate`.
+                    nullable: true
+                    type: string
+                  location:
+                    description: >-
+                      The location of regional secrets, such as `europe-west3`. The default is global
+                      secrets.
+                    nullable: true
+                    type: string
+                  namePrefix:
+                    description: Put before every secret's ID, such as `team-a-`. It ends with `-` or `_`.
+                    nullable: true
+                    type: string
+                  pollVersions:
+                    description: |-
+                      Whether a poll asks for each secret's version, which is free, and accesses only what has
+                      changed. That needs `secretmanager.versions.get`, and uses the project's quota of 600 such
+                      requests a minute. The default is false.
+                    nullable: true
+                    type: boolean
+                  project:
+                    description: The project's ID or number.
+                    type: string
+                  stsEndpoint:
+                    description: >-
+                      The URL of the Security Token Service, without `/v1`. It is sent the delegate's
+                      token.
+                    nullable: true
+                    type: string
+                  universeDomain:
+                    description: The domain of a sovereign cloud. The default is `googleapis.com`.
+                    nullable: true
+                    type: string
+                required:
+                - auth
+                - project
+                type: object
               onePasswordConnect:
-                description: A 1Password Connect server, instead of `vault`.
+                description: A 1Password Connect server.
                 nullable: true
                 properties:
                   address:
@@ -54,7 +345,9 @@ spec:
                     description: An access token of that server.
                     properties:
                       key:
-                        description: The key. The default is `token`, or for a secret ID `secretId`.
+                        description: |-
+                          The key. The default is `token`. It is `secretId` for a secret ID, `key.json` for a Google
+                          key, and `clientSecret` for a client secret.
                         nullable: true
                         type: string
                       name:
@@ -75,9 +368,9 @@ spec:
                 - tokenSecretRef
                 type: object
               refreshInterval:
-                description: >-
-                  How often the store is read, such as `30s` or `1h`. The default is `60s`, the
-                  least `1s`.
+                description: |-
+                  How often the store is read, such as `30s` or `1h`. The least is `1s`. The default is `60s`,
+                  or `5m` for `gcp` without `pollVersions`, where every poll is billed for each secret.
                 maxLength: 128
                 nullable: true
                 type: string
@@ -110,7 +403,9 @@ spec:
                             description: The secret ID. When it changes, Lanyard logs in again.
                             properties:
                               key:
-                                description: The key. The default is `token`, or for a secret ID `secretId`.
+                                description: |-
+                                  The key. The default is `token`. It is `secretId` for a secret ID, `key.json` for a Google
+                                  key, and `clientSecret` for a client secret.
                                 nullable: true
                                 type: string
                               name:
@@ -154,7 +449,9 @@ spec:
                         nullable: true
                         properties:
                           audience:
-                            description: One of the operator's token audiences. The default is the first of them.
+                            description: >-
+                              One of the operator's token audiences that is not a cloud's. The default is the
+                              first of those.
                             nullable: true
                             type: string
                           mount:
@@ -178,7 +475,9 @@ spec:
                         nullable: true
                         properties:
                           key:
-                            description: The key. The default is `token`, or for a secret ID `secretId`.
+                            description: |-
+                              The key. The default is `token`. It is `secretId` for a secret ID, `key.json` for a Google
+                              key, and `clientSecret` for a client secret.
                             nullable: true
                             type: string
                           name:
@@ -194,6 +493,13 @@ spec:
                       operator's trust store.
                     nullable: true
                     type: string
+                  issuePaths:
+                    description: |-
+                      The paths at which a SyncedSecret may have credentials issued, such as `database/creds/app`
+                      or `pki/issue/web`. The default is none.
+                    items:
+                      type: string
+                    type: array
                   kvVersion:
                     description: The engine's version, 1 or 2. The default is 2.
                     format: int64
@@ -216,6 +522,9 @@ spec:
                 - auth
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: set exactly one of vault, onePasswordConnect, aws, gcp and azure
+              rule: "(has(self.vault) ? 1 : 0) + (has(self.onePasswordConnect) ? 1 : 0) + (has(self.aws) ? 1 : 0) + (has(self.gcp) ? 1 : 0) + (has(self.azure) ? 1 : 0) == 1"
           status:
             description: Whether the store can be read.
             nullable: true

@@ -123,9 +123,15 @@ spec:
                 description: The items whose keys make up the Secret.
                 items:
                   description: |-
-                    Where some of the Secret's keys come from. It has exactly one of `path`, `folder`, `secretRef`
-                    and `generate`.
+                    Where some of the Secret's keys come from. It has exactly one of `path`, `folder`, `issue`,
+                    `secretRef` and `generate`.
                   properties:
+                    extract:
+                      description: |-
+                        Whether a cloud's value is a JSON object, whose members become the keys. The default is false:
+                        the whole value is then the key `value`.
+                      nullable: true
+                      type: boolean
                     folder:
                       description: |-
                         A folder in the store, written like `path`. Every item below it is read. Each key is named
@@ -177,14 +183,45 @@ spec:
                       required:
                       - key
                       type: object
+                    issue:
+                      description: |-
+                        A credential that Vault issues for this SyncedSecret alone, such as a database user or a
+                        certificate. All copies share it. It is renewed, replaced before it ends, and revoked when the
+                        SyncedSecret is deleted.
+                      nullable: true
+                      properties:
+                        parameters:
+                          additionalProperties:
+                            maxLength: 4096
+                            type: string
+                          description: |-
+                            For a certificate: what Vault is asked for, such as `common_name`, `alt_names` and `ttl`. A
+                            change has a new one issued.
+                          maxProperties: 32
+                          type: object
+                        path:
+                          description: |-
+                            One of the source's `issuePaths`. `MOUNT/creds/ROLE` gives the keys of a leased credential,
+                            `MOUNT/static-creds/ROLE` gives `username` and `password`, and `MOUNT/issue/ROLE` gives
+                            `tls.crt`, `tls.key` and `ca.crt`.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "write it as database/creds/app: with no '/' at either end, and no empty, '.' or '..' segment"
+                            rule: "!self.matches('^$|(^|/)[.]{0,2}(/|$)')"
+                          - message: all clusters share one issued credential; remove the double braces
+                            rule: "!self.contains('{{')"
+                      required:
+                      - path
+                      type: object
                     keys:
                       additionalProperties:
                         maxLength: 253
                         pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                         type: string
                       description: |-
-                        The keys to take from `path` or `secretRef`, as they are spelled there, each with its name in
-                        the Secret. The default is all, under their own names.
+                        The keys to take from `path`, `issue` or `secretRef`, as they are spelled there, each with its
+                        name in the Secret. The default is all, under their own names.
                       type: object
                     optional:
                       description: |-
@@ -229,7 +266,7 @@ spec:
                         namespace:
                           description: |-
                             Its namespace, if another than the SyncedSecret's. That needs a ReferenceGrant there, which
-                            names the Secret.
+                            names the Secret and lacks the annotation `lanyard.dev/allow`.
                           maxLength: 63
                           nullable: true
                           type: string
@@ -240,7 +277,7 @@ spec:
                       - name
                       type: object
                     sourceRef:
-                      description: The SecretSource that reads `path` or `folder`.
+                      description: The SecretSource that reads `path` or `folder`, or that issues.
                       nullable: true
                       properties:
                         name:
@@ -267,27 +304,45 @@ spec:
                       - name
                       type: object
                     version:
-                      description: >-
-                        The version of `path` to read, from a KV version 2 engine. The default is the
-                        latest.
+                      description: |-
+                        The number of the version of `path` to read, from a KV version 2 engine, Parameter Store or
+                        Google Secret Manager. The default is the latest.
                       format: int64
                       minimum: 1.0
                       nullable: true
                       type: integer
+                    versionId:
+                      description: |-
+                        The version of `path` to read from a cloud, by its ID, stage, label or alias, such as
+                        `AWSPREVIOUS`. The default is the latest.
+                      maxLength: 256
+                      minLength: 1
+                      nullable: true
+                      type: string
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of path, folder, secretRef and generate
-                    rule: "(has(self.path) ? 1 : 0) + (has(self.folder) ? 1 : 0) + (has(self.secretRef) ? 1 : 0) + (has(self.generate) ? 1 : 0) == 1"
+                  - message: set exactly one of path, folder, issue, secretRef and generate
+                    rule: "(has(self.path) ? 1 : 0) + (has(self.folder) ? 1 : 0) + (has(self.issue) ? 1 : 0) + (has(self.secretRef) ? 1 : 0) + (has(self.generate) ? 1 : 0) == 1"
                   - message: path and folder are read from a SecretSource; name it in sourceRef
                     rule: has(self.sourceRef) || !(has(self.path) || has(self.folder))
-                  - message: sourceRef goes only with path or folder; remove it
+                  - message: issue needs a SecretSource; name it in sourceRef
+                    rule: has(self.sourceRef) || !has(self.issue)
+                  - message: sourceRef goes only with path, folder or issue; remove it
                     rule: "!has(self.sourceRef) || !(has(self.secretRef) || has(self.generate))"
                   - message: version goes only with path; remove it
                     rule: "!has(self.version) || has(self.path)"
-                  - message: keys goes only with path or secretRef; remove it
-                    rule: "!has(self.keys) || has(self.path) || has(self.secretRef)"
+                  - message: versionId goes only with path; remove it
+                    rule: "!has(self.versionId) || has(self.path)"
+                  - message: version and versionId both name a version; keep one
+                    rule: "!has(self.version) || !has(self.versionId)"
+                  - message: extract goes only with path or folder; remove it
+                    rule: "!has(self.extract) || has(self.path) || has(self.folder)"
+                  - message: keys goes only with path, issue or secretRef; remove it
+                    rule: "!has(self.keys) || has(self.path) || has(self.issue) || has(self.secretRef)"
                   - message: a generated value is never missing; remove optional
                     rule: "!has(self.optional) || !has(self.generate)"
+                  - message: an issued credential is never skipped; remove optional
+                    rule: "!has(self.optional) || !has(self.issue)"
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -307,8 +362,9 @@ spec:
                   names:
                     description: |-
                       Namespaces by name. Each needs a ReferenceGrant from SyncedSecret to Secret in that namespace
-                      on the hub, and is reached only on the clusters that it is granted too. A SyncedSecret in one
-                      of the operator's `--platform-namespaces` needs neither.
+                      on the hub, with no name or with the annotation `lanyard.dev/allow: write`, and is reached
+                      only on the clusters that it is granted too. A SyncedSecret in one of the operator's
+                      `--platform-namespaces` needs neither.
                     items:
                       maxLength: 63
                       type: string
@@ -318,6 +374,18 @@ spec:
                     maxItems: 256
                     type: array
                   selector:
+                    anyOf:
+                    - maxProperties: 1
+                      required:
+                      - matchLabels
+                    - maxProperties: 1
+                      required:
+                      - matchExpressions
+                    - maxProperties: 2
+                      required:
+                      - matchExpressions
+                      - matchLabels
+                    - maxProperties: 0
                     description: |-
                       Matches each cluster's own namespaces, new ones too, but never `kube-*`, Lanyard's or a peer's.
                       Only for a SyncedSecret in one of the operator's `--platform-namespaces`.
@@ -371,6 +439,7 @@ spec:
                           requirements are ANDed.
                         type: object
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-validations:
                 - message: set names or selector, or remove namespaces to use the SyncedSecret's own
@@ -413,6 +482,18 @@ spec:
                             rule: >-
                               self.matches(r'^(0|\s*([0-9][0-9\s]*([.][0-9\s]+)?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?|M|months?|y|yrs?|years?|ms|msec|millis|[nuµ]s|[nu]sec|nanos)\s*)+)$') && double('0' + self.find(r'[0-9][0-9.]*\s*(s|secs?|seconds?)([^a-zA-Z]|$)').find('[0-9.]+')) * 1.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(m|mins?|minutes?)([^a-zA-Z]|$)').find('[0-9.]+')) * 60.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(h|hrs?|hours?)([^a-zA-Z]|$)').find('[0-9.]+')) * 3600.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(d|days?)([^a-zA-Z]|$)').find('[0-9.]+')) * 86400.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(w|wks?|weeks?)([^a-zA-Z]|$)').find('[0-9.]+')) * 604800.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(M|months?)([^a-zA-Z]|$)').find('[0-9.]+')) * 2630016.0 + double('0' + self.find(r'[0-9][0-9.]*\s*(y|yrs?|years?)([^a-zA-Z]|$)').find('[0-9.]+')) * 31557600.0 <= 2592000.0
                         selector:
+                          anyOf:
+                          - maxProperties: 1
+                            required:
+                            - matchLabels
+                          - maxProperties: 1
+                            required:
+                            - matchExpressions
+                          - maxProperties: 2
+                            required:
+                            - matchExpressions
+                            - matchLabels
+                          - maxProperties: 0
                           description: Chooses among the selected clusters, by the labels of their ClusterProfiles.
                           properties:
                             matchExpressions:
@@ -463,6 +544,7 @@ spec:
                                 requirements are ANDed.
                               type: object
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - selector
                       type: object
@@ -770,6 +852,49 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              issued:
+                description: >-
+                  The issued credentials in `revision`, and those that later waves hold in their
+                  place.
+                items:
+                  description: A credential that a store has issued. A renewal changes nothing here.
+                  properties:
+                    entry:
+                      description: The index in `from`, starting at 0, of the entry that asks for it.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    expiresAt:
+                      description: |-
+                        When it stops working at the latest: the limit of its renewals, or while those fail the end of
+                        its lease. The end of its Vault token counts too.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    issuedAt:
+                      description: When it was issued, or for a static role when Vault last changed the password.
+                      format: date-time
+                      type: string
+                    path:
+                      description: The entry's `issue.path`.
+                      type: string
+                    replaceAt:
+                      description: >-
+                        When its successor is due. It is absent while Vault has named no limit for its
+                        renewals.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    version:
+                      description: Its `version` in `sources`.
+                      type: string
+                  required:
+                  - entry
+                  - issuedAt
+                  - path
+                  - version
+                  type: object
+                type: array
               lastChangeTime:
                 description: When `revision` last changed.
                 format: date-time
@@ -872,8 +997,15 @@ spec:
                           type: string
                         version:
                           description: |-
-                            Its version, if its store has versions. For `secretRef` it is the Secret's resource version,
-                            and for `generate` it starts with a count of the values that have been made.
+                            Its version, if its store has versions. For `secretRef` it is a resource version with that data,
+                            and for `generate` it starts with a count of the values that have been made. It is
+                            `(missing)` for an optional entry that is skipped.
+                          nullable: true
+                          type: string
+                        written:
+                          description: >-
+                            When that version was written, if the store says. Vault uses a number again
+                            after a purge.
                           nullable: true
                           type: string
                       required:
@@ -980,8 +1112,15 @@ spec:
                       type: string
                     version:
                       description: |-
-                        Its version, if its store has versions. For `secretRef` it is the Secret's resource version,
-                        and for `generate` it starts with a count of the values that have been made.
+                        Its version, if its store has versions. For `secretRef` it is a resource version with that data,
+                        and for `generate` it starts with a count of the values that have been made. It is
+                        `(missing)` for an optional entry that is skipped.
+                      nullable: true
+                      type: string
+                    written:
+                      description: >-
+                        When that version was written, if the store says. Vault uses a number again
+                        after a purge.
                       nullable: true
                       type: string
                   required:

@@ -55,6 +55,7 @@ const EVENTS: &[[&str; 2]] = &[
         "ReconcileError",
         "The Secret that a Deployment's 1Password annotations ask for has a problem",
     ],
+    ["WaveUnchecked", "A wave has passed in which no workload was restarted, so none was checked"],
 ];
 
 /// Looks like a reason, and is a `kind` of `lanyard_not_ready`.

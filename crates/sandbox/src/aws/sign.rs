@@ -84,6 +84,8 @@ impl Endpoint {
         fields: &[(&str, &str)],
     ) -> Result<Answer> {
         let body = Serializer::new(String::new()).extend_pairs(fields).finish();
+        // moto checks the signature against the form as Python would encode it.
+        let body = body.replace('*', "%2A").replace("%7E", "~");
         let request = match key {
             Some(key) => self.signed(key, service, body),
             None => self.post().body(body),

@@ -203,7 +203,9 @@ impl<K: SecretKind> SecretPipeline<K> {
         };
         outcome.issued = engine.issued.conclude(request, &outcome);
         self.ledgers.lock().extend(ledger.map(|ledger| (owner.key.clone(), ledger)));
-        (self.kind.status(object, &outcome), action)
+        let slow = outcome.revisions.as_ref().and_then(|revisions| revisions.overdue_within);
+        let slow = slow.filter(|_| outcome.is_in_progress()).map(Action::RequeueAfter);
+        (self.kind.status(object, &outcome), slow.into_iter().fold(action, Action::sooner))
     }
 
     /// For an owner that cannot be read just now. No removal may go ahead, since its spec may have

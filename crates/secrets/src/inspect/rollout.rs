@@ -86,7 +86,7 @@ mod tests {
         for (reason, phase, expected) in cases {
             let waves = json!([{"selector": {}}, {"selector": {}, "approval": true}]);
             let groups = json!([
-                {"state": "Current", "wave": 1, "clusters": ["east"]},
+                {"state": "Current", "revision": 2, "wave": 1, "clusters": ["east"]},
                 {"state": "Held", "wave": 2, "clusters": ["west"]},
             ]);
             let synced: SyncedSecret = serde_json::from_value(json!({

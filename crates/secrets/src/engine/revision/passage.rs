@@ -28,6 +28,8 @@ pub struct RevisionOutcome {
     pub unchecked_wave: Option<String>,
     /// Whether the revision has been on its way for so long that the status must say so.
     pub is_overdue: bool,
+    /// When to look again, if it may still come to that.
+    pub overdue_within: Option<Duration>,
 }
 
 /// The selected clusters' reports, for the jobs that the ledger has just offered.
@@ -76,12 +78,6 @@ impl Ledger {
         let is_unreported = stored.is_some() && stored != self.state.revision;
         let age = self.state.last_change_time.as_ref().map(|time| now.duration_since(time.0));
         let is_overdue = is_unreported && age.is_some_and(|age| age.unsigned_abs() >= PATIENCE);
-        let is_early = is_unreported && !is_overdue;
-        let action = action.sooner(if is_early {
-            Action::RequeueAfter(PATIENCE)
-        } else {
-            Action::AwaitChange
-        });
         let undone = self.state.undone_revision.map(|undone| {
             let cause = format!(
                 "revision {undone} was undone, so revision {revision} is held and the store's changes are not followed"
@@ -98,6 +94,7 @@ impl Ledger {
             }),
             unchecked_wave: passed.and_then(|state| rollout::unchecked_wave_note(&state, &waves)),
             is_overdue,
+            overdue_within: (is_unreported && !is_overdue).then_some(PATIENCE),
             undone,
             note: rollout::empty_wave_note(&waves),
         };
