@@ -37,7 +37,7 @@ use crate::condition::Condition;
 #[schemars(transform = rules::one_store)]
 pub struct SecretSourceSpec {
     /// How often the store is read, such as `30s` or `1h`. The least is `1s`. The default is `60s`,
-    /// or `5m` for `gcp` without `pollVersions`, where every poll is billed for each secret.
+    /// or `5m` for `gcp`, where a poll makes a call for each secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::refresh_interval)]
     pub refresh_interval: Option<String>,

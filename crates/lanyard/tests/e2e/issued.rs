@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
-use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::ResourceExt;
+use kube::api::{ListParams, PostParams, WatchEvent, WatchParams};
 use lanyard_api::lanyard::{IssuedStatus, SecretSource, SyncedSecret};
 use lanyard_net::Identity;
 use lanyard_sandbox::relay::{Relay, Verdict};
@@ -370,5 +371,32 @@ async fn a_tenant_gets_only_what_is_listed_and_granted_and_its_users_go_with_it(
     has_no_user(&postgres).await?;
     has_no_record(&fixture).await?;
     vault.request_as(&next, Method::GET, "auth/token/lookup-self", None).await?;
+    fixture.finish(operator).await
+}
+
+#[tokio::test]
+async fn a_record_from_a_backup_revokes_nothing_although_its_owner_is_missing() -> Result<()> {
+    let (fixture, postgres) = (Fixture::shared("db-restore").await?, Postgres::start().await?);
+    let (team, path) = (&fixture.a, "database/creds/db-restore");
+    fixture.vault.database_role(&postgres, "db-restore", HOUR, 24 * HOUR).await?;
+    allow(&fixture, &[(path, "read")]).await?;
+    list_paths(team, &[path]).await?;
+    team.ask("db", json!({"from": [issue(path)]})).await?;
+    let operator = fixture.run().await?;
+    team.synced("db", "Synced", EVENTUALLY).await?;
+    let user = log_in(&postgres, team, "db").await?;
+    fixture.finish(operator).await?;
+
+    let records = fixture.own().api::<Secret>();
+    let listed = records.list(&ListParams::default().labels("lanyard.dev/issued-by")).await?;
+    let mut backup = listed.items.into_iter().next().context("there is no record")?;
+    team.delete::<SyncedSecret>("db").await?;
+    fixture.own().delete::<Secret>(&backup.name_any()).await?;
+    (backup.metadata.uid, backup.metadata.resource_version) = (None, None);
+    records.create(&PostParams::default(), &backup).await?;
+
+    let operator = fixture.run().await?;
+    has_no_record(&fixture).await?;
+    postgres.log_in(&user["username"], &user["password"]).await?;
     fixture.finish(operator).await
 }

@@ -15,6 +15,8 @@ use crate::tokens::{Refusal, Verifier};
 const POOL: &str =
     "//iam.googleapis.com/projects/123456789012/locations/global/workloadIdentityPools/hubs";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+/// What Google's own libraries ask for, when they go on to act as a service account.
+const IAM_SCOPE: &str = "https://www.googleapis.com/auth/iam";
 const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
 /// Google's SDK writes this audience into a key's JWT, wherever it sends that.
 const GRANT_AUDIENCE: &str = "https://oauth2.googleapis.com/token";
@@ -57,7 +59,6 @@ impl Logins {
             ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
             ("subject_token_type", "urn:ietf:params:oauth:token-type:jwt"),
             ("requested_token_type", ACCESS_TOKEN),
-            ("scope", SCOPE),
         ] {
             if request.field(field) != expected {
                 return Err(Failure::oauth(
@@ -65,6 +66,9 @@ impl Logins {
                     &format!("Invalid value for {field}."),
                 ));
             }
+        }
+        if ![SCOPE, IAM_SCOPE].contains(&request.field("scope")) {
+            return Err(Failure::oauth("invalid_request", "Invalid value for scope."));
         }
         let verified =
             self.verifier.verify(request.field("audience"), request.field("subject_token"));

@@ -276,7 +276,13 @@ impl Pass<'_> {
         let mut meta = request.secret.clone();
         meta.annotations.extend(items.iter().flat_map(|item| (rules.annotations_for)(item)));
         let safeguards = Safeguards { empty_keys: content.skipped_empty, emptied: emptied.clone() };
-        let desired = DesiredSecret::new(meta, content.data)?
+        // A warning about an item often says why a key that the type needs is missing.
+        let explained = |problem: Problem| match outcome.warnings.first() {
+            Some(warning) if problem.suggested_fix().is_none() => problem.fix(warning),
+            _ => problem,
+        };
+        let desired = DesiredSecret::new(meta, content.data)
+            .map_err(explained)?
             .with_policy(outcome.policy)
             .with_safeguards(safeguards)
             .with_adoption(rules.adoption);

@@ -3,7 +3,7 @@
 //! A list or a batch is a hint. It can spare a read, by showing the stamp that the last read had.
 //! It never gives a value, and never shows that a secret is gone or can still be read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ pub const HOUR: Duration = Duration::from_secs(3600);
 #[derive(Default)]
 pub struct Ledger {
     records: HashMap<ItemRef, Record>,
+    /// How a list has spelled a name, where the store ignores case and that is not the target's way.
+    spellings: HashMap<String, String>,
     /// The usual time between two polls.
     interval: Duration,
 }
@@ -46,6 +48,8 @@ impl Ledger {
         self.interval = interval;
         // Nobody reads these any more.
         self.records.retain(|_, record| now < record.expires + interval * 2);
+        let read: HashSet<_> = self.records.values().map(|record| &record.target.name).collect();
+        self.spellings.retain(|name, _| read.contains(name));
         let mut unconfirmed = Unconfirmed::new();
         for item in due {
             let Some(record) = self.records.get_mut(&**item) else { continue };
@@ -100,9 +104,19 @@ impl Ledger {
         self.records.remove(item);
     }
 
+    /// A list has shown the secret that a target calls `name`, `spelled` so.
+    pub fn listed(&mut self, name: &str, spelled: &str) {
+        if name == spelled {
+            self.spellings.remove(name);
+        } else {
+            self.spellings.insert(name.to_owned(), spelled.to_owned());
+        }
+    }
+
     /// The secrets whose latest version has been read, and that no read has shown to be gone.
     pub fn existing(&self) -> impl Iterator<Item = &String> {
         let targets = self.records.values().map(|record| &record.target);
-        targets.filter(|target| target.version.is_none()).map(|target| &target.name)
+        let names = targets.filter(|target| target.version.is_none()).map(|target| &target.name);
+        names.map(|name| self.spellings.get(name).unwrap_or(name))
     }
 }

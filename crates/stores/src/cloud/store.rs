@@ -135,10 +135,15 @@ impl<A: CloudApi> CloudStore<A> {
 
     /// A secret that a lagging list lacks stays in its folder, until a read does not find it.
     fn children_in(&self, start: &str, listed: Option<&NameList>) -> Vec<Child> {
-        let (names, ledger) = (&self.login.setup.names, self.ledger.lock());
+        let (names, mut ledger) = (&self.login.setup.names, self.ledger.lock());
         let listed = listed.map(|list| list.names.as_slice()).unwrap_or_default();
-        let known = HashSet::<String>::from_iter(listed.iter().map(|name| names.folded(name)));
-        let unlisted = ledger.existing().filter(|name| !known.contains(*name));
+        let mut known = HashSet::new();
+        for spelled in listed {
+            let name = names.folded(spelled);
+            ledger.listed(&name, spelled);
+            known.insert(name);
+        }
+        let unlisted = ledger.existing().filter(|name| !known.contains(&names.folded(name)));
         names.children(start, listed.iter().chain(unlisted))
     }
 }

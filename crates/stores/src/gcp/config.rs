@@ -88,7 +88,7 @@ impl StoreConfig for GcpProvider {
 
     /// With no list or batch that shows versions, each poll is billed for each secret.
     fn default_interval(&self) -> Duration {
-        Duration::from_mins(if self.poll_versions == Some(true) { 1 } else { 5 })
+        Duration::from_mins(5)
     }
 
     fn trust(&self, token: &TrustedToken) -> Option<TrustSteps> {

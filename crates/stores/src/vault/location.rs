@@ -30,15 +30,16 @@ impl Location {
         }
     }
 
-    /// The rule of a policy that allows `access`. For a folder it covers the subfolders too.
+    /// The rules of a policy that allow `access`. For a folder they cover the subfolders too.
     pub fn rule(&self, path: &Path, access: Access) -> String {
         let path = self.in_policy(path, access);
         match access {
             Access::Read(_) => format!(r#"path "{path}" {{ capabilities = ["read"] }}"#),
-            // In version 1 this rule governs the items too, and overrides any with a shorter path.
-            Access::List if self.engine.version == KvVersion::One => {
-                format!(r#"path "{path}*" {{ capabilities = ["list", "read"] }}"#)
-            }
+            // In version 1 these rules govern the items too, and override any with a shorter path.
+            // Unless the folder has a rule of its own, Vault takes a shorter one that only reads.
+            Access::List if self.engine.version == KvVersion::One => format!(
+                r#"path "{path}" {{ capabilities = ["list"] }} path "{path}*" {{ capabilities = ["list", "read"] }}"#
+            ),
             Access::List => format!(r#"path "{path}*" {{ capabilities = ["list"] }}"#),
         }
     }

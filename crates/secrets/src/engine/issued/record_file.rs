@@ -5,6 +5,7 @@
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
+use lanyard_api::lanyard::DeletionPolicy;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{ApiError, Blocked, Key, Operator, Problem, Reason};
 
@@ -18,6 +19,9 @@ const INSTANCE_LABEL: &str = "lanyard.dev/issued-by";
 
 /// Names the SyncedSecret, for people.
 const OWNER: &str = "lanyard.dev/issued-for";
+
+/// The UID of the Secret itself, which a copy from a backup no longer has.
+const OWN_UID: &str = "lanyard.dev/record-uid";
 
 /// The key of the record, which is JSON.
 const KEY: &str = "record";
@@ -44,10 +48,14 @@ impl RecordFile {
         let files = secrets.into_iter().filter(|secret| secret.type_.as_deref() == Some(TYPE));
         let files = files.filter_map(|secret| {
             let key = Key::of(&secret);
-            let Some(record) = decode(operator, &secret) else {
+            let Some(mut record) = decode(operator, &secret) else {
                 tracing::warn!(secret = %key, "cannot decode the record of an issued credential");
                 return None;
             };
+            // A restored owner has a new UID and so looks deleted, while clusters use its credential.
+            if is_restored(&secret.metadata) {
+                record.deletion_policy = DeletionPolicy::Retain;
+            }
             Some((Self { key, stored: Some(secret.metadata), may_exist: true }, record))
         });
         Ok(files.collect())
@@ -100,8 +108,12 @@ impl RecordFile {
         };
         // Strings, numbers and times always serialise.
         let json = serde_json::to_vec(record).unwrap_or_default();
+        let mut metadata = self.stored.clone().unwrap_or_else(new);
+        if let Some(uid) = &metadata.uid {
+            metadata.annotations.get_or_insert_default().insert(OWN_UID.to_owned(), uid.clone());
+        }
         Secret {
-            metadata: self.stored.clone().unwrap_or_else(new),
+            metadata,
             type_: Some(TYPE.to_owned()),
             data: Some([(KEY.to_owned(), ByteString(json))].into()),
             ..Secret::default()
@@ -128,6 +140,11 @@ pub enum Written {
 fn decode(operator: &Operator, secret: &Secret) -> Option<Record> {
     let record: Record = serde_json::from_slice(&secret.data.as_ref()?.get(KEY)?.0).ok()?;
     (secret.metadata.name == Some(record.name(&operator.scope.name))).then_some(record)
+}
+
+fn is_restored(metadata: &ObjectMeta) -> bool {
+    let written_to = metadata.annotations.as_ref().and_then(|all| all.get(OWN_UID));
+    written_to.is_some() && written_to != metadata.uid.as_ref()
 }
 
 fn label(operator: &Operator) -> String {

@@ -40,7 +40,10 @@ impl Versions {
     pub fn of(stored: &[SourceStatus], read: &[SourceStatus]) -> Self {
         let compare = |item: &SourceStatus| {
             let found = stored.binary_search_by(|old| place(old).cmp(&place(item))).ok();
-            match found.map(|index| &stored[index]).filter(|old| old.version.is_some() && item.version.is_some()) {
+            match found
+                .map(|index| &stored[index])
+                .filter(|old| old.version.is_some() && item.version.is_some())
+            {
                 Some(old) if old.is_same_version(item) => Self::Equal,
                 Some(_) => Self::Differ,
                 None => Self::Unknown,

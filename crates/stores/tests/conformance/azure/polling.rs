@@ -75,6 +75,15 @@ async fn a_refresh_reads_past_a_lagging_list() {
 }
 
 #[tokio::test]
+async fn a_secret_that_a_list_no_longer_shows_keeps_its_spelling_in_its_folder() {
+    let source = source(json!({}));
+    let (mut opened, _) = read_new(&source, 2).await;
+    assert_eq!(opened.list("web").await.unwrap().members, ["Item-0", "Item-1"]);
+    source.0.azure.delete("team-web-item-1").unwrap();
+    assert_eq!(opened.list("web").await.unwrap().members, ["Item-0", "Item-1"]);
+}
+
+#[tokio::test]
 async fn a_poll_finds_a_secret_expired_or_disabled_though_it_is_still_listed() {
     let source = source(json!({}));
     let ((mut opened, known), azure) = (read_new(&source, 3).await, &source.0.azure);

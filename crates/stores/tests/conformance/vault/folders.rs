@@ -11,7 +11,11 @@ async fn a_denied_listing_names_a_rule_that_works_and_tells_nothing_of_the_folde
     let token = rig.vault.token(&["team", "lists"]).await.unwrap();
     let cases = [
         ("secret", 2, r#"path "secret/metadata/team/web/*" { capabilities = ["list"] }"#),
-        ("kv1", 1, r#"path "kv1/team/web/*" { capabilities = ["list", "read"] }"#),
+        (
+            "kv1",
+            1,
+            r#"path "kv1/team/web/" { capabilities = ["list"] } path "kv1/team/web/*" { capabilities = ["list", "read"] }"#,
+        ),
     ];
     for (mount, version, rule) in cases {
         rig.vault.put(mount, "team/web/a/db", &json!({"password": "1"})).await.unwrap();
