@@ -370,7 +370,7 @@ spec:
               refreshInterval:
                 description: |-
                   How often the store is read, such as `30s` or `1h`. The least is `1s`. The default is `60s`,
-                  or `5m` for `gcp` without `pollVersions`, where every poll is billed for each secret.
+                  or `5m` for `gcp`, where a poll makes a call for each secret.
                 maxLength: 128
                 nullable: true
                 type: string
