@@ -21,6 +21,7 @@ pub mod git;
 pub mod google;
 mod guardian;
 mod http;
+mod https;
 mod instance;
 mod listener;
 pub mod node;

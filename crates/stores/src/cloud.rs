@@ -20,7 +20,9 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub use self::api::{Batching, CallError, CloudApi, Found, Granted, Listed, Page, Stamp, Target};
+pub use self::api::{
+    Batching, CallError, CloudApi, Found, Granted, Listed, Page, Quota, Stamp, Target,
+};
 pub use self::claims::Claims;
 pub use self::names::{NameRules, NamedSecrets, Names};
 pub use self::replies::{decode, error_code, unexpected};

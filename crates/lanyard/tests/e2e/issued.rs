@@ -202,7 +202,9 @@ async fn a_client_never_fails_through_rotations_a_kill_a_new_leader_and_an_outag
     // The default policy allows no revocation of a lease, so each user goes with its own token.
     a.delete::<SyncedSecret>("db").await?;
     has_no_record(&fixture).await?;
-    assert!(relay.requests().iter().any(|request| request.path.contains("sys/leases/revoke/")));
+    let paths = relay.requests().into_iter().map(|request| request.path);
+    let ended = BTreeSet::from_iter(paths.filter(|path| path.contains("sys/leases/revoke/")));
+    assert_eq!(ended.len(), 4, "the tokens of replaced users are given up too");
     has_no_user(&postgres).await?;
     let logs = first.process.log() + &third.process.log();
     assert!(!passwords.borrow().iter().any(|password| logs.contains(password.as_str())));

@@ -4,18 +4,10 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::Result;
-use bytes::Bytes;
+use http::Method;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use http::request::Parts;
-use http::{Method, Request};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::net::TcpStream;
-use tokio_rustls::TlsAcceptor;
 
 use super::api::Api;
 use super::call::{Call, Operation, Parameters};
@@ -23,6 +15,7 @@ use super::entra::{Entra, TENANT};
 use super::fault::{Fault, Faults};
 use super::reply::{LoginError, Reply, VaultError};
 use super::vault::Vault;
+use crate::https;
 use crate::listener::Listener;
 use crate::pki::Authority;
 
@@ -69,7 +62,11 @@ impl Server {
         let listen = |socket: TcpListener, service: Service| {
             let (tls, state) = (tls.clone(), state.clone());
             Listener::on("azure", socket, move |stream| {
-                serve(stream, tls.clone(), state.clone(), service)
+                let state = state.clone();
+                https::serve(stream, tls.clone(), move |request, body| match service {
+                    Service::Entra => state.lock().answer_entra(request, &body),
+                    Service::KeyVault => state.lock().answer_key_vault(request),
+                })
             })
         };
         let _listeners =
@@ -80,27 +77,6 @@ impl Server {
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
-}
-
-/// Serves one connection. Its errors are the client's to notice.
-async fn serve(stream: TcpStream, tls: TlsAcceptor, state: Arc<Mutex<State>>, service: Service) {
-    let Ok(stream) = tls.accept(stream).await else { return };
-    let answer = service_fn(|request| respond(&state, service, request));
-    let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), answer).await;
-}
-
-async fn respond(
-    state: &Mutex<State>,
-    service: Service,
-    request: Request<Incoming>,
-) -> Result<Reply, hyper::Error> {
-    let (request, body) = request.into_parts();
-    let body: Bytes = body.collect().await?.to_bytes();
-    let mut state = state.lock();
-    Ok(match service {
-        Service::Entra => state.answer_entra(&request, &body),
-        Service::KeyVault => state.answer_key_vault(&request),
-    })
 }
 
 impl State {

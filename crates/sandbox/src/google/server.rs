@@ -6,18 +6,15 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HeaderValue};
+use http::request::Parts;
 use http::{Response, StatusCode};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use http_body_util::Full;
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
 use super::project::Project;
 use super::request::Request;
+use crate::https;
 use crate::listener::Listener;
 
 /// One endpoint on a free port, which stops when it is dropped.
@@ -35,7 +32,10 @@ impl Server {
     ) -> Result<Self> {
         let any_port = (Ipv4Addr::LOCALHOST, 0).into();
         let listener = Listener::start("google", any_port, move |stream| {
-            serve(stream, tls.clone(), project.clone(), location)
+            let project = project.clone();
+            https::serve(stream, tls.clone(), move |head, body| {
+                respond(&project, location, head, body)
+            })
         })?;
         Ok(Self { url: format!("https://{}", listener.address()), _listener: listener })
     }
@@ -45,35 +45,22 @@ impl Server {
     }
 }
 
-/// Serves one connection. Its errors are the client's to notice.
-async fn serve(
-    stream: TcpStream,
-    tls: TlsAcceptor,
-    project: Arc<Mutex<Project>>,
-    location: Option<&'static str>,
-) {
-    let Ok(stream) = tls.accept(stream).await else { return };
-    let service = service_fn(|request| respond(&project, location, request));
-    let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
-}
-
-async fn respond(
+fn respond(
     project: &Mutex<Project>,
     location: Option<&'static str>,
-    request: http::Request<Incoming>,
-) -> Result<Response<Full<Bytes>>, hyper::Error> {
-    let (head, body) = request.into_parts();
-    let body = body.collect().await?.to_bytes();
-    let Some(request) = Request::parse(&head, body) else {
+    head: &Parts,
+    body: Bytes,
+) -> Response<Full<Bytes>> {
+    let Some(request) = Request::parse(head, body) else {
         let page = "<!DOCTYPE html><title>Error 404 (Not Found)</title>".to_owned();
-        return Ok(reply(StatusCode::NOT_FOUND, "text/html", page));
+        return reply(StatusCode::NOT_FOUND, "text/html", page);
     };
     let answer = project.lock().serve(location, &request);
     let (status, body) = match answer {
         Ok(body) => (StatusCode::OK, body),
         Err(failure) => (failure.status, failure.body),
     };
-    Ok(reply(status, "application/json", body.to_string()))
+    reply(status, "application/json", body.to_string())
 }
 
 fn reply(status: StatusCode, content_type: &'static str, body: String) -> Response<Full<Bytes>> {

@@ -23,7 +23,8 @@ const DEFAULT_AUDIENCE: &str = "sts.amazonaws.com";
 
 const SECRETS: NameRules = NameRules {
     separator: '/',
-    others: "/_+=.@-",
+    // Only AWS's own services make names with `!`, such as RDS for a master password.
+    others: "/_+=.@-!",
     longest: 512,
     ignores_case: false,
     takes_arns: true,

@@ -15,7 +15,8 @@ use serde_json::json;
 use super::access_key::AccessKey;
 use super::wire::Wire;
 use crate::cloud::{
-    Batching, CallError, CloudApi, Found, Granted, Listed, Page, Stamp, Target, invalid, unexpected,
+    Batching, CallError, CloudApi, Found, Granted, Listed, Page, Quota, Stamp, Target, invalid,
+    unexpected,
 };
 use crate::item::{Fields, Version};
 
@@ -107,7 +108,12 @@ impl CloudApi for ParameterStore {
 
     /// Even a batch of one is worth it, since it decrypts nothing.
     fn batching(&self, _interval: Duration) -> Option<Batching> {
-        Some(Batching { size: MOST_PARAMETERS, fewest: 1, most_calls: usize::MAX })
+        Some(Batching {
+            size: MOST_PARAMETERS,
+            fewest: 1,
+            most_calls: usize::MAX,
+            quota: Quota::OfReads,
+        })
     }
 
     fn batch<'a>(

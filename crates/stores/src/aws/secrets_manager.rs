@@ -17,7 +17,7 @@ use super::access_key::AccessKey;
 use super::problems::ErrorBody;
 use super::wire::Wire;
 use crate::cloud::{
-    Batching, CallError, CloudApi, Found, Granted, Listed, Page, Stamp, Target, unexpected,
+    Batching, CallError, CloudApi, Found, Granted, Listed, Page, Quota, Stamp, Target, unexpected,
 };
 use crate::item::{Fields, Version};
 
@@ -116,7 +116,8 @@ impl CloudApi for SecretsManager {
     ) -> BoxFuture<'a, Result<Page, CallError>> {
         async move {
             let mut body = json!({"MaxResults": PAGE_SIZE});
-            if !start.is_empty() {
+            // A leading `!` would negate the filter.
+            if !start.is_empty() && !start.starts_with('!') {
                 body["Filters"] = json!([{"Key": "name", "Values": [start]}]);
             }
             if let Some(token) = page {
@@ -135,7 +136,7 @@ impl CloudApi for SecretsManager {
 
     /// A batch takes no version. A pinned target comes alone, so `fewest` keeps it out.
     fn batching(&self, _interval: Duration) -> Option<Batching> {
-        Some(Batching { size: 20, fewest: 2, most_calls: usize::MAX })
+        Some(Batching { size: 20, fewest: 2, most_calls: usize::MAX, quota: Quota::Own })
     }
 
     fn batch<'a>(

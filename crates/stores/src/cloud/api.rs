@@ -136,4 +136,14 @@ pub struct Batching {
     pub fewest: usize,
     /// The most calls in one poll.
     pub most_calls: usize,
+    pub quota: Quota,
+}
+
+/// Which of the cloud's quotas a batch uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quota {
+    /// Reads may still work while batches are throttled.
+    Own,
+    /// Reading in place of a throttled batch would only make it worse.
+    OfReads,
 }

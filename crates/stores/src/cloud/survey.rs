@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::api::{Batching, CloudApi, Page, Stamp, Target};
+use super::api::{Batching, CloudApi, Page, Quota, Stamp, Target};
 use super::ledger::{HOUR, Ledger, Unconfirmed};
 use super::listing::{NameList, PAGE_LIMIT, page, patiently};
 use super::login::Login;
@@ -61,12 +61,15 @@ impl<'a, A: CloudApi> Survey<'a, A> {
     /// It fails only if no read may be sent either.
     pub async fn run(&mut self, interval: Duration) -> Result<(), StoreError> {
         let names = self.names.take();
-        let mut outcome = self.list(names).await;
+        let (mut outcome, mut quota) = (self.list(names).await, Quota::Own);
         if let (true, Some(batching)) = (outcome.is_ok(), self.login.api.batching(interval)) {
-            outcome = self.batches(batching).await;
+            (outcome, quota) = (self.batches(batching).await, batching.quota);
         }
         match outcome {
             Err(error) if error.retry_after.is_some() => Err(error),
+            Err(error) if (error.scope, quota) == (ErrorScope::RateLimit, Quota::OfReads) => {
+                Err(error)
+            }
             _ => Ok(()),
         }
     }
@@ -137,7 +140,7 @@ impl<'a, A: CloudApi> Survey<'a, A> {
         Ok(())
     }
 
-    fn plan(&self, Batching { size, fewest, most_calls }: Batching) -> Vec<Vec<Target>> {
+    fn plan(&self, Batching { size, fewest, most_calls, .. }: Batching) -> Vec<Vec<Target>> {
         let (latest, pinned): (Vec<Target>, Vec<Target>) =
             self.unconfirmed.keys().cloned().partition(|target| target.version.is_none());
         let batches = latest.chunks(size.max(1)).chain(pinned.chunks(1));

@@ -126,6 +126,7 @@ impl CloudApi for Cloud {
 
     fn batching(&self, _: Duration) -> Option<Batching> {
         self.0.lock().has_batches.then_some(Batching {
+            quota: Quota::Own,
             size: 10,
             fewest: 2,
             most_calls: usize::MAX,

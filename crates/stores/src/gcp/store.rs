@@ -15,8 +15,8 @@ use super::problems::{self, Method};
 use super::settings::Settings;
 use super::stamps::{self, Description, Descriptions};
 use crate::cloud::{
-    Batching, CallError, CloudApi, CloudStore, Found, Granted, Listed, Page, Setup, Stamp, Target,
-    decode, invalid, unexpected,
+    Batching, CallError, CloudApi, CloudStore, Found, Granted, Listed, Page, Quota, Setup, Stamp,
+    Target, decode, invalid, unexpected,
 };
 use crate::item::Fields;
 use crate::store::Store;
@@ -101,6 +101,7 @@ impl CloudApi for SecretManager {
 
     fn batching(&self, interval: Duration) -> Option<Batching> {
         self.settings.polls_versions.then(|| Batching {
+            quota: Quota::Own,
             size: 1,
             fewest: 1,
             most_calls: budget(interval),

@@ -84,6 +84,8 @@ impl<'a> IdentityProvider<'a> {
 }
 
 fn federate(project: &str, pool: &str, name: &str, token: &TrustedToken) -> TrustSteps {
+    // The audience has the project's number, and `gcloud iam` takes only its ID.
+    let project = format!(r#""$(gcloud projects describe {project} --format='value(projectId)')""#);
     let (pool, place) = (shell_word(pool), format!("--project {project} --location global"));
     let create_pool = TrustStep {
         purpose: "Create the pool, unless it exists",
@@ -158,7 +160,8 @@ mod tests {
             audience,
         };
         let steps = IdentityProvider::parse(&token.audience).unwrap().trust(&config, &token).steps;
-        assert!(steps[1].command.contains("create-oidc one --project 1 "), "{steps:?}");
+        let register = r#"create-oidc one --project "$(gcloud projects describe 1 "#;
+        assert!(steps[1].command.contains(register), "{steps:?}");
         let member = format!("--member principal:{pool}/subject/system:serviceaccount:a:d ");
         assert!(steps[2].command.contains(&member), "{steps:?}");
         assert!(steps[2].command.ends_with(r#".startsWith("a-")'"#), "{steps:?}");

@@ -29,7 +29,7 @@ impl LeaseCalls<'_> {
         lease.lifetime = probe(lease.lifetime, renew).await;
         if let (TokenOrigin::Login, Some(lifetime)) = (lease.token.origin, lease.token.lifetime) {
             let extend = |wanted| vault.extend_token(token, Some(wanted));
-            lease.token.lifetime = Some(probe(lifetime, extend).await);
+            lease.token.lifetime = Some(probe(lifetime.serving(lease.lifetime), extend).await);
         }
     }
 

@@ -41,6 +41,13 @@ impl Lifetime {
         Self { limit: Some(self.ends_at), increment: None, ..self }
     }
 
+    /// The same for a token, renewed only as far as its one `lease` needs. So a token that nobody
+    /// revokes ends soon after the lease, and not after Vault's default of 32 days.
+    pub fn serving(self, lease: Self) -> Self {
+        let needed = lease.increment.map_or(u64::MAX, |seconds| seconds.saturating_mul(2));
+        Self { increment: self.increment.map(|usual| usual.min(needed)), ..self }
+    }
+
     /// After a renewal that asked for far too much, and so was `granted` all that is left.
     pub fn probed(self, granted: Duration, sent: Timestamp) -> Self {
         let ends_at = after(sent, granted);
@@ -102,6 +109,19 @@ mod tests {
     /// Issued at 0 for `length`, and probed.
     fn limited(length: u64, limit: u64) -> Lifetime {
         granted(length, true).probed(seconds(limit), at(0)).renewed(seconds(length), at(0))
+    }
+
+    #[test]
+    fn a_token_is_renewed_only_as_far_as_its_lease_needs() {
+        let cases = [
+            (granted(2_764_800, true), granted(600, true), Some(1200)),
+            (granted(60, true), granted(600, true), Some(60)),
+            (granted(3600, true), granted(600, false), Some(3600)),
+            (granted(3600, false), granted(600, true), None),
+        ];
+        for (token, lease, expected) in cases {
+            assert_eq!(token.serving(lease).increment(), expected.map(seconds), "{token:?}");
+        }
     }
 
     #[test]

@@ -62,6 +62,10 @@ pub fn next(record: &Record, situation: &Situation) -> Option<(Timestamp, Step)>
     let upkeep = record.credentials.iter().enumerate().filter_map(|(index, credential)| {
         let (at, step) = match credential.stage {
             Stage::Revoking => (AT_ONCE, Step::Revoke(index)),
+            // The token of its login may outlast it by weeks.
+            Stage::Lapsing if credential.is_leased => {
+                return Some((credential.term.ends_at, Step::Revoke(index)));
+            }
             Stage::Lapsing => return Some((credential.term.ends_at, Step::Drop(index))),
             Stage::Held => keep(credential, index, record.current() == Some(index), situation)?,
         };

@@ -132,6 +132,14 @@ fn each_situation_has_its_next_step() {
             Renew,
             vault,
             0,
+            Some((60, Step::Revoke(0))),
+        ),
+        (
+            "a certificate, replaced everywhere",
+            but(|it| (it.stage, it.is_leased) = (Stage::Lapsing, false)),
+            Renew,
+            vault,
+            0,
             Some((60, Step::Drop(0))),
         ),
         (

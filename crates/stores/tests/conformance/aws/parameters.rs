@@ -61,6 +61,18 @@ async fn only_what_has_moved_is_decrypted_and_no_ciphertext_is_delivered() {
 }
 
 #[tokio::test]
+async fn a_throttled_poll_is_not_made_up_for_by_reading_each_parameter() {
+    let cloud = AsBackend(Parameters::start().await);
+    let (aws, mut opened) = (&cloud.0.aws, Opened::new(&cloud));
+    let items = [cloud.put_value("db", b"1").await, cloud.put_value("web", b"1").await];
+    let known = read_all(&mut opened, items).await;
+    let before = aws.calls().len();
+    aws.fail_all(Fault::Throttled);
+    assert_eq!(poll_all(&opened, &known).await.unwrap_err().problem.reason, Reason::RateLimited);
+    assert!(aws.calls()[before..].iter().all(|call| !call.decrypted));
+}
+
+#[tokio::test]
 async fn a_folder_is_paged_through_without_decrypting() {
     let cloud = AsBackend(Parameters::start().await);
     let (aws, mut opened) = (&cloud.0.aws, Opened::new(&cloud));

@@ -19,8 +19,9 @@ async fn one_list_follows_names_arns_labels_and_ids() {
     rig.spec.aws.as_mut().unwrap().path_prefix = None;
     let cloud = AsBackend(rig);
     let (aws, mut opened) = (&cloud.0.aws, Opened::new(&cloud));
-    // This name ends as a whole ARN does, so an ARN that was built from it would miss.
-    let name = "db-backup";
+    // This name ends as a whole ARN does, so an ARN that was built from it would miss. Names
+    // with `!` are made by RDS.
+    let name = "rds!db-backup";
     let first = aws.put_secret(name, "1").await.unwrap();
     aws.put_secret(name, "2").await.unwrap();
     aws.stage_secret(name, "AWSPENDING", "pending").await.unwrap();
