@@ -16,9 +16,8 @@ use crate::value::Value;
 /// A store that issues credentials. Callers first ask its configuration to
 /// [permit](crate::StoreConfig::permit_issue) the request. Every call ends within a deadline.
 pub trait Issuer: Send + Sync {
-    /// Names the server and who logs in to it, and holds no secret. A receipt is given only to an
-    /// issuer with the identity that made it.
-    fn identity(&self) -> &str;
+    /// A receipt is given only to an issuer for the server that made it.
+    fn identity(&self) -> IssuerId;
 
     /// Makes a new credential, for a request of the kind [`IssueKind::New`].
     fn issue<'a>(&'a self, request: &'a IssueRequest) -> BoxFuture<'a, Result<Issued, IssueError>>;
@@ -37,6 +36,15 @@ pub trait Issuer: Send + Sync {
         &'a self,
         request: &'a IssueRequest,
     ) -> BoxFuture<'a, Result<Rotated, Problem>>;
+}
+
+/// Tells one issuer from another, and holds no secret. This is a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct IssuerId {
+    /// A digest of where the server is.
+    pub server: u64,
+    /// A digest of who logs in to it.
+    pub login: u64,
 }
 
 /// What a tenant asks to have issued.

@@ -39,8 +39,8 @@ pub use error::{ErrorScope, StoreError};
 pub use folder::{Listing, list};
 pub use http::Http;
 pub use issuer::{
-    IssueError, IssueKind, IssueRequest, Issued, Issuer, LeaseState, Renewed, RevokeError, Rotated,
-    Term,
+    IssueError, IssueKind, IssueRequest, Issued, Issuer, IssuerId, LeaseState, Renewed,
+    RevokeError, Rotated, Term,
 };
 pub use item::{Fields, Item, ItemRef, Metadata, PathMatch, Sequence, Version};
 pub use layout::{ItemLayout, below};

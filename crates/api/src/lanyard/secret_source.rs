@@ -100,6 +100,7 @@ pub struct VaultProvider {
     /// The paths at which a SyncedSecret may have credentials issued, such as `database/creds/app`
     /// or `pki/issue/web`. The default is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(transform = schema::issue_paths)]
     pub issue_paths: Vec<String>,
     /// How to log in.
     pub auth: VaultAuth,

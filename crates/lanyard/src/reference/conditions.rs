@@ -40,6 +40,10 @@ const EVENTS: &[[&str; 2]] = &[
         "CopyForgotten",
         "A cluster has had no profile for `--removal-delay`. Its copy stays, and leaves the record",
     ],
+    [
+        "CredentialEnding",
+        "An issued credential is in the last sixth of its time, and a Secret may still hold it",
+    ],
     ["NewRevision", "A SyncedSecret's data has changed, and has a new `status.revision`"],
     [
         "RemovalScheduled",

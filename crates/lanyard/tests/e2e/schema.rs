@@ -153,6 +153,23 @@ async fn what_works_is_accepted() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_source_lists_only_paths_at_which_something_can_be_issued() -> Result<()> {
+    let kind = ApiResource::erase::<SecretSource>(&());
+    let good = ["db/creds/app", "a/db/static-creds/app", "pki/issuer/next/issue/web"];
+    let bad = ["db/creds/*", "db/creds", "pki/sign/web", "secret/data/db"];
+    for path in good.into_iter().chain(bad) {
+        let vault = json!({"address": "https://v", "auth": {}, "issuePaths": [path]});
+        let refusal = refusal(&kind, &json!({"vault": vault})).await?;
+        assert_eq!(
+            refusal.is_some_and(|it| it.contains("no wildcard")),
+            bad.contains(&path),
+            "{path}"
+        );
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_schema_and_the_operator_agree_on_durations() -> Result<()> {
     use lanyard_runtime::duration::{DurationRange, hours, seconds};
     let range = DurationRange::new(seconds(1), hours(720));

@@ -68,7 +68,7 @@ async fn issuer_of(hub: &Kube) -> Result<String, CommandError> {
     let discovery = hub.get_path::<Discovery>(DISCOVERY_PATH).await.map_err(|error| {
         let cause = cause(&error);
         CommandError::Failed(format!(
-            "the hub's issuer is not known: {cause}; give it with --issuer"
+            "the hub's issuer is not known: {cause}; give it with --issuer. A refused login shows it in the source's Ready message, and an administrator can run `kubectl get --raw {DISCOVERY_PATH}`"
         ))
     })?;
     Ok(discovery.issuer)

@@ -11,7 +11,7 @@ use lanyard_runtime::{Problem, Reason};
 use super::merged::{MergedItems, Part};
 use super::problem::ComposeError;
 use super::request::{IfAmbiguous, IfEmpty, ItemRequest, KeysKept, Transform};
-use super::sources::Item;
+use super::sources::{Item, Naming};
 use crate::data::{self, Data, DataWithWarnings, NAME_LIMIT, WARNING_LIMIT};
 
 /// An item that was read for an entry of a request. A folder gives several.
@@ -35,6 +35,13 @@ impl Input {
     /// Whether it stands for an optional entry that is skipped.
     fn is_missing(&self) -> bool {
         self.item.version().as_deref() == Some(SourceStatus::MISSING)
+    }
+
+    fn lacks_key(&self, problem: Problem) -> ComposeError {
+        let is_unnamed =
+            (self.item.naming, problem.reason) == (Naming::Unnamed, Reason::KeyNotFound);
+        let fix = "its one key is value; for the members of a JSON object, set extract: true";
+        self.failed(if is_unnamed { problem.fix(fix) } else { problem })
     }
 
     fn failed(&self, problem: Problem) -> ComposeError {
@@ -149,7 +156,7 @@ pub fn merge(
             selected.extend(named.map(|(name, value)| (name.clone(), value.clone())));
         }
         for (label, renamed) in &request.keys {
-            let value = item.content.select(label).map_err(|problem| input.failed(problem))?;
+            let value = item.content.select(label).map_err(|problem| input.lacks_key(problem))?;
             selected.insert(renamed.clone(), value.clone());
         }
         parts.extend((!selected.is_empty()).then_some(Part::Selected(selected)));

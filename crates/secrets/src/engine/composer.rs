@@ -4,6 +4,7 @@
 //! values belong to the items. An owner keeps the items of its last good data, and so their charges,
 //! for as long as it shares their values.
 
+mod fallback;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,8 @@ use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Key, Problem};
 use parking_lot::Mutex;
 
+pub use self::fallback::Credentials;
+use self::fallback::Fallback;
 use super::budget::{Cost, OwnerCharges, Standing};
 use super::compose::{self, Input};
 use super::composition::{Composed, Composition, DataOutcome, versions_in_words};
@@ -68,8 +71,10 @@ struct VariantState {
     last_good: Option<Arc<Composition>>,
     /// What the last Secret that could be composed takes.
     composed_bytes: usize,
-    /// What is charged for it now.
+    /// What is charged for it now, without its `fallback`.
     bytes: usize,
+    /// Only for a Secret with issued credentials.
+    fallback: Option<Box<Fallback>>,
 }
 
 struct Attempt {
@@ -104,6 +109,7 @@ struct Pass<'a> {
     request: &'a SecretRequest,
     renderer: &'a Renderer,
     generated: Option<&'a GeneratedMark>,
+    credentials: &'a Credentials,
     recipe: Digest,
     spec_bytes: usize,
     standing: Standing,
@@ -133,7 +139,7 @@ impl Composer {
         &self,
         request: &SecretRequest,
         reads: Vec<(Variant, Result<Vec<Input>, ComposeError>)>,
-        generated: Option<&GeneratedMark>,
+        (generated, credentials): (Option<&GeneratedMark>, &Credentials),
         renderer: &Renderer,
     ) -> Vec<Composed> {
         let mut owners = self.owners.lock();
@@ -142,13 +148,14 @@ impl Composer {
         let wanted = HashSet::<_>::from_iter(reads.iter().map(|(variant, _)| variant));
         owner.variants.retain(|variant, _| is_of_lineage && wanted.contains(variant));
         owner.lineage.clone_from(&request.lineage);
-        owner.bytes = owner.variants.values().map(|variant| variant.bytes).sum();
+        owner.bytes = owner.variants.values().map(|variant| variant.charged()).sum();
 
         let mut pass = Pass {
             composer: self,
             request,
             renderer,
             generated,
+            credentials,
             recipe: request.recipe(),
             spec_bytes: request.footprint(),
             standing: owner.standing(request),
@@ -156,8 +163,7 @@ impl Composer {
         };
         let composed = Vec::from_iter(reads.into_iter().map(|(variant, inputs)| {
             let state = owner.variants.entry(variant.clone()).or_default();
-            let inputs = inputs.inspect_err(|_| state.attempt = None)?;
-            pass.compose(&variant, state, inputs)
+            pass.compose_or_fall_back(&variant, state, inputs)
         }));
         owner.has_had_data |= composed.iter().any(Result::is_ok);
         composed
@@ -200,6 +206,12 @@ impl OwnerState {
     }
 }
 
+impl VariantState {
+    fn charged(&self) -> usize {
+        self.bytes + self.fallback.as_ref().map_or(0, |fallback| fallback.state.bytes)
+    }
+}
+
 impl Pass<'_> {
     fn compose(
         &mut self,
@@ -212,7 +224,7 @@ impl Pass<'_> {
         let emptied = compose::check_items(&request.items, &items, accepted.unwrap_or_default())?;
         let generated = self.generated.cloned();
         let inputs = Inputs { recipe: self.recipe, items, emptied, generated };
-        let VariantState { attempt, render, last_good, composed_bytes, bytes } = state;
+        let VariantState { attempt, render, last_good, composed_bytes, bytes, .. } = state;
         attempt.take_if(|attempt| !attempt.inputs.is_same(&inputs));
         let attempt = attempt.get_or_insert_with(|| Attempt::start(request, inputs));
         let draft = match &mut attempt.progress {
@@ -272,6 +284,7 @@ impl Pass<'_> {
             policy: if is_frozen { DataPolicy::KeepExisting } else { DataPolicy::Update },
             warnings: [content.warnings, request.warnings.clone()].concat(),
             is_in_doubt: emptied.is_some(),
+            failure: None,
         };
         let mut meta = request.secret.clone();
         meta.annotations.extend(items.iter().flat_map(|item| (rules.annotations_for)(item)));

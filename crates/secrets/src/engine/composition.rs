@@ -26,6 +26,8 @@ pub struct DataOutcome {
     pub warnings: Vec<String>,
     /// An item is empty, and counts as accepted only if no Secret loses a key by it.
     pub is_in_doubt: bool,
+    /// Why only the issued credentials are current, while the other entries have their last good data.
+    pub failure: Option<ComposeError>,
 }
 
 impl Composition {

@@ -9,7 +9,7 @@ use lanyard_authority::Party;
 use lanyard_runtime::{Action, Blocked, Key, Queue};
 
 use super::budget::OwnerCharges;
-use super::composer::{Composer, KindRules, Variant};
+use super::composer::{Composer, Credentials, KindRules, Variant};
 use super::composition::Composed;
 use super::inputs::{InputReader, ItemTally, Pins};
 use super::kind::SecretKind;
@@ -116,8 +116,13 @@ impl Gatherer {
             Freshness::Fresh => local.freshness,
             Freshness::Awaited => Freshness::Awaited,
         };
-        let generated = local.generated.as_ref();
-        let composed = self.composer.compose(request, reads, generated, &self.engine.renderer);
+        let issued =
+            local.items.iter().filter(|(index, _)| request.items[**index].origin.is_issued());
+        let credentials = Credentials::from_iter(
+            issued.filter_map(|(index, read)| Some((*index, read.clone().ok()?))),
+        );
+        let own = (local.generated.as_ref(), &credentials);
+        let composed = self.composer.compose(request, reads, own, &self.engine.renderer);
         Ok(Gathered { composed, freshness, action: local.action })
     }
 

@@ -146,9 +146,18 @@ impl IssuedCredentials {
                 holding.view.problem.clone().or_else(frozen)?,
             ))
         });
-        let revisions = outcome.revisions.as_ref().map(|revisions| &revisions.state);
-        let credentials = revisions.map(|revisions| holding::statuses(&holdings, revisions));
-        IssuedOutcome { credentials: credentials.unwrap_or_default(), failure }
+        let failure = failure.or_else(|| outcome.data.as_ref().ok()?.failure.clone());
+        let Some(revisions) = outcome.revisions.as_ref().map(|revisions| &revisions.state) else {
+            return IssuedOutcome { failure, ..IssuedOutcome::default() };
+        };
+        let obstacle = outcome.data.as_ref().err().and_then(ComposeError::problem);
+        let obstacle = obstacle.filter(|why| why.reason != Reason::CredentialExpired);
+        let expiry = holding::ended_in(&holdings, &revisions.sources).zip(obstacle);
+        IssuedOutcome {
+            credentials: holding::statuses(&holdings, revisions, spread),
+            failure,
+            expiry: expiry.map(|(path, why)| keeper::expired(path, Some(why))),
+        }
     }
 
     /// For an owner that is being deleted, and may yet ask to keep what it made.

@@ -31,8 +31,11 @@ pub struct SyncOutcome {
 pub struct IssuedOutcome {
     /// Those of which anything is known just now.
     pub credentials: Vec<IssuedStatus>,
-    /// Why one cannot be checked, renewed or replaced. It is still delivered.
+    /// Why one cannot be checked, renewed or replaced, or why only they are current. They are still
+    /// delivered.
     pub failure: Option<ComposeError>,
+    /// That one has ended in the Secrets, since there is no new data. It tells that cause too.
+    pub expiry: Option<Problem>,
 }
 
 impl SyncOutcome {
@@ -69,6 +72,7 @@ impl SyncOutcome {
     }
 
     fn result_on_hub(&self) -> Result<&DataOutcome, Blocked> {
+        self.issued.expiry.clone().map_or(Ok(()), Err)?;
         let data = self.data.as_ref().map_err(|error| error.blocked.clone())?;
         self.issued.failure.as_ref().map_or(Ok(()), |failure| Err(failure.blocked.clone()))?;
         self.hub.clone().map(|()| data)

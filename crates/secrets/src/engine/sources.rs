@@ -39,7 +39,7 @@ mod traffic;
 pub use self::controller::Sources;
 pub use self::factory::PollerFactory;
 pub use self::freshness::{Freshness, RefreshToken};
-pub use self::item::{Item, Keys, ValueForm};
+pub use self::item::{Item, Keys, Naming, ValueForm};
 pub use self::poll::PollTarget;
 pub use self::poller::{Poller, Wanted};
 pub use self::subscriptions::{Reading, Subscriptions};

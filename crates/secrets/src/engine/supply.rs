@@ -41,7 +41,8 @@ impl Supply {
     /// How the data was put together. While some clusters have theirs, the others fail alone.
     pub fn outcome(&self) -> Result<DataOutcome, ComposeError> {
         let mut errors = self.composed.iter().filter_map(|composed| composed.as_ref().err());
-        let first = self.composed.iter().find_map(|composed| composed.as_ref().ok());
+        let made = self.composed.iter().flatten();
+        let first = made.min_by_key(|made| made.outcome.failure.is_none());
         match (errors.clone().find(|error| error.problem().is_none()), first) {
             (None, Some(first)) => Ok(first.outcome.clone()),
             (Some(waiting), Some(_)) => Err(waiting.clone()),
@@ -54,8 +55,10 @@ impl Supply {
 
     /// When the problems with the data ask to be tried again.
     pub fn retry(&self) -> Action {
-        let problems =
-            self.composed.iter().filter_map(|composed| composed.as_ref().err()?.problem());
+        let problems = self.composed.iter().filter_map(|composed| match composed {
+            Ok(made) => made.outcome.failure.as_ref()?.problem(),
+            Err(error) => error.problem(),
+        });
         problems.map(|problem| problem.retry.into()).fold(Action::AwaitChange, Action::sooner)
     }
 

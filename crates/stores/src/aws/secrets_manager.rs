@@ -230,6 +230,12 @@ fn absence(reply: &Reply, target: &Target) -> Option<Problem> {
             "there is no such secret, or it has no version with that ID",
             "check the path and versionId; AWS may remove a version that has no staging label",
         ),
+        // Not an absence, or `optional` would skip a secret that is there.
+        ("ResourceNotFoundException", Some(Version(version))) if version.parse::<u32>().is_ok() => {
+            let cause = "Secrets Manager does not number its versions";
+            let fix = "set versionId to a version's ID, or to a label such as AWSPREVIOUS";
+            return Some(Problem::new(Reason::InvalidSpec, cause).fix(fix));
+        }
         ("ResourceNotFoundException", Some(_)) => (
             "there is no such secret, or it has no version with that staging label",
             "check the path, and set versionId to a version's ID or to a label such as AWSPREVIOUS",

@@ -12,7 +12,7 @@ use futures::future::BoxFuture;
 use k8s_openapi::jiff::Timestamp;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason, text};
-use lanyard_vault::{Auth, Credential, Error, Grant, Path, SessionError, Token, Vault};
+use lanyard_vault::{Auth, Credential, Error, Grant, Path, SessionError, Token, TokenApi, Vault};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::auth::AuthMethod;
@@ -25,7 +25,8 @@ use super::replies;
 use super::route::{Engine, Route};
 use crate::http::Http;
 use crate::issuer::{
-    IssueError, IssueRequest, Issued, Issuer, LeaseState, Renewed, RevokeError, Rotated, Term,
+    IssueError, IssueRequest, Issued, Issuer, IssuerId, LeaseState, Renewed, RevokeError, Rotated,
+    Term,
 };
 use crate::value::Value;
 
@@ -33,13 +34,15 @@ use crate::value::Value;
 const WARNINGS: usize = 4;
 const WARNING_WIDTH: usize = 200;
 
+const KEEP_DEFAULT_POLICY: &str = "give the token Vault's default policy";
+
 const RENEWING: &str = "cannot renew the lease";
 const REVOKING: &str = "cannot revoke the lease";
 
 pub struct VaultIssuer {
     logins: Arc<Logins>,
     server: Server,
-    identity: String,
+    identity: IssuerId,
 }
 
 impl VaultIssuer {
@@ -48,7 +51,7 @@ impl VaultIssuer {
         let address = logins.vault.address().to_string();
         let namespace = logins.vault.namespace().map(str::to_owned);
         let server = [address.as_str(), namespace.as_deref().unwrap_or_default()];
-        let identity = Digest::of_parts(server.into_iter().chain(login)).short();
+        let identity = IssuerId { server: digest(&server), login: digest(&login) };
         Self { logins, server: Server { address, ca_bundle, namespace }, identity }
     }
 
@@ -75,7 +78,14 @@ impl VaultIssuer {
             }
         };
         let issued = self.accept(&route, reply, (&calls, holder), sent).await;
-        issued.ok_or_else(|| IssueError::Uncertain(unusable(&route)))
+        match issued {
+            None => Err(IssueError::Uncertain(unusable(&route))),
+            // Vault keeps each one, so these tries too have to be few.
+            Some(issued) if !issued.is_leased && issued.term.ends_at <= sent => {
+                Err(IssueError::Uncertain(already_ended(&route)))
+            }
+            Some(issued) => Ok(issued),
+        }
     }
 
     async fn send_once(
@@ -106,7 +116,7 @@ impl VaultIssuer {
         let warnings = reply.warnings.iter().take(WARNINGS);
         let warnings =
             warnings.map(|warning| format!("Vault warns: {}", text::clip(warning, WARNING_WIDTH)));
-        let warnings = Vec::from_iter(warnings);
+        let mut warnings = Vec::from_iter(warnings);
         let lease =
             reply.lease.clone().and_then(|(id, grant)| Some((id, Lifetime::of(grant, sent)?)));
         let (fields, certificate) = match &route.engine {
@@ -137,6 +147,12 @@ impl VaultIssuer {
         let mut lease =
             Box::new(Lease { server: self.server.clone(), token: holder, id, lifetime });
         calls.learn_limits(&mut lease).await;
+        let is_fixed = lease.lifetime.increment().is_none();
+        if is_fixed && calls.vault.check(calls.token).await == Err(Error::Denied) {
+            warnings.push(format!(
+                "the credential cannot be renewed or revoked; {KEEP_DEFAULT_POLICY}"
+            ));
+        }
         let term = lease.lifetime.term(lease.token.lifetime, sent);
         let receipt = Receipt::VaultLease(lease).write();
         Some(Issued { fields: fields?, warnings, term, is_leased: true, receipt })
@@ -293,7 +309,7 @@ impl VaultIssuer {
     }
 
     fn failed(&self, action: &str, error: Error) -> Problem {
-        classify(error).during(action, &self.server.address).problem
+        failed_at(&self.server.address, action, error)
     }
 
     async fn problem(&self, action: &str, error: SessionError<Problem>) -> Problem {
@@ -304,7 +320,12 @@ impl VaultIssuer {
     async fn refusal(&self, route: &Route, error: SessionError<Problem>) -> Problem {
         let action = format!("cannot issue {}", route.path);
         let fix = match &error {
-            SessionError::Call(Error::Denied) => format!("add {} to the policy", route.rule()),
+            SessionError::Call(Error::Denied) => {
+                format!("check issue.path, or add {} to the policy", route.rule())
+            }
+            SessionError::Call(Error::Refused(_)) => {
+                "check the role in issue.path, and what that role allows".to_owned()
+            }
             SessionError::Call(Error::NoMount | Error::NoSecret | Error::Unsupported) => {
                 or_namespace(
                     "check the mount and the role in issue.path",
@@ -322,8 +343,8 @@ impl VaultIssuer {
 }
 
 impl Issuer for VaultIssuer {
-    fn identity(&self) -> &str {
-        &self.identity
+    fn identity(&self) -> IssuerId {
+        self.identity
     }
 
     fn issue<'a>(&'a self, request: &'a IssueRequest) -> BoxFuture<'a, Result<Issued, IssueError>> {
@@ -368,12 +389,28 @@ pub async fn revoke_without_source(http: &Http, receipt: &Value) -> Result<(), R
         }
     };
     let Server { address, ca_bundle, namespace } = &lease.server;
-    let failed =
-        |error: Error| RevokeError::Failed(classify(error).during(REVOKING, address).problem);
+    let failed = |error: Error| RevokeError::Failed(failed_at(address, REVOKING, error));
     let client = http.client(address, ca_bundle.as_deref()).map_err(RevokeError::Failed)?;
     let vault = Vault::new(client, namespace.clone());
     let token = vault.token(lease.token.value.clone(), None).map_err(failed)?;
     LeaseCalls { vault: &vault, token: &token }.revoke(&lease).await.map_err(failed)
+}
+
+/// Why a call about a lease has failed.
+fn failed_at(address: &str, action: &str, error: Error) -> Problem {
+    let is_denied = error == Error::Denied;
+    let problem = classify(error).during(action, address).problem;
+    if is_denied { problem.fix(KEEP_DEFAULT_POLICY) } else { problem }
+}
+
+fn digest(texts: &[&str]) -> u64 {
+    Digest::of_parts(texts).bytes().first_chunk().copied().map_or(0, u64::from_be_bytes)
+}
+
+fn already_ended(route: &Route) -> Problem {
+    let cause = format!("the certificate from {} had ended when it was issued", route.path);
+    Problem::new(Reason::InvalidData, cause)
+        .fix("replace Vault's issuer if that has expired, or correct the clocks")
 }
 
 fn unusable(route: &Route) -> Problem {

@@ -35,10 +35,8 @@ pub fn is_listed(provider: &VaultProvider, path: &str) -> bool {
 pub fn permit(provider: &VaultProvider, request: &IssueRequest) -> Result<IssueKind, Problem> {
     let path = &request.path;
     if !is_listed(provider, path) {
-        let has_wildcard = provider.issue_paths.iter().any(|listed| listed.contains(['*', '+']));
-        let note = if has_wildcard { ", which takes whole paths and no wildcard" } else { "" };
         let cause = format!("the source may not issue {path}");
-        let fix = format!("correct the path, or add it to the source's vault.issuePaths{note}");
+        let fix = "correct the path, or add it to the source's vault.issuePaths";
         return Err(Problem::new(Reason::RefNotPermitted, cause).fix(fix));
     }
     if provider.ca_bundle.as_ref().is_some_and(|bundle| bundle.len() > CA_BUNDLE_LIMIT) {

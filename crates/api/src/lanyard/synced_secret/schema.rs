@@ -283,6 +283,18 @@ pub fn rotation(schema: &mut Schema) {
     duration(schema, Shortest::Second, 315_576_000, "use a duration from 1s to 10y, such as 720h");
 }
 
+pub fn issue_paths(schema: &mut Schema) {
+    schema.insert("maxItems".into(), 256.into());
+    within(schema, "/items", |path| {
+        path.insert("maxLength".into(), 512.into());
+        require(
+            path,
+            "self.matches('^[^*+]+/(creds|static-creds?|issue)/[^*+/]+/?$')",
+            "write MOUNT/creds/ROLE, MOUNT/static-creds/ROLE or MOUNT/issue/ROLE, with no wildcard",
+        );
+    });
+}
+
 pub fn refresh_interval(schema: &mut Schema) {
     duration(schema, Shortest::Second, 720 * 3600, "use a duration from 1s to 720h, such as 60s");
 }

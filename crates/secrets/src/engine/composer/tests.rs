@@ -50,7 +50,7 @@ impl World {
     }
 
     fn compose_variants(&self, request: &SecretRequest, reads: Vec<Read>) -> Vec<Composed> {
-        self.composer.compose(request, reads, None, &self.renderer)
+        self.composer.compose(request, reads, (None, &Credentials::new()), &self.renderer)
     }
 }
 

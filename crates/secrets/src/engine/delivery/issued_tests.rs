@@ -15,8 +15,8 @@ use lanyard_fakekube::{FakeKube, Injected, Network, Verb};
 use lanyard_runtime::{Blocked, Kube, Problem, Reason};
 use lanyard_stores::fake::FakeStore;
 use lanyard_stores::{
-    IssueError, IssueKind, IssueRequest, Issued, Issuer, LeaseState, Renewed, RevokeError, Rotated,
-    Term as LeaseTerm, Value,
+    IssueError, IssueKind, IssueRequest, Issued, Issuer, IssuerId, LeaseState, Renewed,
+    RevokeError, Rotated, Term as LeaseTerm, Value,
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -34,6 +34,9 @@ use crate::engine::sources::Sources;
 /// So a successor is due after 200 s, and a rollout may hold a user for 250 s.
 const TTL: Duration = Duration::from_secs(60);
 const MAX_TTL: Duration = Duration::from_secs(300);
+
+const LOGIN: IssuerId = IssuerId { server: 1, login: 1 };
+const MISTYPED: IssuerId = IssuerId { login: 2, ..LOGIN };
 
 /// The store. A user's password and its receipt are both its number.
 struct Database {
@@ -53,13 +56,13 @@ struct State {
 }
 
 struct User {
-    identity: &'static str,
+    identity: IssuerId,
     ends_at: Timestamp,
     limit: Timestamp,
 }
 
 /// One way of logging in to it.
-struct Login(Arc<Database>, &'static str);
+struct Login(Arc<Database>, IssuerId);
 
 /// The source, which can be edited.
 struct Source(Mutex<Arc<Login>>);
@@ -111,23 +114,33 @@ fn number_in(receipt: &Value) -> usize {
 impl Login {
     fn own(&self, receipt: &Value) -> usize {
         let number = number_in(receipt);
-        assert_eq!(self.0.state.lock().users[number].identity, self.1, "a receipt went astray");
+        assert_eq!(
+            self.0.state.lock().users[number].identity.server,
+            self.1.server,
+            "a receipt went astray"
+        );
         number
     }
 }
 
 impl Issuer for Login {
-    fn identity(&self) -> &str {
+    fn identity(&self) -> IssuerId {
         self.1
     }
 
     fn issue<'a>(&'a self, _: &'a IssueRequest) -> BoxFuture<'a, Result<Issued, IssueError>> {
         let Self(database, identity) = self;
-        if let Err(problem) = database.answers() {
+        let unknown = Problem::new(Reason::SourceDenied, "there is no such role");
+        let login = if *identity == MISTYPED { Err(unknown) } else { database.answers() };
+        if let Err(problem) = login {
             return ready(Err(IssueError::NothingIssued(problem))).boxed();
         }
         let (number, now) = (database.issued(), database.now());
-        database.state.lock().users.push(User { identity, ends_at: now, limit: now + MAX_TTL });
+        database.state.lock().users.push(User {
+            identity: *identity,
+            ends_at: now,
+            limit: now + MAX_TTL,
+        });
         let (term, receipt) = (database.extend(number), Value::from(number.to_string()));
         if database.state.lock().hangs {
             return pending().boxed();
@@ -188,6 +201,7 @@ struct World {
     west: FakeKube,
     database: Arc<Database>,
     source: Arc<Source>,
+    store: FakeStore,
 }
 
 impl World {
@@ -195,9 +209,9 @@ impl World {
     fn new(mut spec: serde_json::Value) -> Self {
         let start = (Timestamp::now(), Instant::now());
         let database = Arc::new(Database { start, state: Mutex::default() });
-        let source = Arc::new(Source(Mutex::new(Arc::new(Login(database.clone(), "first")))));
-        let (hub, east, west) = Default::default();
-        let world = Self { hub, east, west, database, source };
+        let source = Arc::new(Source(Mutex::new(Arc::new(Login(database.clone(), LOGIN)))));
+        let (hub, east, west, store) = Default::default();
+        let world = Self { hub, east, west, database, source, store };
         // A fake server counts its UIDs from 1, and two copies with one UID mean one cluster.
         for number in 0..100 {
             put::<Namespace>(&world.west, json!({"metadata": {"name": format!("n{number}")}}));
@@ -216,8 +230,11 @@ impl World {
             json!({"metadata": metadata, "spec": {"from": from, "to": to}}),
         );
 
-        spec["from"] =
-            json!([{"sourceRef": {"name": "vault"}, "issue": {"path": "database/creds/app"}}]);
+        let issue =
+            json!({"sourceRef": {"name": "vault"}, "issue": {"path": "database/creds/app"}});
+        let others = spec["from"].as_array().cloned().unwrap_or_default();
+        spec["from"] = [vec![issue], others].concat().into();
+        world.store.put("api", &[("key", "one")]);
         spec["clusters"] =
             json!({"namespace": INVENTORY, "selector": {"matchLabels": {"env": "prod"}}});
         put::<SyncedSecret>(
@@ -237,9 +254,9 @@ impl World {
 
     fn start(&self) -> Term {
         let clusters = [("east".to_owned(), &self.east), ("west".to_owned(), &self.west)];
-        let (store, issuers) = (FakeStore::default(), self.source.clone() as Arc<dyn Issuers>);
+        let issuers = self.source.clone() as Arc<dyn Issuers>;
         let operator = fixture::operator(&self.hub);
-        Term::start_issuing(operator, clusters, (&store, Some(issuers)), |_| {
+        Term::start_issuing(operator, clusters, (&self.store, Some(issuers)), |_| {
             ClusterTerms::default()
         })
     }
@@ -377,6 +394,63 @@ async fn the_user_of_an_absent_cluster_is_renewed_to_its_limit() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stored_item_that_fails_holds_up_no_successor_or_else_the_end_is_reported() {
+    let stored = json!({"sourceRef": {"name": "vault"}, "path": "api", "keys": {"key": "key"}});
+    let (world, term) = World::delivered(json!({"from": [stored]})).await;
+    world.store.remove("api");
+    world.work_until(450).await;
+    world.until_ready("ItemNotFound").await;
+    world.store.put("api", &[("renamed", "two")]);
+    world.work_until(650).await;
+    world.until_ready("KeyNotFound").await;
+    let key = || world.east.get::<Secret>(TEAM, "db").unwrap().data.unwrap()["key"].0.clone();
+    assert_eq!((world.held(), key()), ([Some(3); 3], b"one".into()));
+    assert_eq!(world.events("CredentialEnding").await, 0);
+
+    // The next leader has never read the item.
+    drop(term);
+    let _term = world.start();
+    world.work_until(895).await;
+    assert_eq!(world.events("CredentialEnding").await, 1);
+    world.until_ready("CredentialExpired").await;
+    world.store.put("api", &[("key", "three")]);
+    world.until_ready("Synced").await;
+    world.work_until(1200).await;
+    assert_eq!(key(), b"three");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mistyped_login_leaves_the_user_renewed_until_it_is_corrected() {
+    let (world, _term) = World::delivered(json!({})).await;
+    for (login, until, reason) in [(MISTYPED, 150, "SourceDenied"), (LOGIN, 400, "Synced")] {
+        *world.source.0.lock() = Arc::new(Login(world.database.clone(), login));
+        world.refresh(reason);
+        world.until_ready(reason).await;
+        world.work_until(until).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_that_awaits_removal_gets_no_successor_and_its_deadline_is_told() {
+    let (world, _term) = World::delivered(json!({})).await;
+    edit::<ClusterProfile>(&world.hub, INVENTORY, "west", |west| west.labels_mut().clear());
+    world.work_until(295).await;
+    assert_eq!((world.held(), world.status().issued.len()), ([Some(1), Some(1), Some(0)], 2));
+    assert_eq!(world.events("CredentialEnding").await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_user_that_ends_under_suspend_is_reported_with_the_way_out() {
+    let (world, _term) = World::delivered(json!({})).await;
+    world.edit(|synced| synced.spec.suspend = Some(true));
+    world.work_until(295).await;
+    world.until_ready("CredentialExpired").await;
+    let conditions = format!("{:?}", world.status().conditions);
+    assert!(conditions.contains("set it to false"), "{conditions}");
+    assert_eq!((world.events("CredentialEnding").await, world.database.issued()), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn suspending_renews_and_issues_nothing() {
     let (world, term) = World::delivered(json!({})).await;
     world.edit(|synced| synced.spec.suspend = Some(true));
@@ -435,7 +509,8 @@ async fn an_outage_shows_the_real_deadline_and_an_ended_user_is_replaced() {
 #[tokio::test(start_paused = true)]
 async fn an_edited_source_gets_no_old_receipt_and_an_unlisted_path_is_not_renewed() {
     let (world, _term) = World::delivered(json!({})).await;
-    *world.source.0.lock() = Arc::new(Login(world.database.clone(), "second"));
+    *world.source.0.lock() =
+        Arc::new(Login(world.database.clone(), IssuerId { server: 2, ..LOGIN }));
     world.refresh("edited");
     world.work_until(90).await;
     assert_eq!((world.held(), world.database.working()), ([Some(1); 3], vec![1]));

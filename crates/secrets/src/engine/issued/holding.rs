@@ -25,6 +25,8 @@ pub struct Holding {
 pub enum Spread {
     /// No Secret that Lanyard keeps has an earlier one, and all restarts have been made.
     Everywhere,
+    /// Some copies wait for their removal, and are not updated.
+    AwaitingRemoval,
     Partly,
     /// The Secrets keep the data that they have.
     Frozen,
@@ -37,11 +39,12 @@ impl Spread {
             Err(Blocked::By(problem)) => problem.reason == Reason::RolloutUndone,
             Err(Blocked::Waiting) => false,
         };
-        // A copy that waits for its removal is not updated, and is meant to work until then.
         let mut copies = outcome.copies.iter().flatten();
         if outcome.data.as_ref().is_ok_and(|data| data.policy == DataPolicy::KeepExisting) {
             Self::Frozen
-        } else if is_current && copies.all(|copies| copies.pending_removal.is_empty()) {
+        } else if copies.any(|copies| !copies.pending_removal.is_empty()) {
+            Self::AwaitingRemoval
+        } else if is_current {
             Self::Everywhere
         } else {
             Self::Partly
@@ -93,27 +96,33 @@ pub fn ending_in_waves<'a>(holdings: &'a [Holding], revisions: &Revisions) -> Op
 
 /// Whether the previous revision has a credential that no longer works.
 pub fn has_previous_ended(holdings: &[Holding], revisions: &Revisions) -> bool {
-    holdings.iter().any(|holding| {
-        holding
-            .view
-            .held
-            .iter()
-            .any(|held| held.has_ended && holding.is_in(held, held_back(revisions)))
-    })
+    ended_in(holdings, held_back(revisions)).is_some()
 }
 
-/// The credentials of the present revision, and those that later waves hold in their place.
-pub fn statuses(holdings: &[Holding], revisions: &Revisions) -> Vec<IssuedStatus> {
+/// The path of a credential among a revision's `items` that no longer works.
+pub fn ended_in<'a>(holdings: &'a [Holding], items: &[SourceStatus]) -> Option<&'a str> {
+    let has_ended = |holding: &&Holding| {
+        holding.view.held.iter().any(|held| held.has_ended && holding.is_in(held, items))
+    };
+    holdings.iter().find(has_ended).map(|holding| holding.path.as_str())
+}
+
+/// The credentials of the present revision, and those that later waves or unwanted copies hold in
+/// their place.
+pub fn statuses(holdings: &[Holding], revisions: &Revisions, spread: Spread) -> Vec<IssuedStatus> {
     let mut statuses = Vec::new();
     for holding in holdings {
         let items = Vec::from_iter(
             holding.among(&revisions.sources).chain(holding.among(held_back(revisions))),
         );
+        let entry_of_unwanted = holding.entry.filter(|_| spread == Spread::AwaitingRemoval);
         statuses.extend(holding.view.held.iter().filter_map(|held| {
-            let item = items.iter().find(|item| item.version.as_ref() == Some(&held.version))?;
+            let item = items.iter().find(|item| item.version.as_ref() == Some(&held.version));
             Some(IssuedStatus {
-                entry: item.entry,
-                path: item.path.clone(),
+                entry: item
+                    .map(|item| item.entry)
+                    .or(entry_of_unwanted.and_then(|it| it.try_into().ok()))?,
+                path: holding.path.clone(),
                 version: held.version.clone(),
                 issued_at: whole_seconds(held.issued_at),
                 replace_at: held.replace_at.map(whole_seconds),

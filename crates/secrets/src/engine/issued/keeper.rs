@@ -1,11 +1,12 @@
 //! The task that carries out the `schedule` for one record.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use lanyard_runtime::backoff::Backoff;
-use lanyard_runtime::{Blocked, Key, Problem, Reason, Retry};
+use lanyard_runtime::{Blocked, Key, Problem, Reason, Retry, Task, spawn};
 use lanyard_stores::{IssueError, LeaseState, RevokeError, Term};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -50,6 +51,7 @@ pub struct Keeper {
     refresh: Option<String>,
     /// The current credential, as the same `Arc` for as long as it is that.
     offered: Option<Arc<Item>>,
+    announcement: Option<Task>,
 }
 
 /// What one entry takes from its namespace's budget, if it keeps so many `bytes`.
@@ -82,6 +84,7 @@ impl Keeper {
             saving: None,
             refresh: None,
             offered: None,
+            announcement: None,
         }
     }
 
@@ -91,6 +94,9 @@ impl Keeper {
             self.follow(&orders, now);
             let view = self.view(orders.duty, now);
             self.context.publish(&self.owner, &sender, view);
+            if matches!(orders.duty, Duty::Supply | Duty::Renew) {
+                self.announce_ends(now);
+            }
 
             let (step, save_at) =
                 (self.next_step(orders.duty, now), self.save_at(orders.duty, now));
@@ -140,6 +146,34 @@ impl Keeper {
             self.issuing = None;
         }
         self.access = access;
+    }
+
+    /// Warns once of each credential that runs out, whatever has kept its successor from the Secrets.
+    fn announce_ends(&mut self, now: Timestamp) {
+        let (Key { namespace, name }, path) = (&self.owner.key, &self.item.request.path);
+        let mut news = Vec::new();
+        for credential in &mut self.record.credentials {
+            let is_running_out = schedule::is_running_out(credential, now);
+            if !mem::replace(&mut credential.upkeep.is_announced, is_running_out) && is_running_out
+            {
+                let Credential { version, term, .. } = credential;
+                news.push(format!(
+                    "the credential {version} from {path} ends at {:.0}",
+                    term.ends_at
+                ));
+            }
+        }
+        if news.is_empty() {
+            return;
+        }
+        let (context, object) = (self.context.clone(), self.record.owner_reference());
+        let message = format!(
+            "{}, and a Secret may still hold it; see `lanyard status {name} -n {namespace}`",
+            news.join(", ")
+        );
+        // Apart, so that a slow hub holds up no renewal.
+        let warn = async move { context.reporter.warn(object, "CredentialEnding", &message).await };
+        self.announcement = Some(spawn(warn));
     }
 
     fn next_step(&self, duty: Duty, now: Timestamp) -> Option<(Timestamp, Step)> {
@@ -400,7 +434,7 @@ impl Keeper {
         self.offered.take_if(|item| item.version().as_ref() != current.map(|it| &it.version));
         let item = match current {
             Some(current) if current.has_ended(now) => {
-                Err(expired(&self.item, problem.as_ref()).into())
+                Err(expired(&self.item.request.path, problem.as_ref()).into())
             }
             Some(current) if current.upkeep.is_confirmed => {
                 Ok(self.offered.get_or_insert_with(|| Arc::new(item_of(current))).clone())
@@ -433,8 +467,10 @@ impl Keeper {
     fn held(&self, credential: &Credential, now: Timestamp) -> Held {
         let Credential { version, identity, issued_at, term, upkeep, .. } = credential;
         let is_stuck = upkeep.failure.is_some() || matches!(self.access, Err(Blocked::By(_)));
-        let is_foreign =
-            self.access.as_ref().is_ok_and(|access| access.issuer.identity() != identity);
+        let is_foreign = self
+            .access
+            .as_ref()
+            .is_ok_and(|access| access.issuer.identity().server != identity.server);
         let is_renewed = term.is_renewable && !is_stuck && !is_foreign;
         Held {
             version: version.clone(),
@@ -453,8 +489,9 @@ fn item_of(Credential { version, fields, warnings, .. }: &Credential) -> Item {
     item_of_fields(fields, warnings.clone(), version.clone())
 }
 
-fn expired(item: &IssuedItem, why: Option<&Problem>) -> Problem {
-    let cause = format!("the credential from {} has ended", item.request.path);
+/// For a credential from `path` that has ended, and `why` it has no successor.
+pub fn expired(path: &str, why: Option<&Problem>) -> Problem {
+    let cause = format!("the credential from {path} has ended");
     let Some(why) = why else {
         return Problem::new(Reason::CredentialExpired, cause).fix("a new one is being issued");
     };

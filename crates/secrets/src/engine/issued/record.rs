@@ -9,7 +9,7 @@ use kube::Resource;
 use lanyard_api::lanyard::{DeletionPolicy, SyncedSecret};
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Blocked, Key, Problem, Retry};
-use lanyard_stores::{IssueRequest, Issued, Term};
+use lanyard_stores::{IssueRequest, Issued, IssuerId, Term};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::data::{Value, key_footprint};
@@ -54,7 +54,7 @@ pub struct Credential {
     /// What a status calls it. It is random, and so says nothing about a value.
     pub version: String,
     /// That of its issuer.
-    pub identity: String,
+    pub identity: IssuerId,
     pub issued_at: Timestamp,
     /// A renewal is not stored, unless it changes the limit.
     pub term: Term,
@@ -86,6 +86,8 @@ pub struct Upkeep {
     pub is_confirmed: bool,
     /// It works, and cannot be relied on to last.
     pub is_outdated: bool,
+    /// Whether an event has said that it is ending while a Secret may hold it.
+    pub is_announced: bool,
     pub checked_at: Option<Timestamp>,
     pub failure: Option<Failure>,
 }
@@ -170,12 +172,12 @@ impl Name {
 }
 
 impl Credential {
-    pub fn new(issued: Issued, identity: &str, now: Timestamp) -> Self {
+    pub fn new(issued: Issued, identity: IssuerId, now: Timestamp) -> Self {
         let Issued { fields, warnings, term, is_leased, receipt } = issued;
         Self {
             // With its letter, no part of a rollout takes it for a number that counts up.
             version: format!("c{:08x}", fastrand::u32(..)),
-            identity: identity.to_owned(),
+            identity,
             issued_at: term.starts_at,
             term,
             is_leased,

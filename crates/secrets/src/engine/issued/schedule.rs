@@ -11,6 +11,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use lanyard_runtime::Blocked;
 use lanyard_runtime::backoff::Backoff;
+use lanyard_stores::IssuerId;
 
 use super::orders::{Duty, Orders};
 use super::record::{Attempts, Credential, Failure, Record, Stage};
@@ -41,18 +42,18 @@ pub enum Step {
     Drop(usize),
 }
 
-pub struct Situation<'a> {
+pub struct Situation {
     pub duty: Duty,
     /// `None` while the source may not be used.
-    pub source: Option<Source<'a>>,
+    pub source: Option<Source>,
     /// The earliest time for another try at issuing.
     pub may_issue_at: Option<Timestamp>,
     pub now: Timestamp,
 }
 
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
-    pub identity: &'a str,
+pub struct Source {
+    pub identity: IssuerId,
     /// How often a lease is checked.
     pub interval: Duration,
 }
@@ -86,8 +87,8 @@ fn keep(
     is_current: bool,
     Situation { duty, source, now, .. }: &Situation,
 ) -> Option<(Timestamp, Step)> {
-    // Its token must reach no other server, and must not outlast a change of who logs in.
-    let source = source.filter(|source| source.identity == credential.identity)?;
+    // Its token must reach no other server. A new login may be a typo, and give no successor.
+    let source = source.filter(|source| source.identity.server == credential.identity.server)?;
     let Credential { term, upkeep, is_leased, .. } = credential;
     if !is_leased || credential.has_ended(*now) || !matches!(duty, Duty::Supply | Duty::Renew) {
         return None;
@@ -103,7 +104,7 @@ fn keep(
 }
 
 /// When a new credential is wanted from the issuer with `identity`.
-pub fn successor_at(record: &Record, identity: &str) -> Timestamp {
+pub fn successor_at(record: &Record, identity: IssuerId) -> Timestamp {
     match record.current().map(|index| &record.credentials[index]) {
         Some(current) if current.identity == identity && !current.upkeep.is_outdated => {
             replace_at(current).unwrap_or(Timestamp::MAX).min(current.term.ends_at)
@@ -121,6 +122,11 @@ pub fn replace_at(credential: &Credential) -> Option<Timestamp> {
 pub fn ending_at(Credential { issued_at, term, .. }: &Credential) -> Timestamp {
     let of_life = term.limit.map_or(Timestamp::MAX, |limit| sixths(5, *issued_at, limit));
     of_life.min(sixths(5, term.starts_at, term.ends_at))
+}
+
+/// Whether a Secret that still holds it is about to stop working.
+pub fn is_running_out(credential: &Credential, now: Timestamp) -> bool {
+    credential.stage == Stage::Held && now >= ending_at(credential)
 }
 
 /// The earliest time for one more attempt.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use lanyard_api::lanyard::{DeletionPolicy, Revisions};
 use lanyard_runtime::Blocked;
-use lanyard_stores::{IssueKind, Issued, Term};
+use lanyard_stores::{IssueKind, Issued, IssuerId, Term};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -15,7 +15,8 @@ use super::record::{Attempts, Credential, Record, Stage};
 use super::schedule::{self, Situation, Source, Step, after, between};
 use crate::data::tests::seeded;
 
-const VAULT: Source<'static> = Source { identity: "vault", interval: Duration::from_secs(1000) };
+const LOGIN: IssuerId = IssuerId { server: 1, login: 1 };
+const VAULT: Source = Source { identity: LOGIN, interval: Duration::from_secs(1000) };
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -28,7 +29,7 @@ fn lease(now: Timestamp, ttl: u64, life: u64) -> Credential {
     let (fields, warnings) = Default::default();
     Credential::new(
         Issued { fields, warnings, term, is_leased: true, receipt: "r".into() },
-        "vault",
+        LOGIN,
         now,
     )
 }
@@ -62,7 +63,8 @@ fn each_situation_has_its_next_step() {
         vec![credential]
     };
     let (usual, vault) = (|| but(|_| ()), Some(VAULT));
-    let other = Some(Source { identity: "other", ..VAULT });
+    let other = Some(Source { identity: IssuerId { server: 2, ..LOGIN }, ..VAULT });
+    let relogged = Some(Source { identity: IssuerId { login: 2, ..LOGIN }, ..VAULT });
     let often = Some(Source { interval: Duration::from_secs(5), ..VAULT });
     let certificate = || but(|it| (it.is_leased, it.term) = (false, Term::fixed(at(0), at(90))));
     let restarted = |second| {
@@ -81,6 +83,8 @@ fn each_situation_has_its_next_step() {
         ("a check never hides a renewal", usual(), Supply, often, 25, Some((25, Step::Renew(0)))),
         ("no grant", usual(), Supply, None, 30, None),
         ("an edited source", usual(), Supply, other, 1, Some((1, Step::Issue))),
+        ("another login", usual(), Supply, relogged, 1, Some((1, Step::Issue))),
+        ("another login, suspended", usual(), Renew, relogged, 1, Some((20, Step::Renew(0)))),
         ("an edited source, suspended", usual(), Renew, other, 30, None),
         (
             "a replaced token",

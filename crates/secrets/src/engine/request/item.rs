@@ -107,6 +107,10 @@ impl IssuedItem {
 }
 
 impl Origin {
+    pub fn is_issued(&self) -> bool {
+        matches!(self, Self::Issued { .. })
+    }
+
     /// The SecretSource, and the path in its store.
     pub fn in_store(&self) -> Option<(&Key, &ItemPath)> {
         match self {

@@ -40,7 +40,14 @@ pub fn carry_out(
     let no_rollout = || format!("revision {revision} has passed every wave");
     match command.verb {
         RolloutVerb::Undo => {
-            return readable_previous(state, spec_digest).map(|_| Effect::ReadPrevious);
+            let previous = readable_previous(state, spec_digest)?;
+            if previous.sources == state.sources {
+                return Err(format!(
+                    "revision {} records the same versions, as when an item is deleted and made again; write the old value to the store",
+                    previous.revision
+                ));
+            }
+            return Ok(Effect::ReadPrevious);
         }
         RolloutVerb::Promote => _ = state.rollout.take().ok_or_else(no_rollout)?,
         RolloutVerb::Approve(wave) => {

@@ -171,8 +171,12 @@ mod tests {
 
     /// With the hub's owner references in order.
     fn outcome(copies: Result<Option<CopiesOutcome>, Blocked>) -> SyncOutcome {
-        let data =
-            DataOutcome { policy: DataPolicy::Update, warnings: Vec::new(), is_in_doubt: false };
+        let data = DataOutcome {
+            policy: DataPolicy::Update,
+            warnings: Vec::new(),
+            is_in_doubt: false,
+            failure: None,
+        };
         SyncOutcome {
             data: Ok(data),
             freshness: Freshness::Fresh,

@@ -45,8 +45,12 @@ pub fn item(path: &str, version: Option<usize>) -> SourceStatus {
 
 pub fn composition(password: &str, item: SourceStatus) -> Arc<Composition> {
     let desired = Arc::new(DesiredSecret::new(meta(), data(&[("password", password)])).unwrap());
-    let outcome =
-        DataOutcome { policy: DataPolicy::Update, warnings: Vec::new(), is_in_doubt: false };
+    let outcome = DataOutcome {
+        policy: DataPolicy::Update,
+        warnings: Vec::new(),
+        is_in_doubt: false,
+        failure: None,
+    };
     Arc::new(Composition { desired, outcome, sources: vec![item], _items: Vec::new() })
 }
 
