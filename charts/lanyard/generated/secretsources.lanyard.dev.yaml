@@ -498,7 +498,14 @@ spec:
                       The paths at which a SyncedSecret may have credentials issued, such as `database/creds/app`
                       or `pki/issue/web`. The default is none.
                     items:
+                      maxLength: 512
                       type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          write MOUNT/creds/ROLE, MOUNT/static-creds/ROLE or MOUNT/issue/ROLE, with no
+                          wildcard
+                        rule: self.matches('^[^*+]+/(creds|static-creds?|issue)/[^*+/]+/?$')
+                    maxItems: 256
                     type: array
                   kvVersion:
                     description: The engine's version, 1 or 2. The default is 2.

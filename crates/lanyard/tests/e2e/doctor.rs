@@ -284,14 +284,14 @@ async fn instances_are_found_and_their_crds_and_peerings_checked() -> Result<()>
     let (_, report) = doctor(hub, "--name other").await?;
     assert!(report["findings"][0]["fix"].to_string().contains("--name=dr-all"), "{report}");
 
-    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/clusters";
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/suspend";
     let patch = json!([{"op": "remove", "path": field}]);
     kubectl(hub, &format!("patch crd syncedsecrets.lanyard.dev --type json -p '{patch}'")).await?;
     kubectl(hub, "delete crd onepassworditems.onepassword.com").await?;
     kubectl(hub, "delete clusterrolebinding dr-all:watched").await?;
     let expected = [
         ("missing", "rights", "across the cluster"),
-        ("missing", "crds", "drops the fields spec.clusters"),
+        ("missing", "crds", "drops the fields spec.suspend"),
         ("missing", "crds", "there is no CRD onepassworditems"),
     ];
     let found = finds(hub, "", &expected).await?;

@@ -402,3 +402,48 @@ async fn a_record_from_a_backup_revokes_nothing_although_its_owner_is_missing() 
     postgres.log_in(&user["username"], &user["password"]).await?;
     fixture.finish(operator).await
 }
+
+#[tokio::test]
+async fn an_expired_issuer_and_a_token_that_cannot_keep_its_lease_are_named() -> Result<()> {
+    let (fixture, postgres) = (Fixture::shared("db-causes").await?, Postgres::start().await?);
+    let (team, vault, name) = (&fixture.a, fixture.vault, fixture.name());
+    let (user, certificate) = ("database/creds/db-causes", "old-pki/issue/web");
+    vault.database_role(&postgres, name, HOUR, 24 * HOUR).await?;
+    vault.trust_cluster(name, fixture.hub).await?;
+    vault.jwt_role(name, name, &team.namespace, DELEGATE, "vault", &[name], HOUR).await?;
+    for (path, body) in [
+        (
+            "auth/db-causes/role/db-causes",
+            json!({"role_type": "jwt", "token_no_default_policy": true}),
+        ),
+        ("sys/mounts/old-pki", json!({"type": "pki"})),
+        (
+            "old-pki/root/generate/internal",
+            json!({"common_name": "ca", "key_type": "ec", "ttl": "1s"}),
+        ),
+        ("old-pki/issuer/default", json!({"leaf_not_after_behavior": "truncate"})),
+        ("old-pki/roles/web", json!({"allow_any_name": true, "key_type": "ec"})),
+    ] {
+        vault.request(Method::POST, path, Some(body)).await?;
+    }
+    allow(&fixture, &[(user, "read"), (certificate, "update")]).await?;
+    team.apply::<ServiceAccount>(DELEGATE, json!({})).await?;
+    let login = json!({"serviceAccount": {"name": DELEGATE, "mount": name, "role": name}});
+    let source = json!({"auth": login, "issuePaths": [user, certificate]});
+    fixture.source_with(team, "vault", source).await?;
+    let mut entry = issue(certificate);
+    entry["issue"]["parameters"] = json!({"common_name": "web.example"});
+    team.ask("web", json!({"from": [entry]})).await?;
+    team.ask("db", json!({"from": [issue(user)]})).await?;
+
+    let operator = fixture.run().await?;
+    for (name, words) in [("web", "had ended when it was issued"), ("db", "default policy")] {
+        wait::until(words, EVENTUALLY, async || {
+            let synced = team.api::<SyncedSecret>().get(name).await?;
+            ensure!(message(&synced).contains(words), "{}", message(&synced));
+            Ok(())
+        })
+        .await?;
+    }
+    fixture.finish(operator).await
+}

@@ -349,6 +349,15 @@ mod tests {
     }
 
     #[test]
+    fn a_key_of_a_value_that_has_none_suggests_extract() {
+        let content = item(&[("value", "{}")]).content.clone();
+        let items = [Arc::new(Item { content, naming: Naming::Unnamed, ..Item::default() })];
+        let requests = [request(&[("password", "p")])];
+        let error = merge(&requests, &inputs(&items), &Transform::default()).unwrap_err();
+        assert!(error.problem().unwrap().to_string().ends_with("set extract: true"));
+    }
+
+    #[test]
     fn an_unknown_key_is_named_beside_the_known_ones() {
         let requests = [request(&[]), request(&[("pasword", "p")])];
         let items = [item(&[]), item(&[("password", "hunter2")])];

@@ -317,7 +317,8 @@ mod tests {
         let cases = [
             ("ResourceNotFoundException", "", target("db", None), Some("pathPrefix")),
             ("ResourceNotFoundException", "", target("arn:db", None), Some("the whole ARN")),
-            ("ResourceNotFoundException", "", target("db", Some("3")), Some("staging label;")),
+            ("ResourceNotFoundException", "", target("db", Some("3")), Some("does not number")),
+            ("ResourceNotFoundException", "", target("db", Some("old")), Some("staging label;")),
             ("ResourceNotFoundException", "", target("db", Some(OLD)), Some("with that ID")),
             (
                 "InvalidRequestException",

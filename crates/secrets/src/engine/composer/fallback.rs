@@ -8,57 +8,63 @@ use std::sync::Arc;
 
 use lanyard_runtime::digest::Digest;
 
-use super::{Pass, Variant, VariantState};
+use super::pass::{Pass, Variant, VariantState};
 use crate::engine::compose::Input;
 use crate::engine::composition::{Composed, Composition, DataOutcome};
 use crate::engine::problem::ComposeError;
+use crate::engine::request::SecretRequest;
 use crate::engine::sources::Item;
 use crate::engine::writer::GeneratedMark;
 
 /// The credential of each `issue` entry that has one, by the entry's index.
 pub type Credentials = BTreeMap<usize, Arc<Item>>;
 
-pub struct Fallback {
+/// What is kept of one variant.
+#[derive(Default)]
+pub struct WithFallback {
+    pub own: VariantState,
+    /// Only for a Secret with issued credentials.
+    fallback: Option<Box<Fallback>>,
+}
+
+struct Fallback {
     recipe: Digest,
     generated: Option<GeneratedMark>,
     /// What the last good Secret was made from. That keeps their charges.
     inputs: Vec<Input>,
     /// Apart from the failing attempt, so that neither is made again at each reconcile.
-    pub(super) state: VariantState,
+    state: VariantState,
 }
 
-impl Pass<'_> {
-    /// Like [`Pass::compose`], for what was `read`. If the result is from the fallback, its outcome
-    /// has the failure.
-    pub(super) fn compose_or_fall_back(
+impl WithFallback {
+    pub fn charged(&self) -> usize {
+        self.own.bytes + self.fallback_bytes()
+    }
+
+    /// If the result is from the fallback, its outcome says why what was `read` has failed.
+    pub fn compose(
         &mut self,
+        pass: &mut Pass,
         variant: &Variant,
-        state: &mut VariantState,
         read: Result<Vec<Input>, ComposeError>,
+        credentials: &Credentials,
     ) -> Composed {
-        let is_needed = variant.pinned.is_none() && !self.credentials.is_empty();
+        let is_needed = variant.pinned.is_none() && !credentials.is_empty();
         let inputs = read.as_ref().ok().filter(|_| is_needed).cloned();
-        let read = read.inspect_err(|_| state.attempt = None);
-        let failure = match read.and_then(|read| self.compose(variant, state, read)) {
+        let failure = match pass.compose(variant, &mut self.own, read) {
             Err(failure) if failure.problem().is_some() => failure,
             Ok(good) if !good.outcome.is_in_doubt => {
-                *self.total -= state.fallback.as_ref().map_or(0, |old| old.state.bytes);
-                state.fallback = inputs.map(|inputs| {
-                    let (recipe, generated) = (self.recipe, self.generated.cloned());
+                *pass.total -= self.fallback_bytes();
+                self.fallback = inputs.map(|inputs| {
+                    let (recipe, generated) = (pass.recipe, pass.generated.cloned());
                     Box::new(Fallback { recipe, generated, inputs, state: VariantState::default() })
                 });
                 return Ok(good);
             }
             other => return other,
         };
-        let fallback = state.fallback.as_deref_mut().filter(|fallback| {
-            (fallback.recipe, fallback.generated.as_ref()) == (self.recipe, self.generated)
-        });
-        let composed = fallback.and_then(|Fallback { inputs, state, .. }| {
-            let inputs = inputs.iter().map(|input| self.renewed(input)).collect::<Option<_>>()?;
-            self.compose(variant, state, inputs).ok()
-        });
-        let Some(composed) = composed else { return Err(failure) };
+        let fallback = self.fallback.as_mut().and_then(|it| it.compose(pass, variant, credentials));
+        let Some(composed) = fallback else { return Err(failure) };
         Ok(Arc::new(Composition {
             desired: composed.desired.clone(),
             outcome: DataOutcome { failure: Some(failure), ..composed.outcome.clone() },
@@ -67,12 +73,32 @@ impl Pass<'_> {
         }))
     }
 
-    /// `None` if its entry issues, and has no credential now.
-    fn renewed(&self, input: &Input) -> Option<Input> {
-        let mut input = input.clone();
-        if self.request.items.get(input.entry)?.origin.is_issued() {
-            input.item = self.credentials.get(&input.entry)?.clone();
-        }
-        Some(input)
+    fn fallback_bytes(&self) -> usize {
+        self.fallback.as_ref().map_or(0, |fallback| fallback.state.bytes)
     }
+}
+
+impl Fallback {
+    fn compose(
+        &mut self,
+        pass: &mut Pass,
+        variant: &Variant,
+        credentials: &Credentials,
+    ) -> Option<Arc<Composition>> {
+        if (self.recipe, self.generated.as_ref()) != (pass.recipe, pass.generated) {
+            return None;
+        }
+        let inputs = self.inputs.iter().map(|input| renewed(input, pass.request, credentials));
+        let inputs = inputs.collect::<Option<_>>()?;
+        pass.compose(variant, &mut self.state, Ok(inputs)).ok()
+    }
+}
+
+/// `None` if its entry issues, and has no credential now.
+fn renewed(input: &Input, request: &SecretRequest, credentials: &Credentials) -> Option<Input> {
+    let mut input = input.clone();
+    if request.items.get(input.entry)?.origin.is_issued() {
+        input.item = credentials.get(&input.entry)?.clone();
+    }
+    Some(input)
 }

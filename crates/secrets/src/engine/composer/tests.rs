@@ -7,10 +7,12 @@ use lanyard_runtime::{Blocked, Queue, Reason};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::engine::budget::Budgets;
+use crate::engine::budget::{Budgets, Cost};
 use crate::engine::inputs::{InputReader, ItemTally};
 use crate::engine::owner::OwnerQueues;
-use crate::engine::sources::{RefreshToken, Subscriptions};
+use crate::engine::per_cluster::ClusterFacts;
+use crate::engine::sources::{Item, RefreshToken, Subscriptions};
+use crate::engine::writer::{Adoption, DesiredSecret};
 use crate::kinds::synced::synced_request;
 use crate::settings::BudgetLimits;
 

@@ -89,7 +89,7 @@ fn halt(state: &mut Revisions) {
 
 #[test]
 fn a_command_that_cannot_be_carried_out_changes_nothing_and_says_why() {
-    let cases: [(&str, Change, &str); 15] = [
+    let cases: [(&str, Change, &str); 16] = [
         ("approve", |_| {}, "write it as VERB/REVISION/ID"),
         ("promote/1/a", |state| *state = Revisions::default(), "there was no revision yet"),
         ("approve-2/4/a", |_| {}, "it is for revision 4, and the revision is now 5"),
@@ -105,6 +105,7 @@ fn a_command_that_cannot_be_carried_out_changes_nothing_and_says_why() {
         ("undo/5/a", |state| state.previous = None, "there is no previous revision"),
         ("undo/5/a", |state| previous(state).spec_digest = Some("x".into()), "revert that change"),
         ("undo/5/a", |state| previous(state).sources[0].version = None, "no versions of db"),
+        ("undo/5/a", |state| state.sources = previous(state).sources.clone(), "the same versions"),
     ];
     for (command, change, words) in cases {
         let mut owner = Owner::new(change);
