@@ -439,8 +439,9 @@ async fn an_expired_issuer_and_a_token_that_cannot_keep_its_lease_are_named() ->
     let operator = fixture.run().await?;
     for (name, words) in [("web", "had ended when it was issued"), ("db", "default policy")] {
         wait::until(words, EVENTUALLY, async || {
-            let synced = team.api::<SyncedSecret>().get(name).await?;
-            ensure!(message(&synced).contains(words), "{}", message(&synced));
+            let status = team.api::<SyncedSecret>().get(name).await?.status.unwrap_or_default();
+            let said = format!("{:?}", status.conditions);
+            ensure!(said.contains(words), "{said}");
             Ok(())
         })
         .await?;
