@@ -12,7 +12,7 @@ use futures::future::BoxFuture;
 use k8s_openapi::jiff::Timestamp;
 use lanyard_runtime::digest::Digest;
 use lanyard_runtime::{Problem, Reason, text};
-use lanyard_vault::{Auth, Credential, Error, Grant, Path, SessionError, Token, TokenApi, Vault};
+use lanyard_vault::{Auth, Credential, Error, Grant, Path, SessionError, Token, Vault};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::auth::AuthMethod;
@@ -148,7 +148,7 @@ impl VaultIssuer {
             Box::new(Lease { server: self.server.clone(), token: holder, id, lifetime });
         calls.learn_limits(&mut lease).await;
         let is_fixed = lease.lifetime.increment().is_none();
-        if is_fixed && calls.vault.check(calls.token).await == Err(Error::Denied) {
+        if is_fixed && calls.vault.has_lease(calls.token, &lease.id).await == Err(Error::Denied) {
             warnings.push(format!(
                 "the credential cannot be renewed or revoked; {KEEP_DEFAULT_POLICY}"
             ));
