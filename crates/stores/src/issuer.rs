@@ -16,7 +16,7 @@ use crate::value::Value;
 /// A store that issues credentials. Callers first ask its configuration to
 /// [permit](crate::StoreConfig::permit_issue) the request. Every call ends within a deadline.
 pub trait Issuer: Send + Sync {
-    /// A receipt is given only to an issuer for the server that made it.
+    /// A receipt is given only to an issuer with the `holder` that made it.
     fn identity(&self) -> IssuerId;
 
     /// Makes a new credential, for a request of the kind [`IssueKind::New`].
@@ -41,10 +41,10 @@ pub trait Issuer: Send + Sync {
 /// Tells one issuer from another, and holds no secret. This is a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct IssuerId {
-    /// A digest of where the server is.
-    pub server: u64,
-    /// A digest of who logs in to it.
-    pub login: u64,
+    /// A digest of the server, and of the account or Secret that proves the right to log in to it.
+    pub holder: u64,
+    /// A digest of what that logs in as.
+    pub role: u64,
 }
 
 /// What a tenant asks to have issued.

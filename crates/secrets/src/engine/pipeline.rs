@@ -124,7 +124,7 @@ impl<K: SecretKind> SecretPipeline<K> {
         if !data.as_ref().is_err_and(|error| error.awaits_store()) {
             self.returning.settle(&owner.key);
         }
-        let lists_new = supply.is_new() || supply.is_surveying;
+        let lists_new = supply.is_whole() || supply.is_surveying;
         // Without data there are no new copies, so a mistyped path takes no room.
         if !lists_new && matches!(records.get(owner), Ok(None)) {
             self.copy_charges.release(&owner.key);

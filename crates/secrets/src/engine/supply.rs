@@ -38,11 +38,16 @@ impl Supply {
         self.composed.iter().any(Result::is_ok)
     }
 
+    /// Whether all of some place's data is new, and not only its issued credentials.
+    pub fn is_whole(&self) -> bool {
+        self.composed.iter().any(|composed| failure_of(composed).is_none())
+    }
+
     /// How the data was put together. While some clusters have theirs, the others fail alone.
     pub fn outcome(&self) -> Result<DataOutcome, ComposeError> {
         let mut errors = self.composed.iter().filter_map(|composed| composed.as_ref().err());
         let made = self.composed.iter().flatten();
-        let first = made.min_by_key(|made| made.outcome.failure.is_none());
+        let first = made.min_by_key(|made| made.outcome.failure.is_some());
         match (errors.clone().find(|error| error.problem().is_none()), first) {
             (None, Some(first)) => Ok(first.outcome.clone()),
             (Some(waiting), Some(_)) => Err(waiting.clone()),
@@ -55,10 +60,7 @@ impl Supply {
 
     /// When the problems with the data ask to be tried again.
     pub fn retry(&self) -> Action {
-        let problems = self.composed.iter().filter_map(|composed| match composed {
-            Ok(made) => made.outcome.failure.as_ref()?.problem(),
-            Err(error) => error.problem(),
-        });
+        let problems = self.composed.iter().filter_map(|composed| failure_of(composed)?.problem());
         problems.map(|problem| problem.retry.into()).fold(Action::AwaitChange, Action::sooner)
     }
 
@@ -96,8 +98,8 @@ impl Supply {
 
     /// Why the value of the cluster at `target` cannot be made, while that of others can.
     pub fn own_problem(&self, target: Target) -> Option<Problem> {
-        let error = self.composed.get(target.variant)?.as_ref().err()?;
-        error.problem().filter(|_| self.is_new()).cloned()
+        let error = failure_of(self.composed.get(target.variant)?)?;
+        error.problem().filter(|_| self.is_whole()).cloned()
     }
 
     /// Makes the report of a wanted `copy` say what its cluster cannot know: that its data is old.
@@ -111,4 +113,8 @@ impl Supply {
             *progress = CopyProgress::Held;
         }
     }
+}
+
+fn failure_of(composed: &Composed) -> Option<&ComposeError> {
+    composed.as_ref().map_or_else(Some, |made| made.outcome.failure.as_ref())
 }

@@ -46,12 +46,13 @@ pub struct VaultIssuer {
 }
 
 impl VaultIssuer {
-    /// `login` are the texts that tell who logs in.
+    /// `login` is the method, its mount, its role, and the account or Secret that proves the right to it.
     pub fn new(logins: Arc<Logins>, ca_bundle: Option<String>, login: [&str; 4]) -> Self {
         let address = logins.vault.address().to_string();
         let namespace = logins.vault.namespace().map(str::to_owned);
-        let server = [address.as_str(), namespace.as_deref().unwrap_or_default()];
-        let identity = IssuerId { server: digest(&server), login: digest(&login) };
+        let [method, mount, role, proof] = login;
+        let holder = digest(&[&address, namespace.as_deref().unwrap_or_default(), method, proof]);
+        let identity = IssuerId { holder, role: digest(&[mount, role]) };
         Self { logins, server: Server { address, ca_bundle, namespace }, identity }
     }
 

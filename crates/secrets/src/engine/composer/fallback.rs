@@ -38,7 +38,7 @@ struct Fallback {
 
 impl WithFallback {
     pub fn charged(&self) -> usize {
-        self.own.bytes + self.fallback_bytes()
+        self.own.bytes + self.fallback.as_ref().map_or(0, |fallback| fallback.state.bytes)
     }
 
     /// If the result is from the fallback, its outcome says why what was `read` has failed.
@@ -54,7 +54,7 @@ impl WithFallback {
         let failure = match pass.compose(variant, &mut self.own, read) {
             Err(failure) if failure.problem().is_some() => failure,
             Ok(good) if !good.outcome.is_in_doubt => {
-                *pass.total -= self.fallback_bytes();
+                self.fallback.take().into_iter().for_each(|old| pass.release(old.state));
                 self.fallback = inputs.map(|inputs| {
                     let (recipe, generated) = (pass.recipe, pass.generated.cloned());
                     Box::new(Fallback { recipe, generated, inputs, state: VariantState::default() })
@@ -64,17 +64,18 @@ impl WithFallback {
             other => return other,
         };
         let fallback = self.fallback.as_mut().and_then(|it| it.compose(pass, variant, credentials));
-        let Some(composed) = fallback else { return Err(failure) };
+        let composed = match fallback {
+            Some(Ok(composed)) => composed,
+            // A revision waits for the templates of all clusters.
+            Some(Err(waiting)) if waiting.problem().is_none() => return Err(waiting),
+            Some(Err(_)) | None => return Err(failure),
+        };
         Ok(Arc::new(Composition {
             desired: composed.desired.clone(),
             outcome: DataOutcome { failure: Some(failure), ..composed.outcome.clone() },
             sources: composed.sources.clone(),
             _items: composed._items.clone(),
         }))
-    }
-
-    fn fallback_bytes(&self) -> usize {
-        self.fallback.as_ref().map_or(0, |fallback| fallback.state.bytes)
     }
 }
 
@@ -84,13 +85,13 @@ impl Fallback {
         pass: &mut Pass,
         variant: &Variant,
         credentials: &Credentials,
-    ) -> Option<Arc<Composition>> {
+    ) -> Option<Composed> {
         if (self.recipe, self.generated.as_ref()) != (pass.recipe, pass.generated) {
             return None;
         }
         let inputs = self.inputs.iter().map(|input| renewed(input, pass.request, credentials));
         let inputs = inputs.collect::<Option<_>>()?;
-        pass.compose(variant, &mut self.state, Ok(inputs)).ok()
+        Some(pass.compose(variant, &mut self.state, Ok(inputs)))
     }
 }
 

@@ -139,6 +139,12 @@ impl Pass<'_> {
         composed
     }
 
+    /// Gives back what is charged for a `state` that is dropped.
+    pub fn release(&mut self, mut state: VariantState) {
+        // A smaller charge is never refused.
+        _ = self.reserve(&mut state.bytes, 0);
+    }
+
     /// Changes what is `charged` for one variant to `bytes`.
     fn reserve(&mut self, charged: &mut usize, bytes: usize) -> Result<(), Problem> {
         let total = *self.total - *charged + bytes;

@@ -35,8 +35,8 @@ use crate::engine::sources::Sources;
 const TTL: Duration = Duration::from_secs(60);
 const MAX_TTL: Duration = Duration::from_secs(300);
 
-const LOGIN: IssuerId = IssuerId { server: 1, login: 1 };
-const MISTYPED: IssuerId = IssuerId { login: 2, ..LOGIN };
+const LOGIN: IssuerId = IssuerId { holder: 1, role: 1 };
+const MISTYPED: IssuerId = IssuerId { role: 2, ..LOGIN };
 
 /// The store. A user's password and its receipt are both its number.
 struct Database {
@@ -115,8 +115,8 @@ impl Login {
     fn own(&self, receipt: &Value) -> usize {
         let number = number_in(receipt);
         assert_eq!(
-            self.0.state.lock().users[number].identity.server,
-            self.1.server,
+            self.0.state.lock().users[number].identity.holder,
+            self.1.holder,
             "a receipt went astray"
         );
         number
@@ -420,6 +420,25 @@ async fn a_stored_item_that_fails_holds_up_no_successor_or_else_the_end_is_repor
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_new_cluster_gets_no_withdrawn_item_with_a_successor() {
+    let stored = json!({"sourceRef": {"name": "vault"}, "path": "api"});
+    let world = World::new(json!({"from": [stored]}));
+    let label = |env: &str| {
+        edit::<ClusterProfile>(&world.hub, INVENTORY, "west", |west| {
+            west.labels_mut().insert("env".into(), env.into());
+        });
+    };
+    label("test");
+    let _term = world.start();
+    world.until_ready("Synced").await;
+    world.store.remove("api");
+    world.until_ready("ItemNotFound").await;
+    label("prod");
+    world.run_until(290).await;
+    assert_eq!(world.held(), [Some(1), Some(1), None]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_mistyped_login_leaves_the_user_renewed_until_it_is_corrected() {
     let (world, _term) = World::delivered(json!({})).await;
     for (login, until, reason) in [(MISTYPED, 150, "SourceDenied"), (LOGIN, 400, "Synced")] {
@@ -510,7 +529,7 @@ async fn an_outage_shows_the_real_deadline_and_an_ended_user_is_replaced() {
 async fn an_edited_source_gets_no_old_receipt_and_an_unlisted_path_is_not_renewed() {
     let (world, _term) = World::delivered(json!({})).await;
     *world.source.0.lock() =
-        Arc::new(Login(world.database.clone(), IssuerId { server: 2, ..LOGIN }));
+        Arc::new(Login(world.database.clone(), IssuerId { holder: 2, ..LOGIN }));
     world.refresh("edited");
     world.work_until(90).await;
     assert_eq!((world.held(), world.database.working()), ([Some(1); 3], vec![1]));

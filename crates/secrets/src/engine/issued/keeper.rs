@@ -470,7 +470,7 @@ impl Keeper {
         let is_foreign = self
             .access
             .as_ref()
-            .is_ok_and(|access| access.issuer.identity().server != identity.server);
+            .is_ok_and(|access| access.issuer.identity().holder != identity.holder);
         let is_renewed = term.is_renewable && !is_stuck && !is_foreign;
         Held {
             version: version.clone(),

@@ -87,8 +87,9 @@ fn keep(
     is_current: bool,
     Situation { duty, source, now, .. }: &Situation,
 ) -> Option<(Timestamp, Step)> {
-    // Its token must reach no other server. A new login may be a typo, and give no successor.
-    let source = source.filter(|source| source.identity.server == credential.identity.server)?;
+    // Its token must reach no other server, and must not outlast the account that logged in. A new
+    // role may be a typo, and give no successor.
+    let source = source.filter(|source| source.identity.holder == credential.identity.holder)?;
     let Credential { term, upkeep, is_leased, .. } = credential;
     if !is_leased || credential.has_ended(*now) || !matches!(duty, Duty::Supply | Duty::Renew) {
         return None;

@@ -15,7 +15,7 @@ use super::record::{Attempts, Credential, Record, Stage};
 use super::schedule::{self, Situation, Source, Step, after, between};
 use crate::data::tests::seeded;
 
-const LOGIN: IssuerId = IssuerId { server: 1, login: 1 };
+const LOGIN: IssuerId = IssuerId { holder: 1, role: 1 };
 const VAULT: Source = Source { identity: LOGIN, interval: Duration::from_secs(1000) };
 
 fn at(second: i64) -> Timestamp {
@@ -63,8 +63,8 @@ fn each_situation_has_its_next_step() {
         vec![credential]
     };
     let (usual, vault) = (|| but(|_| ()), Some(VAULT));
-    let other = Some(Source { identity: IssuerId { server: 2, ..LOGIN }, ..VAULT });
-    let relogged = Some(Source { identity: IssuerId { login: 2, ..LOGIN }, ..VAULT });
+    let other = Some(Source { identity: IssuerId { holder: 2, ..LOGIN }, ..VAULT });
+    let relogged = Some(Source { identity: IssuerId { role: 2, ..LOGIN }, ..VAULT });
     let often = Some(Source { interval: Duration::from_secs(5), ..VAULT });
     let certificate = || but(|it| (it.is_leased, it.term) = (false, Term::fixed(at(0), at(90))));
     let restarted = |second| {
